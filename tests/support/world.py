@@ -46,6 +46,7 @@ class World:
         self.twilio, self.model = twilio, model
         self.clock = self
         self.keeps_order = True
+        self.has_speech = True
         self.lobby = Semaphore(1)
         self.now = 1_800_000_000.0
         self.installation = Installation(environment, clock=self)
@@ -94,6 +95,9 @@ class World:
             self.now = min(until, self._courier_due)
 
     # The host, as handlers see it.
+
+    def can_hear(self):
+        return self.has_speech
 
     def defer(self, turn):
         if self.held_turns is None:
