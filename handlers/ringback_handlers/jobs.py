@@ -1,13 +1,16 @@
 """The work that no request waits for, by the topic that wakes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from ringback_handlers.timers import fire_due
+from ringback_runtime.channels.voice import Speech
 from ringback_runtime.chat.fetching import fetch_due
 from ringback_runtime.chat.handover import hand_over_due
 from ringback_runtime.chat.seen import forget_old_events
+from ringback_runtime.chat.voice_notes import hear_due
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.outbox import send_due
+from ringback_runtime.delivery.spoken_replies import speak_next
 from ringback_runtime.forgetting import forget_expired
 from ringback_runtime.memory.learning import learn_due
 from ringback_runtime.page.courier import show_posts
@@ -15,6 +18,17 @@ from ringback_runtime.store.records import Topic
 
 Job = Callable[[Context], float | None]
 """Does what is due, and returns when more will be."""
+
+
+def tend_voice(
+    context: Context, speech: Speech, bots: Container[str] | None = None
+) -> float | None:
+    """The job for `Topic.VOICE`, once a host has given it its speech."""
+    while True:
+        due = (hear_due(context, speech, bots), speak_next(context, speech, bots))
+        next_at = min(filter(None, due), default=None)
+        if next_at is None or next_at > context.clock.time():
+            return next_at
 
 
 def _tend_memory(context: Context) -> float | None:

@@ -6,6 +6,7 @@ from functools import partial
 
 from ringback_runtime.approvals import desk
 from ringback_runtime.calls.lines import end_call
+from ringback_runtime.chat.backlog import explain_slow_note
 from ringback_runtime.chat.missing_files import explain_slow_fetch
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.messages import send_message
@@ -41,6 +42,7 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
     Due.RESUME: resume_after_reset,
     Due.PICKUP: explain_delay,
     Due.SLOW_FETCH: explain_slow_fetch,
+    Due.SLOW_NOTE: explain_slow_note,
     Due.AFTER_CALL: after_call,
     Due.SCHEDULE: firing.fire,
     Due.MESSAGE: send_message,

@@ -22,6 +22,7 @@ COURIER, TURNS, DEAD_LETTERS = "courier", "turns", "dead-letters"
 
 _FOR_MACHINES = {Topic.WORKER, Topic.BOTS, Topic.HOUSEKEEPING}
 _FOR_LOOPBACK_BOTS = {Topic.POSTS, Topic.FILES}
+_FOR_BOTH = {Topic.VOICE}
 _POLL_SECONDS = 20
 _NO_QUEUE = ("QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue")
 
@@ -35,7 +36,7 @@ class Queues:
         """The commit has been made, so this cannot fail it."""
         has_loopback_bot = any(bot.is_on_loopback for bot in context.settings.bots.values())
         for_machines = _FOR_MACHINES | _FOR_LOOPBACK_BOTS if has_loopback_bot else _FOR_MACHINES
-        relayed = for_machines.intersection(topics)
+        relayed = (for_machines | _FOR_BOTH).intersection(topics)
         if jobs := [{"topic": topic} for topic in topics if topic not in _FOR_MACHINES]:
             self._send_if_possible(COURIER, *jobs)
         try:

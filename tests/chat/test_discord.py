@@ -469,8 +469,8 @@ def test_only_our_own_mention_is_stripped_or_counts(world, chat):
     assert world.task().description == "thank <@[digits]>"
 
 
-def test_a_voice_note_is_said_to_be_unreadable(world, chat):
-    chat.cause(lambda: write(chat, "", changes={"flags": 1 << 13}, files={"voice.ogg": b"Ogg"}))
+def test_a_sticker_is_said_to_be_unreadable(world, chat):
+    chat.cause(lambda: write(chat, "", changes={"sticker_items": [{"id": "1", "name": "plum"}]}))
     chat.wait_for("only text, photos and files")
     assert world.stored("batch") == []
 

@@ -225,12 +225,8 @@ def test_half_of_a_long_text_is_never_obeyed(world, chat):
     assert "delete it all" not in str(world.stored("task", "batch"))
 
 
-@pytest.mark.parametrize(
-    "message",
-    [{"sticker": {"packId": "00"}}, {"attachments": [{"id": "a.aac", "isVoiceNote": True}]}],
-)
-def test_a_sticker_or_voice_note_is_answered(chat, message):
-    push(chat, None, message=message)
+def test_a_sticker_is_answered(chat):
+    push(chat, None, message={"sticker": {"packId": "00"}})
     assert "I can read only text" in chat.messages[-1].text
 
 

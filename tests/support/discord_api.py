@@ -121,6 +121,10 @@ class DiscordApi(DiscordRest):
         channel = self.channel_for(writing.sender, writing.group, writing.thread)["id"]
         text = f"<@{BOT['id']}> {writing.text}" if writing.mentions_bot else writing.text
         body = {"content": text, "attachments": [*map(self._keep, writing.files.items())]}
+        if writing.voice:
+            note = self._keep(("voice-message.ogg", writing.voice))
+            body["attachments"] = [note | {"duration_secs": writing.voice_seconds}]
+            body["flags"] = 1 << 13
         author = _user(writing.sender)
         message = {"id": self.new_id(), "type": 0, "channel_id": channel, "author": author}
         if writing.is_forwarded:

@@ -103,6 +103,9 @@ class SignalApi(ChatService):
         text = f"{MENTION_MARK} {writing.text}" if writing.mentions_bot else writing.text
         message = {"message": text or None, "expiresInSeconds": 0, "viewOnce": False}
         files = [self.file_for(content, name=name) for name, content in writing.files.items()]
+        if writing.voice:
+            note = self.file_for(writing.voice, media_type="audio/aac")
+            files.append(note | {"isVoiceNote": True})
         if len(whole := text.encode()) > _MOST_BYTES:
             message["message"] = whole[:_MOST_BYTES].decode(errors="ignore")
             files.append(self.file_for(whole, media_type=LONG_TEXT))

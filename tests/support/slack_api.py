@@ -43,6 +43,10 @@ class SlackApi(Workspace):
         chat = writing.group or direct_chat(writing.sender)
         head = writing.reply_to and (writing.reply_to.thread or writing.reply_to.id)
         files = [self.store(name, content) for name, content in writing.files.items()]
+        if writing.voice:
+            clip = {"subtype": "slack_audio", "duration_ms": 1000 * writing.voice_seconds}
+            made_by = {"user": writing.sender.id}
+            files.append(self.store("audio_message.m4a", writing.voice) | clip | made_by)
         content = composed(writing.text, BOT if writing.mentions_bot else None)
         if writing.is_forwarded:
             shared = {"is_share": True, "text": escaped(writing.text), "files": files}

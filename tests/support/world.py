@@ -10,7 +10,7 @@ from threading import Semaphore
 
 from ringback_handlers import routes
 from ringback_handlers.events import Frame, Refused
-from ringback_handlers.jobs import JOBS
+from ringback_handlers.jobs import JOBS, tend_voice
 from ringback_local.installation import Installation
 from ringback_local.listeners.station import Station
 from ringback_local.listeners.table import LISTENERS
@@ -21,6 +21,7 @@ from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_local.rehearsal.wire import SocketClosed, path_of, signed
 from ringback_local.server.app import create_app
 from ringback_local.server.supervisor import recover
+from ringback_local.speech.note_process import NoteProcess
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.approvals import desk
@@ -59,8 +60,10 @@ class World:
         self.held_turns = None
         self.claims, self.desk_prompts = [], []
         self._stations = []
+        self.speech = NoteProcess(self.installation.context)
+        self.tends_voice = True
         self._courier_wakeups = [
-            self.installation.wakeups.listen(topic) for topic in (*JOBS, Topic.POSTS)
+            self.installation.wakeups.listen(topic) for topic in (*JOBS, Topic.POSTS, Topic.VOICE)
         ]
         self._courier_due = self.now
         recover(self.context)
@@ -89,6 +92,7 @@ class World:
                 self._renew_leases()
                 due = [job(self.context) for job in JOBS.values()]
                 due += [send_posts(self.context, name) for name in self.context.settings.bots]
+                due += [tend_voice(self.context, self.speech)] if self.tends_voice else []
                 self._courier_due = min(filter(None, due), default=float("inf"))
             if self.now >= until:
                 return

@@ -10,12 +10,13 @@ from typing import Protocol
 
 from ringback_handlers import routes
 from ringback_handlers.events import Frame, NotAdmitted
-from ringback_handlers.jobs import JOBS
+from ringback_handlers.jobs import JOBS, tend_voice
 from ringback_infra.aws import Json
 from ringback_infra.functions.alarms import wake_at
 from ringback_infra.functions.alone import run_alone
 from ringback_infra.functions.consuming import consume
 from ringback_infra.functions.host import LambdaHost, this_host
+from ringback_infra.functions.speechless import Speechless
 from ringback_runtime.calls.lines import open_sockets
 from ringback_runtime.chat.batch import Batch
 from ringback_runtime.chat.fetching import fetch_due
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 _LONGEST_NAP_SECONDS = 2
 _SWEPT = (
     *(Topic.TIMERS, Topic.OUTBOX, Topic.CALLS, Topic.BATCHES),
-    *(Topic.POSTS, Topic.FILES, Topic.MEMORY),
+    *(Topic.POSTS, Topic.FILES, Topic.VOICE, Topic.MEMORY),
 )
 
 
@@ -86,6 +87,10 @@ class _Courier:
                 return self._alone(topic, partial(fetch_due, context, self._bots))
             case Topic.FILES:
                 return None
+            case Topic.VOICE:  # The machine that holds a bot's connection hears for it.
+                bots = context.settings.bots
+                unheld = [name for name, bot in bots.items() if not bot.holds_connection]
+                return tend_voice(context, Speechless(), unheld)
         return JOBS[topic](context)
 
     def _tick_sockets(self) -> float | None:

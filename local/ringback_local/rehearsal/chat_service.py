@@ -57,6 +57,9 @@ class Writing:
     mentions_bot: bool = False
     is_forwarded: bool = False
     files: Mapping[str, bytes] = field(default_factory=dict)
+    voice: bytes | None = None
+    voice_seconds: int = 1
+    """How long the sender's app says that the voice note is."""
 
 
 class ChatService(LoopbackServer):

@@ -64,6 +64,7 @@ class TelegramApi(ChatService):
             "getUpdates": self._get_updates,
             "sendMessage": self._send,
             "sendDocument": self._send,
+            "sendVoice": self._send,
             "editMessageText": self._edit,
             "setMessageReaction": lambda given: self._acknowledge(given["message_id"]),
             "answerCallbackQuery": lambda given: self._acknowledge(given["callback_query_id"]),
@@ -83,16 +84,21 @@ class TelegramApi(ChatService):
         message = self._envelope(
             next(self._ids), writing.group or writing.sender.id, writing.thread
         )
-        message |= {"from": _user(writing.sender), "caption" if writing.files else "text": text}
+        has_media = writing.files or writing.voice
+        message |= {"from": _user(writing.sender), "caption" if has_media else "text": text}
         if writing.reply_to:
             message["reply_to_message"] = self._as_message(writing.reply_to)
         if writing.is_forwarded:
             message["forward_origin"] = {"type": "hidden_user", "date": 1, "sender_user_name": "A"}
         for name, content in writing.files.items():
-            self._files[file := f"file-{next(self._ids)}"] = content
-            described = {"file_id": file, "file_unique_id": file, "file_size": len(content)}
-            message["document"] = described | {"file_name": name}
+            message["document"] = self._keep(content) | {"file_name": name}
+        if writing.voice:
+            message["voice"] = self._keep(writing.voice) | {"duration": writing.voice_seconds}
         return message
+
+    def _keep(self, content: bytes) -> Json:
+        self._files[file := f"file-{next(self._ids)}"] = content
+        return {"file_id": file, "file_unique_id": file, "file_size": len(content)}
 
     def tap(self, message: Shown, label: str, sender: Person) -> None:
         tap = {"id": f"tap-{next(self._ids)}", "from": _user(sender), "chat_instance": "1"}
@@ -183,8 +189,8 @@ class TelegramApi(ChatService):
         chat, thread = str(given["chat_id"]), given.get("message_thread_id")
         self._keep_pace(chat)
         message = Shown(str(next(self._ids)), chat, thread and str(thread), self.clock.time())
-        if "document" in given:
-            message.file = given["document"]
+        if file := given.get("document") or given.get("voice"):
+            message.file = file
         else:
             self._show(message, given)
         self.messages.append(message)

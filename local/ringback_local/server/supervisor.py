@@ -20,7 +20,7 @@ from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 
-from ringback_handlers.jobs import JOBS, Job
+from ringback_handlers.jobs import JOBS, Job, tend_voice
 from ringback_local.desk.bridge import Bridge
 from ringback_local.housekeeping import keep_house
 from ringback_local.installation import Installation
@@ -28,6 +28,7 @@ from ringback_local.server.bots import Bots
 from ringback_local.server.loops import Loop
 from ringback_local.server.restarting import Restarter
 from ringback_local.server.running import sole_use_of, stop_signal
+from ringback_local.speech.note_process import NoteProcess
 from ringback_local.tunnels.keeper import Tunnel
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.access.enrolment import is_enrolment_open, open_enrolment
@@ -107,11 +108,14 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
     jobs: dict[Topic, Job] = {**JOBS, Topic.BOTS: bots.look}
     jobs[Topic.WORKER] = partial(restarter.look, worker.look)
     jobs[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
+    speech = NoteProcess(installation.context)
+    jobs[Topic.VOICE] = partial(tend_voice, speech=speech)
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
         for topic, job in jobs.items():
             stack.callback(Loop(installation, topic, job).stop)
+        stack.callback(speech.stop)
         stack.callback(Bridge(installation).stop)
         yield
 

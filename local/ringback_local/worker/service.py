@@ -5,7 +5,7 @@ import threading
 from contextlib import ExitStack
 from functools import partial
 
-from ringback_handlers.jobs import Job
+from ringback_handlers.jobs import Job, tend_voice
 from ringback_local.cloud import remember_deployment
 from ringback_local.desk.bridge import Bridge
 from ringback_local.housekeeping import keep_house
@@ -14,6 +14,7 @@ from ringback_local.server.bots import Bots
 from ringback_local.server.loops import Loop
 from ringback_local.server.restarting import Restarter
 from ringback_local.server.running import sole_use_of, stop_signal
+from ringback_local.speech.note_process import NoteProcess
 from ringback_local.worker.membership import Membership
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.chat.fetching import fetch_due
@@ -42,6 +43,7 @@ def work(installation: Installation) -> None:
         restarter = Restarter(installation, stopping, membership.name)
         worker = Worker(installation, membership.name, restart=restarter.prepare)
         bots = Bots(installation, membership.held_bots)
+        speech = NoteProcess(installation.context)
         stack.callback(bots.stop)
         stack.callback(worker.stop)
         jobs: dict[Topic, Job] = {
@@ -49,10 +51,12 @@ def work(installation: Installation) -> None:
             Topic.BOTS: bots.look,
             Topic.HOUSEKEEPING: partial(keep_house, installation, membership.name),
             Topic.FILES: partial(_fetch, membership),
+            Topic.VOICE: lambda context: tend_voice(context, speech, membership.held_bots()),
             Topic.TIMERS: partial(_keep_up, membership),
         }
         for topic, job in jobs.items():
             stack.callback(Loop(installation, topic, job).stop)
+        stack.callback(speech.stop)
         stack.callback(Bridge(installation, membership.name).stop)
         threading.Thread(target=membership.pass_on_wakeups, args=(stopping,), daemon=True).start()
         projects = ", ".join(installation.latest.settings.projects) or "no projects"

@@ -11,6 +11,7 @@ from ringback_runtime.store.records import Prose
 from ringback_runtime.text.spans import Span
 
 LONGEST_SAYS = 64
+VOICE_FILE = "reply.ogg"
 
 
 class Attachment(BaseModel):
@@ -18,6 +19,10 @@ class Attachment(BaseModel):
     size: int | None
     source: str
     """Whatever the adapter's `download` needs."""
+    voice: Literal["own", "forwarded"] | None = None
+    """Set for a voice note, which is heard and never kept. Any other audio is just a file."""
+    seconds: float | None = None
+    """How long a voice note is, by its sender's word."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Incoming:
     text: str = field(default="", repr=False)
     """The sender's own words, less any mention of the bot. For a tap, the button's `says`."""
     is_tap: bool = False
+    is_spoken: bool = False
+    """Its text was heard in a voice note."""
     is_addressed: bool = False
     """It mentions the bot, replies to it, or is one of its commands or buttons."""
     reply_to: str | None = None
@@ -94,5 +101,8 @@ class ChatClient(Protocol):
         """Shows that a message or tap was received."""
 
     def upload(self, place: Place, name: str, content: bytes) -> None: ...
+
+    def send_voice(self, place: Place, audio: bytes) -> str | None:
+        """Takes Opus, in Ogg. Returns the message's id, if the provider gives one."""
 
     def download(self, attachment: Attachment) -> bytes: ...

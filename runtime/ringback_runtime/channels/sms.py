@@ -36,6 +36,9 @@ class SmsClient:
     def upload(self, place: Place, name: str, content: bytes) -> None:
         raise _unable("carry a file")
 
+    def send_voice(self, place: Place, audio: bytes) -> None:
+        raise _unable("carry a voice")
+
     def download(self, attachment: Attachment) -> bytes:
         raise _unable("carry a file")
 

@@ -29,6 +29,8 @@ class Batch(Record):
     awaits_project: bool = False
     is_refused: bool = False
     """It grew too large. The rest of the burst is refused with it, as half could mislead."""
+    is_held: bool = False
+    """It has gone quiet, but a voice note that belongs with it has yet to be heard."""
 
     @property
     def text(self) -> str:
@@ -36,4 +38,6 @@ class Batch(Record):
         return "\n".join(each.text for each in in_order if each.text)
 
     def listings(self) -> dict[str, float]:
-        return {"fetching": self.fetch_at} if self.unfetched else {"gathering": self.due_at}
+        if self.unfetched:
+            return {"fetching": self.fetch_at}
+        return {} if self.is_held else {"gathering": self.due_at}

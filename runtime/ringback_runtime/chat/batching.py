@@ -25,9 +25,8 @@ def add(dialogue: Dialogue, incoming: Incoming, task: int | None = None) -> None
     """`task` is the one that the message names, or replies to."""
     tx, batch = dialogue.tx, open_batch(dialogue)
     if not (incoming.text or incoming.enclosures or incoming.attachments):
-        raise RingbackError("I can read only text, photos and files")
-    if batch and batch.awaits_project and (project := _picked_project(dialogue, incoming.text)):
-        give_project(dialogue, project)
+        raise RingbackError("I can read only text, photos and files, and hear voice notes")
+    if pick_project(dialogue, incoming.text):
         return
     if batch is None or task not in (None, batch.task):
         batch = _start(dialogue, incoming.text, task)
@@ -52,6 +51,32 @@ def open_batch(dialogue: Dialogue) -> Batch | None:
 def is_mid_burst(dialogue: Dialogue) -> bool:
     batch = open_batch(dialogue)
     return batch is not None and batch.due_at > dialogue.tx.now
+
+
+def pick_project(dialogue: Dialogue, text: str) -> bool:
+    """True if the text says which project a waiting batch is for."""
+    batch = open_batch(dialogue)
+    project = _picked_project(dialogue, text) if batch and batch.awaits_project else None
+    if project:
+        give_project(dialogue, project)
+    return project is not None
+
+
+def is_too_much(length: int, messages: int, files: int) -> bool:
+    return length > LONGEST_INSTRUCTION or messages > _MOST_MESSAGES or files > _MOST_FILES
+
+
+def refuse_burst(dialogue: Dialogue) -> None:
+    batch = open_batch(dialogue) or _start(dialogue, "", None)
+    batch.due_at = dialogue.tx.now + dialogue.tx.settings.chat_batch_seconds
+    batch.is_refused, batch.said, batch.unfetched = True, [], []
+    batch.origin.enclosures, batch.origin.files = [], []
+    dialogue.tx.put(batch)
+    dialogue.say(
+        "That is too much at once, so I passed none of it on. I can take"
+        f" {LONGEST_INSTRUCTION:,} characters in {_MOST_MESSAGES} messages, and"
+        f" {_MOST_FILES} files. Send long text as a file."
+    )
 
 
 def give_project(dialogue: Dialogue, project: str) -> bool:
@@ -92,20 +117,14 @@ def _refuse_if_too_large(dialogue: Dialogue, batch: Batch) -> None:
     origin = batch.origin
     length = len(batch.text) + sum(len(each.text) for each in origin.enclosures)
     files = len(origin.files) + len(batch.unfetched)
-    if length > LONGEST_INSTRUCTION or len(batch.said) > _MOST_MESSAGES or files > _MOST_FILES:
-        batch.is_refused, batch.said, batch.unfetched = True, [], []
-        origin.enclosures, origin.files = [], []
-        dialogue.say(
-            "That is too much at once, so I passed none of it on. I can take"
-            f" {LONGEST_INSTRUCTION:,} characters in {_MOST_MESSAGES} messages, and"
-            f" {_MOST_FILES} files. Send long text as a file."
-        )
+    if is_too_much(length, len(batch.said), files):
+        refuse_burst(dialogue)
 
 
 def _leading_project(dialogue: Dialogue, text: str) -> str | None:
     """As in "in orchard, fix the test"."""
     longest_first = sorted(project_names(dialogue.tx), key=len, reverse=True)
-    patterns = {name: rf"\s*in\s+{re.escape(name)}(?:[,:]|\s|$)" for name in longest_first}
+    patterns = {name: rf"\s*in\s+{re.escape(name)}(?:[,:]|\.?\s|$)" for name in longest_first}
     return next((name for name, each in patterns.items() if re.match(each, text, re.I)), None)
 
 

@@ -11,7 +11,15 @@ from ringback_runtime.actions.scope import projects_for, task_for
 from ringback_runtime.approvals import copies
 from ringback_runtime.approvals.approval import CODE_LETTERS, Approval
 from ringback_runtime.channels.chat import Button, Incoming
-from ringback_runtime.chat import batching, extending, managing, pairing, remembering, scheduling
+from ringback_runtime.chat import (
+    backlog,
+    batching,
+    extending,
+    managing,
+    pairing,
+    remembering,
+    scheduling,
+)
 from ringback_runtime.chat.batch import Batch
 from ringback_runtime.chat.command import A_NUMBER, Command, Use
 from ringback_runtime.chat.dialogue import Dialogue
@@ -90,8 +98,15 @@ def _stop(use: Use) -> None:
     batch = batching.open_batch(dialogue)
     if batch and not (use.incoming.text or use.replied_task):
         task_id = batch.task  # They mean what they have just sent, and not the current task.
+    # What waits behind a spoken "stop" was sent after it.
+    is_about_notes = not use.incoming.is_spoken and (
+        not use.incoming.text or task_id == dialogue.focus.task
+    )
+    has_dropped = is_about_notes and backlog.drop(dialogue.tx, dialogue.origin)
     if batch and (not use.incoming.text or batch.task == task_id):
         dialogue.tx.delete(Batch, batch.key)
+        has_dropped = True
+    if has_dropped:
         said.append("I dropped what you had just sent.")
     task = task_for(dialogue.tx, dialogue.caller, task_id) if task_id else None
     if task and task.is_unfinished:
@@ -247,24 +262,46 @@ COMMANDS = {
     "help": Command(_help, "help", "shows the commands"),
 }
 _ALIASES = {"start": "help", "call": "callme", "call_me": "callme"}
+# These say where the next message goes, so they must not overtake a voice note.
+_STEERING = [COMMANDS[name] for name in ("new", "task", "project", "agent")]
 
 
 def obey(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
     """False if the message is no command."""
-    is_marked = incoming.text.startswith(("/", "!"))
-    joined = re.sub(r"(?i)^(call\s+me|lock\s+down)\b", _without_spaces, incoming.text[is_marked:])
-    name, rest = take_word(joined)
-    name = name.rstrip("?")
-    command = COMMANDS.get(_ALIASES.get(name, name) if is_marked else name)
+    command, name, rest = _read(incoming)
     if command is None:
         if incoming.text.startswith("/"):
             _refuse_if_mistyped(name, rest)
         return scheduling.make_if_meant(Use(dialogue, incoming, replied_task))
-    is_alone = not (incoming.attachments or any(e.kind == "forwarded" for e in incoming.enclosures))
-    if not (is_marked or (is_alone and re.fullmatch(command.bare, rest, re.I | re.S))):
+    if not is_command(incoming):
         return False
     command.run(Use(dialogue, replace(incoming, text=rest), replied_task))
     return True
+
+
+def is_marked(text: str) -> bool:
+    return text.startswith(("/", "!"))
+
+
+def is_command(incoming: Incoming) -> bool:
+    command, _, rest = _read(incoming)
+    if command is None or is_marked(incoming.text):
+        return command is not None
+    is_alone = not (incoming.attachments or any(e.kind == "forwarded" for e in incoming.enclosures))
+    return is_alone and bool(re.fullmatch(command.bare, rest, re.I | re.S))
+
+
+def never_waits(incoming: Incoming) -> bool:
+    return incoming.is_tap or (is_command(incoming) and _read(incoming)[0] not in _STEERING)
+
+
+def _read(incoming: Incoming) -> tuple[Command | None, str, str]:
+    """The command that its first word names, that word, and the rest."""
+    has_mark = is_marked(incoming.text)
+    joined = re.sub(r"(?i)^(call\s+me|lock\s+down)\b", _without_spaces, incoming.text[has_mark:])
+    name, rest = take_word(joined)
+    name = name.rstrip("?")
+    return COMMANDS.get(_ALIASES.get(name, name) if has_mark else name), name, rest
 
 
 def _without_spaces(found: re.Match[str]) -> str:

@@ -6,7 +6,7 @@ from ringback_runtime.access.origin import Origin
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import PinRequired, Result
-from ringback_runtime.delivery.posts import Piece, post
+from ringback_runtime.delivery.posts import Link, Piece, link_key, post
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
@@ -41,6 +41,12 @@ class Dialogue:
         chooser = self.focus if self.focus.agent else chat
         project = self.focus.project or chat.project or (group.project if group else None)
         return Focus(key="", project=project, agent=chooser.agent, model=chooser.model)
+
+    def link(self, message: str | None) -> Link | None:
+        if message is None:
+            return None
+        account = self.tx.settings.chats[self.place.bot].account
+        return self.tx.get(Link, link_key(account, self.place, message))
 
     def say(self, *body: Piece | str, **fields: Any) -> None:
         post(self.tx, self.place, *body, **fields)

@@ -35,6 +35,13 @@ def fetch_due(context: Context, bots: Container[str] | None = None) -> float | N
     return None
 
 
+def seconds_until_retry(failure: ServiceFailure, earlier_failures: int) -> float | None:
+    """None if the download is not worth another try."""
+    if failure.outcome == "refused" or earlier_failures >= len(_RETRY_SECONDS):
+        return None
+    return max(_RETRY_SECONDS[earlier_failures], failure.retry_after)
+
+
 def _fetch(context: Context, bot: str, attachment: Attachment) -> str | ServiceFailure:
     try:
         content = client_for(context.settings, bot).download(attachment)
@@ -58,8 +65,8 @@ def _record(
     tx.put(batch)
     if isinstance(outcome, str):
         batch.origin.files.append(outcome)
-    elif outcome.outcome != "refused" and batch.fetch_failures < len(_RETRY_SECONDS):
-        batch.fetch_at = tx.now + max(_RETRY_SECONDS[batch.fetch_failures], outcome.retry_after)
+    elif wait := seconds_until_retry(outcome, batch.fetch_failures):
+        batch.fetch_at = tx.now + wait
         batch.fetch_failures += 1
         return
     else:

@@ -7,6 +7,7 @@ from ringback_runtime.access.senders import caller_for
 from ringback_runtime.actions.scope import projects_for
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import LONGEST_SAYS, Button
+from ringback_runtime.chat.backlog import hold_if_unheard
 from ringback_runtime.chat.batch import Batch
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.words import as_sentence
@@ -44,7 +45,7 @@ def hand_over_due(context: Context) -> float | None:
 
 def _hand_over(tx: Transaction, key: str) -> None:
     batch = tx.get(Batch, key)
-    if batch is None or batch.unfetched or batch.due_at > tx.now:
+    if batch is None or batch.unfetched or batch.due_at > tx.now or hold_if_unheard(tx, batch):
         return
     tx.delete(Batch, key)
     origin = batch.origin

@@ -11,14 +11,13 @@ from ringback_runtime.access.lockdown import is_void
 from ringback_runtime.access.origin import Enclosure, Origin
 from ringback_runtime.access.senders import access_of, caller_for, note_address, offer_code
 from ringback_runtime.channels.chat import Incoming
-from ringback_runtime.chat import batching, commands, pairing, verdicts
+from ringback_runtime.chat import backlog, batching, commands, pairing, verdicts
 from ringback_runtime.chat.confirming import Factors, spend_codes_in
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.seen import mark_seen, was_seen
 from ringback_runtime.chat.words import as_number, as_sentence
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.notices import mark_answered
-from ringback_runtime.delivery.posts import Link, link_key
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.interface import Unavailable
@@ -45,16 +44,32 @@ def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
 
         return context.transact(decide)
 
+    return telling_of_failure(
+        bot.name,
+        lambda: commit(lambda dialogue: _understand(dialogue, incoming, Factors.of(context))),
+        lambda problem: commit(lambda dialogue: dialogue.say(problem)),
+    )
+
+
+def telling_of_failure(bot: str, attempt: Callable[[], bool], tell: Callable[[str], bool]) -> bool:
     try:
-        return commit(lambda dialogue: _understand(dialogue, incoming, Factors.of(context)))
+        return attempt()
     except RingbackError as error:
         problem = as_sentence(error)
     except Unavailable:
         raise
-    except Exception:  # Otherwise the provider would retry it, and hold up the chat.
-        log.exception("%s: a message could not be handled", bot.name)
+    except Exception:  # Otherwise it would be retried, and hold up the chat.
+        log.exception("%s: a message could not be handled", bot)
         problem = "I hit an error of my own, which is in my log, and did nothing with that."
-    return commit(lambda dialogue: dialogue.say(problem))
+    return tell(problem)
+
+
+def refuse_if_late(dialogue: Dialogue, incoming: Incoming) -> bool:
+    if is_late := incoming.at < dialogue.tx.now - _OLDEST_OBEYED_SECONDS:
+        unnamed = "a voice note" if _has_note(incoming) else "a message"
+        words = shortened(dialogue.tx.redact(incoming.text), 100) or unnamed
+        dialogue.say(f"This reached me hours late, so I did nothing. Send it again: {words}")
+    return is_late
 
 
 def _through_gate(
@@ -85,19 +100,17 @@ def _is_for_us(dialogue: Dialogue, incoming: Incoming) -> bool:
     if incoming.is_addressed or not (group and group.needs_mention):
         return True
     # Only the first part of a long paste has the mention.
-    return batching.is_mid_burst(dialogue) or _link(dialogue, incoming.reply_to) is not None
+    return backlog.is_mid_burst(dialogue) or dialogue.link(incoming.reply_to) is not None
 
 
 def _understand(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> None:
-    if incoming.at < dialogue.tx.now - _OLDEST_OBEYED_SECONDS:
-        words = shortened(dialogue.tx.redact(incoming.text), 100) or "a message"
-        dialogue.say(f"This reached me hours late, so I did nothing. Send it again: {words}")
+    if refuse_if_late(dialogue, incoming):
         return
-    button = _link(dialogue, incoming.message) if incoming.is_tap else None
+    button = dialogue.link(incoming.message) if incoming.is_tap else None
     if button and is_void(dialogue.tx, button.made_at):  # A tap has no time of its own.
         dialogue.say("That button is from before a lockdown, so I did nothing.")
         return
-    link, text = _link(dialogue, incoming.reply_to), incoming.text
+    link, text = dialogue.link(incoming.reply_to), incoming.text
     if link and (number := as_number(text)) and number <= len(link.choices):
         text = link.choices[number - 1]
     is_forward = any(each.kind == "forwarded" for each in incoming.enclosures)
@@ -109,15 +122,15 @@ def _understand(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> Non
     task = link.task if link else None
     if task and not dialogue.place.is_group:  # Answering a result shows that it needs no call.
         mark_answered(dialogue.tx, dialogue.tx.require(Task, str(task)).result_notice)
-    if not commands.obey(dialogue, incoming, task) and not incoming.is_tap:
+    is_behind = backlog.backlog_of(dialogue.tx, dialogue.origin) is not None
+    if _has_note(incoming) or (is_behind and not commands.never_waits(incoming)):
+        backlog.join(dialogue, incoming)
+    elif not commands.obey(dialogue, incoming, task) and not incoming.is_tap:
         batching.add(dialogue, incoming, task)
 
 
-def _link(dialogue: Dialogue, message: str | None) -> Link | None:
-    if message is None:
-        return None
-    account = dialogue.tx.settings.chats[dialogue.place.bot].account
-    return dialogue.tx.get(Link, link_key(account, dialogue.place, message))
+def _has_note(incoming: Incoming) -> bool:
+    return any(each.voice for each in incoming.attachments)
 
 
 def _among_others(context: Context, incoming: Incoming) -> Incoming:

@@ -23,6 +23,10 @@ SWITCHED_OFF = "Remote verdicts are switched off. Answer it with: ringback appro
 _LONGEST_REASON = 4000
 _MOST_NAMED = 10
 _STILL_A_COMMAND = re.compile(r"(?i)\W*(stop|status|lock\s*down)\b")
+_SOUNDS_LIKE_A_VERDICT = re.compile(
+    r"(?i)\W*(yes|yeah|yep|no|nope|confirm(ed)?|approved?|denied"
+    r"|(ok(ay)?|allow|deny|go ahead|do it)( it| that)?\W*$)(?![\w-])"
+)
 
 
 def obey(
@@ -51,6 +55,26 @@ def obey(
     if tapped and not (approval and approval.state == "pending"):
         copies.close_stray(tx, approval, dialogue.place, tapped)
     return True
+
+
+def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> bool:
+    """False if a voice note is no attempt at a verdict. It never is one."""
+    tx = dialogue.tx
+    if dialogue.caller.trust is not Trust.PAIRED:
+        return False
+    is_implied = bool(_implied(dialogue, text, link, factors))
+    # Wider than for typing, since a code is seldom heard as its five letters.
+    sounds_like_one = _SOUNDS_LIKE_A_VERDICT.match(text) or as_number(text)
+    if not (is_implied or (sounds_like_one and not _answers_the_agent(tx, link))):
+        return False
+    if waiting := _what_waits(tx):
+        dialogue.say(
+            "A voice note cannot answer a request, so it is still waiting."
+            f" Tap its button, or type your answer.{waiting}"
+        )
+    elif is_implied:
+        dialogue.say("A voice note cannot answer a request, and none is waiting.")
+    return bool(waiting or is_implied)
 
 
 def told(approval: Approval) -> str:
@@ -126,15 +150,17 @@ def _ask_which(dialogue: Dialogue, text: str) -> bool:
     is_bare = answer and not answer.rest and len(answer.code) in (0, 5)
     if not (is_bare or as_number(text)):
         return False
-    pending = list(islice(dialogue.tx.scan(Approval, "pending"), _MOST_NAMED))
-    if pending:
+    if choices := _what_waits(dialogue.tx):
         opening = "There is no such request." if answer and answer.code else "Which request?"
-        choices = "".join(
-            f"\n{wording.who(each).rstrip(',')}: yes {each.key} or no {each.key}"
-            for each in pending
-        )
         dialogue.say(f"{opening} Reply to it, or give its code.{choices}")
-    return bool(pending)
+    return bool(choices)
+
+
+def _what_waits(tx: Transaction) -> str:
+    return "".join(
+        f"\n{wording.who(each).rstrip(',')}: yes {each.key} or no {each.key}"
+        for each in islice(tx.scan(Approval, "pending"), _MOST_NAMED)
+    )
 
 
 def _approval(tx: Transaction, code: str) -> Approval | None:

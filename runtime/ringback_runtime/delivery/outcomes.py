@@ -10,6 +10,7 @@ from ringback_runtime.channels.http import FILE_SECONDS, ServiceFailure
 from ringback_runtime.delivery import ladder, posts
 from ringback_runtime.delivery.notices import mark_read
 from ringback_runtime.delivery.posts import Link, Post, link_key
+from ringback_runtime.delivery.spoken_replies import follow_with_speech
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 
@@ -35,6 +36,7 @@ def record_sent(
     clear_timer(tx, Due.POST_LEASE, post.key)
     if is_last and post.notice:
         mark_read(tx, post.notice)
+        follow_with_speech(tx, post)
     if is_last and post.approval and as_sent.is_open:
         offered = "".join(piece.text for piece in as_sent.footer)
         audit.record(

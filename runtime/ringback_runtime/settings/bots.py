@@ -73,6 +73,9 @@ class ChatSettings(BaseModel):
     signal_api_url: LoopbackUrl = "http://127.0.0.1:8080"
     """The signal-cli daemon. It has no authentication, so it must be on loopback."""
 
+    spoken_replies: bool = False
+    """Follows each result in a chat with a voice message. It needs the `speech` extra."""
+
 
 @dataclass(frozen=True)
 class Bot:

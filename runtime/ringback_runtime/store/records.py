@@ -22,6 +22,7 @@ class Topic(StrEnum):
     POSTS = "posts"
     BATCHES = "batches"
     FILES = "files"
+    VOICE = "voice"
     BOTS = "bots"
     WORKER = "worker"
     CALLS = "calls"

@@ -24,6 +24,7 @@ class Due(StrEnum):
     RESUME = "resume"
     PICKUP = "pickup"
     SLOW_FETCH = "slow_fetch"
+    SLOW_NOTE = "slow_note"
     AFTER_CALL = "after_call"
     SCHEDULE = "schedule"
     MESSAGE = "message"

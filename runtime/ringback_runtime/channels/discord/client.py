@@ -9,7 +9,7 @@ from urllib.parse import quote, urljoin
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import Attachment, Part, Traits
+from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
 from ringback_runtime.channels.discord import rendering
 from ringback_runtime.channels.discord.api import Api
 from ringback_runtime.channels.discord.application import NEEDS_MESSAGE_CONTENT, fetch_application
@@ -64,12 +64,11 @@ class DiscordClient:
         self._api.call("PUT", f"{_messages(place)}/{receipt}/reactions/{_EYES}/@me")
 
     def upload(self, place: Place, name: str, content: bytes) -> None:
-        if len(content) > _LARGEST_UPLOAD:
-            limit = _LARGEST_UPLOAD >> 20
-            raise ServiceFailure(f"it is over Discord's limit of {limit} MB", "refused")
-        described = rendering.rendered([]) | {"attachments": [{"id": "0", "filename": name}]}
-        form, files = {"payload_json": json.dumps(described)}, {"files[0]": (name, content)}
-        self._create(place, seconds=http.FILE_SECONDS, data=form, files=files)
+        self._send_file(place, name, content)
+
+    def send_voice(self, place: Place, audio: bytes) -> str:
+        """As a file, which plays in place. A true voice message needs a further permission."""
+        return self._send_file(place, VOICE_FILE, audio)
 
     def download(self, attachment: Attachment) -> bytes:
         """The address is signed, so no token goes with it."""
@@ -77,6 +76,14 @@ class DiscordClient:
         if not attachment.source.startswith((*_FILE_HOSTS, api_host)):
             raise ServiceFailure("it is not kept by Discord", "refused")
         return http.download(attachment.source)
+
+    def _send_file(self, place: Place, name: str, content: bytes) -> str:
+        if len(content) > _LARGEST_UPLOAD:
+            limit = _LARGEST_UPLOAD >> 20
+            raise ServiceFailure(f"it is over Discord's limit of {limit} MB", "refused")
+        described = rendering.rendered([]) | {"attachments": [{"id": "0", "filename": name}]}
+        form, files = {"payload_json": json.dumps(described)}, {"files[0]": (name, content)}
+        return self._create(place, seconds=http.FILE_SECONDS, data=form, files=files)
 
     def _create(self, place: Place, **options: Any) -> str:
         return str(self._api.call("POST", _messages(place), **options)["id"])

@@ -1,6 +1,7 @@
 """Reads Discord's plain messages, whether they came over the Gateway or from a chat's history."""
 
 import re
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -24,6 +25,7 @@ class File(BaseModel):
     filename: str
     url: str
     size: int | None = None
+    duration_secs: float | None = None
 
 
 class Embed(BaseModel):
@@ -42,6 +44,15 @@ class Body(BaseModel):
         """An alert from another bot often has its words in an embed."""
         embedded = (text for embed in self.embeds for text in (embed.title, embed.description))
         return "\n".join(filter(None, (self.content, *embedded)))
+
+    def files(self, whose: Literal["own", "forwarded"]) -> list[Attachment]:
+        voice = whose if self.flags & _VOICE_NOTE else None
+        return [
+            Attachment(
+                name=f.filename, size=f.size, source=f.url, voice=voice, seconds=f.duration_secs
+            )
+            for f in self.attachments
+        ]
 
 
 class Snapshot(BaseModel):
@@ -96,12 +107,7 @@ def read_message(message: Message, place: Place, own_id: str) -> Incoming:
         is_addressed=text != written or bool(replied and replied.author.id == own_id),
         reply_to=reference.message_id if reference else None,
         enclosures=enclosures,
-        attachments=[
-            Attachment(name=file.filename, size=file.size, source=file.url)
-            for body in (message, *forwards)
-            for file in body.attachments
-            if not body.flags & _VOICE_NOTE
-        ],
+        attachments=message.files("own") + [f for e in forwards for f in e.files("forwarded")],
         receipt=message.id,
     )
 

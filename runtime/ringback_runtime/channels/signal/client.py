@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import Attachment, Part, Traits
+from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.signal import failures, rendering
 from ringback_runtime.channels.signal.daemon import Daemon
@@ -50,6 +50,18 @@ class SignalClient:
         self._send("sendReaction", place, emoji="\N{EYES}", **target)
 
     def upload(self, place: Place, name: str, content: bytes) -> None:
+        self._send_file(place, name, content)
+
+    def send_voice(self, place: Place, audio: bytes) -> str:
+        return self._send_file(place, VOICE_FILE, audio, voiceNote=True)
+
+    def download(self, attachment: Attachment) -> bytes:
+        content = base64.b64decode(self._daemon.call("getAttachment", id=attachment.source)["data"])
+        if len(content) > LARGEST_FILE:  # The size that came with it was only the sender's word.
+            raise http.too_large()
+        return content
+
+    def _send_file(self, place: Place, name: str, content: bytes, **marks: bool) -> str:
         if len(content) > _LARGEST_UPLOAD:
             raise http.too_large(_LARGEST_UPLOAD)
         if not content:
@@ -58,13 +70,7 @@ class SignalClient:
         media_type = media_type if media_type and not compression else "application/octet-stream"
         header = f"data:{media_type};filename={quote(name, safe='')};base64"
         uri = f"{header},{base64.b64encode(content).decode()}"
-        self._send("send", place, seconds=http.FILE_SECONDS, attachments=[uri])
-
-    def download(self, attachment: Attachment) -> bytes:
-        content = base64.b64decode(self._daemon.call("getAttachment", id=attachment.source)["data"])
-        if len(content) > LARGEST_FILE:  # The size that came with it was only the sender's word.
-            raise http.too_large()
-        return content
+        return self._send("send", place, seconds=http.FILE_SECONDS, attachments=[uri], **marks)
 
     def _send(self, method: str, place: Place, **parameters: Any) -> str:
         parameters |= {"groupId": place.chat} if place.is_group else {"recipient": [place.chat]}

@@ -60,7 +60,9 @@ class File(_Model):
     def attachment(self) -> Attachment:
         # A photo has no name, but the daemon's id for it ends in the right extension.
         name = "message.txt" if self.content_type == _LONG_TEXT else self.filename or self.id
-        return Attachment(name=name, size=self.size, source=self.id)
+        return Attachment(
+            name=name, size=self.size, source=self.id, voice="own" if self.is_voice_note else None
+        )
 
 
 class Group(_Model):
@@ -139,7 +141,7 @@ def read_event(event: Event, bot: Bot, download: Download, now: float) -> Incomi
         is_addressed=mentions_us or bool(quote and quote.author_number == us),
         reply_to=_quoted_message(quote, us) if quote else None,
         enclosures=[Enclosure(kind="quoted", text=quoted)] if quoted else [],
-        attachments=[file.attachment for file in files if not file.is_voice_note],
+        attachments=[file.attachment for file in files],
         receipt=key,
     )
 

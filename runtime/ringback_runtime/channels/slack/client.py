@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import Attachment, Part, Traits
+from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.slack import api, rendering
 from ringback_runtime.channels.slack.manifest import SCOPES
@@ -82,6 +82,9 @@ class SlackClient:
             channel_id=place.chat,
             thread_ts=place.thread,
         )
+
+    def send_voice(self, place: Place, audio: bytes) -> None:
+        self.upload(place, VOICE_FILE, audio)
 
     def download(self, attachment: Attachment) -> bytes:
         file = self._call("files.info", file=attachment.source)["file"]

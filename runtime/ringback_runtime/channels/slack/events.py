@@ -18,12 +18,24 @@ Timestamp = Annotated[str, Field(pattern=r"^[0-9]{1,12}\.[0-9]{1,9}$")]
 
 _WRITTEN_BY_HAND = (None, "file_share", "thread_broadcast")
 _SLACKBOT = "USLACKBOT"
+_AUDIO_CLIP = "slack_audio"
 
 
 class File(BaseModel):
     id: str
     name: str | None = None
     size: int | None = None
+    subtype: str | None = None
+    duration_ms: float | None = None
+    user: str | None = None
+    """Who made it. Anyone can share it again as a file of their own message."""
+
+    def attachment(self, *, is_own: bool) -> Attachment:
+        attachment = Attachment(name=self.name or "file", size=self.size, source=self.id)
+        if self.subtype == _AUDIO_CLIP:
+            attachment.voice = "own" if is_own else "forwarded"
+            attachment.seconds = self.duration_ms and self.duration_ms / 1000
+        return attachment
 
 
 class Preview(BaseModel):
@@ -143,7 +155,10 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
             for each in shared
         ),
     ]
-    files = [*message.files, *(file for each in shared for file in each.files)]
+    files = [
+        *(file.attachment(is_own=file.user == sender) for file in message.files),
+        *(file.attachment(is_own=False) for each in shared for file in each.files),
+    ]
     if not (written or enclosures or files):
         return None
     text, thread = words.without_mention(written, own_id), _thread(message)
@@ -158,7 +173,7 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
         is_addressed=text != written or message.parent_user_id == own_id,
         reply_to=thread,
         enclosures=enclosures,
-        attachments=[Attachment(name=f.name or "file", size=f.size, source=f.id) for f in files],
+        attachments=files,
         receipt=message.ts,
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import Attachment, Part, Traits
+from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.telegram import rendering
 from ringback_runtime.settings.bots import Bot
@@ -56,6 +56,10 @@ class TelegramClient:
     def upload(self, place: Place, name: str, content: bytes) -> None:
         files = {"document": (name, content)}
         self._request("sendDocument", seconds=http.FILE_SECONDS, data=_address(place), files=files)
+
+    def send_voice(self, place: Place, audio: bytes) -> str:
+        form = {"data": _address(place), "files": {"voice": (VOICE_FILE, audio, "audio/ogg")}}
+        return str(self._request("sendVoice", seconds=http.FILE_SECONDS, **form)["message_id"])
 
     def download(self, attachment: Attachment) -> bytes:
         path = self.call("getFile", file_id=attachment.source)["file_path"]

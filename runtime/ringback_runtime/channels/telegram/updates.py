@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 KINDS = ["message", "callback_query"]
 
 _UNREADABLE = {
-    *("voice", "video_note", "sticker", "story", "rich_message"),
+    *("video_note", "sticker", "story", "rich_message"),
     *("checklist", "poll", "location", "venue", "contact"),
 }
 _QUOTATIONS = ("blockquote", "expandable_blockquote")
@@ -45,6 +45,7 @@ class File(BaseModel):
     file_id: str
     file_name: str = ""
     file_size: int | None = None
+    duration: int | None = None
 
 
 class Quote(BaseModel):
@@ -74,6 +75,11 @@ class Message(BaseModel):
     document: File | None = None
     video: File | None = None
     audio: File | None = None
+    voice: File | None = None
+
+    @property
+    def is_anothers(self) -> bool:
+        return bool(self.forward_origin or self.via_bot)
 
     @property
     def is_unreadable(self) -> bool:
@@ -169,7 +175,7 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
 def _words(message: Message) -> tuple[str, list[Enclosure]]:
     """The sender's own words, and everyone else's."""
     whole = message.text or message.caption
-    if message.forward_origin or message.via_bot:
+    if message.is_anothers:
         return "", [Enclosure(kind="forwarded", text=whole)] if whole else []
     units, own, enclosures, read = whole.encode("utf-16-le"), b"", [], 0
     for entity in message.entities or message.caption_entities:
@@ -193,8 +199,19 @@ def _attachments(message: Message) -> list[Attachment]:
         "video.mp4": message.video,
         "audio": message.audio,
     }
-    return [
+    attachments = [
         Attachment(name=file.file_name or name, size=file.file_size, source=file.file_id)
         for name, file in files.items()
         if file
     ]
+    if note := message.voice:
+        attachments.append(
+            Attachment(
+                name="voice",
+                size=note.file_size,
+                source=note.file_id,
+                voice="forwarded" if message.is_anothers else "own",
+                seconds=note.duration,
+            )
+        )
+    return attachments

@@ -1,0 +1,113 @@
+"""Hears and speaks voice messages, each in a process of its own that has no secret.
+
+So a hostile file cannot crash the server, and an idle one holds no model.
+"""
+
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from ringback_local.speech.models import piper_for, whisper_for
+from ringback_local.speech.note_orders import BAD_NOTE, DONE, FAILED, Order
+from ringback_runtime.channels.voice import BadNote
+from ringback_runtime.context import Context
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.schema import Settings
+from ringback_runtime.store.interface import Unavailable
+
+_HEARING_SECONDS, _SPEAKING_SECONDS = 15 * 60, 2 * 60
+_LARGEST_ANSWER = 2 << 20
+_ENVIRONMENT = {"LC_ALL": "C.UTF-8", "HF_HUB_OFFLINE": "1"}
+
+
+class NoteProcess:
+    """For one thread, but any other may `stop` it."""
+
+    def __init__(self, context: Callable[[], Context]) -> None:
+        self._context = context
+        self._starting = threading.Lock()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._is_stopped = False
+
+    def require_hearing(self) -> None:
+        whisper_for(self._settings).find()
+
+    def transcribe(self, audio: bytes, seconds: float | None, hints: Sequence[str]) -> str:
+        model = whisper_for(self._settings)
+        order = Order(
+            work="hear",
+            model=model.name,
+            shelf=model.shelf,
+            seconds_allowed=_HEARING_SECONDS,
+            hints=list(hints),
+            audio_bytes=len(audio),
+            audio_seconds=seconds,
+        )
+        return self._carry_out(order, audio).decode(errors="replace")
+
+    def speak(self, text: str) -> bytes:
+        (model := piper_for(self._settings)).find()
+        order = Order(
+            work="speak",
+            model=model.name,
+            shelf=model.shelf,
+            seconds_allowed=_SPEAKING_SECONDS,
+            text=text,
+        )
+        return self._carry_out(order, b"")
+
+    def stop(self) -> None:
+        """A note that is being heard is heard again after the next start."""
+        with self._starting:
+            self._is_stopped = True
+            if self._child:
+                self._child.kill()
+
+    @property
+    def _settings(self) -> Settings:
+        return self._context().settings
+
+    def _carry_out(self, order: Order, audio: bytes) -> bytes:
+        answer, status = b"", None
+        with suppress(BrokenPipeError), self._start() as child:
+            assert child.stdin
+            assert child.stdout
+            deadline = threading.Timer(order.seconds_allowed, child.kill)
+            deadline.start()
+            try:
+                # Its input stays open, since it ends when that closes.
+                child.stdin.writelines([order.model_dump_json().encode(), b"\n", audio])
+                child.stdin.flush()
+                if len(answer := child.stdout.read(_LARGEST_ANSWER)) < _LARGEST_ANSWER:
+                    status = child.wait()
+            finally:
+                deadline.cancel()
+                child.kill()
+        self._require_running()
+        outcome, content = answer[:1], answer[1:]
+        if status != 0 or outcome not in (DONE, BAD_NOTE, FAILED):
+            raise RingbackError("my speech process crashed or took too long")
+        if outcome != DONE:
+            cause = content.decode(errors="replace")[:500]
+            raise BadNote(cause) if outcome == BAD_NOTE else RingbackError(cause)
+        return content
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        with self._starting:
+            self._require_running()
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "ringback_local.speech.note_child"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=_ENVIRONMENT,
+                cwd="/",
+                start_new_session=True,
+            )
+            return self._child
+
+    def _require_running(self) -> None:
+        if self._is_stopped:
+            raise Unavailable("Ringback is stopping")

@@ -1,0 +1,41 @@
+"""The words in a recording of any length."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from faster_whisper.vad import VadOptions, get_speech_timestamps
+
+from ringback_local.speech.detection import Detector
+from ringback_local.speech.models import Whisper
+from ringback_local.speech.recognition import LONGEST_SECONDS, Recogniser
+from ringback_local.speech.sound import RATE, Sound, silence
+
+_UNCLEAR = "[unclear]"
+_STRETCHES = VadOptions(
+    max_speech_duration_s=LONGEST_SECONDS - 1, min_silence_duration_ms=500, speech_pad_ms=250
+)
+
+
+def words_in(sound: Sound, model: Whisper, hints: Sequence[str]) -> str:
+    """Whisper is given only what has a voice in it, since it finds words in anything."""
+    if not (pieces := list(_pieces(sound))):
+        return ""
+    recogniser, said = Recogniser(model), [""]
+    for piece in pieces:
+        said.append(recogniser.transcribe(piece, hints, after=said[-1]))
+    return " ".join(each or _UNCLEAR for each in said[1:]) if any(said) else ""
+
+
+def _pieces(sound: Sound) -> Iterator[Sound]:
+    """Each ends at a pause, and is as long as it can be: Whisper's time goes by the piece."""
+    piece = silence(0)
+    for found in get_speech_timestamps(sound, _STRETCHES, RATE):
+        stretch = sound[found["start"] : found["end"]]
+        if not any(moment.is_pitched for moment in Detector().moments(stretch)):
+            continue
+        if len(piece) and len(piece) + len(stretch) > LONGEST_SECONDS * RATE:
+            yield piece
+            piece = silence(0)
+        piece = np.concatenate([piece, stretch])
+    if len(piece):
+        yield piece

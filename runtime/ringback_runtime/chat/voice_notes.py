@@ -1,0 +1,158 @@
+"""Works through the backlogs: hears each note, shows it back, and then acts on its message."""
+
+import logging
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from functools import partial
+
+from ringback_runtime.access.origin import Enclosure
+from ringback_runtime.access.senders import caller_for
+from ringback_runtime.channels.chat import Attachment
+from ringback_runtime.channels.http import ServiceFailure, too_large
+from ringback_runtime.channels.providers import client_for
+from ringback_runtime.channels.voice import BadNote, Speech, require_short_enough
+from ringback_runtime.chat import dictation
+from ringback_runtime.chat.backlog import Backlog, Waiting, take_first
+from ringback_runtime.chat.confirming import Factors, spend_codes_in
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.fetching import seconds_until_retry
+from ringback_runtime.chat.receiving import refuse_if_late, telling_of_failure
+from ringback_runtime.chat.words import as_sentence
+from ringback_runtime.context import Context
+from ringback_runtime.delivery.posts import Piece
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.files import LARGEST_FILE
+from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.vocabulary import expected_words
+from ringback_runtime.text.digits import find_runs
+from ringback_runtime.text.literal import visible
+
+log = logging.getLogger(__name__)
+
+# A lone word gives the recogniser nothing else to go on.
+_SAID_ALONE = ("stop", "status", "new", "tasks", "lockdown")
+
+_Step = Callable[[Dialogue, Backlog], None]
+
+
+def hear_due(context: Context, speech: Speech, bots: Container[str] | None = None) -> float | None:
+    """Does all that is due, for these bots or for all, and returns when more will be."""
+
+    def is_ours(backlog: Backlog) -> bool:
+        name = backlog.messages[0].origin.place.bot
+        return bots is None or name in bots or name not in context.settings.bots
+
+    while backlog := next(filter(is_ours, context.read().scan(Backlog, "all")), None):
+        if backlog.due_at > context.clock.time():
+            return backlog.due_at
+        _Turn(context, backlog.key, backlog.messages[0]).take(speech)
+    return None
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """Of the first message in a backlog."""
+
+    context: Context
+    key: str
+    first: Waiting
+
+    def take(self, speech: Speech) -> None:
+        step: _Step = partial(_act, factors=Factors.of(self.context))
+        if note := self.first.next_note:
+            if not self._commit(lambda _dialogue, _backlog: None):
+                return
+            step = partial(_record, note=note, outcome=self._hear(speech, note))
+        telling_of_failure(
+            self.first.origin.place.bot,
+            partial(self._commit, step),
+            lambda problem: self._commit(partial(_refuse, problem=problem)),
+        )
+
+    def _commit(self, step: _Step) -> bool:
+        """Through the gate each time, since hearing is slow. False if the message is gone."""
+
+        def decide(tx: Transaction) -> bool:
+            backlog = tx.get(Backlog, self.key)
+            if backlog is None or backlog.messages[0].id != self.first.id:
+                return False
+            origin = backlog.messages[0].origin
+            caller = caller_for(tx, origin) if origin.place.bot in tx.settings.bots else None
+            dialogue = caller and Dialogue(tx, caller, origin)
+            if not dialogue or refuse_if_late(dialogue, backlog.messages[0].incoming):
+                take_first(tx, backlog)
+                return False
+            step(dialogue, backlog)
+            return True
+
+        return self.context.transact(decide)
+
+    def _hear(self, speech: Speech, note: Attachment) -> str | RingbackError:
+        place = self.first.origin.place
+        try:
+            require_short_enough(note.seconds or 0)
+            if (note.size or 0) > LARGEST_FILE:
+                raise too_large()
+            speech.require_hearing()
+            audio = client_for(self.context.settings, place.bot).download(note)
+            expected = expected_words(self.context.read(), with_projects=not place.is_group)
+            hints = [*_SAID_ALONE, *expected]
+            return speech.transcribe(audio, note.seconds, hints) or BadNote(
+                "I heard no words in it"
+            )
+        except (BadNote, ServiceFailure) as error:
+            return error
+        except Unavailable:
+            raise
+        except RingbackError as error:
+            log.warning("%s: a voice note could not be heard: %s", place.bot, error)
+            # The cause may name the owner's folders.
+            return RingbackError("I cannot hear just now; see my log") if place.is_group else error
+        except Exception:
+            log.exception("%s: a voice note could not be heard", place.bot)
+            return RingbackError("I hit an error of my own, which is in my log")
+
+
+def _record(
+    dialogue: Dialogue, backlog: Backlog, note: Attachment, outcome: str | RingbackError
+) -> None:
+    tx, waiting = dialogue.tx, backlog.messages[0]
+    if note != waiting.next_note:
+        return
+    tx.put(backlog)
+    if isinstance(outcome, str):
+        _take_words(dialogue, waiting, note, outcome)
+    elif isinstance(outcome, ServiceFailure) and (
+        wait := seconds_until_retry(outcome, waiting.fetch_failures)
+    ):
+        backlog.due_at, waiting.fetch_failures = tx.now + wait, waiting.fetch_failures + 1
+        return
+    else:
+        waiting.lost_notes += 1
+        dialogue.say(as_sentence(f"I left out that voice note, because {outcome}"))
+    waiting.attachments.remove(note)
+
+
+def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: str) -> None:
+    spend_codes_in(dialogue.tx, "; ".join(run.digits for run in find_runs(heard)))
+    # Blindly even in private, since a PIN with one digit misheard is still most of the PIN.
+    words = visible(dialogue.tx.redact.among_others(heard))
+    if note.voice == "forwarded":
+        waiting.enclosures.append(Enclosure(kind="forwarded", text=words))
+        dialogue.say("The forwarded voice note says:\n", Piece(text=words, style="literal"))
+    else:
+        waiting.text = f"{waiting.text}\n{dictation.unmarked(words)}".strip()
+        waiting.is_spoken = True
+        dialogue.say(f"I heard: {words}")
+
+
+def _act(dialogue: Dialogue, backlog: Backlog, factors: Factors) -> None:
+    waiting = backlog.messages[0]
+    take_first(dialogue.tx, backlog)
+    dictation.obey(dialogue, waiting, factors)
+
+
+def _refuse(dialogue: Dialogue, backlog: Backlog, problem: str) -> None:
+    take_first(dialogue.tx, backlog)
+    dialogue.say(problem)

@@ -1,0 +1,109 @@
+"""A task's result as a voice message, for a bot with `spoken_replies`.
+
+One is owed only once the text has arrived, so it gets a single try, away from the bot's courier.
+"""
+
+import logging
+from collections.abc import Container
+from functools import partial
+
+from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.origin import Place
+from ringback_runtime.access.senders import may_reach
+from ringback_runtime.channels.http import ServiceFailure
+from ringback_runtime.channels.providers import client_for
+from ringback_runtime.channels.voice import Speech
+from ringback_runtime.context import Context
+from ringback_runtime.delivery.notices import notice_key
+from ringback_runtime.delivery.pace import count_message, hold_back, pace_of
+from ringback_runtime.delivery.posts import Link, Post, link_key, post
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.records import Prose, Record, Topic
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.text.spoken import plain, shortened, speakable
+
+log = logging.getLogger(__name__)
+
+_LONGEST_TEXT = 900  # About a minute.
+_STALE_SECONDS = 3600
+
+
+class SpokenReply(Record):
+    kind = "spoken_reply"
+    wakes = (Topic.VOICE,)
+
+    place: Place
+    task: int | None
+    text: Prose
+    at: float
+
+    def listings(self) -> dict[str, float]:
+        return {"all": self.at}
+
+
+def follow_with_speech(tx: Transaction, sent: Post) -> None:
+    bot = tx.settings.bots.get(sent.place.bot)
+    is_result = (sent.notice or "").startswith(notice_key("result", ""))
+    if not (bot and bot.settings.spoken_replies and is_result):
+        return
+    redact = tx.redact.among_others if sent.place.is_group else tx.redact
+    # Again, since taking out markup can join the halves of a secret.
+    whole = redact(plain(speakable("".join(piece.text for piece in sent.body))))
+    text = shortened(whole, _LONGEST_TEXT)
+    text += "" if text == whole else " The rest is in the message."
+    tx.put(SpokenReply(key=sent.key, place=sent.place, task=sent.task, text=text, at=tx.now))
+
+
+def speak_next(context: Context, speech: Speech, bots: Container[str] | None) -> float | None:
+    """Sends one at most, since notes matter more. Returns when to ask again."""
+    view, due = context.read(), []
+    for reply in view.scan(SpokenReply, "all"):
+        if not _is_welcome(view, reply):
+            context.transact(partial(_take, key=reply.key))
+        elif bots is None or reply.place.bot in bots:
+            pace = pace_of(view, view.settings.bots[reply.place.bot])
+            traits = client_for(view.settings, reply.place.bot).traits
+            due.append(pace.free_at(reply.place, traits, leaving=1))
+            if due[-1] <= view.now:
+                _deliver(context, speech, reply)
+                return view.now
+    return min(due, default=None)
+
+
+def _deliver(context: Context, speech: Speech, reply: SpokenReply) -> None:
+    place, bot = reply.place, context.settings.bots[reply.place.bot]
+    client = client_for(context.settings, bot.name)
+
+    def admit(tx: Transaction) -> bool:
+        if is_welcome := _is_welcome(tx, reply):
+            count_message(tx, bot, place, client.traits)
+        return is_welcome
+
+    def record(tx: Transaction, failure: RingbackError) -> None:
+        if isinstance(failure, ServiceFailure):
+            if failure.retry_after:
+                hold_back(tx, bot, failure.retry_after)
+        elif not place.is_group:  # The cause may name the owner's folders.
+            post(tx, place, f"I could not say that aloud, because {failure}", task=reply.task)
+
+    if not context.transact(partial(_take, key=reply.key)):
+        return
+    try:
+        audio = speech.speak(reply.text)
+        if context.transact(admit) and (message := client.send_voice(place, audio)):
+            link = Link(key=link_key(bot.account, place, message), task=reply.task)
+            context.transact(lambda tx: tx.put(link))
+    except RingbackError as failure:
+        log.warning("%s: a result could not be spoken: %s", bot.name, failure)
+        context.transact(partial(record, failure=failure))
+
+
+def _take(tx: Transaction, key: str) -> bool:
+    is_owed = tx.get(SpokenReply, key) is not None
+    tx.delete(SpokenReply, key)
+    return is_owed
+
+
+def _is_welcome(tx: Transaction, reply: SpokenReply) -> bool:
+    is_fresh = reply.at > tx.now - _STALE_SECONDS
+    return is_fresh and may_reach(tx, reply.place) and not is_void(tx, reply.at)
