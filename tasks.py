@@ -30,12 +30,22 @@ def _fetch_lambda_wheels() -> None:
         wheels.with_suffix(".part").rename(wheels)
 
 
+def _fetch_speech() -> None:
+    """The tests find the extra and its models in place, and so need no network."""
+    from ringback_local.speech.extra import install_extra
+    from tests.support.speech_models import fetch_all
+
+    install_extra()
+    fetch_all()
+
+
 @command(
     only="Run just the tests whose names match this, and none of the other checks.",
     specs="A folder of the services' API descriptions, to check each request against.",
 )
 def test(_: Context, only: str = "", specs: str = "") -> None:
     """Run ruff, mypy, import-linter and the tests."""
+    _fetch_speech()  # mypy needs the extra too.
     if not only:
         _run("ruff", "check", ".")
         _run("ruff", "format", "--check", ".")
@@ -49,13 +59,16 @@ def test(_: Context, only: str = "", specs: str = "") -> None:
 
 @command()
 def bench(_: Context) -> None:
-    """Measure a relay turn, an approval, the hook, recall, the greeting and a cold start."""
+    """Measure a relay turn, an approval, the hook, recall, a cold start and local speech."""
     _run("python", "-m", "tests.bench.relay_turn")
     _run("python", "-m", "tests.bench.chat_approval")
     _run("python", "-m", "tests.bench.hook_start")
     _run("python", "-m", "tests.bench.full_store")
     _fetch_lambda_wheels()
     _run("python", "-m", "tests.bench.cold_start")
+    _fetch_speech()
+    _run("python", "-m", "tests.bench.word_errors")
+    _run("python", "-m", "tests.bench.spoken_turn")
 
 
 namespace = collection(test, bench)

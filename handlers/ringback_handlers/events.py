@@ -72,6 +72,9 @@ class Host(Protocol):
     lobby: Semaphore
     """Room for requests that only wait for news. It is limited, so that a call is always taken."""
 
+    def can_hear(self) -> bool:
+        """Whether it is ready to turn a call's sound into frames. It may wait a few seconds."""
+
     def defer(self, turn: TurnDue) -> None:
         """Has `routes.handle_turn` run without holding up this event, then ticks the socket."""
 

@@ -23,7 +23,7 @@ from ringback_runtime.text.logs import about
 
 log = logging.getLogger(__name__)
 
-SOCKET_PATH = twilio.RELAY_PATH
+SOCKET_PATH, MEDIA_PATH = twilio.RELAY_PATH, twilio.MEDIA_PATH
 CALL_OPENINGS = (twilio.VOICE_PATH, twilio.PLACED_PATH)
 
 _GET, _POST = {"GET"}, {"POST"}

@@ -21,6 +21,7 @@ WRITABLE = {
     "speaking_rate": 12,
     "silence_seconds": 20,
     "key_pause_seconds": 3,
+    "turn_pause_seconds": 1.5,
     "chat_batch_seconds": 5,
     "voice_model": "claude-sonnet-5-6",
     "builtin_model": "haiku",

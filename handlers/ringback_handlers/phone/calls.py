@@ -111,6 +111,9 @@ def end(webhook: Webhook, context: Context) -> HttpReply:
 
 
 def _begun(call: Call, host: Host) -> Call:
+    if call.streams_sound and not host.can_hear():
+        log.warning("a call takes only keys, as local speech is not ready")
+        call.streaming = False
     if call.streaming and not host.keeps_order:
         call.streaming, call.is_unordered = False, True
     return call

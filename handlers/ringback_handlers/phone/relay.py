@@ -1,5 +1,8 @@
 """The voice mode on ConversationRelay: Twilio hears and speaks, and text flows over a socket.
 
+For `media`, the host hears and speaks in Twilio's place, and exchanges the same frames. It adds
+`mark`, `played` and `clear`, since it knows what has really reached the caller.
+
 A socket's signature never changes, so it could be replayed. What admits a socket is the token in
 its first frame, which is good for one leg of one call, once, for half a minute.
 """
@@ -34,6 +37,7 @@ from ringback_runtime.conversation.events import (
     Event,
     Interrupted,
     Opened,
+    Played,
     Pressed,
     Speaking,
     Spoke,
@@ -59,6 +63,7 @@ class _Message(BaseModel):
     digit: Literal["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "*", "#"] | None = None
     utterance_until_interrupt: str = ""
     description: str = ""
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,20 @@ class RelayVoice:
     connection: str
 
     def say(self, text: str, *, last: bool) -> None:
-        self.host.send(self.connection, json.dumps({"type": "text", "token": text, "last": last}))
+        self._send(type="text", token=text, last=last)
 
     def hang_up(self) -> None:
         # The goodbye comes from the TwiML that follows, since `end` may cut off queued speech.
-        self.host.send(self.connection, json.dumps({"type": "end"}))
+        self._send(type="end")
+
+    def mark(self, name: str) -> None:
+        self._send(type="mark", name=name)
+
+    def clear(self) -> None:
+        self._send(type="clear")
+
+    def _send(self, **frame: object) -> None:
+        self.host.send(self.connection, json.dumps(frame))
 
 
 def on_frame(frame: Frame, context: Context, host: Host) -> float:
@@ -155,6 +169,8 @@ def _event(message: _Message | None, at: float) -> Event:
             return Pressed(message.digit)
         case _Message(type="interrupt"):
             return Interrupted(message.utterance_until_interrupt, at)
+        case _Message(type="played"):
+            return Played(message.name)
         case _Message(type="error"):
             log.warning("ConversationRelay reported: %r", message.description[:200])
     return Tick()

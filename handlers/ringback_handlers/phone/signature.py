@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 from twilio.request_validator import RequestValidator
 
 from ringback_handlers.events import FORM, HttpRequest, Refused
+from ringback_runtime.channels.twilio import MEDIA_PATH
 from ringback_runtime.settings.schema import Settings
 
 _SIGNATURE = re.compile(r"[A-Za-z0-9+/]{27}=")
@@ -38,7 +39,8 @@ def verified_form(request: HttpRequest, settings: Settings) -> dict[str, str]:
 
 def verify_upgrade(request: HttpRequest, settings: Settings) -> None:
     validator, signature = _credentials(request, settings)
-    url = socket_url(settings.relay_url or _url(request, settings))
+    elsewhere = None if request.path == MEDIA_PATH else settings.relay_url
+    url = socket_url(elsewhere or _url(request, settings))
     # Twilio signs some socket URLs with a slash added.
     if not any(validator.validate(each, {}, signature) for each in (url, f"{url}/")):
         raise Refused(403, "the socket's signature does not match")

@@ -14,6 +14,7 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.channels.twilio import (
     GATHER_PATH,
     HOLD_PATH,
+    MEDIA_PATH,
     PLAYED_PATH,
     RELAY_ENDED_PATH,
     RELAY_PATH,
@@ -22,17 +23,16 @@ from ringback_runtime.channels.twilio import (
 from ringback_runtime.conversation import phrases
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.machines import project_names
+from ringback_runtime.tasks.vocabulary import expected_words
 
 _LONGEST_SAY = 3000
-_CODING_WORDS = ("commit", "push", "pull request", "rebase", "branch", "lint", "pytest", "Claude")
 
 
 def for_call(call: Call, view: Transaction) -> HttpReply:
     response, settings = VoiceResponse(), view.settings
     script = [] if call.streaming else [speech.text for speech in call.playback.script]
     if call.ending == "now":
-        _say(response, [*script, call.farewell])
+        _say(response, [] if call.streams_sound else [*script, call.farewell])
         response.hangup()
     elif call.state == "ended":
         response.hangup()
@@ -74,16 +74,19 @@ def listening_seconds(call: Call, settings: Settings) -> int:
 def _connect(response: VoiceResponse, call: Call, view: Transaction) -> None:
     settings = view.settings
     connect = response.connect(action=_leg_url(call, settings, RELAY_ENDED_PATH), method="POST")
-    relay = connect.conversation_relay(
-        url=socket_url(settings.relay_url or webhook_url(settings, RELAY_PATH)),
-        dtmf_detection=True,
-        interruptible="any",
-        partial_prompts=True,  # Or a long sentence would look like silence.
-        report_input_during_agent_speech="any",
-        hints=_hints(call, view),
-    )
-    relay.parameter(name="call", value=call.key)
-    relay.parameter(name="token", value=stream_token(call, settings))
+    if call.is_media:
+        stream = connect.stream(url=socket_url(webhook_url(settings, MEDIA_PATH)))
+    else:
+        stream = connect.conversation_relay(
+            url=socket_url(settings.relay_url or webhook_url(settings, RELAY_PATH)),
+            dtmf_detection=True,
+            interruptible="any",
+            partial_prompts=True,  # Or a long sentence would look like silence.
+            report_input_during_agent_speech="any",
+            hints=_hints(call, view),
+        )
+    stream.parameter(name="call", value=call.key)
+    stream.parameter(name="token", value=stream_token(call, settings))
 
 
 def _gather(response: VoiceResponse, call: Call, view: Transaction) -> None:
@@ -108,7 +111,7 @@ def _gather(response: VoiceResponse, call: Call, view: Transaction) -> None:
 
 
 def _listening_for(call: Call, view: Transaction) -> dict[str, str | bool]:
-    if call.trust is Trust.NONE:
+    if call.trust is Trust.NONE or call.takes_only_keys:
         return {"input": "dtmf"}
     return {
         "input": "dtmf speech",
@@ -123,8 +126,7 @@ def _expects_one_key(call: Call) -> bool:
 
 
 def _hints(call: Call, view: Transaction) -> str:
-    projects = project_names(view)[:100] if call.caller.may_hear_briefing else []
-    return ",".join([*_CODING_WORDS, *projects])
+    return ",".join(expected_words(view, with_projects=call.caller.may_hear_briefing))
 
 
 def _say(parent: VoiceResponse | Gather, texts: Iterable[str]) -> None:

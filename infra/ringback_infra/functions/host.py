@@ -64,6 +64,9 @@ class LambdaHost:
                 self._context.transact(note_enrolment)
         return self._context
 
+    def can_hear(self) -> bool:
+        return False
+
     def defer(self, turn: TurnDue) -> None:
         self.deployment.queues.send(TURNS, {"turn": asdict(turn)})
 

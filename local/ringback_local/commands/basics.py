@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import partial
+from pathlib import Path
 
 from invoke.context import Context
 
@@ -51,9 +52,12 @@ def doctor(_: Context, fix: bool = False, json: bool = False) -> None:
     report(os.environ, fix=fix, as_json=json)
 
 
-@command(live="Use the real models, with your Anthropic key.")
-def demo(_: Context, live: bool = False) -> None:
+@command(
+    live="Use the real models, with your Anthropic key.",
+    audio="Hold the calls aloud, with local speech, and write them to this WAV file.",
+)
+def demo(_: Context, live: bool = False, audio: str = "") -> None:
     """Show the whole job, by phone and in chat, with no accounts."""
     from ringback_local.rehearsal.demo import run_demo
 
-    run_demo(os.environ, live=live)
+    run_demo(os.environ, live=live, audio=Path(audio).expanduser() if audio else None)

@@ -21,6 +21,7 @@ from ringback_local.commands.pin import describe_pin, lock_ends
 from ringback_local.commands.policy import check_policy
 from ringback_local.commands.risk_checkup import check_folders, check_outbox, check_risks
 from ringback_local.commands.service import check_service
+from ringback_local.commands.speech import check_speech
 from ringback_local.commands.tools import check_tools
 from ringback_local.installation import Installation
 from ringback_local.reaching import leads_here
@@ -117,6 +118,7 @@ class _Doctor:
         checks["service"] = partial(check_service, self._service)
         checks["policy"] = partial(check_policy, self._installation)
         checks["tools"] = partial(check_tools, self._installation)
+        checks["speech"] = partial(check_speech, self._settings)
         checks["desk"] = partial(check_desk, self._installation)
         checks |= {name: partial(bot, name) for name in self._settings.bots}
         return checks | checks_of_deployment(self._installation)

@@ -35,6 +35,10 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
     own = home.settings()
     if not (own.wants_phone or own.bots):
         raise RingbackError("neither the phone nor a chat is set up here; run: ringback setup")
+    if own.voice_mode == "media":
+        raise RingbackError(
+            "a function cannot hold a call's sound, so set voice_mode to relay or gather"
+        )
     deployment, values = find(own), to_send(own)
     published = read_published(deployment, own)
     was_up = published is not None and published.is_up

@@ -35,6 +35,7 @@ from ringback_local.commands import (
     running,
     schedule,
     service,
+    speech,
     task,
     task_files,
     tools,
@@ -63,6 +64,7 @@ def collection(*extra: Task[Any]) -> Collection:
         *pairing,
         *extra,
         *groups,
+        speech,
         Collection("access", *lists),
     )
     for name in SAFE.intersection(commands.task_names):

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.prompt import Confirm
 
@@ -21,10 +22,14 @@ from ringback_local.rehearsal.stage import PIN, Server, stage_environment
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import TwilioApi
 from ringback_local.sandbox.availability import sandbox_problem
+from ringback_local.speech.extra import install_extra
 from ringback_runtime.conversation import phrases
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home, variable_for
 from ringback_runtime.settings.schema import Project
+
+if TYPE_CHECKING:
+    from ringback_local.rehearsal.studio import Studio
 
 _READING_RATE, _HURRIED_RATE = 60, 200
 _PATIENCE_SECONDS = 600
@@ -32,11 +37,12 @@ _RESULT = r"Task 1 in orchard (is done|finished|failed|was interrupted)"
 _CHOICES = "0 to leave it waiting"
 
 
-def run_demo(environment: Mapping[str, str], *, live: bool) -> None:
+def run_demo(environment: Mapping[str, str], *, live: bool, audio: Path | None = None) -> None:
     search_path = environment.get("PATH", os.defpath)
     if not shutil.which("git", path=search_path):
         raise RingbackError("the demo needs git; install it")
     owners_model = _owners_model(environment) if live else {}
+    studio = _studio(environment, audio) if audio else None
     rate = _READING_RATE if sys.stdout.isatty() else _HURRIED_RATE
     _introduce(search_path, live=live)
     with (
@@ -49,18 +55,33 @@ def run_demo(environment: Mapping[str, str], *, live: bool) -> None:
         staged = stage_environment(folder, search_path, twilio_url=twilio.url, model_url=model.url)
         staged |= {"RINGBACK_SPEAKING_RATE": str(rate), "RINGBACK_KEY_PAUSE_SECONDS": "0.5"}
         staged |= {variable_for(name): value for name, value in telegram.settings.items()}
+        staged |= studio.variables if studio else {}
         project = orchard.Orchard(folder, staged)
-        project.script_the_fix(model)
+        project.script_the_fix(model, cue="test")  # Aloud, the other words may be misheard.
         project.script_the_follow_up(model)
         Home(staged).set_project("orchard", Project(path=project.path, check=orchard.CHECK))
         with Server(staged | owners_model) as server:
             telegram.wire = server.wire
             phone = Phone(server.wire, rate, lambda text: line("Ringback", text))
+            if studio:
+                server.await_speech()
+                phone = studio.phone(server.wire, Installation(staged))
             _ask_for_work(phone)
             while not _take_callback(phone, twilio, live=live):
                 pass
             carry_on_in_chat(telegram, Installation(staged))
         _verify(project, live=live)
+    if studio:
+        say(f"The calls are in {audio}: {studio.save():.0f} seconds of 16-bit WAV.", "green")
+
+
+def _studio(environment: Mapping[str, str], file: Path) -> "Studio":
+    if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise RingbackError(f"cannot write {file}; give --audio a file in a folder of yours")
+    install_extra()
+    from ringback_local.rehearsal.studio import Studio
+
+    return Studio(Home(environment).settings(), file)
 
 
 def _owners_model(environment: Mapping[str, str]) -> dict[str, str]:

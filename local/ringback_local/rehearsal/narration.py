@@ -6,7 +6,7 @@ from rich.text import Text
 from ringback_local.commands.output import console, say
 from ringback_runtime.text.literal import visible
 
-_STYLES = {"Ringback": "cyan", "You": "green"}
+_STYLES = {"Ringback": "cyan", "You": "green", "Heard as": "dim"}
 
 
 def scene(title: str) -> None:

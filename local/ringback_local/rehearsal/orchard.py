@@ -56,9 +56,9 @@ class Orchard:
         self.git("clone", str(self.remote), str(clone))
         return self._run(clone, *CHECK.split(), check=False).returncode == 0
 
-    def script_the_fix(self, model: ScriptedModel) -> None:
+    def script_the_fix(self, model: ScriptedModel, cue: str = REQUEST) -> None:
         work = {"project": "orchard", "description": "fix the failing test and push it"}
-        model.voice(REQUEST, Use("dispatch_task", work), "Anything else?")
+        model.voice(cue, Use("dispatch_task", work), "Anything else?")
         model.voice("that's all", Use("end_session"))
         source = str(self.path.resolve() / "harvest.py")
         edit = {"old_string": "apples // per_crate", "new_string": "-(-apples // per_crate)"}

@@ -38,7 +38,7 @@ class Phone:
 
     def dial(self, number: str = OWNER_NUMBER, **fields: str) -> "SimulatedCall":
         form = {"CallSid": new_call_sid(), "From": number, "To": TWILIO_NUMBER, **fields}
-        call = SimulatedCall(self, form | {"Direction": "inbound"}, PUBLIC_URL + STATUS_PATH)
+        call = self._new_call(form | {"Direction": "inbound"}, PUBLIC_URL + STATUS_PATH)
         call.fetch(PUBLIC_URL + VOICE_PATH, CallStatus="ringing")
         return call
 
@@ -52,7 +52,10 @@ class Phone:
 
     def _ringing(self, placed: PlacedCall) -> "SimulatedCall":
         form = {"CallSid": placed.sid, "From": TWILIO_NUMBER, "To": placed.to}
-        return SimulatedCall(self, form | {"Direction": "outbound-api"}, placed.status_url)
+        return self._new_call(form | {"Direction": "outbound-api"}, placed.status_url)
+
+    def _new_call(self, form: dict[str, str], status_url: str) -> "SimulatedCall":
+        return SimulatedCall(self, form, status_url)
 
 
 class SimulatedCall:
@@ -152,13 +155,15 @@ class SimulatedCall:
         elif verb.tag == "Redirect":
             self.fetch(verb.text or "")
         elif verb.tag == "Connect":
-            relay = verb[0]
-            self.socket = self._phone.wire.connect(relay.attrib["url"].partition("?")[0])
-            parameters = {each.attrib["name"]: each.attrib["value"] for each in relay}
-            self.send(type="setup", callSid=self.sid, customParameters=parameters)
+            stream = verb[0]
+            self.socket = self._phone.wire.connect(stream.attrib["url"].partition("?")[0])
+            self._set_up({each.attrib["name"]: each.attrib["value"] for each in stream})
         else:
             self.rejection = verb.get("reason") if verb.tag == "Reject" else None
             self._finish()
+
+    def _set_up(self, parameters: dict[str, str]) -> None:
+        self.send(type="setup", callSid=self.sid, customParameters=parameters)
 
     def _receive(self, socket: Socket, seconds: float) -> None:
         try:

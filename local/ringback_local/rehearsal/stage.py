@@ -14,6 +14,7 @@ import requests
 
 from ringback_local.rehearsal import scripted_model, twilio_api
 from ringback_local.rehearsal.wire import PUBLIC_URL, LoopbackWire
+from ringback_local.speech.warming import READY
 from ringback_runtime.errors import RingbackError
 
 PIN = "047729"
@@ -76,6 +77,14 @@ class Server:
             if self.process.poll() is not None or time.monotonic() > give_up_at:
                 self.stop()
                 raise RingbackError(f"serve did not start: {self.log.read_text()[-2000:]}")
+            time.sleep(0.05)
+
+    def await_speech(self) -> None:
+        """A call before then might be left with only keys."""
+        give_up_at = time.monotonic() + _START_SECONDS
+        while READY not in (said := self.log.read_text()):
+            if " ERROR " in said or time.monotonic() > give_up_at:
+                raise RingbackError(f"local speech did not start: {said[-2000:]}")
             time.sleep(0.05)
 
     def stop(self) -> int:

@@ -20,6 +20,7 @@ def create_app(
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY + 1
     app.config["SOCK_SERVER_OPTIONS"] = {"max_message_size": LARGEST_FRAME, "ping_interval": 20}
     Sock(app).route(routes.SOCKET_PATH, endpoint="socket")(serve_socket)
+    app.add_url_rule(routes.MEDIA_PATH, "socket", websocket=True)
 
     @app.before_request
     def dispatch() -> Response | None:

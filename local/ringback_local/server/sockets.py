@@ -2,69 +2,25 @@
 
 import logging
 import queue
-import secrets
-import socket
-import struct
 import threading
 import time
-from contextlib import suppress
 
-from simple_websocket import ConnectionClosed, Server
-from wsproto.utilities import LocalProtocolError
+from flask import request
+from simple_websocket import Server
 
 from ringback_handlers import routes
 from ringback_handlers.events import Frame, Refused, TurnDue
 from ringback_local.installation import Installation
+from ringback_local.server.connection import GOING_AWAY, REFUSED, Connection, TextSocket, hang_up_on
+from ringback_local.server.media_socket import MOST_QUEUED_SOUND, MediaSocket
+from ringback_local.speech.warming import Warmer
 from ringback_runtime.store.records import Topic
 
 log = logging.getLogger(__name__)
 
 _ADMISSION_SECONDS = 1.5
 _MOST_UNADMITTED = 8
-_MOST_QUEUED_FRAMES = 256
 _MOST_WAITING = 12
-_SEND_SECONDS = 2
-_GOING_AWAY, _UNSUPPORTED, _REFUSED = 1001, 1003, 1008
-_SOCKET_ERRORS = (ConnectionClosed, LocalProtocolError, OSError)
-
-
-class _Connection:
-    def __init__(self, websocket: Server) -> None:
-        self.name = secrets.token_hex(12)
-        self.websocket = websocket
-        self.is_open = True
-        self.frames: queue.Queue[str | None] = queue.Queue()
-        self._sending = threading.Lock()  # Two threads' frames would otherwise interleave.
-        timeout = struct.pack("ll", _SEND_SECONDS, 0)
-        websocket.sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
-
-    def tick(self) -> None:
-        if self.frames.empty():
-            self.frames.put(None)
-
-    def send(self, text: str) -> None:
-        try:
-            with self._sending:
-                self.websocket.send(text)
-        except _SOCKET_ERRORS:
-            self.close(_GOING_AWAY)
-
-    def close(self, code: int) -> None:
-        self.is_open = False
-        self.frames.put(None)
-        with self._sending, suppress(*_SOCKET_ERRORS):
-            self.websocket.close(code)
-
-    def pump(self) -> None:
-        """Keeps reading, because the library buffers without limit when nobody does."""
-        with suppress(*_SOCKET_ERRORS):
-            while self.is_open and self.frames.qsize() < _MOST_QUEUED_FRAMES:
-                frame = self.websocket.receive(timeout=1)
-                if isinstance(frame, bytes):
-                    self.close(_UNSUPPORTED)
-                elif frame is not None:
-                    self.frames.put(frame)
-        self.close(_REFUSED)
 
 
 class LocalHost:
@@ -73,8 +29,12 @@ class LocalHost:
     def __init__(self, installation: Installation) -> None:
         self.lobby = threading.Semaphore(_MOST_WAITING)
         self._installation = installation
-        self._connections: dict[str, _Connection] = {}
+        self._connections: dict[str, Connection] = {}
         self._unadmitted = threading.BoundedSemaphore(_MOST_UNADMITTED)
+        self._warmer = Warmer()
+
+    def can_hear(self) -> bool:
+        return self._warmer.await_speech(self._installation.context().settings) is not None
 
     def defer(self, turn: TurnDue) -> None:
         threading.Thread(target=self._take_turn, args=(turn,), daemon=True).start()
@@ -87,42 +47,48 @@ class LocalHost:
         """Ticks every socket when a commit may concern a call. It never returns."""
         waiter = self._installation.wakeups.listen(Topic.CALLS)
         while True:
+            if (settings := self._installation.context().settings).voice_mode == "media":
+                self._warmer.warm(settings)
             waiter.wait(10)
             for connection in list(self._connections.values()):
                 connection.tick()
 
     def close_all(self) -> None:
         for connection in list(self._connections.values()):
-            connection.close(_GOING_AWAY)
+            connection.close(GOING_AWAY)
 
     def serve(self, websocket: Server) -> None:
-        connection = _Connection(websocket)
+        connection = self._connection_for(websocket)
         self._connections[connection.name] = connection
         try:
             self._converse(connection, self._admit(connection))
         except Refused as refusal:
             log.info("closed a socket: %s", refusal)
         finally:
-            connection.close(_REFUSED)
+            connection.close(REFUSED)
             del self._connections[connection.name]
-            with suppress(OSError):  # The library's reader stays until the peer goes otherwise.
-                websocket.sock.shutdown(socket.SHUT_RDWR)
-            websocket.thread.join(_SEND_SECONDS)  # It must not find the socket already closed.
+            hang_up_on(websocket)
             routes.handle_close(connection.name, self._installation.context())
 
-    def _admit(self, connection: _Connection) -> float:
+    def _connection_for(self, websocket: Server) -> Connection:
+        if request.path == routes.MEDIA_PATH:
+            twilio = TextSocket(websocket, MOST_QUEUED_SOUND)
+            return MediaSocket(twilio, self._installation, self._warmer)
+        return TextSocket(websocket)
+
+    def _admit(self, connection: Connection) -> float:
         if not self._unadmitted.acquire(blocking=False):
             raise Refused(429, "too many sockets have yet to give a token")
         try:
-            first = connection.websocket.receive(timeout=_ADMISSION_SECONDS)
-            if not isinstance(first, str):
+            first = connection.first_frame(_ADMISSION_SECONDS)
+            if first is None:
                 raise Refused(403, "no token came in time")
             return self._handle(connection, first)
         finally:
             self._unadmitted.release()
 
-    def _converse(self, connection: _Connection, tick_at: float) -> None:
-        threading.Thread(target=connection.pump, daemon=True).start()
+    def _converse(self, connection: Connection, tick_at: float) -> None:
+        connection.start()
         while True:
             try:
                 frame = connection.frames.get(timeout=max(tick_at - time.time(), 0))
@@ -134,7 +100,7 @@ class LocalHost:
             elif connection.frames.empty():
                 return
 
-    def _handle(self, connection: _Connection, text: str | None) -> float:
+    def _handle(self, connection: Connection, text: str | None) -> float:
         return routes.handle_frame(Frame(connection.name, text), self._installation.context(), self)
 
     def _take_turn(self, turn: TurnDue) -> None:

@@ -31,7 +31,8 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         settings = Home(os.environ).settings()
         options = {
             "bind": f"fd://{self._listener}",
-            "workers": settings.web_workers,
+            # Each would hold its own copy of the speech models.
+            "workers": 1 if settings.voice_mode == "media" else settings.web_workers,
             "worker_class": "gthread",
             "threads": settings.max_phone_sessions + _SPARE_THREADS,
             "graceful_timeout": 3,

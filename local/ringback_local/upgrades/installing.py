@@ -20,7 +20,7 @@ from ringback_runtime.text.spoken import shortened
 
 _SECONDS = 900
 _LONGEST_CAUSE = 300
-_EXTRAS = {"aws": "boto3", "codex": "codex_cli_bin"}
+_EXTRAS = {"aws": "boto3", "codex": "codex_cli_bin", "speech": "faster_whisper"}
 _SERVICE = "ringback_local.server.supervisor, ringback_local.server.web"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 

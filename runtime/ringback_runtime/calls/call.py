@@ -66,6 +66,11 @@ class Mark(BaseModel):
     at: float
     notices: list[str] = []
     approval: str | None = None
+    awaits: str | None = None
+    """The name under which the stream has yet to report it. Until then, time proves nothing."""
+
+    def has_played(self, now: float) -> bool:
+        return self.awaits is None and self.at <= now
 
 
 class Speech(BaseModel):
@@ -106,6 +111,8 @@ class Call(Record):
     briefed: bool = False
     pin_only: bool = False
     streaming: bool
+    is_media: bool = False
+    """Only Ringback itself may listen to it. So without its stream, it takes only keys."""
     is_unordered: bool = False
     """Its stream's frames may arrive in any order, so keys are only ever taken without one."""
     is_switching: bool = False
@@ -147,6 +154,15 @@ class Call(Record):
     @property
     def authorised(self) -> bool:
         return self.trust >= Trust.DIALLED
+
+    @property
+    def streams_sound(self) -> bool:
+        """Such a stream reports what has played, and its words arrive after they were said."""
+        return self.is_media and self.streaming
+
+    @property
+    def takes_only_keys(self) -> bool:
+        return self.is_media and not self.streaming
 
     @property
     def caller(self) -> Caller:

@@ -13,6 +13,7 @@ from ringback_runtime.store.transaction import Transaction
 LEASE_SECONDS = 120
 RENEW_WITHIN_SECONDS = 80
 _AFTER_SOCKET_SECONDS = 20
+_TRANSCRIBING_SECONDS = 20
 _LAST_WORDS_SECONDS = 5
 _CLAIMED_CALLS_AN_HOUR = 20
 # A phone needs a moment after one call before it can take the next.
@@ -74,7 +75,8 @@ def answer_call(tx: Transaction, sid: str, number: str, *, briefed: bool) -> Cal
         trust=Trust.CLAIMED,
         briefed=briefed and not pin_only,
         pin_only=pin_only,
-        streaming=tx.settings.voice_mode == "relay",
+        streaming=tx.settings.voice_mode != "gather",
+        is_media=tx.settings.voice_mode == "media",
         leg=Leg(issued_at=tx.now),
     )
     return _take_line(tx, lines, call)
@@ -86,7 +88,7 @@ def start_practice_call(tx: Transaction, browser: Origin, *, briefed: bool) -> C
         if tx.require(Call, key).browser:
             end_call(tx, key)
     if call := answer_call(tx, f"practice-{new_nonce()}", "", briefed=briefed):
-        call.browser, call.streaming = browser, False
+        call.browser, call.streaming, call.is_media = browser, False, False
     return call
 
 
@@ -99,7 +101,8 @@ def start_placed_call(tx: Transaction, number: str) -> Call:
         state="dialling",
         started_at=tx.now,
         trust=Trust.NONE,
-        streaming=tx.settings.voice_mode == "relay",
+        streaming=tx.settings.voice_mode != "gather",
+        is_media=tx.settings.voice_mode == "media",
     )
     lines = _lines(tx)
     lines.placed = [*(at for at in lines.placed if at > tx.now - _HOUR), tx.now]
@@ -118,14 +121,20 @@ def expect_word_soon(tx: Transaction, call: Call) -> None:
     """The call's socket has closed. Unless Twilio says within moments why, the call is over."""
     if not call.has_hung_up:
         _end_unless_renewed(tx, call, _AFTER_SOCKET_SECONDS)
+    elif not call.is_unordered:  # Its last words have been handled.
+        end_call(tx, call.key)
 
 
 def hung_up(tx: Transaction, call: Call) -> None:
-    if not (call.is_unordered and call.leg.connection and call.state == "live"):
+    stream = tx.get(Stream, call.leg.connection) if call.leg.connection else None
+    is_transcribing = call.streams_sound and stream is not None and stream.is_open
+    may_be_overtaken = call.is_unordered and call.leg.connection
+    if not ((is_transcribing or may_be_overtaken) and call.state == "live"):
         end_call(tx, call.key)
     elif not call.has_hung_up:
         call.has_hung_up = True
-        _end_unless_renewed(tx, call, _LAST_WORDS_SECONDS)
+        seconds = _TRANSCRIBING_SECONDS if is_transcribing else _LAST_WORDS_SECONDS
+        _end_unless_renewed(tx, call, seconds)
 
 
 def forgive_claim(tx: Transaction, call: Call) -> None:

@@ -26,6 +26,7 @@ def greet(step: Step) -> None:
     elif call.greeted:
         call.offered, call.prompt = [], None
         step.say(phrases.RECONNECTED)
+        _say_if_deaf(step)
         if call.cut_off:
             step.resume_turn()
         else:
@@ -34,6 +35,7 @@ def greet(step: Step) -> None:
         may_enrol = step.pin.source is None and not (call.pin_only or call.browser)
         call.keypad.enrolling = may_enrol and is_enrolment_open(step.tx)
         step.say(phrases.HELLO)
+        _say_if_deaf(step)
         carry_on(step)
     call.greeted = True
 
@@ -128,6 +130,11 @@ def offer_approvals_again(step: Step) -> None:
     call = step.call
     call.offered = [key for key in call.offered if not key.startswith("approval:")]
     call.prompt = None
+
+
+def _say_if_deaf(step: Step) -> None:
+    if step.call.takes_only_keys:
+        step.say(phrases.CANNOT_HEAR)
 
 
 def _carry_over(step: Step, notice: Notice) -> None:

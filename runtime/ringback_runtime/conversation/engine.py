@@ -12,6 +12,7 @@ from ringback_runtime.conversation.events import (
     Event,
     Interrupted,
     Opened,
+    Played,
     Pressed,
     Speaking,
     Spoke,
@@ -24,6 +25,7 @@ from ringback_runtime.conversation.pin_entry import after_enrolment, after_guess
 from ringback_runtime.conversation.playback import (
     credit_everything,
     credit_heard,
+    credit_played,
     cut_in,
     leave_floor,
 )
@@ -109,11 +111,13 @@ def _react(step: Step, event: Event) -> None:
             press(step, keys, then_paused=then_paused)
         case Interrupted(after_hearing, at) if at >= call.spoke_at:
             _yield_floor(step, after_hearing)
+        case Played(mark):
+            credit_played(step, mark)
         case StayedSilent(seconds):
             credit_everything(step)
             call.playback.silent_seconds += seconds
     announce(step)
-    if isinstance(event, StayedSilent | Tick):
+    if isinstance(event, Played | StayedSilent | Tick):
         pacing.pass_time(step)
     pacing.warn_if_nearly_out_of_time(step)
 

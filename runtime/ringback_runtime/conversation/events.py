@@ -33,6 +33,13 @@ class Interrupted:
 
 
 @dataclass(frozen=True)
+class Played:
+    """The speech before this mark has reached the caller, none of it cleared."""
+
+    mark: str
+
+
+@dataclass(frozen=True)
 class StayedSilent:
     """All the speech played, and then the caller did nothing for this long."""
 
@@ -44,4 +51,4 @@ class Tick:
     """Time has passed, or something in the store may concern this call."""
 
 
-Event = Opened | Speaking | Spoke | Pressed | Interrupted | StayedSilent | Tick
+Event = Opened | Speaking | Spoke | Pressed | Interrupted | Played | StayedSilent | Tick

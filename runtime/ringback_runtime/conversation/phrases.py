@@ -55,6 +55,7 @@ TASK_MENU = (
 )
 MODEL_DOWN = "I can't reach my language model just now, but the keypad works."
 NO_MODEL = "I can only take keys, because no language model is set up."
+CANNOT_HEAR = "I can't hear speech on this call, but the keypad works."
 LOST_THE_THREAD = "Sorry, I lost my thread. Please say that again."
 CANNOT_HELP = "Sorry, I can't help with that."
 

@@ -11,7 +11,7 @@ def credit_heard(step: Step) -> None:
     """Counts all the speech that has had time to play."""
     call, playback = step.call, step.call.playback
     for mark in playback.marks:
-        if mark.at > step.now:
+        if not mark.has_played(step.now):
             continue
         if call.prompt and call.prompt.code == mark.approval and not call.prompt.heard:
             call.prompt.heard = True
@@ -21,7 +21,16 @@ def credit_heard(step: Step) -> None:
         for key in mark.notices:
             mark_heard(step.tx, call, key)
             call.heard_unproven += [] if call.authorised else [key]
-    playback.marks = [mark for mark in playback.marks if mark.at > step.now]
+    playback.marks = [mark for mark in playback.marks if not mark.has_played(step.now)]
+
+
+def credit_played(step: Step, name: str) -> None:
+    playback = step.call.playback
+    if mark := next((each for each in playback.marks if each.awaits == name), None):
+        mark.awaits, mark.at = None, step.now
+        credit_heard(step)
+        if not playback.marks:
+            playback.until = step.now
 
 
 def credit_everything(step: Step) -> None:
@@ -42,7 +51,7 @@ def leave_floor(step: Step) -> None:
 def cut_in(step: Step) -> None:
     """The caller took the floor: what had not played was not heard, and the model stops."""
     call, playback = step.call, step.call.playback
-    playback.marks, playback.until = [], step.now
+    playback.marks, playback.until, step.clears = [], step.now, True
     playback.silent_seconds, playback.prompted = 0, False
     call.cut_off |= call.thinking_until is not None
     call.thinking_until, call.ending = None, None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ringback_runtime.calls.call import Call, Mark, Speech
+from ringback_runtime.calls.call import Call, Mark, Speech, new_nonce
 from ringback_runtime.calls.lines import end_call, keep_line
 from ringback_runtime.calls.transcript import History, Said, remember, transcribe
 from ringback_runtime.delivery.unmet import note_unmet
@@ -13,6 +13,8 @@ from ringback_runtime.text.spoken import plain
 
 # Covers the slowest model request, with its retry.
 THINKING_SECONDS = 70
+# A stream that reports playback is waited for as if it were this late, and spoke this slowly.
+_LATEST_SECONDS, _SLOWEST_RATE = 3, 8
 
 
 class Voice(Protocol):
@@ -21,6 +23,12 @@ class Voice(Protocol):
     def say(self, text: str, *, last: bool) -> None: ...
 
     def hang_up(self) -> None: ...
+
+    def mark(self, name: str) -> None:
+        """Asks a stream of sound for `Played`, once the speech so far has."""
+
+    def clear(self) -> None:
+        """Has a stream of sound drop all that has yet to play, marks included."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +50,15 @@ class Step:
         self.starts_turn = False
         self.hangs_up = False
         self.leaves_stream = False
+        self.clears = False
+        self._marks: list[tuple[int, str]] = []  # Each follows so many pieces of `speech`.
+        self._owes_mark = False
         self._before = call.model_copy(deep=True)
 
     @property
     def has_model(self) -> bool:
-        return self.settings.anthropic_api_key is not None
+        """One that the caller can talk to."""
+        return self.settings.anthropic_api_key is not None and not self.call.takes_only_keys
 
     def say(
         self,
@@ -69,7 +81,7 @@ class Step:
             call.unkept_turn = call.turn
         if must_be_heard:
             at = self.now if protected else playback.until
-            playback.marks.append(Mark(at=at, notices=list(notices), approval=approval))
+            self._add_mark(Mark(at=at, notices=list(notices), approval=approval))
             call.offered += notices
 
     def have_said(
@@ -77,7 +89,11 @@ class Step:
     ) -> None:
         """Accounts for speech, such as a model's, that began to be sent at `since`."""
         call, playback = self.call, self.call.playback
-        ends = max(since, playback.until) + len(text) / self.settings.speaking_rate
+        if call.streams_sound:
+            ends = max(self.now + _LATEST_SECONDS, playback.until) + len(text) / _SLOWEST_RATE
+            self._owes_mark = True
+        else:
+            ends = max(since, playback.until) + len(text) / self.settings.speaking_rate
         playback.until, playback.silent_seconds = max(ends, self.now), 0
         if not call.streaming:
             playback.script.append(Speech(text=text, interruptible=interruptible))
@@ -109,6 +125,8 @@ class Step:
 
     def save(self) -> None:
         call = self.call
+        if self._owes_mark:  # Silence, and a hang-up, are timed from the end of the speech.
+            self._add_mark(Mark(at=call.playback.until))
         if call.state == "live":
             if call.ending == "after_speech" and not (call.streaming or call.playback.marks):
                 self.hang_up(call.farewell)
@@ -121,7 +139,27 @@ class Step:
             end_call(self.tx, call.key)
 
     def play(self, voice: Voice | None, *, last: bool = True) -> None:
-        if voice and self.speech:
+        if voice and self.call.streams_sound:
+            self._play_with_marks(voice)
+        elif voice and self.speech:
             voice.say(" ".join(self.speech) + ("" if last else " "), last=last)
         if voice and (self.hangs_up or self.leaves_stream):
             voice.hang_up()
+
+    def _add_mark(self, mark: Mark) -> None:
+        if self.call.streams_sound:
+            mark.awaits, self._owes_mark = new_nonce(), False
+            self._marks.append((len(self.speech), mark.awaits))
+        self.call.playback.marks.append(mark)
+
+    def _play_with_marks(self, voice: Voice) -> None:
+        if self.clears or self.hangs_up:
+            voice.clear()
+        said = 0
+        for position, name in self._marks:
+            for text in self.speech[said:position]:
+                voice.say(f" {text} ", last=False)
+            voice.mark(name)
+            said = position
+        if self.hangs_up:  # The TwiML that follows would say it in another voice.
+            voice.say(self.call.farewell, last=True)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, SecretStr, ValidationInfo, field_validato
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS, NATIVE_AGENTS, AcpAgent
 from ringback_runtime.settings.bots import CREDENTIALS, SMS, WEB, Bot, ChatSettings, InstanceName
 from ringback_runtime.settings.hours import Span, TimeZone
+from ringback_runtime.settings.speech import PiperVoice, WhisperModel
 from ringback_runtime.settings.values import (
     STRICT,
     AbsolutePath,
@@ -35,6 +36,7 @@ MACHINES_OWN = {
     *("projects", "ask_commands", "claude_path", "agent_environment"),
     *("agent", "acp_agents", "builtin_model", "codex_path", "openai_api_key", "openai_api_url"),
     *("task_timeout_seconds", "task_budget_usd", "task_budget_tokens", "check_timeout_seconds"),
+    *("whisper_model", "piper_voice", "turn_pause_seconds"),
     *("locked_settings", "unlocked_settings", "upgrade_source"),
 }
 """These are never sent to a deployment."""
@@ -81,7 +83,7 @@ class Settings(ChatSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     """How much `serve` logs."""
     web_workers: int = Field(2, ge=1, le=16)
-    """Number of web server processes."""
+    """Number of web server processes. `media` uses one."""
 
     deployment: DeploymentName | None = None
     """The deployment on AWS whose store this machine uses. `deploy` and `worker` set it."""
@@ -105,8 +107,8 @@ class Settings(ChatSettings):
     """Your numbers. Calls from any other are rejected unanswered."""
     owner_number: PhoneNumber | None = None
     """Number rung about work that did not come from a call. Default: the first allowed caller."""
-    voice_mode: Annotated[Literal["relay", "gather"], AnyCase] = "relay"
-    """`relay` streams through ConversationRelay; `gather` also works on trial accounts."""
+    voice_mode: Annotated[Literal["relay", "gather", "media"], AnyCase] = "relay"
+    """`relay` is ConversationRelay; `gather` works on trial accounts; `media` listens here."""
     max_phone_sessions: int = Field(2, ge=1)
     """Incoming calls at once."""
     briefing_before_pin: Annotated[Literal["always", "verified", "never"], AnyCase] = "always"
@@ -121,6 +123,13 @@ class Settings(ChatSettings):
     """Calls placed about one notice before it waits for you to ring."""
     sms_enabled: bool = False
     """Whether notices and requests are also texted to `owner_number`."""
+
+    whisper_model: WhisperModel = "base.en"
+    """What hears `media` calls and voice notes: `tiny.en`, `base.en`, `small.en` or a folder."""
+    piper_voice: PiperVoice = "en_US-ljspeech-medium"
+    """What speaks on `media` calls and in chat: a Piper voice's name, or its folder."""
+    turn_pause_seconds: float = Field(0.7, ge=0.3, le=3)
+    """Pause that ends your turn on a `media` call. Twice this, if you sound unfinished."""
 
     desk_delay_seconds: float = Field(30, ge=0, le=86400)
     """How long a prompt at your desk waits before it goes to your chats."""

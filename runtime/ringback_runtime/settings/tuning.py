@@ -39,10 +39,12 @@ def _leaves_time_to_ring(span: str | None, _settings: Settings) -> bool:
 _A_MODEL = Bounds("a model's name", lambda name, _: re.fullmatch(r"\w[\w.:@/-]*", name, re.ASCII))
 
 UNLOCKED_AT_FIRST = {
-    "voice_mode": Bounds("relay or gather"),
+    # `media` needs an extra and a download, without which a call could take only keys.
+    "voice_mode": Bounds("relay or gather", lambda mode, _: mode != "media"),
     "speaking_rate": _between(10, 20),  # It decides when a request counts as heard.
     "silence_seconds": _between(3, 120),
     "key_pause_seconds": _between(1, 10),  # It tells a verdict from the start of a PIN.
+    "turn_pause_seconds": _between(0.3, 3),
     "chat_batch_seconds": _between(0, 30),
     "voice_model": _A_MODEL,
     "builtin_model": _A_MODEL,

@@ -1,0 +1,94 @@
+"""One call's socket, as a queue of frames for its handler and a way to send frames back."""
+
+import queue
+import secrets
+import socket
+import struct
+import threading
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+from simple_websocket import ConnectionClosed, Server
+from wsproto.utilities import LocalProtocolError
+
+GOING_AWAY, UNSUPPORTED, REFUSED = 1001, 1003, 1008
+MOST_QUEUED_FRAMES = 256
+
+_SEND_SECONDS = 2
+_SOCKET_ERRORS = (ConnectionClosed, LocalProtocolError, OSError)
+
+
+class Connection(ABC):
+    def __init__(self) -> None:
+        self.name = secrets.token_hex(12)
+        self.is_open = True
+        self.frames: queue.Queue[str | None] = queue.Queue()
+        """None is a tick, or says to look at `is_open`."""
+
+    def tick(self) -> None:
+        if self.frames.empty():
+            self.frames.put(None)
+
+    @abstractmethod
+    def first_frame(self, seconds: float) -> str | None:
+        """The one that must admit it."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Fills `frames` from now on."""
+
+    @abstractmethod
+    def send(self, text: str) -> None: ...
+
+    @abstractmethod
+    def close(self, code: int) -> None: ...
+
+    def _end_frames(self) -> None:
+        self.is_open = False
+        self.frames.put(None)
+
+
+class TextSocket(Connection):
+    def __init__(self, websocket: Server, most_queued: int = MOST_QUEUED_FRAMES) -> None:
+        super().__init__()
+        self._websocket = websocket
+        self._most_queued = most_queued
+        self._sending = threading.Lock()  # Two threads' frames would otherwise interleave.
+        timeout = struct.pack("ll", _SEND_SECONDS, 0)
+        websocket.sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
+
+    def first_frame(self, seconds: float) -> str | None:
+        frame = self._websocket.receive(timeout=seconds)
+        return frame if isinstance(frame, str) else None
+
+    def start(self) -> None:
+        threading.Thread(target=self._pump, daemon=True).start()
+
+    def send(self, text: str) -> None:
+        try:
+            with self._sending:
+                self._websocket.send(text)
+        except _SOCKET_ERRORS:
+            self.close(GOING_AWAY)
+
+    def close(self, code: int) -> None:
+        self._end_frames()
+        with self._sending, suppress(*_SOCKET_ERRORS):
+            self._websocket.close(code)
+
+    def _pump(self) -> None:
+        """Keeps reading, because the library buffers without limit when nobody does."""
+        with suppress(*_SOCKET_ERRORS):
+            while self.is_open and self.frames.qsize() < self._most_queued:
+                frame = self._websocket.receive(timeout=1)
+                if isinstance(frame, bytes):
+                    self.close(UNSUPPORTED)
+                elif frame is not None:
+                    self.frames.put(frame)
+        self.close(REFUSED)
+
+
+def hang_up_on(websocket: Server) -> None:
+    with suppress(OSError):  # The library's reader stays until the peer goes otherwise.
+        websocket.sock.shutdown(socket.SHUT_RDWR)
+    websocket.thread.join(_SEND_SECONDS)  # It must not find the socket already closed.

@@ -1,0 +1,145 @@
+"""Finds the caller's turns in a line's sound, and their words.
+
+Whisper starts early in each pause, so the words are ready by the time that the pause has proved to
+be the end. All time here is counted in sound, so a slow machine changes no decision but that one.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ringback_local.speech.cues import Cue, Said, Stirred, Talking
+from ringback_local.speech.detection import MOMENT_SECONDS, Detector, Moment
+from ringback_local.speech.recognition import LONGEST_SECONDS, Recogniser
+from ringback_local.speech.sound import LineDecoder, Sound
+from ringback_runtime.text.digits import find_runs
+
+
+def _moments(seconds: float) -> int:
+    return round(seconds / MOMENT_SECONDS)
+
+
+_LEAD_IN = _moments(0.6)  # A voice is certain only some way into its first word.
+_PITCHED_TO_STIR = _moments(0.1)
+_SPOKEN_TO_TALK = _moments(0.6)
+_TALKING_EVERY = _moments(1)
+_QUIET_TO_TRANSCRIBE = _moments(0.16)
+_NOISE_HOLDS = _moments(0.5)
+_PASSAGE = _moments(7)  # A longer turn is transcribed in passages, so that its end is no slower.
+_LONGEST_PASSAGE = _moments(LONGEST_SECONDS)
+_LONGEST_TURN_CHARACTERS = 3000
+
+_HESITATION = r"(?:u[hm]+|e[rh]m?|a+h+|h+m+|ahem|ugh|huh)"
+_NO_WORDS = re.compile(rf"(?:\W*\b{_HESITATION}\b)*\W*", re.IGNORECASE)
+# Whisper ends even half a sentence with a full stop, so the last word has to tell.
+_LEADS_ON = re.compile(
+    r"(?:\b(?:an?|the|my|your|to|of|for|from|with|into|onto|at|by|and|or|but|so|if|when|where"
+    rf"|because|then|called|named|{_HESITATION})\W*|[,\-\u2026]|\.\.\.)\Z",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class _Turn:
+    sound: list[Sound]
+    """Of the present passage."""
+    earlier: str = ""
+    """The words of the passages before it."""
+    draft: str | None = None
+    """The words of this one, if nothing has been said since they were worked out."""
+    spoken: int = _PITCHED_TO_STIR
+    voiceless: int = 0
+    quiet: int = 0
+    """Moments with no sound at all. Noise can hold this back, but only so far."""
+    since_talking: int = _TALKING_EVERY
+
+    @property
+    def text(self) -> str:
+        return f"{self.earlier} {self.draft or ''}".strip()
+
+
+class Listener:
+    def __init__(
+        self, recogniser: Recogniser, hints: Callable[[], Sequence[str]], pause_seconds: float
+    ) -> None:
+        self._recogniser = recogniser
+        self._hints = hints
+        self._pause = _moments(pause_seconds)
+        self._decoder = LineDecoder()
+        self._detector = Detector()
+        self._lead_in: deque[Moment] = deque(maxlen=_LEAD_IN)
+        self._turn: _Turn | None = None
+
+    def hear(self, mu_law: bytes) -> Iterator[Cue]:
+        for moment in self._detector.moments(self._decoder.decode(mu_law)):
+            yield from self._go_on(self._turn, moment) if self._turn else self._await_voice(moment)
+        if self._turn and self._turn.quiet >= _QUIET_TO_TRANSCRIBE:
+            self._transcribe(self._turn)
+
+    def end_turn(self) -> Iterator[Cue]:
+        """For a key. What was too short to be talk may have been the key's own tone."""
+        self._lead_in.clear()
+        if turn := self._turn:
+            yield self._end(self._transcribe(turn) if turn.spoken >= _SPOKEN_TO_TALK else "")
+
+    def hang_up(self) -> Iterator[Cue]:
+        """People ask and hang up at once. Half of a request, from a dropped line, is left out."""
+        if (turn := self._turn) and turn.quiet >= _QUIET_TO_TRANSCRIBE:
+            text = self._transcribe(turn)
+            yield self._end("" if _LEADS_ON.search(text) else text)
+
+    def _await_voice(self, moment: Moment) -> Iterator[Cue]:
+        self._lead_in.append(moment)
+        recent = list(self._lead_in)[-2 * _PITCHED_TO_STIR :]
+        if moment.is_speech and sum(each.is_pitched for each in recent) >= _PITCHED_TO_STIR:
+            self._turn = _Turn([each.sound for each in self._lead_in])
+            self._lead_in.clear()
+            yield Stirred()
+
+    def _go_on(self, turn: _Turn, moment: Moment) -> Iterator[Cue]:
+        if moment.is_speech:
+            is_between_passages = (
+                turn.voiceless >= _QUIET_TO_TRANSCRIBE and len(turn.sound) >= _PASSAGE
+            )
+            if is_between_passages or len(turn.sound) >= _LONGEST_PASSAGE - 2 * self._pause:
+                turn.earlier = self._transcribe(turn)
+                turn.sound = turn.sound[len(turn.sound) - min(turn.voiceless, _LEAD_IN) :]
+            turn.spoken, turn.voiceless, turn.draft = turn.spoken + 1, 0, None
+        else:
+            turn.voiceless += 1
+        turn.quiet = max(0 if moment.is_audible else turn.quiet + 1, turn.voiceless - _NOISE_HOLDS)
+        turn.sound.append(moment.sound)
+        turn.since_talking += 1
+        if turn.spoken >= _SPOKEN_TO_TALK and turn.since_talking >= _TALKING_EVERY:
+            turn.since_talking = 0
+            yield Talking()
+        if self._is_over(turn):
+            yield self._end(turn.text)
+
+    def _is_over(self, turn: _Turn) -> bool:
+        if len(turn.earlier) >= _LONGEST_TURN_CHARACTERS:
+            return True
+        if turn.quiet < self._pause:
+            return False
+        return not _sounds_unfinished(self._transcribe(turn)) or turn.quiet >= 2 * self._pause
+
+    def _transcribe(self, turn: _Turn) -> str:
+        if turn.draft is None:
+            sound = np.concatenate(turn.sound)
+            turn.draft = self._recogniser.transcribe(sound, self._hints(), after=turn.earlier)
+        return turn.text
+
+    def _end(self, text: str) -> Said:
+        self._turn = None
+        return Said("" if _NO_WORDS.fullmatch(text) else text)
+
+
+def _sounds_unfinished(text: str) -> bool:
+    """People pause for longer after a word that leads on, and between the parts of a PIN."""
+    ends_in_digits = any(
+        len(run.digits) > 1 and not re.search(r"\w", text[run.end :]) for run in find_runs(text)
+    )
+    return ends_in_digits or bool(_LEADS_ON.search(text))

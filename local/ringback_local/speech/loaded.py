@@ -1,0 +1,43 @@
+"""The models in memory, which all of one process's calls share."""
+
+from collections.abc import Callable, Sequence
+
+from ringback_local.speech.detection import Detector
+from ringback_local.speech.listener import Listener
+from ringback_local.speech.models import Piper, Whisper
+from ringback_local.speech.recognition import Recogniser
+from ringback_local.speech.sound import for_the_line, silence
+from ringback_local.speech.speaker import clauses
+from ringback_local.speech.synthesis import Synthesiser
+from ringback_runtime.conversation import phrases
+
+_FIXED = {
+    clause
+    for name, phrase in vars(phrases).items()
+    if name.isupper()
+    for clause in clauses(phrase)[0]
+}
+_FIRST_SAID = (phrases.HELLO, phrases.PRESS_ANY_KEY, phrases.PIN_ACCEPTED, phrases.HOLD_ON)
+
+
+class Speech:
+    def __init__(self, whisper: Whisper, piper: Piper) -> None:
+        """It runs each model once, since a first run is slow."""
+        self._recogniser = Recogniser(whisper)
+        self._synthesiser = Synthesiser(piper)
+        self._phrasebook: dict[str, bytes] = {}
+        self._recogniser.transcribe(silence(1))
+        list(Detector().moments(silence(0.1)))
+        for clause in clauses(" ".join(_FIRST_SAID))[0]:
+            self.voice(clause)
+
+    def listener(self, hints: Callable[[], Sequence[str]], pause_seconds: float) -> Listener:
+        return Listener(self._recogniser, hints, pause_seconds)
+
+    def voice(self, clause: str) -> bytes:
+        """Only Ringback's own fixed words are kept, so nothing private outlasts its call."""
+        if (sound := self._phrasebook.get(clause)) is None:
+            sound = for_the_line(self._synthesiser.say(clause), self._synthesiser.rate)
+        if clause in _FIXED:
+            self._phrasebook[clause] = sound
+        return sound

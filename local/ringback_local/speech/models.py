@@ -1,0 +1,140 @@
+"""Where the speech models are on this machine, and how they get there."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ringback_local.speech.extra import require_extra
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.private_files import make_directory
+from ringback_runtime.settings.schema import Settings
+from ringback_runtime.settings.speech import PIPER_REVISION, WHISPER_REVISIONS
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    name: str
+    """Or the full path of the owner's own."""
+    shelf: Path
+    """Where downloads are kept."""
+
+    @property
+    def folder(self) -> Path:
+        if self._is_owners:
+            return Path(self.name)
+        return self.shelf / f"{self.name}-{self._revision[:12]}"
+
+    def find(self) -> Path:
+        """Returns what to load. It downloads nothing."""
+        require_extra()
+        if not (self._is_owners or self.folder.is_dir()):
+            raise RingbackError(f"{self.name} is not downloaded; run: ringback speech.install")
+        return self._inspect()
+
+    def fetch(self) -> Path:
+        """The same, but downloads it if need be. The folder appears whole or not at all."""
+        require_extra()
+        if not (self._is_owners or self.folder.is_dir()):
+            with tempfile.TemporaryDirectory(dir=make_directory(self.shelf), prefix=".") as scratch:
+                self._build(Path(scratch), draft := make_directory(Path(scratch) / "draft"))
+                if not self.folder.is_dir():  # Another process may have been quicker.
+                    draft.rename(self.folder)
+        return self.find()
+
+    @contextmanager
+    def loading(self) -> Iterator[Path]:
+        path = self.find()
+        try:
+            yield path
+        except Exception as error:  # Each native library has exceptions of its own.
+            remedy = "" if self._is_owners else "; delete it, and run: ringback speech.install"
+            raise RingbackError(f"the model in {self.folder} is damaged{remedy}") from error
+
+    @property
+    def _is_owners(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    def _download(self, repository: str, file: str, into: Path) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            # The models are public, so a token of the owner's is never sent.
+            found = hf_hub_download(
+                repository, file, revision=self._revision, local_dir=into, token=False
+            )
+        except Exception as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise RingbackError(
+                f"cannot download {self.name} from {repository} ({cause});"
+                " check the name and the network, or give a folder instead"
+            ) from None
+        return Path(found)
+
+    @property
+    @abstractmethod
+    def _revision(self) -> str: ...
+
+    @abstractmethod
+    def _build(self, scratch: Path, draft: Path) -> None: ...
+
+    @abstractmethod
+    def _inspect(self) -> Path: ...
+
+
+class Whisper(Model):
+    @property
+    def _revision(self) -> str:
+        return WHISPER_REVISIONS[self.name]
+
+    def _build(self, scratch: Path, draft: Path) -> None:
+        from ringback_local.speech.converting import PUBLISHED_FILES, convert_whisper
+
+        for file in PUBLISHED_FILES:
+            self._download(f"openai/whisper-{self.name}", file, scratch)
+        convert_whisper(scratch, draft)
+
+    def _inspect(self) -> Path:
+        # faster-whisper would fetch a missing tokenizer by itself, at no pinned revision.
+        for file in ("model.bin", "tokenizer.json"):
+            if not (self.folder / file).is_file():
+                raise RingbackError(
+                    f"{self.folder} has no {file}; whisper_model needs a faster-whisper model"
+                )
+        return self.folder
+
+
+class Piper(Model):
+    @property
+    def _revision(self) -> str:
+        return PIPER_REVISION
+
+    def _build(self, scratch: Path, draft: Path) -> None:
+        stem = f"en/{self.name.replace('-', '/')}/{self.name}"
+        for file in (f"{stem}.onnx.json", f"{stem}.onnx"):
+            found = self._download("rhasspy/piper-voices", file, scratch)
+            found.rename(draft / found.name)
+
+    def _inspect(self) -> Path:
+        voices = [self.folder] if self.folder.is_file() else list(self.folder.glob("[!.]*.onnx"))
+        if len(voices) != 1 or not Path(f"{voices[0]}.json").is_file():
+            raise RingbackError(
+                f"{self.folder} is not one voice; piper_voice needs one .onnx file,"
+                " with its .onnx.json beside it"
+            )
+        return voices[0]
+
+
+def shelf_of(settings: Settings) -> Path:
+    """With the data, where no task can swap the voice that reads out its requests."""
+    return settings.data_dir / "speech"
+
+
+def whisper_for(settings: Settings) -> Whisper:
+    return Whisper(settings.whisper_model, shelf_of(settings))
+
+
+def piper_for(settings: Settings) -> Piper:
+    return Piper(settings.piper_voice, shelf_of(settings))

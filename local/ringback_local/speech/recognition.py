@@ -1,0 +1,82 @@
+"""Sound to text, with Whisper."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from faster_whisper import WhisperModel
+from faster_whisper.tokenizer import Tokenizer
+
+from ringback_local.speech.models import Whisper
+from ringback_local.speech.sound import RATE, Sound
+
+LONGEST_SECONDS = 25
+THREADS = min(os.cpu_count() or 1, 4)
+
+# Whisper is trained on 30 s of sound, and nearly all its time goes on the padding. It hears as
+# well in a third of that. In less, it begins to repeat itself.
+_SHORT_WINDOW, _SPARE_SECONDS, _FULL_WINDOW = 10, 3, 30
+_MOST_HINT_TOKENS = 120
+_TOKENS_A_SECOND, _SPARE_TOKENS = 8, 12
+_LIKELY_NOISE, _UNSURE, _GUESSING = 0.6, -0.7, -1.2
+_ANNOTATION = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|\u266a")  # As in "(coughs)".
+_ECHOED_HINTS = 3
+
+
+class _Reading(NamedTuple):
+    text: str
+    score: float
+    """The mean of its tokens' log probabilities."""
+    chance_of_noise: float
+    runs_on: bool
+
+
+class Recogniser:
+    def __init__(self, model: Whisper) -> None:
+        with model.loading() as folder:
+            self._whisper = WhisperModel(
+                str(folder), "cpu", compute_type="int8", cpu_threads=THREADS
+            )
+        is_multilingual = self._whisper.model.is_multilingual
+        self._tokenizer = Tokenizer(self._whisper.hf_tokenizer, is_multilingual, "transcribe", "en")
+
+    def transcribe(self, sound: Sound, hints: Sequence[str] = (), after: str = "") -> str:
+        """For up to `LONGEST_SECONDS` in which a voice was detected. Empty if it had no words.
+
+        `hints` are words to expect, with the likeliest last. `after` is what was said just before.
+        """
+        expected = self._tokenizer.encode(f" {', '.join(hints)}.") if hints else []
+        context = expected[-_MOST_HINT_TOKENS:] + self._tokenizer.encode(f" {after}".rstrip())[-40:]
+        window = max(_SHORT_WINDOW, len(sound) / RATE + _SPARE_SECONDS)
+        reading = self._read(sound, window, context)
+        if reading.runs_on or _echoes(reading.text, hints):
+            reading = self._read(sound, _FULL_WINDOW, [])
+        least = _UNSURE if reading.chance_of_noise > _LIKELY_NOISE else _GUESSING
+        text = " ".join(_ANNOTATION.sub(" ", reading.text).split())
+        is_sound = reading.score > least and not reading.runs_on and re.search(r"\w", text)
+        return text if is_sound else ""
+
+    def _read(self, sound: Sound, window: float, context: list[int]) -> _Reading:
+        padded = np.pad(sound, (0, round(window * RATE) - len(sound)))
+        encoded = self._whisper.encode(self._whisper.feature_extractor(padded, padding=0))
+        prompt = self._whisper.get_prompt(self._tokenizer, context)
+        most = round(len(sound) / RATE * _TOKENS_A_SECOND) + _SPARE_TOKENS
+        [result] = self._whisper.model.generate(
+            encoded,
+            [prompt],
+            beam_size=1,
+            max_length=2 * max(most, len(prompt)),  # It writes at most half of this.
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        [tokens], [score] = result.sequences_ids, result.scores
+        text = self._tokenizer.decode(tokens)
+        return _Reading(text, score, result.no_speech_prob, runs_on=len(tokens) >= most)
+
+
+def _echoes(text: str, hints: Sequence[str]) -> bool:
+    """Given no words, Whisper may read its hints back."""
+    runs = (hints[at : at + _ECHOED_HINTS] for at in range(len(hints) - _ECHOED_HINTS + 1))
+    return any(", ".join(run).casefold() in text.casefold() for run in runs)

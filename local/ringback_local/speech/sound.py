@@ -1,0 +1,50 @@
+"""Sound as Ringback holds it, and the ways into and out of a phone line's mu-law."""
+
+from typing import Literal
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+Sound = NDArray[np.float32]
+"""One channel, from -1 to 1, at `RATE` unless another is given with it."""
+
+RATE = 16_000
+LINE_RATE = 8_000
+"""On a line, each sample is one byte."""
+
+
+class LineDecoder:
+    """Decodes a stream piece by piece, leaving no click between the pieces."""
+
+    def __init__(self) -> None:
+        self._codec = _mu_law("r")
+        self._resampler = av.AudioResampler("flt", "mono", RATE)
+
+    def decode(self, mu_law: bytes) -> Sound:
+        frames = self._codec.decode(av.Packet(mu_law)) if mu_law else []  # Empty would end it.
+        return samples_of([each for frame in frames for each in self._resampler.resample(frame)])
+
+
+def for_the_line(sound: Sound, rate: int = RATE) -> bytes:
+    return b"".join(map(bytes, _mu_law("w").encode(frame_of(sound, rate)))) if len(sound) else b""
+
+
+def frame_of(sound: Sound, rate: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(sound.astype(np.float32)[None], "flt", "mono")
+    frame.sample_rate = rate
+    return frame
+
+
+def samples_of(frames: list[av.AudioFrame]) -> Sound:
+    return np.concatenate([silence(0), *(each.to_ndarray()[0] for each in frames)])
+
+
+def silence(seconds: float, rate: int = RATE) -> Sound:
+    return np.zeros(round(seconds * rate), np.float32)
+
+
+def _mu_law(mode: Literal["r", "w"]) -> av.AudioCodecContext:
+    codec = av.CodecContext.create("pcm_mulaw", mode)
+    codec.sample_rate, codec.layout, codec.format = LINE_RATE, "mono", "s16"
+    return codec

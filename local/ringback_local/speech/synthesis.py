@@ -1,0 +1,35 @@
+"""Text to sound, with Piper."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from piper import PiperConfig, PiperVoice, SynthesisConfig
+
+from ringback_local.speech.models import Piper
+from ringback_local.speech.sound import Sound, silence
+
+_VOLUME = 0.6  # Piper fills the whole range, which a line distorts and echoes.
+_BETWEEN_SENTENCES = 0.15
+
+
+class Synthesiser:
+    def __init__(self, model: Piper, *, is_repeatable: bool = False) -> None:
+        """A repeatable voice is flatter, and says a text the same way each time."""
+        options = onnxruntime.SessionOptions()
+        # Its idle threads would otherwise spin, on cores that Whisper needs.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        with model.loading() as file:
+            config = PiperConfig.from_dict(json.loads(Path(f"{file}.json").read_bytes()))
+            session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+        self._voice = PiperVoice(session, config)
+        noise = 0.0 if is_repeatable else None
+        self._manner = SynthesisConfig(volume=_VOLUME, noise_scale=noise, noise_w_scale=noise)
+        self.rate: int = config.sample_rate
+
+    def say(self, text: str) -> Sound:
+        """The sound is at `rate`. `text` must be `plain`: Piper takes `[[` to begin phonemes."""
+        gap = silence(_BETWEEN_SENTENCES, self.rate)
+        sentences = [each.audio_float_array for each in self._voice.synthesize(text, self._manner)]
+        return np.concatenate([gap[:0], *(part for each in sentences for part in (each, gap))])

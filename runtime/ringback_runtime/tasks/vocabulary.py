@@ -1,0 +1,16 @@
+"""The words that a speech recogniser should expect."""
+
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.machines import project_names
+
+_MOST_PROJECTS = 100
+CODING_WORDS = (
+    *("commit", "push", "pull request", "rebase", "branch", "main", "merge", "revert", "undo"),
+    *("diff", "lint", "pytest", "test suite", "changelog", "endpoint", "TypeScript"),
+    *("task", "Claude", "Codex"),
+)
+
+
+def expected_words(view: Transaction, *, with_projects: bool) -> list[str]:
+    """A recogniser can be coaxed into repeating them, so projects are only for who may know."""
+    return [*CODING_WORDS, *(project_names(view)[:_MOST_PROJECTS] if with_projects else [])]

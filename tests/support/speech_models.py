@@ -1,0 +1,19 @@
+"""The speech models that `test` and `bench` fetch once, and keep beside the packages."""
+
+import sys
+from pathlib import Path
+
+from ringback_local.speech.models import Piper, Whisper
+
+SHELF = Path(sys.prefix) / "speech-models"
+WHISPER = Whisper("base.en", SHELF)
+RINGBACKS_VOICE = Piper("en_US-ljspeech-medium", SHELF)
+CALLERS_VOICES = (Piper("en_US-john-medium", SHELF), Piper("en_GB-cori-high", SHELF))
+EVERY_MODEL = (WHISPER, RINGBACKS_VOICE, *CALLERS_VOICES)
+
+SETTINGS = {"whisper_model": str(WHISPER.folder), "piper_voice": str(RINGBACKS_VOICE.folder)}
+
+
+def fetch_all() -> None:
+    for model in EVERY_MODEL:
+        model.fetch()
