@@ -1,0 +1,193 @@
+"""Calls to the real `serve`, spoken in another voice, with each reply transcribed back."""
+
+import json
+import re
+import threading
+
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from ringback_local.rehearsal import orchard
+from ringback_local.rehearsal.media_stream import MediaStream
+from ringback_local.rehearsal.scripted_model import Use
+from ringback_local.rehearsal.stage import PIN
+from ringback_local.rehearsal.wire import SocketClosed
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.calls.call import Call
+from ringback_runtime.calls.lines import calls_in_progress
+from ringback_runtime.delivery.notices import Notice
+from tests.support.aloud import clicks, contains, cough, hum, quiet, spoken, words
+from tests.support.waiting import eventually
+
+MEDIA_URL = "wss://ringback.example.test/twilio/media"
+SPEECH = ("utterance", "history")
+STORY = "The plums are ripe, the apples are green, and the pears are late. " * 6
+
+
+def with_pin(live):
+    call = live.phone.dial()
+    call.press(f"{PIN}#")
+    call.hear("What would you like done")
+    return call
+
+
+def record_of(live, call):
+    return live.installation.context().read().require(Call, call.sid)
+
+
+def last_words(live, turn=-1):
+    return live.model.voice_requests[turn]["messages"][-1]["content"][-1]["text"]
+
+
+def is_owed(live):
+    return live.installation.context().read().get(Notice, live.task().result_notice) is not None
+
+
+def test_the_whole_job_aloud(aloud, live):
+    live.set_project(check=orchard.CHECK)
+    live.orchard.script_the_fix(live.model, cue="test")
+    aloud()
+    call = live.phone.dial()
+    assert contains(call.hear("Key your PIN, then pound"), "Ringback here")
+    call.press(f"{PIN}#")
+    call.hear("What would you like done")
+    call.stream.say(spoken(orchard.REQUEST) + quiet(0.5))
+    call.hang_up()  # Before the pause has ended the turn.
+    eventually(lambda: live.model.agent_requests)
+    assert contains(last_words(live, 0), orchard.REQUEST)
+
+    call = live.answer_callback()
+    assert contains(call.hear("wait for me to confirm"), "git push origin main")
+    call.say("Yes, I approve that.")
+    call.hear("leave it waiting")
+    assert live.pending().state == "pending"
+    call.press("1")
+    call.hear("Approved")
+    assert contains(call.hear("One file changed"), "the fix is pushed")
+    eventually(lambda: not is_owed(live))
+    call.hang_up()
+    assert live.orchard.passes_as_pushed()
+
+    kept = [each for each in live.installation.data_dir.rglob("*") if each.is_file()]
+    some_sound = bytes(call.stream.played).strip(b"\xff")[4000:4100]
+    assert [each for each in kept if some_sound in each.read_bytes()] == []
+    assert PIN not in live.everything_kept()
+
+
+def test_the_pin_can_be_spoken_and_reaches_nothing(aloud, live):
+    aloud(pin="482615")
+    call = live.phone.dial()
+    call.press("111111#")
+    call.hear("That PIN is wrong")
+    call.say("My PIN is four, eight, two, six, one, five.")
+    call.hear("What would you like done")
+    assert (record_of(live, call).trust, live.model.voice_requests) == (Trust.PIN, [])
+    kept = [each.body for each in live.installation.store.everything() if each.kind in SPEECH]
+    texts = " ".join(re.findall(r'"text":"([^"]*)"', " ".join(kept)))
+    assert ("[digits]" in texts, re.findall(r"\d|eight|six|five", texts)) == (True, [])
+    call.hang_up()
+
+
+def test_talk_stops_the_speech_and_noise_does_not(aloud, live):
+    live.model.voice("story", STORY)
+    live.model.voice("test", "They all pass.")
+    call = with_pin(aloud())
+    call.say("Tell me a story.")
+    eventually(lambda: "plums" in live.everything_kept())
+    call.await_sound()
+    clears = call.count("clear")
+    call.stream.say(cough() + quiet(0.3) + hum(0.5) + clicks(0.5) + quiet(1))
+    assert (call.count("clear"), len(live.model.voice_requests)) == (clears, 1)
+
+    call.stream.say(spoken("Hold on, run the") + quiet(0.6) + spoken("tests first."))
+    heard = call.hear("They all pass")
+    assert call.count("clear") > clears
+    assert words(heard).count("pears") < 6
+    assert len(live.model.voice_requests) == 2
+    assert contains(last_words(live), "hold on run the tests first")
+    assert "The caller cut in" in json.dumps(live.model.voice_requests[-1])
+    call.hang_up()
+
+
+def test_a_result_that_is_cleared_stays_owed_although_its_marks_come_back(aloud, live):
+    live.model.voice("", "All right then.")
+    aloud(call_delay_seconds=3600)
+    live.run(STORY)
+    live.task_once("done")
+    call = live.phone.dial()
+    call.press(f"{PIN}#")
+    eventually(lambda: record_of(live, call).trust is Trust.PIN)
+    call.await_sound()
+    call.say("Hold on a second please.")
+    call.hear("All right then")
+    assert is_owed(live)
+    call.hang_up()
+
+
+def test_speech_starts_before_the_model_has_finished_and_fills_a_wait(aloud, live):
+    may_start, may_finish = threading.Event(), threading.Event()
+
+    def once(event):
+        return lambda _: event.wait(90) and None
+
+    reply = [once(may_start), "The plums are ripe, and ", once(may_finish), "the pears are late."]
+    live.model.voice("fruit", reply)
+    live.model.voice("all", ["Thanks for calling.", Use("end_session")])
+    call = with_pin(aloud())
+    call.say("How is the fruit?")
+    call.hear("One moment")
+    may_start.set()
+    call.hear("The plums are ripe")
+    may_finish.set()
+    call.hear("the pears are late")
+
+    call.say("That is all for today.")
+    call.hear("Thanks for calling. Goodbye.")
+    call.wait(90)
+    assert (call.is_over, call.everything_said) == (True, "")
+
+
+def test_a_stalled_socket_ends_that_call_only(aloud, live):
+    live.model.voice("test", "They all pass.")
+    stalled, other = with_pin(aloud()), with_pin(live)
+    stalled.stream.stall()
+    eventually(lambda: "it has stalled" in live.server.log.read_text())
+    other.say("How are the tests?")
+    other.hear("They all pass")
+    eventually(lambda: list(calls_in_progress(live.installation.context().read())) == [other.sid])
+
+    other.stream.stall()
+    other.drop_socket()
+    other.hear("we were cut off for a moment")
+    other.hang_up()
+
+
+def test_a_socket_needs_a_signature_and_a_token_and_nonsense_ends_no_call(aloud, live):
+    call = with_pin(aloud())
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(f"ws://{live.server.wire.address}/twilio/media", proxy=None).__enter__()
+    used = {each.get("name"): each.get("value") for each in call.verb[0]}
+    for parameters in (used, used | {"token": "wrong"}, {}):
+        intruder = MediaStream(live.server.wire.connect(MEDIA_URL), call.sid, parameters, speed=1)
+        eventually(lambda: not intruder.is_open)  # noqa: B023
+        assert intruder.events == []
+    with pytest.raises(SocketClosed):
+        live.server.wire.connect(MEDIA_URL).receive(90)
+
+    for nonsense in ("", "[]", '{"event": "future"}', '{"media": {"payload": "a"}}'):
+        call.socket.send(nonsense)
+    call.send(event="media", media={"payload": ""})
+    call.send(event="dtmf", dtmf={"digit": "A"})
+    call.send(type="prompt", voicePrompt="this is not how a stream speaks")
+    call.press("*")
+    call.hear("to hang up")
+    assert live.model.voice_requests == []
+    call.hang_up()
+
+
+def test_without_its_models_serve_runs_and_a_call_takes_keys(live, tmp_path):
+    live.start(voice_mode="media", whisper_model=tmp_path)
+    call = live.phone.dial()
+    call.hear("I can't hear speech")
+    assert "has no model.bin" in live.server.log.read_text()
