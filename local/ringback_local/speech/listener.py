@@ -23,7 +23,7 @@ def _moments(seconds: float) -> int:
 
 
 _LEAD_IN = _moments(0.6)  # A voice is certain only some way into its first word.
-_PITCHED_TO_STIR = _moments(0.1)
+_PITCHED_TO_STIR, _STIRS_WITHIN = _moments(0.1), _moments(0.25)
 _SPOKEN_TO_TALK = _moments(0.6)
 _TALKING_EVERY = _moments(1)
 _QUIET_TO_TRANSCRIBE = _moments(0.16)
@@ -93,7 +93,7 @@ class Listener:
 
     def _await_voice(self, moment: Moment) -> Iterator[Cue]:
         self._lead_in.append(moment)
-        recent = list(self._lead_in)[-2 * _PITCHED_TO_STIR :]
+        recent = list(self._lead_in)[-_STIRS_WITHIN:]
         if moment.is_speech and sum(each.is_pitched for each in recent) >= _PITCHED_TO_STIR:
             self._turn = _Turn([each.sound for each in self._lead_in])
             self._lead_in.clear()
