@@ -125,7 +125,7 @@ def pair(stand_in):
     return lambda world, name=None: world.add_chat(stand_in(TelegramApi()), name).pair()
 
 
-@pytest.fixture(params=["relay", "gather"])
+@pytest.fixture(params=["relay", "gather", "media"])
 def mode(request):
     return request.param
 

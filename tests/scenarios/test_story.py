@@ -14,6 +14,7 @@ from tests.support.world import stored
 
 
 @pytest.mark.sandbox
+@pytest.mark.parametrize("mode", ["relay", "gather"])  # tests/speech has it aloud.
 def test_call_ask_hang_up_approve_and_get_rung_back(either_host, mode):
     live = either_host
     live.orchard.script_the_fix(live.model)

@@ -37,6 +37,7 @@ from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.queue import start_task
 from ringback_runtime.tasks.task import State, Task
 from tests.support.chat import Chat
+from tests.support.marking import MarkingPhone
 from tests.support.waiting import eventually
 
 PUSH = Request(kind="command", subject="git push origin main")
@@ -54,7 +55,8 @@ class World:
         self.home = self.installation.home
         self.home.set_project("orchard", Project(path=folder / "orchard"))
         self.client = create_app(self.installation, self, lambda socket: None).test_client()
-        self.phone = Phone(self, self.context.settings.speaking_rate)
+        phone = MarkingPhone if self.context.settings.voice_mode == "media" else Phone
+        self.phone = phone(self, self.context.settings.speaking_rate)
         self.sockets = {}
         self.webhooks = 0
         self.held_turns = None

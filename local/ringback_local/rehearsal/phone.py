@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from typing import Any
 from xml.etree.ElementTree import Element, fromstring
 
 from ringback_local.rehearsal.twilio_api import (
@@ -171,7 +172,9 @@ class SimulatedCall:
         except SocketClosed:
             self.drop_socket()
             return
-        frame = json.loads(text or "{}")
+        self._take(json.loads(text or "{}"))
+
+    def _take(self, frame: dict[str, Any]) -> None:
         if frame.get("type") == "end":
             self._leave_socket("ended")
         elif frame.get("type") == "text":
