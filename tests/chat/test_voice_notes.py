@@ -231,6 +231,36 @@ def test_a_note_is_never_a_verdict(world, chat, dictate, words, is_reply):
     assert (world.approval(code).state, world.task().followups) == ("pending", [])
 
 
+def test_a_request_that_merely_begins_like_a_verdict_is_passed_on(world, chat, dictate):
+    code = world.ask(world.task_from(chat))
+    dictate("Confirm that the login page works in Safari.")
+    assert (world.approval(code).state, len(world.task().followups)) == ("pending", 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "kept"),
+    [
+        ("Use 0 4 7 7, uh, 2 9 there.", "Use [digits] there."),
+        ("Use 047 [unclear] 729 there.", "Use [digits] there."),
+        ("Move port 8080 to 9090.", "Move port 8080 to 9090."),
+    ],
+)
+def test_a_stumble_does_not_get_a_pin_past_the_redactor(world, chat, dictate, words, kept):
+    dictate(words)
+    assert world.task().description == kept
+
+
+def test_a_refused_burst_of_notes_swallows_nothing_later(world, chat, dictate):
+    world.tends_voice = False
+    for _ in range(12):
+        chat.say("", voice=b"Count the plums.")
+    chat.wait_for("too much at once")
+    world.sleep(40)
+    chat.say("fix the parser")
+    catch_up(world)
+    assert world.task().description == "fix the parser"
+
+
 @pytest.mark.parametrize("words", ["Two.", "The pear, please."])
 def test_a_note_answers_no_question(world, chat, dictate, words):
     question = Request(kind="question", subject="Which tree?", options=("Plum", "Pear"))

@@ -89,6 +89,16 @@ def test_a_pin_typed_from_habit_approves_nothing(make_world, mode):
     assert world.approval(code).state == "pending"
 
 
+@pytest.mark.parametrize("mode", ["relay", "media"])
+def test_talk_in_the_middle_of_a_pin_does_not_leave_its_last_digit_alone(world):
+    code, call, _ = read_out(world)
+    call.press("47729")
+    call.send(type="prompt", voicePrompt="I will be there in a minute")
+    call.send(type="dtmf", digit="1")
+    call.wait(6)
+    assert world.approval(code).state == "pending"
+
+
 def test_a_key_pressed_before_the_end_of_the_request_does_not_count(relay):
     code = relay.waiting_task()
     call = relay.answer_callback()

@@ -10,7 +10,7 @@ from websockets.sync.client import connect
 
 from ringback_local.rehearsal import orchard
 from ringback_local.rehearsal.media_stream import MediaStream
-from ringback_local.rehearsal.scripted_model import Use
+from ringback_local.rehearsal.scripted_model import Use, bash
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.wire import SocketClosed
 from ringback_runtime.access.trust import Trust
@@ -70,8 +70,8 @@ def test_the_whole_job_aloud(aloud, live):
     assert live.orchard.passes_as_pushed()
 
     kept = [each for each in live.installation.data_dir.rglob("*") if each.is_file()]
-    some_sound = bytes(call.stream.played).strip(b"\xff")[4000:4100]
-    assert [each for each in kept if some_sound in each.read_bytes()] == []
+    for sound in (spoken(orchard.REQUEST), bytes(call.stream.played).strip(b"\xff")):
+        assert [each for each in kept if sound[2000:2100] in each.read_bytes()] == []
     assert PIN not in live.everything_kept()
 
 
@@ -103,7 +103,7 @@ def test_talk_stops_the_speech_and_noise_does_not(aloud, live):
     call.stream.say(spoken("Hold on, run the") + quiet(0.6) + spoken("tests first."))
     heard = call.hear("They all pass")
     assert call.count("clear") > clears
-    assert words(heard).count("pears") < 6
+    assert words(heard).count("green") < 6
     assert len(live.model.voice_requests) == 2
     assert contains(last_words(live), "hold on run the tests first")
     assert "The caller cut in" in json.dumps(live.model.voice_requests[-1])
@@ -113,13 +113,15 @@ def test_talk_stops_the_speech_and_noise_does_not(aloud, live):
 def test_a_result_that_is_cleared_stays_owed_although_its_marks_come_back(aloud, live):
     live.model.voice("", "All right then.")
     aloud(call_delay_seconds=3600)
-    live.run(STORY)
-    live.task_once("done")
-    call = live.phone.dial()
-    call.press(f"{PIN}#")
-    eventually(lambda: record_of(live, call).trust is Trust.PIN)
-    call.await_sound()
+    call = with_pin(live)
+    call.stream.events.clear()
+    live.run("Done.")
+    # A mark straight after another is the handler's own, so the whole result is on the line.
+    eventually(lambda: "mark mark" in " ".join(name for _, name in call.stream.events))
+    call.stream.is_held = True
     call.say("Hold on a second please.")
+    eventually(lambda: call.count("clear"))
+    call.stream.is_held = False
     call.hear("All right then")
     assert is_owed(live)
     call.hang_up()
@@ -161,6 +163,16 @@ def test_a_stalled_socket_ends_that_call_only(aloud, live):
     other.drop_socket()
     other.hear("we were cut off for a moment")
     other.hang_up()
+
+
+def test_a_stall_after_the_first_digit_of_a_pin_is_no_verdict(aloud, live):
+    call = with_pin(aloud(call_delay_seconds=3600))
+    live.run(bash("git push origin main"))
+    call.hear("wait for me to confirm")
+    call.press("1")
+    call.stream.stall()
+    eventually(lambda: "it has stalled" in live.server.log.read_text())
+    assert [each.state for each in live.approvals()] == ["pending"]
 
 
 def test_a_socket_needs_a_signature_and_a_token_and_nonsense_ends_no_call(aloud, live):

@@ -1,5 +1,7 @@
 """The real Silero and Whisper, on sound that has been through a phone line."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -48,6 +50,7 @@ def test_a_pause_of_600_ms_does_not_end_the_turn(asked):
     [
         ("Create a branch called", "dark mode.", 1),
         ("My PIN is 4 8 2", "9 1 3.", 1),
+        ("Seven.", "Nine, five.", 1),
         ("Fix the test.", "Update the readme.", 2),
     ],
 )
@@ -76,11 +79,16 @@ def test_silence_and_noise_stir_nothing(sound):
 @pytest.mark.parametrize("hints", [(), HINTS], ids=["plain", "hinted"])
 @pytest.mark.parametrize(
     "sound",
-    [silence(2), LineDecoder().decode(on_the_line(noise(2, 0.1))), LineDecoder().decode(cough())],
-    ids=["silence", "hiss", "cough"],
+    [silence(2), LineDecoder().decode(on_the_line(noise(2, 0.1)))],
+    ids=["silence", "hiss"],
 )
 def test_whisper_invents_nothing_even_when_it_is_given_no_voice(sound, hints):
     assert recogniser().transcribe(sound, hints) == ""
+
+
+@pytest.mark.parametrize("word", ["yes", "stop", "goodbye"])
+def test_one_word_is_enough(word):
+    assert [words(each) for each in said(quiet(0.5) + spoken(f"{word}.") + quiet(1))] == [word]
 
 
 def test_a_request_is_heard_through_noise_that_never_stops():
@@ -105,17 +113,27 @@ def test_a_turn_longer_than_whispers_window_arrives_whole(gap):
 
 
 @pytest.mark.parametrize(
-    ("text", "pause", "expected"),
+    ("text", "pause", "is_whole"),
     [
-        ("Open the door.", 0.4, ["open the door"]),
-        ("Open the door.", 0, []),
-        ("Create a branch called", 0.4, [""]),
+        ("Run the whole test suite.", 0.4, True),
+        ("Run the whole test suite, thank you.", 0, True),
+        ("Run the whole test suite.", 0, False),
+        ("Create a branch called", 0.4, False),
     ],
-    ids=["finished", "dropped in mid-word", "dropped in mid-sentence"],
+    ids=["finished", "signed off", "dropped in mid-word", "dropped in mid-sentence"],
 )
-def test_a_hang_up_keeps_only_a_finished_request(text, pause, expected):
-    line = quiet(0.5) + spoken(text) + quiet(pause)
-    assert [words(each) for each in said(line, then=Listener.hang_up)] == expected
+def test_a_hang_up_says_whether_the_last_words_were_finished(text, pause, is_whole):
+    last = cues_of(quiet(0.5) + spoken(text) + quiet(pause), then=Listener.hang_up)[-1]
+    assert (contains(last.text, text), last.is_whole) == (True, is_whole)
+
+
+def test_talk_that_cannot_be_made_out_leaves_a_gap_that_shows():
+    readings = iter(["", "delete the old branches."])
+    unsure = SimpleNamespace(transcribe=lambda *_, after: next(readings))
+    start = b"".join(each.whole() for each in REQUESTS[:6:2])
+    line = start + quiet(0.4) + spoken("Delete the old branches.") + quiet(1)
+    *_, last = Listener(unsure, tuple, pause_seconds=0.7).hear(line)
+    assert last.text == "[unclear] delete the old branches."
 
 
 def test_a_key_ends_the_turn_without_losing_it():

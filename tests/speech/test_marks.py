@@ -120,6 +120,24 @@ def test_last_words_that_are_transcribed_after_the_hang_up_still_start_the_work(
     assert (media.task().description, media.record_of(call).state) == ("fix it", "ended")
 
 
+def test_half_a_request_starts_nothing_and_the_owner_is_rung(media):
+    call = with_pin(media).call
+    call.send(type="prompt", voicePrompt="delete every branch except", isWhole=False)
+    call.hang_up()
+    assert "You said: delete every branch except" in media.answer_callback(60).hear("ask again")
+    assert media.model.voice_requests == []
+
+
+def test_a_mark_that_waited_between_two_keys_is_no_pause(media):
+    code = media.waiting_task()
+    host = with_pin(media)
+    host.play()
+    host.press("1")
+    media.sleep(3)
+    host.call.send(type="played", name="any")
+    assert media.approval(code).state == "pending"
+
+
 @pytest.mark.parametrize("why", ["speech is not ready", "the stream keeps dropping"])
 def test_without_local_speech_twilio_is_never_asked_to_listen(media, why):
     media.has_speech = why != "speech is not ready"

@@ -106,13 +106,15 @@ def test_a_folder_that_is_no_model_says_what_it_lacks(tmp_path):
 def test_only_the_owner_can_choose_media_and_not_for_aws(terminal):
     with pytest.raises(RingbackError, match="must be relay or gather"):
         tuned(validated({}), "voice_mode", "media")
+    with pytest.raises(RingbackError, match="only at the terminal"):
+        tuned(validated({"voice_mode": "media"}), "voice_mode", "relay")
     terminal.output("config.set", "voice_mode", "--value", "media")
     assert "set voice_mode to relay or gather" in terminal.failure("deploy")
 
 
-def test_the_demo_writes_its_calls_as_16_bit_wav(terminal, orchard):
+def test_the_demo_writes_its_calls_as_16_bit_wav(terminal, orchard, steady_models):
     assert "cannot write" in terminal.failure("demo", "--audio", "no/such/folder/call.wav")
-    terminal.environment |= as_variables(speech_models.SETTINGS) | {"HF_HUB_OFFLINE": "1"}
+    terminal.environment |= as_variables(steady_models) | {"HF_HUB_OFFLINE": "1"}
     (shelf := shelf_of(Home(terminal.environment).settings())).mkdir(parents=True)
     (shelf / CALLERS_VOICES[0].folder.name).symlink_to(CALLERS_VOICES[0].folder)
     assert "The test passes in a fresh clone" in terminal.output("demo", "--audio", "call.wav")

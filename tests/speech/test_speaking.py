@@ -79,6 +79,7 @@ def test_a_false_alarm_resumes_from_the_clause_that_was_cut_short(speaker, line)
     speaker.say("One. Two. Three.", is_last=False)
     speaker.mark("all")
     first, *cleared = line.take(4)[1]
+    assert speaker.heard_of_unfinished() == "..."
     speaker.confirm(first)
     speaker.pause()
     assert (line.clears, speaker.heard_of_unfinished()) == (1, "One.")
@@ -92,6 +93,7 @@ def test_a_slow_reply_gets_a_filler_and_what_was_talked_over_is_dropped(speaker,
     speaker.pause()
     speaker.say("Stale.", is_last=True)
     speaker.yield_floor()
+    speaker.expect_reply()
     assert line.take(1)[0] == [phrases.HOLD_ON]
 
 

@@ -36,6 +36,7 @@ def on_incoming(request: HttpRequest, context: Context, host: Host) -> HttpReply
         log.info("rejected a call from a number that is not in allowed_callers")
         return twiml.reject("rejected")
     briefed = may_brief(context, is_attested=webhook.form.get("StirVerstat") == _FULLY_ATTESTED)
+    is_deaf = _is_deaf(context, host)
 
     def answer(tx: Transaction) -> Call:
         if is_locked_down(tx):
@@ -45,7 +46,7 @@ def on_incoming(request: HttpRequest, context: Context, host: Host) -> HttpReply
         call = answer_call(tx, webhook.sid, number, briefed=briefed)
         if call is None:
             raise _Busy
-        return _begun(call, host)
+        return _begun(call, host, is_deaf=is_deaf)
 
     try:
         reply = open_leg(context, host, answer)
@@ -64,6 +65,7 @@ def on_placed_answered(request: HttpRequest, context: Context, host: Host) -> Ht
     webhook = read_webhook(request, context.settings)
     if webhook.call_is_over or webhook.form.get("AnsweredBy", "").startswith(_MACHINES):
         return end(webhook, context)
+    is_deaf = _is_deaf(context, host)
 
     def connect(tx: Transaction) -> Call:
         call = webhook.call(tx)
@@ -75,7 +77,7 @@ def on_placed_answered(request: HttpRequest, context: Context, host: Host) -> Ht
         call.leg = Leg(issued_at=tx.now)
         keep_line(tx, call)
         tx.put(call)
-        return _begun(call, host)
+        return _begun(call, host, is_deaf=is_deaf)
 
     return open_leg(context, host, connect)
 
@@ -110,9 +112,15 @@ def end(webhook: Webhook, context: Context) -> HttpReply:
     return twiml.hang_up()
 
 
-def _begun(call: Call, host: Host) -> Call:
-    if call.streams_sound and not host.can_hear():
+def _is_deaf(context: Context, host: Host) -> bool:
+    is_deaf = context.settings.voice_mode == "media" and not host.can_hear()
+    if is_deaf:
         log.warning("a call takes only keys, as local speech is not ready")
+    return is_deaf
+
+
+def _begun(call: Call, host: Host, *, is_deaf: bool) -> Call:
+    if call.is_media and is_deaf:
         call.streaming = False
     if call.streaming and not host.keeps_order:
         call.streaming, call.is_unordered = False, True

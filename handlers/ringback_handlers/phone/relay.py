@@ -1,7 +1,7 @@
 """The voice mode on ConversationRelay: Twilio hears and speaks, and text flows over a socket.
 
 For `media`, the host hears and speaks in Twilio's place, and exchanges the same frames. It adds
-`mark`, `played` and `clear`, since it knows what has really reached the caller.
+`mark`, `played` and `clear`, since it knows what has reached the caller, and `expect` for a filler.
 
 A socket's signature never changes, so it could be replayed. What admits a socket is the token in
 its first frame, which is good for one leg of one call, once, for half a minute.
@@ -64,6 +64,7 @@ class _Message(BaseModel):
     utterance_until_interrupt: str = ""
     description: str = ""
     name: str = ""
+    is_whole: bool = True
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,9 @@ class RelayVoice:
 
     def mark(self, name: str) -> None:
         self._send(type="mark", name=name)
+
+    def expect_reply(self) -> None:
+        self._send(type="expect")
 
     def clear(self) -> None:
         self._send(type="clear")
@@ -162,7 +166,7 @@ def _parse(text: str) -> _Message | None:
 def _event(message: _Message | None, at: float) -> Event:
     match message:
         case _Message(type="prompt", last=True) if message.voice_prompt.strip():
-            return Spoke(message.voice_prompt, at)
+            return Spoke(message.voice_prompt, at, message.is_whole)
         case _Message(type="prompt", last=False):
             return Speaking()
         case _Message(type="dtmf") if message.digit:

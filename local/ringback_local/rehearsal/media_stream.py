@@ -24,7 +24,8 @@ class MediaStream:
         self.events: list[tuple[float, str]] = []
         """When each of Ringback's frames came, by `time.perf_counter`."""
         self.finished_saying_at = 0.0
-        self.returns_marks = True
+        self.is_held = False
+        """While it is, sound queues and does not play."""
         self.is_open = True
         self._socket = socket
         self._seconds = FRAME_SECONDS / speed
@@ -102,10 +103,11 @@ class MediaStream:
 
     def _play_next(self) -> None:
         while self._to_play and isinstance(name := self._to_play[0], str):
-            if self.returns_marks:
-                self._send("mark", name=name)
+            self._send("mark", name=name)
             self._to_play.popleft()
-        sound = self._to_play.popleft() if self._to_play else SILENT * FRAME_BYTES
+        sound = (
+            self._to_play.popleft() if self._to_play and not self.is_held else SILENT * FRAME_BYTES
+        )
         assert isinstance(sound, bytes)
         self.played += sound
 

@@ -25,6 +25,11 @@ class Connection(ABC):
         self.frames: queue.Queue[str | None] = queue.Queue()
         """None is a tick, or says to look at `is_open`."""
 
+    @property
+    def may_tick(self) -> bool:
+        """A tick tells the handler that the caller has done nothing more, so it must be true."""
+        return self.is_open
+
     def tick(self) -> None:
         if self.frames.empty():
             self.frames.put(None)

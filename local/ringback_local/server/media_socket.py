@@ -21,6 +21,7 @@ from ringback_local.server.connection import (
     Connection,
     TextSocket,
 )
+from ringback_local.server.key_clock import KeyClock
 from ringback_local.server.media_frames import Inbound, Outbound, parse
 from ringback_local.speech.cues import Cue, Said, Stirred, Talking
 from ringback_local.speech.speaker import Speaker
@@ -48,7 +49,12 @@ class MediaSocket(Connection):
         self._warmer = warmer
         self._line = Outbound(twilio.send)
         self._speaker = Speaker(self._line)
+        self._keys = KeyClock(installation.context().settings.key_pause_seconds)
         self._has_interrupted = False
+
+    @property
+    def may_tick(self) -> bool:
+        return self._twilio.is_open and self._keys.has_caught_up and self.frames.empty()
 
     def first_frame(self, seconds: float) -> str | None:
         give_up_at = time.monotonic() + seconds
@@ -75,6 +81,8 @@ class MediaSocket(Connection):
                 self._speaker.say(words, is_last=is_last)
             case {"type": "mark", "name": name}:
                 self._speaker.mark(name)
+            case {"type": "expect"}:
+                self._speaker.expect_reply()
             case {"type": "clear"}:
                 self._speaker.clear()
             case {"type": "end"}:
@@ -107,6 +115,7 @@ class MediaSocket(Connection):
                 if is_sound:  # All at once, so that no time goes on a pause that is already over.
                     sound = b"".join(each.media.payload for each in frames if each.media)
                     self._follow(listener.hear(sound))
+                    self._keys.count(sound)
                     continue
                 for frame in frames:
                     self._take(frame, listener)
@@ -126,8 +135,9 @@ class MediaSocket(Connection):
         elif frame.mark and (name := self._speaker.confirm(frame.mark.name)):
             self._tell(type="played", name=name)
         elif frame.dtmf:
-            self._follow(listener.end_turn())
-            self._speaker.expect_no_reply()
+            # Words between two keys are someone else's, and would make the handler start afresh.
+            self._follow(listener.end_turn(keeps_words=not self._keys.is_keying))
+            self._keys.press(frame.dtmf.digit)
             self._tell(type="dtmf", digit=frame.dtmf.digit)
 
     def _follow(self, cues: Iterable[Cue]) -> None:
@@ -143,12 +153,12 @@ class MediaSocket(Connection):
                 case Said(text=""):
                     self._has_interrupted = False
                     self._speaker.resume()
-                case Said(text):
+                case Said(text, is_whole):
                     if not self._has_interrupted:
                         self._interrupt()
                     self._has_interrupted = False
                     self._speaker.yield_floor()
-                    self._tell(type="prompt", voicePrompt=text)
+                    self._tell(type="prompt", voicePrompt=text, isWhole=is_whole)
 
     def _interrupt(self) -> None:
         self._has_interrupted = True

@@ -19,6 +19,7 @@ from ringback_runtime.store.records import Topic
 log = logging.getLogger(__name__)
 
 _ADMISSION_SECONDS = 1.5
+_HELD_TICK_SECONDS = 0.02
 _MOST_UNADMITTED = 8
 _MOST_WAITING = 12
 
@@ -95,8 +96,10 @@ class LocalHost:
             except queue.Empty:
                 frame = None
             # Last words before a hang-up are handled. A tick then would credit unheard speech.
-            if frame is not None or connection.is_open:
+            if frame is not None or connection.may_tick:
                 tick_at = self._handle(connection, frame)
+            elif connection.is_open:
+                tick_at = time.time() + _HELD_TICK_SECONDS
             elif connection.frames.empty():
                 return
 

@@ -17,6 +17,8 @@ class Talking:
 class Said:
     text: str = field(repr=False)
     """Empty if there were no words."""
+    is_whole: bool = True
+    """False if the line went while they were still coming."""
 
 
 Cue = Stirred | Talking | Said

@@ -13,7 +13,7 @@ import numpy as np
 
 from ringback_local.speech.cues import Cue, Said, Stirred, Talking
 from ringback_local.speech.detection import MOMENT_SECONDS, Detector, Moment
-from ringback_local.speech.recognition import LONGEST_SECONDS, Recogniser
+from ringback_local.speech.recognition import HESITATION, LONGEST_SECONDS, UNCLEAR, Recogniser
 from ringback_local.speech.sound import LineDecoder, Sound
 from ringback_runtime.text.digits import find_runs
 
@@ -32,14 +32,13 @@ _PASSAGE = _moments(7)  # A longer turn is transcribed in passages, so that its 
 _LONGEST_PASSAGE = _moments(LONGEST_SECONDS)
 _LONGEST_TURN_CHARACTERS = 3000
 
-_HESITATION = r"(?:u[hm]+|e[rh]m?|a+h+|h+m+|ahem|ugh|huh)"
-_NO_WORDS = re.compile(rf"(?:\W*\b{_HESITATION}\b)*\W*", re.IGNORECASE)
 # Whisper ends even half a sentence with a full stop, so the last word has to tell.
 _LEADS_ON = re.compile(
     r"(?:\b(?:an?|the|my|your|to|of|for|from|with|into|onto|at|by|and|or|but|so|if|when|where"
-    rf"|because|then|called|named|{_HESITATION})\W*|[,\-\u2026]|\.\.\.)\Z",
+    rf"|because|then|called|named|{HESITATION})\W*|[,\-\u2026]|\.\.\.)\Z",
     re.IGNORECASE,
 )
+_SIGNS_OFF = re.compile(r"\b(?:(?:good)?bye|thanks|thank you|cheers)\W*\Z", re.IGNORECASE)
 
 
 @dataclass
@@ -51,6 +50,7 @@ class _Turn:
     draft: str | None = None
     """The words of this one, if nothing has been said since they were worked out."""
     spoken: int = _PITCHED_TO_STIR
+    spoken_earlier: int = 0
     voiceless: int = 0
     quiet: int = 0
     """Moments with no sound at all. Noise can hold this back, but only so far."""
@@ -79,17 +79,20 @@ class Listener:
         if self._turn and self._turn.quiet >= _QUIET_TO_TRANSCRIBE:
             self._transcribe(self._turn)
 
-    def end_turn(self) -> Iterator[Cue]:
+    def end_turn(self, *, keeps_words: bool = True) -> Iterator[Cue]:
         """For a key. What was too short to be talk may have been the key's own tone."""
         self._lead_in.clear()
         if turn := self._turn:
-            yield self._end(self._transcribe(turn) if turn.spoken >= _SPOKEN_TO_TALK else "")
+            is_kept = keeps_words and turn.spoken >= _SPOKEN_TO_TALK
+            yield self._end(self._transcribe(turn) if is_kept else "")
 
     def hang_up(self) -> Iterator[Cue]:
-        """People ask and hang up at once. Half of a request, from a dropped line, is left out."""
-        if (turn := self._turn) and turn.quiet >= _QUIET_TO_TRANSCRIBE:
-            text = self._transcribe(turn)
-            yield self._end("" if _LEADS_ON.search(text) else text)
+        """People ask and hang up at once. But a line can also drop in mid-sentence."""
+        if turn := self._turn:
+            text, has_paused = self._transcribe(turn), turn.quiet >= _QUIET_TO_TRANSCRIBE
+            is_whole = bool(_SIGNS_OFF.search(text) or (has_paused and not _LEADS_ON.search(text)))
+            is_kept = is_whole or turn.spoken >= _SPOKEN_TO_TALK
+            yield self._end(text if is_kept else "", is_whole=is_whole)
 
     def _await_voice(self, moment: Moment) -> Iterator[Cue]:
         self._lead_in.append(moment)
@@ -105,7 +108,7 @@ class Listener:
                 turn.voiceless >= _QUIET_TO_TRANSCRIBE and len(turn.sound) >= _PASSAGE
             )
             if is_between_passages or len(turn.sound) >= _LONGEST_PASSAGE - 2 * self._pause:
-                turn.earlier = self._transcribe(turn)
+                turn.earlier, turn.spoken_earlier = self._transcribe(turn), turn.spoken
                 turn.sound = turn.sound[len(turn.sound) - min(turn.voiceless, _LEAD_IN) :]
             turn.spoken, turn.voiceless, turn.draft = turn.spoken + 1, 0, None
         else:
@@ -129,17 +132,18 @@ class Listener:
     def _transcribe(self, turn: _Turn) -> str:
         if turn.draft is None:
             sound = np.concatenate(turn.sound)
-            turn.draft = self._recogniser.transcribe(sound, self._hints(), after=turn.earlier)
+            words = self._recogniser.transcribe(sound, self._hints(), after=turn.earlier)
+            was_talk = turn.spoken - turn.spoken_earlier >= _SPOKEN_TO_TALK
+            turn.draft = words or (UNCLEAR if was_talk else "")
         return turn.text
 
-    def _end(self, text: str) -> Said:
+    def _end(self, text: str, *, is_whole: bool = True) -> Said:
         self._turn = None
-        return Said("" if _NO_WORDS.fullmatch(text) else text)
+        return Said(text if text.replace(UNCLEAR, "").strip() else "", is_whole)
 
 
 def _sounds_unfinished(text: str) -> bool:
     """People pause for longer after a word that leads on, and between the parts of a PIN."""
-    ends_in_digits = any(
-        len(run.digits) > 1 and not re.search(r"\w", text[run.end :]) for run in find_runs(text)
-    )
+    last_runs = (run for run in find_runs(text) if not re.search(r"\w", text[run.end :]))
+    ends_in_digits = any(len(run.digits) > 1 or run.start == 0 for run in last_runs)
     return ends_in_digits or bool(_LEADS_ON.search(text))

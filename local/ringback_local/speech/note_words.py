@@ -7,10 +7,9 @@ from faster_whisper.vad import VadOptions, get_speech_timestamps
 
 from ringback_local.speech.detection import Detector
 from ringback_local.speech.models import Whisper
-from ringback_local.speech.recognition import LONGEST_SECONDS, Recogniser
+from ringback_local.speech.recognition import LONGEST_SECONDS, UNCLEAR, Recogniser
 from ringback_local.speech.sound import RATE, Sound, silence
 
-_UNCLEAR = "[unclear]"
 _STRETCHES = VadOptions(
     max_speech_duration_s=LONGEST_SECONDS - 1, min_silence_duration_ms=500, speech_pad_ms=250
 )
@@ -23,7 +22,7 @@ def words_in(sound: Sound, model: Whisper, hints: Sequence[str]) -> str:
     recogniser, said = Recogniser(model), [""]
     for piece in pieces:
         said.append(recogniser.transcribe(piece, hints, after=said[-1]))
-    return " ".join(each or _UNCLEAR for each in said[1:]) if any(said) else ""
+    return " ".join(each or UNCLEAR for each in said[1:]) if any(said) else ""
 
 
 def _pieces(sound: Sound) -> Iterator[Sound]:

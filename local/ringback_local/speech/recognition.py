@@ -13,6 +13,9 @@ from ringback_local.speech.models import Whisper
 from ringback_local.speech.sound import RATE, Sound
 
 LONGEST_SECONDS = 25
+UNCLEAR = "[unclear]"
+"""Stands for talk that could not be made out, so that the rest is not taken for the whole."""
+HESITATION = r"(?:u[hm]+|e[rh]m?|a+h+|h+m+|ahem|ugh|huh)"
 THREADS = min(os.cpu_count() or 1, 4)
 
 # Whisper is trained on 30 s of sound, and nearly all its time goes on the padding. It hears as
@@ -20,8 +23,10 @@ THREADS = min(os.cpu_count() or 1, 4)
 _SHORT_WINDOW, _SPARE_SECONDS, _FULL_WINDOW = 10, 3, 30
 _MOST_HINT_TOKENS = 120
 _TOKENS_A_SECOND, _SPARE_TOKENS = 8, 12
-_LIKELY_NOISE, _UNSURE, _GUESSING = 0.6, -0.7, -1.2
+# The likelier that it is noise, the surer Whisper must be. A lone word scores low even when right.
+_LEAST_SCORE, _MORE_IF_NOISE = -1.7, 1.5
 _ANNOTATION = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|\u266a")  # As in "(coughs)".
+_WORD = re.compile(rf"\b(?!{HESITATION}\b)\w", re.IGNORECASE)
 _ECHOED_HINTS = 3
 
 
@@ -53,9 +58,9 @@ class Recogniser:
         reading = self._read(sound, window, context)
         if reading.runs_on or _echoes(reading.text, hints):
             reading = self._read(sound, _FULL_WINDOW, [])
-        least = _UNSURE if reading.chance_of_noise > _LIKELY_NOISE else _GUESSING
+        least = _LEAST_SCORE + _MORE_IF_NOISE * reading.chance_of_noise
         text = " ".join(_ANNOTATION.sub(" ", reading.text).split())
-        is_sound = reading.score > least and not reading.runs_on and re.search(r"\w", text)
+        is_sound = reading.score > least and not reading.runs_on and _WORD.search(text)
         return text if is_sound else ""
 
     def _read(self, sound: Sound, window: float, context: list[int]) -> _Reading:

@@ -57,7 +57,7 @@ class Speaker:
         self._rest = ""
         self._waiting: deque[_Clause] = deque()
         self._playing: dict[str, _Clause] = {}
-        self._last_heard = ""
+        self._heard = ""
         self._is_paused = False
         self._filler_at: float | None = None
         self._stop_at: float | None = None
@@ -83,15 +83,16 @@ class Speaker:
         with self._changed:
             if (clause := self._playing.pop(name, None)) is None:
                 return None
-            self._last_heard = clause.text or self._last_heard
+            if clause.text != phrases.HOLD_ON:
+                self._heard = f"{self._heard} {clause.text}".strip()[-_LONGEST_CLAUSE:]
             self._changed.notify()
             return clause.mark
 
     def heard_of_unfinished(self) -> str:
-        """The last clause that played, if there is more to come."""
+        """The end of what has played since the caller last had the floor, if more was to come."""
         with self._changed:
             has_more = any(each.text for each in (*self._playing.values(), *self._waiting))
-            return self._last_heard if has_more else ""
+            return (self._heard or "...") if has_more else ""
 
     def pause(self) -> None:
         """Falls silent at once. `resume` starts again from the clause that was cut short."""
@@ -106,22 +107,23 @@ class Speaker:
             self._changed.notify()
 
     def yield_floor(self) -> None:
-        """The caller has said something, so what was paused is stale, and a reply is due."""
+        """The caller has said something, so what was paused is stale."""
         with self._changed:
             if self._stop_at is None:
                 self.clear()
-                self._filler_at = time.monotonic() + _SLOW_REPLY_SECONDS
                 self.resume()
 
-    def expect_no_reply(self) -> None:
+    def expect_reply(self) -> None:
+        """If it is slow to come, something is said meanwhile."""
         with self._changed:
-            self._filler_at = None
+            self._filler_at = time.monotonic() + _SLOW_REPLY_SECONDS
+            self._changed.notify()
 
     def clear(self) -> None:
         with self._changed:
             self._take_back()
             self._waiting.clear()
-            self._rest = self._last_heard = ""
+            self._rest, self._heard, self._filler_at = "", "", None
 
     def finish(self) -> None:
         """Has `run` return once all has played. Nothing that the caller does holds that up."""

@@ -79,6 +79,9 @@ def is_mid_burst(dialogue: Dialogue) -> bool:
 
 def join(dialogue: Dialogue, incoming: Incoming) -> None:
     tx, origin = dialogue.tx, dialogue.origin
+    if (batch := batching.open_batch(dialogue)) and batch.is_refused:
+        batching.add(dialogue, incoming, batch.task)  # It goes the way of the rest of its burst.
+        return
     if (backlog := backlog_of(tx, origin)) is None:
         backlog = Backlog(key=_key(origin), due_at=tx.now)
         set_timer(tx, Due.SLOW_NOTE, backlog.key, tx.now + _SLOW_SECONDS)
@@ -128,7 +131,7 @@ def hold_if_unheard(tx: Transaction, batch: Batch) -> bool:
 
 def explain_slow_note(tx: Transaction, key: str) -> None:
     if backlog := tx.get(Backlog, key):
-        words = 'I have not started yet, because I have your voice note to hear. "stop" drops it.'
+        words = "I have not started yet, because I have your voice note to hear."
         post(tx, backlog.messages[0].origin.place, words)
 
 

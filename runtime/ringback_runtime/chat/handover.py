@@ -45,7 +45,9 @@ def hand_over_due(context: Context) -> float | None:
 
 def _hand_over(tx: Transaction, key: str) -> None:
     batch = tx.get(Batch, key)
-    if batch is None or batch.unfetched or batch.due_at > tx.now or hold_if_unheard(tx, batch):
+    if batch is None or batch.unfetched or batch.due_at > tx.now:
+        return
+    if not batch.is_refused and hold_if_unheard(tx, batch):
         return
     tx.delete(Batch, key)
     origin = batch.origin

@@ -22,6 +22,7 @@ SWITCHED_OFF = "Remote verdicts are switched off. Answer it with: ringback appro
 
 _LONGEST_REASON = 4000
 _MOST_NAMED = 10
+_MOST_SPOKEN_WORDS = 6  # "Yes", and a code spelled out.
 _STILL_A_COMMAND = re.compile(r"(?i)\W*(stop|status|lock\s*down)\b")
 _SOUNDS_LIKE_A_VERDICT = re.compile(
     r"(?i)\W*(yes|yeah|yep|no|nope|confirm(ed)?|approved?|denied"
@@ -64,7 +65,8 @@ def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Fa
         return False
     is_implied = bool(_implied(dialogue, text, link, factors))
     # Wider than for typing, since a code is seldom heard as its five letters.
-    sounds_like_one = _SOUNDS_LIKE_A_VERDICT.match(text) or as_number(text)
+    is_short = len(text.split()) <= _MOST_SPOKEN_WORDS
+    sounds_like_one = (is_short and _SOUNDS_LIKE_A_VERDICT.match(text)) or as_number(text)
     if not (is_implied or (sounds_like_one and not _answers_the_agent(tx, link))):
         return False
     if waiting := _what_waits(tx):

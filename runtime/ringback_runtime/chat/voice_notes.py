@@ -25,7 +25,7 @@ from ringback_runtime.store.files import LARGEST_FILE
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.vocabulary import expected_words
-from ringback_runtime.text.digits import find_runs
+from ringback_runtime.text.digits import find_halting_runs, find_runs
 from ringback_runtime.text.literal import visible
 
 log = logging.getLogger(__name__)
@@ -135,9 +135,9 @@ def _record(
 
 
 def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: str) -> None:
-    spend_codes_in(dialogue.tx, "; ".join(run.digits for run in find_runs(heard)))
-    # Blindly even in private, since a PIN with one digit misheard is still most of the PIN.
-    words = visible(dialogue.tx.redact.among_others(heard))
+    runs = find_runs(heard) + find_halting_runs(heard)
+    spend_codes_in(dialogue.tx, "; ".join(run.digits for run in runs))
+    words = visible(dialogue.tx.redact.as_heard(heard))
     if note.voice == "forwarded":
         waiting.enclosures.append(Enclosure(kind="forwarded", text=words))
         dialogue.say("The forwarded voice note says:\n", Piece(text=words, style="literal"))

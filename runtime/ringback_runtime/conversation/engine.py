@@ -84,7 +84,7 @@ def _react(step: Step, event: Event) -> None:
         return
     if call.has_hung_up:
         if isinstance(event, Spoke):
-            hear(step, event.text)
+            hear(step, event.text, is_whole=event.is_whole)
         return
     if isinstance(event, Opened):
         cut_in(step)  # Nothing sent to a stream that dropped is known to have played.
@@ -102,9 +102,9 @@ def _react(step: Step, event: Event) -> None:
             greet(step)
         case Speaking() if call.trust is not Trust.NONE:
             leave_floor(step)
-        case Spoke(text, at):
+        case Spoke(text, at, is_whole):
             call.spoke_at = max(call.spoke_at, at)
-            hear(step, text)
+            hear(step, text, is_whole=is_whole)
         case Pressed() if call.streaming and call.is_unordered:
             switching.leave_for_menu(step)
         case Pressed(keys, then_paused):
@@ -117,7 +117,9 @@ def _react(step: Step, event: Event) -> None:
             credit_everything(step)
             call.playback.silent_seconds += seconds
     announce(step)
-    if isinstance(event, Played | StayedSilent | Tick):
+    # A mark may have waited with further keys behind it, so it proves no pause.
+    is_floor_free = isinstance(event, Played) and call.keypad.entry is None
+    if is_floor_free or isinstance(event, StayedSilent | Tick):
         pacing.pass_time(step)
     pacing.warn_if_nearly_out_of_time(step)
 

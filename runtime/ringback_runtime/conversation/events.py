@@ -18,6 +18,8 @@ class Spoke:
     text: str
     at: float = 0
     """When it reached a host that keeps no order."""
+    is_whole: bool = True
+    """False if the line went in mid-sentence."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from ringback_runtime.conversation.announcing import invite, offer_menu
 from ringback_runtime.conversation.pin_entry import try_pin
 from ringback_runtime.conversation.playback import cut_in
 from ringback_runtime.conversation.step import Step
+from ringback_runtime.delivery.unmet import note_unmet
 from ringback_runtime.settings.pin import is_pin_shaped
 from ringback_runtime.text.digits import MASK, Run, find_runs, mask_runs
 
@@ -20,12 +21,14 @@ _WORDS_AROUND_A_PIN = 3  # "My PIN is"
 _AFTER_TASK = re.compile(r"\btasks? (?:number )?\Z", re.IGNORECASE)
 
 
-def hear(step: Step, text: str) -> None:
+def hear(step: Step, text: str, *, is_whole: bool) -> None:
     call = step.call
     if call.trust is Trust.NONE:
         _ask_again_for_a_key(step)
         return
     cut_in(step)
+    if call.keypad.entry and call.prompt:  # Or the last digit of a PIN could pass for a lone key.
+        call.prompt.heard = False
     call.keypad.entry = None
     text = text[:_LONGEST_UTTERANCE]
     runs = find_runs(text)
@@ -38,7 +41,10 @@ def hear(step: Step, text: str) -> None:
     transcribe(step.tx, call, "caller", masked)
 
     guess = next((run.digits for run in runs if is_pin_shaped(run.digits)), None)
-    if call.trust < Trust.PIN and guess:
+    if not is_whole:  # Half a request can mean the opposite, so the owner is rung instead.
+        call.request, call.cut_off = call.request if call.cut_off else masked, False
+        note_unmet(step.tx, call, give_until=step.now)
+    elif call.trust < Trust.PIN and guess:
         if other_words > _WORDS_AROUND_A_PIN:
             step.tell_model(masked)
             call.request, call.awaits_pin = masked, True

@@ -27,6 +27,9 @@ class Voice(Protocol):
     def mark(self, name: str) -> None:
         """Asks a stream of sound for `Played`, once the speech so far has."""
 
+    def expect_reply(self) -> None:
+        """Tells a stream of sound that the model has been asked."""
+
     def clear(self) -> None:
         """Has a stream of sound drop all that has yet to play, marks included."""
 
@@ -161,5 +164,7 @@ class Step:
                 voice.say(f" {text} ", last=False)
             voice.mark(name)
             said = position
+        if self.starts_turn:
+            voice.expect_reply()
         if self.hangs_up:  # The TwiML that follows would say it in another voice.
             voice.say(self.call.farewell, last=True)

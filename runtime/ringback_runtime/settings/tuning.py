@@ -39,8 +39,11 @@ def _leaves_time_to_ring(span: str | None, _settings: Settings) -> bool:
 _A_MODEL = Bounds("a model's name", lambda name, _: re.fullmatch(r"\w[\w.:@/-]*", name, re.ASCII))
 
 UNLOCKED_AT_FIRST = {
-    # `media` needs an extra and a download, without which a call could take only keys.
-    "voice_mode": Bounds("relay or gather", lambda mode, _: mode != "media"),
+    # `media` needs an extra and a download, and leaving it lets Twilio listen.
+    "voice_mode": Bounds(
+        "relay or gather, and media is switched on or off only at the terminal",
+        lambda mode, now: "media" not in (mode, now.voice_mode),
+    ),
     "speaking_rate": _between(10, 20),  # It decides when a request counts as heard.
     "silence_seconds": _between(3, 120),
     "key_pause_seconds": _between(1, 10),  # It tells a verdict from the start of a PIN.

@@ -26,6 +26,7 @@ _SCALE = rf"\b(?:hundred|thousand)\b(?: and(?= {_WORD}))?"
 _SOUND_ALIKE = rf"(?<=[a-z] )(?:{'|'.join(_SOUND_ALIKES)})(?= (?!\d){_NUMBER})"
 _FLAGS = re.IGNORECASE
 _RUN = re.compile(rf"{_NUMBER}(?:{_GAP}(?:{_NUMBER}|{_SCALE}|{_SOUND_ALIKE}))*+", _FLAGS)
+_STUMBLE = re.compile(r"\W*+(?:(?!(?:to|by|or)\b)[^\W\d]++\W*+)?", _FLAGS)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,17 @@ def find_runs(text: str) -> list[Run]:
 
 def mask_runs(text: str, should_mask: Callable[[Run], bool]) -> str:
     return _RUN.sub(lambda match: MASK if should_mask(_run(match)) else match[0], text)
+
+
+def find_halting_runs(text: str) -> list[Run]:
+    """As `find_runs`, but an "um", or whatever a recogniser made of one, does not end a run."""
+    runs: list[Run] = []
+    for run in find_runs(text):
+        if runs and _STUMBLE.fullmatch(text, runs[-1].end, run.start):
+            runs[-1] = Run(runs[-1].digits + run.digits, runs[-1].start, run.end)
+        else:
+            runs.append(run)
+    return runs
 
 
 def _run(match: re.Match[str]) -> Run:

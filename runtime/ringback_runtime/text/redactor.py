@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ringback_runtime.text.digits import mask_runs
+from ringback_runtime.text.digits import MASK, find_halting_runs, mask_runs
 
 REDACTED = "[redacted]"
 WITHHELD = "[withheld]"
@@ -77,6 +77,14 @@ class Redactor:
     def among_others(self, text: str) -> str:
         """For text that anyone but the owner writes or reads. Only a PIN needs hiding blindly."""
         return self.blindly(text) if self._has_pin else self(text)
+
+    def as_heard(self, text: str) -> str:
+        """Blindly even in private, since a PIN with one digit misheard is still most of it."""
+        text = self._without_credentials(text)
+        for run in reversed(find_halting_runs(text) if self._has_pin else []):
+            if len(run.digits) >= _SHORTEST_PIN:
+                text = text[: run.start] + MASK + text[run.end :]
+        return text
 
     def holds_credential(self, text: str) -> bool:
         """Says nothing of the PIN, so the answer is safe to give to anyone."""
