@@ -1,5 +1,6 @@
 """`demo --audio`: gives the simulated owner a voice, and records the calls."""
 
+import time
 import wave
 from pathlib import Path
 
@@ -76,8 +77,10 @@ class _CaptionedCall(AudioCall):
         while self._record().thinking_until and not self.is_over:
             self.wait(_GLANCE_SECONDS)
         unplayed = self._record().playback.marks
-        while any(mark in unplayed for mark in self._record().playback.marks) and not self.is_over:
-            self.wait(_GLANCE_SECONDS)
+        while (
+            any(mark in unplayed for mark in self._record().playback.marks) and self.stream.is_open
+        ):
+            time.sleep(_GLANCE_SECONDS)
         return said
 
     def _set_up(self, parameters: dict[str, str]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ringback_local.speech.extra import require_extra
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.private_files import make_directory
+from ringback_runtime.settings.private_files import FILE_MODE, make_directory
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.settings.speech import PIPER_REVISION, WHISPER_REVISIONS
 
@@ -40,6 +40,8 @@ class Model(ABC):
         if not (self._is_owners or self.folder.is_dir()):
             with tempfile.TemporaryDirectory(dir=make_directory(self.shelf), prefix=".") as scratch:
                 self._build(Path(scratch), draft := make_directory(Path(scratch) / "draft"))
+                for file in draft.iterdir():
+                    file.chmod(FILE_MODE)
                 if not self.folder.is_dir():  # Another process may have been quicker.
                     draft.rename(self.folder)
         return self.find()
