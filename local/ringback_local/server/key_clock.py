@@ -10,9 +10,8 @@ _BYTES_A_SECOND = 8000
 
 
 class KeyClock:
-    def __init__(self, pause_seconds: float) -> None:
-        self._pause = pause_seconds
-        self._pressed_at = 0.0
+    def __init__(self) -> None:
+        self._pause = self._pressed_at = 0.0
         self._seconds_since = float("inf")
 
     @property
@@ -25,8 +24,8 @@ class KeyClock:
         second_is_far_off = time.monotonic() < self._pressed_at + 1.5 * self._pause
         return not self.is_keying or (self._seconds_since >= self._pause and second_is_far_off)
 
-    def press(self, key: str) -> None:
-        self._pressed_at = time.monotonic()
+    def press(self, key: str, pause_seconds: float) -> None:
+        self._pause, self._pressed_at = pause_seconds, time.monotonic()
         self._seconds_since = float("inf") if key == "#" else 0
 
     def count(self, mu_law: bytes) -> None:

@@ -49,7 +49,7 @@ class MediaSocket(Connection):
         self._warmer = warmer
         self._line = Outbound(twilio.send)
         self._speaker = Speaker(self._line)
-        self._keys = KeyClock(installation.context().settings.key_pause_seconds)
+        self._keys = KeyClock()
         self._has_interrupted = False
 
     @property
@@ -137,7 +137,8 @@ class MediaSocket(Connection):
         elif frame.dtmf:
             # Words between two keys are someone else's, and would make the handler start afresh.
             self._follow(listener.end_turn(keeps_words=not self._keys.is_keying))
-            self._keys.press(frame.dtmf.digit)
+            pause_seconds = self._installation.context().settings.key_pause_seconds
+            self._keys.press(frame.dtmf.digit, pause_seconds)
             self._tell(type="dtmf", digit=frame.dtmf.digit)
 
     def _follow(self, cues: Iterable[Cue]) -> None:

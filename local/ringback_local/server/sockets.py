@@ -90,16 +90,20 @@ class LocalHost:
 
     def _converse(self, connection: Connection, tick_at: float) -> None:
         connection.start()
+        is_tick_held = False
         while True:
+            seconds = _HELD_TICK_SECONDS if is_tick_held else max(tick_at - time.time(), 0)
             try:
-                frame = connection.frames.get(timeout=max(tick_at - time.time(), 0))
+                frame = connection.frames.get(timeout=seconds)
             except queue.Empty:
                 frame = None
             # Last words before a hang-up are handled. A tick then would credit unheard speech.
-            if frame is not None or connection.may_tick:
+            if frame is not None:
                 tick_at = self._handle(connection, frame)
+            elif connection.may_tick:
+                tick_at, is_tick_held = self._handle(connection, None), False
             elif connection.is_open:
-                tick_at = time.time() + _HELD_TICK_SECONDS
+                is_tick_held = True
             elif connection.frames.empty():
                 return
 

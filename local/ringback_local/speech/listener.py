@@ -1,7 +1,7 @@
 """Finds the caller's turns in a line's sound, and their words.
 
 Whisper starts early in each pause, so the words are ready by the time that the pause has proved to
-be the end. All time here is counted in sound, so a slow machine changes no decision but that one.
+be the end. Time here is counted in sound, so a slow machine ends no turn early.
 """
 
 import re
