@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -5,6 +6,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 
 from ringback_local.rehearsal.orchard import Orchard
@@ -24,6 +26,7 @@ from tests.support.terminal import Terminal
 from tests.support.tunnel import Tunnel
 from tests.support.world import World
 
+MOST_OPEN_FILES = 200
 IN_CI = bool(os.environ.get("CI"))
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Before any test's module loads boto3.
 
@@ -142,6 +145,8 @@ def make_world(tmp_path, environment, twilio, model, stand_in):
     yield make
     for each in worlds:
         each.close()
+    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a world closes its database.
+        gc.collect()
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ and then, so a lost one costs only time.
 
 import os
 import secrets
-import select
 import socket
 import stat
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ringback_local.path_names import name_for
+from ringback_local.readiness import is_readable
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import FILE_MODE, make_directory
 from ringback_runtime.store.records import Topic
@@ -34,7 +34,7 @@ class Waiter:
 
     def wait(self, seconds: float) -> bool:
         """True if woken. All the wake-ups so far count as one."""
-        woken = bool(select.select([self._socket], [], [], max(seconds, 0))[0])
+        woken = is_readable(self._socket, seconds)
         with suppress(BlockingIOError):
             while woken:
                 self._socket.recv(1)

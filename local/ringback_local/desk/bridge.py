@@ -2,7 +2,6 @@
 
 import logging
 import os
-import select
 import socket
 import threading
 import time
@@ -15,6 +14,7 @@ from ringback_local.desk.hook import LARGEST_MESSAGE
 from ringback_local.desk.installing import socket_path
 from ringback_local.desk.relay import ON_SCREEN, Relay
 from ringback_local.installation import Installation
+from ringback_local.readiness import is_readable
 from ringback_runtime.approvals.desk import withdraw_leftovers
 from ringback_runtime.settings.private_files import FILE_MODE
 from ringback_runtime.store.interface import Unavailable
@@ -53,7 +53,7 @@ class Bridge:
     def _serve(self) -> None:
         """Events are taken in order, so news of one call cannot withdraw a later one like it."""
         while not self._is_stopping:
-            if not select.select([self._listener], [], [], _STOPPING_SECONDS)[0]:
+            if not is_readable(self._listener, _STOPPING_SECONDS):
                 continue
             try:
                 self._take_event()

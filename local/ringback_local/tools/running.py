@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import select
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from typing import Any
 from ringback_local.agents.environment import outside_projects
 from ringback_local.agents.process import GRACE_SECONDS
 from ringback_local.installation import Installation
+from ringback_local.readiness import is_readable
 from ringback_local.tools.declaring import SETTINGS
 from ringback_local.tools.folder import Folder, Tool
 from ringback_local.tools.plugins.table import supplies_for
@@ -81,7 +81,7 @@ def _exchange(installation: Installation, order: str) -> bytes:
         try:
             child.stdin.write(f"{order}\n".encode())
             child.stdin.flush()
-            if not select.select([child.stdout], [], [], seconds)[0]:
+            if not is_readable(child.stdout, seconds):
                 raise RingbackError(f"it was stopped after {seconds:g} seconds")
             if not (line := child.stdout.readline()).endswith(b"\n"):
                 raise RingbackError("its process ended without an answer")

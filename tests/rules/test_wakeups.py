@@ -1,0 +1,20 @@
+import os
+import resource
+from contextlib import ExitStack, closing
+
+from ringback_local.wakeups import Wakeups
+from ringback_runtime.store.records import Topic
+
+
+def test_a_process_with_over_a_thousand_open_files_is_still_woken(relay):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wakeups = Wakeups(relay.installation.data_dir)
+    with ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        for _ in range(1024):
+            stack.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        waiter = stack.enter_context(closing(wakeups.listen(Topic.CALLS)))
+        assert not waiter.wait(0)
+        wakeups.wake(Topic.CALLS)
+        assert waiter.wait(5)
