@@ -7,6 +7,8 @@ from invoke.context import Context
 from ringback_local.commands.declaring import command
 from ringback_local.commands.finding import Finding
 from ringback_local.commands.output import say
+from ringback_local.speech.extra import install_extra
+from ringback_local.speech.models import piper_for, whisper_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
@@ -15,9 +17,6 @@ from ringback_runtime.settings.schema import Settings
 @command()
 def install(_: Context) -> None:
     """Install the speech extra, and download the models that the settings name."""
-    from ringback_local.speech.extra import install_extra
-    from ringback_local.speech.models import piper_for, whisper_for
-
     settings = Home(os.environ).settings()
     install_extra()
     for model in (whisper_for(settings), piper_for(settings)):
@@ -26,8 +25,6 @@ def install(_: Context) -> None:
 
 
 def check_speech(settings: Settings) -> Finding:
-    from ringback_local.speech.models import piper_for, whisper_for
-
     models = whisper_for(settings), piper_for(settings)
     try:
         for model in models:

@@ -10,6 +10,7 @@ from ringback_runtime.channels.providers import client_for
 from ringback_runtime.chat.batch import Batch
 from ringback_runtime.chat.missing_files import give_up_on
 from ringback_runtime.context import Context
+from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.files import file_key
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
@@ -23,8 +24,7 @@ def fetch_due(context: Context, bots: Container[str] | None = None) -> float | N
     """Fetches all that is due, for these bots or for all, and returns when more will be."""
 
     def is_ours(batch: Batch) -> bool:
-        name = batch.origin.place.bot
-        return bots is None or name in bots or name not in context.settings.bots
+        return is_among(bots, batch.origin.place.bot, context.settings)
 
     while batch := next(filter(is_ours, context.read().scan(Batch, "fetching")), None):
         if batch.fetch_at > context.clock.time():
@@ -33,6 +33,11 @@ def fetch_due(context: Context, bots: Container[str] | None = None) -> float | N
         outcome = _fetch(context, batch.origin.place.bot, attachment)
         context.transact(partial(_record, key=batch.key, attachment=attachment, outcome=outcome))
     return None
+
+
+def is_among(bots: Container[str] | None, name: str, settings: Settings) -> bool:
+    """What a removed bot left behind falls to whoever finds it."""
+    return bots is None or name in bots or name not in settings.bots
 
 
 def seconds_until_retry(failure: ServiceFailure, earlier_failures: int) -> float | None:

@@ -15,7 +15,7 @@ from ringback_runtime.chat import dictation
 from ringback_runtime.chat.backlog import Backlog, Waiting, take_first
 from ringback_runtime.chat.confirming import Factors, spend_codes_in
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.fetching import seconds_until_retry
+from ringback_runtime.chat.fetching import is_among, seconds_until_retry
 from ringback_runtime.chat.receiving import refuse_if_late, telling_of_failure
 from ringback_runtime.chat.words import as_sentence
 from ringback_runtime.context import Context
@@ -40,8 +40,7 @@ def hear_due(context: Context, speech: Speech, bots: Container[str] | None = Non
     """Does all that is due, for these bots or for all, and returns when more will be."""
 
     def is_ours(backlog: Backlog) -> bool:
-        name = backlog.messages[0].origin.place.bot
-        return bots is None or name in bots or name not in context.settings.bots
+        return is_among(bots, backlog.messages[0].origin.place.bot, context.settings)
 
     while backlog := next(filter(is_ours, context.read().scan(Backlog, "all")), None):
         if backlog.due_at > context.clock.time():
