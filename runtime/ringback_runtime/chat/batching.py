@@ -98,7 +98,9 @@ def _start(dialogue: Dialogue, text: str, task: int | None) -> Batch:
     if current and named in (None, current.project):
         task = current.id
     project = named or dialogue.defaults.project
-    batch = Batch(key=secrets.token_hex(8), origin=dialogue.origin, task=task, project=project)
+    # Notes heard together can fall due together, and then the key decides which goes first.
+    key = f"{dialogue.origin.at:014.3f}-{secrets.token_hex(8)}"
+    batch = Batch(key=key, origin=dialogue.origin, task=task, project=project)
     focus.batches[dialogue.origin.sender] = batch.key
     dialogue.save()
     return batch
