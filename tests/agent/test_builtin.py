@@ -201,7 +201,7 @@ def test_a_reply_that_is_cut_off_runs_nothing_and_is_continued(agent, live):
 def test_it_says_what_to_do_without_a_key_or_a_terminal(environment, tmp_path):
     del environment["RINGBACK_ANTHROPIC_API_KEY"]
     adapter, setup = adapter_named(Installation(environment), "builtin")
-    start = Start(project=tmp_path, workspace=tmp_path, prompt="Hello", sandbox=None)
+    start = Start(project=tmp_path, run_folder=tmp_path, prompt="Hello", sandbox=None)
     for attempt in (lambda: adapter.launch(setup, start, {}), lambda: adapter.describe(setup)):
         with pytest.raises(RingbackError, match="needs anthropic_api_key"):
             attempt()

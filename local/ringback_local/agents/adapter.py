@@ -24,7 +24,7 @@ class Setup:
 
 
 class Adapter(Protocol):
-    def places(self, setup: Setup, places: Places, workspace: Path) -> Places:
+    def places(self, setup: Setup, places: Places, run_folder: Path) -> Places:
         """Adds the agent's own folders, which it may use without asking."""
 
     def launch(self, setup: Setup, start: Start, environment: dict[str, str]) -> Launch:

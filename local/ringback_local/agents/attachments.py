@@ -26,15 +26,15 @@ _ATTACH = re.compile(
 )
 
 
-def folder_in(workspace: Path) -> Path:
+def folder_in(run_folder: Path) -> Path:
     """The sandbox can read this folder but not write to it."""
-    return workspace / "attachments"
+    return run_folder / "attachments"
 
 
-def lay_out(context: Context, keys: Iterable[str], workspace: Path) -> None:
+def lay_out(context: Context, keys: Iterable[str], run_folder: Path) -> None:
     for key in filter(is_file_key, keys):
         if (content := context.files.get(key)) is not None:
-            (make_directory(folder_in(workspace)) / key).write_bytes(content)
+            (make_directory(folder_in(run_folder)) / key).write_bytes(content)
 
 
 def collect(context: Context, task: Task, account: str, places: Places) -> Answer:

@@ -126,5 +126,5 @@ def _read_input(link: Link, loop: asyncio.AbstractEventLoop) -> None:
 
 def _exit(link: Link, status: int) -> None:
     if link.is_abandoned:
-        shutil.rmtree(link.start.workspace, ignore_errors=True)
+        shutil.rmtree(link.start.run_folder, ignore_errors=True)
     os._exit(status)  # A normal exit would wait for the thread that is reading standard input.

@@ -23,7 +23,7 @@ Text = Annotated[str, BeforeValidator(lambda text: encodable(text[:_LONGEST_TEXT
 class Start(BaseModel):
     type: Literal["start"] = "start"
     project: Path
-    workspace: Path
+    run_folder: Path
     """A temporary folder for this run. The driver removes it if the worker is killed."""
     prompt: str
     instructions: str = ""

@@ -24,7 +24,7 @@ from ringback_runtime.policy.places import Places
 @dataclass(frozen=True)
 class Site:
     places: Places
-    workspace: Path
+    run_folder: Path
     sandbox: Sandbox | None
     environment: dict[str, str] = field(repr=False)
 
@@ -33,9 +33,9 @@ class Site:
 def site_in(installation: Installation, places: Places) -> Iterator[Site]:
     with ExitStack() as stack:
         folder = TemporaryDirectory(prefix="ringback-", ignore_cleanup_errors=True)
-        workspace = Path(stack.enter_context(folder)).resolve()
-        (scratch := workspace / "scratch").mkdir()
-        attachments = f"{escape(str(folder_in(workspace)))}/*"
+        run_folder = Path(stack.enter_context(folder)).resolve()
+        (scratch := run_folder / "scratch").mkdir()
+        attachments = f"{escape(str(folder_in(run_folder)))}/*"
         places = replace(places, scratch=(scratch,), readable=(attachments,))
         settings = installation.context().settings
         environment = bare_environment(installation.environment, settings, places)
@@ -44,5 +44,5 @@ def site_in(installation: Installation, places: Places) -> Iterator[Site]:
             hidden_variables = [*MODEL_KEYS, *ROUTES_TO_CREDENTIALS]
             sandbox = stack.enter_context(walls_around(places, scratch, hidden_variables))
             hidden = sandbox.hidden_in(places.project)
-            environment |= git_ignoring(hidden, places.project, workspace / "ignore", environment)
-        yield Site(places, workspace, sandbox, writing_to(scratch) | environment)
+            environment |= git_ignoring(hidden, places.project, run_folder / "ignore", environment)
+        yield Site(places, run_folder, sandbox, writing_to(scratch) | environment)

@@ -14,7 +14,7 @@ _NOT_FOUND = 127
 def launch_of(command: str, site: Site, settings: Settings) -> Launch:
     start = Start(
         project=site.places.project,
-        workspace=site.workspace,
+        run_folder=site.run_folder,
         prompt=command,
         sandbox=site.sandbox,
         options={"seconds": settings.check_timeout_seconds},

@@ -68,7 +68,7 @@ def _of_claude(prompt: Event, where: Whereabouts) -> list[Ask]:
         return []  # There is no plan, or something comes with it.
     if tool not in (PLAN, "Read", "Write", "Edit", "NotebookEdit"):
         return [_other_tool(prompt, where)]
-    start = Start(project=where.folder, workspace=where.folder, prompt="", sandbox=None)
+    start = Start(project=where.folder, run_folder=where.folder, prompt="", sandbox=None)
     request = tools.request_of(tool, given, start)
     return [Ask(request)] if tool == PLAN or PurePath(request.subject).is_absolute() else []
 

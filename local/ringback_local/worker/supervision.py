@@ -166,8 +166,8 @@ class Supervision:
     def _forward(self, task: Task, first: int, agent: AgentProcess, site: Site) -> None:
         for followup in task.followups[first:]:
             files = followup.origin.files if followup.origin else ()
-            attachments.lay_out(self._installation.context(), files, site.workspace)
-            text = framed(followup.text, followup.origin, attachments.folder_in(site.workspace))
+            attachments.lay_out(self._installation.context(), files, site.run_folder)
+            text = framed(followup.text, followup.origin, attachments.folder_in(site.run_folder))
             agent.send(Followup(text=text))
             self.journal.add("prompt", text)
 

@@ -36,11 +36,11 @@ class Work:
         self._installation = checkout.installation
         self._supervision = supervision
         self._adapter, self._setup = agent_named(self._installation, checkout.task.agent)
-        places = self._adapter.places(self._setup, site.places, site.workspace)
+        places = self._adapter.places(self._setup, site.places, site.run_folder)
         self._background = background_for(self._installation, checkout.task)
         places = replace(places, readable=places.readable + self._background.readable)
         self._site = replace(site, places=places)
-        self._attachments = attachments.folder_in(site.workspace)
+        self._attachments = attachments.folder_in(site.run_folder)
         self._drafts = Drafts(self._installation, site)
         self._followups_done = len(checkout.task.followups)
         self._changed_at_start = self._changed_files() if checkout.task.run > 1 else None
@@ -54,7 +54,7 @@ class Work:
 
     def _work(self) -> Outcome:
         task, preface = self._checkout.task, ""
-        attachments.lay_out(self._installation.context(), task.files, self._site.workspace)
+        attachments.lay_out(self._installation.context(), task.files, self._site.run_folder)
         ended = self._have_agent(task, prompting.prompt_for(task, self._attachments))
         if ended.how == "session_missing" and task.session:
             self._supervision.commit(runs.save_session, None)
@@ -96,7 +96,7 @@ class Work:
         site, check = self._site, self._checkout.project.check
         start = Start(
             project=site.places.project,
-            workspace=site.workspace,
+            run_folder=site.run_folder,
             prompt=prompt,
             instructions=prompting.instructions(
                 check, self._attachments, has_sandbox=site.sandbox is not None

@@ -186,7 +186,7 @@ class Repository:
             project / ".git/config.worktree",
         )
         return any(
-            self._places.is_workspace(path) and not any(map(path.is_relative_to, guarded))
+            self._places.is_tasks_own(path) and not any(map(path.is_relative_to, guarded))
             for path in self._places.forms(written)
         )
 

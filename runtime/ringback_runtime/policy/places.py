@@ -61,10 +61,10 @@ class Places:
         return os.pathsep.join(
             folder
             for folder in search_path.split(os.pathsep)
-            if not any(map(self.is_workspace, self.forms(folder)))
+            if not any(map(self.is_tasks_own, self.forms(folder)))
         )
 
-    def is_workspace(self, path: Path) -> bool:
+    def is_tasks_own(self, path: Path) -> bool:
         return any(path.is_relative_to(root) for root in (self.project, *self.scratch))
 
     def is_readable(self, path: Path) -> bool:

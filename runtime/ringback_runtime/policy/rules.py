@@ -64,7 +64,7 @@ def _touches_agent_settings(it: Footprint) -> bool:
 def _stays_in_project(it: Footprint) -> bool:
     if (target := it.target) is None:
         return False
-    return it.places.is_workspace(target) or (not it.written and it.places.is_readable(target))
+    return it.places.is_tasks_own(target) or (not it.written and it.places.is_readable(target))
 
 
 def _unsandboxed_words(it: Footprint) -> shell.Words:

@@ -19,7 +19,7 @@ _OWN_HOME = "{home}"
 _LOCAL = "localhost:"
 
 
-def places(setup: Setup, places: Places, workspace: Path) -> Places:
+def places(setup: Setup, places: Places, run_folder: Path) -> Places:
     return places  # It uses its home without asking, and the model has no business there.
 
 

@@ -55,7 +55,7 @@ class Permissions:
 
     def _is_outside(self, path: str) -> bool:
         places = self._bench.places
-        return not places.is_workspace(places.forms(path)[1])
+        return not places.is_tasks_own(places.forms(path)[1])
 
     async def _write_outside(self, edit: FileEditToolCallContent) -> str:
         try:

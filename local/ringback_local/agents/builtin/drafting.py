@@ -43,10 +43,10 @@ class Drafts:
 
 def draft_in(installation: Installation, folder: Path) -> Drafts:
     adapter, setup = agent_named(installation, "builtin")
-    with TemporaryDirectory(prefix="ringback-") as workspace:
+    with TemporaryDirectory(prefix="ringback-") as run_folder:
         start = Start(
             project=folder,
-            workspace=Path(workspace),
+            run_folder=Path(run_folder),
             prompt="Draft the briefs.",
             budget_usd=setup.settings.task_budget_usd,
             sandbox=None,
@@ -55,7 +55,7 @@ def draft_in(installation: Installation, folder: Path) -> Drafts:
         launch = adapter.launch(setup, start, {})
         minder = _Minder(launch.start, installation)
         run = run_of(minder, launch.environment["ANTHROPIC_API_KEY"])
-        agent = Agent(run, History.new(start.workspace), (List, Skim, Propose), role="briefs")
+        agent = Agent(run, History.new(start.run_folder), (List, Skim, Propose), role="briefs")
         agent.tell(start.prompt)
         try:
             asyncio.run(agent.answer())

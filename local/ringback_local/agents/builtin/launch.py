@@ -11,7 +11,7 @@ from ringback_runtime.policy.places import Places
 _RETRIES = 5
 
 
-def places(setup: Setup, places: Places, workspace: Path) -> Places:
+def places(setup: Setup, places: Places, run_folder: Path) -> Places:
     return places  # Its history is among Ringback's own files, out of its tools' reach.
 
 

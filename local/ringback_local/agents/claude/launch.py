@@ -26,14 +26,14 @@ _FIXED = {
 }
 
 
-def places(setup: Setup, places: Places, workspace: Path) -> Places:
+def places(setup: Setup, places: Places, run_folder: Path) -> Places:
     """Adds its plans, its temporary files, and output that was too long to show it."""
     config = Path(setup.inherited.get("CLAUDE_CONFIG_DIR") or places.home / ".claude").resolve()
     slug = re.sub(r"[^A-Za-z0-9]", "-", str(places.project))
     outputs = f"{glob.escape(str(config))}/projects/{slug}/*/tool-results/*"
     return replace(
         places,
-        scratch=(*places.scratch, config / "plans", workspace / f"claude-{os.getuid()}"),
+        scratch=(*places.scratch, config / "plans", run_folder / f"claude-{os.getuid()}"),
         readable=(*places.readable, outputs),
     )
 
@@ -43,7 +43,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     own = passed_on(setup.inherited, _INHERITED) | _FIXED
     # Its sandbox's sockets go in TMPDIR, which sandboxed commands must not be able to write.
     own["TMPDIR"] = setup.inherited.get("TMPDIR", "/tmp")
-    own["CLAUDE_CODE_TMPDIR"] = str(start.workspace)
+    own["CLAUDE_CODE_TMPDIR"] = str(start.run_folder)
     own["ANTHROPIC_BASE_URL"] = settings.anthropic_api_url
     if key := settings.anthropic_api_key:
         own["ANTHROPIC_API_KEY"] = key.get_secret_value()

@@ -38,7 +38,7 @@ def options_for(
 ) -> ClaudeAgentOptions:
     afterwards = [HookMatcher("Bash", [_telling_model(after_command)], _LONGEST_WAIT_SECONDS)]
     # They hold the owner's memory, and any user of the machine can read a command line.
-    (instructions := start.workspace / "instructions.md").write_text(start.instructions, "utf-8")
+    (instructions := start.run_folder / "instructions.md").write_text(start.instructions, "utf-8")
     return ClaudeAgentOptions(
         cwd=start.project,
         cli_path=start.program,
@@ -102,4 +102,4 @@ def _sandbox_settings(sandbox: Sandbox) -> SandboxSettings:
 
 def _git_ignoring_placeholders(start: Start) -> dict[str, str]:
     names = _PLACEHOLDERS if start.sandbox else ()
-    return git_ignoring(names, start.project, start.workspace / "claude-ignore", os.environ)
+    return git_ignoring(names, start.project, start.run_folder / "claude-ignore", os.environ)

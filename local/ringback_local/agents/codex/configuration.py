@@ -64,7 +64,7 @@ def arguments(start: Start) -> Iterator[str]:
 
 def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
     """Codex is not sandboxed, so its temporary files go where commands cannot write."""
-    (temporary := start.workspace / "codex").mkdir(exist_ok=True)
+    (temporary := start.run_folder / "codex").mkdir(exist_ok=True)
     kept = {name: value for name, value in drivers.items() if name != "OPENAI_API_KEY"}
     return kept | {"TMPDIR": str(temporary), "CODEX_EXEC_SERVER_URL": "none", "NO_COLOR": "1"}
 

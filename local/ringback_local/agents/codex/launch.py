@@ -14,7 +14,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 
 
-def places(setup: Setup, places: Places, workspace: Path) -> Places:
+def places(setup: Setup, places: Places, run_folder: Path) -> Places:
     return replace(places, private=(*places.private, *_moved_sign_in(setup)))
 
 
