@@ -59,11 +59,12 @@ def test(_: Context, only: str = "", specs: str = "") -> None:
 
 @command()
 def bench(_: Context) -> None:
-    """Measure a relay turn, an approval, the hook, recall, a cold start and local speech."""
+    """Measure a turn, an approval, the hook, recall, indexing, a cold start and local speech."""
     _run("python", "-m", "tests.bench.relay_turn")
     _run("python", "-m", "tests.bench.chat_approval")
     _run("python", "-m", "tests.bench.hook_start")
     _run("python", "-m", "tests.bench.full_store")
+    _run("python", "-m", "tests.bench.indexing")
     _fetch_lambda_wheels()
     _run("python", "-m", "tests.bench.cold_start")
     _fetch_speech()

@@ -11,11 +11,13 @@ from ringback_local.changes.mixing import earlier_edits
 from ringback_local.changes.snapshots import head_of
 from ringback_local.changes.undoing import UNSURE, require_nothing_under_way, require_unedited
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.policy.places import has_credential_name
+from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.spoken import shortened
+
+_ANY_WORKSPACE = f":(icase){WORKSPACE}"
 
 
 def keep(checkout: Checkout) -> Finding:
@@ -39,6 +41,9 @@ def _keep_worktree(checkout: Checkout, ledger: Ledger, uncommitted: list[str]) -
     if left := [path for path in checkout.untracked() if path not in uncommitted]:
         raise RingbackError(f"removing its worktree would lose {some_of(left)}; move or delete it")
     commit(checkout, ledger, uncommitted)
+    # A task cannot write those files, but it can make a commit that does.
+    if checkout.git("diff-tree", "-r", str(ledger.began_at.commit), "HEAD", "--", _ANY_WORKSPACE):
+        raise RingbackError(f"its commits change {WORKSPACE}; look at {checkout.branch} yourself")
     main = checkout.in_main().git
     brought = len(main("rev-list", str(ledger.began_at.commit), "^HEAD").split())
     _merge(checkout)

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from ringback_local.changes.git import Git
 from ringback_local.changes.records import Differences, Head, Snapshot
 from ringback_local.path_names import name_for
-from ringback_runtime.policy.places import has_credential_name
+from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 from ringback_runtime.settings.private_files import make_directory
 
 LARGEST_COPIED = 50 * 1024 * 1024
@@ -41,7 +41,8 @@ class Snapshots:
         tracked = set(project.names("ls-files", "--cached"))
         others = set(project.names("ls-files", "--others", "--exclude-standard"))
         secret = {path for path in others if has_credential_name(project.folder / path)}
-        wanted = (tracked | others) - secret
+        # No task can write the workspace, and an undo must not take what was put there meanwhile.
+        wanted = _without((tracked | others) - secret, [WORKSPACE])
         if since:
             wanted = _without(wanted, since.unseen)
         known = {*also, *(since.files if since else ())}

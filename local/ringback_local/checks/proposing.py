@@ -21,10 +21,10 @@ def propose_check(project: Path) -> str | None:
         manager = (name for file, name in _LOCK_FILES.items() if (project / file).exists())
         return f"{next(manager, 'npm')} test"
     by_file = (command for file, command in _BY_FILE.items() if (project / file).exists())
-    return next(by_file, None) or _for_python(project)
+    return next(by_file, None) or python_check(project)
 
 
-def _for_python(project: Path) -> str | None:
+def python_check(project: Path) -> str | None:
     inside = (f"{name}/bin/python" for name in (".venv", "venv"))
     python = next((each for each in inside if (project / each).exists()), "python3")
     beside = [*project.glob("test*.py")]

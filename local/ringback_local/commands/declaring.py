@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -52,6 +52,12 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
         return declared
 
     return declare
+
+
+def known_secrets() -> Iterable[str]:
+    with suppress(RingbackError, OSError):  # A sandbox hides the settings.
+        return Home(os.environ).settings().secrets
+    return ()
 
 
 def _redactor() -> Redactor:

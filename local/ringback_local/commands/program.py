@@ -39,6 +39,10 @@ from ringback_local.commands import (
     task,
     task_files,
     tools,
+    workspace,
+    workspace_code,
+    workspace_flows,
+    workspace_knowledge,
 )
 from ringback_local.commands.declaring import HELP_FLAGS
 from ringback_local.commands.safe import SAFE
@@ -46,7 +50,8 @@ from ringback_local.upgrades.releases import hand_over
 
 
 def collection(*extra: Task[Any]) -> Collection:
-    joined = (_joined(approvals, desk), _joined(task, task_files, reports))
+    knowing = _joined(workspace, workspace_code, workspace_knowledge, workspace_flows)
+    joined = (_joined(approvals, desk), _joined(task, task_files, reports), knowing)
     groups = (config, machine, memory, pin, plugins, policy, project, schedule, service, *joined)
     assisting = (recalling.recall, recalling.forget, tools.tools, notifying.notify)
     starting = (basics.serve, page.open_, basics.setup, basics.doctor, basics.demo)

@@ -1,9 +1,10 @@
-"""Puts the hook into a program's settings, and takes it out again."""
+"""Puts a hook into a program's settings, and takes it out again."""
 
 import shlex
 import stat
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -17,6 +18,18 @@ from ringback_runtime.settings.private_files import FILE_MODE, replace_file
 
 _PROMPT_SECONDS = 7 * 24 * 3600  # The approval's own deadline comes first.
 _NEWS_SECONDS = 5
+_BRIEFING_SECONDS = 20
+_BRIEFING = "ringback_local.workspace.desk_hook"
+_RELAYING = "ringback_local/desk/hook.py"
+
+
+@dataclass(frozen=True)
+class Hooks:
+    mark: str
+    """What tells their command from any other."""
+    command: str
+    seconds: dict[str, int]
+    """For each event, how long it may take."""
 
 
 class _Original(BaseModel):
@@ -37,14 +50,33 @@ def hook_command(installation: Installation, program: Program) -> str:
     return f"{shlex.join(words)} 2>/dev/null || true"
 
 
+def briefing() -> Hooks:
+    command = f"{shlex.join([sys.executable, '-P', '-m', _BRIEFING])} 2>/dev/null || true"
+    return Hooks(_BRIEFING, command, {"UserPromptSubmit": _BRIEFING_SECONDS})
+
+
+def _relaying(installation: Installation, program: Program) -> Hooks:
+    seconds = {
+        each: _PROMPT_SECONDS if each == PROMPT else _NEWS_SECONDS for each in program.events
+    }
+    return Hooks(_RELAYING, hook_command(installation, program), seconds)
+
+
 class HookSettings:
     """One program's. Making one reads the file, and refuses it if it cannot be edited safely."""
 
-    def __init__(self, installation: Installation, program: Program) -> None:
+    def __init__(
+        self, installation: Installation, program: Program, hooks: Hooks | None = None
+    ) -> None:
+        """By default, for the hook that relays prompts."""
+        hooks = hooks or _relaying(installation, program)
         self.program = program
-        self.file = SettingsFile.read(program.file(installation.environment))
-        self._hooks = _hooks(program, hook_command(installation, program))
-        name = name_for(self.file.path.resolve())
+        self.file = SettingsFile.read(program.file(installation.environment), hooks.mark)
+        self._hooks: dict[str, Json] = {
+            event: {"type": "command", "command": hooks.command, "timeout": seconds}
+            for event, seconds in hooks.seconds.items()
+        }
+        name = name_for(self.file.path.resolve()) + f"-{hooks.mark}" * (hooks.mark != _RELAYING)
         self._original = installation.data_dir / "desk" / f"{name}.json"
 
     @property
@@ -87,7 +119,7 @@ class HookSettings:
     def _original_if_still_true(self) -> _Original | None:
         with suppress(OSError, ValueError):
             original = _Original.model_validate_json(self._original.read_bytes())
-            before = SettingsFile.parse(self.file.path, original.text)
+            before = SettingsFile.parse(self.file.path, original.text, self.file.mark)
             if before.with_ours(self._hooks) == self.file.with_ours(self._hooks):
                 return original
         return None
@@ -97,14 +129,3 @@ class HookSettings:
         mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else FILE_MODE
         replace_file(path, text)
         path.chmod(mode)
-
-
-def _hooks(program: Program, command: str) -> dict[str, Json]:
-    return {
-        event: {
-            "type": "command",
-            "command": command,
-            "timeout": _PROMPT_SECONDS if event == PROMPT else _NEWS_SECONDS,
-        }
-        for event in program.events
-    }

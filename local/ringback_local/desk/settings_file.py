@@ -12,8 +12,6 @@ from ringback_runtime.errors import RingbackError
 
 Json = dict[str, Any]
 
-_MARK = "ringback_local/desk/hook.py"
-
 
 @dataclass(frozen=True)
 class SettingsFile:
@@ -21,26 +19,28 @@ class SettingsFile:
     text: str | None
     """None if there is no such file."""
     values: Json
+    mark: str
+    """What the commands of the hooks in question hold."""
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, mark: str) -> Self:
         """Refuses whatever could not be written back without loss."""
         try:
-            return cls.parse(path, path.read_bytes().decode() if path.exists() else None)
+            return cls.parse(path, path.read_bytes().decode() if path.exists() else None, mark)
         except ValueError as error:
             raise RingbackError(f"cannot use {path}: {error}; correct it and try again") from None
 
     @classmethod
-    def parse(cls, path: Path, text: str | None) -> Self:
+    def parse(cls, path: Path, text: str | None, mark: str) -> Self:
         values = json.loads((text or "").strip() or "{}", object_pairs_hook=_without_repeats)
         if not _is_well_formed(values):
             raise ValueError("it is not an object whose hooks are lists of groups")
         json.dumps(values, ensure_ascii=False, allow_nan=False).encode()
-        return cls(path, text, values)
+        return cls(path, text, values, mark)
 
     def our_hooks(self) -> Iterator[tuple[str, Json]]:
         for event, groups in self.values.get("hooks", {}).items():
-            yield from ((event, h) for group in groups for h in group["hooks"] if _is_ours(h))
+            yield from ((event, h) for group in groups for h in group["hooks"] if self._is_ours(h))
 
     def without_ours(self) -> Json:
         """What held nothing but ours goes too."""
@@ -68,9 +68,8 @@ class SettingsFile:
         indent = re.search(r"^[ \t]+", self.text or "", re.MULTILINE)
         return json.dumps(values, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
 
-
-def _is_ours(hook: object) -> bool:
-    return isinstance(hook, dict) and _MARK in str(hook.get("command"))
+    def _is_ours(self, hook: object) -> bool:
+        return isinstance(hook, dict) and self.mark in str(hook.get("command"))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from ringback_local.sandbox.placeholders import Placeholders, standing_in
 from ringback_local.sandbox.surveying import credentials_in, inner_repositories, other_checkouts
 from ringback_runtime.policy.git import SAME_FOLDER, Repository
-from ringback_runtime.policy.places import AGENT_FOLDERS, HOME_CREDENTIALS, Places
+from ringback_runtime.policy.places import AGENT_FOLDERS, HOME_CREDENTIALS, WORKSPACE, Places
 
 _GUARDED_IF_PRESENT = (".mcp.json", "opencode.json", "opencode.jsonc")
 
@@ -31,7 +31,7 @@ def walls_around(places: Places, scratch: Path, hidden_variables: list[str]) -> 
     """The sandbox holds until the block ends."""
     project = places.project
     git_folders, guarded = _git_layout(places)
-    guarded |= {project / name: None for name in sorted(AGENT_FOLDERS)}
+    guarded |= {project / name: None for name in (*sorted(AGENT_FOLDERS), WORKSPACE)}
     settings = filter(Path.exists, (project / name for name in _GUARDED_IF_PRESENT))
     installed = (path for path in places.installed if path.is_relative_to(project))
     at_home = filter(Path.exists, (places.home / name for name in (*HOME_CREDENTIALS, ".env")))

@@ -9,11 +9,12 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import psutil
 
-from ringback_local.desk.installing import HookSettings
+from ringback_local.desk.installing import HookSettings, briefing
 from ringback_local.desk.programs import PROGRAMS
 from ringback_local.installation import Installation
 from ringback_local.server.running import Stopping
@@ -191,9 +192,9 @@ def _kill_leftovers_of(release: Path) -> None:
 
 def _repoint_hooks(installation: Installation) -> None:
     """The desk's hooks name a release's files, and the last release is about to go."""
-    for program in PROGRAMS.values():
+    for program, hooks in product(PROGRAMS.values(), (None, briefing())):
         try:
-            if (settings := HookSettings(installation, program)).commands:
+            if (settings := HookSettings(installation, program, hooks)).commands:
                 settings.install()
         except (RingbackError, OSError) as error:
             log.warning("%s's hook was left as it was: %s", program.name, error)

@@ -36,10 +36,17 @@ def _review(installation: Installation, job: Job) -> Finding:
     return review(installation, installation.context().read().require(Task, job.key), job.verb)
 
 
+def _consult(installation: Installation, job: Job) -> Finding:
+    from ringback_local.worker.consulting import consult  # Most servers never need it.
+
+    return consult(installation, job)
+
+
 _ERRANDS: dict[Verb, Callable[[Installation, Job], Finding]] = {
     Verb.TOOL: use_tool,
     Verb.SET: change_setting,
     Verb.ISSUE: publish_issue,
+    **dict.fromkeys((Verb.AFFECTS, Verb.HEALTH, Verb.REMEMBER, Verb.FLOWS), _consult),
 }
 
 

@@ -1,18 +1,14 @@
 """Does to a task's changes what the owner asked, whether from a job or at the terminal."""
 
-import queue
 from collections.abc import Callable
 
-from ringback_local.agents.process import AgentProcess
-from ringback_local.agents.protocol import Ask, Decision, Ended, FromAgent
 from ringback_local.agents.site import site_in
 from ringback_local.changes import describing, keeping, pull_requests, undoing
 from ringback_local.changes.checkout import Checkout
-from ringback_local.checks.running import NO_CHECK, check_of, launch_of
+from ringback_local.checks.running import NO_CHECK, check_of
 from ringback_local.installation import Installation
-from ringback_local.rating import rating_of
+from ringback_local.worker.unattended import run_unattended
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.policy.request import Level
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.evidence import check_in_words
 from ringback_runtime.tasks.jobs import Finding, Verb, require_ready
@@ -37,31 +33,20 @@ def review(installation: Installation, task: Task, verb: Verb) -> Finding:
 
 
 def _check(checkout: Checkout) -> Finding:
-    """No task is running to wait for the owner, so it may do only what needs no approval."""
     installation, task = checkout.installation, checkout.task
     if not (command := checkout.project.check):
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
     context = installation.context()
-    inbox: queue.Queue[FromAgent] = queue.Queue()
     with site_in(installation, checkout.places) as site:
         if site.sandbox is None:
             raise RingbackError(
                 "its machine has no sandbox; a follow-up will ask to run it without"
             )
-        with AgentProcess(launch_of(command, site, context.settings), inbox.put) as driver:
-            while not isinstance(message := inbox.get(), Ended):
-                if isinstance(message, Ask):
-                    rating = rating_of(
-                        installation,
-                        message.request,
-                        site.places,
-                        task.project,
-                        is_owners=not task.involves_others,
-                    )
-                    allow = rating.level is Level.ALLOW
-                    driver.send(Decision(id=message.id, allow=allow, reason=rating.reason))
-    check = check_of(message)
-    output = context.redact(message.account)[-_OUTPUT_SHOWN:] if check.result == "failed" else ""
+        ended = run_unattended(
+            installation, site, command, task.project, is_owners=not task.involves_others
+        )
+    check = check_of(ended)
+    output = context.redact(ended.account)[-_OUTPUT_SHOWN:] if check.result == "failed" else ""
     return Finding(
         f"Task {task.id} in {task.project}. {check_in_words(check)}", output, check=check
     )

@@ -16,6 +16,7 @@ from ringback_local.changes.records import Differences
 from ringback_local.checks.measuring import measure
 from ringback_local.checks.running import NO_CHECK, check_of, launch_of
 from ringback_local.tools.drafts import Drafts
+from ringback_local.worker.informed import Informed
 from ringback_local.worker.supervision import Supervision
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks import runs
@@ -42,12 +43,14 @@ class Work:
         self._site = replace(site, places=places)
         self._attachments = attachments.folder_in(site.run_folder)
         self._drafts = Drafts(self._installation, site)
+        self._informed = Informed(checkout, self._site, supervision)
         self._followups_done = len(checkout.task.followups)
         self._changed_at_start = self._changed_files() if checkout.task.run > 1 else None
 
     def outcome(self) -> Outcome:
         outcome = self._work()
-        outcome = replace(outcome, preface=f"{self._drafts.news} {outcome.preface}".strip())
+        news = (self._drafts.news, self._informed.news(), outcome.preface)
+        outcome = replace(outcome, preface=" ".join(filter(None, news)))
         if outcome.evidence and outcome.evidence.measure:
             return replace(outcome, diff=describing.diff(self._checkout).detail)
         return outcome
@@ -61,7 +64,7 @@ class Work:
             task = task.model_copy(update={"session": None, "session_usd": 0})
             ended = self._have_agent(task, prompting.prompt_for(task, self._attachments))
             preface = _FRESH_START
-        ended = self._settle_drafts(ended)
+        ended = self._test_early(self._settle_drafts(ended))
         if ended.how != "done":
             return self._stopped_short(ended, None)
         check, output = self._check()
@@ -70,7 +73,9 @@ class Work:
         # The owner has already heard of a failure that a mere question leaves as it was.
         is_news = task.run == 1 or before is None or before != self._changed_at_start
         if check.result == "failed" and is_news:
-            second = self._have_agent(self._supervision.task(), self._complaint(output))
+            second = self._have_agent(
+                self._supervision.task(), self._complaint("failed_check", output)
+            )
             if second.how != "done":
                 self._supervision.commit(runs.pass_on_answer, self._answer(account))
                 return self._stopped_short(second, check)
@@ -102,7 +107,8 @@ class Work:
                 check, self._attachments, has_sandbox=site.sandbox is not None
             )
             + self._drafts.instructions_for(task)
-            + self._background.instructions,
+            + self._background.instructions
+            + self._informed.instructions_for(task),
             session=task.session,
             forks=task.shares_session and task.session is not None,
             model=task.model,
@@ -130,6 +136,23 @@ class Work:
             ended = self._have_agent(self._supervision.task(), complaint)
         return ended
 
+    def _test_early(self, ended: Ended) -> Ended:
+        """The agent hears of a failure without waiting for the full check, which still decides."""
+        changed = (
+            self._changed_files() if ended.how == "done" and self._informed.tests_early else None
+        )
+        if not changed or changed == self._changed_at_start or not self._supervision.has_budget:
+            return ended
+        if not (output := self._informed.early_failure(changed)):
+            return ended
+        second = self._have_agent(self._supervision.task(), self._complaint("failed_tests", output))
+        if second.how != "done":
+            self._supervision.commit(runs.pass_on_answer, self._answer(ended.account))
+            return second
+        has_changed = changed != self._changed_files()
+        account = _both(ended.account, second.account, has_changed=has_changed)
+        return second.model_copy(update={"account": account})
+
     def _check(self) -> tuple[Check, str]:
         if not (command := self._checkout.project.check):
             return NO_CHECK, ""
@@ -145,10 +168,10 @@ class Work:
             return Check(result="failed", remark=f"it failed, and the second time {check.remark}")
         return check.model_copy(update={"is_second_try": True})
 
-    def _complaint(self, output: str) -> str:
+    def _complaint(self, prompt: str, output: str) -> str:
         redact = self._supervision.task().redactor(self._installation.context().redact)
         tail = redact(output)[-_OUTPUT_SENT_BACK:]
-        return f"{prompting.text_of('failed_check')}\n{untrusted(tail, kind='output')}"
+        return f"{prompting.text_of(prompt)}\n{untrusted(tail, kind='output')}"
 
     def _stopped_short(self, ended: Ended, check: Check | None) -> Outcome:
         state: Literal[State.INTERRUPTED, State.FAILED]
@@ -167,8 +190,10 @@ class Work:
         return self._checkout.changes_so_far().files if self._checkout.has_undo else None
 
     def _measure(self) -> Measure | None:
-        files = self._changed_files()
-        return None if files is None else measure(files, self._checkout.project.check)
+        if (files := self._changed_files()) is None:
+            return None
+        found = measure(files, self._checkout.project.check)
+        return found.model_copy(update={"reach": self._informed.reach_of(files)})
 
 
 def _both(first: str, second: str, *, has_changed: bool) -> str:

@@ -57,12 +57,12 @@ class Worker:
 
     def _take_jobs(self, context: Context) -> None:
         for queued in context.read().scan(Job, "queued"):
-            if queued.key in self._runs and queued.verb is not Verb.DIFF:
+            if queued.key in self._runs and not queued.verb.only_looks:
                 continue  # It was cancelled a moment ago, and its agent is still being stopped.
             if job := context.transact(partial(jobs.claim, key=queued.key, machine=self._machine)):
                 # Exit waits for one that changes files. A check's driver ends when Ringback does.
                 restart = self._restart if job.key == restarts.KEY else None
-                is_daemon = job.verb is Verb.CHECK or restart is not None
+                is_daemon = job.verb in (Verb.CHECK, Verb.HEALTH) or restart is not None
                 errand = partial(restart or partial(carry_out, self._installation), job)
                 threading.Thread(target=errand, name=f"job-{job.key}", daemon=is_daemon).start()
 

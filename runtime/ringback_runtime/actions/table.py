@@ -5,6 +5,7 @@ from typing import Any
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions import (
     calling,
+    consulting,
     extending,
     filing,
     guarding,
@@ -34,6 +35,10 @@ _TABLE: tuple[Action[Any], ...] = (
     Action(reviewing.open_pull_request, steering.ThisTask),
     Action(reviewing.send_report, reading.WhichTask),
     Action(recalling.recall, recalling.Words, while_waiting="Let me think back."),
+    Action(consulting.what_it_affects, consulting.WhichChange),
+    Action(consulting.project_health, consulting.Checkup),
+    Action(consulting.remember_for_project, consulting.Note),
+    Action(consulting.flow_status, consulting.WhichProject),
     Action(scheduling.schedule_task, scheduling.NewSchedule),
     Action(scheduling.list_schedules, Arguments),
     Action(scheduling.remove_schedule, scheduling.ThisSchedule),

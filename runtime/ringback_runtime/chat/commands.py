@@ -14,6 +14,7 @@ from ringback_runtime.channels.chat import Button, Incoming
 from ringback_runtime.chat import (
     backlog,
     batching,
+    consulting,
     extending,
     managing,
     pairing,
@@ -256,6 +257,7 @@ COMMANDS = {
         _lock_down, "lockdown", "stops everything, until your terminal lifts it", in_groups=False
     ),
     **remembering.COMMANDS,
+    **consulting.COMMANDS,
     **scheduling.COMMANDS,
     **extending.COMMANDS,
     **managing.COMMANDS,

@@ -31,6 +31,7 @@ _AGENT_SETTINGS = (
     "*/opencode.json*",
 )
 AGENT_FOLDERS = {".claude", ".codex", ".gemini", ".opencode"}
+WORKSPACE = ".metaproject"
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,9 @@ class Places:
 
     def is_inside_git(self, path: Path) -> bool:
         return ".git" in _folded(path).parts
+
+    def is_inside_workspace(self, path: Path) -> bool:
+        return WORKSPACE in _folded(path).parts
 
     def is_agent_settings(self, path: Path) -> bool:
         return _matches(path, _AGENT_SETTINGS)

@@ -39,12 +39,24 @@ def _touches_ringback(it: Footprint) -> bool:
     return (
         any(map(it.places.is_private, it.named))
         or any(map(it.places.is_installed, it.written))
-        or any(map(_launches_ringback, it.script.commands))
+        or not all(
+            it.request.sandboxed and name.startswith("workspace.")
+            for words in it.script.commands
+            for name in _ringback_commands(words)
+        )
     )
 
 
-def _launches_ringback(words: shell.Words) -> bool:
-    return words[0] == "ringback" or not _RINGBACK_LAUNCHES.isdisjoint(pairwise(words))
+def _ringback_commands(words: shell.Words) -> list[str]:
+    """The word after each launch of Ringback."""
+    places = [n + 2 for n, pair in enumerate(pairwise(words)) if pair in _RINGBACK_LAUNCHES]
+    return ["".join(words[n : n + 1]) for n in places + [1] * (words[0] == "ringback")]
+
+
+def _changes_workspace(it: Footprint) -> bool:
+    """The sandbox stops a write by itself, so there a command may name it freely."""
+    paths = it.written if it.request.sandboxed else it.maybe_written
+    return any(map(it.places.is_inside_workspace, paths))
 
 
 def _changes_git_controls(it: Footprint) -> bool:
@@ -97,6 +109,7 @@ RULES = (
     ),
     Rule(Level.DENY, "git-controls", "it changes git's hooks or settings", _changes_git_controls),
     Rule(Level.DENY, "agent-settings", "it touches an agent's settings", _touches_agent_settings),
+    Rule(Level.DENY, "workspace", "it changes the project's workspace", _changes_workspace),
     Rule(
         Level.CONFIRM,
         "git-hooks",

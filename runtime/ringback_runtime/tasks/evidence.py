@@ -21,11 +21,21 @@ class Check(BaseModel):
     is_second_try: bool = False
 
 
+class Reach(BaseModel):
+    """What imports the changed files, directly or not."""
+
+    files: Prose
+    """Some by name, and how many more."""
+    tests: int
+
+
 class Measure(BaseModel):
     files: int
     test_files: int = 0
     check_files: list[Prose] = []
     """Changed files that decide what the check does."""
+    reach: Reach | None = None
+    """Known only in a project with a workspace."""
 
 
 class Evidence(BaseModel):
@@ -59,7 +69,16 @@ def measure_in_words(measure: Measure | None) -> str:
         said.append(f"That includes {counted(tests, 'test file').lower()}.")
     if measure.check_files:
         said.append(f"The check itself was changed, in {' and '.join(measure.check_files)}.")
+    if measure.reach:
+        said.append(reach_in_words(measure.reach))
     return " ".join(said)
+
+
+def reach_in_words(reach: Reach) -> str:
+    tests = counted(reach.tests, "test file").lower() if reach.tests else "no test"
+    if reach.files:
+        return f"The change reaches {reach.files}, and {tests}."
+    return f"The change reaches {tests}, and no other code."
 
 
 def evidence_in_words(evidence: Evidence) -> str:

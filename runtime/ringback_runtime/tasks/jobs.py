@@ -37,6 +37,15 @@ class Verb(StrEnum):
     RESTART = "restarting"
     UPGRADE = "upgrading"
     ISSUE = "filing"
+    AFFECTS = "tracing a change in"
+    HEALTH = "looking at the health of"
+    REMEMBER = "noting that for"
+    FLOWS = "looking at the flows of"
+
+    @property
+    def only_looks(self) -> bool:
+        """So it need not wait for a task to end."""
+        return self in (Verb.DIFF, Verb.AFFECTS)
 
 
 class Job(Record):
@@ -90,7 +99,7 @@ class Finding:
 def require_ready(task: Task, verb: Verb) -> None:
     if not task.run:
         raise RingbackError(f"task {task.id} has not run")
-    if task.is_unfinished and verb is not Verb.DIFF:
+    if task.is_unfinished and not verb.only_looks:
         raise RingbackError(f"task {task.id} is {task.state}; wait for it, or stop it first")
 
 

@@ -47,7 +47,8 @@ _PATTERNS = {name: re.compile(pattern, re.VERBOSE) for name, pattern in _SIGNS.i
 
 def injection_signs(text: str) -> list[str]:
     """Their names, which quote nothing of the text."""
-    seen = "".join(each for each in text if each.isspace() or not is_hidden(each))
+    hidden = (each for each in set(text) if is_hidden(each) and not each.isspace())
+    seen = text.translate(dict.fromkeys(map(ord, hidden)))
     plain = " ".join(unicodedata.normalize("NFKC", seen).casefold().split())
     signs = [name for name, pattern in _PATTERNS.items() if pattern.search(plain)]
     return signs + ["hidden_text"] * bool(_UNSEEN.search(_FLAG.sub("", text)))

@@ -93,6 +93,9 @@ class Redactor:
         except Exception:
             return True
 
+    def holds_known_secret(self, text: str) -> bool:
+        return any(secret in text for secret in self._secrets)
+
     def _redact(self, text: str) -> str:
         text = self._without_credentials(text)
         if pin := self._pin:

@@ -1,35 +1,17 @@
-"""The built-in agent as a reader, who drafts a brief of each project in one folder.
+"""Has a reader draft a brief of each project in one folder."""
 
-It has no tool that writes or runs anything. It reads only what the policy lets a task in that
-folder read unasked, with secrets hidden, and what it proposes is only ever handed back.
-"""
-
-import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import ClassVar, cast
+from typing import ClassVar
 
 from pydantic import Field
 
-from ringback_local.agents.builtin.budget import StoppedShort
-from ringback_local.agents.builtin.driver import run_of
-from ringback_local.agents.builtin.history import History
-from ringback_local.agents.builtin.loop import Agent
-from ringback_local.agents.link import Link
-from ringback_local.agents.protocol import Decision, FromAgent, Spent, Start
-from ringback_local.agents.table import agent_named
-from ringback_local.agents.toolkit import documents, files
-from ringback_local.agents.toolkit.common import Read
+from ringback_local.agents.builtin.reading import List, Skim, have_read
 from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, ToolError, Words
 from ringback_local.installation import Installation
-from ringback_local.rating import rating_of
-from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.text.literal import visible
 
 _MOST_DRAFTS, _LONGEST_DRAFT = 30, 1000
-_MOST_ENTRIES, _MOST_LINES = 200, 2000
 
 
 @dataclass
@@ -42,94 +24,28 @@ class Drafts:
 
 
 def draft_in(installation: Installation, folder: Path) -> Drafts:
-    adapter, setup = agent_named(installation, "builtin")
-    with TemporaryDirectory(prefix="ringback-") as run_folder:
-        start = Start(
-            project=folder,
-            run_folder=Path(run_folder),
-            prompt="Draft the briefs.",
-            budget_usd=setup.settings.task_budget_usd,
-            sandbox=None,
-            places=installation.places(folder),
-        )
-        launch = adapter.launch(setup, start, {})
-        minder = _Minder(launch.start, installation)
-        run = run_of(minder, launch.environment["ANTHROPIC_API_KEY"])
-        agent = Agent(run, History.new(start.run_folder), (List, Skim, Propose), role="briefs")
-        agent.tell(start.prompt)
-        try:
-            asyncio.run(agent.answer())
-        except StoppedShort as stop:
-            minder.drafts.stopped_because = stop.ended.account
-        return minder.drafts
+    drafts, redact = Drafts(), installation.context().redact
 
+    class Propose(Tool):
+        """Puts a brief to the owner, who decides whether to keep it."""
 
-class _Minder(Link):
-    """Takes the worker's place, and refuses whatever a worker would put to the owner."""
+        name: ClassVar = "propose"
+        path: PathName
+        """The project's own folder."""
+        brief: Words = Field(max_length=_LONGEST_DRAFT)
 
-    def __init__(self, start: Start, installation: Installation) -> None:
-        super().__init__(start)
-        self.drafts = Drafts()
-        self.redact: Callable[[str], str] = installation.context().redact
-        self._installation = installation
+        async def use(self, bench: Bench) -> str:
+            _, leads_to = bench.places.forms(self.path)
+            if len(drafts.briefs) + len(drafts.refused) >= _MOST_DRAFTS:
+                raise ToolError("That is enough of them.")
+            if not leads_to.is_relative_to(bench.places.project):
+                drafts.refused.append(leads_to)
+            project = await bench.permitted("read", self.path)
+            if not (project.is_dir() and str(project).isprintable()):
+                raise ToolError("That is not a folder, or its name cannot be shown.")
+            drafts.briefs[project] = visible(redact("\n".join(self.brief.strip().splitlines())))
+            return "Noted."
 
-    def send(self, message: FromAgent) -> None:
-        if isinstance(message, Spent):
-            self.drafts.usd += message.usd or 0
-
-    async def ask(self, request: Request) -> Decision:
-        path, places = Path(request.subject), self.start.places
-        assert places
-        if request.kind != "read" or not path.is_relative_to(places.project):
-            return Decision(id=0, allow=False, reason="That is outside the folder.")
-        projects = self._installation.context().settings.projects
-        around = [name for name, each in projects.items() if path.is_relative_to(each.path)]
-        for name in around or [""]:  # The owner's rules may be for one project only.
-            rating = rating_of(self._installation, request, places, name, is_owners=False)
-            if rating.level is not Level.ALLOW:
-                return Decision(id=0, allow=False, reason=f"Refused, because {rating.reason}.")
-        return Decision(id=0, allow=True)
-
-
-class List(Tool):
-    """Names what is in a folder."""
-
-    name: ClassVar = "list"
-    path: PathName = "."
-
-    async def use(self, bench: Bench) -> str:
-        entries = sorted((await bench.permitted("read", self.path)).iterdir())
-        names = [each.name + "/" * each.is_dir() for each in entries[:_MOST_ENTRIES]]
-        return "\n".join(names + ["[There is more.]"] * (len(entries) > _MOST_ENTRIES))
-
-
-class Skim(Read):
-    """Reads a text file, as far as its 2,000th line. Secrets in it are hidden."""
-
-    async def use(self, bench: Bench) -> str:
-        lines = documents.lines_of(files.read(await bench.permitted("read", self.path)))
-        # From the top, since a key that was read from its second line would not be recognised.
-        text = cast(_Minder, bench.link).redact("\n".join(lines[:_MOST_LINES]))
-        return documents.page(text.encode(), self.first_line, self.lines)
-
-
-class Propose(Tool):
-    """Puts a brief to the owner, who decides whether to keep it."""
-
-    name: ClassVar = "propose"
-    path: PathName
-    """The project's own folder."""
-    brief: Words = Field(max_length=_LONGEST_DRAFT)
-
-    async def use(self, bench: Bench) -> str:
-        minder, (_, leads_to) = cast(_Minder, bench.link), bench.places.forms(self.path)
-        drafts = minder.drafts
-        if len(drafts.briefs) + len(drafts.refused) >= _MOST_DRAFTS:
-            raise ToolError("That is enough of them.")
-        if not leads_to.is_relative_to(bench.places.project):
-            drafts.refused.append(leads_to)
-        folder = await bench.permitted("read", self.path)
-        if not (folder.is_dir() and str(folder).isprintable()):
-            raise ToolError("That is not a folder, or its name cannot be shown.")
-        drafts.briefs[folder] = visible(minder.redact("\n".join(self.brief.strip().splitlines())))
-        return "Noted."
+    reading = have_read(installation, folder, "briefs", "Draft the briefs.", (List, Skim, Propose))
+    drafts.usd, drafts.stopped_because = reading.usd, reading.stopped_because
+    return drafts

@@ -1,0 +1,35 @@
+"""What the workspace's commands share. Each imports the rest when run, so as not to slow others."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from invoke.exceptions import Exit
+
+from ringback_local.commands.declaring import known_secrets
+from ringback_local.commands.output import print_json
+from ringback_runtime.text.literal import visible
+from ringback_runtime.text.redactor import Redactor
+
+if TYPE_CHECKING:
+    from ringback_local.workspace.answer import Answer
+    from ringback_local.workspace.folder import Workspace
+
+
+def here() -> "Workspace":
+    from ringback_local.workspace.folder import Workspace
+
+    # Without the PIN: an agent chooses the text, and could look for the number that is hidden.
+    return Workspace.around(Path.cwd(), os.environ, Redactor(known_secrets()))
+
+
+def show(answer: "Answer", json: bool) -> None:
+    for warning in answer.warnings:
+        print(visible(warning), file=sys.stderr)
+    if json:
+        print_json(answer.data)
+    else:
+        print(visible(answer.text))
+    if answer.is_failure:
+        raise Exit(code=1)

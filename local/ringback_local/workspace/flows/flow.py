@@ -1,0 +1,164 @@
+"""A flow's file, and the changes that the owner may make to it.
+
+Whatever was confirmed or reviewed names the fingerprint of the files, so a later edit voids it.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from pydantic import Field
+
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.formats import FORMAT, Stored, damaged
+from ringback_local.workspace.knowledge.pages import Skipped, slug
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.places import WORKSPACE
+
+FOLDER = f"{WORKSPACE}/flows"
+
+_MOST_CRITERIA = 50
+_BULLET = re.compile(r"^(?:[-*+\u2022]|\d+[.)])\s+(?:\[[ xX]\]\s*)?")
+
+
+class Criterion(Stored):
+    text: str
+    command: str | None = None
+    """Without one, the owner confirms it."""
+    confirmed_for: str | None = None
+
+
+class FlowTask(Stored):
+    id: int
+    created_at: float
+    """A number alone could be that of a task in another Ringback."""
+
+
+class Remark(Stored):
+    severity: Literal["blocking", "minor"]
+    where: str
+    text: str
+    dismissed_because: str | None = None
+
+    @property
+    def is_blocking(self) -> bool:
+        return self.severity == "blocking" and self.dismissed_because is None
+
+
+class Review(Stored):
+    fingerprint: str
+    findings: list[Remark]
+
+
+class Gate(Stored):
+    name: str
+    passed: bool
+    words: str
+
+
+class Flow(Stored):
+    format: int = FORMAT
+    name: str
+    state: Literal["open", "complete"] = "open"
+    base: str = Field(pattern=r"^[0-9a-f]{40,64}$")
+    """The commit that it began from."""
+    criteria: list[Criterion] = Field(min_length=1)
+    seal: str = ""
+    tasks: list[FlowTask] = []
+    review: Review | None = None
+    gates: list[Gate] = []
+    """As they stood at the last try to complete it."""
+
+    def sealed(self) -> str:
+        frozen = [self.base, *([each.text, each.command] for each in self.criteria)]
+        return hashlib.sha256(json.dumps(frozen).encode()).hexdigest()[:20]
+
+    @property
+    def listed_criteria(self) -> str:
+        return "\n".join(
+            f"{number}. {each.text}" + f" => {each.command}" * bool(each.command)
+            for number, each in enumerate(self.criteria, 1)
+        )
+
+
+def start_flow(workspace: Workspace, name: str, criteria: str) -> Flow:
+    workspace.require("flows")
+    lines = [_BULLET.sub("", line.strip()) for line in criteria.splitlines()]
+    parts = [line.partition(" => ") for line in lines if line and not line.startswith("#")]
+    if not 0 < len(parts) <= _MOST_CRITERIA:
+        raise RingbackError(f"give from 1 to {_MOST_CRITERIA} criteria, one on each line")
+    flow = Flow(
+        name=_name(name),
+        base=workspace.sources.commit(),
+        criteria=[Criterion(text=a.strip(), command=b.strip(" `") or None) for a, _, b in parts],
+    )
+    flow.seal = flow.sealed()
+    with workspace.locked():
+        if workspace.content(_path(name)) is not None:
+            raise RingbackError(f"there is already a flow {flow.name}, and its criteria are frozen")
+        workspace.write(_path(name), flow.as_text())
+    return flow
+
+
+def flow_named(workspace: Workspace, name: str) -> Flow:
+    workspace.require("flows")
+    if (flow := workspace.load(Flow, path := _path(name))) is None:
+        raise RingbackError(f"there is no flow {name}; see: ringback workspace.flows")
+    if flow.seal != flow.sealed():
+        raise damaged(path, "its criteria were changed after they were frozen")
+    flow.name = _name(name)  # The file may have been renamed.
+    return flow
+
+
+def open_flow(workspace: Workspace, name: str) -> Flow:
+    if (flow := flow_named(workspace, name)).state != "open":
+        raise RingbackError(f"{flow.name} is complete; start another flow")
+    return flow
+
+
+def flows_of(workspace: Workspace, skipped: Skipped) -> Iterator[Flow]:
+    workspace.require("flows")
+    for path in workspace.listed(FOLDER, "*.json"):
+        try:
+            yield flow_named(workspace, path.removeprefix(f"{FOLDER}/").removesuffix(".json"))
+        except RingbackError as error:
+            skipped[path] = str(error).removeprefix(f"{path} ")
+
+
+@contextmanager
+def changing(workspace: Workspace, name: str) -> Iterator[Flow]:
+    workspace.require("flows")
+    with workspace.locked():
+        yield (flow := open_flow(workspace, name))
+        workspace.write(_path(name), flow.as_text())
+
+
+def confirm(workspace: Workspace, name: str, number: int) -> None:
+    with changing(workspace, name) as flow:
+        if not 1 <= number <= len(flow.criteria):
+            raise RingbackError(f"its criteria are numbered 1 to {len(flow.criteria)}")
+        if (criterion := flow.criteria[number - 1]).command:
+            raise RingbackError(f"criterion {number} is decided by its command")
+        criterion.confirmed_for = workspace.sources.fingerprint()
+
+
+def dismiss(workspace: Workspace, name: str, number: int, reason: str) -> None:
+    with changing(workspace, name) as flow:
+        if not (flow.review and 1 <= number <= len(flow.review.findings)):
+            raise RingbackError(f"there is no finding {number}; see: ringback workspace.flows")
+        if not reason.strip():
+            raise RingbackError("say why it is dismissed")
+        flow.review.findings[number - 1].dismissed_because = reason.strip()
+
+
+def _name(typed: str) -> str:
+    if not (name := slug(typed)):
+        raise RingbackError("a flow's name needs a letter or a digit")
+    return name
+
+
+def _path(name: str) -> str:
+    return f"{FOLDER}/{_name(name)}.json"

@@ -1,0 +1,1 @@
+"""Which files import which, and what each defines and calls."""

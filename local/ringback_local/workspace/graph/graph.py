@@ -1,0 +1,147 @@
+"""The graph of a repository's files, and the questions that it answers."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.graph.facts import Details, Symbol
+from ringback_local.workspace.graph.go_imports import GoImports
+from ringback_local.workspace.graph.index import indexed
+from ringback_local.workspace.graph.javascript_imports import JavaScriptImports
+from ringback_local.workspace.graph.languages import Family, family_of, is_found_by_name, is_test
+from ringback_local.workspace.graph.python_imports import PythonImports
+from ringback_local.workspace.plain_files import Unreadable
+
+
+class _Imports(Protocol):
+    def files(self, importer: str, written: str, /) -> Collection[str]: ...
+
+
+@dataclass(frozen=True)
+class Affected:
+    files: list[str]
+    """All that the change reaches, tests among them, but not the changed files themselves."""
+    tests: list[str]
+    """Those to run, which does include a changed one."""
+
+
+class Graph:
+    def __init__(self, workspace: Workspace, also: Iterable[str] = ()) -> None:
+        """`also` may name deleted files, so that what still imports them is found."""
+        self._sources = workspace.sources
+        index = indexed(workspace)
+        self.facts, self.parsed = index.facts, index.parsed
+        self.skipped = {path: each.problem for path, each in self.facts.items() if each.problem}
+        self._paths = {*self._sources.files, *also}
+
+    @cached_property
+    def imports(self) -> dict[str, set[str]]:
+        paths = self._paths
+        finders: dict[Family | None, _Imports] = {
+            "python": PythonImports(paths),
+            "javascript": JavaScriptImports(paths, self._text),
+            "go": GoImports(paths, self._text),
+        }
+        imports = {}
+        for path, facts in self.facts.items():
+            find = finders[family_of(path)].files
+            imports[path] = {file for each in facts.imports for file in find(path, each)} - {path}
+        return imports
+
+    @cached_property
+    def importers(self) -> dict[str, list[str]]:
+        importers = defaultdict(list)
+        for path, imported in self.imports.items():
+            for each in imported:
+                importers[each].append(path)
+        return dict(importers)
+
+    @cached_property
+    def details(self) -> dict[str, Details]:
+        return {path: Details.unpacked(each.details) for path, each in self.facts.items()}
+
+    @cached_property
+    def tests(self) -> list[str]:
+        return list(filter(is_test, self.facts))
+
+    def affected(self, changed: Collection[str]) -> Affected:
+        reached = self._reached_from(changed)
+        tests = [path for path in self.tests if path in reached]
+        return Affected(sorted(reached.difference(changed)), tests)
+
+    def find(self, name: str) -> list[tuple[str, Symbol]]:
+        """Those of that name, or failing that, those whose name holds it."""
+        every = [(path, each) for path, known in self.details.items() for each in known.symbols]
+        exact = [(path, each) for path, each in every if f".{each.name}".endswith(f".{name}")]
+        return exact or [found for found in every if name.casefold() in found[1].name.casefold()]
+
+    def callers(self, name: str) -> list[tuple[str, int]]:
+        """It goes by name, within the files that a definition of that name can reach."""
+        defining = {at for at, each in self.find(name) if f".{each.name}".endswith(f".{name}")}
+        within = self._reached_from(defining) if defining else self.facts
+        own = name.rpartition(".")[2]
+        calls = ((path, known.calls) for path, known in self.details.items() if path in within)
+        return [(path, line) for path, lines in calls for line in lines.get(own, ())]
+
+    def cycles(self) -> list[list[str]]:
+        """Each is a set of files that all reach each other."""
+        import networkx
+
+        edges = [(path, each) for path, imported in self.imports.items() for each in imported]
+        tangles = networkx.strongly_connected_components(networkx.DiGraph(edges))
+        return sorted(sorted(each) for each in tangles if len(each) > 1)
+
+    def orphans(self) -> list[str]:
+        programs = {_unit(path) for path, each in self.facts.items() if each.is_program}
+        return [
+            path
+            for path in self.facts
+            if path not in self.importers and path not in self.skipped
+            if not (_unit(path) in programs or is_found_by_name(path))
+        ]
+
+    def _reached_from(self, changed: Collection[str]) -> set[str]:
+        # Importing a module runs its packages' `__init__`. One that merely re-exports a changed
+        # module is not followed that way, or every change would reach everything.
+        inits = tuple(each[:-11] for each in changed if f"/{each}".endswith("/__init__.py"))
+        inside = (path for path in self.facts if path.startswith(inits) and path.endswith(".py"))
+        reached = {*changed, *inside}
+        waiting, units = list(reached), set[str]()
+        while waiting:
+            path = waiting.pop()
+            fresh = {*self.importers.get(path, ()), *self._sharing(path, units)} - reached
+            reached |= fresh
+            waiting += fresh
+        return reached
+
+    def _sharing(self, path: str, seen: set[str]) -> Iterator[str]:
+        """The files that use it with no import."""
+        if f"/{path}".endswith("/conftest.py"):
+            folder = path.removesuffix("conftest.py")
+            yield from (t for t in self.tests if t.startswith(folder) and t.endswith(".py"))
+        elif path.endswith(".go") and (unit := _unit(path) + "test" * is_test(path)) not in seen:
+            seen.add(unit)
+            package = self._go_packages.get(_unit(path), ())
+            yield from filter(is_test, package) if is_test(path) else package
+
+    @cached_property
+    def _go_packages(self) -> dict[str, list[str]]:
+        packages = defaultdict(list)
+        for path in self.facts:
+            if path.endswith(".go"):
+                packages[_unit(path)].append(path)
+        return packages
+
+    def _text(self, path: str) -> str:
+        with suppress(Unreadable):
+            return self._sources.read(path).decode("utf-8-sig", "replace")
+        return ""
+
+
+def _unit(path: str) -> str:
+    """Go compiles a folder as one."""
+    return f"{path.rpartition('/')[0]}/" if path.endswith(".go") else path

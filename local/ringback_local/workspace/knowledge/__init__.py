@@ -1,0 +1,1 @@
+"""What people have written down about a project: its memory, wiki, rules and skills."""

@@ -1,0 +1,50 @@
+"""What an agent starts with, whether in a task or at a desk."""
+
+from collections.abc import Iterable
+
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.git_hooks import own_command
+from ringback_local.workspace.knowledge.guidance import Guidance
+from ringback_local.workspace.knowledge.memory import Memory
+from ringback_local.workspace.setting_up import rendered
+from ringback_runtime.text.literal import visible
+
+_MOST_RELEVANT = 8
+_LONGEST_SECTION = 2500
+
+
+def briefing(workspace: Workspace, request: str) -> str:
+    """Every constraint and rule, and the other entries that share words with the request."""
+    workspace.require()
+    sections: dict[str, Iterable[str]] = {}
+    if workspace.has("memory"):
+        memory = Memory(workspace)
+        accepted = memory.with_status("accepted")
+        found = memory.search(request, accepted)
+        binding = [each for each in (*found, *accepted) if each.kind == "constraint"]
+        others = [each for each in found if each.kind != "constraint"][:_MOST_RELEVANT]
+        sections["Constraints"] = dict.fromkeys(each.text for each in binding)
+        sections["From its memory"] = (f"{each.kind.capitalize()}: {each.text}" for each in others)
+    if workspace.has("skills"):
+        guidance = Guidance(workspace)
+        sections["Rules"] = (
+            rule.body if len(rule.body) < _LONGEST_SECTION / 2 else f"Read {rule.path}."
+            for rule in guidance.rules
+        )
+        sections["Skills. Read one when it fits the work"] = (
+            f"{skill.path}: {skill.field('description')}" for skill in guidance.skills
+        )
+    fitted = {heading: _fitted(workspace, texts) for heading, texts in sections.items()}
+    return rendered("briefing.md", sections=fitted, ringback=own_command())
+
+
+def _fitted(workspace: Workspace, texts: Iterable[str]) -> list[str]:
+    """They may have come by a merge, which no scan saw, so one that it objects to is left out."""
+    lines, left, missed = [], _LONGEST_SECTION, 0
+    for text in texts:
+        if len(text) > left or workspace.scanner.hits(text):
+            missed += 1
+        else:
+            lines.append(visible(text).replace("\n", "\n  "))
+            left -= len(text)
+    return lines + [f"({missed} more, left out here.)"] * bool(missed)

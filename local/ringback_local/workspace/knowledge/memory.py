@@ -1,0 +1,171 @@
+"""A project's memory: one file for each decision, constraint, lesson or known mistake.
+
+An entry counts only once the owner has accepted it. One that is superseded stays, as history.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.knowledge.pages import Page, Skipped, pages_in, revise, unused_path
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.places import WORKSPACE
+from ringback_runtime.tasks.consulting import KINDS, LONGEST_ENTRY, kind_named
+from ringback_runtime.text.terms import terms_in
+
+FOLDER = f"{WORKSPACE}/memory"
+
+_STATUSES = ("draft", "accepted", "superseded")
+_ALIKE = 0.6
+
+
+@dataclass
+class Entry:
+    page: Page
+    kind: str
+    status: str
+
+    @property
+    def name(self) -> str:
+        return self.page.name
+
+    @property
+    def text(self) -> str:
+        return self.page.body
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return set(terms_in(self.text))
+
+    def as_json(self) -> dict[str, str | None]:
+        more = ("date", "source", "supersedes", "superseded_by")
+        known = {"name": self.name, "kind": self.kind, "status": self.status, "text": self.text}
+        return {**known, **{each: self.page.field(each) or None for each in more}}
+
+
+@dataclass(frozen=True)
+class Added:
+    entry: Entry
+    is_new: bool
+    resembles: list[str]
+
+
+class Memory:
+    def __init__(self, workspace: Workspace) -> None:
+        workspace.require("memory")
+        self._workspace = workspace
+        self._load()
+
+    def with_status(self, *statuses: str) -> list[Entry]:
+        return [each for each in self.entries.values() if each.status in statuses]
+
+    def search(self, query: str, among: Iterable[Entry]) -> list[Entry]:
+        """The best first. A rare word counts for more, and a long entry for less."""
+        entries, wanted = list(among), set(terms_in(query))
+        having = Counter(term for each in entries for term in each.terms & wanted)
+
+        def score(entry: Entry) -> float:
+            rarity = (math.log(1 + len(entries) / having[t]) for t in sorted(entry.terms & wanted))
+            return sum(rarity) / math.log(8 + len(entry.terms))
+
+        return sorted(filter(score, entries), key=score, reverse=True)
+
+    def resembling(self, entry: Entry) -> list[str]:
+        live = (each for each in self.with_status("draft", "accepted") if each is not entry)
+        return [each.name for each in live if likeness(each.terms, entry.terms) >= _ALIKE]
+
+    def add(
+        self, kind: str, text: str, *, source: str, supersedes: str = "", accepted: bool = False
+    ) -> Added:
+        """Only the same words count as a repeat: one word can reverse a sentence."""
+        kind, text = kind_named(kind), text.replace("\r\n", "\n").strip()
+        if not 0 < len(text) <= LONGEST_ENTRY:
+            raise RingbackError(f"an entry has from 1 to {LONGEST_ENTRY:,} characters")
+        self._workspace.require_clean(text, "that")
+        with self._workspace.locked():
+            self._load()
+            live = self.with_status("draft", "accepted")
+            twin = next((each for each in live if _wording(each.text) == _wording(text)), None)
+            old = self._replaceable(supersedes, twin) if supersedes else None
+            entry = twin or self._draft(kind, text, source, old)
+            if accepted:
+                self._accept(entry, old)
+        resembles = [name for name in self.resembling(entry) if not old or name != old.name]
+        return Added(entry, twin is None, resembles)
+
+    def accept(self, name: str) -> Entry:
+        with self._workspace.locked():
+            self._load()
+            if (entry := self.named(name)).status == "superseded":
+                raise RingbackError(f"{entry.name} is superseded; remember it afresh instead")
+            self._accept(entry, None)
+        return entry
+
+    def reject(self, name: str) -> None:
+        if (entry := self.named(name)).status != "draft":
+            raise RingbackError(f"{entry.name} is not a draft; supersede it instead")
+        self._workspace.place(entry.page.path).unlink()
+
+    def named(self, name: str) -> Entry:
+        if (entry := self.entries.get(name.strip().removesuffix(".md"))) is None:
+            raise RingbackError(f"there is no entry {name}; see: ringback workspace.memory")
+        return entry
+
+    def _draft(self, kind: str, text: str, source: str, old: Entry | None) -> Entry:
+        today = datetime.now().astimezone().date().isoformat()
+        front = {"kind": kind, "status": "draft", "date": today, "source": source}
+        page = Page(unused_path(self._workspace, FOLDER, text), text, front)
+        revise(self._workspace, page, **({"supersedes": old.name} if old else {}))
+        self.entries[page.name] = Entry(page, kind, "draft")
+        return self.entries[page.name]
+
+    def _accept(self, entry: Entry, old: Entry | None) -> None:
+        if not old and entry.status == "draft" and (name := entry.page.field("supersedes")):
+            old = self._replaceable(name, entry)
+        replacing = {"supersedes": old.name} if old else {}
+        revise(self._workspace, entry.page, status="accepted", **replacing)
+        entry.status = "accepted"
+        if old:
+            # Not scanned again: an entry that the scan objects to must be able to be retired.
+            old.page.front |= {"status": "superseded", "superseded_by": entry.name}
+            self._workspace.write(old.page.path, old.page.as_text(), is_new_text=False)
+            old.status = "superseded"
+
+    def _replaceable(self, name: str, by: Entry | None) -> Entry:
+        if (old := self.named(name)) is by:
+            raise RingbackError(f"those are already the words of {old.name}")
+        if old.status != "accepted":
+            raise RingbackError(f"{old.name} is {old.status}, so it cannot be superseded")
+        return old
+
+    def _load(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.skipped: Skipped = {}
+        for page in pages_in(self._workspace, FOLDER, "*.md", self.skipped):
+            status = page.field("status").lower() or "draft"
+            try:
+                entry = Entry(page, kind_named(page.field("kind")), status)
+            except RingbackError:
+                self.skipped[page.path] = f"needs a kind in its front matter: {', '.join(KINDS)}"
+                continue
+            if status in _STATUSES:
+                self.entries[page.name] = entry
+            else:
+                self.skipped[page.path] = f"needs a status that is one of: {', '.join(_STATUSES)}"
+        for entry in self.with_status("accepted"):  # In case the second of two writes was lost.
+            if old := self.entries.get(entry.page.field("supersedes")):
+                old.status = "superseded"
+
+
+def likeness(one: set[str], other: set[str]) -> float:
+    return len(one & other) / max(len(one | other), 1)
+
+
+def _wording(text: str) -> list[str]:
+    words = (word.rstrip(".,;:!") for word in text.casefold().replace("\u2019", "'").split())
+    return [word for word in words if not re.fullmatch("a|an|the|", word)]

@@ -1,0 +1,77 @@
+"""A Markdown file with front matter, which is what every piece of knowledge is."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+import yaml
+
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.formats import damaged
+from ringback_runtime.errors import RingbackError
+
+Skipped = dict[str, str]
+"""For each file that could not be used, why."""
+
+_FRONT = re.compile(r"\A\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\Z)", re.DOTALL)
+_MOST_WORDS, _LONGEST_NAME = 6, 48
+
+
+@dataclass
+class Page:
+    path: str
+    body: str
+    front: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).stem
+
+    def field(self, name: str) -> str:
+        value = self.front.get(name, "")
+        return value.strip() if isinstance(value, str) else ""
+
+    def as_text(self) -> str:
+        front = yaml.safe_dump(self.front, sort_keys=False, allow_unicode=True, width=10_000)
+        return (f"---\n{front}---\n\n" if self.front else "") + f"{self.body}\n"
+
+
+def page_from(path: str, text: str) -> Page:
+    found = _FRONT.match(text)
+    try:
+        # This loader leaves every value as text, so `no` and `1.10` stay as they were typed.
+        front = yaml.load(found[1] or "", yaml.BaseLoader) or {} if found else {}
+    except (yaml.YAMLError, RecursionError):
+        front = None
+    if not isinstance(front, dict):
+        raise damaged(path, "its front matter is not lines of NAME: VALUE")
+    return Page(path, text[found.end() if found else 0 :].strip(), front)
+
+
+def pages_in(workspace: Workspace, folder: str, pattern: str, skipped: Skipped) -> Iterator[Page]:
+    for path in workspace.listed(folder, pattern):
+        try:
+            yield page_from(path, workspace.text(path) or "")
+        except RingbackError as error:
+            skipped[path] = str(error).removeprefix(f"{path} ")
+
+
+def revise(workspace: Workspace, page: Page, **fields: str) -> None:
+    page.front |= fields
+    workspace.write(page.path, page.as_text())
+
+
+def slug(text: str) -> str:
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+    return "-".join(words[:_MOST_WORDS])[:_LONGEST_NAME].strip("-")
+
+
+def unused_path(workspace: Workspace, folder: str, text: str) -> str:
+    """Named for its words, so that two branches rarely make the same file."""
+    stem, number = slug(text) or "note", 1
+    while workspace.content(path := f"{folder}/{stem}{f'-{number}' * (number > 1)}.md") is not None:
+        number += 1
+    return path

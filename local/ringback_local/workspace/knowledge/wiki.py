@@ -1,0 +1,162 @@
+"""A project's wiki: its pages, the links between them, and drafts that the graph suggests."""
+
+import hashlib
+import os
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from urllib.parse import quote, unquote, urlsplit
+
+from markdown_it import MarkdownIt
+
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.graph.graph import Graph
+from ringback_local.workspace.graph.languages import is_test
+from ringback_local.workspace.knowledge import memory
+from ringback_local.workspace.knowledge.pages import Page, Skipped, pages_in, revise, unused_path
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.places import WORKSPACE
+
+FOLDER = f"{WORKSPACE}/wiki"
+
+_MARKDOWN = MarkdownIt().enable("table")
+_NAMED = re.compile(r"\[\[([^\[\]|]{1,200})(?:\|[^\[\]]{0,200})?\]\]")
+_MOST_SYMBOLS = 12
+
+
+class Wiki:
+    def __init__(self, workspace: Workspace) -> None:
+        workspace.require("wiki")
+        self._workspace = workspace
+        self.skipped: Skipped = {}
+        self.pages = {p.path: p for p in pages_in(workspace, FOLDER, "**/*.md", self.skipped)}
+
+    @property
+    def drafts(self) -> list[Page]:
+        return [page for page in self.pages.values() if page.field("status").lower() == "draft"]
+
+    @cached_property
+    def links(self) -> dict[str, list[tuple[str, str]]]:
+        """For each page, the file and heading of each link that stays in the repository."""
+        return {path: list(self._links_of(page)) for path, page in self.pages.items()}
+
+    def backlinks(self, target: str) -> list[str]:
+        return [
+            path for path, links in self.links.items() if target in dict(links) and path != target
+        ]
+
+    def broken_links(self) -> Iterator[str]:
+        for path, links in self.links.items():
+            for target, heading in dict.fromkeys(links):
+                if target.startswith("..") or not os.path.lexists(self._workspace.root / target):
+                    yield f"{path} links to {target}, which is not in the repository"
+                elif (
+                    heading and target in self.pages and heading not in _anchors(self.pages[target])
+                ):
+                    yield f"{path} links to #{heading} in {target}, which has no such heading"
+
+    def path_of(self, name: str) -> str:
+        """That of the page, or else the memory entry, which a `[[name]]` means."""
+        plain = _plain(name.removesuffix(".md"))
+        known = (*self.pages, *self._workspace.listed(memory.FOLDER, "*.md"))
+        fitting = (each for each in known if f"/{_plain(each)}".endswith(f"/{plain}.md"))
+        return next(fitting, f"{FOLDER}/{plain}.md")
+
+    def propose(self, text: str, source: str) -> Page:
+        if twin := next((each for each in self.pages.values() if each.body == text.strip()), None):
+            return twin
+        path = unused_path(self._workspace, FOLDER, text.strip().partition("\n")[0])
+        revise(self._workspace, page := Page(path, text.strip()), status="draft", source=source)
+        return page
+
+    def accept(self, page: Page) -> None:
+        page.front.pop("drafted", None)
+        revise(self._workspace, page, status="accepted")
+
+    def draft_from(self, graph: Graph) -> list[str]:
+        """A page for each folder of code. One that has been edited or accepted is left alone."""
+        folders = defaultdict(list)
+        for path in graph.facts:
+            if not is_test(path):
+                folders[posixpath.dirname(path)].append(path)
+        written = []
+        for folder, files in folders.items():
+            page = Page(_path_for(folder), _description(graph, folder, files, folders))
+            old = self.pages.get(page.path)
+            if page.path in self.skipped or (old and old.field("drafted") != _digest(old.body)):
+                continue
+            if not old or old.body != page.body:
+                try:
+                    revise(self._workspace, page, status="draft", drafted=_digest(page.body))
+                    written.append(page.path)
+                except RingbackError as error:
+                    self.skipped[page.path] = str(error).removeprefix(f"{page.path} ")
+        return written
+
+    def _links_of(self, page: Page) -> Iterator[tuple[str, str]]:
+        for written in names_in(page.body):
+            name, _, heading = written.partition("#")
+            yield self.path_of(name) if name else page.path, _anchor(heading)
+        for token in (
+            each for block in _MARKDOWN.parse(page.body) for each in block.children or ()
+        ):
+            address = str(token.attrs.get("href") or token.attrs.get("src") or "")
+            if address and not re.match(r"[a-zA-Z][\w+.-]*:|//", address):
+                parts = urlsplit(address)
+                path = posixpath.join(posixpath.dirname(page.path), unquote(parts.path))
+                target = posixpath.normpath(path.lstrip("/")) if parts.path else page.path
+                yield target, unquote(parts.fragment).lower()
+
+
+def names_in(markdown: str) -> list[str]:
+    """What each `[[name]]` outside code says."""
+    tokens = (each for block in _MARKDOWN.parse(markdown) for each in block.children or ())
+    return [
+        n.strip() for each in tokens if each.type == "text" for n in _NAMED.findall(each.content)
+    ]
+
+
+def _anchors(page: Page) -> set[str]:
+    tokens = _MARKDOWN.parse(page.body)
+    headings = (tokens[n + 1] for n, each in enumerate(tokens) if each.type == "heading_open")
+    counts = Counter(_anchor("".join(t.content for t in each.children or ())) for each in headings)
+    return {name + f"-{n}" * bool(n) for name, count in counts.items() for n in range(count)}
+
+
+def _anchor(heading: str) -> str:
+    """As GitHub makes it."""
+    return re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-")
+
+
+def _plain(name: str) -> str:
+    return "-".join(name.casefold().split())
+
+
+def _path_for(folder: str) -> str:
+    return f"{FOLDER}/code/{folder or '_top'}.md"
+
+
+def _description(graph: Graph, folder: str, files: list[str], folders: Collection[str]) -> str:
+    def link(label: str, target: str) -> str:
+        start = posixpath.dirname(_path_for(folder))
+        return f"[`{label}`]({quote(os.fsencode(posixpath.relpath(f'/{target}', f'/{start}')))})"
+
+    lines = [f"# `{folder}`" if folder else "# The top folder", "", "## Files", ""]
+    for path in files:
+        names = (each.name for each in graph.details[path].symbols)
+        public = [f"`{n}`" for n in dict.fromkeys(names) if "." not in n and n[:1] != "_"]
+        defines = f": {', '.join(public[:_MOST_SYMBOLS])}" if public else ""
+        lines.append(f"- {link(posixpath.basename(path), path)}{defines}")
+    uses = {each for path in files for each in graph.imports[path]}
+    users = {each for path in files for each in graph.importers.get(path, ())}
+    for heading, paths in (("Uses", uses), ("Used by", users)):
+        near = {posixpath.dirname(each) for each in paths if not is_test(each)} - {folder}
+        if listed := [f"- {link(f or '.', _path_for(f))}" for f in sorted(near) if f in folders]:
+            lines += ["", f"## {heading}", "", *listed]
+    return "\n".join(lines)
+
+
+def _digest(text: str) -> str:
+    return "sha" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:9]

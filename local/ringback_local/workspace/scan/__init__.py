@@ -1,0 +1,1 @@
+"""Looks for secrets, personal data and injected instructions."""

@@ -1,0 +1,97 @@
+"""Writes a workspace's generated files, and seeds the owner's own. It never touches `data/`."""
+
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment
+
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.formats import (
+    CONFIG,
+    FORMAT,
+    MANIFEST,
+    MODULES,
+    Config,
+    Manifest,
+    Module,
+    damaged,
+)
+from ringback_local.workspace.plain_files import put
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.places import WORKSPACE
+
+_POINTING = ("AGENTS.md", "CLAUDE.md")
+_BEGIN, _END = b"<!-- metaproject:begin -->", b"<!-- metaproject:end -->"
+
+
+def modules_in(typed: str) -> list[Module]:
+    names = set(re.findall(r"[^\s,;]+", typed.lower()))
+    if unknown := names.difference(MODULES):
+        raise RingbackError(f"{min(unknown)} is not a module; they are: {', '.join(MODULES)}")
+    return [each for each in MODULES if each in names]
+
+
+def set_up(workspace: Workspace, modules: Sequence[Module] = ()) -> list[str]:
+    """Returns what changed. All is worked out before any is written, so a refusal costs nothing."""
+    earlier = workspace.manifest or Manifest(format=FORMAT, modules=list(MODULES))
+    modules = list(modules or earlier.modules)
+    seeds = {CONFIG: Config().as_text()}
+    if "wiki" in modules:
+        seeds[f"{WORKSPACE}/wiki/home.md"] = rendered("home.md")
+    seeded = sorted({*earlier.seeded, *seeds})
+    texts = {
+        **{
+            path: text
+            for path, text in seeds.items()
+            if path not in earlier.seeded and workspace.content(path) is None
+        },
+        f"{WORKSPACE}/.gitignore": "/data/\n",
+        f"{WORKSPACE}/index.md": rendered("index.md", modules=modules),
+        MANIFEST: Manifest(format=FORMAT, modules=modules, seeded=seeded).as_text(),
+    }
+    stale = {path: text for path, text in texts.items() if workspace.text(path) != text}
+    blocks = _blocks(workspace, rendered("block.md", modules=modules))
+    for path, text in stale.items():
+        workspace.write(path, text)
+    for file, content in blocks.items():
+        put(file, content)
+    return [*stale, *(file.relative_to(workspace.root).as_posix() for file in blocks)]
+
+
+def rendered(name: str, **values: object) -> str:
+    text = (files(__package__) / "texts" / name).read_text("utf-8")
+    return (
+        Environment(trim_blocks=True, keep_trailing_newline=True).from_string(text).render(values)
+    )
+
+
+def _blocks(workspace: Workspace, block: str) -> dict[Path, bytes]:
+    changed = {}
+    for name in _POINTING:
+        before = workspace.content(name) or b""
+        if (after := _with_block(before, block.encode(), name)) != before:
+            changed[workspace.place(name)] = after
+    return changed
+
+
+def _with_block(content: bytes, block: bytes, name: str) -> bytes:
+    """In bytes, so that the owner's text is kept whatever its encoding."""
+    if b"\0" in content:
+        raise damaged(name, "it is not saved as UTF-8")
+    ending = found[0] if (found := re.search(rb"\r\n?|\n", content)) else b"\n"
+    marked = (_BEGIN + b"\n" + block + _END).replace(b"\n", ending)
+    begins, ends = _lines_of(_BEGIN, content), _lines_of(_END, content)
+    if not begins and not ends:
+        gap = b"" if not content else ending if content.endswith((b"\n", b"\r")) else ending * 2
+        return content + gap + marked + ending
+    if (len(begins), len(ends)) != (1, 1) or ends < begins:
+        raise damaged(name, f"it needs one line {_BEGIN.decode()} and then one {_END.decode()}")
+    return content[: begins[0]] + marked + content[ends[0] + len(_END) :]
+
+
+def _lines_of(mark: bytes, content: bytes) -> list[int]:
+    """A mark that the owner mentions in a sentence does not count."""
+    pattern = rb"(?:^|[\r\n])(?:\xef\xbb\xbf)?[ \t]*(%b)(?=[ \t]*(?:[\r\n]|\Z))" % mark
+    return [each.start(1) for each in re.finditer(pattern, content)]

@@ -1,0 +1,1 @@
+"""A project's tests and health, measured with its own tools."""

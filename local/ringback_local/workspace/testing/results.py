@@ -1,0 +1,112 @@
+"""Runs tests, and puts what any runner reports into one form."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+from xml.etree import ElementTree
+
+from ringback_local.checks.counts import count_tests
+from ringback_local.workspace.graph.graph import Graph
+from ringback_local.workspace.shell import Ran, Shell
+from ringback_local.workspace.shortening import shortened_output
+from ringback_local.workspace.testing.runners import Runner
+
+MOST_NAMED = 200
+
+_PROSE = re.compile(r"\.(?:md|rst)$|(?:^|/)(?:LICEN[CS]E[^/]*|\.gitignore)$")
+
+
+@dataclass
+class Failure:
+    test: str
+    message: str
+
+
+@dataclass
+class Result:
+    runner: str
+    status: Literal["pass", "fail", "missing"]
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    """Only JUnit XML names them."""
+    output: str = ""
+    coverage: float | None = None
+
+    @property
+    def words(self) -> str:
+        if self.status == "missing":
+            return f"{self.runner} is missing"
+        if self.failed:
+            return f"{self.failed} of {self.failed + self.passed} failed"
+        if self.status == "fail":
+            return f"{self.runner} failed"
+        return f"{self.passed} passed" if self.passed else f"{self.runner} passed, with no count"
+
+
+def tests_for(graph: Graph, changed: Collection[str]) -> list[str] | None:
+    """None means all, since nothing says which tests read a setting or a data file."""
+    known = graph.facts.keys() | graph.importers.keys()
+    if not all(path in known or _PROSE.search(path) for path in changed):
+        return None
+    if known.isdisjoint(changed):
+        return []
+    # What a skipped file imports is unknown, so it may be any of these.
+    tests = graph.affected({*changed, *graph.skipped}).tests
+    return tests if len(tests) <= MOST_NAMED else None
+
+
+def run_tests(shell: Shell, runners: Sequence[Runner], tests: Sequence[str] | None) -> list[Result]:
+    shares = ((each, None if tests is None else each.share_of(tests)) for each in runners)
+    return [_run(shell, each, each.command, share)[0] for each, share in shares if share != []]
+
+
+def run_with_coverage(shell: Shell, runner: Runner) -> Result:
+    """Without it, if its tool is missing."""
+    if (tool := runner.coverage) is None or shell(tool.probe).status != 0:
+        return _run(shell, runner, runner.command, None)[0]
+    result, ran = _run(shell, runner, tool.command, None)
+    with suppress(IndexError, ValueError):
+        result.coverage = float(re.findall(tool.total, ran.output, re.MULTILINE)[-1])
+    return result
+
+
+def _run(
+    shell: Shell, runner: Runner, command: str, tests: Sequence[str] | None
+) -> tuple[Result, Ran]:
+    report = shell.new_file().with_suffix(".xml")
+    ran = shell(runner.line(command, tests, report))
+    if ran.is_missing:
+        return Result(runner.name, "missing"), ran
+    result = Result(runner.name, "pass")
+    if not _count_report(result, shell.contents(report)):
+        result.failed, total = count_tests(ran.output)
+        result.passed = total - result.failed
+    if ran.status != 0 or result.failed:
+        result.status = "fail"
+        result.output = shortened_output(ran.output) + "\nIt ran out of time." * (
+            ran.status is None
+        )
+    return result, ran
+
+
+def _count_report(result: Result, xml: bytes) -> bool:
+    """Runners disagree on how suites nest and what their totals mean, so only cases count."""
+    try:
+        cases = list(ElementTree.fromstring(xml).iter("testcase"))
+    except (ElementTree.ParseError, LookupError, ValueError):
+        return False
+    for case in cases:
+        if faults := [*case.findall("failure"), *case.findall("error")]:
+            name = ".".join(filter(None, (case.get("classname"), case.get("name"))))
+            message = (faults[0].get("message") or faults[0].text or "").strip()
+            result.failures.append(Failure(name, message.partition("\n")[0][:300]))
+        elif case.find("skipped") is not None:
+            result.skipped += 1
+        else:
+            result.passed += 1
+    result.failed = len(result.failures)
+    return bool(cases)
