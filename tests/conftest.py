@@ -5,6 +5,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import psutil
 import pytest
@@ -16,7 +17,10 @@ from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import TwilioApi
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.wakeups import Wakeups
+from ringback_local.worker.errands import carry_out
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.tasks import jobs
+from ringback_runtime.tasks.jobs import Job
 from tests.support.aws.code import WHEELS, Code
 from tests.support.dialect import AGENTS, dialect_of
 from tests.support.github_api import TOKEN, GitHubApi
@@ -248,3 +252,39 @@ def agent_named(live):
 def agent(request, agent_named):
     """Runs the test with each agent."""
     return agent_named(request.param)
+
+
+@pytest.fixture
+def work():
+    """Plays a world's worker, with the real errands."""
+
+    def do_jobs(world):
+        for queued in list(world.context.read().scan(Job, "queued")):
+            job = world.context.transact(lambda tx, key=queued.key: jobs.claim(tx, key, None))
+            carry_out(world.installation, job)
+        world.sleep(1)
+
+    return do_jobs
+
+
+@pytest.fixture
+def in_process(monkeypatch, environment, capsys):
+    """Runs a command in this process, which is quick enough to walk them all."""
+    from ringback_local.commands.program import main
+
+    def run(*arguments, folder, as_service=False):
+        status, mark = 0, {"STARTED_BY_RINGBACK": "1"} if as_service else {}
+        with monkeypatch.context() as changed:
+            for name, value in (environment | mark).items():
+                changed.setenv(name, value)
+            changed.setattr("sys.argv", ["ringback", *map(str, arguments)])
+            changed.chdir(folder)
+            try:
+                main()
+            except SystemExit as ending:
+                status = ending.code
+            finally:
+                gc.unfreeze()
+        return CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return run

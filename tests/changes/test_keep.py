@@ -54,6 +54,23 @@ def test_a_worktree_is_merged_and_removed_and_the_merge_can_be_undone(bench, mea
     assert bench.state() == before
 
 
+def test_a_commit_that_changes_the_workspace_is_not_merged(bench):
+    bench.set_project(worktrees=True)
+    entry = "100644,$(git hash-object -w harvest.py),.metaproject/flows/a.json"
+    bench.task(
+        f"echo a >> harvest.py; git update-index --add --cacheinfo {entry};"
+        " git update-index --skip-worktree .metaproject/flows/a.json; git commit -qam A"
+    )
+    assert "its commits change .metaproject" in bench.refusal("keep")
+
+
+def test_what_the_workspace_gains_during_a_task_is_not_the_tasks(bench):
+    bench.task("touch new.txt; mkdir .metaproject; touch .metaproject/note.md")
+    assert bench.do("diff").words.startswith("Task 1 changed new.txt.")
+    bench.do("undo")
+    assert (bench.path / ".metaproject/note.md").exists()
+
+
 def test_a_question_after_a_merge_does_not_cost_its_undo(bench):
     bench.set_project(worktrees=True)
     before = bench.state()

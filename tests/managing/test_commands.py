@@ -1,5 +1,6 @@
 """The commands, run by a process that Ringback started."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,8 @@ SAFE = {
     *("notify", "tools", "plugins.list", "plugins.hosts", "schedule.list"),
 }
 CONTEXTS = {context.name: context for context in collection().to_contexts()}
+OWNERS_WORD = r"workspace\.(accept|reject|baseline|export|flow-.*|.*install-.*)"
+SAFE |= {n for n in CONTEXTS if n.startswith("workspace.") and not re.fullmatch(OWNERS_WORD, n)}
 
 
 @pytest.mark.parametrize("name", CONTEXTS)

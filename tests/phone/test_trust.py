@@ -29,8 +29,10 @@ ASSISTING = {
     *("recall", "send_report", "schedule_task", "list_schedules", "remove_schedule", "list_tools"),
     *("list_settings", "set_config", "restart_service", "upgrade", "draft_issue", "file_issue"),
 }
-EVERYTHING = DIALLED | ON_ENDED_TASK | GUARDING | STEERING | ASSISTING
+CONSULTING = {"what_it_affects", "project_health", "remember_for_project", "flow_status"}
+EVERYTHING = DIALLED | ON_ENDED_TASK | GUARDING | STEERING | ASSISTING | CONSULTING
 ARGUMENTS = {
+    "remember_for_project": {"text": "Crates hold ten."},
     **{name: {"task_id": 1} for name in ON_ENDED_TASK},
     "fork_task": {"message": "try pears"},
     "dispatch_task": {"description": "prune"},

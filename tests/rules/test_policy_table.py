@@ -46,6 +46,13 @@ COMMANDS = [
     ("grep -rn sudo .", CONFIRM, ALLOW),
     ("echo .env >> .gitignore", CONFIRM, ALLOW),
     ("", CONFIRM, ALLOW),
+    # The workspace.
+    ("ringback workspace.affected a.py", DENY, ALLOW),
+    ("ringback workspace.map; ringback pair abc123", DENY, DENY),
+    ("python -m ringback_local pair workspace.map", DENY, DENY),
+    ("echo x > .MetaProject/flows/a.json", DENY, DENY),
+    ("cp a.json .metaproject/flows", DENY, ALLOW),
+    ("git add .metaproject", ALLOW, ALLOW),
     # Commits and pushes. The allow for `git ...` covers neither.
     ("git commit -m 'Round up'", ASK, ALLOW),
     ("git commit -am x", ASK, ALLOW),
