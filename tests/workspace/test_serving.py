@@ -47,14 +47,14 @@ def test_the_real_claude_code_uses_the_server_and_is_briefed_once(repo, environm
     repo.output("remember", "lesson", "Crates round up.", "--accept")
     settings = Path(environment["HOME"], ".claude/settings.json")
     assert str(settings) in repo.output("install-hook")
-    model.agent("the crates", Use("mcp__workspace__affected", {"path": "harvest.py"}), "Seen.")
+    model.agent("the crates", Use("mcp__metaproject__affected", {"path": "harvest.py"}), "Seen.")
     server = {"command": RINGBACK, "args": ["workspace.mcp"], "alwaysLoad": True}
-    servers = {"mcpServers": {"workspace": server}}
+    servers = {"mcpServers": {"metaproject": server}}
     program = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
     own = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": API_KEY}
     own |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "0"}
     own["MCP_CONNECT_TIMEOUT_MS"] = "60000"  # Or on a busy machine it starts without the server.
-    options = ["--permission-mode=default", "--allowedTools=mcp__workspace"]
+    options = ["--permission-mode=default", "--allowedTools=mcp__metaproject"]
     for words in (["look at the crates", f"--mcp-config={json.dumps(servers)}"], ["crates", "-c"]):
         subprocess.run(
             [program, "-p", *words, *options],

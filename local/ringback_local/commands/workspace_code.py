@@ -58,7 +58,7 @@ def orphans(_: Context, json: bool = False) -> None:
 
 @command("map", tokens="The most that it may take up.", json=JSON_HELP)
 def map_(_: Context, tokens: int = 1000, json: bool = False) -> None:
-    """Show the files that most depends on, and their symbols."""
+    """Show the most depended-on files, and their symbols."""
     from ringback_local.workspace import code_answers
 
     show(code_answers.repo_map(here(), tokens), json)

@@ -59,7 +59,7 @@ def orphans(workspace: Workspace) -> Answer:
 
 
 def repo_map(workspace: Workspace, tokens: int = 1000) -> Answer:
-    """Shows the files that most depends on, and their symbols, within a budget of tokens."""
+    """Shows the most depended-on files, and their symbols, within a budget of tokens."""
     if tokens < 1:
         raise RingbackError("tokens is a number above 0")
     found = repository_map(graph := graph_of(workspace), tokens)

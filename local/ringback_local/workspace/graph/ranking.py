@@ -1,4 +1,4 @@
-"""A map of the repository that fits a budget: the files that most depends on, and their symbols."""
+"""A map of the repository that fits a budget: the most depended-on files, and their symbols."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping

@@ -87,9 +87,10 @@ def _run(
         result.passed = total - result.failed
     if ran.status != 0 or result.failed:
         result.status = "fail"
-        result.output = shortened_output(ran.output) + "\nIt ran out of time." * (
-            ran.status is None
-        )
+        # Mocha prints nothing while it writes XML.
+        unsaid = [f"{f.test}: {f.message}" for f in result.failures if f.message not in ran.output]
+        late = ["It ran out of time."] if ran.status is None else []
+        result.output = shortened_output("\n".join([ran.output.rstrip(), *unsaid, *late]).strip())
     return result, ran
 
 

@@ -69,7 +69,8 @@ _VITEST = _in_javascript(
     "vitest",
     "vitest run --reporter=default --reporter=junit --outputFile.junit={report} {files}",
     "ls node_modules/@vitest/coverage-*",
-    "{} --coverage --coverage.reporter=text --coverage.reportsDirectory={report}.coverage",
+    "{} --coverage --coverage.reporter=text --coverage.reportOnFailure"
+    " --coverage.reportsDirectory={report}.coverage",
 )
 _JEST = _in_javascript(
     "jest",
