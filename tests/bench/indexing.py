@@ -25,7 +25,6 @@ from tree_sitter import Language, Parser
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
 from ringback_local.workspace.setting_up import set_up
-from ringback_runtime.text.redactor import Redactor
 from tests.support.terminal import RINGBACK
 
 SIZES, TARGET_SIZE, ROUNDS = (1250, 2500, 5000, 10_000), 5000, 5
@@ -99,7 +98,7 @@ def measure(fill, size):
             subprocess.run(words, cwd=folder, env=environment, capture_output=True, check=True)
 
         def index():
-            graph = Graph(Workspace.around(folder, environment, Redactor()))
+            graph = Graph(Workspace.around(folder, environment))
             return graph.affected([str(files[0].relative_to(folder))]), graph
 
         def after_an_edit(work):
@@ -115,7 +114,7 @@ def measure(fill, size):
         files = fill(folder, size)
         run("git", "init")
         run("git", "add", ".")
-        set_up(Workspace.around(folder, environment, Redactor()))
+        set_up(Workspace.around(folder, environment))
         time.sleep(2)  # Younger files are read again each time.
         baseline, first = seconds(parse_only), seconds(index)
         affected, graph = index()

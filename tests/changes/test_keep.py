@@ -64,6 +64,14 @@ def test_a_commit_that_changes_the_workspace_is_not_merged(bench):
     assert "its commits change .metaproject" in bench.refusal("keep")
 
 
+def test_nor_is_one_that_drops_what_the_owner_has_added_to_it(bench):
+    bench.set_project(worktrees=True)
+    bench.task("echo a >> harvest.py; git commit -qam A")
+    bench.owner("mkdir .metaproject; touch .metaproject/rule.md; git add .; git commit -qm Rule")
+    bench.task("git merge -s ours -m B main", resuming=1)
+    assert "its commits change .metaproject" in bench.refusal("keep")
+
+
 def test_what_the_workspace_gains_during_a_task_is_not_the_tasks(bench):
     bench.task("touch new.txt; mkdir .metaproject; touch .metaproject/note.md")
     assert bench.do("diff").words.startswith("Task 1 changed new.txt.")

@@ -81,14 +81,25 @@ def test_a_secret_that_was_committed_and_removed_still_counts(flow, sign_off):
     assert list(failing(flow)) == ["secrets"]
 
 
+def test_marks_in_gits_own_files_hide_nothing(flow, sign_off, model):
+    flow.git("update-index", "--assume-unchanged", "harvest.py")
+    flow.git("commit", "--allow-empty", f"--message=Use {KEY}")
+    flow.write({"harvest.py": f"{FIX}# {KEY}", ".git/info/attributes": "*.py -diff"})
+    sign_off()
+    assert "+from math import ceil" in json.dumps(model.agent_requests[-1])
+    assert failing(flow) == {"secrets": "harvest.py line 4 holds one; a commit's message holds one"}
+
+
 def test_an_edit_voids_the_review_and_the_confirmation(flow, sign_off):
     sign_off()
-    flow.write({"extra.py": ""})
+    (flow.path / "harvest.py").chmod(0o755)
     assert list(failing(flow)) == ["criteria", "review"]
 
 
 def test_the_criteria_are_frozen(flow, tmp_path):
     assert "frozen" in flow.refusal("flow-start", "round-up", tmp_path / "criteria.md")
+    (tmp_path / "unclear.md").write_text("It maps a => b in the table")
+    assert "in backticks" in flow.refusal("flow-start", "other", tmp_path / "unclear.md")
     assert "decided by its command" in flow.refusal("flow-confirm", "round-up", "1")
     assert "numbered 1 to 2" in flow.refusal("flow-confirm", "round-up", "3")
     flow.write({FLOW: flow.read(FLOW).replace("grep -q ceil", "true")})

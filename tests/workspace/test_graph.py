@@ -11,7 +11,6 @@ import pytest
 
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
-from ringback_runtime.text.redactor import Redactor
 
 SHOP = {
     "src/shop/__init__.py": "from .till import total",
@@ -33,7 +32,7 @@ print(json.dumps([(each, to) for each in graph.modules for to in imports(each) i
 
 
 def graph_of(repo):
-    return Graph(Workspace.around(repo.path, os.environ, Redactor()))
+    return Graph(Workspace.around(repo.path, os.environ))
 
 
 def test_what_a_python_file_affects(bare):
@@ -99,6 +98,25 @@ def test_javascript_and_typescript(repo):
     assert repo.output("callers", "Button") == "web/app.tsx:3\n"
 
 
+def test_a_packages_exports_and_imports(repo):
+    package = {"name": "kit", "imports": {"#u/*": "./util/*.js"}}
+    package["exports"] = {".": {"import": "./lib/main.js"}, "./x": ["./lib/extra.js"]}
+    repo.write(
+        {
+            "tsconfig.json": '{"extends": ["./none", "./base.json"]}',
+            "base.json": '{"compilerOptions": {"baseUrl": "kit/util"}}',
+            "kit/package.json": json.dumps(package),
+            "kit/lib/main.js": "import '#u/a'",
+            "kit/lib/extra.js": "",
+            "kit/util/a.js": "",
+            "app.js": "import 'kit'; import 'kit/x'; import 'a'",
+        }
+    )
+    imports = graph_of(repo).imports
+    assert imports["app.js"] == {"kit/lib/main.js", "kit/lib/extra.js", "kit/util/a.js"}
+    assert imports["kit/lib/main.js"] == {"kit/util/a.js"}
+
+
 def test_go(repo):
     repo.write(
         {
@@ -149,7 +167,7 @@ def test_a_file_that_kills_the_parser_costs_only_itself(repo, tmp_path):
     )
     repo.write({"fatal.py": "", "later.py": "import harvest"})
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
-    graph = Graph(Workspace.around(repo.path, environment, Redactor()))
+    graph = Graph(Workspace.around(repo.path, environment))
     assert graph.skipped == {"fatal.py": "hangs or crashes the parser"}
     assert graph.imports["later.py"] == {"harvest.py"}
 

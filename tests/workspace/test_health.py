@@ -36,20 +36,33 @@ def test_only_the_tests_that_a_change_reaches_are_run(repo, python_tools):
     assert counts(repo.json("test")) == [("pytest", "fail", 0, 2)]
 
 
+def test_a_test_that_loads_a_change_only_through_its_package_is_run(repo):
+    case = "import unittest, helper\nclass T(unittest.TestCase):\n    def test_a(self): pass"
+    (repo.path / "test_harvest.py").unlink()
+    repo.write({"shop/__init__.py": "from .limits import MOST", "shop/limits.py": "MOST = 1"})
+    repo.write({"shop/till.py": "", "tests/helper.py": "import shop.till", "tests/test_a.py": case})
+    repo.commit()
+    repo.write({"shop/limits.py": "MOST = 2"})
+    assert counts(repo.json("test")) == [("unittest", "pass", 1, 0)]
+    repo.commit()
+    repo.write({"shop/prompt.md": "A test may read this."})
+    assert repo.json("test")["tests"] is None
+
+
 @pytest.mark.skipif(not (shutil.which("node") and shutil.which("go")), reason="install node and go")
 def test_each_language_has_its_runner(repo):
     repo.write(
         {
             "sum.test.mjs": "import t from 'node:test'\nt('a', () => {})\nt('b', () => {throw 1})",
-            "go.mod": "module example.test/shop\n",
-            "till/till_test.go": 'package till\nimport "testing"\nfunc TestA(t *testing.T) {}\n',
+            "svc/go.mod": "module example.test/shop\n",
+            "svc/till_test.go": 'package till\nimport "testing"\nfunc TestA(t *testing.T) {}\n',
         }
     )
-    assert counts(repo.json("test", "--all")) == [
-        ("unittest", "fail", 0, 1),
-        ("node", "fail", 1, 1),
-        ("go", "pass", 1, 0),
-    ]
+    expected = [("node", "fail", 1, 1), ("go in svc", "pass", 1, 0), ("unittest", "fail", 0, 1)]
+    assert counts(repo.json("test", "--all")) == expected
+    repo.commit()
+    repo.write({"svc/till.go": "package till\n"})
+    assert counts(repo.json("test")) == expected[1:2]
 
 
 @pytest.mark.parametrize(
@@ -58,6 +71,7 @@ def test_each_language_has_its_runner(repo):
         ("echo '<a><b><testcase/><testcase><error/></testcase></b></a>' >{report}", ("fail", 1, 1)),
         ("echo '<testsuite><testcase/></testsuite>' >{report}; exit 3", ("fail", 1, 0)),
         ("echo '<broken' >{report}", ("pass", 0, 0)),
+        ("echo '<a><testcase><skipped/></testcase></a>' >{report}", ("missing", 0, 0)),
         ("mkfifo {report}", ("pass", 0, 0)),
         ("no-such-runner {files}", ("missing", 0, 0)),
         ("python3 -m no_such_runner", ("missing", 0, 0)),
@@ -95,6 +109,9 @@ def test_types_are_counted(repo, python_tools):
     repo.write({"wrong.py": "x: int = 'a'\ny: str = 1\n", "mypy.ini": "[mypy]\nfiles = wrong.py"})
     repo.configure(health=NOTHING_ELSE | {"types": True})
     assert repo.output("health").startswith("warn    types    2 findings\n")
+    repo.output("baseline")
+    repo.write({"wrong.py": "def ("})  # It stops at this one error.
+    assert statuses(repo.json("health")) == {"types": "fail"}
 
 
 @pytest.mark.parametrize(

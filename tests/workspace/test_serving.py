@@ -35,7 +35,9 @@ def test_with_a_real_mcp_client(repo, environment):
             assert re.match("Error: .*not in this repo", await call("affected", path="/etc/passwd"))
             assert (await call("find")).startswith("Error: ")
             assert "credential" in await call("propose", kind="lesson", text=KEY)
-            assert "(draft)" in await call("propose", kind="lesson", text="Plums.", accepted=True)
+            assert "(lesson, draft)" in await call(
+                "propose", kind="lesson", text="Plums.", accepted=True
+            )
             for name in tools.keys() - acting:
                 required = dict.fromkeys(tools[name].input_schema.get("required", ()), "harvest.py")
                 assert not (await call(name, **required)).startswith("Error"), name

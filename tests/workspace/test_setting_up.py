@@ -113,6 +113,14 @@ def test_it_works_from_a_subfolder_and_only_in_a_repository(bare):
     assert "not a git repository" in bare.refusal("init", inside="..")
 
 
+def test_a_workspace_that_was_planted_further_down_is_not_used(repo, in_process):
+    planted = {"manifest.json": '{"format": 1, "modules": []}', "config.json": "{"}
+    repo.write({f"src/.metaproject/{name}": text for name, text in planted.items()})
+    assert repo.output("memory", inside="src") == "No entries.\n"
+    in_process("project.add", "src", folder=repo.path)
+    assert "config.json is damaged" in repo.refusal("memory", inside="src")
+
+
 def test_the_git_hook_stops_a_secret_and_comes_out_again(repo, environment):
     repo.output("install-git-hooks")
     repo.write({"settings.py": f"key = '{KEY}'\n"})

@@ -7,6 +7,7 @@ import pytest
 
 from ringback_local.rehearsal.orchard import CHECK
 from ringback_local.rehearsal.scripted_model import bash
+from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.workspace.git_hooks import own_command
 from ringback_runtime.tasks.wording import result_in_words
@@ -38,7 +39,11 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
         folder = re.search(
             r"(/[^ ]*?/proposals)", json.dumps(request["system"]).replace("\\n", " ")
         )[1]
-        texts = {"lesson-1": "Floor division loses a crate.", "page-1": "# Crates", "lesson-2": KEY}
+        texts = {
+            "lesson-1": "Floor division loses a crate.",
+            "page-1": f"# Crates\n{PIN}",
+            "lesson-2": KEY,
+        }
         writes = "; ".join(f"echo '{text}' >{folder}/{name}.md" for name, text in texts.items())
         return bash(f"{FIX}; {writes}; ln -s $PWD/harvest.py {folder}/lesson-3.md")
 
@@ -55,6 +60,7 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
         " refused. Now it is fixed. I ran the tests: all 2 pass. One file changed."
         " The change reaches market.py, and one test file."
     )
+    assert PIN in repo.read(".metaproject/wiki/crates.md")  # A gap would show a guess was right.
     assert repo.json("check")["drafts"] == [
         "floor-division-loses-a-crate",
         ".metaproject/wiki/crates.md",

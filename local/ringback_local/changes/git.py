@@ -12,7 +12,7 @@ _SECONDS = 240
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false"),
     *("diff.ignoreSubmodules=all", "gc.auto=0", "maintenance.auto=false"),
-    "core.quotePath=false",
+    *("core.quotePath=false", "core.useReplaceRefs=false"),
 )
 
 Entries = dict[str, str]

@@ -17,8 +17,6 @@ from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.spoken import shortened
 
-_ANY_WORKSPACE = f":(icase){WORKSPACE}"
-
 
 def keep(checkout: Checkout) -> Finding:
     ledger, number = ready_ledger(checkout), checkout.task.id
@@ -41,9 +39,7 @@ def _keep_worktree(checkout: Checkout, ledger: Ledger, uncommitted: list[str]) -
     if left := [path for path in checkout.untracked() if path not in uncommitted]:
         raise RingbackError(f"removing its worktree would lose {some_of(left)}; move or delete it")
     commit(checkout, ledger, uncommitted)
-    # A task cannot write those files, but it can make a commit that does.
-    if checkout.git("diff-tree", "-r", str(ledger.began_at.commit), "HEAD", "--", _ANY_WORKSPACE):
-        raise RingbackError(f"its commits change {WORKSPACE}; look at {checkout.branch} yourself")
+    _require_workspace_untouched(checkout)
     main = checkout.in_main().git
     brought = len(main("rev-list", str(ledger.began_at.commit), "^HEAD").split())
     _merge(checkout)
@@ -51,6 +47,14 @@ def _keep_worktree(checkout: Checkout, ledger: Ledger, uncommitted: list[str]) -
     if brought:
         words += f" That also brought in {counted(brought, 'commit').lower()} that it started from."
     return Finding(words)
+
+
+def _require_workspace_untouched(checkout: Checkout) -> None:
+    """A task cannot write those files, but it can make a commit that does."""
+    git, owners = checkout.git, str(head_of(checkout.in_main().git).commit)
+    for base in (git.answer("merge-base", "--all", owners, "HEAD") or "").split():
+        if git("diff-tree", "-r", base, "HEAD", "--", f":(icase){WORKSPACE}"):
+            raise RingbackError(f"its commits change {WORKSPACE}; look at {checkout.branch} first")
 
 
 def ready_ledger(checkout: Checkout) -> Ledger:

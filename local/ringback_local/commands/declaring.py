@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -46,7 +46,7 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
             except BrokenPipeError:
                 raise Exit(code=1) from None
             except (RingbackError, OSError, Unavailable, sqlite3.Error) as error:
-                raise Exit(visible(" ".join(_redactor()(str(error)).split())), 1) from None
+                raise Exit(visible(" ".join(owners_redactor()(str(error)).split())), 1) from None
 
         declared = Command(run, name=called, help=dict(helps), auto_shortflags=False)
         return declared
@@ -54,13 +54,7 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
     return declare
 
 
-def known_secrets() -> Iterable[str]:
-    with suppress(RingbackError, OSError):  # A sandbox hides the settings.
-        return Home(os.environ).settings().secrets
-    return ()
-
-
-def _redactor() -> Redactor:
+def owners_redactor() -> Redactor:
     with suppress(RingbackError, OSError):  # The settings may be what failed.
         home = Home(os.environ)
         return Redactor(home.settings().secrets, home.pin().digits)

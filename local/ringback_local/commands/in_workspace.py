@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING
 
 from invoke.exceptions import Exit
 
-from ringback_local.commands.declaring import known_secrets
 from ringback_local.commands.output import print_json
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.redactor import Redactor
 
 if TYPE_CHECKING:
     from ringback_local.workspace.answer import Answer
@@ -20,8 +18,7 @@ if TYPE_CHECKING:
 def here() -> "Workspace":
     from ringback_local.workspace.folder import Workspace
 
-    # Without the PIN: an agent chooses the text, and could look for the number that is hidden.
-    return Workspace.around(Path.cwd(), os.environ, Redactor(known_secrets()))
+    return Workspace.around(Path.cwd(), os.environ)
 
 
 def show(answer: "Answer", json: bool) -> None:

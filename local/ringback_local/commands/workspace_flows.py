@@ -28,7 +28,7 @@ def flows(_: Context, name: str = "", json: bool = False) -> None:
 
 
 @command(
-    name=_NAME, file="Its criteria, one on each line, as TEXT or TEXT => COMMAND. Or - for input."
+    name=_NAME, file="Its criteria, one on each line, as TEXT or TEXT => `COMMAND`. Or - for input."
 )
 def flow_start(_: Context, name: str, file: str) -> None:
     """Start a flow, and freeze its acceptance criteria."""
@@ -81,7 +81,6 @@ def flow_review(_: Context, name: str) -> None:
     installation, workspace = Installation(os.environ), here()
     require_open(installation.context().read())
     say("The diff, and what the reviewer reads, go to Anthropic.")
-    workspace.redact = installation.context().redact
     say(f"Reviewed, for ${review_flow(installation, workspace, name):.2f}.")
     show(knowledge_answers.flows(here(), name), json=False)
 

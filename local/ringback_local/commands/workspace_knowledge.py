@@ -5,7 +5,7 @@ import os
 from invoke.context import Context
 
 from ringback_local.agents.environment import AGENT_MARK
-from ringback_local.commands.declaring import JSON_HELP, command
+from ringback_local.commands.declaring import JSON_HELP, command, owners_redactor
 from ringback_local.commands.in_workspace import here, show
 from ringback_local.commands.output import say
 from ringback_runtime.errors import RingbackError
@@ -66,9 +66,14 @@ def remember(
 
     if (is_agent := AGENT_MARK in os.environ) and accept:
         raise RingbackError("an agent can only propose; leave out --accept")
+    workspace = here()
+    if not is_agent and owners_redactor()(text) != workspace.redact(text):
+        raise RingbackError("that holds your PIN, so it was not written")
     source = "an agent" if is_agent else "the terminal"
     show(
-        knowledge_answers.remember(here(), kind, text, supersedes, source=source, accepted=accept),
+        knowledge_answers.remember(
+            workspace, kind, text, supersedes, source=source, accepted=accept
+        ),
         json,
     )
 

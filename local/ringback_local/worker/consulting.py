@@ -37,7 +37,7 @@ def consult(installation: Installation, job: Job) -> Finding:
         )
         if not (paths := list(checkout.changes_so_far().files)):
             return Finding(f"Task {job.task} changed no files.")
-        graph = graph_of(Workspace(checkout.git, installation.context().redact), paths)
+        graph = graph_of(Workspace(checkout.git), paths)
         return _reach(f"Task {job.task} changed {some_of(paths)}.", graph, paths)
     workspace = _workspace_of(installation, question.project)
     match job.verb:
@@ -59,7 +59,7 @@ def _workspace_of(installation: Installation, name: str) -> Workspace:
         raise RingbackError(f"the project {name} or its folder has been removed")
     places = installation.places(project.path)
     environment = bare_environment(installation.environment, context.settings, places)
-    return Workspace(Git(places.project, environment), context.redact)
+    return Workspace(Git(places.project, environment), context.settings.secrets)
 
 
 def _reach(opening: str, graph: Graph, paths: Sequence[str]) -> Finding:

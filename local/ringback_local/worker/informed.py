@@ -1,6 +1,7 @@
 """What a run gains from its project's workspace. Whatever is wrong with that, the run goes on."""
 
 import logging
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
@@ -26,6 +27,8 @@ from ringback_runtime.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
+_NOT_FOUND = re.compile("No module named|Cannot find (module|package)")
+
 
 class Informed:
     def __init__(self, checkout: Checkout, site: Site, supervision: Supervision) -> None:
@@ -36,7 +39,7 @@ class Informed:
         self._workspace: Workspace | None = None
         with self._optional():
             # The owner's own checkout has the latest knowledge, committed or not.
-            found = Workspace(checkout.in_main().git, self._context.redact)
+            found = Workspace(checkout.in_main().git, self._context.settings.secrets)
             self._workspace = found if found.manifest else None
 
     def instructions_for(self, task: Task) -> str:
@@ -72,7 +75,8 @@ class Informed:
             self._supervision.commit(runs.note_activity, "Tested what the change reaches:", words)
             output = "\n".join(each.output for each in results if each.failed)
             self._supervision.journal.add("check", f"{' '.join(tests)}\n{words}\n{output}")
-            return output
+            # The project's own command may find modules that the runner alone cannot.
+            return "" if _NOT_FOUND.search(output) else output
         return ""
 
     def reach_of(self, changed: Collection[str]) -> Reach | None:
@@ -92,15 +96,14 @@ class Informed:
         """Files what the agent proposed, and says so."""
         with self._optional():
             if self._workspace and not self._trouble:
-                task = self._supervision.task()
-                redact = task.redactor(self._context.redact)
-                return file_proposals(self._workspace, self._proposals, f"task {task.id}", redact)
+                source = f"task {self._supervision.task().id}"
+                return file_proposals(self._workspace, self._proposals, source)
         return self._trouble
 
     def _code(self) -> Workspace:
         """A fresh look at the folder that the task works in."""
         assert self._workspace
-        code = Workspace(self._checkout.git, self._context.redact)
+        code = Workspace(self._checkout.git, self._context.settings.secrets)
         code.config = self._workspace.config
         return code
 

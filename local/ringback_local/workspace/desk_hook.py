@@ -9,25 +9,23 @@ import os
 import sys
 from pathlib import Path
 
-_MANIFEST = ".metaproject/manifest.json"
+_FOLDER = ".metaproject"
 
 
 def main() -> None:
     event = json.load(sys.stdin.buffer)
     folder = Path(event["cwd"])
-    root = next((each for each in (folder, *folder.parents) if (each / _MANIFEST).exists()), None)
     told = f"desks/{hashlib.sha256(event['session_id'].encode()).hexdigest()[:16]}"
-    if root is None or (root / _MANIFEST).with_name("data").joinpath(told).exists():
+    above = [each / _FOLDER for each in (folder, *folder.parents) if (each / _FOLDER).is_dir()]
+    if not above or any((each / "data" / told).exists() for each in above):
         return
     from ringback_local.agents.environment import AGENT_MARK
     from ringback_local.workspace.folder import Workspace
     from ringback_local.workspace.knowledge.briefing import briefing
-    from ringback_runtime.settings.home import Home
-    from ringback_runtime.text.redactor import Redactor
 
     if AGENT_MARK in os.environ:  # A task has had it already.
         return
-    workspace = Workspace.around(folder, os.environ, Redactor(Home(os.environ).settings().secrets))
+    workspace = Workspace.around(folder, os.environ)
     output = {
         "hookEventName": event["hook_event_name"],
         "additionalContext": briefing(workspace, event["prompt"]),

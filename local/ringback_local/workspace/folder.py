@@ -6,7 +6,7 @@ for committing that the scan objects to.
 
 import fcntl
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +28,7 @@ from ringback_local.workspace.scan.scanner import Scanner
 from ringback_local.workspace.sources import Sources
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE, has_credential_name
+from ringback_runtime.settings.home import Home
 from ringback_runtime.text.redactor import Redactor
 
 DATA = f"{WORKSPACE}/data"
@@ -38,20 +39,26 @@ _LARGEST_DATA = 1 << 30
 class Workspace:
     """Paths are from the repository's root. Making one refuses a damaged manifest or config."""
 
-    def __init__(self, git: Git, redact: Redactor) -> None:
-        self.git, self.root, self.redact = git, git.folder, redact
+    def __init__(self, git: Git, secrets: Iterable[str] = ()) -> None:
+        self.git, self.root = git, git.folder
+        # Not with the PIN: an agent chooses much of the text, and could look for the gap.
+        self.redact = Redactor(secrets)
         self.manifest = self.load(Manifest, MANIFEST)
         self.config = self.load(Config, CONFIG) or Config()
 
     @classmethod
-    def around(cls, folder: Path, environment: Mapping[str, str], redact: Redactor) -> Self:
-        """That of the nearest folder which has one, or else that of the repository's top."""
-        folder = folder.resolve()
+    def around(cls, folder: Path, environment: Mapping[str, str]) -> Self:
+        """At the top of the repository or of a project. A task could plant one anywhere else."""
+        folder, secrets, projects = folder.resolve(), [], []
         if not (top := Git(folder, environment).answer("rev-parse", "--show-toplevel")):
             raise RingbackError("this is not a git repository; go into one, or run: git init")
+        with suppress(RingbackError, OSError):  # A sandbox hides the settings.
+            settings = Home(environment).settings()
+            secrets = list(settings.secrets)
+            projects = [each.path.resolve() for each in settings.projects.values()]
         inside = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
-        root = next((each for each in inside if os.path.lexists(each / MANIFEST)), Path(top))
-        return cls(Git(root, environment), redact)
+        root = next((each for each in inside if each in projects), Path(top))
+        return cls(Git(root, environment), secrets)
 
     @cached_property
     def sources(self) -> Sources:

@@ -51,7 +51,7 @@ def remember(
         kind, text, source=source, supersedes=supersedes, accepted=accepted
     )
     entry = added.entry
-    lines = [f"{'Saved' if added.is_new else 'Already there'} as {entry.name} ({entry.status})."]
+    lines = [f"{'Saved' if added.is_new else 'Already there'} as {entry.label}."]
     lines += [
         f"It resembles {name}; one may need to supersede the other." for name in added.resembles
     ]
@@ -63,7 +63,9 @@ def settle(workspace: Workspace, name: str, *, accepts: bool) -> str:
     workspace.require()
     name = name.strip().removesuffix(".md")
     if workspace.has("memory") and name in (memory := Memory(workspace)).entries:
-        memory.accept(name) if accepts else memory.reject(name)
+        if accepts:
+            return memory.accept(name).label
+        memory.reject(name)
         return name
     wiki = Wiki(workspace) if workspace.has("wiki") else None
     if not wiki or (page := wiki.pages.get(wiki.path_of(name))) not in wiki.drafts or not page:
@@ -133,7 +135,5 @@ def _flow_lines(flow: Flow, fingerprint: str) -> Iterator[str]:
 
 
 def _entries(memory: Memory, entries: list[Entry]) -> Answer:
-    lines = [
-        f"{each.name} ({each.kind}, {each.status})\n{indent(each.text, '  ')}" for each in entries
-    ]
+    lines = [f"{each.label}\n{indent(each.text, '  ')}" for each in entries]
     return Answer([each.as_json() for each in entries], lines, "No entries.", memory.skipped)

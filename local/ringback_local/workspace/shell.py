@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.plain_files import Unreadable, read_plain
 
-_OWN_TOOLS = (
+OWN_TOOLS = (
     'export PATH="$PWD/.venv/bin:$PWD/venv/bin:$PWD/node_modules/.bin:$PATH" CI=1 NO_COLOR=1'
 )
 _NOT_FOUND = 127
@@ -41,7 +41,7 @@ class Shell:
 
     def __call__(self, command: str) -> Ran:
         file = self.new_file()
-        status = self.execute(f"{_OWN_TOOLS}\n(\n{command}\n) >{quote(str(file))} 2>&1")
+        status = self.execute(f"{OWN_TOOLS}\n(\n{command}\n) >{quote(str(file))} 2>&1")
         return Ran(status, self.contents(file).decode(errors="replace"))
 
     def new_file(self) -> Path:

@@ -5,10 +5,11 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ringback_local.changes.git import Git
 from ringback_local.workspace.plain_files import LARGEST_FILE, read_plain
@@ -28,21 +29,21 @@ class Sources:
         self.git, self.root = git, git.folder
 
     @cached_property
-    def everything(self) -> dict[str, os.stat_result]:
-        """Ordinary files only: a link could lead anywhere."""
+    def _listed(self) -> dict[str, os.stat_result]:
         root, found = str(self.root), {}
         is_direct = cache(lambda folder: os.path.realpath(folder) == folder)
         for path in sorted(
             self.git.names("ls-files", "--cached", "--others", "--exclude-standard")
         ):
-            file = f"{root}/{path}"
-            try:
-                status = os.lstat(file)
-            except OSError:
-                continue
-            if stat.S_ISREG(status.st_mode) and is_direct(file.rpartition("/")[0]):
-                found[path] = status
+            if is_direct((file := f"{root}/{path}").rpartition("/")[0]):
+                with suppress(OSError):
+                    found[path] = os.lstat(file)
         return found
+
+    @cached_property
+    def everything(self) -> dict[str, os.stat_result]:
+        """Ordinary files only: a link could lead anywhere."""
+        return {path: each for path, each in self._listed.items() if stat.S_ISREG(each.st_mode)}
 
     @cached_property
     def files(self) -> dict[str, os.stat_result]:
@@ -53,11 +54,11 @@ class Sources:
         return read_plain(f"{self.root}/{path}", largest)
 
     def fingerprint(self) -> str:
-        """Of their names and contents, so committing does not change it."""
+        """Of what a commit of them would hold, so committing does not change it."""
         whole = hashlib.sha256()
-        for path in self.files:
-            with suppress(OSError), open(self.root / path, "rb", opener=_never_waiting) as file:
-                whole.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
+        for path in filter(_is_own, self._listed):
+            with suppress(OSError):
+                whole.update(os.fsencode(path) + _state(self.root / path, self._listed[path]))
         return whole.hexdigest()[:20]
 
     def commit(self, name: str = "HEAD") -> str:
@@ -70,18 +71,23 @@ class Sources:
         """Committed or not, deleted files included."""
         if name == "HEAD" and self.git.answer("rev-parse", "--verify", name) is None:
             return list(self.files)
-        changed = self.git.names("diff", "--name-only", *_AS_TEXT, self.commit(name), "--")
-        return sorted(filter(_is_own, {*changed, *self.untracked()}))
+        with self._as_of(name) as git:
+            changed = git.names("diff", "--name-only", *_AS_TEXT)
+        return sorted(filter(_is_own, {*changed, *self.new_since(name)}))
 
-    def untracked(self) -> list[str]:
-        listed = self.git.names("ls-files", "--others", "--exclude-standard")
-        return [path for path in listed if path in self.everything]
+    def new_since(self, name: str) -> list[str]:
+        old = set(self.git.names("ls-tree", "-r", "--name-only", self.commit(name)))
+        return [path for path in self.files if path not in old]
 
     def diff_since(self, name: str) -> str:
-        """Of tracked files, but for those that hold credentials."""
+        """Of the files that were there then, but for those that hold credentials."""
         hidden = (path for path in self.changed_since(name) if has_credential_name(Path(path)))
         without = (f":(exclude,literal){path}" for path in hidden)
-        return self.git("diff", *_AS_TEXT, self.commit(name), *_WITHOUT_WORKSPACE, *without)
+        with self._as_of(name) as git:
+            return git("diff", "--text", *_AS_TEXT, *_WITHOUT_WORKSPACE, *without).replace("\0", "")
+
+    def messages_since(self, name: str) -> str:
+        return self.git("log", "--no-show-signature", "--format=%B", f"{self.commit(name)}..", "--")
 
     def added_by_commits(self, since: str) -> dict[str, dict[str, str]]:
         """For each commit and file, the lines added. A push publishes even those since removed."""
@@ -109,6 +115,21 @@ class Sources:
             if found := _at_or_under(path, filter(None, last.split("\0"))):
                 return found
         raise RingbackError(f"{typed} is not in this repository, or git ignores it")
+
+    @contextmanager
+    def _as_of(self, name: str) -> Iterator[Git]:
+        """With an index of its own, since a task can mark a file as unchanged in the real one."""
+        with TemporaryDirectory() as folder:
+            apart = self.git.with_index(Path(folder, "index"))
+            apart("-c", "core.splitIndex=false", "read-tree", self.commit(name))
+            yield apart
+
+
+def _state(file: Path, status: os.stat_result) -> bytes:
+    if not stat.S_ISREG(status.st_mode):
+        return b">" + os.fsencode(file.readlink())
+    with open(file, "rb", opener=_never_waiting) as content:
+        return b"%d" % (status.st_mode & 0o100) + hashlib.file_digest(content, "sha256").digest()
 
 
 def _is_own(path: str) -> bool:

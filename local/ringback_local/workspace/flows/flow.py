@@ -21,6 +21,7 @@ from ringback_runtime.policy.places import WORKSPACE
 FOLDER = f"{WORKSPACE}/flows"
 
 _MOST_CRITERIA = 50
+_CHECKED = re.compile(r"(.+)=>\s*`\s*([^`\s][^`]*)`\.?")
 _BULLET = re.compile(r"^(?:[-*+\u2022]|\d+[.)])\s+(?:\[[ xX]\]\s*)?")
 
 
@@ -79,7 +80,7 @@ class Flow(Stored):
     @property
     def listed_criteria(self) -> str:
         return "\n".join(
-            f"{number}. {each.text}" + f" => {each.command}" * bool(each.command)
+            f"{number}. {each.text}" + f" => `{each.command}`" * bool(each.command)
             for number, each in enumerate(self.criteria, 1)
         )
 
@@ -87,13 +88,13 @@ class Flow(Stored):
 def start_flow(workspace: Workspace, name: str, criteria: str) -> Flow:
     workspace.require("flows")
     lines = [_BULLET.sub("", line.strip()) for line in criteria.splitlines()]
-    parts = [line.partition(" => ") for line in lines if line and not line.startswith("#")]
+    parts = [_criterion(line) for line in lines if line and not line.startswith("#")]
     if not 0 < len(parts) <= _MOST_CRITERIA:
         raise RingbackError(f"give from 1 to {_MOST_CRITERIA} criteria, one on each line")
     flow = Flow(
         name=_name(name),
         base=workspace.sources.commit(),
-        criteria=[Criterion(text=a.strip(), command=b.strip(" `") or None) for a, _, b in parts],
+        criteria=parts,
     )
     flow.seal = flow.sealed()
     with workspace.locked():
@@ -152,6 +153,14 @@ def dismiss(workspace: Workspace, name: str, number: int, reason: str) -> None:
         if not reason.strip():
             raise RingbackError("say why it is dismissed")
         flow.review.findings[number - 1].dismissed_because = reason.strip()
+
+
+def _criterion(line: str) -> Criterion:
+    if found := _CHECKED.fullmatch(line):
+        return Criterion(text=found[1].strip(), command=found[2].strip())
+    if "=>" in re.sub("`[^`]*`", "", line):
+        raise RingbackError(f"put the command after => in backticks, or else the => itself: {line}")
+    return Criterion(text=line)
 
 
 def _name(typed: str) -> str:

@@ -80,9 +80,11 @@ def _leaks(workspace: Workspace, flow: Flow) -> list[str]:
     sources = workspace.sources
     own = (path for path in sources.everything if path.startswith(f"{WORKSPACE}/"))
     found = sweep(workspace, [*sources.changed_since(flow.base), *own], only_secrets=True)
+    in_messages = workspace.scanner.secrets(sources.messages_since(flow.base))
     commits = sources.added_by_commits(flow.base).items()
     return [
         *(f"{path} line {hits[0].line} holds one" for path, hits in found.hits.items()),
+        *["a commit's message holds one"] * bool(in_messages),
         *(f"{path} {why}" for path, why in found.skipped.items()),
         *(f"commit {name} added one" for name, added in commits if _adds_one(workspace, added)),
     ]

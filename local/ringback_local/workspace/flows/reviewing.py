@@ -39,7 +39,8 @@ def review_flow(installation: Installation, workspace: Workspace, name: str) -> 
             return "Noted."
 
     tools = (List, Skim, Conclude)
-    reading = have_read(installation, workspace.root, "review", _brief(workspace, flow), tools)
+    brief = installation.context().redact(_brief(workspace, flow))
+    reading = have_read(installation, workspace.root, "review", brief, tools)
     if not concluded:
         raise RingbackError(
             f"the reviewer did not conclude. {reading.stopped_because}".rstrip(". ")
@@ -60,14 +61,14 @@ def _brief(workspace: Workspace, flow: Flow) -> str:
         raise RingbackError("nothing has changed since the flow began")
     if len(diff := sources.diff_since(flow.base)) > _LONGEST_DIFF:
         diff = "It is too long to give here, so read the files."
-    new = set(sources.untracked())
+    new = set(sources.new_since(flow.base))
     listed = "\n".join(path + " (new: read it)" * (path in new) for path in changed)
     parts = (
         f"Review the flow {flow.name}. Its acceptance criteria:\n{flow.listed_criteria}",
         untrusted(listed, kind="changed files"),
         untrusted(diff, kind="diff"),
     )
-    return workspace.redact(encodable("\n\n".join(parts)))
+    return encodable("\n\n".join(parts))
 
 
 def _remark(workspace: Workspace, finding: _Finding) -> Remark:

@@ -73,6 +73,13 @@ class Graph:
         tests = [path for path in self.tests if path in reached]
         return Affected(sorted(reached.difference(changed)), tests)
 
+    def tests_that_load(self, changed: Collection[str]) -> list[str]:
+        """More than `affected` gives: also those that load it only by a package's `__init__`."""
+        reached = set(changed)
+        while (wider := self._reached_from(reached)) != reached:
+            reached = wider
+        return [path for path in self.tests if path in reached]
+
     def find(self, name: str) -> list[tuple[str, Symbol]]:
         """Those of that name, or failing that, those whose name holds it."""
         every = [(path, each) for path, known in self.details.items() for each in known.symbols]

@@ -55,15 +55,32 @@ def indexed(workspace: Workspace) -> Index:
     for path, (digest, facts) in _parse_all(workspace, list(stale)).items():
         entries[path] = _Entry(stale[path] if digest else "", digest, facts)
     if entries != known:
-        body = json.dumps(entries, separators=(",", ":")).encode()
-        workspace.keep(_NAME, _heading(body) + b"\n" + body)
+        workspace.keep(_NAME, _packed(entries))
     return Index({path: entries[path].facts for path in sorted(entries)}, list(stale))
+
+
+def _packed(entries: dict[str, _Entry]) -> bytes:
+    """A heading, a table, and then a line of details for each row, which is not parsed to load."""
+    rows = [
+        (path, stamp, digest, facts.imports, facts.is_program, facts.problem)
+        for path, (stamp, digest, facts) in entries.items()
+    ]
+    details = (each.facts.details for each in entries.values())
+    body = "\n".join([json.dumps(rows, separators=(",", ":")), *details]).encode()
+    return _heading(body) + b"\n" + body
 
 
 def _loaded(kept: bytes | None) -> dict[str, _Entry]:
     heading, _, body = (kept or b"").partition(b"\n")
-    entries = json.loads(body) if heading == _heading(body) else {}
-    return {path: _Entry(at, of, Facts(*facts)) for path, (at, of, facts) in entries.items()}
+    if heading != _heading(body):
+        return {}
+    rows, *details = body.decode().split("\n")
+    return {
+        path: _Entry(stamp, digest, Facts(imports, packed, is_program, problem))
+        for (path, stamp, digest, imports, is_program, problem), packed in zip(
+            json.loads(rows), details, strict=True
+        )
+    }
 
 
 def _heading(body: bytes) -> bytes:

@@ -19,29 +19,33 @@ class JavaScriptImports:
     def __init__(self, paths: Collection[str], read: Callable[[str], str]) -> None:
         self._paths, self._read = paths, read
         self._file, self._aliases = cache(self._find_file), cache(self._aliases_in)
-        self._settings = cache(self._read_settings)
+        self._settings, self._from = cache(self._read_settings), cache(self._files_from)
 
     def files(self, importer: str, written: str) -> Collection[str]:
-        folder, written = importer.rpartition("/")[0], written.partition("?")[0]
+        return self._from(importer.rpartition("/")[0], written)
+
+    def _files_from(self, folder: str, written: str) -> Collection[str]:
+        written = written.partition("?")[0]
         if written.startswith("."):
             return self._file(posixpath.join(folder, written))
         return next(filter(None, map(self._file, self._meanings(folder, written))), ())
 
     def _meanings(self, folder: str, written: str) -> Iterator[str]:
-        for pattern, targets in self._aliases(folder).items():
-            before, star, after = pattern.partition("*")
-            if written == pattern or (
-                star and written.startswith(before) and written.endswith(after)
-            ):
-                rest = written[len(before) : len(written) - len(after)]
-                yield from (target.replace("*", rest) for target in targets)
+        yield from _mapped(self._aliases(folder), written, is_map=True)
+        if written.startswith("#"):
+            while folder and f"{folder}/package.json" not in self._paths:
+                folder = posixpath.dirname(folder)
+            imports = self._settings(posixpath.join(folder, "package.json")).get("imports")
+            yield from (posixpath.join(folder, each) for each in _mapped(imports, written))
         parts = written.split("/")
         length = 2 if written.startswith("@") else 1
         if (package := self._packages.get("/".join(parts[:length]))) is not None:
-            folder, main = package
-            inside = "/".join(parts[length:])
-            for each in (f"src/{inside}", inside or main, inside):
-                yield posixpath.join(folder, each)
+            settings, inside = self._settings(package), "/".join(parts[length:])
+            declared = _mapped(settings.get("exports"), f"./{inside}" if inside else ".")
+            usual = (f"src/{inside}", inside or str(settings.get("main", "")), inside)
+            yield from (
+                posixpath.join(posixpath.dirname(package), each) for each in (*declared, *usual)
+            )
 
     def _find_file(self, path: str) -> Collection[str]:
         path = posixpath.normpath(path)
@@ -51,11 +55,10 @@ class JavaScriptImports:
         return next(((each,) for each in tries if each in self._paths), ())
 
     @cached_property
-    def _packages(self) -> dict[str, tuple[str, str]]:
-        """The repository's own, by name: each one's folder and main file."""
+    def _packages(self) -> dict[str, str]:
+        """The manifests of the repository's own, by name."""
         manifests = (each for each in self._paths if posixpath.basename(each) == "package.json")
-        settings = ((posixpath.dirname(each), self._settings(each)) for each in sorted(manifests))
-        return {str(s.get("name")): (folder, str(s.get("main", ""))) for folder, s in settings}
+        return {str(self._settings(each).get("name")): each for each in sorted(manifests)}
 
     def _aliases_in(self, folder: str) -> Aliases:
         names = ("tsconfig.json", "tsconfig.app.json", "jsconfig.json")
@@ -63,15 +66,17 @@ class JavaScriptImports:
         found = next(filter(None, map(self._declared_in, files)), None)
         return found or (self._aliases(posixpath.dirname(folder)) if folder else {})
 
-    def _declared_in(self, file: str) -> Aliases:
-        for _ in range(_MOST_EXTENDED):
-            settings, folder = self._settings(file), posixpath.dirname(file)
-            with suppress(AttributeError, KeyError, TypeError):  # It has none that make sense.
-                if aliases := _aliases(settings["compilerOptions"], folder):
-                    return aliases
-            parent = str(settings.get("extends")).removesuffix(".json")
-            file = posixpath.normpath(posixpath.join(folder, f"{parent}.json"))
-        return {}
+    def _declared_in(self, file: str, depth: int = 0) -> Aliases:
+        settings, folder = self._settings(file), posixpath.dirname(file)
+        with suppress(AttributeError, KeyError, TypeError):  # It has none that make sense.
+            if aliases := _aliases(settings["compilerOptions"], folder):
+                return aliases
+        names = _texts(settings.get("extends"))[-_MOST_EXTENDED:] if depth < _MOST_EXTENDED else []
+        parents = (
+            posixpath.join(folder, f"{each.removesuffix('.json')}.json") for each in names[::-1]
+        )
+        inherited = (self._declared_in(posixpath.normpath(each), depth + 1) for each in parents)
+        return next(filter(None, inherited), {})
 
     def _read_settings(self, path: str) -> dict[str, Any]:
         if path not in self._paths:
@@ -85,8 +90,25 @@ class JavaScriptImports:
 def _aliases(options: dict[str, Any], folder: str) -> Aliases:
     base = posixpath.join(folder, options.get("baseUrl", ""))
     paths = options.get("paths", {}) | ({"*": ["*"]} if "baseUrl" in options else {})
-    longest_first = sorted(paths, key=len, reverse=True)
-    return {each: [posixpath.join(base, to) for to in paths[each]] for each in longest_first}
+    return {each: [posixpath.join(base, to) for to in targets] for each, targets in paths.items()}
+
+
+def _mapped(table: object, written: str, *, is_map: bool = False) -> Iterator[str]:
+    """What `written` stands for, under any condition, by patterns that may hold one star."""
+    if not isinstance(table, dict) or not (is_map or any(key[:1] in ".#" for key in table)):
+        table = {".": table}
+    for pattern in sorted(table, key=len, reverse=True):
+        before, star, after = pattern.partition("*")
+        if written == pattern or (star and written.startswith(before) and written.endswith(after)):
+            rest = written[len(before) : len(written) - len(after)]
+            yield from (each.replace("*", rest) for each in _texts(table[pattern]))
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        inner = value.values() if isinstance(value, dict) else value
+        return [text for each in inner for text in _texts(each)]
+    return [value] if isinstance(value, str) else []
 
 
 def _lenient(text: str) -> object:

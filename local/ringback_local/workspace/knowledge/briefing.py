@@ -10,11 +10,11 @@ from ringback_local.workspace.setting_up import rendered
 from ringback_runtime.text.literal import visible
 
 _MOST_RELEVANT = 8
-_LONGEST_SECTION = 2500
+_LONGEST_SECTION = 4000
 
 
 def briefing(workspace: Workspace, request: str) -> str:
-    """Every constraint and rule, and the other entries that share words with the request."""
+    """The constraints and rules, and the other entries that share words with the request."""
     workspace.require()
     sections: dict[str, Iterable[str]] = {}
     if workspace.has("memory"):
@@ -47,4 +47,4 @@ def _fitted(workspace: Workspace, texts: Iterable[str]) -> list[str]:
         else:
             lines.append(visible(text).replace("\n", "\n  "))
             left -= len(text)
-    return lines + [f"({missed} more, left out here.)"] * bool(missed)
+    return lines + [f"({missed} more, left out here. Read them in .metaproject.)"] * bool(missed)

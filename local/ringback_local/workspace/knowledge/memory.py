@@ -42,6 +42,13 @@ class Entry:
     def terms(self) -> set[str]:
         return set(terms_in(self.text))
 
+    @property
+    def label(self) -> str:
+        replaced = self.page.field("supersedes")
+        return (
+            f"{self.name} ({self.kind}, {self.status}{f', supersedes {replaced}' * bool(replaced)})"
+        )
+
     def as_json(self) -> dict[str, str | None]:
         more = ("date", "source", "supersedes", "superseded_by")
         known = {"name": self.name, "kind": self.kind, "status": self.status, "text": self.text}
@@ -92,9 +99,13 @@ class Memory:
             live = self.with_status("draft", "accepted")
             twin = next((each for each in live if _wording(each.text) == _wording(text)), None)
             old = self._replaceable(supersedes, twin) if supersedes else None
-            entry = twin or self._draft(kind, text, source, old)
+            entry = twin or self._new(text, source)
+            if accepted or entry.status == "draft":
+                self._describe(entry, kind, old)
+            elif old or kind != entry.kind:
+                raise RingbackError(f"{entry.name} already says that; only the owner can change it")
             if accepted:
-                self._accept(entry, old)
+                self._accept(entry)
         resembles = [name for name in self.resembling(entry) if not old or name != old.name]
         return Added(entry, twin is None, resembles)
 
@@ -103,7 +114,7 @@ class Memory:
             self._load()
             if (entry := self.named(name)).status == "superseded":
                 raise RingbackError(f"{entry.name} is superseded; remember it afresh instead")
-            self._accept(entry, None)
+            self._accept(entry)
         return entry
 
     def reject(self, name: str) -> None:
@@ -116,19 +127,24 @@ class Memory:
             raise RingbackError(f"there is no entry {name}; see: ringback workspace.memory")
         return entry
 
-    def _draft(self, kind: str, text: str, source: str, old: Entry | None) -> Entry:
+    def _new(self, text: str, source: str) -> Entry:
         today = datetime.now().astimezone().date().isoformat()
-        front = {"kind": kind, "status": "draft", "date": today, "source": source}
+        front = {"kind": "", "status": "draft", "date": today, "source": source}
         page = Page(unused_path(self._workspace, FOLDER, text), text, front)
-        revise(self._workspace, page, **({"supersedes": old.name} if old else {}))
-        self.entries[page.name] = Entry(page, kind, "draft")
-        return self.entries[page.name]
+        return self.entries.setdefault(page.name, Entry(page, "", "draft"))
 
-    def _accept(self, entry: Entry, old: Entry | None) -> None:
-        if not old and entry.status == "draft" and (name := entry.page.field("supersedes")):
-            old = self._replaceable(name, entry)
-        replacing = {"supersedes": old.name} if old else {}
-        revise(self._workspace, entry.page, status="accepted", **replacing)
+    def _describe(self, entry: Entry, kind: str, old: Entry | None) -> None:
+        """What is asked for now replaces what a draft of the same words asked for."""
+        if entry.status == "draft":
+            entry.page.front.pop("supersedes", None)
+        revise(self._workspace, entry.page, kind=kind, **({"supersedes": old.name} if old else {}))
+        entry.kind = kind
+
+    def _accept(self, entry: Entry) -> None:
+        old = self.entries.get(entry.page.field("supersedes"))
+        if old and entry.status == "draft":
+            self._replaceable(old.name, entry)
+        revise(self._workspace, entry.page, status="accepted")
         entry.status = "accepted"
         if old:
             # Not scanned again: an entry that the scan objects to must be able to be retired.

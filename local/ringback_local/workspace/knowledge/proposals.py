@@ -1,7 +1,6 @@
 """Files what a task's agent proposed, as drafts."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,12 +13,10 @@ from ringback_local.workspace.knowledge.wiki import Wiki
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.evidence import counted
 
-_MOST_PROPOSALS = 5
+_MOST_PROPOSALS, _LONGEST_PAGE = 5, 20_000
 
 
-def file_proposals(
-    workspace: Workspace, folder: Path, source: str, redact: Callable[[str], str]
-) -> str:
+def file_proposals(workspace: Workspace, folder: Path, source: str) -> str:
     """Returns a sentence for the owner, if there is anything to say."""
     filed, files = 0, []
     with suppress(OSError):
@@ -28,8 +25,7 @@ def file_proposals(
     for file in files[:_MOST_PROPOSALS]:
         try:
             text = read(file).decode("utf-8-sig")
-            workspace.require_clean(text, "that")
-            filed += _file(workspace, re.split(r"[\W\d_]", file.name)[0], redact(text), source)
+            filed += _file(workspace, re.split(r"[\W\d_]", file.name)[0], text, source)
         except (OSError, RingbackError, ToolError, ValueError):
             refused += 1
     said = [f"It proposed {counted(filed, 'draft').lower()} for the workspace."] * bool(filed)
@@ -39,6 +35,8 @@ def file_proposals(
 
 def _file(workspace: Workspace, kind: str, text: str, source: str) -> bool:
     if kind == "page":
+        if not 0 < len(text.strip()) <= _LONGEST_PAGE:
+            raise RingbackError("it is empty, or too long")
         wiki = Wiki(workspace)
         return wiki.propose(text, source).path not in wiki.pages
     return Memory(workspace).add(kind, text, source=source).is_new

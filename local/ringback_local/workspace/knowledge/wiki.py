@@ -60,9 +60,16 @@ class Wiki:
     def path_of(self, name: str) -> str:
         """That of the page, or else the memory entry, which a `[[name]]` means."""
         plain = _plain(name.removesuffix(".md"))
-        known = (*self.pages, *self._workspace.listed(memory.FOLDER, "*.md"))
-        fitting = (each for each in known if f"/{_plain(each)}".endswith(f"/{plain}.md"))
-        return next(fitting, f"{FOLDER}/{plain}.md")
+        return self._by_name.get(plain, f"{FOLDER}/{plain}.md")
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        names: dict[str, str] = {}
+        for path in (*self.pages, *self._workspace.listed(memory.FOLDER, "*.md")):
+            steps = _plain(path.removesuffix(".md")).split("/")
+            for first in range(len(steps)):
+                names.setdefault("/".join(steps[first:]), path)
+        return names
 
     def propose(self, text: str, source: str) -> Page:
         if twin := next((each for each in self.pages.values() if each.body == text.strip()), None):

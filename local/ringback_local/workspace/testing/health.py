@@ -143,10 +143,10 @@ def _counted(aspect: Aspect, linter: Linter, shell: Shell) -> Reading:
     if ran.status != 0:
         reading.detail = shortened_output(ran.output)
         reading.words, reading.value = f"{faults} finding{'s' * (faults != 1)}", faults
-    if ran.status is None or (ran.status and not faults):
+    if ran.status != 0 and not (faults and ran.status and ran.status in linter.finding_statuses):
         # An audit needs the network, and the lack of that says nothing of the project.
         reading.status = "missing" if aspect == "audit" else "fail"
-        reading.words, reading.value = f"{linter.name} failed, and gave no count", None
+        reading.words, reading.value = f"{linter.name} did not finish", None
     return reading
 
 

@@ -1,14 +1,13 @@
 """The tools that count a project's faults, and which of them a project is set up for."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.formats import Aspect
-from ringback_local.workspace.graph.languages import Family, family_of
-from ringback_local.workspace.plain_files import Unreadable
+from ringback_local.workspace.graph.languages import Family
+from ringback_local.workspace.testing.parts import outermost_parts
 
 _AT_A_LINE = r"^\S[^\n:]*:\d+:"
 
@@ -21,6 +20,8 @@ class Linter:
     """Matches once for each fault in what it prints."""
     sign: str = ""
     """Matches a file's name, or the project's settings, where this is the one to use."""
+    finding_statuses: Container[int] = (1,)
+    """Any other means that it stopped short, so its count is too low."""
 
 
 _PYTHON_AUDIT = (
@@ -44,7 +45,7 @@ _LINTERS: dict[tuple[Aspect, Family], tuple[Linter, ...]] = {
         Linter("eslint", "eslint .", r"^ +\d+:\d+ +error "),
     ),
     ("types", "javascript"): (
-        Linter("tsc", "tsc --noEmit --pretty false", r"error TS\d+", r"^tsconfig\.json$"),
+        Linter("tsc", "tsc --noEmit --pretty false", r"error TS\d+", r"^tsconfig\.json$", (1, 2)),
     ),
     ("audit", "javascript"): (
         Linter("pnpm audit", "pnpm audit --json", r'"vulnerable_versions"', r"^pnpm-lock\.yaml$"),
@@ -52,36 +53,21 @@ _LINTERS: dict[tuple[Aspect, Family], tuple[Linter, ...]] = {
     ),
     ("lint", "go"): (
         Linter("golangci-lint", "golangci-lint run", sign=r"^\.golangci\."),
-        Linter("go vet", "go vet ./..."),
+        Linter("go vet", "go vet ./...", finding_statuses=(1, 2)),
     ),
-    ("types", "go"): (Linter("go build", "go build -o /dev/null ./..."),),
-    ("audit", "go"): (Linter("govulncheck", "govulncheck ./...", r"^Vulnerability #"),),
+    ("types", "go"): (Linter("go build", "go build -o /dev/null ./...", finding_statuses=(1, 2)),),
+    ("audit", "go"): (Linter("govulncheck", "govulncheck ./...", r"^Vulnerability #", "", (3,)),),
 }
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "mypy.ini")
-_MANIFESTS: dict[Family, tuple[str, ...]] = {
-    "python": ("pyproject.toml", "setup.py", "requirements.txt"),
-    "javascript": ("package.json",),
-    "go": ("go.mod",),
-}
 
 
 def linters_for(workspace: Workspace, aspect: Aspect) -> Iterator[Linter]:
     if isinstance(command := workspace.config.health.get(aspect), str):
-        yield Linter(command, command)
+        yield Linter(command, command, finding_statuses=range(1, 126))
         return
-    files = workspace.sources.files
-    evidence = "\n".join([*(path for path in files if "/" not in path), *_settings(workspace)])
-    # A few scripts beside a project in another language have no tools of their own.
-    declared = [family for family, names in _MANIFESTS.items() if files.keys() & names]
-    for family in declared or sorted(set(filter(None, map(family_of, files)))):
-        fitting = (
-            each for each in _LINTERS[aspect, family] if re.search(each.sign, evidence, re.M)
-        )
-        if linter := next(fitting, None):
-            yield linter
-
-
-def _settings(workspace: Workspace) -> Iterator[str]:
-    for name in _SETTINGS:
-        with suppress(Unreadable):
-            yield workspace.sources.read(name).decode("utf-8-sig", "replace")
+    for part in outermost_parts(workspace):
+        evidence = "\n".join([*part.files, *map(part.text, _SETTINGS)])
+        for each in _LINTERS[aspect, part.family]:
+            if re.search(each.sign, evidence, re.MULTILINE):
+                yield replace(each, name=part.naming(each.name), command=part.running(each.command))
+                break

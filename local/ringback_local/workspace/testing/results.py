@@ -15,7 +15,9 @@ from ringback_local.workspace.testing.runners import Runner
 
 MOST_NAMED = 200
 
-_PROSE = re.compile(r"\.(?:md|rst)$|(?:^|/)(?:LICEN[CS]E[^/]*|\.gitignore)$")
+_PROSE = re.compile(
+    r"^(?:docs?/.*|[^/]*)\.(?:md|rst)$|(?:^|/)(?:LICEN[CS]E[^/]*|README[^/]*|\.gitignore)$"
+)
 
 
 @dataclass
@@ -35,11 +37,12 @@ class Result:
     """Only JUnit XML names them."""
     output: str = ""
     coverage: float | None = None
+    has_run: bool = True
 
     @property
     def words(self) -> str:
         if self.status == "missing":
-            return f"{self.runner} is missing"
+            return "no test ran" if self.has_run else f"{self.runner} is missing"
         if self.failed:
             return f"{self.failed} of {self.failed + self.passed} failed"
         if self.status == "fail":
@@ -55,7 +58,7 @@ def tests_for(graph: Graph, changed: Collection[str]) -> list[str] | None:
     if known.isdisjoint(changed):
         return []
     # What a skipped file imports is unknown, so it may be any of these.
-    tests = graph.affected({*changed, *graph.skipped}).tests
+    tests = graph.tests_that_load({*changed, *graph.skipped})
     return tests if len(tests) <= MOST_NAMED else None
 
 
@@ -66,7 +69,9 @@ def run_tests(shell: Shell, runners: Sequence[Runner], tests: Sequence[str] | No
 
 def run_with_coverage(shell: Shell, runner: Runner) -> Result:
     """Without it, if its tool is missing."""
-    if (tool := runner.coverage) is None or shell(tool.probe).status != 0:
+    if (tool := runner.coverage) is None or shell(
+        runner.line(tool.probe, None, shell.scratch)
+    ).status != 0:
         return _run(shell, runner, runner.command, None)[0]
     result, ran = _run(shell, runner, tool.command, None)
     with suppress(IndexError, ValueError):
@@ -80,7 +85,7 @@ def _run(
     report = shell.new_file().with_suffix(".xml")
     ran = shell(runner.line(command, tests, report))
     if ran.is_missing:
-        return Result(runner.name, "missing"), ran
+        return Result(runner.name, "missing", has_run=False), ran
     result = Result(runner.name, "pass")
     if not _count_report(result, shell.contents(report)):
         result.failed, total = count_tests(ran.output)
@@ -91,6 +96,8 @@ def _run(
         unsaid = [f"{f.test}: {f.message}" for f in result.failures if f.message not in ran.output]
         late = ["It ran out of time."] if ran.status is None else []
         result.output = shortened_output("\n".join([ran.output.rstrip(), *unsaid, *late]).strip())
+    elif not result.passed and (runner.family or result.skipped):
+        result.status = "missing"  # Only a command of the owner's may pass with no count.
     return result, ran
 
 

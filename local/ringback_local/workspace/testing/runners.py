@@ -3,15 +3,17 @@
 import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from ringback_local.checks.proposing import python_check
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.languages import Family, family_of, is_test
-from ringback_local.workspace.plain_files import Unreadable
+from ringback_local.workspace.testing.parts import Part, parts_of
 
 
 @dataclass(frozen=True)
@@ -27,25 +29,31 @@ class Coverage:
 class Runner:
     name: str
     family: Family | None
-    """None: it takes the tests of every language."""
+    """None for a command of the owner's."""
     command: str
     """With places for `{files}` and for the `{report}`."""
     coverage: Coverage | None = None
     everything: str = ""
     """What stands for the files when all are to be run."""
+    part: Part | None = None
+    tests: Collection[str] | None = None
+    """None: any."""
 
     def share_of(self, tests: Collection[str]) -> list[str]:
-        return [path for path in tests if self.family in (None, family_of(path))]
+        return [path for path in tests if self.tests is None or path in self.tests]
 
     def line(self, command: str, tests: Sequence[str] | None, report: Path) -> str:
-        named = [f"./{path}" if path.startswith("-") else path for path in tests or ()]
+        folder = self.part.folder if self.part else ""
+        inside = (posixpath.relpath(f"/{path}", f"/{folder}") for path in tests or ())
+        named = [f"./{path}" if path.startswith("-") else path for path in inside]
         if self.family == "go":
             named = sorted({f"./{posixpath.dirname(path)}" for path in named})
         words = {
             "{files}": shlex.join(named) or self.everything,
             "{report}": shlex.quote(str(report)),
         }
-        return re.sub(r"\{files\}|\{report\}", lambda place: words[place[0]], command)
+        line = re.sub(r"\{files\}|\{report\}", lambda place: words[place[0]], command)
+        return self.part.running(line) if self.part else line
 
 
 def _in_python(name: str, arguments: str) -> Runner:
@@ -114,22 +122,34 @@ _JAVASCRIPT = ((r'"vitest\b', _VITEST), (r'"jest\b', _JEST), (r'"mocha\b', _MOCH
 def runners_of(workspace: Workspace) -> list[Runner]:
     if command := workspace.config.test_command:
         return [Runner("test_command", None, command)]
-    families = {family_of(path) for path in workspace.sources.files if is_test(path)}
-    found = [
-        _for_python(workspace.root) if "python" in families else None,
-        _for_javascript(workspace) if "javascript" in families else None,
-        _GO if "go" in families else None,
+    parts, shares = parts_of(workspace), defaultdict(set)
+    named = cache(_named_by)
+    for path in filter(is_test, workspace.sources.files):
+        if family := family_of(path):
+            around = [each for each in parts if each.family == family and each.holds(path)]
+            nearest = (each for each in reversed(around) if named(each))
+            shares[next(chain(nearest, around), Part("", family, workspace.sources))].add(path)
+    runners = ((part, named(part) or _usual(part)) for part in shares)
+    return [
+        replace(runner, name=part.naming(runner.name), part=part, tests=shares[part])
+        for part, runner in runners
     ]
-    return list(filter(None, found))
 
 
-def _for_python(root: Path) -> Runner:
-    _, is_unittest, discovery = (python_check(root) or "").partition("-m unittest")
-    return replace(_UNITTEST, everything=discovery) if is_unittest else _PYTEST
+def _named_by(part: Part) -> Runner | None:
+    if part.family != "javascript":
+        return _GO if part.family == "go" else None
+    package = part.text("package.json")
+    return next((runner for name, runner in _JAVASCRIPT if re.search(name, package)), None)
 
 
-def _for_javascript(workspace: Workspace) -> Runner:
-    with suppress(Unreadable):
-        package = workspace.sources.read("package.json").decode(errors="replace")
-        return next((runner for name, runner in _JAVASCRIPT if re.search(name, package)), _NODE)
-    return _NODE
+def _usual(part: Part) -> Runner:
+    if part.family != "python":
+        return _NODE
+    check = python_check(part.sources.root / part.folder) or ""
+    _, is_unittest, discovery = check.partition("-m unittest")
+    if folder := discovery.removeprefix(" discover "):
+        # Discovery lets a test import its neighbours, so naming one must too.
+        command = f"PYTHONPATH={folder}${{PYTHONPATH:+:$PYTHONPATH}} {_UNITTEST.command}"
+        return replace(_UNITTEST, command=command, everything=discovery)
+    return _UNITTEST if is_unittest else _PYTEST
