@@ -97,7 +97,8 @@ def test_tasks_can_be_managed_while_serve_is_stopped(terminal, orchard):
     assert terminal.json("task.cancel", "1")["state"] == "cancelled"
     assert "is cancelled" in terminal.failure("task.cancel", "1")
     assert terminal.json("task.resume", "1")["state"] == "queued"
-    assert "one command at a time" in terminal.failure("task.start", "fix", "doctor")
+    for stray in ("doctor", "task.list"):
+        assert "one command at a time" in terminal.failure("task.start", "fix", stray)
     assert "no task 7" in terminal.failure("task.show", "7")
     assert "its number" in terminal.failure("task.show", "seven")
 

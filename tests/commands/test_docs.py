@@ -17,3 +17,8 @@ def test_every_command_is_documented():
 def test_every_rule_is_documented():
     page = PAGE.with_name("policy.md").read_text()
     assert [rule.name for rule in RULES if f"`{rule.name}`" not in page] == []
+
+
+def test_a_command_is_the_same_when_only_its_own_modules_are_loaded():
+    whole = collection()
+    assert [n for n in whole.task_names if collection(wanted=n)[n].body is not whole[n].body] == []

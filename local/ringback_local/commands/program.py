@@ -4,8 +4,8 @@ import gc
 import os
 import re
 import sys
+from importlib import import_module
 from importlib.metadata import version
-from types import ModuleType
 from typing import Any
 
 from invoke.collection import Collection
@@ -13,76 +13,60 @@ from invoke.exceptions import Exit, ParseError
 from invoke.program import Program
 from invoke.tasks import Task
 
-from ringback_local.commands import (
-    access,
-    approvals,
-    aws,
-    backup,
-    basics,
-    config,
-    desk,
-    guarding,
-    machine,
-    memory,
-    notifying,
-    page,
-    pin,
-    plugins,
-    policy,
-    project,
-    recalling,
-    reports,
-    running,
-    schedule,
-    service,
-    speech,
-    task,
-    task_files,
-    tools,
-    workspace,
-    workspace_code,
-    workspace_flows,
-    workspace_knowledge,
-)
 from ringback_local.commands.declaring import HELP_FLAGS
 from ringback_local.commands.safe import SAFE
 from ringback_local.upgrades.releases import hand_over
 
+_ONE_COMMAND = "give one command at a time, and put text with spaces in quotes"
+# Each module's commands that stand alone.
+_ALONE = {
+    "access": ("pair", "deny", "revoke"),
+    "aws": ("deploy", "teardown", "worker"),
+    "backup": ("export", "import"),
+    "basics": ("serve", "setup", "doctor", "demo"),
+    "guarding": ("away", "back", "lockdown", "audit"),
+    "notifying": ("notify",),
+    "page": ("open",),
+    "recalling": ("recall", "forget"),
+    "running": ("status", "restart"),
+    "tools": ("tools",),
+}
+# Each group's modules, all of whose other commands are in it.
+_GROUPS = {
+    **{name: (name,) for name in ("access", "config", "machine", "memory", "pin", "plugins")},
+    **{name: (name,) for name in ("policy", "project", "schedule", "service", "speech")},
+    "approvals": ("approvals", "desk"),
+    "task": ("task", "task_files", "reports"),
+    "workspace": ("workspace", "workspace_code", "workspace_knowledge", "workspace_flows"),
+}
 
-def collection(*extra: Task[Any]) -> Collection:
-    knowing = _joined(workspace, workspace_code, workspace_knowledge, workspace_flows)
-    joined = (_joined(approvals, desk), _joined(task, task_files, reports), knowing)
-    groups = (config, machine, memory, pin, plugins, policy, project, schedule, service, *joined)
-    assisting = (recalling.recall, recalling.forget, tools.tools, notifying.notify)
-    starting = (basics.serve, page.open_, basics.setup, basics.doctor, basics.demo)
-    hosting = (aws.deploy, aws.teardown, aws.worker, backup.export, backup.import_)
-    pairing = (access.pair, access.deny, access.revoke)
-    lists = (access.list_, access.allow, access.policy, access.add_group, access.remove_group)
-    guards = (guarding.away, guarding.back, guarding.lockdown, guarding.audit)
-    commands = Collection(
-        *starting,
-        running.status,
-        running.restart,
-        *guards,
-        *assisting,
-        *hosting,
-        *pairing,
-        *extra,
-        *groups,
-        speech,
-        Collection("access", *lists),
-    )
+
+def collection(*extra: Task[Any], wanted: str = "") -> Collection:
+    """If `wanted` is a command, the modules that it does not need are not imported."""
+    alone = {module: names for module, names in _ALONE.items() if wanted in names}
+    groups = {name: each for name, each in _GROUPS.items() if wanted.startswith(f"{name}.")}
+    if not (alone or groups):
+        alone, groups = _ALONE, _GROUPS
+    commands = Collection(*extra)
+    for module, names in alone.items():
+        declared = _commands_in(module)
+        for name in names:
+            commands.add_task(declared[name])
+    for group, modules in groups.items():
+        members = (
+            each
+            for module in modules
+            for name, each in _commands_in(module).items()
+            if name not in _ALONE.get(module, ())
+        )
+        commands.add_collection(Collection(group, *members))
     for name in SAFE.intersection(commands.task_names):
         commands[name].is_safe = True
     return commands
 
 
-def _joined(group: ModuleType, *more: ModuleType) -> Collection:
-    commands = Collection.from_module(group)
-    for module in more:
-        for each in Collection.from_module(module).tasks.values():
-            commands.add_task(each)
-    return commands
+def _commands_in(module: str) -> dict[str, Task[Any]]:
+    return dict(Collection.from_module(import_module(f"{__package__}.{module}")).tasks)
 
 
 class _Ringback(Program):
@@ -107,22 +91,24 @@ class _Ringback(Program):
                 raise
             # invoke would repeat the word, which may be a secret in the wrong place.
             name = self.argv[1] if self.argv[1] in self.collection.task_names else None
-            problem = "unexpected argument" if name else "unknown command"
-            raise Exit(
-                f"{problem}; see: {self.binary} {f'{name} ' if name else ''}--help", 2
-            ) from None
-        if len(self.tasks) > 1:  # invoke would run `task.start fix doctor` as two commands.
-            raise Exit("give one command at a time, and put text with spaces in quotes", 2)
+            problem = f"unexpected argument; {_ONE_COMMAND}" if name else "unknown command"
+            usage = " ".join(filter(None, (self.binary, name, "--help")))
+            raise Exit(f"{problem}; see: {usage}", 2) from None
+        if len(self.tasks) > 1:  # invoke would run `task.start fix task.list` as two commands.
+            raise Exit(_ONE_COMMAND, 2)
 
 
 def main(*extra: Task[Any]) -> None:
     """`extra` commands belong to a checkout, so an upgrade does not take them over."""
-    gc.freeze()  # Collecting all that was imported only slows a command's exit.
     if not any(each.name in sys.argv[1:2] for each in extra):
         hand_over(os.environ, sys.argv[1:])
     # invoke would take a Telegram group's id, which is negative, for a run of short flags.
     arguments = [re.sub(r"^(?=-\d+$)", " ", word) for word in sys.argv[1:]]
     if any(word in HELP_FLAGS for word in arguments[1:]):
         arguments = ["--help", arguments[0]]
-    program = _Ringback(version("ringback"), collection(*extra), name="Ringback", binary="ringback")
+    gc.disable()  # Importing makes little garbage, and looking for it slows the start and the exit.
+    commands = collection(*extra, wanted="".join(sys.argv[1:2]))
+    gc.freeze()
+    gc.enable()
+    program = _Ringback(version("ringback"), commands, name="Ringback", binary="ringback")
     program.run(["ringback", *arguments])

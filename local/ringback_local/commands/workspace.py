@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from invoke.context import Context
 from invoke.exceptions import Exit
@@ -9,9 +10,9 @@ from invoke.exceptions import Exit
 from ringback_local.commands.declaring import command
 from ringback_local.commands.in_workspace import here
 from ringback_local.commands.output import say
-from ringback_local.desk.installing import HookSettings, briefing
-from ringback_local.desk.programs import PROGRAMS
-from ringback_local.installation import Installation
+
+if TYPE_CHECKING:
+    from ringback_local.desk.installing import HookSettings
 
 
 @command(modules="Some of: graph, tests, health, memory, wiki, skills, flows. Default: all.")
@@ -114,7 +115,11 @@ def uninstall_git_hooks(_: Context) -> None:
     _tell("Removed", uninstall(here()))
 
 
-def _desks() -> list[HookSettings]:
+def _desks() -> list["HookSettings"]:
+    from ringback_local.desk.installing import HookSettings, briefing
+    from ringback_local.desk.programs import PROGRAMS
+    from ringback_local.installation import Installation
+
     return [HookSettings(Installation(os.environ), each, briefing()) for each in PROGRAMS.values()]
 
 

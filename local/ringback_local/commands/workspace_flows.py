@@ -10,11 +10,7 @@ from invoke.exceptions import Exit
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.in_workspace import here, show
 from ringback_local.commands.output import print_json, say
-from ringback_local.commands.performing import perform_here
-from ringback_local.installation import Installation
-from ringback_runtime.access.lockdown import require_open
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.task import Task
 
 _NAME = "The flow's name."
 
@@ -45,7 +41,10 @@ def flow_start(_: Context, name: str, file: str) -> None:
 @command(name=_NAME, description="What the task is to do. It is told the criteria too.")
 def flow_task(_: Context, name: str, description: str) -> None:
     """Start a task for a flow."""
+    from ringback_local.commands.performing import perform_here
+    from ringback_local.installation import Installation
     from ringback_local.workspace.flows.flow import FlowTask, changing
+    from ringback_runtime.tasks.task import Task
 
     workspace, context = here(), Installation(os.environ).context()
     projects = context.settings.projects.items()
@@ -75,8 +74,10 @@ def flow_confirm(_: Context, name: str, number: str) -> None:
 @command(name=_NAME)
 def flow_review(_: Context, name: str) -> None:
     """Have a second agent, which can only read, review a flow's change."""
+    from ringback_local.installation import Installation
     from ringback_local.workspace import knowledge_answers
     from ringback_local.workspace.flows.reviewing import review_flow
+    from ringback_runtime.access.lockdown import require_open
 
     installation, workspace = Installation(os.environ), here()
     require_open(installation.context().read())
@@ -97,9 +98,11 @@ def flow_dismiss(_: Context, name: str, number: str, reason: str) -> None:
 @command(name=_NAME, json=JSON_HELP)
 def flow_complete(_: Context, name: str, json: bool = False) -> None:
     """Complete a flow, if its criteria, tests, health, review and secret scan all pass."""
+    from ringback_local.installation import Installation
     from ringback_local.workspace.flows.flow import FlowTask
     from ringback_local.workspace.flows.gates import complete
     from ringback_local.workspace.shell import own_shell
+    from ringback_runtime.tasks.task import Task
 
     def is_unfinished(listed: FlowTask) -> bool:
         task = Installation(os.environ).context().read().get(Task, str(listed.id))
