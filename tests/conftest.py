@@ -31,6 +31,7 @@ from tests.support.tunnel import Tunnel
 from tests.support.world import World
 
 MOST_OPEN_FILES = 200
+ABOUT_THE_WORKER = {"agent", "changes", "desk", "tools", "workspace"}
 IN_CI = bool(os.environ.get("CI"))
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Before any test's module loads boto3.
 
@@ -170,9 +171,11 @@ def gather(make_world):
 
 
 @pytest.fixture
-def live(environment, twilio, model, orchard, stand_in):
+def live(request, environment, twilio, model, orchard, stand_in):
     """The real `serve`, once the test starts it."""
     running = Live(environment, twilio, model, orchard)
+    if request.path.parent.name in ABOUT_THE_WORKER:  # Each costs seconds to start.
+        running.environment["RINGBACK_WEB_WORKERS"] = "1"
     yield running
     running.close()
 
