@@ -52,7 +52,7 @@ COMMANDS = [
     ("python -m ringback_local pair workspace.map", DENY, DENY),
     ("echo x > .MetaProject/flows/a.json", DENY, DENY),
     ("cp a.json .metaproject/flows", DENY, ALLOW),
-    ("git add .metaproject", ALLOW, ALLOW),
+    ("git add .metaproject", CONFIRM, ALLOW),
     # Commits and pushes. The allow for `git ...` covers neither.
     ("git commit -m 'Round up'", ASK, ALLOW),
     ("git commit -am x", ASK, ALLOW),

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from importlib.util import find_spec
 
 import pytest
@@ -33,6 +34,10 @@ print(json.dumps([(each, to) for each in graph.modules for to in imports(each) i
 
 def graph_of(repo):
     return Graph(Workspace.around(repo.path, os.environ))
+
+
+def imports_of(repo):
+    return {path: set(each) for path, each in graph_of(repo).imports.items()}
 
 
 def test_what_a_python_file_affects(bare):
@@ -84,7 +89,7 @@ def test_javascript_and_typescript(repo):
             "web/app.test.js": "import './app'",
         }
     )
-    imports = graph_of(repo).imports
+    imports = imports_of(repo)
     assert {path: each for path, each in imports.items() if each and ".py" not in path} == {
         "web/index.ts": {"web/price.ts", "web/data.json"},
         "web/app.tsx": {"packages/ui/src/index.tsx", "web/price.ts"},
@@ -112,7 +117,7 @@ def test_a_packages_exports_and_imports(repo):
             "app.js": "import 'kit'; import 'kit/x'; import 'a'",
         }
     )
-    imports = graph_of(repo).imports
+    imports = imports_of(repo)
     assert imports["app.js"] == {"kit/lib/main.js", "kit/lib/extra.js", "kit/util/a.js"}
     assert imports["kit/lib/main.js"] == {"kit/util/a.js"}
 
@@ -169,7 +174,7 @@ def test_a_file_that_kills_the_parser_costs_only_itself(repo, tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
     graph = Graph(Workspace.around(repo.path, environment))
     assert graph.skipped == {"fatal.py": "hangs or crashes the parser"}
-    assert graph.imports["later.py"] == {"harvest.py"}
+    assert graph.imports["later.py"] == ["harvest.py"]
 
 
 def test_only_what_changed_is_parsed_again(repo):
@@ -181,10 +186,24 @@ def test_only_what_changed_is_parsed_again(repo):
     repo.write({"a.py": "import c"})
     os.utime(repo.path / "a.py", ns=(times.st_atime_ns, times.st_mtime_ns))
     graph = graph_of(repo)
-    assert (graph.parsed, graph.imports["a.py"]) == (["a.py"], {"c.py"})
+    assert (graph.parsed, graph.imports["a.py"]) == (["a.py"], ["c.py"])
     index = repo.path / ".metaproject/data/index"
     index.write_bytes(index.read_bytes()[:-9])
     assert len(graph_of(repo).parsed) == 5
+
+
+def test_an_unchanged_file_follows_new_files_and_settings(repo):
+    def aliasing(target):
+        return {"tsconfig.json": json.dumps({"compilerOptions": {"paths": {"it": [target]}}})}
+
+    repo.write({"a.py": "import later", "app.ts": "import 'it'", "x.ts": "", "y.ts": ""})
+    assert imports_of(repo)["a.py"] == set()
+    repo.write({"later.py": ""})
+    assert imports_of(repo)["a.py"] == {"later.py"}
+    for name in ("x.ts", "y.ts"):
+        repo.write(aliasing(name))
+        time.sleep(2.1)  # Until then, the index does not trust the file's times.
+        assert imports_of(repo)["app.ts"] == {name}
 
 
 def test_the_map_is_ranked_and_keeps_to_its_budget(repo):

@@ -1,9 +1,10 @@
 """The course of one run: the agent works, Ringback checks, and a failure goes back once."""
 
+import os
 import re
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ringback_local.agents import attachments, endings, prompting
 from ringback_local.agents.background import background_for
@@ -16,15 +17,18 @@ from ringback_local.changes.records import Differences
 from ringback_local.checks.measuring import measure
 from ringback_local.checks.running import NO_CHECK, check_of, launch_of
 from ringback_local.tools.drafts import Drafts
-from ringback_local.worker.informed import Informed
 from ringback_local.worker.supervision import Supervision
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure
 from ringback_runtime.tasks.framing import untrusted
 from ringback_runtime.tasks.reporting import Answer
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.task import PLAIN_NAME, State, Task
+
+if TYPE_CHECKING:
+    from ringback_local.worker.informed import Informed
 
 _FRESH_START = "Its earlier conversation was lost, so it started afresh."
 _OUTPUT_SENT_BACK = 6000
@@ -43,13 +47,13 @@ class Work:
         self._site = replace(site, places=places)
         self._attachments = attachments.folder_in(site.run_folder)
         self._drafts = Drafts(self._installation, site)
-        self._informed = Informed(checkout, self._site, supervision)
+        self._informed = _informed(checkout, self._site, supervision)
         self._followups_done = len(checkout.task.followups)
         self._changed_at_start = self._changed_files() if checkout.task.run > 1 else None
 
     def outcome(self) -> Outcome:
         outcome = self._work()
-        news = (self._drafts.news, self._informed.news(), outcome.preface)
+        news = (self._drafts.news, self._informed.news() if self._informed else "", outcome.preface)
         outcome = replace(outcome, preface=" ".join(filter(None, news)))
         if outcome.evidence and outcome.evidence.measure:
             return replace(outcome, diff=describing.diff(self._checkout).detail)
@@ -108,7 +112,7 @@ class Work:
             )
             + self._drafts.instructions_for(task)
             + self._background.instructions
-            + self._informed.instructions_for(task),
+            + (self._informed.instructions_for(task) if self._informed else ""),
             session=task.session,
             forks=task.shares_session and task.session is not None,
             model=task.model,
@@ -138,9 +142,9 @@ class Work:
 
     def _test_early(self, ended: Ended) -> Ended:
         """The agent hears of a failure without waiting for the full check, which still decides."""
-        changed = (
-            self._changed_files() if ended.how == "done" and self._informed.tests_early else None
-        )
+        if not (ended.how == "done" and self._informed and self._informed.tests_early):
+            return ended
+        changed = self._changed_files()
         if not changed or changed == self._changed_at_start or not self._supervision.has_budget:
             return ended
         if not (output := self._informed.early_failure(changed)):
@@ -193,7 +197,17 @@ class Work:
         if (files := self._changed_files()) is None:
             return None
         found = measure(files, self._checkout.project.check)
-        return found.model_copy(update={"reach": self._informed.reach_of(files)})
+        found.reach = self._informed.reach_of(files) if self._informed else None
+        return found
+
+
+def _informed(checkout: Checkout, site: Site, supervision: Supervision) -> "Informed | None":
+    """Without a workspace, none of its code is even loaded."""
+    if not os.path.lexists(checkout.main / WORKSPACE / "manifest.json"):
+        return None
+    from ringback_local.worker.informed import Informed
+
+    return Informed(checkout, site, supervision)
 
 
 def _both(first: str, second: str, *, has_changed: bool) -> str:

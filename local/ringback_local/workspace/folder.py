@@ -107,7 +107,7 @@ class Workspace:
         if (content := self.content(path)) is None:
             return None
         try:
-            return content.decode("utf-8-sig").replace("\r\n", "\n")
+            return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError:
             raise damaged(path, "it is not saved as UTF-8") from None
 

@@ -1,7 +1,6 @@
 """Reads and writes in a repository, where any name may be a link or a pipe that a task left."""
 
 import os
-import secrets
 import stat
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def read_plain(path: str | Path, largest: int = LARGEST_FILE) -> bytes:
 def put(path: Path, content: bytes) -> None:
     """Readers see the old content or the new. The file keeps its permissions."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    draft = path.with_name(f".{os.urandom(8).hex()}.draft")
     try:
         with draft.open("xb") as file:
             file.write(content)

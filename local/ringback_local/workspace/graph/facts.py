@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 
@@ -33,9 +32,10 @@ class Details(NamedTuple):
 
 
 class Facts(NamedTuple):
-    imports: Sequence[str] = ()
+    """Its imports and details stay as JSON, since most questions need neither again."""
+
+    imports: str = "[]"
     details: str = "[[],{},0]"
-    """Left packed, since most questions need only the imports."""
     is_program: bool = False
     problem: str = ""
     """Why it was skipped."""

@@ -2,23 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.facts import Details, Symbol
-from ringback_local.workspace.graph.go_imports import GoImports
 from ringback_local.workspace.graph.index import indexed
-from ringback_local.workspace.graph.javascript_imports import JavaScriptImports
-from ringback_local.workspace.graph.languages import Family, family_of, is_found_by_name, is_test
-from ringback_local.workspace.graph.python_imports import PythonImports
-from ringback_local.workspace.plain_files import Unreadable
-
-
-class _Imports(Protocol):
-    def files(self, importer: str, written: str, /) -> Collection[str]: ...
+from ringback_local.workspace.graph.languages import is_found_by_name, is_test
 
 
 @dataclass(frozen=True)
@@ -32,25 +22,9 @@ class Affected:
 class Graph:
     def __init__(self, workspace: Workspace, also: Iterable[str] = ()) -> None:
         """`also` may name deleted files, so that what still imports them is found."""
-        self._sources = workspace.sources
-        index = indexed(workspace)
-        self.facts, self.parsed = index.facts, index.parsed
+        index = indexed(workspace, also)
+        self.facts, self.imports, self.parsed = index.facts, index.imports, index.parsed
         self.skipped = {path: each.problem for path, each in self.facts.items() if each.problem}
-        self._paths = {*self._sources.files, *also}
-
-    @cached_property
-    def imports(self) -> dict[str, set[str]]:
-        paths = self._paths
-        finders: dict[Family | None, _Imports] = {
-            "python": PythonImports(paths),
-            "javascript": JavaScriptImports(paths, self._text),
-            "go": GoImports(paths, self._text),
-        }
-        imports = {}
-        for path, facts in self.facts.items():
-            find = finders[family_of(path)].files
-            imports[path] = {file for each in facts.imports for file in find(path, each)} - {path}
-        return imports
 
     @cached_property
     def importers(self) -> dict[str, list[str]]:
@@ -142,11 +116,6 @@ class Graph:
             if path.endswith(".go"):
                 packages[_unit(path)].append(path)
         return packages
-
-    def _text(self, path: str) -> str:
-        with suppress(Unreadable):
-            return self._sources.read(path).decode("utf-8-sig", "replace")
-        return ""
 
 
 def _unit(path: str) -> str:

@@ -1,27 +1,24 @@
-"""Keeps each file's facts in `data/`, and parses a file again only if its content has changed."""
+"""Keeps each file's facts and imports in `data/`, and works out again only what has changed."""
 
+import hashlib
 import json
 import os
-import subprocess
-import sys
 import time
 import zlib
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from ringback_local.workspace.folder import Workspace
-from ringback_local.workspace.graph.facts import Facts, digest_of
+from ringback_local.workspace.graph.facts import Facts
 from ringback_local.workspace.graph.languages import grammar_of
-from ringback_local.workspace.plain_files import Unreadable
-from ringback_runtime.errors import RingbackError
+from ringback_local.workspace.graph.parsers import digest_now, parse_all
+from ringback_local.workspace.graph.resolving import SETTINGS, Resolver
+from ringback_local.workspace.sources import Sources
 
 _NAME = "index"
-_VERSION = b"1"  # Raise it whenever the same file would give other facts.
+_VERSION = b"1"  # Raise it whenever the same files would give other facts or imports.
 _SETTLING_NS = 2_000_000_000  # A file's times may be too coarse to show a second edit this soon.
-_FILES_FOR_A_PARSER, _MOST_PARSERS = 100, 8
 
 
 class _Entry(NamedTuple):
@@ -29,92 +26,91 @@ class _Entry(NamedTuple):
     """Of the file's size and times. While it holds, the file need not even be read."""
     digest: str
     facts: Facts
+    imported: list[int] | None = None
+    """As places in the sorted list of all paths."""
 
 
 @dataclass(frozen=True)
 class Index:
     facts: dict[str, Facts]
+    imports: dict[str, list[str]]
     parsed: list[str]
     """Those that had to be parsed this time."""
 
 
-def indexed(workspace: Workspace) -> Index:
-    known, settled = _loaded(workspace.recall(_NAME)), time.time_ns() - _SETTLING_NS
+def indexed(workspace: Workspace, also: Iterable[str]) -> Index:
+    sources, settled = workspace.sources, time.time_ns() - _SETTLING_NS
+    known_layout, known = _loaded(workspace.recall(_NAME))
+    entries, parsed = _refreshed(sources, known, settled)
+    paths = sorted({*sources.files, *also})
+    places = {path: number for number, path in enumerate(paths)}
+    layout, resolver = _layout(sources, paths, settled), Resolver(sources, places)
+    imports = {}
+    for path, entry in entries.items():
+        if (imported := entry.imported) is None or not layout or layout != known_layout:
+            files = resolver.files(path, json.loads(entry.facts.imports))
+            imported = sorted(places[each] for each in files)
+            entries[path] = entry._replace(imported=imported)
+        imports[path] = [paths[each] for each in imported]
+    if (layout, entries) != (known_layout, known):
+        workspace.keep(_NAME, _packed(layout, entries))
+    return Index({path: each.facts for path, each in entries.items()}, imports, parsed)
+
+
+def _refreshed(
+    sources: Sources, known: dict[str, _Entry], settled: int
+) -> tuple[dict[str, _Entry], list[str]]:
     entries, stale = {}, {}
-    for path, status in workspace.sources.files.items():
-        if not grammar_of(path):
-            continue
-        changed_at = status.st_ctime_ns
-        stamp = f"{status.st_ino} {status.st_size} {changed_at}" if changed_at < settled else ""
+    for path in filter(grammar_of, sources.files):
+        stamp = _stamp(sources.files[path], settled)
         if (entry := known.get(path)) and stamp and entry.stamp == stamp:
             entries[path] = entry
-        elif entry and entry.digest == _digest_now(workspace, path):
+        elif entry and entry.digest == digest_now(sources, path):
             entries[path] = entry._replace(stamp=stamp)
         else:
             stale[path] = stamp
-    for path, (digest, facts) in _parse_all(workspace, list(stale)).items():
+    for path, (digest, facts) in parse_all(sources, list(stale)).items():
         entries[path] = _Entry(stale[path] if digest else "", digest, facts)
-    if entries != known:
-        workspace.keep(_NAME, _packed(entries))
-    return Index({path: entries[path].facts for path in sorted(entries)}, list(stale))
+    return {path: entries[path] for path in sorted(entries)}, list(stale)
 
 
-def _packed(entries: dict[str, _Entry]) -> bytes:
-    """A heading, a table, and then a line of details for each row, which is not parsed to load."""
-    rows = [
-        (path, stamp, digest, facts.imports, facts.is_program, facts.problem)
-        for path, (stamp, digest, facts) in entries.items()
+def _layout(sources: Sources, paths: list[str], settled: int) -> str:
+    """A digest of all that decides what an import means. Empty if that cannot be told yet."""
+    stamps = [
+        _stamp(each, settled) for path, each in sources.files.items() if path.endswith(SETTINGS)
     ]
-    details = (each.facts.details for each in entries.values())
-    body = "\n".join([json.dumps(rows, separators=(",", ":")), *details]).encode()
+    whole = os.fsencode("\0".join([*paths, *stamps]))
+    return hashlib.sha256(whole).hexdigest() if all(stamps) else ""
+
+
+def _stamp(status: os.stat_result, settled: int) -> str:
+    changed_at = status.st_ctime_ns
+    return f"{status.st_ino} {status.st_size} {changed_at}" if changed_at < settled else ""
+
+
+def _packed(layout: str, entries: dict[str, _Entry]) -> bytes:
+    """A heading, a table, and then two lines for each row, which are not parsed to load."""
+    rows = [
+        (path, stamp, digest, imported, facts.is_program, facts.problem)
+        for path, (stamp, digest, facts, imported) in entries.items()
+    ]
+    lines = (line for each in entries.values() for line in (each.facts.imports, each.facts.details))
+    body = "\n".join([layout, json.dumps(rows, separators=(",", ":")), *lines]).encode()
     return _heading(body) + b"\n" + body
 
 
-def _loaded(kept: bytes | None) -> dict[str, _Entry]:
+def _loaded(kept: bytes | None) -> tuple[str, dict[str, _Entry]]:
     heading, _, body = (kept or b"").partition(b"\n")
     if heading != _heading(body):
-        return {}
-    rows, *details = body.decode().split("\n")
-    return {
-        path: _Entry(stamp, digest, Facts(imports, packed, is_program, problem))
-        for (path, stamp, digest, imports, is_program, problem), packed in zip(
-            json.loads(rows), details, strict=True
+        return "", {}
+    layout, rows, *lines = body.decode().split("\n")
+    return layout, {
+        path: _Entry(stamp, digest, Facts(imports, details, *rest), imported)
+        for (path, stamp, digest, imported, *rest), imports, details in zip(
+            json.loads(rows), lines[::2], lines[1::2], strict=True
         )
     }
 
 
 def _heading(body: bytes) -> bytes:
     return b"%b %d" % (_VERSION, zlib.crc32(body))
-
-
-def _digest_now(workspace: Workspace, path: str) -> str | None:
-    with suppress(Unreadable):
-        return digest_of(workspace.sources.read(path))
-    return None
-
-
-def _parse_all(workspace: Workspace, paths: list[str]) -> dict[str, tuple[str, Facts]]:
-    count = min(1 + len(paths) // _FILES_FOR_A_PARSER, os.cpu_count() or 1, _MOST_PARSERS)
-    with ThreadPoolExecutor(count) as pool:
-        shares = pool.map(partial(_parse, workspace), (paths[n::count] for n in range(count)))
-        return {path: found for share in shares for path, found in share.items()}
-
-
-def _parse(workspace: Workspace, paths: list[str]) -> dict[str, tuple[str, Facts]]:
-    found: list[tuple[str, Facts]] = []
-    while left := paths[len(found) :]:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", f"{__package__}.parsing"],
-            input=json.dumps([f"{workspace.root}/{path}" for path in left]).encode(),
-            capture_output=True,
-            env=workspace.git.environment,
-        )
-        if done.returncode > 0:
-            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise RingbackError(f"the parser cannot run ({cause}); install Ringback again")
-        lines = map(json.loads, done.stdout.split(b"\n")[:-1])
-        found += [(digest, Facts(*facts)) for digest, facts in lines]
-        if done.returncode and len(found) < len(paths):
-            digest = _digest_now(workspace, paths[len(found)]) or ""
-            found.append((digest, Facts(problem="hangs or crashes the parser")))
-    return dict(zip(paths, found, strict=False))

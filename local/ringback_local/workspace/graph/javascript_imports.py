@@ -2,13 +2,13 @@
 
 import json
 import posixpath
-import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
 _ENDINGS = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json")
+_COMPILED = (".js", ".jsx", ".mjs", ".cjs")
 _MOST_EXTENDED = 5
 
 Aliases = dict[str, list[str]]
@@ -18,17 +18,18 @@ Aliases = dict[str, list[str]]
 class JavaScriptImports:
     def __init__(self, paths: Collection[str], read: Callable[[str], str]) -> None:
         self._paths, self._read = paths, read
-        self._file, self._aliases = cache(self._find_file), cache(self._aliases_in)
-        self._settings, self._from = cache(self._read_settings), cache(self._files_from)
+        self._aliases = cache(self._aliases_in)
+        self._settings, self._named = cache(self._read_settings), cache(self._find_named)
 
     def files(self, importer: str, written: str) -> Collection[str]:
-        return self._from(importer.rpartition("/")[0], written)
-
-    def _files_from(self, folder: str, written: str) -> Collection[str]:
-        written = written.partition("?")[0]
+        folder, written = importer.rpartition("/")[0], written.partition("?")[0]
         if written.startswith("."):
-            return self._file(posixpath.join(folder, written))
-        return next(filter(None, map(self._file, self._meanings(folder, written))), ())
+            return self._file(posixpath.normpath(f"{folder or '.'}/{written}"))
+        return self._named(folder, written)
+
+    def _find_named(self, folder: str, written: str) -> Collection[str]:
+        meanings = map(posixpath.normpath, self._meanings(folder, written))
+        return next(filter(None, map(self._file, meanings)), ())
 
     def _meanings(self, folder: str, written: str) -> Iterator[str]:
         yield from _mapped(self._aliases(folder), written, is_map=True)
@@ -47,12 +48,22 @@ class JavaScriptImports:
                 posixpath.join(posixpath.dirname(package), each) for each in (*declared, *usual)
             )
 
-    def _find_file(self, path: str) -> Collection[str]:
-        path = posixpath.normpath(path)
-        stem = re.sub(r"\.[cm]?jsx?$", "", path)  # TypeScript is imported by its compiled name.
-        stems = (stem, posixpath.normpath(f"{path}/index"))
-        tries = (path, *(each + ending for each in stems for ending in _ENDINGS))
-        return next(((each,) for each in tries if each in self._paths), ())
+    def _file(self, path: str) -> Collection[str]:
+        if path in self._paths:
+            return (path,)
+        # TypeScript is imported by its compiled name.
+        stem = path.rpartition(".")[0] if path.endswith(_COMPILED) else path
+        return self._by_stem.get(stem) or self._by_stem.get(posixpath.normpath(f"{path}/index"), ())
+
+    @cached_property
+    def _by_stem(self) -> dict[str, tuple[str]]:
+        paths = [each for each in self._paths if each.endswith(_ENDINGS)]
+        return {
+            path.removesuffix(ending): (path,)
+            for ending in reversed(_ENDINGS)
+            for path in paths
+            if path.endswith(ending)
+        }
 
     @cached_property
     def _packages(self) -> dict[str, str]:

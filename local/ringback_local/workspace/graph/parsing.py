@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from importlib.resources import files
+from pathlib import Path
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
@@ -40,14 +40,15 @@ def facts_in(content: bytes, grammar: Grammar) -> Facts:
         return Facts(problem=f"cannot be parsed at line {_line(_first_error(root))}")
     found = _Captures(QueryCursor(query).captures(root), content)
     details = Details(found.symbols(), found.calls(), 1 + len(found.of("branch")))
-    return Facts(sorted(set(found.imports())), details.packed(), bool(_PROGRAM.search(content)))
+    imports = json.dumps(sorted(set(found.imports())))
+    return Facts(imports, details.packed(), bool(_PROGRAM.search(content)))
 
 
 @cache
 def _loaded(grammar: Grammar) -> tuple[Language, Query]:
     package, function, names = _SOURCES[grammar]
     language = Language(getattr(import_module(f"tree_sitter_{package}"), function)())
-    texts = ((files(__package__) / "queries" / f"{name}.scm").read_text() for name in names)
+    texts = ((Path(__file__).with_name("queries") / f"{name}.scm").read_text() for name in names)
     return language, Query(language, "\n".join(texts))
 
 

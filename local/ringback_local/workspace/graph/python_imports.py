@@ -3,12 +3,17 @@
 import sys
 from collections.abc import Collection
 from functools import cache
+from pathlib import PurePosixPath
 
 
 class PythonImports:
     def __init__(self, paths: Collection[str]) -> None:
-        self._files = {path for path in paths if path.endswith(".py")}
-        self._packages = {_folder(path) for path in self._files if _is_init(path)}
+        files = sorted((path for path in paths if path.endswith(".py")), key=_is_init)
+        self._packages = {_folder(path) for path in files if _is_init(path)}
+        self._modules = {_folder(each) if _is_init(each) else each[:-3]: (each,) for each in files}
+        self._folders = {
+            str(up) for each in set(map(_folder, files)) for up in PurePosixPath(each, "_").parents
+        }
         self._holders: dict[str, set[str]] = {}
         """For each name that can begin an import from anywhere, the folders that hold it."""
         for package in self._packages:
@@ -20,35 +25,35 @@ class PythonImports:
     def files(self, importer: str, written: str) -> Collection[str]:
         folder = _folder(importer)
         if not written.startswith("."):
-            return self._absolute(self._roots(folder), written)
+            roots = self._roots(folder, written.partition(":")[0].partition(".")[0])
+            return self._absolute(roots, written)
         name = written.lstrip(".")
         for _ in range(len(written) - len(name) - 1):
             folder = _folder(folder)
         return self._find(folder, name)
 
-    def _roots_of(self, folder: str) -> tuple[str, ...]:
-        """A file may be run from any folder above it that is not a package. The nearest wins."""
-        own = () if folder and folder in self._packages else (folder,)
-        return (*own, *self._roots(_folder(folder))) if folder else ("", "src", "lib")
-
-    def _find_absolute(self, roots: tuple[str, ...], written: str) -> Collection[str]:
-        first = written.partition(":")[0].partition(".")[0]
+    def _roots_of(self, folder: str, first: str) -> tuple[str, ...]:
+        """A file may be run from any folder above it that is not a package, nearest first."""
         if first in sys.stdlib_module_names:
             return ()
+        if not folder:
+            return ("", "src", "lib", *sorted(self._holders.get(first, ())))
+        name = f"{folder}/{first}"
+        has_it = folder not in self._packages and (name in self._modules or name in self._folders)
+        return (folder,) * has_it + self._roots(_folder(folder), first)
+
+    def _find_absolute(self, roots: tuple[str, ...], written: str) -> Collection[str]:
         for root in roots:
             if found := self._find(root, written):
                 return found
-        return [f for root in self._holders.get(first, ()) for f in self._find(root, written)]
+        return ()
 
     def _find(self, root: str, written: str) -> Collection[str]:
         """`from a import b` means the module `a.b` if there is one, and otherwise `a`."""
         module, _, name = written.partition(":")
-        stem = "/".join(filter(None, (root, module.replace(".", "/"))))
-        for each in (f"{stem}/{name}", stem) if name else (stem,):
-            for file in (f"{each}/__init__.py".lstrip("/"), f"{each}.py".lstrip("/")):
-                if file in self._files:
-                    return (file,)
-        return ()
+        stem = f"{root}/{module.replace('.', '/')}".strip("/")
+        inner = self._modules.get(f"{stem}/{name}".lstrip("/")) if name else None
+        return inner or self._modules.get(stem, ())
 
 
 def _folder(path: str) -> str:

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 from ringback_local.checks.counts import count_tests
 from ringback_local.workspace.graph.graph import Graph
+from ringback_local.workspace.graph.languages import grammar_of
 from ringback_local.workspace.shell import Ran, Shell
 from ringback_local.workspace.shortening import shortened_output
 from ringback_local.workspace.testing.runners import Runner
@@ -52,10 +53,10 @@ class Result:
 
 def tests_for(graph: Graph, changed: Collection[str]) -> list[str] | None:
     """None means all, since nothing says which tests read a setting or a data file."""
-    known = graph.facts.keys() | graph.importers.keys()
+    known = {path for path in changed if grammar_of(path) or path in graph.importers}
     if not all(path in known or _PROSE.search(path) for path in changed):
         return None
-    if known.isdisjoint(changed):
+    if not known:
         return []
     # What a skipped file imports is unknown, so it may be any of these.
     tests = graph.tests_that_load({*changed, *graph.skipped})
