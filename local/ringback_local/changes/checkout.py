@@ -19,6 +19,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.git import Repository
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import make_directory
+from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.evidence import NO_UNDO
 from ringback_runtime.tasks.task import Task
 
@@ -29,13 +30,22 @@ def worktree_problem(project: Path) -> str | None:
     return None
 
 
+def project_named(installation: Installation, name: str) -> Project:
+    project = installation.context().settings.projects.get(name)
+    if project is None or not project.path.is_dir():
+        raise RingbackError(f"the project {name} or its folder has been removed")
+    return project
+
+
+def git_in(installation: Installation, folder: Path, project: Path) -> Git:
+    settings, places = installation.context().settings, installation.places(project)
+    return Git(folder, bare_environment(installation.environment, settings, places))
+
+
 class Checkout:
     def __init__(self, installation: Installation, task: Task, *, to_run: bool = False) -> None:
         """Only a task that is about to run is given a worktree that does not exist."""
-        settings = installation.context().settings
-        project = settings.projects.get(task.project)
-        if project is None or not project.path.is_dir():
-            raise RingbackError(f"the project {task.project} or its folder has been removed")
+        project = project_named(installation, task.project)
         self.installation, self.task, self.project = installation, task, project
         self.branch = f"ringback/task-{task.id}"
         self.main = project.path.resolve()
@@ -53,9 +63,7 @@ class Checkout:
 
     @property
     def git(self) -> Git:
-        installation = self.installation
-        settings, places = installation.context().settings, installation.places(self.main)
-        return Git(self.folder, bare_environment(installation.environment, settings, places))
+        return git_in(self.installation, self.folder, self.main)
 
     @property
     def snapshots(self) -> Snapshots:

@@ -9,6 +9,7 @@ from invoke.exceptions import Exit
 
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.in_workspace import here, show
+from ringback_local.commands.numbers import whole_number
 from ringback_local.commands.output import print_json, say
 from ringback_runtime.errors import RingbackError
 
@@ -120,6 +121,4 @@ def flow_complete(_: Context, name: str, json: bool = False) -> None:
 
 
 def _whole(typed: str) -> int:
-    if not (digits := typed.strip(" #.")).isdecimal():
-        raise RingbackError("give its number; see: ringback workspace.flows")
-    return int(digits[:9])
+    return whole_number(typed.strip(" #."), "give its number; see: ringback workspace.flows")

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from ringback_local.agents.environment import bare_environment
 from ringback_local.agents.site import site_in
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes.checkout import Checkout, git_in, project_named
 from ringback_local.changes.describing import some_of
-from ringback_local.changes.git import Git
 from ringback_local.changes.turns import take_turn
 from ringback_local.installation import Installation
 from ringback_local.worker.unattended import run_unattended
@@ -53,13 +51,8 @@ def consult(installation: Installation, job: Job) -> Finding:
 
 
 def _workspace_of(installation: Installation, name: str) -> Workspace:
-    context = installation.context()
-    project = context.settings.projects.get(name)
-    if project is None or not project.path.is_dir():
-        raise RingbackError(f"the project {name} or its folder has been removed")
-    places = installation.places(project.path)
-    environment = bare_environment(installation.environment, context.settings, places)
-    return Workspace(Git(places.project, environment), context.settings.secrets)
+    folder = project_named(installation, name).path.resolve()
+    return Workspace(git_in(installation, folder, folder), installation.context().settings.secrets)
 
 
 def _reach(opening: str, graph: Graph, paths: Sequence[str]) -> Finding:

@@ -77,11 +77,8 @@ class Work:
         # The owner has already heard of a failure that a mere question leaves as it was.
         is_news = task.run == 1 or before is None or before != self._changed_at_start
         if check.result == "failed" and is_news:
-            second = self._have_agent(
-                self._supervision.task(), self._complaint("failed_check", output)
-            )
+            second = self._send_back("failed_check", output, account)
             if second.how != "done":
-                self._supervision.commit(runs.pass_on_answer, self._answer(account))
                 return self._stopped_short(second, check)
             check = self._check_again()
             has_changed = before is None or before != self._changed_files()
@@ -149,9 +146,8 @@ class Work:
             return ended
         if not (output := self._informed.early_failure(changed)):
             return ended
-        second = self._have_agent(self._supervision.task(), self._complaint("failed_tests", output))
+        second = self._send_back("failed_tests", output, ended.account)
         if second.how != "done":
-            self._supervision.commit(runs.pass_on_answer, self._answer(ended.account))
             return second
         has_changed = changed != self._changed_files()
         account = _both(ended.account, second.account, has_changed=has_changed)
@@ -172,10 +168,16 @@ class Work:
             return Check(result="failed", remark=f"it failed, and the second time {check.remark}")
         return check.model_copy(update={"is_second_try": True})
 
-    def _complaint(self, prompt: str, output: str) -> str:
-        redact = self._supervision.task().redactor(self._installation.context().redact)
-        tail = redact(output)[-_OUTPUT_SENT_BACK:]
-        return f"{prompting.text_of(prompt)}\n{untrusted(tail, kind='output')}"
+    def _send_back(self, prompt: str, output: str, account: str) -> Ended:
+        """If the agent then stops short, the owner still gets the account that it had given."""
+        task = self._supervision.task()
+        tail = task.redactor(self._installation.context().redact)(output)[-_OUTPUT_SENT_BACK:]
+        ended = self._have_agent(
+            task, f"{prompting.text_of(prompt)}\n{untrusted(tail, kind='output')}"
+        )
+        if ended.how != "done":
+            self._supervision.commit(runs.pass_on_answer, self._answer(account))
+        return ended
 
     def _stopped_short(self, ended: Ended, check: Check | None) -> Outcome:
         state: Literal[State.INTERRUPTED, State.FAILED]

@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from ringback_local.upgrades.releases import ringback_on
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.plain_files import put
 from ringback_runtime.errors import RingbackError
@@ -42,7 +43,7 @@ def uninstall(workspace: Workspace) -> list[Path]:
 
 def own_command() -> str:
     """For where `ringback` may not be on PATH."""
-    return shlex.join([sys.executable, "-P", "-m", "ringback_local"])
+    return shlex.join(ringback_on(sys.executable, ()))
 
 
 def _folder(workspace: Workspace) -> Path:

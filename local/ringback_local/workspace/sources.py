@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ringback_local.changes.git import Git
-from ringback_local.workspace.plain_files import LARGEST_FILE, read_plain
+from ringback_local.workspace.plain_files import LARGEST_FILE, Unreadable, read_plain
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 
@@ -52,6 +52,12 @@ class Sources:
 
     def read(self, path: str, largest: int = LARGEST_FILE) -> bytes:
         return read_plain(f"{self.root}/{path}", largest)
+
+    def text(self, path: str) -> str:
+        """Of a file of settings, which need not be there."""
+        with suppress(Unreadable):
+            return self.read(path).decode("utf-8-sig", "replace")
+        return ""
 
     def fingerprint(self) -> str:
         """Of what a commit of them would hold, so committing does not change it."""

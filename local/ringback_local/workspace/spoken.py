@@ -13,6 +13,7 @@ from ringback_local.workspace.knowledge.pages import Skipped
 from ringback_local.workspace.testing.health import Health
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.evidence import Reach, counted
+from ringback_runtime.tasks.projects import letters_of
 from ringback_runtime.text.spoken import sentence
 
 _VERDICTS = {"pass": "is healthy", "warn": "has warnings", "fail": "is not healthy"}
@@ -23,12 +24,14 @@ def file_meant(graph: Graph, heard: str) -> str:
     """By its path, by the end of that however it was spelled, or by a symbol that it defines."""
     if heard in graph.facts:
         return heard
-    wanted = _letters(re.sub(r"(?i)\b(?:the|dot|slash|underscore)\s|\s(?:file|module)$", "", heard))
+    wanted = letters_of(
+        re.sub(r"(?i)\b(?:the|dot|slash|underscore)\s|\s(?:file|module)$", "", heard)
+    )
     fitting = [path for path in graph.facts if wanted in _spellings(path)]
     fitting = fitting or [
         path
         for path, known in graph.details.items()
-        if any(_letters(each.own_name) == wanted for each in known.symbols)
+        if any(letters_of(each.own_name) == wanted for each in known.symbols)
     ]
     if len(fitting) == 1:
         return fitting[0]
@@ -70,11 +73,7 @@ def flows_in_words(project: str, workspace: Workspace) -> str:
 def _spellings(path: str) -> set[str]:
     file = PurePosixPath(path)
     ends = (PurePosixPath(*file.parts[n:]) for n in range(len(file.parts)))
-    return {_letters(str(form)) for each in ends for form in (each, each.with_suffix(""))}
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
+    return {letters_of(str(form)) for each in ends for form in (each, each.with_suffix(""))}
 
 
 def _ago(minutes: int) -> str:

@@ -47,6 +47,12 @@ class Result:
     awaits: str | None = None
     """The job whose answer a call waits for."""
 
+    @classmethod
+    def under_way(cls, doing: str, **data: object) -> Self:
+        """For a job, whose finding Ringback tells by itself."""
+        told = {**data, "outcome": "Ringback will say it shortly"}
+        return cls(told, f"I'm {doing}.", always_said=True)
+
 
 @dataclass(frozen=True)
 class Action(Generic[A]):

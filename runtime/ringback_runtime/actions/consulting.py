@@ -13,7 +13,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import jobs
 from ringback_runtime.tasks.consulting import LONGEST_ENTRY, Question, ask
-from ringback_runtime.tasks.jobs import Job, Verb
+from ringback_runtime.tasks.jobs import Verb
 from ringback_runtime.tasks.projects import match_project
 
 
@@ -43,7 +43,7 @@ def what_it_affects(tx: Transaction, caller: Caller, arguments: WhichChange) -> 
     if arguments.file:
         return _ask(tx, caller, Verb.AFFECTS, arguments, text=arguments.file)
     task = task_for(tx, caller, arguments.task_id)
-    return _started(jobs.submit(tx, caller, task, Verb.AFFECTS))
+    return Result.under_way(jobs.submit(tx, caller, task, Verb.AFFECTS).doing)
 
 
 def project_health(tx: Transaction, caller: Caller, arguments: Checkup) -> Result:
@@ -68,10 +68,5 @@ def _ask(
     tx: Transaction, caller: Caller, verb: Verb, which: WhichProject, **more: object
 ) -> Result:
     project = match_project(which.project, projects_for(tx, caller))
-    return _started(ask(tx, caller, verb, Question.model_validate({"project": project, **more})))
-
-
-def _started(job: Job) -> Result:
-    return Result(
-        {"outcome": "Ringback will say it shortly"}, f"I'm {job.doing}.", always_said=True
-    )
+    question = Question.model_validate({"project": project, **more})
+    return Result.under_way(ask(tx, caller, verb, question).doing)

@@ -61,9 +61,7 @@ def set_config(tx: Transaction, caller: Caller, arguments: Change) -> Result:
     about = {"subject": name, "arguments": json.dumps({"value": arguments.value})}
     job = jobs.start(tx, caller, f"setting:{name}", Verb.SET, seconds=_SAVING_SECONDS, **about)
     audit.record(tx, "switched", caller.name, f"asked for {name} = {arguments.value!r}")
-    return Result(
-        {"outcome": "Ringback will say it shortly"}, f"I'm {job.doing}.", always_said=True
-    )
+    return Result.under_way(job.doing)
 
 
 def restart_service(tx: Transaction, caller: Caller, arguments: Restart) -> Result:

@@ -59,6 +59,4 @@ def send_report(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result
 
 def _start(tx: Transaction, caller: Caller, task_id: int | None, verb: Verb) -> Result:
     task = task_for(tx, caller, task_id)
-    job = submit(tx, caller, task, verb)
-    data = {"task_id": task.id, "outcome": "Ringback will say it shortly"}
-    return Result(data, f"I'm {job.doing}.", always_said=True)
+    return Result.under_way(submit(tx, caller, task, verb).doing, task_id=task.id)

@@ -9,6 +9,7 @@ from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.words import as_number
 from ringback_runtime.errors import RingbackError
 
+NEVER_BARE = r"(?!)"
 A_NUMBER = r"((task\s+)?#?\d+\W?)?"
 
 

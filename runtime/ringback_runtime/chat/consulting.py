@@ -3,12 +3,11 @@
 import re
 
 from ringback_runtime.actions.scope import projects_for
-from ringback_runtime.chat.command import A_NUMBER, Command, Use
+from ringback_runtime.chat.command import A_NUMBER, NEVER_BARE, Command, Use
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.consulting import KINDS, kind_named
 from ringback_runtime.tasks.task import Task
 
-_NEVER_BARE = r"(?!)"  # "Remember to run the tests" is for the agent.
 _KIND = re.compile(rf"(?is)((?:known )?(?:{'|'.join(KINDS)}))\s*:\s*(.*)")
 
 
@@ -74,7 +73,7 @@ COMMANDS = {
             _remember,
             "/remember [KIND:] TEXT",
             "adds to a project's memory",
-            _NEVER_BARE,
+            NEVER_BARE,  # "Remember to run the tests" is for the agent.
         ),
         ("flows", _flows, "/flows [PROJECT]", "says how its flows stand", ""),
     )

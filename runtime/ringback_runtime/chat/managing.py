@@ -6,12 +6,11 @@ Their words are common in requests to an agent, so most need a / or !, or Ringba
 import re
 
 from ringback_runtime.channels.chat import Button
-from ringback_runtime.chat.command import Command, Use
+from ringback_runtime.chat.command import NEVER_BARE, Command, Use
 from ringback_runtime.chat.words import take_word
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.errors import RingbackError
 
-_NEVER_BARE = r"(?!)"
 _BY_NAME = r"ringback( now)?[.!]?"
 
 
@@ -70,10 +69,10 @@ COMMANDS = {
     name: Command(run, usage, summary, bare, in_groups=False)
     for name, run, usage, summary, bare in (
         ("settings", _settings, "settings", "shows the settings that you can change here", ""),
-        ("set", _set, "/set NAME VALUE", "changes one of them", _NEVER_BARE),
+        ("set", _set, "/set NAME VALUE", "changes one of them", NEVER_BARE),
         ("restart", _restart, "/restart [now]", "restarts Ringback", _BY_NAME),
         ("upgrade", _upgrade, "/upgrade [now]", "upgrades Ringback", _BY_NAME),
-        ("issue", _issue, "/issue TITLE", "drafts a bug report about Ringback", _NEVER_BARE),
-        ("publish", _publish, "/publish CODE", "files that draft", _NEVER_BARE),
+        ("issue", _issue, "/issue TITLE", "drafts a bug report about Ringback", NEVER_BARE),
+        ("publish", _publish, "/publish CODE", "files that draft", NEVER_BARE),
     )
 }

@@ -20,7 +20,7 @@ def match_project(heard: str | None, names: Collection[str]) -> str:
 
 
 def match_agent(heard: str, names: Collection[str]) -> str:
-    return _closest("claude" if _letters(heard) == "claudecode" else heard, names, "an agent")
+    return _closest("claude" if letters_of(heard) == "claudecode" else heard, names, "an agent")
 
 
 def _closest(heard: str, names: Collection[str], kind: str) -> str:
@@ -38,12 +38,12 @@ def _closest(heard: str, names: Collection[str], kind: str) -> str:
 def _likeness(heard: str, name: str) -> float:
     import jellyfish  # Not for a function's cold start.
 
-    heard, name = _letters(heard), _letters(name)
+    heard, name = letters_of(heard), letters_of(name)
     spelling = jellyfish.jaro_winkler_similarity(heard, name)
     sound = jellyfish.metaphone(name)
     sounds_alike = len(sound) > 1 and sound == jellyfish.metaphone(heard)
     return max(spelling, 0.9) if sounds_alike else spelling
 
 
-def _letters(name: str) -> str:
+def letters_of(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))

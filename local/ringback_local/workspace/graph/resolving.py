@@ -1,7 +1,6 @@
 """Turns the imports that a file writes into the files that they mean."""
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from functools import cache
 from typing import Protocol
 
@@ -9,7 +8,6 @@ from ringback_local.workspace.graph.go_imports import GoImports
 from ringback_local.workspace.graph.javascript_imports import JavaScriptImports
 from ringback_local.workspace.graph.languages import Family, family_of
 from ringback_local.workspace.graph.python_imports import PythonImports
-from ringback_local.workspace.plain_files import Unreadable
 from ringback_local.workspace.sources import Sources
 
 SETTINGS = (".json", "go.mod")
@@ -32,9 +30,4 @@ class Resolver:
     def _imports_of(self, family: Family | None) -> _Imports:
         if family == "python":
             return PythonImports(self._paths)
-        return (GoImports if family == "go" else JavaScriptImports)(self._paths, self._text)
-
-    def _text(self, path: str) -> str:
-        with suppress(Unreadable):
-            return self._sources.read(path).decode("utf-8-sig", "replace")
-        return ""
+        return (GoImports if family == "go" else JavaScriptImports)(self._paths, self._sources.text)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.knowledge.memory import Entry, Memory, likeness
 from ringback_local.workspace.knowledge.pages import Page, Skipped, pages_in
-from ringback_local.workspace.knowledge.wiki import names_in
+from ringback_local.workspace.knowledge.wiki import inline_tokens, names_in
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.text.terms import terms_in
@@ -93,7 +93,7 @@ class Guidance:
 
 def _against(memory: Memory, page: Page) -> Iterator[str]:
     """It compares words, so it finds a sentence that was copied and then went stale."""
-    for name in names_in(page.body):
+    for name in names_in(inline_tokens(page.body)):
         if (entry := memory.entries.get(name)) and entry.status != "accepted":
             yield f"cites {name}, which is {'a draft' if entry.status == 'draft' else entry.status}"
     accepted, superseded = memory.with_status("accepted"), memory.with_status("superseded")

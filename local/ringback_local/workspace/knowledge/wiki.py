@@ -10,6 +10,7 @@ from functools import cached_property
 from urllib.parse import quote, unquote, urlsplit
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
@@ -103,12 +104,11 @@ class Wiki:
         return written
 
     def _links_of(self, page: Page) -> Iterator[tuple[str, str]]:
-        for written in names_in(page.body):
+        tokens = inline_tokens(page.body)
+        for written in names_in(tokens):
             name, _, heading = written.partition("#")
             yield self.path_of(name) if name else page.path, _anchor(heading)
-        for token in (
-            each for block in _MARKDOWN.parse(page.body) for each in block.children or ()
-        ):
+        for token in tokens:
             address = str(token.attrs.get("href") or token.attrs.get("src") or "")
             if address and not re.match(r"[a-zA-Z][\w+.-]*:|//", address):
                 parts = urlsplit(address)
@@ -117,9 +117,12 @@ class Wiki:
                 yield target, unquote(parts.fragment).lower()
 
 
-def names_in(markdown: str) -> list[str]:
+def inline_tokens(markdown: str) -> list[Token]:
+    return [each for block in _MARKDOWN.parse(markdown) for each in block.children or ()]
+
+
+def names_in(tokens: list[Token]) -> list[str]:
     """What each `[[name]]` outside code says."""
-    tokens = (each for block in _MARKDOWN.parse(markdown) for each in block.children or ())
     return [
         n.strip() for each in tokens if each.type == "text" for n in _NAMED.findall(each.content)
     ]

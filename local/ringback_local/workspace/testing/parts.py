@@ -3,13 +3,11 @@
 import posixpath
 import re
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.languages import Family, family_of
-from ringback_local.workspace.plain_files import Unreadable
 from ringback_local.workspace.shell import OWN_TOOLS
 from ringback_local.workspace.sources import Sources
 
@@ -37,11 +35,7 @@ class Part:
         return PurePosixPath(path).is_relative_to(self.folder)
 
     def text(self, name: str) -> str:
-        with suppress(Unreadable):
-            return self.sources.read(posixpath.join(self.folder, name)).decode(
-                "utf-8-sig", "replace"
-            )
-        return ""
+        return self.sources.text(posixpath.join(self.folder, name))
 
     def naming(self, tool: str) -> str:
         return f"{tool} in {self.folder}" if self.folder else tool
