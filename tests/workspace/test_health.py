@@ -1,5 +1,6 @@
 """Choosing and running tests, and health, with the real tools."""
 
+import json
 import shutil
 
 import pytest
@@ -130,6 +131,26 @@ def test_what_could_not_be_measured_never_passes_even_as_a_baseline(repo, aspect
     health = repo.json("health")
     assert statuses(health) == {aspect: status}
     assert health["status"] != "pass"
+
+
+def test_an_audit_is_counted_against_the_baseline(repo):
+    """A script stands in for pip-audit, which needs the network."""
+    repo.write({"requirements.txt": "plum", ".venv/bin/pip-audit": "#!/bin/sh\ncat found; exit 1"})
+    (repo.path / ".venv/bin/pip-audit").chmod(0o755)
+    repo.configure(health=NOTHING_ELSE | {"audit": True})
+    for faults, command, status in (
+        (1, "health", "warn"),
+        (1, "baseline", "pass"),
+        (2, "health", "fail"),
+    ):
+        plum = {"name": "plum", "vulns": [{"id": "X", "fix_versions": []}] * faults}
+        repo.write({"found": json.dumps({"dependencies": [plum], "fixes": []})})
+        [reading] = repo.json(command)["readings"]
+        assert (reading["tool"], reading["value"], reading["status"]) == (
+            "pip-audit",
+            faults,
+            status,
+        )
 
 
 def test_hotspots_are_churn_times_complexity(repo):

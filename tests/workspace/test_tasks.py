@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from ringback_local.changes.checkout import Checkout
 from ringback_local.rehearsal.orchard import CHECK
 from ringback_local.rehearsal.scripted_model import bash
 from ringback_local.rehearsal.stage import PIN
@@ -123,6 +124,17 @@ def test_in_chat(repo, relay, stand_in, work, tmp_path):
     assert "an email address" in ask("/remember to ask petra.vale@larkfield.org")
     [entry] = repo.json("memory")
     assert (entry["status"], entry["source"]) == ("accepted", "a chat")
+
+
+def test_what_a_tasks_change_affects(repo, relay, stand_in, work):
+    chat = relay.add_chat(stand_in(TelegramApi())).pair()
+    repo.write(MORE)
+    relay.running_task()
+    with Checkout(relay.installation, relay.task(), to_run=True).running():
+        (repo.path / "harvest.py").unlink()
+    chat.say("affects 1")
+    work(relay)
+    chat.wait_for("Task 1 changed harvest.py. The change reaches market.py, and one test file.")
 
 
 def test_on_a_call(repo, gather, work):
