@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ringback_runtime.memory.skills import MOST_SKILLS, Skill
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _FOLDERS = (".claude/skills", ".codex/skills", ".agents/skills")
 # Not a YAML parser, which would refuse the many descriptions that hold a bare colon.

@@ -7,7 +7,7 @@ from typing import Literal
 from ringback_runtime.store.interface import APPEND_ONLY
 from ringback_runtime.store.records import Prose, Record
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 from ringback_runtime.utterances import FORGOTTEN, Utterance
 
 _LONGEST_ANSWER = 400

@@ -3,7 +3,7 @@ import pytest
 from ringback_local.listeners.station import Station
 from ringback_local.listeners.table import LISTENERS
 from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_runtime.channels.memory import Health
+from ringback_runtime.channels.bot_state import Health
 from tests.support.providers import TRANSPORTS
 
 

@@ -27,7 +27,7 @@ from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.approvals import desk
 from ringback_runtime.approvals.approval import Approval, Desk
 from ringback_runtime.calls.call import Call
-from ringback_runtime.channels.memory import Health
+from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.delivery.courier import send_posts
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.policy.request import Level, Rating, Request

@@ -6,9 +6,9 @@ from functools import partial
 
 from ringback_handlers.chat.webhook import bot_for
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
+from ringback_runtime.channels.bot_state import recall
 from ringback_runtime.channels.discord.interactions import Interaction, take_interaction
 from ringback_runtime.channels.discord.objects import parse
-from ringback_runtime.channels.memory import recall
 from ringback_runtime.chat.receiving import receive
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot

@@ -16,8 +16,8 @@ from urllib.parse import parse_qsl
 from ringback_handlers.chat.webhook import bot_for
 from ringback_handlers.events import FORM, JSON, Host, HttpReply, HttpRequest, Refused
 from ringback_runtime.access.senders import access_of
+from ringback_runtime.channels.bot_state import recall
 from ringback_runtime.channels.chat import Incoming
-from ringback_runtime.channels.memory import recall
 from ringback_runtime.channels.slack import events
 from ringback_runtime.chat.commands import COMMANDS
 from ringback_runtime.chat.receiving import receive

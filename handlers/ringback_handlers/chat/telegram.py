@@ -4,7 +4,7 @@ import hmac
 
 from ringback_handlers.chat.webhook import bot_for
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
-from ringback_runtime.channels.memory import recall
+from ringback_runtime.channels.bot_state import recall
 from ringback_runtime.channels.telegram.updates import parse_update, read_update, webhook_secret
 from ringback_runtime.chat.receiving import receive
 from ringback_runtime.context import Context

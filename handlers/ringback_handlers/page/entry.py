@@ -10,9 +10,9 @@ from pathlib import PurePath
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
 from ringback_handlers.page import calls, chatting, health, practice, pulse, sessions, spend, tasks
 from ringback_handlers.page.visit import SignedOut, Visit, as_json
-from ringback_runtime.chat.words import as_sentence
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.text.wording import as_sentence
 
 OPERATIONS: dict[str, Callable[[Visit], object]] = {
     "pulse": pulse.await_news,

@@ -8,7 +8,7 @@ from ringback_runtime.access.guesses import locked_until
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.approvals.approval import are_disabled
-from ringback_runtime.channels.memory import Health
+from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.delivery.outbox import minutes_overdue
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.settings.bots import SMS

@@ -17,7 +17,7 @@ from ringback_runtime.tasks.reporting import next_steps, stored_answer
 from ringback_runtime.tasks.task import Patch, Task
 from ringback_runtime.tasks.timeline import events_of
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _AT_A_TIME = 25
 _LONGEST_TITLE = 200

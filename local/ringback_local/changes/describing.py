@@ -9,7 +9,7 @@ from ringback_runtime.policy.places import has_credential_name
 from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.text.literal import encodable, visible
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _MOST_NAMED = 4
 

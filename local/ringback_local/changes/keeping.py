@@ -15,7 +15,7 @@ from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import capitalised, shortened
 
 
 def keep(checkout: Checkout) -> Finding:
@@ -99,8 +99,7 @@ def commit(checkout: Checkout, ledger: Ledger, paths: list[str]) -> None:
 
 
 def title_of(task: Task) -> str:
-    title = shortened(" ".join(task.description.replace("\0", "").split()), 72)
-    return title[:1].upper() + title[1:]
+    return capitalised(shortened(" ".join(task.description.replace("\0", "").split()), 72))
 
 
 def _merge(checkout: Checkout) -> None:

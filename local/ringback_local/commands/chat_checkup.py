@@ -2,7 +2,7 @@
 
 from ringback_local.commands.finding import Finding
 from ringback_runtime.access.senders import MOST_PENDING, Access, access_of
-from ringback_runtime.channels.memory import Health
+from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.chat.texts import TextFate
 from ringback_runtime.context import Context

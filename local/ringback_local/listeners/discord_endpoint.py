@@ -4,10 +4,10 @@ import math
 import time
 from contextlib import suppress
 
+from ringback_runtime.channels.bot_state import remember
 from ringback_runtime.channels.discord.api import Api
 from ringback_runtime.channels.discord.application import Application
 from ringback_runtime.channels.http import ServiceFailure
-from ringback_runtime.channels.memory import remember
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 

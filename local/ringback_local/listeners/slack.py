@@ -3,7 +3,7 @@
 from ringback_local.listeners import slack_socket
 from ringback_local.listeners.slack_backlog import Backlog
 from ringback_local.listeners.station import Station
-from ringback_runtime.channels.memory import recall, remember
+from ringback_runtime.channels.bot_state import recall, remember
 from ringback_runtime.channels.slack.client import SlackClient
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot

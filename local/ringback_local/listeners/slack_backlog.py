@@ -5,8 +5,8 @@ import math
 from ringback_handlers.chat.slack import take_event
 from ringback_local.listeners.station import Station
 from ringback_runtime.access.senders import direct_chats
+from ringback_runtime.channels.bot_state import recall, remember
 from ringback_runtime.channels.http import ServiceFailure
-from ringback_runtime.channels.memory import recall, remember
 from ringback_runtime.channels.slack.history import written_since
 
 # Less than the time for which the core knows an event's id, so that none is obeyed twice.

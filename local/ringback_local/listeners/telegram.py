@@ -6,8 +6,8 @@ import secrets
 from contextlib import suppress
 
 from ringback_local.listeners.station import GiveUp, Station
+from ringback_runtime.channels.bot_state import recall, remember
 from ringback_runtime.channels.http import ServiceFailure
-from ringback_runtime.channels.memory import recall, remember
 from ringback_runtime.channels.telegram.client import TelegramClient
 from ringback_runtime.channels.telegram.updates import (
     KINDS,

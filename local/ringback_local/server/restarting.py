@@ -30,7 +30,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import jobs, restarts
 from ringback_runtime.tasks.jobs import Finding, Job, Verb
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.custody import require_safe_way_to
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.tasks.restarts import upgrade_source
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _SECONDS = 900
 _LONGEST_CAUSE = 300

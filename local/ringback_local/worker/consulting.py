@@ -22,7 +22,7 @@ from ringback_runtime.tasks.evidence import reach_in_words
 from ringback_runtime.tasks.jobs import Finding, Job, Verb
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import encodable
-from ringback_runtime.text.spoken import sentence
+from ringback_runtime.text.wording import sentence
 
 _MOST_LISTED = 40
 

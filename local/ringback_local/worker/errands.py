@@ -15,7 +15,7 @@ from ringback_runtime.tasks import jobs
 from ringback_runtime.tasks.jobs import Finding, Job, Verb
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import sentence
+from ringback_runtime.text.wording import sentence
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.grants import use_grant
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 log = logging.getLogger(__name__)
 

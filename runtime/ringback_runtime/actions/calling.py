@@ -14,7 +14,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.values import PhoneNumber
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.spoken import sentence
+from ringback_runtime.text.wording import sentence
 
 _MOST_CANCELLED = 50
 _LONGEST_NOTES = 1000

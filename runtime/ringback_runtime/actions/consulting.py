@@ -14,7 +14,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import jobs
 from ringback_runtime.tasks.consulting import LONGEST_ENTRY, Question, ask
 from ringback_runtime.tasks.jobs import Verb
-from ringback_runtime.tasks.projects import match_project
+from ringback_runtime.tasks.matching import match_project
 
 
 class WhichProject(Arguments):

@@ -14,7 +14,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import presence, presence_in_words
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, result_in_words
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _MOST_LISTED = 10
 _FINISHED_LISTED = 3

@@ -17,7 +17,7 @@ from ringback_runtime.schedules.wording import schedule_in_words
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import agent_names, project_names
-from ringback_runtime.tasks.projects import match_agent, match_project
+from ringback_runtime.tasks.matching import match_agent, match_project
 from ringback_runtime.tasks.task import PLAIN_NAME
 
 _Name = Annotated[str, Field(max_length=200)]

@@ -13,10 +13,11 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import queue
 from ringback_runtime.tasks.machines import agent_names, wait_in_words
-from ringback_runtime.tasks.projects import match_agent, match_project
+from ringback_runtime.tasks.matching import match_agent, match_project
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, PLAIN_NAME, State, Task
 from ringback_runtime.text.digits import MASK
-from ringback_runtime.text.spoken import sentence, shortened, speakable
+from ringback_runtime.text.spoken import speakable
+from ringback_runtime.text.wording import sentence, shortened
 
 Instruction = Annotated[str, Field(min_length=1, max_length=LONGEST_INSTRUCTION)]
 

@@ -17,7 +17,7 @@ from ringback_runtime.policy.request import Level
 from ringback_runtime.settings.bots import SMS
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _LONGEST_IN_CHAT = 12_000
 _LONGEST_BY_SMS = 700  # One message, even if every character takes two units.

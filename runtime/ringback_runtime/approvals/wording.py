@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.text.literal import spelled, visible
-from ringback_runtime.text.spoken import sentence, speakable_in_full
+from ringback_runtime.text.spoken import speakable_in_full
+from ringback_runtime.text.wording import sentence
 
 # About forty seconds of command, or three minutes of plan. Nobody can judge more by ear.
 _LONGEST_SPELLED = 600

@@ -18,7 +18,7 @@ from ringback_runtime.chat import (
     extending,
     managing,
     pairing,
-    remembering,
+    recalling,
     scheduling,
 )
 from ringback_runtime.chat.batch import Batch
@@ -32,10 +32,10 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import NATIVE_AGENTS
 from ringback_runtime.tasks import reporting
 from ringback_runtime.tasks.machines import agent_names, offer_of, presence_in_words
-from ringback_runtime.tasks.projects import match_agent
+from ringback_runtime.tasks.matching import match_agent
 from ringback_runtime.tasks.task import PLAIN_NAME, UNFINISHED, Task
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 
 def _new(use: Use) -> None:
@@ -256,7 +256,7 @@ COMMANDS = {
     "lockdown": Command(
         _lock_down, "lockdown", "stops everything, until your terminal lifts it", in_groups=False
     ),
-    **remembering.COMMANDS,
+    **recalling.COMMANDS,
     **consulting.COMMANDS,
     **scheduling.COMMANDS,
     **extending.COMMANDS,

@@ -10,13 +10,13 @@ from ringback_runtime.channels.chat import LONGEST_SAYS, Button
 from ringback_runtime.chat.backlog import hold_if_unheard
 from ringback_runtime.chat.batch import Batch
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.words import as_sentence
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.posts import Link, link_key, post
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.wording import as_sentence
 
 log = logging.getLogger(__name__)
 

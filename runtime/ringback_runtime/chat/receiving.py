@@ -15,7 +15,7 @@ from ringback_runtime.chat import backlog, batching, commands, pairing, verdicts
 from ringback_runtime.chat.confirming import Factors, spend_codes_in
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.seen import mark_seen, was_seen
-from ringback_runtime.chat.words import as_number, as_sentence
+from ringback_runtime.chat.words import as_number
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.notices import mark_answered
 from ringback_runtime.errors import RingbackError
@@ -23,7 +23,7 @@ from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import as_sentence, shortened
 
 log = logging.getLogger(__name__)
 

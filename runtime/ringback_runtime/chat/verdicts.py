@@ -11,12 +11,13 @@ from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
 from ringback_runtime.chat.answers import WORDS, Answer, read_answer, take_digits
 from ringback_runtime.chat.confirming import Factors, awaiting_code, seek_proof
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.words import as_number, capitalised, take_word
+from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.delivery.posts import Link
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Level
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.wording import capitalised
 
 SWITCHED_OFF = "Remote verdicts are switched off. Answer it with: ringback approvals.answer"
 

@@ -17,7 +17,6 @@ from ringback_runtime.chat.confirming import Factors, spend_codes_in
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.fetching import is_among, seconds_until_retry
 from ringback_runtime.chat.receiving import refuse_if_late, telling_of_failure
-from ringback_runtime.chat.words import as_sentence
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.errors import RingbackError
@@ -27,6 +26,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.vocabulary import expected_words
 from ringback_runtime.text.digits import find_halting_runs, find_runs
 from ringback_runtime.text.literal import visible
+from ringback_runtime.text.wording import as_sentence
 
 log = logging.getLogger(__name__)
 

@@ -17,13 +17,3 @@ def as_number(text: str) -> int | None:
     word, rest = take_word(text)
     found = re.fullmatch(r"#?([0-9]{1,9})", word)
     return int(found[1]) if found and not rest else None
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def as_sentence(problem: object) -> str:
-    """An error's one line, as a chat message."""
-    text = str(problem)
-    return capitalised(text) + ("" if ": ringback " in text else ".")

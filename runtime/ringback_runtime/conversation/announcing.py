@@ -13,7 +13,7 @@ from ringback_runtime.delivery.messages import message_in_words
 from ringback_runtime.delivery.notices import About, Notice, mark_heard, owed_to
 from ringback_runtime.memory.earlier import carry_over, carry_over_last_call
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.spoken import sentence, shortened
+from ringback_runtime.text.wording import sentence, shortened
 
 _NOTICES_AT_A_TIME = 5
 _LONGEST_REQUEST = 1000

@@ -18,7 +18,7 @@ from ringback_runtime.memory.skills import MOST_SKILLS, skills_of
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _MOST_UNHEARD, _LONGEST_UNHEARD = 5, 1000
 _MOST_PROJECTS, _ALL_BRIEFS = 100, 8000

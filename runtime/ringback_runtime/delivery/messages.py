@@ -24,7 +24,7 @@ from ringback_runtime.store.records import Record
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import sentence
+from ringback_runtime.text.wording import sentence
 
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 

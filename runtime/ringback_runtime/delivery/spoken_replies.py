@@ -20,7 +20,8 @@ from ringback_runtime.delivery.posts import Link, Post, link_key, post
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.text.spoken import plain, shortened, speakable
+from ringback_runtime.text.spoken import plain, speakable
+from ringback_runtime.text.wording import shortened
 
 log = logging.getLogger(__name__)
 

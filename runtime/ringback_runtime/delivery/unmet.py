@@ -7,7 +7,7 @@ back when the request has been met. Whatever goes wrong in between, the owner is
 from ringback_runtime.calls.call import Call
 from ringback_runtime.delivery.notices import Notice, notice_key, ring_at
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.text.spoken import sentence, shortened
+from ringback_runtime.text.wording import sentence, shortened
 
 
 def unmet_key(call: Call) -> str:

@@ -5,7 +5,7 @@ from itertools import islice
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.transcript import Earlier, history_of
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 from ringback_runtime.utterances import Utterance
 
 _MOST_CARRIED = 3

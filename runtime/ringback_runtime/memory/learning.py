@@ -15,7 +15,7 @@ from ringback_runtime.memory.notebook import MEMORY, notebook_of
 from ringback_runtime.model.client import ModelUnavailable, model_client, model_options, prompt
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 from ringback_runtime.utterances import Utterance
 
 log = logging.getLogger(__name__)

@@ -141,9 +141,6 @@ class Repository:
         own, common = self._git("rev-parse", "--git-dir", "--git-common-dir").splitlines()
         return (self._places.project / own).resolve(), (self._places.project / common).resolve()
 
-    def tracked_files(self) -> set[Path]:
-        return {self._places.project / name for name in self._git("ls-files", "-z").split("\0")}
-
     def _is_remote_name(self, name: str) -> bool:
         if not _REMOTE.fullmatch(name):
             return False

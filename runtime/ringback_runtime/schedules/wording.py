@@ -8,7 +8,8 @@ from ringback_runtime.schedules.recurrence import time_in_words
 from ringback_runtime.schedules.timetable import Schedule
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.text.spoken import sentence, shortened, speakable
+from ringback_runtime.text.spoken import speakable
+from ringback_runtime.text.wording import sentence, shortened
 
 _LONGEST_WORK = 300
 

@@ -21,7 +21,7 @@ from ringback_runtime.tasks.machines import machines_for, why_waiting
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, result_in_words
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 _PICKUP_SECONDS = 60
 _LONGEST_ACTIVITY = 120

@@ -17,7 +17,8 @@ from ringback_runtime.tasks.reporting import Answer
 from ringback_runtime.tasks.task import Patch, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.spoken import sentence, shortened, speakable
+from ringback_runtime.text.spoken import speakable
+from ringback_runtime.text.wording import capitalised, sentence, shortened
 from ringback_runtime.utterances import said_in_task
 
 LEASE_SECONDS = 90
@@ -147,8 +148,7 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
 def interrupt(tx: Transaction, key: str, because: str) -> None:
     task = tx.require(Task, key)
     if task.state in (State.RUNNING, State.WAITING):
-        reason = f"{because[0].upper()}{because[1:]}."
-        _end(tx, task, State.INTERRUPTED, reason, because)
+        _end(tx, task, State.INTERRUPTED, f"{capitalised(because)}.", because)
 
 
 def lapse(tx: Transaction, key: str) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ringback_runtime.text.digits import find_runs
 from ringback_runtime.text.literal import is_hidden, spelled
+from ringback_runtime.text.wording import sentence
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -45,18 +46,6 @@ def plain(text: str) -> str:
         text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
         text = "".join(" " if is_hidden(each) else each for each in text)
     return " ".join(_UNSAID.sub(" ", text).split())
-
-
-def sentence(text: str) -> str:
-    return text if not text or text[-1] in ".!?:" else f"{text}."
-
-
-def shortened(text: str, limit: int) -> str:
-    """At most `limit` characters, cut at the end of a sentence where there is one."""
-    if len(text) <= limit:
-        return text
-    kept, stop, _ = text[:limit].rpartition(". ")
-    return kept + "." if stop else text[: limit - 3].rsplit(" ", 1)[0] + "..."
 
 
 def _join(blocks: Iterator[str]) -> str:

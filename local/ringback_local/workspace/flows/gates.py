@@ -13,7 +13,7 @@ from ringback_local.workspace.testing.runners import runners_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.text.literal import encodable
-from ringback_runtime.text.spoken import shortened
+from ringback_runtime.text.wording import shortened
 
 
 def complete(
