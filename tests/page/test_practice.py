@@ -7,6 +7,7 @@ from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.access.guesses import locked_until
 from ringback_runtime.delivery.alerts import alert
 from ringback_runtime.policy.request import Level
+from ringback_runtime.schedules.timetable import timetable_of
 from ringback_runtime.text.digits import MASK
 from tests.support.page import Browser
 
@@ -77,6 +78,13 @@ def test_it_cannot_have_another_number_rung(world, browser):
 def test_a_schedule_made_on_it_ends_with_the_browser(world, browser, terminal):
     use(world, browser.call_with_pin(), "schedule_task", when="every day at 9", description="tidy")
     assert "schedules are removed" in terminal.output("revoke", browser.id)
+
+
+def test_a_schedule_asked_for_twice_on_it_is_made_once(world, browser):
+    call = browser.call_with_pin()
+    for _ in range(2):
+        use(world, call, "schedule_task", when="every day at 9", description="tidy")
+    assert list(timetable_of(world.context.read()).schedules) == [1]
 
 
 def test_a_browser_can_speak_only_on_its_own_call(world, browser):

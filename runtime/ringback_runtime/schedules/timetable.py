@@ -75,8 +75,9 @@ def timetable_of(tx: Transaction) -> Timetable:
 
 def add(tx: Transaction, maker: Caller, order: Order) -> Schedule:
     timetable = timetable_of(tx)
+    origin = maker.origin or maker.browser
     for each in timetable.schedules.values():
-        if (each.order, each.place, each.number) == (order, maker.place, maker.number):
+        if (each.order, each.place, each.number) == (order, origin and origin.place, maker.number):
             return each  # A model that was talked over may well ask twice.
     if len(timetable.schedules) >= MOST_SCHEDULES:
         raise RingbackError(f"there can be {MOST_SCHEDULES} schedules; remove one first")
@@ -84,7 +85,7 @@ def add(tx: Transaction, maker: Caller, order: Order) -> Schedule:
     schedule = timetable.schedules[timetable.last_id] = Schedule(
         id=timetable.last_id,
         order=order,
-        origin=maker.origin or maker.browser,
+        origin=origin,
         number=maker.number,
         made_at=tx.now,
         served_until=tx.now,
