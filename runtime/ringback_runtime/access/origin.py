@@ -1,11 +1,13 @@
 """Where a message came from. For a chat's, that is also where its answer goes."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from ringback_runtime.settings.bots import WEB
 from ringback_runtime.store.records import Prose
+from ringback_runtime.text.redactor import Redactor
 
 API = "api"
 
@@ -30,6 +32,10 @@ class Place(BaseModel):
     @property
     def whole_chat(self) -> "Place":
         return self.model_copy(update={"thread": None})
+
+    def redactor(self, redact: Redactor) -> Callable[[str], str]:
+        """For what is shown there."""
+        return redact.among_others if self.is_group else redact
 
 
 PAGE = Place(bot=WEB, chat="page")

@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from ringback_runtime.access.lockdown import is_locked_down
-from ringback_runtime.access.senders import may_reach
 from ringback_runtime.channels.chat import ChatClient, Part, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.context import Context
 from ringback_runtime.delivery import ladder, layout, outcomes
 from ringback_runtime.delivery.pace import count_message, hold_back, pace_of
-from ringback_runtime.delivery.posts import Post
+from ringback_runtime.delivery.posts import Post, may_go_out
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.files import file_name
 from ringback_runtime.store.interface import Unavailable
@@ -88,9 +86,7 @@ class _Courier:
         post = tx.get(Post, key)
         if post is None:
             return None
-        is_welcome = may_reach(tx, post.place, pairing_code=post.pairing_code) and (
-            post.state == "sent" or post.announces_lockdown == is_locked_down(tx)
-        )
+        is_welcome = may_go_out(tx, post)
         if post.receipt or not is_welcome:
             tx.delete(Post, key)  # A late receipt is no use, so it gets one try.
         if not is_welcome:

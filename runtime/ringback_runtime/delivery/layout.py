@@ -55,7 +55,7 @@ def _footer(post: Post, client: ChatClient, redact: Redactor) -> list[Span]:
 
 
 def _spans(post: Post, pieces: Sequence[Piece], redact: Redactor) -> list[Span]:
-    return spans_of(pieces, redact.among_others if post.place.is_group else redact)
+    return spans_of(pieces, post.place.redactor(redact))
 
 
 def spans_of(pieces: Iterable[Piece], redact: Callable[[str], str]) -> list[Span]:

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.access.origin import Place
+from ringback_runtime.access.senders import may_reach
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
@@ -100,6 +102,12 @@ def post(tx: Transaction, place: Place, *body: Piece | str, **fields: Any) -> Po
     return made
 
 
+def may_go_out(tx: Transaction, post: Post) -> bool:
+    """The gate, as a courier asks it. A lockdown lets out only edits, and its own announcement."""
+    is_timely = post.state == "sent" or post.announces_lockdown == is_locked_down(tx)
+    return is_timely and may_reach(tx, post.place, pairing_code=post.pairing_code)
+
+
 def revise(tx: Transaction, key: str, *body: Piece | str) -> None:
     """For a post of one short message."""
     found = tx.get(Post, key)
@@ -124,5 +132,5 @@ def close(tx: Transaction, key: str, *footer: Piece | str) -> None:
 
 def _pieces(tx: Transaction, place: Place, content: Content) -> list[Piece]:
     pieces = [Piece(text=each) if isinstance(each, str) else each for each in content]
-    redact = tx.redact.among_others if place.is_group else tx.redact
+    redact = place.redactor(tx.redact)
     return [Piece(text=redact(each.text), style=each.style) for each in pieces]

@@ -47,7 +47,7 @@ def follow_with_speech(tx: Transaction, sent: Post) -> None:
     is_result = (sent.notice or "").startswith(notice_key("result", ""))
     if not (bot and bot.settings.spoken_replies and is_result):
         return
-    redact = tx.redact.among_others if sent.place.is_group else tx.redact
+    redact = sent.place.redactor(tx.redact)
     # Again, since taking out markup can join the halves of a secret.
     whole = redact(plain(speakable("".join(piece.text for piece in sent.body))))
     text = shortened(whole, _LONGEST_TEXT)

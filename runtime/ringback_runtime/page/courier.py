@@ -7,11 +7,10 @@ the ladder does not wait for a page that nobody is watching.
 from functools import partial
 
 from ringback_runtime.access.origin import PAGE
-from ringback_runtime.access.senders import may_reach
 from ringback_runtime.context import Context
 from ringback_runtime.delivery import ladder, outcomes
 from ringback_runtime.delivery.notices import Notice
-from ringback_runtime.delivery.posts import Post
+from ringback_runtime.delivery.posts import Post, may_go_out
 from ringback_runtime.page.feed import Line, is_watched, put_line, trim_feed
 from ringback_runtime.store.transaction import Transaction
 
@@ -31,7 +30,7 @@ def _show(tx: Transaction, key: str) -> None:
     post = tx.get(Post, key)
     if post is None or not post.listings():
         return
-    is_new, is_welcome = post.state != "sent", may_reach(tx, post.place)
+    is_new, is_welcome = post.state != "sent", may_go_out(tx, post)
     if is_new and not (is_welcome and is_watched(tx)):
         ladder.move_on(tx, key)
     if is_new and not is_welcome:
