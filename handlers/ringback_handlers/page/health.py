@@ -9,12 +9,12 @@ from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.approvals.approval import are_disabled
 from ringback_runtime.channels.bot_state import Health
+from ringback_runtime.chat.diagnosis import problem_with
 from ringback_runtime.delivery.outbox import minutes_overdue
-from ringback_runtime.delivery.posts import Post
-from ringback_runtime.settings.bots import SMS
 from ringback_runtime.settings.pin import Pin
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import presence, project_names
+from ringback_runtime.text.wording import as_sentence
 
 Finding = tuple[str, str]
 """`ok`, `warn` or `off`, and the detail."""
@@ -70,10 +70,5 @@ def _phone(view: Transaction) -> Finding:
 
 
 def _bot(view: Transaction, name: str) -> Finding:
-    if (health := view.get(Health, name)) and health.state != "listening":
-        return "warn", f"Its listener is {health.state}: {health.detail}"
-    if stuck := next((post for post in view.scan(Post, name) if post.problem), None):
-        return "warn", f"A message is waiting to be sent: {stuck.problem}"
-    if name != SMS and not access_of(view, name).paired:
-        return "warn", "Nobody is paired. Write to the bot for a code."
-    return "ok", "No problem is known."
+    problem = problem_with(view, name, view.get(Health, name), "the bot")
+    return ("warn", as_sentence(problem)) if problem else ("ok", "No problem is known.")
