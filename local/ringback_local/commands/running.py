@@ -16,7 +16,7 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.evidence import counted
-from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.task import State, Task, tasks_in_hand
 
 NOW_HELP = "Do it even if that cuts off a call or interrupts a task."
 
@@ -59,7 +59,7 @@ def require_quiet(installation: Installation) -> None:
     view = installation.context().read()
     busy = ["a call"] if calls_in_progress(view) and not installation.deployment else []
     machine = machine_name(view.settings) if installation.deployment else None
-    tasks = (task for state in (State.RUNNING, State.WAITING) for task in view.scan(Task, state))
+    tasks = tasks_in_hand(view)
     if busy := busy + [f"task {task.id}" for task in tasks if task.machine == machine]:
         raise RingbackError(f"that would cut off {' and '.join(busy)}; wait, or add --now")
 

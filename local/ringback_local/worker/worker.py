@@ -17,7 +17,7 @@ from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import jobs, restarts
 from ringback_runtime.tasks.jobs import Job, Verb
 from ringback_runtime.tasks.runs import claim, interrupt
-from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.task import State, Task, tasks_in_hand
 
 
 class Worker:
@@ -90,7 +90,7 @@ class Worker:
 def interrupt_leftovers(context: Context, machine: str | None = None) -> None:
     """What a starting worker finds in progress on its machine died with the last one."""
     view = context.read()
-    for task in [*view.scan(Task, State.RUNNING), *view.scan(Task, State.WAITING)]:
+    for task in list(tasks_in_hand(view)):
         if machine in (None, task.machine):
             context.transact(partial(interrupt, key=task.key, because="Ringback was restarted"))
     for job in list(view.scan(Job, "running")):

@@ -80,9 +80,7 @@ def file_issue(tx: Transaction, caller: Caller, arguments: WhichDraft) -> Result
     about = {"subject": draft.subject, "arguments": draft.arguments}
     job = jobs.start(tx, caller, "issue", Verb.ISSUE, seconds=_FILING_SECONDS, **about)
     audit.record(tx, "switched", caller.name, f"asked for an issue in {issue.repository}")
-    return Result(
-        {"outcome": "Ringback will say it shortly"}, f"I'm {job.doing}.", always_said=True
-    )
+    return Result.under_way(job.doing)
 
 
 def issue_repository(settings: Settings) -> str:

@@ -52,6 +52,10 @@ class Incoming:
     receipt: str | None = None
     """Whatever the adapter's `acknowledge` needs."""
 
+    @property
+    def has_forward(self) -> bool:
+        return any(each.kind == "forwarded" for each in self.enclosures)
+
 
 class Button(BaseModel):
     label: Prose

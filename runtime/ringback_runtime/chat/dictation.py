@@ -7,7 +7,7 @@ from ringback_runtime.chat import batching, commands, verdicts
 from ringback_runtime.chat.backlog import Waiting
 from ringback_runtime.chat.confirming import Factors
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.words import as_number
+from ringback_runtime.chat.words import as_number, is_marked
 from ringback_runtime.delivery.posts import Link
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.text.digits import MASK, find_runs
@@ -32,7 +32,7 @@ def obey(dialogue: Dialogue, waiting: Waiting, factors: Factors) -> None:
         _refuse_codes_and_choices(in_figures.text, link)
         if commands.is_command(in_figures):
             incoming = in_figures
-    if waiting.lost_notes and not commands.is_marked(incoming.text):
+    if waiting.lost_notes and not is_marked(incoming.text):
         _pass_on_the_rest(dialogue, waiting, task)
     elif not commands.obey(dialogue, incoming, task):
         batching.add(dialogue, incoming, task)
@@ -57,8 +57,7 @@ def _refuse_codes_and_choices(text: str, link: Link | None) -> None:
 
 def _pass_on_the_rest(dialogue: Dialogue, waiting: Waiting, task: int | None) -> None:
     """As when a file is left out. A caption was not sent alone, so it is no command."""
-    is_forward = any(each.kind == "forwarded" for each in waiting.enclosures)
-    if waiting.text or waiting.attachments or is_forward:
+    if waiting.text or waiting.attachments or waiting.incoming.has_forward:
         batching.add(dialogue, waiting.incoming, task)
         if batch := batching.open_batch(dialogue):
             batch.origin.lost_files += waiting.lost_notes

@@ -113,8 +113,7 @@ def _understand(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> Non
     link, text = dialogue.link(incoming.reply_to), incoming.text
     if link and (number := as_number(text)) and number <= len(link.choices):
         text = link.choices[number - 1]
-    is_forward = any(each.kind == "forwarded" for each in incoming.enclosures)
-    if not (incoming.attachments or is_forward):
+    if not (incoming.attachments or incoming.has_forward):
         tapped = incoming.message if incoming.is_tap else None
         if verdicts.obey(dialogue, text, link, tapped=tapped, factors=factors):
             return

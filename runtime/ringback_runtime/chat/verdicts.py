@@ -11,7 +11,7 @@ from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
 from ringback_runtime.chat.answers import WORDS, Answer, read_answer, take_digits
 from ringback_runtime.chat.confirming import Factors, awaiting_code, seek_proof
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.words import as_number, take_word
+from ringback_runtime.chat.words import as_number, is_marked, take_word
 from ringback_runtime.delivery.posts import Link
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Level
@@ -134,7 +134,7 @@ def _as_reply(approval: Approval, text: str) -> Answer | None:
     first, rest = take_word(text)
     if first in WORDS and not rest:
         return Answer(WORDS[first], approval.key, "")
-    is_command = text.startswith(("/", "!")) or _STILL_A_COMMAND.match(text)
+    is_command = is_marked(text) or _STILL_A_COMMAND.match(text)
     if approval.state != "pending" or not text or is_command:
         return None
     if approval.request.options:

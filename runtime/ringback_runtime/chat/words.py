@@ -17,3 +17,8 @@ def as_number(text: str) -> int | None:
     word, rest = take_word(text)
     found = re.fullmatch(r"#?([0-9]{1,9})", word)
     return int(found[1]) if found and not rest else None
+
+
+def is_marked(text: str) -> bool:
+    """As a command is."""
+    return text.startswith(("/", "!"))

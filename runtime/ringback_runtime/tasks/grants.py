@@ -5,18 +5,17 @@ a verdict. It belongs to one run, so it needs no undoing when that ends.
 """
 
 from collections.abc import Iterator
-from itertools import chain
 
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.approvals.approval import Approval, are_disabled
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.task import tasks_in_hand
 
 
 def live_grants(tx: Transaction) -> Iterator[Approval]:
     for grant in tx.scan(Approval, "granted"):
-        tasks = chain(tx.scan(Task, State.RUNNING), tx.scan(Task, State.WAITING))
+        tasks = tasks_in_hand(tx)
         is_running = any((task.id, task.run) == (grant.task, grant.run) for task in tasks)
         if is_running and (grant.granted_until or 0) > tx.now and not is_locked_down(tx):
             yield grant

@@ -6,7 +6,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.task import State, Task, tasks_in_hand
 
 ONLINE_SECONDS = 90
 
@@ -129,8 +129,7 @@ def wait_in_words(tx: Transaction, task: Task) -> str:
 def _whose_turn(tx: Transaction, task: Task) -> str | None:
     if not offer_of(tx, task.project).takes_turns:
         return None
-    busy = (each for state in (State.RUNNING, State.WAITING) for each in tx.scan(Task, state))
-    ahead = {each.machine: each for each in busy if each.project == task.project}
+    ahead = {each.machine: each for each in tasks_in_hand(tx) if each.project == task.project}
     if not ahead or any(name not in ahead for name in machines_for(tx, task)):
         return None
     other = next(iter(ahead.values()))

@@ -10,7 +10,7 @@ from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import jobs
 from ringback_runtime.tasks.jobs import Job, Verb
-from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.task import tasks_in_hand
 
 KEY = "restart"
 PATIENCE_SECONDS = 3600  # A restart hours after it was asked for would be a surprise.
@@ -57,7 +57,7 @@ def obstacles(tx: Transaction, job: Job) -> str:
     """What has yet to happen, in words. Empty when nothing would be cut off."""
     awaited = ["every call has ended"] if calls_in_progress(tx) else []
     if not _Wishes.model_validate_json(job.arguments).interrupts:
-        busy = (each for state in (State.RUNNING, State.WAITING) for each in tx.scan(Task, state))
+        busy = tasks_in_hand(tx)
         awaited += [f"task {each.id} has ended" for each in busy if each.machine == job.machine]
     others = (each for each in tx.scan(Job, "running") if each.key != KEY)
     awaited += [f"I have finished {each.doing}" for each in others if each.machine == job.machine]

@@ -1,7 +1,8 @@
 """A task, and the moves that its state may make."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import StrEnum
+from itertools import chain
 from typing import Literal
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from ringback_runtime.access.origin import Origin, Place
 from ringback_runtime.delivery.notices import notice_key
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
+from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Evidence
 from ringback_runtime.text.redactor import Redactor
 
@@ -167,3 +169,8 @@ class Patch(Record):
     kind = "patch"
 
     text: Prose
+
+
+def tasks_in_hand(tx: Transaction) -> Iterator[Task]:
+    """Those that a worker holds: running, or waiting for the owner."""
+    return chain(tx.scan(Task, State.RUNNING), tx.scan(Task, State.WAITING))

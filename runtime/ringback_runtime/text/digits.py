@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 MASK = "[digits]"
@@ -41,7 +41,16 @@ def find_runs(text: str) -> list[Run]:
 
 
 def mask_runs(text: str, should_mask: Callable[[Run], bool]) -> str:
-    return _RUN.sub(lambda match: MASK if should_mask(_run(match)) else match[0], text)
+    return masked(text, filter(should_mask, find_runs(text)))
+
+
+def masked(text: str, runs: Iterable[Run]) -> str:
+    """The runs must be in order."""
+    kept, read = [], 0
+    for run in runs:
+        kept.append(text[read : run.start])
+        read = run.end
+    return MASK.join([*kept, text[read:]])
 
 
 def find_halting_runs(text: str) -> list[Run]:

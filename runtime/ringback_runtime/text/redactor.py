@@ -5,10 +5,10 @@ If it fails, the text is withheld.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from ringback_runtime.text.digits import MASK, find_halting_runs, mask_runs
+from ringback_runtime.text.digits import Run, find_halting_runs, find_runs, mask_runs, masked
 
 REDACTED = "[redacted]"
 WITHHELD = "[withheld]"
@@ -68,11 +68,7 @@ class Redactor:
 
         Hiding only the real PIN would show which of many numbers it is.
         """
-        try:
-            text = self._without_credentials(text)
-            return mask_runs(text, lambda run: len(run.digits) >= _SHORTEST_PIN)
-        except Exception:
-            return WITHHELD
+        return self._without_long_runs(text, find_runs)
 
     def among_others(self, text: str) -> str:
         """For text that anyone but the owner writes or reads. Only a PIN needs hiding blindly."""
@@ -80,11 +76,7 @@ class Redactor:
 
     def as_heard(self, text: str) -> str:
         """Blindly even in private, since a PIN with one digit misheard is still most of it."""
-        text = self._without_credentials(text)
-        for run in reversed(find_halting_runs(text) if self._has_pin else []):
-            if len(run.digits) >= _SHORTEST_PIN:
-                text = text[: run.start] + MASK + text[run.end :]
-        return text
+        return self._without_long_runs(text, find_halting_runs) if self._has_pin else self(text)
 
     def holds_credential(self, text: str) -> bool:
         """Says nothing of the PIN, so the answer is safe to give to anyone."""
@@ -101,6 +93,13 @@ class Redactor:
         if pin := self._pin:
             text = mask_runs(text, lambda run: pin in run.digits)
         return text
+
+    def _without_long_runs(self, text: str, find: Callable[[str], list[Run]]) -> str:
+        try:
+            text = self._without_credentials(text)
+            return masked(text, (run for run in find(text) if len(run.digits) >= _SHORTEST_PIN))
+        except Exception:
+            return WITHHELD
 
     def _without_credentials(self, text: str) -> str:
         for secret in self._secrets:
