@@ -112,4 +112,4 @@ def test_a_key_belongs_to_one_request_for_a_day(world, script):
 def test_the_description_is_valid_and_is_the_one_in_the_docs(script):
     served = script.get("/v1/openapi.json")
     validate(served.json)
-    assert served.text == PUBLISHED.read_text(), "run: python -m tests.support.api"
+    assert served.text == PUBLISHED.read_text(), "run: python -m tests.support.references"

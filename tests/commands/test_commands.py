@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ringback_local.commands.program import collection
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.guesses import reserve_guess
 
@@ -141,3 +142,8 @@ def test_an_approval_can_be_answered_only_by_a_person_at_the_terminal(terminal, 
     assert (status, gather.approval(code).state) == (0, "allowed")
     assert "git push origin main" in screen
     assert "already allowed" in terminal.converse(["approvals.answer", code], [])[1]
+
+
+def test_a_command_is_the_same_when_only_its_own_modules_are_loaded():
+    whole = collection()
+    assert [n for n in whole.task_names if collection(wanted=n)[n].body is not whole[n].body] == []

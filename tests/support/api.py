@@ -78,7 +78,3 @@ class Reply:
 
 def _check(value, schema):
     Draft202012Validator(schema | {"components": DESCRIPTION["components"]}).validate(value)
-
-
-if __name__ == "__main__":
-    PUBLISHED.write_text(description())
