@@ -1,7 +1,6 @@
 """A task's conversation, written down in one form whichever agent held it."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from textwrap import indent
@@ -10,7 +9,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ringback_local.installation import Installation
-from ringback_runtime.settings.private_files import FILE_MODE, make_directory
+from ringback_local.json_lines import append_line
+from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.store.records import Prose
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import visible
@@ -37,9 +37,7 @@ class Journal:
         kept = context.redact(text)[:_LONGEST_ENTRY]
         entry = Entry(at=context.clock.time(), speaker=speaker, text=kept)
         make_directory(self._file.parent)
-        descriptor = os.open(self._file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, FILE_MODE)
-        with os.fdopen(descriptor, "ab") as file:
-            file.write(f"{entry.model_dump_json()}\n".encode())
+        append_line(self._file, entry)
 
     def erase(self) -> None:
         self._file.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """One conversation on disk, as lines of JSON that are only ever added to."""
 
-import os
 import re
 import shutil
 import uuid
@@ -11,6 +10,7 @@ from typing import Annotated, Self
 from pydantic import Field, TypeAdapter
 
 from ringback_local.agents.builtin.conversation import Conversation, Entry
+from ringback_local.json_lines import append_line
 from ringback_runtime.settings.private_files import create_file
 
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="type")])
@@ -23,9 +23,7 @@ class History:
         self.id = file.stem
         self.conversation = Conversation()
         self._file = file
-        content = file.read_bytes()
-        self._is_torn = content[-1:] not in (b"", b"\n")
-        for line in content.splitlines():
+        for line in file.read_bytes().splitlines():
             with suppress(ValueError):  # Half written when a run was killed.
                 self.conversation.apply(_ENTRY.validate_json(line))
 
@@ -56,8 +54,5 @@ class History:
         return self.new(self._file.with_suffix(""))
 
     def add(self, entry: Entry) -> None:
-        line = b"\n" * self._is_torn + entry.model_dump_json().encode() + b"\n"
-        with os.fdopen(os.open(self._file, os.O_WRONLY | os.O_APPEND), "ab") as file:
-            file.write(line)
-        self._is_torn = False
+        append_line(self._file, entry)
         self.conversation.apply(entry)
