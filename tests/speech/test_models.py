@@ -1,14 +1,17 @@
 """Getting the models, and what the commands say of them."""
 
 import hashlib
+import multiprocessing
+import os
 import shutil
+import signal
 import wave
 
 import pytest
 from faster_whisper import decode_audio
 
 from ringback_local.rehearsal.loopback import LoopbackServer
-from ringback_local.speech.models import piper_for, shelf_of, whisper_for
+from ringback_local.speech.models import Piper, piper_for, shelf_of, whisper_for
 from ringback_local.speech.sound import RATE
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
@@ -65,6 +68,22 @@ def test_a_failed_download_names_the_model_and_leaves_nothing(terminal, hub):
     terminal.environment["RINGBACK_PIPER_VOICE"] = "en_US-nobody-low"
     assert "cannot download en_US-nobody-low" in terminal.failure("speech.install")
     assert list(shelf_of(Home(terminal.environment).settings()).iterdir()) == []
+
+
+def test_a_download_clears_away_what_a_killed_one_left(tmp_path):
+    class Killable(Piper):
+        def _build(self, scratch, draft):
+            for name in ("voice.onnx", "voice.onnx.json"):
+                (draft / name).touch()
+            if os.getpid() != tester:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    tester, model = os.getpid(), Killable("en_US-plum-low", tmp_path / "shelf")
+    (killed := multiprocessing.get_context("fork").Process(target=model.fetch)).start()
+    killed.join()
+    assert [each.name[0] for each in model.shelf.iterdir()] == ["."]
+    model.fetch()
+    assert list(model.shelf.iterdir()) == [model.folder]
 
 
 def test_doctor_fails_a_media_mode_whose_model_is_damaged(terminal, tmp_path):

@@ -1,5 +1,6 @@
 """Where the speech models are on this machine, and how they get there."""
 
+import shutil
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from ringback_local.speech.extra import require_extra
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.private_files import FILE_MODE, make_directory
+from ringback_runtime.settings.private_files import FILE_MODE, locking, make_directory
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.settings.speech import PIPER_REVISION, WHISPER_REVISIONS
 
@@ -38,12 +39,11 @@ class Model(ABC):
         """The same, but downloads it if need be. The folder appears whole or not at all."""
         require_extra()
         if not (self._is_owners or self.folder.is_dir()):
-            with tempfile.TemporaryDirectory(dir=make_directory(self.shelf), prefix=".") as scratch:
-                self._build(Path(scratch), draft := make_directory(Path(scratch) / "draft"))
-                for file in draft.iterdir():
-                    file.chmod(FILE_MODE)
+            with locking(make_directory(self.shelf)):
+                for left_by_a_kill in self.shelf.glob(".*/"):
+                    shutil.rmtree(left_by_a_kill, ignore_errors=True)
                 if not self.folder.is_dir():  # Another process may have been quicker.
-                    draft.rename(self.folder)
+                    self._shelve()
         return self.find()
 
     @contextmanager
@@ -58,6 +58,13 @@ class Model(ABC):
     @property
     def _is_owners(self) -> bool:
         return Path(self.name).is_absolute()
+
+    def _shelve(self) -> None:
+        with tempfile.TemporaryDirectory(dir=self.shelf, prefix=".") as scratch:
+            self._build(Path(scratch), draft := make_directory(Path(scratch) / "draft"))
+            for file in draft.iterdir():
+                file.chmod(FILE_MODE)
+            draft.rename(self.folder)
 
     def _download(self, repository: str, file: str, into: Path) -> Path:
         from huggingface_hub import hf_hub_download

@@ -4,10 +4,9 @@ Every write to it comes through here. None leaves the repository by a link, and 
 for committing that the scan objects to.
 """
 
-import fcntl
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -29,6 +28,7 @@ from ringback_local.workspace.sources import Sources
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 from ringback_runtime.settings.home import Home
+from ringback_runtime.settings.private_files import locking
 from ringback_runtime.text.redactor import Redactor
 
 DATA = f"{WORKSPACE}/data"
@@ -151,12 +151,6 @@ class Workspace:
                 return file
         return None
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Around reading, deciding and writing."""
-        folder = os.open(self.place(WORKSPACE), os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(folder)
+        return locking(self.place(WORKSPACE))

@@ -1,7 +1,5 @@
 """The configuration directory: reads and edits config.toml and secrets.toml."""
 
-import fcntl
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +11,7 @@ from platformdirs import user_config_path
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.pin import Pin, PinFile
-from ringback_runtime.settings.private_files import make_directory, replace_file
+from ringback_runtime.settings.private_files import locking, make_directory, replace_file
 from ringback_runtime.settings.schema import Project, Settings, is_secret
 from ringback_runtime.settings.toml_files import read_toml
 from ringback_runtime.settings.validating import require_setting, validated
@@ -118,16 +116,12 @@ class Home:
 
     @contextmanager
     def _editing(self, file: Path) -> Iterator[tomlkit.TOMLDocument]:
-        lock = os.open(make_directory(self.path), os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locking(make_directory(self.path)):
             document = read_toml(file)
             before = document.as_string()
             yield document
             if document.as_string() != before:
                 replace_file(file, document.as_string())
-        finally:
-            os.close(lock)
 
 
 def variable_for(name: str) -> str:

@@ -1,7 +1,10 @@
 """Files that only the owner can open: 0700 and 0600 from the moment they exist."""
 
+import fcntl
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 DIRECTORY_MODE = 0o700
@@ -14,6 +17,17 @@ def make_directory(path: Path) -> Path:
         make_directory(path.parent)
     path.mkdir(DIRECTORY_MODE, exist_ok=True)
     return path
+
+
+@contextmanager
+def locking(folder: Path) -> Iterator[None]:
+    """Waits for whoever else has it, in any process. A kill releases it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def replace_file(path: Path, content: str | bytes) -> None:
