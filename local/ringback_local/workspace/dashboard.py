@@ -5,13 +5,11 @@ from importlib.resources import files
 
 from jinja2 import Environment
 
-from ringback_local.workspace import knowledge_answers
 from ringback_local.workspace.flows.flow import flows_of
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
 from ringback_local.workspace.graph.ranking import repository_map
-from ringback_local.workspace.knowledge.memory import Memory
-from ringback_local.workspace.knowledge.wiki import Wiki
+from ringback_local.workspace.knowledge_answers import check_of, memory_and_wiki
 from ringback_local.workspace.testing.health import latest_health
 from ringback_runtime.text.literal import visible
 
@@ -19,7 +17,8 @@ _MAP_TOKENS = 1200
 
 
 def dashboard(workspace: Workspace) -> str:
-    checked = knowledge_answers.check(workspace).data
+    memory, wiki = memory_and_wiki(workspace)
+    checked = check_of(workspace, memory, wiki).data
     graph = Graph(workspace) if workspace.has("graph") else None
     skipped = dict(graph.skipped) if graph else {}
     health = latest_health(workspace) if workspace.has("health") else None
@@ -35,8 +34,8 @@ def dashboard(workspace: Workspace) -> str:
         health=health,
         measured=health and f"{datetime.fromtimestamp(health.at, UTC):%Y-%m-%d %H:%M} UTC",
         is_stale=health and health.fingerprint != workspace.sources.fingerprint(),
-        memory=Memory(workspace) if workspace.has("memory") else None,
-        wiki=Wiki(workspace) if workspace.has("wiki") else None,
+        memory=memory,
+        wiki=wiki,
         flows=list(flows_of(workspace, skipped)) if workspace.has("flows") else None,
         checked=checked,
         skipped=skipped,

@@ -86,23 +86,32 @@ def backlinks(workspace: Workspace, page: str) -> Answer:
 
 def check(workspace: Workspace) -> Answer:
     """Finds broken links, rules or skills that the memory does not bear out, and drafts."""
+    return check_of(workspace, *memory_and_wiki(workspace))
+
+
+def memory_and_wiki(workspace: Workspace) -> tuple[Memory | None, Wiki | None]:
     workspace.require()
+    memory = Memory(workspace) if workspace.has("memory") else None
+    return memory, Wiki(workspace) if workspace.has("wiki") else None
+
+
+def check_of(workspace: Workspace, memory: Memory | None, wiki: Wiki | None) -> Answer:
     problems: list[str] = []
     drafts: list[str] = []
     alike: list[list[str]] = []
     skipped: Skipped = {}
-    if workspace.has("memory"):
-        skipped |= (memory := Memory(workspace)).skipped
+    if memory:
+        skipped |= memory.skipped
         drafts += [each.name for each in memory.with_status("draft")]
         live = memory.with_status("draft", "accepted")
         alike = [[e.name, other] for e in live for other in memory.resembling(e) if e.name < other]
-    if workspace.has("wiki"):
-        skipped |= (wiki := Wiki(workspace)).skipped
+    if wiki:
+        skipped |= wiki.skipped
         problems += wiki.broken_links()
         drafts += [page.path for page in wiki.drafts]
     if workspace.has("skills"):
         skipped |= (guidance := Guidance(workspace)).skipped
-        problems += guidance.problems()
+        problems += guidance.problems(memory)
     problems += [f"{path} {why}" for path, why in skipped.items()]
     lines = [*problems, *(f"Alike: {' and '.join(each)}" for each in alike)]
     lines += [f"Draft: {each}" for each in drafts]

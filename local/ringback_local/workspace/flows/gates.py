@@ -19,10 +19,11 @@ from ringback_runtime.text.wording import shortened
 def complete(
     workspace: Workspace, name: str, shell: Shell, is_unfinished: Callable[[FlowTask], bool]
 ) -> Flow:
-    flow, fingerprint = open_flow(workspace, name), workspace.sources.fingerprint()
+    flow = open_flow(workspace, name)
     if busy := next(filter(is_unfinished, flow.tasks), None):
         raise RingbackError(f"task {busy.id} has not ended; wait for it, or stop it")
     health = measure_health(workspace, shell)
+    fingerprint = health.fingerprint  # From before anything was run.
     faults = {
         "criteria": _unmet(flow, shell, fingerprint),
         "tests": _failing(workspace, shell, health),

@@ -30,21 +30,21 @@ class Guidance:
         self.rules = self._in_force("rules", "*.md")
         self.skills = self._in_force("skills", "*/SKILL.md")
 
-    def problems(self) -> Iterator[str]:
+    def problems(self, memory: Memory | None) -> Iterator[str]:
         for skill in self.skills:
             if not skill.field("description"):
                 yield f"{skill.path} needs a description in its front matter"
             if skill.field("name") != (name := PurePosixPath(skill.path).parent.name):
                 yield f"{skill.path} needs `name: {name}` in its front matter"
-        if self._workspace.has("memory"):
-            memory = Memory(self._workspace)
+        if memory:
             for page in (*self.rules, *self.skills):
                 yield from (f"{page.path} {each}" for each in _against(memory, page))
 
     def export(self) -> list[str]:
         """Returns what changed. A file that is not one of its copies is never touched."""
         workspace, copies = self._workspace, self._copies()
-        if problem := next(self.problems(), None) or next(iter(self.skipped), None):
+        memory = Memory(workspace) if workspace.has("memory") else None
+        if problem := next(self.problems(memory), None) or next(iter(self.skipped), None):
             cause = f"{problem} {self.skipped.get(problem, '')}".strip()
             raise RingbackError(f"nothing was exported, because {cause}")
         for path, text in copies.items():
