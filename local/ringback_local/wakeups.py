@@ -22,15 +22,20 @@ from ringback_runtime.store.records import Topic
 _LONGEST_DIRECTORY = 80
 
 
+def owners_socket(path: Path, kind: socket.SocketKind) -> socket.socket:
+    bound = socket.socket(socket.AF_UNIX, kind)
+    with suppress(OSError):  # Linux takes the file's mode from the socket; macOS refuses.
+        os.fchmod(bound.fileno(), FILE_MODE)
+    bound.bind(str(path))
+    path.chmod(FILE_MODE)
+    return bound
+
+
 class Waiter:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        with suppress(OSError):  # Linux takes the file's mode from the socket; macOS refuses.
-            os.fchmod(self._socket.fileno(), FILE_MODE)
-        self._socket.bind(str(path))
+        self._socket = owners_socket(path, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
-        path.chmod(FILE_MODE)
 
     def wait(self, seconds: float) -> bool:
         """True if woken. All the wake-ups so far count as one."""
@@ -53,10 +58,13 @@ class Wakeups:
             # Not $TMPDIR, which a service and a terminal may disagree on.
             self.directory = Path(f"/tmp/ringback-{os.getuid()}-{digest}")
 
-    def listen(self, topic: Topic) -> Waiter:
+    def prepare_directory(self) -> None:
         status = make_directory(self.directory).lstat()
         if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
             raise RingbackError(f"{self.directory} belongs to someone else; remove it")
+
+    def listen(self, topic: Topic) -> Waiter:
+        self.prepare_directory()
         return Waiter(self.directory / f"{topic}.{secrets.token_hex(4)}")
 
     def wake_all(self, topics: Iterable[Topic]) -> None:

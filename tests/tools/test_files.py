@@ -35,7 +35,7 @@ def problem_of(bench, name="count"):
         (source_of("count", parameters="**more: str"), "given by name"),
         (source_of("count", parameters="Tree: str"), "small letters"),
         (source_of("count") + "#" * 200_000, "over 200 kB"),
-        (source_of("count") + "\0", "not valid Python"),
+        (source_of("count") + "\0", "not UTF-8 text"),
         (source_of("count", "return 'é'").encode("latin-1"), "not UTF-8"),
     ],
     ids=lambda value: value if len(value) < 30 else "",

@@ -130,3 +130,10 @@ def test_the_reviewer_can_only_read_and_only_a_conclusion_counts(flow, model):
     assert ["import ceil" in each for each in tool_results(request)] == [False] * 4 + [True]
     sent = json.dumps(request)
     assert ("+from math import ceil" in sent, "PLUM" in sent, KEY in sent) == (True, False, False)
+
+
+def test_criteria_may_be_saved_as_utf16(flow, tmp_path):
+    (file := tmp_path / "windows.md").write_text("It handles pi\xf1as", "utf-16")
+    assert "1. It handles pi\xf1as" in flow.output("flow-start", "other", file)
+    file.write_text("It has no mark", "utf-16-le")
+    assert "not UTF-8 text" in flow.refusal("flow-start", "third", file)

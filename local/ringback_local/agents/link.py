@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from ringback_local.agents.process import GRACE_SECONDS, adopt_orphans, kill_descendants
+from ringback_local.agents.process import GRACE_SECONDS
 from ringback_local.agents.protocol import (
     TO_AGENT,
     Ask,
@@ -26,6 +26,7 @@ from ringback_local.agents.protocol import (
     ToAgent,
     Withdrawn,
 )
+from ringback_local.descendants import adopt_orphans, kill_descendants
 from ringback_runtime.policy.request import Request
 
 

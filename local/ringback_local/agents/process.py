@@ -4,14 +4,11 @@ Claude Code gives each command a session of its own, so killing a process group 
 The driver adopts its orphans (on Linux), which keeps them all findable as its descendants.
 """
 
-import ctypes
 import logging
-import os
-import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from typing import IO, Self
@@ -19,11 +16,11 @@ from typing import IO, Self
 import psutil
 
 from ringback_local.agents.protocol import FROM_AGENT, Ended, FromAgent, Launch, ToAgent
+from ringback_local.descendants import kill_all, kill_group
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 3
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 class AgentProcess:
@@ -58,9 +55,8 @@ class AgentProcess:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(GRACE_SECONDS + 1)
         self.note_descendants()
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        _kill(self._known)
+        kill_group(self._process.pid)
+        kill_all(self._known)
         self._process.wait()
         self._reader.join(1)
 
@@ -76,27 +72,6 @@ class AgentProcess:
         for process in list(self._known):
             with suppress(psutil.Error):
                 self._known.update(process.children(recursive=True))
-
-
-def adopt_orphans() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def kill_descendants() -> None:
-    """Goes round again, because one may fork between being listed and being killed."""
-    for _ in range(10):
-        descendants = psutil.Process().children(recursive=True)
-        if not descendants:
-            return
-        _kill(descendants)
-        psutil.wait_procs(descendants, timeout=0.1)
-
-
-def _kill(processes: Iterable[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):  # psutil refuses a pid that has since been reused.
-            process.kill()
 
 
 def _read(stream: IO[bytes], receive: Callable[[FromAgent], None]) -> None:

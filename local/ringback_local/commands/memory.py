@@ -4,13 +4,11 @@ import os
 import shlex
 import subprocess
 import sys
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
 
-import webencodings
 from invoke.context import Context
 
 from ringback_local.commands.declaring import JSON_HELP, command
@@ -21,6 +19,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory import notebook
 from ringback_runtime.memory.notebook import MEMORY, Version, listing_of, notebook_of
 from ringback_runtime.settings.private_files import create_file
+from ringback_runtime.settings.text_files import text_in
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.text.literal import visible
@@ -128,8 +127,4 @@ def _text_of(file: Path) -> str:
         raise RingbackError(
             f"that is too long: the memory holds {notebook.LONGEST_MEMORY:,} characters"
         )
-    with suppress(UnicodeDecodeError):
-        text, _ = webencodings.decode(content, "utf-8", errors="strict")  # Heeds a BOM.
-        if "\0" not in text:
-            return text
-    raise RingbackError("that is not UTF-8 text; save it again as UTF-8")
+    return text_in(content, "that")

@@ -15,10 +15,10 @@ from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.output import print_json, print_table, say
 from ringback_local.installation import Installation
 from ringback_local.tools.plugins import masters
-from ringback_local.tools.plugins.table import PLUGINS, checked, problem_in, source_of
+from ringback_local.tools.plugins.table import PLUGINS, checked, source_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
-from ringback_runtime.settings.toml_files import read_toml
+from ringback_runtime.settings.toml_files import problem_in, read_toml
 from ringback_runtime.store.records import Topic
 
 _NAME_HELP = "The plugin's name, from plugins.list."
@@ -117,7 +117,7 @@ def _asked(name: str) -> dict[str, Any]:
             PLUGINS[name].model_validate(answers | {key: typed})
         except ValidationError as error:
             if any(each["type"] != "missing" for each in error.errors()):
-                raise RingbackError(problem_in(name, error)) from None
+                raise RingbackError(problem_in(error, PLUGINS[name])) from None
         answers[key] = typed
 
     for key, field in PLUGINS[name].model_fields.items():

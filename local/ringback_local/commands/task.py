@@ -11,9 +11,9 @@ from invoke.context import Context
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.numbers import task_number
 from ringback_local.commands.output import print_json, print_table, say
+from ringback_local.commands.performing import perform_here
 from ringback_local.commands.project import require_project
 from ringback_local.installation import Installation
-from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.machines import wait_in_words
@@ -125,15 +125,12 @@ def cancel(_: Context, id: str, json: bool = False) -> None:
 
 
 def _perform(action: str, arguments: dict[str, Any], verb: str, *, as_json: bool) -> None:
-    from ringback_runtime.actions.table import perform
-
-    context = Installation(os.environ).context()
-    result = context.transact(lambda tx: perform(tx, AT_THE_TERMINAL, action, arguments))
-    task = context.read().require(Task, str(result.data["task_id"]))
+    number = perform_here(action, **arguments).data["task_id"]
+    task = (view := Installation(os.environ).context().read()).require(Task, str(number))
     if as_json:
         print_json(_public(task))
     else:
-        say(f"{verb} task {task.id} in {task.project}.{wait_in_words(context.read(), task)}")
+        say(f"{verb} task {task.id} in {task.project}.{wait_in_words(view, task)}")
 
 
 def _public(task: Task) -> dict[str, Any]:

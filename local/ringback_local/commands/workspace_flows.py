@@ -12,6 +12,7 @@ from ringback_local.commands.in_workspace import here, show
 from ringback_local.commands.numbers import whole_number
 from ringback_local.commands.output import print_json, say
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.text_files import text_in
 
 _NAME = "The flow's name."
 
@@ -32,10 +33,7 @@ def flow_start(_: Context, name: str, file: str) -> None:
     from ringback_local.workspace.flows.flow import start_flow
 
     content = sys.stdin.buffer.read() if file == "-" else Path(file).expanduser().read_bytes()
-    try:
-        flow = start_flow(here(), name, content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise RingbackError(f"{file} is not saved as UTF-8") from None
+    flow = start_flow(here(), name, text_in(content, "that" if file == "-" else file))
     say(f"Started {flow.name}, with these criteria frozen:\n{flow.listed_criteria}")
 
 

@@ -1,11 +1,10 @@
 """Serves the socket that hooks talk to. Through it a prompt can be raised or withdrawn, no more."""
 
 import logging
-import os
 import socket
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from pydantic import ValidationError
 
@@ -15,10 +14,9 @@ from ringback_local.desk.installing import socket_path
 from ringback_local.desk.relay import ON_SCREEN, Relay
 from ringback_local.installation import Installation
 from ringback_local.readiness import is_readable
+from ringback_local.wakeups import owners_socket
 from ringback_runtime.approvals.desk import withdraw_leftovers
-from ringback_runtime.settings.private_files import FILE_MODE
 from ringback_runtime.store.interface import Unavailable
-from ringback_runtime.store.records import Topic
 
 log = logging.getLogger(__name__)
 
@@ -80,13 +78,9 @@ class Bridge:
 
 
 def _listen(installation: Installation) -> socket.socket:
-    installation.wakeups.listen(Topic.WORKER).close()  # Makes the folder, and checks whose it is.
+    installation.wakeups.prepare_directory()
     (path := socket_path(installation)).unlink(missing_ok=True)
-    listener = socket.socket(socket.AF_UNIX)
-    with suppress(OSError):  # Linux takes the file's mode from the socket; macOS refuses.
-        os.fchmod(listener.fileno(), FILE_MODE)
-    listener.bind(str(path))
-    path.chmod(FILE_MODE)
+    listener = owners_socket(path, socket.SOCK_STREAM)
     listener.listen()
     return listener
 

@@ -5,6 +5,7 @@ from ringback_local.desk.whereabouts import Whereabouts
 from ringback_local.installation import Installation
 from ringback_local.rating import rating_of
 from ringback_runtime.policy.request import Level, Rating
+from ringback_runtime.policy.rules import strictest
 
 _PROMPTED = Rating(level=Level.ASK, rule="desk", reason="the program asked")
 
@@ -15,4 +16,4 @@ def desk_rating(installation: Installation, ask: Ask, where: Whereabouts) -> Rat
         rating_of(installation, request, where.places, where.project, is_owners=False)
         for request in ask.rated_as or [ask.request]
     ]
-    return max([*ratings, _PROMPTED], key=lambda each: list(Level).index(each.level))
+    return strictest([*ratings, _PROMPTED])

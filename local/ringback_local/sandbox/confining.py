@@ -2,17 +2,17 @@
 
 import asyncio
 import os
-import signal
 import socket
 import sys
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from ringback_local.descendants import kill_group
 from ringback_local.sandbox import bubblewrap, seatbelt
 from ringback_local.sandbox.proxy import Allows, serve_port, serve_proxy
 from ringback_local.sandbox.walls import Sandbox
@@ -28,8 +28,7 @@ async def unconfined(command: Sequence[str], **options: Any) -> AsyncIterator[Pr
     try:
         yield process
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        kill_group(process.pid)
 
 
 @asynccontextmanager

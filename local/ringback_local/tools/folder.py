@@ -10,14 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import webencodings
-
 from ringback_local.installation import Installation
 from ringback_local.tools.declaring import declaration_in, require_name
 from ringback_local.tools.plugins.table import PLUGINS, checked, source_of
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.custody import require_sole_custody
+from ringback_runtime.settings.text_files import text_in
 from ringback_runtime.settings.toml_files import read_toml
 from ringback_runtime.tools.toolbox import Declaration
 
@@ -80,10 +79,7 @@ class Folder:
         self._require_custody(file)
         if file.stat().st_size > _LARGEST_FILE:
             raise RingbackError(f"{file} is over {_LARGEST_FILE // 1000} kB")
-        try:
-            return webencodings.decode(file.read_bytes(), "utf-8", errors="strict")[0]
-        except UnicodeDecodeError:
-            raise RingbackError(f"{file} is not UTF-8 text; save it again as UTF-8") from None
+        return text_in(file.read_bytes(), file)
 
     def _settings(self, name: str) -> dict[str, Any]:
         self._require_custody(file := self.settings_file(name))

@@ -1,9 +1,7 @@
 """Runs a tool, in processes that have none of Ringback's secrets and do not outlast their time."""
 
 import json
-import os
 import re
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,6 +11,7 @@ from typing import Any
 
 from ringback_local.agents.environment import outside_projects
 from ringback_local.agents.process import GRACE_SECONDS
+from ringback_local.descendants import kill_group
 from ringback_local.installation import Installation
 from ringback_local.readiness import is_readable
 from ringback_local.tools.declaring import SETTINGS
@@ -90,8 +89,7 @@ def _exchange(installation: Installation, order: str) -> bytes:
             child.stdin.close()
             with suppress(subprocess.TimeoutExpired):
                 child.wait(GRACE_SECONDS)
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
+            kill_group(child.pid)
 
 
 def _secrets_in(value: object, *, is_secret: bool = False) -> Iterator[str]:

@@ -16,7 +16,7 @@ from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.settings.custody import require_sole_custody
 from ringback_runtime.settings.schema import Project
-from ringback_runtime.settings.toml_files import read_toml
+from ringback_runtime.settings.toml_files import problem_in, read_toml
 from ringback_runtime.settings.values import STRICT, AnyCase, Words
 from ringback_runtime.text.literal import is_hidden
 
@@ -85,8 +85,11 @@ def read_policy(file: Path, projects: Mapping[str, Project], home: Path) -> dict
             entry = Entry.model_validate(table)
             _require_projects(entry, projects)
             _require_examples(entry, Places(_EMPTY_PROJECT, home, private=()))
+        except ValidationError as error:
+            problem = problem_in(error, Entry, whose="a rule's")
+            raise RingbackError(f"{file}, rule {number}: {problem}") from None
         except ValueError as error:
-            raise RingbackError(f"{file}, rule {number}: {_problem(error)}") from None
+            raise RingbackError(f"{file}, rule {number}: {error}") from None
         entries[f"owner-{number}"] = entry
     return entries
 
@@ -123,23 +126,3 @@ def _require_examples(entry: Entry, places: Places) -> None:
     for example in entry.not_matches:
         if is_matched(example):
             raise ValueError(f"it matches {example!r}, which is in not_matches")
-
-
-def _problem(error: ValueError) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    # A misspelt key is also a missing one, and the spelling is what to fix.
-    problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    key = "".join(map(str, problem["loc"][:1]))
-    match problem["type"]:
-        case "extra_forbidden":
-            return f"{key} is not one of a rule's keys: {', '.join(Entry.model_fields)}"
-        case "missing":
-            return f"{key} is missing"
-        case "too_short" | "string_too_short":
-            return f"{key} is empty"
-        case "list_type":
-            return f'{key} must be a list, such as ["one", "two"]'
-        case "value_error":
-            return f"{key} {problem['msg'].removeprefix('Value error, ')}".strip()
-    return f"{key}: {problem['msg']}"

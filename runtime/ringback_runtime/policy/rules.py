@@ -183,7 +183,7 @@ def rate(
         floors = [floor for rule in owners_rules if (floor := rule.floor(it))]
     except Exception:
         return _UNRATED
-    rating = _strictest([*floors, _strictest(matching)])
+    rating = strictest([*floors, strictest(matching)])
     if floors or rating.level in (Level.ALLOW, Level.DENY):
         return rating
     if request.kind == "network" and _is_listed(request.subject, domains):
@@ -207,7 +207,7 @@ def _is_listed(host: str, domains: Sequence[str]) -> bool:
     return host in domains or bool(is_public and any(fnmatchcase(host, each) for each in domains))
 
 
-def _strictest(ratings: Iterable[Rating]) -> Rating:
+def strictest(ratings: Iterable[Rating]) -> Rating:
     return max(ratings, key=lambda rating: list(Level).index(rating.level), default=_UNMATCHED)
 
 

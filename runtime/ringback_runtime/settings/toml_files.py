@@ -5,10 +5,11 @@ import stat
 from pathlib import Path
 
 import tomlkit
-import webencodings
+from pydantic import BaseModel, ValidationError
 from tomlkit.exceptions import ParseError, TOMLKitError
 
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.text_files import text_in
 
 _LARGEST_FILE = 1024 * 1024
 
@@ -23,16 +24,32 @@ def read_toml(file: Path) -> tomlkit.TOMLDocument:
         raise RingbackError(f"{file} can be written by anyone; run: chmod 600 {file}")
     if status.st_size > _LARGEST_FILE:
         raise RingbackError(f"{file} is over 1 MB, too large to be a settings file")
-    try:
-        text, _ = webencodings.decode(file.read_bytes(), "utf-8", errors="strict")  # Heeds a BOM.
-    except UnicodeDecodeError:
-        raise RingbackError(f"{file} is not UTF-8 text; save it again as UTF-8") from None
+    text = text_in(file.read_bytes(), file)
     try:
         return tomlkit.parse(text)
     except ParseError as error:
         raise RingbackError(f"{file}, {_syntax_problem(text, error)}") from None
     except TOMLKitError as error:
         raise RingbackError(f"{file}: {error}") from None
+
+
+def problem_in(error: ValidationError, model: type[BaseModel], *, whose: str = "its") -> str:
+    """What is wrong with a table that the model refused."""
+    # A misspelt key is also a missing one, and the spelling is what to fix.
+    problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    key = "".join(map(str, problem["loc"][:1]))
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"{key} is not one of {whose} keys: {', '.join(model.model_fields)}"
+        case "missing":
+            return f"{key} is missing"
+        case "too_short" | "string_too_short":
+            return f"{key} is empty"
+        case "list_type":
+            return f'{key} must be a list, such as ["one", "two"]'
+        case "value_error":
+            return f"{key} {problem['msg'].removeprefix('Value error, ')}".strip()
+    return f"{key}: {problem['msg']}"
 
 
 def _syntax_problem(text: str, error: ParseError) -> str:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from ringback_local.installation import Installation
 from ringback_local.tools.plugins import schema
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.toml_files import problem_in
 from ringback_runtime.tasks.spend import spent_since
 
 PLUGINS: dict[str, type[schema.Common]] = {
@@ -27,23 +28,7 @@ def checked(name: str, settings: dict[str, Any], where: str) -> schema.Common:
     try:
         return PLUGINS[name].model_validate(settings)
     except ValidationError as error:
-        raise RingbackError(f"{where}: {problem_in(name, error)}") from None
-
-
-def problem_in(name: str, error: ValidationError) -> str:
-    # A misspelt key is also a missing one, and the spelling is what to fix.
-    problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    key = problem["loc"][0]
-    match problem["type"]:
-        case "extra_forbidden":
-            return f"{key} is not one of its keys: {', '.join(PLUGINS[name].model_fields)}"
-        case "missing":
-            return f"{key} is missing"
-        case "too_short":
-            return f"{key} is empty"
-        case "value_error":
-            return f"{key} {problem['msg'].removeprefix('Value error, ')}"
-    return f"{key}: {problem['msg']}"
+        raise RingbackError(f"{where}: {problem_in(error, PLUGINS[name])}") from None
 
 
 def supplies_for(name: str, installation: Installation) -> dict[str, Any]:
