@@ -104,3 +104,21 @@ def test_a_stream_that_never_opens_leaves_the_call_on_webhooks(world, monkeypatc
     call.say("prune")
     call.hear("Starting task 1")
     assert call.socket is None
+
+
+@pytest.mark.parametrize("is_sent", [True, False])
+def test_a_result_counts_as_heard_only_if_its_speech_left(world, monkeypatch, is_sent):
+    def die(*_):
+        raise SystemExit
+
+    call = world.call_with_pin()
+    call.wait(5)
+    world.finished_task()
+    if not is_sent:  # The socket stays open, as the gateway holds it.
+        monkeypatch.setattr(world, "send", die)
+        with pytest.raises(SystemExit):
+            call.socket.send(None)
+        monkeypatch.undo()
+    call.wait(10)
+    assert ("Task 1 in orchard is done" in call.everything_said) == is_sent
+    assert (world.result_owed() is None) == is_sent

@@ -41,16 +41,16 @@ def converse(context: Context, find_call: FindCall, event: Event, voice: Voice |
     If the returned step `starts_turn`, the handler must see that `take_turn` runs.
     """
     step = run_step(context, find_call, lambda step: _react(step, event))
-    step.play(voice)
+    speak(context, step, voice)
     key = step.call.key
     if guess := step.guess:
         right = context.pin.matches(guess.digits)
         step = run_step(context, by_key(key), lambda step: after_guess(step, guess, right=right))
-        step.play(voice)
+        speak(context, step, voice)
     elif step.new_pin:
         saved = context.vault.enrol(step.new_pin)
         step = run_step(context, by_key(key), lambda step: after_enrolment(step, saved=saved))
-        step.play(voice)
+        speak(context, step, voice)
     return step
 
 
@@ -63,6 +63,21 @@ def run_step(context: Context, find_call: FindCall, act: Callable[[Step], None])
         return step
 
     return context.transact(decide)
+
+
+def speak(context: Context, step: Step, voice: Voice | None, *, last: bool = True) -> None:
+    """Plays a committed step. Speech that never left must not come to count as heard."""
+
+    def note_sent(tx: Transaction) -> None:
+        call = tx.require(Call, step.call.key)
+        for mark in call.playback.marks:
+            if mark.awaits == step.unsent:
+                mark.awaits = None
+        tx.put(call)
+
+    step.play(voice, last=last)
+    if step.unsent and voice:
+        context.transact(note_sent)
 
 
 def by_key(key: str) -> FindCall:

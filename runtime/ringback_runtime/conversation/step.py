@@ -54,6 +54,8 @@ class Step:
         self.hangs_up = False
         self.leaves_stream = False
         self.clears = False
+        self.unsent: str | None = None
+        """What its marks await, where a stream outlives the process that was to speak into it."""
         self._marks: list[tuple[int, str]] = []  # Each follows so many pieces of `speech`.
         self._owes_mark = False
         self._before = call.model_copy(deep=True)
@@ -153,6 +155,8 @@ class Step:
         if self.call.streams_sound:
             mark.awaits, self._owes_mark = new_nonce(), False
             self._marks.append((len(self.speech), mark.awaits))
+        elif self.call.streaming and self.call.is_unordered:
+            mark.awaits = self.unsent = self.unsent or new_nonce()
         self.call.playback.marks.append(mark)
 
     def _play_with_marks(self, voice: Voice) -> None:

@@ -26,7 +26,7 @@ from ringback_runtime.conversation.announcing import (
     offer_approvals_again,
     offer_menu,
 )
-from ringback_runtime.conversation.engine import by_key, run_step
+from ringback_runtime.conversation.engine import by_key, run_step, speak
 from ringback_runtime.conversation.prompting import Json, request_for, tool_result
 from ringback_runtime.conversation.step import THINKING_SECONDS, Step, Voice
 from ringback_runtime.delivery.notices import Notice
@@ -122,7 +122,7 @@ class _Turn:
                 {"role": "user", "content": results},
             ]
             if self._has_tools_answer:
-                self._step(_begin_passing_on).play(self._voice, last=False)
+                speak(self._context, self._step(_begin_passing_on), self._voice, last=False)
                 self._is_passing_on, request["tool_choice"] = True, {"type": "none"}
 
     def _stream(self, request: Json) -> "Message":
@@ -209,7 +209,7 @@ class _Turn:
                 note_met(step.tx, step.call)
 
         step = self._step(commit)
-        step.play(self._voice, last=False)
+        speak(self._context, step, self._voice, last=False)
         self._has_spoken |= bool(step.speech)
         self._hangs_up |= result.then == "hang_up"
         return self._collect(result.awaits) if result.awaits else answer
@@ -244,7 +244,7 @@ class _Turn:
         step = self._step(commit)
         if self._voice and not step.speech:
             self._voice.say("", last=True)
-        step.play(self._voice)
+        speak(self._context, step, self._voice)
 
     def _step(self, act: Callable[[Step], None]) -> Step:
         def commit(step: Step) -> None:
