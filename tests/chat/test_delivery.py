@@ -219,7 +219,7 @@ def test_an_events_id_is_kept_for_two_days_and_no_longer(world, chat):
 def test_a_message_that_the_store_failed_to_take_counts_when_delivered_again(world, chat):
     with failing_to_store(world, "batch"):
         chat.say("count the plums")
-    assert "500" in chat.service.violations.pop()
+    assert "503" in chat.service.violations.pop()
     chat.redeliver()
     world.sleep(3)
     assert world.task().description == "count the plums"

@@ -3,10 +3,12 @@
 import json
 import logging
 import stat
+from pathlib import Path
 
 from ringback_local import log_files
 from ringback_local.rehearsal.scripted_model import API_KEY
 from ringback_local.rehearsal.stage import PIN
+from ringback_runtime.text.logs import start_logging
 
 
 def test_lines_carry_their_task_or_call(live, terminal):
@@ -49,3 +51,13 @@ def test_it_is_redacted_private_bounded_and_followed_across_rotations(relay, mon
         file.write('{"at": "2026-')
     kept = [each.message for each in log_files.read(data, lambda line: True, 20, follow=False)]
     assert kept == [f"line {number}" for number in range(80, 100)]
+
+
+def test_a_line_that_cannot_be_written_is_not_printed_unredacted(relay, monkeypatch, capsys):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setattr(logging, "raiseExceptions", True)
+    with Path(__file__).open() as unwritable:
+        start_logging(lambda: relay.context.redact, "info", logging.StreamHandler(unwritable))
+        logging.getLogger("library").warning("the key is %s", API_KEY)
+    printed = capsys.readouterr().err
+    assert ("the key is [redacted]" in printed, API_KEY in printed) == (True, False)

@@ -1,5 +1,6 @@
 """The Flask application: it only turns bytes into events, and replies into bytes."""
 
+import logging
 from collections.abc import Callable
 
 from flask import Flask, Response, abort, request
@@ -10,6 +11,9 @@ from simple_websocket import Server
 from ringback_handlers import routes
 from ringback_handlers.events import LARGEST_BODY, LARGEST_FRAME, Host, HttpReply, HttpRequest
 from ringback_local.installation import Installation
+from ringback_runtime.store.interface import Unavailable
+
+log = logging.getLogger(__name__)
 
 
 def create_app(
@@ -29,6 +33,11 @@ def create_app(
             return _response(routes.handle_request(event, context, host))
         refusal = routes.handle_upgrade(event, context) or _refuse_bad_handshake()
         return _response(refusal) if refusal else None
+
+    @app.errorhandler(Unavailable)
+    def ask_for_it_again(error: Unavailable) -> Response:
+        log.warning("a request could not be stored, so it was not acknowledged: %s", error)
+        return _response(HttpReply(503, "Try again\n"))
 
     return app
 

@@ -82,6 +82,8 @@ def start_logging(
     if structured:
         structured.setFormatter(_ForPrograms(redactor, "%(message)s"))
         handlers.append(structured)
+    # Otherwise a line that cannot be written, as on a full disk, is printed past the redactor.
+    logging.raiseExceptions = False
     # Libraries stay at warning, because below that they log request bodies.
     logging.basicConfig(handlers=handlers, level=logging.WARNING, force=True)
     for package in _PACKAGES:
