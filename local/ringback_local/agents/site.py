@@ -14,6 +14,7 @@ from ringback_local.agents.environment import (
     bare_environment,
     writing_to,
 )
+from ringback_local.agents.strays import marking
 from ringback_local.installation import Installation
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.sandbox.ignoring import git_ignoring
@@ -45,4 +46,5 @@ def site_in(installation: Installation, places: Places) -> Iterator[Site]:
             sandbox = stack.enter_context(walls_around(places, scratch, hidden_variables))
             hidden = sandbox.hidden_in(places.project)
             environment |= git_ignoring(hidden, places.project, run_folder / "ignore", environment)
+        environment |= stack.enter_context(marking(installation.data_dir))
         yield Site(places, run_folder, sandbox, writing_to(scratch) | environment)

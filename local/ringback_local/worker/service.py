@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from ringback_handlers.jobs import Job, tend_voice
+from ringback_local.agents.strays import end_strays
 from ringback_local.cloud import remember_deployment
 from ringback_local.desk.bridge import Bridge
 from ringback_local.housekeeping import keep_house
@@ -39,6 +40,7 @@ def work(installation: Installation) -> None:
         membership.join()
         stack.callback(membership.leave)
         remember_deployment(installation.home, installation.deployment)
+        end_strays(installation.data_dir)
         interrupt_leftovers(installation.context(), membership.name)
         restarter = Restarter(installation, stopping, membership.name)
         worker = Worker(installation, membership.name, restart=restarter.prepare)

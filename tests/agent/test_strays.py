@@ -1,0 +1,56 @@
+"""Processes that have outlived their driver."""
+
+import subprocess
+import sys
+
+import pytest
+
+from ringback_local.agents.site import site_in
+from ringback_local.agents.strays import end_strays
+
+KILLED_WORKER = """
+import os, sys, pathlib
+from ringback_local.agents.strays import marking
+with marking(pathlib.Path(sys.argv[1])) as variables:
+    print(*variables, *variables.values(), flush=True)
+    os._exit(1)
+"""
+
+
+@pytest.fixture
+def command(environment):
+    started = []
+
+    def start(variables):
+        given = {"PATH": environment["PATH"]} | variables
+        started.append(subprocess.Popen(["sleep", "600"], env=given, start_new_session=True))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.kill()
+        each.wait()
+
+
+def mark_of_killed_worker(data_dir):
+    said = subprocess.run([sys.executable, "-c", KILLED_WORKER, data_dir], capture_output=True)
+    return dict([said.stdout.decode().split()])
+
+
+def test_the_end_of_a_run_ends_its_processes_and_no_other_runs(relay, orchard, command):
+    places = relay.installation.places(orchard.path)
+    with site_in(relay.installation, places) as other:
+        with site_in(relay.installation, places) as site:
+            own, others = command(site.environment), command(other.environment)
+        assert (own.wait(30), others.poll()) == (-9, None)
+
+
+@pytest.mark.slow
+def test_a_start_ends_only_what_this_installations_dead_worker_left(relay, orchard, command):
+    installation = relay.installation
+    stray = command(mark_of_killed_worker(installation.data_dir))
+    anothers = command(mark_of_killed_worker(orchard.path))
+    with site_in(installation, installation.places(orchard.path)) as site:
+        in_use = command(site.environment)
+        end_strays(installation.data_dir)
+        assert (stray.wait(30), anothers.poll(), in_use.poll()) == (-9, None, None)
