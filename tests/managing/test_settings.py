@@ -40,7 +40,7 @@ UNLOCKABLE = {
     "other_chats_delay_seconds": 5,
     "call_delay_seconds": 5,
     "callback_delay_seconds": 5,
-    "web_workers": 1,
+    "web_workers": 2,
 }
 NEVER = {
     "credentials": [

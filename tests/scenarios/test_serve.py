@@ -94,7 +94,7 @@ def test_a_web_server_that_dies_is_replaced(live):
 
 
 def test_sockets_without_a_signature_or_token_are_turned_away(live):
-    live.start(web_workers=1)
+    live.start()
     with pytest.raises(InvalidStatus, match="403"):
         connect(f"ws://{live.server.wire.address}/twilio/relay", proxy=None).__enter__()
     silent = [live.server.wire.connect(RELAY_URL) for _ in range(20)]

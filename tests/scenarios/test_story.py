@@ -18,7 +18,7 @@ from tests.support.world import stored
 def test_call_ask_hang_up_approve_and_get_rung_back(either_host, mode):
     live = either_host
     live.orchard.script_the_fix(live.model)
-    live.start(voice_mode=mode)
+    live.start(voice_mode=mode, web_workers=2)
 
     call = live.phone.dial()
     call.hear("Key your PIN")

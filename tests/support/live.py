@@ -96,7 +96,8 @@ class Live:
             for each in psutil.Process(self.server.process.pid).children()
             if "ringback_local.server.web" in each.cmdline()
         ]
-        eventually(lambda: len(master.children()) == 2)
+        workers = int(self.server.environment.get("RINGBACK_WEB_WORKERS", 1))
+        eventually(lambda: len(master.children()) == workers)
         for worker in (replaced := master.children()):
             worker.kill()
         psutil.wait_procs(replaced)

@@ -53,7 +53,8 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 
     def _start_background_work(self) -> None:
         _in_background(self._host.watch_store)
-        if self._installation.latest.settings.anthropic_api_key:
+        settings = self._installation.latest.settings
+        if settings.anthropic_api_key and settings.wants_phone:  # Only a caller cannot wait for it.
             _in_background(importlib.import_module, "anthropic")
         stop_accepting = signal.getsignal(signal.SIGTERM)
 

@@ -6,8 +6,8 @@ import secrets
 import socket
 import threading
 from functools import partial
+from typing import TYPE_CHECKING
 
-from ringback_infra.deployment import Deployment
 from ringback_local.installation import Installation
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
@@ -16,6 +16,9 @@ from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, Machine, announce, offers_in, sign_off
+
+if TYPE_CHECKING:
+    from ringback_infra.deployment import Deployment  # Commands need only `machine_name`.
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,7 @@ def machine_name(settings: Settings) -> str:
 
 
 class Membership:
-    def __init__(self, installation: Installation, deployment: Deployment) -> None:
+    def __init__(self, installation: Installation, deployment: "Deployment") -> None:
         self.name = machine_name(installation.latest.settings)
         self._installation = installation
         self._queues = deployment.queues

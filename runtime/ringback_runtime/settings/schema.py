@@ -82,7 +82,7 @@ class Settings(ChatSettings):
     """Where the store lives."""
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     """How much `serve` logs."""
-    web_workers: int = Field(2, ge=1, le=16)
+    web_workers: int = Field(1, ge=1, le=16)
     """Number of web server processes. `media` uses one."""
 
     deployment: DeploymentName | None = None
