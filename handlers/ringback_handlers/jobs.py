@@ -31,10 +31,14 @@ def tend_voice(
             return next_at
 
 
-def _tend_memory(context: Context) -> float | None:
-    next_at = learn_due(context)
+def forget_what_is_old(context: Context) -> None:
     forget_expired(context)
     forget_old_events(context)
+
+
+def _tend_memory(context: Context) -> float | None:
+    next_at = learn_due(context)
+    forget_what_is_old(context)
     return next_at
 
 

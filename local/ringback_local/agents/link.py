@@ -5,6 +5,7 @@ A driver is a process of its own, so that an agent's library sees only the agent
 
 import asyncio
 import itertools
+import json
 import os
 import shutil
 import sys
@@ -101,7 +102,12 @@ class Link:
 def drive(run: Callable[[Link], Coroutine[Any, Any, Ended]]) -> None:
     """The whole of a driver's `__main__`."""
     adopt_orphans()
-    link = Link(Start.model_validate_json(sys.stdin.buffer.readline()))
+    environment, start = sys.stdin.buffer.readline(), sys.stdin.buffer.readline()
+    if not start:  # A spare, whose worker was killed.
+        return
+    os.environ.clear()
+    os.environ.update(json.loads(environment))
+    link = Link(Start.model_validate_json(start))
     loop = asyncio.new_event_loop()
     threading.Thread(target=_read_input, args=(link, loop), daemon=True).start()
     try:

@@ -4,6 +4,7 @@ Claude Code gives each command a session of its own, so killing a process group 
 The driver adopts its orphans (on Linux), which keeps them all findable as its descendants.
 """
 
+import json
 import logging
 import subprocess
 import sys
@@ -23,17 +24,27 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 3
 
 
+def start_driver(module: str, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+    """It imports what it needs, and then waits to be given a run."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=environment,
+        cwd="/",
+        start_new_session=True,
+    )
+
+
 class AgentProcess:
-    def __init__(self, launch: Launch, receive: Callable[[FromAgent], None]) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", launch.driver],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=launch.environment,
-            cwd="/",
-            start_new_session=True,
-        )
+    def __init__(
+        self,
+        launch: Launch,
+        receive: Callable[[FromAgent], None],
+        spare: subprocess.Popen[bytes] | None = None,
+    ) -> None:
+        self._process = spare or start_driver(launch.driver, launch.environment)
         self._known = {psutil.Process(self._process.pid)}
         reading = (self._process.stdout, receive)
         self._reader = threading.Thread(target=_read, args=reading, daemon=True)
@@ -42,6 +53,7 @@ class AgentProcess:
         threading.Thread(
             target=as_this_task, args=(_log, self._process.stderr), daemon=True
         ).start()
+        self._write(json.dumps(launch.environment))
         self.send(launch.start)
 
     def __enter__(self) -> Self:
@@ -61,10 +73,7 @@ class AgentProcess:
         self._reader.join(1)
 
     def send(self, message: ToAgent) -> None:
-        assert self._process.stdin
-        with suppress(BrokenPipeError):  # The reader reports that the driver has gone.
-            self._process.stdin.write(message.model_dump_json().encode() + b"\n")
-            self._process.stdin.flush()
+        self._write(message.model_dump_json())
 
     def note_descendants(self) -> None:
         """Remembers them, in case the driver is killed before it can end them."""
@@ -72,6 +81,12 @@ class AgentProcess:
         for process in list(self._known):
             with suppress(psutil.Error):
                 self._known.update(process.children(recursive=True))
+
+    def _write(self, line: str) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # The reader reports that the driver has gone.
+            self._process.stdin.write(line.encode() + b"\n")
+            self._process.stdin.flush()
 
 
 def _read(stream: IO[bytes], receive: Callable[[FromAgent], None]) -> None:

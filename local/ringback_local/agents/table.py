@@ -13,7 +13,14 @@ def agent_named(installation: Installation, name: str) -> tuple[Adapter, Setup]:
     settings = installation.context().settings
     if name not in settings.agent_names:
         raise RingbackError(f"there is no agent {name} on this machine; see acp_agents")
-    package = name if name in NATIVE_AGENTS else "acp"
-    adapter = cast(Adapter, import_module(f"{__package__}.{package}.launch"))
+    adapter = cast(Adapter, import_module(f"{_package_of(name)}.launch"))
     state = installation.data_dir / "agents" / name
     return adapter, Setup(name, settings, installation.environment, state)
+
+
+def driver_of(name: str) -> str:
+    return f"{_package_of(name)}.driver"
+
+
+def _package_of(name: str) -> str:
+    return f"{__package__}.{name if name in NATIVE_AGENTS else 'acp'}"

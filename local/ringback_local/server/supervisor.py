@@ -25,6 +25,7 @@ from ringback_local.desk.bridge import Bridge
 from ringback_local.housekeeping import keep_house
 from ringback_local.installation import Installation
 from ringback_local.server.bots import Bots
+from ringback_local.server.learner import Learner
 from ringback_local.server.loops import Loop
 from ringback_local.server.restarting import Restarter
 from ringback_local.server.running import sole_use_of, stop_signal
@@ -110,12 +111,16 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
     jobs[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
     speech = NoteProcess(installation.context)
     jobs[Topic.VOICE] = partial(tend_voice, speech=speech)
+    learner = Learner(installation)
+    jobs[Topic.MEMORY] = learner.look
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
+        stack.callback(Loop(installation, Topic.BATCHES, worker.spare.look).stop)
         for topic, job in jobs.items():
             stack.callback(Loop(installation, topic, job).stop)
         stack.callback(speech.stop)
+        stack.callback(learner.stop)
         stack.callback(Bridge(installation).stop)
         yield
 

@@ -5,6 +5,7 @@ import threading
 from contextlib import ExitStack, suppress
 
 from ringback_local.agents.site import site_in
+from ringback_local.agents.spare import Spare
 from ringback_local.changes.checkout import Checkout
 from ringback_local.changes.turns import Turn
 from ringback_local.installation import Installation
@@ -25,9 +26,9 @@ _RENEW_SECONDS = runs.LEASE_SECONDS / 4
 
 class Run:
     def __init__(
-        self, installation: Installation, task: Task, slots: Slots, turn: Turn | None
+        self, installation: Installation, task: Task, slots: Slots, spare: Spare, turn: Turn | None
     ) -> None:
-        self.supervision = Supervision(installation, task, slots)
+        self.supervision = Supervision(installation, task, slots, spare)
         self.is_over = threading.Event()
         self._installation = installation
         self._task = task

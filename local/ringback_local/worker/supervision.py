@@ -24,6 +24,7 @@ from ringback_local.agents.protocol import (
     Withdrawn,
 )
 from ringback_local.agents.site import Site
+from ringback_local.agents.spare import Spare
 from ringback_local.installation import Installation
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.journal import Journal
@@ -47,7 +48,7 @@ _TIMED_OUT = Ended(how="limit", account="It timed out, having used its time limi
 
 
 class Supervision:
-    def __init__(self, installation: Installation, task: Task, slots: Slots) -> None:
+    def __init__(self, installation: Installation, task: Task, slots: Slots, spare: Spare) -> None:
         settings = installation.context().settings
         self.journal = Journal(installation, task)
         self.usd_left = settings.task_budget_usd
@@ -57,6 +58,7 @@ class Supervision:
         self._claim = Claim(task.key, task.run)
         self._project = task.project
         self._slots = slots
+        self._spare = spare
         self._granted_domains: set[str] = set()
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
         self._is_stopping = False
@@ -89,7 +91,7 @@ class Supervision:
         # A new inbox, so that nothing from an earlier driver is taken for this one's.
         self._inbox = queue.Queue()
         try:
-            with AgentProcess(launch, self._inbox.put) as agent:
+            with AgentProcess(launch, self._inbox.put, self._spare.take(launch.driver)) as agent:
                 ended = self._relay(agent, gatekeeper, site, followups_from)
         finally:
             with suppress(queue.Empty):  # What it used is told last, even by one that was stopped.

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from ringback_local.agents.spare import Spare
 from ringback_local.changes.checkout import Checkout
 from ringback_local.installation import Installation
 from ringback_local.worker.errands import carry_out
@@ -31,6 +32,7 @@ class Worker:
         self._restart = restart
         self._machine = machine
         self._slots = Slots(on_free=partial(installation.wakeups.wake, Topic.WORKER))
+        self.spare = Spare(installation)
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
 
     def look(self, context: Context) -> None:
@@ -50,6 +52,7 @@ class Worker:
             self._start_if_its_turn(context, queued, busy)
 
     def stop(self) -> None:
+        self.spare.stop()
         for run, _ in self._runs.values():
             run.supervision.stop()
         for _, thread in self._runs.values():
@@ -80,7 +83,7 @@ class Worker:
                     return
                 held.enter_context(turn)
             if task := context.transact(partial(claim, key=queued.key, machine=self._machine)):
-                run = Run(self._installation, task, self._slots, turn)
+                run = Run(self._installation, task, self._slots, self.spare, turn)
                 thread = threading.Thread(target=run.see_through, name=f"task-{task.id}")
                 self._runs[task.key] = (run, thread)
                 thread.start()

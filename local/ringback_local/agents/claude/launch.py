@@ -22,6 +22,8 @@ _FIXED = {
     # Remote work must not plant notes that the owner's own sessions would later trust.
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    # The SDK would start the program an extra time, only to warn of an old one. `doctor` shows it.
+    "CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK": "1",
     "CLAUDE_CODE_SHELL": str(Path(__file__).with_name("bash")),
 }
 
