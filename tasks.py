@@ -1,5 +1,7 @@
 """The `ringback` commands, plus those for contributors."""
 
+import os
+import platform
 import shlex
 import subprocess
 import sys
@@ -39,12 +41,23 @@ def _fetch_speech() -> None:
     fetch_all()
 
 
+# Each module in tests/bench, and what must be fetched for it.
+BENCHMARKS = {
+    **dict.fromkeys(("webhook", "relay_turn", "chat_approval", "first_request", "flood")),
+    **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "indexing")),
+    "cold_start": _fetch_lambda_wheels,
+    "word_errors": _fetch_speech,
+    "spoken_turn": _fetch_speech,
+}
+
+
 @command(
-    only="Run just the tests whose names match this, and none of the other checks.",
+    all="Also run the slow tests, which start real servers, agents and browsers.",
+    only="Run just the tests whose names match this, slow or not, and none of the other checks.",
     specs="A folder of the services' API descriptions, to check each request against.",
 )
-def test(_: Context, only: str = "", specs: str = "") -> None:
-    """Run ruff, mypy, import-linter and the tests."""
+def test(_: Context, all: bool = False, only: str = "", specs: str = "") -> None:
+    """Run ruff, mypy, import-linter and the quick tests."""
     _fetch_speech()  # mypy needs the extra too.
     if not only:
         _run("ruff", "check", ".")
@@ -52,24 +65,29 @@ def test(_: Context, only: str = "", specs: str = "") -> None:
         _run("mypy")
         _run("lint-imports", "--no-logo")
     _fetch_lambda_wheels()
+    chosen = ["-k", only] if all or only else ["-m", "not slow"]
     checking = [f"--specs={Path(specs).resolve()}"] if specs else []
-    # The slow tests mostly wait, so more processes than cores still pays.
-    _run("pytest", "--quiet", "--numprocesses=3", "--dist=worksteal", "-k", only, *checking)
+    # Tests wait a good deal, so more processes than cores still pays.
+    _run("pytest", "--quiet", "--numprocesses=3", "--dist=worksteal", *chosen, *checking)
 
 
-@command()
-def bench(_: Context) -> None:
-    """Measure a turn, an approval, the hook, recall, indexing, a cold start and local speech."""
-    _run("python", "-m", "tests.bench.relay_turn")
-    _run("python", "-m", "tests.bench.chat_approval")
-    _run("python", "-m", "tests.bench.hook_start")
-    _run("python", "-m", "tests.bench.full_store")
-    _run("python", "-m", "tests.bench.indexing")
-    _fetch_lambda_wheels()
-    _run("python", "-m", "tests.bench.cold_start")
-    _fetch_speech()
-    _run("python", "-m", "tests.bench.word_errors")
-    _run("python", "-m", "tests.bench.spoken_turn")
+@command(only=f"Run just these, separated by commas: {', '.join(BENCHMARKS)}.")
+def bench(_: Context, only: str = "") -> None:
+    """Measure Ringback beside baselines, and fail if a target is missed."""
+    names = [name.strip() for name in only.split(",")] if only else list(BENCHMARKS)
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        raise Exit(f"there is no benchmark {unknown[0]}; see: ./local/run bench --help", 2)
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    missed = []
+    for name in names:
+        if fetch := BENCHMARKS[name]:
+            fetch()
+        try:
+            _run("python", "-m", f"tests.bench.{name}")
+        except Exit:
+            missed.append(name)
+    if missed:
+        raise Exit(f"missed a target, or failed: {', '.join(missed)}", 1)
 
 
 namespace = collection(test, bench)

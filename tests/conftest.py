@@ -31,7 +31,7 @@ from tests.support.tunnel import Tunnel
 from tests.support.world import World
 
 MOST_OPEN_FILES = 200
-ABOUT_THE_WORKER = {"agent", "changes", "desk", "tools", "workspace"}
+STARTS_REAL_PROGRAMS = {"live", "account", "code", "either_host", "terminal"}
 IN_CI = bool(os.environ.get("CI"))
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Before any test's module loads boto3.
 
@@ -52,6 +52,13 @@ def _scrubbed_environment():
 def pytest_addoption(parser):
     parser.addoption("--specs", type=Path, help="a folder of the services' API descriptions")
     parser.addoption("--screenshots", type=Path, help="a folder for pictures of the page")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if STARTS_REAL_PROGRAMS.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 def pytest_runtest_setup(item):
@@ -171,11 +178,9 @@ def gather(make_world):
 
 
 @pytest.fixture
-def live(request, environment, twilio, model, orchard, stand_in):
+def live(environment, twilio, model, orchard, stand_in):
     """The real `serve`, once the test starts it."""
     running = Live(environment, twilio, model, orchard)
-    if request.path.parent.name in ABOUT_THE_WORKER:  # Each costs seconds to start.
-        running.environment["RINGBACK_WEB_WORKERS"] = "1"
     yield running
     running.close()
 

@@ -6,26 +6,19 @@ that is switched on. The baseline is the same round trip for a command that need
 """
 
 import json
-import os
 import shlex
 import socket
-import statistics
 import sys
-import tempfile
 import time
 from collections import defaultdict
-from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
-from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.stage import stage_environment
-from ringback_local.rehearsal.twilio_api import TwilioApi
-from tests.support.live import Live
+from tests.bench.figures import Target, judge, spread, table
+from tests.bench.staging import staged
 from tests.support.providers import TRANSPORTS
 from tests.support.waiting import eventually
 
-TARGET_MS = 50
 WARM_UP, ROUNDS = 2, 30
 PAUSE_SECONDS = 0.1  # Three of these in each turn also keep every bot within its rate limit.
 
@@ -43,9 +36,9 @@ class Agent:
         return answer["asked_at"], answer["released_at"]
 
 
-def start_agent(live, folder):
+def start_agent(live):
     script = shlex.join([sys.executable, str(Path(__file__).with_name("asking_claude.py"))])
-    (program := folder / "claude").write_text(f"#!/bin/sh\nexec {script}\n")
+    (program := live.orchard.path.with_name("claude")).write_text(f"#!/bin/sh\nexec {script}\n")
     program.chmod(0o700)
     live.installation.home.set("claude_path", str(program))
     with socket.create_server(str(live.orchard.path / "bench.sock"), family=socket.AF_UNIX) as door:
@@ -69,48 +62,37 @@ def turn(agent, chat):
     asked_at, released_at = agent.times()
     eventually(lambda: not request.buttons)
     chat.edit_access(policy="disabled")
-    return sent_at - asked_at, released_at - tapped_at, baseline
+    return [1000 * each for each in (sent_at - asked_at, released_at - tapped_at, baseline)]
 
 
-def measure(folder, stack):
-    twilio, model = stack.enter_context(TwilioApi()), stack.enter_context(ScriptedModel())
-    environment = stage_environment(
-        folder, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
-    )
-    live = Live(environment, twilio, model, Orchard(folder, environment))
+def measure(live):
     chats = {}
     for name, service in TRANSPORTS.items():
         is_second = any(chat.name == service.provider for chat in live.chats)
-        chats[name] = live.add_chat(stack.enter_context(service()), "second" if is_second else None)
-    live.start(log_level="warning")
-    stack.callback(live.server.stop)
+        service = live.stack.enter_context(service())
+        chats[name] = live.add_chat(service, "second" if is_second else None)
+    live.start()
     for chat in chats.values():
         chat.health_once("listening")
         chat.pair().edit_access(policy="disabled")
-    agent, turns = start_agent(live, folder), defaultdict(list)
-    stack.callback(agent.connection.shutdown, socket.SHUT_RDWR)
+    agent, turns = start_agent(live), defaultdict(list)
     for _ in range(WARM_UP + ROUNDS):
         for name, chat in chats.items():
             turns[name].append(turn(agent, chat))
+    agent.connection.shutdown(socket.SHUT_RDWR)
     return {name: list(zip(*each[WARM_UP:], strict=True)) for name, each in turns.items()}
 
 
-def cell(seconds):
-    median, high = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
-    return f"{median * 1000:.1f} / {high * 1000:.1f}".rjust(20)
-
-
 def main():
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        rows = measure(Path(folder).resolve(), stack)
-    print(f"{ROUNDS} approvals of a push by each transport, in ms (median / p95)")
-    print(f"{'':18}{'request to sent':>20}{'tap to released':>20}{'baseline':>20}")
-    for name, columns in rows.items():
-        print(f"{name:18}{''.join(map(cell, columns))}")
-    slowest = max(statistics.median(times) for columns in rows.values() for times in columns[:2])
-    is_met = slowest * 1000 <= TARGET_MS
-    print(f"Target: each median {TARGET_MS} ms or less. {'Met' if is_met else 'Missed'}.")
-    sys.exit(not is_met)
+    with staged() as live:
+        rows = measure(live)
+    headings = ("Milliseconds", "Request to message sent", "Tap to agent released", "Baseline")
+    table(headings, [(name, *map(spread, columns)) for name, columns in rows.items()])
+    out, back, _ = (max(map(median, column)) for column in zip(*rows.values(), strict=True))
+    judge(
+        Target("An approval out, by the slowest transport", out, 25, "ms"),
+        Target("A verdict back, by the slowest transport", back, 25, "ms"),
+    )
 
 
 if __name__ == "__main__":

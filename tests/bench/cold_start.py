@@ -5,8 +5,6 @@ They take turns, both with bytecode, under the real Lambda runtime client and ag
 """
 
 import os
-import statistics
-import sys
 import sysconfig
 import tempfile
 import time
@@ -22,6 +20,7 @@ from ringback_local.rehearsal.scripted_model import ScriptedModel
 from ringback_local.rehearsal.stage import stage_environment
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import TwilioApi
+from tests.bench.figures import Target, judge, ratio, timings
 from tests.support.aws.account import OWNER, Account
 from tests.support.aws.code import Code
 from tests.support.aws.deployed import Deployed
@@ -98,15 +97,9 @@ def measure(folder, stack):
 def main():
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack, redirect_stdout(None):
         rows = measure(Path(folder).resolve(), stack)
-    medians = {name: statistics.median(times) for name, times in rows.items()}
-    print(f"{ROUNDS} cold starts of each, to the answer, in ms")
-    print(f"{'':24}{'median':>8}{'slowest':>9}{'ratio':>8}")
-    for name, median in medians.items():
-        ratio = median / medians[BASELINE]
-        print(f"{name:24}{median * 1000:8.0f}{max(rows[name]) * 1000:9.0f}{ratio:8.2f}")
-    is_met = max(medians.values()) <= TARGET * medians[BASELINE]
-    print(f"Target: each ratio {TARGET} or less. {'Met' if is_met else 'Missed'}.")
-    sys.exit(not is_met)
+    timings(rows := {name: [1000 * each for each in times] for name, times in rows.items()})
+    baseline = rows.pop(BASELINE)
+    judge(*(Target(k, ratio(v, baseline), TARGET, "times the baseline") for k, v in rows.items()))
 
 
 if __name__ == "__main__":

@@ -1,127 +1,123 @@
-"""Recall, and the greeting, on a store with 100,000 transcript lines.
+"""Each kind of request on a store of 1,000,000 events and 10,000 tasks, and on one near empty.
 
-The lines are made up: words are drawn by Zipf's law, so that a few are in a large share of them.
-Recall is timed through its action, beside a scan of the same lines. The greeting is timed from
-dialling to its first words, in turns on two real servers: one with that store, and one with none.
+Two real servers take turns. The small store holds one screenful of tasks and calls, so that both
+give replies of the same size. Recall, whose work is the history, is timed beside a scan of it.
 """
 
-import os
-import platform
+import json
 import random
 import sqlite3
-import statistics
-import sys
-import tempfile
 import time
+from collections import defaultdict
 from contextlib import closing
-from functools import partial
-from itertools import accumulate, product
-from pathlib import Path
+from statistics import median
 
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.phone import Phone
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.stage import PIN, Server, stage_environment
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER, TwilioApi
-from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
+from ringback_handlers.events import JSON
+from ringback_local.rehearsal.stage import PIN
+from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_runtime.access.browsers import invite
+from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.actions.table import perform
-from ringback_runtime.calls.call import Call
-from ringback_runtime.memory import notebook
-from ringback_runtime.tasks.task import State, Task
-from ringback_runtime.utterances import Utterance
+from tests.bench import history
+from tests.bench.figures import Target, judge, milliseconds, ratio, spread, table, timings
+from tests.bench.relay_turn import script, through_ringback
+from tests.bench.staging import TimedWire, staged, start_with_telegram
+from tests.bench.webhook import acknowledgement
+from tests.support.api import TOKEN
 
-TARGET_MS, TARGET_RATIO = 50, 1.2
-CALLS, LINES_IN_A_CALL, WORDS_IN_A_LINE = 2000, 50, 8
-WARM_UP, QUERIES, GREETINGS = 5, 200, 100
-WORDS = ["".join(each) for each in product("bdfgklmnprt", "aiou", "bdgkmnprt", "aou", "bdgkmnprt")]
-WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
-
-
-def words(dice, count):
-    return " ".join(dice.choices(WORDS, cum_weights=WEIGHTS, k=count))
-
-
-def add_call(tx, number, dice):
-    key, at = f"CA{number}", tx.now - CALLS + number
-    about = {"direction": "incoming", "number": OWNER_NUMBER, "state": "ended", "streaming": True}
-    tx.add(Call(key=key, sid=key, started_at=at, trust=Trust.PIN, **about))
-    work = {"project": "orchard", "agent": "claude", "description": words(dice, 9)}
-    tx.add(Task(key=str(number + 1), created_at=at, queued_at=at, state=State.DONE, **work))
-    for line in range(LINES_IN_A_CALL):
-        said = {"speaker": "caller", "text": words(dice, WORDS_IN_A_LINE), "is_recallable": True}
-        tx.add(Utterance(key=f"{key}:{line}", conversation=key, position=line, at=at, **said))
+FULL = {"tasks": 10_000, "calls": 2000, "events": 1_000_000}
+SCREENFUL = {"tasks": 50, "calls": 50, "events": 50 * history.LINES_IN_A_CALL}
+WARM_UP, ROUNDS, SEARCHES = 5, 60, 100
+SCREENS = {"pulse": {}, "tasks": {}, "task": {"id": 7}, "calls": {}, "call": {"call": "CA7"}}
+SCREENS |= {"spend": {}, "health": {}}
+PAUSE_SECONDS = 0.02
 
 
-def timed(act):
-    began = time.perf_counter()
-    result = act()
-    return (time.perf_counter() - began) * 1000, result
+class Owner:
+    """Makes one request of each kind, and gives the time of each."""
 
+    def __init__(self, live, size):
+        history.fill(live.installation.context(), random.Random(7), **size)
+        script(live.model)
+        self.live, self.chat = live, start_with_telegram(live, api_token=TOKEN)
+        self.wire = TimedWire(live.server.port)
+        self.headers = {
+            "Host": PUBLIC_URL.split("/")[2],
+            "Origin": PUBLIC_URL,
+            "Content-Type": JSON,
+        }
+        self.request("/page/sign-in", {"token": live.installation.context().transact(invite)})
+        self.headers["Cookie"] = self.wire.headers["Set-Cookie"].partition(";")[0]
+        self.headers["X-Ringback-Key"] = json.loads(self.reply)["key"]
 
-def recalls(installation, dice):
-    context = installation.context()
-    with closing(sqlite3.connect(installation.store.path)) as database:
-        for _ in range(WARM_UP + QUERIES):
-            query = {"query": words(dice, 3)}
-            took, result = timed(partial(perform, context.read(), AT_THE_TERMINAL, "recall", query))
-            assert result.data["found"], query
-            scan = "SELECT count(*) FROM items WHERE kind = 'utterance' AND body LIKE ?"
-            pattern = f"%{query['query'].split()[0]}%"
-            yield took, timed(partial(database.execute, scan, [pattern]))[0]
+    def request(self, path, body=None):
+        time.sleep(PAUSE_SECONDS)
+        if body is None:
+            status, self.reply = self.wire.request(
+                "GET", path, {"Authorization": f"Bearer {TOKEN}"}
+            )
+        else:
+            status, self.reply = self.wire.request("POST", path, self.headers, json.dumps(body))
+        assert status == 200, (path, status, self.reply)
+        return self.wire.took
 
+    def requests(self):
+        yield from self.on_a_call()
+        yield "A chat message", acknowledgement(self.live, self.chat)
+        for command in ("/tasks", "/status 7"):
+            self.chat.say(command)
+            yield f"`{command}` in chat", self.chat.service.wire.took
+            time.sleep(PAUSE_SECONDS)
+        for path in ("/health", "/v1/tasks", "/v1/tasks/7"):
+            yield f"`GET {path}`", self.request(path)
+        for screen, body in SCREENS.items():
+            yield f"The page's `{screen}`", self.request(f"/page/{screen}", body)
 
-def greeting(server):
-    def dial():
-        call = Phone(server.wire, speaking_rate=200).dial()
+    def on_a_call(self):
+        began = time.perf_counter()
+        call = self.live.phone.dial()
         call.hear("Ringback here", to_the_end=False)
-        return call
+        greeting = (time.perf_counter() - began) * 1000
+        call.press(f"{PIN}#")
+        call.hear("PIN accepted")
+        turn = through_ringback(call)
+        call.hang_up()
+        time.sleep(5 * PAUSE_SECONDS)
+        return ("Dialling to the greeting", greeting), ("A relay turn", turn)
 
-    took, call = timed(dial)
-    call.press(f"{PIN}#")  # Or the hourly limit on calls without it would end the briefings.
-    call.hear("PIN accepted", to_the_end=False)
-    call.hang_up()
-    time.sleep(0.05)
-    return took
 
+def searches(installation):
+    context, dice = installation.context(), random.Random(8)
 
-def measure(folder, twilio, model):
-    environments = []
-    for name in ("full", "empty"):
-        (folder / name).mkdir()
-        urls = {"twilio_url": twilio.url, "model_url": model.url}
-        environments.append(stage_environment(folder / name, os.environ["PATH"], **urls))
-    installation, dice = Installation(environments[0]), random.Random(7)
-    for number in range(CALLS):
-        installation.context().transact(partial(add_call, number=number, dice=dice))
-    installation.context().transact(partial(notebook.append, name="", text=words(dice, 1300)))
-    searched, scanned = zip(*recalls(installation, dice), strict=True)
-    with Server(environments[0]) as full, Server(environments[1]) as empty:
-        pairs = [(greeting(full), greeting(empty)) for _ in range(WARM_UP + GREETINGS)]
-    on_full, on_empty = zip(*pairs, strict=True)
-    return {
-        "recall": searched,
-        "a scan for one word": scanned,
-        "greeting, full store": on_full,
-        "greeting, empty store": on_empty,
-    }
+    def recall(query):
+        assert perform(context.read(), AT_THE_TERMINAL, "recall", {"query": query}).data["found"]
+
+    scan = "SELECT count(*) FROM items WHERE kind = 'utterance' AND body LIKE ?"
+    with closing(sqlite3.connect(installation.store.path)) as database:
+        for query in (history.words(dice, 3) for _ in range(SEARCHES)):
+            one_word = [f"%{query.split()[0]}%"]
+            yield milliseconds(recall, query), milliseconds(database.execute, scan, one_word)
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, TwilioApi() as twilio, ScriptedModel() as model:
-        rows = {k: v[WARM_UP:] for k, v in measure(Path(folder), twilio, model).items()}
-    medians = {name: statistics.median(times) for name, times in rows.items()}
-    print(f"{CALLS * LINES_IN_A_CALL:,} transcript lines, in ms")
-    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    print(f"{'':22}{'median':>8}{'p95':>8}")
-    for name, times in rows.items():
-        print(f"{name:22}{medians[name]:8.1f}{statistics.quantiles(times, n=20)[-1]:8.1f}")
-    ratio = medians["greeting, full store"] / medians["greeting, empty store"]
-    is_met = medians["recall"] <= TARGET_MS and ratio <= TARGET_RATIO
-    print(
-        f"Targets: a median recall of {TARGET_MS} ms or less, and a greeting at most"
-        f" {TARGET_RATIO} times slower (it is {ratio:.2f}). {'Met' if is_met else 'Missed'}."
+    times = defaultdict(lambda: ([], []))
+    with staged() as full, staged() as small:
+        for live in (full, small):  # Or each call would start the model client, to learn from it.
+            live.installation.home.set("learns_from_conversations", "false")
+        owners = Owner(full, FULL), Owner(small, SCREENFUL)
+        for _ in range(WARM_UP + ROUNDS):
+            for side, owner in enumerate(owners):
+                for name, took in owner.requests():
+                    times[name][side].append(took)
+        recalls, scans = zip(*searches(full.installation), strict=True)
+    rows = {name: [side[WARM_UP:] for side in sides] for name, sides in times.items()}
+    cells = [(name, *map(spread, sides), f"{ratio(*sides):.2f}") for name, sides in rows.items()]
+    table(("Milliseconds", "Full", "Near empty", "Ratio"), cells)
+    timings({"Recall, of three words": recalls, "A scan, for one": scans})
+    judge(
+        Target("The worst request", max(ratio(*each) for each in rows.values()), 1.2, "times"),
+        Target("Recall", median(recalls), 50, "ms"),
     )
-    sys.exit(not is_met)
 
 
 if __name__ == "__main__":

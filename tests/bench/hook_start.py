@@ -5,21 +5,16 @@ The baseline is the same shell and interpreter, with nothing to run. The two tak
 """
 
 import json
-import os
 import shlex
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 from ringback_local.desk.installing import hook_command
 from ringback_local.desk.programs import CLAUDE
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.stage import Server, stage_environment
-from ringback_local.rehearsal.twilio_api import TwilioApi
+from tests.bench.figures import Target, judge, timings
+from tests.bench.staging import staged
 
 TARGET_MS = 50
 WARM_UP, ROUNDS = 10, 200
@@ -40,30 +35,16 @@ def milliseconds(command, environment):
     return (time.perf_counter() - started_at) * 1000
 
 
-def measure(folder):
-    with TwilioApi() as twilio, ScriptedModel() as model:
-        environment = stage_environment(
-            folder, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
-        )
-        commands = {"hook": hook_command(Installation(environment), CLAUDE), "baseline": BASELINE}
-        with Server(environment):
-            rounds = [
-                [milliseconds(command, environment) for command in commands.values()]
-                for _ in range(WARM_UP + ROUNDS)
-            ]
-    return dict(zip(commands, zip(*rounds[WARM_UP:], strict=True), strict=True))
-
-
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        rows = measure(Path(folder).resolve())
-    print(f"{ROUNDS} runs of each, from start to exit, in ms (median / p95)")
-    for name, times in rows.items():
-        high = statistics.quantiles(times, n=20)[-1]
-        print(f"{name:10}{statistics.median(times):6.1f} / {high:.1f}")
-    is_met = statistics.median(rows["hook"]) <= TARGET_MS
-    print(f"Target: the hook's median {TARGET_MS} ms or less. {'Met' if is_met else 'Missed'}.")
-    sys.exit(not is_met)
+    with staged() as live:
+        live.start()
+        commands = {"The hook": hook_command(live.installation, CLAUDE), "Baseline": BASELINE}
+        rounds = [
+            {name: milliseconds(command, live.environment) for name, command in commands.items()}
+            for _ in range(WARM_UP + ROUNDS)
+        ]
+    timings(rows := {name: [each[name] for each in rounds[WARM_UP:]] for name in commands})
+    judge(Target("The hook", statistics.median(rows["The hook"]), TARGET_MS, "ms"))
 
 
 if __name__ == "__main__":

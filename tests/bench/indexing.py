@@ -10,7 +10,6 @@ import random
 import shutil
 import statistics
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import time
@@ -25,6 +24,7 @@ from tree_sitter import Language, Parser
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
 from ringback_local.workspace.setting_up import set_up
+from tests.bench.figures import Target, judge
 from tests.support.terminal import RINGBACK
 
 SIZES, TARGET_SIZE, ROUNDS = (1250, 2500, 5000, 10_000), 5000, 5
@@ -141,13 +141,11 @@ def main():
         )
     _, _, first, edit, _, _ = rows[TARGET_SIZE]
     growth = (rows[SIZES[-1]][2] / SIZES[-1]) / (rows[SIZES[0]][2] / SIZES[0])
-    is_met = first <= FIRST_SECONDS and edit <= EDIT_SECONDS and growth <= MOST_GROWTH
-    print(f"A file of the largest costs {growth:.2f} times one of the smallest.")
-    print(
-        f"Targets: {TARGET_SIZE} files in {FIRST_SECONDS} s, and {EDIT_SECONDS} s after an edit;"
-        f" growth {MOST_GROWTH} or less. {'Met' if is_met else 'Missed'}."
+    judge(
+        Target("The first index", first, FIRST_SECONDS, "s"),
+        Target("After an edit", edit, EDIT_SECONDS, "s"),
+        Target("A file of the largest", growth, MOST_GROWTH, "times one of the smallest"),
     )
-    sys.exit(not is_met)
 
 
 if __name__ == "__main__":

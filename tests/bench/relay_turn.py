@@ -1,4 +1,4 @@
-"""Ringback's own share of a relay turn.
+"""Ringback's own share of a relay turn, early in a call and late.
 
 Each turn is timed from its prompt frame to its first text frame, against the real server. Straight
 after it, the very request that Ringback made is sent directly to the same model server, through
@@ -6,26 +6,22 @@ the same SDK, and timed to its first text. The share is the difference.
 """
 
 import json
-import os
-import platform
-import statistics
-import sys
-import tempfile
 import time
-from pathlib import Path
+from statistics import median
 
 import anthropic
 
-from ringback_local.rehearsal.phone import Phone
-from ringback_local.rehearsal.scripted_model import API_KEY, ScriptedModel
-from ringback_local.rehearsal.stage import PIN, Server, stage_environment
-from ringback_local.rehearsal.twilio_api import TwilioApi
-from ringback_runtime.settings.home import Home
-from ringback_runtime.settings.schema import Project
+from ringback_local.rehearsal.scripted_model import API_KEY
+from tests.bench.figures import Target, judge, spread, table
+from tests.bench.staging import staged
 
-TARGET_MS = 15
-WARM_UP, TURNS = 5, 200
+CALLS, TURNS = 8, 104
+STRETCHES = {"Turns 2 to 6": slice(1, 6), "Turns 100 to 104": slice(99, 104), "All": slice(1, None)}
 PAUSE_SECONDS = 0.02  # A caller does not speak again within the same millisecond.
+
+
+def script(model):
+    model.voice("how is it going", "Nothing is running just now. Shall I start something?")
 
 
 def through_ringback(call):
@@ -36,6 +32,7 @@ def through_ringback(call):
     assert frame["token"].startswith("Nothing"), frame
     while not frame["last"]:
         frame = json.loads(call.socket.receive(30))
+    time.sleep(PAUSE_SECONDS)
     return took * 1000
 
 
@@ -45,47 +42,38 @@ def directly(client, request):
         next(stream.text_stream)
         took = time.perf_counter() - began
         stream.until_done()
+    time.sleep(PAUSE_SECONDS)
     return took * 1000
 
 
-def measure(folder, twilio, model):
-    environment = stage_environment(
-        folder, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
-    )
-    Home(environment).set_project("orchard", Project(path=folder))
-    model.voice("how is it going", "Nothing is running just now. Shall I start something?")
-    client = anthropic.Anthropic(api_key=API_KEY, base_url=model.url)
-    with Server(environment) as server:
-        call = Phone(server.wire, speaking_rate=200).dial()
-        call.press(f"{PIN}#")
-        call.hear("PIN accepted")
-        for _ in range(WARM_UP + TURNS):
-            ringback = through_ringback(call)
-            request = {k: v for k, v in model.voice_requests[-1].items() if k != "stream"}
-            time.sleep(PAUSE_SECONDS)
-            yield ringback, directly(client, request)
-            time.sleep(PAUSE_SECONDS)
-        call.hang_up()
+def turns_of_a_call(live, client):
+    call = live.call_with_pin()
+    for _ in range(TURNS):
+        ringback = through_ringback(call)
+        request = {k: v for k, v in live.model.voice_requests[-1].items() if k != "stream"}
+        direct = directly(client, request)
+        live.model.voice_requests.clear()
+        yield ringback, direct, ringback - direct
+    call.hang_up()
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, TwilioApi() as twilio, ScriptedModel() as model:
-        pairs = list(measure(Path(folder), twilio, model))[WARM_UP:]
+    with staged() as live:
+        script(live.model)
+        live.start()
+        client = anthropic.Anthropic(api_key=API_KEY, base_url=live.model.url)
+        calls = [list(turns_of_a_call(live, client)) for _ in range(CALLS)]
     rows = {
-        "through Ringback": [ringback for ringback, _ in pairs],
-        "direct to the model": [direct for _, direct in pairs],
-        "Ringback's share": [ringback - direct for ringback, direct in pairs],
+        name: list(zip(*(turn for call in calls for turn in call[stretch]), strict=True))
+        for name, stretch in STRETCHES.items()
     }
-    print(f"{TURNS} relay turns against a scripted model, to first text, in ms")
-    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    print(f"{'':22}{'median':>8}{'p95':>8}")
-    for name, times in rows.items():
-        print(
-            f"{name:22}{statistics.median(times):8.1f}{statistics.quantiles(times, n=20)[-1]:8.1f}"
-        )
-    is_met = statistics.median(rows["Ringback's share"]) <= TARGET_MS
-    print(f"Target: a median share of {TARGET_MS} ms or less. {'Met' if is_met else 'Missed'}.")
-    sys.exit(not is_met)
+    headings = ("Milliseconds", "Through Ringback", "Direct to the model", "Ringback's share")
+    table(headings, [(name, *map(spread, columns)) for name, columns in rows.items()])
+    early, late, overall = (median(shares) for _, _, shares in rows.values())
+    judge(
+        Target("Ringback's share of a turn", overall, 10, "ms"),
+        Target("Its share on turn 100", late / early, 1.2, "times that on turn 2"),
+    )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,80 @@
+"""What a chat-only server holds and burns while nothing happens, before 10,000 events and after.
+
+It has first run a task and updated the memory, so that it has loaded what ordinary use loads. The
+events come from ten paired senders: bursts of messages that are then stopped, and commands.
+"""
+
+import time
+
+import psutil
+
+from ringback_local.agents.spare import KEPT_SECONDS
+from ringback_local.rehearsal.chat_service import Person
+from ringback_runtime.delivery.posts import Post
+from ringback_runtime.memory.lessons import Lesson
+from tests.bench.figures import Target, judge, table
+from tests.bench.staging import bare_server, staged, start_with_telegram
+from tests.support.waiting import eventually
+
+EVENTS, WATCHED_SECONDS = 10_000, 30
+BURST = [*(f"and also part {number} of the work" for number in range(23)), "/stop", "/status"]
+
+
+def footprint(pid):
+    """Megabytes of PSS, and percent of one core, for a process and all of its descendants."""
+    processes = [root := psutil.Process(pid), *root.children(recursive=True)]
+    before = sum(sum(each.cpu_times()[:4]) for each in processes)
+    time.sleep(WATCHED_SECONDS)
+    burnt = sum(sum(each.cpu_times()[:4]) for each in processes) - before
+    held = sum(each.memory_full_info().pss for each in processes)
+    return held / 1e6, burnt / WATCHED_SECONDS * 100
+
+
+def learn_now(tx):
+    for lesson in list(tx.scan(Lesson, "pending")):
+        tx.put(lesson.model_copy(update={"due_at": tx.now}))
+
+
+def settle(live, chat):
+    context = live.installation.context()
+    context.transact(learn_now)
+    for record, listing in ((Post, chat.name), (Lesson, "pending")):
+        eventually(lambda r=record, name=listing: not any(context.read().scan(r, name)), 600)
+    time.sleep(KEPT_SECONDS + 2)
+
+
+def chatter(chat, senders, events):
+    for number in range(events // len(BURST)):
+        for text in BURST:
+            chat.say(text, senders[number % len(senders)])
+
+
+def main():
+    senders = [Person(str(9000 + number), f"Sender {number}") for number in range(10)]
+    with staged(has_phone=False) as live, bare_server(live) as (bare, _):
+        chat = start_with_telegram(live)
+        rows = {"Just started": footprint(pid := live.server.process.pid)}
+        live.model.agent("say that all is well", "All is well.")
+        chat.say("say that all is well")
+        chat.wait_for("All is well")
+        for sender in senders:
+            chat.pair(sender)
+        chatter(chat, senders, 250)
+        settle(live, chat)
+        assert live.model.memory_requests
+        rows["In use"] = used = footprint(pid)
+        chatter(chat, senders, EVENTS)
+        settle(live, chat)
+        rows[f"After {EVENTS:,} more events"] = after = footprint(pid)
+        rows["Bare Flask and gunicorn"] = footprint(bare.pid)
+    cells = [(name, f"{held:.1f}", f"{burnt:.2f}") for name, (held, burnt) in rows.items()]
+    table(("", "PSS, MB", "CPU, % of a core"), cells)
+    judge(
+        Target("Idle memory", after[0], 120, "MB"),
+        Target("Idle CPU", max(used[1], after[1]), 0.5, "%"),
+        Target("Growth", (after[0] / used[0] - 1) * 100, 5, "%"),
+    )
+
+
+if __name__ == "__main__":
+    main()

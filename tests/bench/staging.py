@@ -1,0 +1,101 @@
+"""What the benchmarks measure: a real `serve` among stand-ins, and a bare web server."""
+
+import http.client
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from ringback_local.rehearsal.orchard import Orchard
+from ringback_local.rehearsal.scripted_model import ScriptedModel
+from ringback_local.rehearsal.stage import stage_environment
+from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.rehearsal.twilio_api import TwilioApi
+from ringback_local.rehearsal.wire import path_of
+from tests.support.live import Live
+from tests.support.waiting import eventually
+
+
+@contextmanager
+def staged(*, has_phone=True):
+    """A `Live` that has yet to be started, with `stack` for whatever should end with it."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        twilio, model = stack.enter_context(TwilioApi()), stack.enter_context(ScriptedModel())
+        urls = {"twilio_url": twilio.url, "model_url": model.url}
+        environment = stage_environment(folder, os.environ["PATH"], **urls)
+        if not has_phone:
+            environment = {k: v for k, v in environment.items() if "TWILIO" not in k}
+        live = Live(environment, twilio, model, Orchard(folder, environment))
+        del live.environment["RINGBACK_LOG_LEVEL"]
+        live.stack = stack
+        try:
+            yield live
+        finally:
+            if live.server and live.server.process.returncode is None:
+                live.server.stop()
+
+
+def start_with_telegram(live, **settings):
+    """Returns the owner's paired chat. Its `service.wire` times each webhook."""
+    chat = live.add_chat(live.stack.enter_context(TelegramApi()))
+    live.start(**settings)
+    chat.service.wire = TimedWire(live.server.port)
+    live.await_listener(chat)
+    return chat.pair()
+
+
+class TimedWire:
+    """A client that adds little of its own, and opens a new connection for each request."""
+
+    clock = time
+
+    def __init__(self, port):
+        self.port = port
+
+    def deliver(self, url, headers, body):
+        self.last_delivery = headers, body
+        return self.request("POST", path_of(url), headers, body)
+
+    def request(self, method, path, headers=None, body=None):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            began = time.perf_counter()
+            connection.request(method, path, body, headers or {})
+            reply = connection.getresponse()
+            text = reply.read().decode()
+            self.took = (time.perf_counter() - began) * 1000
+        self.headers = reply.headers
+        return reply.status, text
+
+    def is_healthy(self):
+        with suppress(OSError):
+            return self.request("GET", "/health")[0] == 200
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def answering(command, environment, port):
+    """Gives the process and a wire to it, once it answers."""
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen(command, env=environment, **quiet) as process:
+        try:
+            eventually((wire := TimedWire(port)).is_healthy)
+            yield process, wire
+        finally:
+            process.terminate()
+
+
+def bare_server(live):
+    port = free_port()
+    options = ["--worker-class=gthread", "--threads=50", "--no-control-socket"]
+    where = [f"--bind=127.0.0.1:{port}", f"--pythonpath={Path(__file__).parent}"]
+    command = [sys.executable, "-m", "gunicorn", *options, *where, "bare_route:app"]
+    return answering(command, {"HOME": live.environment["HOME"]}, port)
