@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
-
-from jinja2 import Environment
 
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.formats import (
@@ -19,6 +16,7 @@ from ringback_local.workspace.formats import (
     damaged,
 )
 from ringback_local.workspace.plain_files import put
+from ringback_local.workspace.templates import rendered
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 
@@ -58,13 +56,6 @@ def set_up(workspace: Workspace, modules: Sequence[Module] = ()) -> list[str]:
     for file, content in blocks.items():
         put(file, content)
     return [*stale, *(file.relative_to(workspace.root).as_posix() for file in blocks)]
-
-
-def rendered(name: str, **values: object) -> str:
-    text = (files(__package__) / "texts" / name).read_text("utf-8")
-    return (
-        Environment(trim_blocks=True, keep_trailing_newline=True).from_string(text).render(values)
-    )
 
 
 def _blocks(workspace: Workspace, block: str) -> dict[Path, bytes]:

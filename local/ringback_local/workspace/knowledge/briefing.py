@@ -6,7 +6,7 @@ from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.git_hooks import own_command
 from ringback_local.workspace.knowledge.guidance import Guidance
 from ringback_local.workspace.knowledge.memory import Memory
-from ringback_local.workspace.setting_up import rendered
+from ringback_local.workspace.templates import rendered
 from ringback_runtime.text.literal import visible
 
 _MOST_RELEVANT = 8
