@@ -10,11 +10,13 @@ from ringback_infra.aws import AwsFailure, Json
 from ringback_infra.bucket import BucketFolder
 from ringback_infra.deployment import Deployment
 from ringback_infra.queues import machine_queue
-from ringback_infra.sharing import Published, authenticator_digest, without_secrets
+from ringback_infra.sharing import Published, authenticator_digest, published_in, without_secrets
 from ringback_infra.stack import Stack
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.pin import Pin
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.store.format import FORMAT
 
 Tell = Callable[[str], None]
 
@@ -45,6 +47,7 @@ def publish(deployment: Deployment, values: Json) -> Context:
     deployment.vault.save_settings(values)
     published = Published(
         revision=secrets.token_hex(8),
+        data_format=FORMAT,
         settings=without_secrets(values),
         authenticator=authenticator_digest(values),
         has_pin=context.pin.source is not None,
@@ -54,6 +57,8 @@ def publish(deployment: Deployment, values: Json) -> Context:
 
 
 def replace_pin(deployment: Deployment, digits: str) -> None:
+    if published := published_in(deployment.context(Settings(), Pin(None)).read()):
+        published.require_todays_format()
     deployment.vault.replace_pin(digits)
     publish(deployment, deployment.vault.read()[0])
 

@@ -15,6 +15,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.bots import CREDENTIALS, ChatSettings
 from ringback_runtime.settings.hours import machines_zone
 from ringback_runtime.settings.schema import MACHINES_OWN, Settings, is_secret
+from ringback_runtime.store.format import FORMAT
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 
@@ -42,6 +43,8 @@ class Published(Record):
 
     key: str = _KEY
     revision: str
+    data_format: int = 1
+    """That of the release which deployed it."""
     settings: Json
     has_pin: bool = False
     authenticator: str | None = None
@@ -50,6 +53,11 @@ class Published(Record):
     @property
     def is_up(self) -> bool:
         return "public_url" in self.settings
+
+    def require_todays_format(self) -> None:
+        """Earlier functions could not read what this release wrote."""
+        if self.data_format < FORMAT:
+            raise RingbackError("the deployment is from an earlier Ringback; run: ringback deploy")
 
 
 def published_in(tx: Transaction) -> Published | None:

@@ -13,6 +13,7 @@ from typing import Any
 from ringback_infra.aws import Aws, AwsFailure, Json
 from ringback_infra.ranking import ranked
 from ringback_runtime.store.files import Files
+from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import (
     SIDE_LISTINGS,
     Conflict,
@@ -132,6 +133,8 @@ class DynamoStore:
         return self._call("GetItem", Key=_address(kind, key), ConsistentRead=True).get("Item")
 
     def _item(self, row: Json) -> Item | None:
+        # On each item, since a check in every commit would have them all contend for one.
+        require_known("the deployment's data", int(row.get("format", {}).get("N", 1)))
         version = row["version"]["S"]
         if not version.endswith(_SPILLED):
             return Item(version, row["body"]["S"])
@@ -163,7 +166,8 @@ class DynamoStore:
             fields["terms"] = f" {write.terms} "
         for listing, order in write.listings.items():
             fields[_index_of(listing)] = f"{listing}{_WITHIN}{order} {write.key}"
-        return {"Put": terms | {"Item": address | _strings(fields)}}
+        stamp = {"format": {"N": str(FORMAT)}}
+        return {"Put": terms | {"Item": address | _strings(fields) | stamp}}
 
     def _discard(self, versions: Sequence[str | None]) -> None:
         for version in versions:

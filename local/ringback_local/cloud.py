@@ -40,6 +40,7 @@ def joined_context(deployment: "Deployment", own: Settings, pin: Pin, clock: Clo
             f"account {names.account} has no deployment {names.deployment} in {names.region};"
             " check the settings deployment and aws_region, or run: ringback deploy"
         )
+    published.require_todays_format()
     # The PIN cannot be read from here. A local copy serves the redactor.
     theirs = Pin("deployment" if published.has_pin else None, pin.digits)
     return deployment.context(as_joined(own, published), theirs, clock)

@@ -1,5 +1,6 @@
 """Keeps the store told of what this machine has, and this machine rid of what was forgotten."""
 
+import time
 from functools import partial
 
 from ringback_local.agents.builtin.history import History
@@ -10,6 +11,7 @@ from ringback_local.worker.journal import Journal
 from ringback_runtime.context import Context
 from ringback_runtime.forgetting import Leftover
 from ringback_runtime.memory.skills import publish_skills
+from ringback_runtime.store import backups
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
 
@@ -19,6 +21,7 @@ def keep_house(installation: Installation, machine: str | None, context: Context
     context.transact(partial(publish_skills, machine=machine, skills=skills))
     clear_leftovers(installation, machine)
     publish_tools(installation, machine)
+    backups.delete_backups(installation.data_dir, before=time.time() - backups.KEPT_SECONDS)
 
 
 def clear_leftovers(installation: Installation, machine: str | None) -> None:

@@ -80,7 +80,8 @@ def test_a_store_in_use_is_replaced_only_when_asked(used, terminal):
         (MANIFEST | {"records.jsonl": LINE * 2}, "not a whole archive"),
         (MANIFEST | {"records.jsonl": LINE.replace("note", "published")}, "not a whole archive"),
         (MANIFEST | {"records.jsonl": LINE, "files/../../escaped": ""}, "not a whole archive"),
-        ({"manifest.json": '{"ringback_archive": 2}'}, "later Ringback"),
+        ({"manifest.json": '{"ringback_archive": 999}'}, "later Ringback"),
+        ({"manifest.json": "[]", "records.jsonl": LINE}, "not a whole archive"),
     ],
 )
 def test_a_bad_archive_changes_nothing(terminal, members, why):

@@ -19,6 +19,7 @@ from ringback_runtime.settings.validating import validated
 def serve(_: Context, tunnel: str = "") -> None:
     """Serve your page, answer calls and chats, and run tasks, in the foreground, until stopped."""
     from ringback_local.server import supervisor
+    from ringback_local.upgrades.going_back import take_data_back
 
     if name := Home(os.environ).settings().deployment:
         raise RingbackError(
@@ -27,6 +28,7 @@ def serve(_: Context, tunnel: str = "") -> None:
         )
     if tunnel:  # In the environment, so that it outlasts a restart.
         os.environ["RINGBACK_TUNNEL"] = validated({"tunnel": tunnel}).tunnel or ""
+    take_data_back(Home(os.environ))
     installation = Installation(os.environ)
     # Anywhere but at a terminal, standard output is a log.
     welcome = partial(show_link, installation) if sys.stdout.isatty() else None

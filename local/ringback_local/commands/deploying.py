@@ -1,5 +1,6 @@
 """`deploy` and `teardown`: what the owner is asked and told around the changes in AWS."""
 
+import io
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from ringback_infra import bundle, lifecycle, stack
 from ringback_infra.aws import Json
 from ringback_infra.deployment import Deployment
 from ringback_infra.joining import find, read_published
-from ringback_infra.sharing import to_send
+from ringback_infra.sharing import Published, to_send
 from ringback_local.cloud import remember_deployment
 from ringback_local.commands.output import say
 from ringback_local.listeners.table import INTRODUCTIONS
@@ -21,7 +22,12 @@ from ringback_runtime.channels import twilio
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home, flattened
-from ringback_runtime.settings.private_files import make_directory
+from ringback_runtime.settings.private_files import make_directory, replace_file
+from ringback_runtime.settings.schema import Settings
+from ringback_runtime.store.archive import write_archive
+from ringback_runtime.store.backups import backups_in
+from ringback_runtime.store.format import FORMAT
+from ringback_runtime.store.sqlite import database_in
 
 
 def rehearse(out: Path) -> None:
@@ -46,6 +52,7 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
         raise RingbackError("serve is running, and would take the webhooks back; stop it first")
     if published and (lost := _switched_off(published.settings, values)) and not is_sure:
         _ask(f"The deployment has {', '.join(lost)}, which this machine lacks. Remove from there?")
+    _back_up_if_older(deployment, own, published)
     with TemporaryDirectory() as scratch:
         if built is None:
             _build(built := Path(scratch) / "function.zip")
@@ -62,7 +69,7 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
     say(f"For any other machine's credentials, attach this policy: {outputs['WorkerPolicy']}")
     if published and not was_up:
         say("It has the tasks and pairings that it had when it was taken down.", "yellow")
-    if not was_up and (own.data_dir / "ringback.db").exists():
+    if not was_up and database_in(own.data_dir).exists():
         say("To bring your tasks and pairings: ringback export FILE --local, then import FILE")
     if problems:
         raise RingbackError(f"deployed, but {'; '.join(problems)}; mend that, and deploy again")
@@ -70,17 +77,33 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
 
 def tear_down(environment: Mapping[str, str], *, with_data: bool, is_sure: bool) -> None:
     home = Home(environment)
-    deployment = find(home.settings())
+    deployment = find(own := home.settings())
     names = deployment.names
     data = "with every task, pairing and the PIN, for good" if with_data else "but keep its data"
     if not is_sure:
         _ask(f"Take down {names.stack} in account {names.account}, {names.region}, {data}?")
+    if not with_data:
+        _back_up_if_older(deployment, own, read_published(deployment, own))
     lifecycle.take_down(deployment, say, with_data=with_data)
     joined = Home(_without_choices(environment)).settings()
     if with_data and (joined.deployment, joined.aws_region) == (names.deployment, names.region):
         home.set("deployment", "")
     kept = "" if with_data else " Its data is kept, for export or the next deploy."
     say(f"Ringback is down, and your number and bots go unanswered.{kept}")
+
+
+def _back_up_if_older(deployment: Deployment, own: Settings, published: Published | None) -> None:
+    """What follows marks its data as this release's, which the earlier one will not open."""
+    if published is None or published.data_format == FORMAT:
+        return
+    found, archive = published.data_format, io.BytesIO()
+    path = backups_in(own.data_dir) / f"{deployment.names.deployment}-format-{found}.zip"
+    try:
+        write_archive(deployment.store, deployment.files, archive, found)
+        replace_file(path, archive.getvalue())
+    except (RingbackError, OSError) as error:
+        raise RingbackError(f"nothing was changed, since the backup failed: {error}") from None
+    say(f"Its data is from an earlier Ringback, so there is now a copy in {path}.")
 
 
 def _without_choices(environment: Mapping[str, str]) -> dict[str, str]:

@@ -19,6 +19,7 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory.notebook import Version
 from ringback_runtime.page.feed import forget_feed
+from ringback_runtime.store.backups import delete_backups
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.task import Task
@@ -76,6 +77,8 @@ def forget(
     context.transact(lambda tx: audit.record(tx, "forgot", AT_THE_TERMINAL.name, gone))
     context.store.scrub()
     say(f"Forgot {gone}." + (" Calls that spoke of it stay; see --text." if task else ""))
+    if gone != "nothing" and delete_backups(installation.data_dir, before=math.inf):
+        say("The copies made before an upgrade are deleted too, since they held it.")
     if had_chat:
         say("Your page's chat is cleared too, since it may repeat anything.")
     if kept:

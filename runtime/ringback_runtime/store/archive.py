@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.files import LARGEST_FILE, Files, is_file_key
+from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import (
     APPEND_ONLY,
     LARGEST_BODY,
@@ -26,7 +27,6 @@ from ringback_runtime.store.interface import (
     check_limits,
 )
 
-_FORMAT = 1
 _MANIFEST, _RECORDS, _FOLDER = "manifest.json", "records.jsonl", "files/"
 # These describe a host, and would be wrong on any other.
 _NOT_MOVED = {
@@ -44,6 +44,11 @@ _PAUSE_SECONDS = (0, 0.1, 0.5, 2, 5, 15)
 _Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=300)]
 
 
+class _Manifest(BaseModel):
+    ringback_archive: Annotated[int, Field(strict=True, ge=0)]
+    """The format of its records."""
+
+
 class _Line(BaseModel):
     kind: Annotated[str, Field(pattern=r"^[a-z_]{1,40}$")]
     key: _Name
@@ -52,11 +57,13 @@ class _Line(BaseModel):
     terms: Annotated[str, Field(max_length=LARGEST_BODY)] = ""
 
 
-def write_archive(store: Store, files: Files, destination: IO[bytes]) -> Counter[str]:
+def write_archive(
+    store: Store, files: Files, destination: IO[bytes], data_format: int = FORMAT
+) -> Counter[str]:
     """Returns how many records there were of each kind."""
     records = _snapshot(store)
     with zipfile.ZipFile(destination, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(_MANIFEST, json.dumps({"ringback_archive": _FORMAT}))
+        archive.writestr(_MANIFEST, json.dumps({"ringback_archive": data_format}))
         with archive.open(_RECORDS, "w", force_zip64=True) as lines:
             for each in records:
                 fields = {name: getattr(each, name) for name in _Line.model_fields}
@@ -104,8 +111,8 @@ def _portable(store: Store) -> Iterator[Write]:
 
 def _checked(archive: zipfile.ZipFile) -> tuple[list[Write], list[str]]:
     with archive.open(_MANIFEST) as manifest:
-        if json.loads(manifest.read(1000)) != {"ringback_archive": _FORMAT}:
-            raise RingbackError("that archive is from a later Ringback; upgrade this one")
+        found = _Manifest.model_validate_json(manifest.read(1000)).ringback_archive
+    require_known("that archive", found)
     entries = [each for each in archive.infolist() if each.filename.startswith(_FOLDER)]
     entries = [each for each in entries if not each.is_dir()]
     keys = [each.filename.removeprefix(_FOLDER) for each in entries]

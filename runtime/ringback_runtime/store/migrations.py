@@ -1,4 +1,7 @@
-"""The SQLite schema. Only ever append: released databases have run everything above."""
+"""The SQLite schema. Only ever append, since released databases have run everything above.
+
+A migration runs only when `FORMAT` has risen with it.
+"""
 
 from sqlite_utils import Database, Migrations
 

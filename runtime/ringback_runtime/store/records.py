@@ -40,7 +40,7 @@ Prose = Annotated[str, AfterValidator(_redacted), PlainSerializer(_redacted)]
 
 
 class Record(BaseModel):
-    """Stored as JSON. A new field needs a default, so that older data still opens."""
+    """Stored as JSON. A new field needs a default, so that older data opens, and a new `FORMAT`."""
 
     model_config = ConfigDict(hide_input_in_errors=True)
 

@@ -1,8 +1,6 @@
 """The store on the owner's machine: one SQLite file, shared by every process."""
 
-import fcntl
 import json
-import os
 import queue
 import secrets
 import sqlite3
@@ -11,15 +9,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlite_utils import Database
-
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
+from ringback_runtime.store.format import require_known
 from ringback_runtime.store.interface import Conflict, Item, Page, Unavailable, Write, check_limits
-from ringback_runtime.store.migrations import migrations
+from ringback_runtime.store.migrating import BUSY_SECONDS, bring_up_to_date, format_of
 
-_BUSY_SECONDS = 10
 _SCORED_FOR_A_TERM = 1000  # Its newest. Scoring every use of a common word is most of the cost.
+
+
+def database_in(data_dir: Path) -> Path:
+    return data_dir / "ringback.db"
 
 
 class SqliteStore:
@@ -31,8 +31,8 @@ class SqliteStore:
         self._write_lock = threading.Lock()
         create_file(path, "")  # SQLite gives its journal files the mode of this one.
         try:
-            self._migrate()
-        except (sqlite3.DatabaseError, Unavailable) as error:
+            bring_up_to_date(path)
+        except sqlite3.DatabaseError as error:
             raise RingbackError(f"{path}: {error}; restore it, or move it away") from None
 
     def get(self, kind: str, key: str) -> Item | None:
@@ -95,23 +95,12 @@ class SqliteStore:
             listings = {n: at.removesuffix(f" {key}") for n, at in json.loads(positions).items()}
             yield Write("put", kind, key, version, body, listings, terms or "")
 
-    def _migrate(self) -> None:
-        # Switching to WAL does not wait for other connections, so first starts take turns.
-        directory = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(directory, fcntl.LOCK_EX)
-            with self._connection() as connection:
-                connection.execute("PRAGMA journal_mode = WAL")
-            with self._writing() as connection:
-                migrations.apply(Database(connection, execute_plugins=False))
-        finally:
-            os.close(directory)
-
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         with self._write_lock, self._connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
             with connection:
+                require_known(self.path, format_of(connection))  # It may have risen since we began.
                 yield connection
 
     @contextmanager
@@ -130,7 +119,7 @@ class SqliteStore:
             return self._idle.get_nowait()
         except queue.Empty:
             connection = sqlite3.connect(
-                self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA secure_delete = ON")
