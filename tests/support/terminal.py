@@ -24,18 +24,18 @@ class Terminal:
         for name in settings:
             del self.environment[f"RINGBACK_{name.upper()}"]
 
-    def run(self, *arguments, stdin=""):
+    def run(self, *arguments, stdin="", folder=None):
         return subprocess.run(
             [RINGBACK, *map(str, arguments)],
             env=self.environment,
-            cwd=self.home,
+            cwd=folder or self.home,
             input=stdin,
             capture_output=True,
             text=True,
         )
 
-    def output(self, *arguments, stdin=""):
-        done = self.run(*arguments, stdin=stdin)
+    def output(self, *arguments, **how):
+        done = self.run(*arguments, **how)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

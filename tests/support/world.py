@@ -44,13 +44,13 @@ PUSH = Request(kind="command", subject="git push origin main")
 
 
 class World:
-    def __init__(self, folder, environment, twilio, model):
+    def __init__(self, folder, environment, twilio, model, now=1_800_000_000.0):
         self.twilio, self.model = twilio, model
         self.clock = self
         self.keeps_order = True
         self.has_speech = True
         self.lobby = Semaphore(1)
-        self.now = 1_800_000_000.0
+        self.now = now
         self.installation = Installation(environment, clock=self)
         self.home = self.installation.home
         self.home.set_project("orchard", Project(path=folder / "orchard"))

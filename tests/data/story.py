@@ -1,0 +1,140 @@
+"""A day of use that leaves behind every kind of record, and every kind of file."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from functools import partial
+
+import pyotp
+import tomlkit
+
+from ringback_infra import lifecycle
+from ringback_infra.functions.alarms import wake_at
+from ringback_infra.sharing import to_send
+from ringback_local.rehearsal.scripted_model import Use, memory_update
+from ringback_local.rehearsal.stage import PIN
+from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_runtime.forgetting import forget
+from ringback_runtime.policy.request import Level, Request
+from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.store.records import Topic
+from ringback_runtime.tasks.machines import Machine, announce
+from ringback_runtime.tasks.task import State
+from tests.data.fixture import AUTHENTICATOR
+from tests.support.api import TOKEN
+from tests.support.page import Browser
+from tests.support.policy import rule
+from tests.support.toolbench import save_tool
+
+POLICY = tomlkit.dumps({"rule": [rule("ask", "make release")]})
+SKILL = "---\nname: pruning\ndescription: Prunes old branches.\n---\nPrune them.\n"
+# Over what DynamoDB keeps in an item.
+LONG_REPORT = "The damsons are counted.\n\n" + "Une prüne. " * 3500
+
+
+def set_up(terminal, installation, orchard):
+    home, tell = installation.home, terminal.output
+    home.pin_file.replace(PIN)
+    for name in ("twilio_auth_token", "twilio_account_sid", "allowed_callers", "twilio_number"):
+        home.set(name, terminal.environment[f"RINGBACK_{name.upper()}"])
+    for name, value in {"api_token": TOKEN, "authenticator_secret": AUTHENTICATOR}.items():
+        home.set(name, value)
+    tell("config.set", "sms_enabled", "--value", "true")
+    tell("config.set", "time_zone", "--value", "Europe/London")
+    tell("config.lock", "log_level")
+    replace_file(home.policy_file, POLICY)
+    replace_file(terminal.home / ".claude/skills/pruning/SKILL.md", SKILL)
+    save_tool(installation, "count_fruit")
+    tell("lockdown")
+    tell("lockdown", "--lift")
+
+    (criteria := terminal.home / "criteria.md").write_text("- It rounds up\n")
+    in_project = partial(terminal.output, folder=orchard.path)
+    in_project("workspace.init")
+    in_project("workspace.remember", "decision", "A crate holds ten apples.", "--accept")
+    in_project("workspace.draft-wiki")
+    in_project("workspace.flow-start", "Round up", criteria)
+    orchard.git("add", "--all")
+    orchard.git("commit", "--message=Add the workspace")
+
+
+def run_an_agent(live):
+    """Task 1, by the real `serve` and the built-in agent."""
+    live.set_project(check="python3 -m unittest", agent="builtin", trusted=True)
+    live.start(web_workers=1)
+    rounding = {"old": "apples // per_crate", "new": "-(-apples // per_crate)"}
+    edit = Use("edit", {"path": "harvest.py", **rounding})
+    live.run(
+        Use("read", {"path": "harvest.py"}),
+        edit,
+        "A part-filled crate counts now.",
+        cue="round the crates up",
+    )
+    check = live.task_once(State.DONE).evidence.check
+    assert check.result == "passed", check
+
+
+def use_every_channel(world, chat, terminal, start_discord):
+    """It ends in the middle of things, since many records last only that long."""
+    world.model.memory_replies = [memory_update("Prefers squash merges.")]
+    call = world.call_with_pin()
+    call.say("I like squash merges and quinces")
+    call.hear("Okay")
+    call.hang_up()
+    world.sleep(5)
+
+    world.finished_task("A secret harvest.", rings_back=False)
+    terminal.output("task.show", 2)
+    world.finished_task(LONG_REPORT, rings_back=False)
+    terminal.output("task.link", 3)
+    chat.say("every weekday at eight, run the checks in orchard and text me")
+    browser = Browser(world).sign_in()
+    browser.say("tasks")
+    browser.lines()
+    terminal.output("notify", "The backup failed", "--key", "backup")
+    world.sleep(5)
+
+    claim = world.task_from(chat)
+    code = world.ask(claim, Request(kind="command", subject="git push --force"), Level.CONFIRM)
+    chat.tap(chat.wait_for(f"wants to run.*no {code}"), "Allow")
+    chat.say(f"yes {code} {pyotp.TOTP(AUTHENTICATOR).at(datetime.fromtimestamp(world.now, UTC))}")
+    world.tends_voice = False
+    world.home.set("spoken_replies", "true")
+    world.finish(claim, "The plums are pushed.")
+    world.sleep(5)
+
+    message = {"MessageSid": f"SM{secrets.token_hex(16)}", "From": OWNER_NUMBER, "Body": "hello"}
+    world.post(f"{PUBLIC_URL}/twilio/sms", message)
+    world.sleep(5)
+    world.post(world.twilio.texts[-1].status_url, {"MessageStatus": "delivered"})
+    headers = {"Authorization": f"Bearer {TOKEN}", "Idempotency-Key": "pears"}
+    asked = {"project": "orchard", "description": "count the pears"}
+    assert world.client.post("/v1/tasks", json=asked, headers=headers).status_code == 201
+    guesser = world.phone.dial()
+    guesser.press("111111#")
+    guesser.hang_up()
+    start_discord()
+
+    world.ask(world.task_from(chat))
+    world.finished_task("The cherries are ripe.")
+    world.answer_callback(within=60)
+    chat.say("/diff 1")
+    chat.say("tally these", files={"fruit.txt": b"plum\npear\n"})
+    chat.say("", voice=b"OggS")
+    terminal.output("away")
+    terminal.output("approvals.disable")
+
+
+def forget_a_task(world):
+    """The command would also clear up what is left, which otherwise a machine does later."""
+    assert forget(world.context, ["task-2"]) == {}
+
+
+def act_as_a_deployment(deployment, world):
+    """The records that only AWS has."""
+    context = lifecycle.publish(deployment, to_send(world.context.settings))
+    offer = Machine(installation="0123456789abcdef", projects=["orchard"], agents=["builtin"])
+    context.transact(partial(announce, name="desk", offer=offer))
+    wake_at(context, deployment.queues, Topic.TIMERS, time.time() + 30)
+    return context

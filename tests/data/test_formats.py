@@ -1,0 +1,214 @@
+"""Data from a later release is refused untouched, and a migration has a backup or does not run."""
+
+import os
+import sqlite3
+import stat
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from ringback_local.housekeeping import keep_house
+from ringback_local.installation import Installation
+from ringback_local.server.running import sole_use_of
+from ringback_local.upgrades import releases
+from ringback_local.upgrades.going_back import take_data_back
+from ringback_local.upgrades.trial import FAILURE
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.home import Home
+from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.store.backups import KEPT_SECONDS, backup_of, backups_in
+from ringback_runtime.store.format import FORMAT, NewerData
+from ringback_runtime.store.interface import Write
+from ringback_runtime.store.migrating import bring_up_to_date
+from ringback_runtime.store.sqlite import SqliteStore, database_in
+
+LATER = FORMAT + 1
+
+
+def note(key):
+    return Write("put", "note", key, None, "{}", terms="plum")
+
+
+def next_release(connection):
+    connection.execute("ALTER TABLE items ADD COLUMN colour TEXT")
+
+
+def dump(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return [*connection.iterdump(), *connection.execute("PRAGMA user_version")]
+
+
+@pytest.fixture
+def installation(environment):
+    made = Installation(environment)
+    made.store.commit([note("a")])  # It stays open, so this is in the log and not yet in the file.
+    return made
+
+
+@pytest.fixture
+def database(installation):
+    return database_in(installation.data_dir)
+
+
+def test_a_migration_first_makes_a_private_copy_of_everything(database):
+    before = dump(database)
+    bring_up_to_date(database, LATER, next_release)
+    [backup] = (folder := backups_in(database.parent)).iterdir()
+    assert [stat.S_IMODE(each.stat().st_mode) for each in (folder, backup)] == [0o700, 0o600]
+    assert (backup.name, dump(backup)) == (f"format-{FORMAT}.db", before)
+    assert "colour" in str(dump(database))
+    assert SqliteStore(backup).search("note", ["plum"], limit=1) == ["a"]
+
+
+def test_nothing_is_copied_for_a_new_or_current_store(database):
+    SqliteStore(database)
+    assert not backups_in(database.parent).exists()
+
+
+def test_a_store_from_before_formats_had_numbers_is_copied_and_opened(database):
+    with closing(sqlite3.connect(database)) as connection:
+        connection.executescript(
+            "DROP TABLE search; DROP TABLE indexed; PRAGMA user_version = 0;"
+            "DELETE FROM _sqlite_migrations WHERE name = 'm002_search'"
+        )
+    before, store = dump(database), SqliteStore(database)
+    store.commit([note("b")])
+    assert (store.get("note", "a").body, store.search("note", ["plum"], limit=5)) == ("{}", ["b"])
+    assert dump(backup_of(database, 0)) == before
+
+
+def test_without_a_copy_there_is_no_migration(database):
+    before = dump(database)
+    backups_in(database.parent).write_text("in the way")
+    with pytest.raises(
+        RingbackError, match="was left as it is, since it could not first be copied"
+    ):
+        bring_up_to_date(database, LATER, next_release)
+    assert dump(database) == before
+
+
+def test_a_copy_that_is_cut_short_leaves_nothing_and_spares_the_last(installation, database):
+    installation.store.scrub()
+    replace_file(backup := backup_of(database, FORMAT), "the last one")
+    before = dump(database)
+    program = (
+        "import resource, sys, pathlib, ringback_runtime.store.migrating as m;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (32768, 32768));"
+        f"m.bring_up_to_date(pathlib.Path(sys.argv[1]), {LATER}, print)"
+    )
+    done = subprocess.run([sys.executable, "-Bc", program, database], capture_output=True)
+    assert (b"could not first be copied" in done.stderr, done.stdout) == (True, b"")
+    assert (dump(database), list(backup.parent.iterdir())) == (before, [backup])
+    assert backup.read_text() == "the last one"
+
+
+def test_a_migration_that_fails_changes_nothing(database):
+    def stumble(connection):
+        next_release(connection)
+        connection.execute("DROP TABLE missing")
+
+    before = dump(database)
+    with pytest.raises(sqlite3.OperationalError):
+        bring_up_to_date(database, LATER, stumble)
+    assert dump(database) == before
+
+
+@pytest.mark.slow
+def test_of_several_processes_that_start_at_once_one_migrates(database):
+    before = dump(database)
+    program = (
+        "import sys, pathlib, ringback_runtime.store.migrating as m; print(flush=True); input();"
+        f"m.bring_up_to_date(pathlib.Path(sys.argv[1]), {LATER},"
+        " lambda db: print(db.execute('CREATE TABLE more (a)') and 'migrated'))"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    started = [subprocess.Popen([sys.executable, "-c", program, database], **pipes) for _ in "abcd"]
+    for process in started:
+        process.stdout.readline()
+    with ThreadPoolExecutor(4) as pool:
+        said = sorted(pool.map(lambda process: process.communicate(b"\n")[0], started))
+    assert (said, {each.returncode for each in started}) == ([b""] * 3 + [b"migrated\n"], {0})
+    assert [dump(each) for each in backups_in(database.parent).iterdir()] == [before]
+
+
+@pytest.mark.parametrize("command", ["task.list", "serve", "export out.zip", "lockdown"])
+def test_a_later_releases_store_is_refused_untouched(database, in_process, tmp_path, command):
+    bring_up_to_date(database, LATER, next_release)
+    before = dump(database)
+    done = in_process(*command.split(), folder=tmp_path)
+    assert (done.returncode, dump(database)) == (1, before)
+    assert done.stderr == (
+        f"{database} is from a later Ringback (data format {LATER}, and this one has {FORMAT}),"
+        " so it was left as it is; upgrade this one\n"
+    )
+
+
+def test_a_process_that_was_already_running_stops_writing(installation, database):
+    bring_up_to_date(database, LATER, lambda _: None)  # Only the records gain fields.
+    before = dump(database)
+    for change in (lambda: installation.store.commit([note("b")]), installation.store.scrub):
+        with pytest.raises(NewerData):
+            change()
+    assert dump(database) == before
+
+
+def test_the_check_before_an_upgrade_does_not_open_the_store(environment, in_process, tmp_path):
+    """A new release runs it while the old one is still up, and must not migrate under that."""
+    assert in_process("config.get", "port", folder=tmp_path).returncode == 0
+    assert not database_in(Home(environment).settings().data_dir).exists()
+
+
+@pytest.fixture
+def tried(installation, database, tmp_path):
+    """What the store held, before a release on trial migrated it and wrote to it."""
+    before = dump(database)
+    replace_file(releases.trial_file(installation.home), str(tmp_path / "release"))
+    bring_up_to_date(database, LATER, next_release)
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE items SET colour = 'damson'")
+    return before
+
+
+def test_after_a_failed_trial_the_old_data_is_back_and_the_new_is_kept(
+    installation, database, tried
+):
+    take_data_back(installation.home)
+    told = (releases.on_trial(installation.home) / FAILURE).read_text()
+    assert f"set aside in backups/format-{LATER}.db" in told
+    assert dump(database) == tried
+    assert "damson" in str(dump(backup_of(database, LATER)))
+    installation.store.commit([note("b")])
+    take_data_back(installation.home)
+    assert installation.store.get("note", "b")
+
+
+def test_data_goes_back_only_once_a_trial_has_failed(installation, database, tried):
+    migrated = dump(database)
+    with sole_use_of(installation.data_dir), pytest.raises(RingbackError, match="already running"):
+        take_data_back(installation.home)
+    releases.trial_file(installation.home).unlink()
+    take_data_back(installation.home)
+    assert dump(database) == migrated
+
+
+def test_serve_comes_up_after_a_failed_trial_that_migrated(live, installation, tried):
+    live.start(web_workers=1)
+    assert live.installation.store.get("note", "a")
+
+
+def test_a_copy_lasts_a_month_or_until_something_is_forgotten(make_world, in_process, tmp_path):
+    world = make_world()
+    world.call_with_pin().hang_up()
+    database = database_in(world.installation.data_dir)
+    for each in (old := backup_of(database, 0), recent := backup_of(database, FORMAT)):
+        replace_file(each, "words")
+    os.utime(old, (time.time() - KEPT_SECONDS - 1,) * 2)
+    keep_house(world.installation, None, world.context)
+    in_process("forget", "--text", "never said", folder=tmp_path)
+    assert (old.exists(), recent.exists()) == (False, True)
+    assert "copies" in in_process("forget", "--all", "--yes", folder=tmp_path).stdout
+    assert not recent.exists()
