@@ -20,7 +20,10 @@ _GLANCE_SECONDS = 0.1
 
 
 def handle(event: Json, _invocation: object) -> Json:
-    host = this_host()
+    return answer(this_host(), event)
+
+
+def answer(host: LambdaHost, event: Json) -> Json:
     try:
         if "connectionId" in event["requestContext"]:
             reply = _on_socket(host, event)
