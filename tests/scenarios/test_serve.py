@@ -93,6 +93,19 @@ def test_a_web_server_that_dies_is_replaced(live):
     assert live.phone.dial().hear("Ringback here")
 
 
+def test_a_web_server_that_is_killed_as_it_starts_is_replaced(live):
+    live.start()
+    supervisor, killed = psutil.Process(live.server.process.pid), []
+    for _ in range(2):
+        [master] = eventually(
+            lambda: [each for each in supervisor.children() if each not in killed]
+        )
+        master.kill()
+        killed.append(master)
+    eventually(lambda: live.server.log.read_text().count("is being restarted") == 2)
+    assert live.server.process.poll() is None
+
+
 def test_sockets_without_a_signature_or_token_are_turned_away(live):
     live.start()
     with pytest.raises(InvalidStatus, match="403"):

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from ringback_local.agents.environment import AGENT_MARK
+from ringback_local.descendants import kill_all
 from ringback_local.path_names import name_for
 
 _CLEARING_UP_SECONDS = 3
@@ -48,9 +49,7 @@ def _kill_marked(is_wanted: Callable[[str], bool]) -> None:
     for _ in range(_MOST_ROUNDS):
         if not (found := _marked(is_wanted)):
             return
-        for process in found:
-            with suppress(psutil.Error):
-                process.kill()
+        kill_all(found)
 
 
 def _marked(is_wanted: Callable[[str], bool]) -> list[psutil.Process]:

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import signal
 import socket
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 
 from ringback_handlers.jobs import JOBS, Job, tend_voice
+from ringback_local.agents.strays import end_strays
 from ringback_local.desk.bridge import Bridge
 from ringback_local.housekeeping import keep_house
 from ringback_local.installation import Installation
@@ -58,6 +60,7 @@ def serve(installation: Installation, welcome: Callable[[], None] | None = None)
         name = installation.context().settings.tunnel
         tunnel = Tunnel(installation, name) if name else None
         with closing(_listen(installation)) as listener, _leading_to(listener, tunnel):
+            end_strays(installation.data_dir)
             recover(installation.context())
             installation.files.delete_older_than(time.time() - _FILES_KEPT_SECONDS)
             with _background_work(installation, restarter):
@@ -149,7 +152,8 @@ def _keep_web_server_up(
                 time.sleep(0.1)
         if stopping.is_set():
             return
-        if time.monotonic() - started_at < _CRASH_LOOP_SECONDS:
+        was_killed = web.returncode == -signal.SIGKILL  # From outside, so it may well start.
+        if time.monotonic() - started_at < _CRASH_LOOP_SECONDS and not was_killed:
             raise RingbackError("the web server will not start; its error is above")
         log.error("the web server exited with %s, and is being restarted", web.returncode)
 
