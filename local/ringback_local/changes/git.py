@@ -40,6 +40,8 @@ class Git:
     def answer(self, *arguments: str) -> str | None:
         """For a question to which git says no by failing."""
         done = self._run(arguments, "")
+        if done.returncode < 0:  # A signal is no answer.
+            raise RingbackError(f"git {arguments[0]} was killed")
         return None if done.returncode else os.fsdecode(done.stdout).strip()
 
     def names(self, *arguments: str) -> list[str]:

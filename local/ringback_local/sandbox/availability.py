@@ -1,12 +1,15 @@
 """Whether commands can be sandboxed on this machine."""
 
 import shutil
+import signal
 import subprocess
 import sys
 
 from ringback_local.sandbox.seatbelt import SANDBOX_EXEC
+from ringback_runtime.errors import RingbackError
 
 _PROBE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "/bin/true")
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # bubblewrap itself, or its child.
 
 
 def sandbox_problem(search_path: str) -> str | None:
@@ -22,6 +25,8 @@ def sandbox_problem(search_path: str) -> str | None:
     probe = subprocess.run(
         [str(found["bubblewrap"]), *_PROBE], capture_output=True, text=True, env={}, timeout=20
     )
+    if probe.returncode in _KILLED:  # It shows nothing, and must not cost a task its sandbox.
+        raise RingbackError("the test of the sandbox was killed")
     if probe.returncode:
         cause = " ".join(probe.stderr.split())
         return f"bubblewrap cannot run here ({cause}); allow it unprivileged user namespaces"

@@ -1,5 +1,6 @@
 """One run of one task. However it ends, the agent's processes are gone and the owner is told."""
 
+import errno
 import logging
 import threading
 from contextlib import ExitStack, suppress
@@ -45,7 +46,7 @@ class Run:
         try:
             with suppress(LeaseLost):
                 outcome = self._outcome()
-                self.supervision.commit(runs.finish, outcome)
+                self.supervision.finish(outcome)
                 log.info("task %s: %s", self._task.id, outcome.state)
         except Exception:
             log.exception("task %s could not be recorded, so its lease will lapse", self._task.id)
@@ -69,7 +70,10 @@ class Run:
         except Unavailable as error:
             log.warning("task %s was stopped: %s", self._task.id, error)
             return Outcome(State.INTERRUPTED, "Its machine lost touch with Ringback's store.")
-        except Exception:
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                log.warning("task %s was stopped: %s", self._task.id, error)
+                return Outcome(State.INTERRUPTED, "Its machine's disk was full.")
             log.exception("task %s failed inside Ringback", self._task.id)
             return Outcome(State.FAILED, "Ringback hit an error of its own, which is in its log.")
 

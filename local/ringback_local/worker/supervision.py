@@ -31,6 +31,7 @@ from ringback_local.worker.journal import Journal
 from ringback_local.worker.slots import Slots
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
+from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.framing import framed
@@ -42,6 +43,7 @@ from ringback_runtime.tasks.task import Task
 Ts = TypeVarTuple("Ts")
 
 _LOOK_SECONDS = 20
+_RETRY_SECONDS = 0.5
 _VERBS = {"command": "Running", "read": "Reading", "write": "Editing"}
 _STOPPED = Ended(how="limit", account="Ringback was stopped.")
 _TIMED_OUT = Ended(how="limit", account="It timed out, having used its time limit.")
@@ -80,6 +82,17 @@ class Supervision:
 
     def commit(self, change: Callable[[Transaction, Claim, *Ts], None], *arguments: *Ts) -> None:
         self._installation.context().transact(lambda tx: change(tx, self._claim, *arguments))
+
+    def finish(self, outcome: runs.Outcome) -> None:
+        """Only this process knows the outcome, so it waits out a store that is briefly away."""
+        give_up_at = time.monotonic() + runs.LEASE_SECONDS
+        while True:
+            try:
+                return self.commit(runs.finish, outcome)
+            except Unavailable:
+                if self._is_stopping or time.monotonic() > give_up_at:
+                    raise
+                time.sleep(_RETRY_SECONDS)
 
     def answer(self, account: str, places: Places) -> Answer:
         context, task = self._installation.context(), self.task()
