@@ -90,7 +90,19 @@ def bench(_: Context, only: str = "") -> None:
         raise Exit(f"missed a target, or failed: {', '.join(missed)}", 1)
 
 
-namespace = collection(test, bench)
+@command(
+    seed="Decides the work and the faults. Odd seeds make relay calls, and even ones gather calls.",
+    kills="How many processes to kill on each host.",
+    host="local, aws or both.",
+)
+def chaos(_: Context, seed: int = 1, kills: int = 100, host: str = "both") -> None:
+    """Work under kills and other faults, and fail if anything is lost."""
+    if host != "local":
+        _fetch_lambda_wheels()
+    _run("python", "-m", "tests.chaos.run", f"--seed={seed}", f"--kills={kills}", f"--host={host}")
+
+
+namespace = collection(test, bench, chaos)
 
 if __name__ == "__main__":
-    main(test, bench)
+    main(test, bench, chaos)

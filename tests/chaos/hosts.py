@@ -1,0 +1,214 @@
+"""Each host as a fault run needs it: started, started again as a service manager would, stopped."""
+
+import os
+import shlex
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ringback_local.rehearsal.orchard import Orchard
+from ringback_local.rehearsal.stage import stage_environment
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.schema import Project
+from tests.support.live import Live
+from tests.support.waiting import eventually
+
+PROJECTS = {"orchard": {}, "meadow": {"worktrees": True}, "copse": {"check": "true"}}
+SETTINGS = {
+    "log_level": "info",
+    "web_workers": 2,
+    "chat_batch_seconds": 0.2,
+    "other_chats_delay_seconds": 8,
+    "daily_task_cap": 1000,
+    "max_calls_per_hour": 60,
+    "max_phone_sessions": 8,
+    "pin_failure_limit": 3,
+    "pin_lockout_minutes": 0.02,
+    "pin_failure_window_hours": 10_000,
+}
+_A_RUN = ("driver", "agent", "command", "helper")
+
+
+class Aim(NamedTuple):
+    weight: int
+    moment: str | None
+    """None: whenever a task has a process."""
+    roles: tuple[str, ...]
+    most: int = 1
+
+
+class Host:
+    def __init__(self, trial, twilio, model, bots):
+        self.trial = trial
+        folder, disk = trial.folder, trial.disk
+        (disk / "tmp").mkdir()
+        environment = stage_environment(
+            folder, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
+        )
+        environment |= trial.clock.variables | {
+            "RINGBACK_DATA_DIR": str(disk / "data"),
+            "RINGBACK_CLAUDE_PATH": str(_agent_program(folder, trial.journal)),
+            "TMPDIR": str(disk / "tmp"),
+        }
+        orchards = {name: Orchard(folder, environment, name) for name in PROJECTS}
+        self.live = self._staged(environment, twilio, model, orchards["orchard"])
+        for name, options in PROJECTS.items():
+            self.live.installation.home.set_project(
+                name, Project(path=orchards[name].path, **options)
+            )
+        for bot, instance in zip(bots, (None, "second"), strict=True):
+            self.live.add_chat(bot, instance)
+
+    def start(self, voice_mode):
+        self.live.start(voice_mode=voice_mode, **SETTINGS)
+        for chat in self.live.chats:
+            self.live.await_listener(chat)
+            chat.pair()
+
+    def read(self):
+        return self.live.installation.context().read()
+
+    def keep_up(self):
+        while not self.trial.is_over.wait(0.2):
+            if (status := self.service.poll()) is not None:
+                if status >= 0:
+                    self.trial.seen.faults.add("the service exited by itself")
+                with suppress(RingbackError, AssertionError):  # It was killed again.
+                    self._start_again()
+
+    @property
+    def duties(self):
+        return [self.keep_up]
+
+    def functions(self):
+        """For the id of each function's process, its role and whether it has an event."""
+        return {}
+
+
+class Local(Host):
+    service_role = "supervisor"
+    aims = (
+        Aim(7, "a webhook", ("web worker",), 2),
+        Aim(3, "a PIN", ("web worker",), 2),
+        Aim(2, "a model turn", ("web worker",), 2),
+        Aim(1, "a webhook", ("web master",)),
+        Aim(1, "a send", ("supervisor",)),
+        Aim(1, "a polled update", ("supervisor",)),
+        Aim(5, None, _A_RUN, 2),
+        Aim(1, None, ("supervisor", "web master", "web worker", "driver"), 9),
+    )
+
+    def _staged(self, *parts):
+        return Live(*parts)
+
+    @property
+    def service(self):
+        return self.live.server.process
+
+    @property
+    def wire(self):
+        return self.live.server.wire
+
+    @property
+    def log(self):
+        return self.live.server.log
+
+    def _start_again(self):
+        self.service.stdin.close()
+        self.live.server.start()
+
+    def stop(self):
+        self.service.terminate()
+        eventually(lambda: self.service.poll() is not None)
+
+
+class Aws(Host):
+    service_role = "worker"
+    aims = (
+        Aim(4, "a webhook", ("Web function",), 2),
+        Aim(4, "a commit", ("Web function", "Turns function", "Courier function"), 2),
+        Aim(2, "a PIN", ("Web function",), 2),
+        Aim(2, "a model turn", ("Turns function",)),
+        Aim(1, "a send", ("Courier function",), 2),
+        Aim(2, "a result on a call", ("Web function", "Turns function", "Courier function"), 9),
+        Aim(1, "a polled update", ("worker",)),
+        Aim(4, None, _A_RUN, 2),
+        Aim(1, None, ("worker", "driver"), 9),
+    )
+
+    def _staged(self, *parts):
+        # moto is slow to import.
+        from tests.chaos.functions import MortalFunctions, ShiftedGateway
+        from tests.support.aws.account import OWNER, Account
+        from tests.support.aws.code import Code
+        from tests.support.aws.deployed import Deployed
+
+        account, code = Account().__enter__(), Code(self.trial.bundle)
+        os.environ.update(account.environment_for(OWNER))
+        deployed = Deployed(*parts, account, code)
+        deployed.functions.close()
+        deployed.functions = MortalFunctions(account, code, deployed.log, self.trial.clock)
+        deployed.gateway = ShiftedGateway(account, deployed.functions, self.trial.moments)
+        return deployed
+
+    @property
+    def service(self):
+        return self.live.workers["desk"]
+
+    @property
+    def wire(self):
+        return self.live.gateway
+
+    @property
+    def log(self):
+        return self.live.log
+
+    @property
+    def duties(self):
+        return [self.keep_up, self._sweep, self._trouble_the_account]
+
+    def functions(self):
+        slots = [(name, slot, slot.instance) for name, slot in self.live.functions.instances]
+        return {
+            instance.process.pid: (f"{name} function", slot.is_busy)
+            for name, slot, instance in slots
+            if instance
+        }
+
+    def _sweep(self):
+        """More often than each minute, since the clock runs ahead."""
+        while not self.trial.is_over.wait(8):
+            self.live.functions.in_background(self.live.functions.sweep)
+
+    def _trouble_the_account(self):
+        trial, functions, random = self.trial, self.live.functions, self.trial.random("account")
+
+        def is_throttled(who, action):
+            if action == "dynamodb:PutItem" and who.endswith("Role"):
+                trial.moments.hold("a commit")
+            return who != "Owner" and trial.befalls(random, "AWS throttled", 0.003)
+
+        self.live.account.is_throttled = is_throttled
+        while not trial.is_calm.wait(2):
+            is_unruly = trial.befalls(random, "queue repeated and reordered", 0.15)
+            functions.copies, functions.longest_delay = (2, 1) if is_unruly else (1, 0)
+        functions.copies, functions.longest_delay = 1, 0
+
+    def _start_again(self):
+        self.live.start_worker()
+
+    def stop(self):
+        self.service.terminate()
+        eventually(lambda: self.service.poll() is not None)
+        self.live.functions.close()
+
+
+HOSTS = {"local": Local, "aws": Aws}
+
+
+def _agent_program(folder, journal):
+    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py")), str(journal)]
+    (program := folder / "claude").write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    program.chmod(0o700)
+    return program

@@ -1,0 +1,28 @@
+"""The faults other than kills. They are dealt from a shuffled deck, so a short run has each."""
+
+from itertools import chain, repeat
+
+from tests.chaos.disk import filled
+from tests.chaos.providers import TROUBLES
+
+_JUMPS = {"clock back": (-15, -2), "clock forward": (5, 60), "clock past every lease": (310, 500)}
+FAULTS = (*_JUMPS, "disk full", *(f"provider {each}" for each in TROUBLES))
+
+
+def bring_faults(trial, providers):
+    random = trial.random("weather")
+    for longest_wait in chain([1.5], repeat(10)):  # Later, work needs time between them.
+        for fault in random.sample(FAULTS, len(FAULTS)):
+            if trial.is_calm.wait(random.uniform(0, longest_wait)):
+                return
+            trial.note(fault)
+            if fault in _JUMPS:
+                trial.clock.jump(random.uniform(*_JUMPS[fault]))
+                trial.seen.faults.add(fault)
+            elif fault == "disk full":
+                with filled(trial.disk):
+                    trial.is_calm.wait(random.uniform(1, 3))
+                trial.seen.faults.add(fault)
+            else:
+                for provider in random.sample(providers, 2):
+                    provider.troubles.append(fault.removeprefix("provider "))
