@@ -10,10 +10,10 @@ from ringback_local.tools.publishing import publish_tools
 from ringback_local.worker.journal import Journal
 from ringback_runtime.context import Context
 from ringback_runtime.forgetting import Leftover
-from ringback_runtime.memory.skills import publish_skills
 from ringback_runtime.store import backups
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.tools.skills import publish_skills
 
 
 def keep_house(installation: Installation, machine: str | None, context: Context) -> None:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ringback_runtime.memory.skills import MOST_SKILLS, Skill
 from ringback_runtime.text.wording import shortened
+from ringback_runtime.tools.skills import MOST_SKILLS, Skill
 
 _FOLDERS = (".claude/skills", ".codex/skills", ".agents/skills")
 # Not a YAML parser, which would refuse the many descriptions that hold a bare colon.

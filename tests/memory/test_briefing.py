@@ -11,6 +11,9 @@ from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.memory import notebook
 from ringback_runtime.settings.schema import Project
+from ringback_runtime.store.interface import Write
+from ringback_runtime.tasks.machines import Machine, announce, fleet_of
+from ringback_runtime.tools.skills import Skill, publish_skills, skills_of
 
 
 def know(context):
@@ -163,3 +166,20 @@ def test_a_note_waits_for_the_pin_and_goes_with_a_result_that_a_chat_gets(world,
     call.press(f"{PIN}#")
     call.hear("Your note was: tell Fern")
     chat.wait_for("Your note was: tell Fern")
+
+
+def test_a_removed_machines_skills_are_no_longer_named(world):
+    def join(tx):
+        announce(tx, "shed", Machine(installation="one", projects=[]))
+        publish_skills(tx, "shed", [Skill(name="graft", description="Grafts")])
+
+    world.context.transact(join)
+    assert skills_of(world.context.read()) == {"graft": "Grafts"}
+    world.context.transact(lambda tx: tx.put(fleet_of(tx).model_copy(update={"machines": {}})))
+    assert skills_of(world.context.read()) == {}
+
+
+def test_a_damaged_list_of_skills_does_not_break_a_call(world):
+    call = world.call_with_pin()
+    world.installation.store.commit([Write("put", "skills", "all", None, "{")])
+    assert briefing_on(world, call)["agents_skills"] == {}

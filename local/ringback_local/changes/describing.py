@@ -6,10 +6,9 @@ from pathlib import Path
 
 from ringback_local.changes.checkout import Checkout
 from ringback_runtime.policy.places import has_credential_name
-from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.text.literal import encodable, visible
-from ringback_runtime.text.wording import shortened
+from ringback_runtime.text.wording import counted, shortened
 
 _MOST_NAMED = 4
 

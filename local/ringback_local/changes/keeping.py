@@ -12,10 +12,9 @@ from ringback_local.changes.snapshots import head_of
 from ringback_local.changes.undoing import UNSURE, require_nothing_under_way, require_unedited
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE, has_credential_name
-from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.wording import capitalised, shortened
+from ringback_runtime.text.wording import capitalised, counted, shortened
 
 
 def keep(checkout: Checkout) -> Finding:

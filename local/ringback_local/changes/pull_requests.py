@@ -9,9 +9,9 @@ from ringback_local.changes.git import Git
 from ringback_local.changes.undoing import UNSURE
 from ringback_local.github import gh
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.tasks.wording import findings
+from ringback_runtime.text.wording import counted
 
 
 def open_pull_request(checkout: Checkout) -> Finding:

@@ -6,8 +6,8 @@ from ringback_local.changes.git import Git
 from ringback_local.changes.records import Changes, Differences, Head, Snapshot
 from ringback_local.changes.snapshots import is_midway
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.jobs import Finding
+from ringback_runtime.text.wording import counted
 
 UNSURE = "Ringback was killed while it ran, so later edits may be mixed in"
 

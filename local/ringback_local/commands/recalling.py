@@ -21,8 +21,8 @@ from ringback_runtime.memory.notebook import Version
 from ringback_runtime.page.feed import forget_feed
 from ringback_runtime.store.backups import delete_backups
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.wording import counted
 from ringback_runtime.utterances import conversation_of
 
 _SHORTEST_TEXT = 3

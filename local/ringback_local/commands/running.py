@@ -15,8 +15,8 @@ from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.evidence import counted
 from ringback_runtime.tasks.task import State, Task, tasks_in_hand
+from ringback_runtime.text.wording import counted
 
 NOW_HELP = "Do it even if that cuts off a call or interrupts a task."
 

@@ -14,11 +14,11 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.transcript import history_of
 from ringback_runtime.delivery.notices import owed_to
 from ringback_runtime.memory.notebook import MEMORY, notebook_of
-from ringback_runtime.memory.skills import MOST_SKILLS, skills_of
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.text.wording import shortened
+from ringback_runtime.tools.skills import MOST_SKILLS, skills_of
 
 _MOST_UNHEARD, _LONGEST_UNHEARD = 5, 1000
 _MOST_PROJECTS, _ALL_BRIEFS = 100, 8000

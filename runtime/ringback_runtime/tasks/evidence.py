@@ -5,10 +5,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ringback_runtime.store.records import Prose
+from ringback_runtime.text.wording import counted
 
 NO_UNDO = "its folder is not a git repository, so it has no undo"
-
-_SMALL_NUMBERS = "No One Two Three Four Five Six Seven Eight Nine".split()  # noqa: SIM905
 
 
 class Check(BaseModel):
@@ -84,9 +83,3 @@ def reach_in_words(reach: Reach) -> str:
 def evidence_in_words(evidence: Evidence) -> str:
     check = f"{check_in_words(evidence.check)} " if evidence.check else ""
     return check + measure_in_words(evidence.measure)
-
-
-def counted(number: int, noun: str) -> str:
-    """Capitalised, to open a sentence."""
-    word = _SMALL_NUMBERS[number] if number < len(_SMALL_NUMBERS) else number
-    return f"{word} {noun}{'' if number == 1 else 's'}"

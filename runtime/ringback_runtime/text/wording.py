@@ -1,5 +1,7 @@
 """Small turns of phrase, for whatever Ringback says or writes."""
 
+_SMALL_NUMBERS = "No One Two Three Four Five Six Seven Eight Nine".split()  # noqa: SIM905
+
 
 def sentence(text: str) -> str:
     return text if not text or text[-1] in ".!?:" else f"{text}."
@@ -21,3 +23,9 @@ def as_sentence(problem: object) -> str:
     """An error's one line, as a chat message."""
     text = str(problem)
     return capitalised(text) + ("" if ": ringback " in text else ".")
+
+
+def counted(number: int, noun: str) -> str:
+    """Capitalised, to open a sentence."""
+    word = _SMALL_NUMBERS[number] if number < len(_SMALL_NUMBERS) else number
+    return f"{word} {noun}{'' if number == 1 else 's'}"

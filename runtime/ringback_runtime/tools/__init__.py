@@ -1,1 +1,1 @@
-"""The owner's own tools, as handlers know them. Only a machine has their files, or runs them."""
+"""The owner's own tools and skills, as handlers know them. Only a machine has their files."""

@@ -13,7 +13,8 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import jobs
 from ringback_runtime.tasks.jobs import Finding, Job, Verb
 from ringback_runtime.tasks.machines import online
-from ringback_runtime.tools.toolbox import UNDER_SERVE, tools_by_machine
+from ringback_runtime.tools.by_machine import UNDER_SERVE
+from ringback_runtime.tools.toolbox import tools_by_machine
 
 _PICKUP_SECONDS = 12  # A lost wake-up is made good within ten.
 _MARGIN_SECONDS = 3

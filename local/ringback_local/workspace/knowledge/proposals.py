@@ -11,7 +11,7 @@ from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.knowledge.memory import Memory
 from ringback_local.workspace.knowledge.wiki import Wiki
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.evidence import counted
+from ringback_runtime.text.wording import counted
 
 _MOST_PROPOSALS, _LONGEST_PAGE = 5, 20_000
 

@@ -4,10 +4,9 @@ from pydantic import BaseModel
 
 from ringback_runtime.store.records import Prose, Record
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tools.by_machine import KEY, current, renewed, stored
 
 MOST_SKILLS = 40
-
-_KEY = "all"
 
 
 class Skill(BaseModel):
@@ -18,18 +17,16 @@ class Skill(BaseModel):
 class Skills(Record):
     kind = "skills"
 
-    key: str = _KEY
+    key: str = KEY
     by_machine: dict[str, list[Skill]] = {}
 
 
 def skills_of(tx: Transaction) -> dict[str, str]:
-    lists = (tx.get(Skills, _KEY) or Skills()).by_machine.values()
+    lists = current(tx, stored(tx, Skills).by_machine).values()
     return {each.name: each.description for skills in lists for each in skills}
 
 
 def publish_skills(tx: Transaction, machine: str | None, skills: list[Skill]) -> None:
-    known = tx.get(Skills, _KEY) or Skills()
-    as_stored = [Skill.model_validate(each.model_dump(context=tx.redact)) for each in skills]
-    if known.by_machine.get(machine or "", []) != as_stored:
-        known.by_machine[machine or ""] = as_stored
-        tx.put(known)
+    before = stored(tx, Skills).by_machine
+    if (after := renewed(tx, before, machine, skills)) != before:
+        tx.put(Skills(by_machine=after))
