@@ -1,5 +1,7 @@
 """The way from this machine to a deployment. boto3 is an extra, and slow to import."""
 
+import re
+import socket
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,16 @@ if TYPE_CHECKING:
 def require_aws_extra() -> None:
     if find_spec("boto3") is None:
         raise RingbackError("AWS needs an extra; in a clone, run: pip install '.[aws]'")
+
+
+def machine_name(settings: Settings) -> str:
+    host = re.sub(r"[^a-z0-9]+", "-", socket.gethostname().lower().partition(".")[0]).strip("-")
+    return settings.machine_name or host[:32] or "machine"
+
+
+def joined_as(settings: Settings) -> str | None:
+    """The machine that tasks and jobs name. Under `serve` they name none."""
+    return machine_name(settings) if settings.deployment else None
 
 
 def find_deployment(settings: Settings, *, is_patient: bool = False) -> "Deployment":

@@ -8,6 +8,7 @@ from functools import partial
 from invoke.context import Context
 from rich.prompt import Confirm
 
+from ringback_local.cloud import joined_as
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.numbers import task_number
 from ringback_local.commands.output import print_json, say
@@ -50,7 +51,6 @@ def forget(
 ) -> None:
     """Remove what was said in calls and tasks, for good."""
     from ringback_local.housekeeping import clear_leftovers
-    from ringback_local.worker.membership import machine_name
 
     if [bool(text), bool(task), bool(call), all].count(True) != 1:
         raise RingbackError("give exactly one of --text, --task, --call and --all")
@@ -70,9 +70,7 @@ def forget(
             if matches(draft.read_text("utf-8", errors="replace")):
                 draft.unlink()
     had_chat = forget_feed(context, before=math.inf)
-    clear_leftovers(
-        installation, machine_name(context.settings) if installation.deployment else None
-    )
+    clear_leftovers(installation, joined_as(context.settings))
     gone = _in_words([each for each in chosen if each not in kept], lines)
     context.transact(lambda tx: audit.record(tx, "forgot", AT_THE_TERMINAL.name, gone))
     context.store.scrub()

@@ -6,6 +6,7 @@ from typing import Any
 from invoke.context import Context
 
 from ringback_local.autostart.service import Service
+from ringback_local.cloud import joined_as
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.output import print_json, say
 from ringback_local.installation import Installation
@@ -54,11 +55,10 @@ def restart(_: Context, now: bool = False) -> None:
 def require_quiet(installation: Installation) -> None:
     if not is_serving(installation.data_dir):
         return
-    from ringback_local.worker.membership import machine_name
 
     view = installation.context().read()
     busy = ["a call"] if calls_in_progress(view) and not installation.deployment else []
-    machine = machine_name(view.settings) if installation.deployment else None
+    machine = joined_as(view.settings)
     tasks = tasks_in_hand(view)
     if busy := busy + [f"task {task.id}" for task in tasks if task.machine == machine]:
         raise RingbackError(f"that would cut off {' and '.join(busy)}; wait, or add --now")

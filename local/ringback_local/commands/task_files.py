@@ -9,13 +9,13 @@ from pathlib import Path
 from invoke.context import Context
 from invoke.exceptions import Exit
 
+from ringback_local.cloud import joined_as
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.numbers import task_number
 from ringback_local.commands.output import say
 from ringback_local.commands.task import ID_HELP
 from ringback_local.installation import Installation
 from ringback_local.worker.journal import Journal
-from ringback_local.worker.membership import machine_name
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
 from ringback_runtime.tasks.jobs import Finding, Verb
@@ -109,6 +109,6 @@ def _here(typed: str) -> tuple[Installation, Task]:
     installation = Installation(os.environ)
     context = installation.context()
     task = context.read().require(Task, str(task_number(typed)))
-    if installation.deployment and task.machine not in (None, machine_name(context.settings)):
+    if (here := joined_as(context.settings)) and task.machine not in (None, here):
         raise RingbackError(f"task {task.id} ran on {task.machine}, so run this there")
     return installation, task

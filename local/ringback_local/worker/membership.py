@@ -1,18 +1,16 @@
 """This machine's place in a deployment: what it offers, and the wake-ups that it is sent."""
 
 import logging
-import re
 import secrets
-import socket
 import threading
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ringback_local.cloud import machine_name
 from ringback_local.installation import Installation
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
-from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, Machine, announce, offers_in, sign_off
@@ -24,11 +22,6 @@ log = logging.getLogger(__name__)
 
 _ANNOUNCE_SECONDS = ONLINE_SECONDS / 3
 _RETRY_SECONDS = 5
-
-
-def machine_name(settings: Settings) -> str:
-    host = re.sub(r"[^a-z0-9]+", "-", socket.gethostname().lower().partition(".")[0]).strip("-")
-    return settings.machine_name or host[:32] or "machine"
 
 
 class Membership:
