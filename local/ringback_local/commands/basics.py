@@ -18,7 +18,7 @@ from ringback_runtime.settings.validating import validated
 @command(tunnel="Also run cloudflared, ngrok or tailscale, and point your channels at it.")
 def serve(_: Context, tunnel: str = "") -> None:
     """Serve your page, answer calls and chats, and run tasks, in the foreground, until stopped."""
-    from ringback_local.server import supervisor
+    from ringback_local.server.web_process import WebProcess
     from ringback_local.upgrades.going_back import take_data_back
 
     if name := Home(os.environ).settings().deployment:
@@ -32,7 +32,10 @@ def serve(_: Context, tunnel: str = "") -> None:
     installation = Installation(os.environ)
     # Anywhere but at a terminal, standard output is a log.
     welcome = partial(show_link, installation) if sys.stdout.isatty() else None
-    supervisor.serve(installation, welcome)
+    with WebProcess(os.environ) as web:
+        from ringback_local.server import supervisor
+
+        supervisor.serve(installation, web, welcome)
 
 
 @command(

@@ -4,8 +4,6 @@ import errno
 import logging
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -31,6 +29,7 @@ from ringback_local.server.learner import Learner
 from ringback_local.server.loops import Loop
 from ringback_local.server.restarting import Restarter
 from ringback_local.server.running import sole_use_of, stop_signal
+from ringback_local.server.web_process import WebProcess
 from ringback_local.speech.note_process import NoteProcess
 from ringback_local.tunnels.keeper import Tunnel
 from ringback_local.worker.worker import Worker, interrupt_leftovers
@@ -51,7 +50,9 @@ _CRASH_LOOP_SECONDS = 5
 _FILES_KEPT_SECONDS = 30 * 24 * 3600
 
 
-def serve(installation: Installation, welcome: Callable[[], None] | None = None) -> None:
+def serve(
+    installation: Installation, web: WebProcess, welcome: Callable[[], None] | None = None
+) -> None:
     """`welcome` is called once the page can be reached."""
     installation.start_logging()
     stopping = stop_signal()
@@ -68,7 +69,7 @@ def serve(installation: Installation, welcome: Callable[[], None] | None = None)
                 if welcome:
                     waiting = (installation, restarter, welcome)
                     threading.Thread(target=_welcome_once_up, args=waiting, daemon=True).start()
-                _keep_web_server_up(installation, listener, stopping, restarter)
+                _keep_web_server_up(installation, web, listener, stopping, restarter)
     log.info("stopped")
     restarter.start_again()
 
@@ -130,32 +131,27 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
 
 def _keep_web_server_up(
     installation: Installation,
+    web: WebProcess,
     listener: socket.socket,
     stopping: threading.Event,
     restarter: Restarter,
 ) -> None:
-    while not stopping.is_set():
+    while True:
         started_at = time.monotonic()
-        command = [sys.executable, "-P", "-m", "ringback_local.server.web", str(listener.fileno())]
-        # Leaving the block closes its standard input, which is its signal to stop.
-        with subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            env=dict(installation.environment),
-            cwd="/",
-            start_new_session=True,
-        ) as web:
-            while web.poll() is None and not stopping.is_set():
+        with web:
+            web.serve_on(listener)
+            while web.process.poll() is None and not stopping.is_set():
                 if not restarter.is_up and _answers(listener):
                     restarter.come_up()
                 time.sleep(0.1)
         if stopping.is_set():
             return
-        was_killed = web.returncode == -signal.SIGKILL  # From outside, so it may well start.
+        status = web.process.returncode
+        was_killed = status == -signal.SIGKILL  # From outside, so it may well start.
         if time.monotonic() - started_at < _CRASH_LOOP_SECONDS and not was_killed:
             raise RingbackError("the web server will not start; its error is above")
-        log.error("the web server exited with %s, and is being restarted", web.returncode)
+        log.error("the web server exited with %s, and is being restarted", status)
+        web = WebProcess(installation.environment)
 
 
 def _welcome_once_up(

@@ -1,10 +1,10 @@
-"""The web server's processes. The supervisor starts this with a socket that is already bound."""
+"""The web server's processes. The supervisor sends them a socket that is already bound."""
 
 import gc
 import importlib
 import os
 import signal
-import sys
+import socket
 import threading
 from types import FrameType
 from typing import Any
@@ -72,12 +72,15 @@ def _in_background(function: Any, *arguments: object) -> None:
 
 
 def _stop_with_supervisor() -> None:
-    os.read(0, 1)  # Returns when the supervisor closes the pipe, or is killed.
+    os.read(0, 1)  # Returns when the supervisor closes the line, or is killed.
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
-    _in_background(_stop_with_supervisor)
     routes.import_handlers()
     gc.freeze()  # The workers then share these pages, and stop sooner.
-    WebServer(int(sys.argv[1])).run()
+    with socket.socket(fileno=os.dup(0)) as line:
+        listeners = socket.recv_fds(line, 1, 1)[1]
+    if listeners:  # Otherwise the supervisor could not start.
+        _in_background(_stop_with_supervisor)
+        WebServer(listeners[0]).run()

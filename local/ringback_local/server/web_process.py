@@ -1,0 +1,34 @@
+"""The supervisor's hold on gunicorn. It imports little, so that the two can start side by side."""
+
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Self
+
+
+class WebProcess:
+    """It loads at once, serves when it is given the port, and stops when its line is closed."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._line, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.web"],
+                stdin=theirs.fileno(),
+                env=dict(environment),
+                cwd="/",
+                start_new_session=True,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._line.close()
+        self.process.wait()
+
+    def serve_on(self, listener: socket.socket) -> None:
+        with suppress(ConnectionError):  # It has died, which its exit status will show.
+            socket.send_fds(self._line, [b"!"], [listener.fileno()])
