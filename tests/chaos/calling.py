@@ -99,7 +99,8 @@ class Caller:
     def _ask_for_work(self, call, random):
         label, words = new_job(random)
         call.say(f"in {random.choice(list(PROJECTS))} please {words}.")
-        if label in call.hear(f"Starting task.*{label}|language model|my thread|cut off"):
+        taken = rf"(Starting task \d+ in \w+|is queued): \w+ {label}"
+        if re.search(taken, call.hear(f"{taken}|language model|my thread|cut off")):
             self._seen.acknowledged.add(label)
             self._seen.work.add("tasks started by phone")
 

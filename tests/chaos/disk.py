@@ -11,7 +11,8 @@ SIZE = 96 << 20
 def with_own_disk(folder):
     """Goes before a command, which then finds the disk at this folder, and no other's process."""
     mounts = ["--dev-bind", "/", "/", "--size", str(SIZE), "--tmpfs", str(folder)]
-    return ["bwrap", "--die-with-parent", *mounts, "--unshare-pid", "--proc", "/proc"]
+    user = ["--unshare-user", "--uid", str(os.getuid() or 1000)]  # Root could not nest a sandbox.
+    return ["bwrap", "--die-with-parent", *user, *mounts, "--unshare-pid", "--proc", "/proc"]
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import textwrap
 import time
 from pathlib import Path
 
+from ringback_local.sandbox.availability import sandbox_problem
 from tests.chaos.disk import with_own_disk
 
 ROOT = Path(__file__).parents[2]
@@ -69,8 +70,10 @@ def main():
     given = parse_arguments()
     if given.inside:
         sys.exit(not run_trial(given))
-    if not shutil.which("bwrap"):
-        sys.exit("the fault run needs Linux and bubblewrap, for a disk of its own")
+    if sys.platform != "linux":
+        sys.exit("the fault run needs Linux, for a disk of its own")
+    if problem := sandbox_problem(os.environ["PATH"]):
+        sys.exit(problem)
     hosts = ("local", "aws") if given.host == "both" else (given.host,)
     passes = [start_trial(host, given) for host in hosts]
     sys.exit(not all(passes))

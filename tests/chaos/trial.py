@@ -91,6 +91,7 @@ class Trial:
                 duty()
             except Exception:
                 self.problems.append(traceback.format_exc())
+                self.note(self.problems[-1])
 
         threads = [threading.Thread(target=do, args=(each,), daemon=True) for each in duties]
         for thread in threads:

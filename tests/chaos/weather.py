@@ -11,7 +11,7 @@ FAULTS = (*_JUMPS, "disk full", *(f"provider {each}" for each in TROUBLES))
 
 def bring_faults(trial, providers):
     random = trial.random("weather")
-    for longest_wait in chain([1.5], repeat(10)):  # Later, work needs time between them.
+    for longest_wait in chain([1.5], repeat(14)):  # Later, work needs time between them.
         for fault in random.sample(FAULTS, len(FAULTS)):
             if trial.is_calm.wait(random.uniform(0, longest_wait)):
                 return
