@@ -77,3 +77,23 @@ def test_a_tls_fault_after_the_request_may_follow_its_effect(ask, certificate):
                 pass
 
     assert outcome(ask, garble_the_answer) == "unknown"
+
+
+def answering_with(certificate):
+    def answer(connection):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate)
+        with context.wrap_socket(connection, server_side=True) as secured:
+            secured.recv(4096)
+            secured.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+
+    return answer
+
+
+def test_each_connection_checks_the_certificates_name_and_authority(certificate, monkeypatch):
+    answer = answering_with(certificate)
+    with server(answer) as url:
+        assert http.request("GET", url).status_code == 204
+    assert outcome(lambda url: post(url.replace("127.0.0.1", "localhost")), answer) == "not_sent"
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE")
+    assert outcome(post, answer) == "not_sent"

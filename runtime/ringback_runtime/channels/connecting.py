@@ -3,10 +3,15 @@
 The library's errors do not: a reset or a TLS fault looks the same in the handshake as after it.
 """
 
+import ssl
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
+from urllib3.util import create_urllib3_context
 
 
 class NeverConnected(Exception):
@@ -33,3 +38,26 @@ class _Adapter(HTTPAdapter):
 
         pool.ConnectionCls = Connection
         return pool
+
+    def build_connection_pool_key_attributes(
+        self, request: requests.PreparedRequest, verify: bool | str, cert: Any = None
+    ) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        if host["scheme"] != "https":
+            return host, pool
+        authorities = verify if isinstance(verify, str) else DEFAULT_CA_BUNDLE_PATH
+        return host, {"cert_reqs": "CERT_REQUIRED", "ssl_context": _trusting(authorities)}
+
+    def cert_verify(self, conn: Any, url: str, verify: bool | str, cert: Any) -> None:
+        if conn.proxy:  # Its own certificate is checked apart from the shared context.
+            super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
+
+
+@cache
+def _trusting(authorities: str) -> ssl.SSLContext:
+    """Shared, since reading the certificates would cost each new connection some 30 ms."""
+    context = create_urllib3_context()
+    context.load_verify_locations(
+        **{"capath" if Path(authorities).is_dir() else "cafile": authorities}
+    )
+    return context
