@@ -8,7 +8,7 @@ import os
 import secrets
 import socket
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,6 +45,10 @@ class Waiter:
                 self._socket.recv(1)
         return woken
 
+    def wake(self) -> None:
+        with suppress(OSError):
+            _knock_at([str(self._path)])
+
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
         self._socket.close()
@@ -63,21 +67,26 @@ class Wakeups:
         if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
             raise RingbackError(f"{self.directory} belongs to someone else; remove it")
 
-    def listen(self, topic: Topic) -> Waiter:
+    def listen(self, topic: Topic | None) -> Waiter:
+        """With no topic, only its own `wake` wakes it."""
         self.prepare_directory()
-        return Waiter(self.directory / f"{topic}.{secrets.token_hex(4)}")
+        return Waiter(self.directory / f"{topic or 'own'}.{secrets.token_hex(4)}")
 
-    def wake_all(self, topics: Iterable[Topic]) -> None:
-        for topic in topics:
-            self.wake(topic)
+    def wake_all(self, topics: Collection[Topic]) -> None:
+        with suppress(OSError), os.scandir(self.directory) as entries:
+            _knock_at([each.path for each in entries if each.name.partition(".")[0] in topics])
 
     def wake(self, topic: Topic) -> None:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):
-            sender.setblocking(False)
-            for path in self.directory.glob(f"{topic}.*"):
-                try:
-                    sender.sendto(b"!", str(path))
-                except ConnectionRefusedError:
-                    path.unlink(missing_ok=True)  # Its process was killed.
-                except OSError:
-                    continue  # Gone, or with wake-ups already waiting.
+        self.wake_all([topic])
+
+
+def _knock_at(paths: list[str]) -> None:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+        sender.setblocking(False)
+        for path in paths:
+            try:
+                sender.sendto(b"!", path)
+            except ConnectionRefusedError:
+                Path(path).unlink(missing_ok=True)  # Its process was killed.
+            except OSError:
+                continue  # Gone, or with wake-ups already waiting.

@@ -54,6 +54,8 @@ class Git:
 
     def stage(self, entries: Mapping[str, str | None]) -> None:
         """None removes a path."""
+        if not entries:
+            return
         nothing = "0 " + "0" * len(self("hash-object", "--stdin"))
         in_order = sorted(entries.items(), key=lambda each: each[1] is not None)
         lines = (f"{entry or nothing}\t{path}" for path, entry in in_order)

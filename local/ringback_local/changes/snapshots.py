@@ -120,10 +120,10 @@ def head_of(git: Git) -> Head:
 def is_midway(git: Git) -> bool:
     """REBASE_HEAD is no guide: it can outlast a rebase, and one can pause without it."""
     own = git.folder / git("rev-parse", "--git-dir")
-    return any((own / name).exists() for name in ("rebase-merge", "rebase-apply")) or any(
-        git.answer("rev-parse", "--verify", f"{name}_HEAD")
-        for name in ("MERGE", "CHERRY_PICK", "REVERT")
-    )
+    if any((own / name).exists() for name in ("rebase-merge", "rebase-apply")):
+        return True
+    found = git("cat-file", "--batch-check", given="MERGE_HEAD\nCHERRY_PICK_HEAD\nREVERT_HEAD\n")
+    return not all(line.endswith(" missing") for line in found.splitlines())
 
 
 def _create(store: Path, environment: dict[str, str]) -> None:

@@ -9,6 +9,7 @@ from ringback_local.listeners.table import LISTENERS
 from ringback_local.server.loops import Loop
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.courier import send_posts
+from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.records import Topic
 
 _LOOK_SECONDS = 2
@@ -24,6 +25,7 @@ class Bots:
         self._held = held
         self._couriers: dict[str, Loop] = {}
         self._stations: dict[str, Station] = {}
+        self._sorting = Loop(installation, Topic.POSTS, self._wake_couriers)
 
     def look(self, context: Context) -> float:
         """Follows the settings, so a new bot or token needs no restart."""
@@ -34,16 +36,23 @@ class Bots:
         for name, bot in bots.items():
             if name not in self._couriers and (self._held is None or bot.is_on_loopback):
                 job = partial(self._send_posts, name=name)
-                self._couriers[name] = Loop(self._installation, Topic.POSTS, job)
+                self._couriers[name] = Loop(self._installation, f"{name} courier", job)
             if name not in self._stations and bot.provider in LISTENERS:
                 self._stations[name] = Station(self._installation, bot, LISTENERS[bot.provider])
         return context.clock.time() + _LOOK_SECONDS
 
     def stop(self) -> None:
+        self._sorting.stop()
         for station in self._stations.values():
             station.close()
         for courier in self._couriers.values():
             courier.finish(_LAST_POSTS_SECONDS)
+
+    def _wake_couriers(self, context: Context) -> None:
+        """Only those with posts, since the others would take turns at the interpreter."""
+        for name, courier in list(self._couriers.items()):
+            if context.store.page(Post.kind, name, limit=1, after=None, descending=False).keys:
+                courier.wake()
 
     def _send_posts(self, context: Context, name: str) -> float | None:
         return send_posts(context, name) if self._is_ours(name) else None

@@ -16,25 +16,29 @@ _SWEEP_SECONDS = 10
 
 
 class Loop:
-    def __init__(self, installation: Installation, topic: Topic, job: Job) -> None:
+    def __init__(self, installation: Installation, topic: Topic | str, job: Job) -> None:
+        """Given a mere name for a topic, it waits to be told by `wake`."""
         self._installation = installation
         self._topic = topic
         self._job = job
-        self._waiter = installation.wakeups.listen(topic)
+        self._waiter = installation.wakeups.listen(topic if isinstance(topic, Topic) else None)
         self._is_stopping = False
         self._is_finishing = False
         self._thread = threading.Thread(target=self._repeat, name=topic, daemon=True)
         self._thread.start()
 
+    def wake(self) -> None:
+        self._waiter.wake()
+
     def stop(self) -> None:
         self._is_stopping = True
-        self._installation.wakeups.wake(self._topic)
+        self.wake()
         self._thread.join()
 
     def finish(self, seconds: float) -> None:
         """Stops after one more round, but waits only so long for it."""
         self._is_finishing = self._is_stopping = True
-        self._installation.wakeups.wake(self._topic)
+        self.wake()
         self._thread.join(seconds)
 
     def _repeat(self) -> None:

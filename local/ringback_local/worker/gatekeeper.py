@@ -6,6 +6,7 @@ While one request waits the rest wait behind it, so the project stays as the own
 import logging
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 
 from ringback_local.agents.protocol import Ask, Decision
 from ringback_local.installation import Installation
@@ -15,6 +16,7 @@ from ringback_runtime import audit
 from ringback_runtime.approvals.approval import Approval, why_unshowable
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
+from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.grants import use_grant
 from ringback_runtime.text.wording import shortened
@@ -109,18 +111,22 @@ class Gatekeeper:
                 context.transact(lambda tx: runs.wait_for_slot(tx, self._claim))
                 self._told_of_wait = code
             return None
-        approval = context.transact(lambda tx: runs.carry_on(tx, self._claim))
-        self.is_waiting = False
-        if not approval or approval.state != "allowed" or approval.request != ask.request:
-            return _refusal(ask, _owners_no(ask.request, approval.reason if approval else ""))
         # Hours may have passed, and what the same words would do may have changed.
         is_same = self._rate(ask.request).level in (Level.ALLOW, Level.ASK, self._level_asked)
+        decision = context.transact(partial(self._carry_on, ask=ask, is_same=is_same))
+        self.is_waiting = False
+        if decision.allow and ask.request.kind == "network":
+            self._granted_domains.add(ask.request.subject)
+        return decision
+
+    def _carry_on(self, tx: Transaction, ask: Ask, *, is_same: bool) -> Decision:
+        approval = runs.carry_on(tx, self._claim)
+        if not approval or approval.state != "allowed" or approval.request != ask.request:
+            return _refusal(ask, _owners_no(ask.request, approval.reason if approval else ""))
         outcome = "The agent was let go ahead." if is_same else "Refused, as its rating had risen."
-        context.transact(lambda tx: approval.audit(tx, "outcome", "Ringback", outcome))
+        approval.audit(tx, "outcome", "Ringback", outcome)
         if not is_same:
             return _refusal(ask, "Things changed while the owner was deciding. Ask again.")
-        if ask.request.kind == "network":
-            self._granted_domains.add(ask.request.subject)
         return Decision(id=ask.id, allow=True, choice=approval.choice)
 
     def _use_grant(self, request: Request, rating: Rating) -> bool:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 # Under the home directory. The sandbox hides these from commands as well.
@@ -75,9 +76,13 @@ class Places:
         return (
             has_credential_name(path)
             or not _CREDENTIAL_FOLDERS.isdisjoint(_folded(path).parts)
-            or _is_under(path, *(self.home / name for name in HOME_CREDENTIALS))
+            or _is_under(path, *self._home_credentials)
             or _matches(path, _SYSTEM_CREDENTIALS)
         )
+
+    @cached_property
+    def _home_credentials(self) -> list[Path]:
+        return [self.home / name for name in HOME_CREDENTIALS]
 
     def is_private(self, path: Path) -> bool:
         return _is_under(path, *self.private)
