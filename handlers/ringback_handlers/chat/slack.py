@@ -103,7 +103,7 @@ def _payload(body: bytes, media_type: str) -> Json:
         else:
             form = dict(parse_qsl(body.decode()))
             payload = json.loads(form["payload"]) if "payload" in form else form
-    except ValueError:
+    except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
         raise Refused(400, "the body cannot be read")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, TypeAdapter
 
 from ringback_local.sandbox.walls import Sandbox
 from ringback_runtime.policy.places import Places
@@ -17,7 +17,12 @@ from ringback_runtime.text.literal import encodable
 
 _LONGEST_TEXT = 200_000
 
-Text = Annotated[str, BeforeValidator(lambda text: encodable(text[:_LONGEST_TEXT]))]
+
+def _kept(text: object) -> object:
+    return encodable(text[:_LONGEST_TEXT]) if isinstance(text, str) else text
+
+
+Text = Annotated[str, BeforeValidator(_kept)]
 
 
 class Start(BaseModel):
@@ -86,7 +91,7 @@ class Spent(BaseModel):
 
     type: Literal["spent"] = "spent"
     tokens: int
-    usd: float | None
+    usd: FiniteFloat | None
     """None if the agent gives no price."""
 
 
@@ -103,7 +108,7 @@ class Ended(BaseModel):
     """`limit`: nothing is wrong with the work, which can be resumed."""
     account: Text
     followups_taken: int = 0
-    resets_at: float | None = None
+    resets_at: FiniteFloat | None = None
     """When a usage limit ends."""
     status: int | None = None
     """A check's exit status."""

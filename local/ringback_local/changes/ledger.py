@@ -43,5 +43,5 @@ def load_ledger(path: Path) -> Ledger | None:
         return _LEDGER.validate_python(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
-    except ValueError:
+    except (ValueError, RecursionError):
         raise RingbackError(f"{path} is damaged; deleting it costs only this task's undo") from None

@@ -10,8 +10,8 @@ _TALLY_LINES = (
     r"^ *Tests:? +(\d+ .*)",  # Jest and Vitest
     r"^ +(\d+ (?:passing|failing))",  # Mocha
 )
-_UNITTEST = re.compile(r"^Ran (\d+) tests? in .*\n+(?:OK|FAILED)(?: \((.*)\))?", re.M)
-_NODE = re.compile(r"^[#\N{INFORMATION SOURCE}] (pass|fail) (\d+)$", re.M)
+_UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in .*\n+(?:OK|FAILED)(?: \((.*)\))?", re.M)
+_NODE = re.compile(r"^[#\N{INFORMATION SOURCE}] (pass|fail) (\d{1,9})$", re.M)
 _GO = re.compile(r"^--- (PASS|FAIL): ", re.M)
 _PASSING, _FAILING = ("pass", "passed", "passing"), ("fail", "failed", "failing", "error", "errors")
 

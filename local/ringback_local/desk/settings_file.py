@@ -32,7 +32,11 @@ class SettingsFile:
 
     @classmethod
     def parse(cls, path: Path, text: str | None, mark: str) -> Self:
-        values = json.loads((text or "").strip() or "{}", object_pairs_hook=_without_repeats)
+        source = (text or "").strip() or "{}"
+        try:
+            values = deepcopy(json.loads(source, object_pairs_hook=_without_repeats))
+        except RecursionError:  # Copying it, as each edit does, goes deepest.
+            raise ValueError("it is nested too deeply") from None
         if not _is_well_formed(values):
             raise ValueError("it is not an object whose hooks are lists of groups")
         json.dumps(values, ensure_ascii=False, allow_nan=False).encode()
@@ -47,10 +51,10 @@ class SettingsFile:
         values = deepcopy(self.values)
         for event, hook in self.our_hooks():
             groups = values["hooks"][event]
-            group = next(each for each in groups if hook in each["hooks"])
-            group["hooks"].remove(hook)
-            if not group["hooks"]:
-                groups.remove(group)
+            at = next(at for at, group in enumerate(groups) if hook in group["hooks"])
+            groups[at]["hooks"].remove(hook)
+            if not groups[at]["hooks"]:
+                del groups[at]
             if not groups:
                 del values["hooks"][event]
             if not values["hooks"]:

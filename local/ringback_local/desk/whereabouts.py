@@ -32,7 +32,8 @@ def whereabouts_of(installation: Installation, prompt: Event) -> Whereabouts:
         if not home.is_relative_to(each) and each.name not in AGENT_FOLDERS
     ]
     tops = [each for each in upwards if each in known]
-    tops += [each for each in upwards if (each / ".git").exists()]
+    # Unlike `Path.exists`, this does not raise on a name that is too long.
+    tops += [each for each in upwards if os.path.exists(each / ".git")]  # noqa: PTH110
     top = tops[0] if tops else folder
     # The policy knows only where the program's settings usually are.
     places = installation.places(top if tops else _NO_PROJECT)

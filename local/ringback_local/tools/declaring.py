@@ -28,13 +28,17 @@ def require_name(name: str) -> None:
 @lru_cache(maxsize=64)
 def declaration_in(source: str, name: str) -> Declaration:
     function, decorator = _marked(_parsed(source), name)
+    try:
+        parameters = _parameters(function.args)
+    except RecursionError:
+        raise RingbackError("a parameter's type is nested too deeply") from None
     if not (description := " ".join((ast.get_docstring(function) or "").split())):
         raise RingbackError(f"{name} needs a docstring, which tells the model what it is for")
     declaration = Declaration(
         name=name,
         description=encodable(description),
         needs_pin=_needs_pin(decorator),
-        parameters=_parameters(function.args),
+        parameters=parameters,
     )
     if len(declaration.model_dump_json().encode()) > _LARGEST_DECLARATION:
         raise RingbackError("its docstring and parameters are too long to give to the model")

@@ -4,7 +4,7 @@ import json
 from fnmatch import fnmatchcase
 from typing import Literal, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
@@ -26,7 +26,7 @@ class Stored(BaseModel):
 
 
 class Manifest(Stored):
-    format: int
+    format: StrictInt
     modules: list[Module]
     seeded: list[str] = []
     """So that a file which the owner deletes is not put back."""
@@ -58,6 +58,7 @@ S = TypeVar("S", bound=Stored)
 def parsed(kind: type[S], text: str, name: str) -> S:
     try:
         values = json.loads(text)
+        json.dumps(values, ensure_ascii=False).encode()  # An escape can give half a character.
         version = values.get("format") if isinstance(values, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise RingbackError(f"{name} is from a newer Ringback; upgrade this one")

@@ -36,7 +36,7 @@ _GROUPS = {
 def to_id(bot: str, typed: str, *, is_group: bool = False) -> str:
     """Names and phone numbers are refused, since they can pass to someone else."""
     form = (_GROUPS if is_group else _SENDERS)[bot.partition(":")[0]]
-    if not re.fullmatch(form.pattern, typed := typed.strip()):
+    if not re.fullmatch(form.pattern, typed := typed.strip(), re.ASCII):
         whose = "group" if is_group else "sender"
         raise RingbackError(
             f"a {whose}'s id on {bot} looks like {form.example}; see: ringback access.list"

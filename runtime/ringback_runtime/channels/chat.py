@@ -10,6 +10,7 @@ from ringback_runtime.access.origin import Enclosure, Place
 from ringback_runtime.store.records import Prose
 from ringback_runtime.text.spans import Span
 
+LONGEST_ID = 200
 LONGEST_SAYS = 64
 VOICE_FILE = "reply.ogg"
 

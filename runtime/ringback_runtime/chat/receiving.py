@@ -14,6 +14,7 @@ from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.chat import backlog, batching, commands, pairing, verdicts
 from ringback_runtime.chat.confirming import Factors, spend_codes_in
 from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.screening import has_sound_ids, storable
 from ringback_runtime.chat.seen import mark_seen, was_seen
 from ringback_runtime.chat.words import as_number
 from ringback_runtime.context import Context
@@ -32,6 +33,10 @@ _OLDEST_OBEYED_SECONDS = 6 * 3600
 
 def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
     """Returns whether the sender was admitted. If it raises, do not acknowledge the event."""
+    if not has_sound_ids(incoming):
+        log.warning("%s: an event was dropped, since its ids are not ones that it gives", bot.name)
+        return False
+    incoming = storable(incoming, context.clock.time())
     as_written = incoming.text
     if incoming.place.is_group:
         incoming = _among_others(context, incoming)

@@ -98,6 +98,7 @@ def _is_literal(node: Node) -> bool:
 
 def _collect(root: Node, script: Script, depth: int) -> None:
     script.has_errors |= root.has_error
+    globs = set()  # A word may hold many wildcards, and is to be read only once.
     for node in _walk(root):
         if node.type == "command" and (name := node.child_by_field_name("name")):
             redirects = list(_redirects(node))
@@ -109,13 +110,14 @@ def _collect(root: Node, script: Script, depth: int) -> None:
                     _collect(_tree(text), script, depth + 1)
         elif node.type == "word" and glob.has_magic(_source(node)):
             is_part = node.parent and node.parent.type == "concatenation"
-            script.globs.add(_unquoted(node.parent if node.parent and is_part else node))
+            globs.add(node.parent if node.parent and is_part else node)
         elif node.type == "file_redirect":
             reads = any(child.type == "<" for child in node.children)
             targets = map(_unquoted, node.children_by_field_name("destination"))
             (script.inputs if reads else script.outputs).extend(targets)
         elif node.type in ("variable_assignment", "for_statement"):
             script.inputs.extend(map(_unquoted, node.children_by_field_name("value")))
+    script.globs.update(map(_unquoted, globs))
 
 
 def _redirects(command: Node) -> Iterator[Node]:

@@ -103,7 +103,7 @@ def read_recurrence(typed: str) -> Recurrence:
     if date and not 1 <= int(date[1]) <= _LAST_DATE:
         raise RingbackError(f"not every month has that day; choose the 1st to the {_LAST_DATE}th")
     which = f"month on the {date[0]}" if date else _days_in_words(days)
-    cron = f"{at.minute} {at.hour} {date[1] if date else '*'} * {_days_in_cron(days or _WEEK)}"
+    cron = f"{at.minute} {at.hour} {int(date[1]) if date else '*'} * {_days_in_cron(days or _WEEK)}"
     return Recurrence(cron=cron, words=f"every {which} at {time_in_words(at)}")
 
 

@@ -64,6 +64,8 @@ def to_absolute_path(path: Path) -> Path:
         path = path.expanduser()
     if not path.is_absolute():
         raise ValueError("needs a full path, starting with / or ~/")
+    if path.name != path.name.rstrip():  # It would be saved so, and read back without.
+        raise ValueError("cannot end with a space")
     return path
 
 

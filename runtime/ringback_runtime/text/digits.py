@@ -17,6 +17,8 @@ _TENS = {word: 10 * value for value, word in enumerate(_TENS_WORDS.split(), star
 _SOUND_ALIKES = {"won": 1, "to": 2, "too": 2, "for": 4, "ate": 8}
 _VALUES = _SMALL | _TENS | _SOUND_ALIKES
 _REPEATS = {"double": 2, "triple": 3, "treble": 3}
+# The patterns take these for an "i", and casefold does not.
+_TURKISH_I = str.maketrans("\u0130\u0131", "ii")
 
 _GAP = r"[\s,.:/()\-\u2010-\u2015\u2026]{0,4}+"
 _WORD = rf"\b(?:{'|'.join(_SMALL | _TENS)})\b"
@@ -65,7 +67,7 @@ def find_halting_runs(text: str) -> list[Run]:
 
 
 def _run(match: re.Match[str]) -> Run:
-    tokens = re.findall(r"\d+|[^\W\d]+", match[0].casefold())
+    tokens = re.findall(r"\d+|[^\W\d]+", match[0].translate(_TURKISH_I).casefold())
     words = deque(token for token in tokens if token != "and")
     groups = []
     while words:

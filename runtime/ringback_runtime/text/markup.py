@@ -29,7 +29,10 @@ _PARSER = _Parser("js-default").disable(["entity", "escape", "reference", "lhead
 
 def parse(markdown: str) -> list[Span]:
     lines = re.split(r"\r\n?|\n", markdown)
-    return merged(_blocks(SyntaxTreeNode(_PARSER.parse(markdown)).children, lines, ""))
+    try:
+        return merged(_blocks(SyntaxTreeNode(_PARSER.parse(markdown)).children, lines, ""))
+    except RecursionError:  # The parser limits how deep blocks go, but not emphasis.
+        return [Span(markdown)]
 
 
 def _blocks(

@@ -88,7 +88,8 @@ class AppServer:
                     return b""
 
     def _receive(self, line: bytes) -> None:
-        with suppress(ValueError, TypeError, KeyError):  # A wrapper may print lines of its own.
+        # A wrapper may print lines of its own.
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
             message = dict(json.loads(line))
             if "method" in message:
                 self._events.put_nowait(message)

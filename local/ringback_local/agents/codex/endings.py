@@ -38,7 +38,7 @@ def of_turn(turn: Json, limits: Json) -> Ended | None:
 
 
 def of_problem(problem: str) -> Ended:
-    with suppress(ValueError, KeyError, TypeError):  # It passes on the API's reply whole.
+    with suppress(ValueError, KeyError, TypeError, RecursionError):  # It may be the API's reply.
         problem = str(json.loads(problem)["error"]["message"])
     return endings.error("Codex", problem)
 

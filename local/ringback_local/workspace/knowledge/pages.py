@@ -44,7 +44,7 @@ def page_from(path: str, text: str) -> Page:
     try:
         # This loader leaves every value as text, so `no` and `1.10` stay as they were typed.
         front = yaml.load(found[1] or "", yaml.BaseLoader) or {} if found else {}
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError):  # As for \UFFFFFFFF.
         front = None
     if not isinstance(front, dict):
         raise damaged(path, "its front matter is not lines of NAME: VALUE")

@@ -80,7 +80,7 @@ class Daemon:
             raise http.too_large()
         try:
             answer = json.loads(body)
-        except ValueError:
+        except (ValueError, RecursionError):
             return {}
         return answer if reply.status_code == 200 and isinstance(answer, dict) else {}
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 from pydantic.alias_generators import to_camel
 
 from ringback_runtime.access.origin import Enclosure, Place
@@ -91,7 +91,7 @@ class Envelope(_Model):
     source_uuid: Uuid | None = None
     source_number: str | None = None
     source_name: str | None = None
-    timestamp: int
+    timestamp: int = Field(ge=-(2**63), lt=2**64)
     data_message: Message | None = None
 
 

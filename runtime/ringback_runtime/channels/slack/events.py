@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from ringback_runtime.access.origin import Enclosure, Place
-from ringback_runtime.channels.chat import Attachment, Incoming
+from ringback_runtime.channels.chat import LONGEST_ID, Attachment, Incoming
 from ringback_runtime.channels.slack import words
 from ringback_runtime.settings.bots import Bot
 
@@ -51,7 +51,7 @@ class Preview(BaseModel):
 class Message(BaseModel):
     type: str
     subtype: str | None = None
-    channel: str
+    channel: str = Field(max_length=LONGEST_ID)
     channel_type: str | None = None
     ts: Timestamp
     thread_ts: Timestamp | None = None

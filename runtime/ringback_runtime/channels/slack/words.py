@@ -82,7 +82,7 @@ def _emoji(blocks: Sequence[Element]) -> Iterator[tuple[str, str]]:
     for each in _walk(blocks):
         if each.type == "emoji":
             tone = f":skin-tone-{each.skin_tone}:" if each.skin_tone else ""
-            with suppress(ValueError):  # A workspace's own emoji has only a name.
+            with suppress(ValueError, OverflowError):  # A workspace's own emoji has only a name.
                 points = [int(point, 16) for point in each.unicode.split("-")]
                 yield f":{each.name}:{tone}", "".join(map(chr, points))
 
