@@ -126,12 +126,14 @@ class Local(Host):
 class Aws(Host):
     service_role = "worker"
     aims = (
-        Aim(4, "a webhook", ("Web function",), 2),
-        Aim(4, "a commit", ("Web function", "Turns function", "Courier function"), 2),
-        Aim(2, "a PIN", ("Web function",), 2),
-        Aim(2, "a model turn", ("Turns function",)),
-        Aim(1, "a send", ("Courier function",), 2),
-        Aim(2, "a result on a call", ("Web function", "Turns function", "Courier function"), 9),
+        Aim(3, "a webhook", ("Web function",)),
+        Aim(4, "a commit", ("Web function", "Turns function")),
+        Aim(2, "a PIN", ("Web function",)),
+        Aim(3, "a model turn", ("Turns function",)),
+        # Few, since a dead courier's chats wait for the clock to pass its time limit.
+        Aim(1, "a commit", ("Courier function",)),
+        Aim(1, "a send", ("Courier function",)),
+        Aim(3, "a result on a call", ("Web function", "Turns function", "Courier function"), 9),
         Aim(1, "a polled update", ("worker",)),
         Aim(4, None, _A_RUN, 2),
         Aim(1, None, ("worker", "driver"), 9),
