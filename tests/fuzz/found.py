@@ -45,6 +45,7 @@ FOUND = [
     ("runner_output", f"Ran {_HUGE} tests in 1s\n\nOK"),
     ("knowledge_pages", '---\na: "\\UFFFFFFFF"\n---\nb'),
     ("driver_messages", '{"type": "spent", "tokens": 1, "usd": NaN}'),
+    ("codex_endings", "1800000000000 In milliseconds."),
     # An id or a name that is too long
     _telegram(message_id=10**1100),
     _telegram(chat={"id": 10**1100, "type": "private"}),
@@ -64,6 +65,8 @@ FOUND = [
     ("spoken_digits", "f\u0131ve s\u0130x"),
     ("typed_ids", "slack u05\u0130ak"),
     ("recurrences", "monthly on the \u0663rd at 8 am"),
+    # An address that cannot be read
+    ("acp_tool_calls", {"toolCallId": "1", "kind": "fetch", "rawInput": {"url": "http://["}}),
     # A value of the wrong type, or one that is not read back as it was written
     ("driver_messages", {"type": "answered", "account": 1}),
     ("driver_messages", {"type": "answered", "account": []}),

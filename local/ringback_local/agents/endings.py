@@ -4,12 +4,14 @@ from datetime import datetime
 
 from ringback_local.agents.protocol import Ended
 
+_LATEST_RESET = 1e10  # In the year 2286. Anything later is not in seconds.
+
 OVER_BUDGET = Ended(how="limit", account="It used up its budget.")
 SESSION_MISSING = Ended(how="session_missing", account="Its conversation could not be found.")
 
 
 def usage_limit(service: str, resets_at: float | None) -> Ended:
-    if not resets_at:
+    if not (resets_at and 0 < resets_at < _LATEST_RESET):
         return Ended(how="limit", account=f"It reached {service}'s usage limit.")
     when = datetime.fromtimestamp(resets_at).astimezone()
     account = f"It reached {service}'s usage limit, which resets at {when:%H:%M} on {when:%A}."

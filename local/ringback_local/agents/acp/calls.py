@@ -55,13 +55,19 @@ class Call:
 
     def requests(self) -> list[Request]:
         """For anything but a command. What is not understood is left to the owner."""
-        url = self.given.get("url")
         if self.kind in ("edit", "delete", "move") and (self.edits or self.locations):
             texts = dict.fromkeys(self.locations, "") | {e.path: e.new_text for e in self.edits}
             return [Request(kind="write", subject=path, detail=texts[path]) for path in texts]
         if self.kind in ("read", "search") and self.locations:
             return [Request(kind="read", subject=path) for path in self.locations]
-        if self.kind == "fetch" and isinstance(url, str) and (host := urlsplit(url).hostname):
+        if self.kind == "fetch" and (host := _host_in(self.given.get("url"))):
             return [Request(kind="network", subject=host)]
         detail = json.dumps(self.given) if self.given else self.text
         return [Request(kind="tool", subject=self.title or self.kind, detail=detail)]
+
+
+def _host_in(url: object) -> str | None:
+    try:
+        return urlsplit(url).hostname if isinstance(url, str) else None
+    except ValueError:
+        return None
