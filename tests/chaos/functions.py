@@ -1,5 +1,6 @@
 """Lambda, when its processes die: the event fails, and the next gets a new process."""
 
+import json
 import threading
 from types import SimpleNamespace
 
@@ -15,8 +16,28 @@ class FunctionDied(ConnectionError):
 class MortalFunctions(Functions):
     def __init__(self, account, code, log, clock):
         self.clock = clock
+        self.waiting = {}
+        """For each topic, the wake-up that waits for a process."""
         shifted = SimpleNamespace(task=code.task, runtime=f"{code.runtime}:{STARTUP}")
         super().__init__(account, shifted, log)
+
+    def invoke(self, name, event):
+        """Lambda would add processes. With so few, wake-ups that wait together count as one."""
+        topic = self._topic_due(event)
+        if topic and self.waiting.setdefault(topic, event) is not event:
+            return {"batchItemFailures": []}
+        return super().invoke(name, event)
+
+    def note_begun(self, event):
+        for topic, waiting in list(self.waiting.items()):
+            if waiting is event:
+                del self.waiting[topic]
+
+    def _topic_due(self, event):
+        if "Records" not in event:
+            return event.get("source")  # The sweep.
+        message = json.loads(event["Records"][0]["body"])
+        return message.get("topic") if message.get("at", 0) <= self.clock.time() + 1 else None
 
     def _start(self, name):
         self.instances.append((name, _Slot(self, name)))
@@ -31,6 +52,7 @@ class _Slot:
         self._starting = threading.Lock()
 
     def invoke(self, event):
+        self.functions.note_begun(event)
         with self._starting:
             if self._is_closed:
                 raise FunctionDied(self.name)
