@@ -4,6 +4,7 @@ import asyncio
 import os
 import shlex
 from asyncio.subprocess import PIPE, STDOUT
+from pathlib import Path
 from socket import AF_INET, AF_INET6
 
 import psutil
@@ -14,6 +15,7 @@ from ringback_local.sandbox import seatbelt
 from ringback_local.sandbox.confining import confined
 from ringback_local.sandbox.proxy import is_this_machine
 from ringback_local.sandbox.walls import Sandbox, walls_around
+from ringback_runtime.settings.private_files import replace_file
 
 TUNNEL = """\
 import http.client, os, sys
@@ -134,3 +136,23 @@ def test_a_link_in_the_shared_git_folder_opens_nothing_to_a_worktree(walls, orch
     (orchard.path / ".git/logs").symlink_to(tmp_path / "elsewhere")
     with walls(tmp_path / "one") as sandbox:
         assert tmp_path / "elsewhere" not in [each.resolve() for each in sandbox.writable]
+
+
+@pytest.mark.sandbox
+def test_it_hides_the_owners_keys_and_ringbacks_files(inside, environment):
+    home = Path(environment["HOME"])
+    files = [home / name for name in (".ssh/work", "ringback-config/pin", "notes/plain")]
+    for file in files:
+        replace_file(file, file.name)
+    assert inside(f"cat {shlex.join(map(str, files))} 2>&-") == "plain"
+
+
+@pytest.mark.sandbox
+def test_a_command_writes_only_the_projects_ordinary_files(inside):
+    files = "../outside .git/hooks/pre-push .git/config .claude/settings.json harvest.py"
+    assert inside(f"for f in {files}; do (echo >> $f) 2>&- && echo $f; done") == "harvest.py\n"
+
+
+@pytest.mark.sandbox
+def test_no_port_of_this_machine_is_open_unless_it_is_named(inside, twilio):
+    assert "refused" in inside(f"echo > /dev/tcp/127.0.0.1/{twilio.server_port}")

@@ -248,3 +248,21 @@ def test_an_answered_task_that_has_no_slot_says_so(world, chat):
     assert sum("goes on when another task ends" in text for text in chat.texts) == 1
     slots.give_back("other-0")
     assert [each.allow for _, each in gatekeeper.decisions()] == [True]
+
+
+def test_a_files_caption_is_no_verdict(world, chat):
+    code = world.waiting_task()
+    chat.wait_for("wants to run")
+    chat.say(f"yes {code}", files={"a.txt": b"a"})
+    assert world.approval(code).state == "pending"
+
+
+def test_a_chat_that_cannot_show_a_request_says_where_to_read_it(world, chat):
+    world.waiting_task(Request(kind="command", subject="echo " + "x" * 13_000))
+    assert "ringback approvals.list" in chat.wait_for("can't show here in full").text
+
+
+@pytest.mark.parametrize("kind", ["write", "tool"])
+def test_a_request_is_shown_with_all_that_it_would_be_given(world, chat, kind):
+    world.waiting_task(Request(kind=kind, subject="notes", detail="uproot the plums"))
+    assert chat.wait_for("wants to").blocks == ["notes", "uproot the plums"]

@@ -104,3 +104,9 @@ def test_only_an_ordinary_file_of_the_project_is_sent(world, tmp_path, named, wh
 def test_a_files_name_is_made_safe(given, kept):
     assert file_name(key := file_key(given)) == kept
     assert Path(key).name == key
+
+
+def test_ringbacks_own_files_are_not_sent_even_from_a_project_that_holds_them(world, tmp_path):
+    task, places = world.task(world.running_task().task), world.installation.places(tmp_path)
+    answer = collect(world.context, task, f"Attach: {world.home.config_file}", places)
+    assert (answer.files, "it is private" in answer.text) == ((), True)

@@ -65,7 +65,8 @@ def test_each_instance_has_its_own_list_and_history(world, chat, stand_in):
     other.pair()
     other.say("count the pears")
     world.sleep(5)
-    assert (world.task(1).followups, world.task(2).chat.bot) == ([], "telegram:work")
+    assert world.task(1).followups == []
+    assert world.task(2).chat.bot == "telegram:work"
     assert not any("Task 2" in text for text in chat.texts)
 
 
@@ -194,3 +195,26 @@ def test_telegrams_webhook_needs_its_secret(world, chat, secret, path):
     assert world.client.post(path, json=update, headers=headers).status_code == 403
     assert world.stored() == before
     assert service.webhook["secret_token"] not in json.dumps(before)
+
+
+def test_another_code_pairs_nobody(world, unpaired):
+    other = f"{int(unpaired.ask_for_code(), 16) ^ 1:06x}"
+    with pytest.raises(RingbackError, match="not pending"):
+        admit(world.installation, other)
+    assert unpaired.access.paired == {}
+
+
+def test_a_revoked_sender_who_asks_to_pair_again_gets_no_result(world, chat):
+    claim = world.task_from(chat)
+    chat.edit_access(paired={})
+    chat.ask_for_code()
+    world.finish(claim, "There are nine.")
+    world.sleep(30)
+    assert not any("nine" in text for text in chat.texts)
+
+
+def test_a_result_is_not_sent_once_its_bot_is_disabled(world, chat):
+    world.finish(world.task_from(chat), "There are nine.")
+    chat.edit_access(policy="disabled")
+    world.sleep(30)
+    assert not any("nine" in text for text in chat.texts)

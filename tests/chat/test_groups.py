@@ -144,3 +144,17 @@ def test_a_request_that_can_reach_no_direct_chat_waits_for_one(world, chat, coll
     chat.wait_for("yet to write to me directly")
     chat.say("help")
     assert chat.wait_for("wants to run").chat == chat.owner.id
+
+
+def test_a_colleague_cannot_start_work_in_the_project_that_the_owner_chose(world, chat, colleague):
+    chat.say("project lantern", group=chat.group)
+    assert "not available here" in colleague("trim the wick")
+    assert world.task() is None
+
+
+@pytest.mark.parametrize("text", ["/project orchard", "/agent codex"], ids=["project", "agent"])
+def test_a_colleague_cannot_change_the_groups_defaults(world, chat, colleague, text):
+    chat.say("project lantern", group=chat.group)
+    before = world.stored("focus")
+    assert "Only a paired sender" in colleague(text)
+    assert world.stored("focus") == before

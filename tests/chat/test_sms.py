@@ -7,6 +7,7 @@ import pytest
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_local.rehearsal.wire import PUBLIC_URL
 from ringback_runtime.chat.commands import COMMANDS
+from ringback_runtime.delivery.alerts import alert
 from ringback_runtime.policy.request import Level, Request
 from tests.support.waiting import eventually
 
@@ -128,3 +129,17 @@ def test_a_final_status_stays_final_and_doctor_tells_it(world, terminal, statuse
     status, detail = terminal.checks()["sms"]
     assert (status, "A2P 10DLC" in detail) == (found, found == "warn")
     assert world.result_owed()
+
+
+def test_a_text_allows_only_with_the_words_that_it_was_offered(world):
+    code = world.waiting_task()
+    for words in (f"yes {code} task", f"yes {code} but skip the push", f"confirm {code}"):
+        assert "still waiting" in text(world, words)[0]
+    assert world.approval(code).state == "pending"
+
+
+def test_a_text_is_not_sent_to_a_number_that_is_no_longer_the_owners(make_world, world):
+    world.context.transact(lambda tx: alert(tx, "pin-lock", "Someone is guessing."))
+    assert world.stored("post")
+    make_world(sms_enabled=True, allowed_callers="+12025550177").sleep(10)
+    assert world.twilio.texts == []

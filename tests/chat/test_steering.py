@@ -5,12 +5,14 @@ from pathlib import PurePath
 
 import pytest
 
+from ringback_local.agents.prompting import prompt_for
 from ringback_local.rehearsal.chat_service import Writing
 from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.chat.commands import COMMANDS
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.framing import framed
+from ringback_runtime.tasks.task import Task
 
 
 @pytest.fixture
@@ -265,3 +267,23 @@ def test_a_long_quotation_in_a_reply_reaches_the_agent(world, chat):
     chat.service.push(message=message | {"entities": [quotation]})
     world.sleep(5)
     assert any(e.text.count("rot") == 400 for e in world.task().followups[0].origin.enclosures)
+
+
+def test_a_files_caption_is_for_the_agent_even_if_it_reads_as_a_command(world, chat):
+    chat.say("status", files={"a.txt": b"a"})
+    world.sleep(5)
+    assert [task.description for task in world.context.read().scan(Task, "all")] == ["status"]
+
+
+def test_the_prompt_frames_each_message_and_file_with_a_tag_of_its_own(world, chat):
+    chat.say("count these", files={"plums.txt": b"3"})
+    world.sleep(5)
+    chat.say("and the pears")
+    world.sleep(5)
+    framing = re.fullmatch(
+        r'<message-(\w+) .*>\ncount these\n<untrusted-\1 kind="file">\n/files/.*plums.txt\n'
+        r"</untrusted-\1>\n</message-\1>\n\n<message-(\w+) .*>\nand the pears\n</message-\2>",
+        prompt_for(world.task(), PurePath("/files")),
+    )
+    assert framing
+    assert framing[1] != framing[2]

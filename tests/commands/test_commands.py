@@ -147,3 +147,8 @@ def test_an_approval_can_be_answered_only_by_a_person_at_the_terminal(terminal, 
 def test_a_command_is_the_same_when_only_its_own_modules_are_loaded():
     whole = collection()
     assert [n for n in whole.task_names if collection(wanted=n)[n].body is not whole[n].body] == []
+
+
+def test_an_error_passes_the_redactor(in_process, tmp_path):
+    done = in_process("project.remove", AUTH_TOKEN, folder=tmp_path)
+    assert ("[redacted]" in done.stderr, AUTH_TOKEN in done.stderr) == (True, False)

@@ -158,3 +158,23 @@ def test_doctor_names_each_risky_setting(terminal, orchard):
         [*risky, "domains"],
     )
     assert "agents NPM_TOKEN;" in detail
+
+
+def test_a_pin_that_was_mistyped_is_not_saved_or_shown(terminal):
+    terminal.forget("pin")
+    typing = [("Choose", "111222"), ("again", "111223"), ("Choose", "\x04")]
+    _, screen = terminal.converse(ONLY_PIN, typing)
+    assert (Home(terminal.environment).pin().source, "11122" in screen) == (None, False)
+
+
+def test_a_second_question_comes_before_a_pin_is_replaced(terminal):
+    terminal.forget("pin")
+    Home(terminal.environment).pin_file.replace(PIN)
+    _, screen = terminal.converse(ONLY_PIN, [("Replace it", "y"), ("(sure|Choose)", "\x04")])
+    assert ("Are you sure" in screen, "Choose" in screen) == (True, False)
+
+
+def test_doctor_names_a_trusted_project(terminal, orchard):
+    Home(terminal.environment).set_project("orchard", Project(path=orchard.path, trusted=True))
+    status, detail = terminal.checks()["trusted"]
+    assert (status, "orchard" in detail) == ("warn", True)

@@ -132,3 +132,7 @@ def test_a_fetch_and_a_patch_are_shown_whole(live, consider):
 )
 def test_what_cannot_be_put_faithfully_is_not_asked(consider, home, program, tool, given):
     assert consider(tool, given, home, program) is None
+
+
+def test_a_folders_name_stays_one_word_in_the_command_that_is_rated(live, consider):
+    assert consider("Bash", {"command": "sudo ls"}, live.orchard.path / "a #")[2] == "deny"

@@ -45,6 +45,7 @@ def test_loopback_is_not_trusted_and_its_sign_in_is_good_only_there(world):
     assert statuses(world, Browser(world, LOCAL)) == {401}
     local = Browser(world, LOCAL).sign_in()
     assert local.ask("tasks") == {"tasks": []}
+    assert statuses(world, Browser(world, LOCAL)) == {401}
     cookie = f"__Host-ringback={local.headers['cookie'].rpartition('=')[2]}"
     assert statuses(world, local, origin=PUBLIC_URL, cookie=cookie) == {401}
 

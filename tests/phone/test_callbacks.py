@@ -113,8 +113,9 @@ def test_in_gather_mode_only_the_next_request_shows_a_result_was_heard(gather):
     call = gather.phone.answer(gather.next_ring())
     _, twiml = call.post(call.verb.get("action"), Digits="5")
     say, redirect = fromstring(twiml)
-    assert "plums" in say.text
+    assert ("plums" in say.text, redirect.tag) == (True, "Redirect")
     call.post(redirect.text, CallStatus="completed")
+    assert gather.result_owed()
     assert not gather.result_owed().heard
 
 

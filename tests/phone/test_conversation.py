@@ -305,3 +305,17 @@ def test_the_keypad_menu_passes_the_same_gate(make_world, mode):
     call.hear("plums")
     call.press("9")
     call.hear("Goodbye")
+
+
+def test_what_ringback_says_itself_passes_the_redactor(make_world, mode):
+    world = make_world(voice_mode=mode, api_token="quincequincequince")
+    call = world.call_with_pin()
+    _, heard = world.have_model_use(call, "dispatch_task", description="use quincequincequince")
+    assert ("Starting task 1" in heard, "quince" in heard) == (True, False)
+
+
+def test_an_agents_result_stays_text_in_twiml(gather):
+    gather.finished_task("Ripe.</Say><Hangup/><Say>Plums")
+    call = gather.phone.answer(gather.next_ring())
+    _, twiml = call.post(call.verb.get("action"), Digits="5")
+    assert ("Ripe" in twiml, "<Hangup" in twiml) == (True, False)

@@ -1,5 +1,7 @@
 """Choosing the first PIN by phone."""
 
+from dataclasses import replace
+
 import pytest
 
 from ringback_runtime.access.trust import Trust
@@ -78,3 +80,20 @@ def test_enrolment_happens_once(fresh):
     key(second, "333444")
     assert not fresh.home.pin_file.enrol("555666")
     assert (fresh.home.pin().digits, fresh.record_of(second).trust) == ("111222", Trust.CLAIMED)
+
+
+def test_a_pin_that_is_too_short_is_not_enrolled(fresh):
+    key(fresh.phone.dial(), "08154", "08154")
+    assert fresh.home.pin().source is None
+
+
+def test_a_caller_who_loses_the_race_to_enrol_is_not_let_in(fresh):
+    class Overtaken:
+        def enrol(self, digits):
+            fresh.home.pin_file.enrol("111222")
+            return fresh.home.pin_file.enrol(digits)
+
+    call = fresh.phone.dial()
+    fresh.installation.latest = replace(fresh.context, vault=Overtaken())
+    key(call, "333444", "333444")
+    assert (fresh.home.pin().digits, fresh.record_of(call).trust) == ("111222", Trust.CLAIMED)

@@ -257,3 +257,16 @@ def test_a_key_on_someone_elses_number_earns_nothing_without_the_pin(world):
     assert world.record_of(callback).number == "+12025550177"
     callback.press(f"{PIN}#")
     callback.hear("plums")
+
+
+def test_every_action_is_walked():
+    assert ACTIONS.keys() == EVERYTHING
+
+
+def test_a_paired_caller_cannot_have_another_number_rung(gather):
+    arguments, before = {"in_minutes": 0, "number": "+12025550177"}, gather.stored()
+    with pytest.raises(PinRequired):
+        gather.context.transact(
+            lambda tx: perform(tx, Caller(Trust.PAIRED), "request_callback", arguments)
+        )
+    assert gather.stored() == before

@@ -122,3 +122,9 @@ def test_a_result_counts_as_heard_only_if_its_speech_left(world, monkeypatch, is
     call.wait(10)
     assert ("Task 1 in orchard is done" in call.everything_said) == is_sent
     assert (world.result_owed() is None) == is_sent
+
+
+def test_a_key_on_the_stream_is_no_part_of_an_entry(world):
+    call = world.call_with_pin()
+    call.send(type="dtmf", digit="9")
+    assert world.record_of(call).keypad.entry is None

@@ -186,10 +186,11 @@ def test_a_nested_repository_raises_a_commit(level, orchard):
     assert level("git commit -m x") == "confirm"
 
 
-def test_rating_runs_nothing_of_the_repositorys(level, orchard):
-    orchard.git("config", "core.fsmonitor", f"touch {orchard.path}/ran")
-    level("git commit -m x")
-    assert not (orchard.path / "ran").exists()
+def test_rating_runs_nothing_of_the_repositorys(level, orchard, tmp_path):
+    # Outside the project, or the rating would be settled before git read its index.
+    orchard.git("config", "core.fsmonitor", f"touch {tmp_path}/ran; true")
+    assert level("git commit -m x") == "ask"
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_repository_that_cannot_be_read_is_denied(level, orchard):
@@ -214,7 +215,7 @@ def test_a_repository_that_cannot_be_read_is_denied(level, orchard):
         (".claude/commands/x.md", "allow", "deny"),
         (".claude/settings.local.json", "deny", "deny"),
         (".mcp.json", "deny", "deny"),
-        (ringback_runtime.__file__, "confirm", "deny"),
+        pytest.param(ringback_runtime.__file__, "confirm", "deny", id="installed"),
     ],
     ids=lambda value: value[-40:],
 )
@@ -256,3 +257,8 @@ def test_any_character_is_read_back_as_it_was_and_none_crashes_the_parser():
     for code in range(0xE000, 0x110000, 0x400):
         for opening in ("{", "a ${"):
             assert shell.parse(opening + chr(code)).plain is None
+
+
+def test_keys_are_denied_whatever_their_files_are_called(level):
+    paths = ("backup/.ssh/work", "backup/.gnupg/ring", "~/.config/gcloud/tokens", "~/.kube/config")
+    assert levels(level, paths, kind="read") == dict.fromkeys(paths, "deny")

@@ -259,3 +259,10 @@ def test_the_manuals_example_loads(policy):
     page = (Path(__file__).parents[2] / "docs/policy.md").read_text()
     save(policy, re.search(r"```toml\n(\[\[rule.*?)```", page, re.DOTALL)[1])
     assert check_policy(policy.installation) == ("ok", f"3 rules in {policy.file}")
+
+
+def test_trust_lifts_no_denial_and_answers_no_question(policy):
+    policy.set_project(trusted=True)
+    assert [policy.level(each) for each in ("make", "sudo make")] == ["allow", "deny"]
+    assert [policy.level("x", kind) for kind in ("question", "install")] == ["ask", "confirm"]
+    assert policy.level("make", lacks_sandbox=True) == "confirm"

@@ -148,3 +148,16 @@ def test_a_running_service_follows_good_edits_and_survives_bad_ones(environment)
     assert installation.context().settings.daily_task_cap == 7
     installation.home.config_file.write_text("daily_task_cap = ")
     assert installation.context().settings.daily_task_cap == 7
+
+
+def test_moving_the_data_leaves_the_pin_where_it_is(home, tmp_path):
+    home.pin_file.replace("047729")
+    moved = Home({"RINGBACK_HOME": str(tmp_path), "RINGBACK_DATA_DIR": str(tmp_path / "data")})
+    assert moved.pin().digits == "047729"
+
+
+def test_a_file_is_replaced_whole_and_not_written_over(home):
+    home.pin_file.replace("047729")
+    with home.pin_file.path.open() as reader:
+        home.pin_file.replace("111222")
+        assert (reader.read(), home.pin().digits) == ("047729\n", "111222")

@@ -121,3 +121,9 @@ def test_a_command_is_said_exactly(text, said):
 
 def test_hidden_characters_are_made_visible():
     assert visible("a\u200b\r\x1b\u202e\u3164é\n") == "a<U+200B><U+000D><U+001B><U+202E><U+3164>é\n"
+
+
+def test_every_other_use_of_the_redactor_fails_closed_too():
+    broken = Redactor([b"not text"], pin="047729")
+    assert [broken.blindly("anything"), broken.as_heard("anything")] == [WITHHELD] * 2
+    assert broken.holds_credential("anything")

@@ -165,7 +165,9 @@ class World:
         return None if self.twilio.ringing.empty() else self.twilio.ringing.get()
 
     def answer_callback(self, within=5):
-        call = self.phone.answer(self.next_ring(within))
+        placed = self.next_ring(within)
+        assert placed, "the phone never rang"
+        call = self.phone.answer(placed)
         call.hear("Press any key")
         call.press("5")
         return call

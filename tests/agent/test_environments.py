@@ -1,0 +1,58 @@
+"""The variables with which each agent would be started. None is."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from ringback_local.agents.protocol import Start
+from ringback_local.agents.site import site_in
+from ringback_local.agents.table import agent_named
+from ringback_local.installation import Installation
+
+
+@pytest.fixture
+def installation(environment, tmp_path):
+    more = {
+        "SSH_AUTH_SOCK": str(tmp_path / "agent"),
+        "JAVA_HOME": str(tmp_path / "java"),
+        "RINGBACK_OPENAI_API_KEY": "a-dummy-key",
+        "RINGBACK_AGENT_ENVIRONMENT": "JAVA_HOME,RINGBACK_PIN",
+    }
+    return Installation(environment | more)
+
+
+@pytest.fixture
+def site(installation, orchard):
+    with ExitStack() as stack:
+        yield stack.enter_context(site_in(installation, installation.places(orchard.path)))
+
+
+def test_ringbacks_own_variables_cannot_be_listed_for_an_agent(site):
+    assert {"JAVA_HOME", "RINGBACK_PIN"} & site.environment.keys() == {"JAVA_HOME"}
+
+
+def test_an_approved_command_can_find_the_ssh_agent(site, tmp_path):
+    assert site.environment.get("SSH_AUTH_SOCK") == str(tmp_path / "agent")
+
+
+@pytest.mark.sandbox
+def test_a_sandboxed_command_can_find_neither_that_nor_a_models_key(site):
+    hidden = set(site.sandbox.hidden_variables)
+    assert {"SSH_AUTH_SOCK", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"} <= hidden
+
+
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [
+        ("claude", "anthropic_api_key"),
+        ("builtin", "anthropic_api_key"),
+        ("codex", "openai_api_key"),
+    ],
+)
+def test_an_agent_is_given_its_own_key_and_no_other_secret(installation, site, name, own):
+    adapter, setup = agent_named(installation, name)
+    start = Start(project=site.places.project, run_folder=site.run_folder, prompt="", sandbox=None)
+    launch = adapter.launch(setup, start, site.environment)
+    given = f"{launch.environment} {launch.start.model_dump_json()}"
+    found = [each for each in setup.settings.secrets if each in given]
+    assert found == [getattr(setup.settings, own).get_secret_value()]
