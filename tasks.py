@@ -102,7 +102,13 @@ def chaos(_: Context, seed: int = 1, kills: int = 100, host: str = "both") -> No
     _run("python", "-m", "tests.chaos.run", f"--seed={seed}", f"--kills={kills}", f"--host={host}")
 
 
-namespace = collection(test, bench, chaos)
+@command(only="Remove just the guards whose topic, promise, file or test holds this text.")
+def guards(_: Context, only: str = "") -> None:
+    """Remove each guard from a copy of the source, and fail unless a test notices."""
+    _run("python", "-m", "tests.guards.run", f"--only={only}")
+
+
+namespace = collection(test, bench, chaos, guards)
 
 if __name__ == "__main__":
-    main(test, bench, chaos)
+    main(test, bench, chaos, guards)

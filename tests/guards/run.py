@@ -1,0 +1,35 @@
+"""Removes each guard from a temporary copy of the source, and checks that its test then fails."""
+
+import os
+import subprocess
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.guards.copying import copy_checkout
+from tests.guards.entries import TABLE
+
+
+def main(arguments=None):
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="TEXT",
+        help="just the guards whose topic, promise, file or test holds this; can be repeated",
+    )
+    parser.add_argument("--table", type=Path, default=TABLE, help="another folder of entries")
+    options = parser.parse_args(arguments)
+    with TemporaryDirectory(prefix="guards-") as folder:
+        copy, home = Path(folder).resolve() / "copy", Path(folder) / "home"
+        home.mkdir()
+        python = copy_checkout(copy)
+        environment = {"HOME": str(home), "LANG": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
+        environment |= {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
+        command = [python, "-m", "tests.guards.removing", options.table.resolve()]
+        return subprocess.call([*command, *(options.only or [""])], cwd=copy, env=environment)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
