@@ -15,12 +15,15 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tools.skills import publish_skills
 
+_FILES_KEPT_SECONDS = 30 * 24 * 3600
+
 
 def keep_house(installation: Installation, machine: str | None, context: Context) -> None:
     skills = list(installed_skills(installation.owners_home).values())
     context.transact(partial(publish_skills, machine=machine, skills=skills))
     clear_leftovers(installation, machine)
     publish_tools(installation, machine)
+    installation.files.delete_older_than(time.time() - _FILES_KEPT_SECONDS)
     backups.delete_backups(installation.data_dir, before=time.time() - backups.KEPT_SECONDS)
 
 

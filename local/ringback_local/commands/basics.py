@@ -8,7 +8,6 @@ from pathlib import Path
 from invoke.context import Context
 
 from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.page import show_link
 from ringback_local.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
@@ -31,11 +30,17 @@ def serve(_: Context, tunnel: str = "") -> None:
     take_data_back(Home(os.environ))
     installation = Installation(os.environ)
     # Anywhere but at a terminal, standard output is a log.
-    welcome = partial(show_link, installation) if sys.stdout.isatty() else None
+    welcome = partial(_show_link, installation) if sys.stdout.isatty() else None
     with WebProcess(os.environ) as web:
         from ringback_local.server import supervisor
 
         supervisor.serve(installation, web, welcome)
+
+
+def _show_link(installation: Installation) -> None:
+    from ringback_local.commands.page import show_link  # A service need not hold its libraries.
+
+    show_link(installation)
 
 
 @command(

@@ -1,22 +1,23 @@
-"""The table of listeners."""
+"""The table of listeners. Each is imported at first use, so a server holds only its own."""
 
 from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
-from ringback_local.listeners import discord, signal, slack, telegram
 from ringback_local.listeners.station import Listen
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 
+
+def _from(provider: str, function: str) -> Callable[..., Any]:
+    return lambda *given: getattr(import_module(f"{__package__}.{provider}"), function)(*given)
+
+
 LISTENERS: dict[str, Listen] = {
-    "telegram": telegram.listen,
-    "discord": discord.listen,
-    "slack": slack.listen,
-    "signal": signal.listen,
+    provider: _from(provider, "listen") for provider in ("telegram", "discord", "slack", "signal")
 }
 
 # What a listener does first, and all that a webhook needs. Each says how events will arrive.
 INTRODUCTIONS: dict[str, Callable[[Context, Bot], str]] = {
-    "telegram": telegram.introduce,
-    "discord": discord.introduce,
-    "slack": slack.introduce,
+    provider: _from(provider, "introduce") for provider in ("telegram", "discord", "slack")
 }

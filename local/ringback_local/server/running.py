@@ -7,9 +7,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
+
+_GLANCE_SECONDS = 0.5  # `is_serving` holds the lock for a moment, which must not stop a start.
 
 
 class Stopping(threading.Event):
@@ -35,21 +38,29 @@ def stop_signal() -> Stopping:
 
 
 def is_serving(data_dir: Path) -> bool:
-    try:
-        with sole_use_of(data_dir):
-            return False
-    except RingbackError:
-        return True
+    with _lock_file(data_dir) as lock:
+        return not _take(lock, fcntl.LOCK_SH)
 
 
 @contextmanager
 def sole_use_of(data_dir: Path) -> Iterator[None]:
-    create_file(path := data_dir / "serve.lock", "")
-    with path.open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RingbackError(
-                f"Ringback is already running on {data_dir}; stop it first"
-            ) from None
+    give_up_at = time.monotonic() + _GLANCE_SECONDS
+    with _lock_file(data_dir) as lock:
+        while not _take(lock, fcntl.LOCK_EX):
+            if time.monotonic() > give_up_at:
+                raise RingbackError(f"Ringback is already running on {data_dir}; stop it first")
+            time.sleep(0.02)
         yield
+
+
+def _lock_file(data_dir: Path) -> TextIO:
+    create_file(path := data_dir / "serve.lock", "")
+    return path.open()
+
+
+def _take(lock: TextIO, mode: int) -> bool:
+    try:
+        fcntl.flock(lock, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

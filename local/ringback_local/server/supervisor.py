@@ -47,7 +47,6 @@ log = logging.getLogger(__name__)
 
 _PORT_PATIENCE_SECONDS = 5  # After a kill, the last web server takes a moment to notice.
 _CRASH_LOOP_SECONDS = 5
-_FILES_KEPT_SECONDS = 30 * 24 * 3600
 
 
 def serve(
@@ -63,7 +62,6 @@ def serve(
         with closing(_listen(installation)) as listener, _leading_to(listener, tunnel):
             end_strays(installation.data_dir)
             recover(installation.context())
-            installation.files.delete_older_than(time.time() - _FILES_KEPT_SECONDS)
             with _background_work(installation, restarter):
                 _announce(installation.context())
                 if welcome:

@@ -77,7 +77,8 @@ def _stop_with_supervisor() -> None:
 
 
 if __name__ == "__main__":
-    routes.import_handlers()
+    if Home(os.environ).settings().wants_phone:  # Only a caller cannot wait for an import.
+        routes.import_handlers()
     gc.freeze()  # The workers then share these pages, and stop sooner.
     with socket.socket(fileno=os.dup(0)) as line:
         listeners = socket.recv_fds(line, 1, 1)[1]

@@ -3,6 +3,7 @@
 import re
 import secrets
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -62,5 +63,6 @@ class FolderFiles:
 
     def delete_older_than(self, moment: float) -> None:
         for path in self.folder.glob("*"):
-            if path.stat().st_mtime < moment:
-                path.unlink()
+            with suppress(FileNotFoundError):  # It has just been sent, or was still a draft.
+                if path.stat().st_mtime < moment:
+                    path.unlink()

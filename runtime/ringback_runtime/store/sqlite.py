@@ -123,6 +123,8 @@ class SqliteStore:
             )
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA secure_delete = ON")
+            # In KiB. There are a dozen of these, and any other's commit empties each one's cache.
+            connection.execute("PRAGMA cache_size = -256")
             return connection
 
 
