@@ -9,6 +9,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -45,6 +46,8 @@ from ringback_runtime.tasks import locking_down, queue, runs
 from ringback_runtime.tasks.grants import live_grants
 from ringback_runtime.tasks.task import State, Task
 from tests.support.world import PUSH
+
+pytestmark = pytest.mark.slow
 
 OWNER = "5120034417"
 ENDINGS = ("allowed", "denied", "expired", "withdrawn")

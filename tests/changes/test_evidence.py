@@ -9,6 +9,8 @@ from ringback_runtime.tasks.evidence import Check, Evidence, Measure, evidence_i
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_words():
     check = Check(result="failed", failing=2, total=41, is_second_try=True)

@@ -23,7 +23,12 @@ def chat(unpaired):
     return unpaired.pair()
 
 
-@pytest.fixture(params=TRANSPORTS)
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=() if name == "telegram-webhook" else pytest.mark.slow)
+        for name in TRANSPORTS
+    ]
+)
 def service(request, stand_in):
     return stand_in(TRANSPORTS[request.param]())
 

@@ -29,6 +29,8 @@ from tests.support.discord_api import TRANSPORTS, DiscordApi, DiscordWithEndpoin
 from tests.support.discord_rest import BOT
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 ENDPOINT = f"{PUBLIC_URL}/discord"
 THREAD = "700100200300400777"
 SEPARATOR = "\N{ZERO WIDTH SPACE}"

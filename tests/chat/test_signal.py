@@ -34,6 +34,8 @@ from tests.support.signal_api import (
 )
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 OWNER, STRANGER = SignalApi.owner, SignalApi.stranger
 OWNERS_CHAT = Place(bot="signal", chat=OWNER.id)
 HELLO = Part("key", [Span("hello")])

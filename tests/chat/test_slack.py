@@ -21,6 +21,8 @@ from tests.support.slack_api import JSON, TRANSPORTS, EventsApi, SocketMode, dir
 from tests.support.slack_workspace import APP_TOKEN, BOT, TOKEN, Refusal
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 ENDPOINT = f"{PUBLIC_URL}/slack"
 
 

@@ -24,6 +24,8 @@ from tests.support.speech_models import SETTINGS
 from tests.support.voice_notes import AAC, M4A, OGG, WEBM, note, recorded
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 WORK = "Please count the apples in the garden."
 STORY = (
     "The weather was warm, and we walked along the river until it was time for dinner."

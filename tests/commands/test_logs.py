@@ -5,10 +5,14 @@ import logging
 import stat
 from pathlib import Path
 
+import pytest
+
 from ringback_local import log_files
 from ringback_local.rehearsal.scripted_model import API_KEY
 from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.text.logs import start_logging
+
+pytestmark = pytest.mark.slow
 
 
 def test_lines_carry_their_task_or_call(live, terminal):

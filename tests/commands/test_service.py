@@ -16,6 +16,8 @@ from ringback_local.server.running import sole_use_of
 from ringback_runtime.settings.home import Home
 from tests.support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="systemd is Linux's")
 
 _PROGRAM = """\

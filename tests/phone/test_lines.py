@@ -58,6 +58,7 @@ def test_a_claimed_call_ends_after_three_minutes_with_a_warning(world):
     assert call.everything_said.strip().endswith(phrases.TIME_UP)
 
 
+@pytest.mark.slow
 def test_a_pin_call_ends_after_thirty_minutes_with_a_warning(world):
     call = world.call_with_pin()
     assert 1785 <= keep_talking_until_cut_off(world, call) < 1815

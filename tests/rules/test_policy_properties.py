@@ -11,6 +11,8 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import rate
 from tests.support.policy import Policy, rule
 
+pytestmark = pytest.mark.slow
+
 repeatably = settings(
     max_examples=300,
     derandomize=True,

@@ -24,6 +24,8 @@ from tests.support.aloud import (
 )
 from tests.support.requests_aloud import REQUESTS
 
+pytestmark = pytest.mark.slow
+
 
 def said(line, **more):
     return [cue.text for cue in cues_of(line, **more) if isinstance(cue, Said)]

@@ -9,6 +9,8 @@ from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.conversation import phrases
 
+pytestmark = pytest.mark.slow
+
 
 class Host:
     """Says nothing has played until the test does."""

@@ -23,6 +23,8 @@ from tests.support.aloud import contains, recogniser
 from tests.support.live import as_variables
 from tests.support.speech_models import CALLERS_VOICES, RINGBACKS_VOICE, WHISPER
 
+pytestmark = pytest.mark.slow
+
 
 class Hub(LoopbackServer):
     """Has one voice, at one revision."""

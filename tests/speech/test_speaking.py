@@ -11,6 +11,8 @@ from ringback_runtime.errors import RingbackError
 from tests.support.speech_models import RINGBACKS_VOICE, WHISPER
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 class Line:
     def __init__(self):

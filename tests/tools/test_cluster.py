@@ -12,6 +12,8 @@ from ringback_runtime.settings.private_files import replace_file
 from tests.support.sshd import SSHD, running, serving_ssh
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 SLURM = {
     "squeue": "Hello!\nRUNNING|2:03|gpu|train|v2\nPENDING|0:00|gpu|score\nRUNNING|0:09|cpu|tidy",
     "sinfo": "gpu|up|3/1/0/4\ncpu|down|0/0/8/8",

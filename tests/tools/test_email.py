@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.dovecot import DOVECOT, PASSWORD, serving_imap
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def imap(bench):

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.repo import KEY
 
+pytestmark = pytest.mark.slow
+
 FIXED = {
     "harvest.py": "def crates_needed(apples, per_crate):\n    return -(-apples // per_crate)\n"
 }
