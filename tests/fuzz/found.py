@@ -65,7 +65,8 @@ FOUND = [
     ("spoken_digits", "f\u0131ve s\u0130x"),
     ("typed_ids", "slack u05\u0130ak"),
     ("recurrences", "monthly on the \u0663rd at 8 am"),
-    # An address that cannot be read
+    # An address or a path that cannot be read
+    ("hook_input", _HOOK | {"cwd": "$PROJECT", "environment": {"CODEX_HOME": "\0"}}),
     ("acp_tool_calls", {"toolCallId": "1", "kind": "fetch", "rawInput": {"url": "http://["}}),
     # A value of the wrong type, or one that is not read back as it was written
     ("driver_messages", {"type": "answered", "account": 1}),

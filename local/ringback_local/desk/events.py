@@ -1,6 +1,6 @@
 """What the hook and Ringback say to each other. Nothing that the hook can say is a verdict."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,7 +15,7 @@ class Event(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     program: Literal["claude", "codex"]
-    environment: dict[str, str]
+    environment: dict[str, Annotated[str, Field(pattern=r"^[^\x00]*$")]]
     hook_event_name: Literal["PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop"]
     session_id: str
     agent_id: str | None = None
