@@ -5,6 +5,7 @@ import platform
 import shlex
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from invoke.context import Context
@@ -108,7 +109,15 @@ def guards(_: Context, only: str = "") -> None:
     _run("python", "-m", "tests.guards.run", f"--only={only}")
 
 
-namespace = collection(test, bench, chaos, guards)
+@command(seconds="How long to run, in all.", only="A pattern for the targets' names.")
+def fuzz(_: Context, seconds: int = 600, only: str = "") -> None:
+    """Feed every parser and route with atheris, and fail if any input breaks one."""
+    if find_spec("atheris") is None:  # It has no wheel for some platforms, so is not in `dev`.
+        _run("python", "-m", "pip", "install", "--quiet", "atheris")
+    _run("python", "-m", "tests.fuzz.long", f"--seconds={seconds}", f"--only={only}")
+
+
+namespace = collection(test, bench, chaos, guards, fuzz)
 
 if __name__ == "__main__":
-    main(test, bench, chaos, guards)
+    main(test, bench, chaos, guards, fuzz)
