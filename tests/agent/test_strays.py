@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from ringback_local.agents.process import AgentProcess
+from ringback_local.agents.protocol import Launch, Start
 from ringback_local.agents.site import site_in
 from ringback_local.agents.strays import end_strays
 
@@ -43,6 +45,16 @@ def test_the_end_of_a_run_ends_its_processes_and_no_other_runs(relay, orchard, c
         with site_in(relay.installation, places) as site:
             own, others = command(site.environment), command(other.environment)
         assert (own.wait(30), others.poll()) == (-9, None)
+
+
+def test_they_end_as_soon_as_their_driver_is_killed(relay, orchard, command, tmp_path):
+    (tmp_path / "dying.py").write_text("import os; input(); input(); os.kill(os.getpid(), 9)")
+    with site_in(relay.installation, relay.installation.places(orchard.path)) as site:
+        stray = command(site.environment)
+        start = Start(project=orchard.path, run_folder=site.run_folder, prompt="", sandbox=None)
+        launch = Launch("dying", site.environment | {"PYTHONPATH": str(tmp_path)}, start)
+        with AgentProcess(launch, lambda _message: None):
+            assert stray.wait(30) == -9
 
 
 @pytest.mark.slow

@@ -46,8 +46,8 @@ class AgentProcess:
     ) -> None:
         self._process = spare or start_driver(launch.driver, launch.environment)
         self._known = {psutil.Process(self._process.pid)}
-        reading = (self._process.stdout, receive)
-        self._reader = threading.Thread(target=_read, args=reading, daemon=True)
+        self._is_ending = False
+        self._reader = threading.Thread(target=self._read, args=(launch, receive), daemon=True)
         self._reader.start()
         as_this_task = copy_context().run
         threading.Thread(
@@ -61,6 +61,7 @@ class AgentProcess:
 
     def __exit__(self, *_: object) -> None:
         assert self._process.stdin
+        self._is_ending = True
         self.note_descendants()
         with suppress(OSError):
             self._process.stdin.close()
@@ -88,12 +89,17 @@ class AgentProcess:
             self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
+    def _read(self, launch: Launch, receive: Callable[[FromAgent], None]) -> None:
+        assert self._process.stdout
+        message = None
+        with self._process.stdout as stream, suppress(ValueError):
+            for line in stream:
+                receive(message := FROM_AGENT.validate_json(line))
+            if not (isinstance(message, Ended) or self._is_ending):
+                from ringback_local.agents.strays import end_marked  # Not for a driver's start.
 
-def _read(stream: IO[bytes], receive: Callable[[FromAgent], None]) -> None:
-    with stream, suppress(ValueError):
-        for line in stream:
-            receive(FROM_AGENT.validate_json(line))
-    receive(Ended(how="failed", account="The agent stopped without giving a result."))
+                end_marked(launch.environment)  # At once: the store may be holding up the run.
+        receive(Ended(how="failed", account="The agent stopped without giving a result."))
 
 
 def _log(stream: IO[bytes]) -> None:

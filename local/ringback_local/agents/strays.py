@@ -5,7 +5,7 @@ A driver adopts its run's orphans and ends them. If it is itself killed, they pa
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -26,6 +26,12 @@ def marking(data_dir: Path) -> Iterator[dict[str, str]]:
     try:
         yield {AGENT_MARK: mark}
     finally:
+        end_marked({AGENT_MARK: mark})
+
+
+def end_marked(environment: Mapping[str, str]) -> None:
+    """All the processes of the run that this environment is for."""
+    if "-" in (mark := environment.get(AGENT_MARK, "")):  # A bare mark is no one run's.
         _kill_marked(lambda found: found == mark)
 
 

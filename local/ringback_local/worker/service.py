@@ -36,11 +36,11 @@ def work(installation: Installation) -> None:
     installation.start_logging()
     stopping = stop_signal()
     with logging_failure(), sole_use_of(installation.data_dir), ExitStack() as stack:
+        end_strays(installation.data_dir)
         membership = Membership(installation, installation.deployment)
         membership.join()
         stack.callback(membership.leave)
         remember_deployment(installation.home, installation.deployment)
-        end_strays(installation.data_dir)
         interrupt_leftovers(installation.context(), membership.name)
         restarter = Restarter(installation, stopping, membership.name)
         worker = Worker(installation, membership.name, restart=restarter.prepare)
