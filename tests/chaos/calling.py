@@ -39,10 +39,10 @@ class Caller:
                 call.hear("Key your PIN")
                 if random.random() < 0.6:
                     self._guess(call)
-                if random.random() < 0.7 and "PIN accepted" in (said := self._key(call, PIN)):
+                if random.random() < 0.85 and "PIN accepted" in (said := self._key(call, PIN)):
                     self._seen.work.add("right PINs accepted")
                     self._answer_requests(call, said, random)
-                    if not call.is_over and has_room(self._host, most_queued=4):
+                    if not call.is_over and has_room(self._host, most_tasks=7):
                         self._ask_for_work(call, random)
 
     def take_callbacks(self):

@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 from copy import copy
-from itertools import islice
+from itertools import chain, islice
 
 from ringback_local.rehearsal.chat_service import Writing
+from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.interface import Unavailable
-from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.task import UNFINISHED, Task
 from tests.chaos.agent import LABEL
 from tests.chaos.evidence import Yes, new_job, new_label
 from tests.chaos.hosts import PROJECTS
@@ -15,18 +16,25 @@ from tests.chaos.hosts import PROJECTS
 _ANSWERS = ("Allow", "Allow", "Deny", "Deny", "Allow for this task")
 
 
-def has_room(host, most_queued):
+def has_room(host, most_tasks):
     """More work than Ringback can get through would only lengthen the wait at the end."""
     with suppress(Unavailable):
-        return len(list(islice(host.read().scan(Task, State.QUEUED), most_queued))) < most_queued
+        view = host.read()
+        tasks = chain.from_iterable(view.scan(Task, state) for state in UNFINISHED)
+        posts = chain.from_iterable(view.scan(Post, bot) for bot in view.settings.bots)
+        return _are_fewer(tasks, most_tasks) and _are_fewer(posts, 2 * most_tasks)
     return False
+
+
+def _are_fewer(records, limit):
+    return len(list(islice(records, limit))) < limit
 
 
 def ask_for_work(trial, host, bots):
     random = trial.random("chat")
     while not trial.is_calm.wait(random.uniform(0.5, 3)):
         bot = random.choice(bots)
-        if len(bot.unacknowledged) > 1 or not has_room(host, most_queued=2):
+        if len(bot.unacknowledged) > 1 or not has_room(host, most_tasks=4):
             continue
         recent = re.findall(r"^Task (\d+) in", "\n".join(m.text for m in bot.messages[-4:]), re.M)
         if recent and random.random() < 0.35:

@@ -89,7 +89,10 @@ class Orphanage:
         self._adopted_at = {}
 
     def watch(self):
+        service = self._host.service
         while not self._trial.is_over.wait(1):
+            if service is not self._host.service:  # A new start has its own time to clear up.
+                service, self._adopted_at = self._host.service, {}
             self._look({self._host.service.pid, *self._host.functions()})
 
     def await_the_last(self):

@@ -15,6 +15,9 @@ def bring_faults(trial, providers):
         for fault in random.sample(FAULTS, len(FAULTS)):
             if trial.is_calm.wait(random.uniform(0, longest_wait)):
                 return
+            if trial.seen.kills.total() >= trial.kills and set(FAULTS) <= set(trial.seen.faults):
+                trial.clock.jump(max(_JUMPS["clock past every lease"]))  # Those that the dead hold.
+                return
             trial.note(fault)
             if fault in _JUMPS:
                 trial.clock.jump(random.uniform(*_JUMPS[fault]))
@@ -24,5 +27,5 @@ def bring_faults(trial, providers):
                     trial.is_calm.wait(random.uniform(1, 3))
                 trial.seen.faults.add(fault)
             else:
-                for provider in random.sample(providers, 2):
+                for provider in random.sample(providers, 3):
                     provider.troubles.append(fault.removeprefix("provider "))
