@@ -56,7 +56,10 @@ def main():
         ]
     batched, at_once, direct = zip(*rounds[WARM_UP:], strict=True)
     timings({"After the batch's quiet": batched, "With batching off": at_once, "Directly": direct})
-    judge(Target("The first model request", ratio(batched, direct), 1.2, "times a direct start"))
+    judge(
+        Target("After the batch's quiet", ratio(batched, direct), 1.2, "times a direct start"),
+        Target("With batching off", ratio(at_once, direct), 1.2, "times a direct start"),
+    )
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ def main():
             with flooding(live.server.port, rates):
                 flooded += [through_ringback(call) for _ in range(TURNS)]
         call.hang_up()
+    assert min(rates) > 0.97 * RATE, rates
     timings({f"{median(rates):.0f} requests a second": flooded, "Quiet": quiet})
     judge(Target("A turn in a flood", ratio(flooded, quiet), 2, "times one in quiet"))
 

@@ -1,7 +1,7 @@
 """Each kind of request on a store of 1,000,000 events and 10,000 tasks, and on one near empty.
 
 Two real servers take turns. The small store holds one screenful of tasks and calls, so that both
-give replies of the same size. Recall, whose work is the history, is timed beside a scan of it.
+give replies of the same size. Recall, whose work is the history, is also timed beside a scan.
 """
 
 import json
@@ -87,16 +87,17 @@ class Owner:
 
 
 def searches(installation):
-    context, dice = installation.context(), random.Random(8)
+    context, dice, found = installation.context(), random.Random(8), []
 
     def recall(query):
-        assert perform(context.read(), AT_THE_TERMINAL, "recall", {"query": query}).data["found"]
+        found.append(perform(context.read(), AT_THE_TERMINAL, "recall", {"query": query}).data)
 
     scan = "SELECT count(*) FROM items WHERE kind = 'utterance' AND body LIKE ?"
     with closing(sqlite3.connect(installation.store.path)) as database:
         for query in (history.words(dice, 3) for _ in range(SEARCHES)):
             one_word = [f"%{query.split()[0]}%"]
             yield milliseconds(recall, query), milliseconds(database.execute, scan, one_word)
+    assert sum(bool(each["found"]) for each in found) > 0.9 * SEARCHES
 
 
 def main():
@@ -110,12 +111,15 @@ def main():
                 for name, took in owner.requests():
                     times[name][side].append(took)
         recalls, scans = zip(*searches(full.installation), strict=True)
+        small_recalls, _ = zip(*searches(small.installation), strict=True)
     rows = {name: [side[WARM_UP:] for side in sides] for name, sides in times.items()}
-    cells = [(name, *map(spread, sides), f"{ratio(*sides):.2f}") for name, sides in rows.items()]
+    shown = rows | {"Recall, of three words": (recalls, small_recalls)}
+    cells = [(name, *map(spread, sides), f"{ratio(*sides):.2f}") for name, sides in shown.items()]
     table(("Milliseconds", "Full", "Near empty", "Ratio"), cells)
-    timings({"Recall, of three words": recalls, "A scan, for one": scans})
+    timings({"A scan of the full store, for one word": scans})
     judge(
-        Target("The worst request", max(ratio(*each) for each in rows.values()), 1.2, "times"),
+        Target("The worst but recall", max(ratio(*each) for each in rows.values()), 1.2, "times"),
+        Target("Recall", ratio(recalls, small_recalls), 1.2, "times"),
         Target("Recall", median(recalls), 50, "ms"),
     )
 

@@ -51,7 +51,7 @@ def chatter(chat, senders, events):
 
 def main():
     senders = [Person(str(9000 + number), f"Sender {number}") for number in range(10)]
-    with staged(has_phone=False) as live, bare_server(live) as (bare, _):
+    with staged(has_phone=False) as live:
         chat = start_with_telegram(live)
         rows = {"Just started": footprint(pid := live.server.process.pid)}
         live.model.agent("say that all is well", "All is well.")
@@ -66,7 +66,9 @@ def main():
         chatter(chat, senders, EVENTS)
         settle(live, chat)
         rows[f"After {EVENTS:,} more events"] = after = footprint(pid)
-        rows["Bare Flask and gunicorn"] = footprint(bare.pid)
+        live.server.stop()  # Or each would count only half of the libraries that they share.
+        with bare_server(live) as (bare, _):
+            rows["Bare Flask and gunicorn"] = footprint(bare.pid)
     cells = [(name, f"{held:.1f}", f"{burnt:.2f}") for name, (held, burnt) in rows.items()]
     table(("", "PSS, MB", "CPU, % of a core"), cells)
     judge(

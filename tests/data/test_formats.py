@@ -1,5 +1,6 @@
 """Data from a later release is refused untouched, and a migration has a backup or does not run."""
 
+import math
 import os
 import sqlite3
 import stat
@@ -20,9 +21,9 @@ from ringback_local.upgrades.trial import FAILURE
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.private_files import replace_file
-from ringback_runtime.store.backups import KEPT_SECONDS, backup_of, backups_in
+from ringback_runtime.store.backups import KEPT_SECONDS, backup_of, backups_in, delete_backups
 from ringback_runtime.store.format import FORMAT, NewerData
-from ringback_runtime.store.interface import Write
+from ringback_runtime.store.interface import Unavailable, Write
 from ringback_runtime.store.migrating import bring_up_to_date
 from ringback_runtime.store.sqlite import SqliteStore, database_in
 
@@ -154,6 +155,23 @@ def test_a_process_that_was_already_running_stops_writing(installation, database
         with pytest.raises(NewerData):
             change()
     assert dump(database) == before
+
+
+def test_a_release_whose_data_was_taken_back_stops_writing(installation, database):
+    with closing(sqlite3.connect(database)) as connection:
+        connection.execute(f"PRAGMA user_version = {FORMAT - 1}")
+    before = dump(database)
+    with pytest.raises(Unavailable):
+        installation.store.commit([note("b")])
+    assert dump(database) == before
+
+
+def test_only_its_own_backups_are_deleted(database):
+    replace_file(backup_of(database, FORMAT), "ours")
+    replace_file(theirs := backups_in(database.parent) / "june" / "export.zip", "the owner's")
+    replace_file(theirs.parent.with_suffix(".zip"), "the owner's")
+    assert delete_backups(database.parent, before=math.inf) == 1
+    assert {each.name for each in backups_in(database.parent).iterdir()} == {"june", "june.zip"}
 
 
 def test_the_check_before_an_upgrade_does_not_open_the_store(environment, in_process, tmp_path):

@@ -159,9 +159,16 @@ def test_an_installed_wheel_upgrades_until_the_owner_installs_another(live, sour
         ("pyproject.toml", "README.md", "GONE.md", "pip failed.*GONE.md", 1),
         ("local/ringback_local/__main__.py", "main()", "1 / 0", "not start.*ZeroDivisionError", 1),
         (f"{SERVER}/supervisor.py", "import errno", "import gone", "No module named 'gone'", 2),
-        (f"{SERVER}/web.py", "import importlib", "exit(3)", "the web server will not start", 3),
+        (
+            f"{SERVER}/web.py",
+            "WebServer(listeners[0]).run()",
+            "exit(3)",
+            "server will not start",
+            3,
+        ),
+        (f"{SERVER}/../listeners/slack.py", "from ", "import gone\nfrom ", "named 'gone'", 2),
     ],
-    ids=["install", "load", "start", "answer"],
+    ids=["install", "load", "start", "answer", "listen"],
 )
 def test_a_failed_upgrade_leaves_the_old_version_running(
     live, source, chat, name, old, new, cause, starts

@@ -8,6 +8,7 @@ from ringback_handlers import routes
 from ringback_handlers.events import Frame
 from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.stage import PIN
+from ringback_runtime.calls.call import Call
 from ringback_runtime.conversation import phrases
 
 WORK = Use("dispatch_task", {"description": "prune the trees"})
@@ -128,3 +129,4 @@ def test_a_key_on_the_stream_is_no_part_of_an_entry(world):
     call = world.call_with_pin()
     call.send(type="dtmf", digit="9")
     assert world.record_of(call).keypad.entry is None
+    assert not world.context.read().require(Call, call.sid).playback.marks  # It would bar keys.

@@ -102,10 +102,11 @@ class Link:
 def drive(run: Callable[[Link], Coroutine[Any, Any, Ended]]) -> None:
     """The whole of a driver's `__main__`."""
     adopt_orphans()
+    os.environ.clear()
+    Start.model_rebuild()  # The first build in a bare environment is slow, and a spare has time.
     environment, start = sys.stdin.buffer.readline(), sys.stdin.buffer.readline()
     if not start:  # A spare, whose worker was killed.
         return
-    os.environ.clear()
     os.environ.update(json.loads(environment))
     link = Link(Start.model_validate_json(start))
     loop = asyncio.new_event_loop()

@@ -56,7 +56,9 @@ class Restarter:
         self._is_due = False
         self.is_up = not (self._tried or restarts.under_way(installation.context().read()))
         """After a restart it takes no work until it is, since it might yet have to drop it."""
-        if self._tried and not releases.is_running(self._tried):
+        if self._tried and releases.is_running(self._tried):
+            require_startable(installation, None)  # Answering `/health` loads too little to tell.
+        elif self._tried:
             _kill_leftovers_of(self._tried)
 
     def come_up(self) -> None:

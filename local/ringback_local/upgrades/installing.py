@@ -21,7 +21,12 @@ from ringback_runtime.text.wording import shortened
 _SECONDS = 900
 _LONGEST_CAUSE = 300
 _EXTRAS = {"aws": "boto3", "codex": "codex_cli_bin", "speech": "faster_whisper"}
-_SERVICE = "ringback_local.server.supervisor, ringback_local.server.web"
+# With what a server imports only at first use, and without which its owner could not reach it.
+_LOADING_THE_SERVICE = """
+from ringback_local.listeners import discord, signal, slack, telegram
+from ringback_local.server import supervisor, web
+web.routes.import_handlers()
+"""
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
@@ -45,7 +50,7 @@ def install(installation: Installation) -> Path | None:
 
 def require_startable(installation: Installation, release: Path | None) -> None:
     """Catches what it can while Ringback is still up. Its own files may have been changed too."""
-    command = [sys.executable, "-P", "-c", f"import {_SERVICE}"]
+    command = [sys.executable, "-P", "-c", _LOADING_THE_SERVICE]
     if release:  # Only its commands are sure to keep their names.
         command = releases.ringback_on(releases.python_in(release), ["config.get", "port"])
     _run("it would not start", command, installation.environment)

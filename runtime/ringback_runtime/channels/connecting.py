@@ -10,7 +10,7 @@ from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
-from requests.utils import DEFAULT_CA_BUNDLE_PATH
+from requests.utils import DEFAULT_CA_BUNDLE_PATH, select_proxy
 from urllib3.util import create_urllib3_context
 
 
@@ -26,8 +26,14 @@ def new_session() -> requests.Session:
 
 
 class _Adapter(HTTPAdapter):
-    def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
-        pool: Any = super().get_connection_with_tls_context(*arguments, **options)
+    _is_direct = False
+    """A proxy's own certificate may need checking too, so that is left to the library."""
+
+    def get_connection_with_tls_context(
+        self, request: requests.PreparedRequest, verify: Any, proxies: Any = None, cert: Any = None
+    ) -> Any:
+        self._is_direct = not select_proxy(request.url or "", proxies)
+        pool: Any = super().get_connection_with_tls_context(request, verify, proxies, cert)
 
         class Connection(type(pool).ConnectionCls):  # type: ignore[misc]
             def connect(self) -> None:
@@ -43,13 +49,13 @@ class _Adapter(HTTPAdapter):
         self, request: requests.PreparedRequest, verify: bool | str, cert: Any = None
     ) -> Any:
         host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
-        if host["scheme"] != "https":
+        if host["scheme"] != "https" or not self._is_direct:
             return host, pool
         authorities = verify if isinstance(verify, str) else DEFAULT_CA_BUNDLE_PATH
         return host, {"cert_reqs": "CERT_REQUIRED", "ssl_context": _trusting(authorities)}
 
     def cert_verify(self, conn: Any, url: str, verify: bool | str, cert: Any) -> None:
-        if conn.proxy:  # Its own certificate is checked apart from the shared context.
+        if not self._is_direct:
             super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
 
 

@@ -5,6 +5,7 @@ from ringback_runtime.conversation.step import Step
 from ringback_runtime.delivery.notices import mark_heard
 
 _FLOOR_SECONDS = 4
+_UNSENT_SECONDS = 3
 
 
 def credit_heard(step: Step) -> None:
@@ -22,6 +23,8 @@ def credit_heard(step: Step) -> None:
             mark_heard(step.tx, call, key)
             call.heard_unproven += [] if call.authorised else [key]
     playback.marks = [mark for mark in playback.marks if not mark.has_played(step.now)]
+    if call.is_unordered:  # The process that was to send it has died, so it will never play.
+        playback.marks = [mark for mark in playback.marks if mark.at > step.now - _UNSENT_SECONDS]
 
 
 def credit_played(step: Step, name: str) -> None:

@@ -43,7 +43,8 @@ def copy_into(database: Path, source: Path) -> None:
 
 def delete_backups(data_dir: Path, *, before: float) -> int:
     """They hold what has been forgotten since. Returns how many there were."""
-    old = [each for each in backups_in(data_dir).glob("*") if each.stat().st_mtime < before]
+    ours = filter(Path.is_file, backups_in(data_dir).glob("*format-[0-9]*"))
+    old = [each for each in ours if each.stat().st_mtime < before]
     for each in old:
         each.unlink(missing_ok=True)
     return len(old)

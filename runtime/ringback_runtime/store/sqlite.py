@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
-from ringback_runtime.store.format import require_known
+from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import Conflict, Item, Page, Unavailable, Write, check_limits
 from ringback_runtime.store.migrating import BUSY_SECONDS, bring_up_to_date, format_of
 
@@ -100,7 +100,9 @@ class SqliteStore:
         with self._write_lock, self._connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
             with connection:
-                require_known(self.path, format_of(connection))  # It may have risen since we began.
+                require_known(self.path, found := format_of(connection))  # It may have changed.
+                if found < FORMAT:
+                    raise Unavailable("an earlier release has taken its data back")
                 yield connection
 
     @contextmanager
