@@ -34,8 +34,8 @@ class Troubled:
     def __init__(self, trial, name):
         super().__init__()
         self.trial, self.random = trial, trial.random(name)
-        self.troubles = deque()
-        """What befalls the next requests."""
+        self.troubles = deque(maxlen=1)
+        """What befalls the next request. A backlog would let a quiet bot send nothing at all."""
 
     def answer(self, exchange):
         if len(exchange.body) < int(exchange.headers.get("Content-Length", 0)):
