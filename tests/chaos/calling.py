@@ -19,6 +19,7 @@ from tests.chaos.providers import UNREACHABLE, PhoneWire
 from tests.support.live import SPEAKING_RATE
 from tests.support.waiting import eventually
 
+_MOST_ANSWERS = 2
 _WRONG_PIN = "550055"
 _ON_A_PIN = "PIN is wrong|PIN accepted|entry is locked|six to eight|cut off"
 _REQUEST = re.compile(r"wants to run .*?(job[a-z]{6})")
@@ -105,7 +106,9 @@ class Caller:
             self._seen.work.add("tasks started by phone")
 
     def _answer_requests(self, call, said, random):
-        while "Press 1 to approve" in said:
+        for _ in range(_MOST_ANSWERS):  # The chats may supply requests without end.
+            if "Press 1 to approve" not in said:
+                return
             key, start = random.choice("12"), call.everything_said.rindex("wants to run")
             try:
                 _press(call, key)

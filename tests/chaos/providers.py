@@ -19,6 +19,7 @@ from ringback_runtime.errors import RingbackError
 from tests.chaos.agent import LABEL
 
 TROUBLES = ("stall", "429", "500", "500 after acting")
+_LONGEST_STREAM_SECONDS = 45
 UNREACHABLE = (requests.RequestException, WebSocketException, OSError, SocketClosed)
 
 
@@ -171,13 +172,19 @@ class _PlayedOut:
     """Twilio plays what it is sent, even while the caller's script is busy."""
 
     def __init__(self, socket, heard):
-        self.send, self.receive = socket.send, socket.receive
+        self.send = socket.send
         self._socket, self._heard = socket, heard
+        self._hang_up_at = time.monotonic() + _LONGEST_STREAM_SECONDS
+
+    def receive(self, seconds):
+        if time.monotonic() > self._hang_up_at:
+            raise RingbackError("the caller would not stay any longer")
+        return self._socket.receive(seconds)
 
     def close(self):
         self._socket.close()
         with suppress(SocketClosed):
             frames = []
-            while frame := self.receive(0):
+            while frame := self._socket.receive(0):
                 frames.append(json.loads(frame).get("token", ""))
         self._heard.append("".join(frames))
