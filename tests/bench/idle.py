@@ -4,7 +4,10 @@ It has first run a task and updated the memory, so that it has loaded what ordin
 events come from ten paired senders: bursts of messages that are then stopped, and commands.
 """
 
+import re
 import time
+from collections import Counter
+from pathlib import Path
 
 import psutil
 
@@ -21,13 +24,23 @@ BURST = [*(f"and also part {number} of the work" for number in range(23)), "/sto
 
 
 def footprint(pid):
-    """Megabytes of PSS, and percent of one core, for a process and all of its descendants."""
+    """Percent of one core, PSS, and PSS if alone, for a process and all of its descendants."""
     processes = [root := psutil.Process(pid), *root.children(recursive=True)]
     before = sum(sum(each.cpu_times()[:4]) for each in processes)
     time.sleep(WATCHED_SECONDS)
     burnt = sum(sum(each.cpu_times()[:4]) for each in processes) - before
     held = sum(each.memory_full_info().pss for each in processes)
-    return held / 1e6, burnt / WATCHED_SECONDS * 100
+    return burnt / WATCHED_SECONDS * 100, held / 1e6, as_if_alone(processes) / 1e6
+
+
+def as_if_alone(processes):
+    """PSS gives part of each library to any other program that maps it, such as this one."""
+    private, mapped = 0, Counter()
+    for process in processes:
+        rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+        private += 1024 * int(re.search(r"Pss_Anon: +(\d+)", rollup)[1])
+        mapped |= {each.path: each.rss - each.anonymous for each in process.memory_maps()}
+    return private + mapped.total()
 
 
 def learn_now(tx):
@@ -69,12 +82,12 @@ def main():
         live.server.stop()  # Or each would count only half of the libraries that they share.
         with bare_server(live) as (bare, _):
             rows["Bare Flask and gunicorn"] = footprint(bare.pid)
-    cells = [(name, f"{held:.1f}", f"{burnt:.2f}") for name, (held, burnt) in rows.items()]
-    table(("", "PSS, MB", "CPU, % of a core"), cells)
+    cells = [(name, *(f"{each:.1f}" for each in figures)) for name, figures in rows.items()]
+    table(("", "CPU, % of a core", "PSS, MB", "With its libraries counted whole"), cells)
     judge(
-        Target("Idle memory", after[0], 120, "MB"),
-        Target("Idle CPU", max(used[1], after[1]), 0.5, "%"),
-        Target("Growth", (after[0] / used[0] - 1) * 100, 5, "%"),
+        Target("Idle memory", after[1], 120, "MB"),
+        Target("Idle CPU", max(used[0], after[0]), 0.5, "%"),
+        Target("Growth", (after[1] / used[1] - 1) * 100, 5, "%"),
     )
 
 

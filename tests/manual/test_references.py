@@ -16,6 +16,7 @@ FOR_CONTRIBUTORS = ("test", "bench", "chaos", "fuzz", "guards")
 
 
 def test_what_is_generated_is_current():
+    collection().to_contexts()  # As any command that has run in this process did.
     stale = [path.name for path, text in fresh_files().items() if path.read_text() != text]
     assert stale == [], "run: .venv/bin/python -m tests.support.references"
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from invoke.exceptions import Exit
+from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
 from ringback_local.agents.environment import AGENT_MARK
@@ -27,6 +28,12 @@ Body = Callable[..., None]
 class Command(Task[Body]):
     is_safe = False
     """Whether a process that Ringback started may run it. The collection says, by its name."""
+
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        helps = dict(self.help)  # invoke uses them up, so a second parser would have none.
+        arguments = super().get_arguments(ignore_unknown_help)
+        self.help = helps
+        return arguments
 
 
 def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Command]:

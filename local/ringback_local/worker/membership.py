@@ -4,8 +4,8 @@ import logging
 import secrets
 import threading
 from functools import partial
-from typing import TYPE_CHECKING
 
+from ringback_infra.deployment import Deployment
 from ringback_local.cloud import machine_name
 from ringback_local.installation import Installation
 from ringback_runtime.context import Context
@@ -15,9 +15,6 @@ from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, Machine, announce, offers_in, sign_off
 
-if TYPE_CHECKING:
-    from ringback_infra.deployment import Deployment  # Commands need only `machine_name`.
-
 log = logging.getLogger(__name__)
 
 _ANNOUNCE_SECONDS = ONLINE_SECONDS / 3
@@ -25,7 +22,7 @@ _RETRY_SECONDS = 5
 
 
 class Membership:
-    def __init__(self, installation: Installation, deployment: "Deployment") -> None:
+    def __init__(self, installation: Installation, deployment: Deployment) -> None:
         self.name = machine_name(installation.latest.settings)
         self._installation = installation
         self._queues = deployment.queues
