@@ -10,9 +10,13 @@ from ringback_handlers.jobs import JOBS
 from ringback_local.rehearsal.chat_service import Writing
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
+from ringback_runtime.access.origin import Place
+from ringback_runtime.channels.telegram.client import TelegramClient
 from ringback_runtime.chat.batch import Batch
 from ringback_runtime.chat.seen import Seen
-from ringback_runtime.delivery.posts import Post
+from ringback_runtime.delivery.courier import send_posts
+from ringback_runtime.delivery.outcomes import begin_sending
+from ringback_runtime.delivery.posts import Post, post
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import runs
@@ -20,6 +24,8 @@ from ringback_runtime.tasks.task import State
 from tests.support.providers import PolledTelegram
 from tests.support.waiting import eventually
 from tests.support.world import stored
+
+SLOW_DOWN = b'{"ok": false, "error_code": 429, "parameters": {"retry_after": 7}}'
 
 
 class Faltering(TelegramApi):
@@ -153,6 +159,48 @@ def test_a_send_that_a_crash_cut_short_is_owned_up_to(world, chat, claim):
     recover(world.context)
     chat.wait_for('Send "status 1"')
     assert world.result_owed()
+
+
+def queue(world, chat, texts=(), receipts=()):
+    def add(tx):
+        for text in texts:
+            post(tx, place, text)
+        for receipt in receipts:
+            post(tx, place, receipt=f"tap:{receipt}")
+
+    world.sleep(10)
+    place = Place(bot=chat.name, chat=chat.owner.id)
+    world.context.transact(add)
+
+
+def test_a_backlog_is_not_read_again_for_each_post(world, chat, monkeypatch):
+    def counting(kind, key):
+        reads.append(kind)
+        return get(kind, key)
+
+    queue(world, chat, receipts=range(80))
+    reads, get = [], world.context.store.get
+    monkeypatch.setattr(world.context.store, "get", counting)
+    send_posts(world.context, chat.name)
+    assert (len(chat.service.receipts), reads.count("post")) == (80, 160)
+
+
+def test_a_pause_that_the_provider_asks_for_holds_back_the_rest_of_the_round(world, chat):
+    queue(world, chat, receipts=range(3))
+    asked = []
+    chat.service.answer = lambda exchange: asked.append(1) or exchange.reply(429, SLOW_DOWN)
+    assert (send_posts(world.context, chat.name), len(asked)) == (world.now + 7, 1)
+
+
+def test_a_post_that_another_courier_took_meanwhile_is_not_sent_twice(world, chat, monkeypatch):
+    def take_the_message(*_):
+        [message] = world.context.read().scan(Post, chat.name)
+        world.context.transact(lambda tx: begin_sending(tx, message, is_last=True))
+
+    queue(world, chat, texts=["Plums"], receipts=["1"])
+    monkeypatch.setattr(TelegramClient, "acknowledge", take_the_message)
+    send_posts(world.context, chat.name)
+    assert copies(chat, "Plums") == 0
 
 
 def test_a_new_token_starts_its_numbering_afresh(world, stand_in):

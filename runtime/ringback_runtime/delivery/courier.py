@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from ringback_runtime.channels.chat import ChatClient, Part, Traits
+from ringback_runtime.channels.chat import ChatClient, Part
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.context import Context
@@ -27,31 +27,31 @@ def send_posts(context: Context, name: str) -> float | None:
     if (bot := context.settings.bots.get(name)) is None:
         return None
     courier = _Courier(context, bot, client_for(context.settings, name))
-    while turn := min(_turns(view := context.read(), bot, courier.client.traits), default=None):
-        at, _, key = turn
-        if at > view.now:
-            return at
-        courier.deliver(key)
-    return None
+    while True:
+        view = context.read()
+        posts = _behind_no_other(view, bot)
+        turns = [(courier.due_at(view, post), _urgency(post), post.key) for post in posts]
+        if not (due := sorted((urgency, key) for at, urgency, key in turns if at <= view.now)):
+            return min((at for at, _, _ in turns), default=None)
+        # Reading the queue again after each would be quadratic. But an edit holds up nothing new.
+        for key in [key for urgency, key in due if urgency != _EDIT] or [due[0][1]]:
+            courier.deliver(key)
 
 
-def _turns(tx: Transaction, bot: Bot, traits: Traits) -> Iterator[tuple[float, int, str]]:
-    """When each post that is not behind another may go."""
+def _behind_no_other(view: Transaction, bot: Bot) -> Iterator[Post]:
     taken = set()
-    for post in tx.scan(Post, bot.name):
-        pace = pace_of(tx, bot)
-        soonest = max(tx.now, post.not_before, pace.blocked_until)
-        if post.receipt:
-            yield soonest, _RECEIPT, post.key
-        elif post.state == "sent":
-            if traits.most_edits and post.is_open:  # So that its few edits last a long task.
-                soonest = max(soonest, post.not_before + 2**post.edits)
-            yield max(soonest, pace.free_at(post.place, traits, leaving=1)), _EDIT, post.key
+    for post in view.skim(Post, bot.name):
+        if post.receipt or post.state == "sent":
+            yield post
         elif post.place.key not in taken:
             if not (post.file and post.retries):  # An upload can fail while messages get through.
                 taken.add(post.place.key)
             if post.state == "queued":
-                yield max(soonest, pace.free_at(post.place, traits)), _SEND, post.key
+                yield post
+
+
+def _urgency(post: Post) -> int:
+    return _RECEIPT if post.receipt else _EDIT if post.state == "sent" else _SEND
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,16 @@ class _Courier:
     context: Context
     bot: Bot
     client: ChatClient
+
+    def due_at(self, tx: Transaction, post: Post) -> float:
+        pace, traits = pace_of(tx, self.bot), self.client.traits
+        if post.receipt:
+            return max(post.not_before, pace.blocked_until)
+        if post.state != "sent":
+            return max(post.not_before, pace.free_at(post.place, traits))
+        # So that its few edits last a long task.
+        rest = 2**post.edits if traits.most_edits and post.is_open else 0
+        return max(post.not_before + rest, pace.free_at(post.place, traits, leaving=1))
 
     def deliver(self, key: str) -> None:
         try:
@@ -83,8 +93,9 @@ class _Courier:
             self.context.transact(partial(self._record_failure, key=key, failure=fault))
 
     def _take(self, tx: Transaction, key: str) -> _Errand | None:
+        """Since the queue was read, its turn may have moved, or another courier taken it."""
         post = tx.get(Post, key)
-        if post is None:
+        if post is None or post.state not in ("queued", "sent") or self.due_at(tx, post) > tx.now:
             return None
         is_welcome = may_go_out(tx, post)
         if post.receipt or not is_welcome:

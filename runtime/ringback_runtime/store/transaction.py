@@ -55,17 +55,17 @@ class Transaction:
 
     def scan(self, record_type: type[R], listing: str, *, descending: bool = False) -> Iterator[R]:
         """Stored records in order. Unlike `get`, this guards only those that are then written."""
-        cursor = None
-        while True:
-            page = self._store.page(
-                record_type.kind, listing, limit=_PAGE_SIZE, after=cursor, descending=descending
-            )
-            for key in page.keys:
-                record = self._slot(record_type, key).record
-                if record and listing in record.listings():
-                    yield cast(R, record)
-            if (cursor := page.cursor) is None:
-                return
+        for key in self._keys_in(record_type, listing, descending):
+            record = self._slot(record_type, key).record
+            if record and listing in record.listings():
+                yield cast(R, record)
+
+    def skim(self, record_type: type[R], listing: str) -> Iterator[R]:
+        """Like `scan`, for a long listing that is only read: it holds on to no record."""
+        for key in self._keys_in(record_type, listing, descending=False):
+            record = self._load(record_type, key).record
+            if record and listing in record.listings():
+                yield cast(R, record)
 
     def search(self, record_type: type[R], terms: Sequence[str], *, limit: int) -> Iterator[R]:
         """The best matches first. Like `scan`, it guards nothing."""
@@ -104,6 +104,16 @@ class Transaction:
                 yield Write(
                     "delete" if slot.changed else "check", record_type.kind, key, slot.version
                 )
+
+    def _keys_in(self, record_type: type[Record], listing: str, descending: bool) -> Iterator[str]:
+        cursor = None
+        while True:
+            page = self._store.page(
+                record_type.kind, listing, limit=_PAGE_SIZE, after=cursor, descending=descending
+            )
+            yield from page.keys
+            if (cursor := page.cursor) is None:
+                return
 
     def _slot(self, record_type: type[Record], key: str) -> _Slot:
         if (record_type, key) not in self._slots:
