@@ -10,6 +10,7 @@ import pytest
 from ringback_local.commands.program import collection
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.guesses import reserve_guess
+from tests.support.terminal import RINGBACK
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,6 +21,14 @@ def test_help_never_runs_the_command(terminal, name):
     invoke = [Path(sys.executable).with_name("invoke"), name, "--help"]
     assert subprocess.run(invoke, cwd=ROOT, env=terminal.environment).returncode == 0
     assert list(terminal.home.iterdir()) == []
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["task.list", "--json"], ["task.list"]])
+def test_a_reader_that_has_gone_causes_no_traceback(terminal, arguments):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([RINGBACK, *arguments], env=terminal.environment, **pipes) as command:
+        command.stdout.close()
+        assert (command.stderr.read(), command.wait()) == (b"", 1)
 
 
 def test_config_round_trip(terminal):

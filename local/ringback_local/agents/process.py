@@ -7,7 +7,6 @@ The driver adopts its orphans (on Linux), which keeps them all findable as its d
 import json
 import logging
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +16,7 @@ from typing import IO, Self
 import psutil
 
 from ringback_local.agents.protocol import FROM_AGENT, Ended, FromAgent, Launch, ToAgent
+from ringback_local.children import Child, start_module
 from ringback_local.descendants import kill_all, kill_group
 
 log = logging.getLogger(__name__)
@@ -24,17 +24,9 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 3
 
 
-def start_driver(module: str, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+def start_driver(module: str, environment: dict[str, str]) -> Child:
     """It imports what it needs, and then waits to be given a run."""
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", module],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=environment,
-        cwd="/",
-        start_new_session=True,
-    )
+    return start_module(module, environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
 class AgentProcess:
@@ -42,7 +34,7 @@ class AgentProcess:
         self,
         launch: Launch,
         receive: Callable[[FromAgent], None],
-        spare: subprocess.Popen[bytes] | None = None,
+        spare: Child | None = None,
     ) -> None:
         self._process = spare or start_driver(launch.driver, launch.environment)
         self._known = {psutil.Process(self._process.pid)}

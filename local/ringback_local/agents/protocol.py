@@ -15,6 +15,10 @@ from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.text.literal import encodable
 
+LARGEST_MESSAGE = 16_000_000
+"""From an agent's program to its driver."""
+TOO_LARGE = f"it sent a message over {LARGEST_MESSAGE // 10**6} million characters"
+
 _LONGEST_TEXT = 200_000
 
 

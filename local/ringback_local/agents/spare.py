@@ -5,11 +5,11 @@ otherwise wasted. The spare has no credential and no task until it is taken.
 """
 
 import threading
-from subprocess import Popen
 
 from ringback_local.agents.environment import outside_projects
 from ringback_local.agents.process import start_driver
 from ringback_local.agents.table import driver_of
+from ringback_local.children import Child
 from ringback_local.installation import Installation
 from ringback_runtime.chat.batch import Batch
 from ringback_runtime.context import Context
@@ -24,7 +24,7 @@ class Spare:
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._lock = threading.Lock()
-        self._waiting: dict[str, Popen[bytes]] = {}
+        self._waiting: dict[str, Child] = {}
         self._kept_until = 0.0
 
     def look(self, context: Context) -> float | None:
@@ -40,7 +40,7 @@ class Spare:
         self.stop()
         return None
 
-    def take(self, driver: str) -> Popen[bytes] | None:
+    def take(self, driver: str) -> Child | None:
         with self._lock:
             process = self._waiting.pop(driver, None)
         if process and process.poll() is not None:
@@ -70,6 +70,6 @@ def _likely_agent(view: Transaction, batch: Batch) -> str | None:
     return (project.agent or view.settings.agent) if project else None
 
 
-def _dismiss(process: Popen[bytes]) -> None:
+def _dismiss(process: Child) -> None:
     with process:
         process.kill()

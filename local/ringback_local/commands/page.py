@@ -42,7 +42,7 @@ def show_link(installation: Installation, *, is_local: bool = False) -> None:
     say(f"Open your page with this link. It works once, for {INVITATION_SECONDS // 60} minutes.")
     say(link, "bold")
     if not context.settings.public_url:
-        say("It works only on this machine. For your phone: ringback serve --tunnel cloudflared")
+        say("It works only on this machine. For your phone, set tunnel to cloudflared and restart.")
 
 
 def _own_address(settings: Settings) -> str:

@@ -36,7 +36,7 @@ _GROUPS = {
     **{name: (name,) for name in ("access", "config", "machine", "memory", "pin", "plugins")},
     **{name: (name,) for name in ("policy", "project", "schedule", "service", "speech")},
     "approvals": ("approvals", "desk"),
-    "task": ("task", "task_files", "reports"),
+    "task": ("task", "task_files", "task_links"),
     "workspace": ("workspace", "workspace_code", "workspace_knowledge", "workspace_flows"),
 }
 
@@ -111,4 +111,11 @@ def main(*extra: Task[Any]) -> None:
     gc.freeze()
     gc.enable()
     program = _Ringback(version("ringback"), commands, name="Ringback", binary="ringback")
-    program.run(["ringback", *arguments])
+    try:
+        try:
+            program.run(["ringback", *arguments])
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. Python would flush again, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ringback_local.children import module_command
 from ringback_local.desk import hook
 from ringback_local.desk.programs import PROMPT, Program
 from ringback_local.desk.settings_file import Json, SettingsFile
@@ -51,7 +52,7 @@ def hook_command(installation: Installation, program: Program) -> str:
 
 
 def briefing() -> Hooks:
-    command = f"{shlex.join([sys.executable, '-P', '-m', _BRIEFING])} 2>/dev/null || true"
+    command = f"{shlex.join(module_command(_BRIEFING))} 2>/dev/null || true"
     return Hooks(_BRIEFING, command, {"UserPromptSubmit": _BRIEFING_SECONDS})
 
 

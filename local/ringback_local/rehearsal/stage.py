@@ -12,6 +12,7 @@ from typing import Self
 
 import requests
 
+from ringback_local.children import module_command
 from ringback_local.rehearsal import scripted_model, twilio_api
 from ringback_local.rehearsal.wire import PUBLIC_URL, LoopbackWire
 from ringback_local.speech.warming import READY
@@ -66,7 +67,7 @@ class Server:
     def start(self) -> None:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ringback_local", "serve"],
+                [*module_command("ringback_local"), "serve"],
                 env=self.environment,
                 stdin=subprocess.PIPE,
                 stdout=log,

@@ -2,11 +2,11 @@
 
 import logging
 import os
-import subprocess
 import sys
 import threading
 
 from ringback_handlers.jobs import forget_what_is_old
+from ringback_local.children import OneAtATime
 from ringback_local.installation import Installation
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
@@ -23,10 +23,7 @@ class Learner:
     """For one thread, but any other may `stop` it."""
 
     def __init__(self, installation: Installation) -> None:
-        self._environment = dict(installation.environment)
-        self._starting = threading.Lock()
-        self._child: subprocess.Popen[bytes] | None = None
-        self._is_stopped = False
+        self._children = OneAtATime(__name__, installation.environment)
         self._not_before = 0.0
 
     def look(self, context: Context) -> float | None:
@@ -40,26 +37,15 @@ class Learner:
 
     def stop(self) -> None:
         """A lesson that was under way is tried again later."""
-        with self._starting:
-            self._is_stopped = True
-            if self._child:
-                self._child.kill()
+        self._children.stop()
 
     def _due_at(self, context: Context) -> float | None:
         lesson = next(context.read().scan(Lesson, "pending"), None)
         return max(lesson.due_at, self._not_before) if lesson else None
 
     def _learn(self) -> bool:
-        with self._starting:
-            if self._is_stopped:
-                return False
-            self._child = child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                env=self._environment,
-                cwd="/",
-                start_new_session=True,
-            )
+        if (child := self._children.start()) is None:
+            return False
         with child:
             return child.wait() == 0
 

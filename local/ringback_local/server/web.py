@@ -17,18 +17,20 @@ from ringback_local.installation import Installation
 from ringback_local.server.app import create_app
 from ringback_local.server.sockets import LocalHost
 from ringback_runtime.settings.home import Home
+from ringback_runtime.settings.schema import Settings
 
 # A socket holds a thread for as long as its call lasts, so these are on top of one for each line.
 _SPARE_THREADS = 48
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
-    def __init__(self, listener: int) -> None:
+    def __init__(self, listener: int, settings: Settings) -> None:
         self._listener = listener
+        self._settings = settings
         super().__init__()
 
     def load_config(self) -> None:
-        settings = Home(os.environ).settings()
+        settings = self._settings
         options = {
             "bind": f"fd://{self._listener}",
             # Each would hold its own copy of the speech models.
@@ -77,11 +79,12 @@ def _stop_with_supervisor() -> None:
 
 
 if __name__ == "__main__":
-    if Home(os.environ).settings().wants_phone:  # Only a caller cannot wait for an import.
+    settings = Home(os.environ).settings()
+    if settings.wants_phone:  # Only a caller cannot wait for an import.
         routes.import_handlers()
     gc.freeze()  # The workers then share these pages, and stop sooner.
     with socket.socket(fileno=os.dup(0)) as line:
         listeners = socket.recv_fds(line, 1, 1)[1]
     if listeners:  # Otherwise the supervisor could not start.
         _in_background(_stop_with_supervisor)
-        WebServer(listeners[0]).run()
+        WebServer(listeners[0], settings).run()

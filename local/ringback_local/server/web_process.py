@@ -1,11 +1,11 @@
 """The supervisor's hold on gunicorn. It imports little, so that the two can start side by side."""
 
 import socket
-import subprocess
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
+
+from ringback_local.children import start_module
 
 
 class WebProcess:
@@ -14,13 +14,7 @@ class WebProcess:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._line, theirs = socket.socketpair()
         with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.web"],
-                stdin=theirs.fileno(),
-                env=dict(environment),
-                cwd="/",
-                start_new_session=True,
-            )
+            self.process = start_module(f"{__package__}.web", environment, stdin=theirs.fileno())
 
     def __enter__(self) -> Self:
         return self

@@ -3,12 +3,12 @@
 So a hostile file cannot crash the server, and an idle one holds no model.
 """
 
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE
 
+from ringback_local.children import OneAtATime
 from ringback_local.speech.models import piper_for, whisper_for
 from ringback_local.speech.note_orders import BAD_NOTE, DONE, FAILED, Order
 from ringback_runtime.channels.voice import BadNote
@@ -19,6 +19,7 @@ from ringback_runtime.store.interface import Unavailable
 
 _HEARING_SECONDS, _SPEAKING_SECONDS = 15 * 60, 2 * 60
 _LARGEST_ANSWER = 2 << 20
+_STOPPING = "Ringback is stopping"
 _ENVIRONMENT = {"LC_ALL": "C.UTF-8", "HF_HUB_OFFLINE": "1"}
 
 
@@ -27,9 +28,9 @@ class NoteProcess:
 
     def __init__(self, context: Callable[[], Context]) -> None:
         self._context = context
-        self._starting = threading.Lock()
-        self._child: subprocess.Popen[bytes] | None = None
-        self._is_stopped = False
+        self._children = OneAtATime(
+            f"{__package__}.note_child", _ENVIRONMENT, stdout=PIPE, stderr=DEVNULL
+        )
 
     def require_hearing(self) -> None:
         whisper_for(self._settings).find()
@@ -60,10 +61,7 @@ class NoteProcess:
 
     def stop(self) -> None:
         """A note that is being heard is heard again after the next start."""
-        with self._starting:
-            self._is_stopped = True
-            if self._child:
-                self._child.kill()
+        self._children.stop()
 
     @property
     def _settings(self) -> Settings:
@@ -71,7 +69,9 @@ class NoteProcess:
 
     def _carry_out(self, order: Order, audio: bytes) -> bytes:
         answer, status = b"", None
-        with suppress(BrokenPipeError), self._start() as child:
+        if (child := self._children.start()) is None:
+            raise Unavailable(_STOPPING)
+        with suppress(BrokenPipeError), child:
             assert child.stdin
             assert child.stdout
             deadline = threading.Timer(order.seconds_allowed, child.kill)
@@ -85,7 +85,8 @@ class NoteProcess:
             finally:
                 deadline.cancel()
                 child.kill()
-        self._require_running()
+        if self._children.is_stopped:
+            raise Unavailable(_STOPPING)
         outcome, content = answer[:1], answer[1:]
         if status != 0 or outcome not in (DONE, BAD_NOTE, FAILED):
             raise RingbackError("my speech process crashed or took too long")
@@ -93,21 +94,3 @@ class NoteProcess:
             cause = content.decode(errors="replace")[:500]
             raise BadNote(cause) if outcome == BAD_NOTE else RingbackError(cause)
         return content
-
-    def _start(self) -> "subprocess.Popen[bytes]":
-        with self._starting:
-            self._require_running()
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ringback_local.speech.note_child"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=_ENVIRONMENT,
-                cwd="/",
-                start_new_session=True,
-            )
-            return self._child
-
-    def _require_running(self) -> None:
-        if self._is_stopped:
-            raise Unavailable("Ringback is stopping")

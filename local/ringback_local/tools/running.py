@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Any
 
 from ringback_local.agents.environment import outside_projects
 from ringback_local.agents.process import GRACE_SECONDS
+from ringback_local.children import start_module
 from ringback_local.descendants import kill_group
 from ringback_local.installation import Installation
 from ringback_local.readiness import is_readable
@@ -66,14 +66,9 @@ def run(installation: Installation, tool: Tool, arguments: dict[str, Any] | None
 
 def _exchange(installation: Installation, order: str) -> bytes:
     seconds = installation.context().settings.tool_timeout_seconds
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "ringback_local.tools.child"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=outside_projects(installation),
-        cwd="/",
-        start_new_session=True,
+    module, environment = f"{__package__}.child", outside_projects(installation)
+    with start_module(
+        module, environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as child:
         assert child.stdin
         assert child.stdout

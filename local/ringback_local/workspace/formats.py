@@ -19,7 +19,7 @@ ASPECTS: tuple[Aspect, ...] = get_args(Aspect)
 
 
 class Stored(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
 
     def as_text(self) -> str:
         return self.model_dump_json(indent=2) + "\n"

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from secrets import token_hex
 from shlex import quote
 from tempfile import TemporaryDirectory
 
+from ringback_local.descendants import kill_group
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.plain_files import Unreadable, read_plain
 
@@ -81,6 +81,5 @@ def run_command(
     except subprocess.TimeoutExpired:
         return None
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        kill_group(process.pid)
         process.wait()

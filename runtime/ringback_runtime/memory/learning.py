@@ -26,7 +26,7 @@ _LONGEST_UTTERANCE, _LONGEST_CONVERSATION = 2000, 40_000
 
 
 class Update(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
 
     add: list[str]
     remove: list[str]

@@ -2,7 +2,7 @@
 
 import secrets
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.errors import RingbackError
@@ -19,8 +19,6 @@ _SLOW_TOOLS = 3
 
 
 class Question(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
     project: str = ""
     """Left out where the job names a task."""
     text: str = ""

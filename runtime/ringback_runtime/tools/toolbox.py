@@ -13,7 +13,7 @@ NAME = r"^[a-z][a-z0-9_]{0,39}$"
 
 
 class Parameter(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
     name: str = Field(pattern=NAME)
     type: Literal["str", "int", "float", "bool"]
@@ -23,7 +23,7 @@ class Parameter(BaseModel):
 
 
 class Declaration(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
     name: str = Field(pattern=NAME)
     description: Prose

@@ -4,7 +4,7 @@ import secrets
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.context import Context
@@ -22,8 +22,6 @@ _POLL_SECONDS = 0.05
 
 
 class Use(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
     trust: Trust
     """The machine checks it again, against the file as it is by then."""
     arguments: dict[str, Any]

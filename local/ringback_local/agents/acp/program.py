@@ -9,13 +9,12 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from ringback_local.agents.acp.options import Options
-from ringback_local.agents.protocol import Start
+from ringback_local.agents.protocol import LARGEST_MESSAGE, TOO_LARGE, Start
 from ringback_local.agents.shell import command_request
 from ringback_local.sandbox.confining import confined, unconfined
 from ringback_local.sandbox.proxy import Allows
 from ringback_runtime.policy.request import Request
 
-_LARGEST_MESSAGE = 16_000_000
 _LAST_WORDS = 400
 _LEAVING_SECONDS = 2
 
@@ -42,7 +41,7 @@ class Program:
                     if isinstance(message := json.loads(line), dict):
                         return message
         except ValueError:
-            self._problem = f"it sent a message over {_LARGEST_MESSAGE // 10**6} million characters"
+            self._problem = TOO_LARGE
         return None
 
     async def close(self) -> None:
@@ -69,7 +68,7 @@ def request_to_run(start: Start, options: Options) -> Request:
 @asynccontextmanager
 async def running(start: Start, options: Options, allows: Allows) -> AsyncIterator[Program]:
     given: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
-    given |= {"cwd": start.project, "env": options.environment, "limit": _LARGEST_MESSAGE}
+    given |= {"cwd": start.project, "env": options.environment, "limit": LARGEST_MESSAGE}
     if start.sandbox:
         starting = confined(options.command, start.sandbox, allows, ports=options.ports, **given)
     else:

@@ -19,6 +19,7 @@ from pydantic import BaseModel
 from ringback_local.agents.toolkit import documents, files
 from ringback_local.agents.toolkit.text import clipped
 from ringback_local.agents.toolkit.tool import ToolError
+from ringback_local.children import module_command
 from ringback_local.sandbox.confining import unconfined
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Request
@@ -40,7 +41,7 @@ class Query(BaseModel):
 
 
 async def search(query: Query, seconds: float = 30) -> str:
-    words = [sys.executable, "-P", "-m", __name__]
+    words = module_command(__name__)
     async with unconfined(words, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
         talking = asyncio.create_task(process.communicate(query.model_dump_json().encode()))
         _, is_late = await asyncio.wait([talking], timeout=seconds)

@@ -3,8 +3,7 @@
 from claude_agent_sdk import ClaudeSDKError, CLINotFoundError, ResultMessage
 
 from ringback_local.agents import endings
-from ringback_local.agents.claude.options import LARGEST_MESSAGE
-from ringback_local.agents.protocol import Ended
+from ringback_local.agents.protocol import TOO_LARGE, Ended
 
 
 def of_result(result: ResultMessage, resets_at: int | None) -> Ended | None:
@@ -27,7 +26,7 @@ def of_error(error: Exception, stderr: list[str]) -> Ended:
     if isinstance(error, CLINotFoundError):
         return of_problem("the program was not found; check the claude_path setting")
     if "maximum buffer size" in str(error):
-        return of_problem(f"it sent a message over {LARGEST_MESSAGE // 10**6} million characters")
+        return of_problem(TOO_LARGE)
     detail = " ".join(stderr) if stderr and isinstance(error, ClaudeSDKError) else str(error)
     return of_problem(detail)
 

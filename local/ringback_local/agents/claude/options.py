@@ -16,11 +16,10 @@ from claude_agent_sdk import (
 )
 
 from ringback_local.agents.claude.tools import TOOLS
-from ringback_local.agents.protocol import Start
+from ringback_local.agents.protocol import LARGEST_MESSAGE, Start
 from ringback_local.sandbox.ignoring import git_ignoring
 from ringback_local.sandbox.walls import Sandbox
 
-LARGEST_MESSAGE = 16_000_000
 _LONGEST_WAIT_SECONDS = 7 * 24 * 3600  # The approval's own deadline comes first.
 
 # The sandbox stands a device file in for each of these that a project lacks.

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ringback_local.agents.codex.configuration import Json
+from ringback_local.agents.protocol import LARGEST_MESSAGE, TOO_LARGE
 from ringback_runtime.errors import RingbackError
 
-_LARGEST_MESSAGE = 16_000_000
 _METHOD_NOT_FOUND = -32601
 _EXIT_SECONDS = 1
 
@@ -73,7 +73,7 @@ class AppServer:
             while line := await self._next_line():
                 self._receive(line)
         except ValueError:
-            return f"it sent a message over {_LARGEST_MESSAGE // 10**6} million characters"
+            return TOO_LARGE
         await asyncio.wait([self._overhearing], timeout=_EXIT_SECONDS)
         return b" ".join(self._last_words).decode(errors="replace") or "it gave no result"
 
@@ -115,7 +115,7 @@ async def started(
             stdout=PIPE,
             stderr=PIPE,
             env=environment,
-            limit=_LARGEST_MESSAGE,
+            limit=LARGEST_MESSAGE,
         )
     except OSError as error:
         raise RingbackError(f"it could not be run ({error.strerror}); check codex_path") from None

@@ -3,11 +3,11 @@
 import json
 import os
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from ringback_local.children import module_command
 from ringback_local.workspace.graph.facts import Facts, digest_of
 from ringback_local.workspace.plain_files import Unreadable
 from ringback_local.workspace.sources import Sources
@@ -35,7 +35,7 @@ def _parse(sources: Sources, paths: list[str]) -> dict[str, tuple[str, Facts]]:
     found: list[tuple[str, Facts]] = []
     while left := paths[len(found) :]:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", f"{__package__}.parsing"],
+            module_command(f"{__package__}.parsing"),
             input=json.dumps([f"{sources.root}/{path}" for path in left]).encode(),
             capture_output=True,
             env=sources.git.environment,
