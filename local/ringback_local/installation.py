@@ -10,16 +10,17 @@ from pathlib import Path
 
 from ringback_local import log_files
 from ringback_local.cloud import find_deployment, joined_context
-from ringback_local.upgrades.releases import installed_paths, shelf_of
+from ringback_local.upgrades.releases import installed_paths, on_trial, shelf_of
 from ringback_local.wakeups import Wakeups
 from ringback_runtime.context import Clock, Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.home import Home
 from ringback_runtime.store.files import FolderFiles
+from ringback_runtime.store.format import NewerData
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
-from ringback_runtime.store.sqlite import SqliteStore
+from ringback_runtime.store.sqlite import SqliteStore, database_in
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.logs import start_logging
 from ringback_runtime.text.redactor import Redactor
@@ -44,9 +45,7 @@ class Installation:
         own = self.home.settings()
         self.data_dir = own.data_dir
         self.deployment = find_deployment(own, is_patient=is_patient) if own.deployment else None
-        self.store = (
-            self.deployment.store if self.deployment else SqliteStore(self.data_dir / "ringback.db")
-        )
+        self.store = self.deployment.store if self.deployment else self._own_store()
         # Beside the data and not in it, since a task may not touch anything in there.
         self.worktrees = Path(f"{self.data_dir.resolve()}-worktrees")
         self.files = FolderFiles(self.data_dir / "files")
@@ -99,6 +98,16 @@ class Installation:
             private=tuple(Path(os.path.realpath(path)) for path in (*private, *linked)),
             installed=tuple(path.resolve() for path in installed),
         )
+
+    def _own_store(self) -> SqliteStore:
+        try:
+            return SqliteStore(database_in(self.data_dir))
+        except NewerData:
+            if on_trial(self.home) is None:
+                raise
+            raise RingbackError(
+                "an upgrade has the data; wait for it, or if it was cut short, run: ringback serve"
+            ) from None
 
     def _load(self) -> Context:
         settings, pin = self.home.settings(), self.home.pin()

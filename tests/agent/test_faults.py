@@ -24,10 +24,10 @@ def see_through(world):
     return world.task()
 
 
-@pytest.fixture
-def killed_programs(tmp_path):
+@pytest.fixture(params=["KILL", "TERM"])
+def killed_programs(tmp_path, request):
     for name in ("git", "bwrap", "socat"):
-        (tmp_path / name).write_text("#!/bin/sh\nkill -9 $$\n")
+        (tmp_path / name).write_text(f"#!/bin/sh\nkill -s {request.param} $$\n")
         (tmp_path / name).chmod(0o700)
     return str(tmp_path)
 

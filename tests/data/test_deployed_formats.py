@@ -93,3 +93,8 @@ def test_deploying_over_an_earlier_format_needs_a_backup(deployed, code):
     [backup] = folder.iterdir()
     assert (backup.stat().st_mode & 0o777, zipfile.ZipFile(backup).testzip()) == (0o600, None)
     assert published_in(deployed.installation.context().read()).data_format == FORMAT
+    deployed.functions.close()
+    make_earlier(deployed.installation.context())  # As a deploy that failed halfway leaves it.
+    first = backup.read_bytes()
+    deployed.deploy()
+    assert (backup.read_bytes(), len(list(folder.iterdir()))) == (first, 2)

@@ -8,8 +8,9 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 
 from ringback_local.housekeeping import keep_house
@@ -18,6 +19,7 @@ from ringback_local.server.running import sole_use_of
 from ringback_local.upgrades import releases
 from ringback_local.upgrades.going_back import take_data_back
 from ringback_local.upgrades.trial import FAILURE
+from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.private_files import replace_file
@@ -26,6 +28,7 @@ from ringback_runtime.store.format import FORMAT, NewerData
 from ringback_runtime.store.interface import Unavailable, Write
 from ringback_runtime.store.migrating import bring_up_to_date
 from ringback_runtime.store.sqlite import SqliteStore, database_in
+from tests.support.waiting import eventually
 
 LATER = FORMAT + 1
 
@@ -194,22 +197,65 @@ def tried(installation, database, tmp_path):
 def test_after_a_failed_trial_the_old_data_is_back_and_the_new_is_kept(
     installation, database, tried
 ):
-    take_data_back(installation.home)
+    take_data_back(installation.environment)
     told = (releases.on_trial(installation.home) / FAILURE).read_text()
     assert f"set aside in backups/format-{LATER}.db" in told
     assert dump(database) == tried
     assert "damson" in str(dump(backup_of(database, LATER)))
     installation.store.commit([note("b")])
-    take_data_back(installation.home)
+    take_data_back(installation.environment)
     assert installation.store.get("note", "b")
+
+
+@pytest.mark.parametrize("lifted_at", ["null", "1"])
+@pytest.mark.parametrize("is_cut_short", [False, True])
+def test_going_back_lifts_no_lockdown(
+    installation, database, tried, monkeypatch, lifted_at, is_cut_short
+):
+    body = f'{{"key": "latest", "lifted_at": {lifted_at}, "colour": "red"}}'
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("INSERT INTO items VALUES ('lockdown', 'latest', 'v', ?, '')", (body,))
+    if is_cut_short:
+        with monkeypatch.context() as patch, suppress(SystemExit):
+            patch.setattr("ringback_local.upgrades.going_back.Installation", sys.exit)
+            take_data_back(installation.environment)
+    take_data_back(installation.environment)
+    assert is_locked_down(installation.context().read()) == (lifted_at == "null")
+
+
+def test_what_a_failed_release_left_running_has_ended_before_the_data_goes_back(
+    installation, database, tried, monkeypatch
+):
+    python = releases.python_in(releases.on_trial(installation.home))
+    with subprocess.Popen([python], executable="cat", stdin=subprocess.PIPE) as leftover:
+        eventually(psutil.Process(leftover.pid).cmdline)
+        alive = []
+        monkeypatch.setattr(
+            "ringback_local.upgrades.going_back.go_back",
+            lambda _: alive.append(psutil.pid_exists(leftover.pid)),
+        )
+        take_data_back(installation.environment)
+    assert alive == [False]
+
+
+def test_after_a_trial_that_was_cut_short_a_command_says_what_to_run(tried, in_process, tmp_path):
+    assert "cut short, run: ringback serve" in in_process("status", folder=tmp_path).stderr
+
+
+def test_serve_stops_when_a_later_release_takes_its_data(live):
+    live.start()
+    bring_up_to_date(database_in(live.installation.data_dir), LATER, next_release)
+    assert live.server.process.wait(60) == 1  # So that the service starts the later one.
+    live.server.stop()
+    assert "is from a later Ringback" in live.server.log.read_text()
 
 
 def test_data_goes_back_only_once_a_trial_has_failed(installation, database, tried):
     migrated = dump(database)
     with sole_use_of(installation.data_dir), pytest.raises(RingbackError, match="already running"):
-        take_data_back(installation.home)
+        take_data_back(installation.environment)
     releases.trial_file(installation.home).unlink()
-    take_data_back(installation.home)
+    take_data_back(installation.environment)
     assert dump(database) == migrated
 
 
@@ -226,7 +272,10 @@ def test_a_copy_lasts_a_month_or_until_something_is_forgotten(make_world, in_pro
         replace_file(each, "words")
     os.utime(old, (time.time() - KEPT_SECONDS - 1,) * 2)
     keep_house(world.installation, None, world.context)
-    in_process("forget", "--text", "never said", folder=tmp_path)
+    assert "not searched" in in_process("forget", "--text", "never said", folder=tmp_path).stdout
     assert (old.exists(), recent.exists()) == (False, True)
-    assert "copies" in in_process("forget", "--all", "--yes", folder=tmp_path).stdout
+    assert "deleted" in in_process("forget", "--all", "--yes", folder=tmp_path).stdout
+    assert not recent.exists()
+    replace_file(recent, "what only the copy still holds")
+    in_process("forget", "--all", "--yes", folder=tmp_path)
     assert not recent.exists()

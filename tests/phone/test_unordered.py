@@ -125,6 +125,21 @@ def test_a_result_counts_as_heard_only_if_its_speech_left(world, monkeypatch, is
     assert (world.result_owed() is None) == is_sent
 
 
+def test_speech_that_left_late_has_to_play_from_then(world, monkeypatch):
+    def stall(*frame):
+        monkeypatch.undo()
+        world.now += 15
+        world.send(*frame)
+
+    call = world.call_with_pin()
+    call.wait(5)
+    world.finished_task()
+    monkeypatch.setattr(world, "send", stall)
+    call.socket.send(None)
+    call.hang_up()
+    assert world.result_owed()
+
+
 def test_a_key_on_the_stream_is_no_part_of_an_entry(world):
     call = world.call_with_pin()
     call.send(type="dtmf", digit="9")

@@ -27,7 +27,7 @@ def serve(_: Context, tunnel: str = "") -> None:
         )
     if tunnel:  # In the environment, so that it outlasts a restart.
         os.environ["RINGBACK_TUNNEL"] = validated({"tunnel": tunnel}).tunnel or ""
-    take_data_back(Home(os.environ))
+    take_data_back(os.environ)
     installation = Installation(os.environ)
     # Anywhere but at a terminal, standard output is a log.
     welcome = partial(_show_link, installation) if sys.stdout.isatty() else None

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -97,7 +98,9 @@ def _back_up_if_older(deployment: Deployment, own: Settings, published: Publishe
     if published is None or published.data_format == FORMAT:
         return
     found, archive = published.data_format, io.BytesIO()
-    path = backups_in(own.data_dir) / f"{deployment.names.deployment}-format-{found}.zip"
+    # After a deploy that failed halfway, only the copy made before that one is of a single format.
+    when = time.strftime("%Y%m%d-%H%M%S")
+    path = backups_in(own.data_dir) / f"{deployment.names.deployment}-format-{found}-{when}.zip"
     try:
         write_archive(deployment.store, deployment.files, archive, found)
         replace_file(path, archive.getvalue())

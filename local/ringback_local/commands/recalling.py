@@ -20,7 +20,7 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory.notebook import Version
 from ringback_runtime.page.feed import forget_feed
-from ringback_runtime.store.backups import delete_backups
+from ringback_runtime.store.backups import backups_in, delete_backups, list_backups
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.wording import counted
@@ -73,10 +73,14 @@ def forget(
     clear_leftovers(installation, joined_as(context.settings))
     gone = _in_words([each for each in chosen if each not in kept], lines)
     context.transact(lambda tx: audit.record(tx, "forgot", AT_THE_TERMINAL.name, gone))
+    is_in_backups = all or gone != "nothing"
+    had_backups = is_in_backups and delete_backups(installation.data_dir, before=math.inf)
     context.store.scrub()
     say(f"Forgot {gone}." + (" Calls that spoke of it stay; see --text." if task else ""))
-    if gone != "nothing" and delete_backups(installation.data_dir, before=math.inf):
+    if had_backups:
         say("The copies made before an upgrade are deleted too, since they held it.")
+    elif list_backups(installation.data_dir):
+        say(f"The copies in {backups_in(installation.data_dir)} were not searched, and are kept.")
     if had_chat:
         say("Your page's chat is cleared too, since it may repeat anything.")
     if kept:

@@ -10,6 +10,7 @@ from ringback_local.installation import Installation
 from ringback_runtime.delivery.outbox import minutes_overdue
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.settings.values import LOOPBACK
+from ringback_runtime.store.sqlite import database_in
 from ringback_runtime.store.transaction import Transaction
 
 _NOT_IGNORED = 1
@@ -20,7 +21,7 @@ def check_folders(installation: Installation) -> Finding:
     home, environment = installation.home, outside_projects(installation)
     if not (git := shutil.which("git", path=environment["PATH"])):
         return "ok", "not looked at, since git is missing"
-    private = (home.secrets_file, home.pin_file.path, installation.data_dir / "ringback.db")
+    private = (home.secrets_file, home.pin_file.path, database_in(installation.data_dir))
     for file in (each.resolve() for each in private if each.exists()):
         asking = [git, "-c", "core.fsmonitor=false", "check-ignore", "--", file.name]
         done = subprocess.run(asking, cwd=file.parent, env=environment, capture_output=True)

@@ -9,7 +9,9 @@ from ringback_local.sandbox.seatbelt import SANDBOX_EXEC
 from ringback_runtime.errors import RingbackError
 
 _PROBE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "/bin/true")
-_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)  # bubblewrap itself, or its child.
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
+# bubblewrap itself, or its child.
+_KILLED = {status for number in _FROM_OUTSIDE for status in (-number, 128 + number)}
 
 
 def sandbox_problem(search_path: str) -> str | None:

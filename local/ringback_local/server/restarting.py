@@ -12,13 +12,12 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import psutil
-
 from ringback_local.desk.installing import HookSettings, briefing
 from ringback_local.desk.programs import PROGRAMS
 from ringback_local.installation import Installation
 from ringback_local.server.running import Stopping
 from ringback_local.upgrades import releases, trial
+from ringback_local.upgrades.going_back import end_leftovers_of
 from ringback_local.upgrades.installing import install, require_startable
 from ringback_runtime.access.lockdown import is_void
 from ringback_runtime.context import Context
@@ -59,7 +58,7 @@ class Restarter:
         if self._tried and releases.is_running(self._tried):
             require_startable(installation, None)  # Answering `/health` loads too little to tell.
         elif self._tried:
-            _kill_leftovers_of(self._tried)
+            end_leftovers_of(self._tried)
 
     def come_up(self) -> None:
         """Call once Ringback answers."""
@@ -182,14 +181,6 @@ def _current(tx: Transaction, job: Job) -> Job | None:
     """The owner may have said since not to wait for tasks."""
     stored = tx.get(Job, job.key)
     return stored if stored and stored.asked_at == job.asked_at else None
-
-
-def _kill_leftovers_of(release: Path) -> None:
-    """It was this very process, so they are our children."""
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            if process.cmdline()[:1] == [releases.python_in(release)]:
-                process.kill()
 
 
 def _repoint_hooks(installation: Installation) -> None:

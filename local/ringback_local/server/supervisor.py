@@ -38,6 +38,7 @@ from ringback_runtime.context import Context
 from ringback_runtime.delivery.outcomes import lose_track_of_post
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.tasks import restarts
@@ -47,6 +48,7 @@ log = logging.getLogger(__name__)
 
 _PORT_PATIENCE_SECONDS = 5  # After a kill, the last web server takes a moment to notice.
 _CRASH_LOOP_SECONDS = 5
+_CHECK_SECONDS = 3
 
 
 def serve(
@@ -135,21 +137,31 @@ def _keep_web_server_up(
     restarter: Restarter,
 ) -> None:
     while True:
-        started_at = time.monotonic()
+        started_at = checked_at = time.monotonic()
         with web:
             web.serve_on(listener)
             while web.process.poll() is None and not stopping.is_set():
                 if not restarter.is_up and _answers(listener):
                     restarter.come_up()
+                if time.monotonic() > checked_at + _CHECK_SECONDS:
+                    checked_at = time.monotonic()
+                    _require_own_data(installation)
                 time.sleep(0.1)
         if stopping.is_set():
             return
         status = web.process.returncode
-        was_killed = status == -signal.SIGKILL  # From outside, so it may well start.
-        if time.monotonic() - started_at < _CRASH_LOOP_SECONDS and not was_killed:
-            raise RingbackError("the web server will not start; its error is above")
+        if time.monotonic() - started_at < _CRASH_LOOP_SECONDS:
+            if status != -signal.SIGKILL:  # That is from outside, so it may well start.
+                raise RingbackError("the web server will not start; its error is above")
+            time.sleep(1)  # A lack of memory would kill it again and again.
         log.error("the web server exited with %s, and is being restarted", status)
         web = WebProcess(installation.environment)
+
+
+def _require_own_data(installation: Installation) -> None:
+    """Once a later release has migrated it, this one could not even record a lockdown."""
+    with suppress(Unavailable):
+        installation.store.commit([])
 
 
 def _welcome_once_up(

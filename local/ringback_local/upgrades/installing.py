@@ -23,6 +23,7 @@ _LONGEST_CAUSE = 300
 _EXTRAS = {"aws": "boto3", "codex": "codex_cli_bin", "speech": "faster_whisper"}
 # With what a server imports only at first use, and without which its owner could not reach it.
 _LOADING_THE_SERVICE = """
+import anthropic
 from ringback_local.listeners import discord, signal, slack, telegram
 from ringback_local.server import supervisor, web
 web.routes.import_handlers()

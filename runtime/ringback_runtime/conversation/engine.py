@@ -1,6 +1,7 @@
 """Takes one event on a call to the call's next state. Voice modes differ only outside this."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ringback_runtime.access.lockdown import is_void
 from ringback_runtime.access.trust import Trust
@@ -33,6 +34,8 @@ from ringback_runtime.conversation.step import Step, Voice
 from ringback_runtime.store.transaction import Transaction
 
 FindCall = Callable[[Transaction], Call]
+
+_ORDINARY_SEND_SECONDS = 1
 
 
 def converse(context: Context, find_call: FindCall, event: Event, voice: Voice | None) -> Step:
@@ -68,16 +71,18 @@ def run_step(context: Context, find_call: FindCall, act: Callable[[Step], None])
 def speak(context: Context, step: Step, voice: Voice | None, *, last: bool = True) -> None:
     """Plays a committed step. Speech that never left must not come to count as heard."""
 
-    def note_sent(tx: Transaction) -> None:
+    def note_sent(tx: Transaction, delay: float) -> None:
         call = tx.require(Call, step.call.key)
         for mark in call.playback.marks:
             if mark.awaits == step.unsent:
-                mark.awaits = None
+                mark.awaits, mark.at = None, mark.at + delay  # It was timed from the commit.
+                call.playback.until = max(call.playback.until, mark.at)
         tx.put(call)
 
     step.play(voice, last=last)
     if step.unsent and voice:
-        context.transact(note_sent)
+        stalled = context.clock.time() - step.now - _ORDINARY_SEND_SECONDS
+        context.transact(partial(note_sent, delay=max(stalled, 0)))
 
 
 def by_key(key: str) -> FindCall:

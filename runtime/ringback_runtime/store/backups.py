@@ -41,10 +41,13 @@ def copy_into(database: Path, source: Path) -> None:
         origin.backup(target)
 
 
+def list_backups(data_dir: Path) -> list[Path]:
+    return list(filter(Path.is_file, backups_in(data_dir).glob("*format-[0-9]*")))
+
+
 def delete_backups(data_dir: Path, *, before: float) -> int:
     """They hold what has been forgotten since. Returns how many there were."""
-    ours = filter(Path.is_file, backups_in(data_dir).glob("*format-[0-9]*"))
-    old = [each for each in ours if each.stat().st_mtime < before]
+    old = [each for each in list_backups(data_dir) if each.stat().st_mtime < before]
     for each in old:
         each.unlink(missing_ok=True)
     return len(old)

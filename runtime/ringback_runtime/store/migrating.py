@@ -1,13 +1,12 @@
 """Moves a SQLite file from one format to another, and never without a copy of what it held."""
 
-import fcntl
-import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.private_files import locking
 from ringback_runtime.store.backups import backup_of, copy_database, copy_into
 from ringback_runtime.store.format import FORMAT, NewerData
 
@@ -69,12 +68,10 @@ def _back_up(path: Path, backup: Path) -> None:
 @contextmanager
 def _turn_at(path: Path) -> Iterator[sqlite3.Connection]:
     """Switching to WAL does not wait for other connections, and a copy may take long."""
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(directory, fcntl.LOCK_EX)
-        with closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as connection:
-            connection.execute("PRAGMA synchronous = FULL")
-            connection.execute("PRAGMA secure_delete = ON")
-            yield connection
-    finally:
-        os.close(directory)
+    with (
+        locking(path.parent),
+        closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as connection,
+    ):
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
+        yield connection
