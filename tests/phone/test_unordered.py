@@ -136,8 +136,10 @@ def test_speech_that_left_late_has_to_play_from_then(world, monkeypatch):
     world.finished_task()
     monkeypatch.setattr(world, "send", stall)
     call.socket.send(None)
-    call.hang_up()
+    call.socket.send(None)
     assert world.result_owed()
+    call.wait(10)
+    assert world.result_owed() is None
 
 
 def test_a_key_on_the_stream_is_no_part_of_an_entry(world):
