@@ -38,6 +38,9 @@ FOUND = [
     # A number out of all range
     _telegram(date=2**53),
     _telegram(date=10**400),
+    _telegram(voice={"file_id": "a", "duration": 10**400}),
+    _telegram(voice={"file_id": "a", "file_size": 10**400}),
+    _slack(files=[{"id": "F1", "subtype": "slack_audio", "duration_ms": 10**400}]),
     _slack(ts="999999999999.1"),
     _emoji("f" * 30),
     ("signal_events", _SIGNAL | {"envelope": _SIGNAL["envelope"] | {"timestamp": 10**400}}),

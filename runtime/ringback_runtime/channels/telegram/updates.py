@@ -45,7 +45,7 @@ class File(BaseModel):
     file_id: str
     file_name: str = ""
     file_size: int | None = None
-    duration: int | None = None
+    duration: float | None = None
 
 
 class Quote(BaseModel):
