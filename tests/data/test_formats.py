@@ -110,6 +110,24 @@ def test_a_copy_that_is_cut_short_leaves_nothing_and_spares_the_last(installatio
     assert backup.read_text() == "the last one"
 
 
+def test_a_store_on_a_full_disk_is_not_called_damaged(tmp_path):
+    bring_up_to_date(database := tmp_path / "ringback.db")
+    program = (
+        "import resource, sys, pathlib, ringback_runtime.store.sqlite as s;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0));"
+        "s.SqliteStore(pathlib.Path(sys.argv[1]))"
+    )
+    done = subprocess.run([sys.executable, "-Bc", program, database], capture_output=True)
+    assert done.stderr.endswith(b"has room and no other program holds it, and try again\n")
+
+
+def test_a_damaged_store_is_left_as_it_is(tmp_path):
+    (database := tmp_path / "ringback.db").write_text("plums " * 100)
+    with pytest.raises(RingbackError, match="not a database; restore it, or move it away"):
+        SqliteStore(database)
+    assert database.read_text() == "plums " * 100
+
+
 def test_a_migration_that_fails_changes_nothing(database):
     def stumble(connection):
         next_release(connection)

@@ -32,6 +32,9 @@ class SqliteStore:
         create_file(path, "")  # SQLite gives its journal files the mode of this one.
         try:
             bring_up_to_date(path)
+        except sqlite3.OperationalError as error:  # The data itself may be sound.
+            advice = "see that its disk has room and no other program holds it, and try again"
+            raise RingbackError(f"{path}: {error}; {advice}") from None
         except sqlite3.DatabaseError as error:
             raise RingbackError(f"{path}: {error}; restore it, or move it away") from None
 
