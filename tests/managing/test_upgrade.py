@@ -161,7 +161,7 @@ def test_an_installed_wheel_upgrades_until_the_owner_installs_another(live, sour
         (f"{SERVER}/supervisor.py", "import errno", "import gone", "No module named 'gone'", 2),
         (
             f"{SERVER}/web.py",
-            "WebServer(listeners[0]).run()",
+            "WebServer(listeners[0], settings).run()",
             "exit(3)",
             "server will not start",
             3,
