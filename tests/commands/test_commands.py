@@ -31,6 +31,12 @@ def test_a_reader_that_has_gone_causes_no_traceback(terminal, arguments):
         assert (command.stderr.read(), command.wait()) == (b"", 1)
 
 
+def test_a_command_runs_with_its_output_closed(terminal):
+    closed = ["sh", "-c", '"$0" task.list >&-', RINGBACK]
+    done = subprocess.run(closed, env=terminal.environment, stderr=subprocess.PIPE)
+    assert (done.stderr, done.returncode) == (b"", 0)
+
+
 def test_config_round_trip(terminal):
     terminal.output("config.set", "owner_number", "--value", "+1 (202) 555-0199")
     assert terminal.output("config.get", "owner_number") == "+12025550199\n"

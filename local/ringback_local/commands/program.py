@@ -115,7 +115,7 @@ def main(*extra: Task[Any]) -> None:
         try:
             program.run(["ringback", *arguments])
         finally:
-            sys.stdout.flush()
+            print(end="", flush=True)  # After `>&-`, `sys.stdout` is None.
     except BrokenPipeError:  # As under `| head`. Python would flush again, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
