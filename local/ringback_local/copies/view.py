@@ -1,0 +1,80 @@
+"""Shows a task's copy at the project's own path, to the processes of that task alone.
+
+Environments and build folders hold that path, so there they work unchanged, and none of them can
+lead back to the owner's code. Without a mount namespace the copy is seen where it is: it is moved.
+"""
+
+import ctypes
+import fcntl
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ringback_runtime.errors import RingbackError
+
+_NS_GET_USERNS = 0xB701
+_CAPABILITY_VERSION = 0x20080522
+
+
+class View(BaseModel):
+    """A copy as its task sees it."""
+
+    project: Path
+    """Where commands start."""
+    top: Path
+    """The whole copy, which is more than the project if that is a sub-folder of a repository."""
+    original: Path
+    """The owner's folder that `top` is a copy of. The two are the same path unless it is moved."""
+    holder: int | None = None
+    """The process whose mount namespace shows it. None if it is moved."""
+    caches: Path
+    """A folder that stays warm for the project's next task, and that no other run has meanwhile."""
+    borrowed: list[Path] = []
+    """What the copy needs to read outside itself, such as git's objects."""
+    programs: Path | None = None
+    """Goes first on a command's PATH."""
+    withheld: list[Path] = []
+    """Credential files of the owner's that the copy was made without, as the task would see them."""
+
+    def reach(self, path: Path) -> Path:
+        """The way to a path of the task's, for a process that has not entered the view."""
+        return Path(f"/proc/{self.holder}/root{path}") if self.holder else path
+
+    def enter(self) -> None:
+        """From here on this process, which must have one thread, and its children see the copy."""
+        if self.holder is None:
+            return
+        libc = ctypes.CDLL(None, use_errno=True)
+        mounts = os.open(f"/proc/{self.holder}/ns/mnt", os.O_RDONLY)
+        for namespace in (fcntl.ioctl(mounts, _NS_GET_USERNS), mounts):
+            if libc.setns(namespace, 0):
+                raise OSError(ctypes.get_errno(), "the task's copy cannot be entered")
+            os.close(namespace)
+        # Joining a user namespace grants every capability in it.
+        if libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION), (ctypes.c_uint32 * 6)()):
+            raise OSError(ctypes.get_errno(), "capabilities cannot be dropped")
+
+
+@contextmanager
+def holding(bubblewrap: str, mounts: Sequence[str]) -> Iterator[int]:
+    """Keeps a mount namespace alive, and gives its holder. That ends with Ringback, if not before."""
+    waiting = ("/bin/sh", "-c", "echo $$; read _")
+    with subprocess.Popen(
+        [bubblewrap, "--unshare-user", "--dev-bind", "/", "/", *mounts, *waiting],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={},
+        cwd="/",
+        start_new_session=True,
+        text=True,
+    ) as process:
+        assert process.stdout
+        if not (holder := process.stdout.readline()):
+            cause = " ".join(process.communicate()[1].split())
+            raise RingbackError(f"its copy could not be mounted ({cause})")
+        yield int(holder)
