@@ -84,6 +84,9 @@ def test_projects(terminal, orchard, tmp_path):
         "ask_commands": [],
         "agent": None,
         "domains": [],
+        "ports": [],
+        "readable": [],
+        "setup": None,
         "worktrees": False,
         "trusted": False,
     }

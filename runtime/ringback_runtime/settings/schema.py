@@ -21,7 +21,9 @@ from ringback_runtime.settings.values import (
     Domain,
     MachineName,
     PhoneNumber,
+    Port,
     ProjectName,
+    ReadablePath,
     Region,
     Repository,
     Secret,
@@ -36,6 +38,7 @@ MACHINES_OWN = {
     *("projects", "ask_commands", "claude_path", "agent_environment"),
     *("agent", "acp_agents", "builtin_model", "codex_path", "openai_api_key", "openai_api_url"),
     *("task_timeout_seconds", "task_budget_usd", "task_budget_tokens", "check_timeout_seconds"),
+    *("task_memory_gb", "task_process_limit", "mount_copies", "copies_limit_gb"),
     *("whisper_model", "piper_voice", "turn_pause_seconds"),
     *("locked_settings", "unlocked_settings", "upgrade_source"),
 }
@@ -63,6 +66,9 @@ class Project(BaseModel):
     ask_commands: Words = ()
     agent: AgentName | None = None
     domains: Annotated[tuple[Domain, ...], CommaSeparated] = ()
+    ports: Annotated[tuple[Port, ...], CommaSeparated] = ()
+    readable: Annotated[tuple[ReadablePath, ...], CommaSeparated] = ()
+    setup: str | None = None
     worktrees: bool = False
     trusted: bool = False
 
@@ -192,6 +198,14 @@ class Settings(ChatSettings):
     """Model spend for one run of a task."""
     task_budget_tokens: int = Field(20_000_000, gt=0)
     """The same in tokens, cached ones included, for an agent that gives no price."""
+    task_memory_gb: float | None = Field(None, gt=0)
+    """Memory that a task's commands may hold together. Default: half of this machine's."""
+    task_process_limit: int = Field(4096, ge=64)
+    """Processes and threads that a task's commands may have together."""
+    mount_copies: bool = True
+    """Whether a task sees its copy at the project's own path. On macOS it never does."""
+    copies_limit_gb: float = Field(10, gt=0)
+    """Disk for idle copies and finished tasks' changes. Work that exists nowhere else is kept."""
     check_timeout_seconds: float = Field(900, gt=0)
     """Time for a project's check command."""
     approval_timeout_hours: float = Field(12, gt=0)

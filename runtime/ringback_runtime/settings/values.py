@@ -1,7 +1,7 @@
 """Setting types that accept a value as people type it and keep one canonical form."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +12,7 @@ CANONICAL = object()
 """A validation context for settings that Ringback wrote. It spares importing phonenumbers."""
 
 _SHORTEST_TOKEN = 16
+_HIGHEST_PORT = 65535
 
 STRICT = ConfigDict(
     frozen=True,
@@ -96,6 +97,21 @@ def _to_repository(value: str) -> str:
     return name.replace(":", "/")
 
 
+def _to_port(value: object) -> object:
+    """An address on this machine may be pasted whole."""
+    typed = re.sub(r"^(\w+://)?(localhost|127\.0\.0\.1|\[::1\])?:|/$", "", str(value).strip())
+    if not (re.fullmatch(r"[0-9]{1,5}", typed) and 0 < int(typed) <= _HIGHEST_PORT):
+        raise ValueError("needs the number of a port on this machine, such as 5432")
+    return int(typed)
+
+
+def _to_readable_path(value: str) -> str:
+    path = PurePosixPath(value)
+    if not path.name or path == PurePosixPath("~") or re.search(r"^~[^/]|[\0\n*]", value):
+        raise ValueError("needs a file or folder, such as .env, ~/datasets or /srv/fixtures")
+    return str(path)
+
+
 def _to_list(value: object) -> object:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
@@ -133,6 +149,8 @@ PhoneNumber = Annotated[str, BeforeValidator(_to_e164)]
 BaseUrl = Annotated[str, AfterValidator(to_base_url)]
 LoopbackUrl = Annotated[str, AfterValidator(_to_loopback_url)]
 AbsolutePath = Annotated[Path, AfterValidator(to_absolute_path)]
+Port = Annotated[int, BeforeValidator(_to_port)]
+ReadablePath = Annotated[str, AfterValidator(_to_readable_path)]
 Source = Annotated[str, AfterValidator(_to_source)]
 Repository = Annotated[str, AfterValidator(_to_repository)]
 ProjectName = Annotated[
@@ -175,7 +193,7 @@ Words = Annotated[tuple[str, ...], CommaSeparated]
 def as_text(value: object) -> str:
     """A value as it would be typed."""
     if isinstance(value, list | dict):
-        return ", ".join(value)
+        return ", ".join(map(str, value))
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
