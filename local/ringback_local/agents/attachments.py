@@ -65,22 +65,22 @@ def _read(named: str, places: Places) -> bytes:
         raise RingbackError("it is outside the project")
     guards = (
         places.is_credential,
-        places.is_private,
+        lambda path: places.is_private(path) and not places.is_free(path),
         places.is_inside_git,
         places.is_agent_settings,
     )
     if any(guard(path) for guard in guards for path in (written, resolved)):
         raise RingbackError("it is private")
     try:
-        return _read_without_links(places.project, resolved.relative_to(places.project).parts)
+        return _read_without_links(places.reach(places.top), resolved.relative_to(places.top).parts)
     except OSError:
         raise RingbackError("it is not a file that can be read") from None
 
 
-def _read_without_links(project: Path, steps: tuple[str, ...]) -> bytes:
+def _read_without_links(top: Path, steps: tuple[str, ...]) -> bytes:
     """One step at a time, since the agent could swap a folder for a link after the checks."""
     with ExitStack() as opened:
-        opened.callback(os.close, handle := os.open(project, os.O_RDONLY))
+        opened.callback(os.close, handle := os.open(top, os.O_RDONLY))
         for step in steps:
             handle = os.open(step, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=handle)
             opened.callback(os.close, handle)

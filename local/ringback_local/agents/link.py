@@ -109,6 +109,8 @@ def drive(run: Callable[[Link], Coroutine[Any, Any, Ended]]) -> None:
         return
     os.environ.update(json.loads(environment))
     link = Link(Start.model_validate_json(start))
+    if link.start.view:
+        link.start.view.enter()
     loop = asyncio.new_event_loop()
     threading.Thread(target=_read_input, args=(link, loop), daemon=True).start()
     try:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, TypeAdapter
 
+from ringback_local.copies.view import View
 from ringback_local.sandbox.walls import Sandbox
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
@@ -44,6 +45,8 @@ class Start(BaseModel):
     session_usd: float = 0
     """What the session has been reported to cost so far."""
     program: Path | None = None
+    view: View | None = None
+    """The task's copy, which the driver enters before it does anything else."""
     sandbox: Sandbox | None
     places: Places | None = None
     """As the policy sees them, for a driver that opens files itself."""
@@ -116,6 +119,9 @@ class Ended(BaseModel):
     """When a usage limit ends."""
     status: int | None = None
     """A check's exit status."""
+    refused_ports: list[int] = []
+    """Ports of this machine's that a check tried, which the project's `ports` does not list."""
+    refused_hosts: list[str] = []
 
 
 ToAgent = Start | Followup | Decision

@@ -16,6 +16,7 @@ def launch_of(command: str, site: Site, settings: Settings) -> Launch:
         project=site.places.project,
         run_folder=site.run_folder,
         prompt=command,
+        view=site.view,
         sandbox=site.sandbox,
         options={"seconds": settings.check_timeout_seconds},
     )

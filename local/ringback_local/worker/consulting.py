@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ringback_local.agents.site import site_in
+from ringback_local.agents.site import in_place, site_in
 from ringback_local.changes.checkout import Checkout, git_in, project_named
 from ringback_local.changes.describing import some_of
 from ringback_local.changes.turns import take_turn
@@ -79,7 +79,14 @@ def _measure(installation: Installation, workspace: Workspace, project: str) -> 
     if (turn := take_turn(installation.data_dir, workspace.root)) is None:
         raise RingbackError(f"I cannot measure {project} while something is working in it")
     try:
-        with turn, site_in(installation, installation.places(workspace.root)) as site:
+        with (
+            turn,
+            site_in(
+                installation,
+                in_place(installation, workspace.root),
+                project_named(installation, project),
+            ) as site,
+        ):
             if site.sandbox is None:
                 raise RingbackError("its machine has no sandbox; run: ringback workspace.health")
 

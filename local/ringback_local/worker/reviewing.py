@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ringback_local.agents.site import site_in
+from ringback_local.agents.site import in_place, site_in
 from ringback_local.changes import describing, keeping, pull_requests, undoing
 from ringback_local.changes.checkout import Checkout
 from ringback_local.checks.running import NO_CHECK, check_of
@@ -37,7 +37,9 @@ def _check(checkout: Checkout) -> Finding:
     if not (command := checkout.project.check):
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
     context = installation.context()
-    with site_in(installation, checkout.places) as site:
+    with site_in(
+        installation, in_place(installation, checkout.places.project), checkout.project
+    ) as site:
         if site.sandbox is None:
             raise RingbackError(
                 "its machine has no sandbox; a follow-up will ask to run it without"

@@ -5,7 +5,7 @@ import logging
 import threading
 from contextlib import ExitStack, suppress
 
-from ringback_local.agents.site import site_in
+from ringback_local.agents.site import in_place, site_in
 from ringback_local.agents.spare import Spare
 from ringback_local.changes.checkout import Checkout
 from ringback_local.changes.turns import Turn
@@ -61,7 +61,13 @@ class Run:
                     stack.enter_context(self._turn)
                 checkout = Checkout(self._installation, self._task, to_run=True)
                 stack.enter_context(checkout.running())
-                site = stack.enter_context(site_in(self._installation, checkout.places))
+                site = stack.enter_context(
+                    site_in(
+                        self._installation,
+                        in_place(self._installation, checkout.places.project),
+                        checkout.project,
+                    )
+                )
                 return Work(checkout, site, self.supervision).outcome()
         except LeaseLost:
             raise

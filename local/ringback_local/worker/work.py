@@ -115,6 +115,7 @@ class Work:
             model=task.model,
             budget_usd=self._supervision.usd_left,
             session_usd=task.session_usd,
+            view=site.view,
             sandbox=site.sandbox,
             places=site.places,
         )

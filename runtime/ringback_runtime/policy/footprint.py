@@ -1,7 +1,6 @@
 """What a request would run, read and write, as far as its words show."""
 
 import glob
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -36,6 +35,10 @@ class Footprint:
     maybe_written: list[Path] = field(default_factory=list)
     """Those, and paths given to a program that is not known to be a reader."""
 
+    def guarded(self, paths: Iterable[Path]) -> list[Path]:
+        """Those that the built-in rules care about, which is none in a task's own copy."""
+        return [path for path in paths if not self.places.is_free(path)]
+
     @property
     def target(self) -> Path | None:
         """The one file that a read or a write would open, if that is certain."""
@@ -45,7 +48,7 @@ class Footprint:
 
 
 def footprint_of(request: Request, places: Places) -> Footprint:
-    footprint = Footprint(request, places, Repository(places))
+    footprint = Footprint(request, places, Repository(places.owners))
     if request.kind in ("read", "write"):
         footprint.named = list(places.forms(request.subject))
         if request.kind == "write":
@@ -108,5 +111,7 @@ def _expansions(word: str, directory: Path, places: Places, *, is_glob: bool) ->
     written, resolved = places.forms(word, directory)
     yield from (written, resolved)
     if is_glob and str(written).count("*") <= 3:
-        for match in islice(glob.iglob(str(written)), _MOST_GLOB_MATCHES):  # noqa: PTH207
-            yield from (Path(match), Path(os.path.realpath(match)))
+        root = places.reach(Path("/"))
+        matches = glob.iglob(str(written).lstrip("/"), root_dir=root)  # noqa: PTH207
+        for match in islice(matches, _MOST_GLOB_MATCHES):
+            yield from places.forms(f"/{match}")

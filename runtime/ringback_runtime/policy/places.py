@@ -1,7 +1,7 @@
 """Which paths a task may touch. A path is judged both as written and through its symlinks."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +35,26 @@ AGENT_FOLDERS = {".claude", ".codex", ".gemini", ".opencode"}
 WORKSPACE = ".metaproject"
 
 
+_MOST_LINKS = 40
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A task's copy of the owner's folder, in which it may do anything."""
+
+    top: Path
+    original: Path
+    """The owner's folder. It is the same path as `top` when the copy is mounted over it."""
+    root: Path | None = None
+    """Where a process outside the copy's mount namespace finds that namespace's `/`."""
+    withheld: tuple[Path, ...] = ()
+    """The owner's credential files that it was made without."""
+    listed: tuple[Path, ...] = ()
+    """What commands can read outside it: the system, toolchains and the project's `readable`."""
+    unlisted: tuple[Path, ...] = ()
+    """What they cannot, although it is inside one of those."""
+
+
 @dataclass(frozen=True)
 class Places:
     """Every path here is already resolved."""
@@ -49,6 +69,8 @@ class Places:
     """The agent's own folders, which it may use like the project."""
     readable: tuple[str, ...] = ()
     """Patterns for further files that it may only read."""
+    copy: Copy | None = None
+    """None when the work is in the owner's own folder, as at their desk."""
 
     def forms(self, written: str, directory: Path | None = None) -> tuple[Path, Path]:
         """The path as written, then as the kernel would resolve it."""
@@ -56,7 +78,37 @@ class Places:
             if written == alias or written.startswith(f"{alias}/"):
                 written = str(self.home) + written.removeprefix(alias)
         path = (directory or self.project) / written.replace("\0", "")
-        return Path(os.path.normpath(path)), Path(os.path.realpath(path))
+        return Path(os.path.normpath(path)), self.resolved(path)
+
+    def resolved(self, path: Path) -> Path:
+        """Follows links as the task would, for whom an absolute one leads into its copy."""
+        if not (self.copy and self.copy.root):
+            return Path(os.path.realpath(path))
+        done, left, links = Path("/"), list(path.parts[1:]), 0
+        while left:
+            step = Path(os.path.normpath(done / left.pop(0)))
+            try:
+                target = self.reach(step).readlink()
+            except OSError:
+                done = step
+                continue
+            if (links := links + 1) > _MOST_LINKS:
+                return step.joinpath(*left)  # The kernel gives up too, so nothing can be opened.
+            done, left = Path("/"), [*(done / target).parts[1:], *left]
+        return done
+
+    def reach(self, path: Path) -> Path:
+        """The way to open a resolved path of the task's, from any process."""
+        return Path(f"{self.copy.root}{path}") if self.copy and self.copy.root else path
+
+    @property
+    def top(self) -> Path:
+        return self.copy.top if self.copy else self.project
+
+    @property
+    def owners(self) -> "Places":
+        """The same for the owner's own folder, as Ringback sees it from outside any copy."""
+        return replace(self, project=self.copy.original, copy=None) if self.copy else self
 
     def trusted_path(self, search_path: str) -> str:
         """PATH without the folders where a task could plant its own `git`."""
@@ -64,18 +116,37 @@ class Places:
             folder
             for folder in search_path.split(os.pathsep)
             if not any(map(self.is_tasks_own, self.forms(folder)))
+            and not any(map(self.owners.is_tasks_own, self.owners.forms(folder)))
         )
 
     def is_tasks_own(self, path: Path) -> bool:
-        return any(path.is_relative_to(root) for root in (self.project, *self.scratch))
+        return any(path.is_relative_to(root) for root in (self.top, *self.scratch))
+
+    def is_free(self, path: Path) -> bool:
+        """Whether no name is guarded there, because it reaches the owner only by coming home."""
+        inner = (each for each in self.private if each.is_relative_to(self.top))
+        return bool(self.copy) and self.is_tasks_own(path) and not _is_under(path, *inner)
 
     def is_readable(self, path: Path) -> bool:
-        return any(fnmatchcase(str(path), pattern) for pattern in self.readable)
+        return self.is_listed(path) or any(fnmatchcase(str(path), each) for each in self.readable)
+
+    def is_listed(self, path: Path) -> bool:
+        """The most specific folder has the last word, as it has among the sandbox's mounts."""
+        for folder in (path, *path.parents) if self.copy else ():
+            assert self.copy
+            if folder in self.copy.unlisted or folder in self.copy.listed:
+                return folder not in self.copy.unlisted
+        return False
+
+    def is_withheld(self, path: Path) -> bool:
+        return bool(self.copy and path in self.copy.withheld)
 
     def is_credential(self, path: Path) -> bool:
+        return has_credential_name(self.reach(path)) or self.is_credential_store(path)
+
+    def is_credential_store(self, path: Path) -> bool:
         return (
-            has_credential_name(path)
-            or not _CREDENTIAL_FOLDERS.isdisjoint(_folded(path).parts)
+            not _CREDENTIAL_FOLDERS.isdisjoint(_folded(path).parts)
             or _is_under(path, *self._home_credentials)
             or _matches(path, _SYSTEM_CREDENTIALS)
         )

@@ -35,9 +35,19 @@ class Rule:
         return Rating(level=self.level, rule=self.name, reason=self.reason)
 
 
+def _touches_credentials(it: Footprint) -> bool:
+    """The owner can list a file that is merely named like one, but never a store of them."""
+    places = it.places
+    listed = places.copy.listed if places.copy else ()
+    return any(
+        places.is_credential_store(path) if path in listed else places.is_credential(path)
+        for path in it.guarded(it.named)
+    )
+
+
 def _touches_ringback(it: Footprint) -> bool:
     return (
-        any(map(it.places.is_private, it.named))
+        any(map(it.places.is_private, it.guarded(it.named)))
         or any(map(it.places.is_installed, it.written))
         or not all(
             it.request.sandboxed and name.startswith("workspace.")
@@ -56,21 +66,40 @@ def _ringback_commands(words: shell.Words) -> list[str]:
 def _changes_workspace(it: Footprint) -> bool:
     """The sandbox stops a write by itself, so there a command may name it freely."""
     paths = it.written if it.request.sandboxed else it.maybe_written
-    return any(map(it.places.is_inside_workspace, paths))
+    return any(map(it.places.is_inside_workspace, it.guarded(paths)))
 
 
 def _changes_git_controls(it: Footprint) -> bool:
+    edits = [words for words in it.script.commands if git.edits_config(words)]
+    if it.places.copy:
+        edits = [words for words in edits if {"--global", "--system"} & {*words}]
     return (
-        any(map(it.places.is_git_control, it.maybe_written))
-        or any(map(it.places.is_inside_git, it.written))
-        or any(map(git.edits_config, it.script.commands))
+        any(map(it.places.is_git_control, it.guarded(it.maybe_written)))
+        or any(map(it.places.is_inside_git, it.guarded(it.written)))
+        or (bool(edits) and not (it.places.copy and it.request.sandboxed))
     )
 
 
 def _touches_agent_settings(it: Footprint) -> bool:
-    return any(map(it.places.is_agent_settings, it.named)) or any(
-        map(it.places.is_inside_agent_folder, it.maybe_written)
+    return any(map(it.places.is_agent_settings, it.guarded(it.named))) or any(
+        map(it.places.is_inside_agent_folder, it.guarded(it.maybe_written))
     )
+
+
+def _opens_owners_folder(it: Footprint) -> bool:
+    """Only a task whose copy has another path can name it."""
+    copy, target = it.places.copy, it.target
+    if not (copy and target) or it.places.is_tasks_own(target):
+        return False
+    return target.is_relative_to(copy.original) and bool(
+        it.written or not it.places.is_readable(target)
+    )
+
+
+def _reads_one_outside_file(it: Footprint) -> bool:
+    if not (it.places.copy and it.target and it.request.kind == "read"):
+        return False
+    return not (_stays_in_project(it) or it.places.reach(it.target).is_dir())
 
 
 def _stays_in_project(it: Footprint) -> bool:
@@ -88,18 +117,17 @@ def _runs_project_files(it: Footprint) -> bool:
         return False
     match git.subcommand(it.script.commands[0]):
         case ("push" | "commit" as action, *_):
+            if it.places.copy:
+                # Ringback makes a push itself, after the copy's hooks have run in the sandbox.
+                is_ringbacks = words[1] == "push" and not it.request.lacks_sandbox
+                return not is_ringbacks or it.repository.has_settings_that_run_project_files()
             # An option before the action can choose another repository, or other hooks.
             return words[1] != action or it.repository.may_run_project_files(action)
     return False
 
 
 RULES = (
-    Rule(
-        Level.DENY,
-        "credentials",
-        "it touches credentials",
-        lambda it: any(map(it.places.is_credential, it.named)),
-    ),
+    Rule(Level.DENY, "credentials", "it touches credentials", _touches_credentials),
     Rule(Level.DENY, "ringback", "it touches Ringback's own files or controls", _touches_ringback),
     Rule(
         Level.DENY,
@@ -110,6 +138,12 @@ RULES = (
     Rule(Level.DENY, "git-controls", "it changes git's hooks or settings", _changes_git_controls),
     Rule(Level.DENY, "agent-settings", "it touches an agent's settings", _touches_agent_settings),
     Rule(Level.DENY, "workspace", "it changes the project's workspace", _changes_workspace),
+    Rule(
+        Level.DENY,
+        "owners-folder",
+        "it is in the owner's folder, and the task's copy of that is its working folder",
+        _opens_owners_folder,
+    ),
     Rule(
         Level.CONFIRM,
         "git-hooks",
@@ -132,8 +166,15 @@ RULES = (
         Level.ASK,
         "git-commit",
         "it makes a plain commit outside the sandbox",
-        lambda it: git.is_plain_commit(_unsandboxed_words(it)),
+        lambda it: not it.places.copy and git.is_plain_commit(_unsandboxed_words(it)),
     ),
+    Rule(
+        Level.ASK,
+        "withheld",
+        "it reads a credential file of the project's, which its commands then have too",
+        lambda it: it.request.kind == "read" and any(map(it.places.is_withheld, it.named)),
+    ),
+    Rule(Level.ASK, "outside-file", "it reads a file outside the project", _reads_one_outside_file),
     Rule(
         Level.ASK,
         "domain",
@@ -160,6 +201,11 @@ RULES = (
 _LISTED_DOMAIN = Rating(level=Level.ALLOW, rule="listed-domain", reason="the project lists it")
 _TRUSTED = Rating(level=Level.ALLOW, rule="trusted", reason="the project is trusted")
 _UNMATCHED = Rating(level=Level.CONFIRM, rule="default", reason="no rule covers it")
+_UNSANDBOXED = Rating(
+    level=Level.CONFIRM,
+    rule="default",
+    reason="it runs as you, outside the sandbox, where it can reach all your files and keys",
+)
 _TOO_LONG = Rating(level=Level.DENY, rule="too-long", reason="it is over 100,000 characters long")
 _UNRATED = Rating(level=Level.DENY, rule="unrated", reason="Ringback could not tell what it does")
 
@@ -183,7 +229,8 @@ def rate(
         floors = [floor for rule in owners_rules if (floor := rule.floor(it))]
     except Exception:
         return _UNRATED
-    rating = strictest([*floors, strictest(matching)])
+    unmatched = _UNSANDBOXED if request.kind == "command" and places.copy else _UNMATCHED
+    rating = strictest([*floors, *(matching or [unmatched])])
     if floors or rating.level in (Level.ALLOW, Level.DENY):
         return rating
     if request.kind == "network" and _is_listed(request.subject, domains):
