@@ -9,10 +9,10 @@ from socket import AF_INET, AF_INET6
 
 import psutil
 import pytest
+from ringback_local.sandbox.confining import confined
 
 from ringback_local.installation import Installation
 from ringback_local.sandbox import seatbelt
-from ringback_local.sandbox.confining import confined
 from ringback_local.sandbox.proxy import is_this_machine
 from ringback_local.sandbox.walls import Sandbox, walls_around
 from ringback_runtime.settings.private_files import replace_file

@@ -25,8 +25,10 @@ USD_FOR_A_REPLY = 0.01
 
 def ask_model(model, messages):
     body = json.dumps({"model": model, "messages": messages, "tools": ["any"]}).encode()
-    headers = {"x-api-key": os.environ["MODEL_KEY"], "User-Agent": "claude-cli"}
-    request = urllib.request.Request(os.environ["MODEL_URL"], body, headers)
+    headers = {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "User-Agent": "claude-cli"}
+    request = urllib.request.Request(
+        f"{os.environ['ANTHROPIC_BASE_URL']}/v1/messages", body, headers
+    )
     try:
         with urllib.request.urlopen(request) as stream:
             events = [json.loads(line[5:]) for line in stream if line.startswith(b"data:")]

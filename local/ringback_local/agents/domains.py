@@ -11,16 +11,21 @@ class Domains:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._asked: dict[str, asyncio.Task[Decision]] = {}
-
-    async def decision_on(self, host: str) -> Decision:
-        """All the connections that one command makes to a host share one request."""
-        if (host := host.lower().rstrip(".")) not in self._asked:
-            request = Request(kind="network", subject=host)
-            self._asked[host] = asyncio.create_task(self._link.ask(request))
-        return await asyncio.shield(self._asked[host])
+        self._allowed: set[str] = set()
+        self.refused: set[str] = set()
 
     async def allows(self, host: str) -> bool:
-        return (await self.decision_on(host)).allow
+        """A yes holds for the run. All that wait for one share a request."""
+        if (host := host.lower().rstrip(".")) in self._allowed:
+            return True
+        if host not in self._asked:
+            self._asked[host] = asyncio.create_task(self._ask(host))
+        return (await asyncio.shield(self._asked[host])).allow
+
+    async def _ask(self, host: str) -> Decision:
+        decision = await self._link.ask(Request(kind="network", subject=host))
+        (self._allowed if decision.allow else self.refused).add(host)
+        return decision
 
     async def settled(self) -> dict[str, bool]:
         """Call after each command. It waits for the owner, and gives their word on each host."""

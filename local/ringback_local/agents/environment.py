@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ringback_runtime.policy.places import Places
+from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Settings
 
 if TYPE_CHECKING:
@@ -20,10 +21,8 @@ _BASICS = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
 )
 MODEL_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
-# An approved push needs these to reach the owner's keys. Sandboxed commands do not get them.
+# An approved command needs these to reach the owner's keys. Sandboxed commands do not get them.
 ROUTES_TO_CREDENTIALS = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
-# These tools fail when they cannot write to their cache.
-_CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache")
 
 
 def passed_on(inherited: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
@@ -57,5 +56,17 @@ def outside_projects(installation: "Installation") -> dict[str, str]:
     return environment
 
 
-def writing_to(scratch: Path) -> dict[str, str]:
-    return {"TMPDIR": str(scratch)} | {name: str(scratch / name.lower()) for name in _CACHES}
+def without_git(run_folder: Path, search_path: str) -> str:
+    """PATH for an agent's own program, which runs `git` unasked to describe the project.
+
+    The task can write the copy's git settings, so the real one would run whatever they name.
+    """
+    script_at(run_folder / "agent" / "git", "exit 128")
+    return f"{run_folder / 'agent'}{os.pathsep}{search_path}"
+
+
+def script_at(path: Path, text: str) -> Path:
+    make_directory(path.parent)
+    path.write_text(f"#!/bin/sh\n{text}\n", "utf-8", "surrogateescape")
+    path.chmod(0o700)
+    return path

@@ -3,6 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
+from ringback_local.agents.protocol import Start
 from ringback_runtime.tasks.framing import framed
 from ringback_runtime.tasks.task import Task
 
@@ -26,6 +27,13 @@ def instructions(check: str | None, attachments: Path, *, has_sandbox: bool) -> 
     if check:
         parts.append(f"When you stop, Ringback itself checks the project with: {check}\n")
     return "\n".join(parts)
+
+
+def addressed(start: Start, own: str = "") -> str:
+    """The instructions, with what the copy lacks and what only this kind of agent is told."""
+    withheld = ", ".join(map(str, start.view.withheld)) if start.view else ""
+    lacking = text_of("withheld").format(files=withheld) if withheld else ""
+    return "\n".join(filter(None, (start.instructions, lacking, own)))
 
 
 def text_of(name: str) -> str:

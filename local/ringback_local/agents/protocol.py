@@ -45,6 +45,8 @@ class Start(BaseModel):
     session_usd: float = 0
     """What the session has been reported to cost so far."""
     program: Path | None = None
+    key: str | None = Field(None, repr=False)
+    """The model's. It stays in the driver, and is in no process's environment."""
     view: View | None = None
     """The task's copy, which the driver enters before it does anything else."""
     sandbox: Sandbox | None

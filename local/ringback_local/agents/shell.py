@@ -1,23 +1,31 @@
-"""Runs commands under the policy, for a driver whose agent has no sandbox of its own."""
+"""Runs an agent's or a check's commands: under the policy, and in the run's one sandbox."""
 
 import asyncio
 import os
+import re
 import shlex
-from asyncio.subprocess import DEVNULL, PIPE, STDOUT
-from contextlib import suppress
+from asyncio.subprocess import Process
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ringback_local.agents.domains import Domains
+from ringback_local.agents.domains import Domains, in_words
 from ringback_local.agents.environment import MODEL_KEYS
 from ringback_local.agents.link import Link
 from ringback_local.agents.protocol import Start
-from ringback_local.sandbox.confining import confined, unconfined
+from ringback_local.descendants import kill_group
+from ringback_local.sandbox.enclosure import Enclosure, Handler
+from ringback_local.sandbox.proxy import Allows
+from ringback_local.sandbox.walls import Sandbox
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
-from ringback_runtime.policy.rules import needs_owners_credentials
+from ringback_runtime.policy.rules import pushes
 
 _KEPT_AT_EACH_END = 15_000
+_CHUNK = 65536
+_CANNOT_RUN = 126
 
 
 @dataclass(frozen=True)
@@ -26,12 +34,30 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class Aftermath:
+    """What the sandbox did while a command ran, which its output may not show."""
+
+    verdicts: dict[str, bool] = field(default_factory=dict)
+    """What the owner said of the hosts that it wanted."""
+    refused_ports: list[int] = field(default_factory=list)
+    kills: list[str] = field(default_factory=list)
+
+    @property
+    def in_words(self) -> str:
+        ports = (
+            f"Port {port} is in use on the owner's machine, which the sandbox cannot reach. If the"
+            f" work needs that service, ask them to add {port} to the project's `ports` setting."
+            for port in self.refused_ports
+        )
+        return " ".join(filter(None, (in_words(self.verdicts), *ports, *self.kills)))
+
+
+@dataclass(frozen=True)
 class Ran:
     status: int | None
     """None if it ran out of time."""
     output: str
-    verdicts: dict[str, bool] = field(default_factory=dict)
-    """What the owner said of the hosts that it wanted."""
+    aftermath: Aftermath
 
 
 def run_in(folder: str, command: str, project: Path) -> str:
@@ -42,60 +68,128 @@ def run_in(folder: str, command: str, project: Path) -> str:
 
 
 def command_request(start: Start, command: str, *, leaves: bool = False) -> Request:
-    """A command must then be run where its request says."""
-    leaves = leaves or needs_owners_credentials(command)
+    """A command must then be run where its request says. A push's hooks must run inside."""
     return Request(
         kind="command",
         subject=command,
-        sandboxed=start.sandbox is not None and not leaves,
+        sandboxed=start.sandbox is not None and (not leaves or pushes(command)),
         lacks_sandbox=start.sandbox is None,
     )
 
 
+def sandbox_of(start: Start) -> Sandbox | None:
+    """With the whole folders that the agent may read, such as the owner's skills."""
+    patterns = start.places.readable if start.places else ()
+    folders = (each.removesuffix("/*") for each in patterns)
+    whole = (Path(re.sub(r"\[(.)\]", r"\1", each)) for each in folders if "/*" not in each)
+    return start.sandbox and start.sandbox.showing(whole)
+
+
+@asynccontextmanager
+async def unconfined(command: Sequence[str], **options: Any) -> AsyncIterator[Process]:
+    """Leaving the block ends the process and its group."""
+    process = await asyncio.create_subprocess_exec(*command, start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        kill_group(process.pid)
+
+
 class Shell:
-    def __init__(self, link: Link) -> None:
+    def __init__(
+        self, link: Link, allows: Allows | None = None, served: Mapping[int, Handler] = {}
+    ) -> None:
         self._link = link
-        self._domains = Domains(link)
+        self.domains = Domains(link)
+        sandbox = sandbox_of(link.start)
+        self.enclosure = sandbox and Enclosure(sandbox, allows or self.domains.allows, served)
 
     async def run(self, command: str, *, seconds: float, leaves: bool = False) -> Ran | Refusal:
         request = command_request(self._link.start, command, leaves=leaves)
         if not (decision := await self._link.ask(request)).allow:
             return Refusal(decision.reason)
-        status, output = await self._execute(request, seconds)
-        return Ran(status, output, await self._domains.settled())
+        output, status = _Output(), None
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    status = await self.carry_out(request, output.sink, output.sink)
+        except RingbackError as error:
+            return Refusal(f"The command did not run, because {error}.")
+        finally:
+            output.finish()
+        return Ran(status, output.text, await self.aftermath())
 
-    async def _execute(self, request: Request, seconds: float) -> tuple[int | None, str]:
-        start, output = self._link.start, _Output()
-        words = ["bash", "--noprofile", "--norc", "-c", request.subject]
-        options: dict[str, Any] = {"stdin": DEVNULL, "stdout": PIPE, "stderr": STDOUT}
-        options["cwd"] = start.project
-        if request.sandboxed:
-            assert start.sandbox
-            allows = self._domains.allows
-            running = confined(words, start.sandbox, allows, env=os.environ, **options)
-        else:
-            environment = {k: v for k, v in os.environ.items() if k not in MODEL_KEYS}
-            running = unconfined(words, env=environment, **options)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds), running as process:
-                assert process.stdout
-                while chunk := await process.stdout.read(65536):
-                    output.add(chunk)
-                return await process.wait(), output.text
-        return None, output.text
+    async def carry_out(self, allowed: Request, stdout: int, stderr: int) -> int:
+        words = ["bash", "--noprofile", "--norc", "-c", allowed.subject]
+        with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+            streams = (nothing.fileno(), stdout, stderr)
+            return await self.execute(words, streams, {}, sandboxed=allowed.sandboxed)
+
+    async def execute(
+        self,
+        words: Sequence[str],
+        streams: Sequence[int],
+        variables: Mapping[str, str],
+        *,
+        sandboxed: bool,
+    ) -> int:
+        """Cancelling kills it. What it leaves running lives on only in the sandbox."""
+        folder = self._link.start.project
+        if sandboxed:
+            assert self.enclosure
+            return await self.enclosure.run(words, streams, folder, variables)
+        environment = {k: v for k, v in os.environ.items() if k not in MODEL_KEYS}
+        options = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
+        try:
+            starting = unconfined(words, cwd=folder, env=environment | dict(variables), **options)
+            async with starting as process:
+                status = await process.wait()
+        except (OSError, ValueError) as error:
+            os.write(streams[2], f"{words[0]}: {error}\n".encode(errors="replace"))
+            return _CANNOT_RUN
+        return status if status >= 0 else 128 - status
+
+    async def aftermath(self) -> Aftermath:
+        """Call after each command. It waits for the owner's word on each host that was wanted."""
+        verdicts = await self.domains.settled()
+        if not self.enclosure:
+            return Aftermath(verdicts)
+        return Aftermath(verdicts, self.enclosure.refusals.take(), self.enclosure.watchdog.take())
 
 
 class _Output:
-    """Keeps the start and the end, however much comes between."""
+    """Keeps the start and the end, however much comes between.
+
+    A process left in the background may hold the pipe, which is drained until that ends too.
+    """
 
     def __init__(self) -> None:
         self._kept = bytearray()
         self._is_cut = False
+        self._source, self.sink = os.pipe()
+        os.set_blocking(self._source, False)
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_reader(self._source, self._read)
 
-    def add(self, chunk: bytes) -> None:
+    def finish(self) -> None:
+        """Takes what is in the pipe, which is never more than a megabyte."""
+        os.close(self.sink)
+        for _ in range(2**20 // _CHUNK):
+            if not self._read():
+                return
+
+    def _read(self) -> bool:
+        try:
+            chunk = os.read(self._source, _CHUNK)
+        except BlockingIOError:
+            return False
+        if not chunk:
+            self._loop.remove_reader(self._source)
+            os.close(self._source)
         self._kept += chunk
         self._is_cut |= len(self._kept) > 2 * _KEPT_AT_EACH_END
         del self._kept[_KEPT_AT_EACH_END:-_KEPT_AT_EACH_END]
+        return bool(chunk)
 
     @property
     def text(self) -> str:

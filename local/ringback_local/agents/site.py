@@ -1,7 +1,8 @@
-"""Where one run happens: its folders, its sandbox and its environment."""
+"""Lays out where one run happens: its folders, its sandbox and its environment."""
 
+import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from glob import escape
 from pathlib import Path
@@ -12,18 +13,30 @@ from ringback_local.agents.environment import (
     MODEL_KEYS,
     ROUTES_TO_CREDENTIALS,
     bare_environment,
-    writing_to,
+    passed_on,
+    script_at,
 )
 from ringback_local.agents.strays import marking
 from ringback_local.copies.view import View
 from ringback_local.installation import Installation
 from ringback_local.path_names import name_for
 from ringback_local.sandbox.availability import sandbox_problem
-from ringback_local.sandbox.ignoring import git_ignoring
-from ringback_local.sandbox.walls import Sandbox, walls_around
+from ringback_local.sandbox.plan import sandbox_for
+from ringback_local.sandbox.toolchains import MIRROR_VARIABLES, PATH_VARIABLES, without_sign_in
+from ringback_local.sandbox.walls import Sandbox
 from ringback_runtime.policy.places import Copy, Places
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Project
+
+# A big ignored folder may be a mount point, which can be emptied but not removed.
+_RM = """\
+PATH=${PATH#*"${0%/*}":}
+case " $* " in *" -"*[rR]*) ;; *) exec rm "$@" ;; esac
+[ -t 0 ] && exec rm "$@"
+{ said=$(LC_ALL=C rm "$@" 2>&1 >&3); status=$?; } 3>&1
+[ -z "$said" ] && exit $status
+printf '%s\\n' "$said" | grep -v ': Device or resource busy$' >&2 && exit $status
+exit 0"""
 
 
 @dataclass(frozen=True)
@@ -37,29 +50,51 @@ class Site:
 
 @contextmanager
 def site_in(installation: Installation, view: View, project: Project) -> Iterator[Site]:
-    with ExitStack() as stack:
-        folder = TemporaryDirectory(prefix="ringback-", ignore_cleanup_errors=True)
-        run_folder = Path(stack.enter_context(folder)).resolve()
-        (scratch := run_folder / "scratch").mkdir()
-        attachments = f"{escape(str(folder_in(run_folder)))}/*"
+    temporary = TemporaryDirectory(prefix="ringback-", ignore_cleanup_errors=True)
+    with temporary as folder, marking(installation.data_dir) as mark:
+        run_folder = Path(folder).resolve()
+        scratch, attachments = make_directory(run_folder / "scratch"), folder_in(run_folder)
         root = view.reach(Path("/")) if view.holder else None
+        copy = Copy(view.top, view.original, root, tuple(view.withheld))
         places = replace(
             installation.places(project.path),
             project=view.project,
             scratch=(scratch,),
-            readable=(attachments,),
-            copy=Copy(view.top, view.original, root, tuple(view.withheld)),
+            readable=(f"{escape(str(attachments))}/*",),
+            copy=copy,
         )
-        settings = installation.context().settings
-        environment = bare_environment(installation.environment, settings, places)
+        environment = _environment(installation, places) | mark | {"TMPDIR": str(scratch)}
         sandbox = None
         if sandbox_problem(environment["PATH"]) is None:
-            hidden_variables = [*MODEL_KEYS, *ROUTES_TO_CREDENTIALS]
-            sandbox = stack.enter_context(walls_around(places, scratch, hidden_variables))
-            hidden = sandbox.hidden_in(places.project)
-            environment |= git_ignoring(hidden, places.project, run_folder / "ignore", environment)
-        environment |= stack.enter_context(marking(installation.data_dir))
-        yield Site(places, run_folder, sandbox, writing_to(scratch) | environment, view)
+            settings = installation.context().settings
+            sandbox = sandbox_for(view, project, places, settings, run_folder / "root", environment)
+            sandbox = sandbox.showing([make_directory(attachments)])
+            sandbox.hidden_variables += [*MODEL_KEYS, *ROUTES_TO_CREDENTIALS]
+            places = replace(places, copy=_with_what_is_listed(copy, sandbox))
+        first = [view.programs] if view.programs else []
+        if sandbox and view.holder:
+            first.append(script_at(run_folder / "commands" / "rm", _RM).parent)
+            sandbox = sandbox.showing(first)
+        environment["PATH"] = os.pathsep.join([*map(str, first), environment["PATH"]])
+        yield Site(places, run_folder, sandbox, environment, view)
+
+
+def _environment(installation: Installation, places: Places) -> dict[str, str]:
+    inherited, settings = installation.environment, installation.context().settings
+    mirrors = passed_on(inherited, MIRROR_VARIABLES)
+    return (
+        {name: without_sign_in(value) for name, value in mirrors.items()}
+        | passed_on(inherited, PATH_VARIABLES)
+        | bare_environment(inherited, settings, places)
+        | {"GIT_CONFIG_GLOBAL": os.devnull}  # The copy's own settings hold what matters of them.
+    )
+
+
+def _with_what_is_listed(copy: Copy, sandbox: Sandbox) -> Copy:
+    """A cache is not listed, since a file tool would find the owner's at its path."""
+    listed = tuple(m.path for m in sandbox.mounts if m.kind == "readable")
+    unlisted = tuple(m.path for m in sandbox.mounts if m.kind == "hidden")
+    return replace(copy, listed=listed, unlisted=unlisted)
 
 
 def in_place(installation: Installation, folder: Path) -> View:

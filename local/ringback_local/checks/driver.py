@@ -12,8 +12,14 @@ async def run(link: Link) -> Ended:
         if isinstance(ran, Refusal):
             return Ended(how="failed", account=ran.reason)
         # It may have given up on a domain before the owner allowed it.
-        if ran.status == 0 or not any(ran.verdicts.values()):
-            return Ended(how="done", account=ran.output, status=ran.status)
+        if ran.status == 0 or not any(ran.aftermath.verdicts.values()):
+            return Ended(
+                how="done",
+                account="\n".join([ran.output, *ran.aftermath.kills]),
+                status=ran.status,
+                refused_ports=ran.aftermath.refused_ports,
+                refused_hosts=sorted(shell.domains.refused),
+            )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """Starts a check, and turns how it ended into evidence."""
 
+import re
+
 from ringback_local.agents.protocol import Ended, Launch, Start
 from ringback_local.agents.site import Site
 from ringback_local.checks.counts import count_tests
+from ringback_local.copies.view import View
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.tasks.evidence import Check
 
@@ -15,12 +18,18 @@ def launch_of(command: str, site: Site, settings: Settings) -> Launch:
     start = Start(
         project=site.places.project,
         run_folder=site.run_folder,
-        prompt=command,
+        prompt=_in_copy(command, site.view),
         view=site.view,
         sandbox=site.sandbox,
         options={"seconds": settings.check_timeout_seconds},
     )
     return Launch(f"{__package__}.driver", site.environment | {"CI": "1", "NO_COLOR": "1"}, start)
+
+
+def _in_copy(command: str, view: View) -> str:
+    """Where the copy has another path, the owner's folder is not there to be named."""
+    whole_path = rf"(?<![\w./-]){re.escape(str(view.original))}(?![\w.-])"
+    return re.sub(whole_path, lambda _: str(view.top), command)
 
 
 def check_of(ended: Ended) -> Check:

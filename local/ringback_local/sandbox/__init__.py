@@ -1,1 +1,1 @@
-"""What a task's commands may touch, and Ringback's own sandbox for agents that lack one."""
+"""The one sandbox, in which the commands of every agent and of the check run."""

@@ -18,15 +18,9 @@ def sandbox_problem(search_path: str) -> str | None:
     """None if the sandbox works. Otherwise, what is wrong and what to do about it."""
     if sys.platform == "darwin":
         return None if shutil.which(SANDBOX_EXEC) else f"{SANDBOX_EXEC} is missing"
-    programs = {"bubblewrap": "bwrap", "socat": "socat"}
-    found = {package: shutil.which(name, path=search_path) for package, name in programs.items()}
-    if missing := [package for package, path in found.items() if path is None]:
-        return (
-            f"install {' and '.join(missing)}, such as with: sudo apt install {' '.join(missing)}"
-        )
-    probe = subprocess.run(
-        [str(found["bubblewrap"]), *_PROBE], capture_output=True, text=True, env={}, timeout=20
-    )
+    if (program := shutil.which("bwrap", path=search_path)) is None:
+        return "install bubblewrap, such as with: sudo apt install bubblewrap"
+    probe = subprocess.run([program, *_PROBE], capture_output=True, text=True, env={}, timeout=20)
     if probe.returncode in _KILLED:  # It shows nothing, and must not cost a task its sandbox.
         raise RingbackError("the test of the sandbox was killed")
     if probe.returncode:

@@ -13,11 +13,11 @@ import psutil
 Allows = Callable[[str], Awaitable[bool]]
 
 _CHUNK = 65536
-_FAULTS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
+FAULTS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
 
 
 async def serve_proxy(allows: Allows, reader: StreamReader, writer: StreamWriter) -> None:
-    with closing(writer), suppress(*_FAULTS):
+    with closing(writer), suppress(*FAULTS):
         first_line, _, headers = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
         method, target, version = first_line.decode("ascii").split(" ")
         url = urlsplit(f"//{target}" if method == "CONNECT" else target)
@@ -40,8 +40,15 @@ async def serve_proxy(allows: Allows, reader: StreamReader, writer: StreamWriter
 
 async def serve_port(port: int, reader: StreamReader, writer: StreamWriter) -> None:
     """Passes a connection to the same port on this machine's own loopback."""
-    with closing(writer), suppress(*_FAULTS):
-        await _join(reader, writer, *await asyncio.open_connection("127.0.0.1", port))
+    with closing(writer), suppress(*FAULTS):
+        await _join(reader, writer, *await _connect_here(port))
+
+
+async def _connect_here(port: int) -> tuple[StreamReader, StreamWriter]:
+    try:
+        return await asyncio.open_connection("127.0.0.1", port)
+    except OSError:
+        return await asyncio.open_connection("::1", port)
 
 
 async def _connect(host: str, port: int) -> tuple[StreamReader, StreamWriter]:
@@ -67,10 +74,10 @@ async def _join(
     ours: StreamReader, back: StreamWriter, theirs: StreamReader, onward: StreamWriter
 ) -> None:
     with closing(onward):
-        await asyncio.gather(_pour(ours, onward), _pour(theirs, back))
+        await asyncio.gather(pour(ours, onward), pour(theirs, back))
 
 
-async def _pour(source: StreamReader, sink: StreamWriter) -> None:
+async def pour(source: StreamReader, sink: StreamWriter) -> None:
     while chunk := await source.read(_CHUNK):
         sink.write(chunk)
         await sink.drain()

@@ -1,75 +1,99 @@
-"""The one description of a sandbox, which each agent's own and Ringback's are all made from."""
+"""Describes a sandbox: what it holds, which is all that a command in it can see."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from ringback_local.sandbox.placeholders import Placeholders, standing_in
-from ringback_local.sandbox.surveying import credentials_in, inner_repositories, other_checkouts
-from ringback_runtime.policy.git import SAME_FOLDER, Repository
-from ringback_runtime.policy.places import AGENT_FOLDERS, HOME_CREDENTIALS, WORKSPACE, Places
+_MOST_LINKS = 40
 
-_GUARDED_IF_PRESENT = (".mcp.json", "opencode.json", "opencode.jsonc")
+
+class Mount(BaseModel, frozen=True):
+    path: Path
+    kind: Literal["readable", "writable", "hidden"]
+    source: Path | None = None
+    """What is shown at `path`, if not the machine's own file or folder of that name."""
+    seed: Path | None = None
+    """A folder whose files a writable mount starts with. It is never written."""
 
 
 class Sandbox(BaseModel):
-    """All else can be read and not written. The network is reached only by asking."""
+    """Among its mounts the most specific path has the last word."""
 
-    writable: list[Path]
-    read_only: list[Path]
-    hidden: list[Path]
-    hidden_variables: list[str]
+    root: Path
+    """The run's own folder that is seen as `/`, and so holds its home folder and `/tmp`."""
+    home: Path
+    mounts: list[Mount] = []
+    links: dict[Path, Path] = {}
+    """The machine's links on the way to what is mounted."""
+    variables: dict[str, str] = {}
+    hidden_variables: list[str] = []
+    ports: list[int] = []
+    """Those of this machine's loopback that commands may reach."""
+    sockets: list[Path] = []
+    """Folders with a Unix socket of Ringback's. Seatbelt alone needs to be told of them."""
+    memory_bytes: int
+    processes: int
 
-    def hidden_in(self, folder: Path) -> list[str]:
-        return [str(path.relative_to(folder)) for path in self.hidden if folder in path.parents]
+    def showing(self, paths: Iterable[Path]) -> Self:
+        """Adds those that exist, to be read by the same names as outside."""
+        mounts, links = list(self.mounts), dict(self.links)
+        wanted = {_follow(path, links) for path in paths if os.path.exists(path)}  # noqa: PTH110
+        for path in sorted(wanted):
+            around = _innermost(mounts, path)
+            if around is None or (around.kind == "hidden" and around.path != path) or around.source:
+                mounts.append(Mount(path=path, kind="readable"))
+        return self.model_copy(update={"mounts": mounts, "links": links})
+
+    def hiding(self, paths: Iterable[Path]) -> Self:
+        """Covers those that would otherwise be seen, and drops what was shown inside them."""
+        mounts = list(self.mounts)
+        for path in sorted({Path(os.path.realpath(each)) for each in paths}):
+            mounts = [m for m in mounts if m.kind == "writable" or not m.path.is_relative_to(path)]
+            around = _innermost(mounts, path)
+            if around and around.kind != "hidden" and not around.source and os.path.lexists(path):
+                mounts.append(Mount(path=path, kind="hidden"))
+        return self.model_copy(update={"mounts": mounts})
+
+    def adding(self, *mounts: Mount) -> Self:
+        replaced = {each.path for each in mounts}
+        kept = [each for each in self.mounts if each.path not in replaced]
+        return self.model_copy(update={"mounts": [*kept, *mounts]})
+
+    def mount_at(self, path: Path) -> Mount | None:
+        """None if the path is in the run's own root."""
+        return _innermost(self.mounts, path)
+
+    def in_root(self, path: Path) -> Path:
+        return self.root / path.relative_to("/")
+
+    @property
+    def in_order(self) -> list[Mount]:
+        return sorted(self.mounts, key=lambda mount: len(mount.path.parts))
 
 
-@contextmanager
-def walls_around(places: Places, scratch: Path, hidden_variables: list[str]) -> Iterator[Sandbox]:
-    """The sandbox holds until the block ends."""
-    project = places.project
-    git_folders, guarded = _git_layout(places)
-    guarded |= {project / name: None for name in (*sorted(AGENT_FOLDERS), WORKSPACE)}
-    settings = filter(Path.exists, (project / name for name in _GUARDED_IF_PRESENT))
-    installed = (path for path in places.installed if path.is_relative_to(project))
-    at_home = filter(Path.exists, (places.home / name for name in (*HOME_CREDENTIALS, ".env")))
-    sandbox = Sandbox(
-        writable=[project, *git_folders, scratch],
-        read_only=[*guarded, *settings, *installed, *inner_repositories(project)],
-        hidden=[*places.private, *at_home, *_credentials(places)],
-        hidden_variables=hidden_variables,
-    )
-    with standing_in(guarded):
-        yield sandbox
+def _innermost(mounts: Iterable[Mount], path: Path) -> Mount | None:
+    name = f"{path}/"
+    around = (each for each in mounts if name.startswith(f"{each.path}/"))
+    return max(around, key=lambda each: len(each.path.parts), default=None)
+
+
+def _follow(path: Path, links: dict[Path, Path]) -> Path:
+    """Resolves a path, and notes each link that it passes."""
+    done, left, passed = Path("/"), list(path.parts[1:]), 0
+    while left:
+        step = Path(os.path.normpath(done / left.pop(0)))
+        if passed < _MOST_LINKS and step.is_symlink():
+            links[step], passed = step.readlink(), passed + 1
+            done, left = Path("/"), [*(done / links[step]).parts[1:], *left]
+        else:
+            done = step
+    return done
 
 
 def repository_problem(project: Path) -> str | None:
     if (project / ".git").is_file() or (project / ".git/HEAD").exists():
         return None
     return f"{project} is not the top of a git repository, so tasks cannot commit in the sandbox"
-
-
-def _git_layout(places: Places) -> tuple[list[Path], Placeholders]:
-    """What a commit writes to, and what in there decides which programs git runs."""
-    entry = places.project / ".git"
-    if repository_problem(places.project):
-        return [], {entry: None}  # Or a task could make one, with hooks of its own.
-    own, common = Repository(places).folders()
-    guarded: Placeholders = {own / "commondir": SAME_FOLDER, own / "config.worktree": b""}
-    guarded |= {own / "modules": None} | ({entry: b""} if entry.is_file() else {})
-    if own != common:  # A linked worktree, which has no business with the owner's index or HEAD.
-        written = (common / name for name in ("objects", "refs", "logs"))
-        shared = [path for path in written if path.exists() and not path.is_symlink()]
-        # Claude Code opens the whole of the shared folder, so what matters in it is named too.
-        owners = (common / name for name in ("HEAD", "index", "config", "hooks", "modules"))
-        guarded |= dict.fromkeys(filter(Path.exists, owners)) | {common / "commondir": SAME_FOLDER}
-        return [own, *shared], guarded | {own / "gitdir": b""}
-    return [own], guarded | {own / "config": b"", own / "hooks": None, own / "worktrees": None}
-
-
-def _credentials(places: Places) -> list[Path]:
-    """Git leaves them out of a worktree, but they are still there in the owner's own checkout."""
-    others = other_checkouts(places) if (places.project / ".git").is_file() else []
-    return [path for each in (places.project, *others) for path in credentials_in(each, places)]

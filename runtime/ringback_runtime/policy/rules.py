@@ -258,8 +258,7 @@ def strictest(ratings: Iterable[Rating]) -> Rating:
     return max(ratings, key=lambda rating: list(Level).index(rating.level), default=_UNMATCHED)
 
 
-def needs_owners_credentials(command: str) -> bool:
-    """A push cannot work in the sandbox, so it is rated, and run, as outside it."""
+def pushes(command: str) -> bool:
     commands = shell.parse(command[:_LONGEST_COMMAND]).commands
     return any(git.subcommand(words)[:1] == ("push",) for words in commands)
 

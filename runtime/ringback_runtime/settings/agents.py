@@ -103,7 +103,7 @@ KNOWN_ACP_AGENTS = {
         command=("opencode", "acp"),
         domains=("opencode.ai",),
         keys=("OPENCODE_API_KEY",),
-        files=(".local/share/opencode/auth.json",),
+        files=(".local/share/opencode/auth.json", ".config/opencode"),
         # Its settings stay the owner's, read-only. In a writable folder it installs packages.
         environment={
             "XDG_CACHE_HOME": "{home}/.cache",

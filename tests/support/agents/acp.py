@@ -15,16 +15,15 @@ class Agent(Dialect):
 
     def __init__(self, live, stack, name):
         super().__init__(live, stack, name)
-        live.environment["MODEL_KEY"] = API_KEY
+        live.environment["ANTHROPIC_API_KEY"] = API_KEY
         self.configure()
 
     def configure(self, *options, **settings):
         file = self.live.installation.home.config_file
         usual = {
             "command": [sys.executable, "-P", str(PROGRAM), *options],
-            "domains": self.model.url,
-            "keys": "MODEL_KEY",
-            "environment": {"MODEL_URL": self.model.url},
+            "keys": "ANTHROPIC_API_KEY",
+            "environment": {"ANTHROPIC_BASE_URL": self.model.url},
         }
         document = tomlkit.parse(file.read_text()).unwrap()
         file.write_text(tomlkit.dumps(document | {"acp_agents": {self.name: usual | settings}}))

@@ -27,6 +27,7 @@ from ringback_local.agents.acp.meter import Meter
 from ringback_local.agents.acp.permissions import Permissions
 from ringback_local.agents.link import Link
 from ringback_local.agents.protocol import Noted
+from ringback_local.agents.shell import Shell
 
 _LONGEST_SAID = 200_000
 _MOST_CALLS_UNTOLD = 5
@@ -36,10 +37,10 @@ _NO_SINGLE_YES = "A call was refused, because your program offers no way to allo
 
 
 class Client:
-    def __init__(self, link: Link, hosts: Hosts) -> None:
+    def __init__(self, link: Link, hosts: Hosts, shell: Shell) -> None:
         self.meter = Meter(link)
-        self._link, self._hosts = link, hosts
-        self._permissions = Permissions(link)
+        self._link, self._hosts, self._shell = link, hosts, shell
+        self._permissions = Permissions(link, shell)
         self._calls: defaultdict[str, Call] = defaultdict(Call)
         self._deciding = asyncio.Lock()
         self._is_in_turn = False
@@ -61,6 +62,7 @@ class Client:
             news, self._news = self._news, []
         self._calls.clear()
         news.append(await self._hosts.news())
+        news.append((await self._shell.aftermath()).in_words)
         return self._account, "\n\n".join(filter(None, dict.fromkeys(news)))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:

@@ -13,11 +13,13 @@ from ringback_local.agents import endings
 from ringback_local.agents.acp.client import Client
 from ringback_local.agents.acp.endings import of_error, of_stop_reason
 from ringback_local.agents.acp.hosts import Hosts
+from ringback_local.agents.acp.keys import gateways_for
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.acp.program import Program, request_to_run, running
 from ringback_local.agents.acp.sessions import SessionMissing, open_session
 from ringback_local.agents.link import Link, drive
 from ringback_local.agents.protocol import Answered, Ended, Session
+from ringback_local.agents.shell import Shell
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.task import PLAIN_NAME
 
@@ -29,8 +31,11 @@ class Driver:
         self._link = link
         self._options = Options.model_validate(link.start.options)
         self._name = self._options.name
-        self._hosts = Hosts(link, self._options)
-        self._client = Client(link, self._hosts)
+        keys, environment = self._options.keys, self._options.environment
+        self._gateways, self._variables = gateways_for(keys, environment)
+        hosts = Hosts(link, self._options)
+        self._shell = Shell(link, hosts.allows, {each.port: each.serve for each in self._gateways})
+        self._client = Client(link, hosts, self._shell)
 
     async def run(self) -> Ended:
         start = self._link.start
@@ -41,7 +46,9 @@ class Driver:
                 account = f"{self._name} was not allowed to run without a sandbox."
                 return Ended(how="failed", account=account)
         try:
-            async with running(start, self._options, self._hosts.allows) as program:
+            for gateway in self._gateways:
+                await gateway.open()
+            async with running(self._shell, self._options.command, self._variables) as program:
                 ended = await self._work_with(program)
                 await program.close()
         except (OSError, RingbackError) as error:

@@ -9,25 +9,18 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ringback_local.path_names import name_for
-from ringback_local.sandbox.walls import repository_problem
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.policy.git import Repository
-from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import DIRECTORY_MODE, make_directory
 
-_GIT_FILES = (".gitconfig", ".config/git/config", ".config/git/ignore")
 
-
-def home_for(state: Path, project: Path, owners_home: Path) -> Path:
-    """Worktrees share their repository's, so that a fork finds its conversation."""
-    if not repository_problem(project):
-        _, project = Repository(Places(project, owners_home, private=())).folders()
-    return make_directory(state / name_for(project)).resolve()
+def home_for(state: Path, owners_folder: Path) -> Path:
+    """All the copies of one folder share it, so that a fork finds its conversation."""
+    return make_directory(state / name_for(owners_folder / ".git")).resolve()
 
 
 def lend(files: Iterable[str], owners_home: Path, home: Path) -> None:
     """Links them, so that Ringback never reads a sign-in and the sandbox keeps it unchanged."""
-    for name in (*_GIT_FILES, *files):
+    for name in files:
         if (owners_home / name).is_file():
             try:
                 _link(home, Path(name), owners_home / name)

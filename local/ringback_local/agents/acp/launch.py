@@ -2,17 +2,20 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from ringback_local.agents.acp.home import home_for, lend
+from ringback_local.agents.acp.keys import SERVICES
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.adapter import Setup, version_of
 from ringback_local.agents.environment import passed_on
-from ringback_local.agents.prompting import text_of
+from ringback_local.agents.prompting import addressed, text_of
 from ringback_local.agents.protocol import Launch, Start
-from ringback_local.sandbox.walls import Sandbox
+from ringback_local.sandbox.toolchains import needed_by
+from ringback_local.sandbox.walls import Mount, Sandbox
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.policy.places import Places
+from ringback_runtime.policy.places import HOME_CREDENTIALS, Places
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS, AcpAgent
 
 _OWN_HOME = "{home}"
@@ -26,20 +29,22 @@ def places(setup: Setup, places: Places, run_folder: Path) -> Places:
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     agent, owners_home = _agent(setup), _owners_home(setup)
     command = _command(setup, environment["PATH"])
-    home = home_for(setup.state, start.project, owners_home)
-    sandbox = start.sandbox and _widened(start.sandbox, agent, home, owners_home)
+    home = home_for(setup.state, start.view.original if start.view else start.project)
+    private = start.places.private if start.places else ()
+    sandbox = start.sandbox and _widened(start.sandbox, agent, command, home, private)
     lend(agent.files, owners_home, home)
+    keys = passed_on(setup.inherited, agent.keys)
     options = Options(
         name=setup.name.capitalize(),
         command=command,
-        environment=_at_home(home, agent, environment) | passed_on(setup.inherited, agent.keys),
+        environment=_at_home(home, agent) | {k: v for k, v in keys.items() if k not in SERVICES},
+        keys={name: key for name, key in keys.items() if name in SERVICES},
         domains=[each for each in agent.domains if not each.startswith(_LOCAL)],
         blocked=list(agent.blocked),
-        ports=[int(each.removeprefix(_LOCAL)) for each in {*agent.domains} if _LOCAL in each],
     )
     changes = {
         "options": options.model_dump(),
-        "instructions": f"{start.instructions}\n{text_of('acp')}",
+        "instructions": addressed(start, text_of("acp")),
         "sandbox": sandbox,
     }
     return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
@@ -79,27 +84,26 @@ def _command(setup: Setup, search_path: str) -> list[str]:
     return [program, *words[1:]]
 
 
-def _at_home(home: Path, agent: AcpAgent, environment: dict[str, str]) -> dict[str, str]:
+def _at_home(home: Path, agent: AcpAgent) -> dict[str, str]:
     """HOME moves only if nothing else names the folder, as commands find toolchains through it."""
     own = {name: value.replace(_OWN_HOME, str(home)) for name, value in agent.environment.items()}
-    if own != agent.environment:
-        return environment | own
-    kept = {name: value for name, value in environment.items() if not name.startswith("XDG_")}
-    return kept | {"HOME": str(home)} | own
+    return own if own != agent.environment else {"HOME": str(home)} | own
 
 
-def _widened(sandbox: Sandbox, agent: AcpAgent, home: Path, owners_home: Path) -> Sandbox:
-    lent = {path for name in agent.files if (path := owners_home / name).is_file()}
+def _widened(
+    sandbox: Sandbox, agent: AcpAgent, command: list[str], home: Path, private: Iterable[Path]
+) -> Sandbox:
+    """Adds the program, any file that its command names, its home and its sign-in."""
+    lent = [path for name in agent.files if (path := sandbox.home / name).exists()]
+    stores = [*private, *(sandbox.home / name for name in HOME_CREDENTIALS)]
     for path in lent:
-        if any(folder.resolve() in path.resolve().parents for folder in sandbox.hidden):
-            raise RingbackError(f"{path} is in a folder that is hidden from every task")
-    return Sandbox(
-        writable=[*sandbox.writable, home],
-        read_only=[*sandbox.read_only, *lent],
-        hidden=[path for path in sandbox.hidden if path not in lent],
-        hidden_variables=[
-            name
-            for name in sandbox.hidden_variables
-            if name not in (*agent.keys, *agent.environment)
-        ],
-    )
+        real = path.resolve()
+        if any(real in s.parents or s in real.parents for s in map(Path.resolve, stores)):
+            raise RingbackError(
+                f"{path} is in a folder that is hidden from every task, or holds one"
+            )
+    named = (Path(word) for word in command if word.startswith("/") and Path(word).is_file())
+    needed = [path for each in named for path in needed_by(each, sandbox.home)]
+    ports = {int(each.removeprefix(_LOCAL)) for each in agent.domains if each.startswith(_LOCAL)}
+    sandbox = sandbox.model_copy(update={"ports": sorted({*sandbox.ports, *ports})})
+    return sandbox.showing([*needed, *lent]).adding(Mount(path=home, kind="writable"))

@@ -8,7 +8,8 @@ class Options(BaseModel):
     """What the owner hears it called."""
     command: list[str]
     environment: dict[str, str] = Field(repr=False)
-    """The program's. The driver's own, which approved commands get, has no key in it."""
+    """What the program has besides the variables of every command."""
+    keys: dict[str, str] = Field(repr=False)
+    """Those that a gateway stands in for, by the name of their variable."""
     domains: list[str]
     blocked: list[str]
-    ports: list[int]

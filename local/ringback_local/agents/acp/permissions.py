@@ -9,6 +9,7 @@ from ringback_local.agents.acp.calls import Call
 from ringback_local.agents.link import Link
 from ringback_local.agents.shell import Refusal, Shell, command_request
 from ringback_local.agents.toolkit import files
+from ringback_local.agents.toolkit.loans import lend
 from ringback_local.agents.toolkit.tool import Bench, ToolError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.framing import untrusted
@@ -17,9 +18,9 @@ _COMMAND_SECONDS = 600
 
 
 class Permissions:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, shell: Shell) -> None:
         self._link = link
-        self._bench = Bench(link, Shell(link))
+        self._bench = Bench(link, shell)
 
     async def instead_of(self, call: Call) -> str | None:
         """None if the program may make the call. Otherwise, what happened in its place."""
@@ -34,8 +35,19 @@ class Permissions:
                 )
             return await self._write_outside(call.edits[-1])
         for request in requests:
-            if refusal := await self._refusal_of(request):
+            if request.kind == "read":
+                refusal = await self._refusal_to_read(request.subject)
+            else:
+                refusal = await self._refusal_of(request)
+            if refusal:
                 return refusal
+        return None
+
+    async def _refusal_to_read(self, path: str) -> str | None:
+        try:
+            lend(await self._bench.permitted("read", path), self._link.start.sandbox)
+        except ToolError as error:
+            return _refused(path, str(error))
         return None
 
     async def _refusal_of(self, request: Request) -> str | None:
@@ -64,6 +76,7 @@ class Permissions:
             if (files.read(path) if path.exists() else b"") != (edit.old_text or "").encode():
                 raise ToolError("It does not hold the text you replaced.")
             files.write(path, edit.new_text.encode(), like=path)
+            lend(path, self._link.start.sandbox)
         except (ToolError, OSError) as error:
             return f"{edit.path} was not written. {error}"
         return f"Ringback wrote {path} for you."

@@ -2,17 +2,17 @@
 
 import asyncio
 import json
+import os
 import shlex
-from asyncio.subprocess import PIPE, Process
-from collections.abc import AsyncIterator
+from asyncio import StreamReader, StreamReaderProtocol, WriteTransport
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.protocol import LARGEST_MESSAGE, TOO_LARGE, Start
-from ringback_local.agents.shell import command_request
-from ringback_local.sandbox.confining import confined, unconfined
-from ringback_local.sandbox.proxy import Allows
+from ringback_local.agents.shell import Shell, command_request
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 
 _LAST_WORDS = 400
@@ -22,21 +22,20 @@ _LEAVING_SECONDS = 2
 class Program:
     """A transport for `acp`, whose own reads a line of any length and answers each stray one."""
 
-    def __init__(self, process: Process) -> None:
-        self._process = process
+    def __init__(self, stdin: WriteTransport, stdout: StreamReader, stderr: StreamReader) -> None:
+        self._stdin, self._stdout, self._stderr = stdin, stdout, stderr
         self._problem = ""
         self._last_words = b""
         self._listening = asyncio.create_task(self._keep_last_words())
 
     async def send(self, message: dict[str, Any]) -> None:
-        assert self._process.stdin
-        self._process.stdin.write(json.dumps(message).encode() + b"\n")
-        await self._process.stdin.drain()
+        if self._stdin.is_closing():
+            raise ConnectionResetError
+        self._stdin.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> dict[str, Any] | None:
-        assert self._process.stdout
         try:
-            while line := await self._process.stdout.readline():
+            while line := await self._stdout.readline():
                 with suppress(ValueError, RecursionError):  # Programs print banners and logs too.
                     if isinstance(message := json.loads(line), dict):
                         return message
@@ -46,8 +45,7 @@ class Program:
 
     async def close(self) -> None:
         """Gives it a moment to save its conversation."""
-        assert self._process.stdin
-        self._process.stdin.close()
+        self._stdin.close()
         await asyncio.wait([self._listening], timeout=_LEAVING_SECONDS)
 
     async def why_gone(self) -> str:
@@ -56,8 +54,7 @@ class Program:
         return self._problem or last_words or "it ended without giving a result"
 
     async def _keep_last_words(self) -> None:
-        assert self._process.stderr
-        while chunk := await self._process.stderr.read(65536):
+        while chunk := await self._stderr.read(65536):
             self._last_words = (self._last_words + chunk)[-_LAST_WORDS:]
 
 
@@ -66,12 +63,35 @@ def request_to_run(start: Start, options: Options) -> Request:
 
 
 @asynccontextmanager
-async def running(start: Start, options: Options, allows: Allows) -> AsyncIterator[Program]:
-    given: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE}
-    given |= {"cwd": start.project, "env": options.environment, "limit": LARGEST_MESSAGE}
-    if start.sandbox:
-        starting = confined(options.command, start.sandbox, allows, ports=options.ports, **given)
-    else:
-        starting = unconfined(options.command, **given)
-    async with starting as process:
-        yield Program(process)
+async def running(
+    shell: Shell, command: list[str], variables: Mapping[str, str]
+) -> AsyncIterator[Program]:
+    """It runs in the same sandbox as the commands that it starts."""
+    (stdin, to_it), (from_it, stdout), (complaints, stderr) = os.pipe(), os.pipe(), os.pipe()
+
+    async def run() -> None:
+        streams = (stdin, stdout, stderr)
+        try:
+            await shell.execute(command, streams, variables, sandboxed=bool(shell.enclosure))
+        except RingbackError as error:
+            os.write(stderr, str(error).encode())
+        finally:
+            for each in streams:
+                os.close(each)
+
+    loop = asyncio.get_running_loop()
+    writer, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(to_it, "wb"))
+    program = Program(writer, await _reader(from_it), await _reader(complaints))
+    working = asyncio.create_task(run())
+    try:
+        yield program
+    finally:
+        working.cancel()
+
+
+async def _reader(pipe: int) -> StreamReader:
+    reader = StreamReader(LARGEST_MESSAGE)
+    await asyncio.get_running_loop().connect_read_pipe(
+        lambda: StreamReaderProtocol(reader), os.fdopen(pipe, "rb")
+    )
+    return reader

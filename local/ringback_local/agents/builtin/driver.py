@@ -1,6 +1,5 @@
 """Carries out one run of the built-in agent."""
 
-import os
 from pathlib import Path
 
 from ringback_local.agents import endings
@@ -23,8 +22,7 @@ async def work(link: Link) -> Ended:
 
 
 async def _converse(link: Link) -> Ended:
-    key = os.environ.pop("ANTHROPIC_API_KEY")  # So that nothing it starts inherits it.
-    start, run = link.start, run_of(link, key)
+    start, run = link.start, run_of(link)
     if start.session is None:
         history = History.new(run.histories)
     elif found := History.find(run.histories, start.session):
@@ -43,13 +41,14 @@ async def _converse(link: Link) -> Ended:
             agent.tell(text)
 
 
-def run_of(link: Link, key: str) -> Run:
+def run_of(link: Link) -> Run:
     start, options = link.start, link.start.options
     assert start.model
+    assert start.key
     model = Model(
         start.model,
         Budget(start.budget_usd, link.send),
-        key=key,
+        key=start.key,
         url=options["url"],
         retries=options["retries"],
     )

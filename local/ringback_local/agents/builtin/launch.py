@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import Setup
 from ringback_local.agents.builtin.models import model_named
+from ringback_local.agents.prompting import addressed
 from ringback_local.agents.protocol import Launch, Start
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
@@ -23,8 +24,13 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "histories": str(setup.state.absolute()),
     }
     model = model_named(start.model or setup.settings.builtin_model)
-    start = start.model_copy(update={"model": model, "options": options})
-    return Launch(f"{__package__}.driver", environment | {"ANTHROPIC_API_KEY": _key(setup)}, start)
+    changes = {
+        "model": model,
+        "options": options,
+        "key": _key(setup),
+        "instructions": addressed(start),
+    }
+    return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
 
 
 def terminal_command(setup: Setup, session: str) -> list[str]:

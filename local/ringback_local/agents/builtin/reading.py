@@ -49,7 +49,7 @@ def have_read(
         )
         launch = adapter.launch(setup, start, {})
         minder = _Minder(launch.start, installation)
-        run = run_of(minder, launch.environment["ANTHROPIC_API_KEY"])
+        run = run_of(minder)
         agent = Agent(run, History.new(start.run_folder), tools, role=role)
         agent.tell(start.prompt)
         try:

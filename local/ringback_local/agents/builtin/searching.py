@@ -16,11 +16,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ringback_local.agents.shell import unconfined
 from ringback_local.agents.toolkit import documents, files
 from ringback_local.agents.toolkit.text import clipped
 from ringback_local.agents.toolkit.tool import ToolError
 from ringback_local.children import module_command
-from ringback_local.sandbox.confining import unconfined
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.policy.rules import rate

@@ -56,8 +56,8 @@ class Edit(Tool):
 
 
 class RunCommand(Tool):
-    """Runs a bash command in the project's folder, with no input. Nothing of the shell lasts to
-    the next command, and nothing stays running."""
+    """Runs a bash command in the project's folder, with no input. Its folder and variables do
+    not last to the next command. In the sandbox, what it starts with `&` keeps running."""
 
     name: ClassVar = "run"
     command: Words

@@ -1,6 +1,7 @@
 """Drives one run of Claude Code through its SDK."""
 
 import asyncio
+import os
 import uuid
 from collections import deque
 from collections.abc import AsyncIterator
@@ -9,7 +10,9 @@ from typing import Any
 
 from claude_agent_sdk import (
     AssistantMessage,
+    ClaudeAgentOptions,
     ClaudeSDKClient,
+    CLINotFoundError,
     PermissionResult,
     PermissionResultAllow,
     PermissionResultDeny,
@@ -23,17 +26,20 @@ from claude_agent_sdk import (
 )
 
 from ringback_local.agents.claude import endings, tools
+from ringback_local.agents.claude.commands import Commands
 from ringback_local.agents.claude.options import options_for
-from ringback_local.agents.domains import Domains, in_words
+from ringback_local.agents.claude.room import Options, Room
+from ringback_local.agents.environment import without_git
+from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.link import Link, drive
 from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent
-from ringback_local.agents.shell import Refusal
+from ringback_local.agents.shell import Refusal, Shell
+from ringback_local.agents.toolkit.tool import Bench
 
 
 class Driver:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._domains = Domains(link)
         self._unanswered_prompts: set[str] = set()
         self._session_usd = link.start.session_usd
         self._stderr: deque[str] = deque(maxlen=3)
@@ -41,9 +47,7 @@ class Driver:
     async def run(self) -> Ended:
         start = self._link.start
         try:
-            options = options_for(
-                start, self._can_use_tool, self._after_command, self._stderr.append
-            )
+            options = await self._prepare()
             async with ClaudeSDKClient(options) as client:
                 await client.query(self._prompt(start.prompt))
                 obeying = asyncio.create_task(self._obey_worker(client))
@@ -53,11 +57,39 @@ class Driver:
             return endings.of_error(error, list(self._stderr))
         return ended
 
+    async def _prepare(self) -> ClaudeAgentOptions:
+        start, shell = self._link.start, Shell(self._link)
+        options, folder = Options.model_validate(start.options), start.run_folder
+        if not (start.program and start.program.is_file()):
+            raise CLINotFoundError
+        # They hold the owner's memory, and any user of the machine can read a command line.
+        (folder / "instructions.md").write_text(start.instructions, "utf-8")
+        commands = Commands(shell, folder / "agent")
+        environment = options.environment | {
+            "PATH": without_git(folder, os.environ["PATH"]),
+            "CLAUDE_CODE_SHELL": str(commands.program),
+            "ANTHROPIC_BASE_URL": options.api_url,
+        }
+        if start.key:
+            await (gateway := Gateway(options.api_url, start.key)).open()
+            environment |= {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_API_KEY": gateway.token}
+        self._room = room = Room(start, options)
+        self._tools = tools.Tools(Bench(self._link, shell), commands, room)
+        return options_for(
+            start,
+            room.program,
+            environment,
+            self._can_use_tool,
+            self._tools.afterwards,
+            self._stderr.append,
+        )
+
     async def _follow(self, client: ClaudeSDKClient) -> Ended:
         resets_at = None
         async for message in client.receive_messages():
             if isinstance(message, SystemMessage) and message.subtype == "init":
-                self._link.send(Session(id=message.data["session_id"]))
+                self._room.session = message.data["session_id"]
+                self._link.send(Session(id=self._room.session))
             elif isinstance(message, AssistantMessage | UserMessage):
                 self._note(message)
             elif isinstance(message, RateLimitEvent):
@@ -92,7 +124,7 @@ class Driver:
     async def _obey_worker(self, client: ClaudeSDKClient) -> None:
         async for text in self._link.followups():
             await client.query(self._prompt(text))
-        # Interrupting lets Claude Code save the session and clear up after its sandbox.
+        # Interrupting lets Claude Code save the session.
         with suppress(Exception):
             await client.interrupt()
 
@@ -111,19 +143,12 @@ class Driver:
         return messages()
 
     async def _can_use_tool(
-        self, tool: str, given: tools.Input, _context: ToolPermissionContext
+        self, tool: str, given: tools.Input, context: ToolPermissionContext
     ) -> PermissionResult:
-        if tool == tools.NETWORK:
-            decision = await self._domains.decision_on(given["host"])
-            vetted = given if decision.allow else Refusal(decision.reason)
-        else:
-            vetted = await tools.vet(tool, given, self._link)
+        vetted = await self._tools.vet(tool, given, context.tool_use_id or "")
         if isinstance(vetted, Refusal):
             return PermissionResultDeny(message=vetted.reason)
         return PermissionResultAllow(updated_input=vetted)
-
-    async def _after_command(self) -> str:
-        return in_words(await self._domains.settled())
 
 
 if __name__ == "__main__":

@@ -3,54 +3,95 @@
 import glob
 import os
 import re
+import string
+from ctypes import c_int32
 from dataclasses import replace
+from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 
 from ringback_local.agents.adapter import Setup, version_of
 from ringback_local.agents.environment import passed_on
+from ringback_local.agents.prompting import addressed, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
+from ringback_runtime.settings.private_files import make_directory
 
+_LONGEST_NAME, _BASE_36 = 200, string.digits + string.ascii_lowercase
 _INHERITED = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_MAX_RETRIES")
 _FIXED = {
     # The policy reads every command as starting in the project's folder.
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
-    # A background command could change the project between a verdict and its use.
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # Its shell only passes on tickets, so it must be started for each and must not be bypassed.
+    "CLAUDE_CODE_DISABLE_SHELL_HEAD_START": "1",
+    "CLAUDE_CODE_DISABLE_IN_PROCESS_SHELL_READS": "1",
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",  # It is given no git of its own.
     # Remote work must not plant notes that the owner's own sessions would later trust.
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # The SDK would start the program an extra time, only to warn of an old one. `doctor` shows it.
     "CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK": "1",
-    "CLAUDE_CODE_SHELL": str(Path(__file__).with_name("bash")),
 }
 
 
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
     """Adds its plans, its temporary files, and output that was too long to show it."""
-    config = Path(setup.inherited.get("CLAUDE_CONFIG_DIR") or places.home / ".claude").resolve()
-    slug = re.sub(r"[^A-Za-z0-9]", "-", str(places.project))
-    outputs = f"{glob.escape(str(config))}/projects/{slug}/*/tool-results/*"
+    config = _config(setup, places.home)
+    outputs = f"{glob.escape(str(_folder_for(places.project, config)))}/*/tool-results/*"
     return replace(
         places,
-        scratch=(*places.scratch, config / "plans", run_folder / f"claude-{os.getuid()}"),
+        scratch=(*places.scratch, config / "plans", _temporary_in(run_folder)),
         readable=(*places.readable, outputs),
     )
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
-    settings = setup.settings
+    settings, project = setup.settings, start.project
+    config = _config(setup, Path(environment["HOME"]).resolve())
+    if view := start.view:
+        project = view.original / project.relative_to(view.top)
+    saved = config.glob(f"projects/*/{start.session}.jsonl") if start.session else iter(())
     own = passed_on(setup.inherited, _INHERITED) | _FIXED
-    # Its sandbox's sockets go in TMPDIR, which sandboxed commands must not be able to write.
-    own["TMPDIR"] = setup.inherited.get("TMPDIR", "/tmp")
-    own["CLAUDE_CODE_TMPDIR"] = str(start.run_folder)
-    own["ANTHROPIC_BASE_URL"] = settings.anthropic_api_url
-    if key := settings.anthropic_api_key:
-        own["ANTHROPIC_API_KEY"] = key.get_secret_value()
-    start = start.model_copy(update={"program": settings.claude_path})
-    return Launch(f"{__package__}.driver", environment | own, start)
+    own |= {"TMPDIR": str(_temporary_in(start.run_folder))}
+    own |= {"CLAUDE_CODE_TMPDIR": str(start.run_folder)}
+    own |= {"CLAUDE_CONFIG_DIR": str(config)} if "CLAUDE_CONFIG_DIR" in own else {}
+    options = {
+        "api_url": settings.anthropic_api_url,
+        "environment": own,
+        "config": config,
+        "conversations": next((file.parent for file in saved), _folder_for(project, config)),
+        "seen_as": _folder_for(start.project, config),
+    }
+    key, temporary = settings.anthropic_api_key, _temporary_in(start.run_folder)
+    changes = {
+        "program": _program(setup),
+        "key": key.get_secret_value() if key else None,
+        "options": options,
+        "instructions": addressed(start, text_of("claude")),
+        # So that a command can read what one in the background has written so far.
+        "sandbox": start.sandbox and start.sandbox.showing([make_directory(temporary)]),
+    }
+    return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
+
+
+def _temporary_in(run_folder: Path) -> Path:
+    return run_folder / f"claude-{os.getuid()}"
+
+
+def _config(setup: Setup, home: Path) -> Path:
+    return Path(setup.inherited.get("CLAUDE_CONFIG_DIR") or home / ".claude").resolve()
+
+
+def _folder_for(project: Path, config: Path) -> Path:
+    """Where Claude Code keeps the conversations of a project, by its own rule."""
+    units = memoryview(str(project).encode("utf-16-le", "surrogatepass")).cast("H")
+    name = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
+    if len(name) > _LONGEST_NAME:
+        number = abs(c_int32(reduce(lambda sum_, unit: sum_ * 31 + unit, units, 0) % 2**32).value)
+        digits = (_BASE_36[number // 36**place % 36] for place in reversed(range(6)))
+        name = f"{name[:_LONGEST_NAME]}-{''.join(digits).lstrip('0')}"
+    return config / "projects" / name
 
 
 def terminal_command(setup: Setup, session: str) -> list[str]:

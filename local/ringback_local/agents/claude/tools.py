@@ -1,38 +1,79 @@
 """Translates Claude Code's tool calls into requests that the policy can rate."""
 
 import json
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from ringback_local.agents.claude.commands import Commands
+from ringback_local.agents.claude.room import Room
 from ringback_local.agents.link import Link
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import Refusal, command_request
+from ringback_local.agents.toolkit import files
+from ringback_local.agents.toolkit.loans import lend
+from ringback_local.agents.toolkit.tool import Bench, ToolError
 from ringback_runtime.policy.request import Request
 
 Input = dict[str, Any]
 
 # Left out: tools that search past the sandbox, and those that start more agents or later work.
 TOOLS = [
-    *("Bash", "Read", "Edit", "Write", "NotebookEdit", "WebFetch"),
+    *("Bash", "TaskStop", "Read", "Edit", "Write", "NotebookEdit", "WebFetch"),
     *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
 ]
-NETWORK = "SandboxNetworkAccess"
-"""Not a tool: it is asked for when a sandboxed command connects."""
+# They only take abilities away, or stop a command of the task's own.
+_HARMLESS = ("EnterPlanMode", "TaskStop")
 
 
-async def vet(tool: str, given: Input, link: Link) -> Input | Refusal:
-    """Returns the input that the tool may run with."""
-    if tool == "EnterPlanMode":
-        return given  # It only takes abilities away.
-    if tool == "AskUserQuestion":
-        return await _put_questions(given, link)
-    request = request_of(tool, given, link.start)
-    decision = await link.ask(request)
-    if not decision.allow:
-        return Refusal(decision.reason)
-    if request.kind == "command" and link.start.sandbox:
-        return given | {"dangerouslyDisableSandbox": not request.sandboxed}
-    return given
+class Tools:
+    def __init__(self, bench: Bench, commands: Commands, room: Room) -> None:
+        self._bench, self._commands, self._room = bench, commands, room
+        self._borrowed: dict[str, tuple[Path, Path]] = {}
+        """For each call that writes outside the room, the real file and the room's copy."""
+
+    async def vet(self, tool: str, given: Input, call: str) -> Input | Refusal:
+        """Returns the input that the tool may run with."""
+        link = self._bench.link
+        if tool in _HARMLESS:
+            return given
+        if tool == "AskUserQuestion":
+            return await _put_questions(given, link)
+        request = request_of(tool, given, link.start)
+        if request.kind in ("read", "write"):
+            field = "notebook_path" if tool == "NotebookEdit" else "file_path"
+            try:
+                return given | {field: str(await self._open(request, call))}
+            except (ToolError, OSError) as error:
+                return Refusal(str(error))
+        if not (decision := await link.ask(request)).allow:
+            return Refusal(decision.reason)
+        if request.kind == "command":
+            self._room.share_long_outputs()
+            return given | {"command": self._commands.ticket_for(request)}
+        return given
+
+    async def _open(self, request: Request, call: str) -> Path:
+        writes = request.kind == "write"
+        kind: Literal["read", "write"] = "write" if writes else "read"
+        path = await self._bench.permitted(kind, request.subject, request.detail)
+        seen, copy = self._room.admit(path, writes=writes)
+        if copy and writes:
+            self._borrowed[call] = path, copy
+        elif copy:
+            lend(path, self._bench.link.start.sandbox)
+        return seen
+
+    async def afterwards(self, call: str, has_worked: bool) -> str:
+        """What the model must be told that the tool's own result does not say."""
+        if (borrowed := self._borrowed.pop(call, None)) and has_worked:
+            path, copy = borrowed
+            try:
+                files.write(path, files.read(copy), like=path)
+            except (ToolError, OSError) as error:
+                return f"{path} was not written after all. {error}"
+            lend(path, self._bench.link.start.sandbox)
+        return (await self._bench.shell.aftermath()).in_words
 
 
 def request_of(tool: str, given: Input, start: Start) -> Request:

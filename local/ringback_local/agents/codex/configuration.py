@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ringback_local.agents.environment import without_git
+from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.protocol import Start
 from ringback_runtime.errors import RingbackError
 
@@ -49,12 +51,12 @@ def require_recent(description: str) -> None:
         raise RingbackError("Codex {}.{} or later is needed; update it".format(*_OLDEST))
 
 
-def arguments(start: Start) -> Iterator[str]:
+def arguments(start: Start, gateway: Gateway | None) -> Iterator[str]:
     settings = _FIXED | {f"features.{name}": False for name in _FEATURES_OFF}
-    if url := start.options.get("api_url"):
+    if gateway:
         settings["model_provider"] = "openai"
-        settings["openai_base_url"] = f"{url}/v1"
-        # The key stays in memory, and the owner's own sign-in is neither used nor replaced.
+        settings["openai_base_url"] = f"{gateway.url}/v1"
+        # Its token stays in memory, and the owner's own sign-in is neither used nor replaced.
         settings["cli_auth_credentials_store"] = "ephemeral"
     for name, value in settings.items():
         yield from ("-c", f"{name}={_as_toml(value)}")
@@ -66,6 +68,7 @@ def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
     """Codex is not sandboxed, so its temporary files go where commands cannot write."""
     (temporary := start.run_folder / "codex").mkdir(exist_ok=True)
     kept = {name: value for name, value in drivers.items() if name != "OPENAI_API_KEY"}
+    kept["PATH"] = without_git(start.run_folder, kept["PATH"])
     return kept | {"TMPDIR": str(temporary), "CODEX_EXEC_SERVER_URL": "none", "NO_COLOR": "1"}
 
 

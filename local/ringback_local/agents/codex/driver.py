@@ -10,6 +10,7 @@ from ringback_local.agents.codex.app_server import AppServer
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
 from ringback_local.agents.codex.tools import Tools
 from ringback_local.agents.endings import SESSION_MISSING
+from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.link import Link, drive
 from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent
 from ringback_runtime.errors import RingbackError
@@ -129,11 +130,13 @@ def _input(text: str) -> list[Json]:
 async def _run(link: Link) -> Ended:
     start = link.start
     assert start.program
-    arguments = configuration.arguments(start)
+    if gateway := Gateway(start.options["api_url"], start.key) if start.key else None:
+        await gateway.open()
+    arguments = configuration.arguments(start, gateway)
     environment = configuration.environment(start, os.environ)
     try:
         async with app_server.started(start.program, arguments, environment) as server:
-            if not await threads.greet(server, start):
+            if not await threads.greet(server, gateway.token if gateway else None):
                 return endings.NOT_SIGNED_IN
             if not (thread := await threads.open_thread(server, start)):
                 return SESSION_MISSING

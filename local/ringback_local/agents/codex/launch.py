@@ -8,7 +8,7 @@ from pathlib import Path
 from ringback_local.agents.adapter import Setup, version_of
 from ringback_local.agents.codex.configuration import require_recent
 from ringback_local.agents.environment import passed_on
-from ringback_local.agents.prompting import text_of
+from ringback_local.agents.prompting import addressed, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
@@ -19,17 +19,13 @@ def places(setup: Setup, places: Places, run_folder: Path) -> Places:
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
-    own, options = passed_on(setup.inherited, ["CODEX_HOME"]), {}
-    if key := setup.settings.openai_api_key:
-        own["OPENAI_API_KEY"] = key.get_secret_value()
-        options["api_url"] = setup.settings.openai_api_url
-    if sandbox := start.sandbox:
-        sandbox = sandbox.model_copy(update={"hidden": [*sandbox.hidden, *_moved_sign_in(setup)]})
+    own, key = passed_on(setup.inherited, ["CODEX_HOME"]), setup.settings.openai_api_key
     changes = {
         "program": _program(setup, environment["PATH"]),
-        "options": options,
-        "sandbox": sandbox,
-        "instructions": f"{start.instructions}\n{text_of('codex').format(project=start.project)}",
+        "key": key.get_secret_value() if key else None,
+        "options": {"api_url": setup.settings.openai_api_url},
+        "sandbox": start.sandbox and start.sandbox.hiding(_moved_sign_in(setup)),
+        "instructions": addressed(start, text_of("codex").format(project=start.project)),
     }
     return Launch(f"{__package__}.driver", environment | own, start.model_copy(update=changes))
 

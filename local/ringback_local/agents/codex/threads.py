@@ -1,6 +1,5 @@
 """Greets Codex, and starts, resumes or forks the thread that a run works in."""
 
-import os
 from importlib.metadata import version
 
 from ringback_local.agents.codex import configuration, tools
@@ -8,7 +7,7 @@ from ringback_local.agents.codex.app_server import AppServer, Declined
 from ringback_local.agents.protocol import Start
 
 
-async def greet(server: AppServer, start: Start) -> bool:
+async def greet(server: AppServer, token: str | None) -> bool:
     """Returns whether Codex has a key or a sign-in, if its provider needs one."""
     client = {"name": "ringback", "version": version("ringback")}
     hello = await server.call(
@@ -16,8 +15,8 @@ async def greet(server: AppServer, start: Start) -> bool:
     )
     configuration.require_recent(hello["userAgent"])
     server.notify("initialized")
-    if "api_url" in start.options:
-        await server.call("account/login/start", type="apiKey", apiKey=os.environ["OPENAI_API_KEY"])
+    if token:
+        await server.call("account/login/start", type="apiKey", apiKey=token)
         return True
     status = await server.call("account/read")
     return bool(status["account"]) or not status["requiresOpenaiAuth"]

@@ -21,7 +21,7 @@ _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Command(Tool):
-    """Runs a bash command to its end, with no input. Nothing that it starts outlives it."""
+    """Runs a bash command to its end, with no input. In the sandbox, `&` leaves a job running."""
 
     name: ClassVar = "exec_command"
     cmd: Words

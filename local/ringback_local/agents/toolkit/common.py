@@ -5,6 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from ringback_local.agents.toolkit import documents, files
+from ringback_local.agents.toolkit.loans import lend
 from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, ToolError, Words
 from ringback_runtime.policy.request import Request
 
@@ -18,7 +19,8 @@ class Read(Tool):
     lines: int = Field(1000, ge=1)
 
     async def use(self, bench: Bench) -> str:
-        content = files.read(await bench.permitted("read", self.path))
+        content = files.read(path := await bench.permitted("read", self.path))
+        lend(path, bench.link.start.sandbox)
         return documents.page(content, self.first_line, self.lines)
 
 

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ringback_local.agents.domains import in_words
 from ringback_local.agents.link import Link
 from ringback_local.agents.shell import Refusal, Shell
 from ringback_runtime.policy.places import Places
@@ -52,7 +51,7 @@ class Bench:
         if isinstance(ran, Refusal):
             raise ToolError(ran.reason)
         ending = "It ran out of time." if ran.status is None else f"Exit status {ran.status}."
-        return "\n".join(filter(None, (ran.output.rstrip(), ending, in_words(ran.verdicts))))
+        return "\n".join(filter(None, (ran.output.rstrip(), ending, ran.aftermath.in_words)))
 
 
 class Tool(BaseModel):

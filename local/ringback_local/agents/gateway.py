@@ -1,0 +1,136 @@
+"""Stands between an agent's program and its model, so that the program never holds the key.
+
+The program is given a token that is worth nothing after the run. A request that bears it, for one
+of the model's own paths, is passed on with the key in its place.
+"""
+
+import asyncio
+import os
+import re
+import secrets
+import socket
+import ssl
+from asyncio import StreamReader, StreamWriter
+from contextlib import closing, suppress
+from functools import cached_property
+from urllib.parse import urlsplit
+
+import certifi
+
+from ringback_local.sandbox.proxy import FAULTS, pour
+
+_MODEL_PATH = re.compile(
+    r"(/v1(beta|alpha)?)?"
+    r"/(messages(/count_tokens)?|responses(/compact)?|chat/completions|models(/\w[\w.:-]*)?)"
+    r"(\?[!-~]*)?"
+)
+_KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
+_END_OF_HEAD = b"\r\n\r\n"
+
+
+class Gateway:
+    def __init__(self, url: str, key: str) -> None:
+        self._upstream, self._key = urlsplit(url), key
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port: int = self._listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.token = f"ringback-{secrets.token_hex(24)}"
+
+    async def open(self) -> None:
+        self._server = await asyncio.start_server(self.serve, sock=self._listener)
+
+    async def serve(self, reader: StreamReader, writer: StreamWriter) -> None:
+        """Each connection carries one request, so only a head that was read here gets the key."""
+        with closing(writer), suppress(*FAULTS):
+            first_line, *headers = _lines(await reader.readuntil(_END_OF_HEAD))
+            method, path, _ = first_line.split(" ")
+            if not any(map(self._bears_token, headers)):
+                await _refuse(reader, writer, "401 Unauthorized")
+            elif method not in ("GET", "POST") or not _MODEL_PATH.fullmatch(path):
+                await _refuse(reader, writer, "404 Not Found")
+            else:
+                await self._relay(self._with_key(method, path, headers), reader, writer)
+
+    async def _relay(self, head: bytes, reader: StreamReader, writer: StreamWriter) -> None:
+        try:
+            theirs, onward = await self._connect()
+        except OSError:
+            await _refuse(reader, writer, "502 Bad Gateway")
+            return
+        with closing(onward):
+            onward.write(head)
+            answering = asyncio.create_task(_answer(theirs, writer))
+            asking = asyncio.create_task(_pass_on(reader, onward))
+            await asyncio.wait((answering, asking), return_when=asyncio.FIRST_COMPLETED)
+            answering.cancel()
+            asking.cancel()
+
+    def _bears_token(self, header: str) -> bool:
+        name, _, value = header.partition(":")
+        given = value.strip().removeprefix("Bearer ").encode("latin-1")
+        return name.lower() in _KEY_HEADERS and secrets.compare_digest(given, self.token.encode())
+
+    def _with_key(self, method: str, path: str, headers: list[str]) -> bytes:
+        signed = (
+            each.replace(self.token, self._key) if self._bears_token(each) else each
+            for each in headers
+            if not each.lower().startswith("host:")
+        )
+        first_line = f"{method} {self._upstream.path.rstrip('/')}{path} HTTP/1.1"
+        return _closing_head([first_line, f"Host: {self._upstream.netloc}", *signed])
+
+    async def _connect(self) -> tuple[StreamReader, StreamWriter]:
+        url = self._upstream
+        if url.scheme == "http":
+            return await asyncio.open_connection(url.hostname, url.port or 80)
+        return await asyncio.open_connection(url.hostname, url.port or 443, ssl=self._trust)
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        context = ssl.create_default_context()
+        for file in filter(None, (certifi.where(), os.environ.get("NODE_EXTRA_CA_CERTS"))):
+            with suppress(OSError):
+                context.load_verify_locations(file)
+        return context
+
+
+def _lines(head: bytes) -> list[str]:
+    lines = head.removesuffix(_END_OF_HEAD).decode("latin-1").split("\r\n")
+    if any("\r" in line or "\n" in line for line in lines):
+        raise ValueError("a header holds a line break")
+    return lines
+
+
+def _closing_head(lines: list[str]) -> bytes:
+    """A WebSocket keeps its connection, which then carries nothing else."""
+    if not any(line.lower().replace(" ", "") == "upgrade:websocket" for line in lines):
+        kept = (line for line in lines if not line.lower().startswith("connection:"))
+        lines = [*kept, "Connection: close"]
+    return "\r\n".join(lines).encode("latin-1") + _END_OF_HEAD
+
+
+async def _pass_on(reader: StreamReader, onward: StreamWriter) -> None:
+    """Ends when the program hangs up. If the model does first, its answer may be on the way."""
+    with suppress(OSError):
+        while chunk := await reader.read(65536):
+            if not onward.is_closing():
+                with suppress(OSError):
+                    onward.write(chunk)
+                    await onward.drain()
+
+
+async def _answer(theirs: StreamReader, back: StreamWriter) -> None:
+    with suppress(*FAULTS):
+        while (head := await theirs.readuntil(_END_OF_HEAD)).startswith(b"HTTP/1.1 100"):
+            back.write(head)
+        back.write(_closing_head(_lines(head)))
+        await pour(theirs, back)
+
+
+async def _refuse(reader: StreamReader, writer: StreamWriter, status: str) -> None:
+    """Closing with the request's body unread would lose the answer."""
+    writer.write(_closing_head([f"HTTP/1.1 {status}", "Content-Length: 0"]))
+    writer.write_eof()
+    async with asyncio.timeout(5):
+        while await reader.read(65536):
+            pass

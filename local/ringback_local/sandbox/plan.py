@@ -1,0 +1,100 @@
+"""Decides what one run's sandbox holds.
+
+It holds the system, the toolchains, the task's copy and its caches. No list can add the owner's
+home folder as a whole, a credential store, or Ringback's own settings and data.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import psutil
+
+from ringback_local.copies.view import View
+from ringback_local.sandbox import toolchains
+from ringback_local.sandbox.walls import Mount, Sandbox
+from ringback_runtime.policy.places import HOME_CREDENTIALS, Places
+from ringback_runtime.settings.private_files import make_directory
+from ringback_runtime.settings.schema import Project, Settings
+
+# They would lead tools to folders of the owner's that are not there.
+_MOVED_FOLDERS = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "GIT_CONFIG_GLOBAL")
+
+
+def sandbox_for(
+    view: View,
+    project: Project,
+    places: Places,
+    settings: Settings,
+    root: Path,
+    environment: Mapping[str, str],
+) -> Sandbox:
+    home, gigabytes = places.home, settings.task_memory_gb
+    store = toolchains.pnpm_store(home, (project.path, view.original))
+    sandbox = Sandbox(
+        root=root,
+        home=home,
+        variables={"HOME": str(home), "pnpm_config_store_dir": store},
+        hidden_variables=list(_MOVED_FOLDERS),
+        ports=list(project.ports),
+        sockets=[view.programs] if view.programs else [],
+        memory_bytes=int(gigabytes * 2**30) if gigabytes else psutil.virtual_memory().total // 2,
+        processes=settings.task_process_limit,
+    )
+    files = [*toolchains.mirror_files(home), (".config/pnpm/rc", f"store-dir={store}\n")]
+    for name, text in files:
+        make_directory((file := sandbox.in_root(home / name)).parent)
+        file.write_text(text, "utf-8")
+    tools = [*toolchains.toolchains(home, environment), *_interpreters(view, project, home)]
+    sandbox = sandbox.adding(*toolchains.caches(home, view.caches))
+    sandbox = sandbox.showing([*map(Path, toolchains.SYSTEM), *_narrow(tools, home)])
+    projects = (each.path for each in settings.projects.values())
+    sandbox = sandbox.hiding(path for path in projects if _is_shown(path, sandbox))
+    sandbox = sandbox.showing(_narrow(_readable(view, project, home), home))
+    sandbox = sandbox.hiding([*secrets_in(places), view.original])
+    sandbox = sandbox.adding(*(Mount(path=p, kind="writable") for p in (view.top, *places.scratch)))
+    sandbox = sandbox.hiding(path for path in places.private if path.is_relative_to(view.top))
+    ours = [*places.installed, *toolchains.needed_by(Path(sys.executable), home)]
+    sandbox = sandbox.showing(
+        [*_narrow(ours, home), *view.borrowed, *filter(None, [view.programs])]
+    )
+    # A driver loads Ringback's code outside the sandbox, from the copy if that is where it is.
+    inner = (path for path in places.installed if path.is_relative_to(view.top))
+    return sandbox.adding(*(Mount(path=path, kind="readable") for path in inner))
+
+
+def secrets_in(places: Places) -> list[Path]:
+    at_home = (places.home / name for name in (*HOME_CREDENTIALS, ".env"))
+    return [*places.private, *at_home, *map(Path, toolchains.SYSTEM_SECRETS)]
+
+
+def _is_shown(path: Path, sandbox: Sandbox) -> bool:
+    return sandbox.mount_at(Path(os.path.realpath(path))) is not None
+
+
+def _narrow(paths: Iterable[Path], home: Path) -> Iterator[Path]:
+    """Leaves out whatever holds the whole home folder, or other processes' files and sockets."""
+    wide = (home, *map(Path, ("/proc/self", "/dev/null", "/tmp", "/run", "/var/run")))
+    for path in paths:
+        real = Path(os.path.realpath(path))
+        if not (any(each.is_relative_to(real) for each in wide) or real.is_relative_to("/proc")):
+            yield path
+
+
+def _readable(view: View, project: Project, home: Path) -> Iterator[Path]:
+    """What the project lists outside itself. The rest is put into its copy."""
+    for name in project.readable:
+        written = home / name[2:] if name.startswith("~/") else project.path / name
+        if not (path := Path(os.path.normpath(written))).is_relative_to(view.original):
+            yield path
+
+
+def _interpreters(view: View, project: Project, home: Path) -> Iterator[Path]:
+    """What the owner's virtual environments were made from. The task's could point anywhere."""
+    for folder in {project.path, view.original}:
+        for name in (".venv", "venv"):
+            if (python := folder / name / "bin/python").is_symlink():
+                target = python.parent / python.readlink()
+                if Path(os.path.realpath(target)).parent.name == "bin":
+                    yield from toolchains.needed_by(target, home)

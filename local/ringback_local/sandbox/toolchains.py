@@ -1,0 +1,121 @@
+"""Lists what a command needs of this machine: the system, toolchains, caches and mirrors."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ringback_local.sandbox.walls import Mount
+
+SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"),
+    *("/nix", "/gnu", "/snap", "/home/linuxbrew", "/run/current-system", "/var/lib/dpkg"),
+    *("/var/lib/ca-certificates", "/var/cache/fontconfig"),
+    *("/System/Library", "/Library", "/Applications", "/var/db", "/var/select"),
+)
+SYSTEM_SECRETS = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"),
+    *("/etc/ssh", "/etc/ssl/private", "/Library/Keychains"),
+)
+_AT_HOME = (
+    *(".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx"),
+    *(".local/pipx", ".local/bin", ".local/lib", ".local/share/pypoetry", ".rye", ".pixi"),
+    *(".local/share/virtualenvs", ".virtualenvs", ".cache/pypoetry/virtualenvs"),
+    *("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".conda/envs"),
+    *(".nvm", ".volta", ".fnm", ".local/share/fnm", ".bun/bin", ".deno/bin", ".npm-global"),
+    *(".local/share/pnpm", ".cache/ms-playwright", ".asdf", ".tool-versions"),
+    *(".local/share/mise", ".rustup", ".cargo/bin", "go/bin", "sdk", ".goenv", ".sdkman", ".jdks"),
+    *(".rbenv", ".rvm", ".ghcup", ".opam", ".linuxbrew", ".nix-profile", "Library/pnpm"),
+)
+PATH_VARIABLES = (
+    *("PYENV_ROOT", "NVM_DIR", "VOLTA_HOME", "FNM_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR"),
+    *("RUSTUP_HOME", "GOROOT", "JAVA_HOME", "MAVEN_HOME", "SDKMAN_DIR", "CONDA_PREFIX"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
+    *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
+)
+"""Each names a toolchain or certificates, so it is passed on and what it names is shown."""
+MIRROR_VARIABLES = (
+    *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "UV_NATIVE_TLS"),
+    *("NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"),
+    *("GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOSUMDB", "GOTOOLCHAIN"),
+)
+_MIRROR_FILES = (
+    *(".npmrc", ".yarnrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
+    *(".cargo/config.toml", ".cargo/config", ".config/go/env", ".m2/settings.xml"),
+)
+_PNPM_STORE = "Library/pnpm/store" if sys.platform == "darwin" else ".local/share/pnpm/store"
+_DOWNLOADS = (
+    *(".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository", ".npm/_cacache", _PNPM_STORE),
+    *(".cache/pip", ".cache/uv", ".cache/pre-commit", ".cache/node/corepack"),
+)
+"""Where it can, a task's own starts with what the owner has."""
+_OTHER_CACHES = (".cache", ".gradle", ".m2/wrapper", ".yarn", ".bun/install", "Library/Caches")
+# A folder with one of these is a whole installation. Otherwise it may be anything with a `bin`.
+_MARKS_OF_INSTALLATION = ("pyvenv.cfg", "conda-meta", "go.env", "jmods", "bin/m2.conf")
+_BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include")
+_SIGN_IN = re.compile(r"(?<=://)[^/\s]*@")
+_SECRET = re.compile(
+    r"<(servers|proxies)>.*?</\1>"
+    r"|^[^\n]*(token|passw|passphrase|secret|auth|key|credential|username)[^\n]*$",
+    re.I | re.M | re.S,
+)
+
+
+def toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
+    yield from (home / name for name in _AT_HOME)
+    named = (Path(environment[name]) for name in PATH_VARIABLES if environment.get(name))
+    yield from filter(Path.is_absolute, named)
+    for folder in filter(Path.is_absolute, map(Path, environment["PATH"].split(os.pathsep))):
+        yield from _installation_around(folder, home)
+
+
+def needed_by(program: Path, home: Path) -> Iterator[Path]:
+    """The program, and the installation that it belongs to."""
+    yield program
+    real = Path(os.path.realpath(program))
+    for folder in (program.parent, real.parent):
+        if folder.name == "bin":
+            yield from _installation_around(folder, home)
+    yield from (folder for folder in real.parents if folder.name == "node_modules")
+
+
+def _installation_around(programs: Path, home: Path) -> Iterator[Path]:
+    yield programs
+    if programs.name != "bin" or home.is_relative_to(prefix := programs.parent):
+        return
+    if any(os.path.lexists(prefix / name) for name in _MARKS_OF_INSTALLATION):
+        yield prefix
+    yield from (prefix / name for name in _BESIDE_PROGRAMS)
+
+
+def caches(home: Path, kept_in: Path) -> Iterator[Mount]:
+    """They are where tools expect them, but what a task writes never reaches the owner's."""
+    for name in (*_OTHER_CACHES, *_DOWNLOADS):
+        if name.startswith("Library/") and sys.platform != "darwin":
+            continue
+        seed = home / name if name in _DOWNLOADS and (home / name).is_dir() else None
+        source = kept_in / name.lstrip(".").replace("/", "-")
+        yield Mount(path=home / name, kind="writable", source=source, seed=seed)
+
+
+def mirror_files(home: Path) -> Iterator[tuple[str, str]]:
+    """The owner's settings for package registries, without any line that may hold a secret."""
+    for name in _MIRROR_FILES:
+        with suppress(OSError, ValueError):
+            yield name, _SECRET.sub("", without_sign_in((home / name).read_text("utf-8")))
+
+
+def without_sign_in(text: str) -> str:
+    return _SIGN_IN.sub("", text)
+
+
+def pnpm_store(home: Path, owners_folders: Iterable[Path]) -> str:
+    """pnpm refuses to add to a `node_modules` that was made from a store with another path."""
+    for folder in owners_folders:
+        with suppress(OSError, ValueError):
+            record = (folder / "node_modules/.modules.yaml").read_text("utf-8")
+            if found := re.search(r"""storeDir"?: ["']?(/.*)/v\d+["',]*$""", record, re.M):
+                return found[1]
+    return str(home / _PNPM_STORE)
