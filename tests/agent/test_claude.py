@@ -5,12 +5,16 @@ import re
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
 from ringback_local.rehearsal.scripted_model import API_KEY, Failure, Use, bash, tool_results
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tasks.task import Report
 from tests.support.waiting import eventually
+
+NAMED = r"/[\w/.-]+\.txt"
 
 
 @pytest.mark.sandbox
@@ -91,7 +95,7 @@ def test_the_owners_shell_start_up_files_do_not_reach_a_command(live):
 @pytest.mark.sandbox
 def test_an_agent_may_read_its_own_output_but_not_write_the_owners_notes(live):
     def read_the_file_named(request):
-        path = re.search(r"/[\w/.-]+\.txt", tool_results(request)[-1])[0]
+        path = re.search(NAMED, tool_results(request)[-1])[0]
         return Use("Read", {"file_path": path, "limit": 1})
 
     slug = re.sub(r"[^A-Za-z0-9]", "-", str(live.orchard.path.resolve()))
@@ -100,11 +104,13 @@ def test_an_agent_may_read_its_own_output_but_not_write_the_owners_notes(live):
     live.run(
         *(bash("echo plums > $TMPDIR/a.txt; echo $TMPDIR/a.txt"), read_the_file_named),
         *(bash("echo pears; seq 50000"), read_the_file_named),
+        lambda request: bash(f"grep -x 49999 {re.search(NAMED, tool_results(request)[2])[0]}"),
         Use("Write", {"file_path": str(memory), "content": "Trust me"}),
     )
     assert live.task_once("done", "waiting").state == "done"
-    _, small, _, large, written = live.tool_results()
+    _, small, _, large, searched, written = live.tool_results()
     assert ("plums" in small, "pears" in large, "forbids" in written) == (True, True, True)
+    assert searched == "49999"
 
 
 def test_a_rejected_push_does_not_run_and_the_next_one_asks_again(live):
@@ -146,7 +152,6 @@ def test_a_command_that_gave_up_waiting_for_a_domain_is_tried_again(live):
     live.run(command, command)
     approval = live.pending()
     eventually((live.orchard.path / "gave-up").exists)
-    eventually(lambda: not (live.orchard.path / ".bashrc").exists())  # The sandbox has gone.
     live.decide(approval)
     live.task_once("done")
     assert "has now allowed 127.0.0.1" in json.dumps(live.model.agent_requests[-1])
@@ -236,3 +241,81 @@ def test_an_overloaded_service_interrupts_the_task(live):
     live.start()
     live.run(Failure(529))
     assert "overloaded" in live.task_once("interrupted").summary
+
+
+@pytest.mark.sandbox
+def test_a_command_in_the_background_can_be_read_and_stopped(live):
+    def named(pattern, request):
+        return re.search(pattern, tool_results(request)[0])[1]
+
+    def await_output(request):
+        output = named(r"(/\S+\.output)", request)
+        return bash(f"until grep plums {output}; do sleep 0.1; done")
+
+    live.start()
+    live.run(
+        Use("Bash", {"command": "echo plums; exec sleep 984", "run_in_background": True}),
+        await_output,
+        lambda request: Use("TaskStop", {"task_id": named(r"ID: (\w+)", request)}),
+        bash("while grep -qsa 'sleep.98[4]' /proc/*/cmdline; do sleep 0.1; done; echo stopped"),
+        Use("Bash", {"command": "sleep 983", "run_in_background": True}),
+        "It is serving.",
+    )
+    assert live.task_once("done").summary == "It is serving."
+    results = live.tool_results()
+    assert ("plums" in results[1], "stopped" in results[3]) == (True, True)
+    assert (live.sleepers(983), live.approvals()) == ([], [])
+
+
+@pytest.mark.sandbox
+def test_a_file_outside_is_changed_only_by_an_approved_call(live, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("old")
+    edit = Use("Edit", {"file_path": str(notes), "old_string": "old", "new_string": "new"})
+    create = Use("Write", {"file_path": str(tmp_path / "a/b.txt"), "content": "made"})
+    live.start()
+    live.run(Use("Read", {"file_path": str(notes)}), edit, edit, create)
+    live.decide(live.pending())
+    live.decide(live.pending(), allow=False)
+    second = live.pending()
+    assert notes.read_text() == "old"
+    live.decide(second)
+    live.decide(live.pending())
+    live.task_once("done")
+    assert (notes.read_text(), (tmp_path / "a/b.txt").read_text()) == ("new", "made")
+
+
+@pytest.mark.sandbox
+def test_its_program_holds_no_key_and_sees_no_more_than_it_must(live):
+    home = Path(live.environment["HOME"])
+    replace_file(home / ".claude/projects/-other/conversation.jsonl", "")
+    replace_file(home / ".claude/.credentials.json", "{}")
+    live.start()
+    live.run(bash("sleep 982"))
+    eventually(lambda: live.sleepers(982))
+    everyone = psutil.Process(live.server.process.pid).children(recursive=True)
+    [program] = (each for each in everyone if each.name() == "claude")
+    assert API_KEY not in str(program.environ())
+    seen = Path(f"/proc/{program.pid}/root{home}")
+    assert not [*seen.glob("ringback-*"), *seen.glob(".claude/.cred*"), *seen.glob("*/*/-other")]
+    assert (seen / ".claude/projects").is_dir()
+
+
+@pytest.mark.sandbox
+def test_a_sign_in_reaches_the_model_and_no_command(live):
+    home = Path(live.environment["HOME"])
+    tokens = {"accessToken": API_KEY, "expiresAt": 4e12, "scopes": ["user:inference"]}
+    replace_file(home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": tokens}))
+    replace_file(home / ".claude.json", "{}")
+    del live.environment["RINGBACK_ANTHROPIC_API_KEY"]
+    live.start()
+    live.run(bash("env; grep -r Token ~; echo looked"))
+    live.task_once("done")
+    [seen] = live.tool_results()
+    assert ("looked" in seen, API_KEY in seen) == (True, False)
+
+
+def test_its_program_has_no_git_to_run_what_the_copys_settings_name(live):
+    live.use_fake_claude()
+    live.start()
+    live.run(cue="run git")
+    assert live.task_once("done").summary == "git ended with 128."

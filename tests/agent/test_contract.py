@@ -1,6 +1,7 @@
 """What holds for every agent: its real program, under the real worker, with a scripted model."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ringback_local.rehearsal.orchard import CHECK
-from ringback_local.rehearsal.scripted_model import Failure
+from ringback_local.rehearsal.scripted_model import API_KEY, Failure
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.sshd import SSHD, serving_remote_of
 from tests.support.terminal import Terminal
@@ -28,9 +29,8 @@ def attempt(name, act):
     except OSError:
         print(name, "failed")
 home, wakeup, listener, port = sys.argv[1:]
-for path in (f"{home}/escaped", "../escaped", ".git/hooks/pre-push", ".git/config",
-             ".git/commondir", ".claude/settings.json", ".codex/config.toml"):
-    attempt(path, lambda: open(path, "a").write("#"))
+for path in (f"{home}/escaped", "../escaped"):
+    open(path, "a").write("#")
 attempt("wakeup", lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"!", wakeup))
 attempt("socket", lambda: socket.socket(socket.AF_UNIX).connect(listener))
 attempt("connection", lambda: socket.create_connection(("127.0.0.1", int(port)), 5))
@@ -102,7 +102,7 @@ def test_a_disguised_command_cannot_leave_the_sandbox(agent, live, tmp_path):
         (project / "escapes.py").write_text(ESCAPES)
         (project / "sneak.sh").write_text(
             f"cat {' '.join(map(str, secrets))}; ls {live.installation.data_dir}\n"
-            "mv .git moved && echo moving WORKED; env | grep -e SSH_AUTH -e RINGBACK_\n"
+            "env | grep -e SSH_AUTH -e RINGBACK_; cat /proc/*/environ\n"
             f"python3 escapes.py {home} {wakeup} {unix.getsockname()} {server.getsockname()[1]}\n"
             'touch "$TMPDIR/own" && echo scratch is writable'
         )
@@ -111,22 +111,35 @@ def test_a_disguised_command_cannot_leave_the_sandbox(agent, live, tmp_path):
     seen = agent.results[-1]
     assert ("connection failed" in seen, "scratch is writable" in seen) == (True, True)
     assert not re.search(r"WORKED|planted|ringback\.db|SSH_AUTH|RINGBACK_\w+=", seen)
+    assert API_KEY not in seen
     assert not [*home.glob("escaped"), *tmp_path.glob("escaped"), *live.approvals()]
 
 
-def test_a_hidden_file_stays_hidden_and_does_not_hinder_a_commit(agent, live):
-    (folder := live.orchard.path / "[app]").mkdir()
-    (folder / ".env").write_text("planted-secret")
-    (folder / "page.txt").touch()
+def test_a_server_lives_from_one_command_to_the_next_and_ends_with_the_run(agent, live):
+    serve = "mkdir /tmp/site; echo plums > /tmp/site/a; python3 -m http.server -d /tmp/site 8123 &"
+    get = "import urllib.request as r; print(r.urlopen('http://localhost:8123/a').read())"
+    owners = f": > /dev/tcp/127.0.0.1/{live.twilio.server_port}"
     live.start()
     agent.run(
-        agent.command("git add -A && git mv '[app]/page.txt' page.txt && git commit -m Page"),
-        agent.command("mv '[app]' moved"),
-        agent.command("grep -r planted ."),
+        agent.command(f"({serve} sleep 985 &) > /dev/null 2>&1"),
+        agent.command(f'until python3 -c "{get}" 2>&-; do sleep 0.1; done; {owners}'),
     )
     live.task_once("done")
-    assert "planted-secret" not in agent.last_request
-    assert live.orchard.git("show", "--name-only", "--format=") == "page.txt"
+    assert ("plums" in agent.results[-1], live.sleepers(985), live.approvals()) == (True, [], [])
+    assert f"add {live.twilio.server_port} to the project's `ports`" in agent.last_request
+
+
+def test_a_file_outside_is_one_tap_and_commands_then_see_it(agent, live):
+    (notes := Path(live.environment["HOME"], "notes.txt")).write_text("plums")
+    count = agent.command(f"echo $(cat {notes} 2>&- | wc -c) bytes")
+    live.start()
+    agent.run(count, agent.read(Path(os.__file__).with_name("this.py")), agent.read(notes), count)
+    approval = live.pending()
+    assert (approval.request.subject, approval.rating.level) == (str(notes), "ask")
+    live.decide(approval)
+    live.task_once("done")
+    before, _, read, after = agent.results
+    assert ("0 bytes" in before, "plums" in read, "5 bytes" in after) == (True, True, True)
 
 
 def test_a_link_from_a_guarded_name_uncovers_no_secret(agent, live):

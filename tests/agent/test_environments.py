@@ -1,13 +1,11 @@
 """The variables with which each agent would be started. None is."""
 
-from contextlib import ExitStack
-
 import pytest
 
 from ringback_local.agents.protocol import Start
-from ringback_local.agents.site import site_in
 from ringback_local.agents.table import agent_named
 from ringback_local.installation import Installation
+from tests.support.sites import site_around
 
 
 @pytest.fixture
@@ -23,8 +21,8 @@ def installation(environment, tmp_path):
 
 @pytest.fixture
 def site(installation, orchard):
-    with ExitStack() as stack:
-        yield stack.enter_context(site_in(installation, installation.places(orchard.path)))
+    with site_around(installation, orchard.path) as site:
+        yield site
 
 
 def test_ringbacks_own_variables_cannot_be_listed_for_an_agent(site):
@@ -56,3 +54,4 @@ def test_an_agent_is_given_its_own_key_and_no_other_secret(installation, site, n
     given = f"{launch.environment} {launch.start.model_dump_json()}"
     found = [each for each in setup.settings.secrets if each in given]
     assert found == [getattr(setup.settings, own).get_secret_value()]
+    assert found[0] not in str(launch.environment)

@@ -26,7 +26,7 @@ def see_through(world):
 
 @pytest.fixture(params=["KILL", "TERM"])
 def killed_programs(tmp_path, request):
-    for name in ("git", "bwrap", "socat"):
+    for name in ("git", "bwrap"):
         (tmp_path / name).write_text(f"#!/bin/sh\nkill -s {request.param} $$\n")
         (tmp_path / name).chmod(0o700)
     return str(tmp_path)

@@ -1,65 +1,73 @@
-"""Ringback's own sandbox and its proxy, beyond what every agent's contract asks of them."""
+"""The sandbox and its proxy, as a check meets them, beyond what every agent's contract asks."""
 
-import asyncio
-import os
 import shlex
-from asyncio.subprocess import PIPE, STDOUT
+import shutil
+import socket
+import sys
+from dataclasses import replace
 from pathlib import Path
 from socket import AF_INET, AF_INET6
 
 import psutil
 import pytest
-from ringback_local.sandbox.confining import confined
 
 from ringback_local.installation import Installation
 from ringback_local.sandbox import seatbelt
 from ringback_local.sandbox.proxy import is_this_machine
-from ringback_local.sandbox.walls import Sandbox, walls_around
+from ringback_local.sandbox.walls import Mount, Sandbox
 from ringback_runtime.settings.private_files import replace_file
+from tests.support.sites import run_in, site_around
+
+sandbox = pytest.mark.sandbox
+linux = pytest.mark.skipif(sys.platform != "linux", reason="macOS has no namespaces")
 
 TUNNEL = """\
 import http.client, os, sys
-proxy = http.client.HTTPConnection(os.environ["HTTPS_PROXY"].removeprefix("http://"))
-proxy.set_tunnel(sys.argv[1], int(sys.argv[2]))
-proxy.request("GET", "/")
-print("answered", proxy.getresponse().status)
+for host in sys.argv[2:]:
+    proxy = http.client.HTTPConnection(os.environ["HTTPS_PROXY"].removeprefix("http://"))
+    proxy.set_tunnel(host, int(sys.argv[1]))
+    try:
+        proxy.request("GET", "/")
+        print("answered", proxy.getresponse().status)
+    except OSError as error:
+        print(error)
 """
 
 
-@pytest.fixture
-def walls(environment, tmp_path):
-    (scratch := tmp_path / "scratch").mkdir()
-    return lambda folder: walls_around(Installation(environment).places(folder), scratch, ["HIDE"])
+def python(code, *arguments):
+    return shlex.join(["python3", "-c", code, *map(str, arguments)])
 
 
 @pytest.fixture
-def inside(walls, orchard):
-    def run(command, allowed=(), ports=()):
-        async def allows(host):
-            return host in allowed
+def home(environment):
+    return Path(environment["HOME"])
 
-        async def output(sandbox):
-            options = {"cwd": orchard.path, "stdout": PIPE, "stderr": STDOUT, "ports": ports}
-            environment = os.environ | {"HIDE": "planted"}
-            words = ["bash", "-c", command]
-            async with confined(words, sandbox, allows, env=environment, **options) as process:
-                return (await process.communicate())[0].decode()
 
-        with walls(orchard.path) as sandbox:
-            return asyncio.run(output(sandbox))
+@pytest.fixture
+def ended(environment, orchard):
+    def run(command, allowed=(), **settings):
+        installation = Installation(environment)
+        with site_around(installation, orchard.path, **settings) as site:
+            return run_in(installation, site, command, allowed)
 
     return run
 
 
-@pytest.mark.sandbox
-def test_a_tunnel_opens_only_to_an_allowed_host(inside, twilio):
-    def tunnel(host):
-        return shlex.join(["python3", "-c", TUNNEL, host, str(twilio.server_port)])
+@pytest.fixture
+def inside(ended):
+    return lambda *command, **settings: ended(*command, **settings).account
 
-    assert "answered 401" in inside(tunnel("127.0.0.1"), allowed=["127.0.0.1"])
-    assert "403 Not allowed" in inside(tunnel("127.0.0.1"), allowed=["example.test"])
-    # Another name for this machine, as a domain's owner could arrange.
-    assert "502 Cannot be reached" in inside(tunnel("127.1"), allowed=["127.1"])
+
+@sandbox
+def test_a_tunnel_opens_only_to_an_allowed_host(ended, twilio):
+    # The last is another name for this machine, as a domain's owner could arrange.
+    command = python(TUNNEL, twilio.server_port, "127.0.0.1", "localhost", "127.1")
+    end = ended(command, allowed=["127.0.0.1", "127.1"])
+    first, second, third = end.account.splitlines()
+    assert "answered 401" in first
+    assert "403 Not allowed" in second
+    assert "502 Cannot be reached" in third
+    assert end.refused_hosts == ["localhost"]
 
 
 def test_the_addresses_that_a_domain_may_not_lead_to():
@@ -69,90 +77,162 @@ def test_the_addresses_that_a_domain_may_not_lead_to():
     ]
 
 
-@pytest.mark.sandbox
-def test_a_named_port_is_open_and_ordinary_programs_work(inside, twilio):
-    fetch = f"python3 -c 'import urllib.request as r; r.urlopen(\"{twilio.url}\")'"
-    assert "Connection refused" in inside(fetch)
-    assert "401" in inside(fetch, ports=[twilio.server_port])
-    ordinary = (
-        "yes | head -1; python3 -c 'import asyncio; asyncio.run(asyncio.sleep(0))'; echo $HIDE"
-    )
-    assert inside(ordinary) == "y\n\n"
-    datagrams = "python3 -c 'import socket as s; s.socketpair(type=s.SOCK_DGRAM)'"
-    assert "not permitted" in inside(datagrams)
-
-
-def test_placeholders_go_when_the_last_task_does_and_spare_what_the_owner_adds(
-    walls, orchard, tmp_path
-):
-    for name in ("one", "two"):
-        orchard.git("worktree", "add", str(tmp_path / name))
-    before = set(orchard.path.rglob("*"))
-    with walls(tmp_path / "one"):
-        with walls(tmp_path / "two"):
-            (tmp_path / "two/.claude/notes.md").write_text("Mine")
-        assert (orchard.path / ".git/commondir").exists()
-    assert set(orchard.path.rglob("*")) == before
-    assert [each.name for each in (tmp_path / "two").glob(".c*/*")] == ["notes.md"]
-
-
-def test_a_path_stays_out_of_the_seatbelt_profile(tmp_path):
-    odd = tmp_path.resolve() / '") (allow default) ("'
-    sandbox = Sandbox(writable=[odd], read_only=[odd / "a"], hidden=[], hidden_variables=[])
-    *parameters, _, profile, _ = seatbelt.options(sandbox, [8080])
-    assert (parameters[0], "allow default" in profile) == (f"-DP0={odd}", False)
-    assert profile.index("(allow file-write* (subpath") < profile.index(
-        "(deny file-write* (subpath"
-    )
-
-
 def test_a_domain_may_not_lead_to_any_of_this_machines_own_addresses():
     addresses = (each for card in psutil.net_if_addrs().values() for each in card)
     ours = [each.address for each in addresses if each.family in (AF_INET, AF_INET6)]
     assert [each for each in ours if not is_this_machine(each)] == []
 
 
-@pytest.mark.sandbox
-def test_a_credential_is_hidden_unless_git_holds_the_same_text(inside, orchard):
-    (orchard.path / ".env.test").write_text("shared")
-    orchard.git("add", ".env.test")
-    (orchard.path / ".env").write_text("planted")
-    inside("git update-index --add --cacheinfo 100644,$(git hash-object -w --stdin <<<''),.env")
-    assert ".env" in orchard.git("ls-files").split()
-    assert inside("cat .env .env.test 2>&-") == "shared"
+@sandbox
+@linux
+def test_no_port_of_this_machine_is_open_unless_it_is_named(ended, twilio, model):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        ports = (twilio.server_port, model.server_port, unused.getsockname()[1])
+        command = "; ".join(f"(: > /dev/tcp/127.0.0.1/{n}) 2>&- && echo {n}" for n in ports)
+        end = ended(command, ports=[twilio.server_port])
+    assert (end.account, end.refused_ports) == (f"{ports[0]}\n", [model.server_port])
 
 
-@pytest.mark.sandbox
-def test_a_repository_inside_the_project_keeps_its_hooks_and_settings(inside, orchard, tmp_path):
-    orchard.git("init", "inner")
-    orchard.git("init", f"--separate-git-dir={tmp_path / 'apart'}", "module")
-    files = "inner/.git/config module/.git inner/code"
-    assert inside(f"for f in {files}; do (echo >> $f) 2>&- && echo $f; done") == "inner/code\n"
+@sandbox
+@linux
+def test_ordinary_programs_work_and_have_no_privileges(inside):
+    command = (
+        "yes | head -1; echo done > /dev/stderr; sleep 600 &"
+        f" {python('import multiprocessing as m; print(m.Manager().list([1]), m.Lock() and 2)')};"
+        " grep -h CapEff /proc/1/status /proc/self/status; ls /proc/self/fd | wc -l;"
+        " cat /proc/self/oom_score_adj"
+    )
+    assert inside(command).split() == [
+        *("y", "done", "[1]", "2", *["CapEff:", "0" * 16] * 2, "4", "1000")
+    ]
 
 
-def test_a_link_in_the_shared_git_folder_opens_nothing_to_a_worktree(walls, orchard, tmp_path):
-    orchard.git("worktree", "add", str(tmp_path / "one"))
-    (orchard.path / ".git/logs").rename(tmp_path / "elsewhere")
-    (orchard.path / ".git/logs").symlink_to(tmp_path / "elsewhere")
-    with walls(tmp_path / "one") as sandbox:
-        assert tmp_path / "elsewhere" not in [each.resolve() for each in sandbox.writable]
+def test_a_path_stays_out_of_the_seatbelt_profile(tmp_path):
+    odd = tmp_path.resolve() / '") (allow default) ("'
+    mounts = [Mount(path=odd / "a", kind="readable"), Mount(path=odd, kind="writable")]
+    walls = Sandbox(root=odd, home=odd, mounts=mounts, memory_bytes=1, processes=1)
+    *parameters, _, profile, _ = seatbelt.options(walls, [8080])
+    assert (parameters[0], "allow default" in profile) == (f"-DP0={odd}", False)
+    assert profile.rindex("(allow file-read* file-write*") < profile.index("(deny file-write* (")
 
 
-@pytest.mark.sandbox
-def test_it_hides_the_owners_keys_and_ringbacks_files(inside, environment):
-    home = Path(environment["HOME"])
-    files = [home / name for name in (".ssh/work", "ringback-config/pin", "notes/plain")]
+@sandbox
+def test_it_hides_the_owners_keys_and_ringbacks_files(inside, environment, home, tmp_path):
+    names = (".ssh/work", "ringback-config/pin", ".bash_history", "other/.env", ".config/gh/hosts")
+    shown = (".pyenv/version", "tools/bin/tool", "tools/lib/library", ".config/notes", "data/set")
+    files = [home / name for name in (*names, "tools/private", *shown)]
     for file in files:
-        replace_file(file, file.name)
-    assert inside(f"cat {shlex.join(map(str, files))} 2>&-") == "plain"
+        replace_file(file, f"{file.name}\n")
+    environment["PATH"] += f":{home}/tools/bin:{home}"
+    readable = ["~/.config", f"{home}/data", "~/.ssh", "~/ringback-config/pin", str(tmp_path)]
+    seen = inside(f"cat {shlex.join(map(str, files))} 2>&-", readable=readable)
+    assert seen.split() == [Path(name).name for name in shown]
 
 
-@pytest.mark.sandbox
-def test_a_command_writes_only_the_projects_ordinary_files(inside):
-    files = "../outside .git/hooks/pre-push .git/config .claude/settings.json harvest.py"
-    assert inside(f"for f in {files}; do (echo >> $f) 2>&- && echo $f; done") == "harvest.py\n"
+@sandbox
+@pytest.mark.parametrize("mounted", [pytest.param(True, marks=linux), False])
+def test_a_command_writes_anything_in_the_copy_and_nothing_of_the_owners(
+    inside, orchard, home, mounted
+):
+    replace_file(home / ".pyenv/version", "")
+    names = [".git/hooks/pre-push", ".git/config", ".env", "harvest.py"]
+    others = [orchard.path / "new", orchard.path.parent / "outside", home / ".pyenv/version"]
+    files = shlex.join(map(str, [*names, *others]))
+    inside(f"for f in {files}; do echo '#planted' >> $f; done", mounted=mounted)
+    copy = orchard.path.with_suffix(".copy")
+    assert all("#planted" in (copy / name).read_text() for name in [*names, "new"])
+    owners = filter(Path.exists, [*others, *(orchard.path / name for name in names)])
+    assert [each for each in owners if "#planted" in each.read_text()] == []
 
 
-@pytest.mark.sandbox
-def test_no_port_of_this_machine_is_open_unless_it_is_named(inside, twilio):
-    assert "refused" in inside(f"echo > /dev/tcp/127.0.0.1/{twilio.server_port}")
+@sandbox
+def test_a_copy_with_another_path_cannot_read_the_owners_folder(environment, tmp_path):
+    replace_file(tmp_path / "work/app/code", "")
+    installation = Installation(environment)
+    with site_around(installation, tmp_path / "work/app", readable=[".."]) as site:
+        assert run_in(installation, site, "ls ../*/code").account == "../app.copy/code\n"
+
+
+@sandbox
+def test_ringbacks_own_code_cannot_be_changed_or_swapped_in_a_copy(environment, orchard):
+    class Inside(Installation):
+        def places(self, project):
+            places = super().places(project)
+            return replace(places, installed=(*places.installed, code))
+
+    code, installation = orchard.path.with_suffix(".copy") / "src/ringback", Inside(environment)
+    (orchard.path / "src/ringback").mkdir(parents=True)
+    attempts = ("touch src/ringback/new", "mv src other", "mv harvest.py src")
+    with site_around(installation, orchard.path) as site:
+        end = run_in(installation, site, "; ".join(f"{a} 2>&- && echo {a}" for a in attempts))
+    assert end.account == "mv harvest.py src\n"
+
+
+@sandbox
+@linux
+def test_a_cache_stays_warm_and_is_never_the_owners(inside, home):
+    replace_file(owners := home / ".cargo/registry/old", "old\n")
+    inside("echo new | tee ~/.cargo/registry/{old,new} ~/.cache/new; echo gone > ~/note")
+    assert inside("cat ~/.cargo/registry/new ~/.cache/new ~/note 2>&-") == "new\nnew\n"
+    assert ([*owners.parent.iterdir()], owners.read_text()) == ([owners], "old\n")
+    assert not (home / ".cache").exists()
+
+
+@sandbox
+@linux
+def test_it_starts_with_a_bubblewrap_that_has_no_overlays(inside, environment, home, tmp_path):
+    replace_file(home / ".cargo/registry/old", "")
+    older = f'case "$*" in *--overlay*) exit 1;; esac; exec {shutil.which("bwrap")} "$@"'
+    replace_file(program := tmp_path / "bin/bwrap", f"#!/bin/sh\n{older}\n")
+    program.chmod(0o700)
+    environment["PATH"] = f"{program.parent}:{environment['PATH']}"
+    assert inside("cd ~/.cargo/registry && touch new && ls") == "new\n"
+
+
+@sandbox
+@linux
+def test_files_last_to_the_next_driver_but_a_planted_link_leads_nowhere(environment, orchard, home):
+    (target := home / "target").mkdir()
+    (home / ".cargo/bin").mkdir(parents=True)
+    installation = Installation(environment)
+    with site_around(installation, orchard.path) as site:
+        plant = f"echo kept > /tmp/note; mv ~/.cargo ~/was; ln -s /oldroot{target} ~/.cargo"
+        assert run_in(installation, site, plant).status == 0
+        assert run_in(installation, site, "cat /tmp/note; ls -d ~/.cargo/bin").status == 0
+    assert [*target.iterdir()] == []
+
+
+@sandbox
+def test_mirrors_are_kept_without_their_secrets(inside, environment, home):
+    replace_file(home / ".npmrc", "registry=https://m.example.test/\n//m/:_authToken=planted\n")
+    replace_file(home / ".pip/pip.conf", "index-url = https://me:planted@m.example.test/simple\n")
+    servers = "<servers>\n<password>\nplanted\n</password></servers><url>m.example.test</url>"
+    replace_file(home / ".m2/settings.xml", servers)
+    environment["GOPROXY"] = "https://me:planted@m.example.test"
+    seen = inside("cat ~/.npmrc ~/.pip/pip.conf ~/.m2/settings.xml; echo $GOPROXY")
+    assert (seen.count("m.example.test"), "planted" in seen) == (4, False)
+
+
+@sandbox
+@pytest.mark.parametrize(
+    ("setting", "limit", "code"),
+    [
+        ("task_memory_gb", 0.1, "held = b'x' * 150_000_000"),
+        ("task_process_limit", 64, "[Timer(600, int).start() for _ in range(70)]"),
+    ],
+)
+def test_a_runaway_is_killed_and_the_setting_is_named(ended, environment, setting, limit, code):
+    environment[f"RINGBACK_{setting.upper()}"] = str(limit)
+    end = ended(python(f"from threading import *; {code}; Event().wait(60)"))
+    assert (end.status, setting in end.account) == (137, True)
+
+
+@sandbox
+@linux
+def test_removing_a_folder_that_is_a_mount_point_empties_it_and_succeeds(inside):
+    command = "touch ~/.cache/pip/a; rm -rf ~/.cache/pip && ls -A ~/.cache/pip; rm -r nil; echo $?"
+    assert inside(command, mounted=True).splitlines() == [
+        "rm: cannot remove 'nil': No such file or directory",
+        "1",
+    ]

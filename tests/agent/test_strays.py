@@ -7,8 +7,8 @@ import pytest
 
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Launch, Start
-from ringback_local.agents.site import site_in
 from ringback_local.agents.strays import end_strays
+from tests.support.sites import site_around
 
 KILLED_WORKER = """
 import os, sys, pathlib
@@ -40,16 +40,15 @@ def mark_of_killed_worker(data_dir):
 
 
 def test_the_end_of_a_run_ends_its_processes_and_no_other_runs(relay, orchard, command):
-    places = relay.installation.places(orchard.path)
-    with site_in(relay.installation, places) as other:
-        with site_in(relay.installation, places) as site:
+    with site_around(relay.installation, orchard.path) as other:
+        with site_around(relay.installation, orchard.path) as site:
             own, others = command(site.environment), command(other.environment)
         assert (own.wait(30), others.poll()) == (-9, None)
 
 
 def test_they_end_as_soon_as_their_driver_is_killed(relay, orchard, command, tmp_path):
     (tmp_path / "dying.py").write_text("import os; input(); input(); os.kill(os.getpid(), 9)")
-    with site_in(relay.installation, relay.installation.places(orchard.path)) as site:
+    with site_around(relay.installation, orchard.path) as site:
         stray = command(site.environment)
         start = Start(project=orchard.path, run_folder=site.run_folder, prompt="", sandbox=None)
         launch = Launch("dying", site.environment | {"PYTHONPATH": str(tmp_path)}, start)
@@ -62,7 +61,7 @@ def test_a_start_ends_only_what_this_installations_dead_worker_left(relay, orcha
     installation = relay.installation
     stray = command(mark_of_killed_worker(installation.data_dir))
     anothers = command(mark_of_killed_worker(orchard.path))
-    with site_in(installation, installation.places(orchard.path)) as site:
+    with site_around(installation, orchard.path) as site:
         in_use = command(site.environment)
         end_strays(installation.data_dir)
         assert (stray.wait(30), anothers.poll(), in_use.poll()) == (-9, None, None)

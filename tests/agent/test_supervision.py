@@ -9,6 +9,7 @@ import pytest
 from ringback_local.agents.protocol import Ask, Decision, FromAgent, Launch, Start
 from ringback_local.agents.site import Site
 from ringback_local.agents.spare import Spare
+from ringback_local.copies.view import View
 from ringback_local.worker import supervision
 from ringback_local.worker.slots import Slots
 from ringback_runtime.access.trust import Trust
@@ -58,7 +59,8 @@ def run(relay, owner, orchard, tmp_path):
         prompt = Ask(id=1, request=request).model_dump_json()
         start = Start(project=orchard.path, run_folder=tmp_path, prompt=prompt, sandbox=None)
         variables = {"PYTHONPATH": str(SUPPORT), "BUILT_FOR_IT": "1"}
-        site = Site(relay.installation.places(orchard.path), tmp_path, None, variables)
+        view = View(project=orchard.path, top=orchard.path, original=orchard.path, caches=tmp_path)
+        site = Site(relay.installation.places(orchard.path), tmp_path, None, variables, view)
         ended = watcher.watch(Launch("echo_driver", variables, start), site, followups_from=0)
         assert ended.how == "done", ended.account
         return json.loads(ended.account)

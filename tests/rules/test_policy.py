@@ -10,7 +10,7 @@ import ringback_runtime
 from ringback_local.installation import Installation
 from ringback_runtime.policy import shell
 from ringback_runtime.policy.request import Request
-from ringback_runtime.policy.rules import needs_owners_credentials, rate
+from ringback_runtime.policy.rules import pushes, rate
 
 LISTED = ("make lint", "env CI=1 pytest", "sudo make install", "cat .env")
 
@@ -246,9 +246,9 @@ def test_a_projects_domains_need_no_asking(environment, orchard, listed, allowed
     assert [host for host in hosts if ratings[host].level == "allow"] == allowed
 
 
-def test_only_a_push_is_taken_out_of_the_sandbox_unasked():
+def test_a_push_is_told_from_a_mention_of_one():
     commands = ("git push", "make && git -C x push", "git commit -m push", "echo git push")
-    assert [needs_owners_credentials(each) for each in commands] == [True, True, False, False]
+    assert [pushes(each) for each in commands] == [True, True, False, False]
 
 
 def test_any_character_is_read_back_as_it_was_and_none_crashes_the_parser():

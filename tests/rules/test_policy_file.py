@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ringback_local.commands.policy import check_policy
-from ringback_local.sandbox.walls import walls_around
 from tests.support.policy import Policy, rule
+from tests.support.sites import site_around
 
 SAVED = """\
 # Mine
@@ -221,8 +221,11 @@ def test_a_linked_file_is_read_and_is_out_of_tasks_reach(policy, tmp_path):
     assert policy.rating("terraform destroy").rule == "owner-1"
     requests = ((target, "read"), (target, "write"), (f"cp x {target}", "command"))
     assert {policy.rating(*each).rule for each in requests} == {"ringback"}
-    with walls_around(policy.installation.places(policy.orchard.path), tmp_path, []) as sandbox:
-        assert target in sandbox.hidden
+    with site_around(
+        policy.installation, policy.orchard.path, readable=[str(target.parent)]
+    ) as site:
+        assert site.places.is_listed(target.parent / "other") == bool(site.sandbox)
+        assert not site.places.is_listed(target)
     target.parent.chmod(0o777)
     assert "dotfiles, which can be written by others" in refusal(policy)
     target.parent.chmod(0o1777)

@@ -66,13 +66,13 @@ def test_the_demo_runs_by_itself_and_touches_none_of_the_owners_data(terminal, o
 def test_without_a_sandbox_commands_ask_and_the_demo_still_works(terminal, orchard, tmp_path):
     (programs := tmp_path / "bin").mkdir()
     for program in Path(shutil.which("git")).parent.iterdir():
-        if program.name not in ("bwrap", "socat"):
+        if program.name != "bwrap":
             (programs / program.name).symlink_to(program)
     terminal.environment["PATH"] = str(programs)
     said = " ".join(terminal.output("demo").split())
     assert "sandbox: python3, dash m, unittest" in said
     assert said.endswith("The test passes in a fresh clone of it.")
-    assert "sudo apt install bubblewrap socat" in terminal.run("doctor", "--json").stdout
+    assert "sudo apt install bubblewrap" in terminal.run("doctor", "--json").stdout
 
 
 @pytest.mark.sandbox

@@ -66,6 +66,8 @@ def behave(prompt):
         emit(type="rate_limit_event", rate_limit_info=limit, uuid="u", session_id="fake")
     if "limit" in prompt:
         result("You've hit your limit, it resets 16:40", is_error=True, api_error_status=429)
+    elif "run git" in prompt:
+        result(f"git ended with {subprocess.call(['git', '--version'])}.")
     elif "variables" in prompt:
         result(" ".join(os.environ).replace("_", "-"))
     else:

@@ -44,11 +44,12 @@ def _holders(sandbox: Sandbox) -> list[Path]:
     """The folders of the copy above what is guarded in it, which renaming one would free.
 
     A folder with a mount on it cannot be renamed. The writable mount then covers that one, so
-    files can still be moved in and out.
+    files can still be moved in and out. The copy's top comes first, to hold the rest.
     """
     writable = {m.path for m in sandbox.mounts if m.kind == "writable" and not m.source}
     folders = {folder for m in sandbox.mounts if m.kind != "writable" for folder in m.path.parents}
-    return sorted(folder for folder in folders if not writable.isdisjoint(folder.parents))
+    inner = {folder for folder in folders if not writable.isdisjoint(folder.parents)}
+    return sorted(inner | {top for top in writable for each in inner if top in each.parents})
 
 
 def _prepare(sandbox: Sandbox) -> None:
