@@ -1,6 +1,5 @@
 """The worker, against an agent program that misbehaves."""
 
-import json
 from pathlib import Path
 
 import psutil
@@ -18,20 +17,14 @@ def faked(live):
     return live
 
 
-def processes_left_by(live):
-    listed = live.orchard.path / "pids.json"
-    eventually(listed.exists)
-    return json.loads(listed.read_text())
+def processes_of(live):
+    """The program and the children that it leaves, all of which name its file."""
+    program = live.environment["RINGBACK_CLAUDE_PATH"]
+    return [p for p in psutil.process_iter(["cmdline"]) if program in (p.info["cmdline"] or ())]
 
 
-def are_gone(pids):
-    def is_gone(pid):
-        try:
-            return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return eventually(lambda: all(map(is_gone, pids)), seconds=30)
+def are_gone(live):
+    return eventually(lambda: not processes_of(live), seconds=30)
 
 
 @pytest.mark.parametrize(
@@ -48,19 +41,19 @@ def are_gone(pids):
 def test_no_process_outlives_its_run(faked, prompt, end, state):
     faked.start()
     faked.run(cue=prompt)
-    pids = processes_left_by(faked)
+    eventually(lambda: faked.task().session == "parent")
+    assert "stall" not in prompt or len(processes_of(faked)) >= 3
     end(faked)
-    assert are_gone(pids)
+    assert are_gone(faked)
     assert faked.task_once(state)
 
 
 def test_a_stalled_agent_times_out_and_keeps_its_session(faked):
     faked.start(task_timeout_seconds=15)
     faked.run(cue="children, then stall")
-    pids = processes_left_by(faked)
     task = faked.task_once("interrupted")
-    assert ("timed out" in task.summary, task.session, task.run) == (True, "fake", 1)
-    assert are_gone(pids)
+    assert ("timed out" in task.summary, task.session, task.run) == (True, "parent", 1)
+    assert are_gone(faked)
 
 
 def test_a_long_line_is_read_and_one_past_the_cap_fails_only_its_own_task(faked):
@@ -84,7 +77,7 @@ def test_an_agent_sees_only_listed_variables_and_its_own_credential(faked):
     faked.run(cue="variables")
     faked.task_once("done")
     seen = faked.installation.context().read().get(Report, "1").text.replace("-", "_").split()
-    own = ("CLAUDE_", "GIT_", "STARTED_BY_RINGBACK", "TMPDIR", "GOCACHE", "UV_CACHE", "npm_config")
+    own = ("CLAUDE_", "GIT_", "STARTED_BY_RINGBACK", "TMPDIR")
     assert {name for name in seen if not name.startswith(own)} - {
         "PWD",
         "OLDPWD",
@@ -93,14 +86,15 @@ def test_an_agent_sees_only_listed_variables_and_its_own_credential(faked):
     } == {*("HOME", "PATH", "LANG", "JAVA_HOME", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")}
 
 
-def test_tasks_past_the_cap_wait_their_turn(faked):
-    faked.set_project(worktrees=True)
+def test_tasks_past_the_cap_wait_their_turn(faked, tmp_path):
+    (gates := tmp_path / "gates").mkdir()
+    faked.set_project(readable=[str(gates)])
     faked.start(max_concurrent_tasks=2)
     for number in (1, 2, 3):
-        faked.run(cue=f"hold {number}")
+        faked.run(cue=f"{gates}/hold {number}")
     eventually(lambda: faked.task(1).session and faked.task(2).session)
     assert faked.task(3).state == "queued"
-    (next(faked.installation.worktrees.glob("orchard-1-*")) / "hold 1").touch()
+    (gates / "hold 1").touch()
     faked.task_once("running", key=3)
     assert faked.task(1).state == "done"
 

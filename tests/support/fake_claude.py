@@ -31,12 +31,11 @@ def result(text, **more):
 
 def leave_stubborn_children():
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    children = [
-        subprocess.Popen([sys.executable, "-c", STUBBORN], start_new_session=apart, **quiet)
-        for apart in (False, True)
-    ]
-    Path("pids.draft").write_text(json.dumps([os.getpid(), *(each.pid for each in children)]))
-    Path("pids.draft").rename("pids.json")
+    for apart in (False, True):
+        subprocess.Popen(
+            [sys.executable, "-c", STUBBORN, __file__], start_new_session=apart, **quiet
+        )
+    emit(type="system", subtype="init", session_id="parent")
 
 
 def long_line(megabytes):

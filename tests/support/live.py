@@ -64,7 +64,7 @@ class Live:
 
     def use_fake_claude(self):
         program = self.orchard.path.with_name("claude")
-        program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{FAKE_CLAUDE}" "$@"\n')
+        program.write_text(f"#!{sys.executable} -P\n{FAKE_CLAUDE.read_text()}")
         program.chmod(0o700)
         self.environment["RINGBACK_CLAUDE_PATH"] = str(program)
 
