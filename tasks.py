@@ -45,7 +45,7 @@ def _fetch_speech() -> None:
 # Each module in tests/bench, and what must be fetched for it.
 BENCHMARKS = {
     **dict.fromkeys(("webhook", "relay_turn", "chat_approval", "first_request", "flood")),
-    **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "indexing")),
+    **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "indexing", "shell_call")),
     "cold_start": _fetch_lambda_wheels,
     "word_errors": _fetch_speech,
     "spoken_turn": _fetch_speech,

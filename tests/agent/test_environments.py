@@ -3,6 +3,7 @@
 import pytest
 
 from ringback_local.agents.protocol import Start
+from ringback_local.agents.shell import command_request
 from ringback_local.agents.table import agent_named
 from ringback_local.installation import Installation
 from tests.support.sites import site_around
@@ -37,6 +38,18 @@ def test_an_approved_command_can_find_the_ssh_agent(site, tmp_path):
 def test_a_sandboxed_command_can_find_neither_that_nor_a_models_key(site):
     hidden = set(site.sandbox.hidden_variables)
     assert {"SSH_AUTH_SOCK", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"} <= hidden
+
+
+@pytest.mark.sandbox
+def test_a_push_stays_in_the_sandbox_even_if_it_asks_to_leave(site):
+    start = Start(
+        project=site.view.top, run_folder=site.run_folder, prompt="", sandbox=site.sandbox
+    )
+    commands = ("make && git push", "make")
+    assert [command_request(start, each, leaves=True).sandboxed for each in commands] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -96,9 +96,10 @@ def test_no_port_of_this_machine_is_open_unless_it_is_named(ended, twilio, model
 
 @sandbox
 @linux
-def test_ordinary_programs_work_and_have_no_privileges(inside):
+def test_ordinary_programs_work_and_have_no_privileges(inside, environment):
+    environment["SSH_AUTH_SOCK"] = "planted"
     command = (
-        "yes | head -1; echo done > /dev/stderr; sleep 600 &"
+        "yes | head -1; echo done $SSH_AUTH_SOCK > /dev/stderr; sleep 600 &"
         f" {python('import multiprocessing as m; print(m.Manager().list([1]), m.Lock() and 2)')};"
         " grep -h CapEff /proc/1/status /proc/self/status; ls /proc/self/fd | wc -l;"
         " cat /proc/self/oom_score_adj"

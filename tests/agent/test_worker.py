@@ -86,15 +86,13 @@ def test_an_agent_sees_only_listed_variables_and_its_own_credential(faked):
     } == {*("HOME", "PATH", "LANG", "JAVA_HOME", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")}
 
 
-def test_tasks_past_the_cap_wait_their_turn(faked, tmp_path):
-    (gates := tmp_path / "gates").mkdir()
-    faked.set_project(readable=[str(gates)])
+def test_tasks_past_the_cap_wait_their_turn(faked):
     faked.start(max_concurrent_tasks=2)
     for number in (1, 2, 3):
-        faked.run(cue=f"{gates}/hold {number}")
+        faked.run(cue=f"hold {number}")
     eventually(lambda: faked.task(1).session and faked.task(2).session)
     assert faked.task(3).state == "queued"
-    (gates / "hold 1").touch()
+    faked.release("hold 1")
     faked.task_once("running", key=3)
     assert faked.task(1).state == "done"
 

@@ -96,7 +96,7 @@ def test_a_result_is_not_taken_as_heard_on_a_connection_that_has_gone(deployed):
     call.say("prune")
     call.hear("Anything else")
     call.socket.vanish()
-    (deployed.orchard.path / "hold").touch()
+    deployed.release("hold")
     deployed.task_once("done")
     eventually(lambda: not stored(deployed.installation, "stream") or deployed.let_time_pass(0))
     assert next(deployed.view().scan(Notice, "result"))

@@ -88,7 +88,7 @@ def test_the_task_of_a_worker_that_vanishes_is_reported_and_not_run_again(deploy
     try:
         deployed.let_time_pass(91)
         chat.wait_for("interrupted.*went to sleep or stopped answering")
-        (deployed.orchard.path / "hold").touch()
+        deployed.release("hold")
     finally:
         sleeper.resume()
     eventually(lambda: not sleeper.children())

@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import time
+from pathlib import Path
 
 
 def emit(**message):
@@ -26,7 +27,10 @@ for line in sys.stdin:
         emit(type="control_response", response=reply | supported)
     elif message["type"] == "user":
         with socket.socket(socket.AF_UNIX) as bench:
-            bench.connect("bench.sock")
+            bench.connect(str(Path(__file__).with_name("bench.sock")))
             for number, command in enumerate(bench.makefile()):
-                times = ask(number, {"command": command.strip()})
+                times = ask(
+                    number,
+                    {"command": command.strip(), "dangerouslyDisableSandbox": command != "ls\n"},
+                )
                 bench.sendall(json.dumps(times).encode() + b"\n")

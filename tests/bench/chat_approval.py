@@ -1,12 +1,11 @@
 """How long an approval spends inside Ringback, on its way to a chat and back.
 
 The server, worker, policy and agent SDK are real. Claude Code is played by a program that notes
-when it asks to push and when it is answered. The transports take turns, each with the only bot
+when it asks to leave the sandbox and when it is answered. The transports take turns, each with the only bot
 that is switched on. The baseline is the same round trip for a command that needs no approval.
 """
 
 import json
-import shlex
 import socket
 import sys
 import time
@@ -19,6 +18,7 @@ from tests.bench.staging import staged
 from tests.support.providers import TRANSPORTS
 from tests.support.waiting import eventually
 
+ASKED = "make deploy"
 WARM_UP, ROUNDS = 2, 30
 PAUSE_SECONDS = 0.1  # Three of these in each turn also keep every bot within its rate limit.
 
@@ -37,11 +37,13 @@ class Agent:
 
 
 def start_agent(live):
-    script = shlex.join([sys.executable, str(Path(__file__).with_name("asking_claude.py"))])
-    (program := live.orchard.path.with_name("claude")).write_text(f"#!/bin/sh\nexec {script}\n")
+    script = Path(__file__).with_name("asking_claude.py").read_text()
+    (folder := live.orchard.path.with_name("bench")).mkdir()
+    (program := folder / "claude").write_text(f"#!{sys.executable}\n{script}")
+    live.set_project(readable=[str(folder)], ask_commands=[ASKED])
     program.chmod(0o700)
     live.installation.home.set("claude_path", str(program))
-    with socket.create_server(str(live.orchard.path / "bench.sock"), family=socket.AF_UNIX) as door:
+    with socket.create_server(str(folder / "bench.sock"), family=socket.AF_UNIX) as door:
         live.run()
         return Agent(door.accept()[0])
 
@@ -53,7 +55,7 @@ def turn(agent, chat):
     asked_at, released_at = agent.times()
     baseline = released_at - asked_at
     time.sleep(PAUSE_SECONDS)
-    agent.ask("git push origin main")
+    agent.ask(ASKED)
     request = chat.wait_for("wants to run.*Send")
     sent_at = request.at
     time.sleep(PAUSE_SECONDS)

@@ -55,7 +55,7 @@ def behave(prompt):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         time.sleep(600)
     if "hold" in prompt:
-        while not Path(prompt).exists():
+        while not Path(__file__).with_name("gates").joinpath(prompt).exists():
             time.sleep(0.05)
     if "megabytes" in prompt:
         long_line(int(prompt.split()[0]))

@@ -66,7 +66,13 @@ class Live:
         program = self.orchard.path.with_name("claude")
         program.write_text(f"#!{sys.executable} -P\n{FAKE_CLAUDE.read_text()}")
         program.chmod(0o700)
+        (gates := program.with_name("gates")).mkdir(exist_ok=True)
+        self.environment["PATH"] += f":{gates}"  # Which shows it to the program.
         self.environment["RINGBACK_CLAUDE_PATH"] = str(program)
+
+    def release(self, prompt):
+        """Lets the fake Claude Code finish a prompt that told it to hold."""
+        (self.orchard.path.with_name("gates") / prompt).touch()
 
     def call_with_pin(self):
         call = self.phone.dial()

@@ -1,0 +1,64 @@
+"""What one Bash call costs the real Claude Code, from one request to the model to the next.
+
+The baselines are `claude --print` in the same project, in its own sandbox and with none. Its own
+sandbox needs `socat`.
+"""
+
+import json
+import subprocess
+import time
+from itertools import pairwise
+
+from ringback_local.agents.table import agent_named
+from ringback_local.rehearsal.scripted_model import API_KEY, bash, tool_results
+from tests.bench.figures import Target, judge, ratio, timings
+from tests.bench.staging import staged
+
+WARM_UP, CALLS, ROUNDS = 3, 20, 3
+WORDS = "call the shell"
+OWN_SANDBOX = {"sandbox": {"enabled": True, "failIfUnavailable": True}}
+
+
+def through_ringback(live):
+    key = live.perform("dispatch_task", description=WORDS, project="orchard")["task_id"]
+    time.sleep(8)  # Looking at the store meanwhile would slow it.
+    live.task_once("done", key=key)
+
+
+def directly(live, settings):
+    adapter, setup = agent_named(live.installation, "claude")
+    [program, *_] = adapter.terminal_command(setup, "")
+    environment = {name: live.environment[name] for name in ("HOME", "PATH", "LANG")} | {
+        "ANTHROPIC_API_KEY": API_KEY,
+        "ANTHROPIC_BASE_URL": live.model.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    words = ["--print", WORDS, "--allowedTools", "Bash", "--settings", json.dumps(settings)]
+    quiet = {"stdin": subprocess.DEVNULL, "capture_output": True, "check": True}
+    subprocess.run([program, *words], cwd=live.orchard.path, env=environment, **quiet)
+
+
+def main():
+    asked_at, rows = [], {}
+    with staged() as live:
+        call = [lambda _: asked_at.append(time.perf_counter()), bash("uname")]
+        live.model.agent(WORDS, *[call] * (WARM_UP + CALLS + 1), "Done.")
+        live.start()
+        ways = {
+            "Through Ringback": lambda: through_ringback(live),
+            "In Claude Code's own sandbox": lambda: directly(live, OWN_SANDBOX),
+            "With no sandbox": lambda: directly(live, {}),
+        }
+        for name, way in [*ways.items()] * ROUNDS:
+            asked_at.clear()
+            way()
+            assert set(tool_results(live.model.agent_requests[-1])) <= {"Linux", "Darwin"}
+            gaps = (1000 * (after - before) for before, after in pairwise(asked_at[WARM_UP:]))
+            rows.setdefault(name, []).extend(gaps)
+    timings(rows)
+    ours, its_own, _ = rows.values()
+    judge(Target("A Bash call", ratio(ours, its_own), 0.5, "times one in its own sandbox"))
+
+
+if __name__ == "__main__":
+    main()
