@@ -182,6 +182,17 @@ def test_a_cache_stays_warm_and_is_never_the_owners(inside, home):
 
 @sandbox
 @linux
+def test_a_toolchain_may_be_a_link_to_another_disk(inside, home, tmp_path):
+    for name in ("bin/tool", "config.toml", "credentials.toml"):
+        replace_file(tmp_path / "disk" / name, f"{name[:4]}\n")
+    (home / ".cargo").symlink_to(tmp_path / "disk")
+    (home / ".local/share/pnpm").mkdir(parents=True)  # It has no store to mount a cache on.
+    command = "cd ~/.cargo; touch registry/new && cat bin/tool *.toml"
+    assert inside(command) == "bin/\nconf\n"
+
+
+@sandbox
+@linux
 def test_it_starts_with_a_bubblewrap_that_has_no_overlays(inside, environment, home, tmp_path):
     replace_file(home / ".cargo/registry/old", "")
     older = f'case "$*" in *--overlay*) exit 1;; esac; exec {shutil.which("bwrap")} "$@"'

@@ -1,7 +1,7 @@
 """How long an approval spends inside Ringback, on its way to a chat and back.
 
 The server, worker, policy and agent SDK are real. Claude Code is played by a program that notes
-when it asks to leave the sandbox and when it is answered. The transports take turns, each with the only bot
+when it asks and when it is answered. The transports take turns, each with the only bot
 that is switched on. The baseline is the same round trip for a command that needs no approval.
 """
 

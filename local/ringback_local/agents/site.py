@@ -93,7 +93,7 @@ def _environment(installation: Installation, places: Places) -> dict[str, str]:
 def _with_what_is_listed(copy: Copy, sandbox: Sandbox) -> Copy:
     """A cache is not listed, since a file tool would find the owner's at its path."""
     listed = tuple(m.path for m in sandbox.mounts if m.kind == "readable")
-    unlisted = tuple(m.path for m in sandbox.mounts if m.kind == "hidden")
+    unlisted = tuple(m.path for m in sandbox.mounts if m.kind == "hidden" or m.source)
     return replace(copy, listed=listed, unlisted=unlisted)
 
 

@@ -44,16 +44,12 @@ class Enclosure:
         self.refusals = Refusals()
         self.watchdog = Watchdog(sandbox.memory_bytes, sandbox.processes)
 
-    def open(self) -> asyncio.Task[socket.socket]:
-        """Starts the sandbox, if it has not been started. The first command does so too."""
-        self._opening = self._opening or asyncio.create_task(self._open())
-        return self._opening
-
     async def run(
         self, words: Sequence[str], streams: Sequence[int], folder: Path, env: Mapping[str, str]
     ) -> int:
         """Returns when the command's own process ends. Cancelling kills it, with its group."""
-        control, loop = await asyncio.shield(self.open()), asyncio.get_running_loop()
+        self._opening = self._opening or asyncio.create_task(self._open())
+        control, loop = await asyncio.shield(self._opening), asyncio.get_running_loop()
         own = self._variables | _through_proxy(self._proxy_port)
         kept = {k: v for k, v in os.environ.items() if k not in self._sandbox.hidden_variables}
         ours, theirs = socket.socketpair()

@@ -42,17 +42,16 @@ def sandbox_for(
         memory_bytes=int(gigabytes * 2**30) if gigabytes else psutil.virtual_memory().total // 2,
         processes=settings.task_process_limit,
     )
-    files = [*toolchains.mirror_files(home), (".config/pnpm/rc", f"store-dir={store}\n")]
-    for name, text in files:
-        make_directory((file := sandbox.in_root(home / name)).parent)
-        file.write_text(text, "utf-8")
+    sandbox = sandbox.showing(map(Path, toolchains.SYSTEM))
+    if sandbox.mount_at(home):  # As it is under /opt or /usr.
+        sandbox = sandbox.adding(Mount(path=home, kind="writable", source=sandbox.in_root(home)))
+    sandbox = _with_home_furnished(sandbox, view.caches, store)
     tools = [*toolchains.toolchains(home, environment), *_interpreters(view, project, home)]
-    sandbox = sandbox.adding(*toolchains.caches(home, view.caches))
-    sandbox = sandbox.showing([*map(Path, toolchains.SYSTEM), *_narrow(tools, home)])
+    sandbox = sandbox.showing(_narrow(tools, home))
     projects = (each.path for each in settings.projects.values())
-    sandbox = sandbox.hiding(path for path in projects if _is_shown(path, sandbox))
+    sandbox = sandbox.hiding(path for path in projects if sandbox.mount_at(_real(path)))
     sandbox = sandbox.showing(_narrow(_readable(view, project, home), home))
-    sandbox = sandbox.hiding([*secrets_in(places), view.original])
+    sandbox = sandbox.hiding([*_secrets_in(places), view.original])
     sandbox = sandbox.adding(*(Mount(path=p, kind="writable") for p in (view.top, *places.scratch)))
     sandbox = sandbox.hiding(path for path in places.private if path.is_relative_to(view.top))
     ours = [*places.installed, *toolchains.needed_by(Path(sys.executable), home)]
@@ -61,23 +60,43 @@ def sandbox_for(
     )
     # A driver loads Ringback's code outside the sandbox, from the copy if that is where it is.
     inner = (path for path in places.installed if path.is_relative_to(view.top))
-    return sandbox.adding(*(Mount(path=path, kind="readable") for path in inner))
+    sandbox = sandbox.adding(*(Mount(path=path, kind="readable") for path in inner))
+    sandbox.mounts = [mount for mount in sandbox.mounts if _has_place(mount, sandbox)]
+    return sandbox
 
 
-def secrets_in(places: Places) -> list[Path]:
+def _with_home_furnished(sandbox: Sandbox, caches: Path, store: str) -> Sandbox:
+    """Adds caches and settings. Any folder on the way to them may be a link to another disk."""
+    home, mounts = sandbox.home, list(toolchains.caches(sandbox.home, caches))
+    files = dict(toolchains.mirror_files(home)) | {".config/pnpm/rc": f"store-dir={store}\n"}
+    for name, text in files.items():
+        folder = make_directory(sandbox.in_root(_real((home / name).parent)))
+        (folder / Path(name).name).write_text(text, "utf-8")
+    ways = [*(mount.path for mount in mounts), *((home / name).parent for name in files)]
+    real = (mount.model_copy(update={"path": _real(mount.path)}) for mount in mounts)
+    return sandbox.leading_to(ways).adding(*real)
+
+
+def _has_place(mount: Mount, sandbox: Sandbox) -> bool:
+    """No mount point can be made for a cache in a folder that is only readable."""
+    around = sandbox.mount_at(mount.path.parent)
+    return not (mount.source and around and around.kind == "readable") or mount.path.is_dir()
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Unlike `resolve`, it does not raise on a loop.
+
+
+def _secrets_in(places: Places) -> list[Path]:
     at_home = (places.home / name for name in (*HOME_CREDENTIALS, ".env"))
     return [*places.private, *at_home, *map(Path, toolchains.SYSTEM_SECRETS)]
-
-
-def _is_shown(path: Path, sandbox: Sandbox) -> bool:
-    return sandbox.mount_at(Path(os.path.realpath(path))) is not None
 
 
 def _narrow(paths: Iterable[Path], home: Path) -> Iterator[Path]:
     """Leaves out whatever holds the whole home folder, or other processes' files and sockets."""
     wide = (home, *map(Path, ("/proc/self", "/dev/null", "/tmp", "/run", "/var/run")))
     for path in paths:
-        real = Path(os.path.realpath(path))
+        real = _real(path)
         if not (any(each.is_relative_to(real) for each in wide) or real.is_relative_to("/proc")):
             yield path
 
@@ -96,5 +115,5 @@ def _interpreters(view: View, project: Project, home: Path) -> Iterator[Path]:
         for name in (".venv", "venv"):
             if (python := folder / name / "bin/python").is_symlink():
                 target = python.parent / python.readlink()
-                if Path(os.path.realpath(target)).parent.name == "bin":
+                if _real(target).parent.name == "bin":
                     yield from toolchains.needed_by(target, home)

@@ -44,8 +44,16 @@ class Sandbox(BaseModel):
         for path in sorted(wanted):
             around = _innermost(mounts, path)
             if around is None or (around.kind == "hidden" and around.path != path) or around.source:
+                mounts = [each for each in mounts if each.path != path]
                 mounts.append(Mount(path=path, kind="readable"))
         return self.model_copy(update={"mounts": mounts, "links": links})
+
+    def leading_to(self, paths: Iterable[Path]) -> Self:
+        """Adds the links on the way to each, and not what is there."""
+        links = dict(self.links)
+        for path in paths:
+            _follow(path, links)
+        return self.model_copy(update={"links": links})
 
     def hiding(self, paths: Iterable[Path]) -> Self:
         """Covers those that would otherwise be seen, and drops what was shown inside them."""

@@ -5,6 +5,7 @@ room: a sandbox beside the commands' own, with this machine's network and, of th
 only this project's conversations and any sign-in. Another file is lent to it once allowed.
 """
 
+import os
 import shlex
 import sys
 from contextlib import suppress
@@ -62,6 +63,8 @@ class Room:
         if not (walls := self._walls):
             return path, None
         mount = walls.mount_at(path)
+        if mount and mount.source == walls.in_root(mount.path):  # The room's own home.
+            mount = None
         if mount and (mount.kind == "writable" or (mount.kind == "readable" and not writes)):
             return path, None
         seen = Path("/lent", *path.parts[1:]) if mount else path
@@ -88,6 +91,9 @@ def _walls(sandbox: Sandbox, start: Start, options: Options) -> Sandbox:
     config, conversations = options.config, options.conversations
     shared = [mount for mount in sandbox.mounts if not mount.source]
     walls = sandbox.model_copy(update={"root": start.run_folder / "room", "mounts": shared})
+    if walls.mount_at(home := walls.home):
+        walls = walls.adding(Mount(path=home, kind="writable", source=walls.in_root(home)))
+    walls = walls.leading_to([Path(os.environ["HOME"], ".claude")])
     own = [start.run_folder / name for name in ("agent", "instructions.md")]
     own += [*toolchains.needed_by(start.program, walls.home), Path("/etc/resolv.conf")]
     mounts = [Mount(path=path, kind="writable") for path in start.places.scratch]
@@ -95,7 +101,8 @@ def _walls(sandbox: Sandbox, start: Start, options: Options) -> Sandbox:
     mounts.append(Mount(path=options.seen_as, kind="writable", source=source))
     # Remote work must not plant notes that the owner's own sessions would later trust.
     nothing = start.run_folder / "no-notes"
-    mounts.append(Mount(path=options.seen_as / "memory", kind="readable", source=nothing))
+    if not (conversations / "memory").is_symlink():
+        mounts.append(Mount(path=options.seen_as / "memory", kind="readable", source=nothing))
     if not start.key:
         is_moved = "CLAUDE_CONFIG_DIR" in options.environment
         own.append((config if is_moved else walls.home) / ".claude.json")
