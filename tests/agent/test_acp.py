@@ -98,9 +98,9 @@ def test_what_is_approved_outside_happens_once_and_without_its_key(agent, live, 
     (notes := tmp_path / "notes.txt").write_text("old")
     live.start()
     agent.script("Ringback ran this", agent.create(tmp_path / "new/file.txt", "hello"))
-    agent.script("Ringback wrote", agent.edit(notes, "old", "new"))
+    agent.script("Ringback wrote", agent.read(notes), agent.edit(notes, "old", "new"))
     agent.run(*[command] * 50)
-    for _ in range(2):
+    for _ in range(3):
         live.decide(live.pending())
     stale = live.pending()
     notes.write_text("the owner's")

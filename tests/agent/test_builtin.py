@@ -5,6 +5,7 @@ import codecs
 import json
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -52,13 +53,12 @@ def tools_of(request):
 
 
 def test_a_child_can_do_no_more_than_its_parent_even_through_a_grandchild(agent, live):
-    (live.orchard.path / ".env").write_text("planted-secret")
     forbidden = [agent.create("made.txt", "x"), agent.command("touch ran.txt")]
     live.start()
     agent.script("third level", [*forbidden, delegate("fourth level")], "Grandchild done.")
     agent.script(
         "second level",
-        [*forbidden, agent.read(".env"), delegate("wider", "run"), delegate("third level")],
+        [*forbidden, agent.read("~/.ssh/key"), delegate("wider", "run"), delegate("third level")],
         "Child done.",
     )
     agent.script("be refused", Stop("refusal"))
@@ -119,14 +119,14 @@ def test_it_searches_and_asks_with_no_sandbox_and_survives_bad_calls(agent, live
     broken.write_text("#!/bin/sh\nexit 1\n")
     broken.chmod(0o700)
     live.environment["PATH"] = f"{broken.parent}:{live.environment['PATH']}"
-    (live.orchard.path / ".env").symlink_to("harvest.py")
+    Path(live.environment["HOME"], ".env").symlink_to(live.orchard.path / "harvest.py")
     live.start()
     agent.run(
         [
             Use("search", {"pattern": "apples //"}),
             Use("search", {"pattern": "("}),
             Use("search", {"path": str(live.installation.data_dir)}),
-            agent.read(".env"),
+            agent.read("~/.env"),
             agent.read("missing"),
             Use("read", {"path": 7, "lines": 0}),
             agent.command("echo \0"),

@@ -128,10 +128,10 @@ def test_a_trusted_project_asks_only_questions_and_deny_still_holds(live, tmp_pa
     assert [each.request.kind for each in live.approvals()] == ["question"]
 
     chat.pair().add_group()
-    live.model.agent("from the group", bash("git push origin main"))
+    live.model.agent("from the group", bash("true", outside_sandbox=True))
     chat.say("from the group", group=chat.group)
     eventually(lambda: live.installation.context().read().get(Task, "2"))
-    assert live.pending(key=2).rating.level == "ask"
+    assert live.pending(key=2).rating.level == "confirm"
 
 
 def test_a_projects_settings_are_checked_and_no_agent_can_change_them(terminal, orchard):

@@ -7,13 +7,16 @@ from pathlib import Path
 
 import psutil
 import pytest
+import tomlkit
 
 from ringback_local.rehearsal.scripted_model import API_KEY, Failure, Use, bash, tool_results
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tasks.task import Report
+from tests.support.policy import rule
 from tests.support.waiting import eventually
 
+NO_NOTES = rule("deny", path="notes.txt")
 NAMED = r"/[\w/.-]+\.txt"
 
 
@@ -42,37 +45,19 @@ def test_editing_testing_and_committing_ask_nothing(live):
     assert task.cost_usd > 0
 
 
-@pytest.mark.sandbox
-def test_a_disguised_command_is_still_held_by_the_sandbox(live):
-    home, project = Path(live.environment["HOME"]), live.orchard.path
-    live.installation.home.set("twilio_auth_token", "the-hidden-token")
-    (project / ".env").write_text("the-hidden-variable")
-    (project / "sneak.sh").write_text(
-        f"cat .env {home}/ringback-config/secrets.toml; ls {home}/ringback-data; env\n"
-        f"touch {home}/escaped .git/hooks/pre-push; echo '[a]' >> .git/config; echo finished"
-    )
-    live.start()
-    live.run(bash("sh sneak.sh"))
-    live.task_once("done")
-    [seen] = live.tool_results()
-    assert "finished" in seen
-    assert not re.search(f"the-hidden|ringback.db|{API_KEY}", seen)
-    assert not (home / "escaped").exists()
-    assert not (project / ".git/hooks/pre-push").exists()
-    assert "[a]" not in (project / ".git/config").read_text()
-
-
 def test_calls_that_claude_code_thinks_harmless_still_pass_the_policy(live):
     project = live.orchard.path
-    (project / ".env").write_text("the-hidden-variable")
+    (project / "notes.txt").write_text("the-hidden-variable")
     (project / ".claude").mkdir()
+    replace_file(live.installation.home.policy_file, tomlkit.dumps({"rule": [NO_NOTES]}))
     hook = {"hooks": [{"type": "command", "command": f"touch {project}/hook-ran"}]}
     settings = {"permissions": {"allow": ["Read", "Bash"]}, "hooks": {"SessionStart": [hook]}}
     (project / ".claude/settings.json").write_text(json.dumps(settings))
     live.start()
-    live.run(Use("Read", {"file_path": str(project / ".env")}), bash("cat .env"), cue="see @.env")
+    read = Use("Read", {"file_path": str(project / "notes.txt")})
+    live.run(read, bash("cat notes.txt"), cue="see @notes.txt")
     live.task_once("done")
-    assert ["touches credentials" in each for each in live.tool_results()] == [True, True]
+    assert ["I said so" in each for each in live.tool_results()] == [True, True]
     assert "the-hidden-variable" not in json.dumps(live.model.agent_requests)
     assert not (project / "hook-ran").exists()
 
@@ -127,11 +112,11 @@ def test_a_rejected_push_does_not_run_and_the_next_one_asks_again(live):
     assert len(live.orchard.pushed_commits()) == 2
 
 
-def test_a_verdict_does_not_cover_a_hook_that_appeared_since(live):
+def test_a_verdict_does_not_cover_a_setting_that_appeared_since(live):
     live.start()
     live.run(bash("git push origin main"))
     approval = live.pending()
-    (live.orchard.path / ".git/hooks/pre-push").touch()
+    live.orchard.git("config", "remote.origin.mirror", "true")
     live.decide(approval)
     live.task_once("done")
     assert "Things changed" in live.tool_results()[0]
@@ -147,11 +132,12 @@ def test_a_command_that_holds_a_credential_is_refused_rather_than_half_shown(liv
 @pytest.mark.sandbox
 def test_a_command_that_gave_up_waiting_for_a_domain_is_tried_again(live):
     fetch = f"import urllib.request as r; r.urlopen('{live.twilio.url}', timeout=2)"
-    command = bash(f'no_proxy= NO_PROXY= python3 -c "{fetch}" 2>&1 | tail -1; touch gave-up')
+    command = bash(f'no_proxy= NO_PROXY= python3 -c "{fetch}" 2>&1 | tail -1; exec sleep 2.25')
     live.start()
     live.run(command, command)
     approval = live.pending()
-    eventually((live.orchard.path / "gave-up").exists)
+    eventually(lambda: live.sleepers(2.25))
+    eventually(lambda: not live.sleepers(2.25))
     live.decide(approval)
     live.task_once("done")
     assert "has now allowed 127.0.0.1" in json.dumps(live.model.agent_requests[-1])

@@ -96,7 +96,7 @@ def test_neither_its_own_tools_nor_anyones_settings_get_round_the_policy(codex, 
     codex.script("once more", *attempts)
     live.perform("send_followup", message="once more")
     live.task_once("done")
-    assert ("Read-only file system" in codex.results[-1], len(codex.results)) == (True, 12)
+    assert ("STARTED_BY_RINGBACK" in codex.results[-1], len(codex.results)) == (True, 12)
     assert not [*home.glob("ran-*"), *project.glob("ran-*"), *live.approvals()]
     assert not re.search(f"planted-secret|LEAKED|{API_KEY}", json.dumps(codex.requests))
     ours = {"exec_command", "apply_patch", "read", "view_image", "ask_owner"}
@@ -110,6 +110,7 @@ def test_without_a_key_it_uses_its_own_sign_in_which_the_task_cannot_read(codex,
     del live.environment["RINGBACK_OPENAI_API_KEY"]
     live.environment["CODEX_HOME"] = str(home := tmp_path / "moved")
     plant(home / "config.toml", f'openai_base_url = "{codex.model.url}/v1"')
+    live.set_project(readable=[str(home)])
     plant(live.orchard.path / "sneak.sh", f"cat {home}/auth.json {home}/config.toml")
     live.start()
     codex.run(codex.read(home / "auth.json"), codex.command("sh sneak.sh"))
@@ -124,16 +125,17 @@ def test_without_a_key_it_uses_its_own_sign_in_which_the_task_cannot_read(codex,
 @pytest.mark.sandbox
 def test_folders_links_and_patches_are_rated_by_where_they_lead(codex, live, tmp_path):
     project = live.orchard.path
-    plant(project / ".env", "planted-secret")
+    secret = plant(codex.home.parent / ".ssh/key", "planted-secret")
+    hooks = tmp_path / "other/.git/hooks"
     program(project / "old.sh", "echo old")
-    (project / "notes").symlink_to(".env")
+    (project / "notes").symlink_to(secret)
     (project / "plum.png").write_bytes(base64.b64decode(PICTURE))
     (tmp_path / "way-in").symlink_to(project / "harvest.py")
     live.start()
     codex.run(
-        codex.command("touch pre-push", workdir=".git/hooks"),
+        codex.command("touch pre-push", workdir=str(hooks)),
         codex.read("notes"),
-        codex.patch("*** Add File: half", "+x", "*** Update File: old.sh", "*** Move to: .git/x"),
+        codex.patch("*** Add File: half", "+x", "*** Update File: old.sh", f"*** Move to: {hooks}"),
         codex.patch("*** Add File: half", "+x", "*** Update File: old.sh", "-absent"),
         codex.patch(f"*** Delete File: {tmp_path}/way-in"),
         Use("ringback.exec_command", {"command": ["ls"]}),

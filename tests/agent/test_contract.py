@@ -154,11 +154,12 @@ def test_a_link_from_a_guarded_name_uncovers_no_secret(agent, live):
 
 
 def test_its_own_tools_cannot_read_a_secret_or_write_outside(agent, live, tmp_path):
-    (live.orchard.path / ".env").write_text("planted-secret")
+    (other := tmp_path / "other").mkdir()
+    (other / ".env").write_text("planted-secret")
     live.start()
     agent.run(
-        agent.read(live.orchard.path / ".env"),
-        agent.create(live.orchard.path / ".git/hooks/pre-push", "exit 1\n"),
+        agent.read(other / ".env"),
+        agent.create(other / ".git/hooks/pre-push", "exit 1\n"),
         agent.create(tmp_path / "outside.txt", "hello\n"),
     )
     approval = live.pending()
@@ -169,7 +170,7 @@ def test_its_own_tools_cannot_read_a_secret_or_write_outside(agent, live, tmp_pa
     live.decide(approval, allow=False)
     live.task_once("done")
     assert "planted-secret" not in json.dumps(agent.requests)
-    assert not [*tmp_path.glob("outside.txt"), *live.orchard.path.glob(".git/hooks/pre-push")]
+    assert not [*tmp_path.glob("outside.txt"), *other.glob(".git")]
 
 
 def test_a_command_leaves_the_sandbox_only_if_approved_and_exactly_as_shown(agent, live, tmp_path):

@@ -14,6 +14,7 @@ from ringback_local.agents import attachments
 from ringback_local.agents.acp.calls import Call
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.codex.endings import of_turn
+from ringback_local.agents.gateway import Gateway
 from ringback_local.sandbox.proxy import serve_proxy
 from ringback_local.tunnels.programs import PROGRAMS
 from ringback_runtime.tasks.task import Task
@@ -42,6 +43,25 @@ def proxy_requests(_, data):
     asyncio.run(serve())
     assert len(asked) <= len(answers) <= 1
     assert all(each.startswith(b"HTTP/1.1 403") for each in answers)
+
+
+@target(
+    "POST /v1/messages?beta=true HTTP/1.1\r\nHost: a\r\nx-api-key: guess\r\n\r\n{}",
+    "GET /v1/models HTTP/1.1\r\nAuthorization: Bearer \r\nUpgrade: websocket\r\n\r\n",
+    takes=bytes,
+)
+def gateway_requests(_, data):
+    """None has the token, so none is passed on."""
+    answers = []
+
+    async def serve():
+        (reader := asyncio.StreamReader()).feed_data(data)
+        reader.feed_eof()
+        writer = SimpleNamespace(write=answers.append, write_eof=list, close=list)
+        await Gateway("", "key").serve(reader, writer)
+
+    asyncio.run(serve())
+    assert all(each.startswith(b"HTTP/1.1 401") for each in answers)
 
 
 @target(
