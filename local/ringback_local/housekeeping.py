@@ -8,6 +8,7 @@ from ringback_local.installation import Installation
 from ringback_local.skills import installed_skills
 from ringback_local.tools.publishing import publish_tools
 from ringback_local.worker.journal import Journal
+from ringback_local.worker.upkeep import look_after_disk
 from ringback_runtime.context import Context
 from ringback_runtime.forgetting import Leftover
 from ringback_runtime.store import backups
@@ -24,6 +25,7 @@ def keep_house(installation: Installation, machine: str | None, context: Context
     clear_leftovers(installation, machine)
     publish_tools(installation, machine)
     installation.files.delete_older_than(time.time() - _FILES_KEPT_SECONDS)
+    look_after_disk(installation)
     backups.delete_backups(installation.data_dir, before=time.time() - backups.KEPT_SECONDS)
 
 

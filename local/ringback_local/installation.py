@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ringback_local import log_files
 from ringback_local.cloud import find_deployment, joined_context
+from ringback_local.lent_files import LentFiles
 from ringback_local.upgrades.releases import installed_paths, on_trial, shelf_of
 from ringback_local.wakeups import Wakeups
 from ringback_runtime.context import Clock, Context
@@ -40,14 +41,18 @@ class Installation:
         self.home = Home(environment)
         self._clock = clock
         self._reloading = threading.Lock()
-        self._stamp = self._files_stamp()
+        self._stamp = [_stamp(file) for file in self.home.files]
         self._loaded_at = time.monotonic()
         own = self.home.settings()
         self.data_dir = own.data_dir
         self.deployment = find_deployment(own, is_patient=is_patient) if own.deployment else None
         self.store = self.deployment.store if self.deployment else self._own_store()
         # Beside the data and not in it, since a task may not touch anything in there.
+        self.copies = Path(f"{self.data_dir.resolve()}-copies")
         self.worktrees = Path(f"{self.data_dir.resolve()}-worktrees")
+        """Those of tasks from data format 1."""
+        self.lent = LentFiles(self.data_dir)
+        self._stamp += [_stamp(self.lent.listing)]
         self.files = FolderFiles(self.data_dir / "files")
         self.wakeups = Wakeups(self.data_dir)
         self.latest = self._load()
@@ -72,7 +77,7 @@ class Installation:
     def tasks_folders(self) -> list[Path]:
         """All in which a task can write."""
         projects = self.context().settings.projects.values()
-        return [self.worktrees, *(project.path for project in projects)]
+        return [self.copies, self.worktrees, *(project.path for project in projects)]
 
     def start_logging(self) -> None:
         level = self.latest.settings.log_level
@@ -112,8 +117,9 @@ class Installation:
     def _load(self) -> Context:
         settings, pin = self.home.settings(), self.home.pin()
         if self.deployment:
+            joined = joined_context(self.deployment, settings, pin, self._clock)
             return self._also_waking_here(
-                joined_context(self.deployment, settings, pin, self._clock)
+                replace(joined, redact=joined.redact.also(self.lent.values()))
             )
         return Context(
             settings=settings,
@@ -122,7 +128,7 @@ class Installation:
             store=self.store,
             files=self.files,
             clock=self._clock,
-            redact=Redactor(settings.secrets, pin.digits),
+            redact=Redactor([*settings.secrets, *self.lent.values()], pin.digits),
             wake=self.wakeups.wake_all,
         )
 
@@ -134,7 +140,7 @@ class Installation:
         return replace(joined, wake=wake)
 
     def _files_stamp(self) -> list[tuple[int, int, int] | None]:
-        return [_stamp(file) for file in self.home.files]
+        return [_stamp(file) for file in (*self.home.files, self.lent.listing)]
 
 
 def _stamp(file: Path) -> tuple[int, int, int] | None:

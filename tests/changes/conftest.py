@@ -1,15 +1,24 @@
+import os
 import subprocess
 
 import pytest
 
-from ringback_local.changes.checkout import Checkout
+from ringback_local.agents.protocol import Decision
+from ringback_local.changes.account import Account
+from ringback_local.copies.copy import copy_for_run
+from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.reviewing import review
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
+from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.jobs import Verb
+from ringback_runtime.tasks.published import TaskSummary
 from ringback_runtime.tasks.queue import follow_up
-from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.runs import Outcome
+from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.wording import findings
 from tests.support.world import World
 
 
@@ -19,6 +28,7 @@ class Bench:
     def __init__(self, world, orchard):
         self.world, self.orchard = world, orchard
         self.path, self.git = orchard.path, orchard.git
+        self.asked = []
 
     def set_project(self, **settings):
         self.world.home.set_project("orchard", Project(**{"path": self.path} | settings))
@@ -27,18 +37,48 @@ class Bench:
         environment = self.world.installation.environment
         subprocess.run(["sh", "-ec", script], cwd=folder or self.path, env=environment, check=True)
 
-    def task(self, script, *, resuming=None):
+    def task(self, script, *, resuming=None, meanwhile="", allows=True, state=State.DONE):
+        """Gives what Ringback then says of it. The owner runs `meanwhile` before it ends."""
         world = self.world
         if resuming:
             world.context.transact(
                 lambda tx: follow_up(tx, AT_THE_TERMINAL, tx.require(Task, str(resuming)), "more")
             )
         claim = world.claim(str(resuming)) if resuming else world.running_task()
-        checkout = Checkout(world.installation, world.task(claim.task), to_run=True)
-        with checkout.running():
-            self.owner(script, checkout.folder)
-        world.finish(claim)
-        return checkout
+        account = Account(world.installation, world.task(claim.task))
+
+        def decide(request):
+            self.asked.append(request.subject)
+            return Decision(id=0, allow=allows)
+
+        def approve(command):
+            if not decide(Request(kind="command", subject=command)).allow:
+                raise RingbackError("The owner said no.")
+
+        with copy_for_run(account, approve) as (copy, view):
+            self.news, self.output = copy.news, self.agent(script, view)
+            self.owner(meanwhile)
+        outcome = conclude(copy, Outcome(state, "The plums are ripe.", 99), decide)
+        publish_changes(account, with_diff=True)
+        world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
+        return findings(world.task(claim.task))
+
+    def agent(self, script, view):
+        def enter():
+            view.enter()
+            os.chdir(view.project)
+
+        environment = {**self.world.installation.environment, "GIT_CONFIG_GLOBAL": os.devnull}
+        environment["PATH"] = f"{view.programs}:{environment['PATH']}"
+        environment.pop("GH_TOKEN", None)
+        words, given = ["sh", "-ec", script], {"env": environment, "preexec_fn": enter}
+        return subprocess.run(words, stdout=subprocess.PIPE, check=True, **given).stdout.decode()
+
+    def standing(self, task=1):
+        return TaskSummary.of(self.world.task(task)).changes
+
+    def read(self, name):
+        return (self.path / name).read_text()
 
     def do(self, verb, task=1):
         return review(self.world.installation, self.world.task(task), Verb[verb.upper()])
@@ -67,6 +107,15 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path, environment, twilio, model, orchard):
+    for key, value in (("user.name", "Rehearsal"), ("user.email", "rehearsal@example.test")):
+        orchard.git("config", "--global", key, value)
     world = World(tmp_path, environment, twilio, model)
     yield Bench(world, orchard)
     world.close()
+
+
+@pytest.fixture(params=["mounted", "moved"])
+def either(request, bench):
+    """The same, both with the copy at the project's path and without a mount namespace."""
+    bench.world.home.set("mount_copies", str(request.param == "mounted"))
+    return bench

@@ -1,10 +1,7 @@
 """Keeping a task's changes: as a commit, a merge or a pull request."""
 
-from subprocess import CalledProcessError
-
 import pytest
 
-from ringback_runtime.errors import RingbackError
 from tests.support.github_api import TOKEN
 
 pytestmark = pytest.mark.slow
@@ -30,82 +27,65 @@ def test_keep_commits_the_tasks_files_and_no_others(bench):
     assert "it is undone" in bench.refusal("keep")
 
 
-def test_keep_owns_up_to_earlier_edits_and_refuses_later_ones(bench):
+@pytest.mark.parametrize(
+    "script", ["true", "git add harvest.py", "git commit -qm A test_harvest.py"]
+)
+def test_keep_commits_the_tasks_own_lines_in_a_file_that_the_owner_has_edited(bench, script):
+    bench.owner("echo before >> harvest.py")
+    bench.task(f"echo a >> harvest.py; echo t >> test_harvest.py; {script}")
+    bench.owner("echo after >> harvest.py")
+    for resuming, lines in ((None, ["+a"]), (1, ["+b"])):
+        if resuming:
+            bench.task("echo b >> harvest.py", resuming=1)
+        assert bench.do("keep").words == "Task 1 is committed to main."
+        assert bench.git("show", "-U0", "harvest.py").splitlines()[-1:] == lines
+    assert bench.read("harvest.py").split()[-4:] == ["before", "a", "after", "b"]
+    assert not {"before", "after"} & set(bench.git("show", "HEAD:harvest.py").split())
+    assert bench.standing() == "kept"
+
+
+def test_keep_finishes_a_file_that_the_task_had_partly_committed(bench):
+    bench.task("echo a >> harvest.py; git commit -qam A; sed -i s/^a$/b/ harvest.py")
+    assert bench.do("keep").words == "Task 1 is committed to main."
+    assert (bench.git("status", "-s"), bench.read("harvest.py")[-2:]) == ("", "b\n")
+
+
+def test_keep_owns_up_to_lines_that_cannot_be_parted_and_refuses_later_edits_to_its_own(bench):
     bench.owner("echo mine >> harvest.py")
-    bench.task("echo a >> harvest.py; touch new.txt")
+    bench.task("sed -i s/mine/ours/ harvest.py")
     assert bench.do("keep").words.endswith("your own earlier edits to harvest.py.")
     bench.task("echo b >> harvest.py")
-    bench.owner("echo unchecked >> harvest.py")
+    bench.owner("sed -i s/^b$/unchecked/ harvest.py")
     assert "later edits to harvest.py" in bench.refusal("keep", 2)
 
 
 @pytest.mark.parametrize("meanwhile", ["true", "touch mine; git add mine; git commit -qm Mine"])
-def test_a_worktree_is_merged_and_removed_and_the_merge_can_be_undone(bench, meanwhile):
-    bench.set_project(worktrees=True)
-    bench.owner("echo '# Mine' >> .gitignore")
-    untouched = bench.state()
-    worktree = bench.task("echo a >> harvest.py; git commit -qam A; touch new.txt").folder
-    assert bench.state() == untouched
-    bench.owner(meanwhile)
-    before = bench.state()
-    assert bench.do("keep").words == "Task 1 is merged into main."
-    assert ((bench.path / "new.txt").exists(), worktree.exists()) == (True, False)
-    assert (bench.git("branch"), bench.git("status", "--porcelain")) == ("* main", "M .gitignore")
-    assert "harvest.py and new.txt" in bench.do("diff").words
-    bench.do("undo")
-    assert bench.state() == before
-
-
-def test_a_commit_that_changes_the_workspace_is_not_merged(bench):
-    bench.set_project(worktrees=True)
-    entry = "100644,$(git hash-object -w harvest.py),.metaproject/flows/a.json"
-    bench.task(
-        f"echo a >> harvest.py; git update-index --add --cacheinfo {entry};"
-        " git update-index --skip-worktree .metaproject/flows/a.json; git commit -qam A"
+def test_with_worktrees_a_task_starts_from_the_last_commit_and_waits(either, meanwhile):
+    either.set_project(worktrees=True)
+    either.owner("echo .venv >> .gitignore; mkdir .venv; touch .venv/python draft")
+    untouched = either.state()
+    said = either.task(
+        "test ! -e draft; test -e .venv/python; echo a >> harvest.py; git commit -qam A"
     )
-    assert "its commits change .metaproject" in bench.refusal("keep")
+    assert (either.state(), either.standing()) == (untouched, "waiting")
+    assert said.endswith("Its changes wait in its copy, and are not in your folder.")
+    either.owner(meanwhile)
+    either.task("git log --format=%s | grep -qx A; touch new.txt", resuming=1)
+    before = either.state()
+    assert either.do("keep").words == "Task 1 is merged into main."
+    assert either.git("status", "-s").split() == ["M", ".gitignore", "??", "draft"]
+    assert "harvest.py and new.txt" in either.do("diff").words
+    either.task("true", resuming=1)
+    either.do("undo")
+    assert (either.state(), either.git("branch")) == (before, "* main")
 
 
-def test_nor_is_one_that_drops_what_the_owner_has_added_to_it(bench):
-    bench.set_project(worktrees=True)
-    bench.task("echo a >> harvest.py; git commit -qam A")
-    bench.owner("mkdir .metaproject; touch .metaproject/rule.md; git add .; git commit -qm Rule")
-    bench.task("git merge -s ours -m B main", resuming=1)
-    assert "its commits change .metaproject" in bench.refusal("keep")
-
-
-def test_what_the_workspace_gains_during_a_task_is_not_the_tasks(bench):
-    bench.task("touch new.txt; mkdir .metaproject; touch .metaproject/note.md")
-    assert bench.do("diff").words.startswith("Task 1 changed new.txt.")
-    bench.do("undo")
-    assert (bench.path / ".metaproject/note.md").exists()
-
-
-def test_a_question_after_a_merge_does_not_cost_its_undo(bench):
-    bench.set_project(worktrees=True)
-    before = bench.state()
-    bench.task("touch new.txt")
-    bench.do("keep")
-    assert not bench.task("true", resuming=1).is_worktree
-    bench.do("undo")
-    assert (bench.state(), bench.git("branch")) == (before, "* main")
-
-
-@pytest.mark.parametrize(
-    ("meanwhile", "why"),
-    [
-        (
-            "echo mine >> harvest.py; git commit -qam Mine",
-            "conflicts with later commits, in harvest.py",
-        ),
-        ("echo mine >> harvest.py", "would be overwritten"),
-    ],
-)
-def test_a_merge_that_cannot_be_clean_changes_nothing(bench, meanwhile, why):
+@pytest.mark.parametrize("then", ["git commit -qam Mine", "true"])
+def test_a_merge_that_cannot_be_clean_changes_nothing(bench, then):
     bench.set_project(worktrees=True)
     bench.task("echo a >> harvest.py")
-    bench.owner(meanwhile)
-    assert why in bench.refusal("keep")
+    bench.owner(f"echo mine >> harvest.py; {then}")
+    assert "conflicts with your own changes to harvest.py" in bench.refusal("keep")
     assert "+a" in bench.do("diff").detail
 
 
@@ -158,7 +138,7 @@ def test_a_pull_request_goes_from_a_branch_of_its_own(github, bench, worktrees):
 
 def test_nothing_is_published_by_surprise_or_in_vain(github, bench, environment):
     bench.owner("echo private >> harvest.py")
-    bench.task("echo a >> harvest.py")
+    bench.task("sed -i s/private/public/ harvest.py")
     assert "publish your own edits to harvest.py" in bench.refusal("pull_request")
     bench.do("keep")
     environment["GH_TOKEN"] = "expired"
@@ -178,7 +158,8 @@ def test_line_endings_that_git_converts_are_not_the_owners_edits(bench):
         "git add -A; git commit -qm Dos; printf 'mine\\r\\n' >> two.txt"
     )
     bench.task("printf 'b\\r\\n' | tee -a one.txt >> two.txt")
-    assert bench.do("keep").words.endswith("your own earlier edits to two.txt.")
+    assert bench.do("keep").words == "Task 1 is committed to main."
+    assert [bench.git("show", f"HEAD:{name}") for name in ("one.txt", "two.txt")] == ["a\nb"] * 2
 
 
 def test_the_owners_edits_that_a_task_committed_are_not_published_by_surprise(github, bench):
@@ -195,17 +176,6 @@ def test_a_pull_request_owns_up_to_commits_made_after_its_task(github, bench):
     assert "also holds one other commit" in bench.do("pull_request").words
 
 
-def test_after_a_kill_what_may_be_the_owners_is_not_published(github, bench):
-    checkout = bench.task("true")
-    ledger = checkout.ledger()
-    ledger.opened = checkout.snapshots.take()
-    checkout.save(ledger)
-    bench.owner("echo private > notes.txt")
-    assert "was killed" in bench.refusal("pull_request")
-    assert "was killed" in bench.do("keep").words
-    bench.do("pull_request")
-
-
 def test_keep_deletes_nothing_that_a_sparse_checkout_leaves_out(bench):
     bench.owner(
         "mkdir a b; touch a/1 b/2; git add .; git commit -qm Two; git sparse-checkout set a"
@@ -214,37 +184,6 @@ def test_keep_deletes_nothing_that_a_sparse_checkout_leaves_out(bench):
     bench.task("touch a/new")
     bench.do("keep")
     assert bench.git("show", "--name-status", "--format=").split() == ["A", "a/new"]
-
-
-def test_a_merge_owns_up_to_the_branch_that_its_task_started_on(bench):
-    bench.set_project(worktrees=True)
-    bench.owner("git checkout -qb draft; touch draft; git add draft; git commit -qm Draft")
-    bench.task("touch new.txt")
-    bench.git("checkout", "main")
-    assert "brought in one commit that it started from" in bench.do("keep").words
-
-
-def test_a_worktree_is_not_removed_with_work_that_no_commit_holds(bench):
-    bench.set_project(worktrees=True)
-    worktree = bench.task("git init -q inner; echo work > inner/file").folder
-    assert (worktree / "inner/file").exists()
-    bench.task("touch new.txt", resuming=1)
-    assert "would lose inner/" in bench.refusal("keep")
-
-
-def test_a_run_that_fails_leaves_no_empty_worktree(bench):
-    bench.set_project(worktrees=True)
-    with pytest.raises(CalledProcessError):
-        bench.task("false")
-    assert bench.git("branch") == "* main"
-
-
-@pytest.mark.parametrize(("script", "why"), [("true", "top of"), ("git init -q", "a commit")])
-def test_a_task_that_cannot_have_its_worktree_does_not_run_in_the_owners_folder(bench, script, why):
-    bench.owner(f"mkdir part; cd part; {script}")
-    bench.set_project(path=bench.path / "part", worktrees=True)
-    with pytest.raises(RingbackError, match=why):
-        bench.task("touch new.txt")
 
 
 def test_what_the_owner_commits_between_two_runs_is_not_an_earlier_edit(bench):

@@ -1,11 +1,6 @@
-"""Snapshots, undo and redo."""
-
-import os
+"""Undo and redo."""
 
 import pytest
-
-from ringback_local.changes.checkout import Checkout
-from ringback_local.changes.snapshots import LARGEST_COPIED
 
 pytestmark = pytest.mark.slow
 
@@ -19,26 +14,12 @@ git checkout -q main; echo ours > harvest.py; git commit -qam Ours
 """
 
 
-def test_a_snapshot_writes_nothing_to_the_owners_repository(bench):
-    def everything():
-        return {each: each.read_bytes() for each in bench.path.rglob("*") if each.is_file()}
-
-    bench.owner(IN_PROGRESS)
-    before = everything()
-    bench.task("true")
-    assert everything() == before
-    assert bench.do("diff").words == "Task 1 changed no files."
-    assert "changed nothing" in bench.refusal("undo")
-
-
 @pytest.mark.parametrize(
     "script",
     [
         "echo more >> harvest.py; echo more >> notes.txt; echo c >> dos.txt; rm test_harvest.py",
         "echo new > new.txt; git add -A; git commit -qm All",
-        "git checkout -qb fix; echo new > new.txt; git add new.txt; git commit -qm Fix",
-        "git checkout -q --detach; echo new > new.txt; git add new.txt; git commit -qm Fix",
-        "git reset -q --hard; git clean -qf -e notes.txt",
+        "git reset -q --hard; git clean -qf",
         "git mv test_harvest.py moved.py; chmod +x harvest.py; ln -s /etc/hostname link",
         "rm harvest.py; mkdir -p harvest.py/deep; echo x > harvest.py/deep/file",
         "echo '* text eol=lf ident' > .gitattributes; echo c >> dos.txt",
@@ -81,11 +62,11 @@ def test_undo_refuses_to_overwrite_a_later_edit(bench, script, later):
 
 def test_undo_does_not_write_through_a_link_or_over_an_ignored_file(bench, tmp_path):
     (outside := tmp_path / "outside").mkdir()
-    bench.owner("mkdir docs; echo a > docs/page; echo b > __pycache__")
-    bench.task("rm -r docs __pycache__")
+    bench.owner("mkdir docs; echo a > docs/page; echo b > out; echo out/ >> .gitignore")
+    bench.task("rm -r docs out")
     bench.owner(f"ln -s {outside} docs")
     bench.refusal("undo")
-    bench.owner("rm docs; mkdir __pycache__; echo mine > __pycache__/kept")
+    bench.owner("rm docs; mkdir out; echo mine > out/kept")
     bench.refusal("undo")
     assert list(outside.iterdir()) == []
 
@@ -106,18 +87,58 @@ def test_what_the_owner_does_between_two_runs_is_not_the_tasks(bench):
     assert bench.do("diff").words == "Task 1 changed harvest.py. Two lines added, none removed."
     bench.owner("echo mine >> harvest.py")
     bench.task("echo c >> harvest.py", resuming=1)
-    assert "later edits to harvest.py" in bench.refusal("undo")
+    bench.do("undo")
+    assert bench.git("diff", "--unified=0", "harvest.py").endswith("\n+mine")
 
 
-def test_a_task_that_goes_on_after_an_undo_starts_its_changes_over(bench):
-    bench.task("touch first")
+def test_undo_takes_the_tasks_lines_out_of_a_file_that_the_owner_has_edited_since(bench):
+    bench.owner("seq 20 > list; git add list; git commit -qm List")
+    bench.task("sed -i s/^2$/task/ list")
+    bench.owner("sed -i s/^19$/mine/ list")
     bench.do("undo")
-    bench.task("true", resuming=1)
-    bench.do("redo")
+    assert bench.read("list").split()[1::17] == ["2", "mine"]
+
+
+def test_an_undo_can_still_be_redone_after_a_follow_up(bench):
+    bench.task("echo 1 > first")
     bench.do("undo")
-    bench.task("touch second", resuming=1)
+    assert bench.standing() == "undone"
+    bench.task("test ! -e first; echo 2 > second", resuming=1)
     assert bench.do("diff").words.startswith("Task 1 changed second.")
-    assert "not undone" in bench.refusal("redo")
+    bench.do("redo")
+    assert (bench.read("first"), bench.read("second"), bench.standing()) == (
+        "1\n",
+        "2\n",
+        "applied",
+    )
+    bench.do("keep")
+    assert bench.git("show", "--name-only", "--format=").split() == ["first", "second"]
+
+
+def test_what_the_owner_does_while_a_task_runs_is_never_the_tasks(either):
+    mine = "echo mine >> test_harvest.py; touch a b; git add a; git commit -qam Mine"
+    either.task("echo a >> harvest.py", meanwhile=mine)
+    either.do("keep")
+    assert either.git("show", "--name-only", "--format=") == "harvest.py"
+    either.do("undo")
+    assert (either.git("log", "-1", "--format=%s"), either.git("status", "-s")) == ("Mine", "?? b")
+
+
+def test_undo_gives_back_a_rewritten_commit_that_git_has_since_pruned(bench):
+    bench.owner(
+        "echo mine > mine; git add mine; git commit -qm Mine; echo staged > mine; git add mine"
+    )
+    before = bench.state()
+    assert "replaced or dropped one commit" in bench.task("git reset -q --hard HEAD~1")
+    bench.owner("git reflog expire --expire=now --all; git gc -q --prune=now")
+    bench.do("undo")
+    assert (bench.state(), bench.git("show", ":mine")) == (before, "staged")
+
+
+def test_undo_does_not_claim_to_have_undone_what_is_on_another_branch(bench):
+    bench.task("echo a >> harvest.py; git commit -qam A")
+    bench.git("switch", "-qc", "old", "HEAD~1")
+    assert "its changes are on main" in bench.refusal("undo")
 
 
 @pytest.mark.parametrize(
@@ -132,35 +153,6 @@ def test_commits_that_others_rely_on_stay(bench, then, why):
     assert why in bench.do("undo").words
     assert (bench.path / "harvest.py").read_text() == original
     assert (bench.git("rev-parse", "HEAD"), bench.git("diff", "--cached")) == (head, "")
-
-
-def test_files_that_were_never_copied_are_never_removed(bench):
-    bench.owner(
-        "printf '*.log\\ndata/\\n' >> .gitignore; mkdir data logs; echo 1 > data/precious\n"
-        "echo 2 > logs/old.log; echo KEY=3 > .env; git init -q nested; echo 4 > nested/file"
-    )
-    with (bench.path / "large").open("wb") as large:
-        large.truncate(LARGEST_COPIED + 1)
-    bench.task(": > .gitignore; echo 5 > logs/readme; echo 6 > large; echo KEY=7 > .env")
-    found = bench.do("diff")
-    assert found.words.startswith("Task 1 changed .gitignore and logs/readme.")
-    bench.do("undo")
-    kept = ("data/precious", "logs/old.log", ".env", "nested/file", "large")
-    assert [name for name in kept if not (bench.path / name).exists()] == []
-
-
-def test_after_a_kill_undo_will_not_guess(bench):
-    claim = bench.world.running_task()
-    killed = Checkout(bench.world.installation, bench.world.task(), to_run=True).running()
-    if (child := os.fork()) == 0:
-        killed.__enter__()
-        os._exit(0)
-    os.waitpid(child, 0)
-    bench.owner("echo whose >> harvest.py")
-    assert "running; wait" in bench.refusal("undo")
-    bench.world.finish(claim)
-    assert "+whose" in bench.do("diff").detail
-    assert "was killed" in bench.refusal("undo")
 
 
 def test_a_locked_index_stops_an_undo_before_it_begins(bench):
@@ -186,23 +178,6 @@ def test_a_repository_with_no_commits_has_undo(bench, tmp_path):
     bench.task("touch first")
     bench.do("undo")
     assert not (fresh / "first").exists()
-
-
-def test_undo_in_a_folder_spares_a_commit_made_elsewhere_in_its_repository(bench):
-    bench.owner("mkdir part; echo a > part/file; git add part; git commit -qm Part")
-    bench.set_project(path=bench.path / "part")
-    bench.task("echo b >> file; cd ..; echo mine >> harvest.py; git commit -qm Mine harvest.py")
-    assert "outside the project" in bench.do("undo").words
-    assert (bench.git("log", "-1", "--format=%s"), bench.git("status", "-s")) == ("Mine", "")
-
-
-def test_undo_leaves_no_merge_half_done(bench):
-    bench.owner(DIVERGED)
-    bench.task("git merge other || true")
-    assert "a merge or rebase is under way" in bench.refusal("undo")
-    bench.task("echo both > harvest.py; git commit -qam Merged")
-    assert "finish a merge or rebase" in bench.do("undo", 2).words
-    assert bench.git("status", "--porcelain") == "M harvest.py"
 
 
 def test_a_finished_rebase_is_no_obstacle_and_a_paused_one_is(bench):

@@ -21,6 +21,7 @@ BRIEFED = PUBLIC | {"list_tasks", "get_task_status", "get_task_result", "list_pr
 DIALLED = BRIEFED | {"mark_reported", "request_callback", "list_pending_approvals"}
 ON_ENDED_TASK = {
     *("show_diff", "run_check", "keep_changes", "undo_task", "redo_task", "open_pull_request"),
+    "bring_ignored_files",
     *("fork_task", "resume_at_reset"),
 }
 GUARDING = {"list_grants", "revoke_grants", "set_away", "lock_down"}

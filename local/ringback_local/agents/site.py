@@ -19,7 +19,6 @@ from ringback_local.agents.environment import (
 from ringback_local.agents.strays import marking
 from ringback_local.copies.view import View
 from ringback_local.installation import Installation
-from ringback_local.path_names import name_for
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.sandbox.plan import sandbox_for
 from ringback_local.sandbox.toolchains import MIRROR_VARIABLES, PATH_VARIABLES, without_sign_in
@@ -95,9 +94,3 @@ def _with_what_is_listed(copy: Copy, sandbox: Sandbox) -> Copy:
     listed = tuple(m.path for m in sandbox.mounts if m.kind == "readable")
     unlisted = tuple(m.path for m in sandbox.mounts if m.kind == "hidden" or m.source)
     return replace(copy, listed=listed, unlisted=unlisted)
-
-
-def in_place(installation: Installation, folder: Path) -> View:
-    """A folder as it is, for work that has no copy."""
-    caches = make_directory(installation.data_dir / "caches" / name_for(folder))
-    return View(project=folder, top=folder, original=folder, caches=caches)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes.records import Differences
+from ringback_local.changes.store import Store
 from ringback_runtime.policy.places import has_credential_name
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.text.literal import encodable, visible
@@ -13,19 +14,32 @@ from ringback_runtime.text.wording import counted, shortened
 _MOST_NAMED = 4
 
 
-def diff(checkout: Checkout) -> Finding:
-    files, number = checkout.changes_so_far().files, checkout.task.id
+def diff(number: int, store: Store, files: Differences, names: Sequence[str]) -> Finding:
     if not files:
         return Finding(f"Task {number} changed no files.")
-    shown = {path: each for path, each in files.items() if not has_credential_name(Path(path))}
-    lines = checkout.snapshots.diff(files, "--shortstat")
+    lines = store.diff(files, "--shortstat")
     added, removed = (re.search(rf"(\d+) {kind}", lines) for kind in ("insertion", "deletion"))
     words = (
-        f"Task {number} changed {some_of(list(files))}."
+        f"Task {number} changed {some_of(names)}."
         f" {counted(int(added[1]) if added else 0, 'line')} added,"
-        f" {removed[1] if removed else 'none'} removed."
+        f" {removed[1] if removed and int(removed[1]) else 'none'} removed."
     )
-    return Finding(words, encodable(checkout.snapshots.diff(shown, "--patch")))
+    return Finding(words, patch(store, files))
+
+
+def patch(store: Store, files: Differences) -> str:
+    shown = {path: each for path, each in files.items() if not has_credential_name(Path(path))}
+    return encodable(store.diff(shown, "--patch")) if shown else ""
+
+
+def in_words(files: Differences) -> str:
+    kinds = {
+        "edited": [path for path, (old, new) in files.items() if old and new],
+        "added": [path for path, (old, _) in files.items() if not old],
+        "removed": [path for path, (_, new) in files.items() if not new],
+    }
+    said = [f"{verb} {some_of(paths)}" for verb, paths in kinds.items() if paths]
+    return f"It {'; '.join(said)}." if said else ""
 
 
 def some_of(paths: Sequence[str]) -> str:

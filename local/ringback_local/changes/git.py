@@ -2,9 +2,12 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
 
 from ringback_runtime.errors import RingbackError
 
@@ -12,7 +15,7 @@ _SECONDS = 240
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false"),
     *("diff.ignoreSubmodules=all", "gc.auto=0", "maintenance.auto=false"),
-    *("core.quotePath=false", "core.useReplaceRefs=false"),
+    *("core.quotePath=false", "core.useReplaceRefs=false", "core.splitIndex=false"),
 )
 
 Entries = dict[str, str]
@@ -27,19 +30,21 @@ class Git:
     def __call__(self, *arguments: str, given: str = "") -> str:
         return self.output(*arguments, given=given).removesuffix("\n")
 
-    def output(self, *arguments: str, given: str = "") -> str:
-        done = self._run(arguments, given)
+    def output(
+        self, *arguments: str, given: str | IO[bytes] = "", into: IO[bytes] | None = None
+    ) -> str:
+        done = self.attempt(*arguments, given=given, into=into)
         if done.returncode:
             lines = done.stderr.decode(errors="replace").strip().splitlines() or [
                 "it gave no reason"
             ]
             cause = next((each for each in lines if each.startswith(("fatal", "error"))), lines[-1])
             raise RingbackError(f"git {arguments[0]} failed ({cause.strip(' .:')})")
-        return os.fsdecode(done.stdout)
+        return os.fsdecode(done.stdout or b"")
 
     def answer(self, *arguments: str) -> str | None:
         """For a question to which git says no by failing."""
-        done = self._run(arguments, "")
+        done = self.attempt(*arguments)
         if done.returncode < 0:  # A signal is no answer.
             raise RingbackError(f"git {arguments[0]} was killed")
         return None if done.returncode else os.fsdecode(done.stdout).strip()
@@ -65,17 +70,32 @@ class Git:
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
         self("update-index", *options, given=listing(paths))
 
-    def with_index(self, index: Path) -> "Git":
-        return replace(self, environment={**self.environment, "GIT_INDEX_FILE": str(index)})
+    def with_variables(self, **variables: str | Path) -> "Git":
+        more = {name: str(value) for name, value in variables.items()}
+        return replace(self, environment={**self.environment, **more})
 
-    def _run(self, arguments: tuple[str, ...], given: str) -> subprocess.CompletedProcess[bytes]:
+    def within(self, folder: Path) -> "Git":
+        """The same repository, which must be named by GIT_DIR, over another folder's files."""
+        return replace(self, folder=folder).with_variables(GIT_WORK_TREE=folder)
+
+    @contextmanager
+    def apart(self) -> Iterator["Git"]:
+        """With an empty index of its own."""
+        with TemporaryDirectory() as folder:
+            yield self.with_variables(GIT_INDEX_FILE=Path(folder, "index"))
+
+    def attempt(
+        self, *arguments: str, given: str | IO[bytes] = "", into: IO[bytes] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
                 ["git", *(word for each in _SETTINGS for word in ("-c", each)), *arguments],
                 cwd=self.folder,
                 env={**self.environment, "LC_ALL": "C"},
-                input=os.fsencode(given),
-                capture_output=True,
+                input=os.fsencode(given) if isinstance(given, str) else None,
+                stdin=None if isinstance(given, str) else given,
+                stdout=into or subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 start_new_session=True,  # So that ssh cannot ask at Ringback's terminal.
                 timeout=_SECONDS,
             )

@@ -1,138 +1,144 @@
-"""Commits a task's changes and no others, and merges its worktree."""
+"""Commits a task's own lines and no others, even in files that the owner has edited too."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes.account import Account, require_safe_git
+from ringback_local.changes.arrival import bring_home
 from ringback_local.changes.describing import some_of
-from ringback_local.changes.git import Git
+from ringback_local.changes.format_1 import remove_worktree
+from ringback_local.changes.git import Entries
+from ringback_local.changes.history import SUBMODULE, History
 from ringback_local.changes.ledger import Ledger
-from ringback_local.changes.mixing import earlier_edits
-from ringback_local.changes.snapshots import head_of
-from ringback_local.changes.undoing import UNSURE, require_nothing_under_way, require_unedited
+from ringback_local.changes.merges import merge
+from ringback_local.changes.records import Delta, Differences, Moves, between, short, side, swapped
+from ringback_local.changes.store import Store
+from ringback_local.changes.undoing import UNSURE, require_changes, require_nothing_under_way
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.wording import capitalised, counted, shortened
+from ringback_runtime.text.wording import capitalised, shortened
 
 
-def keep(checkout: Checkout) -> Finding:
-    ledger, number = ready_ledger(checkout), checkout.task.id
-    uncommitted = uncommitted_paths(checkout, ledger)
-    if checkout.is_worktree:
-        return _keep_worktree(checkout, ledger, uncommitted)
-    mixed = earlier_edits(checkout, ledger, uncommitted)
-    commit(checkout, ledger, uncommitted)
-    ledger = checkout.ledger()
-    ledger.kept_edits += mixed
-    checkout.save(ledger)
-    remark = f" That includes your own earlier edits to {some_of(mixed)}." if mixed else ""
-    if not uncommitted:
-        return Finding(f"Task {number}'s changes are already committed.{remark}")
-    remark += f" {UNSURE}." if ledger.is_unsure else ""
-    return Finding(f"Task {number} is committed to {_branch_name(checkout.git)}.{remark}")
+def keep(account: Account) -> Finding:
+    number, history = account.task.id, account.folder.history("")
+    with account.opened() as ledger:
+        require_changes(ledger)
+        if history:
+            require_safe_git(account.installation, account.folder.top)
+            require_nothing_under_way(history)
+        was_waiting = bool(ledger.waiting)
+        notes = bring_home(account, ledger, on_any_branch=True) if was_waiting else []
+        step, mixed = plan_commits(account, ledger)
+        if mixed := sorted({*mixed, *ledger.swept_up}):
+            notes.append(
+                f"That includes your own earlier edits to {some_of(account.named(mixed))}."
+            )
+        commit(account, ledger, step)
+        notes += [f"{UNSURE}."] * ledger.is_unsure + remove_worktree(account)
+    if history is None:
+        words = f"Task {number}'s changes are in your folder, which has no repository to commit to."
+    elif step or (was_waiting and ledger.applied.files):
+        how = "merged into" if was_waiting else "committed to"
+        words = f"Task {number} is {how} {short(history.branch())}."
+    else:
+        where = f" to {short(ledger.branch)}" if ledger.branch else ""
+        words = f"Task {number}'s changes are already committed{where}."
+    return Finding(" ".join([words, *notes]))
 
 
-def _keep_worktree(checkout: Checkout, ledger: Ledger, uncommitted: list[str]) -> Finding:
-    if left := [path for path in checkout.untracked() if path not in uncommitted]:
-        raise RingbackError(f"removing its worktree would lose {some_of(left)}; move or delete it")
-    commit(checkout, ledger, uncommitted)
-    _require_workspace_untouched(checkout)
-    main = checkout.in_main().git
-    brought = len(main("rev-list", str(ledger.began_at.commit), "^HEAD").split())
-    _merge(checkout)
-    words = f"Task {checkout.task.id} is merged into {_branch_name(main)}."
-    if brought:
-        words += f" That also brought in {counted(brought, 'commit').lower()} that it started from."
-    return Finding(words)
+def commit(account: Account, ledger: Ledger, step: Delta) -> None:
+    ledger.applied, ledger.unkept = account.joined(ledger.applied, step), Delta()
+    ledger.is_kept, ledger.swept_up = True, []
+    account.take(step, ledger)
 
 
-def _require_workspace_untouched(checkout: Checkout) -> None:
-    """A task cannot write those files, but it can make a commit that does."""
-    git, owners = checkout.git, str(head_of(checkout.in_main().git).commit)
-    for base in (git.answer("merge-base", "--all", owners, "HEAD") or "").split():
-        if git("diff-tree", "-r", base, "HEAD", "--", f":(icase){WORKSPACE}"):
-            raise RingbackError(f"its commits change {WORKSPACE}; look at {checkout.branch} first")
+def plan_commits(account: Account, ledger: Ledger) -> tuple[Delta, list[str]]:
+    """Gives the step, and the files in which the owner's edits cannot be left out of it."""
+    folder, unkept = account.folder, ledger.unkept
+    by_repository: dict[str, Differences] = {each: {} for each in ("", *unkept.repositories)}
+    for path, pair in unkept.files.items():
+        inside = folder.repository_of(path)
+        by_repository.setdefault(inside, {})[path.removeprefix(inside)] = pair
+    step, mixed = Delta(), []
+    tips: dict[str, str] = {}
+    for inside in sorted(by_repository, key=len, reverse=True):  # A submodule before its holder.
+        if (history := folder.history(inside)) is None:
+            continue
+        require_nothing_under_way(history)
+        branch, head = history.branch(), history.refs().get("HEAD")
+        files, moves = history.files_at(head), unkept.repositories.get(inside, Moves(branch))
+        change, whole = _uncommitted(account, inside, by_repository[inside], moves, files)
+        mixed += [inside + path for path in whole]
+        for inner, tip in tips.items():
+            if (entry := files.get(name := inner.removeprefix(inside)[:-1])) and entry != tip:
+                change[name] = (entry, tip)
+        if made := _own_lines(history, change, files):
+            tip = history.commit([head] if head else [], made, title_of(account.task))
+            staged = history.git.staged()
+            # What the task staged itself gives way to its last version. The owner's stays staged.
+            change |= {p: (new, made[p][1]) for p, (_, new) in moves.index.items() if p in made}
+            index = _own_lines(history, {path: change[path] for path in made}, staged)
+            step.repositories[inside] = Moves(branch, {branch: (head, tip)}, index)
+            ledger.commits.append(head := tip)
+        if made or moves.refs:
+            tips[inside] = f"{SUBMODULE}{head}"
+    return step, mixed
 
 
-def ready_ledger(checkout: Checkout) -> Ledger:
-    ledger = checkout.ledger()
-    if ledger.undo is not None:
-        raise RingbackError("it is undone; redo brings it back")
-    if not ledger.changes:
-        raise RingbackError("it changed nothing")
-    checkout.require_safe_git()
-    return ledger
-
-
-def uncommitted_paths(checkout: Checkout, ledger: Ledger) -> list[str]:
-    """In a worktree that is everything, since it is about to be removed."""
-    git = checkout.git
-    paths = list(ledger.changes.files)
-    if checkout.is_worktree:
-        paths += [
-            each for each in checkout.untracked() if not has_credential_name(git.folder / each)
-        ]
-        # S marks a file that a sparse checkout leaves out, which has not been deleted.
-        paths += [each[2:] for each in git.names("ls-files", "--cached", "-t") if each[0] != "S"]
-    committed, whole = _tree_with(git, []), _tree_with(git, paths)
-    return git.names("diff-tree", "-r", "--name-only", "--relative", committed, whole)
-
-
-def commit(checkout: Checkout, ledger: Ledger, paths: list[str]) -> None:
-    """What else is staged stays staged, and out of the commit."""
-    if not paths:
-        return
-    git = checkout.git
-    require_nothing_under_way(git)
-    if not checkout.is_worktree:
-        now = checkout.snapshots.take(also=ledger.changes.files)
-        require_unedited(ledger.changes, now, may_be_back=False)
-    with checkout.recording():
-        parent = head_of(git).commit
-        parents = ("-p", parent) if parent else ()
-        made = git("commit-tree", *parents, _tree_with(git, paths), given=title_of(checkout.task))
-        git.stage_files(paths)
-        git("update-ref", "-m", "ringback: keep", "HEAD", made, parent or "")
+def commit_leftovers(
+    store: Store, history: History, changed: Differences, began: str | None, tip: str, title: str
+) -> tuple[str, list[str]]:
+    """Commits to another branch what a task left uncommitted there. Also gives the mixed files."""
+    files = history.files_at(tip)
+    change = _as_committed(store, history, changed, tip)
+    change = {path: (old, new) for path, (old, new) in change.items() if new != files.get(path)}
+    change, mixed = _after_commits(history, change, began, tip)
+    made = _own_lines(history, change, files)
+    mixed += merge(history.wide, change, files, "close")[1]
+    return history.commit([tip], made, title) if made else tip, mixed
 
 
 def title_of(task: Task) -> str:
     return capitalised(shortened(" ".join(task.description.replace("\0", "").split()), 72))
 
 
-def _merge(checkout: Checkout) -> None:
-    """Afterwards the task's changes are those of the merge, so undo takes that back."""
-    main, tip = checkout.in_main(), str(head_of(checkout.git).commit)
-    with main.require_turn():
-        require_nothing_under_way(main.git)
-        with main.recording():
-            _merge_or_abort(main.git, tip, f"Merge {checkout.branch}")
-        checkout.remove_worktree()
+def _as_committed(
+    store: Store, history: History, change: Differences, onto: str | None
+) -> Differences:
+    return between(*(history.as_committed(store, side(change, n), onto) for n in (0, 1)))
 
 
-def _merge_or_abort(git: Git, tip: str, message: str) -> None:
-    options = ("--ff", "--no-autostash", "--no-overwrite-ignore", "--no-gpg-sign", "--no-edit")
-    try:
-        git("merge", *options, "--commit", "--no-squash", f"--message={message}", tip)
-    except RingbackError:
-        if git.answer("rev-parse", "--verify", "MERGE_HEAD") is None:
-            raise
-        conflicts = sorted({line.partition("\t")[2] for line in git.names("ls-files", "-u")})
-        git("merge", "--abort")
-        if not conflicts:
-            raise
-        raise RingbackError(f"it conflicts with later commits, in {some_of(conflicts)}") from None
+def _uncommitted(
+    account: Account, inside: str, changed: Differences, moves: Moves, committed: Entries
+) -> tuple[Differences, list[str]]:
+    """What is left to commit in one repository, and where that takes the owner's edits too."""
+    history, store = account.folder.history(inside), account.store
+    assert history
+    head = history.refs().get("HEAD")
+    now = history.as_committed(store, store.take(history.git.folder, changed), head)
+    change = {  # The owner may have taken some back, or committed it.
+        path: (old, new)
+        for path, (old, new) in _as_committed(store, history, changed, head).items()
+        if now.get(path) not in (old, committed.get(path))
+    }
+    change, mixed = _after_commits(history, change, *moves.refs.get(moves.branch, (None, None)))
+    edited = merge(history.wide, swapped(change), now, "close")[1]
+    mixed += merge(history.wide, change, committed, "close")[1]
+    if edited := [inside + path for path in {*edited, *mixed} if now.get(path) != change[path][1]]:
+        raise RingbackError(f"there are later edits to {some_of(account.named(sorted(edited)))}")
+    return change, mixed
 
 
-def _tree_with(git: Git, paths: list[str]) -> str:
-    """The last commit's tree, with these files as they are now."""
-    with TemporaryDirectory() as folder:
-        apart = git.with_index(Path(folder, "index"))
-        apart("read-tree", head_of(git).commit or "--empty")
-        apart.stage_files(paths)
-        return apart("write-tree")
+def _after_commits(
+    history: History, change: Differences, first: str | None, last: str | None
+) -> tuple[Differences, list[str]]:
+    """Leaves out of a change the part that the task's commits already hold."""
+    committed = history.changed(first, last) if last and change else {}
+    committed = {path: each for path, each in committed.items() if path in change}
+    step, mixed = merge(history.wide, committed, side(change, 0), "close")
+    starts = {path: new for path, (_, new) in (step | {p: committed[p] for p in mixed}).items()}
+    return {path: (starts.get(path, old), new) for path, (old, new) in change.items()}, mixed
 
 
-def _branch_name(git: Git) -> str:
-    return git.answer("symbolic-ref", "--short", "HEAD") or "a detached HEAD"
+def _own_lines(history: History, change: Differences, onto: dict[str, str]) -> Differences:
+    """A file whose lines cannot be parted is taken whole."""
+    step, conflicts = merge(history.wide, change, onto, "close")
+    return step | {path: (onto.get(path), change[path][1]) for path in conflicts}

@@ -2,11 +2,14 @@
 
 import re
 
-from ringback_local.changes import keeping, mixing
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes import keeping
+from ringback_local.changes.account import Account, require_safe_git
 from ringback_local.changes.describing import some_of
 from ringback_local.changes.git import Git
-from ringback_local.changes.undoing import UNSURE
+from ringback_local.changes.history import History
+from ringback_local.changes.ledger import Ledger
+from ringback_local.changes.records import Moves, short
+from ringback_local.changes.undoing import UNSURE, require_changes
 from ringback_local.github import gh
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.jobs import Finding
@@ -14,31 +17,28 @@ from ringback_runtime.tasks.wording import findings
 from ringback_runtime.text.wording import counted
 
 
-def open_pull_request(checkout: Checkout) -> Finding:
-    git, ledger = checkout.git, keeping.ready_ledger(checkout)
-    base = (ledger.began_at.branch or "").removeprefix("refs/heads/")
-    if checkout.is_worktree:
-        base = checkout.in_main().git.answer("symbolic-ref", "--short", "HEAD") or ""
-    remote = _remote(git, base)
+def open_pull_request(account: Account) -> Finding:
+    if (history := account.folder.history("")) is None:
+        raise RingbackError("its folder is not a git repository")
+    git, ledger = history.git, account.ledger()
+    require_changes(ledger)
+    require_safe_git(account.installation, account.folder.top)
+    moves = account.joined(ledger.applied, ledger.waiting).repositories.get("", Moves("HEAD"))
+    base = short(moves.branch)
+    remote = remote_of(git, base)
     repository = git("config", f"remote.{remote}.url")
-    _gh(checkout, "repo", "view", repository, "--json=name")  # Before anything is published.
-    uncommitted = keeping.uncommitted_paths(checkout, ledger)
-    if ledger.is_unsure and uncommitted and not checkout.is_worktree:
-        raise RingbackError(f"{UNSURE}; keep it first")
-    if mixed := mixing.earlier_edits(checkout, ledger, uncommitted):
-        raise RingbackError(f"it would publish your own edits to {some_of(mixed)}; keep it first")
-    keeping.commit(checkout, ledger, uncommitted)
-    ledger = checkout.ledger()
-    heads = ledger.changes.heads
-    tip = heads[1].commit if heads else git("rev-parse", "HEAD")
-    pushed_base = git.answer("rev-parse", "--verify", f"refs/remotes/{remote}/{base}")
-    if pushed_base and not git("rev-list", str(tip), f"^{pushed_base}"):
+    _gh(account, "repo", "view", repository, "--json=name")  # Before anything is published.
+    with account.opened() as ledger:
+        tip = _commit(account, history, ledger)
+    pushed_base = history.refs().get(f"refs/remotes/{remote}/{base}")
+    if pushed_base and history.contains(pushed_base, tip):
         raise RingbackError(f"it is already on {base} at {remote}")
-    others = mixing.others_unpushed(git, ledger, str(tip))
+    history.receive([tip])
+    others = set(git("rev-list", tip, "--not", "--remotes").split()).difference(ledger.commits)
     quietly = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-    git("push", *quietly, "--", remote, f"{tip}:refs/heads/{checkout.branch}")
-    link = _create(checkout, repository, base if pushed_base else None)
-    words = f"Pull request {link.rpartition('/')[2]} is open for task {checkout.task.id}."
+    git("push", *quietly, "--", remote, f"{tip}:{account.folder.spare_branch}")
+    link = _create(account, repository, base if pushed_base else None)
+    words = f"Pull request {link.rpartition('/')[2]} is open for task {account.task.id}."
     if others:
         words += (
             f" It also holds {counted(len(others), 'other commit').lower()}, not pushed before."
@@ -46,7 +46,45 @@ def open_pull_request(checkout: Checkout) -> Finding:
     return Finding(words, link, is_link=True)
 
 
-def _remote(git: Git, base: str) -> str:
+def _commit(account: Account, history: History, ledger: Ledger) -> str:
+    """Gives the commit that holds all the task's work. Waiting changes go on waiting."""
+    if ledger.waiting:
+        return _commit_waiting(account, history, ledger)
+    step, mixed = keeping.plan_commits(account, ledger)
+    if ledger.is_unsure and step:
+        raise RingbackError(f"{UNSURE}; keep it first")
+    _require_unmixed(account, [*mixed, *ledger.swept_up])
+    keeping.commit(account, ledger, step)
+    moves = ledger.applied.repositories.get("", Moves("HEAD"))
+    return moves.refs.get(ledger.branch or moves.branch, (None, None))[1] or history.refs()["HEAD"]
+
+
+def _commit_waiting(account: Account, history: History, ledger: Ledger) -> str:
+    """The commit joins the waiting changes, so that a follow-up builds on what was pushed."""
+    waiting = ledger.waiting
+    moves = waiting.repositories.setdefault("", Moves(history.branch()))
+    branch = ledger.branch or moves.branch
+    now = history.refs().get(branch)
+    old, tip = moves.refs.get(branch, (now, now))
+    if tip is None:
+        raise RingbackError("its repository has no commit; keep it first")
+    if any(map(account.folder.repository_of, waiting.files)) or ledger.applied.files:
+        raise RingbackError("not all of it can be committed while it waits; keep it first")
+    title = keeping.title_of(account.task)
+    made, mixed = keeping.commit_leftovers(account.store, history, waiting.files, old, tip, title)
+    _require_unmixed(account, [*mixed, *ledger.swept_up])
+    if made != tip:
+        moves.refs[branch], moves.index = (old, made), history.changed(old, made)
+        ledger.commits.append(made)
+    return made
+
+
+def _require_unmixed(account: Account, mixed: list[str]) -> None:
+    if names := account.named(sorted(set(mixed))):
+        raise RingbackError(f"it would publish your own edits to {some_of(names)}; keep it first")
+
+
+def remote_of(git: Git, base: str) -> str:
     remotes = git("remote").split()
     for name in (git.answer("config", f"branch.{base}.remote"), "origin", *remotes):
         if name in remotes:
@@ -54,14 +92,15 @@ def _remote(git: Git, base: str) -> str:
     raise RingbackError("its repository has no remote")
 
 
-def _create(checkout: Checkout, repository: str, base: str | None) -> str:
-    task = checkout.task
-    options = [f"--repo={repository}", f"--head={checkout.branch}", "--body-file=-"]
+def _create(account: Account, repository: str, base: str | None) -> str:
+    task = account.task
+    head = short(account.folder.spare_branch)
+    options = [f"--repo={repository}", f"--head={head}", "--body-file=-"]
     options += [f"--title={keeping.title_of(task)}", *([f"--base={base}"] if base else [])]
     # In a code block, so that the agent's words mention nobody and close no issue.
     claim = f"The agent says:\n\n    {' '.join(task.summary.split())}"
     try:
-        said = _gh(checkout, "pr", "create", *options, given=f"{findings(task)}\n\n{claim}\n")
+        said = _gh(account, "pr", "create", *options, given=f"{findings(task)}\n\n{claim}\n")
     except RingbackError as error:
         if "already exists" not in (said := str(error)):
             raise
@@ -70,5 +109,5 @@ def _create(checkout: Checkout, repository: str, base: str | None) -> str:
     return link[0]
 
 
-def _gh(checkout: Checkout, *arguments: str, given: str = "") -> str:
-    return gh(checkout.installation, checkout.git.environment, *arguments, given=given)
+def _gh(account: Account, *arguments: str, given: str = "") -> str:
+    return gh(account.installation, account.folder.environment, *arguments, given=given)

@@ -1,65 +1,64 @@
-"""A folder at one moment, and the difference between two such moments."""
+"""The difference between a folder at two moments: its files, and its repositories' branches."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-
-from ringback_local.changes.git import Entries
+from dataclasses import dataclass, field, replace
 
 Differences = dict[str, tuple[str | None, str | None]]
-"""For each path, its entry before and after. None: it is absent."""
-
-
-@dataclass(frozen=True)
-class Head:
-    branch: str | None
-    commit: str | None
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    files: Entries
-    index: Entries
-    head: Head
-    unseen: list[str]
-    """Files and folders that exist but were not copied, such as ignored ones."""
-    is_midway: bool = False
-    """A merge, a rebase or the like is under way."""
+"""For each path or ref, what it holds before and after. None: it is absent."""
 
 
 @dataclass
-class Changes:
-    files: Differences = field(default_factory=dict)
+class Moves:
+    """What happened in one repository."""
+
+    branch: str
+    """The checked-out ref, to which the files and the index belong. HEAD if that is detached."""
+    refs: Differences = field(default_factory=dict)
     index: Differences = field(default_factory=dict)
-    heads: tuple[Head, Head] | None = None
-    """Before and after, if it moved."""
-    tangled: list[str] = field(default_factory=list)
-    """Files that someone else also changed, between two runs."""
-    are_commits_tangled: bool = False
-    moves: list[tuple[str | None, str | None]] = field(default_factory=list)
-    """The commit before and after each run that changed it. Others' commits lie between these."""
-    ends_a_merge: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.files or self.heads)
-
-    def add(self, before: Snapshot, after: Snapshot) -> None:
-        self.tangled += _extend(self.files, before.files, after.files)
-        _extend(self.index, before.index, after.index)
-        if before.head != after.head:
-            first, last = self.heads or (before.head, before.head)
-            self.are_commits_tangled |= last != before.head
-            self.ends_a_merge |= before.is_midway
-            self.moves.append((before.head.commit, after.head.commit))
-            self.heads = None if first == after.head else (first, after.head)
+        return bool(self.refs or self.index)
 
 
-def _extend(so_far: Differences, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """Returns the paths that were not as they had last been left."""
-    tangled = []
-    for path in sorted({path for path, _ in before.items() ^ after.items()}):
-        first, last = so_far.pop(path, (before.get(path), before.get(path)))
-        if last != before.get(path):
-            tangled.append(path)
-        if first != after.get(path):
-            so_far[path] = (first, after.get(path))
-    return tangled
+@dataclass
+class Delta:
+    """Paths are relative to the top of the outermost repository."""
+
+    files: Differences = field(default_factory=dict)
+    repositories: dict[str, Moves] = field(default_factory=dict)
+    """By their folder, such as "vendor/lib/". The outermost is at ""."""
+    elsewhere: Differences = field(default_factory=dict)
+    """Files that changed on a branch which is not checked out. These are only ever shown."""
+    permissions: dict[str, int] = field(default_factory=dict)
+    """Of removed files, since git forgets who may read a file."""
+    tangled: list[str] = field(default_factory=list)
+    """Files and refs in which someone else's changes cannot be told from these."""
+
+    def __bool__(self) -> bool:
+        return bool(self.files or any(self.repositories.values()))
+
+    def reversed(self) -> "Delta":
+        repositories = {
+            folder: Moves(each.branch, swapped(each.refs), swapped(each.index))
+            for folder, each in self.repositories.items()
+        }
+        files, elsewhere = swapped(self.files), swapped(self.elsewhere)
+        return replace(self, files=files, repositories=repositories, elsewhere=elsewhere)
+
+
+def between(before: Mapping[str, str], after: Mapping[str, str]) -> Differences:
+    names = sorted({name for name, _ in before.items() ^ after.items()})
+    return {name: (before.get(name), after.get(name)) for name in names}
+
+
+def swapped(differences: Differences) -> Differences:
+    return {name: (new, old) for name, (old, new) in differences.items()}
+
+
+def side(differences: Differences, which: int) -> dict[str, str]:
+    """What was there before (0), or after (1)."""
+    return {name: held for name, pair in differences.items() if (held := pair[which])}
+
+
+def short(ref: str) -> str:
+    return "a detached HEAD" if ref == "HEAD" else ref.split("/", 2)[-1]

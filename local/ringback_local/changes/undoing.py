@@ -1,10 +1,11 @@
 """Undo, and undoing that. Either does all or nothing, and never overwrites a later edit."""
 
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes.account import Account
 from ringback_local.changes.describing import some_of
-from ringback_local.changes.git import Git
-from ringback_local.changes.records import Changes, Differences, Head, Snapshot
-from ringback_local.changes.snapshots import is_midway
+from ringback_local.changes.folder import Plan
+from ringback_local.changes.history import History
+from ringback_local.changes.ledger import Ledger, Undone
+from ringback_local.changes.records import Delta, Moves, short, swapped
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.text.wording import counted
@@ -12,105 +13,112 @@ from ringback_runtime.text.wording import counted
 UNSURE = "Ringback was killed while it ran, so later edits may be mixed in"
 
 
-def undo(checkout: Checkout) -> Finding:
-    ledger, task = checkout.ledger(), checkout.task
-    if ledger.undo is not None:
-        raise RingbackError("it is already undone; redo brings it back")
-    if not ledger.changes:
+def undo(account: Account) -> Finding:
+    with account.opened() as ledger:
+        if ledger.standing == "undone":
+            raise RingbackError("it is already undone; redo brings it back")
+        require_changes(ledger)
+        if ledger.is_unsure:
+            raise RingbackError(UNSURE)
+        plan = _plan_undo(account, ledger.applied)
+        said = [f"{counted(len(plan.step.files), 'file')} went back."] * bool(ledger.applied)
+        said += ["What was waiting is set aside."] * bool(ledger.waiting)
+        undone = Undone(
+            plan.step.reversed(), ledger.waiting, ledger.unkept, ledger.is_kept, ledger.swept_up
+        )
+        ledger.undone.append(undone)
+        ledger.applied, ledger.waiting, ledger.unkept = Delta(), Delta(), Delta()
+        ledger.is_kept, ledger.branch, ledger.marked, ledger.swept_up = False, None, [], []
+        account.take(plan.step, ledger)
+    opening = f"Task {account.task.id} is undone."
+    return Finding(" ".join([opening, *said, *plan.notes, "Redo brings it back."]))
+
+
+def redo(account: Account) -> Finding:
+    with account.opened() as ledger:
+        if not ledger.undone:
+            raise RingbackError("it is not undone")
+        undone = ledger.undone.pop()
+        plan = account.folder.plan(undone.applied)
+        _require_unedited(account, plan.conflicts)
+        waiting = account.joined(undone.waiting, ledger.waiting)
+        if waiting.tangled:
+            raise RingbackError(
+                "its later changes are to the same places; undo or keep those first"
+            )
+        ledger.unkept = account.joined(ledger.unkept, undone.unkept)
+        ledger.swept_up += undone.swept_up
+        ledger.is_kept = undone.was_kept and (ledger.is_kept or not ledger.applied)
+        ledger.applied, ledger.waiting = account.joined(ledger.applied, plan.step), waiting
+        account.take(plan.step, ledger)
+    how = ", and wait for keep" if undone.waiting else ""
+    return Finding(" ".join([f"Task {account.task.id}'s changes are back{how}.", *plan.notes]))
+
+
+def require_changes(ledger: Ledger) -> None:
+    if ledger.standing == "none":
         raise RingbackError("it changed nothing")
-    if ledger.is_unsure:
-        raise RingbackError(UNSURE)
-    ledger.undo, remark = _reverse(checkout, ledger.changes)
-    checkout.save(ledger)
-    files = counted(len(ledger.undo.files), "file")
-    return Finding(f"Task {task.id} is undone. {files} went back.{remark} Redo brings it back.")
+    if not (ledger.applied or ledger.waiting):
+        raise RingbackError(
+            "it is undone; redo brings it back"
+            if ledger.standing == "undone"
+            else "my record of its changes was pruned, to stay under copies_limit_gb"
+        )
 
 
-def redo(checkout: Checkout) -> Finding:
-    ledger = checkout.ledger()
-    if ledger.undo is None:
-        raise RingbackError("it is not undone")
-    _, remark = _reverse(checkout, ledger.undo)
-    ledger.undo = None
-    checkout.save(ledger)
-    return Finding(f"Task {checkout.task.id}'s changes are back.{remark}")
-
-
-def require_unedited(changes: Changes, now: Snapshot, *, may_be_back: bool) -> None:
-    edited = [
-        path
-        for path, (old, new) in changes.files.items()
-        if path in changes.tangled
-        or (path in now.unseen and path not in now.files)
-        or now.files.get(path) not in ((old, new) if may_be_back else (new,))
-    ]
-    if edited:
-        raise RingbackError(f"there are later edits to {some_of(edited)}")
-
-
-def require_nothing_under_way(git: Git) -> None:
-    if is_midway(git):
+def require_nothing_under_way(history: History) -> None:
+    if history.is_midway():
         raise RingbackError("a merge or rebase is under way there")
 
 
-def _reverse(checkout: Checkout, changes: Changes) -> tuple[Changes, str]:
-    """Returns what it did, and a sentence if the commits had to stay."""
-    git, snapshots = checkout.git, checkout.snapshots
-    # The next commit would finish a merge whose changes had been taken out.
-    require_nothing_under_way(git)
-    now = snapshots.take(also=changes.files)
-    require_unedited(changes, now, may_be_back=True)
-    obstacle = _why_commits_stay(git, changes, now.head)
-    files = _still_as_left(changes.files, now.files)
-    index = {} if obstacle else _still_as_left(changes.index, now.index)
-    done = Changes(files=_swapped(files), index=_swapped(index))
-    # The index first, since another git may have it locked.
-    git.stage({path: old for path, (old, _) in index.items()})
-    try:
-        snapshots.put_back(files)
-    except RingbackError:
-        git.stage({path: new for path, (_, new) in index.items()})
-        raise
-    if changes.heads and not obstacle:
-        _move_head(git, now.head, changes.heads[0])
-        done.heads = (now.head, changes.heads[0])
-    return (
-        done,
-        f" The commits stay, because {obstacle}, so this is uncommitted." if obstacle else "",
-    )
+def _require_unedited(account: Account, edited: list[str]) -> None:
+    if edited:
+        raise RingbackError(f"there are later edits to {some_of(account.named(edited))}")
 
 
-def _why_commits_stay(git: Git, changes: Changes, now: Head) -> str | None:
-    if changes.heads is None:
-        return None
-    first, last = changes.heads
-    if now != last or changes.are_commits_tangled:
+def _plan_undo(account: Account, applied: Delta) -> Plan:
+    plan = account.folder.plan_files(applied.reversed())
+    _require_unedited(account, sorted({*plan.conflicts, *applied.files.keys() & applied.tangled}))
+    for folder, moves in applied.repositories.items():
+        if (history := account.folder.history(folder)) is None:
+            continue
+        # The next commit would finish a merge whose changes had been taken out.
+        require_nothing_under_way(history)
+        step = plan.step.repositories[folder] = Moves(history.branch())
+        if step.branch != moves.branch and len(plan.step.files) < len(applied.files):
+            raise RingbackError(f"its changes are on {short(moves.branch)}; switch back to it")
+        refs, busy = history.refs(), history.checked_out() - {moves.branch}
+        has_index = step.branch == moves.branch
+        for name, (old, new) in moves.refs.items():
+            if refs.get(name) == old:
+                continue
+            is_as_left = refs.get(name) == new and folder + name not in applied.tangled
+            is_busy = name in busy or (name == moves.branch and not has_index)
+            if why := _why_commits_stay(history, old, new, is_as_left=is_as_left, is_busy=is_busy):
+                has_index &= name != moves.branch
+                plan.notes.append(
+                    f"The commits stay, because {why}, so this is uncommitted."
+                    if name == step.branch == moves.branch
+                    else f"The commits on {short(name)} stay, because {why}."
+                )
+            else:
+                step.refs[name] = (new, old)
+                if name != step.branch:
+                    plan.notes.append(f"I {'put back' if old else 'removed'} {short(name)}.")
+        if has_index and moves.index:
+            staged, back = history.git.staged(), swapped(moves.index)
+            step.index = {path: each for path, each in back.items() if staged.get(path) == each[0]}
+    return plan
+
+
+def _why_commits_stay(
+    history: History, old: str | None, new: str | None, *, is_as_left: bool, is_busy: bool
+) -> str | None:
+    if not (is_as_left and new):
         return "there are later ones"
-    if first.commit is None or last.commit is None:
-        return "they are the repository's first"
-    if changes.ends_a_merge:
-        return "they finish a merge or rebase that was under way"
-    compared = ("diff-tree", "-r", "--name-only", first.commit, last.commit)
-    if len(git.names(*compared)) != len(git.names(*compared, "--relative")):
-        return "they change files outside the project"
-    if first.branch != last.branch:
-        is_as_left = not first.branch or git.answer("rev-parse", first.branch) == first.commit
-        return None if is_as_left else "there are later ones"
-    dropped = ("rev-list", last.commit, f"^{first.commit}")
-    return None if git(*dropped) == git(*dropped, "--not", "--remotes") else "they were pushed"
-
-
-def _move_head(git: Git, now: Head, to: Head) -> None:
-    if to.branch and to.branch != now.branch:
-        git("symbolic-ref", "-m", "ringback", "HEAD", to.branch)
-    else:
-        detaching = () if to.branch else ("--no-deref",)
-        git("update-ref", "-m", "ringback", *detaching, "HEAD", str(to.commit), str(now.commit))
-
-
-def _still_as_left(differences: Differences, now: dict[str, str]) -> Differences:
-    return {path: (old, new) for path, (old, new) in differences.items() if now.get(path) == new}
-
-
-def _swapped(differences: Differences) -> Differences:
-    return {path: (new, old) for path, (old, new) in differences.items()}
+    if is_busy:
+        return "you have switched branch"
+    dropped = ("rev-list", new, *([f"^{old}"] if old else []))
+    if old and history.wide(*dropped) != history.wide(*dropped, "--not", "--remotes"):
+        return "they were pushed"
+    return None

@@ -1,4 +1,4 @@
-"""Reads how many tests ran and failed, from the summaries of the usual test runners."""
+"""Reads how many tests ran, and which failed, from the output of the usual test runners."""
 
 import re
 from collections import Counter
@@ -14,6 +14,25 @@ _UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in .*\n+(?:OK|FAILED)(?: \((.*)\)
 _NODE = re.compile(r"^[#\N{INFORMATION SOURCE}] (pass|fail) (\d{1,9})$", re.M)
 _GO = re.compile(r"^--- (PASS|FAIL): ", re.M)
 _PASSING, _FAILING = ("pass", "passed", "passing"), ("fail", "failed", "failing", "error", "errors")
+_FAILURE = re.compile(
+    r"""^(?:
+        (?:FAILED|ERROR)[ ](?:[^\s:]+::)?(\S+\.py(?!::)|[^\s(]\S*)  # pytest
+      | (?:FAIL|ERROR):[ ](\S+)[ ]\(                              # unittest
+      | test[ ](\S+)[ ]\.\.\.[ ]FAILED                             # cargo
+      | ---[ ]FAIL:[ ](\S+)                                       # Go
+      | [ ]+\N{BLACK CIRCLE}[ ](?!Console$)(.+)                   # Jest
+      | [ ]FAIL[ ]+\S+[ ]>[ ](.+)                                 # Vitest
+      | [ ]*not[ ]ok[ ]\d+[ ]-?[ ]?([^#\n]+)$                     # TAP
+      | [ ]*\N{HEAVY MULTIPLICATION X}[ ](.+)[ ]\([\d.]+ms\)      # node --test
+      | [ ]{4,}\d+\)[ ](.+)                                       # Mocha
+    )""",
+    re.M | re.X,
+)
+
+
+def failing_tests(output: str) -> list[str]:
+    found = _FAILURE.finditer(_COLOUR.sub("", output))
+    return sorted({each[each.lastindex or 0].strip() for each in found})
 
 
 def count_tests(output: str) -> tuple[int, int]:

@@ -26,7 +26,6 @@ from ringback_local.commands.tools import check_tools
 from ringback_local.installation import Installation
 from ringback_local.reaching import leads_here
 from ringback_local.sandbox.availability import sandbox_problem
-from ringback_local.sandbox.walls import repository_problem
 from ringback_local.server.running import is_serving
 from ringback_runtime.access.authenticator import usable_secret
 from ringback_runtime.access.guesses import locked_until
@@ -212,10 +211,6 @@ class _Doctor:
                 return "fail", f"{project.path} is gone; run: ringback project.remove {name}"
         if not projects:
             return "warn", "there are none; run: ringback project.add PATH"
-        if problem := next(
-            filter(None, (repository_problem(p.path) for p in projects.values())), None
-        ):
-            return "warn", problem
         return "ok", ", ".join(projects)
 
     def trusted(self) -> Finding:

@@ -10,11 +10,9 @@ from pydantic import ValidationError
 from rich.prompt import Confirm
 from rich.text import Text
 
-from ringback_local.changes.checkout import worktree_problem
 from ringback_local.checks.proposing import propose_check
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.output import print_json, print_table, say
-from ringback_local.sandbox.walls import repository_problem
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.home import Home
@@ -35,8 +33,6 @@ def add(_: Context, path: str, name: str = "", check: str = "") -> None:
     home = Home(os.environ)
     name = add_project(home, path, name, check)
     say(f"Added {name}.")
-    if problem := repository_problem(home.settings().projects[name].path):
-        say(f"{problem}.", "yellow")
     offer_check(home, name)
 
 
@@ -62,8 +58,6 @@ def set_(_: Context, name: str, setting: str, value: str) -> None:
         raise RingbackError(f"{setting}: {problem}") from None
     if project.agent not in (None, *settings.agent_names):
         raise RingbackError(f"the agents are: {', '.join(settings.agent_names)}")
-    if setting == "worktrees" and project.worktrees and (why := worktree_problem(project.path)):
-        raise RingbackError(why)
     home.set_project(name, project)
     say(f"Saved {setting} for {name}.")
     if setting == "trusted" and project.trusted:

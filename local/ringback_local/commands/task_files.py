@@ -39,13 +39,13 @@ def check(_: Context, id: str) -> None:
 
 @command(id=ID_HELP)
 def keep(_: Context, id: str) -> None:
-    """Commit a task's changes, and merge them if they are in a worktree."""
+    """Commit a task's changes, first applying any that wait."""
     _review(id, Verb.KEEP)
 
 
 @command(id=ID_HELP)
 def undo(_: Context, id: str) -> None:
-    """Put back the files that a task changed, unless they have been edited since."""
+    """Take a task's changes out of your folder, and leave your own."""
     _review(id, Verb.UNDO)
 
 
@@ -53,6 +53,12 @@ def undo(_: Context, id: str) -> None:
 def redo(_: Context, id: str) -> None:
     """Undo an undo."""
     _review(id, Verb.REDO)
+
+
+@command(id=ID_HELP)
+def ignored(_: Context, id: str) -> None:
+    """Apply a task's changes to files that git ignores, which otherwise stay in its copy."""
+    _review(id, Verb.IGNORED)
 
 
 @command(id=ID_HELP)
@@ -65,7 +71,7 @@ def pr(_: Context, id: str) -> None:
 def attach(_: Context, id: str) -> None:
     """Open a task's conversation in its agent's own terminal program, with your own settings."""
     from ringback_local.agents.table import agent_named
-    from ringback_local.changes.checkout import Checkout
+    from ringback_local.changes.account import project_named
 
     installation, task = _here(id)
     if task.is_unfinished:
@@ -74,12 +80,12 @@ def attach(_: Context, id: str) -> None:
         raise RingbackError(f"task {task.id} has no conversation to open")
     adapter, setup = agent_named(installation, task.agent)
     program = adapter.terminal_command(setup, str(task.session))
-    checkout = Checkout(installation, task)
+    folder = project_named(installation, task.project).path
+    if task.standing == "waiting":
+        say(f"Its changes are not in {folder} yet; task.keep brings them.", "yellow")
     environment = {k: v for k, v in os.environ.items() if not k.startswith("RINGBACK_")}
-    with checkout.require_turn():
-        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the agent's program.
-        status = subprocess.run(program, cwd=checkout.folder, env=environment).returncode
-    raise Exit(code=status)
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the agent's program.
+    raise Exit(code=subprocess.run(program, cwd=folder, env=environment).returncode)
 
 
 @command(id=ID_HELP, out="A new file to write. Default: standard output.", json=JSON_HELP)

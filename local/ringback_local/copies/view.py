@@ -38,7 +38,7 @@ class View(BaseModel):
     programs: Path | None = None
     """Goes first on a command's PATH."""
     withheld: list[Path] = []
-    """Credential files of the owner's that the copy was made without, as the task would see them."""
+    """The owner's credential files that the copy was made without, as the task would see them."""
 
     def reach(self, path: Path) -> Path:
         """The way to a path of the task's, for a process that has not entered the view."""
@@ -61,7 +61,7 @@ class View(BaseModel):
 
 @contextmanager
 def holding(bubblewrap: str, mounts: Sequence[str]) -> Iterator[int]:
-    """Keeps a mount namespace alive, and gives its holder. That ends with Ringback, if not before."""
+    """Keeps a mount namespace alive, and gives its holder. That never outlives Ringback."""
     waiting = ("/bin/sh", "-c", "echo $$; read _")
     with subprocess.Popen(
         [bubblewrap, "--unshare-user", "--dev-bind", "/", "/", *mounts, *waiting],

@@ -32,6 +32,7 @@ from ringback_local.server.running import sole_use_of, stop_signal
 from ringback_local.server.web_process import WebProcess
 from ringback_local.speech.note_process import NoteProcess
 from ringback_local.tunnels.keeper import Tunnel
+from ringback_local.worker.upkeep import recover_changes
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.access.enrolment import is_enrolment_open, open_enrolment
 from ringback_runtime.context import Context
@@ -63,6 +64,7 @@ def serve(
         tunnel = Tunnel(installation, name) if name else None
         with closing(_listen(installation)) as listener, _leading_to(listener, tunnel):
             end_strays(installation.data_dir)
+            recover_changes(installation)
             recover(installation.context())
             with _background_work(installation, restarter):
                 _announce(installation.context())

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ringback_local.agents.site import in_place, site_in
-from ringback_local.changes.checkout import Checkout, git_in, project_named
+from ringback_local.changes.account import Account, git_in, project_named
 from ringback_local.changes.describing import some_of
-from ringback_local.changes.turns import take_turn
+from ringback_local.copies.copy import copy_in_use
 from ringback_local.installation import Installation
-from ringback_local.worker.unattended import run_unattended
+from ringback_local.worker.reviewing import files_so_far
+from ringback_local.worker.unattended import trial_of
 from ringback_local.workspace import spoken
 from ringback_local.workspace.code_answers import graph_of
 from ringback_local.workspace.folder import Workspace
@@ -16,7 +16,6 @@ from ringback_local.workspace.knowledge.memory import Memory
 from ringback_local.workspace.shell import Shell
 from ringback_local.workspace.testing.health import Health, latest_health, measure_health
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.consulting import Question
 from ringback_runtime.tasks.evidence import reach_in_words
 from ringback_runtime.tasks.jobs import Finding, Job, Verb
@@ -30,12 +29,12 @@ _MOST_LISTED = 40
 def consult(installation: Installation, job: Job) -> Finding:
     question = Question.model_validate_json(job.arguments)
     if job.task:
-        checkout = Checkout(
-            installation, installation.context().read().require(Task, str(job.task))
-        )
-        if not (paths := list(checkout.changes_so_far().files)):
+        task = installation.context().read().require(Task, str(job.task))
+        account = Account(installation, task)
+        if not (paths := account.named(files_so_far(account))):
             return Finding(f"Task {job.task} changed no files.")
-        graph = graph_of(Workspace(checkout.git), paths)
+        copy = copy_in_use(account)
+        graph = graph_of(Workspace(copy.git if copy else git_in(installation, account.path)), paths)
         return _reach(f"Task {job.task} changed {some_of(paths)}.", graph, paths)
     workspace = _workspace_of(installation, question.project)
     match job.verb:
@@ -52,7 +51,7 @@ def consult(installation: Installation, job: Job) -> Finding:
 
 def _workspace_of(installation: Installation, name: str) -> Workspace:
     folder = project_named(installation, name).path.resolve()
-    return Workspace(git_in(installation, folder, folder), installation.context().settings.secrets)
+    return Workspace(git_in(installation, folder), installation.context().settings.secrets)
 
 
 def _reach(opening: str, graph: Graph, paths: Sequence[str]) -> Finding:
@@ -76,29 +75,14 @@ def _health(installation: Installation, workspace: Workspace, question: Question
 
 def _measure(installation: Installation, workspace: Workspace, project: str) -> Health:
     """In the sandbox, since a task may have written what the tools will run."""
-    if (turn := take_turn(installation.data_dir, workspace.root)) is None:
-        raise RingbackError(f"I cannot measure {project} while something is working in it")
-    try:
-        with (
-            turn,
-            site_in(
-                installation,
-                in_place(installation, workspace.root),
-                project_named(installation, project),
-            ) as site,
-        ):
-            if site.sandbox is None:
-                raise RingbackError("its machine has no sandbox; run: ringback workspace.health")
+    with trial_of(Account.of_no_task(installation, project)) as trial:
 
-            def execute(command: str) -> int | None:
-                ended = run_unattended(installation, site, command, project, is_owners=True)
-                if ended.how != "done":
-                    raise RingbackError(f"I could not measure {project}. {ended.account}")
-                return ended.status
+        def execute(command: str) -> int | None:
+            if (ended := trial.run(command)).how != "done":
+                raise RingbackError(f"I could not measure {project}. {ended.account}")
+            return ended.status
 
-            return measure_health(workspace, Shell(execute, site.places.scratch[0]))
-    finally:
-        installation.wakeups.wake(Topic.WORKER)  # A task may be waiting for its turn.
+        return measure_health(workspace, Shell(execute, trial.site.places.scratch[0]))
 
 
 def _remember(workspace: Workspace, question: Question, source: str) -> Finding:

@@ -8,7 +8,7 @@ from functools import partial
 from ringback_local.installation import Installation
 from ringback_local.tools.running import use_tool
 from ringback_local.worker.managing import change_setting, publish_issue
-from ringback_local.worker.reviewing import review
+from ringback_local.worker.reviewing import is_conflict, review
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.files import file_key
 from ringback_runtime.tasks import jobs
@@ -55,7 +55,7 @@ def _finding(installation: Installation, job: Job) -> tuple[Finding, str | None]
     try:
         finding = _ERRANDS.get(job.verb, _review)(installation, job)
     except RingbackError as error:
-        return Finding(sentence(str(error)), is_failure=True), None
+        return Finding(sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)), None
     if len(finding.detail) > _LONGEST_SENT:
         advice = f"The diff is too large to send; see it with: ringback task.diff {job.key}"
         return Finding(f"{finding.words} {advice}"), None

@@ -5,7 +5,7 @@ While one request waits the rest wait behind it, so the project stays as the own
 
 import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from ringback_local.agents.protocol import Ask, Decision
@@ -34,7 +34,7 @@ class Gatekeeper:
         slots: Slots,
         project: str,
         places: Places,
-        granted_domains: set[str],
+        granted: set[tuple[str, str]],
     ) -> None:
         self._installation = installation
         self._claim = claim
@@ -43,7 +43,7 @@ class Gatekeeper:
         self._places = places
         self._asks: deque[Ask] = deque()
         self._withdrawn: set[int] = set()
-        self._granted_domains = granted_domains
+        self._granted = granted
         self._level_asked = Level.ASK  # Kept here, since others may write to the store.
         self._told_of_wait: str | None = None
         self.is_waiting = False
@@ -55,6 +55,9 @@ class Gatekeeper:
 
     def withdraw(self, ask_id: int) -> None:
         self._withdrawn.add(ask_id)
+
+    def withdraw_all_but(self, kept: Collection[int]) -> None:
+        self._withdrawn |= {ask.id for ask in self._asks if ask.id not in kept}
 
     def decisions(self) -> Iterator[tuple[Request, Decision]]:
         """All that can be decided just now."""
@@ -81,7 +84,7 @@ class Gatekeeper:
         if rating.level is Level.DENY:
             self._audit("forbidden", request, rating)
             return _refusal(ask, f"Ringback's policy forbids this, because {rating.reason}.")
-        is_granted = request.kind == "network" and request.subject in self._granted_domains
+        is_granted = (request.kind, request.subject) in self._granted
         if rating.level is Level.ALLOW:
             self.last_allowed = request
             if request.kind == "command" and not request.sandboxed:
@@ -115,8 +118,8 @@ class Gatekeeper:
         is_same = self._rate(ask.request).level in (Level.ALLOW, Level.ASK, self._level_asked)
         decision = context.transact(partial(self._carry_on, ask=ask, is_same=is_same))
         self.is_waiting = False
-        if decision.allow and ask.request.kind == "network":
-            self._granted_domains.add(ask.request.subject)
+        if decision.allow and ask.request.kind in ("network", "read"):
+            self._granted.add((ask.request.kind, ask.request.subject))
         return decision
 
     def _carry_on(self, tx: Transaction, ask: Ask, *, is_same: bool) -> Decision:

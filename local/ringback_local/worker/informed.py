@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from ringback_local.agents import prompting
 from ringback_local.agents.site import Site
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes.account import git_in
 from ringback_local.checks.running import launch_of
+from ringback_local.copies.copy import Copy
 from ringback_local.worker.supervision import Supervision
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
@@ -31,15 +32,17 @@ _NOT_FOUND = re.compile("No module named|Cannot find (module|package)")
 
 
 class Informed:
-    def __init__(self, checkout: Checkout, site: Site, supervision: Supervision) -> None:
-        self._checkout, self._site, self._supervision = checkout, site, supervision
-        self._context = checkout.installation.context()
+    def __init__(self, copy: Copy, site: Site, supervision: Supervision) -> None:
+        self._copy, self._site, self._supervision = copy, site, supervision
+        self._account = account = copy.account
+        self._context = account.installation.context()
         self._proposals = site.places.scratch[0] / "proposals"
         self._trouble = ""
         self._workspace: Workspace | None = None
         with self._optional():
             # The owner's own checkout has the latest knowledge, committed or not.
-            found = Workspace(checkout.in_main().git, self._context.settings.secrets)
+            owners = git_in(account.installation, account.path)
+            found = Workspace(owners, self._context.settings.secrets)
             self._workspace = found if found.manifest else None
 
     def instructions_for(self, task: Task) -> str:
@@ -56,9 +59,7 @@ class Informed:
     @property
     def tests_early(self) -> bool:
         """Without a sandbox, it would be one more thing to approve."""
-        is_wanted = (
-            self._workspace and self._workspace.has("tests") and self._checkout.project.check
-        )
+        is_wanted = self._workspace and self._workspace.has("tests") and self._account.project.check
         return bool(is_wanted and self._site.sandbox)
 
     def early_failure(self, changed: Collection[str]) -> str:
@@ -103,7 +104,7 @@ class Informed:
     def _code(self) -> Workspace:
         """A fresh look at the folder that the task works in."""
         assert self._workspace
-        code = Workspace(self._checkout.git, self._context.settings.secrets)
+        code = Workspace(self._copy.git, self._context.settings.secrets)
         code.config = self._workspace.config
         return code
 
@@ -120,5 +121,5 @@ class Informed:
         except RingbackError as error:
             self._trouble = f"I could not use its workspace: {error}."
         except Exception:
-            log.exception("the workspace of task %s failed", self._checkout.task.id)
+            log.exception("the workspace of task %s failed", self._account.task.id)
             self._trouble = "I could not use its workspace, for a reason that is in my log."

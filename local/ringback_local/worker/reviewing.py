@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 
-from ringback_local.agents.site import in_place, site_in
 from ringback_local.changes import describing, keeping, pull_requests, undoing
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes.account import Account
+from ringback_local.changes.arrival import Conflict
+from ringback_local.changes.records import Delta, Differences
+from ringback_local.checks.failures import explained
 from ringback_local.checks.running import NO_CHECK, check_of
+from ringback_local.copies.copy import copy_in_use, recover
+from ringback_local.copies.ignored import bring_ignored
 from ringback_local.installation import Installation
-from ringback_local.worker.unattended import run_unattended
+from ringback_local.worker.results import publish_changes
+from ringback_local.worker.unattended import trial_of
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.evidence import check_in_words
 from ringback_runtime.tasks.jobs import Finding, Verb, require_ready
 from ringback_runtime.tasks.task import Task
@@ -21,44 +25,54 @@ def review(installation: Installation, task: Task, verb: Verb) -> Finding:
     act, failure = _ACTS[verb]
     require_ready(task, verb)
     try:
-        checkout = Checkout(installation, task)
-        if verb is Verb.DIFF:
-            return act(checkout)
-        with checkout.require_turn():
-            return act(checkout)
+        account = Account(installation, task)
+        if task.is_unfinished:
+            return act(account)
+        recover(account)
+        try:
+            return act(account)
+        finally:
+            publish_changes(account)
     except RingbackError as error:
-        raise RingbackError(f"I could not {failure} task {task.id}, because {error}") from None
-    finally:
-        installation.wakeups.wake(Topic.WORKER)  # A task may be waiting for its turn.
+        raise RingbackError(f"I could not {failure} task {task.id}, because {error}") from error
 
 
-def _check(checkout: Checkout) -> Finding:
-    installation, task = checkout.installation, checkout.task
-    if not (command := checkout.project.check):
+def is_conflict(error: RingbackError) -> bool:
+    return isinstance(error.__cause__, Conflict)
+
+
+def files_so_far(account: Account) -> Differences:
+    """Those of a run that is going on, too."""
+    copy = copy_in_use(account)
+    return account.changed_files(account.ledger(), Delta(copy.changed_files()) if copy else None)
+
+
+def _diff(account: Account) -> Finding:
+    if not (files := files_so_far(account)) and account.ledger().is_pruned:
+        undoing.require_changes(account.ledger())
+    return describing.diff(account.task.id, account.store, files, account.named(files))
+
+
+def _check(account: Account) -> Finding:
+    task, context = account.task, account.installation.context()
+    if not (command := account.project.check):
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
-    context = installation.context()
-    with site_in(
-        installation, in_place(installation, checkout.places.project), checkout.project
-    ) as site:
-        if site.sandbox is None:
-            raise RingbackError(
-                "its machine has no sandbox; a follow-up will ask to run it without"
-            )
-        ended = run_unattended(
-            installation, site, command, task.project, is_owners=not task.involves_others
-        )
-    check = check_of(ended)
-    output = context.redact(ended.account)[-_OUTPUT_SHOWN:] if check.result == "failed" else ""
-    return Finding(
-        f"Task {task.id} in {task.project}. {check_in_words(check)}", output, check=check
-    )
+    with trial_of(account) as trial:
+        check = check_of(ended := trial.run(command))
+    output = ""
+    if check.result == "failed":
+        check = explained(check, ended, None, trial.withheld)
+        output = context.redact(ended.account)[-_OUTPUT_SHOWN:]
+    words = f"Task {task.id} in {task.project}. {context.redact(check_in_words(check))}"
+    return Finding(words, output, check=check)
 
 
-_ACTS: dict[Verb, tuple[Callable[[Checkout], Finding], str]] = {
-    Verb.DIFF: (describing.diff, "show the changes of"),
+_ACTS: dict[Verb, tuple[Callable[[Account], Finding], str]] = {
+    Verb.DIFF: (_diff, "show the changes of"),
     Verb.CHECK: (_check, "check"),
     Verb.KEEP: (keeping.keep, "keep"),
     Verb.UNDO: (undoing.undo, "undo"),
     Verb.REDO: (undoing.redo, "bring back"),
+    Verb.IGNORED: (bring_ignored, "bring the ignored files of"),
     Verb.PULL_REQUEST: (pull_requests.open_pull_request, "open a pull request for"),
 }

@@ -3,18 +3,21 @@
 import errno
 import logging
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from functools import partial
 
-from ringback_local.agents.site import in_place, site_in
+from ringback_local.agents.site import site_in
 from ringback_local.agents.spare import Spare
-from ringback_local.changes.checkout import Checkout
-from ringback_local.changes.turns import Turn
+from ringback_local.changes.account import Account
+from ringback_local.copies.copy import copy_for_run
 from ringback_local.installation import Installation
+from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.slots import Slots
 from ringback_local.worker.supervision import Supervision
 from ringback_local.worker.work import Work
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.runs import LeaseLost, Outcome
 from ringback_runtime.tasks.task import State, Task
@@ -26,15 +29,12 @@ _RENEW_SECONDS = runs.LEASE_SECONDS / 4
 
 
 class Run:
-    def __init__(
-        self, installation: Installation, task: Task, slots: Slots, spare: Spare, turn: Turn | None
-    ) -> None:
+    def __init__(self, installation: Installation, task: Task, slots: Slots, spare: Spare) -> None:
         self.supervision = Supervision(installation, task, slots, spare)
         self.is_over = threading.Event()
         self._installation = installation
         self._task = task
         self._slots = slots
-        self._turn = turn
 
     def see_through(self) -> None:
         with about(task=self._task.id):
@@ -53,22 +53,11 @@ class Run:
         finally:
             self.is_over.set()
             self._slots.give_back(self._task.key)
+            self._installation.wakeups.wake(Topic.HOUSEKEEPING)  # It has used some disk.
 
     def _outcome(self) -> Outcome:
         try:
-            with ExitStack() as stack:
-                if self._turn:
-                    stack.enter_context(self._turn)
-                checkout = Checkout(self._installation, self._task, to_run=True)
-                stack.enter_context(checkout.running())
-                site = stack.enter_context(
-                    site_in(
-                        self._installation,
-                        in_place(self._installation, checkout.places.project),
-                        checkout.project,
-                    )
-                )
-                return Work(checkout, site, self.supervision).outcome()
+            return self._work(Account(self._installation, self._task))
         except LeaseLost:
             raise
         except RingbackError as error:
@@ -82,6 +71,19 @@ class Run:
                 return Outcome(State.INTERRUPTED, "Its machine's disk was full.")
             log.exception("task %s failed inside Ringback", self._task.id)
             return Outcome(State.FAILED, "Ringback hit an error of its own, which is in its log.")
+
+    def _work(self, account: Account) -> Outcome:
+        supervision = self.supervision
+        try:
+            with (
+                copy_for_run(account, supervision.require_approval) as (copy, view),
+                site_in(self._installation, view, account.project) as site,
+            ):
+                supervision.copy = copy
+                outcome = (work := Work(copy, site, supervision)).outcome()
+            return conclude(copy, outcome, partial(supervision.decide, site=site), work.reach)
+        finally:
+            publish_changes(account, with_diff=True)
 
     def _keep_lease(self) -> None:
         with suppress(LeaseLost):

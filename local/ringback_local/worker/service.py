@@ -17,6 +17,7 @@ from ringback_local.server.restarting import Restarter
 from ringback_local.server.running import sole_use_of, stop_signal
 from ringback_local.speech.note_process import NoteProcess
 from ringback_local.worker.membership import Membership
+from ringback_local.worker.upkeep import recover_changes
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.chat.fetching import fetch_due
 from ringback_runtime.context import Context
@@ -41,6 +42,7 @@ def work(installation: Installation) -> None:
         membership.join()
         stack.callback(membership.leave)
         remember_deployment(installation.home, installation.deployment)
+        recover_changes(installation)
         interrupt_leftovers(installation.context(), membership.name)
         restarter = Restarter(installation, stopping, membership.name)
         worker = Worker(installation, membership.name, restart=restarter.prepare)

@@ -1,11 +1,15 @@
 """Watches over the drivers of one run, one after another, on one clock and one budget."""
 
+import itertools
 import queue
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TypeVarTuple
 
 from ringback_local.agents import attachments, endings
@@ -25,10 +29,12 @@ from ringback_local.agents.protocol import (
 )
 from ringback_local.agents.site import Site
 from ringback_local.agents.spare import Spare
+from ringback_local.copies.copy import Copy
 from ringback_local.installation import Installation
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.journal import Journal
 from ringback_local.worker.slots import Slots
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.store.interface import Unavailable
@@ -61,9 +67,15 @@ class Supervision:
         self._project = task.project
         self._slots = slots
         self._spare = spare
-        self._granted_domains: set[str] = set()
+        self._granted: set[tuple[str, str]] = set()
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
         self._is_stopping = False
+        self._own_asks: queue.SimpleQueue[Ask] = queue.SimpleQueue()
+        self._own_ids = itertools.count(-1, -1)
+        self._awaited: dict[int, Future[Decision]] = {}
+        self._is_watching = False
+        self._asking = threading.Lock()
+        self.copy: Copy | None = None
 
     def nudge(self) -> None:
         self._inbox.put(None)
@@ -103,10 +115,18 @@ class Supervision:
         gatekeeper = self._gatekeeper(site)
         # A new inbox, so that nothing from an earlier driver is taken for this one's.
         self._inbox = queue.Queue()
+        self._is_watching = True
         try:
             with AgentProcess(launch, self._inbox.put, self._spare.take(launch.driver)) as agent:
                 ended = self._relay(agent, gatekeeper, site, followups_from)
+            gatekeeper.withdraw_all_but(self._awaited)
+            # A push outlives the command that made it, and the agent too.
+            while self._awaited and ended.how == "done" and not self._is_stopping:
+                self._pass_on_decisions(gatekeeper, None, site)
+                if self._awaited:
+                    self._record(self._next_message(is_working=False))
         finally:
+            self._stop_asking()
             with suppress(queue.Empty):  # What it used is told last, even by one that was stopped.
                 while True:
                     self._record(self._inbox.get_nowait())
@@ -125,6 +145,45 @@ class Supervision:
         gatekeeper.stop_waiting()
         return Decision(id=0, allow=False, reason=_STOPPED.account)
 
+    def require_approval(self, command: str) -> None:
+        """For a command that Ringback runs for the task, from any thread. It waits."""
+        ask = Ask(id=next(self._own_ids), request=Request(kind="command", subject=command))
+        with self._asking:
+            if not self._is_watching:
+                raise RingbackError("the task has ended")
+            decision = self._awaited[ask.id] = Future()
+            self._own_asks.put(ask)
+        self.nudge()
+        if not decision.result().allow:
+            raise RingbackError(decision.result().reason)
+
+    def _stop_asking(self) -> None:
+        with self._asking:
+            self._is_watching = False
+            self._own_asks = queue.SimpleQueue()
+            for number in list(self._awaited):
+                refusal = Decision(id=number, allow=False, reason="The task has ended.")
+                self._awaited.pop(number).set_result(refusal)
+
+    def _pass_on_decisions(
+        self, gatekeeper: Gatekeeper, agent: AgentProcess | None, site: Site
+    ) -> None:
+        while not self._own_asks.empty():
+            gatekeeper.receive(self._own_asks.get())
+        for request, decision in gatekeeper.decisions():
+            self._note(request, decision)
+            if decision.allow and request.kind == "read":
+                self._lend(site.places.forms(request.subject), site)
+            if awaited := self._awaited.pop(decision.id, None):
+                awaited.set_result(decision)
+            elif agent:
+                agent.send(decision)
+
+    def _lend(self, forms: tuple[Path, Path], site: Site) -> None:
+        if self.copy:
+            for path in set(forms).intersection(site.view.withheld):
+                self.copy.lend(str(path.relative_to(site.view.top)))
+
     def _gatekeeper(self, site: Site) -> Gatekeeper:
         return Gatekeeper(
             self._installation,
@@ -132,7 +191,7 @@ class Supervision:
             self._slots,
             self._project,
             site.places,
-            self._granted_domains,
+            self._granted,
         )
 
     def _note(self, request: Request, decision: Decision) -> None:
@@ -167,9 +226,7 @@ class Supervision:
             if forwarded is not None:
                 self._forward(current, forwarded, agent, site)
                 forwarded = len(current.followups)
-            for request, decision in gatekeeper.decisions():
-                agent.send(decision)
-                self._note(request, decision)
+            self._pass_on_decisions(gatekeeper, agent, site)
             if allowed := gatekeeper.last_allowed:
                 gatekeeper.last_allowed = None
                 self.commit(runs.note_activity, *_activity(allowed, site.places))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -9,19 +10,17 @@ from typing import TYPE_CHECKING, Literal
 from ringback_local.agents import attachments, endings, prompting
 from ringback_local.agents.background import background_for
 from ringback_local.agents.protocol import Ended, Start
-from ringback_local.agents.site import Site
+from ringback_local.agents.site import Site, site_in
 from ringback_local.agents.table import agent_named
-from ringback_local.changes import describing
-from ringback_local.changes.checkout import Checkout
-from ringback_local.changes.records import Differences
-from ringback_local.checks.measuring import measure
+from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.running import NO_CHECK, check_of, launch_of
+from ringback_local.copies.copy import Copy, copy_for_trial
 from ringback_local.tools.drafts import Drafts
 from ringback_local.worker.supervision import Supervision
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.evidence import Check, Evidence, Measure
+from ringback_runtime.tasks.evidence import Check, Evidence, Reach
 from ringback_runtime.tasks.framing import untrusted
 from ringback_runtime.tasks.reporting import Answer
 from ringback_runtime.tasks.runs import Outcome
@@ -36,62 +35,77 @@ _MOST_DRAFTINGS = 3
 
 
 class Work:
-    def __init__(self, checkout: Checkout, site: Site, supervision: Supervision) -> None:
-        self._checkout = checkout
-        self._installation = checkout.installation
+    def __init__(self, copy: Copy, site: Site, supervision: Supervision) -> None:
+        self.copy, self._account = copy, copy.account
+        self.reach: Reach | None = None
+        task, self._installation = copy.account.task, copy.account.installation
         self._supervision = supervision
-        self._adapter, self._setup = agent_named(self._installation, checkout.task.agent)
+        self._adapter, self._setup = agent_named(self._installation, task.agent)
         places = self._adapter.places(self._setup, site.places, site.run_folder)
-        self._background = background_for(self._installation, checkout.task)
+        self._background = background_for(self._installation, task)
         places = replace(places, readable=places.readable + self._background.readable)
         self._site = replace(site, places=places)
         self._attachments = attachments.folder_in(site.run_folder)
         self._drafts = Drafts(self._installation, site)
-        self._informed = _informed(checkout, self._site, supervision)
-        self._followups_done = len(checkout.task.followups)
-        self._changed_at_start = self._changed_files() if checkout.task.run > 1 else None
+        self._informed = _informed(copy, self._site, supervision)
+        self._followups_done = len(task.followups)
 
     def outcome(self) -> Outcome:
         outcome = self._work()
+        if self._informed:
+            changed = (
+                self._account.changed_files(self._account.ledger()) | self.copy.changed_files()
+            )
+            self.reach = self._informed.reach_of(self._account.named(changed))
         news = (self._drafts.news, self._informed.news() if self._informed else "", outcome.preface)
-        outcome = replace(outcome, preface=" ".join(filter(None, news)))
-        if outcome.evidence and outcome.evidence.measure:
-            return replace(outcome, diff=describing.diff(self._checkout).detail)
-        return outcome
+        return replace(outcome, preface=" ".join(filter(None, news)))
 
     def _work(self) -> Outcome:
-        task, preface = self._checkout.task, ""
+        task, preface = self._account.task, ""
         attachments.lay_out(self._installation.context(), task.files, self._site.run_folder)
-        ended = self._have_agent(task, prompting.prompt_for(task, self._attachments))
+        self._set_up(self._site)
+        ended = self._have_agent(task, self._opening(task))
         if ended.how == "session_missing" and task.session:
             self._supervision.commit(runs.save_session, None)
             task = task.model_copy(update={"session": None, "session_usd": 0})
-            ended = self._have_agent(task, prompting.prompt_for(task, self._attachments))
+            ended = self._have_agent(task, self._opening(task))
             preface = _FRESH_START
         ended = self._test_early(self._settle_drafts(ended))
         if ended.how != "done":
             return self._stopped_short(ended, None)
-        check, output = self._check()
-        account = ended.account
-        before = self._changed_files() if check.result == "failed" else None
-        # The owner has already heard of a failure that a mere question leaves as it was.
-        is_news = task.run == 1 or before is None or before != self._changed_at_start
-        if check.result == "failed" and is_news:
-            second = self._send_back("failed_check", output, account)
+        account, check = ended.account, NO_CHECK
+        if self._account.project.check:
+            check = NOTHING_CHANGED
+            if before := self.copy.changed_files():
+                check, tried = self._check(self._site)
+        if check.result == "failed":
+            second = self._send_back("failed_check", tried.account, account)
             if second.how != "done":
-                return self._stopped_short(second, check)
+                return self._stopped_short(second, explained(check, tried, None, []))
+            has_changed = before != self.copy.changed_files()
             check = self._check_again()
-            has_changed = before is None or before != self._changed_files()
             account = _both(account, second.account, has_changed=has_changed)
-        answer, evidence = self._answer(account), Evidence(check=check, measure=self._measure())
+        answer = self._answer(account)
         return Outcome(
             State.DONE,
             answer.text,
             self._followups_done,
-            evidence=evidence,
+            evidence=Evidence(check=check),
             preface=preface,
             files=answer.files,
         )
+
+    def _opening(self, task: Task) -> str:
+        return "\n\n".join([prompting.prompt_for(task, self._attachments), *self.copy.news])
+
+    def _run(self, command: str, site: Site) -> Ended:
+        ended = self._supervision.watch(launch_of(command, site, self._setup.settings), site)
+        self._supervision.journal.add("check", f"{command}\n{ended.account}")
+        return ended
+
+    def _set_up(self, site: Site) -> None:
+        if command := self._account.project.setup:
+            require_set_up(self._run(command, site))
 
     def _have_agent(self, task: Task, prompt: str) -> Ended:
         # In a deployment, others can write to the store.
@@ -99,7 +113,7 @@ class Work:
             raise RingbackError("its model or session has a name that is not allowed")
         if not self._supervision.has_budget:
             return endings.OVER_BUDGET
-        site, check = self._site, self._checkout.project.check
+        site, check = self._site, self._account.project.check
         start = Start(
             project=site.places.project,
             run_folder=site.run_folder,
@@ -142,32 +156,47 @@ class Work:
         """The agent hears of a failure without waiting for the full check, which still decides."""
         if not (ended.how == "done" and self._informed and self._informed.tests_early):
             return ended
-        changed = self._changed_files()
-        if not changed or changed == self._changed_at_start or not self._supervision.has_budget:
+        changed = self.copy.changed_files()
+        if not changed or not self._supervision.has_budget:
             return ended
-        if not (output := self._informed.early_failure(changed)):
+        if not (output := self._informed.early_failure(self._account.named(changed))):
             return ended
         second = self._send_back("failed_tests", output, ended.account)
         if second.how != "done":
             return second
-        has_changed = changed != self._changed_files()
+        has_changed = changed != self.copy.changed_files()
         account = _both(ended.account, second.account, has_changed=has_changed)
         return second.model_copy(update={"account": account})
 
-    def _check(self) -> tuple[Check, str]:
-        if not (command := self._checkout.project.check):
-            return NO_CHECK, ""
-        launch = launch_of(command, self._site, self._setup.settings)
-        ended = self._supervision.watch(launch, self._site)
-        self._supervision.journal.add("check", f"{command}\n{ended.account}")
-        return check_of(ended), ended.account
+    def _check(self, site: Site) -> tuple[Check, Ended]:
+        ended = self._run(str(self._account.project.check), site)
+        return check_of(ended), ended
 
     def _check_again(self) -> Check:
         """A failure stands until a run shows otherwise."""
-        check, _ = self._check()
+        check, ended = self._check(self._site)
         if check.result is None:
             return Check(result="failed", remark=f"it failed, and the second time {check.remark}")
-        return check.model_copy(update={"is_second_try": True})
+        check = check.model_copy(update={"is_second_try": True})
+        if check.result == "passed":
+            return check
+        withheld = self._account.named(self.copy.found.withheld)
+        check = explained(check, ended, self._check_without_task(), withheld)
+        redact = self._supervision.task().redactor(self._installation.context().redact)
+        return check.model_copy(update={"explanation": redact(check.explanation)})
+
+    def _check_without_task(self) -> Ended | None:
+        """Without a sandbox, it would be one more thing to approve."""
+        if self._site.sandbox is None:
+            return None
+        with (
+            suppress(RingbackError),
+            copy_for_trial(self._account, is_before=True) as (_, view),
+            site_in(self._installation, view, self._account.project) as site,
+        ):
+            self._set_up(site)
+            return self._check(site)[1]
+        return None
 
     def _send_back(self, prompt: str, output: str, account: str) -> Ended:
         """If the agent then stops short, the owner still gets the account that it had given."""
@@ -183,34 +212,21 @@ class Work:
     def _stopped_short(self, ended: Ended, check: Check | None) -> Outcome:
         state: Literal[State.INTERRUPTED, State.FAILED]
         state = State.INTERRUPTED if ended.how == "limit" else State.FAILED
-        found = self._measure()
-        evidence = (
-            Evidence(check=check, measure=found) if check or (found and found.files) else None
-        )
+        evidence = Evidence(check=check)
         done = self._followups_done if check else 0
         return Outcome(state, ended.account, done, evidence=evidence, resets_at=ended.resets_at)
 
     def _answer(self, account: str) -> Answer:
         return self._supervision.answer(account, self._site.places)
 
-    def _changed_files(self) -> Differences | None:
-        return self._checkout.changes_so_far().files if self._checkout.has_undo else None
 
-    def _measure(self) -> Measure | None:
-        if (files := self._changed_files()) is None:
-            return None
-        found = measure(files, self._checkout.project.check)
-        found.reach = self._informed.reach_of(files) if self._informed else None
-        return found
-
-
-def _informed(checkout: Checkout, site: Site, supervision: Supervision) -> "Informed | None":
+def _informed(copy: Copy, site: Site, supervision: Supervision) -> "Informed | None":
     """Without a workspace, none of its code is even loaded."""
-    if not os.path.lexists(checkout.main / WORKSPACE / "manifest.json"):
+    if not os.path.lexists(copy.account.path / WORKSPACE / "manifest.json"):
         return None
     from ringback_local.worker.informed import Informed
 
-    return Informed(checkout, site, supervision)
+    return Informed(copy, site, supervision)
 
 
 def _both(first: str, second: str, *, has_changed: bool) -> str:

@@ -1,19 +1,16 @@
-"""Takes queued tasks while there are free slots and it is their turn, and takes jobs at once."""
+"""Takes queued tasks while there are free slots, and takes jobs at once."""
 
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from ringback_local.agents.spare import Spare
-from ringback_local.changes.checkout import Checkout
 from ringback_local.installation import Installation
 from ringback_local.worker.errands import carry_out
 from ringback_local.worker.run import Run
 from ringback_local.worker.slots import Slots
 from ringback_runtime.context import Context
-from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import jobs, restarts
 from ringback_runtime.tasks.jobs import Job, Verb
@@ -41,7 +38,6 @@ class Worker:
         for run, _ in self._runs.values():
             run.supervision.nudge()
         self._take_jobs(context)
-        busy: set[Path] = set()
         for queued in context.read().scan(Task, State.QUEUED):
             if queued.key in self._runs:
                 continue  # Resumed so soon that its last agent is still being stopped.
@@ -49,7 +45,7 @@ class Worker:
                 continue
             if not self._slots.take(queued.key, context.settings.max_concurrent_tasks):
                 return
-            self._start_if_its_turn(context, queued, busy)
+            self._start(context, queued)
 
     def stop(self) -> None:
         self.spare.stop()
@@ -69,21 +65,11 @@ class Worker:
                 errand = partial(restart or partial(carry_out, self._installation), job)
                 threading.Thread(target=errand, name=f"job-{job.key}", daemon=is_daemon).start()
 
-    def _start_if_its_turn(self, context: Context, queued: Task, busy: set[Path]) -> None:
-        """`busy` keeps a later task from a turn that has come free since an earlier one asked."""
+    def _start(self, context: Context, queued: Task) -> None:
         with ExitStack() as held:
             held.callback(self._slots.give_back, queued.key, quietly=True)
-            try:
-                checkout = Checkout(self._installation, queued, to_run=True)
-            except RingbackError:
-                turn = None  # The run will fail, and say why.
-            else:
-                if checkout.folder in busy or (turn := checkout.take_turn()) is None:
-                    busy.add(checkout.folder)
-                    return
-                held.enter_context(turn)
             if task := context.transact(partial(claim, key=queued.key, machine=self._machine)):
-                run = Run(self._installation, task, self._slots, self.spare, turn)
+                run = Run(self._installation, task, self._slots, self.spare)
                 thread = threading.Thread(target=run.see_through, name=f"task-{task.id}")
                 self._runs[task.key] = (run, thread)
                 thread.start()

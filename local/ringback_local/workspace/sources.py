@@ -126,7 +126,7 @@ class Sources:
     def _as_of(self, name: str) -> Iterator[Git]:
         """With an index of its own, since a task can mark a file as unchanged in the real one."""
         with TemporaryDirectory() as folder:
-            apart = self.git.with_index(Path(folder, "index"))
+            apart = self.git.with_variables(GIT_INDEX_FILE=Path(folder, "index"))
             apart("-c", "core.splitIndex=false", "read-tree", self.commit(name))
             yield apart
 

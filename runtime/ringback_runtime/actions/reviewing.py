@@ -25,7 +25,7 @@ def run_check(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
 
 
 def keep_changes(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
-    """Commits what a task changed, and merges it if it is in a worktree. It pushes nothing."""
+    """Commits what a task changed, first applying any changes that wait. It pushes nothing."""
     return _start(tx, caller, arguments.task_id, Verb.KEEP)
 
 
@@ -37,6 +37,11 @@ def undo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
 def redo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Undoes an undo, bringing a task's changes back."""
     return _start(tx, caller, arguments.task_id, Verb.REDO)
+
+
+def bring_ignored_files(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+    """Applies a task's changes to files that git ignores, which otherwise stay in its copy."""
+    return _start(tx, caller, arguments.task_id, Verb.IGNORED)
 
 
 def open_pull_request(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:

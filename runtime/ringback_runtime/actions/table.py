@@ -32,6 +32,7 @@ _TABLE: tuple[Action[Any], ...] = (
     Action(reviewing.keep_changes, steering.ThisTask),
     Action(reviewing.undo_task, steering.ThisTask),
     Action(reviewing.redo_task, steering.ThisTask),
+    Action(reviewing.bring_ignored_files, steering.ThisTask),
     Action(reviewing.open_pull_request, steering.ThisTask),
     Action(reviewing.send_report, reading.WhichTask),
     Action(recalling.recall, recalling.Words, while_waiting="Let me think back."),

@@ -101,6 +101,11 @@ def parts(
         case "tool":
             tool = [opening("wants to use a tool"), exact(request.subject)]
             return [*tool, own("Its input is:"), exact(request.detail)]
+        case "apply":
+            return [
+                opening("has changed files that can run as you, and wants them in your folder"),
+                exact(request.subject),
+            ]
         case "install":
             tool = [opening("wants to install a tool"), prose(request.subject)]
             digest = hashlib.sha256(request.detail.encode()).hexdigest()

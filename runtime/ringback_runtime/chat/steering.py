@@ -53,6 +53,7 @@ def _tasks(use: Use) -> None:
         task = dialogue.tx.require(Task, str(outline["task_id"]))
         is_unread = dialogue.tx.get(Notice, task.result_notice)
         notes = [task.state, *(["result unconfirmed"] if is_unread else [])]
+        notes += [f"changes {task.standing}"] * (task.has_changes and not task.is_unfinished)
         notes += ["current"] if task.id == dialogue.focus.task else []
         work = shortened(" ".join(task.description.split()), 80)
         lines.append(f"Task {task.id} in {task.project} ({', '.join(notes)}): {work}")
@@ -169,10 +170,11 @@ COMMANDS = {
         for name, run, summary in (
             ("diff", _on_task("show_diff"), "shows what a task changed"),
             ("check", _on_task("run_check", is_slow=True), "runs the project's check"),
-            ("keep", _on_task("keep_changes"), "commits or merges a task's changes"),
+            ("keep", _on_task("keep_changes"), "commits a task's changes"),
             ("undo", _on_task("undo_task"), "puts a task's files back"),
             ("report", _on_task("send_report"), "sends a link to a task's report"),
             ("redo", _on_task("redo_task"), "undoes an undo"),
+            ("ignored", _on_task("bring_ignored_files"), "applies its changes to ignored files"),
             ("pr", _on_task("open_pull_request", is_slow=True), "opens a pull request"),
         )
     },

@@ -19,9 +19,12 @@ class Level(StrEnum):
 class Request(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
-    kind: Literal["command", "read", "write", "network", "question", "plan", "tool", "install"]
+    kind: Literal[
+        "command", "read", "write", "network", "question", "plan", "tool", "install", "apply"
+    ]
     subject: str
-    """The command, path, domain, question, plan or tool name. To `install`, what the tool is."""
+    """The command, path, domain, question, plan or tool name. To `install`, what the tool is.
+    To `apply`, the names of the files."""
     detail: str = ""
     """What would be written, an unknown tool's input, or the source of one to install."""
     options: tuple[str, ...] = ()

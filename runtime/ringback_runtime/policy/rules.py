@@ -157,6 +157,12 @@ RULES = (
         lambda it: it.request.kind == "install",
     ),
     Rule(
+        Level.CONFIRM,
+        "guarded-files",
+        "agents, editors and git run or obey such files as you, unasked",
+        lambda it: it.request.kind == "apply",
+    ),
+    Rule(
         Level.ASK,
         "git-push",
         "it pushes to a named remote, without force, deletion or tags",
@@ -236,7 +242,8 @@ def rate(
     if request.kind == "network" and _is_listed(request.subject, domains):
         return _LISTED_DOMAIN
     # A question has no answer but the owner's, and trust was given to work in a sandbox.
-    if trusted and request.kind not in ("question", "install") and not request.lacks_sandbox:
+    is_owners_to_say = request.kind in ("question", "install", "apply")
+    if trusted and not is_owners_to_say and not request.lacks_sandbox:
         return _TRUSTED
     return rating
 

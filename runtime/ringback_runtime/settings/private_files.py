@@ -20,11 +20,11 @@ def make_directory(path: Path) -> Path:
 
 
 @contextmanager
-def locking(folder: Path) -> Iterator[None]:
+def locking(folder: Path, *, is_shared: bool = False) -> Iterator[None]:
     """Waits for whoever else has it, in any process. A kill releases it."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX)
         yield
     finally:
         os.close(descriptor)

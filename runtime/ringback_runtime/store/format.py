@@ -6,7 +6,7 @@ older release would read the record without it, and then write it back so.
 
 from ringback_runtime.errors import RingbackError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class NewerData(RingbackError):

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from ringback_runtime.store.records import Prose
 from ringback_runtime.text.wording import counted
 
-NO_UNDO = "its folder is not a git repository, so it has no undo"
+Standing = Literal["none", "waiting", "applied", "kept", "undone"]
+"""Where a task's changes are. Those that wait are only in its copy."""
 
 
 class Check(BaseModel):
@@ -18,6 +19,8 @@ class Check(BaseModel):
     total: int = 0
     """Zero if its output did not give a count."""
     is_second_try: bool = False
+    explanation: Prose = ""
+    """Of a failure: which tests, how it was before the task, and what the sandbox refused."""
 
 
 class Reach(BaseModel):
@@ -35,15 +38,23 @@ class Measure(BaseModel):
     """Changed files that decide what the check does."""
     reach: Reach | None = None
     """Known only in a project with a workspace."""
+    named: Prose = ""
+    """Which files were edited, added and removed."""
+    notes: Prose = ""
+    """On branches and ignored files, and why the changes wait, if they do."""
+    has_conflict: bool = False
 
 
 class Evidence(BaseModel):
     check: Check | None = None
     measure: Measure | None = None
-    """None where there is no repository to measure."""
 
 
 def check_in_words(check: Check) -> str:
+    return f"{_verdict(check)} {check.explanation}".strip()
+
+
+def _verdict(check: Check) -> str:
     if check.result is None:
         return f"I ran no tests, because {check.remark}."
     still = "still " if check.is_second_try else ""
@@ -60,17 +71,15 @@ def check_in_words(check: Check) -> str:
     return f"I ran the tests: {passing}."
 
 
-def measure_in_words(measure: Measure | None) -> str:
-    if measure is None:
-        return f"{NO_UNDO.capitalize()}."
-    said = [f"{counted(measure.files, 'file')} changed."]
+def measure_in_words(measure: Measure) -> str:
+    said = [f"{counted(measure.files, 'file')} changed.", measure.named]
     if tests := measure.test_files:
         said.append(f"That includes {counted(tests, 'test file').lower()}.")
     if measure.check_files:
         said.append(f"The check itself was changed, in {' and '.join(measure.check_files)}.")
     if measure.reach:
         said.append(reach_in_words(measure.reach))
-    return " ".join(said)
+    return " ".join(filter(None, (*said, measure.notes)))
 
 
 def reach_in_words(reach: Reach) -> str:
@@ -81,5 +90,5 @@ def reach_in_words(reach: Reach) -> str:
 
 
 def evidence_in_words(evidence: Evidence) -> str:
-    check = f"{check_in_words(evidence.check)} " if evidence.check else ""
-    return check + measure_in_words(evidence.measure)
+    check = check_in_words(evidence.check) if evidence.check else ""
+    return f"{check} {measure_in_words(evidence.measure) if evidence.measure else ''}".strip()

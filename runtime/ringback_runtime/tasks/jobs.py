@@ -16,6 +16,7 @@ from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Check
 from ringback_runtime.tasks.machines import why_stranded
+from ringback_runtime.tasks.reporting import bringing_up_to_date
 from ringback_runtime.tasks.task import Task
 
 _PICKUP_SECONDS = 60  # An undo that ran hours after it was asked for would be a surprise.
@@ -32,6 +33,7 @@ class Verb(StrEnum):
     UNDO = "undoing"
     REDO = "bringing back"
     PULL_REQUEST = "opening a pull request for"
+    IGNORED = "fetching the ignored files of"
     TOOL = "using"
     SET = "changing"
     RESTART = "restarting"
@@ -94,6 +96,7 @@ class Finding:
     is_link: bool = False
     check: Check | None = None
     is_failure: bool = False
+    has_conflict: bool = False
 
 
 def require_ready(task: Task, verb: Verb) -> None:
@@ -154,7 +157,8 @@ def finish(tx: Transaction, job: Job, finding: Finding, file: str | None = None)
     for place in chats:
         detail = Piece(text=finding.detail, style="plain" if finding.is_link else "literal")
         shown: list[Piece | str] = ["\n", detail] if finding.detail and not file else []
-        post(tx, place, finding.words, *shown, task=job.task, must_arrive=True)
+        buttons = [bringing_up_to_date(job.task)] if finding.has_conflict and job.task else []
+        post(tx, place, finding.words, *shown, buttons=buttons, task=job.task, must_arrive=True)
         if file:
             post(tx, place, file=file, task=job.task)
     if job.chat is None:

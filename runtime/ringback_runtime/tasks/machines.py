@@ -6,7 +6,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.task import State, Task, tasks_in_hand
+from ringback_runtime.tasks.task import State, Task
 
 ONLINE_SECONDS = 90
 
@@ -17,7 +17,8 @@ class Offer(BaseModel):
     """How one machine has set a project up."""
 
     agent: str = "claude"
-    takes_turns: bool = True
+    takes_turns: bool = False
+    """No longer read. It is in stored data."""
 
 
 class Machine(BaseModel):
@@ -79,7 +80,7 @@ def project_names(tx: Transaction) -> list[str]:
 
 def offers_in(settings: Settings) -> dict[str, Offer]:
     return {
-        name: Offer(agent=project.agent or settings.agent, takes_turns=not project.worktrees)
+        name: Offer(agent=project.agent or settings.agent)
         for name, project in settings.projects.items()
     }
 
@@ -116,27 +117,10 @@ def why_stranded(tx: Transaction, task: Task) -> str | None:
     return f"{' and '.join(able)} {'is' if len(able) == 1 else 'are'} offline"
 
 
-def why_waiting(tx: Transaction, task: Task) -> str | None:
-    return why_stranded(tx, task) or _whose_turn(tx, task)
-
-
 def wait_in_words(tx: Transaction, task: Task) -> str:
     """A sentence to append, or nothing."""
-    why = why_waiting(tx, task) if task.state is State.QUEUED else None
+    why = why_stranded(tx, task) if task.state is State.QUEUED else None
     return f" It has to wait, because {why}." if why else ""
-
-
-def _whose_turn(tx: Transaction, task: Task) -> str | None:
-    if not offer_of(tx, task.project).takes_turns:
-        return None
-    ahead = {each.machine: each for each in tasks_in_hand(tx) if each.project == task.project}
-    if not ahead or any(name not in ahead for name in machines_for(tx, task)):
-        return None
-    other = next(iter(ahead.values()))
-    if task.chat and task.chat.is_group:
-        return "another task has the project"
-    how = "is waiting for you" if other.state is State.WAITING else "is working"
-    return f"task {other.id} {how} in {task.project}"
 
 
 def presence(tx: Transaction) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ringback_runtime.store.records import Prose
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.evidence import Standing
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings
 
@@ -25,6 +26,7 @@ class TaskSummary(Published):
     summary: Prose | None = Field(description="The agent's own account, or why it stopped.")
     check: Literal["passed", "failed"] | None = Field(description="What Ringback found itself.")
     findings: Prose | None
+    changes: Standing = Field(description="Those that wait are in its copy, and not your folder.")
     agent: str
     machine: str | None
     cost_usd: float
@@ -37,6 +39,7 @@ class TaskSummary(Published):
             **{name: getattr(task, name) for name in same},
             summary=task.summary or None,
             findings=findings(task) or None,
+            changes=task.standing,
             created_at=time_of(task.created_at),
             **more,
         )

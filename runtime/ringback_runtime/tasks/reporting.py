@@ -17,7 +17,7 @@ from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
 from ringback_runtime.tasks.links import link_to
-from ringback_runtime.tasks.machines import machines_for, why_waiting
+from ringback_runtime.tasks.machines import machines_for, why_stranded
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, result_in_words
 from ringback_runtime.text.literal import visible
@@ -25,6 +25,13 @@ from ringback_runtime.text.wording import shortened
 
 _PICKUP_SECONDS = 60
 _LONGEST_ACTIVITY = 120
+_UNDECIDED = {"Diff": "diff", "Keep": "keep", "Undo": "undo", "Pull request": "pr"}
+_STEPS = {
+    "waiting": _UNDECIDED,
+    "applied": _UNDECIDED,
+    "kept": {"Diff": "diff", "Undo": "undo", "Pull request": "pr"},
+    "undone": {"Diff": "diff", "Redo": "redo"},
+}
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ def save_and_show(tx: Transaction, task: Task) -> None:
     if task.chat is None:
         return
     if task.state is State.QUEUED:
-        patience = 0 if why_waiting(tx, task) else _PICKUP_SECONDS
+        patience = 0 if why_stranded(tx, task) else _PICKUP_SECONDS
         set_timer(tx, Due.PICKUP, task.key, tx.now + patience)
     else:
         clear_timer(tx, Due.PICKUP, task.key)
@@ -80,7 +87,7 @@ def explain_delay(tx: Transaction, key: str) -> None:
     why = "no worker has picked it up. Check that your machine is awake, and run: ringback doctor"
     able = machines_for(tx, task)
     running = (each for each in tx.scan(Task, State.RUNNING) if not able or each.machine in able)
-    if obstacle := why_waiting(tx, task):
+    if obstacle := why_stranded(tx, task):
         why = f"{obstacle}. It starts as soon as it can."
     elif len(list(islice(running, slots))) == slots:
         why = f"other tasks are running, up to the limit of {slots}. It starts when one ends."
@@ -138,7 +145,7 @@ def post_result(tx: Transaction, task: Task, place: Place, answer: Answer | None
     """Ringback's findings come first, where nothing that the agent writes can pass for them."""
     advice = " Reply to this to have it carry on." if task.state is State.INTERRUPTED else ""
     account = Piece(text=answer.text, style="markdown") if answer else task.summary + advice
-    found = f"\n{findings(task)}" if task.evidence else ""
+    found = f"\n{findings(task)}".rstrip()
     result = posts.post(
         tx,
         place,
@@ -183,9 +190,15 @@ def _postscript(tx: Transaction, task: Task) -> list[str]:
 
 def next_steps(task: Task) -> list[Button]:
     steps = {"Resume at the reset": "later"} if task.resets_at else {}
-    if task.has_changes:
-        steps |= {"Diff": "diff", "Keep": "keep", "Undo": "undo", "Pull request": "pr"}
-    return [Button(label=label, says=f"/{name} {task.id}") for label, name in steps.items()]
+    steps |= _STEPS.get(task.standing, {})
+    buttons = [Button(label=label, says=f"/{name} {task.id}") for label, name in steps.items()]
+    measure = task.evidence and task.evidence.measure
+    is_stuck = task.standing == "waiting" and measure and measure.has_conflict
+    return [bringing_up_to_date(task.id), *buttons] if is_stuck else buttons
+
+
+def bringing_up_to_date(task: int) -> Button:
+    return Button(label="Bring up to date", says=f"/task {task} Bring your work up to date.")
 
 
 def _post_files(tx: Transaction, task: Task, place: Place, files: tuple[str, ...]) -> None:

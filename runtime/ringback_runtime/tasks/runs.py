@@ -11,7 +11,7 @@ from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import reporting
-from ringback_runtime.tasks.evidence import Evidence
+from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import machines_for
 from ringback_runtime.tasks.reporting import Answer
 from ringback_runtime.tasks.task import Patch, Report, State, Task
@@ -50,7 +50,6 @@ class Outcome:
     preface: str = ""
     files: tuple[str, ...] = ()
     """Keys in the file store, of what the agent attached."""
-    diff: str = ""
 
 
 def claim(tx: Transaction, key: str, machine: str | None = None) -> Task | None:
@@ -131,7 +130,6 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         followup.state = "cancelled" if followup.state == "cancelled" else "done"
     if outcome.state is State.DONE:
         tx.put(Report(key=task.key, text=_report(tx, task, outcome.account)))
-    _keep_diff(tx, task, outcome.diff)
     if outcome.state is State.DONE and task.open_followups:
         # A follow-up arrived just too late for this run.
         pass_on_answer(tx, claim, Answer(outcome.account, outcome.files))
@@ -143,6 +141,16 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         redact = task.redactor(tx.redact)  # Twice, since rewording can split digits or join them.
         summary = redact(f"{outcome.preface} {_summary(redact(outcome.account))}".strip())
         _end(tx, task, outcome.state, summary, "the task was stopped", outcome)
+
+
+def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None = None) -> None:
+    """It needs no lease: a task that was stopped still has changes, and they can be kept."""
+    task = tx.require(Task, key)
+    if task.changes != standing:
+        task.changes = standing
+        tx.put(task)
+    if diff is not None:
+        _keep_diff(tx, task, diff)
 
 
 def interrupt(tx: Transaction, key: str, because: str) -> None:

@@ -12,7 +12,7 @@ from ringback_runtime.delivery.notices import notice_key
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.evidence import Evidence
+from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.text.redactor import Redactor
 
 LONGEST_INSTRUCTION = 20_000
@@ -94,6 +94,8 @@ class Task(Record):
     followups: list[Followup] = []
     summary: Prose = ""
     evidence: Evidence | None = None
+    changes: Standing | None = None
+    """None until its machine has said."""
     resets_at: float | None = None
     """When the usage limit that interrupted it ends."""
     cost_usd: float = 0
@@ -121,8 +123,13 @@ class Task(Record):
         return self.evidence.check.result if self.evidence and self.evidence.check else None
 
     @property
+    def standing(self) -> Standing:
+        measure = self.evidence and self.evidence.measure
+        return self.changes or ("applied" if measure and measure.files else "none")
+
+    @property
     def has_changes(self) -> bool:
-        return bool(self.evidence and self.evidence.measure and self.evidence.measure.files)
+        return self.standing != "none"
 
     @property
     def open_followups(self) -> list[Followup]:

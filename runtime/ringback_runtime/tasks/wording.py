@@ -12,6 +12,11 @@ _HEADLINES = {
     State.RUNNING: "is running",
     State.WAITING: "is waiting for you",
 }
+_STANDINGS = {
+    "waiting": "Its changes wait in its copy, and are not in your folder.",
+    "kept": "Its changes are kept.",
+    "undone": "Its changes are undone.",
+}
 
 
 def headline(task: Task) -> str:
@@ -21,7 +26,9 @@ def headline(task: Task) -> str:
 
 
 def findings(task: Task) -> str:
-    return evidence_in_words(task.evidence) if task.evidence else ""
+    found = evidence_in_words(task.evidence) if task.evidence else ""
+    standing = "" if task.is_unfinished else _STANDINGS.get(task.standing, "")
+    return f"{found} {standing}".strip()
 
 
 def result_in_words(task: Task) -> str:

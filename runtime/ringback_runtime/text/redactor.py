@@ -63,6 +63,9 @@ class Redactor:
         except Exception:
             return WITHHELD
 
+    def also(self, secrets: Iterable[str]) -> "Redactor":
+        return Redactor([*self._secrets, *secrets], self._pin, has_unknown_pin=self._has_pin)
+
     def blindly(self, text: str) -> str:
         """Hides every run that could hold a PIN, for text that a guesser might steer.
 

@@ -1,0 +1,224 @@
+"""Works out how a change fits a folder as it is now, and makes it there.
+
+The folder is the owner's, or a fresh copy of it. A plan writes nothing to it, so that a change
+which does not fit as a whole leaves no trace.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from ringback_local.changes.git import Git
+from ringback_local.changes.history import History
+from ringback_local.changes.merges import Manner, merge
+from ringback_local.changes.records import Delta, Differences, Moves, short, side
+from ringback_local.changes.store import Store, is_file
+from ringback_local.path_names import name_for
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.text.wording import counted
+
+STASH = "refs/stash/"
+"""Each entry of the stash is listed as a ref under this."""
+
+_DRAFT = ".ringback-draft"
+
+
+@dataclass
+class Plan:
+    step: Delta
+    conflicts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the owner, on what happens to branches."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    top: Path
+    store: Store
+    environment: Mapping[str, str] = field(repr=False)
+    kept: Path
+    """Where the task's commits are kept."""
+    spare_branch: str
+    """For commits that cannot go where the task made them."""
+    _histories: dict[str, History] = field(default_factory=dict, init=False)
+
+    def history(self, folder: str) -> History | None:
+        if not os.path.lexists(self.top / folder / ".git"):
+            return None
+        git, kept = Git(self.top / folder, self.environment), self.kept / name_for(Path(folder))
+        return self._histories.setdefault(folder, History(git, kept))
+
+    def repository_of(self, path: str) -> str:
+        """The folder of the innermost repository that holds it."""
+        folders = (f"{each}/" for each in PurePosixPath(path).parents[:-1])
+        return next((each for each in folders if self.history(each)), "")
+
+    def plan(self, delta: Delta, manner: Manner = "usual") -> Plan:
+        plan = self.plan_files(delta, manner)
+        for folder, moves in delta.repositories.items():
+            if history := self.history(folder):
+                planner = _Branches(history, self.spare_branch, manner)
+                plan.step.repositories[folder] = planner.plan(moves)
+                plan.conflicts += [folder + path for path in planner.conflicts]
+                plan.notes += [f"In {folder[:-1]}: " * bool(folder) + n for n in planner.notes]
+            elif moves:
+                raise RingbackError(f"{self.top / folder} is no longer a repository")
+        plan.conflicts = sorted(set(plan.conflicts))
+        return plan
+
+    def plan_files(self, delta: Delta, manner: Manner = "usual") -> Plan:
+        now = self.store.take(self.top, delta.files)
+        files, conflicts = merge(self.store.git, delta.files, now, manner)
+        blocked = [path for path in side(files, 1) if self._is_blocked(path, files)]
+        files = {path: each for path, each in files.items() if path not in blocked}
+        removed = (path for path, (_, new) in files.items() if new is None)
+        permissions = {path: mode for path in removed if (mode := _permissions(self.top / path))}
+        step = Delta(files, {}, delta.elsewhere, delta.permissions | permissions, delta.tangled)
+        return Plan(step, conflicts + blocked)
+
+    def prepare(self, step: Delta) -> None:
+        """Does all that can be done before anything that the owner would see."""
+        for history, moves in self._repositories_in(step):
+            if moves.index and (lock := history.folders[0] / "index.lock").exists():
+                raise RingbackError(f"git is busy there; if it is not, delete {lock}")
+            history.prepare(moves)
+
+    def carry_out(self, step: Delta) -> list[str]:
+        """Can be repeated after a kill. Gives the files that were not as expected, and stay."""
+        with self.store.laid_out(side(step.files, 1)) as source:
+            now = self.store.take(self.top, step.files)
+            due = {path: new for path, (old, new) in step.files.items() if now.get(path) == old}
+            for path in sorted(due, key=lambda path: due[path] is not None):
+                if due[path]:
+                    _write(source / path, self.top, path, step.permissions.get(path))
+                else:
+                    _remove(self.top, path)
+        for history, moves in self._repositories_in(step):
+            history.move(moves)
+        return [path for path, pair in step.files.items() if now.get(path) not in pair]
+
+    def _repositories_in(self, step: Delta) -> Iterator[tuple[History, Moves]]:
+        for folder, moves in step.repositories.items():
+            if moves and (history := self.history(folder)):
+                yield history, moves
+
+    def _is_blocked(self, path: str, files: Differences) -> bool:
+        """Whether something that stays is where the file, or a folder on the way to it, must go."""
+        for parent in PurePosixPath(path).parents[:-1]:
+            if _is_not_folder(self.top / parent):
+                return files.get(str(parent), ("", ""))[1] is not None
+        if is_file(file := self.top / path):
+            return False
+        inside = (
+            str(each.relative_to(self.top)) for each in file.rglob("*") if _is_not_folder(each)
+        )
+        return _is_not_folder(file) or any(
+            files.get(each, ("", ""))[1] is not None for each in inside
+        )
+
+
+class _Branches:
+    """Plans one repository's part. No commit of the owner's is dropped unless the task saw it."""
+
+    def __init__(self, history: History, spare: str, manner: Manner) -> None:
+        self._history, self._spare, self._manner = history, spare, manner
+        self.conflicts: list[str] = []
+        self.notes: list[str] = []
+
+    def plan(self, moves: Moves) -> Moves:
+        history = self._history
+        step = Moves(history.branch())
+        if not moves:
+            return step
+        refs, busy = history.refs(), {"HEAD", *history.checked_out()}
+        has_index = moves.branch == step.branch and not history.is_midway()
+        if has_index:
+            busy.discard(step.branch)
+        for name, (old, new) in moves.refs.items():
+            now = refs.get(name)
+            if not new or now == new or (now and now != old and history.contains(now, new)):
+                continue
+            is_free = name not in busy and not name.startswith(STASH)
+            if is_free and (target := self._target(name, old, now, new)):
+                step.refs[name] = (now, target)
+                if name != step.branch:
+                    self.notes.append(f"It {'updated' if now else 'made'} {_called(name)}.")
+            else:
+                has_index &= name != step.branch
+                self._set_aside(name, new, refs, step)
+        if has_index and moves.index:
+            step.index, conflicts = merge(history.wide, moves.index, history.git.staged())
+            self.conflicts += conflicts
+        return step
+
+    def _target(self, name: str, old: str | None, now: str | None, new: str) -> str | None:
+        history = self._history
+        if now is None:
+            return new
+        if name.startswith("refs/tags/"):
+            return None
+        if history.contains(new, now):
+            return new
+        if now == old and history.wide.answer("merge-base", old, new):
+            dropped = counted(len(history.commits(old, [new])), "commit").lower()
+            self.notes.append(f"It rewrote {short(name)}, which replaced or dropped {dropped}.")
+            return new
+        if not (old and history.contains(now, old) and history.contains(new, old)):
+            return None
+        made, conflicts = history.merged(old, now, new, f"Merge {short(self._spare)}")
+        if not conflicts:
+            self.notes.append(f"Its commits are merged with your later ones on {short(name)}.")
+            return made
+        if name == history.branch() and self._manner != "marked":
+            self.conflicts += conflicts
+        return None
+
+    def _set_aside(self, name: str, commit: str, refs: dict[str, str], step: Moves) -> None:
+        names = (self._spare, *(f"{self._spare}-{n}" for n in range(2, len(refs) + 99)))
+        spare = next(each for each in names if each not in refs and each not in step.refs)
+        step.refs[spare] = (None, self._history.wide("rev-parse", f"{commit}^{{commit}}"))
+        what = "What it stashed is" if name.startswith(STASH) else "Its commits are"
+        why = "" if name.startswith(STASH) else f", since they do not fit on {short(name)} as it is"
+        self.notes.append(f"{what} on the branch {short(spare)}{why}.")
+
+
+def _called(ref: str) -> str:
+    return f"the {'tag' if ref.startswith('refs/tags/') else 'branch'} {short(ref)}"
+
+
+def _is_not_folder(path: Path) -> bool:
+    return path.is_symlink() or (path.exists() and not path.is_dir())
+
+
+def _permissions(file: Path) -> int | None:
+    return stat.S_IMODE(file.stat().st_mode) if file.is_file() and not file.is_symlink() else None
+
+
+def _write(source: Path, top: Path, path: str, earlier: int | None) -> None:
+    """A rename leaves no half-written file, and never writes through what is at the name."""
+    file = top / path
+    if Path(os.path.realpath(file.parent)) != file.parent:
+        raise RingbackError(f"{file.parent} has become a link")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if file.is_dir() and not file.is_symlink():
+        for folder, _, _ in os.walk(file, topdown=False):
+            Path(folder).rmdir()
+    if (mode := _permissions(file) or earlier) and (new := _permissions(source)):
+        source.chmod(mode & 0o666 | ((mode & 0o111 or (mode & 0o444) >> 2) if new & 0o100 else 0))
+    (draft := file.with_name(_DRAFT)).unlink(missing_ok=True)
+    try:
+        shutil.move(source, draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _remove(top: Path, path: str) -> None:
+    (top / path).unlink()
+    with suppress(OSError):
+        for folder in PurePosixPath(path).parents[:-1]:
+            (top / folder).rmdir()

@@ -1,0 +1,99 @@
+"""The contents of a project's files, in a git repository of Ringback's own.
+
+A task cannot reach it to falsify it, and it has no filters or line-ending rules, so a file comes
+back byte for byte.
+"""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+from ringback_local.changes.git import Entries, Git
+from ringback_local.changes.records import Differences, side
+from ringback_runtime.settings.private_files import make_directory
+
+_AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding !diff\n"
+
+
+class Store:
+    def __init__(self, folder: Path, search_path: str) -> None:
+        self.folder = folder
+        alone = {"GIT_CONFIG_NOSYSTEM": "1", "PATH": search_path}
+        if not folder.exists():
+            _create(folder, alone)
+        self.git = Git(folder, alone).with_variables(GIT_DIR=folder)
+
+    def take(self, top: Path, paths: Iterable[str]) -> Entries:
+        """Stores those of the paths that are files or links, and that no link leads to."""
+        is_direct = cache(lambda parent: os.path.realpath(parent) == parent)
+        files = ((path, f"{top}/{path}") for path in paths)
+        present = [p for p, file in files if is_direct(file.rpartition("/")[0]) and is_file(file)]
+        if not present:
+            return {}
+        with self.git.within(top).apart() as own:
+            own.stage_files(present)
+            return own.staged()
+
+    def take_from(self, repository: Git, entry: str) -> str:
+        """Stores a file of another repository's."""
+        mode, blob = entry.split()
+        with TemporaryFile() as content:
+            repository.output("cat-file", "blob", blob, into=content)
+            content.seek(0)
+            return (
+                f"{mode} {self.git.output('hash-object', '-w', '--stdin', given=content).strip()}"
+            )
+
+    @contextmanager
+    def laid_out(self, entries: Entries) -> Iterator[Path]:
+        """Gives a temporary folder that holds just these files."""
+        with TemporaryDirectory(dir=self.folder) as folder:
+            if entries:
+                with self.git.within(Path(folder)).apart() as own:
+                    own.stage(entries)
+                    own("checkout-index", "--all")
+            yield Path(folder)
+
+    def diff(self, differences: Differences, *options: str) -> str:
+        trees = []
+        for which in (0, 1):
+            with self.git.apart() as own:
+                own.stage(side(differences, which))
+                trees.append(own("write-tree"))
+        return self.git("diff-tree", "-r", "-M", *options, *trees)
+
+    def pack(self, wanted: Iterable[tuple[str, str]]) -> None:
+        """Keeps only these paths' entries, in one pack. Nothing else may be using the store."""
+        objects = self.folder / "objects"
+        earlier = [each for each in objects.glob("*/*") if each.parent.name != "info"]
+        named = {entry.split()[1]: path.replace("\n", " ") for path, entry in wanted}
+        found = self.git("cat-file", "--batch-check", given="".join(f"{b}\n" for b in named))
+        held = (line.split()[0] for line in found.splitlines() if not line.endswith(" missing"))
+        # A name lets git store one version of a file as a difference from another.
+        listed = "".join(f"{blob} {named[blob]}\n" for blob in held)
+        pack = self.git("pack-objects", "-q", str(objects / "pack/pack"), given=listed)
+        for each in earlier:
+            if pack not in each.name:
+                each.unlink()
+
+
+def is_file(path: str | Path) -> bool:
+    """A link counts, and is not followed."""
+    try:
+        mode = os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+
+
+def _create(store: Path, environment: dict[str, str]) -> None:
+    with TemporaryDirectory(dir=make_directory(store.parent)) as folder:
+        draft = Path(folder, "draft")
+        Git(Path(folder), environment)("init", "--bare", "--template=", "--shared=0600", str(draft))
+        (make_directory(draft / "info") / "attributes").write_text(_AS_THEY_ARE)
+        with suppress(OSError):  # Another task of the project's has just made it.
+            draft.rename(store)

@@ -1,0 +1,145 @@
+"""Turns what a task did in its copy's repositories into moves for the owner's."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ringback_local.changes.account import Account
+from ringback_local.changes.folder import STASH
+from ringback_local.changes.history import SUBMODULE, copy_large_files, objects_of
+from ringback_local.changes.keeping import commit_leftovers, title_of
+from ringback_local.changes.ledger import Ledger
+from ringback_local.changes.merges import merge
+from ringback_local.changes.records import Delta, Differences, Moves, between, short, side
+from ringback_local.copies import git_folders
+from ringback_local.copies.git_folders import Standing
+from ringback_local.copies.mirror import Mirror
+from ringback_local.copies.remotes import Remotes
+from ringback_runtime.errors import RingbackError
+
+
+class Commits:
+    """Adds one repository's part to a run's delta, which so far has only its files."""
+
+    def __init__(
+        self, account: Account, ledger: Ledger, delta: Delta, remotes: Remotes, mirror: Mirror
+    ) -> None:
+        self._account, self._ledger, self._delta, self._mirror = account, ledger, delta, mirror
+        self._remotes, self._history, self._inside = remotes, remotes.history, remotes.inside
+        self.notes: list[str] = []
+        self.is_unfinished = False
+        """The task left a merge or the like under way."""
+
+    def collect(self, own: Path, began: Standing, first_index: Path) -> None:
+        moves = self._delta.repositories[self._inside] = Moves(began.branch)
+        if (ended := git_folders.read(own)) is None:
+            self._untouched(f"removed {self._inside}.git")
+            return
+        self.is_unfinished = ended.is_midway and not began.is_midway
+        if ended.controls != began.controls:
+            self._untouched("changed git's hooks or remotes")
+        refs = between(began.refs, ended.refs)
+        head = refs.pop("HEAD", None)
+        for name in refs.keys() - ended.refs.keys():
+            self._untouched(
+                "dropped a stash" if name.startswith(STASH) else f"deleted {short(name)}"
+            )
+        # A submodule follows its commit, whatever branch that was made on.
+        has_switched = ended.branch != began.branch and not (
+            self._inside and began.branch == "HEAD"
+        )
+        moves.refs = {name: each for name, each in refs.items() if each[1]}
+        if head and head[1] and (ended.branch if has_switched else began.branch) == "HEAD":
+            moves.refs["HEAD"] = head
+        try:
+            if not has_switched:
+                moves.index = self._staged(first_index, own / "index")
+            source = self._history.seeing(own / "objects", self._remotes.objects)
+            self._history.keep(source, objects_of(moves, 1), began.refs.values())
+        except RingbackError as error:
+            self.notes.append(f"Its repository was damaged, so only its files count: {error}.")
+            moves.refs, moves.index = {}, {}
+            return
+        copy_large_files(own / "lfs", self._history.kept / "lfs")
+        if not self._inside:
+            self._ledger.branch = ended.branch if has_switched and ended.branch != "HEAD" else None
+        if has_switched and "HEAD" in ended.refs:
+            self._commit_leftovers(moves, began, ended)
+        if moves.refs:
+            self._note_commits(moves, began)
+        self._remotes.pass_on_pushes()
+
+    def _untouched(self, did: str) -> None:
+        if (note := f"It {did} in its copy; yours is untouched.") not in self.notes:
+            self.notes.append(note)
+
+    def _staged(self, first: Path, last: Path) -> Differences:
+        if not last.is_file() or (first.exists() and first.read_bytes() == last.read_bytes()):
+            return {}
+        before, after = (self._history.wide.with_variables(GIT_INDEX_FILE=e) for e in (first, last))
+        unmerged = {line.partition("\t")[2] for line in after.names("ls-files", "--unmerged")}
+        return {
+            path: (old, new)
+            for path, (old, new) in between(before.staged(), after.staged()).items()
+            if path not in unmerged and ".git" not in path.casefold().split("/")
+        }
+
+    def _own_files(self) -> Differences:
+        folder, files = self._account.folder, self._delta.files
+        own = (path for path in files if folder.repository_of(path) == self._inside)
+        return {path.removeprefix(self._inside): files[path] for path in own}
+
+    def _commit_leftovers(self, moves: Moves, began: Standing, ended: Standing) -> None:
+        """The owner's files stay with their own branch, so all the work goes to the other."""
+        changed, tip, store = self._own_files(), ended.refs["HEAD"], self._account.store
+        title, start = title_of(self._account.task), began.refs.get("HEAD")
+        made, mixed = commit_leftovers(store, self._history, changed, start, tip, title)
+        self._ledger.swept_up += [self._inside + path for path in mixed]
+        if made != tip:
+            moves.refs[ended.branch] = (began.refs.get(ended.branch), made)
+        if ended.branch == "HEAD" and not self._history.commits(made, began.refs.values()):
+            moves.refs.pop("HEAD", None)  # It only looked at an earlier commit.
+        for path in changed:
+            del self._delta.files[self._inside + path]
+        if moves.refs:
+            self.notes.append(f"It switched to {short(ended.branch)}; your folder did not.")
+
+    def _note_commits(self, moves: Moves, began: Standing) -> None:
+        """Finds what the task's own commits change, on whichever branch they are."""
+        history, known = self._history, [*began.refs.values(), *self._remotes.fetched()]
+        here = moves.refs.get(began.branch, (None, None))[1]
+        for name, tip in side(moves.refs, 1).items():
+            if name.startswith((STASH, "refs/tags/")) or not (own := history.commits(tip, known)):
+                continue
+            self._ledger.commits += own
+            changed = history.changed(self._fork(tip, own), tip)
+            changed = {path: each for path, each in changed.items() if not _is_submodule(each)}
+            self._ledger.swept_up += self._owners_among(changed, began)
+            if name != began.branch and not (here and history.contains(here, tip)):
+                for path, pair in changed.items():
+                    old, new = (e and self._account.store.take_from(history.wide, e) for e in pair)
+                    self._delta.elsewhere[self._inside + path] = (old, new)
+
+    def _fork(self, tip: str, own: list[str]) -> str | None:
+        line = self._history.wide("rev-list", "--first-parent", f"-{len(own) + 1}", tip).split()
+        return next((each for each in line if each not in set(own)), None)
+
+    def _owners_among(self, changed: Differences, began: Standing) -> list[str]:
+        """`git add -A` takes the owner's uncommitted work too, and earlier tasks'."""
+        history, head = self._history, began.refs.get("HEAD")
+        mine = self._ledger.applied.files
+        found = {
+            path: entry for path in changed if (entry := self._mirror.entry(self._inside + path))
+        }
+        was, committed = (
+            history.as_committed(self._account.store, found, head),
+            history.files_at(head),
+        )
+        edited = between({path: committed[path] for path in was if path in committed}, was)
+        # A commit holds an edit if making that edit again would change nothing.
+        again, _ = merge(history.wide, edited, side(changed, 1), "close")
+        held = (self._inside + path for path in edited if path not in again)
+        return [path for path in held if path not in mine]
+
+
+def _is_submodule(entries: Iterable[str | None]) -> bool:
+    return any(each and each.startswith(SUBMODULE) for each in entries)

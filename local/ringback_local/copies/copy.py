@@ -1,0 +1,393 @@
+"""The life of one copy: made from the owner's folder, shown to a run, and read back."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from ringback_local.agents.toolkit import files as guarded_files
+from ringback_local.agents.toolkit.tool import ToolError
+from ringback_local.changes.account import Account, require_safe_git
+from ringback_local.changes.arrival import Conflict
+from ringback_local.changes.folder import Folder
+from ringback_local.changes.git import Git
+from ringback_local.changes.ledger import Ledger, load
+from ringback_local.changes.records import Delta, Differences, between, short
+from ringback_local.copies import git_folders, ignored
+from ringback_local.copies.commits import Commits
+from ringback_local.copies.door import Approve, Door
+from ringback_local.copies.git_folders import Standing
+from ringback_local.copies.mirror import IGNORED, Mirror, repoint, stamp
+from ringback_local.copies.remotes import Remotes
+from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
+from ringback_local.copies.survey import Survey, ignored_among, is_cache, survey
+from ringback_local.copies.trees import Listing, make_way, remove
+from ringback_local.copies.view import View, holding
+from ringback_local.path_names import name_for
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.places import has_credential_name
+from ringback_runtime.settings.private_files import locking, make_directory, replace_file
+
+
+@dataclass
+class Beginning:
+    """What is needed to read a copy back, even after a kill."""
+
+    task: str
+    layers: list[str] = field(default_factory=list)
+    repositories: dict[str, Standing] = field(default_factory=dict)
+
+
+BEGINNING = TypeAdapter(Beginning)
+
+
+class Copy:
+    def __init__(self, account: Account, slot: Path, began: Beginning) -> None:
+        self.account, self.slot, self.began = account, slot, began
+        self.mirror = Mirror(slot, account.store)
+        self.tree = self.mirror.tree
+        self.found = Survey()
+        self.news: list[str] = []
+        """For the agent, on how its earlier work fitted into this copy."""
+        self.notes: list[str] = []
+        """For the owner, once it has been read back."""
+        self.is_unfinished = False
+        installation, self._top = account.installation, account.folder.top
+        self._places = installation.places(self._top)
+        self._bubblewrap, self._can_layer = (
+            abilities(installation.copies, account.folder.environment["PATH"])
+            if installation.context().settings.mount_copies
+            else (None, False)
+        )
+
+    def make(self, ledger: Ledger, layer: Path, change: Delta) -> None:
+        """A copy of the owner's folder as it is now, with `change` and the task's ignored files."""
+        account = self.account
+        with locking(account.store.folder, is_shared=True):  # No change is half in the folder.
+            self.found = self._survey(ledger, can_layer=self._can_layer)
+            self.mirror.match(self._top, self.found, is_moved=not self._bubblewrap)
+            for name in ("borrowed", "remotes", "indexes"):
+                remove(self.slot / name)
+            for inside in self.found.repositories:
+                self._add_repository(inside)
+        self.began.layers = self.found.layers
+        fresh = replace(account.folder, top=self.tree)
+        if account.project.worktrees:
+            self._go_back_to_last_commit(fresh)
+        for inside in self.found.repositories:
+            own = self.tree / inside / ".git"
+            if (own / "index").exists():
+                shutil.copyfile(own / "index", self._first_index(inside))
+            if standing := git_folders.read(own):
+                self.began.repositories[inside] = standing
+            self._lend_objects(inside, is_mounted=False)
+        self._resume(fresh, ledger, change)
+        for inside in self.found.repositories:
+            self._lend_objects(inside, is_mounted=bool(self._bubblewrap))
+        ignored.restore(layer, ledger.removed, self.tree, self.began.layers)
+
+    @contextmanager
+    def shown(self, layer: Path, approve: Approve) -> Iterator[View]:
+        account, top = self.account, self._top if self._bubblewrap else self.tree
+        remotes = {inside: self._remotes(inside) for inside in self.began.repositories}
+        door = Door(account.installation, self.tree, remotes, approve)
+        borrowed = [make_directory(self.slot / "borrowed")]
+        for each in remotes.values():
+            objects = each.history.folders[1] / "objects"
+            borrowed += (
+                [] if self._bubblewrap else filter(Path.exists, (objects, objects.with_name("lfs")))
+            )
+            if (listed := objects / "info/alternates").exists():
+                borrowed += [objects / line for line in listed.read_text().splitlines()]
+        try:
+            with ExitStack() as stack:
+                holder = self._bubblewrap and holding(self._bubblewrap, [*self._mounts(layer)])
+                yield View(
+                    project=top / account.path.relative_to(self._top),
+                    top=top,
+                    original=self._top,
+                    holder=stack.enter_context(holder) if holder else None,
+                    caches=make_directory(self.slot / "caches"),
+                    borrowed=borrowed,
+                    programs=stack.enter_context(door.opened(account.folder.environment["PATH"])),
+                    withheld=[top / path for path in self.found.withheld],
+                )
+        finally:
+            self.notes += door.notes
+
+    def lend(self, path: str) -> None:
+        """Puts a withheld file into the copy. Its task may be running, so no link is followed."""
+        if os.path.lexists(self.tree / path):  # It has been lent, or the task has made its own.
+            return
+        self.account.installation.lent.add(source := self._top / path)
+        try:
+            guarded_files.write(self.tree / path, source.read_bytes(), like=self.slot / RUN)
+        except (OSError, ToolError):
+            return  # The agent finds that out when it opens the file.
+        self.mirror.files[path] = (0, stamp((self.tree / path).lstat()), IGNORED)
+        self.mirror.save()
+        with self.account.opened() as ledger:
+            ledger.lent.append(path)
+
+    @property
+    def git(self) -> Git:
+        """Reads the copy's files with the owner's settings, and none of the task's."""
+        history = self.account.folder.history("")
+        git = (
+            history.git.with_variables(GIT_DIR=history.folders[0])
+            if history
+            else self.account.store.git
+        )
+        return replace(
+            git.within(self.tree), folder=self.tree / self.account.path.relative_to(self._top)
+        )
+
+    def changed_files(self) -> Differences:
+        """So far. It writes nothing down, so the run may be going on."""
+        return self._sort(self.mirror.look(self.began.repositories))[0]
+
+    def has_owner_moved_on(self, ledger: Ledger) -> bool:
+        def stamps(found: Survey) -> dict[str, int]:
+            seen = (each for each in found.files.items() if each[0] not in found.ignored)
+            return {path: stamp(status) for path, status in seen if path[-1] != "/"}
+
+        return stamps(self._survey(ledger, can_layer=True)) != stamps(self.found)
+
+    def read_back(self) -> None:
+        """Puts all that the task did into its ledger, as waiting, and clears the slot of it."""
+        account, layer = self.account, ignored.layer_of(self.account)
+        now = self.mirror.look(self.began.repositories)
+        files, written, gone = self._sort(now)
+        with account.opened() as ledger:
+            delta = Delta(files)
+            for inside, began in self.began.repositories.items():
+                if account.folder.history(inside):
+                    commits = Commits(account, ledger, delta, self._remotes(inside), self.mirror)
+                    commits.collect(self.tree / inside / ".git", began, self._first_index(inside))
+                    self.notes += commits.notes
+                    self.is_unfinished |= commits.is_unfinished
+            ignored.set_apart(layer, self.tree, written, self.began.layers)
+            ledger.removed = [path for path in gone if not is_cache(path)]
+            left = [*ignored.tidy(layer, self._top), *ledger.removed]
+            ledger.ignored = self._outermost(left, files)
+            ledger.waiting = delta
+        (self.slot / RUN).unlink()
+        self.clear(now)
+
+    def clear(self, now: Listing | None = None) -> None:
+        for inside in self.began.repositories:
+            if (own := self.tree / inside / ".git").parent.resolve() == own.parent:
+                remove(own)
+        self.mirror.sweep(now or self.mirror.look(()))
+        for name in ("borrowed", "remotes", "indexes", "work", "layer"):
+            remove(self.slot / name)
+
+    def _survey(self, ledger: Ledger, *, can_layer: bool) -> Survey:
+        account = self.account
+        readable = [self._places.forms(each, account.path)[0] for each in account.project.readable]
+        lent = [*readable, *(self._top / each for each in ledger.lent)]
+
+        def is_lent(path: str) -> bool:
+            file = self._top / path
+            if found := any(map(file.is_relative_to, lent)) and has_credential_name(file):
+                account.installation.lent.add(file)
+            return found
+
+        return survey(account.folder, self._places, is_lent, can_layer=can_layer)
+
+    def _remotes(self, inside: str) -> Remotes:
+        history, name = self.account.folder.history(inside), name_for(Path(inside))
+        if history is None:
+            raise RingbackError(f"{self._top / inside} is no longer a repository")
+        fetched = make_directory(self.slot / "borrowed" / name / "fetched/pack").parent
+        return Remotes(history, inside, self.slot / "remotes" / name, fetched)
+
+    def _first_index(self, inside: str) -> Path:
+        return make_directory(self.slot / "indexes") / name_for(Path(inside))
+
+    def _add_repository(self, inside: str) -> None:
+        own = self.tree / inside / ".git"
+        git_folders.build(self._remotes(inside).history, own, inside)
+        self._lend_objects(inside, is_mounted=False)
+        for hook in () if self._bubblewrap else own.glob("hooks/*"):
+            repoint(hook, self._top, self.tree)
+
+    def _lend_objects(self, inside: str, *, is_mounted: bool) -> None:
+        """A mounted copy covers the owner's repository, whose objects are then shown beside it."""
+        remotes = self._remotes(inside)
+        owners = remotes.objects.parent if is_mounted else remotes.history.folders[1]
+        listed = os.fsencode(f"{owners}/objects\n{remotes.objects}\n")
+        (make_directory(self.tree / inside / ".git/objects/info") / "alternates").write_bytes(
+            listed
+        )
+
+    def _mounts(self, layer: Path) -> Iterator[str]:
+        top = self._top
+        for inside in self.began.repositories:
+            remotes = self._remotes(inside)
+            for name in ("objects", "lfs"):
+                shown = remotes.objects.with_name(name)
+                yield from ("--ro-bind-try", f"{remotes.history.folders[1]}/{name}", str(shown))
+        yield from ("--bind", str(self.tree), str(top))
+        for number, folder in enumerate(self.began.layers):
+            make_way(self.tree, folder)
+            upper = make_way(make_directory(layer), folder)
+            work = make_directory(self.slot / "work" / str(number))
+            yield from (
+                "--overlay-src",
+                str(top / folder),
+                "--overlay",
+                str(upper),
+                str(work),
+                str(top / folder),
+            )
+        # A driver goes on importing Ringback's code after it has entered the copy.
+        for path in self._places.installed:
+            if path.is_relative_to(top) and path.is_dir():
+                make_way(self.tree, str(path.relative_to(top)))
+                yield from ("--ro-bind", str(path), str(path))
+
+    def _go_back_to_last_commit(self, fresh: Folder) -> None:
+        for inside in self.found.repositories:
+            if (history := fresh.history(inside)) and "HEAD" in history.refs():
+                require_safe_git(self.account.installation, self._top / inside)
+                history.git("reset", "--hard", "--quiet")
+                for path in history.git.names("ls-files", "--others", "--exclude-standard"):
+                    if path[-1] != "/" and inside + path not in self.found.ignored:
+                        remove(self.tree / inside / path)
+        self.mirror.adopt(self.mirror.look(self.found.repositories))
+
+    def _resume(self, fresh: Folder, ledger: Ledger, change: Delta) -> None:
+        """Git can still be run in the copy here, since nothing of the task's has."""
+        if change:
+            for path in fresh.plan_files(change).conflicts:
+                make_way(self.tree, str(Path(path).parent))
+                if (file := self.tree / path).is_dir() and not file.is_symlink():
+                    remove(file)
+            plan = fresh.plan(change, "marked")
+            fresh.prepare(plan.step)
+            fresh.carry_out(plan.step)
+            ledger.marked = sorted({*ledger.marked, *plan.conflicts})
+            self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
+        if names := self.account.named(ledger.marked):
+            self.news.append(
+                "The owner has changed the same files as you. Settle the conflicts in these first,"
+                f" keeping what both meant: {', '.join(names)}. They are marked where they can be."
+            )
+        if ledger.branch and (history := fresh.history("")) and history.branch() != ledger.branch:
+            require_safe_git(self.account.installation, self._top)
+            if history.git.answer("switch", "--quiet", "--", short(ledger.branch)) is None:
+                self.news.append(f"You are no longer on {short(ledger.branch)}.")
+
+    def _sort(self, now: Listing) -> tuple[Differences, list[str], list[str]]:
+        """Gives the changes that count, then the ignored files written, then those removed."""
+        folder, mirror = self.account.folder, self.mirror
+        written, gone = mirror.changed(now)
+        own = {f"{each}.git" for each in self.began.repositories}
+        new = [path for path in written if path not in mirror.files and path not in own]
+        hidden = ignored_among(folder, self.tree, new)
+        hidden |= {path for path in new if has_credential_name(self.tree / path)}
+        hidden |= {p for p in (*written, *gone) if mirror.files.get(p, (0, 0, ""))[2] == IGNORED}
+        hidden -= self._added_by_force(hidden.intersection(written))
+        counted = [path for path in (*written, *gone) if path not in hidden and path not in own]
+        before = {path: entry for path in counted if (entry := mirror.entry(path))}
+        before |= self._unstored([p for p in counted if p in mirror.files and p not in before])
+        after = folder.store.take(self.tree, counted)
+        hidden |= {path for path in counted if path in now and path not in after}  # git refuses it.
+        written, gone = ([path for path in each if path in hidden] for each in (written, gone))
+        return between(before, after), written, gone
+
+    def _added_by_force(self, paths: set[str]) -> set[str]:
+        """Those that git tracks although it would ignore them."""
+        tracked = set()
+        for inside in self.began.repositories if not all(map(is_cache, paths)) else ():
+            history, index = self.account.folder.history(inside), self.tree / inside / ".git/index"
+            if history and index.is_file() and index.resolve() == index:
+                said = history.wide.with_variables(GIT_INDEX_FILE=index).attempt("ls-files", "-z")
+                tracked |= {inside + name for name in os.fsdecode(said.stdout).split("\0")}
+        return paths & tracked
+
+    def _unstored(self, paths: list[str]) -> dict[str, str]:
+        """What large files held at the start. One that the owner has changed too is left out, and
+        so is taken for a new file, which conflicts with theirs."""
+        top, files = self._top, self.mirror.files
+        same = [
+            p for p in paths if os.path.lexists(top / p) and stamp((top / p).lstat()) == files[p][0]
+        ]
+        return self.account.store.take(top, same)
+
+    def _outermost(self, paths: list[str], counted: Differences) -> list[str]:
+        """The ignored files and folders by which the owner would know these."""
+        seen = (path for path, (_, _, entry) in self.mirror.files.items() if entry != IGNORED)
+        folders = {path.rpartition("/")[0] for path in (*seen, *counted)} if paths else set()
+        mixed = {each for folder in folders for each in (Path(folder), *Path(folder).parents)}
+        steps = ((*reversed(Path(path).parents[:-1]), Path(path)) for path in paths)
+        return sorted({str(next((e for e in each if e not in mixed), each[-1])) for each in steps})
+
+
+@contextmanager
+def copy_for_run(account: Account, approve: Approve) -> Iterator[tuple[Copy, View]]:
+    """However the block ends, what the task did is then waiting in its ledger."""
+    recover(account)
+    with ExitStack() as stack:
+        copy, layer = _blank(account, stack), ignored.layer_of(account)
+        with account.opened() as ledger:
+            waiting = ledger.waiting
+        copy.make(ledger, layer, waiting)
+        if marked := ledger.marked:
+            with account.opened() as ledger:
+                ledger.marked = marked
+        replace_file(copy.slot / RUN, json.dumps(asdict(copy.began)))
+        stack.callback(copy.read_back)
+        yield copy, stack.enter_context(copy.shown(layer, approve))
+
+
+@contextmanager
+def copy_for_trial(account: Account, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
+    """One that is thrown away: with the task's changes, or as things were before them."""
+
+    def refuse(command: str) -> None:
+        raise RingbackError("a check cannot push")
+
+    with ExitStack() as stack:
+        copy, ledger = _blank(account, stack), account.ledger()
+        stack.callback(copy.clear)
+        remove(layer := copy.slot / "layer")
+        if is_before:
+            copy.make(
+                Ledger(ledger.top, lent=ledger.lent), layer, Delta(ledger.applied.reversed().files)
+            )
+        else:
+            if ignored.layer_of(account).exists():  # Only cp keeps an overlay's marks.
+                subprocess.run(["/bin/cp", "-a", ignored.layer_of(account), layer], check=True)
+            copy.make(ledger, layer, ledger.waiting)
+        if names := account.named(ledger.marked):
+            raise Conflict(names)
+        yield copy, stack.enter_context(copy.shown(layer, refuse))
+
+
+def copy_in_use(account: Account) -> Copy | None:
+    """The one whose changes are not yet in the task's ledger, because it runs or was killed."""
+    for slot in slots_in(account.installation.copies / name_for(account.path)):
+        if (began := load(slot / RUN, BEGINNING)) and began.task == account.files.name:
+            return Copy(account, slot, began)
+    return None
+
+
+def recover(account: Account) -> None:
+    """Reads back what a killed run left. One that has just been stopped is waited for."""
+    if copy := copy_in_use(account):
+        with locking(copy.slot):
+            if copy := copy_in_use(account):
+                copy.read_back()
+
+
+def _blank(account: Account, stack: ExitStack) -> Copy:
+    slot = take_slot(account.installation.copies / name_for(account.path), stack)
+    return Copy(account, slot, Beginning(account.files.name))

@@ -1,0 +1,176 @@
+"""Fetches, pushes and signs for a task, with the owner's credentials and git settings.
+
+git runs in an empty repository that has those settings, so that it reads nothing which the task
+has written, and writes nothing to the owner's.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Annotated
+
+from pydantic import BaseModel, Field
+
+from ringback_local.changes.git import Git
+from ringback_local.changes.history import History, copy_large_files
+from ringback_local.copies.git_folders import as_config, settings_of
+from ringback_runtime.errors import RingbackError
+
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
+Ref = Annotated[str, Field(pattern=r"^(HEAD|[0-9a-f]{40,64}|refs/[^\x00- :^~?*\[\\]+)$")]
+
+_QUIETLY = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+_SIGNING_SECONDS = 60
+
+
+class Update(BaseModel):
+    """One ref of a push."""
+
+    source: Ref | None
+    commit: Id | None
+    """None deletes it."""
+    target: Ref
+    is_forced: bool
+    seen: Id | None
+    """Where the task saw it. A forced push fails if it has moved since."""
+
+
+class Remotes:
+    def __init__(self, history: History, inside: str, shell: Path, objects: Path) -> None:
+        self.history, self.inside = history, inside
+        self.objects = objects
+        """The copy borrows these, so what is fetched is there at once."""
+        self._shell = shell
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        return dict(settings_of(self.history))
+
+    @cached_property
+    def _git(self) -> Git:
+        owners = self.history.folders[1]
+        (self._shell / "refs").mkdir(parents=True, exist_ok=True)
+        (self._shell / "HEAD").write_text("ref: refs/heads/none\n")
+        # Only what the task asks for is fetched or pushed.
+        widening = re.compile(r"remote\..*\.(?:fetch|push|mirror)$|fetch\.")
+        settings = [each for each in settings_of(self.history) if not widening.match(each[0])]
+        (self._shell / "config").write_bytes(os.fsencode(as_config(settings)))
+        with suppress(FileNotFoundError):
+            shutil.copyfile(owners / "shallow", self._shell / "shallow")
+        return self.history.wide.with_variables(
+            GIT_DIR=self._shell,
+            GIT_OBJECT_DIRECTORY=self.objects,
+            GIT_CONFIG_GLOBAL=os.devnull,
+            GIT_CONFIG_NOSYSTEM="1",
+        )
+
+    def listing(self, remote: str, *, for_push: bool) -> str:
+        """A remote's refs, as git wants them from a remote helper."""
+        place = self._git("remote", "get-url", "--push", remote) if for_push else remote
+        said = self._git("ls-remote", "--refs" if for_push else "--symref", "--", place)
+        refs: dict[str, str] = {}
+        for value, name in (line.split("\t") for line in said.splitlines()):
+            refs.setdefault(name, value.replace("ref: ", "@"))
+        return "".join(f"{value} {name}\n" for name, value in refs.items())
+
+    def fetch(self, remote: str, wanted: dict[str, str]) -> None:
+        given = "".join(f"+{name}:refs/fetched/{commit}\n" for commit, name in wanted.items())
+        options = ("--quiet", "--no-tags", "--recurse-submodules=no", "--stdin")
+        self._git("fetch", *options, "--", remote, given=given)
+
+    def fetched(self) -> list[str]:
+        return list(self._refs("refs/fetched/").values())
+
+    def push(
+        self,
+        remote: str,
+        updates: list[Update],
+        pack: IO[bytes],
+        large_files: Path,
+        approve: Callable[[str], None],
+    ) -> None:
+        """The commits are taken first, so that what the owner approves cannot change meanwhile."""
+        git, commits = self._git, [each.commit for each in updates if each.commit]
+        git.output("index-pack", "--stdin", "--strict", given=pack)
+        copy_large_files(large_files, self._shell / "lfs")
+        approve(self._in_words(remote, updates))
+        if commits and "filter.lfs.clean" in self.settings and self._uses_lfs(commits):
+            # It uploads what the remote's branches, as far as it knows them, do not hold.
+            known = self.history.refs().items()
+            refs = "".join(f"{c} {name}\n" for name, c in known if name.startswith("refs/"))
+            (self._shell / "packed-refs").write_bytes(os.fsencode(refs))
+            git("lfs", "push", remote, *commits)
+        leases = [f"--force-with-lease={e.target}:{e.seen or ''}" for e in updates if e.is_forced]
+        specs = [f"{each.commit or ''}:{each.target}" for each in updates]
+        git("push", *_QUIETLY, *leases, "--", remote, *specs)
+        for each in updates:
+            if each.commit and each.target.startswith("refs/heads/"):
+                name = each.target.replace("refs/heads", f"refs/pushed/{remote}", 1)
+                git("update-ref", name, each.commit)
+
+    def pass_on_pushes(self) -> None:
+        """Moves the owner's remote-tracking branches, as a push of their own would have."""
+        for name, commit in self._refs("refs/pushed/").items():
+            self.history.keep(self._git, [commit], self.history.refs().values())
+            self.history.receive([commit])
+            self.history.git("update-ref", name.replace("pushed", "remotes", 1), commit)
+
+    def sign(self, payload: bytes) -> str:
+        """Only a commit or a tag, and only if the owner has git sign theirs."""
+        values, kind = self.settings, self.settings.get("gpg.format", "openpgp")
+        is_wanted = {"commit.gpgsign", "tag.gpgsign", "user.signingkey"} & values.keys()
+        if not (is_wanted and re.match(rb"(tree|object) [0-9a-f]{40,64}\n", payload)):
+            raise RingbackError("Ringback signs only commits and tags, and only if the owner's are")
+        usual = {"ssh": "ssh-keygen", "x509": "gpgsm"}.get(kind) or values.get("gpg.program", "gpg")
+        program, key = values.get(f"gpg.{kind}.program", usual), values.get("user.signingkey", "")
+        environment = self.history.git.environment
+        with NamedTemporaryFile("w") as public:
+            if kind != "ssh":
+                words = ["--status-fd=2", "-bsau", key or values.get("user.email", "")]
+            elif key.startswith(("key::", "ssh-")):
+                print(key.removeprefix("key::"), file=public, flush=True)
+                words = ["-Y", "sign", "-n", "git", "-U", "-f", public.name]
+            else:
+                file = re.sub("^~", lambda _: environment["HOME"], key)
+                words = ["-Y", "sign", "-n", "git", "-f", file]
+            done = subprocess.run(
+                [program, *words],
+                cwd="/",
+                env=environment,
+                input=payload,
+                capture_output=True,
+                start_new_session=True,
+                timeout=_SIGNING_SECONDS,
+            )
+        if done.returncode:
+            raise RingbackError(f"signing failed ({done.stderr.decode(errors='replace').strip()})")
+        return done.stdout.decode()
+
+    def _refs(self, under: str) -> dict[str, str]:
+        said = self._git("for-each-ref", under) if self._shell.exists() else ""
+        return {line.split("\t")[1]: line.split()[0] for line in said.splitlines()}
+
+    def _uses_lfs(self, commits: list[str]) -> bool:
+        return self._git.answer("grep", "-q", "filter=lfs", *commits, "--", "*.gitattributes") == ""
+
+    def _in_words(self, remote: str, updates: list[Update]) -> str:
+        """The command that would do the same, which is what the policy rates and the owner sees."""
+        words = ["git", *(["-C", self.inside[:-1]] if self.inside else []), "push"]
+        words += ["--force"] * any(each.is_forced and each.commit for each in updates) + [remote]
+        for each in updates:
+            source, target = (
+                (n or "").removeprefix("refs/heads/") for n in (each.source, each.target)
+            )
+            words.append(
+                target
+                if each.commit and source == target
+                else f"{source if each.commit else ''}:{target}"
+            )
+        return shlex.join(words)

@@ -1,0 +1,152 @@
+"""Looks at the owner's folder, to find what a copy of it needs. It writes nothing there."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from ringback_local.changes.folder import Folder
+from ringback_local.changes.git import Git, listing
+from ringback_local.copies.trees import Listing, walk
+from ringback_runtime.policy.places import WORKSPACE, Places
+
+_CACHE = re.compile(
+    r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store"
+    rf"|node_modules/\.(?:cache|vite|vite-temp)|{re.escape(WORKSPACE)}/data)(?:/|$)"
+)
+INSTALLED = ("node_modules", ".venv", "venv", ".tox")
+"""Folders that a package manager can fill again. They count as ignored where git is not used."""
+
+_BIG_ENTRIES = 300
+_BIG_BYTES = 20 << 20
+_MOST_LAYERS = 200
+_MAYBE_SECRET = re.compile(r"(?:^|/)(?:\.|id_)", re.I)
+
+
+@dataclass
+class Survey:
+    files: Listing = field(default_factory=dict)
+    ignored: set[str] = field(default_factory=set)
+    """Those of `files` that git ignores."""
+    layers: list[str] = field(default_factory=list)
+    """Big ignored folders, to be mounted rather than copied."""
+    repositories: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)
+    """Untracked credential files."""
+
+
+def survey(
+    folder: Folder, places: Places, is_lent: Callable[[str], bool], *, can_layer: bool
+) -> Survey:
+    top, found = folder.top, Survey()
+    private = {str(each.relative_to(top)) for each in places.private if top in each.parents}
+    roots = _ignored_in(folder, "")
+
+    def enters(path: str) -> bool:
+        if path.endswith(".git/") and PurePosixPath(path).name == ".git":
+            return False
+        if path not in roots and os.path.lexists(f"{top}/{path}.git"):
+            if not _is_sound(folder, path):
+                return True
+            found.repositories.append(path)
+            roots.update(_ignored_in(folder, path))
+        return path not in roots and path[:-1] not in private
+
+    found.repositories += [""] * bool(folder.history(""))
+    found.files = walk(top, enters)
+    found.ignored = roots & found.files.keys()
+    for root in sorted(each for each in roots if each.endswith("/") and each[:-1] not in private):
+        holds_private = any(each.startswith(root) for each in private)
+        may_layer = can_layer and not holds_private and len(found.layers) < _MOST_LAYERS
+        if may_layer and not places.is_credential_store(top / root) and _is_big(top / root):
+            found.layers.append(root)
+        else:
+            inside = walk(top, lambda path: path[:-1] not in private, root)
+            found.files |= inside
+            found.ignored |= inside.keys()
+        found.files[root] = top.stat()
+    left_out = [*private, *(f"{each}.git" for each in found.repositories)]
+    for path in _secrets(folder, places, found.files):
+        if is_lent(path):
+            found.ignored.add(path)
+        else:
+            found.withheld.append(path)
+    found.files = {
+        path: status
+        for path, status in found.files.items()
+        if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+    }
+    for path in (*left_out, *found.withheld):
+        found.files.pop(path, None)
+    return found
+
+
+def is_cache(path: str) -> bool:
+    """Such files are made again when they are wanted, so changes to them are never mentioned."""
+    return bool(_CACHE.search(path))
+
+
+def ignored_among(folder: Folder, tree: Path, paths: Collection[str]) -> set[str]:
+    """By the rules in a copy's files, and the owner's settings. None of the copy's is read."""
+    found = {path for path in paths if is_cache(path) or ".git" in path.split("/")}
+    for inside, names in _by_repository(folder, set(paths) - found).items():
+        git = _git_for(folder, inside).within(tree / inside)
+        asked = listing(f"./{name}" for name in names)
+        said = git.attempt("check-ignore", "--no-index", "-z", "--stdin", given=asked).stdout
+        found |= {inside + name[2:] for name in os.fsdecode(said).split("\0")[:-1]}
+        if folder.history(inside) is None:
+            found |= {name for name in names if not set(INSTALLED).isdisjoint(name.split("/"))}
+    return found
+
+
+def _git_for(folder: Folder, inside: str) -> Git:
+    history = folder.history(inside)
+    if history is None:
+        return folder.store.git.within(folder.top)
+    return history.git.with_variables(GIT_DIR=history.folders[0]).within(history.git.folder)
+
+
+def _ignored_in(folder: Folder, inside: str) -> set[str]:
+    also = [] if folder.history(inside) else INSTALLED
+    patterns = (f"--exclude={name}" for name in ("__pycache__", *also))
+    options = ("--others", "--ignored", "--exclude-standard", "--directory", *patterns)
+    listed = {inside + each for each in _git_for(folder, inside).names("ls-files", *options)}
+    # git also lists a folder that merely holds nothing but ignored files, so far.
+    return listed - {f"{parent}/" for each in listed for parent in PurePosixPath(each).parents}
+
+
+def _is_sound(folder: Folder, inside: str) -> bool:
+    """A `.git` that git cannot open is only a name, and git would answer for the one around it."""
+    history = folder.history(inside)
+    return bool(history and history.git.answer("rev-parse", "--show-prefix") == "")
+
+
+def _is_big(root: Path) -> bool:
+    entries = size = 0
+    for parent, folders, files in os.walk(root):
+        entries += len(folders) + len(files)
+        if entries > _BIG_ENTRIES:
+            return True
+        size += sum(each.st_size for each in walk(Path(parent), lambda _: False).values())
+    return size > _BIG_BYTES
+
+
+def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:
+    """Withholding a file that git tracks would break git, and leave its readable copy anyway."""
+    named = (path for path in filter(_MAYBE_SECRET.search, files) if not path.endswith("/"))
+    secret = {path for path in named if places.is_credential(folder.top / path)}
+    for inside, names in _by_repository(folder, secret).items():
+        if history := folder.history(inside):
+            tracked = history.git.names("ls-files", "--", *(f":(literal){n}" for n in names[:1000]))
+            secret -= {inside + name for name in tracked}
+    return sorted(secret)
+
+
+def _by_repository(folder: Folder, paths: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for path in paths:
+        inside = folder.repository_of(path)
+        groups.setdefault(inside, []).append(path.removeprefix(inside))
+    return groups
