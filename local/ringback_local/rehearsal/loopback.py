@@ -1,6 +1,7 @@
 """A small HTTP server on a free loopback port."""
 
 import json
+import socket
 import sys
 import threading
 import traceback
@@ -8,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 from typing import Any, Self
 
 from werkzeug import Request
@@ -68,17 +70,39 @@ class LoopbackServer(ThreadingHTTPServer, ABC):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Exchange)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self._is_serving = False
 
     @abstractmethod
     def answer(self, exchange: Exchange) -> None: ...
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self._is_serving = True
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()
+
+    def server_bind(self) -> None:
+        """Binds without looking up the host's name, which nothing here uses."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
+
+    def shutdown(self) -> None:
+        """Stops taking connections. It wakes the thread with one, so that it need not poll."""
+        if self._is_serving:
+            self._is_serving = False
+            with socket.create_connection(("127.0.0.1", self.server_port)):
+                self._thread.join()
+
+    def verify_request(self, request: object, client_address: object) -> bool:
+        return self._is_serving
+
+    def _serve(self) -> None:
+        while self._is_serving:
+            self.handle_request()
 
     def handle_error(self, request: object, client_address: object) -> None:
         # Clients hang up mid-reply on purpose, as when a turn is interrupted.
