@@ -13,6 +13,7 @@ from invoke.exceptions import Exit
 
 from ringback_local.commands.declaring import command
 from ringback_local.commands.program import collection, main
+from ringback_local.speech.extra import install_extra
 
 ROOT = Path(__file__).resolve().parent
 
@@ -24,31 +25,18 @@ def _run(program: str, *arguments: str) -> None:
         raise Exit(code=status)
 
 
-def _fetch_lambda_wheels() -> None:
-    """The tests build the bundle from these, and so need no network."""
-    from ringback_infra.bundle import pip
-
-    if sys.platform == "linux" and not (wheels := Path(sys.prefix) / "lambda-wheels").is_dir():
-        pip("download", f"--dest={wheels}.part")
-        wheels.with_suffix(".part").rename(wheels)
-
-
-def _fetch_speech() -> None:
-    """The tests find the extra and its models in place, and so need no network."""
-    from ringback_local.speech.extra import install_extra
-    from tests.support.speech_models import fetch_all
-
-    install_extra()
-    fetch_all()
+def _fetch(name: str) -> None:
+    """Downloads `wheels` for Lambda's bundle, or the extra and models for `speech`, if missing."""
+    _run("python", "-m", "tests.support.downloads", name)
 
 
 # Each module in tests/bench, and what must be fetched for it.
 BENCHMARKS = {
     **dict.fromkeys(("webhook", "relay_turn", "chat_approval", "first_request", "flood")),
     **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "indexing")),
-    "cold_start": _fetch_lambda_wheels,
-    "word_errors": _fetch_speech,
-    "spoken_turn": _fetch_speech,
+    "cold_start": "wheels",
+    "word_errors": "speech",
+    "spoken_turn": "speech",
 }
 
 
@@ -59,13 +47,13 @@ BENCHMARKS = {
 )
 def test(_: Context, all: bool = False, only: str = "", specs: str = "") -> None:
     """Run ruff, mypy, import-linter and the quick tests."""
-    _fetch_speech()  # mypy needs the extra too.
+    if all:  # The speech tests import it. They fetch their models themselves.
+        install_extra()
     if not only:
         _run("ruff", "check", ".")
         _run("ruff", "format", "--check", ".")
         _run("mypy")
         _run("lint-imports", "--no-logo")
-    _fetch_lambda_wheels()
     chosen = ["-k", only] if all or only else ["-m", "not slow"]
     checking = [f"--specs={Path(specs).resolve()}"] if specs else []
     # Tests wait a good deal, so more processes than cores still pays.
@@ -81,8 +69,8 @@ def bench(_: Context, only: str = "") -> None:
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     missed = []
     for name in names:
-        if fetch := BENCHMARKS[name]:
-            fetch()
+        if needed := BENCHMARKS[name]:
+            _fetch(needed)
         try:
             _run("python", "-m", f"tests.bench.{name}")
         except Exit:
@@ -99,13 +87,14 @@ def bench(_: Context, only: str = "") -> None:
 def chaos(_: Context, seed: int = 1, kills: int = 100, host: str = "both") -> None:
     """Work under kills and other faults, and fail if anything is lost."""
     if host != "local":
-        _fetch_lambda_wheels()
+        _fetch("wheels")
     _run("python", "-m", "tests.chaos.run", f"--seed={seed}", f"--kills={kills}", f"--host={host}")
 
 
 @command(only="Remove just the guards whose topic, promise, file or test holds this text.")
 def guards(_: Context, only: str = "") -> None:
     """Remove each guard from a copy of the source, and fail unless a test notices."""
+    _fetch("speech")  # A few guards' tests need it, and the copy cannot download.
     _run("python", "-m", "tests.guards.run", f"--only={only}")
 
 

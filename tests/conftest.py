@@ -16,12 +16,14 @@ from ringback_local.rehearsal.stage import stage_environment
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import TwilioApi
 from ringback_local.sandbox.availability import sandbox_problem
+from ringback_local.speech.extra import has_extra
 from ringback_local.wakeups import Wakeups
 from ringback_local.worker.errands import carry_out
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.tasks import jobs
 from ringback_runtime.tasks.jobs import Job
-from tests.support.aws.code import WHEELS, Code
+from tests.support import downloads
+from tests.support.aws.code import Code
 from tests.support.dialect import AGENTS, dialect_of
 from tests.support.github_api import TOKEN, GitHubApi
 from tests.support.live import Live
@@ -32,26 +34,52 @@ from tests.support.world import World
 
 MOST_OPEN_FILES = 200
 STARTS_REAL_PROGRAMS = {"live", "account", "code", "either_host", "terminal"}
+IMPORT_THE_SPEECH_EXTRA = ("tests/speech", "tests/chat/test_voice_notes.py")
 IN_CI = bool(os.environ.get("CI"))
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Before any test's module loads boto3.
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _scrubbed_environment():
-    """No test sees the real home directory, or anything else of the parent's but PATH."""
+def parents_environment():
+    """Hides the real home directory from tests, and all else of the parent's but PATH.
+
+    It gives the parent's environment, which only downloads may use.
+    """
     parent = dict(os.environ)
     with tempfile.TemporaryDirectory() as home:
         os.environ.clear()
         os.environ.update(
             PATH=parent["PATH"], HOME=home, LANG="C.UTF-8", AWS_EC2_METADATA_DISABLED="true"
         )
-        yield
+        os.environ["SSL_CERT_DIR"] = home  # Or each new model client would read every authority.
+        yield parent
     os.environ.update(parent)
 
 
 def pytest_addoption(parser):
     parser.addoption("--specs", type=Path, help="a folder of the services' API descriptions")
     parser.addoption("--screenshots", type=Path, help="a folder for pictures of the page")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Leaves out the speech tests, all of them slow, unless they are wanted and can be imported."""
+    if any(collection_path == config.rootpath / each for each in IMPORT_THE_SPEECH_EXTRA):
+        return _is_quick(config) or not (has_extra() or IN_CI) or None
+    return None
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not (_is_quick(config) or has_extra()):
+        terminalreporter.line("The speech tests need an extra, which `test --all` installs.")
+
+
+def _is_quick(config):
+    return config.getoption("markexpr") == "not slow"
+
+
+def pytest_collection_finish():
+    """Keeps the garbage collector from going through all that has been imported, time and again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -201,9 +229,17 @@ def tunnel_named(live, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def code(tmp_path_factory):
-    if sys.platform != "linux" or not WHEELS.is_dir():
-        pytest.skip("the bundle runs only on Linux, with the wheels that `test` fetches")
+def speech_downloads(parents_environment):
+    """Downloads the speech models, the first time that a test needs them."""
+    downloads.require("speech", parents_environment)
+
+
+@pytest.fixture(scope="session")
+def code(tmp_path_factory, parents_environment):
+    """Builds Lambda's bundle, once for all processes, from wheels that are downloaded once."""
+    if sys.platform != "linux":
+        pytest.skip("the bundle runs only on Linux")
+    downloads.require("wheels", parents_environment)
     folder = tmp_path_factory.getbasetemp()
     return Code((folder.parent if folder.name.startswith("popen-") else folder) / "bundle")
 
@@ -287,12 +323,11 @@ def in_process(monkeypatch, environment, capsys):
                 changed.setenv(name, value)
             changed.setattr("sys.argv", ["ringback", *map(str, arguments)])
             changed.chdir(folder)
+            changed.setattr(gc, "freeze", lambda: None)  # It would keep each open world for good.
             try:
                 main()
             except SystemExit as ending:
                 status = ending.code
-            finally:
-                gc.unfreeze()
         return CompletedProcess(arguments, status, *capsys.readouterr())
 
     return run

@@ -24,7 +24,7 @@ from tests.support.speech_models import SETTINGS
 from tests.support.voice_notes import AAC, M4A, OGG, WEBM, note, recorded
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("speech_downloads")]
 
 WORK = "Please count the apples in the garden."
 STORY = (

@@ -8,9 +8,8 @@ from tests.support.aloud import ListeningPhone
 
 
 @pytest.fixture(autouse=True)
-def _models():
-    if not all(model.folder.is_dir() for model in speech_models.EVERY_MODEL):
-        pytest.skip("run ./local/run test once, to fetch the speech models")
+def _models(speech_downloads):
+    """Every test here may speak or listen."""
 
 
 @pytest.fixture

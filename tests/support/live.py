@@ -19,6 +19,7 @@ from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import Task
 from tests.support.chat import Chat
+from tests.support.forks import ForkedServer
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 SPEAKING_RATE = 200
@@ -40,6 +41,8 @@ class Live:
         self.installation = Installation(self.environment)
         self.set_project()
         self.server = None
+        self.forks = True
+        """False starts `serve` in a new interpreter, as its owner would. See `forks.py`."""
         self.chats = []
 
     def add_chat(self, service, instance=None):
@@ -75,7 +78,8 @@ class Live:
         return call
 
     def start(self, **settings):
-        self.server = Server(self.environment | as_variables(settings))
+        server = ForkedServer if self.forks else Server
+        self.server = server(self.environment | as_variables(settings))
         for chat in self.chats:
             chat.service.wire = self.server.wire
         self.server.start()
@@ -94,7 +98,7 @@ class Live:
         [master] = [
             each
             for each in psutil.Process(self.server.process.pid).children()
-            if "ringback_local.server.web" in each.cmdline()
+            if any(one.laddr.port == self.server.port for one in each.net_connections())
         ]
         workers = int(self.server.environment.get("RINGBACK_WEB_WORKERS", 1))
         eventually(lambda: len(master.children()) == workers)

@@ -1,4 +1,4 @@
-"""The speech models that `test` and `bench` fetch once, and keep beside the packages."""
+"""The speech models of the tests and benchmarks, which `downloads.py` fetches."""
 
 import sys
 from pathlib import Path
@@ -12,8 +12,3 @@ CALLERS_VOICES = (Piper("en_US-john-medium", SHELF), Piper("en_GB-cori-high", SH
 EVERY_MODEL = (WHISPER, RINGBACKS_VOICE, *CALLERS_VOICES)
 
 SETTINGS = {"whisper_model": str(WHISPER.folder), "piper_voice": str(RINGBACKS_VOICE.folder)}
-
-
-def fetch_all() -> None:
-    for model in EVERY_MODEL:
-        model.fetch()

@@ -8,8 +8,10 @@ import select
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from ringback_local.rehearsal.stage import PIN
+from tests.support.forks import start_ringback
 from tests.support.waiting import PATIENCE_SECONDS
 
 RINGBACK = str(Path(sys.executable).with_name("ringback"))
@@ -25,14 +27,29 @@ class Terminal:
             del self.environment[f"RINGBACK_{name.upper()}"]
 
     def run(self, *arguments, stdin="", folder=None):
-        return subprocess.run(
-            [RINGBACK, *map(str, arguments)],
-            env=self.environment,
-            cwd=folder or self.home,
-            input=stdin,
-            capture_output=True,
-            text=True,
-        )
+        """Runs the command to its end, as a fork, and returns its status and what it printed."""
+        with (
+            TemporaryFile("w+") as typed,
+            TemporaryFile("w+") as printed,
+            TemporaryFile("w+") as errors,
+        ):
+            typed.write(stdin)
+            typed.seek(0)
+            process = start_ringback(
+                list(map(str, arguments)),
+                self.environment,
+                folder=folder or self.home,
+                stdin=typed,
+                stdout=printed,
+                stderr=errors,
+            )
+            try:
+                status = process.wait()
+            finally:
+                process.kill()
+            printed.seek(0)
+            errors.seek(0)
+            return subprocess.CompletedProcess(arguments, status, printed.read(), errors.read())
 
     def output(self, *arguments, **how):
         done = self.run(*arguments, **how)

@@ -8,11 +8,11 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import requests
 
-from ringback_local.children import module_command
+from ringback_local.children import Child, module_command
 from ringback_local.rehearsal import scripted_model, twilio_api
 from ringback_local.rehearsal.wire import PUBLIC_URL, LoopbackWire
 from ringback_local.speech.warming import READY
@@ -66,19 +66,23 @@ class Server:
 
     def start(self) -> None:
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [*module_command("ringback_local"), "serve"],
-                env=self.environment,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-            )
+            self.process = self.launch(log)
         give_up_at = time.monotonic() + _START_SECONDS
         while not self._is_up():
             if self.process.poll() is not None or time.monotonic() > give_up_at:
                 self.stop()
                 raise RingbackError(f"serve did not start: {self.log.read_text()[-2000:]}")
             time.sleep(0.05)
+
+    def launch(self, log: IO[bytes]) -> Child:
+        """Starts the process, without waiting for it to answer."""
+        return subprocess.Popen(
+            [*module_command("ringback_local"), "serve"],
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+        )
 
     def await_speech(self) -> None:
         """A call before then might be left with only keys."""

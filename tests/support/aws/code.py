@@ -2,15 +2,13 @@
 
 import fcntl
 import os
-import sys
-import sysconfig
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
+from tests.support.downloads import WHEELS
 from tests.support.terminal import Terminal
 
-WHEELS = Path(sys.prefix) / "lambda-wheels"
-"""`test` fetches these, so that the tests themselves need no network."""
 RUNTIME_CLIENT = ("awslambdaric", "runtime_client*", "simplejson", "snapshot_restore_py*")
 
 
@@ -33,5 +31,5 @@ class Code:
             bundle.extractall(self.task)
         self.runtime.mkdir()
         for pattern in RUNTIME_CLIENT:
-            for path in Path(sysconfig.get_path("purelib")).glob(pattern):
+            for path in Path(find_spec("awslambdaric").origin).parents[1].glob(pattern):
                 (self.runtime / path.name).symlink_to(path)

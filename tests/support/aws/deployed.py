@@ -1,7 +1,6 @@
 """`Live`, on AWS: the real `deploy`, the zip's functions, and the real `worker`."""
 
-import subprocess
-import sys
+import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from ringback_runtime.tasks.machines import online
 from tests.support.aws.account import OWNER
 from tests.support.aws.functions import Functions
 from tests.support.aws.gateway import Gateway
+from tests.support.forks import start_ringback
 from tests.support.live import SPEAKING_RATE, Live, as_variables
 from tests.support.terminal import Terminal
 from tests.support.waiting import PATIENCE_SECONDS, eventually
@@ -58,11 +58,11 @@ class Deployed(Live):
             name, **Home(self.environment).settings().projects
         )
         given = environment | self.account.environment_for("WorkerPolicy")
-        with self.log.open("ab") as log:
-            self.workers[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ringback_local", "worker"],
-                env=given | {"RINGBACK_MACHINE_NAME": name, "RINGBACK_PIN": ""},
-                stdin=subprocess.DEVNULL,
+        with self.log.open("ab") as log, Path(os.devnull).open() as nothing:
+            self.workers[name] = start_ringback(
+                ["worker"],
+                given | {"RINGBACK_MACHINE_NAME": name, "RINGBACK_PIN": ""},
+                stdin=nothing,
                 stdout=log,
                 stderr=log,
             )

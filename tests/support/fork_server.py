@@ -1,0 +1,129 @@
+"""Imports Ringback once, and forks a copy of itself for each command that a test runs.
+
+`forks.py` starts it, and sends it each command's arguments, environment, folder and streams.
+"""
+
+import atexit
+import gc
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+import warnings
+from contextlib import suppress
+from importlib import import_module
+
+from ringback_local.children import module_command, start_module
+from ringback_local.commands.program import collection
+from ringback_local.server import web_process
+
+# What the commands import only once they need it. A name that is missing here costs only time.
+_LOADED = (
+    "anthropic",
+    "boto3",
+    "ringback_local.commands.checkup",
+    "ringback_local.commands.deploying",
+    "ringback_local.server.supervisor",
+    "ringback_local.server.web",
+    "ringback_local.worker.service",
+    "twilio.rest.api",
+)
+
+
+def _load():
+    collection()
+    for name in _LOADED:
+        import_module(name)
+    import_module("ringback_handlers.routes").import_handlers()
+    gc.freeze()  # Or each fork's first collection would copy all of memory.
+
+
+def _take_requests(line):
+    """Forks for each request, until the tests end. A request is a socket of its own."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps them.
+    while descriptors := socket.recv_fds(line, 1, 4)[1]:
+        if os.fork() == 0:
+            try:
+                line.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                _run_and_report(*descriptors)
+            finally:
+                os._exit(0)
+        for each in descriptors:
+            os.close(each)
+
+
+def _run_and_report(channel, *streams):
+    """Runs one command in a child, and writes the child's id and then its exit status."""
+    with open(channel, closefd=False) as reading:
+        request = json.loads(reading.readline())
+    if (child := os.fork()) == 0:
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+        os.chdir(request["folder"])
+        _become("ringback_local", request["arguments"], request["environment"])
+    for stream in streams:
+        os.close(stream)
+    os.write(channel, b"%d\n" % child)
+    os.write(channel, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+def _become(module, arguments, environment):
+    """Does in a forked process what `python -m` would in a new one, and never returns."""
+    status = 1
+    try:
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        environment = dict(environment)  # It may be `os.environ`.
+        os.environ.clear()
+        os.environ.update(environment)
+        sys.argv = [module, *arguments]
+        sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115
+        gc.enable()
+        warnings.filterwarnings("ignore", ".* found in sys.modules", RuntimeWarning, "runpy")
+        status = _status_of(module)
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()
+        atexit._run_exitfuncs()
+        with suppress(OSError):
+            sys.stdout.flush()
+    finally:
+        os._exit(status)
+
+
+def _status_of(module):
+    try:
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            return ending.code or 0
+        print(ending.code, file=sys.stderr)
+        return 1
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+def _start_web_server(module, environment, *, stdin):
+    """Forks the first web server of `serve`. Once there are threads, forking is not safe."""
+    if threading.active_count() > 1:
+        return start_module(module, environment, stdin=stdin)
+    return subprocess.Popen(
+        module_command(module),
+        stdin=stdin,
+        cwd="/",
+        start_new_session=True,
+        preexec_fn=lambda: _become(module, [], environment),
+    )
+
+
+if __name__ == "__main__":
+    _load()
+    web_process.start_module = _start_web_server
+    _take_requests(socket.socket(fileno=int(sys.argv[1])))
