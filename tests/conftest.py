@@ -1,9 +1,11 @@
 import gc
 import os
+import re
 import shutil
+import sqlite3
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -35,6 +37,7 @@ from tests.support.world import World
 MOST_OPEN_FILES = 200
 STARTS_REAL_PROGRAMS = {"live", "account", "code", "either_host", "terminal"}
 IMPORT_THE_SPEECH_EXTRA = ("tests/speech", "tests/chat/test_voice_notes.py")
+ALL_SLOW = re.compile(r"^pytestmark = .*pytest\.mark\.slow", re.MULTILINE)
 IN_CI = bool(os.environ.get("CI"))
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Before any test's module loads boto3.
 
@@ -56,15 +59,42 @@ def parents_environment():
     os.environ.update(parent)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """Turns off syncing to disk in this process, which only a power cut could tell.
+
+    The processes that tests start, which are the ones that get killed, sync as usual.
+    """
+    connect = sqlite3.connect
+
+    def keep_syncing_off(action, name, value, *_):
+        is_change = action == sqlite3.SQLITE_PRAGMA and name == "synchronous" and value
+        return sqlite3.SQLITE_IGNORE if is_change else sqlite3.SQLITE_OK
+
+    def connect_unsynced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        with suppress(sqlite3.DatabaseError):  # A damaged file is for the product to find.
+            connection.execute("PRAGMA synchronous = OFF")
+        connection.set_authorizer(keep_syncing_off)
+        return connection
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sqlite3, "connect", connect_unsynced)
+        patch.setattr(os, "fsync", lambda _descriptor: None)
+        yield
+
+
 def pytest_addoption(parser):
     parser.addoption("--specs", type=Path, help="a folder of the services' API descriptions")
     parser.addoption("--screenshots", type=Path, help="a folder for pictures of the page")
 
 
 def pytest_ignore_collect(collection_path, config):
-    """Leaves out the speech tests, all of them slow, unless they are wanted and can be imported."""
+    """Spares a quick run from importing slow files, and any run from a missing speech extra."""
     if any(collection_path == config.rootpath / each for each in IMPORT_THE_SPEECH_EXTRA):
         return _is_quick(config) or not (has_extra() or IN_CI) or None
+    if _is_quick(config) and collection_path.match("test_*.py"):
+        return bool(ALL_SLOW.search(collection_path.read_text("utf-8"))) or None
     return None
 
 
@@ -209,6 +239,7 @@ def gather(make_world):
 def live(environment, twilio, model, orchard, stand_in):
     """The real `serve`, once the test starts it."""
     running = Live(environment, twilio, model, orchard)
+    running.forks = True
     yield running
     running.close()
 
@@ -272,6 +303,7 @@ def deployed(environment, twilio, model, orchard, stand_in, code, account):
     from tests.support.aws.deployed import Deployed
 
     running = Deployed(environment, twilio, model, orchard, account, code)
+    running.forks = running.functions.forks = True
     yield running
     running.close()
 

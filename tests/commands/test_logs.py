@@ -36,6 +36,7 @@ def test_lines_carry_their_task_or_call(live, terminal):
 
 def test_it_is_redacted_private_bounded_and_followed_across_rotations(relay, monkeypatch):
     monkeypatch.setattr(log_files, "LARGEST_FILE", 1000)
+    monkeypatch.setattr(log_files, "_GLANCE_SECONDS", 0.001)
     monkeypatch.setattr(logging.root, "handlers", [])
     log, data = logging.getLogger("library"), relay.installation.data_dir
     relay.installation.start_logging()

@@ -18,12 +18,15 @@ import warnings
 from contextlib import suppress
 from importlib import import_module
 
-from ringback_local.children import module_command, start_module
-from ringback_local.commands.program import collection
-from ringback_local.server import web_process
-
-# What the commands import only once they need it. A name that is missing here costs only time.
-_LOADED = (
+# What is imported only once it is needed. A name that is missing here costs only time.
+_FOR_LAMBDA = (
+    "anthropic",
+    "ringback_infra.functions.courier",
+    "ringback_infra.functions.turns",
+    "ringback_infra.functions.web",
+    "twilio.rest.api",
+)
+_FOR_RINGBACK = (
     "anthropic",
     "boto3",
     "ringback_local.commands.checkup",
@@ -35,10 +38,12 @@ _LOADED = (
 )
 
 
-def _load():
-    collection()
-    for name in _LOADED:
+def _load(kind):
+    for name in {"lambda": _FOR_LAMBDA, "ringback": _FOR_RINGBACK}[kind]:
         import_module(name)
+    if kind == "ringback":
+        import_module("ringback_local.commands.program").collection()
+        import_module("ringback_local.server.web_process").start_module = _start_web_server
     import_module("ringback_handlers.routes").import_handlers()
     gc.freeze()  # Or each fork's first collection would copy all of memory.
 
@@ -66,14 +71,14 @@ def _run_and_report(channel, *streams):
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
         os.chdir(request["folder"])
-        _become("ringback_local", request["arguments"], request["environment"])
+        _become(request["command"], request["environment"])
     for stream in streams:
         os.close(stream)
     os.write(channel, b"%d\n" % child)
     os.write(channel, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
-def _become(module, arguments, environment):
+def _become(command, environment):
     """Does in a forked process what `python -m` would in a new one, and never returns."""
     status = 1
     try:
@@ -81,11 +86,11 @@ def _become(module, arguments, environment):
         environment = dict(environment)  # It may be `os.environ`.
         os.environ.clear()
         os.environ.update(environment)
-        sys.argv = [module, *arguments]
+        sys.argv = list(command)
         sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115
         gc.enable()
         warnings.filterwarnings("ignore", ".* found in sys.modules", RuntimeWarning, "runpy")
-        status = _status_of(module)
+        status = _status_of(command[0])
         for thread in threading.enumerate():
             if not thread.daemon and thread is not threading.current_thread():
                 thread.join()
@@ -112,6 +117,8 @@ def _status_of(module):
 
 def _start_web_server(module, environment, *, stdin):
     """Forks the first web server of `serve`. Once there are threads, forking is not safe."""
+    from ringback_local.children import module_command, start_module  # Lambda's bundle lacks it.
+
     if threading.active_count() > 1:
         return start_module(module, environment, stdin=stdin)
     return subprocess.Popen(
@@ -119,11 +126,10 @@ def _start_web_server(module, environment, *, stdin):
         stdin=stdin,
         cwd="/",
         start_new_session=True,
-        preexec_fn=lambda: _become(module, [], environment),
+        preexec_fn=lambda: _become([module], environment),
     )
 
 
 if __name__ == "__main__":
-    _load()
-    web_process.start_module = _start_web_server
-    _take_requests(socket.socket(fileno=int(sys.argv[1])))
+    _load(sys.argv[1])
+    _take_requests(socket.socket(fileno=int(sys.argv[2])))

@@ -1,8 +1,8 @@
-"""Starts `ringback` by forking a process that has already imported it.
+"""Starts `ringback`, or a Lambda function, by forking a process that has already imported it.
 
-Importing is most of what a command or `serve` costs. A fork is still a process of its own, with
-its own environment, streams, signals and exit status. But the system shows the fork server's
-command line and environment for it, and it cannot show that an import is missing.
+Importing is most of what a start costs. A fork is still a process of its own, with its own
+environment, streams, signals and exit status. But the system shows the fork server's command line
+and environment for it, and it cannot show that a command forgot an import.
 """
 
 import json
@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -20,16 +21,30 @@ from ringback_local.readiness import is_readable
 from ringback_local.rehearsal.stage import Server
 
 _LANG = "C.UTF-8"
+_servers = []  # Kept, or Python would warn that they still run.
 
 
-def start_ringback(arguments, environment, *, stdin, stdout, stderr, folder=None):
-    """Starts the command, and returns a `Popen` or the like. Each stream is an open file."""
+def start_ringback(arguments, environment, *, folder=None, **options):
+    """Starts the command in a new interpreter."""
+    command = [*module_command("ringback_local"), *arguments]
+    return subprocess.Popen(command, env=environment, cwd=folder, **options)
+
+
+def fork_ringback(arguments, environment, *, folder=None, **streams):
+    """Starts the command as a fork if it can. `stdin`, `stdout` and `stderr` are open files."""
     if _is_read_at_start(environment):
-        command = [*module_command("ringback_local"), *arguments]
-        return subprocess.Popen(
-            command, env=environment, cwd=folder, stdin=stdin, stdout=stdout, stderr=stderr
+        return start_ringback(
+            arguments, environment, folder=folder, start_new_session=True, **streams
         )
-    return Fork(arguments, environment, folder or Path.cwd(), (stdin, stdout, stderr))
+    command = ["ringback_local", *arguments]
+    return Fork(_fork_server("ringback"), command, environment, folder or Path.cwd(), **streams)
+
+
+def fork_function(code, handler, environment, log):
+    """Starts Lambda's runtime client, which can import nothing but itself and the bundle."""
+    server = _fork_server("lambda", "-S", "-B", PYTHONPATH=f"{code.task}:{code.runtime}")
+    with Path(os.devnull).open() as nothing:
+        return Fork(server, ["awslambdaric", handler], environment, code.task, nothing, log, log)
 
 
 def _is_read_at_start(environment):
@@ -43,21 +58,22 @@ class ForkedServer(Server):
     """The real `serve`, started as a fork."""
 
     def launch(self, log):
-        if _is_read_at_start(self.environment):
-            return super().launch(log)
         with Path(os.devnull).open() as nothing:
-            return Fork(["serve"], self.environment, Path.cwd(), (nothing, log, log))
+            return fork_ringback(["serve"], self.environment, stdin=nothing, stdout=log, stderr=log)
 
 
 class Fork:
-    """A forked command, with as much of `Popen` as the tests use."""
+    """A forked `python -m`, with as much of `Popen` as the tests use."""
 
-    def __init__(self, arguments, environment, folder, streams):
-        self.args, self.returncode = arguments, None
+    def __init__(self, server, command, environment, folder, stdin, stdout, stderr):
+        self.args, self.returncode = command, None
+        self._waiting = threading.Lock()
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            socket.send_fds(_fork_server(), [b"!"], [each.fileno() for each in (theirs, *streams)])
-            request = {"arguments": arguments, "environment": environment, "folder": folder}
+            socket.send_fds(
+                server, [b"!"], [each.fileno() for each in (theirs, stdin, stdout, stderr)]
+            )
+            request = {"command": command, "environment": environment, "folder": folder}
             ours.sendall(json.dumps(request, default=os.fspath).encode() + b"\n")
             self._reports = ours.makefile("rb", buffering=0)
         self.pid = int(self._reports.readline())
@@ -67,11 +83,12 @@ class Fork:
             return self.wait(0)
 
     def wait(self, timeout=None):
-        if self.returncode is None:
-            if timeout is not None and not is_readable(self._reports, timeout):
-                raise subprocess.TimeoutExpired(self.args, timeout)
-            with self._reports:
-                self.returncode = int(self._reports.readline())
+        with self._waiting:
+            if self.returncode is None:
+                if timeout is not None and not is_readable(self._reports, timeout):
+                    raise subprocess.TimeoutExpired(self.args, timeout)
+                with self._reports:
+                    self.returncode = int(self._reports.readline())
         return self.returncode
 
     def communicate(self):
@@ -90,16 +107,19 @@ class Fork:
 
 
 @cache
-def _fork_server():
-    """Starts it, and returns the line to it. It ends when this process does."""
+def _fork_server(kind, *options, **variables):
+    """Starts one, and returns the line to it. It ends when this process does."""
     ours, theirs = socket.socketpair()
     program = Path(__file__).with_name("fork_server.py")
     with theirs:
-        _fork_server.process = subprocess.Popen(  # Kept, or Python warns that it still runs.
-            [sys.executable, "-P", program, str(theirs.fileno())],
-            env={"LANG": _LANG, "HOME": os.devnull, "AWS_EC2_METADATA_DISABLED": "true"},
+        server = subprocess.Popen(
+            [sys.executable, "-P", *options, program, kind, str(theirs.fileno())],
+            env={"LANG": _LANG, "HOME": os.devnull, "AWS_EC2_METADATA_DISABLED": "true"}
+            | variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
+            start_new_session=True,  # Or a hidden prompt would ask at the developer's terminal.
         )
+    _servers.append(server)
     return ours

@@ -41,8 +41,8 @@ class Live:
         self.installation = Installation(self.environment)
         self.set_project()
         self.server = None
-        self.forks = True
-        """False starts `serve` in a new interpreter, as its owner would. See `forks.py`."""
+        self.forks = False
+        """Whether to start `serve` as a fork, which is quicker. The fixtures do; see `forks.py`."""
         self.chats = []
 
     def add_chat(self, service, instance=None):

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from ringback_local.rehearsal.stage import PIN
-from tests.support.forks import start_ringback
+from tests.support.forks import fork_ringback
 from tests.support.waiting import PATIENCE_SECONDS
 
 RINGBACK = str(Path(sys.executable).with_name("ringback"))
@@ -35,7 +35,7 @@ class Terminal:
         ):
             typed.write(stdin)
             typed.seek(0)
-            process = start_ringback(
+            process = fork_ringback(
                 list(map(str, arguments)),
                 self.environment,
                 folder=folder or self.home,
@@ -76,15 +76,14 @@ class Terminal:
     def converse(self, arguments, dialogue):
         """Types each answer at its question, on a real terminal. Returns the status and screen."""
         ours, theirs = pty.openpty()
-        process = subprocess.Popen(
-            [RINGBACK, *arguments],
-            env=self.environment | {"COLUMNS": "200"},
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-            start_new_session=True,
-        )
-        os.close(theirs)
+        with os.fdopen(theirs, "r+b", buffering=0) as terminal:
+            process = fork_ringback(
+                list(map(str, arguments)),
+                self.environment | {"COLUMNS": "200"},
+                stdin=terminal,
+                stdout=terminal,
+                stderr=terminal,
+            )
         screen, seen = "", 0
         try:
             for question, answer in dialogue:

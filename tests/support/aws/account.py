@@ -8,6 +8,7 @@ import time
 from functools import cache
 
 import boto3
+from moto.core import responses
 from moto.dynamodb.models.table import Table
 from moto.moto_api._internal.models import moto_api_backend
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
@@ -32,6 +33,13 @@ def _copy_sharing_items(table, _memo):
 
 
 Table.__deepcopy__ = _copy_sharing_items
+responses.method_names_from_class = cache(responses.method_names_from_class)  # Run per request.
+
+
+@cache
+def _owners_session():
+    """Shared between tests, since each new one reads every service's description again."""
+    return boto3.Session(OWNER, "dummy", region_name=REGION)
 
 
 class Account(LoopbackServer):
@@ -150,8 +158,7 @@ class Account(LoopbackServer):
         exchange.reply(reply.status_code, reply.data, kept)
 
     def _client(self, service):
-        session = boto3.Session(OWNER, "dummy", region_name=REGION)
-        return session.client(service, endpoint_url=self.url)
+        return _owners_session().client(service, endpoint_url=self.url)
 
     @property
     def _sqs(self):

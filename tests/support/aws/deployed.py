@@ -13,7 +13,7 @@ from ringback_runtime.tasks.machines import online
 from tests.support.aws.account import OWNER
 from tests.support.aws.functions import Functions
 from tests.support.aws.gateway import Gateway
-from tests.support.forks import start_ringback
+from tests.support.forks import fork_ringback, start_ringback
 from tests.support.live import SPEAKING_RATE, Live, as_variables
 from tests.support.terminal import Terminal
 from tests.support.waiting import PATIENCE_SECONDS, eventually
@@ -59,7 +59,7 @@ class Deployed(Live):
         )
         given = environment | self.account.environment_for("WorkerPolicy")
         with self.log.open("ab") as log, Path(os.devnull).open() as nothing:
-            self.workers[name] = start_ringback(
+            self.workers[name] = (fork_ringback if self.forks else start_ringback)(
                 ["worker"],
                 given | {"RINGBACK_MACHINE_NAME": name, "RINGBACK_PIN": ""},
                 stdin=nothing,

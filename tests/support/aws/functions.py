@@ -12,33 +12,37 @@ import time
 
 from ringback_local.rehearsal.loopback import LoopbackServer
 from tests.support.aws.permissions import REGION
+from tests.support.forks import fork_function
 
 MOST_INSTANCES = 2  # Of one function. There are few cores, and a cold start takes all of one.
+
+
+def start_function(code, handler, environment, log):
+    """Starts it cold, and without site-packages, so that all it can import is in the zip."""
+    return subprocess.Popen(
+        [sys.executable, "-S", "-B", "-m", "awslambdaric", handler],
+        cwd=code.task,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+    )
 
 
 class Instance(LoopbackServer):
     """One process, and the runtime API that it asks for events."""
 
-    def __init__(self, code, properties, environment, log):
+    def __init__(self, code, properties, environment, log, start=start_function):
         super().__init__()
         self.seconds = properties["Timeout"]
         self.events, self.results = queue.Queue(), queue.Queue()
         self.__enter__()
-        self.process = subprocess.Popen(
-            # Without site-packages, so that all it can import is in the zip.
-            [sys.executable, "-S", "-B", "-m", "awslambdaric", properties["Handler"]],
-            cwd=code.task,
-            env=environment
-            | properties["Environment"]["Variables"]
-            | {
-                "PYTHONPATH": str(code.runtime),
-                "AWS_REGION": REGION,
-                "AWS_LAMBDA_RUNTIME_API": self.url.removeprefix("http://"),
-            },
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-        )
+        variables = properties["Environment"]["Variables"] | {
+            "PYTHONPATH": str(code.runtime),
+            "AWS_REGION": REGION,
+            "AWS_LAMBDA_RUNTIME_API": self.url.removeprefix("http://"),
+        }
+        self.process = start(code, properties["Handler"], environment | variables, log)
 
     def invoke(self, event):
         # A frozen process gets SIGHUP when the shell that started the tests exits.
@@ -77,6 +81,8 @@ class Functions:
         """How many times each queued message is delivered."""
         self.longest_delay = 0
         """Each is held back for up to this many seconds, so that others overtake it."""
+        self.forks = False
+        """Whether to start each instance as a fork, which is quicker than a cold start."""
         self.failures = []
         self.instances = []
         self._idle = {}
@@ -125,8 +131,9 @@ class Functions:
         assert not self._is_closed
         properties = self.account.template.resources[name]["Properties"]
         environment = self.account.environment_for(properties["Role"])
+        start = fork_function if self.forks else start_function
         with self.log.open("ab") as log:
-            self.instances.append((name, Instance(self.code, properties, environment, log)))
+            self.instances.append((name, Instance(self.code, properties, environment, log, start)))
         return self.instances[-1][1]
 
     def _follow_queues(self):
