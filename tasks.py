@@ -94,7 +94,8 @@ def chaos(_: Context, seed: int = 1, kills: int = 100, host: str = "both") -> No
 @command(only="Remove just the guards whose topic, promise, file or test holds this text.")
 def guards(_: Context, only: str = "") -> None:
     """Remove each guard from a copy of the source, and fail unless a test notices."""
-    _fetch("speech")  # A few guards' tests need it, and the copy cannot download.
+    _fetch("speech")  # A few guards' tests need these, and the copy cannot download.
+    _fetch("wheels")
     _run("python", "-m", "tests.guards.run", f"--only={only}")
 
 

@@ -45,6 +45,10 @@ class Waiter:
                 self._socket.recv(1)
         return woken
 
+    def fileno(self) -> int:
+        """Gives the descriptor, so that several waiters can be polled at once."""
+        return self._socket.fileno()
+
     def wake(self) -> None:
         with suppress(OSError):
             _knock_at([str(self._path)])

@@ -7,8 +7,6 @@ import pytest
 from ringback_runtime.errors import RingbackError
 from tests.support.github_api import TOKEN
 
-pytestmark = pytest.mark.slow
-
 HOOKS = (
     *("pre-commit", "commit-msg", "post-commit", "post-checkout", "post-merge", "pre-push"),
     *("pre-merge-commit", "post-index-change", "reference-transaction"),

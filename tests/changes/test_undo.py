@@ -7,8 +7,6 @@ import pytest
 from ringback_local.changes.checkout import Checkout
 from ringback_local.changes.snapshots import LARGEST_COPIED
 
-pytestmark = pytest.mark.slow
-
 IN_PROGRESS = """
 echo '# staged' >> harvest.py; git add harvest.py; echo '# unstaged' >> harvest.py
 echo idea > notes.txt; chmod 600 notes.txt; printf 'a\\r\\nb\\r\\n' > dos.txt

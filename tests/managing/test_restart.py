@@ -38,7 +38,9 @@ class Service:
 
 
 @pytest.fixture
-def service(relay):
+def service(relay, monkeypatch):
+    """Skips the trial start, which takes a new interpreter. The cases on `serve` make it."""
+    monkeypatch.setattr("ringback_local.server.restarting.require_startable", lambda *_: None)
     return Service(relay)
 
 

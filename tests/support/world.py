@@ -4,6 +4,7 @@ Requests are signed and pass through the Flask application, the handlers and a r
 The test plays the worker, so that a task can do in an instant what the test needs.
 """
 
+import select
 from collections import deque
 from functools import partial
 from threading import Semaphore
@@ -64,16 +65,19 @@ class World:
         self._stations = []
         self.speech = NoteProcess(self.installation.context)
         self.tends_voice = True
-        self._courier_wakeups = [
-            self.installation.wakeups.listen(topic) for topic in (*JOBS, Topic.POSTS, Topic.VOICE)
-        ]
+        waiters = map(self.installation.wakeups.listen, {*JOBS, Topic.POSTS, Topic.VOICE})
+        self._courier_wakeups = {each.fileno(): each for each in waiters}
+        self._poller = select.poll()
+        for each in self._courier_wakeups:
+            self._poller.register(each, select.POLLIN)
         self._courier_due = self.now
         recover(self.context)
 
     def close(self):
         for station in self._stations:
             station.close()
-        for waiter in (*self._courier_wakeups, *(each.waiter for each in self.sockets.values())):
+        of_sockets = (each.waiter for each in self.sockets.values())
+        for waiter in (*self._courier_wakeups.values(), *of_sockets):
             waiter.close()
 
     @property
@@ -88,9 +92,7 @@ class World:
     def sleep(self, seconds):
         until = self.now + seconds
         while True:
-            while any([each.wait(0) for each in self._courier_wakeups]) or (  # noqa: C419
-                self._courier_due <= self.now
-            ):
+            while self._take_wakeups() or self._courier_due <= self.now:
                 self._renew_leases()
                 due = [job(self.context) for job in JOBS.values()]
                 due += [send_posts(self.context, name) for name in self.context.settings.bots]
@@ -99,6 +101,13 @@ class World:
             if self.now >= until:
                 return
             self.now = min(until, self._courier_due)
+
+    def _take_wakeups(self):
+        """Says whether the courier was woken. One system call looks at all of its topics."""
+        ready = self._poller.poll(0)
+        for descriptor, _ in ready:
+            self._courier_wakeups[descriptor].wait(0)
+        return bool(ready)
 
     # The host, as handlers see it.
 

@@ -7,14 +7,17 @@ import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
-from mcp import Client, StdioServerParameters
+import pytest
 
 from ringback_local.rehearsal.scripted_model import API_KEY, Use, tool_results
 from tests.support.repo import KEY
 from tests.support.terminal import RINGBACK
 
 
+@pytest.mark.slow
 def test_with_a_real_mcp_client(repo, environment):
+    from mcp import Client, StdioServerParameters  # It is slow to import.
+
     async def talk():
         server = {"command": RINGBACK, "args": ["workspace.mcp"], "cwd": repo.path}
         async with Client(StdioServerParameters(env=environment, **server)) as client:
@@ -45,6 +48,7 @@ def test_with_a_real_mcp_client(repo, environment):
     asyncio.run(talk())
 
 
+@pytest.mark.slow
 def test_the_real_claude_code_uses_the_server_and_is_briefed_once(repo, environment, model):
     repo.output("remember", "lesson", "Crates round up.", "--accept")
     settings = Path(environment["HOME"], ".claude/settings.json")
