@@ -2,8 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.slow
-
 IN_PROGRESS = """
 echo '# staged' >> harvest.py; git add harvest.py; echo '# unstaged' >> harvest.py
 echo idea > notes.txt; chmod 600 notes.txt; printf 'a\\r\\nb\\r\\n' > dos.txt
