@@ -7,15 +7,13 @@ from pathlib import Path
 from ringback_local.sandbox.walls import Mount, Sandbox
 from ringback_runtime.settings.private_files import make_directory
 
-APART = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-# The first process gives these up once it has opened its sockets.
-FOR_INIT = ("--as-pid-1", "--cap-add", "CAP_NET_RAW", "--cap-add", "CAP_NET_BIND_SERVICE")
+_APART = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 
 
 def options(sandbox: Sandbox, *, overlays: bool = False) -> list[str]:
     """Makes the sandbox's root ready too, so nothing may be running in it."""
     _prepare(sandbox)
-    words = [*APART, "--bind", str(sandbox.root), "/", "--proc", "/proc", "--dev", "/dev"]
+    words = [*_APART, "--bind", str(sandbox.root), "/", "--proc", "/proc", "--dev", "/dev"]
     # Files in memory would count against no limit.
     words += ["--bind", str(make_directory(sandbox.root.with_suffix(".shm"))), "/dev/shm"]
     for folder in _holders(sandbox):

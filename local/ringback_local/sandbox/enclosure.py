@@ -93,18 +93,29 @@ class Enclosure:
                 env={"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"},
                 cwd="/",
             )
-        if (handed := await asyncio.to_thread(_receive_sockets, ours)) is None:
+        if (handed := await asyncio.to_thread(self._receive_listeners, ours)) is None:
             ours.close()
             cause = " ".join(process.communicate()[1].decode(errors="replace").split())
             raise RingbackError(f"its sandbox could not be started ({cause[-300:]})")
         for each in handed:
-            if each.type == socket.SOCK_RAW:
-                self.refusals.watch(each)
-            else:
-                await self._serve(self._handlers[each.getsockname()[1]], each)
+            await self._serve(self._handlers[each.getsockname()[1]], each)
         self._process = process
         self.watchdog.watch(process.pid)
         return ours
+
+    def _receive_listeners(self, control: socket.socket) -> list[socket.socket] | None:
+        """None if the sandbox ended before it was ready."""
+        listeners: list[socket.socket] = []
+        while True:
+            mark, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+            if not descriptors:
+                return listeners if mark else None
+            if mark == b"n":
+                self.refusals.watch(descriptors[0])
+                os.close(descriptors[0])
+                control.send(b".")
+            else:
+                listeners.append(socket.socket(fileno=descriptors[0]))
 
     async def _serve(self, handler: Handler, listener: socket.socket) -> int:
         self._servers.append(await asyncio.start_server(handler, sock=listener))
@@ -113,20 +124,9 @@ class Enclosure:
 
 def _bwrap(sandbox: Sandbox, *, overlays: bool) -> list[str]:
     try:
-        return ["bwrap", *bubblewrap.options(sandbox, overlays=overlays), *bubblewrap.FOR_INIT]
+        return ["bwrap", *bubblewrap.options(sandbox, overlays=overlays), "--as-pid-1"]
     except OSError as error:
         raise RingbackError(f"its sandbox could not be laid out ({error})") from None
-
-
-def _receive_sockets(control: socket.socket) -> list[socket.socket] | None:
-    """None if the sandbox ended before it was ready."""
-    handed: list[socket.socket] = []
-    while True:
-        mark, descriptors, _, _ = socket.recv_fds(control, 1, 1)
-        if not descriptors:
-            return handed if mark else None
-        handed.append(socket.socket(fileno=descriptors[0]))
-        handed[-1].set_inheritable(False)
 
 
 def _through_proxy(port: int) -> dict[str, str]:

@@ -14,32 +14,23 @@ import signal
 import socket
 import sys
 
-_PR_SET_DUMPABLE, _CAPABILITY_VERSION = 4, 0x20080522
+_PR_SET_DUMPABLE = 4
 _CANNOT_RUN = 127
 
 
 def _hand_out_sockets(control: socket.socket, ports: list[int]) -> None:
     """The sandbox has a network of its own. Ringback serves these, and tells them by address."""
-    wanted = [("127.0.0.1", port, socket.AF_INET) for port in ports]
-    wanted += [("::1", port, socket.AF_INET6) for port in ports]
-    opened = []
-    for host, port, family in wanted:
-        try:
-            opened.append(socket.create_server((host, port), family=family))
-        except OSError:
-            if family == socket.AF_INET:
-                raise
-    opened.append(socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP))
-    for each in opened:
-        with each:
-            socket.send_fds(control, [b"+"], [each.fileno()])
-
-
-def _give_up_privileges() -> None:
-    libc = ctypes.CDLL(None)
-    if libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION), (ctypes.c_uint32 * 6)()):
-        sys.exit("its capabilities cannot be dropped")
-    libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)  # So no command can open its sockets through /proc.
+    network = os.open("/proc/self/ns/net", os.O_RDONLY)
+    socket.send_fds(control, [b"n"], [network])
+    os.close(network)
+    control.recv(1)  # Ringback has had its chance to open the low ports.
+    for port in ports:
+        for host, family in (("127.0.0.1", socket.AF_INET), ("::1", socket.AF_INET6)):
+            try:
+                with socket.create_server((host, port), family=family) as listener:
+                    socket.send_fds(control, [b"+"], [listener.fileno()])
+            except OSError:
+                continue  # Commands are refused there.
 
 
 def _start(channel: socket.socket, streams: list[int], processes: int) -> int:
@@ -64,9 +55,6 @@ def _start(channel: socket.socket, streams: list[int], processes: int) -> int:
 
 
 def _limit(processes: int) -> None:
-    """If the machine runs out of memory, a command is what the kernel kills first."""
-    with open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
-        score.write("1000")
     ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
     if ceiling == resource.RLIM_INFINITY or processes < ceiling:
         resource.setrlimit(resource.RLIMIT_NPROC, (processes, processes))
@@ -134,6 +122,9 @@ if __name__ == "__main__":
     outside.set_inheritable(False)
     if sys.platform == "linux":
         _hand_out_sockets(outside, numbers)
-        _give_up_privileges()
+        # If the machine runs out of memory, the kernel kills what is in here first.
+        with open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
+            score.write("1000")
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)  # So no command can trace it.
     outside.send(b".")
     _serve(outside, most)

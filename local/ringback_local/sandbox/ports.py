@@ -5,13 +5,16 @@ sees those go by, and changes nothing.
 """
 
 import ctypes
+import fcntl
+import os
 import socket
 import struct
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
-_SO_ATTACH_FILTER = 26
+_SO_ATTACH_FILTER, _NS_GET_USERNS = 26, 0xB701
 # A socket filter. It keeps a segment that is a reset with sequence number 0, as a refusal is.
 _ONLY_REFUSALS = (
     (0xB1, 0, 0, 0),  # X is the length of the IP header.
@@ -28,7 +31,20 @@ class Refusals:
     def __init__(self) -> None:
         self._raw: socket.socket | None = None
 
-    def watch(self, raw: socket.socket) -> None:
+    def watch(self, network: int) -> None:
+        """Takes a network namespace. Where the system forbids entering it, no refusal is named."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                if (child := os.fork()) == 0:  # Only a process with one thread can enter.
+                    try:
+                        _open_raw_socket(network, theirs)
+                    finally:
+                        os._exit(0)
+            os.waitpid(child, 0)
+            if not (descriptors := socket.recv_fds(ours, 1, 1)[1]):
+                return
+        raw = socket.socket(fileno=descriptors[0])
         program = ctypes.create_string_buffer(
             b"".join(struct.pack("HBBI", *step) for step in _ONLY_REFUSALS)
         )
@@ -46,6 +62,17 @@ class Refusals:
                 packet = self._raw.recv(128)
                 tried.add(struct.unpack_from("!H", packet, 4 * (packet[0] & 0xF))[0])
         return sorted(tried & _listening()) if tried else []
+
+
+def _open_raw_socket(network: int, parent: socket.socket) -> None:
+    """Whoever made a namespace has every privilege in it, which the commands inside do not."""
+    libc = ctypes.CDLL(None)
+    libc.setns(fcntl.ioctl(network, _NS_GET_USERNS), 0)
+    if libc.setns(network, 0) == 0:
+        with suppress(OSError):  # So that `ports` may name one below 1024.
+            Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
+        raw = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)
+        socket.send_fds(parent, [b"+"], [raw.fileno()])
 
 
 def _listening() -> set[int]:
