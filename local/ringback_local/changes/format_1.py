@@ -35,6 +35,11 @@ class _Changes:
     moves: list[tuple[str | None, str | None]] = field(default_factory=list)
     ends_a_merge: bool = False
 
+    @property
+    def has_switched(self) -> bool:
+        """Then the second branch may be the owner's, and where it stood before is not known."""
+        return self.heads is not None and self.heads[0].branch != self.heads[1].branch
+
 
 @dataclass
 class _Snapshot:
@@ -74,8 +79,11 @@ def remove_worktree(account: "Account") -> list[str]:
         return []
     git = replace(history.git, folder=account.worktree)
     paths = _touched(git, old)
-    held = account.store.take(account.worktree, paths)
-    if any(path.endswith("/") for path in paths) or held != account.store.take(account.path, paths):
+    held, start = account.store.take(account.worktree, paths), history.files_at(old.began_at.commit)
+    # git also lists a file whose time alone has changed.
+    paths = [path for path in paths if held.get(path) != start.get(path) or path.endswith("/")]
+    owners = account.store.take(account.path, paths)
+    if any(path.endswith("/") or held.get(path) != owners.get(path) for path in paths):
         return [f"Its worktree differs from your folder, so it stays, in {account.worktree}."]
     history.git("worktree", "remove", "--force", str(account.worktree))
     history.git.answer("branch", "--delete", short(account.folder.spare_branch))
@@ -103,13 +111,20 @@ def _read_folder(account: "Account", history: History, old: _Ledger, ledger: Led
         if first.commit != last.commit:
             moves.refs[moves.branch] = (first.commit, last.commit)
         tangled = [str(inside / path) for path in changes.tangled]
-        tangled += [moves.branch] * (changes.are_commits_tangled or changes.ends_a_merge)
+        if changes.are_commits_tangled or changes.ends_a_merge or changes.has_switched:
+            tangled.append(moves.branch)
         files = {str(inside / path): each for path, each in changes.files.items()}
         return Delta(files, {"": moves}, tangled=tangled)
 
     ledger.is_unsure = old.is_unsure or bool(old.opened)
     if old.undo is not None:
-        ledger.undone.append(Undone(converted(old.undo).reversed(), Delta(), converted(changes)))
+        back, unkept = converted(old.undo).reversed(), converted(changes)
+        if not (has_commits := old.undo.heads and not old.undo.has_switched):
+            unkept.repositories = {}
+        if old.undo.has_switched:  # Redo switches no branch, so it brings back only the files.
+            back.repositories, back.tangled = {}, []
+        was_kept = bool(has_commits) and _is_committed(history, changes, unkept.files)
+        ledger.undone.append(Undone(back, Delta(), unkept, was_kept))
         return
     ledger.applied = ledger.unkept = converted(changes)
     for before, after in changes.moves:
@@ -117,8 +132,16 @@ def _read_folder(account: "Account", history: History, old: _Ledger, ledger: Led
             ledger.commits += history.commits(after, [before])
             committed = history.changed(before, after).keys() - ledger.applied.files.keys()
             ledger.swept_up += sorted(committed - {str(inside / each) for each in old.kept_edits})
-    uncommitted = history.git.names("ls-files", "--modified", "--others", "--exclude-standard")
-    ledger.is_kept = bool(changes.heads) and ledger.applied.files.keys().isdisjoint(uncommitted)
+    ledger.is_kept = _is_committed(history, changes, ledger.applied.files)
+
+
+def _is_committed(history: History, changes: _Changes, files: Differences) -> bool:
+    """Format 1 did not record a keep, so a task counts as kept if its last commit holds it all."""
+    last = changes.heads[1].commit if changes.heads else None
+    if not last or history.git.answer("cat-file", "-e", last) is None:
+        return False
+    committed = history.files_at(last)
+    return all(committed.get(path) == new for path, (_, new) in files.items())
 
 
 def _read_worktree(account: "Account", history: History, old: _Ledger, ledger: Ledger) -> None:
