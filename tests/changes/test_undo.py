@@ -69,6 +69,13 @@ def test_undo_does_not_write_through_a_link_or_over_an_ignored_file(bench, tmp_p
     assert list(outside.iterdir()) == []
 
 
+def test_undo_removes_nothing_through_a_link(bench, tmp_path):
+    bench.task("mkdir docs; echo a > docs/page")
+    bench.owner("mv docs ../outside; ln -s ../outside docs")
+    bench.do("undo")
+    assert (tmp_path / "outside/page").read_text() == "a\n"
+
+
 def test_redo_refuses_too_and_other_files_may_be_edited_freely(bench):
     bench.task("echo a >> harvest.py")
     bench.owner("echo mine >> test_harvest.py")
@@ -151,6 +158,21 @@ def test_commits_that_others_rely_on_stay(bench, then, why):
     assert why in bench.do("undo").words
     assert (bench.path / "harvest.py").read_text() == original
     assert (bench.git("rev-parse", "HEAD"), bench.git("diff", "--cached")) == (head, "")
+
+
+def test_an_undo_that_could_take_nothing_back_is_refused(bench):
+    bench.task("git switch -qc fix; touch new")
+    bench.owner("git switch -q fix; git commit -qm Mine --allow-empty; git switch -q main")
+    assert "those have to stay" in bench.refusal("undo")
+    assert bench.standing() == "applied"
+
+
+def test_redo_brings_back_what_the_owner_had_taken_back_before_the_undo(bench):
+    bench.task("echo a > new")
+    bench.owner("rm new")
+    bench.do("undo")
+    bench.do("redo")
+    assert (bench.read("new"), bench.standing()) == ("a\n", "applied")
 
 
 def test_a_locked_index_stops_an_undo_before_it_begins(bench):

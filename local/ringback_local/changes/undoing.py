@@ -21,11 +21,12 @@ def undo(account: Account) -> Finding:
         if ledger.is_unsure:
             raise RingbackError(UNSURE)
         plan = _plan_undo(account, ledger.applied)
+        if plan.notes and not (plan.step or ledger.waiting):
+            raise RingbackError("all that is left of it is commits, and those have to stay")
         said = [f"{counted(len(plan.step.files), 'file')} went back."] * bool(ledger.applied)
         said += ["What was waiting is set aside."] * bool(ledger.waiting)
-        undone = Undone(
-            plan.step.reversed(), ledger.waiting, ledger.unkept, ledger.is_kept, ledger.swept_up
-        )
+        back = plan.step.reversed() or ledger.applied  # The owner may have taken it all back.
+        undone = Undone(back, ledger.waiting, ledger.unkept, ledger.is_kept, ledger.swept_up)
         ledger.undone.append(undone)
         ledger.applied, ledger.waiting, ledger.unkept = Delta(), Delta(), Delta()
         ledger.is_kept, ledger.branch, ledger.marked, ledger.swept_up = False, None, [], []
@@ -92,9 +93,15 @@ def _plan_undo(account: Account, applied: Delta) -> Plan:
         for name, (old, new) in moves.refs.items():
             if refs.get(name) == old:
                 continue
-            is_as_left = refs.get(name) == new and folder + name not in applied.tangled
-            is_busy = name in busy or (name == moves.branch and not has_index)
-            if why := _why_commits_stay(history, old, new, is_as_left=is_as_left, is_busy=is_busy):
+            if refs.get(name) != new:
+                why: str | None = "there are later ones"
+            elif folder + name in applied.tangled:
+                why = "they are mixed with others"
+            elif name in busy or (name == moves.branch and not has_index):
+                why = "you have switched branch"
+            else:
+                why = "they were pushed" if _is_pushed(history, old, new) else None
+            if why:
                 has_index &= name != moves.branch
                 plan.notes.append(
                     f"The commits stay, because {why}, so this is uncommitted."
@@ -111,14 +118,8 @@ def _plan_undo(account: Account, applied: Delta) -> Plan:
     return plan
 
 
-def _why_commits_stay(
-    history: History, old: str | None, new: str | None, *, is_as_left: bool, is_busy: bool
-) -> str | None:
-    if not (is_as_left and new):
-        return "there are later ones"
-    if is_busy:
-        return "you have switched branch"
-    dropped = ("rev-list", new, *([f"^{old}"] if old else []))
-    if old and history.wide(*dropped) != history.wide(*dropped, "--not", "--remotes"):
-        return "they were pushed"
-    return None
+def _is_pushed(history: History, old: str | None, new: str | None) -> bool:
+    if not (old and new):
+        return False
+    dropped = ("rev-list", new, f"^{old}")
+    return history.wide(*dropped) != history.wide(*dropped, "--not", "--remotes")
