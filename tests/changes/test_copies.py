@@ -237,6 +237,7 @@ HIDDEN_IN_A_COMMIT = (
         ("echo true >> hooks/lint", "hooks/lint"),
         (HIDDEN_IN_A_COMMIT, ".metaproject/a"),
     ],
+    ids=["settings", "case", "hook", "commit"],
 )
 def test_files_that_run_as_the_owner_need_a_yes_that_names_them(bench, script, name):
     bench.owner("mkdir hooks; touch hooks/lint; ln -s ../../hooks/lint .git/hooks/pre-push")
@@ -246,6 +247,18 @@ def test_files_that_run_as_the_owner_need_a_yes_that_names_them(bench, script, n
     assert f"it changes {name}, which can run as you" in bench.refusal("keep")
     bench.task("true", resuming=1)
     assert (bench.asked, bench.standing()) == ([name, name], "applied")
+
+
+def test_ignored_files_that_run_as_the_owner_stay_in_the_copy(bench):
+    bench.owner("echo .envrc >> .gitignore")
+    bench.task("echo true > .envrc")
+    assert ".envrc can run as you" in bench.refusal("ignored")
+
+
+def test_nothing_comes_home_through_a_link(bench, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    said = bench.task("mkdir docs; touch docs/page", meanwhile=f"ln -s {outside} docs")
+    assert (list(outside.iterdir()), "I applied nothing" in said) == ([], True)
 
 
 def test_nothing_that_a_task_puts_in_its_repository_runs_outside(either, tmp_path):
