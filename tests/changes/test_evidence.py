@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringback_local.checks.counts import count_tests
+from ringback_local.checks.counts import count_tests, failing_tests
 from ringback_local.checks.measuring import measure
 from ringback_local.checks.proposing import propose_check
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure, evidence_in_words
@@ -64,6 +64,22 @@ def test_counts_are_read_from_a_runners_summary(output, counts):
 
 
 @pytest.mark.parametrize(
+    ("output", "names"),
+    [
+        ("FAILED tests/a.py::Crate::test_b[1] - assert 0\nERROR tests/c.py", ["Crate::test_b[1]", "tests/c.py"]),
+        ("FAIL: test_a (m.Crate.test_a)\nFAILED (failures=1)", ["test_a"]),
+        ("test crate::a ... FAILED\ntest crate::b ... ok", ["crate::a"]),
+        ("--- FAIL: TestB (0.00s)\nFAIL\texample/crate\t0.1s", ["TestB"]),
+        ("  \N{BLACK CIRCLE} crates add up\n  \N{BLACK CIRCLE} Console", ["crates add up"]),
+        (" FAIL  src/a.test.ts > crates > add up", ["crates > add up"]),
+        ("not ok 2 - adds up\nnot ok 3 - later # TODO", ["adds up"]),
+    ],
+)
+def test_failing_tests_are_named_from_a_runners_output(output, names):
+    assert failing_tests(f"noise\n{output}\n") == names
+
+
+@pytest.mark.parametrize(
     ("files", "proposal"),
     [
         ({"Makefile": "lint:\n\ntest: lint\n", "Cargo.toml": ""}, "make test"),
@@ -92,8 +108,8 @@ def test_a_check_is_proposed_from_the_projects_files(tmp_path, files, proposal):
         ("sleep 600 & true", "passed", "I ran the check: it passes."),
         ("sleep 600", "failed", "it ran out of time."),
         ("no-such-runner", "failed", "a program that it needs was not found."),
-        ("touch ../escaped", "failed", "it fails."),
-        ("cat .env", None, "(it touches credentials)."),
+        ("cat ~/.gitconfig | grep Rehearsal", "failed", "it fails."),
+        ("cat ~/.ssh/id_rsa", None, "(it touches credentials)."),
     ],
 )
 def test_the_check_runs_in_the_sandbox_and_only_its_status_decides(bench, command, result, words):
@@ -109,8 +125,8 @@ def test_an_agent_that_ends_on_its_last_token_is_still_checked(agent_named, live
     agent = agent_named("acp")
     live.set_project(check="false")
     live.start(task_budget_tokens=1000)
-    agent.run("It is fixed.")
-    assert (live.task_once("done", "interrupted").check, len(agent.requests)) == ("failed", 1)
+    agent.run(agent.command("touch new"), "It is fixed.")
+    assert (live.task_once("done", "interrupted").check, len(agent.requests)) == ("failed", 2)
 
 
 @pytest.mark.sandbox
@@ -119,7 +135,7 @@ def test_a_failure_stands_if_the_check_cannot_be_run_again(agent_named, live):
     live.set_project(check="test -f slow && sleep 986")
     live.start()
     agent.script("and it failed", agent.command("touch slow"), "Now it is fixed.")
-    agent.run("It is fixed.")
+    agent.run(agent.command("touch new"), "It is fixed.")
     eventually(lambda: live.sleepers(986))
     live.server.stop()
     assert "finished, but its check fails" in result_in_words(live.task())

@@ -13,6 +13,7 @@ from rich.text import Text
 from ringback_local.agents.table import agent_named
 from ringback_local.autostart.service import Service
 from ringback_local.commands.chat_checkup import check_bot
+from ringback_local.commands.check_trial import check_checks
 from ringback_local.commands.deployment_checkup import checks_of_deployment
 from ringback_local.commands.desk import check_desk
 from ringback_local.commands.finding import Finding, Status
@@ -113,6 +114,7 @@ class _Doctor:
         is_served = is_heard or bool(self._settings.deployment and self._settings.public_url)
         checks["outbox"] = partial(check_outbox, self._context.read(), is_served=is_served)
         checks["folders"] = partial(check_folders, self._installation)
+        checks["checks"] = lambda: check_checks(self._as_run)
         checks["risks"] = partial(check_risks, self._settings)
         checks["service"] = partial(check_service, self._service)
         checks["policy"] = partial(check_policy, self._installation)

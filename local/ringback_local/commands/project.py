@@ -60,6 +60,8 @@ def set_(_: Context, name: str, setting: str, value: str) -> None:
         raise RingbackError(f"the agents are: {', '.join(settings.agent_names)}")
     home.set_project(name, project)
     say(f"Saved {setting} for {name}.")
+    if setting == "check" and project.check:
+        say("To try it in the sandbox, run: ringback doctor")
     if setting == "trusted" and project.trusted:
         say("Its tasks can now run anything as you, outside the sandbox, without asking.", "yellow")
 
@@ -120,16 +122,20 @@ def folder_for_projects(home: Home, path: str) -> Path:
 
 
 def offer_check(home: Home, name: str) -> None:
+    """Proposes a check if the project has none, and tries the one that it then has."""
     project = home.settings().projects[name]
-    if project.check:
-        return
-    proposal = propose_check(project.path)
-    question = Text(f"Check each task with `{proposal}`?")
-    if proposal and sys.stdin.isatty() and Confirm.ask(question, default=True):
+    if not project.check:
+        proposal = propose_check(project.path)
+        question = Text(f"Check each task with `{proposal}`?")
+        if not (proposal and sys.stdin.isatty() and Confirm.ask(question, default=True)):
+            setting = shlex.join(["ringback", "project.set", name, "check", proposal or "COMMAND"])
+            say(f"It has no check, so results are only the agent's word. To set one: {setting}")
+            return
         home.set_project(name, project.model_copy(update={"check": proposal}))
-        return
-    setting = shlex.join(["ringback", "project.set", name, "check", proposal or "COMMAND"])
-    say(f"It has no check, so results are only the agent's word. To set one: {setting}")
+    from ringback_local.commands.check_trial import try_check  # Slow to load, for other commands.
+    from ringback_local.installation import Installation
+
+    try_check(Installation(home.environment), name)
 
 
 def named_project(settings: Settings, name: str) -> Project:

@@ -1,0 +1,148 @@
+"""Runs a project's check once in the sandbox, and finds out what it lacks there."""
+
+import os
+import re
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.prompt import Confirm
+from rich.text import Text
+
+from ringback_local.agents.protocol import Ended
+from ringback_local.changes.account import Account
+from ringback_local.checks.failures import explained
+from ringback_local.checks.running import check_of
+from ringback_local.commands.finding import Finding
+from ringback_local.commands.output import say
+from ringback_local.installation import Installation
+from ringback_local.worker.unattended import Trial, trial_of
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.schema import Project
+from ringback_runtime.tasks.evidence import Check, check_in_words
+from ringback_runtime.text.literal import visible
+
+_PATH = re.compile(r"(?<![\w/.:-])(?:/[\w.@+-]+){2,}")
+_MOST_TRIED = 4
+_LINES_SHOWN = 12
+_WANTS = {"readable": "needs to read", "ports": "tries port", "domains": "tries to reach"}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    check: Check
+    output: str
+    needs: dict[str, list[str]]
+    """For each project setting, what to add to it."""
+
+
+def diagnose(installation: Installation, name: str) -> Diagnosis:
+    """Files are tried, as nothing leaves the sandbox. A port is opened only by the owner's word."""
+    first, lacked = _run(installation, name, [])
+    files, last = [], first
+    if first.status != 0 and lacked:
+        best, _ = _run(installation, name, lacked)
+        if _outcome(best) != _outcome(first):
+            files, last = lacked, best
+    for file in list(files) if len(files) > 1 else ():
+        fewer = [each for each in files if each != file]
+        if fewer and _outcome(_run(installation, name, fewer)[0]) == _outcome(last):
+            files = fewer
+    needs = {
+        "readable": files,
+        "ports": list(map(str, last.refused_ports)),
+        "domains": last.refused_hosts if last.status != 0 else [],
+    }
+    bare = first.model_copy(update={"refused_ports": [], "refused_hosts": []})
+    check = explained(check_of(first), bare, None, []) if first.status else check_of(first)
+    return Diagnosis(check, first.account, {key: each for key, each in needs.items() if each})
+
+
+def try_check(installation: Installation, name: str) -> None:
+    """At a terminal it offers each setting, and tries again with those that the owner takes."""
+    say("Trying the check in the sandbox...")
+    try:
+        found = diagnose(installation, name)
+    except RingbackError as error:
+        say(f"I could not try it, because {error}.", "yellow")
+        return
+    redact, passes = installation.context().redact, found.check.result == "passed"
+    say(redact(check_in_words(found.check)), "green" if passes else "yellow")
+    if not (passes or found.needs):
+        print(visible(redact("\n".join(found.output.strip().splitlines()[-_LINES_SHOWN:]))))
+    before = project = installation.context().settings.projects[name]
+    for setting, values in found.needs.items():
+        question = Text(f"{_want(setting, values)}. Allow that for this project's tasks?")
+        if not sys.stdin.isatty():
+            say(_advice(name, project, setting, values), "yellow")
+        elif Confirm.ask(question, default=True):
+            changed = {setting: _with(project, setting, values)}
+            project = Project.model_validate(project.model_dump() | changed)
+    if project != before:
+        installation.home.set_project(name, project)
+        try_check(installation, name)
+
+
+def check_checks(installation: Installation) -> Finding:
+    """For `doctor`. A check that fails is a warning: the code may simply be broken."""
+    projects, passing, problems = installation.context().settings.projects, [], []
+    for name, project in projects.items():
+        if not (project.check and project.path.is_dir()):
+            continue
+        try:
+            found = diagnose(installation, name)
+        except RingbackError as error:
+            problems.append(f"{name}: it could not be run, because {error}.")
+            continue
+        advice = [_advice(name, project, *each) for each in found.needs.items()]
+        if found.check.result == "passed" and not advice:
+            passing.append(name)
+        else:
+            problems.append(" ".join([f"{name}:", check_in_words(found.check), *advice]))
+    if problems:
+        return "warn", "\n".join(problems)
+    return "ok", f"they pass in the sandbox: {', '.join(passing)}" if passing else "none is set"
+
+
+def _run(installation: Installation, name: str, files: list[str]) -> tuple[Ended, list[str]]:
+    """Also gives the files that it did not have, and may have wanted."""
+    account = Account.of_no_task(installation, name)
+    readable = (*account.project.readable, *files)
+    account.project = account.project.model_copy(update={"readable": readable})
+    with trial_of(account) as trial:
+        ended = trial.run(str(account.project.check))
+        withheld = sorted(trial.withheld, key=len)
+        return ended, [*withheld[:_MOST_TRIED], *_absent(trial, ended.account)[:_MOST_TRIED]]
+
+
+def _absent(trial: Trial, output: str) -> list[str]:
+    """Paths in a check's output that this machine has, and the sandbox does not."""
+    places = trial.site.places
+
+    def is_offered(path: Path) -> bool:
+        is_there = places.is_tasks_own(path) or places.is_listed(path)
+        is_barred = places.is_private(path) or places.is_credential(path)
+        is_wide = places.home.is_relative_to(path) or path.parts[1] in ("proc", "dev", "sys")
+        is_owners = path.is_relative_to(trial.site.view.original)
+        return os.access(path, os.R_OK) and not (is_there or is_barred or is_wide or is_owners)
+
+    named = {Path(os.path.normpath(each.rstrip("."))) for each in _PATH.findall(output)}
+    return sorted(map(str, filter(is_offered, named)))
+
+
+def _outcome(ended: Ended) -> tuple[object, ...]:
+    return ended.status, check_of(ended).failing, ended.refused_ports, ended.refused_hosts
+
+
+def _want(setting: str, values: list[str]) -> str:
+    return f"It {_WANTS[setting]} {visible(' and '.join(values))}"
+
+
+def _with(project: Project, setting: str, values: list[str]) -> str:
+    return ", ".join(map(str, (*getattr(project, setting), *values)))
+
+
+def _advice(name: str, project: Project, setting: str, values: list[str]) -> str:
+    command = shlex.join(["ringback", "project.set", name, setting, _with(project, setting, values)])
+    return f"{_want(setting, values)}. To allow that: {visible(command)}"
