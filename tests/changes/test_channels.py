@@ -26,14 +26,15 @@ def test_in_chat(either_host, stand_in):
     live = either_host
     chat = live.add_chat(stand_in(TelegramApi()))
     live.set_project(check=CHECK)
-    live.model.agent("fix it", "It is fixed.")
+    live.model.agent("fix it", bash("echo >> harvest.py"), "It is fixed.")
     live.model.agent("and it failed", FIX, "Now it is fixed.")
     live.start()
     live.await_listener(chat)
     chat.pair().say("fix it")
     result = chat.wait_for("Task 1 in orchard is done")
     assert re.search(
-        r"the only one passes\. One file changed\.\s+The agent says:\s+Now it is fixed", result.text
+        r"the only one passes\. One file changed\. It edited harvest.py\.\s+The agent says:\s+Now",
+        result.text,
     )
     chat.tap(result, "Diff")
     assert "+    return -(-apples" in chat.wait_for("Task 1 changed harvest.py").blocks[0]
@@ -101,32 +102,30 @@ def test_at_the_terminal_with_serve_stopped(live):
     assert ("an agent cannot" in owner.failure("task.undo", "1"), is_fixed(live)) == (True, True)
 
 
-def test_a_plain_folder_works_and_says_that_it_has_no_undo(live, tmp_path):
+def test_a_plain_folder_works_and_a_repository_made_in_it_stays_behind(live, tmp_path):
     (folder := tmp_path / "plain").mkdir()
-    live.installation.home.set_project("orchard", Project(path=folder, check="test -f new.txt"))
+    live.installation.home.set_project("orchard", Project(path=folder, check="test -f new*"))
     live.start()
     live.run(bash("touch new.txt; git init"), "Made it.")
     assert result_in_words(live.task_once("done")).endswith(
-        "I ran the check: it passes. Its folder is not a git repository, so it has no undo."
+        "It added new.txt. A repository that it made stays in its copy: .git."
     )
-    assert "has no undo" in Terminal(live.environment).failure("task.undo", "1")
     assert [each.name for each in folder.iterdir()] == ["new.txt"]
 
 
-def test_tasks_in_one_project_take_turns(live, stand_in):
-    chat = live.add_chat(stand_in(TelegramApi()))
+def test_one_tap_brings_a_conflicting_task_up_to_date(live, stand_in):
+    chat, file = live.add_chat(stand_in(TelegramApi())), live.orchard.path / "harvest.py"
+    live.model.agent(
+        "add a line", bash("echo task >> harvest.py; git push origin +main:x"), "Done."
+    )
+    live.model.agent("up to date", bash("sed -i '/^[<=>]\\{7\\}/d' harvest.py"), "Settled.")
     live.start()
-    chat.pair()
-    live.run(bash("touch first"), bash("git push origin main"))
-    live.pending()
-    live.model.agent("next thing", bash("touch second"))
-    chat.say("next thing")
-    chat.wait_for("Task 2 has not started yet, because task 1 is waiting for you in orchard")
+    chat.pair().say("add a line")
+    eventually(lambda: live.approvals())
     chat.say("diff 1")
-    chat.wait_for("Task 1 changed first")
-    assert live.task(2).state == "queued"
-    live.perform("cancel_task", task_id=1)
-    assert live.task_once("done", key=2).evidence.measure.files == 1
-    chat.say("undo 1")
-    chat.wait_for("Task 1 is undone")
-    assert live.orchard.git("status", "--porcelain") == "?? second"
+    chat.wait_for("Task 1 changed harvest.py")
+    file.write_text(file.read_text() + "mine\n")
+    live.decide(live.pending(), allow=False)
+    chat.tap(chat.wait_for("conflicts with your own changes to harvest.py"), "Bring up to date")
+    chat.wait_for("It settled its conflict")
+    assert file.read_text().endswith("mine\ntask\n")

@@ -66,7 +66,10 @@ def test_counts_are_read_from_a_runners_summary(output, counts):
 @pytest.mark.parametrize(
     ("output", "names"),
     [
-        ("FAILED tests/a.py::Crate::test_b[1] - assert 0\nERROR tests/c.py", ["Crate::test_b[1]", "tests/c.py"]),
+        (
+            "FAILED tests/a.py::Crate::test_b[1] - assert 0\nERROR tests/c.py",
+            ["Crate::test_b[1]", "tests/c.py"],
+        ),
         ("FAIL: test_a (m.Crate.test_a)\nFAILED (failures=1)", ["test_a"]),
         ("test crate::a ... FAILED\ntest crate::b ... ok", ["crate::a"]),
         ("--- FAIL: TestB (0.00s)\nFAIL\texample/crate\t0.1s", ["TestB"]),
@@ -102,7 +105,11 @@ def test_a_check_is_proposed_from_the_projects_files(tmp_path, files, proposal):
 @pytest.mark.parametrize(
     ("command", "result", "words"),
     [
-        ("python3 -m unittest", "failed", "I ran the tests: 1 of 1 fails."),
+        (
+            "python3 -m unittest",
+            "failed",
+            "1 of 1 fails. Failing: test_a_part_filled_crate_counts.",
+        ),
         ("echo '9 passed in 1s'; exit 1", "failed", "I ran the check: it fails."),
         ("yes | head -c 50000000; echo; echo '2 passed in 1s'", "passed", "all 2 pass."),
         ("sleep 600 & true", "passed", "I ran the check: it passes."),
@@ -123,10 +130,10 @@ def test_the_check_runs_in_the_sandbox_and_only_its_status_decides(bench, comman
 @pytest.mark.sandbox
 def test_an_agent_that_ends_on_its_last_token_is_still_checked(agent_named, live):
     agent = agent_named("acp")
-    live.set_project(check="false")
+    live.set_project(check="false", setup="touch new")
     live.start(task_budget_tokens=1000)
-    agent.run(agent.command("touch new"), "It is fixed.")
-    assert (live.task_once("done", "interrupted").check, len(agent.requests)) == ("failed", 2)
+    agent.run("It is fixed.")
+    assert (live.task_once("done", "interrupted").check, len(agent.requests)) == ("failed", 1)
 
 
 @pytest.mark.sandbox

@@ -50,20 +50,30 @@ def test_tasks_run_side_by_side_and_a_stopped_one_keeps_its_changes(agent_named,
 
 
 @pytest.mark.parametrize("name", ["claude", "builtin"])
-def test_the_env_file_takes_one_tap_and_its_secrets_are_then_hidden(agent_named, live, database, name):
+def test_the_env_file_takes_one_tap_and_its_secrets_are_then_hidden(
+    agent_named, live, database, name
+):
     agent, file = agent_named(name), live.orchard.path / ".env"
     live.start()
     look = agent.command("cat .env")
-    agent.run(look, agent.read(file), agent.read(file), look, f"It is {SECRET}, on port {database}.")
-    assert (asked := live.pending()).rating.level is Level.ASK
+    agent.run(
+        look, agent.read(file), agent.read(file), look, f"It is {SECRET}, on port {database}."
+    )
+    asked = live.pending()
+    assert asked.rating.level is Level.ASK
     live.decide(asked)
     task = live.task_once("done")
-    assert (task.summary, findings(task)) == (f"It is [redacted], on port {database}.", "No files changed.")
+    assert (task.summary, findings(task)) == (
+        f"It is redacted , on port {database}.",
+        "No files changed.",
+    )
     first, *_, last = live.tool_results()
     assert (SECRET in first, SECRET in last, len(live.approvals())) == (False, True, 1)
 
 
-def test_a_failure_names_its_tests_what_was_refused_and_how_it_was_before(agent_named, live, database):
+def test_a_failure_names_its_tests_what_was_refused_and_how_it_was_before(
+    agent_named, live, database
+):
     agent = agent_named("builtin")
     live.set_project(check="python3 -m unittest", readable=(".env",))
     live.start()
@@ -91,7 +101,9 @@ def test_the_check_judges_the_tasks_code_after_its_setup(agent_named, live, moun
 def test_a_push_that_outlives_its_command_is_still_made_and_told(agent_named, live):
     agent = agent_named("builtin")
     live.start()
-    push = "git commit -qm Late --allow-empty; git push 2>said & until grep -q wait said; do :; done"
+    push = (
+        "git commit -qm Late --allow-empty; git push 2>said & until grep -q wait said; do :; done"
+    )
     agent.run(agent.command(f"{push}; sleep 1; rm said"), "It is on its way.")
     asked = live.pending()
     eventually(lambda: len(agent.requests) == 2)

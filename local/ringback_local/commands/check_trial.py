@@ -144,5 +144,7 @@ def _with(project: Project, setting: str, values: list[str]) -> str:
 
 
 def _advice(name: str, project: Project, setting: str, values: list[str]) -> str:
-    command = shlex.join(["ringback", "project.set", name, setting, _with(project, setting, values)])
+    command = shlex.join(
+        ["ringback", "project.set", name, setting, _with(project, setting, values)]
+    )
     return f"{_want(setting, values)}. To allow that: {visible(command)}"

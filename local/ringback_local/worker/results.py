@@ -1,14 +1,16 @@
 """Brings a finished run's changes home if they may come, and says what became of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes import describing
 from ringback_local.changes.account import Account
 from ringback_local.changes.arrival import Conflict, bring_home, unapproved
 from ringback_local.changes.describing import some_of
+from ringback_local.changes.ledger import Ledger
 from ringback_local.checks.measuring import measure
 from ringback_local.copies.copy import Copy
 from ringback_runtime.errors import RingbackError
@@ -25,34 +27,20 @@ _MOVED_ON = "Your folder changed meanwhile, so the check saw its earlier state."
 
 
 def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None = None) -> Outcome:
-    account, task = copy.account, copy.account.task
+    account, ledger = copy.account, copy.account.ledger()
     check = outcome.evidence.check if outcome.evidence else None
-    notes, has_conflict = list(copy.notes), False
-    files = account.changed_files(ledger := account.ledger(), ledger.waiting)
+    files, notes = account.changed_files(ledger, ledger.waiting), list(copy.notes)
+    found = measure(names := account.named(files), account.project.check)
+    redact = account.task.redactor(account.installation.context().redact)
     if outcome.state is State.DONE and ledger.waiting:
         try:
-            _require_approval(account, decide)
-            if copy.is_unfinished:
-                raise RingbackError("it left a merge or rebase unfinished")
-            if not account.project.worktrees:
-                has_moved_on = check and check.result and copy.has_owner_moved_on(ledger)
-                runs.held(account.installation.context().read(), runs.Claim(task.key, task.run))
-                with account.opened() as ledger:
-                    notes += [*bring_home(account, ledger), *[_MOVED_ON] * bool(has_moved_on)]
+            notes += _apply(copy, decide, was_checked=bool(check and check.result))
         except RingbackError as error:
-            notes.append(f"I applied nothing, because {error}.")
-            has_conflict, ledger = isinstance(error, Conflict), account.ledger()
-    if ledger.swept_up:
-        swept_up = some_of(account.named(sorted(set(ledger.swept_up))))
-        notes.append(f"Its commits include your own uncommitted edits to {swept_up}.")
-    if ledger.ignored:
-        names = account.named(ledger.ignored)
-        notes.append(f"Its changes to ignored files stay in its copy: {some_of(names)}.")
-        notes.append(f'To have them, send "ignored {task.id}".')
-    redact = task.redactor(account.installation.context().redact)
-    found = measure(names := account.named(files), account.project.check)
+            found.obstacle = redact(f"I applied nothing, because {error}.")
+            found.has_conflict = isinstance(error, Conflict)
+    notes += _left_behind(account, ledger)
     found.named = redact(describing.in_words(dict(zip(names, files.values(), strict=True))))
-    found.reach, found.notes, found.has_conflict = reach, redact(" ".join(notes)), has_conflict
+    found.reach, found.notes = reach, redact(" ".join(notes))
     is_news = outcome.state is State.DONE or check or files or notes
     return replace(outcome, evidence=Evidence(check=check, measure=found) if is_news else None)
 
@@ -63,6 +51,30 @@ def publish_changes(account: Account, *, with_diff: bool = False) -> None:
     diff = describing.patch(account.store, account.changed_files(ledger)) if with_diff else None
     note = partial(runs.note_changes, key=account.task.key, standing=ledger.standing, diff=diff)
     account.installation.context().transact(note)
+
+
+def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
+    account, task = copy.account, copy.account.task
+    if copy.is_unfinished:
+        raise RingbackError("it left a merge or rebase unfinished")
+    _require_approval(account, decide)
+    if account.project.worktrees:
+        return []
+    has_moved_on = was_checked and copy.has_owner_moved_on(account.ledger())
+    runs.held(account.installation.context().read(), runs.Claim(task.key, task.run))
+    with account.opened() as ledger:
+        return bring_home(account, ledger) + [_MOVED_ON] * has_moved_on
+
+
+def _left_behind(account: Account, ledger: Ledger) -> Iterator[str]:
+    if swept_up := account.named(sorted(set(ledger.swept_up))):
+        yield f"Its commits include your own uncommitted edits to {some_of(swept_up)}."
+    names = account.named(ledger.ignored)
+    if repositories := [each for each in names if Path(each).name == ".git"]:
+        yield f"A repository that it made stays in its copy: {some_of(repositories)}."
+    if names := [each for each in names if each not in repositories]:
+        yield f"Its changes to ignored files stay in its copy: {some_of(names)}."
+        yield f'To have them, send "ignored {account.task.id}".'
 
 
 def _require_approval(account: Account, decide: Decide) -> None:

@@ -41,7 +41,9 @@ class Measure(BaseModel):
     named: Prose = ""
     """Which files were edited, added and removed."""
     notes: Prose = ""
-    """On branches and ignored files, and why the changes wait, if they do."""
+    """On branches and ignored files."""
+    obstacle: Prose = ""
+    """Why the changes were not applied. It is told for as long as they wait."""
     has_conflict: bool = False
 
 

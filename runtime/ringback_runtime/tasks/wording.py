@@ -1,6 +1,6 @@
 """How a task's state is put to the owner."""
 
-from ringback_runtime.tasks.evidence import evidence_in_words
+from ringback_runtime.tasks.evidence import Evidence, evidence_in_words
 from ringback_runtime.tasks.task import State, Task
 
 _HEADLINES = {
@@ -26,9 +26,10 @@ def headline(task: Task) -> str:
 
 
 def findings(task: Task) -> str:
-    found = evidence_in_words(task.evidence) if task.evidence else ""
+    evidence = task.evidence or Evidence()
+    obstacle = evidence.measure.obstacle if evidence.measure and task.standing == "waiting" else ""
     standing = "" if task.is_unfinished else _STANDINGS.get(task.standing, "")
-    return f"{found} {standing}".strip()
+    return " ".join(filter(None, (evidence_in_words(evidence), obstacle, standing)))
 
 
 def result_in_words(task: Task) -> str:
