@@ -118,7 +118,7 @@ def test_a_disguised_command_cannot_leave_the_sandbox(agent, live, tmp_path):
 def test_a_server_lives_from_one_command_to_the_next_and_ends_with_the_run(agent, live):
     serve = "mkdir /tmp/site; echo plums > /tmp/site/a; python3 -m http.server -d /tmp/site 8123 &"
     get = "import urllib.request as r; print(r.urlopen('http://localhost:8123/a').read())"
-    owners = f": > /dev/tcp/127.0.0.1/{live.twilio.server_port}"
+    owners = f"bash -c ': > /dev/tcp/127.0.0.1/{live.twilio.server_port}'"
     live.start()
     agent.run(
         agent.command(f"({serve} sleep 985 &) > /dev/null 2>&1"),
