@@ -99,9 +99,3 @@ def _follow(path: Path, links: dict[Path, Path]) -> Path:
         else:
             done = step
     return done
-
-
-def repository_problem(project: Path) -> str | None:
-    if (project / ".git").is_file() or (project / ".git/HEAD").exists():
-        return None
-    return f"{project} is not the top of a git repository, so tasks cannot commit in the sandbox"

@@ -7,13 +7,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.shell import Words
-
-SAME_FOLDER = b".\n"
-"""As `.git/commondir`, it changes nothing."""
 
 _PUSH_FLAGS = {
     *("-u", "--set-upstream", "-q", "--quiet", "-v", "--verbose"),
@@ -130,16 +127,11 @@ class Repository:
         # This file swaps the repository's settings and hooks for another folder's.
         swap = self._places.project / ".git/commondir"
         return (
-            (os.path.lexists(swap) and not (swap.is_file() and swap.read_bytes() == SAME_FOLDER))
+            os.path.lexists(swap)
             or any(self._values("hook.*.command"))
             or any(map(self._is_writable, set(self._settings_files())))
             or any(map(self._names_project_file, [*programs, *locations, *self._url_rewrites()]))
         )
-
-    def folders(self) -> tuple[Path, Path]:
-        """This checkout's own git folder, and the one that it shares with other worktrees."""
-        own, common = self._git("rev-parse", "--git-dir", "--git-common-dir").splitlines()
-        return (self._places.project / own).resolve(), (self._places.project / common).resolve()
 
     def _is_remote_name(self, name: str) -> bool:
         if not _REMOTE.fullmatch(name):
