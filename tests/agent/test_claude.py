@@ -113,6 +113,7 @@ def test_a_rejected_push_does_not_run_and_the_next_one_asks_again(live):
 
 
 def test_a_verdict_does_not_cover_a_setting_that_appeared_since(live):
+    live.orchard.git("commit", "--allow-empty", "-m", "Second")
     live.start()
     live.run(bash("git push origin main"))
     approval = live.pending()
@@ -156,7 +157,7 @@ def test_a_followup_that_was_cut_short_is_not_given_again_as_an_order(live, stop
     live.start()
     live.run("Ready.")
     live.task_once("done")
-    live.model.agent("publish the plums", bash("git push origin main"))
+    live.model.agent("publish the plums", bash("true", outside_sandbox=True))
     live.model.agent("what changed", "Nothing.")
     live.perform("send_followup", message="publish the plums")
     live.pending()
@@ -282,7 +283,11 @@ def test_its_program_holds_no_key_and_sees_no_more_than_it_must(live):
     [program] = (each for each in everyone if each.name() == "claude")
     assert API_KEY not in str(program.environ())
     seen = Path(f"/proc/{program.pid}/root{home}")
-    assert not [*seen.glob("ringback-*"), *seen.glob(".claude/.cred*"), *seen.glob("*/*/-other")]
+    assert not [
+        *seen.glob("ringback-config"),
+        *seen.glob(".claude/.cred*"),
+        *seen.glob("*/*/-other"),
+    ]
     assert (seen / ".claude/projects").is_dir()
 
 

@@ -98,9 +98,8 @@ def test_tasks_past_the_cap_wait_their_turn(faked):
 
 
 def test_a_waiting_task_frees_its_slot_and_stops_its_clock(live):
-    live.set_project(worktrees=True)
     live.start(max_concurrent_tasks=1, task_timeout_seconds=25)
-    live.run(bash("git push origin main"), cue="push it")
+    live.run(bash("true", outside_sandbox=True), cue="push it")
     approval = live.pending()
     live.run("Nothing to do.", cue="read it")
     live.task_once("done", key=2)
