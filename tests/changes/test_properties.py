@@ -119,7 +119,8 @@ class Sight:
 
     def facts(self):
         """Each is a kind, a place, and the line or commit that is there."""
-        found = {("file", p, line) for p, (_, text) in self.files.items() for line in text.split()}
+        texts = ((path, text.splitlines()) for path, (_, text) in self.files.items())
+        found = {("file", path, line) for path, lines in texts for line in lines}
         for folder, each in self.repositories.items():
             found |= {("staged", *(folder + line).split(":", 1)) for line in each["staged"]}
             for name, tip in each["refs"].items():
@@ -329,7 +330,7 @@ class Story:
             assert standing == {"keep": "kept", "undo": "undone"}.get(verb, standing)
             if verb == "keep":
                 self.judge_commit(record, before, words)
-        if verb != "undo" and self.now != before and was in ("none", "undone"):
+        if verb != "undo" and is_undisturbed and self.now != before:
             assert standing in ("applied", "kept", "waiting")
         if verb == "undo" and standing == "undone" != was:
             if is_undisturbed:
