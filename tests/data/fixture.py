@@ -62,7 +62,8 @@ class Fixture:
         old_name, new_name = name_for(before / PROJECT), name_for(root.resolve() / PROJECT)
         for path in sorted(root.rglob(f"*{old_name}*"), reverse=True):
             path.rename(path.with_name(path.name.replace(old_name, new_name)))
-        for file in (root / CONFIG / "config.toml", root / PROJECT / ".git/config"):
+        ledgers = (root / DATA).glob("tasks/*/ledger.json")
+        for file in (root / CONFIG / "config.toml", root / PROJECT / ".git/config", *ledgers):
             file.write_text(file.read_text().replace(str(before), str(root)))
 
     def upload(self, deployment):

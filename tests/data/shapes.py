@@ -13,6 +13,7 @@ import ringback_infra
 import ringback_local
 import ringback_runtime
 from ringback_local.changes.ledger import Ledger
+from ringback_local.copies.copy import Beginning
 from ringback_local.worker.journal import Entry
 from ringback_runtime.store.migrations import migrations
 from ringback_runtime.store.records import Record
@@ -35,7 +36,8 @@ def record_types():
 
 
 def shapes():
-    stored = record_types() | {"ledger.json": Ledger, "conversation.jsonl": Entry}
+    files = {"ledger.json": Ledger, "run.json": Beginning, "conversation.jsonl": Entry}
+    stored = record_types() | files
     lines = {f"migration {each.name}" for each in migrations.pending(Database(memory=True))}
     for name, model in stored.items():
         schema = TypeAdapter(model).json_schema()

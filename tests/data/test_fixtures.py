@@ -80,7 +80,10 @@ def test_what_is_stored_has_not_changed_without_a_new_format():
 
 
 def test_no_field_or_value_of_an_earlier_format_has_gone(fixture):
-    assert set(fixture.shapes.read_text().splitlines()) - set(shapes()) == set()
+    gone = set(fixture.shapes.read_text().splitlines()) - set(shapes())
+    if fixture.format == 1:  # Its ledgers are converted, which test_changes.py tries.
+        gone = {line for line in gone if not line.startswith("ledger.json")}
+    assert gone == set()
 
 
 def test_todays_fixture_has_every_kind_of_record(tmp_path):
