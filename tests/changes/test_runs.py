@@ -63,9 +63,9 @@ def test_the_env_file_takes_one_tap_and_its_secrets_are_then_hidden(
     assert asked.rating.level is Level.ASK
     live.decide(asked)
     task = live.task_once("done")
-    assert (task.summary, findings(task)) == (
+    assert (task.summary, task.evidence.measure.notes) == (
         f"It is redacted , on port {database}.",
-        "No files changed.",
+        "",
     )
     first, *_, last = live.tool_results()
     assert (SECRET in first, SECRET in last, len(live.approvals())) == (False, True, 1)
