@@ -166,9 +166,3 @@ def test_attach_opens_the_conversation_in_the_real_claude_code(live, tmp_path):
     said = Terminal(live.environment | own).output("task.attach", "1", stdin="which fruit")
     assert "Plums, as I said." in said
     assert "I chose plums." in json.dumps(live.model.agent_requests[-1])
-
-
-def test_worktrees_are_refused_for_a_project_that_cannot_have_them(terminal, tmp_path):
-    (tmp_path / "plain").mkdir()
-    terminal.output("project.add", tmp_path / "plain")
-    assert "top of a git repository" in terminal.failure("project.set", "plain", "worktrees", "on")

@@ -20,7 +20,7 @@ from ringback_runtime.store.interface import Unavailable
 def see_through(world):
     world.running_task()
     slots, spare = Slots(on_free=list), Spare(world.installation)
-    Run(world.installation, world.task(), slots, spare, None).see_through()
+    Run(world.installation, world.task(), slots, spare).see_through()
     return world.task()
 
 

@@ -122,11 +122,13 @@ def test_a_path_stays_out_of_the_seatbelt_profile(tmp_path):
 def test_it_hides_the_owners_keys_and_ringbacks_files(inside, environment, home, tmp_path):
     names = (".ssh/work", "ringback-config/pin", ".bash_history", "other/.env", ".config/gh/hosts")
     shown = (".pyenv/version", "tools/bin/tool", "tools/lib/library", ".config/notes", "data/set")
-    files = [home / name for name in (*names, "tools/private", *shown)]
+    names += ("tools/private", "ringback-data-copies/other/.env")
+    files = [home / name for name in (*names, *shown)]
     for file in files:
         replace_file(file, f"{file.name}\n")
     environment["PATH"] += f":{home}/tools/bin:{home}"
     readable = ["~/.config", f"{home}/data", "~/.ssh", "~/ringback-config/pin", str(tmp_path)]
+    readable.append("~/ringback-data-copies")
     seen = inside(f"cat {shlex.join(map(str, files))} 2>&-", readable=readable)
     assert seen.split() == [Path(name).name for name in shown]
 

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ringback_local.agents.process import GRACE_SECONDS
@@ -108,9 +109,7 @@ def drive(run: Callable[[Link], Coroutine[Any, Any, Ended]]) -> None:
     if not start:  # A spare, whose worker was killed.
         return
     os.environ.update(json.loads(environment))
-    link = Link(Start.model_validate_json(start))
-    if link.start.view:
-        link.start.view.enter()
+    link = Link(_entered(Start.model_validate_json(start)))
     loop = asyncio.new_event_loop()
     threading.Thread(target=_read_input, args=(link, loop), daemon=True).start()
     try:
@@ -119,6 +118,15 @@ def drive(run: Callable[[Link], Coroutine[Any, Any, Ended]]) -> None:
         kill_descendants()
     link.send(ended)
     _exit(link, 0)
+
+
+def _entered(start: Start) -> Start:
+    """From here on this process sees the task's copy, so paths need no way round to it."""
+    if start.view:
+        start.view.enter()
+    if (places := start.places) and places.copy:
+        start.places = replace(places, copy=replace(places.copy, root=None))
+    return start
 
 
 def _read_input(link: Link, loop: asyncio.AbstractEventLoop) -> None:

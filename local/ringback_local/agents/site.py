@@ -65,8 +65,8 @@ def site_in(installation: Installation, view: View, project: Project) -> Iterato
         environment = _environment(installation, places) | mark | {"TMPDIR": str(scratch)}
         sandbox = None
         if sandbox_problem(environment["PATH"]) is None:
-            settings = installation.context().settings
-            sandbox = sandbox_for(view, project, places, settings, run_folder / "root", environment)
+            own_root = run_folder / "root"
+            sandbox = sandbox_for(view, project, places, installation, own_root, environment)
             sandbox = sandbox.showing([make_directory(attachments)])
             sandbox.hidden_variables += [*MODEL_KEYS, *ROUTES_TO_CREDENTIALS]
             places = replace(places, copy=_with_what_is_listed(copy, sandbox))

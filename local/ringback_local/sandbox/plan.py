@@ -1,7 +1,7 @@
 """Decides what one run's sandbox holds.
 
 It holds the system, the toolchains, the task's copy and its caches. No list can add the owner's
-home folder as a whole, a credential store, or Ringback's own settings and data.
+home folder as a whole, a credential store, another task's copy, or Ringback's settings and data.
 """
 
 import os
@@ -12,11 +12,12 @@ from pathlib import Path
 import psutil
 
 from ringback_local.copies.view import View
+from ringback_local.installation import Installation
 from ringback_local.sandbox import toolchains
 from ringback_local.sandbox.walls import Mount, Sandbox
 from ringback_runtime.policy.places import HOME_CREDENTIALS, Places
 from ringback_runtime.settings.private_files import make_directory
-from ringback_runtime.settings.schema import Project, Settings
+from ringback_runtime.settings.schema import Project
 
 # They would lead tools to folders of the owner's that are not there.
 _MOVED_FOLDERS = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "GIT_CONFIG_GLOBAL")
@@ -26,10 +27,11 @@ def sandbox_for(
     view: View,
     project: Project,
     places: Places,
-    settings: Settings,
+    installation: Installation,
     root: Path,
     environment: Mapping[str, str],
 ) -> Sandbox:
+    settings = installation.context().settings
     home, gigabytes = places.home, settings.task_memory_gb
     store = toolchains.pnpm_store(home, (project.path, view.original))
     sandbox = Sandbox(
@@ -51,7 +53,8 @@ def sandbox_for(
     projects = (each.path for each in settings.projects.values())
     sandbox = sandbox.hiding(path for path in projects if sandbox.mount_at(_real(path)))
     sandbox = sandbox.showing(_narrow(_readable(view, project, home), home))
-    sandbox = sandbox.hiding([*_secrets_in(places), view.original])
+    others = (installation.copies, installation.worktrees)
+    sandbox = sandbox.hiding([*_secrets_in(places), *others, view.original])
     sandbox = sandbox.adding(*(Mount(path=p, kind="writable") for p in (view.top, *places.scratch)))
     sandbox = sandbox.hiding(path for path in places.private if path.is_relative_to(view.top))
     ours = [*places.installed, *toolchains.needed_by(Path(sys.executable), home)]

@@ -84,6 +84,7 @@ class Places:
         """Follows links as the task would, for whom an absolute one leads into its copy."""
         if not (self.copy and self.copy.root):
             return Path(os.path.realpath(path))
+        self.reach(Path("/")).stat()  # Or every link would pass for a plain name.
         done, left, links = Path("/"), list(path.parts[1:]), 0
         while left:
             step = Path(os.path.normpath(done / left.pop(0)))
