@@ -31,10 +31,19 @@ _END_OF_HEAD = b"\r\n\r\n"
 class Gateway:
     def __init__(self, url: str, key: str) -> None:
         self._upstream, self._key = urlsplit(url), key
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.port: int = self._listener.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
         self.token = f"ringback-{secrets.token_hex(24)}"
+
+    @cached_property
+    def _listener(self) -> socket.socket:
+        return socket.create_server(("127.0.0.1", 0))
+
+    @property
+    def port(self) -> int:
+        return int(self._listener.getsockname()[1])
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
 
     async def open(self) -> None:
         self._server = await asyncio.start_server(self.serve, sock=self._listener)
