@@ -22,6 +22,7 @@ git checkout -q main; echo ours > harvest.py; git commit -qam Ours
         "rm harvest.py; mkdir -p harvest.py/deep; echo x > harvest.py/deep/file",
         "echo '* text eol=lf ident' > .gitattributes; echo c >> dos.txt",
         "echo notes.txt >> .gitignore",
+        "ln -sf harvest.py notes.txt",
         "touch -- '-rf' '*' 'two\nlines' ':(top)x' \"$(printf 'caf\\351')\"",
     ],
     ids=lambda script: script[:30],

@@ -75,7 +75,7 @@ class Folder:
         files, conflicts = merge(self.store.git, delta.files, now, manner)
         blocked = [path for path in side(files, 1) if self._is_blocked(path, files)]
         files = {path: each for path, each in files.items() if path not in blocked}
-        removed = (path for path, (_, new) in files.items() if new is None)
+        removed = (path for path, (_, new) in files.items() if not (new or "").startswith("100"))
         permissions = {path: mode for path in removed if (mode := _permissions(self.top / path))}
         step = Delta(files, {}, delta.elsewhere, delta.permissions | permissions, delta.tangled)
         return Plan(step, conflicts + blocked)
