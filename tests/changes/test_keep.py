@@ -57,6 +57,15 @@ def test_keep_owns_up_to_lines_that_cannot_be_parted_and_refuses_later_edits_to_
     assert "later edits to harvest.py" in bench.refusal("keep", 2)
 
 
+def test_keep_leaves_alone_a_conflict_that_the_owner_has_yet_to_settle(bench):
+    bench.owner(
+        "echo a >> harvest.py; git stash -q; echo b >> harvest.py; git commit -qam B\n"
+        "git stash pop -q || true"
+    )
+    bench.task("sed -i 1d harvest.py")
+    assert "unsettled conflict in harvest.py" in bench.refusal("keep")
+
+
 @pytest.mark.parametrize("meanwhile", ["true", "touch mine; git add mine; git commit -qm Mine"])
 def test_with_worktrees_a_task_starts_from_the_last_commit_and_waits(either, meanwhile):
     either.set_project(worktrees=True)

@@ -24,6 +24,7 @@ def keep(account: Account) -> Finding:
         if history:
             require_safe_git(account.installation, account.folder.top)
             require_nothing_under_way(history)
+            _require_merged(account, history, ledger)
         was_waiting = bool(ledger.waiting)
         notes = bring_home(account, ledger, on_any_branch=True) if was_waiting else []
         step, mixed = plan_commits(account, ledger)
@@ -98,6 +99,13 @@ def commit_leftovers(
 
 def title_of(task: Task) -> str:
     return capitalised(shortened(" ".join(task.description.replace("\0", "").split()), 72))
+
+
+def _require_merged(account: Account, history: History, ledger: Ledger) -> None:
+    """`git stash pop` can leave conflicts with no merge under way. Undo could not restore them."""
+    unmerged = {line.partition("\t")[2] for line in history.git.names("ls-files", "--unmerged")}
+    if paths := sorted(unmerged & {*ledger.waiting.files, *ledger.unkept.files}):
+        raise RingbackError(f"git has an unsettled conflict in {some_of(account.named(paths))}")
 
 
 def _as_committed(
