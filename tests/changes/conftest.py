@@ -51,8 +51,8 @@ class Bench:
             self.asked.append(request.subject)
             return Decision(id=0, allow=allows)
 
-        def approve(command):
-            if not decide(Request(kind="command", subject=command)).allow:
+        def approve(command, remark):
+            if not decide(Request(kind="command", subject=f"{command} {remark}".strip())).allow:
                 raise RingbackError("The owner said no.")
 
         with copy_for_run(account, approve) as (copy, view):

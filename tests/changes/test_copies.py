@@ -116,6 +116,19 @@ def test_an_edit_inside_a_submodule_is_counted_kept_and_undone(either):
     assert (either.state(), either.git("status", "-s")) == (before, "")
 
 
+def test_a_credential_at_the_top_of_a_big_ignored_folder_is_withheld_too(either):
+    either.owner(LIVED_IN + "echo KEY=1 > ../.env")
+    either.task("test ! -e node_modules/.env; test -e node_modules/plum/400")
+
+
+def test_a_script_that_a_task_installs_names_the_folder_that_it_is_in(either):
+    either.owner("echo .venv >> .gitignore")
+    either.task('mkdir -p .venv/bin; echo "$PWD" > .venv/bin/where')
+    either.task('test "$(cat .venv/bin/where)" = "$PWD"', resuming=1)
+    either.do("ignored")
+    assert either.read(".venv/bin/where") == f"{either.path}\n"
+
+
 def test_a_sub_folder_has_its_whole_repository_and_can_commit(either):
     either.owner("mkdir part; echo a > part/file; git add part; git commit -qm Part")
     either.set_project(path=either.path / "part")
@@ -220,7 +233,9 @@ def test_an_unfinished_merge_is_not_applied(bench):
         "git switch -q main; echo ours > harvest.py; git commit -qam Ours"
     )
     assert "it left a merge or rebase unfinished" in bench.task("git merge other || true")
-    assert bench.read("harvest.py") == "ours\n"
+    assert "unfinished" in bench.refusal("keep")
+    bench.task("echo both > harvest.py", resuming=1)
+    assert (bench.read("harvest.py"), "unfinished" in bench.news[0]) == ("both\n", True)
 
 
 HIDDEN_IN_A_COMMIT = (

@@ -60,6 +60,12 @@ def test_the_owner_is_shown_what_a_push_would_really_do_and_a_no_stops_it(bench,
     assert "The owner said no" in bench.output
 
 
+def test_a_push_that_holds_the_owners_uncommitted_work_says_so(bench):
+    bench.owner("echo private > notes.txt; echo private >> test_harvest.py")
+    bench.task("echo a >> harvest.py; git add harvest.py notes.txt; git commit -qm A; git push -q")
+    assert bench.asked == ["git push origin main It holds your own uncommitted edits to notes.txt."]
+
+
 def test_a_push_goes_where_the_owners_settings_say_whatever_the_copys_do(bench, tmp_path):
     bench.git("config", "http.extraHeader", "Authorization: s3cret")
     bench.git("remote", "add", "web", "https://me:s3cret@git.example/orchard")

@@ -113,6 +113,16 @@ def test_a_push_that_outlives_its_command_is_still_made_and_told(agent_named, li
     assert live.orchard.pushed_commits()[0] == "Late"
 
 
+def test_the_owner_is_told_when_the_check_saw_an_earlier_folder(agent_named, live):
+    agent, edit = agent_named("builtin"), lambda _: (live.orchard.path / "mine").touch()
+    live.set_project(check="true")
+    live.start()
+    agent.run(agent.command("touch first"), "Done.", cue="quietly")
+    assert "earlier state" not in findings(live.task_once("done"))
+    agent.run(agent.command("touch second"), [edit, "Done."])
+    assert findings(live.task_once("done", key=2)).endswith("so the check saw its earlier state.")
+
+
 def test_guarded_files_are_asked_about_even_in_a_trusted_project(agent_named, live):
     agent = agent_named("builtin")
     live.set_project(trusted=True)

@@ -17,6 +17,7 @@ from ringback_runtime.policy.places import AGENT_FOLDERS, WORKSPACE
 _GUARDED = (
     *(*AGENT_FOLDERS, WORKSPACE, ".cursor", ".mcp.json", ".claude.json", "opencode.json*"),
     *(".husky", ".githooks", ".pre-commit-config.y*ml", "lefthook*.*ml", ".lefthook*"),
+    *(".lintstagedrc*", "lint-staged.config.*", "mise.toml", ".mise.toml"),
     *(".vscode", ".idea", ".envrc", ".lfsconfig"),
 )
 
@@ -28,6 +29,8 @@ class Conflict(RingbackError):
 
 def bring_home(account: Account, ledger: Ledger, *, on_any_branch: bool = False) -> list[str]:
     """Gives sentences on what happened to branches. If it raises, nothing has changed."""
+    if ledger.is_midway:
+        raise RingbackError("it left a merge or rebase unfinished; reply to have it finish")
     if guarded := account.named(list(unapproved(account, ledger))):
         raise RingbackError(
             f"it changes {some_of(guarded)}, which can run as you; reply to it, and I will ask"

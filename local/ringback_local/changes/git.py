@@ -61,7 +61,8 @@ class Git:
         """None removes a path."""
         if not entries:
             return
-        nothing = "0 " + "0" * len(self("hash-object", "--stdin"))
+        digits = len(next(filter(None, entries.values()), "")[7:] or self("hash-object", "--stdin"))
+        nothing = "0 " + "0" * digits
         in_order = sorted(entries.items(), key=lambda each: each[1] is not None)
         lines = (f"{entry or nothing}\t{path}" for path, entry in in_order)
         self("update-index", "-z", "--index-info", given=listing(lines))

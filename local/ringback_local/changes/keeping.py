@@ -27,7 +27,12 @@ def keep(account: Account) -> Finding:
             _require_merged(account, history, ledger)
         was_waiting = bool(ledger.waiting)
         notes = bring_home(account, ledger, on_any_branch=True) if was_waiting else []
-        step, mixed = plan_commits(account, ledger)
+        try:
+            step, mixed = plan_commits(account, ledger)
+        except RingbackError as error:
+            raise RingbackError(
+                f"{error}{', though its changes are now in your folder' * was_waiting}"
+            ) from None
         if mixed := sorted({*mixed, *ledger.swept_up}):
             notes.append(
                 f"That includes your own earlier edits to {some_of(account.named(mixed))}."

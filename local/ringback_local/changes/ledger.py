@@ -45,6 +45,10 @@ class Ledger:
     is_kept: bool = False
     is_unsure: bool = False
     """The task worked in the owner's folder and was killed, so later edits may be mixed in."""
+    is_midway: bool = False
+    """Its last run left a merge or a rebase unfinished, so its files may hold conflicts."""
+    started_from: int | None = None
+    """A digest of the owner's files as its last run found them."""
     is_pruned: bool = False
     branch: str | None = None
     """The one that it switched to, on which a follow-up starts."""

@@ -58,7 +58,7 @@ def redo(account: Account) -> Finding:
 
 def require_changes(ledger: Ledger) -> None:
     if ledger.standing == "none":
-        raise RingbackError("it changed nothing")
+        raise RingbackError("it changed nothing" + " but ignored files" * bool(ledger.ignored))
     if not (ledger.applied or ledger.waiting):
         raise RingbackError(
             "it is undone; redo brings it back"

@@ -120,7 +120,7 @@ def usage(_: Context, days: str = "30", json: bool = False) -> None:
 
 @command(id=ID_HELP, json=JSON_HELP)
 def cancel(_: Context, id: str, json: bool = False) -> None:
-    """Stop a task. What it has already changed stays changed."""
+    """Stop a task. What this run has changed waits in its copy, to be kept or undone."""
     _perform("cancel_task", {"task_id": task_number(id)}, "Cancelled", as_json=json)
 
 

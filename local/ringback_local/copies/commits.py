@@ -68,6 +68,14 @@ class Commits:
             self._note_commits(moves, began)
         self._remotes.pass_on_pushes()
 
+    def owners_edits_in(self, tips: list[str], began: Standing) -> list[str]:
+        """The files in which these commits, which may be about to be pushed, hold such edits."""
+        history, found = self._history, set(self._ledger.swept_up)
+        for tip in tips:
+            if own := history.commits(tip, [*began.refs.values(), *self._remotes.fetched()]):
+                found.update(self._owners_among(history.changed(self._fork(tip, own), tip), began))
+        return sorted(found)
+
     def _untouched(self, did: str) -> None:
         if (note := f"It {did} in its copy; yours is untouched.") not in self.notes:
             self.notes.append(note)

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -15,24 +15,28 @@ from ringback_local.agents.toolkit import files as guarded_files
 from ringback_local.agents.toolkit.tool import ToolError
 from ringback_local.changes.account import Account, require_safe_git
 from ringback_local.changes.arrival import Conflict
+from ringback_local.changes.describing import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger, load
 from ringback_local.changes.records import Delta, Differences, between, short
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.commits import Commits
-from ringback_local.copies.door import Approve, Door
+from ringback_local.copies.door import Door
 from ringback_local.copies.git_folders import Standing
-from ringback_local.copies.mirror import IGNORED, Mirror, repoint, stamp
+from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
 from ringback_local.copies.survey import Survey, ignored_among, is_cache, survey
-from ringback_local.copies.trees import Listing, make_way, remove
+from ringback_local.copies.trees import Listing, make_way, remove, stamp
 from ringback_local.copies.view import View, holding
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import has_credential_name
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
+
+Approve = Callable[[str, str], None]
+"""Puts a command to the owner, with a remark, and raises unless they say yes."""
 
 
 @dataclass
@@ -40,6 +44,8 @@ class Beginning:
     """What is needed to read a copy back, even after a kill."""
 
     task: str
+    digest: int | None = None
+    is_moved: bool = False
     layers: list[str] = field(default_factory=list)
     repositories: dict[str, Standing] = field(default_factory=dict)
 
@@ -57,7 +63,6 @@ class Copy:
         """For the agent, on how its earlier work fitted into this copy."""
         self.notes: list[str] = []
         """For the owner, once it has been read back."""
-        self.is_unfinished = False
         installation, self._top = account.installation, account.folder.top
         self._places = installation.places(self._top)
         self._bubblewrap, self._can_layer = (
@@ -70,13 +75,14 @@ class Copy:
         """A copy of the owner's folder as it is now, with `change` and the task's ignored files."""
         account = self.account
         with locking(account.store.folder, is_shared=True):  # No change is half in the folder.
-            self.found = self._survey(ledger, can_layer=self._can_layer)
+            self.found = look_at(account, ledger, can_layer=self._can_layer)
             self.mirror.match(self._top, self.found, is_moved=not self._bubblewrap)
             for name in ("borrowed", "remotes", "indexes"):
                 remove(self.slot / name)
             for inside in self.found.repositories:
                 self._add_repository(inside)
-        self.began.layers = self.found.layers
+        self.began.layers, self.began.digest = self.found.layers, self.found.digest
+        self.began.is_moved = not self._bubblewrap
         fresh = replace(account.folder, top=self.tree)
         if account.project.worktrees:
             self._go_back_to_last_commit(fresh)
@@ -90,13 +96,24 @@ class Copy:
         self._resume(fresh, ledger, change)
         for inside in self.found.repositories:
             self._lend_objects(inside, is_mounted=bool(self._bubblewrap))
-        ignored.restore(layer, ledger.removed, self.tree, self.began.layers)
+        restored = ignored.restore(layer, ledger.removed, self.tree, self.began.layers)
+        for path in restored if self.began.is_moved else ():
+            repoint(self.tree / path, self._top, self.tree)
 
     @contextmanager
     def shown(self, layer: Path, approve: Approve) -> Iterator[View]:
         account, top = self.account, self._top if self._bubblewrap else self.tree
         remotes = {inside: self._remotes(inside) for inside in self.began.repositories}
-        door = Door(account.installation, self.tree, remotes, approve)
+
+        def approve_push(command: str, inside: str, tips: list[str]) -> None:
+            commits = Commits(account, account.ledger(), Delta(), remotes[inside], self.mirror)
+            names = account.named(commits.owners_edits_in(tips, self.began.repositories[inside]))
+            approve(
+                command,
+                f"It holds your own uncommitted edits to {some_of(names)}." if names else "",
+            )
+
+        door = Door(account.installation, self.tree, remotes, approve_push)
         borrowed = [make_directory(self.slot / "borrowed")]
         for each in remotes.values():
             objects = each.history.folders[1] / "objects"
@@ -150,56 +167,41 @@ class Copy:
 
     def changed_files(self) -> Differences:
         """So far. It writes nothing down, so the run may be going on."""
-        return self._sort(self.mirror.look(self.began.repositories))[0]
-
-    def has_owner_moved_on(self, ledger: Ledger) -> bool:
-        def stamps(found: Survey) -> dict[str, int]:
-            seen = (each for each in found.files.items() if each[0] not in found.ignored)
-            return {path: stamp(status) for path, status in seen if path[-1] != "/"}
-
-        return stamps(self._survey(ledger, can_layer=True)) != stamps(self.found)
+        now = self.mirror.look(self.began.repositories)
+        return self._sort(now, self.mirror.changed(now))[0]
 
     def read_back(self) -> None:
         """Puts all that the task did into its ledger, as waiting, and clears the slot of it."""
         account, layer = self.account, ignored.layer_of(self.account)
         now = self.mirror.look(self.began.repositories)
-        files, written, gone = self._sort(now)
+        changed = self.mirror.changed(now)
+        files, written, gone = self._sort(now, changed)
         with account.opened() as ledger:
-            delta = Delta(files)
+            delta, ledger.is_midway = Delta(files), False
+            ledger.started_from = self.began.digest
             for inside, began in self.began.repositories.items():
                 if account.folder.history(inside):
                     commits = Commits(account, ledger, delta, self._remotes(inside), self.mirror)
                     commits.collect(self.tree / inside / ".git", began, self._first_index(inside))
                     self.notes += commits.notes
-                    self.is_unfinished |= commits.is_unfinished
+                    ledger.is_midway |= commits.is_unfinished
+            for path in written if self.began.is_moved else ():
+                repoint(self.tree / path, self.tree, self._top)
             ignored.set_apart(layer, self.tree, written, self.began.layers)
             ledger.removed = [path for path in gone if not is_cache(path)]
             left = [*ignored.tidy(layer, self._top), *ledger.removed]
             ledger.ignored = self._outermost(left, files)
             ledger.waiting = delta
         (self.slot / RUN).unlink()
-        self.clear(now)
+        self.clear(now, changed)
 
-    def clear(self, now: Listing | None = None) -> None:
+    def clear(self, now: Listing | None = None, changed: Changed | None = None) -> None:
         for inside in self.began.repositories:
             if (own := self.tree / inside / ".git").parent.resolve() == own.parent:
                 remove(own)
-        self.mirror.sweep(now or self.mirror.look(()))
+        self.mirror.sweep(now or self.mirror.look(()), changed)
         for name in ("borrowed", "remotes", "indexes", "work", "layer"):
             remove(self.slot / name)
-
-    def _survey(self, ledger: Ledger, *, can_layer: bool) -> Survey:
-        account = self.account
-        readable = [self._places.forms(each, account.path)[0] for each in account.project.readable]
-        lent = [*readable, *(self._top / each for each in ledger.lent)]
-
-        def is_lent(path: str) -> bool:
-            file = self._top / path
-            if found := any(map(file.is_relative_to, lent)) and has_credential_name(file):
-                account.installation.lent.add(file)
-            return found
-
-        return survey(account.folder, self._places, is_lent, can_layer=can_layer)
 
     def _remotes(self, inside: str) -> Remotes:
         history, name = self.account.folder.history(inside), name_for(Path(inside))
@@ -275,6 +277,11 @@ class Copy:
             fresh.carry_out(plan.step)
             ledger.marked = sorted({*ledger.marked, *plan.conflicts})
             self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
+        if ledger.is_midway:
+            self.news.append(
+                "You left a merge or rebase unfinished. Git has forgotten it, and the files are as"
+                " you left them. Finish the work, and leave no conflict markers."
+            )
         if names := self.account.named(ledger.marked):
             self.news.append(
                 "The owner has changed the same files as you. Settle the conflicts in these first,"
@@ -285,10 +292,10 @@ class Copy:
             if history.git.answer("switch", "--quiet", "--", short(ledger.branch)) is None:
                 self.news.append(f"You are no longer on {short(ledger.branch)}.")
 
-    def _sort(self, now: Listing) -> tuple[Differences, list[str], list[str]]:
+    def _sort(self, now: Listing, changed: Changed) -> tuple[Differences, list[str], list[str]]:
         """Gives the changes that count, then the ignored files written, then those removed."""
         folder, mirror = self.account.folder, self.mirror
-        written, gone = mirror.changed(now)
+        written, gone = changed
         own = {f"{each}.git" for each in self.began.repositories}
         new = [path for path in written if path not in mirror.files and path not in own]
         hidden = ignored_among(folder, self.tree, new)
@@ -331,6 +338,21 @@ class Copy:
         return sorted({str(next((e for e in each if e not in mixed), each[-1])) for each in steps})
 
 
+def look_at(account: Account, ledger: Ledger, *, can_layer: bool = True) -> Survey:
+    """The owner's folder as it is now, with the credential files that this task may have."""
+    top, installation = account.folder.top, account.installation
+    places = installation.places(top)
+    readable = [places.forms(each, account.path)[0] for each in account.project.readable]
+    lent = [*readable, *(top / each for each in ledger.lent)]
+
+    def is_lent(path: str) -> bool:
+        if found := any(map((top / path).is_relative_to, lent)):
+            installation.lent.add(top / path)
+        return found
+
+    return survey(account.folder, places, is_lent, can_layer=can_layer)
+
+
 @contextmanager
 def copy_for_run(account: Account, approve: Approve) -> Iterator[tuple[Copy, View]]:
     """However the block ends, what the task did is then waiting in its ledger."""
@@ -352,7 +374,7 @@ def copy_for_run(account: Account, approve: Approve) -> Iterator[tuple[Copy, Vie
 def copy_for_trial(account: Account, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
     """One that is thrown away: with the task's changes, or as things were before them."""
 
-    def refuse(command: str) -> None:
+    def refuse(command: str, remark: str) -> None:
         raise RingbackError("a check cannot push")
 
     with ExitStack() as stack:

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,13 +19,10 @@ from pydantic import BaseModel, ValidationError
 
 from ringback_local.changes.account import require_safe_git
 from ringback_local.changes.pull_requests import remote_of
-from ringback_local.copies.remotes import Id, Ref, Remotes, Update
+from ringback_local.copies.remotes import ApprovePush, Id, Ref, Remotes, Update
 from ringback_local.github import only_reads, run_gh
 from ringback_local.installation import Installation
 from ringback_runtime.errors import RingbackError
-
-Approve = Callable[[str], None]
-"""Waits for the owner's word on a command, and raises if that is no."""
 
 _PROGRAMS = ("git-remote-ringback", "ringback-sign", "gh", "git-lfs")
 _LARGEST_CALL = 16 << 20
@@ -47,7 +44,7 @@ class Door:
         installation: Installation,
         tree: Path,
         remotes: Mapping[str, Remotes],
-        approve: Approve,
+        approve: ApprovePush,
     ) -> None:
         self._installation, self._tree = installation, tree
         self._remotes, self._approve = remotes, approve

@@ -29,9 +29,9 @@ def layer_of(account: Account) -> Path:
     return account.installation.copies / name_for(account.path) / KEPT_APART / account.files.name
 
 
-def restore(layer: Path, removed: Iterable[str], tree: Path, mounted: Iterable[str]) -> None:
-    """Puts into a fresh copy what is not going to be mounted over it."""
-    skipped = set(mounted)
+def restore(layer: Path, removed: Iterable[str], tree: Path, mounted: Iterable[str]) -> list[str]:
+    """Puts into a fresh copy what is not going to be mounted over it, and gives those files."""
+    skipped, restored = set(mounted), []
     for path in removed:
         if (file := tree / path).parent.resolve() == file.parent:
             remove(file)
@@ -41,6 +41,8 @@ def restore(layer: Path, removed: Iterable[str], tree: Path, mounted: Iterable[s
             remove(folder / Path(path).name)
         if not path.endswith("/") and not stat.S_ISCHR(status.st_mode):
             copy_file(f"{layer}/{path}", f"{tree}/{path}")
+            restored.append(path)
+    return restored
 
 
 def set_apart(layer: Path, tree: Path, written: Iterable[str], mounted: Iterable[str]) -> None:
@@ -82,7 +84,7 @@ def bring_ignored(account: Account) -> Finding:
     top, layer = account.folder.top, layer_of(account)
     with account.opened() as ledger:
         if not ledger.ignored:
-            raise RingbackError("it has no changes to ignored files")
+            raise RingbackError("no changes to ignored files are left in its copy")
         if any(".git" in Path(each).parts for each in ledger.ignored):
             ledger.ignored = [each for each in ledger.ignored if ".git" in Path(each).parts]
             names, note = "its other ignored files", " A repository that it made stays in its copy."

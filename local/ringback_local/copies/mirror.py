@@ -6,7 +6,6 @@ Both go by what `stat` says, so only files that differ are ever read.
 import marshal
 import os
 import re
-import stat
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -14,21 +13,20 @@ from pathlib import Path
 
 from ringback_local.changes.store import Store
 from ringback_local.copies.survey import Survey
-from ringback_local.copies.trees import Listing, copy_file, remove, unlock, walk_own
+from ringback_local.copies.trees import Listing, copy_file, remove, stamp, unlock, walk_own
 
 LARGEST_STORED = 50 << 20
 IGNORED, UNSTORED = "ignored", "unstored"
 """In place of an entry. A large file is stored only once a task has changed it."""
 
+Changed = tuple[list[str], list[str]]
+"""The files that were written or added, and those that are gone."""
+
 _UNSETTLED_NS = 2 * 10**9  # A file as new as this could change again and keep its stamp.
 _HOLDS_PATHS = re.compile(
-    r"(?:^|/)(?:\.?bin/[^/]*|[^/]*\.(?:pth|egg-link)|__editable__[^/]*|pyvenv\.cfg|\.modules\.yaml)$"
+    r"(?:^|/)(?:(?:\.?bin|hooks)/[^/]*|[^/]*\.(?:pth|egg-link)|__editable__[^/]*|pyvenv\.cfg|\.modules\.yaml)$"
 )
 _LARGEST_REPOINTED = 1 << 20
-
-
-def stamp(status: os.stat_result) -> int:
-    return hash((status.st_ino, status.st_ctime_ns, status.st_size))
 
 
 class Mirror:
@@ -78,11 +76,7 @@ class Mirror:
             copy_file(f"{top}/{path}", copy := f"{self.tree}/{path}")
         except (FileNotFoundError, PermissionError):  # It is gone, or the owner cannot read it.
             return False
-        if (
-            is_ignored
-            and self._is_moved
-            and (stat.S_ISLNK(status.st_mode) or _HOLDS_PATHS.search(path))
-        ):
+        if is_ignored and self._is_moved:
             repoint(Path(copy), top, self.tree)
         self.files[path] = (
             stamp(status),
@@ -101,8 +95,7 @@ class Mirror:
         own = {f"{each}.git/" for each in repositories}
         return walk_own(self.tree, lambda folder: folder not in own)
 
-    def changed(self, now: Listing) -> tuple[list[str], list[str]]:
-        """The files that were written or added, and those that are gone."""
+    def changed(self, now: Listing) -> Changed:
         files = self.files
         written = [
             path
@@ -123,9 +116,9 @@ class Mirror:
         self._store_all(written)
         self.save()
 
-    def sweep(self, now: Listing) -> None:
+    def sweep(self, now: Listing, changed: Changed | None = None) -> None:
         """Removes all that a task did, which leaves the rest ready for the next."""
-        written, gone = self.changed(now)
+        written, gone = changed or self.changed(now)
         folders = {path for path in now if path.endswith("/")}
         for path in (*written, *gone):
             self.files.pop(path, None)
@@ -152,10 +145,15 @@ def repoint(file: Path, old: Path, new: Path) -> None:
         if (target := file.readlink()).is_relative_to(old):
             file.unlink()
             file.symlink_to(new / target.relative_to(old))
-    elif file.stat().st_size <= _LARGEST_REPOINTED and b"\0" not in (text := file.read_bytes()):
+    elif _HOLDS_PATHS.search(str(file)) and file.is_file() and (text := _text_of(file)):
         named = re.escape(os.fsencode(old)) + rb"(?![\w.-])"
         if (changed := re.sub(named, lambda _: os.fsencode(new), text)) != text:
             mode = file.stat().st_mode
             file.unlink()
             file.write_bytes(changed)
             file.chmod(mode)
+
+
+def _text_of(file: Path) -> bytes:
+    text = file.read_bytes() if file.stat().st_size <= _LARGEST_REPOINTED else b""
+    return b"" if b"\0" in text else text

@@ -26,6 +26,9 @@ from ringback_runtime.errors import RingbackError
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Ref = Annotated[str, Field(pattern=r"^(HEAD|[0-9a-f]{40,64}|refs/[^\x00- :^~?*\[\\]+)$")]
 
+ApprovePush = Callable[[str, str, list[str]], None]
+"""Given the command, the repository's folder and the commits, it raises unless they may go."""
+
 _QUIETLY = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _SIGNING_SECONDS = 60
 
@@ -94,13 +97,14 @@ class Remotes:
         updates: list[Update],
         pack: IO[bytes],
         large_files: Path,
-        approve: Callable[[str], None],
+        approve: ApprovePush,
     ) -> None:
         """The commits are taken first, so that what the owner approves cannot change meanwhile."""
         git, commits = self._git, [each.commit for each in updates if each.commit]
         git.output("index-pack", "--stdin", "--strict", given=pack)
         copy_large_files(large_files, self._shell / "lfs")
-        approve(self._in_words(remote, updates))
+        self.history.keep(git, commits, self.history.refs().values())
+        approve(self._in_words(remote, updates), self.inside, commits)
         if commits and "filter.lfs.clean" in self.settings and self._uses_lfs(commits):
             # It uploads what the remote's branches, as far as it knows them, do not hold.
             known = self.history.refs().items()
@@ -125,7 +129,8 @@ class Remotes:
     def sign(self, payload: bytes) -> str:
         """Only a commit or a tag, and only if the owner has git sign theirs."""
         values, kind = self.settings, self.settings.get("gpg.format", "openpgp")
-        is_wanted = {"commit.gpgsign", "tag.gpgsign", "user.signingkey"} & values.keys()
+        asked = (values.get(f"{each}.gpgsign", "").lower() for each in ("commit", "tag"))
+        is_wanted = not {"true", "yes", "on", "1"}.isdisjoint(asked)
         if not (is_wanted and re.match(rb"(tree|object) [0-9a-f]{40,64}\n", payload)):
             raise RingbackError("Ringback signs only commits and tags, and only if the owner's are")
         usual = {"ssh": "ssh-keygen", "x509": "gpgsm"}.get(kind) or values.get("gpg.program", "gpg")

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git, listing
-from ringback_local.copies.trees import Listing, walk
+from ringback_local.copies.trees import Listing, stamp, walk
 from ringback_runtime.policy.places import WORKSPACE, Places
 
 _CACHE = re.compile(
@@ -36,6 +36,12 @@ class Survey:
     withheld: list[str] = field(default_factory=list)
     """Untracked credential files."""
 
+    @property
+    def digest(self) -> int:
+        """Changes when any file does that git does not ignore."""
+        seen = (each for each in self.files.items() if each[0] not in self.ignored)
+        return sum(stamp(status) for path, status in seen if path[-1] != "/")
+
 
 def survey(
     folder: Folder, places: Places, is_lent: Callable[[str], bool], *, can_layer: bool
@@ -57,16 +63,22 @@ def survey(
     found.repositories += [""] * bool(folder.history(""))
     found.files = walk(top, enters)
     found.ignored = roots & found.files.keys()
-    for root in sorted(each for each in roots if each.endswith("/") and each[:-1] not in private):
-        holds_private = any(each.startswith(root) for each in private)
-        may_layer = can_layer and not holds_private and len(found.layers) < _MOST_LAYERS
-        if may_layer and not places.is_credential_store(top / root) and _is_big(top / root):
-            found.layers.append(root)
-        else:
-            inside = walk(top, lambda path: path[:-1] not in private, root)
-            found.files |= inside
-            found.ignored |= inside.keys()
-        found.files[root] = top.stat()
+
+    def copies_ignored(path: str) -> bool:
+        """A mount would show all that a folder holds, so one with a secret on top is entered."""
+        if path[:-1] in private:
+            return False
+        found.files[path] = top.stat()
+        may_layer = can_layer and len(found.layers) < _MOST_LAYERS and _is_big(top / path)
+        if may_layer and not _holds_secret(top / path, places):
+            found.layers.append(path)
+            return False
+        return True
+
+    for root in filter(copies_ignored, sorted(each for each in roots if each.endswith("/"))):
+        inside = walk(top, copies_ignored, root)
+        found.files |= inside
+        found.ignored |= inside.keys()
     left_out = [*private, *(f"{each}.git" for each in found.repositories)]
     for path in _secrets(folder, places, found.files):
         if is_lent(path):
@@ -131,6 +143,12 @@ def _is_big(root: Path) -> bool:
             return True
         size += sum(each.st_size for each in walk(Path(parent), lambda _: False).values())
     return size > _BIG_BYTES
+
+
+def _holds_secret(folder: Path, places: Places) -> bool:
+    named = (each for each in folder.iterdir() if _MAYBE_SECRET.match(each.name))
+    holds_private = any(folder in each.parents for each in places.private)
+    return holds_private or any(map(places.is_credential, (folder, *named)))
 
 
 def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:

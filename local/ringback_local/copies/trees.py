@@ -40,6 +40,11 @@ def walk(top: Path, enters: Callable[[str], bool] = lambda _: True, start: str =
     return found
 
 
+def stamp(status: os.stat_result) -> int:
+    """Changes whenever the file does. Unlike its time of modification, no program can set it."""
+    return hash((status.st_ino, status.st_ctime_ns, status.st_size))
+
+
 def copy_file(source: str, target: str) -> None:
     """Keeps its time, by which build tools and git judge it, and shares its blocks if it can."""
     if stat.S_ISLNK(os.lstat(source).st_mode):

@@ -12,7 +12,7 @@ from ringback_local.changes.arrival import Conflict, bring_home, unapproved
 from ringback_local.changes.describing import some_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.checks.measuring import measure
-from ringback_local.copies.copy import Copy
+from ringback_local.copies.copy import Copy, look_at
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks import runs
@@ -23,8 +23,6 @@ from ringback_runtime.text.literal import encodable
 
 Decide = Callable[[Request], Decision]
 
-_MOVED_ON = "Your folder changed meanwhile, so the check saw its earlier state."
-
 
 def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None = None) -> Outcome:
     account, ledger = copy.account, copy.account.ledger()
@@ -34,11 +32,11 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     redact = account.task.redactor(account.installation.context().redact)
     if outcome.state is State.DONE and ledger.waiting:
         try:
-            notes += _apply(copy, decide, was_checked=bool(check and check.result))
+            notes += _apply(account, decide, was_checked=bool(check and check.result))
         except RingbackError as error:
             found.obstacle = redact(f"I applied nothing, because {error}.")
             found.has_conflict = isinstance(error, Conflict)
-    notes += _left_behind(account, ledger)
+    notes += left_behind(account, ledger)
     found.named = redact(describing.in_words(dict(zip(names, files.values(), strict=True))))
     found.reach, found.notes = reach, redact(" ".join(notes))
     is_news = outcome.state is State.DONE or check or files or notes
@@ -53,20 +51,24 @@ def publish_changes(account: Account, *, with_diff: bool = False) -> None:
     account.installation.context().transact(note)
 
 
-def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
-    account, task = copy.account, copy.account.task
-    if copy.is_unfinished:
-        raise RingbackError("it left a merge or rebase unfinished")
+def note_if_moved_on(account: Account) -> list[str]:
+    ledger = account.ledger()
+    has_moved_on = ledger.started_from not in (None, look_at(account, ledger).digest)
+    return ["Your folder has changed meanwhile, so the check saw its earlier state."] * has_moved_on
+
+
+def _apply(account: Account, decide: Decide, *, was_checked: bool) -> list[str]:
+    task = account.task
     _require_approval(account, decide)
     if account.project.worktrees:
         return []
-    has_moved_on = was_checked and copy.has_owner_moved_on(account.ledger())
+    moved_on = note_if_moved_on(account) if was_checked else []
     runs.held(account.installation.context().read(), runs.Claim(task.key, task.run))
     with account.opened() as ledger:
-        return bring_home(account, ledger) + [_MOVED_ON] * has_moved_on
+        return bring_home(account, ledger) + moved_on
 
 
-def _left_behind(account: Account, ledger: Ledger) -> Iterator[str]:
+def left_behind(account: Account, ledger: Ledger) -> Iterator[str]:
     if swept_up := account.named(sorted(set(ledger.swept_up))):
         yield f"Its commits include your own uncommitted edits to {some_of(swept_up)}."
     names = account.named(ledger.ignored)

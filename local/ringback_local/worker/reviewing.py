@@ -1,6 +1,7 @@
 """Does to a task's changes what the owner asked, whether from a job or at the terminal."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ringback_local.changes import describing, keeping, pull_requests, undoing
 from ringback_local.changes.account import Account
@@ -11,7 +12,7 @@ from ringback_local.checks.running import NO_CHECK, check_of
 from ringback_local.copies.copy import copy_in_use, recover
 from ringback_local.copies.ignored import bring_ignored
 from ringback_local.installation import Installation
-from ringback_local.worker.results import publish_changes
+from ringback_local.worker.results import left_behind, note_if_moved_on, publish_changes
 from ringback_local.worker.unattended import trial_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.evidence import check_in_words
@@ -50,7 +51,14 @@ def files_so_far(account: Account) -> Differences:
 def _diff(account: Account) -> Finding:
     if not (files := files_so_far(account)) and account.ledger().is_pruned:
         undoing.require_changes(account.ledger())
-    return describing.diff(account.task.id, account.store, files, account.named(files))
+    found = describing.diff(account.task.id, account.store, files, account.named(files))
+    return replace(found, words=" ".join([found.words, *left_behind(account, account.ledger())]))
+
+
+def _keep(account: Account) -> Finding:
+    was_checked = account.task.check and account.ledger().waiting
+    moved_on = note_if_moved_on(account) if was_checked else []
+    return replace(found := keeping.keep(account), words=" ".join([found.words, *moved_on]))
 
 
 def _check(account: Account) -> Finding:
@@ -63,14 +71,15 @@ def _check(account: Account) -> Finding:
     if check.result == "failed":
         check = explained(check, ended, None, trial.withheld)
         output = context.redact(ended.account)[-_OUTPUT_SHOWN:]
-    words = f"Task {task.id} in {task.project}. {context.redact(check_in_words(check))}"
+    without = ", without its undone changes" * (account.ledger().standing == "undone")
+    words = f"Task {task.id} in {task.project}{without}. {context.redact(check_in_words(check))}"
     return Finding(words, output, check=check)
 
 
 _ACTS: dict[Verb, tuple[Callable[[Account], Finding], str]] = {
     Verb.DIFF: (_diff, "show the changes of"),
     Verb.CHECK: (_check, "check"),
-    Verb.KEEP: (keeping.keep, "keep"),
+    Verb.KEEP: (_keep, "keep"),
     Verb.UNDO: (undoing.undo, "undo"),
     Verb.REDO: (undoing.redo, "bring back"),
     Verb.IGNORED: (bring_ignored, "bring the ignored files of"),

@@ -145,9 +145,10 @@ class Supervision:
         gatekeeper.stop_waiting()
         return Decision(id=0, allow=False, reason=_STOPPED.account)
 
-    def require_approval(self, command: str) -> None:
+    def require_approval(self, command: str, remark: str) -> None:
         """For a command that Ringback runs for the task, from any thread. It waits."""
-        ask = Ask(id=next(self._own_ids), request=Request(kind="command", subject=command))
+        request = Request(kind="command", subject=command, detail=remark)
+        ask = Ask(id=next(self._own_ids), request=request)
         with self._asking:
             if not self._is_watching:
                 raise RingbackError("the task has ended")

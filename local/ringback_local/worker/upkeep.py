@@ -88,16 +88,28 @@ def _prune(account: Account) -> int:
     """Gives about what that frees. Work that is not in the owner's folder is never dropped."""
     freed = 0
     with account.opened() as ledger:
+        if ledger.waiting or ledger.undone:
+            return 0
         for path in [each for each in ledger.ignored if Path(each).name in INSTALLED]:
             freed += size_of(folder := layer_of(account) / path)
             remove(folder)
             ledger.ignored.remove(path)
-        if ledger.is_kept and ledger.applied and not (ledger.waiting or ledger.undone):
+        if ledger.applied and _is_all_in_git(account, ledger):
             ids = "".join(f"{entry[7:]}\n" for _, entry in _entries(ledger))
             sizes = account.store.git("cat-file", "--batch-check=%(objectsize:disk)", given=ids)
             freed += sum(map(int, filter(str.isdigit, sizes.splitlines())))
-            ledger.applied, ledger.is_pruned = Delta(), True
+            ledger.applied, ledger.unkept, ledger.is_pruned = Delta(), Delta(), True
     return freed
+
+
+def _is_all_in_git(account: Account, ledger: Ledger) -> bool:
+    """Whether the owner's repository has each file as it was before the task, and as it left it."""
+    if (history := account.folder.history("")) is None:
+        return False
+    ids = "".join(
+        f"{entry[7:]}\n" for pair in ledger.applied.files.values() for entry in pair if entry
+    )
+    return " missing" not in history.git("cat-file", "--batch-check", given=ids)
 
 
 def _pack(installation: Installation, store: Path) -> None:

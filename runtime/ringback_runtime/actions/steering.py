@@ -106,7 +106,7 @@ def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
 
 
 def cancel_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
-    """Stops a task. What it has already changed stays changed."""
+    """Stops a task. What this run has changed waits in its copy, to be kept or undone."""
     task = task_for(tx, caller, arguments.task_id)
     queue.cancel(tx, task, by=caller.name, because="The API cancelled it" * caller.is_api)
     words = f"I've cancelled task {task.id}."

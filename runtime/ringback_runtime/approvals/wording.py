@@ -84,7 +84,8 @@ def parts(
             return [unguarded, exact(request.subject)]
         case "command":
             side = "in" if request.sandboxed else "outside"
-            return [opening(f"wants to run this {side} the sandbox"), exact(request.subject)]
+            asked = [opening(f"wants to run this {side} the sandbox"), exact(request.subject)]
+            return [*asked, prose(request.detail)] if request.detail else asked
         case "read":
             return [opening(f"wants to read {a_file}"), exact(request.subject)]
         case "write":

@@ -127,7 +127,7 @@ class Repository:
         # This file swaps the repository's settings and hooks for another folder's.
         swap = self._places.project / ".git/commondir"
         return (
-            os.path.lexists(swap)
+            (os.path.lexists(swap) and not (swap.is_file() and swap.read_bytes() == b".\n"))
             or any(self._values("hook.*.command"))
             or any(map(self._is_writable, set(self._settings_files())))
             or any(map(self._names_project_file, [*programs, *locations, *self._url_rewrites()]))

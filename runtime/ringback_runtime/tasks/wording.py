@@ -29,6 +29,8 @@ def findings(task: Task) -> str:
     evidence = task.evidence or Evidence()
     obstacle = evidence.measure.obstacle if evidence.measure and task.standing == "waiting" else ""
     standing = "" if task.is_unfinished else _STANDINGS.get(task.standing, "")
+    if task.standing == "waiting" and task.followups:  # An earlier run's may be in the folder.
+        standing = standing.replace("Its changes", "Its latest changes")
     return " ".join(filter(None, (evidence_in_words(evidence), obstacle, standing)))
 
 
