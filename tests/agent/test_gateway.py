@@ -45,8 +45,11 @@ def test_it_passes_on_nothing_without_the_token_or_for_another_path(model):
     assert (statuses(model.url, attempts), model.voice_requests) == ([401, 401, 404, 404, 404], [])
 
 
-def test_a_model_that_cannot_be_reached_is_a_bad_gateway():
+def test_only_the_token_has_it_try_the_model_which_may_be_out_of_reach():
+    def attempts(token):
+        return [("/v1/messages", "x-api-key", each) for each in (token, "another")]
+
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"
-        assert statuses(url, lambda token: [("/v1/messages", "x-api-key", token)]) == [502]
+        assert statuses(url, attempts) == [502, 401]
