@@ -211,7 +211,7 @@ def test_files_last_to_the_next_driver_but_a_planted_link_leads_nowhere(environm
     (home / ".cargo/bin").mkdir(parents=True)
     installation = Installation(environment)
     with site_around(installation, orchard.path) as site:
-        plant = f"echo kept > /tmp/note; mv ~/.cargo ~/was; ln -s /oldroot{target} ~/.cargo"
+        plant = f"echo kept > /tmp/note; mv ~/.cargo ~/was; ln -s {target} ~/.cargo"
         assert run_in(installation, site, plant).status == 0
         assert run_in(installation, site, "cat /tmp/note && test ! -L ~/.cargo").status == 0
     assert [*target.iterdir()] == []
