@@ -1,17 +1,20 @@
 """What a task finds in its copy, and what comes home from it. Most run both mounted and moved."""
 
 import os
+import shutil
 import signal
 
 import pytest
 
 from ringback_local.changes.account import Account
 from ringback_local.changes.history import History
+from ringback_local.copies import mirror
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.copies.mirror import LARGEST_STORED
 from ringback_local.copies.trees import size_of
 from ringback_local.worker.upkeep import keep_to_cap, recover_changes
 from ringback_local.worker.worker import interrupt_leftovers
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.reporting import next_steps
 from ringback_runtime.tasks.task import State
 from ringback_runtime.tasks.wording import result_in_words
@@ -114,6 +117,24 @@ def test_an_edit_inside_a_submodule_is_counted_kept_and_undone(either):
     )
     either.do("undo")
     assert (either.state(), either.git("status", "-s")) == (before, "")
+
+
+def test_a_warm_copy_still_works_after_the_stored_files_are_deleted(bench, monkeypatch):
+    monkeypatch.setattr(mirror, "_UNSETTLED_NS", 0)
+    bench.task("true")
+    shutil.rmtree(bench.world.installation.data_dir / "snapshots")
+    before = bench.state()
+    bench.task("rm harvest.py")
+    bench.do("undo", 2)
+    assert bench.state() == before
+
+
+def test_a_copy_that_would_fill_the_disk_is_given_up(bench, monkeypatch):
+    monkeypatch.setattr(mirror, "_SPARE_BYTES", 1 << 60)
+    bench.owner("head -c 2000000 /dev/zero > large")
+    with pytest.raises(RingbackError, match="no room for a copy"):
+        bench.task("true")
+    assert list(bench.world.installation.copies.rglob("large")) == []
 
 
 def test_a_credential_at_the_top_of_a_big_ignored_folder_is_withheld_too(either):

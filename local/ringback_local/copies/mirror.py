@@ -6,6 +6,7 @@ Both go by what `stat` says, so only files that differ are ever read.
 import marshal
 import os
 import re
+import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -14,6 +15,7 @@ from pathlib import Path
 from ringback_local.changes.store import Store
 from ringback_local.copies.survey import Survey
 from ringback_local.copies.trees import Listing, copy_file, remove, stamp, unlock, walk_own
+from ringback_runtime.errors import RingbackError
 
 LARGEST_STORED = 50 << 20
 IGNORED, UNSTORED = "ignored", "unstored"
@@ -22,6 +24,7 @@ IGNORED, UNSTORED = "ignored", "unstored"
 Changed = tuple[list[str], list[str]]
 """The files that were written or added, and those that are gone."""
 
+_SPARE_BYTES = 200 << 20
 _UNSETTLED_NS = 2 * 10**9  # A file as new as this could change again and keep its stamp.
 _HOLDS_PATHS = re.compile(
     r"(?:^|/)(?:(?:\.?bin|hooks)/[^/]*|[^/]*\.(?:pth|egg-link)|__editable__[^/]*|pyvenv\.cfg|\.modules\.yaml)$"
@@ -37,10 +40,10 @@ class Mirror:
         self.files: dict[str, tuple[int, int, str]] = {}
         """For each file, its stamp in the owner's folder, its stamp here, and its entry."""
         self.folders: set[str] = set()
-        self._taken_at, self._is_moved = 0, False
+        self._taken_at, self._is_moved, self._store_stamp = 0, False, 0
         with suppress(OSError, ValueError, EOFError):
             saved = marshal.loads(self._file.read_bytes())
-            self.files, self.folders, self._taken_at, self._is_moved = saved
+            self.files, self.folders, self._taken_at, self._is_moved, self._store_stamp = saved
 
     def match(self, top: Path, found: Survey, *, is_moved: bool) -> None:
         """Makes the tree hold what the survey found."""
@@ -48,8 +51,11 @@ class Mirror:
         if not self._swept.exists():
             self.sweep(self.look(()))
         self._swept.unlink()
-        settled = self._taken_at - _UNSETTLED_NS if is_moved == self._is_moved else 0
-        self._taken_at, self._is_moved = time.time_ns(), is_moved
+        # Nothing here can be trusted if the mode has changed, or the store has been made again.
+        terms = (is_moved, stamp((self._store.folder / "HEAD").stat()))
+        is_current = terms == (self._is_moved, self._store_stamp)
+        settled = self._taken_at - _UNSETTLED_NS if is_current else 0
+        self._taken_at, (self._is_moved, self._store_stamp) = time.time_ns(), terms
         wanted, ignored = found.files, found.ignored
         for path, (was, _, entry) in list(self.files.items()):
             status = wanted.get(path)
@@ -76,6 +82,9 @@ class Mirror:
             copy_file(f"{top}/{path}", copy := f"{self.tree}/{path}")
         except (FileNotFoundError, PermissionError):  # It is gone, or the owner cannot read it.
             return False
+        if status.st_size > _LARGEST_REPOINTED and shutil.disk_usage(self.tree).free < _SPARE_BYTES:
+            remove(self.tree)  # A full disk would stop the store, and the owner's own work.
+            raise RingbackError(f"the disk with {self.tree.parent} has no room for a copy")
         if is_ignored and self._is_moved:
             repoint(Path(copy), top, self.tree)
         self.files[path] = (
@@ -130,7 +139,8 @@ class Mirror:
 
     def save(self) -> None:
         draft = self._file.with_suffix(".draft")
-        draft.write_bytes(marshal.dumps((self.files, self.folders, self._taken_at, self._is_moved)))
+        terms = (self._taken_at, self._is_moved, self._store_stamp)
+        draft.write_bytes(marshal.dumps((self.files, self.folders, *terms)))
         draft.replace(self._file)
 
     def _store_all(self, paths: list[str]) -> None:
