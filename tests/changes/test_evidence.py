@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringback_local.checks.counts import count_tests, failing_tests
+from ringback_local.checks.counts import count_skipped, count_tests, failing_tests
 from ringback_local.checks.measuring import measure
 from ringback_local.checks.proposing import propose_check
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure, evidence_in_words
@@ -48,6 +48,7 @@ def test_changes_to_tests_or_the_check_are_noticed(check, path, is_test, decides
     [
         ("===== 2 failed, 38 passed, 3 skipped, 1 error in 61.20s (0:01:01) =====", (3, 41)),
         ("\x1b[32m5 passed\x1b[0m, 2 warnings in 0.10s", (0, 5)),
+        ("1 failed, 500 passed, 158 subtests passed in 2.02s", (1, 501)),
         ("Ran 7 tests in 0.1s\n\nFAILED (failures=1, errors=1, skipped=1)", (2, 6)),
         ("Ran 2 tests in 0.1s\n\nOK (expected failures=1)", (0, 2)),
         ("test result: ok. 4 passed; 0 failed\ntest result: FAILED. 1 passed; 2 failed", (2, 7)),
@@ -64,12 +65,29 @@ def test_counts_are_read_from_a_runners_summary(output, counts):
 
 
 @pytest.mark.parametrize(
+    "output",
+    [
+        "==== 20 passed, 2 skipped, 1 deselected in 0.47s ====",
+        "Ran 7 tests in 0.1s\n\nOK (skipped=2)",
+        "test result: ok. 4 passed; 0 failed; 2 ignored",
+        "Tests:       2 skipped, 8 passed, 10 total",
+        "  6 passing (20ms)\n  2 pending",
+        "# pass 2\n# fail 0\n# skipped 2",
+        "=== RUN   TestA\n--- SKIP: TestA (0.00s)\n--- SKIP: TestB (0.00s)",
+    ],
+)
+def test_skipped_tests_are_counted(output):
+    assert count_skipped(f"noise\n{output}\n") == 2
+
+
+@pytest.mark.parametrize(
     ("output", "names"),
     [
         (
             "FAILED tests/a.py::Crate::test_b[1] - assert 0\nERROR tests/c.py",
             ["Crate::test_b[1]", "tests/c.py"],
         ),
+        ("____ test_a ____\n_ _ _ _\n____ ERROR at setup of test_b ____", ["test_a", "test_b"]),
         ("FAIL: test_a (m.Crate.test_a)\nFAILED (failures=1)", ["test_a"]),
         ("test crate::a ... FAILED\ntest crate::b ... ok", ["crate::a"]),
         ("--- FAIL: TestB (0.00s)\nFAIL\texample/crate\t0.1s", ["TestB"]),

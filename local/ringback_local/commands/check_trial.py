@@ -12,6 +12,7 @@ from rich.text import Text
 
 from ringback_local.agents.protocol import Ended
 from ringback_local.changes.account import Account
+from ringback_local.checks.counts import count_skipped
 from ringback_local.checks.failures import explained
 from ringback_local.checks.running import check_of
 from ringback_local.commands.finding import Finding
@@ -41,7 +42,7 @@ def diagnose(installation: Installation, name: str) -> Diagnosis:
     """Files are tried, as nothing leaves the sandbox. A port is opened only by the owner's word."""
     first, lacked = _run(installation, name, [])
     files, last = [], first
-    if first.status != 0 and lacked:
+    if _falls_short(first) and lacked:
         best, _ = _run(installation, name, lacked)
         if _outcome(best) != _outcome(first):
             files, last = lacked, best
@@ -52,7 +53,7 @@ def diagnose(installation: Installation, name: str) -> Diagnosis:
     needs = {
         "readable": files,
         "ports": list(map(str, last.refused_ports)),
-        "domains": last.refused_hosts if last.status != 0 else [],
+        "domains": last.refused_hosts if _falls_short(last) else [],
     }
     bare = first.model_copy(update={"refused_ports": [], "refused_hosts": []})
     check = explained(check_of(first), bare, None, []) if first.status else check_of(first)
@@ -131,8 +132,14 @@ def _absent(trial: Trial, output: str) -> list[str]:
     return sorted(map(str, filter(is_offered, named)))
 
 
+def _falls_short(ended: Ended) -> bool:
+    """A check can pass by skipping the very tests that lack something."""
+    return ended.status != 0 or count_skipped(ended.account) > 0
+
+
 def _outcome(ended: Ended) -> tuple[object, ...]:
-    return ended.status, check_of(ended).failing, ended.refused_ports, ended.refused_hosts
+    counts = check_of(ended).failing, count_skipped(ended.account)
+    return ended.status, counts, ended.refused_ports, ended.refused_hosts
 
 
 def _want(setting: str, values: list[str]) -> str:
