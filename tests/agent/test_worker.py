@@ -97,6 +97,14 @@ def test_tasks_past_the_cap_wait_their_turn(faked):
     assert faked.task(1).state == "done"
 
 
+def test_a_question_does_not_wait_behind_work(faked):
+    faked.start(max_concurrent_tasks=1)
+    for cue in ("hold 1", "can you hold 2?", "why hold 3"):
+        faked.run(cue=cue)
+    faked.task_once("running", key=3)
+    assert (faked.task(1).state, faked.task(2).state) == ("running", "queued")
+
+
 def test_a_waiting_task_frees_its_slot_and_stops_its_clock(live):
     live.start(max_concurrent_tasks=1, task_timeout_seconds=25)
     live.run(bash("true", outside_sandbox=True), cue="push it")

@@ -212,6 +212,14 @@ def test_a_conflict_applies_nothing_and_a_follow_up_settles_it(either, then):
     )
 
 
+def test_a_settled_conflict_that_still_waits_can_be_checked(bench):
+    bench.set_project(check="grep -q mine harvest.py && grep -q task harvest.py")
+    bench.task("echo task >> harvest.py", meanwhile="echo mine >> harvest.py")
+    assert "conflicts with your own changes to harvest.py" in bench.refusal("check")
+    bench.task("sed -i '/^[<=>]\\{7\\}/d' harvest.py", resuming=1, state=State.FAILED)
+    assert bench.do("check").check.result == "passed"
+
+
 def test_work_on_another_branch_lands_there_and_the_owner_stays_on_theirs(either):
     either.owner("echo mine >> harvest.py; echo idea > notes.txt")
     before = either.state()

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from ringback_local.changes.checkout import Checkout
+from ringback_local.changes.account import Account
+from ringback_local.copies.copy import copy_for_run
 from ringback_local.rehearsal.orchard import CHECK
 from ringback_local.rehearsal.scripted_model import bash
 from ringback_local.rehearsal.stage import PIN
@@ -130,8 +131,8 @@ def test_what_a_tasks_change_affects(repo, relay, stand_in, work):
     chat = relay.add_chat(stand_in(TelegramApi())).pair()
     repo.write(MORE)
     relay.running_task()
-    with Checkout(relay.installation, relay.task(), to_run=True).running():
-        (repo.path / "harvest.py").unlink()
+    with copy_for_run(Account(relay.installation, relay.task()), print) as (_, view):
+        view.reach(view.project / "harvest.py").unlink()
     chat.say("affects 1")
     work(relay)
     chat.wait_for("Task 1 changed harvest.py. The change reaches market.py, and one test file.")

@@ -38,7 +38,7 @@ def bring_home(account: Account, ledger: Ledger, *, on_any_branch: bool = False)
     if not on_any_branch and (left := _branch_left(account, ledger.waiting)):
         raise RingbackError(f"it worked on {short(left)}, and you have since switched branch")
     plan = account.folder.plan(ledger.waiting)
-    if conflicts := plan.conflicts or _still_marked(account, ledger):
+    if conflicts := plan.conflicts or still_marked(account, ledger):
         raise Conflict(account.named(conflicts))
     if plan.step:
         ledger.unkept = account.joined(ledger.unkept, plan.step)
@@ -98,7 +98,8 @@ def _branch_left(account: Account, delta: Delta) -> str | None:
     return moves.branch if has_left and moves is not None else None
 
 
-def _still_marked(account: Account, ledger: Ledger) -> list[str]:
+def still_marked(account: Account, ledger: Ledger) -> list[str]:
+    """The files in which the agent has left the markers of a conflict that it was given."""
     entries = {path: ledger.waiting.files.get(path, (None, None))[1] for path in ledger.marked}
     return [
         path

@@ -14,25 +14,25 @@ from pydantic import TypeAdapter
 from ringback_local.agents.toolkit import files as guarded_files
 from ringback_local.agents.toolkit.tool import ToolError
 from ringback_local.changes.account import Account, require_safe_git
-from ringback_local.changes.arrival import Conflict
+from ringback_local.changes.arrival import Conflict, still_marked
 from ringback_local.changes.describing import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger, load
-from ringback_local.changes.records import Delta, Differences, between, short
+from ringback_local.changes.records import Delta, Differences, short
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.commits import Commits
+from ringback_local.copies.comparison import Comparison
 from ringback_local.copies.door import Door
 from ringback_local.copies.git_folders import Standing
 from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
-from ringback_local.copies.survey import Survey, ignored_among, is_cache, survey
+from ringback_local.copies.survey import Survey, is_cache, survey
 from ringback_local.copies.trees import Listing, make_way, remove, stamp
 from ringback_local.copies.view import View, holding
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.policy.places import has_credential_name
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
 
 Approve = Callable[[str, str], None]
@@ -61,6 +61,8 @@ class Copy:
         self.found = Survey()
         self.news: list[str] = []
         """For the agent, on how its earlier work fitted into this copy."""
+        self.conflicts: list[str] = []
+        """The files in which that work and the owner's have yet to be reconciled."""
         self.notes: list[str] = []
         """For the owner, once it has been read back."""
         installation, self._top = account.installation, account.folder.top
@@ -167,17 +169,14 @@ class Copy:
 
     def changed_files(self) -> Differences:
         """So far. It writes nothing down, so the run may be going on."""
-        now = self.mirror.look(self.began.repositories)
-        return self._sort(now, self.mirror.changed(now))[0]
+        return self._compare().files
 
     def read_back(self) -> None:
         """Puts all that the task did into its ledger, as waiting, and clears the slot of it."""
         account, layer = self.account, ignored.layer_of(self.account)
-        now = self.mirror.look(self.began.repositories)
-        changed = self.mirror.changed(now)
-        files, written, gone = self._sort(now, changed)
+        found = self._compare()
         with account.opened() as ledger:
-            delta, ledger.is_midway = Delta(files), False
+            delta, ledger.is_midway = Delta(found.files), False
             ledger.started_from = self.began.digest
             for inside, began in self.began.repositories.items():
                 if account.folder.history(inside):
@@ -185,15 +184,15 @@ class Copy:
                     commits.collect(self.tree / inside / ".git", began, self._first_index(inside))
                     self.notes += commits.notes
                     ledger.is_midway |= commits.is_unfinished
-            for path in written if self.began.is_moved else ():
+            for path in found.ignored_written if self.began.is_moved else ():
                 repoint(self.tree / path, self.tree, self._top)
-            ignored.set_apart(layer, self.tree, written, self.began.layers)
-            ledger.removed = [path for path in gone if not is_cache(path)]
+            ignored.set_apart(layer, self.tree, found.ignored_written, self.began.layers)
+            ledger.removed = [path for path in found.ignored_gone if not is_cache(path)]
             left = [*ignored.tidy(layer, self._top), *ledger.removed]
-            ledger.ignored = self._outermost(left, files)
+            ledger.ignored = found.outermost(left)
             ledger.waiting = delta
         (self.slot / RUN).unlink()
-        self.clear(now, changed)
+        self.clear(found.now, found.changed)
 
     def clear(self, now: Listing | None = None, changed: Changed | None = None) -> None:
         for inside in self.began.repositories:
@@ -202,6 +201,9 @@ class Copy:
         self.mirror.sweep(now or self.mirror.look(()), changed)
         for name in ("borrowed", "remotes", "indexes", "work", "layer"):
             remove(self.slot / name)
+
+    def _compare(self) -> Comparison:
+        return Comparison(self.account.folder, self.mirror, self.began.repositories)
 
     def _remotes(self, inside: str) -> Remotes:
         history, name = self.account.folder.history(inside), name_for(Path(inside))
@@ -275,14 +277,14 @@ class Copy:
             plan = fresh.plan(change, "marked")
             fresh.prepare(plan.step)
             fresh.carry_out(plan.step)
-            ledger.marked = sorted({*ledger.marked, *plan.conflicts})
+            self.conflicts = sorted({*still_marked(self.account, ledger), *plan.conflicts})
             self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
         if ledger.is_midway:
             self.news.append(
                 "You left a merge or rebase unfinished. Git has forgotten it, and the files are as"
                 " you left them. Finish the work, and leave no conflict markers."
             )
-        if names := self.account.named(ledger.marked):
+        if names := self.account.named(self.conflicts):
             self.news.append(
                 "The owner has changed the same files as you. Settle the conflicts in these first,"
                 f" keeping what both meant: {', '.join(names)}. They are marked where they can be."
@@ -291,51 +293,6 @@ class Copy:
             require_safe_git(self.account.installation, self._top)
             if history.git.answer("switch", "--quiet", "--", short(ledger.branch)) is None:
                 self.news.append(f"You are no longer on {short(ledger.branch)}.")
-
-    def _sort(self, now: Listing, changed: Changed) -> tuple[Differences, list[str], list[str]]:
-        """Gives the changes that count, then the ignored files written, then those removed."""
-        folder, mirror = self.account.folder, self.mirror
-        written, gone = changed
-        own = {f"{each}.git" for each in self.began.repositories}
-        new = [path for path in written if path not in mirror.files and path not in own]
-        hidden = ignored_among(folder, self.tree, new)
-        hidden |= {path for path in new if has_credential_name(self.tree / path)}
-        hidden |= {p for p in (*written, *gone) if mirror.files.get(p, (0, 0, ""))[2] == IGNORED}
-        hidden -= self._added_by_force(hidden.intersection(written))
-        counted = [path for path in (*written, *gone) if path not in hidden and path not in own]
-        before = {path: entry for path in counted if (entry := mirror.entry(path))}
-        before |= self._unstored([p for p in counted if p in mirror.files and p not in before])
-        after = folder.store.take(self.tree, counted)
-        hidden |= {path for path in counted if path in now and path not in after}  # git refuses it.
-        written, gone = ([path for path in each if path in hidden] for each in (written, gone))
-        return between(before, after), written, gone
-
-    def _added_by_force(self, paths: set[str]) -> set[str]:
-        """Those that git tracks although it would ignore them."""
-        tracked = set()
-        for inside in self.began.repositories if not all(map(is_cache, paths)) else ():
-            history, index = self.account.folder.history(inside), self.tree / inside / ".git/index"
-            if history and index.is_file() and index.resolve() == index:
-                said = history.wide.with_variables(GIT_INDEX_FILE=index).attempt("ls-files", "-z")
-                tracked |= {inside + name for name in os.fsdecode(said.stdout).split("\0")}
-        return paths & tracked
-
-    def _unstored(self, paths: list[str]) -> dict[str, str]:
-        """What large files held at the start. One that the owner has changed too is left out, and
-        so is taken for a new file, which conflicts with theirs."""
-        top, files = self._top, self.mirror.files
-        same = [
-            p for p in paths if os.path.lexists(top / p) and stamp((top / p).lstat()) == files[p][0]
-        ]
-        return self.account.store.take(top, same)
-
-    def _outermost(self, paths: list[str], counted: Differences) -> list[str]:
-        """The ignored files and folders by which the owner would know these."""
-        seen = (path for path, (_, _, entry) in self.mirror.files.items() if entry != IGNORED)
-        folders = {path.rpartition("/")[0] for path in (*seen, *counted)} if paths else set()
-        mixed = {each for folder in folders for each in (Path(folder), *Path(folder).parents)}
-        steps = ((*reversed(Path(path).parents[:-1]), Path(path)) for path in paths)
-        return sorted({str(next((e for e in each if e not in mixed), each[-1])) for each in steps})
 
 
 def look_at(account: Account, ledger: Ledger, *, can_layer: bool = True) -> Survey:
@@ -362,9 +319,9 @@ def copy_for_run(account: Account, approve: Approve) -> Iterator[tuple[Copy, Vie
         with account.opened() as ledger:
             waiting = ledger.waiting
         copy.make(ledger, layer, waiting)
-        if marked := ledger.marked:
+        if copy.conflicts:
             with account.opened() as ledger:
-                ledger.marked = marked
+                ledger.marked = sorted({*ledger.marked, *copy.conflicts})
         replace_file(copy.slot / RUN, json.dumps(asdict(copy.began)))
         stack.callback(copy.read_back)
         yield copy, stack.enter_context(copy.shown(layer, approve))
@@ -389,7 +346,7 @@ def copy_for_trial(account: Account, *, is_before: bool = False) -> Iterator[tup
             if ignored.layer_of(account).exists():  # Only cp keeps an overlay's marks.
                 subprocess.run(["/bin/cp", "-a", ignored.layer_of(account), layer], check=True)
             copy.make(ledger, layer, ledger.waiting)
-        if names := account.named(ledger.marked):
+        if names := account.named(copy.conflicts):
             raise Conflict(names)
         yield copy, stack.enter_context(copy.shown(layer, refuse))
 

@@ -99,6 +99,9 @@ class Mirror:
         entry = self.files.get(path, (0, 0, IGNORED))[2]
         return None if entry in (IGNORED, UNSTORED) else entry
 
+    def is_ignored(self, path: str) -> bool:
+        return path in self.files and self.files[path][2] == IGNORED
+
     def look(self, repositories: Collection[str]) -> Listing:
         """The tree as it is now, without these repositories' own folders."""
         own = {f"{each}.git/" for each in repositories}

@@ -28,7 +28,8 @@ class Worker:
         self._installation = installation
         self._restart = restart
         self._machine = machine
-        self._slots = Slots(on_free=partial(installation.wakeups.wake, Topic.WORKER))
+        wake = partial(installation.wakeups.wake, Topic.WORKER)
+        self._work_slots, self._question_slots = Slots(on_free=wake), Slots(on_free=wake)
         self.spare = Spare(installation)
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
 
@@ -38,14 +39,19 @@ class Worker:
         for run, _ in self._runs.values():
             run.supervision.nudge()
         self._take_jobs(context)
+        full: list[Slots] = []
         for queued in context.read().scan(Task, State.QUEUED):
             if queued.key in self._runs:
                 continue  # Resumed so soon that its last agent is still being stopped.
             if self._machine and queued.project not in context.settings.projects:
                 continue
-            if not self._slots.take(queued.key, context.settings.max_concurrent_tasks):
-                return
-            self._start(context, queued)
+            slots = self._question_slots if queued.is_question else self._work_slots
+            if slots in full:
+                continue
+            if slots.take(queued.key, context.settings.max_concurrent_tasks):
+                self._start(context, queued, slots)
+            else:
+                full.append(slots)
 
     def stop(self) -> None:
         self.spare.stop()
@@ -65,11 +71,11 @@ class Worker:
                 errand = partial(restart or partial(carry_out, self._installation), job)
                 threading.Thread(target=errand, name=f"job-{job.key}", daemon=is_daemon).start()
 
-    def _start(self, context: Context, queued: Task) -> None:
+    def _start(self, context: Context, queued: Task, slots: Slots) -> None:
         with ExitStack() as held:
-            held.callback(self._slots.give_back, queued.key, quietly=True)
+            held.callback(slots.give_back, queued.key, quietly=True)
             if task := context.transact(partial(claim, key=queued.key, machine=self._machine)):
-                run = Run(self._installation, task, self._slots, self.spare)
+                run = Run(self._installation, task, slots, self.spare)
                 thread = threading.Thread(target=run.see_through, name=f"task-{task.id}")
                 self._runs[task.key] = (run, thread)
                 thread.start()

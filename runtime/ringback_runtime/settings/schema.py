@@ -189,7 +189,7 @@ class Settings(ChatSettings):
     """Names of further environment variables that agents may see."""
 
     max_concurrent_tasks: int = Field(3, ge=1)
-    """Tasks running at once. One that waits for you does not count."""
+    """Tasks running at once, and as many questions. One that waits for you does not count."""
     daily_task_cap: int = Field(50, ge=1, le=1000)
     """Tasks started or resumed in any 24 hours."""
     task_timeout_seconds: float = Field(10800, gt=0)

@@ -86,7 +86,8 @@ def explain_delay(tx: Transaction, key: str) -> None:
     slots = tx.settings.max_concurrent_tasks
     why = "no worker has picked it up. Check that your machine is awake, and run: ringback doctor"
     able = machines_for(tx, task)
-    running = (each for each in tx.scan(Task, State.RUNNING) if not able or each.machine in able)
+    alike = (each for each in tx.scan(Task, State.RUNNING) if each.is_question == task.is_question)
+    running = (each for each in alike if not able or each.machine in able)
     if obstacle := why_stranded(tx, task):
         why = f"{obstacle}. It starts as soon as it can."
     elif len(list(islice(running, slots))) == slots:

@@ -1,5 +1,6 @@
 """A task, and the moves that its state may make."""
 
+import re
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from itertools import chain
@@ -19,6 +20,9 @@ LONGEST_INSTRUCTION = 20_000
 
 PLAIN_NAME = r"^\w[\w.:\[\]-]{0,80}$"
 """A model's or session's name, which no program could take for an option or a path."""
+
+_QUESTION_WORD = re.compile(r"\W*(?:what|why|how|which|who|explain)\b", re.I)
+_POLITE_ORDER = re.compile(r"\b(?:(?:can|could|would|will) you|please)\b", re.I)
 
 
 class State(StrEnum):
@@ -117,6 +121,13 @@ class Task(Record):
     @property
     def is_unfinished(self) -> bool:
         return self.state in UNFINISHED
+
+    @property
+    def is_question(self) -> bool:
+        """Whether its latest words look like a question. That decides only its turn to run."""
+        words = self.followups[-1].text if self.followups else self.description
+        has_mark = words.rstrip().endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+        return bool(_QUESTION_WORD.match(words) or (has_mark and not _POLITE_ORDER.search(words)))
 
     @property
     def check(self) -> str | None:

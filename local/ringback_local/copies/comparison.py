@@ -1,0 +1,69 @@
+"""Sorts what a task did to its copy's files into the changes that count, and the ignored ones."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ringback_local.changes.folder import Folder
+from ringback_local.changes.records import Differences, between
+from ringback_local.copies.mirror import Mirror
+from ringback_local.copies.survey import ignored_among, is_cache
+from ringback_local.copies.trees import stamp
+from ringback_runtime.policy.places import has_credential_name
+
+
+class Comparison:
+    """A copy as it is now, beside how it began. It writes nothing down, so its run may go on."""
+
+    def __init__(self, folder: Folder, mirror: Mirror, repositories: Collection[str]) -> None:
+        self._folder, self._mirror, self._repositories = folder, mirror, repositories
+        self.now = mirror.look(repositories)
+        self.changed = written, gone = mirror.changed(self.now)
+        own = {f"{each}.git" for each in repositories}
+        ignored = self._ignored([path for path in written if path not in own], gone)
+        counted = [path for path in (*written, *gone) if path not in ignored and path not in own]
+        after = folder.store.take(mirror.tree, counted)
+        ignored |= {p for p in counted if p in self.now and p not in after}  # git refuses its name.
+        self.files: Differences = between(self._at_start(counted), after)
+        """The changes that count."""
+        self.ignored_written = [path for path in written if path in ignored]
+        self.ignored_gone = [path for path in gone if path in ignored]
+
+    def outermost(self, ignored: Collection[str]) -> list[str]:
+        """The ignored files and folders by which the owner would know these."""
+        seen = (path for path in self._mirror.files if not self._mirror.is_ignored(path))
+        folders = {path.rpartition("/")[0] for path in (*seen, *self.files)} if ignored else set()
+        mixed = {each for folder in folders for each in (Path(folder), *Path(folder).parents)}
+        steps = ((*reversed(Path(path).parents[:-1]), Path(path)) for path in ignored)
+        return sorted({str(next((e for e in each if e not in mixed), each[-1])) for each in steps})
+
+    def _ignored(self, written: list[str], gone: list[str]) -> set[str]:
+        mirror = self._mirror
+        new = [path for path in written if path not in mirror.files]
+        found = ignored_among(self._folder, mirror.tree, new)
+        found |= {path for path in new if has_credential_name(mirror.tree / path)}
+        found |= set(filter(mirror.is_ignored, (*written, *gone)))
+        return found - self._added_by_force(found.intersection(written))
+
+    def _added_by_force(self, paths: set[str]) -> set[str]:
+        """Those that git tracks although it would ignore them."""
+        tracked = set()
+        for inside in self._repositories if not all(map(is_cache, paths)) else ():
+            history, index = self._folder.history(inside), self._mirror.tree / inside / ".git/index"
+            if history and index.is_file() and index.resolve() == index:
+                said = history.wide.with_variables(GIT_INDEX_FILE=index).attempt("ls-files", "-z")
+                tracked |= {inside + name for name in os.fsdecode(said.stdout).split("\0")}
+        return paths & tracked
+
+    def _at_start(self, paths: Iterable[str]) -> dict[str, str]:
+        """What these files held.
+
+        A large one was not stored, so it is read from the owner's folder. If the owner has changed
+        it too, it is taken for a new file, which conflicts with theirs.
+        """
+        top, files = self._folder.top, self._mirror.files
+        entries = {path: self._mirror.entry(path) for path in paths if path in files}
+        unstored = (p for p, entry in entries.items() if not entry and os.path.lexists(top / p))
+        same = [path for path in unstored if stamp((top / path).lstat()) == files[path][0]]
+        stored = {path: entry for path, entry in entries.items() if entry}
+        return stored | self._folder.store.take(top, same)
