@@ -94,7 +94,7 @@ def test_projects(terminal, orchard, tmp_path):
     assert "cannot be" in terminal.failure("project.add", "~", "--name", "home")
     assert "cannot be" in terminal.failure("project.add", "~/ringback-config")
     (orchard.path / "part").mkdir()
-    assert "cannot commit" in terminal.output("project.add", orchard.path / "part")
+    assert "Added part" in terminal.output("project.add", orchard.path / "part")
     terminal.output("project.remove", "part")
     assert "already means" in terminal.failure("project.add", orchard.remote, "--name", "Orchard")
     assert "project name" in terminal.failure("project.add", orchard.remote, "--name", "a/b")

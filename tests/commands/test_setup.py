@@ -43,7 +43,7 @@ def test_setup_asks_checks_and_points_the_number_here(terminal, orchard, twilio)
     assert home.settings().projects["orchard"].check == "python3 -m unittest"
     found = terminal.checks()
     unwell = {name for name, (status, _) in found.items() if status != "ok"}
-    assert unwell - {"sandbox"} == {"server", "desk"}
+    assert unwell - {"sandbox"} == {"server", "desk", "checks"}  # The orchard's test fails.
     assert str(home.pin_file.path) in found["pin"][1]
 
 

@@ -58,11 +58,12 @@ NEVER = {
     "the briefing": ["briefing_before_pin", "learns_from_conversations"],
     "policy, sandbox and approvals": [
         *("projects", "ask_commands", "agent_environment", "acp_agents", "approval_timeout_hours"),
-        *("claude_path", "codex_path", "locked_settings", "unlocked_settings"),
+        *("claude_path", "codex_path", "locked_settings", "unlocked_settings", "mount_copies"),
     ],
     "spending and caps": [
         *("max_concurrent_tasks", "daily_task_cap", "task_budget_usd", "task_budget_tokens"),
         *("max_calls_per_hour", "max_phone_sessions", "notify_per_hour"),
+        *("task_memory_gb", "task_process_limit", "copies_limit_gb"),
     ],
     "retention": ["transcript_retention_days", "task_retention_days", "report_link_hours"],
     "texting": ["sms_enabled", "sms_delay_seconds"],

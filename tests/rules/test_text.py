@@ -1,5 +1,8 @@
 """Digits, secrets and speech."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from ringback_runtime.text.digits import find_runs
@@ -127,3 +130,11 @@ def test_every_other_use_of_the_redactor_fails_closed_too():
     broken = Redactor([b"not text"], pin="047729")
     assert [broken.blindly("anything"), broken.as_heard("anything")] == [WITHHELD] * 2
     assert broken.holds_credential("anything")
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Before Python 3.11.5, as in Debian 12, that can match wrongly or for ever. Use `(?>...)`."""
+    sources = Path(__file__).parents[2].glob("*/ringback_*/**/*.py")
+    found = {each: re.findall(r"\)(?:[*+?]|\{[\d,]+\})\+", each.read_text()) for each in sources}
+    assert found
+    assert [each for each in found if found[each]] == []

@@ -27,7 +27,7 @@ _SCALE = rf"\b(?:hundred|thousand)\b(?: and(?= {_WORD}))?"
 # "to" and "for" are digits only between two number words.
 _SOUND_ALIKE = rf"(?<=[a-z] )(?:{'|'.join(_SOUND_ALIKES)})(?= (?!\d){_NUMBER})"
 _FLAGS = re.IGNORECASE
-_RUN = re.compile(rf"{_NUMBER}(?:{_GAP}(?:{_NUMBER}|{_SCALE}|{_SOUND_ALIKE}))*+", _FLAGS)
+_RUN = re.compile(rf"{_NUMBER}(?>(?:{_GAP}(?:{_NUMBER}|{_SCALE}|{_SOUND_ALIKE}))*)", _FLAGS)
 _STUMBLE = re.compile(r"\W*+(?:(?!(?:to|by|or)\b)[^\W\d]++\W*+)?", _FLAGS)
 
 

@@ -110,16 +110,16 @@ def imports_and_manifests(_, text):
             assert set(reader.files(importer, name)) <= _PATHS
 
 
-_HEAD = {"branch": "main", "commit": "abc"}
+_CHANGE = {"files": {"a": [None, "b"]}, "repositories": {"": {"branch": "HEAD"}}}
 
 
 @target(
-    {"began_at": _HEAD, "changes": {"files": {"a": [None, "b"]}, "heads": [_HEAD, _HEAD]}},
+    {"top": "/orchard", "waiting": _CHANGE, "applied": _CHANGE, "commits": ["abc"]},
     takes=bytes,
     refusals=REFUSED,
     examples=40,
 )
 def ledgers(rig, data):
-    ledger = load_ledger(file := written(rig, "ledger.json", data))
-    ledger.save(file)
-    assert load_ledger(file) == ledger
+    ledger = load_ledger(folder := written(rig, "ledger.json", data).parent)
+    ledger.save(folder)
+    assert load_ledger(folder) == ledger

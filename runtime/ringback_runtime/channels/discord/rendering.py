@@ -23,7 +23,7 @@ _LINE_MARKUP = re.compile(r"^([^\S\n]*(?:\d+(?=\.\s))?)([#>-]|(?<=\d)\.)", re.MU
 # Discord reads no escapes in an address, so each goes as it is, between angle brackets.
 _ADDRESS = re.compile(
     r"""
-    ( https?://[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)*+(?::[0-9]++)?+(?![\w@]|:\S*@)
+    ( https?://[A-Za-z0-9-]++(?>(?:\.[A-Za-z0-9-]++)*(?::[0-9]++)?)(?![\w@]|:\S*@)
       (?: (?=[/?\#]) (?:[\w/?\#@!$&'*+,;=:.~%|-]|\([\w.,%-]*\)|\[\w*\])* (?<![?!'*,;:.]) )?
     )
     """,
