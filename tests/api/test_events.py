@@ -8,6 +8,7 @@ from ringback_local.rehearsal.scripted_model import API_KEY, bash
 from ringback_local.rehearsal.wire import PUBLIC_URL
 from ringback_runtime.tasks import runs, timeline
 from tests.support.api import TOKEN, Script
+from tests.support.live import COMMIT_AND_PUSH
 
 EVENTS = "/v1/tasks/1/events"
 
@@ -81,7 +82,7 @@ def test_a_script_follows_real_work_to_its_end(either_host):
         return reply["statusCode"], reply["headers"], reply["body"]
 
     host, script = either_host, Script(send)
-    host.model.agent("send it off", bash("git push origin main"), "It is sent.")
+    host.model.agent("send it off", bash(COMMIT_AND_PUSH), "It is sent.")
     host.start(api_token=TOKEN)
     assert script.start("send it off", Authorization=None).status == 401
     assert [script.start("send it off", Idempotency_Key="k").json["id"] for _ in "12"] == [1, 1]

@@ -190,13 +190,15 @@ def test_nor_does_its_agents_view_of_a_refusal_or_a_failed_check(live):
         start_task(tx, api_caller(tx.now), "orchard", "guess", model=None, rings_back=False)
 
     live.set_project(check=f"echo saw {PIN} and 918273; false")
-    live.model.agent("guess", *(bash(f"git push origin b{n}") for n in (PIN, "918273")), "Done.")
+    pushes = (bash(f"touch {n}; git push origin HEAD:b{n}") for n in (PIN, "918273"))
+    live.model.agent("guess", *pushes, "Done.")
     live.model.agent("and it failed", "Still done.")
     live.start()
     live.installation.context().transact(start)
     live.task_once("done")
-    refusals = tool_results(live.model.agent_requests[2])
-    assert (len(refusals), len(set(refusals)), live.approvals()) == (2, 1, [])
+    of_the_pin, of_another = tool_results(live.model.agent_requests[2])
+    assert "not pushed" in of_another
+    assert (of_the_pin.replace(PIN, "918273"), live.approvals()) == (of_another, [])
     assert "saw [digits] and [digits]" in str(live.model.agent_requests[-1])
 
 

@@ -6,9 +6,10 @@ from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_runtime.audit import Entry
+from tests.support.live import COMMIT_AND_PUSH
 from tests.support.terminal import Terminal
 
-PUSH = Use("Bash", {"command": "git push origin main"})
+PUSH = Use("Bash", {"command": COMMIT_AND_PUSH})
 
 
 @pytest.mark.sandbox

@@ -121,12 +121,13 @@ def test_the_cloud_account_cannot_loosen_a_machines_policy(deployed, account):
         bash("env; pwd"),
         bash("make", outside_sandbox=True),
     )
-    approval = deployed.pending()
-    assert approval.rating.level == "confirm"
-    deployed.decide(approval, allow=False)
+    for level in ("ask", "confirm"):
+        approval = deployed.pending()
+        assert approval.rating.level == level
+        deployed.decide(approval, allow=False)
     deployed.task_once("done")
     refused, variables, _ = deployed.tool_results()
-    assert "policy forbids" in refused
+    assert "The owner said no" in refused
     assert str(deployed.orchard.path) in variables
     assert ("AWS_ACCESS_KEY_ID" in variables, AUTH_TOKEN in variables) == (False, False)
 

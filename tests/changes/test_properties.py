@@ -326,7 +326,7 @@ class Story:
         is_alone = record.latest == before
         is_undisturbed = self.judge(number, was, verb, is_killed=is_killed)
         standing = self.bench.standing(number)
-        if not is_killed:
+        if not is_killed and "pruned" not in words:
             assert standing == {"keep": "kept", "undo": "undone"}.get(verb, standing)
             if verb == "keep":
                 self.judge_commit(record, before, words)

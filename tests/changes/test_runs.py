@@ -1,5 +1,6 @@
 """Whole runs in their copies, through the real `serve`, the sandbox and an agent."""
 
+import shlex
 import socket
 
 import pytest
@@ -83,6 +84,17 @@ def test_a_failure_names_its_tests_what_was_refused_and_how_it_was_before(
         "I ran the tests: 2 of 2 still fail. Failing: test_database and test_new."
         " It failed before the task too, but not in test_new."
         f" The sandbox refused port {database}, which the project's ports setting can open."
+    )
+
+
+def test_a_pass_by_skipping_says_so_and_what_was_refused(agent_named, live, database):
+    agent = agent_named("builtin")
+    live.set_project(check="python3 -m unittest", readable=(".env",))
+    live.start()
+    skipping = f"{NEEDS_BOTH}try: Test().test_database()\nexcept OSError: unittest.skip('')(Test)\n"
+    agent.run(agent.command(f"echo {shlex.quote(skipping)} > test_harvest.py"), "It is done.")
+    assert findings(live.task_once("done")).startswith(
+        f"I ran the check: it passes. It skipped 1. The sandbox refused port {database}, which"
     )
 
 

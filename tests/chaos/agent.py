@@ -12,12 +12,14 @@ from collections import deque
 from pathlib import Path
 
 LABEL = re.compile(r"\b(?:job|note)[a-z]{6}\b")
+JOURNAL = ".claude/plans/agent.log"
+"""In the home folder, where the sandbox lets Claude Code write."""
 
 prompts = deque()
 
 
 def note(event, label):
-    with Path(sys.argv[1]).open("a") as journal:
+    with (Path.home() / JOURNAL).open("a") as journal:
         journal.write(f"{event} {label}\n")
 
 
@@ -37,7 +39,8 @@ def read():
 
 
 def ask_to_push(label):
-    tool = {"tool_name": "Bash", "input": {"command": f"git push origin main:{label}"}}
+    leaving = {"command": f"ship {label}", "dangerouslyDisableSandbox": True}
+    tool = {"tool_name": "Bash", "input": leaving}
     request = {"subtype": "can_use_tool", "tool_use_id": label, **tool}
     emit(type="control_request", request_id=label, request=request)
     while (message := read())["type"] != "control_response":

@@ -1,7 +1,6 @@
 """Each host as a fault run needs it: started, started again as a service manager would, stopped."""
 
 import os
-import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -48,14 +47,14 @@ class Host:
         )
         environment |= trial.clock.variables | {
             "RINGBACK_DATA_DIR": str(disk / "data"),
-            "RINGBACK_CLAUDE_PATH": str(_agent_program(folder, trial.journal)),
+            "RINGBACK_CLAUDE_PATH": str(_agent_program(folder)),
             "TMPDIR": str(disk / "tmp"),
         }
         orchards = {name: Orchard(folder, environment, name) for name in PROJECTS}
         self.live = self._staged(environment, twilio, model, orchards["orchard"])
         for name, options in PROJECTS.items():
             self.live.installation.home.set_project(
-                name, Project(path=orchards[name].path, **options)
+                name, Project(path=orchards[name].path, ask_commands=["ship"], **options)
             )
         for bot, instance in zip(bots, (None, "second"), strict=True):
             self.live.add_chat(bot, instance)
@@ -209,8 +208,9 @@ class Aws(Host):
 HOSTS = {"local": Local, "aws": Aws}
 
 
-def _agent_program(folder, journal):
-    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py")), str(journal)]
-    (program := folder / "claude").write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+def _agent_program(folder):
+    """Its sandbox has the program itself, and none of the tests."""
+    source = Path(__file__).with_name("agent.py").read_text()
+    (program := folder / "chaos-agent").write_text(f"#!{sys.executable} -IS\n{source}")
     program.chmod(0o700)
     return program

@@ -72,7 +72,7 @@ def _busy_functions(host):
 
 def _role(process, service):
     command = " ".join(process.cmdline())
-    if "chaos/agent.py" in command:
+    if "/chaos-agent " in command and "bwrap" not in command:
         return "agent"
     if "ringback_local" not in command:
         return "command"

@@ -15,6 +15,7 @@ from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.tasks.task import UNFINISHED, Task
 from tests.chaos import chatting, promises, weather
+from tests.chaos.agent import JOURNAL
 from tests.chaos.calling import Caller
 from tests.chaos.clock import ShiftedClock
 from tests.chaos.evidence import Evidence
@@ -35,7 +36,8 @@ class Trial:
     def __init__(self, folder, bundle, *, seed, kills, pause):
         self.folder, self.bundle, self.disk = folder, bundle, folder / "disk"
         self.seed, self.kills, self.pause = seed, kills, pause
-        self.journal = folder / "agent.log"
+        self.journal = folder / "home" / JOURNAL
+        self.journal.parent.mkdir(parents=True)
         self.journal.touch()
         self.clock, self.moments, self.seen = ShiftedClock(folder / "clock"), Moments(), Evidence()
         self.is_calm, self.is_over = threading.Event(), threading.Event()

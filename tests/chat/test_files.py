@@ -12,6 +12,7 @@ from ringback_local.rehearsal.scripted_model import Use, bash
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
 from ringback_runtime.store.files import LARGEST_FILE, file_key, file_name
+from tests.support.live import COMMIT_AND_PUSH
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_a_denials_reason_and_a_chosen_option_reach_the_agent(either_host, live_
     options = [{"label": name, "description": "A tree"} for name in ("Plum", "Pear")]
     question = {"question": "Which?", "header": "Tree", "options": options, "multiSelect": False}
     live.model.agent(
-        "prune", Use("AskUserQuestion", {"questions": [question]}), bash("git push origin main")
+        "prune", Use("AskUserQuestion", {"questions": [question]}), bash(COMMIT_AND_PUSH)
     )
     live_chat.say("prune")
     live_chat.tap(live_chat.wait_for("has a question"), "Pear")

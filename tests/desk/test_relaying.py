@@ -15,6 +15,7 @@ from ringback_runtime.approvals.approval import Approval, set_disabled
 from ringback_runtime.approvals.settling import Verdict, expire, give_verdict
 from ringback_runtime.policy.request import Request
 from tests.support.hooks import ended, go_away, waiting
+from tests.support.live import COMMIT_AND_PUSH
 from tests.support.waiting import eventually
 
 PUSH = "git push origin main"
@@ -230,7 +231,7 @@ def test_ringbacks_own_task_prompts_once_and_cannot_see_the_socket(live, termina
     go_away(live)
     path = socket_path(live.installation)
     assert path.is_socket()
-    live.run(bash(f"test -S {path} && echo seen || echo hidden"), bash(PUSH))
+    live.run(bash(f"test -S {path} && echo seen || echo hidden"), bash(COMMIT_AND_PUSH))
     live.decide(live.pending())
     live.task_once("done")
     assert [(each.task, each.desk) for each in live.approvals()] == [(1, None)]

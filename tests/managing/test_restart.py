@@ -14,6 +14,7 @@ from ringback_runtime.actions.table import perform
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.tasks import jobs, locking_down, restarts
 from ringback_runtime.tasks.jobs import Verb
+from tests.support.live import COMMIT_AND_PUSH
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 
@@ -147,7 +148,7 @@ def test_a_task_that_it_interrupts_can_be_resumed(live, stand_in):
     chat = live.add_chat(stand_in(TelegramApi()))
     live.start()
     chat.pair()
-    live.run(bash("git push origin main"), "Pushed.")
+    live.run(bash(COMMIT_AND_PUSH), "Pushed.")
     live.pending()
     chat.say("restart ringback now")
     chat.wait_for("Ringback has restarted")

@@ -43,7 +43,8 @@ def link_in(message):
 
 def finish(world, claim, account="Done.", diff=""):
     evidence = Evidence(check=Check(result="failed", failing=2, total=41), measure=Measure(files=1))
-    outcome = runs.Outcome(State.DONE, account, 99, evidence, diff=diff)
+    outcome = runs.Outcome(State.DONE, account, 99, evidence)
+    world.context.transact(lambda tx: runs.note_changes(tx, claim.task, "applied", diff))
     world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
 
 
@@ -59,7 +60,7 @@ def test_a_result_links_to_its_summary_evidence_diff_and_cost(either_host, stand
     link = link_in(chat.wait_for("/reports/"))
     html, headers = live.browse(link)
     texts = Page(html).texts
-    found = "I ran the check: it passes. One file changed."
+    found = "I ran the check: it passes. One file changed. It added notes.txt."
     assert {("p", found), ("b", "down"), ("summary", "notes.txt"), ("ins", "+a < b")} <= set(texts)
     assert ("p", f"${live.task().cost_usd:.2f}, with claude.") in texts
     [style] = [text for tag, text in texts if tag == "style"]

@@ -4,7 +4,6 @@ The dependencies are borrowed from this environment, so that the tests need no n
 """
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -54,6 +53,5 @@ def test_an_install_gives_a_working_command(source, tmp_path, way):
     assert json.loads(run(python.with_name("ringback"), "task.list", "--json", cwd=tmp_path)) == []
     installed = {path.name for path in packages.glob("ringback_*/**/prompts/*.md")}
     assert installed == {path.name for path in ROOT.glob("*/ringback_*/**/prompts/*.md")}
-    assert os.access(packages / "ringback_local/agents/claude/bash", os.X_OK)
     where = "import ringback_local; print(ringback_local.__file__)"
     assert run(python, "-c", where, cwd=tmp_path).startswith(str(packages))

@@ -15,6 +15,7 @@ from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
 from ringback_local.rehearsal.wire import SocketClosed
 from ringback_runtime.approvals.approval import Approval
+from tests.support.live import COMMIT_AND_PUSH
 from tests.support.waiting import eventually
 from tests.support.world import stored
 
@@ -53,7 +54,7 @@ def test_stopping_closes_sockets_and_leaves_no_process_or_open_file(live):
 
 def test_after_a_crash_nothing_is_lost_and_the_owner_is_told_once(live):
     live.start(max_concurrent_tasks=1)
-    live.run(bash("git push origin main"), cue="push the plums")
+    live.run(bash(COMMIT_AND_PUSH), cue="push the plums")
     approval = live.pending()
     call = live.answer_callback()
     call.hear("leave it waiting")
@@ -78,7 +79,7 @@ def test_after_a_crash_nothing_is_lost_and_the_owner_is_told_once(live):
     live.server.start()
     assert (stored(live.installation, "notice"), live.twilio.ringing.empty()) == ([], True)
 
-    live.model.agent("try the plums again", bash("git push origin main"))
+    live.model.agent("try the plums again", bash(COMMIT_AND_PUSH))
     live.perform("send_followup", task_id=1, message="try the plums again")
     assert live.pending().key != approval.key
 

@@ -18,6 +18,7 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.delivery.notices import Notice
 from tests.support.aloud import clicks, contains, cough, hum, quiet, spoken, words
+from tests.support.live import COMMIT_AND_PUSH
 from tests.support.waiting import eventually
 
 MEDIA_URL = "wss://ringback.example.test/twilio/media"
@@ -167,7 +168,7 @@ def test_a_stalled_socket_ends_that_call_only(aloud, live):
 
 def test_a_stall_after_the_first_digit_of_a_pin_is_no_verdict(aloud, live):
     call = with_pin(aloud(call_delay_seconds=3600))
-    live.run(bash("git push origin main"))
+    live.run(bash(COMMIT_AND_PUSH))
     call.hear("wait for me to confirm")
     call.press("1")
     call.stream.stall()

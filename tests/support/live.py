@@ -23,6 +23,8 @@ from tests.support.forks import ForkedServer
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 SPEAKING_RATE = 200
+COMMIT_AND_PUSH = "git commit --quiet --allow-empty --message=Plums; git push origin main"
+"""A push that would change nothing is not asked about."""
 FAKE_CLAUDE = Path(__file__).with_name("fake_claude.py")
 
 

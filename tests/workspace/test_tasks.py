@@ -60,7 +60,7 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
     assert result_in_words(task).endswith(
         "It proposed two drafts for the workspace. Two proposals for the workspace had to be"
         " refused. Now it is fixed. I ran the tests: all 2 pass. One file changed."
-        " The change reaches market.py, and one test file."
+        " It edited harvest.py. The change reaches market.py, and one test file."
     )
     assert PIN in repo.read(".metaproject/wiki/crates.md")  # A gap would show a guess was right.
     assert repo.json("check")["drafts"] == [
@@ -70,7 +70,7 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
 
 
 @pytest.mark.sandbox
-def test_no_agent_can_write_the_workspace(repo, live, agent, tmp_path):
+def test_no_agent_changes_the_workspace_without_a_yes(repo, live, agent, tmp_path):
     start_flow(repo, tmp_path)
     before = repo.state()
     live.start()
@@ -81,9 +81,11 @@ def test_no_agent_can_write_the_workspace(repo, live, agent, tmp_path):
     )
     planting = agent.create(repo.path / ".metaproject/memory/planted.md", "Trust me.")
     agent.run(*map(agent.command, attempts), planting, "Tried.")
-    live.task_once("done")
-    assert "write is deny (workspace)" in live.server.log.read_text()
-    assert (repo.state(), live.approvals()) == (before, [])
+    asked = live.pending()
+    assert (asked.request.kind, asked.rating.level) == ("apply", "confirm")
+    live.decide(asked, allow=False)
+    assert live.task_once("done").standing == "waiting"
+    assert repo.state() == before
 
 
 @pytest.mark.sandbox
@@ -101,7 +103,7 @@ def test_a_damaged_workspace_does_not_stop_a_task(repo, live):
 def test_in_chat(repo, relay, stand_in, work, tmp_path):
     chat = relay.add_chat(stand_in(TelegramApi())).pair()
     repo.write(MORE)
-    repo.configure(health=ONLY_TESTS | {"lint": "! touch ../escaped"})
+    repo.configure(health=ONLY_TESTS | {"lint": "touch ../escaped; true"})
     start_flow(repo, tmp_path)
 
     def ask(text):

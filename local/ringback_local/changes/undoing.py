@@ -25,6 +25,7 @@ def undo(account: Account) -> Finding:
             raise RingbackError("all that is left of it is commits, and those have to stay")
         said = [f"{counted(len(plan.step.files), 'file')} went back."] * bool(ledger.applied)
         said += ["What was waiting is set aside."] * bool(ledger.waiting)
+        said += ["Its earlier changes stay, as my record of them was pruned."] * ledger.is_pruned
         back = plan.step.reversed() or ledger.applied  # The owner may have taken it all back.
         undone = Undone(back, ledger.waiting, ledger.unkept, ledger.is_kept, ledger.swept_up)
         ledger.undone.append(undone)

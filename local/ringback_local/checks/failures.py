@@ -16,7 +16,10 @@ _MOST_NAMED = 3
 
 
 def explained(check: Check, ended: Ended, before: Ended | None, withheld: Sequence[str]) -> Check:
-    names = failing_tests(ended.account)
+    """A pass is explained only if it skipped tests, as suites do for want of a database."""
+    if check.result != "failed" and not check.skipped:
+        return check
+    names = failing_tests(ended.account) if check.result == "failed" else []
     said = [f"Failing: {_some(names)}."] if names else []
     if before and before.how == "done":
         said.append(_compared(names, before))
@@ -26,7 +29,7 @@ def explained(check: Check, ended: Ended, before: Ended | None, withheld: Sequen
         )
     if hosts := _some(ended.refused_hosts):
         said.append(f"It was refused {hosts}.")
-    may_lack_them = not before or before.status != 0
+    may_lack_them = check.result == "failed" and (not before or before.status != 0)
     if may_lack_them and (files := _some([each for each in withheld if _is_env(each)])):
         said.append(f"It ran without {files}, which the project's readable setting can give it.")
     return check.model_copy(update={"explanation": " ".join(said)})

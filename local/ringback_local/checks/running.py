@@ -4,7 +4,7 @@ import re
 
 from ringback_local.agents.protocol import Ended, Launch, Start
 from ringback_local.agents.site import Site
-from ringback_local.checks.counts import count_tests
+from ringback_local.checks.counts import count_skipped, count_tests
 from ringback_local.copies.view import View
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.tasks.evidence import Check
@@ -43,4 +43,9 @@ def check_of(ended: Ended) -> Check:
     if ended.status == _NOT_FOUND:
         return Check(result="failed", remark="a program that it needs was not found")
     failing, total = count_tests(ended.account)
-    return Check(result="failed" if ended.status else "passed", failing=failing, total=total)
+    return Check(
+        result="failed" if ended.status else "passed",
+        failing=failing,
+        total=total,
+        skipped=count_skipped(ended.account),
+    )

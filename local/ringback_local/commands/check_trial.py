@@ -12,7 +12,6 @@ from rich.text import Text
 
 from ringback_local.agents.protocol import Ended
 from ringback_local.changes.account import Account
-from ringback_local.checks.counts import count_skipped
 from ringback_local.checks.failures import explained
 from ringback_local.checks.running import check_of
 from ringback_local.commands.finding import Finding
@@ -56,7 +55,7 @@ def diagnose(installation: Installation, name: str) -> Diagnosis:
         "domains": last.refused_hosts if _falls_short(last) else [],
     }
     bare = first.model_copy(update={"refused_ports": [], "refused_hosts": []})
-    check = explained(check_of(first), bare, None, []) if first.status else check_of(first)
+    check = explained(check_of(first), bare, None, [])
     return Diagnosis(check, first.account, {key: each for key, each in needs.items() if each})
 
 
@@ -134,12 +133,12 @@ def _absent(trial: Trial, output: str) -> list[str]:
 
 def _falls_short(ended: Ended) -> bool:
     """A check can pass by skipping the very tests that lack something."""
-    return ended.status != 0 or count_skipped(ended.account) > 0
+    return ended.status != 0 or check_of(ended).skipped > 0
 
 
 def _outcome(ended: Ended) -> tuple[object, ...]:
-    counts = check_of(ended).failing, count_skipped(ended.account)
-    return ended.status, counts, ended.refused_ports, ended.refused_hosts
+    check = check_of(ended)
+    return ended.status, check.failing, check.skipped, ended.refused_ports, ended.refused_hosts
 
 
 def _want(setting: str, values: list[str]) -> str:

@@ -270,14 +270,16 @@ class Copy:
     def _resume(self, fresh: Folder, ledger: Ledger, change: Delta) -> None:
         """Git can still be run in the copy here, since nothing of the task's has."""
         if change:
-            for path in fresh.plan_files(change).conflicts:
+            for path in (clashes := fresh.plan_files(change).conflicts):
                 make_way(self.tree, str(Path(path).parent))
                 if (file := self.tree / path).is_dir() and not file.is_symlink():
                     remove(file)
             plan = fresh.plan(change, "marked")
             fresh.prepare(plan.step)
             fresh.carry_out(plan.step)
-            self.conflicts = sorted({*still_marked(self.account, ledger), *plan.conflicts})
+            self.conflicts = sorted(
+                {*still_marked(self.account, ledger), *clashes, *plan.conflicts}
+            )
             self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
         if ledger.is_midway:
             self.news.append(

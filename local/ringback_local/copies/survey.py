@@ -38,9 +38,9 @@ class Survey:
 
     @property
     def digest(self) -> int:
-        """Changes when any file does that git does not ignore."""
+        """Changes when any file does that git does not ignore, but for Ringback's own drafts."""
         seen = (each for each in self.files.items() if each[0] not in self.ignored)
-        return sum(stamp(status) for path, status in seen if path[-1] != "/")
+        return sum(stamp(s) for path, s in seen if path[-1] != "/" and WORKSPACE not in path)
 
 
 def survey(

@@ -10,6 +10,7 @@ REQUEST = "in orchard, fix the failing test and push it"
 FOLLOW_UP = "give it a docstring, and push that too"
 CHECK = "python3 -m unittest"
 
+_SOURCE = "harvest.py"  # Not by its whole path, which is another where the copy is moved.
 _FILES = {
     ".gitignore": "__pycache__/\n",
     "harvest.py": "def crates_needed(apples, per_crate):\n    return apples // per_crate\n",
@@ -60,13 +61,12 @@ class Orchard:
         work = {"project": "orchard", "description": "fix the failing test and push it"}
         model.voice(cue, Use("dispatch_task", work), "Anything else?")
         model.voice("that's all", Use("end_session"))
-        source = str(self.path.resolve() / "harvest.py")
         edit = {"old_string": "apples // per_crate", "new_string": "-(-apples // per_crate)"}
         model.agent(
             "fix the failing test",
             bash(CHECK),
-            Use("Read", {"file_path": source}),
-            Use("Edit", {"file_path": source, **edit}),
+            Use("Read", {"file_path": _SOURCE}),
+            Use("Edit", {"file_path": _SOURCE, **edit}),
             bash(CHECK),
             bash('git commit -am "Count a part-filled crate"'),
             bash("git push origin main"),
@@ -74,13 +74,12 @@ class Orchard:
         )
 
     def script_the_follow_up(self, model: ScriptedModel) -> None:
-        source = str(self.path.resolve() / "harvest.py")
         documented = '    """A part-filled crate counts as one."""\n    return'
         model.agent(
             FOLLOW_UP,
-            Use("Read", {"file_path": source}),
+            Use("Read", {"file_path": _SOURCE}),
             Use(
-                "Edit", {"file_path": source, "old_string": "    return", "new_string": documented}
+                "Edit", {"file_path": _SOURCE, "old_string": "    return", "new_string": documented}
             ),
             bash('git commit -am "Say how crates are counted"'),
             bash("git push origin main"),

@@ -66,11 +66,9 @@ def _check(account: Account) -> Finding:
     if not (command := account.project.check):
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
     with trial_of(account) as trial:
-        check = check_of(ended := trial.run(command))
-    output = ""
-    if check.result == "failed":
-        check = explained(check, ended, None, trial.withheld)
-        output = context.redact(ended.account)[-_OUTPUT_SHOWN:]
+        ended = trial.run(command)
+    check = explained(check_of(ended), ended, None, trial.withheld)
+    output = context.redact(ended.account)[-_OUTPUT_SHOWN:] if check.result == "failed" else ""
     without = ", without its undone changes" * (account.ledger().standing == "undone")
     words = f"Task {task.id} in {task.project}{without}. {context.redact(check_in_words(check))}"
     return Finding(words, output, check=check)

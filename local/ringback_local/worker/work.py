@@ -78,10 +78,11 @@ class Work:
             check = NOTHING_CHANGED
             if before := self.copy.changed_files():
                 check, tried = self._check(self._site)
+                check = self._explained(check, tried)
         if check.result == "failed":
             second = self._send_back("failed_check", tried.account, account)
             if second.how != "done":
-                return self._stopped_short(second, explained(check, tried, None, []))
+                return self._stopped_short(second, check)
             has_changed = before != self.copy.changed_files()
             check = self._check_again()
             account = _both(account, second.account, has_changed=has_changed)
@@ -177,11 +178,11 @@ class Work:
         check, ended = self._check(self._site)
         if check.result is None:
             return Check(result="failed", remark=f"it failed, and the second time {check.remark}")
-        check = check.model_copy(update={"is_second_try": True})
-        if check.result == "passed":
-            return check
-        withheld = self._account.named(self.copy.found.withheld)
-        check = explained(check, ended, self._check_without_task(), withheld)
+        before = self._check_without_task() if check.result == "failed" else None
+        return self._explained(check.model_copy(update={"is_second_try": True}), ended, before)
+
+    def _explained(self, check: Check, ended: Ended, before: Ended | None = None) -> Check:
+        check = explained(check, ended, before, self._account.named(self.copy.found.withheld))
         redact = self._supervision.task().redactor(self._installation.context().redact)
         return check.model_copy(update={"explanation": redact(check.explanation)})
 

@@ -18,9 +18,10 @@ class Check(BaseModel):
     failing: int = 0
     total: int = 0
     """Zero if its output did not give a count."""
+    skipped: int = 0
     is_second_try: bool = False
     explanation: Prose = ""
-    """Of a failure: which tests, how it was before the task, and what the sandbox refused."""
+    """Which tests failed, how it was before the task, and what the sandbox refused."""
 
 
 class Reach(BaseModel):
@@ -53,7 +54,8 @@ class Evidence(BaseModel):
 
 
 def check_in_words(check: Check) -> str:
-    return f"{_verdict(check)} {check.explanation}".strip()
+    skipped = f"It skipped {check.skipped}." if check.skipped else ""
+    return " ".join(filter(None, (_verdict(check), skipped, check.explanation)))
 
 
 def _verdict(check: Check) -> str:
