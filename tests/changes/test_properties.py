@@ -211,10 +211,9 @@ class Story:
     def pack(self):
         print("pack")
         self.world.home.set("copies_limit_gb", "0.000001")
-        for number in self.records:
-            if self.bench.standing(number) == "kept":  # Its record would be pruned.
-                self.world.home.set("copies_limit_gb", "10")
         keep_to_cap(self.world.installation)
+        for number in filter(self.is_pruned, self.records):
+            self.records[number].origin = None
         assert self.look() == self.now
 
     # Runs
@@ -326,7 +325,11 @@ class Story:
         is_alone = record.latest == before
         is_undisturbed = self.judge(number, was, verb, is_killed=is_killed)
         standing = self.bench.standing(number)
-        if not is_killed and "pruned" not in words:
+        if verb == "undo" and self.is_pruned(number):  # Its earlier changes stay.
+            assert is_killed or "pruned" in words
+            record.taken, record.origin = set(), None
+            return True
+        if not is_killed:
             assert standing == {"keep": "kept", "undo": "undone"}.get(verb, standing)
             if verb == "keep":
                 self.judge_commit(record, before, words)
@@ -340,6 +343,9 @@ class Story:
         elif verb == "undo" and is_undisturbed:
             assert (self.now, standing) == (before, was)
         return True
+
+    def is_pruned(self, number):
+        return Account(self.world.installation, self.world.task(number)).ledger().is_pruned
 
     def judge_commit(self, record, before, words):
         """It has all the task's lines that are still there, and the owner's only if it says so."""

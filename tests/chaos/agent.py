@@ -39,7 +39,7 @@ def read():
 
 
 def ask_to_push(label):
-    leaving = {"command": f"ship {label}", "dangerouslyDisableSandbox": True}
+    leaving = {"command": f"docker push {label}", "dangerouslyDisableSandbox": True}
     tool = {"tool_name": "Bash", "input": leaving}
     request = {"subtype": "can_use_tool", "tool_use_id": label, **tool}
     emit(type="control_request", request_id=label, request=request)

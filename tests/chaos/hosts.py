@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ringback_local.rehearsal.orchard import Orchard
 from ringback_local.rehearsal.stage import stage_environment
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.settings.schema import Project
 from tests.support.live import Live
 from tests.support.waiting import eventually
@@ -26,6 +27,14 @@ SETTINGS = {
     "pin_lockout_minutes": 0.02,
     "pin_failure_window_hours": 10_000,
 }
+_POLICY = """
+[[rule]]
+level = "ask"
+command = "docker push *"
+reason = "it publishes"
+matches = ["docker push plums"]
+not_matches = ["docker run plums"]
+"""
 _A_RUN = ("driver", "agent", "command", "helper")
 
 
@@ -54,8 +63,9 @@ class Host:
         self.live = self._staged(environment, twilio, model, orchards["orchard"])
         for name, options in PROJECTS.items():
             self.live.installation.home.set_project(
-                name, Project(path=orchards[name].path, ask_commands=["ship"], **options)
+                name, Project(path=orchards[name].path, **options)
             )
+        replace_file(self.live.installation.home.folder / "policy.toml", _POLICY)
         for bot, instance in zip(bots, (None, "second"), strict=True):
             self.live.add_chat(bot, instance)
 

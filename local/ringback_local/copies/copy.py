@@ -277,9 +277,8 @@ class Copy:
             plan = fresh.plan(change, "marked")
             fresh.prepare(plan.step)
             fresh.carry_out(plan.step)
-            self.conflicts = sorted(
-                {*still_marked(self.account, ledger), *clashes, *plan.conflicts}
-            )
+            marked = still_marked(self.account, ledger)
+            self.conflicts = sorted({*clashes, *plan.conflicts, *marked})
             self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
         if ledger.is_midway:
             self.news.append(
