@@ -65,7 +65,7 @@ class Host:
             self.live.installation.home.set_project(
                 name, Project(path=orchards[name].path, **options)
             )
-        replace_file(self.live.installation.home.folder / "policy.toml", _POLICY)
+        replace_file(self.live.installation.home.policy_file, _POLICY)
         for bot, instance in zip(bots, (None, "second"), strict=True):
             self.live.add_chat(bot, instance)
 

@@ -73,8 +73,10 @@ def test_only_ringbacks_own_plain_push_and_a_listed_command_take_one_tap(site, o
     (copy / ".git/config").write_text("[unreadable")
     commands = dict.fromkeys(("git push origin main", "make lint"), "ask")
     commands |= dict.fromkeys(("git push -f origin main", "git commit -m a", "make"), "confirm")
+    commands |= {"git -C lib push origin main": "ask", "git -C lib push -f origin main": "confirm"}
     assert levels(site, commands) == commands
-    assert [*levels(site, ["git push origin main"], lacks_sandbox=True).values()] == ["confirm"]
+    pushes = ["git push origin main", "git -C lib push origin main"]
+    assert {*levels(site, pushes, lacks_sandbox=True).values()} == {"confirm"}
     assert [*levels(site, ["git config --global a.b c"]).values()] == ["deny"]
     orchard.git("config", "core.sshCommand", "./ssh.sh")
     assert [*levels(site, ["git push origin main"]).values()] == ["confirm"]

@@ -112,6 +112,12 @@ def _unsandboxed_words(it: Footprint) -> shell.Words:
     return () if it.request.sandboxed else it.script.plain or ()
 
 
+def _push_words(it: Footprint) -> shell.Words:
+    """Without the `-C FOLDER` by which Ringback names a submodule that it pushes for a task."""
+    words, is_ringbacks = _unsandboxed_words(it), it.places.copy and not it.request.lacks_sandbox
+    return words[:1] + words[3:] if is_ringbacks and words[1:2] == ("-C",) else words
+
+
 def _runs_project_files(it: Footprint) -> bool:
     if not (words := _unsandboxed_words(it)):
         return False
@@ -119,7 +125,7 @@ def _runs_project_files(it: Footprint) -> bool:
         case ("push" | "commit" as action, *_):
             if it.places.copy:
                 # Ringback makes a push itself, after the copy's hooks have run in the sandbox.
-                is_ringbacks = words[1] == "push" and not it.request.lacks_sandbox
+                is_ringbacks = _push_words(it)[1] == "push" and not it.request.lacks_sandbox
                 return not is_ringbacks or it.repository.has_settings_that_run_project_files()
             # An option before the action can choose another repository, or other hooks.
             return words[1] != action or it.repository.may_run_project_files(action)
@@ -166,7 +172,7 @@ RULES = (
         Level.ASK,
         "git-push",
         "it pushes to a named remote, without force, deletion or tags",
-        lambda it: it.repository.is_plain_push(_unsandboxed_words(it)),
+        lambda it: it.repository.is_plain_push(_push_words(it)),
     ),
     Rule(
         Level.ASK,
