@@ -105,6 +105,20 @@ def test_ignored_files_last_to_a_follow_up_and_come_home_when_asked_for(either):
     assert either.state() == before
 
 
+def test_changes_to_a_folder_that_calls_itself_a_cache_are_not_mentioned(either):
+    either.owner(
+        "echo target >> .gitignore; mkdir -p target/a; touch target/CACHEDIR.TAG target/a/b"
+    )
+    assert either.task("mv target/a target/c") == "No files changed."
+
+
+def test_an_agent_is_told_when_its_file_stands_for_a_folder_that_the_owner_has_edited(either):
+    either.owner("mkdir src; echo a > src/a; git add src; git commit -qm Source")
+    either.task("rm -r src; echo b > src", meanwhile="echo mine >> src/a")
+    said = either.task("true", resuming=1)
+    assert ("src/a" in " ".join(either.news), "settled its conflict" in said) == (True, True)
+
+
 def test_an_edit_inside_a_submodule_is_counted_kept_and_undone(either):
     either.owner(SUBMODULE)
     before = either.state()

@@ -87,6 +87,19 @@ def test_a_failure_names_its_tests_what_was_refused_and_how_it_was_before(
     )
 
 
+@pytest.mark.parametrize(
+    ("filler", "said"),
+    [
+        (50_000, "I ran the tests: 3 of 6 fail. Failing: a and 2 more."),
+        (10**6, "I ran the check: it fails. Failing, at least: a."),
+    ],
+)
+def test_tests_are_counted_from_all_of_a_long_output_or_not_at_all(terminal, orchard, filler, said):
+    part = "echo 'test a ... FAILED'; echo 'test result: FAILED. 1 passed; 1 failed'"
+    check = f"for n in 1 2 3; do {part}; yes | head -c {filler}; done; false"
+    assert said in " ".join(terminal.output("project.add", orchard.path, "--check", check).split())
+
+
 def test_a_pass_by_skipping_says_so_and_what_was_refused(agent_named, live, database):
     agent = agent_named("builtin")
     live.set_project(check="python3 -m unittest", readable=(".env",))

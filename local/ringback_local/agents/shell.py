@@ -23,7 +23,8 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import pushes
 
-_KEPT_AT_EACH_END = 15_000
+GAP = "\n[Some output is left out.]\n"
+
 _CHUNK = 65536
 _CANNOT_RUN = 126
 
@@ -104,11 +105,13 @@ class Shell:
         sandbox = sandbox_of(link.start)
         self.enclosure = sandbox and Enclosure(sandbox, allows or self.domains.allows, served)
 
-    async def run(self, command: str, *, seconds: float, leaves: bool = False) -> Ran | Refusal:
+    async def run(
+        self, command: str, *, seconds: float, leaves: bool = False, most_bytes: int = 30_000
+    ) -> Ran | Refusal:
         request = command_request(self._link.start, command, leaves=leaves)
         if not (decision := await self._link.ask(request)).allow:
             return Refusal(decision.reason)
-        output, status = _Output(), None
+        output, status = _Output(most_bytes // 2), None
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
@@ -163,8 +166,8 @@ class _Output:
     A process left in the background may hold the pipe, which is drained until that ends too.
     """
 
-    def __init__(self) -> None:
-        self._kept = bytearray()
+    def __init__(self, at_each_end: int) -> None:
+        self._kept, self._each = bytearray(), at_each_end
         self._is_cut = False
         self._source, self.sink = os.pipe()
         os.set_blocking(self._source, False)
@@ -187,12 +190,12 @@ class _Output:
             self._loop.remove_reader(self._source)
             os.close(self._source)
         self._kept += chunk
-        self._is_cut |= len(self._kept) > 2 * _KEPT_AT_EACH_END
-        del self._kept[_KEPT_AT_EACH_END:-_KEPT_AT_EACH_END]
+        self._is_cut |= len(self._kept) > 2 * self._each
+        del self._kept[self._each : -self._each]
         return bool(chunk)
 
     @property
     def text(self) -> str:
-        gap = b"\n[Some output is left out.]\n" if self._is_cut else b""
-        kept = self._kept[:_KEPT_AT_EACH_END] + gap + self._kept[_KEPT_AT_EACH_END:]
+        gap = GAP.encode() if self._is_cut else b""
+        kept = self._kept[: self._each] + gap + self._kept[self._each :]
         return kept.decode(errors="replace")

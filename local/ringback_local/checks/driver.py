@@ -4,11 +4,13 @@ from ringback_local.agents.link import Link, drive
 from ringback_local.agents.protocol import Ended
 from ringback_local.agents.shell import Refusal, Shell
 
+_MOST_READ = 190_000  # Nearly all that a message holds, since tests are counted and named from it.
+
 
 async def run(link: Link) -> Ended:
     shell, start = Shell(link), link.start
     while True:
-        ran = await shell.run(start.prompt, seconds=start.options["seconds"])
+        ran = await shell.run(start.prompt, seconds=start.options["seconds"], most_bytes=_MOST_READ)
         if isinstance(ran, Refusal):
             return Ended(how="failed", account=ran.reason)
         # It may have given up on a domain before the owner allowed it.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ringback_local.agents.protocol import Ended
+from ringback_local.agents.shell import GAP
 from ringback_local.checks.counts import failing_tests
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.evidence import Check
@@ -20,9 +21,10 @@ def explained(check: Check, ended: Ended, before: Ended | None, withheld: Sequen
     if check.result != "failed" and not check.skipped:
         return check
     names = failing_tests(ended.account) if check.result == "failed" else []
-    said = [f"Failing: {_some(names)}."] if names else []
+    is_cut = GAP in ended.account
+    said = [f"Failing{', at least' * is_cut}: {_some(names, check.failing)}."] * bool(names)
     if before and before.how == "done":
-        said.append(_compared(names, before))
+        said.append(_compared([] if is_cut or GAP in before.account else names, before))
     if ports := _some(list(map(str, ended.refused_ports))):
         said.append(
             f"The sandbox refused port {ports}, which the project's ports setting can open."
@@ -56,8 +58,9 @@ def _is_env(path: str) -> bool:
     return bool(re.search(r"(^|/)\.env[^/]*$", path))
 
 
-def _some(names: Sequence[str]) -> str:
+def _some(names: Sequence[str], at_least: int = 0) -> str:
     """Unlike files, tests are named by output that a task could forge, so each is kept short."""
     shown = [shortened(visible(each), 80) for each in names[:_MOST_NAMED]]
-    shown += [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+    more = max(len(names), at_least) - len(shown)  # Two tests can have one name.
+    shown += [f"{more} more"] * (more > 0)
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

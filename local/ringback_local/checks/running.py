@@ -3,6 +3,7 @@
 import re
 
 from ringback_local.agents.protocol import Ended, Launch, Start
+from ringback_local.agents.shell import GAP
 from ringback_local.agents.site import Site
 from ringback_local.checks.counts import count_skipped, count_tests
 from ringback_local.copies.view import View
@@ -12,6 +13,8 @@ from ringback_runtime.tasks.evidence import Check
 NO_CHECK = Check(result=None, remark="the project has no check command")
 
 _NOT_FOUND = 127
+_IN_PARTS = re.compile(r"^(?:test result:|=== RUN)", re.M)
+"""Cargo and Go give no total, so a part of their output would count too few."""
 
 
 def launch_of(command: str, site: Site, settings: Settings) -> Launch:
@@ -42,10 +45,11 @@ def check_of(ended: Ended) -> Check:
         return Check(result="failed", remark="it ran out of time")
     if ended.status == _NOT_FOUND:
         return Check(result="failed", remark="a program that it needs was not found")
-    failing, total = count_tests(ended.account)
+    counted = "" if GAP in ended.account and _IN_PARTS.search(ended.account) else ended.account
+    failing, total = count_tests(counted)
     return Check(
         result="failed" if ended.status else "passed",
         failing=failing,
         total=total,
-        skipped=count_skipped(ended.account),
+        skipped=count_skipped(counted),
     )

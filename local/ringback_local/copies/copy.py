@@ -28,7 +28,7 @@ from ringback_local.copies.git_folders import Standing
 from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
-from ringback_local.copies.survey import Survey, is_cache, survey
+from ringback_local.copies.survey import Survey, survey
 from ringback_local.copies.trees import Listing, make_way, remove, stamp
 from ringback_local.copies.view import View, holding
 from ringback_local.path_names import name_for
@@ -187,7 +187,7 @@ class Copy:
             for path in found.ignored_written if self.began.is_moved else ():
                 repoint(self.tree / path, self.tree, self._top)
             ignored.set_apart(layer, self.tree, found.ignored_written, self.began.layers)
-            ledger.removed = [path for path in found.ignored_gone if not is_cache(path)]
+            ledger.removed = ignored.without_caches(found.ignored_gone, self._top)
             left = [*ignored.tidy(layer, self._top), *ledger.removed]
             ledger.ignored = found.outermost(left)
             ledger.waiting = delta

@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ringback_local.changes.account import Account
@@ -61,9 +62,7 @@ def tidy(layer: Path, top: Path) -> list[str]:
     """Drops caches and empty folders, and gives the paths that are left."""
 
     def is_worthless(folder: str) -> bool:
-        tags = [each / folder / "CACHEDIR.TAG" for each in (layer, top)]
-        is_environment = any(each.with_name("pyvenv.cfg").exists() for each in tags)
-        if found := is_cache(folder) or (any(map(os.path.lexists, tags)) and not is_environment):
+        if found := is_cache(folder) or _is_tagged(layer / folder, top / folder):
             remove(layer / folder)
         return found
 
@@ -77,6 +76,11 @@ def tidy(layer: Path, top: Path) -> list[str]:
     with suppress(OSError):
         layer.rmdir()
     return left
+
+
+def without_caches(paths: Iterable[str], top: Path) -> list[str]:
+    is_tagged = cache(lambda folder: _is_tagged(top / folder))
+    return [p for p in paths if not (is_cache(p) or any(map(is_tagged, Path(p).parents[:-1])))]
 
 
 def bring_ignored(account: Account) -> Finding:
@@ -118,6 +122,12 @@ def _affected(layer: Path, top: Path, ledger: Ledger) -> list[str]:
             if (top / path).resolve() == top / path:
                 paths |= walk(top, start=f"{path.rstrip('/')}/").keys()
     return sorted(each for each in paths if each[-1] != "/" and ".git" not in each.split("/"))
+
+
+def _is_tagged(*versions: Path) -> bool:
+    """Whether a folder calls itself a cache. So does an environment of uv's, which is not one."""
+    is_environment = any((each / "pyvenv.cfg").exists() for each in versions)
+    return any(os.path.lexists(each / "CACHEDIR.TAG") for each in versions) and not is_environment
 
 
 def _is_opaque(folder: Path) -> bool:

@@ -114,8 +114,8 @@ def _unsandboxed_words(it: Footprint) -> shell.Words:
 
 def _push_words(it: Footprint) -> shell.Words:
     """Without the `-C FOLDER` by which Ringback names a submodule that it pushes for a task."""
-    words, is_ringbacks = _unsandboxed_words(it), it.places.copy and not it.request.lacks_sandbox
-    return words[:1] + words[3:] if is_ringbacks and words[1:2] == ("-C",) else words
+    words = _unsandboxed_words(it)
+    return words[:1] + words[3:] if it.places.copy and words[1:2] == ("-C",) else words
 
 
 def _runs_project_files(it: Footprint) -> bool:
