@@ -13,11 +13,13 @@ from ringback_local.copies.ignored import layer_of
 from ringback_local.copies.trees import size_of
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.evidence import Check, Evidence
 from ringback_runtime.tasks.task import State
 from tests.bench.figures import Target, judge, milliseconds, ratio, timings
 from tests.bench.staging import staged
 
 TRACKED, IGNORED, ROUNDS = 20_000, 60_000, 7
+CHECKED = Evidence(check=Check(result="passed"))
 
 
 def fill(folder, count):
@@ -27,8 +29,8 @@ def fill(folder, count):
         file.write_text(f"export const plum{number} = {number};\n" * (5 + number % 150))
 
 
-def one_edit(live, accounts):
-    """All that a run does around its agent, which here is one write."""
+def one_edit(live, accounts, evidence=None):
+    """All that a run does around its agent, which here is one write, and around any check."""
     key = str(live.perform("dispatch_task", description="edit", project="orchard")["task_id"])
     context = live.installation.context()
     task = context.transact(lambda tx: runs.claim(tx, key))
@@ -36,7 +38,7 @@ def one_edit(live, accounts):
     accounts.append(account := Account(live.installation, task))
     with copy_for_run(account, print) as (copy, view):
         view.reach(view.project / "harvest.py").write_text(f"crates = {key}\n")
-    outcome = conclude(copy, runs.Outcome(State.DONE, "Done."), print)
+    outcome = conclude(copy, runs.Outcome(State.DONE, "Done.", evidence=evidence), print)
     publish_changes(account, with_diff=True)
     took = 1000 * (time.perf_counter() - began)
     context.transact(lambda tx: runs.finish(tx, runs.Claim(key, task.run), outcome))
@@ -53,20 +55,24 @@ def main():
         orchard.git("add", ".")
         orchard.git("-c", "gc.auto=0", "commit", "--message=Grow")
         orchard.git("gc")
-        first, ours, theirs = one_edit(live, accounts), [], []
+        first, ours, checked, theirs = one_edit(live, accounts), [], [], []
         one_edit(live, accounts)  # Files under two seconds old were copied again.
         stored = size_of(installation.data_dir / "snapshots")
         for number in range(ROUNDS):
             subprocess.run(["sync"], check=True)
             ours.append(one_edit(live, accounts))
+            checked.append(one_edit(live, accounts, CHECKED))
             place = str(orchard.path.with_name(f"worktree{number}"))
             theirs.append(milliseconds(orchard.git, "worktree", "add", "--detach", place))
-        shared = (size_of(installation.data_dir / "snapshots") - stored) / ROUNDS
+        shared = (size_of(installation.data_dir / "snapshots") - stored) / (2 * ROUNDS)
         held = median(size_of(each.files) + size_of(layer_of(each)) for each in accounts) + shared
     print(f"The project's first task: {first:.0f} ms\n")
-    timings({"The copy and coming home": ours, "git worktree add": theirs})
+    timings(
+        {"The copy and coming home": ours, "After a check": checked, "git worktree add": theirs}
+    )
     judge(
         Target("The copy and coming home", ratio(ours, theirs), 0.5, "times git worktree add"),
+        Target("After a check", ratio(checked, theirs), 0.5, "times git worktree add"),
         Target("A finished task", held / 10**6, 1, "MB"),
     )
 

@@ -24,6 +24,7 @@ IGNORED, UNSTORED = "ignored", "unstored"
 Changed = tuple[list[str], list[str]]
 """The files that were written or added, and those that are gone."""
 
+_NEW = (0, None)
 _SPARE_BYTES = 200 << 20
 _UNSETTLED_NS = 2 * 10**9  # A file as new as this could change again and keep its stamp.
 _HOLDS_PATHS = re.compile(
@@ -112,7 +113,7 @@ class Mirror:
         written = [
             path
             for path, status in now.items()
-            if path[-1] != "/" and (path not in files or files[path][1] != stamp(status))
+            if files.get(path, _NEW)[1] != stamp(status) and path[-1] != "/"
         ]
         for path in written:
             unlock(self.tree / path, now[path])

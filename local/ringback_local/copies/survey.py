@@ -2,14 +2,14 @@
 
 import os
 import re
-import stat
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git, listing
-from ringback_local.copies.trees import Listing, stamp, walk
+from ringback_local.copies.trees import Listing, walk
 from ringback_runtime.policy.places import WORKSPACE, Places
 
 _CACHE = re.compile(
@@ -22,7 +22,7 @@ INSTALLED = ("node_modules", ".venv", "venv", ".tox")
 _BIG_ENTRIES = 300
 _BIG_BYTES = 20 << 20
 _MOST_LAYERS = 200
-_MAYBE_SECRET = re.compile(r"(?:^|/)(?:\.|id_)", re.I)
+_COPIED = (S_IFREG, S_IFDIR, S_IFLNK)
 
 
 @dataclass
@@ -39,8 +39,12 @@ class Survey:
     @property
     def digest(self) -> int:
         """Changes when any file does that git does not ignore, but for Ringback's own drafts."""
-        seen = (each for each in self.files.items() if each[0] not in self.ignored)
-        return sum(stamp(s) for path, s in seen if path[-1] != "/" and WORKSPACE not in path)
+        ignored = self.ignored
+        return sum(
+            status.st_ctime_ns
+            for path, status in self.files.items()
+            if path[-1] != "/" and path not in ignored and WORKSPACE not in path
+        )
 
 
 def survey(
@@ -85,11 +89,7 @@ def survey(
             found.ignored.add(path)
         else:
             found.withheld.append(path)
-    found.files = {
-        path: status
-        for path, status in found.files.items()
-        if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
-    }
+    left_out += [path for path, each in found.files.items() if S_IFMT(each.st_mode) not in _COPIED]
     for path in (*left_out, *found.withheld):
         found.files.pop(path, None)
     return found
@@ -145,15 +145,20 @@ def _is_big(root: Path) -> bool:
     return size > _BIG_BYTES
 
 
+def _may_be_secret(path: str) -> bool:
+    """A quick first look, since it is asked of every file."""
+    return path[0] == "." or "/." in path or "id_" in path.lower()
+
+
 def _holds_secret(folder: Path, places: Places) -> bool:
-    named = (each for each in folder.iterdir() if _MAYBE_SECRET.match(each.name))
+    named = (each for each in folder.iterdir() if _may_be_secret(each.name))
     holds_private = any(folder in each.parents for each in places.private)
     return holds_private or any(map(places.is_credential, (folder, *named)))
 
 
 def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:
     """Withholding a file that git tracks would break git, and leave its readable copy anyway."""
-    named = (path for path in filter(_MAYBE_SECRET.search, files) if not path.endswith("/"))
+    named = (path for path in filter(_may_be_secret, files) if not path.endswith("/"))
     secret = {path for path in named if places.is_credential(folder.top / path)}
     for inside, names in _by_repository(folder, secret).items():
         if history := folder.history(inside):

@@ -77,7 +77,7 @@ def walk_own(top: Path, enters: Callable[[str], bool] = lambda _: True) -> Listi
     """For a tree of Ringback's, in which nothing may be passed over."""
 
     def unlocking(folder: str) -> bool:
-        unlock(top / folder, (top / folder).lstat())
+        unlock(path := f"{top}/{folder}", os.lstat(path))
         return enters(folder)
 
     with suppress(FileNotFoundError):
