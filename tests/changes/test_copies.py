@@ -156,6 +156,14 @@ def test_a_credential_at_the_top_of_a_big_ignored_folder_is_withheld_too(either)
     either.task("test ! -e node_modules/.env; test -e node_modules/plum/400")
 
 
+def test_so_is_one_deep_in_a_big_ignored_folder_of_the_owners_own(either):
+    either.owner(
+        "echo .worktrees >> .gitignore; mkdir -p .worktrees/fix/app .worktrees/fix/src\n"
+        "cd .worktrees/fix; echo KEY=1 > app/.env; cd src; seq 400 | xargs touch"
+    )
+    either.task("cd .worktrees/fix; test ! -e app/.env; test -e src/400")
+
+
 def test_a_script_that_a_task_installs_names_the_folder_that_it_is_in(either):
     either.owner("echo .venv >> .gitignore")
     either.task('mkdir -p .venv/bin; echo "$PWD" > .venv/bin/where')

@@ -19,6 +19,7 @@ _CACHE = re.compile(
 INSTALLED = ("node_modules", ".venv", "venv", ".tox")
 """Folders that a package manager can fill again. They count as ignored where git is not used."""
 
+_MADE_BY_TOOLS = {"CACHEDIR.TAG", "pyvenv.cfg"}
 _BIG_ENTRIES = 300
 _BIG_BYTES = 20 << 20
 _MOST_LAYERS = 200
@@ -69,7 +70,7 @@ def survey(
     found.ignored = roots & found.files.keys()
 
     def copies_ignored(path: str) -> bool:
-        """A mount would show all that a folder holds, so one with a secret on top is entered."""
+        """A mount would show all that a folder holds, so one with a secret is entered."""
         if path[:-1] in private:
             return False
         found.files[path] = top.stat()
@@ -147,13 +148,20 @@ def _is_big(root: Path) -> bool:
 
 def _may_be_secret(path: str) -> bool:
     """A quick first look, since it is asked of every file."""
-    return path[0] == "." or "/." in path or "id_" in path.lower()
+    return "/." in (path := f"/{path.lower()}") or "/id_" in path
 
 
 def _holds_secret(folder: Path, places: Places) -> bool:
-    named = (each for each in folder.iterdir() if _may_be_secret(each.name))
-    holds_private = any(folder in each.parents for each in places.private)
-    return holds_private or any(map(places.is_credential, (folder, *named)))
+    """At any depth, as in a worktree, but for what lies inside installed packages and caches."""
+    if places.is_credential(folder) or any(folder in each.parents for each in places.private):
+        return True
+    for parent, folders, files in os.walk(folder):
+        named = filter(_may_be_secret, (*folders, *files))
+        if any(places.is_credential(Path(parent, name)) for name in named):
+            return True
+        if Path(parent).name in INSTALLED or not _MADE_BY_TOOLS.isdisjoint(files):
+            folders.clear()
+    return False
 
 
 def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:
