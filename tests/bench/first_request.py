@@ -4,13 +4,10 @@ Ringback's time starts when the batch falls due: after the default two seconds o
 with batching off. The baseline is `claude --print`, in the same project, with no sandbox.
 """
 
-import subprocess
 import time
 
-from ringback_local.agents.table import agent_named
-from ringback_local.rehearsal.scripted_model import API_KEY
 from tests.bench.figures import Target, judge, ratio, timings
-from tests.bench.staging import staged, start_with_telegram
+from tests.bench.staging import claude_directly, staged, start_with_telegram
 
 WARM_UP, ROUNDS = 1, 9
 WORDS = "say that all is well"
@@ -28,16 +25,8 @@ def through_ringback(live, chat, asked_at, batch_seconds):
 
 
 def directly(live, asked_at):
-    adapter, setup = agent_named(live.installation, "claude")
-    [program, *_] = adapter.terminal_command(setup, "")
-    environment = {name: live.environment[name] for name in ("HOME", "PATH", "LANG")} | {
-        "ANTHROPIC_API_KEY": API_KEY,
-        "ANTHROPIC_BASE_URL": live.model.url,
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    }
-    quiet = {"stdin": subprocess.DEVNULL, "capture_output": True, "check": True}
-    began = time.time()
-    subprocess.run([program, "--print", WORDS], cwd=live.orchard.path, env=environment, **quiet)
+    claude, began = claude_directly(live), time.time()
+    claude(WORDS)
     return (asked_at.pop() - began) * 1000
 
 

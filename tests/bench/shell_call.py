@@ -5,14 +5,12 @@ sandbox needs `socat`.
 """
 
 import json
-import subprocess
 import time
 from itertools import pairwise
 
-from ringback_local.agents.table import agent_named
-from ringback_local.rehearsal.scripted_model import API_KEY, bash, tool_results
+from ringback_local.rehearsal.scripted_model import bash, tool_results
 from tests.bench.figures import Target, judge, ratio, timings
-from tests.bench.staging import staged
+from tests.bench.staging import claude_directly, staged
 
 WARM_UP, CALLS, ROUNDS = 3, 20, 3
 WORDS = "call the shell"
@@ -26,16 +24,7 @@ def through_ringback(live):
 
 
 def directly(live, settings):
-    adapter, setup = agent_named(live.installation, "claude")
-    [program, *_] = adapter.terminal_command(setup, "")
-    environment = {name: live.environment[name] for name in ("HOME", "PATH", "LANG")} | {
-        "ANTHROPIC_API_KEY": API_KEY,
-        "ANTHROPIC_BASE_URL": live.model.url,
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    }
-    words = ["--print", WORDS, "--allowedTools", "Bash", "--settings", json.dumps(settings)]
-    quiet = {"stdin": subprocess.DEVNULL, "capture_output": True, "check": True}
-    subprocess.run([program, *words], cwd=live.orchard.path, env=environment, **quiet)
+    claude_directly(live)(WORDS, "--allowedTools", "Bash", "--settings", json.dumps(settings))
 
 
 def main():

@@ -10,8 +10,9 @@ import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from ringback_local.agents.table import agent_named
 from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.scripted_model import ScriptedModel
+from ringback_local.rehearsal.scripted_model import API_KEY, ScriptedModel
 from ringback_local.rehearsal.stage import stage_environment
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import TwilioApi
@@ -47,6 +48,21 @@ def start_with_telegram(live, **settings):
     chat.service.wire = TimedWire(live.server.port)
     live.await_listener(chat)
     return chat.pair()
+
+
+def claude_directly(live):
+    """Gives a function that runs `claude --print` in the project, without Ringback."""
+    adapter, setup = agent_named(live.installation, "claude")
+    [program, *_] = adapter.terminal_command(setup, "")
+    environment = {name: live.environment[name] for name in ("HOME", "PATH", "LANG")} | {
+        "ANTHROPIC_API_KEY": API_KEY,
+        "ANTHROPIC_BASE_URL": live.model.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    given = {"cwd": live.orchard.path, "env": environment, "stdin": subprocess.DEVNULL}
+    return lambda *words: subprocess.run(
+        [program, "--print", *words], capture_output=True, check=True, **given
+    )
 
 
 class TimedWire:
