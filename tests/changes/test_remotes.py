@@ -29,6 +29,17 @@ def test_a_branch_that_is_only_on_the_remote_is_fetched_unasked(either):
     either.git("fsck")
 
 
+def test_a_task_can_pull_and_push_when_it_has_also_fetched_branches_that_it_does_not_use(either):
+    either.owner(
+        "git clone -q ../orchard-remote.git ../colleague; cd ../colleague\n"
+        "echo a > theirs; git add .; git commit -qm Theirs; git push -q\n"
+        "git commit -qm Aside --allow-empty; git push -q origin HEAD:aside"
+    )
+    either.task(f"{COMMIT}; git pull -q --rebase; git push -q")
+    assert (either.read("theirs"), either.git("status", "-sb")) == ("a\n", "## main...origin/main")
+    assert either.orchard.pushed_commits()[1] == "Theirs"
+
+
 def test_a_push_runs_its_hook_inside_and_then_takes_one_yes(either):
     either.owner(
         "printf '#!/bin/sh\\necho hook; test -e ok' > .git/hooks/pre-push; chmod +x .git/hooks/*"

@@ -89,10 +89,10 @@ class History:
     def contains(self, later: str, earlier: str) -> bool:
         return self.wide.answer("merge-base", "--is-ancestor", earlier, later) is not None
 
-    def commits(self, tip: str, without: Iterable[str | None]) -> list[str]:
-        """Newest first."""
+    def commits(self, tip: str, without: Iterable[str | None], *more: Path) -> list[str]:
+        """Newest first. `more` are other folders of objects, in which those left out may be."""
         given = "".join(f"^{each}\n" for each in without if each)
-        return self.wide("rev-list", "--topo-order", tip, "--stdin", given=given).split()
+        return self.seeing(*more)("rev-list", "--topo-order", tip, "--stdin", given=given).split()
 
     def files_at(self, commit: str | None) -> Entries:
         lines = self.wide.names("ls-tree", "-r", commit) if commit else []

@@ -72,7 +72,7 @@ class Commits:
         """The files in which these commits, which may be about to be pushed, hold such edits."""
         history, found = self._history, set(self._ledger.swept_up)
         for tip in tips:
-            if own := history.commits(tip, [*began.refs.values(), *self._remotes.fetched()]):
+            if own := self._made(tip, began):
                 found.update(self._owners_among(history.changed(self._fork(tip, own), tip), began))
         return sorted(found)
 
@@ -113,10 +113,10 @@ class Commits:
 
     def _note_commits(self, moves: Moves, began: Standing) -> None:
         """Finds what the task's own commits change, on whichever branch they are."""
-        history, known = self._history, [*began.refs.values(), *self._remotes.fetched()]
+        history = self._history
         here = moves.refs.get(began.branch, (None, None))[1]
         for name, tip in side(moves.refs, 1).items():
-            if name.startswith((STASH, "refs/tags/")) or not (own := history.commits(tip, known)):
+            if name.startswith((STASH, "refs/tags/")) or not (own := self._made(tip, began)):
                 continue
             self._ledger.commits += own
             changed = history.changed(self._fork(tip, own), tip)
@@ -126,6 +126,11 @@ class Commits:
                 for path, pair in changed.items():
                     old, new = (e and self._account.store.take_from(history.wide, e) for e in pair)
                     self._delta.elsewhere[self._inside + path] = (old, new)
+
+    def _made(self, tip: str, began: Standing) -> list[str]:
+        """The commits that the task made itself, and neither found nor fetched."""
+        known = [*began.refs.values(), *self._remotes.fetched()]
+        return self._history.commits(tip, known, self._remotes.objects)
 
     def _fork(self, tip: str, own: list[str]) -> str | None:
         line = self._history.wide("rev-list", "--first-parent", f"-{len(own) + 1}", tip).split()
