@@ -40,6 +40,16 @@ def test_a_task_can_pull_and_push_when_it_has_also_fetched_branches_that_it_does
     assert either.orchard.pushed_commits()[1] == "Theirs"
 
 
+def test_looking_at_what_a_remote_has_changes_nothing(bench):
+    bench.owner(
+        "git clone -q ../orchard-remote.git ../colleague; cd ../colleague; git tag v1\n"
+        "echo a > theirs; git add .; git commit -qm Theirs; git tag -am Two v2; git push -q --tags"
+    )
+    said = bench.task("git fetch -q --tags; git switch -q --detach v2; test -e theirs")
+    assert (said, bench.standing()) == ("No files changed.", "none")
+    assert bench.task("git fetch -q --tags; git tag v3 v2^{}").endswith("It made the tag v3.")
+
+
 def test_a_push_runs_its_hook_inside_and_then_takes_one_yes(either):
     either.owner(
         "printf '#!/bin/sh\\necho hook; test -e ok' > .git/hooks/pre-push; chmod +x .git/hooks/*"

@@ -47,7 +47,7 @@ class Commits:
         has_switched = ended.branch != began.branch and not (
             self._inside and began.branch == "HEAD"
         )
-        moves.refs = {name: each for name, each in refs.items() if each[1]}
+        moves.refs = self._its_own(refs)
         if head and head[1] and (ended.branch if has_switched else began.branch) == "HEAD":
             moves.refs["HEAD"] = head
         try:
@@ -80,6 +80,13 @@ class Commits:
         if (note := f"It {did} in its copy; yours is untouched.") not in self.notes:
             self.notes.append(note)
 
+    def _its_own(self, refs: Differences) -> Differences:
+        """Without those that it deleted, or the remote's tags, which came along with a fetch."""
+        theirs = {each for each in self._remotes.listed() if " refs/tags/" in each}
+        return {
+            n: (old, new) for n, (old, new) in refs.items() if new and f"{new} {n}" not in theirs
+        }
+
     def _staged(self, first: Path, last: Path) -> Differences:
         if not last.is_file() or (first.exists() and first.read_bytes() == last.read_bytes()):
             return {}
@@ -104,7 +111,7 @@ class Commits:
         self._ledger.swept_up += [self._inside + path for path in mixed]
         if made != tip:
             moves.refs[ended.branch] = (began.refs.get(ended.branch), made)
-        if ended.branch == "HEAD" and not self._history.commits(made, began.refs.values()):
+        if ended.branch == "HEAD" and not self._made(made, began):
             moves.refs.pop("HEAD", None)  # It only looked at an earlier commit.
         for path in changed:
             del self._delta.files[self._inside + path]

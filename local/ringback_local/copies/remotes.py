@@ -31,6 +31,7 @@ ApprovePush = Callable[[str, str, list[str]], None]
 
 _QUIETLY = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _SIGNING_SECONDS = 60
+_LISTED = "listed"
 
 
 class Update(BaseModel):
@@ -81,7 +82,15 @@ class Remotes:
         refs: dict[str, str] = {}
         for value, name in (line.split("\t") for line in said.splitlines()):
             refs.setdefault(name, value.replace("ref: ", "@"))
-        return "".join(f"{value} {name}\n" for name, value in refs.items())
+        listed = "".join(f"{value} {name}\n" for name, value in refs.items())
+        with (self._shell / _LISTED).open("ab") as file:
+            file.write(os.fsencode(listed))
+        return listed
+
+    def listed(self) -> set[str]:
+        """Each line of the listings that the task was given."""
+        file = self._shell / _LISTED
+        return set(os.fsdecode(file.read_bytes()).split("\n")) if file.exists() else set()
 
     def fetch(self, remote: str, wanted: dict[str, str]) -> None:
         given = "".join(f"+{name}:refs/fetched/{commit}\n" for commit, name in wanted.items())
