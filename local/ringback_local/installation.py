@@ -11,6 +11,7 @@ from pathlib import Path
 from ringback_local import log_files
 from ringback_local.cloud import find_deployment, joined_context
 from ringback_local.lent_files import LentFiles
+from ringback_local.path_names import name_for
 from ringback_local.upgrades.releases import installed_paths, on_trial, shelf_of
 from ringback_local.wakeups import Wakeups
 from ringback_runtime.context import Clock, Context
@@ -49,6 +50,8 @@ class Installation:
         self.store = self.deployment.store if self.deployment else self._own_store()
         # Beside the data and not in it, since a task may not touch anything in there.
         self.copies = Path(f"{self.data_dir.resolve()}-copies")
+        if " " in str(self.copies):  # As on macOS. Scripts that name a moved copy would break.
+            self.copies = self.owners_home / ".ringback-copies" / name_for(self.data_dir.resolve())
         self.worktrees = Path(f"{self.data_dir.resolve()}-worktrees")
         """Those of tasks from data format 1."""
         self.lent = LentFiles(self.data_dir)

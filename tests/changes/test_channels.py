@@ -126,6 +126,8 @@ def test_one_tap_brings_a_conflicting_task_up_to_date(live, stand_in):
     chat.wait_for("Task 1 changed harvest.py")
     file.write_text(file.read_text() + "mine\n")
     live.decide(live.pending(), allow=False)
-    chat.tap(chat.wait_for("conflicts with your own changes to harvest.py"), "Bring up to date")
+    chat.tap(
+        chat.wait_for("conflicts with changes made meanwhile to harvest.py"), "Bring up to date"
+    )
     chat.wait_for("It settled its conflict")
     assert file.read_text().endswith("mine\ntask\n")

@@ -3,6 +3,9 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +14,9 @@ from ringback_local.changes.history import History
 from ringback_local.copies import mirror
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.copies.mirror import LARGEST_STORED
+from ringback_local.copies.slots import abilities
 from ringback_local.copies.trees import size_of
+from ringback_local.installation import Installation
 from ringback_local.worker.upkeep import keep_to_cap, recover_changes
 from ringback_local.worker.worker import interrupt_leftovers
 from ringback_runtime.errors import RingbackError
@@ -93,7 +98,7 @@ def test_what_git_clean_takes_is_named_and_comes_back_however_large(either):
 
 
 def test_ignored_files_last_to_a_follow_up_and_come_home_when_asked_for(either):
-    either.owner(LIVED_IN + "cd ../..; touch -d yesterday app.db data/* node_modules/*/*")
+    either.owner(LIVED_IN)
     before = either.state()
     either.task("echo more >> app.db; rm -r data node_modules/plum; mkdir node_modules/plum")
     either.task("cat app.db; ls node_modules/plum; test ! -e data/precious", resuming=1)
@@ -112,11 +117,87 @@ def test_changes_to_a_folder_that_calls_itself_a_cache_are_not_mentioned(either)
     assert either.task("mv target/a target/c") == "No files changed."
 
 
-def test_an_agent_is_told_when_its_file_stands_for_a_folder_that_the_owner_has_edited(either):
-    either.owner("mkdir src; echo a > src/a; git add src; git commit -qm Source")
-    either.task("rm -r src; echo b > src", meanwhile="echo mine >> src/a")
-    said = either.task("true", resuming=1)
-    assert ("src/a" in " ".join(either.news), "settled its conflict" in said) == (True, True)
+@pytest.mark.parametrize(
+    ("script", "meanwhile", "shown"),
+    [
+        ("rm src/a", "echo mine >> src/a", "a\nmine\n"),
+        ("rm -r src; echo b > src", "echo mine >> src/a", "a\nmine\n"),
+        ("printf '\\0task' > src/a", "printf '\\0mine' > src/a", "\0mine"),
+        ("echo task >> src/a", "rm src/a", "The owner has removed this file.\n"),
+    ],
+)
+def test_a_conflict_that_cannot_be_marked_stands_until_the_agent_acts(
+    bench, script, meanwhile, shown
+):
+    bench.owner("mkdir src; echo a > src/a; git add src; git commit -qm Source")
+    bench.task(script, meanwhile=meanwhile)
+    before = bench.state()
+    assert "I applied nothing" in bench.task("cat src--a.owners-version", resuming=1)
+    assert (bench.output, bench.state()) == (shown, before)
+    assert "settled its conflict" in bench.task("rm *.owners-version", resuming=1)
+    bench.do("undo")
+    assert bench.state() == before
+
+
+def test_what_a_task_had_committed_is_staged_for_it_after_a_conflict(bench):
+    work = "echo task >> harvest.py; touch new; git add .; git commit -qm Task"
+    bench.task(work, meanwhile="echo mine >> harvest.py; git commit -qam Mine")
+    bench.task("echo both > harvest.py; git commit -qam Both", resuming=1)
+    assert (bench.git("status", "-s"), bench.git("ls-files", "new")) == ("", "new")
+
+
+@pytest.mark.parametrize(
+    ("script", "lost"),
+    [
+        ("git reset -q --hard; git clean -qfd", "harvest.py and notes.txt"),
+        ("git checkout -q harvest.py; sed -i 1i# harvest.py", "harvest.py"),
+        ("rm harvest.py test_harvest.py", "harvest.py"),
+        ("echo more >> harvest.py; mv notes.txt ideas.txt; rm test_harvest.py", None),
+    ],
+)
+def test_the_owner_is_told_when_their_uncommitted_work_is_taken_out(bench, script, lost):
+    bench.owner("echo mine >> harvest.py; echo idea > notes.txt")
+    said = bench.task(script)
+    assert said.partition("uncommitted work of yours, in ")[2] == (f"{lost}." if lost else "")
+
+
+def test_ignored_does_not_overwrite_a_file_that_the_owner_has_swapped_for_an_older_one(bench):
+    bench.owner(LIVED_IN)
+    bench.task("echo more >> app.db")
+    bench.owner("sleep 0.02; echo backup > app.db; touch -d yesterday app.db")
+    assert "your own app.db changed" in bench.refusal("ignored")
+
+
+def test_keep_does_not_claim_changes_that_the_owner_has_taken_back(bench):
+    bench.task("echo a >> harvest.py")
+    bench.owner("git restore harvest.py")
+    assert "changes to harvest.py are no longer in your folder" in bench.refusal("keep")
+
+
+def test_a_new_file_that_is_private_stays_so(either):
+    either.task("umask 077; echo a > key.pem")
+    assert (either.path / "key.pem").stat().st_mode & 0o777 == 0o600
+
+
+def test_the_owner_is_told_if_they_replaced_a_mounted_folder_under_a_task(bench):
+    bench.owner(LIVED_IN)
+    said = bench.task("true", meanwhile="rm -r node_modules; mkdir node_modules")
+    is_mounted = abilities(bench.world.installation.copies, os.environ["PATH"])[1]
+    assert ("You replaced node_modules while it ran" in said) == is_mounted
+
+
+def test_a_moved_copy_has_no_space_in_its_path_although_the_data_folder_has(environment, tmp_path):
+    spaced = {"RINGBACK_DATA_DIR": str(tmp_path / "Application Support/ringback")}
+    assert " " not in str(Installation(environment | spaced).copies)
+
+
+def test_a_python_script_still_runs_when_it_is_pointed_at_a_path_with_a_space(tmp_path):
+    (folder := tmp_path / "my plums/bin").mkdir(parents=True)
+    (folder / "python3").symlink_to(sys.executable)
+    (script := folder / "count").write_text("#!/orchard/bin/python3\nprint(3)\n")
+    script.chmod(0o700)
+    mirror.repoint(script, Path("/orchard"), folder.parent)
+    assert subprocess.check_output([script]) == b"3\n"
 
 
 def test_an_edit_inside_a_submodule_is_counted_kept_and_undone(either):
@@ -222,7 +303,9 @@ def test_a_conflict_applies_nothing_and_a_follow_up_settles_it(either, then):
     said = either.task(
         f"echo task >> harvest.py; touch new; {then}", meanwhile=f"echo mine >> harvest.py; {then}"
     )
-    assert "I applied nothing, because it conflicts with your own changes to harvest.py." in said
+    assert (
+        "I applied nothing, because it conflicts with changes made meanwhile to harvest.py." in said
+    )
     assert (either.standing(), (either.path / "new").exists()) == ("waiting", False)
     assert next_steps(either.world.task())[0].label == "Bring up to date"
     assert "I applied nothing" in either.task("grep -q '^<<<<<<<' harvest.py", resuming=1)
@@ -237,7 +320,7 @@ def test_a_conflict_applies_nothing_and_a_follow_up_settles_it(either, then):
 def test_a_settled_conflict_that_still_waits_can_be_checked(bench):
     bench.set_project(check="grep -q mine harvest.py && grep -q task harvest.py")
     bench.task("echo task >> harvest.py", meanwhile="echo mine >> harvest.py")
-    assert "conflicts with your own changes to harvest.py" in bench.refusal("check")
+    assert "conflicts with changes made meanwhile to harvest.py" in bench.refusal("check")
     bench.task("sed -i '/^[<=>]\\{7\\}/d' harvest.py", resuming=1, state=State.FAILED)
     assert bench.do("check").check.result == "passed"
 

@@ -92,7 +92,7 @@ def test_a_merge_that_cannot_be_clean_changes_nothing(bench, then):
     bench.set_project(worktrees=True)
     bench.task("echo a >> harvest.py")
     bench.owner(f"echo mine >> harvest.py; {then}")
-    assert "conflicts with your own changes to harvest.py" in bench.refusal("keep")
+    assert "conflicts with changes made meanwhile to harvest.py" in bench.refusal("keep")
     assert "+a" in bench.do("diff").detail
 
 

@@ -24,7 +24,7 @@ _GUARDED = (
 
 class Conflict(RingbackError):
     def __init__(self, names: list[str]) -> None:
-        super().__init__(f"it conflicts with your own changes to {some_of(names)}")
+        super().__init__(f"it conflicts with changes made meanwhile to {some_of(names)}")
 
 
 def bring_home(account: Account, ledger: Ledger, *, on_any_branch: bool = False) -> list[str]:
@@ -44,7 +44,7 @@ def bring_home(account: Account, ledger: Ledger, *, on_any_branch: bool = False)
         ledger.unkept = account.joined(ledger.unkept, plan.step)
         ledger.applied, ledger.is_kept = account.joined(ledger.applied, plan.step), False
     if settled := account.named(ledger.marked):
-        plan.notes.append(f"It settled its conflict with your changes to {some_of(settled)}.")
+        plan.notes.append(f"It settled its conflict in {some_of(settled)}.")
     ledger.waiting, ledger.marked = Delta(), []
     account.take(plan.step, ledger)
     return plan.notes
@@ -99,10 +99,20 @@ def _branch_left(account: Account, delta: Delta) -> str | None:
 
 
 def still_marked(account: Account, ledger: Ledger) -> list[str]:
-    """The files in which the agent has left the markers of a conflict that it was given."""
-    entries = {path: ledger.waiting.files.get(path, (None, None))[1] for path in ledger.marked}
+    """The conflicts whose markers, or owner's version, the agent has left in its copy."""
+    entries = {path: new for path, (_, new) in ledger.waiting.files.items() if new}
     return [
         path
-        for path, entry in entries.items()
-        if entry and f"\n{MARKER}" in f"\n{account.store.git('cat-file', 'blob', entry[7:])}"
+        for path in ledger.marked
+        if owners_version(path) in entries or has_marker(account, entries.get(path))
     ]
+
+
+def has_marker(account: Account, entry: str | None) -> bool:
+    text = account.store.git("cat-file", "blob", entry[7:]) if entry else ""
+    return f"\n{MARKER}" in f"\n{text}"
+
+
+def owners_version(path: str) -> str:
+    """The file that stands for markers where there can be none, as in a binary or removed file."""
+    return f"{path.replace('/', '--')[-60:]}.owners-version"

@@ -82,6 +82,9 @@ class Folder:
 
     def prepare(self, step: Delta) -> None:
         """Does all that can be done before anything that the owner would see."""
+        for folder in {(self.top / path).parent for path in step.files}:
+            if folder.is_dir() and not os.access(folder, os.W_OK):
+                raise RingbackError(f"the folder {folder} is read-only; make it writable first")
         for history, moves in self._repositories_in(step):
             if moves.index and (lock := history.folders[0] / "index.lock").exists():
                 raise RingbackError(f"git is busy there; if it is not, delete {lock}")
@@ -148,7 +151,8 @@ class _Branches:
                 if name != step.branch:
                     self.notes.append(f"It {'updated' if now else 'made'} {_called(name)}.")
             else:
-                has_index &= name != step.branch
+                # In a copy, what those commits held stays staged, for the agent to commit again.
+                has_index &= name != step.branch or self._manner == "marked"
                 self._set_aside(name, new, refs, step)
         if has_index and moves.index:
             step.index, conflicts = merge(history.wide, moves.index, history.git.staged())

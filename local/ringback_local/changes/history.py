@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -24,6 +24,7 @@ UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "
 """REBASE_HEAD is no guide: it can outlast a rebase, and one can pause without it."""
 
 _EMPTY_PACK_BYTES = 44
+_MOST_NAMED = 100
 
 
 class History:
@@ -94,8 +95,10 @@ class History:
         given = "".join(f"^{each}\n" for each in without if each)
         return self.seeing(*more)("rev-list", "--topo-order", tip, "--stdin", given=given).split()
 
-    def files_at(self, commit: str | None) -> Entries:
-        lines = self.wide.names("ls-tree", "-r", commit) if commit else []
+    def files_at(self, commit: str | None, wanted: Collection[str] = ()) -> Entries:
+        """With a few paths `wanted`, the others may be left out, which is quicker."""
+        only = [f":(literal){path}" for path in wanted if len(wanted) <= _MOST_NAMED]
+        lines = self.wide.names("ls-tree", "-r", commit, "--", *only) if commit else []
         pairs = (line.partition("\t") for line in lines)
         return {path: " ".join(entry.split()[::2]) for entry, _, path in pairs}
 

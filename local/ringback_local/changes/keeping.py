@@ -29,6 +29,7 @@ def keep(account: Account) -> Finding:
         notes = bring_home(account, ledger, on_any_branch=True) if was_waiting else []
         try:
             step, mixed = plan_commits(account, ledger)
+            notes += _taken_back(account, ledger, step)
         except RingbackError as error:
             raise RingbackError(
                 f"{error}{', though its changes are now in your folder' * was_waiting}"
@@ -46,8 +47,20 @@ def keep(account: Account) -> Finding:
         words = f"Task {number} is {how} {short(history.branch())}."
     else:
         where = f" to {short(ledger.branch)}" if ledger.branch else ""
-        words = f"Task {number}'s changes are already committed{where}."
+        when = "now" if was_waiting else "already"
+        words = f"Task {number}'s changes are {when} committed{where}."
     return Finding(" ".join([words, *notes]))
+
+
+def _taken_back(account: Account, ledger: Ledger, step: Delta) -> list[str]:
+    """Names the changes that the owner has restored or stashed, and refuses if none is left."""
+    unkept = ledger.unkept
+    if not (gone := list(account.folder.plan_files(Delta(unkept.files)).step.files)):
+        return []
+    words = f"its changes to {some_of(account.named(gone))} are no longer in your folder"
+    if not (step or any(each.refs for each in unkept.repositories.values())):
+        raise RingbackError(words)
+    return [f"{capitalised(words)}."]
 
 
 def commit(account: Account, ledger: Ledger, step: Delta) -> None:

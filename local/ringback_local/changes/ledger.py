@@ -64,6 +64,8 @@ class Ledger:
     """Credential files that the owner has let it read."""
     ignored: list[str] = field(default_factory=list)
     """Ignored files and folders that it changed, which stay in its copy."""
+    ignored_since: float = 0
+    """When the run that first changed any of those began, by the file system's clock."""
     removed: list[str] = field(default_factory=list)
     """Ignored files that it removed."""
 

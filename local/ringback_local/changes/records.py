@@ -30,7 +30,7 @@ class Delta:
     elsewhere: Differences = field(default_factory=dict)
     """Files that changed on a branch which is not checked out. These are only ever shown."""
     permissions: dict[str, int] = field(default_factory=dict)
-    """Of files that were removed or became links, since git forgets who may read a file."""
+    """Of private new files, and those removed or made links, since git forgets who may read one."""
     tangled: list[str] = field(default_factory=list)
     """Files and refs in which someone else's changes cannot be told from these."""
 

@@ -99,7 +99,7 @@ def check_checks(installation: Installation) -> Finding:
         if found.check.result == "passed" and not advice:
             passing.append(name)
         else:
-            problems.append(" ".join([f"{name}:", check_in_words(found.check), *advice]))
+            problems.append("\n".join([f"{name}: {check_in_words(found.check)}", *advice]))
     if problems:
         return "warn", "\n".join(problems)
     return "ok", f"they pass in the sandbox: {', '.join(passing)}" if passing else "none is set"

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ringback_local.changes.account import Account
+from ringback_local.changes.describing import some_of
 from ringback_local.changes.folder import STASH
 from ringback_local.changes.history import SUBMODULE, copy_large_files, objects_of
 from ringback_local.changes.keeping import commit_leftovers, title_of
@@ -33,6 +34,7 @@ class Commits:
         moves = self._delta.repositories[self._inside] = Moves(began.branch)
         if (ended := git_folders.read(own)) is None:
             self._untouched(f"removed {self._inside}.git")
+            self._note_discards(began)
             return
         self.is_unfinished = ended.is_midway and not began.is_midway
         if ended.controls != began.controls:
@@ -66,6 +68,7 @@ class Commits:
             self._commit_leftovers(moves, began, ended)
         if moves.refs:
             self._note_commits(moves, began)
+        self._note_discards(began)
         self._remotes.pass_on_pushes()
 
     def owners_edits_in(self, tips: list[str], began: Standing) -> list[str]:
@@ -133,6 +136,27 @@ class Commits:
                 for path, pair in changed.items():
                     old, new = (e and self._account.store.take_from(history.wide, e) for e in pair)
                     self._delta.elsewhere[self._inside + path] = (old, new)
+
+    def _note_discards(self, began: Standing) -> None:
+        """After `git reset --hard` or `git clean`, "edited" and "removed" would hide the loss."""
+        history, store, head = self._history, self._account.store, began.refs.get("HEAD")
+        files, mine = self._own_files(), self._ledger.applied.files
+        moved = set(side(files, 1).values())
+        was = side({p: each for p, each in files.items() if self._inside + p not in mine}, 0)
+        was = {path: entry for path, entry in was.items() if entry not in moved}
+        committed = history.files_at(head, was) if was else {}
+        edits: Differences = {
+            path: (old and store.take_from(history.wide, old), new)
+            for path, (old, new) in between(committed, was).items()
+            if new and not _is_submodule([old])
+        }
+        # An edit is gone if making it again would change something.
+        lost, unclear = merge(store.git, edits, side(files, 1), "close")
+        if removed := {path: was[path] for path in unclear if not files[path][1]}:
+            as_git_sees = history.as_committed(store, removed, head)
+            lost |= {p: edits[p] for p in removed if as_git_sees[p] != committed.get(p)}
+        if names := self._account.named([self._inside + path for path in sorted(lost)]):
+            self.notes.append(f"It took out uncommitted work of yours, in {some_of(names)}.")
 
     def _made(self, tip: str, began: Standing) -> list[str]:
         """The commits that the task made itself, and neither found nor fetched."""

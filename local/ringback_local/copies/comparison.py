@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from stat import S_IROTH
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.records import Differences, between
@@ -26,6 +27,9 @@ class Comparison:
         ignored |= {p for p in counted if p in self.now and p not in after}  # git refuses its name.
         self.files: Differences = between(self._at_start(counted), after)
         """The changes that count."""
+        added = {path: self.now[path].st_mode for path, (old, _) in self.files.items() if not old}
+        self.private = {path: mode & 0o777 for path, mode in added.items() if not mode & S_IROTH}
+        """The permissions of new files that not everyone may read."""
         self.ignored_written = [path for path in written if path in ignored]
         self.ignored_gone = [path for path in gone if path in ignored]
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -14,12 +15,12 @@ from pydantic import TypeAdapter
 from ringback_local.agents.toolkit import files as guarded_files
 from ringback_local.agents.toolkit.tool import ToolError
 from ringback_local.changes.account import Account, require_safe_git
-from ringback_local.changes.arrival import Conflict, still_marked
+from ringback_local.changes.arrival import Conflict, has_marker, owners_version, still_marked
 from ringback_local.changes.describing import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger, load
-from ringback_local.changes.records import Delta, Differences, short
+from ringback_local.changes.records import Delta, Differences, between, short
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
@@ -44,6 +45,7 @@ class Beginning:
     """What is needed to read a copy back, even after a kill."""
 
     task: str
+    at: float = field(default_factory=time.time)
     digest: int | None = None
     is_moved: bool = False
     layers: list[str] = field(default_factory=list)
@@ -124,6 +126,7 @@ class Copy:
             )
             if (listed := objects / "info/alternates").exists():
                 borrowed += [objects / line for line in listed.read_text().splitlines()]
+        mounted = self._mounted_folders()
         try:
             with ExitStack() as stack:
                 holder = self._bubblewrap and holding(self._bubblewrap, [*self._mounts(layer)])
@@ -139,6 +142,11 @@ class Copy:
                 )
         finally:
             self.notes += door.notes
+            if names := account.named(sorted(dict(mounted - self._mounted_folders()))):
+                self.notes.append(
+                    f"You replaced {some_of(names)} while it ran, so it and its check may have"
+                    " found nothing there."
+                )
 
     def lend(self, path: str) -> None:
         """Puts a withheld file into the copy. Its task may be running, so no link is followed."""
@@ -176,7 +184,7 @@ class Copy:
         account, layer = self.account, ignored.layer_of(self.account)
         found = self._compare()
         with account.opened() as ledger:
-            delta, ledger.is_midway = Delta(found.files), False
+            delta, ledger.is_midway = Delta(found.files, permissions=found.private), False
             ledger.started_from = self.began.digest
             for inside, began in self.began.repositories.items():
                 if account.folder.history(inside):
@@ -189,6 +197,7 @@ class Copy:
             ignored.set_apart(layer, self.tree, found.ignored_written, self.began.layers)
             ledger.removed = ignored.without_caches(found.ignored_gone, self._top)
             left = [*ignored.tidy(layer, self._top), *ledger.removed]
+            ledger.ignored_since = ledger.ignored_since if ledger.ignored else self.began.at
             ledger.ignored = found.outermost(left)
             ledger.waiting = delta
         (self.slot / RUN).unlink()
@@ -201,6 +210,11 @@ class Copy:
         self.mirror.sweep(now or self.mirror.look(()), changed)
         for name in ("borrowed", "remotes", "indexes", "work", "layer"):
             remove(self.slot / name)
+
+    def _mounted_folders(self) -> set[tuple[str, int]]:
+        """The owner's, each with its inode. A mount does not follow one that is made afresh."""
+        folders = (each for each in self.began.layers if (self._top / each).exists())
+        return {(each, (self._top / each).stat().st_ino) for each in folders}
 
     def _compare(self) -> Comparison:
         return Comparison(self.account.folder, self.mirror, self.began.repositories)
@@ -267,19 +281,33 @@ class Copy:
                         remove(self.tree / inside / path)
         self.mirror.adopt(self.mirror.look(self.found.repositories))
 
+    def _lay_in(self, fresh: Folder, ledger: Ledger, change: Delta) -> None:
+        """Makes the task's earlier change again, with both sides of each conflict in sight."""
+        account, clashes = self.account, fresh.plan_files(change).conflicts
+        owners = account.store.take(self.tree, clashes)
+        removed = [path for path in clashes if not os.path.lexists(self.tree / path)]
+        for path in clashes:
+            make_way(self.tree, str(Path(path).parent))
+            if (file := self.tree / path).is_dir() and not file.is_symlink():
+                remove(file)
+        plan = fresh.plan(change, "marked")
+        fresh.prepare(plan.step)
+        fresh.carry_out(plan.step)
+        now = account.store.take(self.tree, clashes)
+        beside = {
+            owners_version(p): e for p, e in owners.items() if not has_marker(account, now.get(p))
+        }
+        fresh.carry_out(Delta(between({}, beside)))
+        for path in removed:
+            remove(file := self.tree / owners_version(path))
+            file.write_text("The owner has removed this file.\n")
+        self.conflicts = sorted({*clashes, *plan.conflicts, *still_marked(account, ledger)})
+        self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
+
     def _resume(self, fresh: Folder, ledger: Ledger, change: Delta) -> None:
         """Git can still be run in the copy here, since nothing of the task's has."""
         if change:
-            for path in (clashes := fresh.plan_files(change).conflicts):
-                make_way(self.tree, str(Path(path).parent))
-                if (file := self.tree / path).is_dir() and not file.is_symlink():
-                    remove(file)
-            plan = fresh.plan(change, "marked")
-            fresh.prepare(plan.step)
-            fresh.carry_out(plan.step)
-            marked = still_marked(self.account, ledger)
-            self.conflicts = sorted({*clashes, *plan.conflicts, *marked})
-            self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
+            self._lay_in(fresh, ledger, change)
         if ledger.is_midway:
             self.news.append(
                 "You left a merge or rebase unfinished. Git has forgotten it, and the files are as"
@@ -288,7 +316,9 @@ class Copy:
         if names := self.account.named(self.conflicts):
             self.news.append(
                 "The owner has changed the same files as you. Settle the conflicts in these first,"
-                f" keeping what both meant: {', '.join(names)}. They are marked where they can be."
+                f" keeping what both meant: {', '.join(names)}. Each has conflict markers,"
+                " or else a file named after it and ending in .owners-version at the top of the"
+                " repository. Remove that file once you have taken it into account."
             )
         if ledger.branch and (history := fresh.history("")) and history.branch() != ledger.branch:
             require_safe_git(self.account.installation, self._top)

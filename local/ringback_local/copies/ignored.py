@@ -95,8 +95,8 @@ def bring_ignored(account: Account) -> Finding:
         else:
             names, note, ledger.ignored = some_of(account.named(ledger.ignored)), "", []
         paths = _affected(layer, top, ledger)
-        since = account.task.created_at
-        if edited := [p for p in paths if is_file(top / p) and (top / p).lstat().st_mtime > since]:
+        since = ledger.ignored_since
+        if edited := [p for p in paths if is_file(top / p) and (top / p).lstat().st_ctime > since]:
             raise RingbackError(f"your own {some_of(account.named(edited))} changed after it began")
         files = between(account.store.take(top, paths), account.store.take(layer, paths))
         if risky := account.named(list(guarded(account, files))):

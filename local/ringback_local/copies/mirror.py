@@ -6,6 +6,7 @@ Both go by what `stat` says, so only files that differ are ever read.
 import marshal
 import os
 import re
+import shlex
 import shutil
 import time
 from collections.abc import Collection
@@ -164,8 +165,18 @@ def repoint(file: Path, old: Path, new: Path) -> None:
         if (changed := re.sub(named, lambda _: os.fsencode(new), text)) != text:
             mode = file.stat().st_mode
             file.unlink()
-            file.write_bytes(changed)
+            file.write_bytes(_runnable(changed, new))
             file.chmod(mode)
+
+
+def _runnable(script: bytes, top: Path) -> bytes:
+    """A `#!` line cannot hold a space, so such a Python script starts as a shell's does."""
+    line, _, rest = script.partition(b"\n")
+    is_python = re.fullmatch(rb"#!%s/\S*/python[\d.]*" % re.escape(os.fsencode(top)), line)
+    if not (is_python and b" " in line):
+        return script
+    python = os.fsencode(shlex.quote(os.fsdecode(line[2:])))
+    return b'#!/bin/sh\n"""exec" %s "$0" "$@"\n"""\n%s' % (python, rest)
 
 
 def _text_of(file: Path) -> bytes:
