@@ -21,7 +21,7 @@ import pytest
 
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.account import Account
-from ringback_local.changes.ledger import is_cut_short
+from ringback_local.changes.ledger import LEDGER
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.upkeep import keep_to_cap, recover_changes
@@ -35,6 +35,7 @@ from ringback_runtime.tasks.task import State, Task
 pytestmark = pytest.mark.slow
 
 FIRST, LAST = map(int, os.environ.get("SEEDS", "0-5").split("-"))
+ONCE_FAILED = (6, 44, 60, 72, 73, 228)
 STEPS = 12
 
 LIVED_IN = """
@@ -292,13 +293,16 @@ class Story:
         if self.now != before:
             assert standing == "applied" or was in ("applied", "kept", "waiting")
         if written and standing != "waiting":
-            history = "git log --all -p -m --format=; cd lib && git log --all -p -m --format="
-            self.bench.owner(f"({history}) > ../history 2>&1 || true")
-            held = {line[1:] for line in self.bench.read("../history").split()}
+            held = self.lines_in_history()
             assert standing == "applied"
             assert written <= held | {line for _, _, line in self.now.facts()}
         if standing == "waiting":
             assert self.now == before
+
+    def lines_in_history(self):
+        history = "git log --all -p -m --format=; cd lib && git log --all -p -m --format="
+        self.bench.owner(f"({history}) > ../history 2>&1 || true")
+        return {line[1:] for line in self.bench.read("../history").splitlines()}
 
     # Keep, undo, redo and ignored
 
@@ -320,7 +324,10 @@ class Story:
             except RingbackError as refusal:
                 print("   ", refusal)
                 assert "failed (" not in str(refusal)  # noqa: PT017 - either is allowed
-                assert (self.look(), self.bench.standing(number)) == (before, was)
+                if "its changes are now in your folder" in str(refusal):
+                    self.judge(number, was, verb, is_killed=False)
+                else:
+                    assert (self.look(), self.bench.standing(number)) == (before, was)
                 return False
         is_alone = record.latest == before
         is_undisturbed = self.judge(number, was, verb, is_killed=is_killed)
@@ -329,7 +336,7 @@ class Story:
             assert is_killed or "pruned" in words
             record.taken, record.origin = set(), None
             return True
-        if not is_killed:
+        if not is_killed and "had nothing left" not in words:
             assert standing == {"keep": "kept", "undo": "undone"}.get(verb, standing)
             if verb == "keep":
                 self.judge_commit(record, before, words)
@@ -353,7 +360,9 @@ class Story:
         staged = places(each for each in now if each[0] == "staged")
         for kind, path, line in record.brought & record.made & now:
             if kind == "file" and self.now.files[path][0] != "link" and not is_ignored(path):
-                assert (path, line) in staged or "agent" not in line
+                assert (
+                    (path, line) in staged or "agent" not in line or line in self.lines_in_history()
+                )
         added = staged - places(each for each in before.facts() if each[0] == "staged")
         assert added <= own or "your own earlier edits" in words
 
@@ -376,7 +385,7 @@ class Story:
 
         def count(event, _):
             is_a_moment = event in ("subprocess.Popen", "os.rename", "os.remove")
-            if is_a_moment and (not is_while_writing or is_cut_short(account.files)):
+            if is_a_moment and (not is_while_writing or is_mid_step(account)):
                 left[0] -= 1
                 if left[0] < 0:
                     die()
@@ -418,10 +427,19 @@ class Story:
             allowed |= places(each for each in record.destroyed if each[0] != "ref")
             record.taken = (record.taken | (lost - record.brought)) - gained
             record.brought |= gained
-        assert {each for each in lost if each[1:] not in allowed} == set()
+        lost = {each for each in lost if each[1:] not in allowed}
+        if lost and verb in ("keep", "undo"):
+            # The index follows a commit. As `git commit FILE` does, keep replaces what was staged.
+            held, own = self.lines_in_history(), {e[1] for e in record.touched() if verb == "keep"}
+            lost = {e for e in lost if not (e[0] == "staged" and (e[2] in held or e[1] in own))}
+        assert lost == set()
         for folder, each in before.repositories.items():
             for name in ("branch", "stash"):
                 assert self.now.repositories[folder][name] == each[name]
+
+
+def is_mid_step(account):
+    return (file := account.files / LEDGER).exists() and b'"unfinished": {' in file.read_bytes()
 
 
 def die():
@@ -439,7 +457,7 @@ def reporting():
         os._exit(1)
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+@pytest.mark.parametrize("seed", sorted({*range(FIRST, LAST + 1), *ONCE_FAILED}))
 def test_nothing_of_the_owners_is_lost(bench, seed):
     """Even seeds are mounted, and odd ones moved. A failure prints the story that led to it."""
     bench.world.home.set("mount_copies", str(seed % 2 == 0))

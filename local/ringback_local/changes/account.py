@@ -11,7 +11,7 @@ from ringback_local.agents.environment import bare_environment
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.format_1 import read_format_1
 from ringback_local.changes.git import Git
-from ringback_local.changes.ledger import Ledger, load_ledger
+from ringback_local.changes.ledger import UNTOLD, Ledger, load_ledger
 from ringback_local.changes.merges import joined
 from ringback_local.changes.records import Delta, Differences
 from ringback_local.changes.store import Store
@@ -19,7 +19,7 @@ from ringback_local.installation import Installation
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.git import Repository
-from ringback_runtime.settings.private_files import locking
+from ringback_runtime.settings.private_files import FILE_MODE, locking, make_directory
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import Task
 
@@ -94,7 +94,9 @@ class Account:
         """Gives the ledger to change, while no other task's changes move, and saves it."""
         with locking(self.store.folder):
             ledger = self.ledger()
+            (make_directory(self.files) / UNTOLD).touch(FILE_MODE)
             if ledger.unfinished is not None:
+                self.folder.prepare(ledger.unfinished)  # `git gc` may have run since.
                 self.folder.carry_out(ledger.unfinished)
                 ledger.unfinished = None
                 ledger.save(self.files)

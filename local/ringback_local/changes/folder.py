@@ -139,6 +139,8 @@ class _Branches:
             return step
         refs, busy = history.refs(), {"HEAD", *history.checked_out()}
         has_index = moves.branch == step.branch and not history.is_midway()
+        if has_index and moves.index:  # Undo could not bring back a conflict in the index.
+            has_index = history.git.unmerged().isdisjoint(moves.index)
         if has_index:
             busy.discard(step.branch)
         for name, (old, new) in moves.refs.items():

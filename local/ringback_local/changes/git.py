@@ -57,6 +57,9 @@ class Git:
         lines = (line.partition("\t") for line in self.names("ls-files", "--stage", "--full-name"))
         return {path: entry[:-2] for entry, _, path in lines if entry.endswith(" 0")}
 
+    def unmerged(self) -> set[str]:
+        return {line.partition("\t")[2] for line in self.names("ls-files", "--unmerged")}
+
     def stage(self, entries: Mapping[str, str | None]) -> None:
         """None removes a path."""
         if not entries:

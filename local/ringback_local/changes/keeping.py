@@ -1,5 +1,7 @@
 """Commits a task's own lines and no others, even in files that the owner has edited too."""
 
+from pathlib import PurePosixPath
+
 from ringback_local.changes.account import Account, require_safe_git
 from ringback_local.changes.arrival import bring_home
 from ringback_local.changes.describing import some_of
@@ -40,7 +42,9 @@ def keep(account: Account) -> Finding:
             )
         commit(account, ledger, step)
         notes += [f"{UNSURE}."] * ledger.is_unsure + remove_worktree(account)
-    if history is None:
+    if not ledger.applied:
+        words = f"Task {number} had nothing left to apply or commit."
+    elif history is None:
         words = f"Task {number}'s changes are in your folder, which has no repository to commit to."
     elif step or (was_waiting and ledger.applied.files):
         how = "merged into" if was_waiting else "committed to"
@@ -95,6 +99,7 @@ def plan_commits(account: Account, ledger: Ledger) -> tuple[Delta, list[str]]:
             # What the task staged itself gives way to its last version. The owner's stays staged.
             change |= {p: (new, made[p][1]) for p, (_, new) in moves.index.items() if p in made}
             index = _own_lines(history, {path: change[path] for path in made}, staged)
+            index |= _displaced(staged, index)
             step.repositories[inside] = Moves(branch, {branch: (head, tip)}, index)
             ledger.commits.append(head := tip)
         if made or moves.refs:
@@ -121,8 +126,7 @@ def title_of(task: Task) -> str:
 
 def _require_merged(account: Account, history: History, ledger: Ledger) -> None:
     """`git stash pop` can leave conflicts with no merge under way. Undo could not restore them."""
-    unmerged = {line.partition("\t")[2] for line in history.git.names("ls-files", "--unmerged")}
-    if paths := sorted(unmerged & {*ledger.waiting.files, *ledger.unkept.files}):
+    if paths := sorted(history.git.unmerged() & {*ledger.waiting.files, *ledger.unkept.files}):
         raise RingbackError(f"git has an unsettled conflict in {some_of(account.named(paths))}")
 
 
@@ -162,6 +166,12 @@ def _after_commits(
     step, mixed = merge(history.wide, committed, side(change, 0), "close")
     starts = {path: new for path, (_, new) in (step | {p: committed[p] for p in mixed}).items()}
     return {path: (starts.get(path, old), new) for path, (old, new) in change.items()}, mixed
+
+
+def _displaced(staged: Entries, index: Differences) -> Differences:
+    """Git drops a file from the index when a folder takes its place. Undo must know of that."""
+    folders = {str(each) for path in side(index, 1) for each in PurePosixPath(path).parents}
+    return {path: (staged[path], None) for path in folders & staged.keys()}
 
 
 def _own_lines(history: History, change: Differences, onto: dict[str, str]) -> Differences:

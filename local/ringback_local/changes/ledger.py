@@ -15,6 +15,8 @@ from ringback_runtime.tasks.evidence import Standing
 T = TypeVar("T")
 
 LEDGER = "ledger.json"
+UNTOLD = "untold"
+"""Beside a ledger that may have changed since the store was told how it stands."""
 
 
 @dataclass
@@ -87,11 +89,6 @@ _LEDGER = TypeAdapter(Ledger)
 
 def load_ledger(folder: Path) -> Ledger | None:
     return load(folder / LEDGER, _LEDGER)
-
-
-def is_cut_short(folder: Path) -> bool:
-    """Whether it has an unfinished step. This spares a start from parsing every ledger."""
-    return (file := folder / LEDGER).exists() and b'"unfinished": {' in file.read_bytes()
 
 
 def load(path: Path, shape: TypeAdapter[T]) -> T | None:

@@ -45,8 +45,11 @@ def joined(git: Git, first: Delta, second: Delta) -> Delta:
     for path in _interrupted(first.files, second.files):
         (old, left), (found, new) = first.files[path], second.files[path]
         step, conflicts = merge(git, {path: (left, old)}, {path: found} if found else {}, "close")
-        files[path] = (old if conflicts else step.get(path, (None, found))[1], new)
-        tangled += conflicts
+        if conflicts and old != new:
+            files[path] = (old, new)
+            tangled += conflicts
+        else:  # If the task's own lines are gone, all that it did was to take out another's.
+            files[path] = (step.get(path, (None, found))[1], new)
     repositories = dict(first.repositories)
     for folder, later in second.repositories.items():
         earlier = repositories.get(folder, Moves(later.branch))

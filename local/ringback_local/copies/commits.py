@@ -94,7 +94,7 @@ class Commits:
         if not last.is_file() or (first.exists() and first.read_bytes() == last.read_bytes()):
             return {}
         before, after = (self._history.wide.with_variables(GIT_INDEX_FILE=e) for e in (first, last))
-        unmerged = {line.partition("\t")[2] for line in after.names("ls-files", "--unmerged")}
+        unmerged = after.unmerged()
         return {
             path: (old, new)
             for path, (old, new) in between(before.staged(), after.staged()).items()

@@ -10,7 +10,7 @@ from ringback_local.changes import describing
 from ringback_local.changes.account import Account
 from ringback_local.changes.arrival import Conflict, bring_home, unapproved
 from ringback_local.changes.describing import some_of
-from ringback_local.changes.ledger import Ledger
+from ringback_local.changes.ledger import UNTOLD, Ledger
 from ringback_local.checks.measuring import measure
 from ringback_local.copies.copy import Copy, look_at
 from ringback_runtime.errors import RingbackError
@@ -49,6 +49,7 @@ def publish_changes(account: Account, *, with_diff: bool = False) -> None:
     diff = describing.patch(account.store, account.changed_files(ledger)) if with_diff else None
     note = partial(runs.note_changes, key=account.task.key, standing=ledger.standing, diff=diff)
     account.installation.context().transact(note)
+    (account.files / UNTOLD).unlink(missing_ok=True)
 
 
 def note_if_moved_on(account: Account) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ringback_local.changes.account import Account
 from ringback_local.changes.format_1 import LEDGERS
-from ringback_local.changes.ledger import LEDGER, Ledger, is_cut_short, load_ledger
+from ringback_local.changes.ledger import LEDGER, UNTOLD, Ledger, load_ledger
 from ringback_local.changes.records import Delta
 from ringback_local.copies.copy import BEGINNING, recover
 from ringback_local.copies.ignored import layer_of
@@ -37,13 +37,13 @@ def recover_changes(installation: Installation) -> None:
     killed = {BEGINNING.validate_json(each.read_bytes()).task for each in runs}
     for folder in (installation.data_dir / "tasks").glob("*"):
         is_old = not (folder / LEDGER).exists() and any(folder.glob(LEDGERS))
-        if folder.name in killed or is_old or is_cut_short(folder):
+        if folder.name in killed or is_old or (folder / UNTOLD).exists():
             try:
                 if account := _account_of(installation, folder):
                     recover(account)
                     with account.opened():
                         pass
-                    publish_changes(account, with_diff=not is_old)
+                    publish_changes(account, with_diff=not (is_old or account.ledger().is_pruned))
             except RingbackError as error:
                 log.warning("the changes in %s cannot be read: %s", folder, error)
 
