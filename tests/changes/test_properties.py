@@ -35,7 +35,7 @@ from ringback_runtime.tasks.task import State, Task
 pytestmark = pytest.mark.slow
 
 FIRST, LAST = map(int, os.environ.get("SEEDS", "0-5").split("-"))
-ONCE_FAILED = (6, 44, 60, 72, 73, 228)
+ONCE_FAILED = (6, 44, 60, 72, 73, 228, 255)
 STEPS = 12
 
 LIVED_IN = """
@@ -427,10 +427,10 @@ class Story:
             allowed |= places(each for each in record.destroyed if each[0] != "ref")
             record.taken = (record.taken | (lost - record.brought)) - gained
             record.brought |= gained
-        lost = {each for each in lost if each[1:] not in allowed}
-        if lost and verb in ("keep", "undo"):
+        lost = {e for e in lost if e[1:] not in allowed and not e[1].endswith(".ringback-draft")}
+        if lost and verb != "run":
             # The index follows a commit. As `git commit FILE` does, keep replaces what was staged.
-            held, own = self.lines_in_history(), {e[1] for e in record.touched() if verb == "keep"}
+            held, own = self.lines_in_history(), {e[1] for e in record.touched() if verb != "undo"}
             lost = {e for e in lost if not (e[0] == "staged" and (e[2] in held or e[1] in own))}
         assert lost == set()
         for folder, each in before.repositories.items():

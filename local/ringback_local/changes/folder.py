@@ -148,7 +148,12 @@ class _Branches:
             if not new or now == new or (now and now != old and history.contains(now, new)):
                 continue
             is_free = name not in busy and not name.startswith(STASH)
-            if is_free and (target := self._target(name, old, now, new)):
+            if not history.is_whole(new):
+                has_index &= name != step.branch
+                self.notes.append(
+                    f"I left {short(name)} alone, as the commits that it built on have been pruned."
+                )
+            elif is_free and (target := self._target(name, old, now, new)):
                 step.refs[name] = (now, target)
                 if name != step.branch:
                     self.notes.append(f"It {'updated' if now else 'made'} {_called(name)}.")

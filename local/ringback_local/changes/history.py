@@ -90,6 +90,10 @@ class History:
     def contains(self, later: str, earlier: str) -> bool:
         return self.wide.answer("merge-base", "--is-ancestor", earlier, later) is not None
 
+    def is_whole(self, commit: str) -> bool:
+        """A task keeps only its own commits, and the owner may drop those beneath them."""
+        return self.wide.answer("rev-list", "--quiet", commit, "--not", "--all") is not None
+
     def commits(self, tip: str, without: Iterable[str | None], *more: Path) -> list[str]:
         """Newest first. `more` are other folders of objects, in which those left out may be."""
         given = "".join(f"^{each}\n" for each in without if each)
