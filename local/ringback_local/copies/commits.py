@@ -176,7 +176,7 @@ class Commits:
         }
         was, committed = (
             history.as_committed(self._account.store, found, head),
-            history.files_at(head),
+            history.files_at(head, found),
         )
         edited = between({path: committed[path] for path in was if path in committed}, was)
         # A commit holds an edit if making that edit again would change nothing.

@@ -15,12 +15,12 @@ from pydantic import TypeAdapter
 from ringback_local.agents.toolkit import files as guarded_files
 from ringback_local.agents.toolkit.tool import ToolError
 from ringback_local.changes.account import Account, require_safe_git
-from ringback_local.changes.arrival import Conflict, has_marker, owners_version, still_marked
+from ringback_local.changes.arrival import Conflict
 from ringback_local.changes.describing import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger, load
-from ringback_local.changes.records import Delta, Differences, between, short
+from ringback_local.changes.records import Delta, Differences
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
@@ -28,8 +28,9 @@ from ringback_local.copies.door import Door
 from ringback_local.copies.git_folders import Standing
 from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
+from ringback_local.copies.resumption import resume
 from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
-from ringback_local.copies.survey import Survey, survey
+from ringback_local.copies.survey import Survey, git_for, survey
 from ringback_local.copies.trees import Listing, make_way, remove, stamp
 from ringback_local.copies.view import View, holding
 from ringback_local.path_names import name_for
@@ -96,8 +97,8 @@ class Copy:
                 shutil.copyfile(own / "index", self._first_index(inside))
             if standing := git_folders.read(own):
                 self.began.repositories[inside] = standing
-            self._lend_objects(inside, is_mounted=False)
-        self._resume(fresh, ledger, change)
+            self._lend_objects(inside, is_mounted=False)  # Reading it removed the list.
+        self.news, self.conflicts = resume(account, fresh, ledger, change)
         for inside in self.found.repositories:
             self._lend_objects(inside, is_mounted=bool(self._bubblewrap))
         restored = ignored.restore(layer, ledger.removed, self.tree, self.began.layers)
@@ -165,15 +166,8 @@ class Copy:
     @property
     def git(self) -> Git:
         """Reads the copy's files with the owner's settings, and none of the task's."""
-        history = self.account.folder.history("")
-        git = (
-            history.git.with_variables(GIT_DIR=history.folders[0])
-            if history
-            else self.account.store.git
-        )
-        return replace(
-            git.within(self.tree), folder=self.tree / self.account.path.relative_to(self._top)
-        )
+        git = git_for(self.account.folder, "").within(self.tree)
+        return replace(git, folder=self.tree / self.account.path.relative_to(self._top))
 
     def changed_files(self) -> Differences:
         """So far. It writes nothing down, so the run may be going on."""
@@ -280,50 +274,6 @@ class Copy:
                     if path[-1] != "/" and inside + path not in self.found.ignored:
                         remove(self.tree / inside / path)
         self.mirror.adopt(self.mirror.look(self.found.repositories))
-
-    def _lay_in(self, fresh: Folder, ledger: Ledger, change: Delta) -> None:
-        """Makes the task's earlier change again, with both sides of each conflict in sight."""
-        account, clashes = self.account, fresh.plan_files(change).conflicts
-        owners = account.store.take(self.tree, clashes)
-        removed = [path for path in clashes if not os.path.lexists(self.tree / path)]
-        for path in clashes:
-            make_way(self.tree, str(Path(path).parent))
-            if (file := self.tree / path).is_dir() and not file.is_symlink():
-                remove(file)
-        plan = fresh.plan(change, "marked")
-        fresh.prepare(plan.step)
-        fresh.carry_out(plan.step)
-        now = account.store.take(self.tree, clashes)
-        beside = {
-            owners_version(p): e for p, e in owners.items() if not has_marker(account, now.get(p))
-        }
-        fresh.carry_out(Delta(between({}, beside)))
-        for path in removed:
-            remove(file := self.tree / owners_version(path))
-            file.write_text("The owner has removed this file.\n")
-        self.conflicts = sorted({*clashes, *plan.conflicts, *still_marked(account, ledger)})
-        self.news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
-
-    def _resume(self, fresh: Folder, ledger: Ledger, change: Delta) -> None:
-        """Git can still be run in the copy here, since nothing of the task's has."""
-        if change:
-            self._lay_in(fresh, ledger, change)
-        if ledger.is_midway:
-            self.news.append(
-                "You left a merge or rebase unfinished. Git has forgotten it, and the files are as"
-                " you left them. Finish the work, and leave no conflict markers."
-            )
-        if names := self.account.named(self.conflicts):
-            self.news.append(
-                "The owner has changed the same files as you. Settle the conflicts in these first,"
-                f" keeping what both meant: {', '.join(names)}. Each has conflict markers,"
-                " or else a file named after it and ending in .owners-version at the top of the"
-                " repository. Remove that file once you have taken it into account."
-            )
-        if ledger.branch and (history := fresh.history("")) and history.branch() != ledger.branch:
-            require_safe_git(self.account.installation, self._top)
-            if history.git.answer("switch", "--quiet", "--", short(ledger.branch)) is None:
-                self.news.append(f"You are no longer on {short(ledger.branch)}.")
 
 
 def look_at(account: Account, ledger: Ledger, *, can_layer: bool = True) -> Survey:

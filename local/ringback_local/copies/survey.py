@@ -105,7 +105,7 @@ def ignored_among(folder: Folder, tree: Path, paths: Collection[str]) -> set[str
     """By the rules in a copy's files, and the owner's settings. None of the copy's is read."""
     found = {path for path in paths if is_cache(path) or ".git" in path.split("/")}
     for inside, names in _by_repository(folder, set(paths) - found).items():
-        git = _git_for(folder, inside).within(tree / inside)
+        git = git_for(folder, inside).within(tree / inside)
         asked = listing(f"./{name}" for name in names)
         said = git.attempt("check-ignore", "--no-index", "-z", "--stdin", given=asked).stdout
         found |= {inside + name[2:] for name in os.fsdecode(said).split("\0")[:-1]}
@@ -114,7 +114,8 @@ def ignored_among(folder: Folder, tree: Path, paths: Collection[str]) -> set[str
     return found
 
 
-def _git_for(folder: Folder, inside: str) -> Git:
+def git_for(folder: Folder, inside: str) -> Git:
+    """Git with the owner's settings for one repository, or with none where there is none."""
     history = folder.history(inside)
     if history is None:
         return folder.store.git.within(folder.top)
@@ -125,7 +126,7 @@ def _ignored_in(folder: Folder, inside: str) -> set[str]:
     also = [] if folder.history(inside) else INSTALLED
     patterns = (f"--exclude={name}" for name in ("__pycache__", *also))
     options = ("--others", "--ignored", "--exclude-standard", "--directory", *patterns)
-    listed = {inside + each for each in _git_for(folder, inside).names("ls-files", *options)}
+    listed = {inside + each for each in git_for(folder, inside).names("ls-files", *options)}
     # git also lists a folder that merely holds nothing but ignored files, so far.
     return listed - {f"{parent}/" for each in listed for parent in PurePosixPath(each).parents}
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from ringback_runtime.errors import RingbackError
 
-_NS_GET_USERNS = 0xB701
+NS_GET_USERNS = 0xB701
 _CAPABILITY_VERSION = 0x20080522
 
 
@@ -50,7 +50,7 @@ class View(BaseModel):
             return
         libc = ctypes.CDLL(None, use_errno=True)
         mounts = os.open(f"/proc/{self.holder}/ns/mnt", os.O_RDONLY)
-        for namespace in (fcntl.ioctl(mounts, _NS_GET_USERNS), mounts):
+        for namespace in (fcntl.ioctl(mounts, NS_GET_USERNS), mounts):
             if libc.setns(namespace, 0):
                 raise OSError(ctypes.get_errno(), "the task's copy cannot be entered")
             os.close(namespace)

@@ -1,9 +1,9 @@
 """Turns a sandbox into bubblewrap's options, for Linux."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from ringback_local.copies.trees import make_way, remove
 from ringback_local.sandbox.walls import Mount, Sandbox
 from ringback_runtime.settings.private_files import make_directory
 
@@ -60,10 +60,10 @@ def _prepare(sandbox: Sandbox) -> None:
             make_directory(mount.source)
         for place in _places_of(mount.path, sandbox):
             if place.exists() and place.is_dir() != (mount.source or mount.path).is_dir():
-                _remove(place)
+                remove(place)
     for path, target in sandbox.links.items():
         if sandbox.mount_at(path) is None:
-            _remove(place := _make_way(sandbox.root, path.parts[1:]))
+            remove(place := _make_way(sandbox.root, path.parts[1:]))
             place.symlink_to(target)
 
 
@@ -77,17 +77,7 @@ def _places_of(path: Path, sandbox: Sandbox) -> Iterator[Path]:
 
 def _make_way(folder: Path, steps: tuple[str, ...]) -> Path:
     """Afterwards all but the last step are real folders, and the last is not a link."""
-    for number, step in enumerate(steps, 1):
-        folder /= step
-        if folder.is_symlink() or (number < len(steps) and not folder.is_dir()):
-            folder.unlink(missing_ok=True)
-        if number < len(steps):
-            folder.mkdir(exist_ok=True)
-    return folder
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+    place = make_way(folder, "/".join(steps[:-1])).joinpath(*steps[-1:])
+    if steps and place.is_symlink():
+        place.unlink()
+    return place

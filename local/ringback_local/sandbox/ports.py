@@ -14,7 +14,9 @@ from pathlib import Path
 
 import psutil
 
-_SO_ATTACH_FILTER, _NS_GET_USERNS = 26, 0xB701
+from ringback_local.copies.view import NS_GET_USERNS
+
+_SO_ATTACH_FILTER = 26
 # A socket filter. It keeps a segment that is a reset with sequence number 0, as a refusal is.
 _ONLY_REFUSALS = (
     (0xB1, 0, 0, 0),  # X is the length of the IP header.
@@ -67,7 +69,7 @@ class Refusals:
 def _open_raw_socket(network: int, parent: socket.socket) -> None:
     """Whoever made a namespace has every privilege in it, which the commands inside do not."""
     libc = ctypes.CDLL(None)
-    libc.setns(fcntl.ioctl(network, _NS_GET_USERNS), 0)
+    libc.setns(fcntl.ioctl(network, NS_GET_USERNS), 0)
     if libc.setns(network, 0) == 0:
         with suppress(OSError):  # So that `ports` may name one below 1024.
             Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")

@@ -1,0 +1,64 @@
+"""Puts a task's earlier work into a fresh copy, and tells its agent how that fitted.
+
+Git can still be run in the copy here, since nothing of the task's has.
+"""
+
+import os
+from pathlib import Path
+
+from ringback_local.changes.account import Account, require_safe_git
+from ringback_local.changes.arrival import has_marker, owners_version, still_marked
+from ringback_local.changes.folder import Folder, Plan
+from ringback_local.changes.ledger import Ledger
+from ringback_local.changes.records import Delta, between, short
+from ringback_local.copies.trees import make_way, remove
+
+
+def resume(
+    account: Account, fresh: Folder, ledger: Ledger, change: Delta
+) -> tuple[list[str], list[str]]:
+    """Gives the news for the agent, and the files in which it has conflicts to settle."""
+    news, conflicts = [], []
+    if change:
+        plan = _lay_in(account, fresh, change)
+        conflicts = sorted({*plan.conflicts, *still_marked(account, ledger)})
+        news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
+    if ledger.is_midway:
+        news.append(
+            "You left a merge or rebase unfinished. Git has forgotten it, and the files are as"
+            " you left them. Finish the work, and leave no conflict markers."
+        )
+    if names := account.named(conflicts):
+        news.append(
+            "The owner has changed the same files as you. Settle the conflicts in these first,"
+            f" keeping what both meant: {', '.join(names)}. Each has conflict markers,"
+            " or else a file named after it and ending in .owners-version at the top of the"
+            " repository. Remove that file once you have taken it into account."
+        )
+    if ledger.branch and (history := fresh.history("")) and history.branch() != ledger.branch:
+        require_safe_git(account.installation, account.folder.top)
+        if history.git.answer("switch", "--quiet", "--", short(ledger.branch)) is None:
+            news.append(f"You are no longer on {short(ledger.branch)}.")
+    return news, conflicts
+
+
+def _lay_in(account: Account, fresh: Folder, change: Delta) -> Plan:
+    """Makes the change again, with both sides of each conflict in sight."""
+    tree, clashes = fresh.top, fresh.plan_files(change).conflicts
+    owners = fresh.store.take(tree, clashes)
+    removed = [path for path in clashes if not os.path.lexists(tree / path)]
+    for path in clashes:
+        make_way(tree, str(Path(path).parent))
+        if (file := tree / path).is_dir() and not file.is_symlink():
+            remove(file)
+    plan = fresh.plan(change, "marked")
+    fresh.prepare(plan.step)
+    fresh.carry_out(plan.step)
+    now = fresh.store.take(tree, clashes)
+    unmarked = (path for path in owners if not has_marker(account, now.get(path)))
+    fresh.carry_out(Delta(between({}, {owners_version(path): owners[path] for path in unmarked})))
+    for path in removed:
+        remove(file := tree / owners_version(path))
+        file.write_text("The owner has removed this file.\n")
+    plan.conflicts += clashes
+    return plan
