@@ -2,8 +2,8 @@
 
 import io
 import sys
-import time
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -99,7 +99,7 @@ def _back_up_if_older(deployment: Deployment, own: Settings, published: Publishe
         return
     found, archive = published.data_format, io.BytesIO()
     # After a deploy that failed halfway, only the copy made before that one is of a single format.
-    when = time.strftime("%Y%m%d-%H%M%S")
+    when = datetime.now().astimezone().strftime("%Y%m%d-%H%M%S-%f")
     path = backups_in(own.data_dir) / f"{deployment.names.deployment}-format-{found}-{when}.zip"
     try:
         write_archive(deployment.store, deployment.files, archive, found)
