@@ -21,9 +21,8 @@ from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.speech.extra import has_extra
 from ringback_local.wakeups import Wakeups
 from ringback_local.worker.errands import carry_out
+from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.schema import Settings
-from ringback_runtime.tasks import jobs
-from ringback_runtime.tasks.jobs import Job
 from tests.support import downloads
 from tests.support.aws.code import Code
 from tests.support.dialect import AGENTS, dialect_of
@@ -336,7 +335,7 @@ def work():
 
     def do_jobs(world):
         for queued in list(world.context.read().scan(Job, "queued")):
-            job = world.context.transact(lambda tx, key=queued.key: jobs.claim(tx, key, None))
+            job = world.context.transact(lambda tx, key=queued.key: claim_job(tx, key, None))
             carry_out(world.installation, job)
         world.sleep(1)
 

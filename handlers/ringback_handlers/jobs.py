@@ -4,16 +4,16 @@ from collections.abc import Callable, Container
 
 from ringback_handlers.timers import fire_due
 from ringback_runtime.channels.voice import Speech
-from ringback_runtime.chat.fetching import fetch_due
-from ringback_runtime.chat.handover import hand_over_due
-from ringback_runtime.chat.seen import forget_old_events
-from ringback_runtime.chat.voice_notes import hear_due
+from ringback_runtime.chat.batches.dispatch import hand_over_due
+from ringback_runtime.chat.batches.downloads import fetch_due
+from ringback_runtime.chat.dedupe import forget_old_events
+from ringback_runtime.chat.voice_notes.transcribe import hear_due
 from ringback_runtime.context import Context
-from ringback_runtime.delivery.outbox import send_due
+from ringback_runtime.delivery.outbound_calls import send_due
 from ringback_runtime.delivery.spoken_replies import speak_next
-from ringback_runtime.forgetting import forget_expired
-from ringback_runtime.memory.learning import learn_due
+from ringback_runtime.memory.updater import learn_due
 from ringback_runtime.page.courier import show_posts
+from ringback_runtime.retention import forget_expired
 from ringback_runtime.store.records import Topic
 
 Job = Callable[[Context], float | None]

@@ -101,7 +101,7 @@ def handle_close(connection: str, context: Context) -> None:
 
 def handle_turn(turn: TurnDue, context: Context, host: Host) -> None:
     from ringback_handlers.phone.relay import RelayVoice
-    from ringback_runtime.conversation.turn import take_turn
+    from ringback_runtime.phone.model_turn import take_turn
 
     voice = RelayVoice(host, turn.connection) if turn.connection else None
     with about(call=turn.call):

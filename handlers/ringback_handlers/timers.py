@@ -6,22 +6,22 @@ from functools import partial
 
 from ringback_runtime.approvals import desk
 from ringback_runtime.calls.lines import end_call
-from ringback_runtime.chat.backlog import explain_slow_note
-from ringback_runtime.chat.missing_files import explain_slow_fetch
+from ringback_runtime.chat.batches.batch import explain_slow_fetch
+from ringback_runtime.chat.voice_notes.backlog import explain_slow_note
 from ringback_runtime.context import Context
-from ringback_runtime.delivery.messages import send_message
-from ringback_runtime.delivery.outbox import lose_track
-from ringback_runtime.delivery.outcomes import lose_track_of_post
-from ringback_runtime.delivery.ringing import ring_if_owed
-from ringback_runtime.memory.lessons import after_call
-from ringback_runtime.schedules import firing
+from ringback_runtime.delivery.callbacks import ring_if_owed
+from ringback_runtime.delivery.outbound_calls import lose_track
+from ringback_runtime.delivery.post_outcomes import lose_track_of_post
+from ringback_runtime.delivery.script_messages import send_message
+from ringback_runtime.jobs.job import lapse_job
+from ringback_runtime.lockdown import clear_up
+from ringback_runtime.memory.update_queue import after_call
+from ringback_runtime.schedules.timer import fire
 from ringback_runtime.store.timers import Due, Timer, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import jobs
-from ringback_runtime.tasks.escalating import escalate
-from ringback_runtime.tasks.locking_down import clear_up
+from ringback_runtime.tasks.chat_posts import explain_delay, text_result
+from ringback_runtime.tasks.escalation import escalate
 from ringback_runtime.tasks.queue import resume_after_reset
-from ringback_runtime.tasks.reporting import explain_delay, text_result
 from ringback_runtime.tasks.runs import expire_approval, lapse
 
 log = logging.getLogger(__name__)
@@ -38,13 +38,13 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
     Due.SEND_LEASE: lose_track,
     Due.POST_LEASE: lose_track_of_post,
     Due.TASK_LEASE: lapse,
-    Due.JOB_LEASE: jobs.lapse,
+    Due.JOB_LEASE: lapse_job,
     Due.RESUME: resume_after_reset,
     Due.PICKUP: explain_delay,
     Due.SLOW_FETCH: explain_slow_fetch,
     Due.SLOW_NOTE: explain_slow_note,
     Due.AFTER_CALL: after_call,
-    Due.SCHEDULE: firing.fire,
+    Due.SCHEDULE: fire,
     Due.MESSAGE: send_message,
     Due.TEXT: text_result,
 }

@@ -10,7 +10,7 @@ from ringback_local.tools.publishing import publish_tools
 from ringback_local.worker.journal import Journal
 from ringback_local.worker.upkeep import look_after_disk
 from ringback_runtime.context import Context
-from ringback_runtime.forgetting import Leftover
+from ringback_runtime.retention import Leftover
 from ringback_runtime.store import backups
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task

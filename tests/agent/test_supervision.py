@@ -14,7 +14,7 @@ from ringback_local.worker import supervision
 from ringback_local.worker.slots import Slots
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.approvals.settling import Verdict, give_verdict
+from ringback_runtime.approvals.verdicts import Verdict, give_verdict
 from ringback_runtime.policy.request import Request
 from tests.support.world import PUSH
 

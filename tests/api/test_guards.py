@@ -9,9 +9,9 @@ from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.access.trust import api_caller
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.memory.notebook import MEMORY, Page, notebook_of
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.locking_down import lift, lock_down
 from ringback_runtime.tasks.queue import start_task
 from tests.support.api import TOKEN
 
@@ -238,5 +238,5 @@ def test_a_lockdown_shuts_the_api(world, script):
     replies += [script.start(Idempotency_Key="k"), script.post("/v1/tasks/1/cancel")]
     assert {each.problem for each in replies} == {(423, "locked_down")}
     assert world.stored() == before
-    lift(world.context, "test")
+    lift_lockdown(world.context, "test")
     assert script.start().status == 201

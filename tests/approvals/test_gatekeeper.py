@@ -7,7 +7,7 @@ from ringback_local.rehearsal.scripted_model import API_KEY
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.slots import Slots
 from ringback_runtime.access.trust import Trust
-from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict, withdraw
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict, withdraw
 from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
 from tests.support.world import PUSH

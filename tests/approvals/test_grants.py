@@ -10,7 +10,7 @@ from ringback_local.worker.slots import Slots
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.approvals.approval import set_disabled
-from ringback_runtime.approvals.settling import Verdict, give_verdict
+from ringback_runtime.approvals.verdicts import Verdict, give_verdict
 from ringback_runtime.policy.request import Request
 from tests.support.world import PUSH
 

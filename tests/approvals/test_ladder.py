@@ -8,7 +8,7 @@ import pytest
 from ringback_infra.sharing import to_send
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_local.server.supervisor import recover
-from ringback_runtime.delivery.quiet import after_quiet_hours
+from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
 

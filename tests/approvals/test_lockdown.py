@@ -7,13 +7,14 @@ from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_runtime import lockdown
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.actions.table import perform
-from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
-from ringback_runtime.tasks import locking_down, runs
+from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.grants import live_grants
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
@@ -26,7 +27,7 @@ def is_locked(world):
 
 def lift(world):
     world.sleep(2)
-    locking_down.lift(world.context, "test")
+    lockdown.lift_lockdown(world.context, "test")
 
 
 def test_it_stops_every_task_and_voids_every_request_and_grant(world, chat, other):
@@ -58,7 +59,7 @@ def test_it_holds_from_its_first_commit(world):
     world.context.transact(
         lambda tx: perform(tx, AT_THE_TERMINAL, "dispatch_task", {"description": "a"})
     )
-    world.context.transact(lambda tx: locking_down.lock_down(tx, "test"))
+    world.context.transact(lambda tx: lockdown.lock_down(tx, "test"))
     verdict = Verdict(code, PUSH.fingerprint, True, Trust.PIN, by="test")
     assert world.context.transact(lambda tx: give_verdict(tx, verdict)) is Effect.TOO_LATE
     assert world.context.transact(lambda tx: runs.claim(tx, "2")) is None
@@ -94,7 +95,7 @@ def test_what_was_sent_before_the_lift_is_not_obeyed_after_it(world, chat):
     chat.say("lockdown")
     chat.say("force a push")
     world.now += 1.5
-    locking_down.lift(world.context, "test")
+    lockdown.lift_lockdown(world.context, "test")
     chat.redeliver()
     world.sleep(10)
     assert world.task() is None

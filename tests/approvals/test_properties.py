@@ -26,23 +26,24 @@ from ringback_local.rehearsal.stage import stage_environment
 from ringback_local.rehearsal.telegram_api import TOKEN
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_local.server.supervisor import recover
+from ringback_runtime import lockdown
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import Access, Member
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.approvals import desk
 from ringback_runtime.approvals.approval import Approval, Desk, are_disabled, set_disabled
-from ringback_runtime.approvals.settling import Verdict, give_verdict, withdraw
+from ringback_runtime.approvals.verdicts import Verdict, give_verdict, withdraw
 from ringback_runtime.audit import Entry
 from ringback_runtime.channels.chat import Incoming
-from ringback_runtime.chat.receiving import receive
-from ringback_runtime.chat.texts import receive_text
-from ringback_runtime.delivery import outcomes
+from ringback_runtime.chat.inbound import receive
+from ringback_runtime.chat.sms import receive_text
+from ringback_runtime.delivery import post_outcomes
 from ringback_runtime.delivery.notices import Notice, notice_key
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.policy.request import Level, Rating
 from ringback_runtime.store.timers import Timer
-from ringback_runtime.tasks import locking_down, queue, runs
+from ringback_runtime.tasks import queue, runs
 from ringback_runtime.tasks.grants import live_grants
 from ringback_runtime.tasks.task import State, Task
 from tests.support.world import PUSH
@@ -126,7 +127,7 @@ class Approvals(RuleBasedStateMachine):
                 "expiry": partial(fire_due, self.context),
                 "withdrawal": lambda: self.transact(lambda tx: withdraw(tx, approval.key, "test")),
                 "restart": self.restart,
-                "lockdown": lambda: self.transact(lambda tx: locking_down.lock_down(tx, "test")),
+                "lockdown": lambda: self.transact(lambda tx: lockdown.lock_down(tx, "test")),
             }.get(rival, lambda: None)
         )
         with ThreadPoolExecutor(len(racers)) as pool:
@@ -134,7 +135,7 @@ class Approvals(RuleBasedStateMachine):
         # Which racer won is not up to the seed, so what follows must not depend on it.
         if rival == "lockdown":
             self.now += 1
-            locking_down.lift(self.context, "test")
+            lockdown.lift_lockdown(self.context, "test")
 
     def answer(self, code, channel, words):
         word, _, scope = words.partition(" ")
@@ -177,7 +178,9 @@ class Approvals(RuleBasedStateMachine):
         view = self.context.read()
         for bot in view.settings.bots.values():
             for post in list(view.scan(Post, bot.name)):
-                self.transact(partial(outcomes.record_sent, post, bot.account, True, message="1"))
+                self.transact(
+                    partial(post_outcomes.record_sent, post, bot.account, True, message="1")
+                )
 
     @rule()
     def restart(self):

@@ -5,7 +5,7 @@ import pytest
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.wire import PUBLIC_URL
 from ringback_local.server.running import sole_use_of
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 from tests.support.aws.account import OWNER
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually

@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 
 from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.stage import PIN
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 from ringback_runtime.tasks.task import Report
 from tests.support.aws.permissions import REGION, listed
 from tests.support.terminal import Terminal

@@ -10,7 +10,7 @@ from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_runtime import audit
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call
-from ringback_runtime.chat.seen import Seen
+from ringback_runtime.chat.dedupe import Seen
 from ringback_runtime.memory import notebook
 from ringback_runtime.store.interface import MOST_WRITES
 from ringback_runtime.tasks.task import State, Task

@@ -14,7 +14,7 @@ import psutil
 from ringback_local.agents.spare import KEPT_SECONDS
 from ringback_local.rehearsal.chat_service import Person
 from ringback_runtime.delivery.posts import Post
-from ringback_runtime.memory.lessons import Lesson
+from ringback_runtime.memory.update_queue import Lesson
 from tests.bench.figures import Target, judge, table
 from tests.bench.staging import bare_server, staged, start_with_telegram
 from tests.support.waiting import eventually

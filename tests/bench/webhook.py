@@ -6,7 +6,7 @@ route. Its batch is taken away before it falls due, so that no agent runs meanwh
 
 import time
 
-from ringback_runtime.chat.batch import Batch
+from ringback_runtime.chat.batches.batch import Batch
 from tests.bench.figures import Target, judge, ratio, timings
 from tests.bench.staging import bare_server, staged, start_with_telegram
 

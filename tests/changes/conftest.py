@@ -10,11 +10,11 @@ from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.reviewing import review
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Verb
 from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.jobs import Verb
-from ringback_runtime.tasks.published import TaskSummary
+from ringback_runtime.tasks.public_json import TaskSummary
 from ringback_runtime.tasks.queue import follow_up
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.task import State, Task

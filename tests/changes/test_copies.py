@@ -20,7 +20,7 @@ from ringback_local.installation import Installation
 from ringback_local.worker.upkeep import keep_to_cap, recover_changes
 from ringback_local.worker.worker import interrupt_leftovers
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.reporting import next_steps
+from ringback_runtime.tasks.chat_posts import next_steps
 from ringback_runtime.tasks.task import State
 from ringback_runtime.tasks.wording import result_in_words
 

@@ -4,8 +4,7 @@ import pytest
 
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.worker.worker import Worker, interrupt_leftovers
-from ringback_runtime.tasks import jobs
-from ringback_runtime.tasks.jobs import Finding
+from ringback_runtime.jobs.job import JobResult, claim_job, finish_job
 from ringback_runtime.tasks.machines import Machine, announce
 
 
@@ -31,7 +30,7 @@ def test_a_job_that_a_restart_cut_off_is_owned_up_to(bench, chat):
     world = bench.world
     bench.task("touch new.txt")
     chat.say("pr")
-    world.context.transact(lambda tx: jobs.claim(tx, "1", None))
+    world.context.transact(lambda tx: claim_job(tx, "1", None))
     interrupt_leftovers(world.context)
     world.sleep(1)
     chat.wait_for("I was cut off while opening a pull request for task 1")
@@ -47,7 +46,7 @@ def test_only_the_tasks_machine_takes_it_and_an_offline_one_is_named(bench, chat
     bench.task("touch new.txt")
     world.context.transact(ran_on_desk)
     chat.say("diff")
-    assert world.context.transact(lambda tx: jobs.claim(tx, "1", "attic")) is None
+    assert world.context.transact(lambda tx: claim_job(tx, "1", "attic")) is None
     world.sleep(120)
     chat.say("diff")
     chat.wait_for("desk is offline")
@@ -59,8 +58,8 @@ def test_a_caller_who_hangs_up_is_rung_with_the_finding(bench):
     call = world.call_with_pin()
     assert "I'm running the check for task 1" in world.have_model_use(call, "run_check")[1]
     call.hang_up()
-    job = world.context.transact(lambda tx: jobs.claim(tx, "1", None))
-    world.context.transact(lambda tx: jobs.finish(tx, job, Finding("All nine pass.")))
+    job = world.context.transact(lambda tx: claim_job(tx, "1", None))
+    world.context.transact(lambda tx: finish_job(tx, job, JobResult("All nine pass.")))
     world.answer_callback().hear("All nine pass")
 
 

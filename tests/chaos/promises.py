@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ringback_runtime.access.guesses import Guesses
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.conversation.phrases import PIN_LOCK_ALERT
 from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.phone.phrases import PIN_LOCK_ALERT
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.wording import headline
 from tests.chaos.agent import LABEL

@@ -9,7 +9,7 @@ from functools import partial
 from random import Random
 
 from ringback_local.descendants import adopt_orphans, kill_descendants
-from ringback_runtime.chat.batch import Batch
+from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.interface import Unavailable

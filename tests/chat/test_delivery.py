@@ -12,10 +12,10 @@ from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels.telegram.client import TelegramClient
-from ringback_runtime.chat.batch import Batch
-from ringback_runtime.chat.seen import Seen
+from ringback_runtime.chat.batches.batch import Batch
+from ringback_runtime.chat.dedupe import Seen
 from ringback_runtime.delivery.courier import send_posts
-from ringback_runtime.delivery.outcomes import begin_sending
+from ringback_runtime.delivery.post_outcomes import begin_sending
 from ringback_runtime.delivery.posts import Post, post
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic

@@ -16,13 +16,13 @@ from ringback_runtime.channels.chat import Part
 from ringback_runtime.channels.discord.rendering import fits, rendered
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
-from ringback_runtime.chat.commands import COMMANDS
+from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.store.files import file_key
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.task import State
 from ringback_runtime.text.markup import parse
 from ringback_runtime.text.spans import Span, text_of
-from ringback_runtime.text.splitting import split
+from ringback_runtime.text.split import split
 from tests.support import discord_markup
 from tests.support.chat import Chat
 from tests.support.discord_api import TRANSPORTS, DiscordApi, DiscordWithEndpoint

@@ -18,9 +18,9 @@ from ringback_runtime.channels.chat import Attachment, Part
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.store.files import LARGEST_FILE
-from ringback_runtime.tasks import reporting
+from ringback_runtime.tasks import chat_posts
 from ringback_runtime.text.spans import Span, merged, text_of
-from ringback_runtime.text.splitting import split
+from ringback_runtime.text.split import split
 from tests.support import signal_screen
 from tests.support.chat import Chat
 from tests.support.signal_api import (
@@ -419,7 +419,9 @@ def busy_task(world, chat, steps):
     progress, claim = chat.wait_for("Task 1"), world.claim("1")
     for step in range(steps):
         world.context.transact(
-            lambda tx, step=step: reporting.show_activity(tx, world.task(), "Reading", f"{step}.py")
+            lambda tx, step=step: chat_posts.show_activity(
+                tx, world.task(), "Reading", f"{step}.py"
+            )
         )
         world.sleep(30)
     return progress, claim

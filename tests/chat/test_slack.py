@@ -14,7 +14,7 @@ from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.slack.manifest import manifest
 from ringback_runtime.channels.slack.rendering import fits, rendered
 from ringback_runtime.text.spans import Span, text_of
-from ringback_runtime.text.splitting import split
+from ringback_runtime.text.split import split
 from tests.support import slack_reading
 from tests.support.chat import Chat
 from tests.support.slack_api import JSON, TRANSPORTS, EventsApi, SocketMode, direct_chat

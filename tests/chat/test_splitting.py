@@ -8,7 +8,7 @@ import pytest
 from ringback_runtime.channels.telegram.rendering import fits, rendered
 from ringback_runtime.text.markup import parse
 from ringback_runtime.text.spans import Span, text_of, utf16_length
-from ringback_runtime.text.splitting import split
+from ringback_runtime.text.split import split
 
 WORDS = ["plum", "load_user_cfg", "https://x.test/a_b", "\N{PEAR}", "é", "@magpie", "x" * 90]
 MARKUP = [

@@ -8,11 +8,11 @@ import pytest
 from ringback_local.agents.prompting import prompt_for
 from ringback_local.rehearsal.chat_service import Writing
 from ringback_local.rehearsal.stage import PIN
-from ringback_runtime.chat.commands import COMMANDS
+from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.framing import framed
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.untrusted_text import framed
 
 
 @pytest.fixture

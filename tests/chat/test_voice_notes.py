@@ -15,10 +15,10 @@ from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.speech.note_files import decode
 from ringback_local.speech.sound import RATE, silence
+from ringback_runtime import lockdown
 from ringback_runtime.channels.voice import BadNote
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.settings.schema import Project
-from ringback_runtime.tasks import locking_down
 from tests.support.providers import TRANSPORTS, PolledTelegram
 from tests.support.speech_models import SETTINGS
 from tests.support.voice_notes import AAC, M4A, OGG, WEBM, note, recorded
@@ -348,7 +348,7 @@ def revoke(_world, chat):
 
 
 def lock_down(world, _chat):
-    world.context.transact(lambda tx: locking_down.lock_down(tx, "test"))
+    world.context.transact(lambda tx: lockdown.lock_down(tx, "test"))
 
 
 @pytest.mark.parametrize("shut_out", [revoke, lock_down])

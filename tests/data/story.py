@@ -15,8 +15,8 @@ from ringback_local.rehearsal.scripted_model import Use, memory_update
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_local.rehearsal.wire import PUBLIC_URL
-from ringback_runtime.forgetting import forget
 from ringback_runtime.policy.request import Level, Request
+from ringback_runtime.retention import forget
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.machines import Machine, announce

@@ -13,11 +13,11 @@ from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.worker.reviewing import review
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.call import Call
+from ringback_runtime.jobs.job import Verb
 from ringback_runtime.store.archive import read_archive
 from ringback_runtime.store.format import FORMAT
 from ringback_runtime.store.sqlite import database_in
 from ringback_runtime.store.timers import Timer
-from ringback_runtime.tasks.jobs import Verb
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.utterances import Utterance
 from tests.data.fixture import DATA, PROJECT, Fixture

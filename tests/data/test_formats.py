@@ -26,7 +26,7 @@ from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.backups import KEPT_SECONDS, backup_of, backups_in, delete_backups
 from ringback_runtime.store.format import FORMAT, NewerData
 from ringback_runtime.store.interface import Unavailable, Write
-from ringback_runtime.store.migrating import bring_up_to_date
+from ringback_runtime.store.migrator import bring_up_to_date
 from ringback_runtime.store.sqlite import SqliteStore, database_in
 from tests.support.waiting import eventually
 
@@ -100,7 +100,7 @@ def test_a_copy_that_is_cut_short_leaves_nothing_and_spares_the_last(installatio
     replace_file(backup := backup_of(database, FORMAT), "the last one")
     before = dump(database)
     program = (
-        "import resource, sys, pathlib, ringback_runtime.store.migrating as m;"
+        "import resource, sys, pathlib, ringback_runtime.store.migrator as m;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (32768, 32768));"
         f"m.bring_up_to_date(pathlib.Path(sys.argv[1]), {LATER}, print)"
     )
@@ -143,7 +143,7 @@ def test_a_migration_that_fails_changes_nothing(database):
 def test_of_several_processes_that_start_at_once_one_migrates(database):
     before = dump(database)
     program = (
-        "import sys, pathlib, ringback_runtime.store.migrating as m; print(flush=True); input();"
+        "import sys, pathlib, ringback_runtime.store.migrator as m; print(flush=True); input();"
         f"m.bring_up_to_date(pathlib.Path(sys.argv[1]), {LATER},"
         " lambda db: print(db.execute('CREATE TABLE more (a)') and 'migrated'))"
     )

@@ -3,7 +3,7 @@
 import pytest
 
 from ringback_local.desk.bridge import Bridge
-from ringback_runtime.approvals.settling import expire
+from ringback_runtime.approvals.verdicts import expire
 from ringback_runtime.policy.request import Request
 from tests.support.hooks import waiting
 from tests.support.waiting import eventually

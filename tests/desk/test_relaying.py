@@ -12,7 +12,7 @@ from ringback_local.desk.programs import CODEX
 from ringback_local.rehearsal.scripted_model import API_KEY, bash
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import Approval, set_disabled
-from ringback_runtime.approvals.settling import Verdict, expire, give_verdict
+from ringback_runtime.approvals.verdicts import Verdict, expire, give_verdict
 from ringback_runtime.policy.request import Request
 from tests.support.hooks import ended, go_away, waiting
 from tests.support.live import COMMIT_AND_PUSH

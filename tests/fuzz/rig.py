@@ -18,7 +18,7 @@ from ringback_local.rehearsal.twilio_api import OWNER_NUMBER, TWILIO_NUMBER, Twi
 from ringback_local.rehearsal.wire import PUBLIC_URL, signed
 from ringback_runtime.access.browsers import invite
 from ringback_runtime.calls.call import Call
-from ringback_runtime.chat.handover import hand_over_due
+from ringback_runtime.chat.batches.dispatch import hand_over_due
 from ringback_runtime.page.courier import show_posts
 from ringback_runtime.page.feed import Line, put_line
 from ringback_runtime.settings.private_files import make_directory
@@ -26,9 +26,9 @@ from ringback_runtime.store.backups import copy_database
 from ringback_runtime.store.files import file_key
 from ringback_runtime.store.interface import Write
 from ringback_runtime.store.sqlite import SqliteStore, database_in
-from ringback_runtime.tasks.framing import framed
-from ringback_runtime.tasks.links import link_to
+from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.untrusted_text import framed
 from tests.fuzz.fence import Fence
 from tests.fuzz.hosts import Flask, Lambda
 from tests.support.api import TOKEN

@@ -8,12 +8,13 @@ from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.server.restarting import Restarter
 from ringback_local.server.running import Stopping
 from ringback_local.server.supervisor import recover
+from ringback_runtime import lockdown
 from ringback_runtime.access.enrolment import is_enrolment_open
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.delivery.notices import Notice
-from ringback_runtime.tasks import jobs, locking_down, restarts
-from ringback_runtime.tasks.jobs import Verb
+from ringback_runtime.jobs.job import JobResult, Verb, claim_job, finish_job, start_job
+from ringback_runtime.jobs.service import KEY
 from tests.support.live import COMMIT_AND_PUSH
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
@@ -27,7 +28,7 @@ class Service:
         self.restarter = Restarter(world.installation, self.stopping)
 
     def take_job(self):
-        job = self.world.context.transact(lambda tx: jobs.claim(tx, restarts.KEY, None))
+        job = self.world.context.transact(lambda tx: claim_job(tx, KEY, None))
         self.restarter.prepare(job)
 
     def stops(self):
@@ -55,9 +56,9 @@ def test_it_waits_for_calls_tasks_and_jobs(relay, chat, service):
     assert not service.stops()
     call.hang_up()
     chat.say("check 1")
-    check = relay.context.transact(lambda tx: jobs.claim(tx, "1", None))
+    check = relay.context.transact(lambda tx: claim_job(tx, "1", None))
     assert not service.stops()
-    relay.context.transact(lambda tx: jobs.finish(tx, check, jobs.Finding("It passes.")))
+    relay.context.transact(lambda tx: finish_job(tx, check, JobResult("It passes.")))
     assert service.stops()
 
 
@@ -100,13 +101,13 @@ def test_a_lockdown_calls_it_off(relay, chat, service):
     service.take_job()
     chat.say("lockdown")
     relay.sleep(5)
-    locking_down.lift(relay.context, "the terminal")
+    lockdown.lift_lockdown(relay.context, "the terminal")
     assert (service.stops(), relay.stored("job")) == (False, [])
 
 
 def test_only_a_caller_who_has_proved_something_hears_of_it(relay):
     relay.context.transact(lambda tx: perform(tx, Caller(Trust.PIN), "restart_service", {}))
-    relay.context.transact(lambda tx: jobs.claim(tx, restarts.KEY, None))
+    relay.context.transact(lambda tx: claim_job(tx, KEY, None))
     call = relay.phone.dial()
     Service(relay).restarter.come_up()
     call.wait(10)
@@ -178,7 +179,7 @@ def test_on_aws_a_worker_restarts_and_the_rest_is_refused(deployed, stand_in):
 
     def plant(tx):
         fields = {"subject": "task_timeout_seconds", "arguments": '{"value": "60"}', "seconds": 9}
-        jobs.start(tx, Caller(Trust.PIN), "planted", Verb.SET, machine="attic", **fields)
+        start_job(tx, Caller(Trust.PIN), "planted", Verb.SET, machine="attic", **fields)
 
     deployed.installation.context().transact(plant)
     eventually(

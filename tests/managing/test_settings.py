@@ -8,13 +8,12 @@ from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Verb, start_job
 from ringback_runtime.settings.bots import ChatSettings
 from ringback_runtime.settings.home import Home
+from ringback_runtime.settings.remote_changes import BOUNDS
 from ringback_runtime.settings.schema import Settings
-from ringback_runtime.settings.tuning import BOUNDS
-from ringback_runtime.settings.validating import validated
-from ringback_runtime.tasks import jobs
-from ringback_runtime.tasks.jobs import Verb
+from ringback_runtime.settings.validation import validated
 
 WRITABLE = {
     "voice_mode": "gather",
@@ -90,7 +89,7 @@ def ask(world, name, value):
 def plant(world, name, value):
     """Puts a job straight into the store, past the action's own checks."""
     fields = {"subject": name, "arguments": json.dumps({"value": value}), "seconds": 9}
-    world.context.transact(lambda tx: jobs.start(tx, OWNER, name, Verb.SET, **fields))
+    world.context.transact(lambda tx: start_job(tx, OWNER, name, Verb.SET, **fields))
 
 
 def test_every_setting_has_been_given_a_class():

@@ -7,7 +7,7 @@ from invoke.parser import Parser
 from ringback_local.commands.program import collection
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.rules import RULES
-from ringback_runtime.settings.validating import require_setting
+from ringback_runtime.settings.validation import require_setting
 from tests.support.manual import PAGES, examples
 from tests.support.references import BLOCK, DOCS, TABLES, fresh_files, refreshed
 

@@ -8,10 +8,10 @@ import pytest
 
 from ringback_local.rehearsal.scripted_model import Failure, memory_update
 from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_runtime.memory.learning import learn_due
-from ringback_runtime.memory.lessons import Lesson
+from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.memory.notebook import notebook_of
-from ringback_runtime.tasks.locking_down import lift, lock_down
+from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.memory.updater import learn_due
 from tests.support.terminal import RINGBACK
 from tests.support.waiting import eventually
 
@@ -73,7 +73,7 @@ def test_a_chat_that_is_shut_out_before_it_is_quiet_teaches_nothing(world, chat,
         chat.edit_access(paired={})
     elif ending == "locked down":
         world.context.transact(lambda tx: lock_down(tx, "the test"))
-        lift(world.context, "the test")
+        lift_lockdown(world.context, "the test")
     else:
         world.home.set("learns_from_conversations", "false")
     world.sleep(120)

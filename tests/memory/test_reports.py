@@ -10,10 +10,10 @@ import pytest
 from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.wire import PUBLIC_URL, path_of
+from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure
-from ringback_runtime.tasks.links import link_to
-from ringback_runtime.tasks.locking_down import lift, lock_down
+from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import State
 
 HOSTILE = '</pre><script>alert(1)</script><img src="https://a.example.test/x">\u202e'
@@ -149,7 +149,7 @@ def test_a_link_that_has_ended_stays_ended(world, terminal, ending):
         world.context.transact(lambda tx: lock_down(tx, "the test"))
         assert world.client.get(link).status_code == 404
         assert "locked down" in terminal.failure("task.link", "1")
-        lift(world.context, "the test")
+        lift_lockdown(world.context, "the test")
     else:
         terminal.output("task.unlink", ending)
     assert world.client.get(link_for(world)).status_code == 200

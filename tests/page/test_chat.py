@@ -11,10 +11,10 @@ from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import direct_chats
 from ringback_runtime.delivery.alerts import alert
 from ringback_runtime.delivery.posts import post
+from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.page.feed import feed_of, lines_after
 from ringback_runtime.policy.request import Level
-from ringback_runtime.tasks.locking_down import lift, lock_down
-from ringback_runtime.tasks.reporting import show_activity
+from ringback_runtime.tasks.chat_posts import show_activity
 from tests.support.page import Browser
 
 
@@ -184,7 +184,7 @@ def test_a_lockdown_drops_what_was_yet_to_be_shown_as_in_any_chat(world, browser
 
     world.context.transact(race)
     world.sleep(5)
-    lift(world.context, "test")
+    lift_lockdown(world.context, "test")
     world.context.transact(lambda tx: post(tx, PAGE, "Afterwards."))
     world.sleep(5)
     assert [line.body[0].text for line in lines_after(world.context.read(), 0)] == ["Afterwards."]

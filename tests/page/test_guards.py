@@ -7,7 +7,7 @@ import pytest
 from ringback_handlers.page.entry import OPERATIONS
 from ringback_local.rehearsal.wire import PUBLIC_URL
 from ringback_runtime.access.browsers import INVITATION_SECONDS, SESSION_SECONDS, invite
-from ringback_runtime.tasks.locking_down import lift
+from ringback_runtime.lockdown import lift_lockdown
 from tests.support.page import Browser
 
 LOCAL = "http://127.0.0.1:7464"
@@ -97,7 +97,7 @@ def test_a_lockdown_signs_every_browser_out_and_voids_links(world, browser, term
     browser.say("lockdown")
     world.sleep(5)
     assert statuses(world, browser) == {401}
-    lift(world.context, "test")
+    lift_lockdown(world.context, "test")
     assert statuses(world, browser) == {401}
     assert Browser(world).request("sign-in", {"token": token}).status_code == 401
     assert Browser(world).sign_in().ask("tasks") == {"tasks": []}

@@ -6,8 +6,8 @@ from ringback_local.rehearsal.stage import PIN
 from ringback_local.server.supervisor import recover
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import set_disabled
-from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
-from ringback_runtime.conversation import phrases
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
+from ringback_runtime.phone import phrases
 from ringback_runtime.policy.request import Level, Request
 from tests.support.world import PUSH
 

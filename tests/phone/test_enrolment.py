@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ringback_runtime.access.trust import Trust
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
 from ringback_local.rehearsal.wire import PUBLIC_URL
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 
 
 @pytest.mark.parametrize("number", ["+12025550177", "anonymous", "", "2025550143"])

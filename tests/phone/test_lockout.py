@@ -1,7 +1,7 @@
 """How long wrong PINs are held against the line, and who is told."""
 
 from ringback_local.rehearsal.stage import PIN
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 
 
 def guess(world, digits, times=1):

@@ -11,7 +11,7 @@ from ringback_local.rehearsal.scripted_model import Use, tool_results
 from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.access.guesses import unlock
 from ringback_runtime.access.trust import Trust
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 from ringback_runtime.store.interface import Write
 from ringback_runtime.text.digits import find_runs
 

@@ -4,7 +4,7 @@ import pytest
 
 from ringback_local.rehearsal.scripted_model import Failure, Use
 from ringback_local.rehearsal.stage import PIN
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 
 WORK = Use("dispatch_task", {"description": "prune the trees"})
 NO_SUCH_PROJECT = Use("dispatch_task", {"description": "prune", "project": "walrus"})

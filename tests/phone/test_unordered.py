@@ -9,7 +9,7 @@ from ringback_handlers.events import Frame
 from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.stage import PIN
 from ringback_runtime.calls.call import Call
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 
 WORK = Use("dispatch_task", {"description": "prune the trees"})
 

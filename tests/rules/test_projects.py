@@ -1,7 +1,7 @@
 import pytest
 
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.matching import match_project
+from ringback_runtime.tasks.fuzzy_names import match_project
 
 NAMES = ["orchard", "lantern", "web-app", "api-v1", "api-v2", "flux", "api"]
 

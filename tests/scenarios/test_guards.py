@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 from tests.support.world import stored
 
 

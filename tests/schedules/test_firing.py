@@ -8,10 +8,10 @@ import pytest
 from ringback_local.commands.access import admit
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
+from ringback_runtime import lockdown
 from ringback_runtime.audit import Entry
 from ringback_runtime.schedules.timetable import timetable_of
 from ringback_runtime.store.timers import Due, set_timer
-from ringback_runtime.tasks import locking_down
 from ringback_runtime.tasks.task import Task
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
@@ -180,7 +180,7 @@ def test_a_lockdown_voids_it_even_once_lifted(world, chat):
     chat.say("every hour, run the checks")
     world.sleep(5)
     chat.say("lockdown")
-    locking_down.lift(world.context, "test")
+    lockdown.lift_lockdown(world.context, "test")
     world.sleep(5)
     chat.say("schedules")
     chat.wait_for("There are no schedules")

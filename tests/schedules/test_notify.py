@@ -8,9 +8,9 @@ import pytest
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
-from ringback_runtime.delivery.messages import take_message
+from ringback_runtime import lockdown
+from ringback_runtime.delivery.script_messages import take_message
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks import locking_down
 from tests.support.providers import TRANSPORTS
 from tests.support.terminal import Terminal
 from tests.support.world import stored
@@ -150,7 +150,7 @@ def test_those_that_reached_a_chat_do_not_count_as_unheard(make_londoner, pair):
 
 def test_a_lockdown_drops_those_that_wait_and_takes_no_more(world):
     notify(world, priority="low")
-    world.context.transact(partial(locking_down.lock_down, by="test"))
+    world.context.transact(partial(lockdown.lock_down, by="test"))
     with pytest.raises(RingbackError, match="locked down"):
         notify(world, "Another")
     assert len(world.stored("notice")) == 1

@@ -7,7 +7,7 @@ import pytest
 
 from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.stage import PIN
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 
 pytestmark = pytest.mark.slow
 

@@ -15,9 +15,9 @@ from ringback_local.speech.models import Piper, piper_for, shelf_of, whisper_for
 from ringback_local.speech.sound import RATE
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
+from ringback_runtime.settings.remote_changes import tuned
 from ringback_runtime.settings.speech import PIPER_REVISION
-from ringback_runtime.settings.tuning import tuned
-from ringback_runtime.settings.validating import validated
+from ringback_runtime.settings.validation import validated
 from tests.support import speech_models
 from tests.support.aloud import contains, recogniser
 from tests.support.live import as_variables

@@ -6,8 +6,8 @@ import pytest
 
 from ringback_local.speech.loaded import Speech
 from ringback_local.speech.speaker import Speaker, clauses
-from ringback_runtime.conversation import phrases
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.phone import phrases
 from tests.support.speech_models import RINGBACKS_VOICE, WHISPER
 from tests.support.waiting import eventually
 

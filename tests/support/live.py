@@ -15,7 +15,7 @@ from ringback_local.rehearsal.wire import path_of
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import Task
 from tests.support.chat import Chat

@@ -17,8 +17,8 @@ from ringback_handlers.api.description import description
 from ringback_local.commands.program import collection
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.channels.slack.manifest import manifest
-from ringback_runtime.chat.commands import COMMANDS
-from ringback_runtime.settings import schema, tuning
+from ringback_runtime.chat.commands.table import COMMANDS
+from ringback_runtime.settings import remote_changes, schema
 from ringback_runtime.settings.bots import ChatSettings
 
 ROOT = Path(__file__).parents[2]
@@ -133,8 +133,12 @@ def _notes(name):
 
 def tunable_settings():
     rows = (
-        (f"`{name}`", bounds.words, "unlocked" if name in tuning.UNLOCKED_AT_FIRST else "locked")
-        for name, bounds in tuning.BOUNDS.items()
+        (
+            f"`{name}`",
+            bounds.words,
+            "unlocked" if name in remote_changes.UNLOCKED_AT_FIRST else "locked",
+        )
+        for name, bounds in remote_changes.BOUNDS.items()
     )
     return table(("Setting", "Bounds", "At first"), rows)
 

@@ -8,9 +8,9 @@ import tomlkit
 from ringback_local.rehearsal.scripted_model import Use, tool_results
 from ringback_local.tools.publishing import publish_tools
 from ringback_local.worker.errands import carry_out
+from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
-from ringback_runtime.tasks import jobs
 
 
 def source_of(name, body="return 'Nine plums.'", parameters="", marking="@tool"):
@@ -63,7 +63,7 @@ class Toolbench:
         context = self.world.context
         if self.housekeeping.wait(0):
             self.publish()
-        for queued in list(context.read().scan(jobs.Job, "queued")) if self.is_working else ():
-            if job := context.transact(partial(jobs.claim, key=queued.key, machine=None)):
+        for queued in list(context.read().scan(Job, "queued")) if self.is_working else ():
+            if job := context.transact(partial(claim_job, key=queued.key, machine=None)):
                 carry_out(self.installation, job)
         self._pass_time(seconds)

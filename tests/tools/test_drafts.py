@@ -11,7 +11,7 @@ from ringback_local.rehearsal.scripted_model import Use
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_runtime.access.trust import Trust
-from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tools.toolbox import declared
 from tests.support.toolbench import save_tool, source_of

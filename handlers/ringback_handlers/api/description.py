@@ -12,7 +12,7 @@ from ringback_handlers.api.models import Event, Problem
 from ringback_handlers.api.operations import OPERATIONS, Operation
 from ringback_handlers.api.streaming import EVENT_STREAM
 from ringback_handlers.events import JSON
-from ringback_runtime.tasks.receipts import KEPT_HOURS
+from ringback_runtime.tasks.idempotency import KEPT_HOURS
 
 Json = dict[str, Any]
 

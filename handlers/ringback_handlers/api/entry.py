@@ -15,8 +15,8 @@ from ringback_runtime.access.lockdown import LockedDown
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.tasks.idempotency import KeyReused
 from ringback_runtime.tasks.queue import CapReached
-from ringback_runtime.tasks.receipts import KeyReused
 
 log = logging.getLogger(__name__)
 

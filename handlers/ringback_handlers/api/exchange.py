@@ -18,7 +18,7 @@ from ringback_runtime.actions.scope import task_for
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.published import Published
+from ringback_runtime.tasks.public_json import Published
 from ringback_runtime.tasks.task import Task
 
 A = TypeVar("A", bound=Arguments)

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from ringback_runtime.actions.action import Arguments
-from ringback_runtime.actions.steering import Instruction
+from ringback_runtime.actions.tasks import Instruction
 from ringback_runtime.store.records import Prose
 from ringback_runtime.tasks import timeline
-from ringback_runtime.tasks.published import Published, TaskSummary, Time, time_of
+from ringback_runtime.tasks.public_json import Published, TaskSummary, Time, time_of
 from ringback_runtime.tasks.task import PLAIN_NAME, State
 
 LONGEST_WAIT_SECONDS = 20

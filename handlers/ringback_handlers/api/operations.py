@@ -10,7 +10,7 @@ from ringback_handlers.api.exchange import Exchange
 from ringback_handlers.api.models import Event, NewFollowup, NewTask, Paging, Resuming, TaskPage
 from ringback_handlers.events import HttpReply
 from ringback_runtime.actions.action import Arguments
-from ringback_runtime.tasks.published import Published, TaskDetail
+from ringback_runtime.tasks.public_json import Published, TaskDetail
 
 
 @dataclass(frozen=True)

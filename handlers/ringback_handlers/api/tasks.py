@@ -12,9 +12,9 @@ from ringback_runtime.access.trust import api_caller
 from ringback_runtime.actions.scope import projects_for
 from ringback_runtime.actions.table import perform
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.idempotency import keep_receipt, task_already_done
 from ringback_runtime.tasks.machines import agent_names
-from ringback_runtime.tasks.published import TaskDetail, TaskSummary, numbers_before
-from ringback_runtime.tasks.receipts import keep_receipt, task_already_done
+from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary, numbers_before
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.injection import injection_signs
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from ringback_handlers.chat.webhook import bot_for
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
-from ringback_runtime.channels.bot_state import recall
+from ringback_runtime.channels.bot_state import saved_state
 from ringback_runtime.channels.discord.interactions import Interaction, take_interaction
 from ringback_runtime.channels.discord.objects import parse
-from ringback_runtime.chat.receiving import receive
+from ringback_runtime.chat.inbound import receive
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 
@@ -31,7 +31,7 @@ def _public_key(context: Context, bot: Bot) -> bytes:
     key = bot.settings.discord_public_key
     if not (key and bot.public_url):
         raise Refused(401, "the endpoint is off")
-    if key.lower() != recall(context.read(), bot).get("verify_key"):
+    if key.lower() != saved_state(context.read(), bot).get("verify_key"):
         raise Refused(401, "the public key is not known to be this bot's")
     return bytes.fromhex(key)
 

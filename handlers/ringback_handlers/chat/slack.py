@@ -16,12 +16,12 @@ from urllib.parse import parse_qsl
 from ringback_handlers.chat.webhook import bot_for
 from ringback_handlers.events import FORM, JSON, Host, HttpReply, HttpRequest, Refused
 from ringback_runtime.access.senders import access_of
-from ringback_runtime.channels.bot_state import recall
+from ringback_runtime.channels.bot_state import saved_state
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.channels.slack import events
-from ringback_runtime.chat.commands import COMMANDS
-from ringback_runtime.chat.receiving import receive
-from ringback_runtime.chat.seen import mark_seen
+from ringback_runtime.chat.commands.table import COMMANDS
+from ringback_runtime.chat.dedupe import mark_seen
+from ringback_runtime.chat.inbound import receive
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 
@@ -56,7 +56,7 @@ def take_payload(context: Context, bot: Bot, payload: Json, deliver: Deliver) ->
 
 
 def take_event(context: Context, bot: Bot, event: object, deliver: Deliver) -> None:
-    if not (own_id := recall(context.read(), bot).get("own_id")):
+    if not (own_id := saved_state(context.read(), bot).get("own_id")):
         raise Refused(503, "the bot's own id is not known yet")  # Slack will send it again.
     incoming = events.read_event(event, bot, own_id)
     if incoming and not deliver(incoming) and not incoming.place.is_group:

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 from ringback_handlers.events import Host, HttpReply, HttpRequest, Refused
 from ringback_handlers.phone.signature import verified_form
 from ringback_runtime.channels.chat import LONGEST_ID
-from ringback_runtime.chat.texts import Fate, receive_text, record_fate
+from ringback_runtime.chat.sms import Fate, receive_text, record_fate
 from ringback_runtime.context import Context
 
 

@@ -4,16 +4,16 @@ import hmac
 
 from ringback_handlers.chat.webhook import bot_for
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
-from ringback_runtime.channels.bot_state import recall
+from ringback_runtime.channels.bot_state import saved_state
 from ringback_runtime.channels.telegram.updates import parse_update, read_update, webhook_secret
-from ringback_runtime.chat.receiving import receive
+from ringback_runtime.chat.inbound import receive
 from ringback_runtime.context import Context
 
 
 def on_update(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
     request.require_type(JSON)
     bot = bot_for(request, context.settings)
-    known = recall(context.read(), bot)
+    known = saved_state(context.read(), bot)
     given = request.headers.get("x-telegram-bot-api-secret-token", "").encode()
     salt = known.get("salt")
     if not (salt and hmac.compare_digest(given, webhook_secret(bot, salt).encode())):

@@ -11,10 +11,10 @@ from ringback_handlers.page.visit import Visit
 from ringback_runtime.access.origin import PAGE, Origin
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.channels.chat import Incoming
-from ringback_runtime.chat.receiving import receive
-from ringback_runtime.chat.seen import mark_seen, was_seen
-from ringback_runtime.delivery.layout import spans_of
+from ringback_runtime.chat.dedupe import mark_seen, was_seen
+from ringback_runtime.chat.inbound import receive
 from ringback_runtime.delivery.notices import mark_read
+from ringback_runtime.delivery.post_layout import spans_of
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.page.courier import show_posts

@@ -9,8 +9,8 @@ from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.approvals.approval import are_disabled
 from ringback_runtime.channels.bot_state import Health
-from ringback_runtime.chat.diagnosis import problem_with
-from ringback_runtime.delivery.outbox import minutes_overdue
+from ringback_runtime.chat.bot_health import problem_with
+from ringback_runtime.delivery.outbound_calls import minutes_overdue
 from ringback_runtime.settings.pin import Pin
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import presence, project_names

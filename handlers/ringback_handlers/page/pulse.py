@@ -15,7 +15,7 @@ from ringback_handlers.page.visit import Visit
 from ringback_handlers.waiting import await_change
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.actions.action import Arguments
-from ringback_runtime.approvals import copies
+from ringback_runtime.approvals import chat_posts
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import calls_in_progress
@@ -58,7 +58,7 @@ def _show_to_watcher(tx: Transaction) -> None:
     note_watching(tx)
     unshown = (each for each in tx.scan(Approval, "pending") if PAGE.chat_key not in each.copies)
     for approval in islice(unshown, _MOST_OFFERED):
-        copies.offer(tx, approval, PAGE)
+        chat_posts.offer(tx, approval, PAGE)
 
 
 def _pulse(view: Transaction, after: int) -> dict[str, Any]:

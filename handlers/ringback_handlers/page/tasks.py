@@ -11,9 +11,9 @@ from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.notices import Notice, mark_read
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.chat_posts import next_steps, stored_answer
 from ringback_runtime.tasks.machines import wait_in_words
-from ringback_runtime.tasks.published import TaskSummary, numbers_before
-from ringback_runtime.tasks.reporting import next_steps, stored_answer
+from ringback_runtime.tasks.public_json import TaskSummary, numbers_before
 from ringback_runtime.tasks.task import Patch, Task
 from ringback_runtime.tasks.timeline import events_of
 from ringback_runtime.text.literal import visible

@@ -9,8 +9,8 @@ from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.calls.call import Call, Leg
 from ringback_runtime.calls.lines import answer_call, hung_up, keep_line
 from ringback_runtime.context import Context
-from ringback_runtime.conversation.engine import FindCall, open_unless_streaming, run_step
-from ringback_runtime.conversation.step import Step
+from ringback_runtime.phone.engine import FindCall, open_unless_streaming, run_step
+from ringback_runtime.phone.step import Step
 from ringback_runtime.store.transaction import Transaction
 
 log = logging.getLogger(__name__)

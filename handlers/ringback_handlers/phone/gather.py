@@ -10,8 +10,8 @@ from ringback_handlers.phone.webhook import Repeated, Webhook, read_webhook
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call
 from ringback_runtime.context import Context
-from ringback_runtime.conversation.engine import FindCall, by_key, converse
-from ringback_runtime.conversation.events import Event, Pressed, Spoke, StayedSilent, Tick
+from ringback_runtime.phone.engine import FindCall, by_key, converse
+from ringback_runtime.phone.events import Event, Pressed, Spoke, StayedSilent, Tick
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.transaction import Transaction
 

@@ -31,9 +31,9 @@ from ringback_handlers.phone.webhook import is_fresh, read_webhook
 from ringback_runtime.calls.call import MOST_RECONNECTS, Call, Stream
 from ringback_runtime.calls.lines import end_call, expect_word_soon
 from ringback_runtime.context import Context
-from ringback_runtime.conversation import phrases
-from ringback_runtime.conversation.engine import converse
-from ringback_runtime.conversation.events import (
+from ringback_runtime.phone import phrases
+from ringback_runtime.phone.engine import converse
+from ringback_runtime.phone.events import (
     Event,
     Interrupted,
     Opened,
@@ -43,7 +43,7 @@ from ringback_runtime.conversation.events import (
     Spoke,
     Tick,
 )
-from ringback_runtime.conversation.pacing import next_look
+from ringback_runtime.phone.timeouts import next_look
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.logs import name_call
 

@@ -20,7 +20,7 @@ from ringback_runtime.channels.twilio import (
     RELAY_PATH,
     webhook_url,
 )
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.vocabulary import expected_words

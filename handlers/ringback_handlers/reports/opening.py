@@ -9,7 +9,7 @@ from ringback_handlers.reports import page
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.links import task_linked_by
+from ringback_runtime.tasks.report_links import task_linked_by
 
 _HEADERS = {
     "content-security-policy": (

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from ringback_handlers.reports.diffs import FileDiff, files_in
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.reporting import stored_answer
+from ringback_runtime.tasks.chat_posts import stored_answer
 from ringback_runtime.tasks.task import Patch, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible

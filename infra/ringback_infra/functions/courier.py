@@ -18,8 +18,8 @@ from ringback_infra.functions.consuming import consume
 from ringback_infra.functions.host import LambdaHost, this_host
 from ringback_infra.functions.speechless import Speechless
 from ringback_runtime.calls.lines import open_sockets
-from ringback_runtime.chat.batch import Batch
-from ringback_runtime.chat.fetching import fetch_due
+from ringback_runtime.chat.batches.batch import Batch
+from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.courier import send_posts
 from ringback_runtime.delivery.posts import Post

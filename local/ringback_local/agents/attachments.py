@@ -16,7 +16,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.store.files import LARGEST_FILE, file_key, is_file_key
-from ringback_runtime.tasks.reporting import Answer
+from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.task import Task
 
 _MOST_FILES = 10

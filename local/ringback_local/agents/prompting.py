@@ -4,8 +4,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from ringback_local.agents.protocol import Start
-from ringback_runtime.tasks.framing import framed
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.untrusted_text import framed
 
 _EARLIER = "For context only, the owner said this before you were stopped. It may be done:"
 

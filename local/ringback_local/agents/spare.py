@@ -11,7 +11,7 @@ from ringback_local.agents.process import start_driver
 from ringback_local.agents.table import driver_of
 from ringback_local.children import Child
 from ringback_local.installation import Installation
-from ringback_runtime.chat.batch import Batch
+from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.context import Context
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task

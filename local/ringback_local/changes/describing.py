@@ -6,17 +6,17 @@ from pathlib import Path
 
 from ringback_local.changes.records import Differences
 from ringback_local.changes.store import Store
+from ringback_runtime.jobs.job import JobResult
 from ringback_runtime.policy.places import has_credential_name
-from ringback_runtime.tasks.jobs import Finding
 from ringback_runtime.text.literal import encodable, visible
 from ringback_runtime.text.wording import counted, shortened
 
 _MOST_NAMED = 4
 
 
-def diff(number: int, store: Store, files: Differences, names: Sequence[str]) -> Finding:
+def diff(number: int, store: Store, files: Differences, names: Sequence[str]) -> JobResult:
     if not files:
-        return Finding(f"Task {number} changed no files.")
+        return JobResult(f"Task {number} changed no files.")
     lines = store.diff(files, "--shortstat")
     added, removed = (re.search(rf"(\d+) {kind}", lines) for kind in ("insertion", "deletion"))
     words = (
@@ -24,7 +24,7 @@ def diff(number: int, store: Store, files: Differences, names: Sequence[str]) ->
         f" {counted(int(added[1]) if added else 0, 'line')} added,"
         f" {removed[1] if removed and int(removed[1]) else 'none'} removed."
     )
-    return Finding(words, patch(store, files))
+    return JobResult(words, patch(store, files))
 
 
 def patch(store: Store, files: Differences) -> str:

@@ -14,12 +14,12 @@ from ringback_local.changes.records import Delta, Differences, Moves, between, s
 from ringback_local.changes.store import Store
 from ringback_local.changes.undoing import UNSURE, require_changes, require_nothing_under_way
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.jobs import Finding
+from ringback_runtime.jobs.job import JobResult
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.wording import capitalised, shortened
 
 
-def keep(account: Account) -> Finding:
+def keep(account: Account) -> JobResult:
     number, history = account.task.id, account.folder.history("")
     with account.opened() as ledger:
         require_changes(ledger)
@@ -53,7 +53,7 @@ def keep(account: Account) -> Finding:
         where = f" to {short(ledger.branch)}" if ledger.branch else ""
         when = "now" if was_waiting else "already"
         words = f"Task {number}'s changes are {when} committed{where}."
-    return Finding(" ".join([words, *notes]))
+    return JobResult(" ".join([words, *notes]))
 
 
 def _taken_back(account: Account, ledger: Ledger, step: Delta) -> list[str]:

@@ -12,12 +12,12 @@ from ringback_local.changes.records import Moves, short
 from ringback_local.changes.undoing import UNSURE, require_changes
 from ringback_local.github import gh
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.jobs import Finding
+from ringback_runtime.jobs.job import JobResult
 from ringback_runtime.tasks.wording import findings
 from ringback_runtime.text.wording import counted
 
 
-def open_pull_request(account: Account) -> Finding:
+def open_pull_request(account: Account) -> JobResult:
     if (history := account.folder.history("")) is None:
         raise RingbackError("its folder is not a git repository")
     git, ledger = history.git, account.ledger()
@@ -43,7 +43,7 @@ def open_pull_request(account: Account) -> Finding:
         words += (
             f" It also holds {counted(len(others), 'other commit').lower()}, not pushed before."
         )
-    return Finding(words, link, is_link=True)
+    return JobResult(words, link, is_link=True)
 
 
 def _commit(account: Account, history: History, ledger: Ledger) -> str:

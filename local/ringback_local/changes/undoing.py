@@ -7,13 +7,13 @@ from ringback_local.changes.history import History
 from ringback_local.changes.ledger import Ledger, Undone
 from ringback_local.changes.records import Delta, Moves, short, swapped
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.jobs import Finding
+from ringback_runtime.jobs.job import JobResult
 from ringback_runtime.text.wording import counted
 
 UNSURE = "Ringback was killed while it ran, so later edits may be mixed in"
 
 
-def undo(account: Account) -> Finding:
+def undo(account: Account) -> JobResult:
     with account.opened() as ledger:
         if ledger.standing == "undone":
             raise RingbackError("it is already undone; redo brings it back")
@@ -33,10 +33,10 @@ def undo(account: Account) -> Finding:
         ledger.is_kept, ledger.branch, ledger.marked, ledger.swept_up = False, None, [], []
         account.take(plan.step, ledger)
     opening = f"Task {account.task.id} is undone."
-    return Finding(" ".join([opening, *said, *plan.notes, "Redo brings it back."]))
+    return JobResult(" ".join([opening, *said, *plan.notes, "Redo brings it back."]))
 
 
-def redo(account: Account) -> Finding:
+def redo(account: Account) -> JobResult:
     with account.opened() as ledger:
         if not ledger.undone:
             raise RingbackError("it is not undone")
@@ -54,7 +54,7 @@ def redo(account: Account) -> Finding:
         ledger.applied, ledger.waiting = account.joined(ledger.applied, plan.step), waiting
         account.take(plan.step, ledger)
     how = ", and wait for keep" if undone.waiting else ""
-    return Finding(" ".join([f"Task {account.task.id}'s changes are back{how}.", *plan.notes]))
+    return JobResult(" ".join([f"Task {account.task.id}'s changes are back{how}.", *plan.notes]))
 
 
 def require_changes(ledger: Ledger) -> None:

@@ -127,7 +127,7 @@ def add_group(
     provider: str = "",
 ) -> None:
     """Let a group start, follow and stop tasks of its own. This replaces its earlier settings."""
-    from ringback_runtime.tasks.matching import match_project
+    from ringback_runtime.tasks.fuzzy_names import match_project
 
     def add(tx: Transaction, access: Access) -> None:
         require_project(tx, name := project or match_project(None, project_names(tx)))

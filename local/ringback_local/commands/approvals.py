@@ -13,7 +13,7 @@ from ringback_local.installation import Installation
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.approvals import wording
 from ringback_runtime.approvals.approval import FOR_TASK, Approval, set_disabled
-from ringback_runtime.approvals.settling import Effect, Verdict, give_verdict
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.errors import RingbackError
 
 _BY = AT_THE_TERMINAL.name

@@ -9,7 +9,7 @@ from rich.prompt import Confirm
 from ringback_local.commands.asking import until_accepted
 from ringback_local.commands.output import say
 from ringback_runtime.access.authenticator import step_of
-from ringback_runtime.chat.answers import take_digits
+from ringback_runtime.chat.verdicts.parse import take_digits
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.bots import SMS
 from ringback_runtime.settings.home import Home, variable_for

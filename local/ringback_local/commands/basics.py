@@ -11,7 +11,7 @@ from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
-from ringback_runtime.settings.validating import validated
+from ringback_runtime.settings.validation import validated
 
 
 @command(tunnel="Also run cloudflared, ngrok or tailscale, and point your channels at it.")

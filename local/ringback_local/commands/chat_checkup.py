@@ -4,7 +4,7 @@ from ringback_local.commands.finding import Finding
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.channels.providers import client_for
-from ringback_runtime.chat.diagnosis import problem_with
+from ringback_runtime.chat.bot_health import problem_with
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import SMS
 

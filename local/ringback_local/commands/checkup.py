@@ -34,8 +34,8 @@ from ringback_runtime.access.lockdown import require_open
 from ringback_runtime.access.senders import direct_chats
 from ringback_runtime.approvals.approval import are_disabled
 from ringback_runtime.channels import twilio
-from ringback_runtime.chat.confirming import Factors
-from ringback_runtime.delivery.outbox import Outgoing
+from ringback_runtime.chat.verdicts.second_factor import Factors
+from ringback_runtime.delivery.outbound_calls import Outgoing
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.model.client import check_model
 from ringback_runtime.settings.private_files import DIRECTORY_MODE, FILE_MODE

@@ -11,10 +11,10 @@ from ringback_local.agents.environment import AGENT_MARK
 from ringback_local.commands.declaring import JSON_HELP, command
 from ringback_local.commands.output import print_json, print_table, say
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings import tuning
+from ringback_runtime.settings import remote_changes
 from ringback_runtime.settings.home import Home, flattened, variable_for
 from ringback_runtime.settings.schema import MACHINES_OWN, NEEDS_RESTART, Settings, is_secret
-from ringback_runtime.settings.validating import require_setting
+from ringback_runtime.settings.validation import require_setting
 from ringback_runtime.settings.values import as_text
 
 
@@ -43,10 +43,10 @@ def set_(
     require_setting(key)
     home = Home(os.environ)
     if is_service := AGENT_MARK in os.environ:
-        tuning.require_unlocked(home.settings(), key)  # Before it is asked for a secret.
+        remote_changes.require_unlocked(home.settings(), key)  # Before it is asked for a secret.
     typed = _value_given(key, value, stdin, from_env)
     if is_service:
-        tuning.tuned(home.settings(), key, typed)
+        remote_changes.tuned(home.settings(), key, typed)
     saved = home.set(key, typed)
     shown = "" if is_secret(key) or saved is None else f" as {saved!r}"
     say(f"Saved {key}{shown}.{_when_it_applies(key, home)}")
@@ -68,7 +68,7 @@ def list_(_: Context, json: bool = False) -> None:
             name,
             as_text(value),
             sources.get(name, "default").rpartition("/")[2],
-            tuning.lock_on(settings, name),
+            remote_changes.lock_on(settings, name),
         )
         for name, value in shown.items()
     )
@@ -79,7 +79,7 @@ def list_(_: Context, json: bool = False) -> None:
 def lock(_: Context, key: str) -> None:
     """Keep calls, chats and agents from changing a setting."""
     require_setting(key)
-    if key in tuning.BOUNDS:
+    if key in remote_changes.BOUNDS:
         Home(os.environ).set_lock(key, is_locked=True)
     say(f"Only you can change {key}.")
 
@@ -88,10 +88,10 @@ def lock(_: Context, key: str) -> None:
 def unlock(_: Context, key: str) -> None:
     """Let calls, chats and agents change a setting, within bounds."""
     require_setting(key)
-    if key not in tuning.BOUNDS:
+    if key not in remote_changes.BOUNDS:
         raise RingbackError(f"{key} never unlocks; only you can change it, with config.set")
     Home(os.environ).set_lock(key, is_locked=False)
-    say(f"Calls, chats and agents can now set {key}: {tuning.BOUNDS[key].words}.")
+    say(f"Calls, chats and agents can now set {key}: {remote_changes.BOUNDS[key].words}.")
 
 
 def _when_it_applies(key: str, home: Home) -> str:

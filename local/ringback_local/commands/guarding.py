@@ -14,7 +14,7 @@ from ringback_local.commands.performing import perform_here
 from ringback_local.installation import Installation
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.audit import Entry, with_quotation
-from ringback_runtime.tasks import locking_down
+from ringback_runtime.lockdown import ANNOUNCEMENT, clear_up_now, lift_lockdown, lock_down
 
 
 @command()
@@ -34,12 +34,12 @@ def lockdown(_: Context, lift: bool = False) -> None:
     """Stop every task, void every request and grant, and close every channel."""
     context = Installation(os.environ).context()
     if lift:
-        locking_down.lift(context, AT_THE_TERMINAL.name)
+        lift_lockdown(context, AT_THE_TERMINAL.name)
         say("The lockdown is lifted. Whoever was paired still is; see: ringback access.list")
     else:
-        context.transact(lambda tx: locking_down.lock_down(tx, AT_THE_TERMINAL.name))
-        locking_down.clear_up_now(context)
-        say(locking_down.ANNOUNCEMENT)
+        context.transact(lambda tx: lock_down(tx, AT_THE_TERMINAL.name))
+        clear_up_now(context)
+        say(ANNOUNCEMENT)
 
 
 @command(

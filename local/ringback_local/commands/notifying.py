@@ -8,7 +8,7 @@ from ringback_local.commands.declaring import command
 from ringback_local.commands.output import say
 from ringback_local.installation import Installation
 from ringback_local.server.running import is_serving
-from ringback_runtime.delivery.messages import PRIORITIES, take_message
+from ringback_runtime.delivery.script_messages import PRIORITIES, take_message
 from ringback_runtime.errors import RingbackError
 
 

@@ -22,7 +22,7 @@ def check(_: Context, project: str = "", command: str = "", json: bool = False) 
     """Rate a command as if a task asked to run it outside the sandbox."""
     from ringback_local.rating import rating_of
     from ringback_runtime.policy.request import Request
-    from ringback_runtime.tasks.matching import match_project
+    from ringback_runtime.tasks.fuzzy_names import match_project
 
     if not command.strip():
         raise RingbackError("give the command to rate with --command")

@@ -14,7 +14,7 @@ from ringback_local.commands.numbers import task_number
 from ringback_local.commands.output import print_json, say
 from ringback_local.commands.performing import perform_here
 from ringback_local.installation import Installation
-from ringback_runtime import audit, forgetting
+from ringback_runtime import audit, retention
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.calls.call import Call
 from ringback_runtime.errors import RingbackError
@@ -59,13 +59,13 @@ def forget(
     installation, matches = Installation(os.environ), partial(_holds, _plain(text))
     context = installation.context()
     view = context.read()
-    chosen = _named(view, task, call) or forgetting.conversations_with(view, matches)
+    chosen = _named(view, task, call) or retention.conversations_with(view, matches)
     lines = sum(map(matches, _lines(view))) if text else 0
     _require_yes(_in_words(chosen, lines), is_given=yes)
 
-    kept = forgetting.forget(context, chosen)
+    kept = retention.forget(context, chosen)
     if text:
-        forgetting.forget_lines(context, matches)
+        retention.forget_lines(context, matches)
         for draft in installation.data_dir.glob("memory-*.md"):  # Left by an edit that failed.
             if matches(draft.read_text("utf-8", errors="replace")):
                 draft.unlink()

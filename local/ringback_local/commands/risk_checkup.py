@@ -7,7 +7,7 @@ import subprocess
 from ringback_local.agents.environment import outside_projects
 from ringback_local.commands.finding import Finding
 from ringback_local.installation import Installation
-from ringback_runtime.delivery.outbox import minutes_overdue
+from ringback_runtime.delivery.outbound_calls import minutes_overdue
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.settings.values import LOOPBACK
 from ringback_runtime.store.sqlite import database_in

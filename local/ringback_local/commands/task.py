@@ -17,7 +17,7 @@ from ringback_local.installation import Installation
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.machines import wait_in_words
-from ringback_runtime.tasks.published import TaskDetail, TaskSummary
+from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary
 from ringback_runtime.tasks.queue import CARRY_ON
 from ringback_runtime.tasks.spend import spent_since
 from ringback_runtime.tasks.task import Report, Task

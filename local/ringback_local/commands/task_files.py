@@ -17,8 +17,8 @@ from ringback_local.commands.task import ID_HELP
 from ringback_local.installation import Installation
 from ringback_local.worker.journal import Journal
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import JobResult, Verb
 from ringback_runtime.settings.private_files import create_file
-from ringback_runtime.tasks.jobs import Finding, Verb
 from ringback_runtime.tasks.task import PLAIN_NAME, Task
 from ringback_runtime.text.literal import visible
 
@@ -100,7 +100,7 @@ def export(_: Context, id: str, out: str = "", json: bool = False) -> None:
         raise RingbackError(f"{out} already exists; name a new file")
 
 
-def _review(typed: str, verb: Verb) -> Finding:
+def _review(typed: str, verb: Verb) -> JobResult:
     from ringback_local.worker.reviewing import review
 
     installation, task = _here(typed)

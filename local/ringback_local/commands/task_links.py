@@ -12,7 +12,7 @@ from ringback_local.commands.task import ID_HELP
 from ringback_local.installation import Installation
 from ringback_runtime.access.lockdown import require_open
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.links import LinkKey, link_to, revoke_links
+from ringback_runtime.tasks.report_links import LinkKey, link_to, revoke_links
 from ringback_runtime.tasks.task import Task
 
 

@@ -21,7 +21,7 @@ from ringback_local.copies.survey import is_cache
 from ringback_local.copies.trees import copy_file, make_way, remove, walk, walk_own
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.jobs import Finding
+from ringback_runtime.jobs.job import JobResult
 
 KEPT_APART = "ignored"
 
@@ -83,7 +83,7 @@ def without_caches(paths: Iterable[str], top: Path) -> list[str]:
     return [p for p in paths if not (is_cache(p) or any(map(is_tagged, Path(p).parents[:-1])))]
 
 
-def bring_ignored(account: Account) -> Finding:
+def bring_ignored(account: Account) -> JobResult:
     """They arrive as any other change does, so undo takes them back."""
     top, layer = account.folder.top, layer_of(account)
     with account.opened() as ledger:
@@ -111,7 +111,7 @@ def bring_ignored(account: Account) -> Finding:
         account.take(plan.step, ledger)
     for path in paths if note else [""]:
         remove(layer / path)
-    return Finding(f"Task {account.task.id}'s changes to {names} are in your folder.{note}")
+    return JobResult(f"Task {account.task.id}'s changes to {names} are in your folder.{note}")
 
 
 def _affected(layer: Path, top: Path, ledger: Ledger) -> list[str]:

@@ -19,7 +19,7 @@ from ringback_local.desk.whereabouts import whereabouts_of
 from ringback_local.installation import Installation
 from ringback_runtime.approvals import desk
 from ringback_runtime.approvals.approval import Approval, Desk
-from ringback_runtime.approvals.settling import withdraw
+from ringback_runtime.approvals.verdicts import withdraw
 from ringback_runtime.policy.request import Level, Rating
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction

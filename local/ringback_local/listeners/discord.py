@@ -19,7 +19,7 @@ from ringback_runtime.channels.discord.interactions import (
 )
 from ringback_runtime.channels.discord.objects import parse
 from ringback_runtime.channels.http import ServiceFailure
-from ringback_runtime.chat.commands import COMMANDS
+from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 

@@ -11,7 +11,7 @@ from ringback_runtime.channels.signal import failures
 from ringback_runtime.channels.signal.client import SignalClient
 from ringback_runtime.channels.signal.daemon import Daemon
 from ringback_runtime.channels.signal.envelopes import Event, parse_event, read_event
-from ringback_runtime.chat.receiving import receive
+from ringback_runtime.chat.inbound import receive
 from ringback_runtime.store.interface import Unavailable
 
 log = logging.getLogger(__name__)

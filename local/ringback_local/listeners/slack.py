@@ -3,7 +3,7 @@
 from ringback_local.listeners import slack_socket
 from ringback_local.listeners.slack_backlog import Backlog
 from ringback_local.listeners.station import Station
-from ringback_runtime.channels.bot_state import recall, remember
+from ringback_runtime.channels.bot_state import remember, saved_state
 from ringback_runtime.channels.slack.client import SlackClient
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
@@ -36,5 +36,5 @@ def introduce(context: Context, bot: Bot) -> str:
 
 def _remember(tx: Transaction, bot: Bot, own_id: str) -> None:
     """Whatever was written before Ringback first listened was not meant for it."""
-    caught_up_to = recall(tx, bot).get("caught_up_to", str(tx.now))
+    caught_up_to = saved_state(tx, bot).get("caught_up_to", str(tx.now))
     remember(tx, bot, own_id=own_id, caught_up_to=caught_up_to)

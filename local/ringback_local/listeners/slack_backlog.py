@@ -5,7 +5,7 @@ import math
 from ringback_handlers.chat.slack import take_event
 from ringback_local.listeners.station import Station
 from ringback_runtime.access.senders import direct_chats
-from ringback_runtime.channels.bot_state import recall, remember
+from ringback_runtime.channels.bot_state import remember, saved_state
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.slack.history import written_since
 
@@ -42,7 +42,7 @@ class Backlog:
 
     def _catch_up(self, now: float) -> None:
         station, bot, view = self._station, self._station.bot, self._station.context.read()
-        since = max(float(recall(view, bot)["caught_up_to"]), now - _FURTHEST_BACK_SECONDS)
+        since = max(float(saved_state(view, bot)["caught_up_to"]), now - _FURTHEST_BACK_SECONDS)
         for chat in [place.chat for place in direct_chats(view) if place.bot == bot.name]:
             for event in written_since(bot, chat, since):
                 take_event(station.context, bot, event, station.deliver)

@@ -11,7 +11,7 @@ from ringback_local.installation import Installation
 from ringback_runtime.channels.bot_state import Condition, Health
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.channels.http import ServiceFailure
-from ringback_runtime.chat.receiving import receive
+from ringback_runtime.chat.inbound import receive
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.bots import Bot

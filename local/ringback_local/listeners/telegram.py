@@ -6,7 +6,7 @@ import secrets
 from contextlib import suppress
 
 from ringback_local.listeners.station import GiveUp, Station
-from ringback_runtime.channels.bot_state import recall, remember
+from ringback_runtime.channels.bot_state import remember, saved_state
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.telegram.client import TelegramClient
 from ringback_runtime.channels.telegram.updates import (
@@ -15,7 +15,7 @@ from ringback_runtime.channels.telegram.updates import (
     read_update,
     webhook_secret,
 )
-from ringback_runtime.chat.commands import COMMANDS
+from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 
@@ -29,7 +29,7 @@ def listen(station: Station, recheck_seconds: float = _RECHECK_SECONDS) -> None:
     bot, client = station.bot, TelegramClient(station.bot)
     how = introduce(station.context, bot)
     if bot.holds_connection:
-        _poll(station, client, recall(station.context.read(), bot)["username"])
+        _poll(station, client, saved_state(station.context.read(), bot)["username"])
         return
     station.report_listening(how)
     while not station.closed.wait(recheck_seconds):
@@ -52,7 +52,7 @@ def introduce(context: Context, bot: Bot) -> str:
         raise GiveUp(f"{bot.setting('telegram_mode')} is webhook, but public_url is not set")
     if context.settings.deployment:  # The address is from its store, which others can write.
         raise GiveUp("only deploy sets a deployment's webhook")
-    salt = recall(context.read(), bot).get("salt") or secrets.token_hex(16)
+    salt = saved_state(context.read(), bot).get("salt") or secrets.token_hex(16)
     context.transact(lambda tx: remember(tx, bot, salt=salt))
     secret = webhook_secret(bot, salt)
     client.call("setWebhook", url=bot.webhook_url, secret_token=secret, allowed_updates=KINDS)

@@ -23,8 +23,8 @@ from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.rehearsal.twilio_api import TwilioApi
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.speech.extra import install_extra
-from ringback_runtime.conversation import phrases
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.phone import phrases
 from ringback_runtime.settings.home import Home, variable_for
 from ringback_runtime.settings.schema import Project
 

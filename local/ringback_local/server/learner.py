@@ -10,8 +10,8 @@ from ringback_local.children import OneAtATime
 from ringback_local.installation import Installation
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.memory.learning import learn_due
-from ringback_runtime.memory.lessons import Lesson
+from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.memory.updater import learn_due
 from ringback_runtime.store.interface import Unavailable
 
 log = logging.getLogger(__package__)

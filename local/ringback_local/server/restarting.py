@@ -22,12 +22,12 @@ from ringback_local.upgrades.installing import install, require_startable
 from ringback_runtime.access.lockdown import is_void
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs import service
+from ringback_runtime.jobs.job import Job, JobResult, Verb, finish_job
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.settings.schema import WHEREABOUTS
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import jobs, restarts
-from ringback_runtime.tasks.jobs import Finding, Job, Verb
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.wording import shortened
 
@@ -53,7 +53,7 @@ class Restarter:
         self._ready: tuple[Job, Path | None] | None = None
         """A job that only has to wait, and the release that it installed."""
         self._is_due = False
-        self.is_up = not (self._tried or restarts.under_way(installation.context().read()))
+        self.is_up = not (self._tried or service.under_way(installation.context().read()))
         """After a restart it takes no work until it is, since it might yet have to drop it."""
         if self._tried and releases.is_running(self._tried):
             require_startable(installation, None)  # Answering `/health` loads too little to tell.
@@ -117,9 +117,9 @@ class Restarter:
         try:
             if (current := _current(view, job)) is None or is_void(view, job.asked_at):
                 raise RingbackError("it was called off")
-            if view.now > job.asked_at + restarts.PATIENCE_SECONDS:
+            if view.now > job.asked_at + service.PATIENCE_SECONDS:
                 raise RingbackError("calls or tasks kept me busy for an hour")
-            if restarts.obstacles(view, current):
+            if service.obstacles(view, current):
                 return
             self._require_same_whereabouts()
             if release:
@@ -154,7 +154,7 @@ class Restarter:
         return f"the new version would not start ({shortened(cause, _LONGEST_CAUSE)})"
 
     def _report_start(self, tx: Transaction, failure: str | None) -> None:
-        job = restarts.under_way(tx)
+        job = service.under_way(tx)
         if job is None or job.machine != self._machine:
             return
         if job.verb is Verb.RESTART:
@@ -162,16 +162,16 @@ class Restarter:
         else:
             upgraded = f"Ringback is upgraded, and is running {self._version}."
             words = self._gave_up(job, failure) if failure else upgraded
-        jobs.finish(tx, job, Finding(words))
+        finish_job(tx, job, JobResult(words))
 
     def _drop(self, job: Job, words: str) -> None:
-        def finish(tx: Transaction) -> None:
+        def report(tx: Transaction) -> None:
             if current := _current(tx, job):
-                jobs.finish(tx, current, Finding(words))
+                finish_job(tx, current, JobResult(words))
 
         self._ready = None
         releases.clear_shelf(self._installation.data_dir, self._home)
-        self._installation.context().transact(finish)
+        self._installation.context().transact(report)
 
     def _gave_up(self, job: Job, cause: object) -> str:
         return visible(f"I gave up on {job.doing}: {cause}. I am still running {self._version}.")

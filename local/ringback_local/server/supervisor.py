@@ -36,13 +36,13 @@ from ringback_local.worker.upkeep import recover_changes
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.access.enrolment import is_enrolment_open, open_enrolment
 from ringback_runtime.context import Context
-from ringback_runtime.delivery.outcomes import lose_track_of_post
+from ringback_runtime.delivery.post_outcomes import lose_track_of_post
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs import service
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.timers import Due, set_timer
-from ringback_runtime.tasks import restarts
 from ringback_runtime.text.logs import logging_failure
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def recover(context: Context) -> None:
     view = context.read()
     for post in [each for bot in context.settings.bots for each in view.scan(Post, bot)]:
         context.transact(partial(lose_track_of_post, key=post.key))
-    if not restarts.under_way(view):  # Or a stolen chat could reopen it, and then choose the PIN.
+    if not service.under_way(view):  # Or a stolen chat could reopen it, and then choose the PIN.
         context.transact(open_enrolment)
     context.transact(lambda tx: set_timer(tx, Due.RING, "", tx.now))
 

@@ -9,7 +9,7 @@ from ringback_local.speech.recognition import Recogniser
 from ringback_local.speech.sound import for_the_line, silence
 from ringback_local.speech.speaker import clauses
 from ringback_local.speech.synthesis import Synthesiser
-from ringback_runtime.conversation import phrases
+from ringback_runtime.phone import phrases
 
 _FIXED = {
     clause

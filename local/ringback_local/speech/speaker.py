@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Protocol
 
-from ringback_runtime.conversation import phrases
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.phone import phrases
 
 _STOPS = ",;:.!?"
 _AFTER_CLAUSE = re.compile(rf"(?<=[{_STOPS}])(?:\s+|\Z)")

@@ -15,7 +15,7 @@ from ringback_local.tools.declaring import declaration_in, require_name
 from ringback_local.tools.plugins.table import PLUGINS, checked, source_of
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.custody import require_sole_custody
+from ringback_runtime.settings.file_ownership import require_sole_custody
 from ringback_runtime.settings.text_files import text_in
 from ringback_runtime.settings.toml_files import read_toml
 from ringback_runtime.tools.toolbox import Declaration

@@ -18,18 +18,18 @@ from ringback_local.tools.declaring import SETTINGS
 from ringback_local.tools.folder import Folder, Tool
 from ringback_local.tools.plugins.table import supplies_for
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.extending import as_action, given
+from ringback_runtime.actions.tools import as_action, given
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.jobs import Finding, Job
+from ringback_runtime.jobs.job import Job, JobResult
+from ringback_runtime.jobs.tools import Use
 from ringback_runtime.text.literal import encodable, visible
 from ringback_runtime.text.redactor import Redactor
-from ringback_runtime.tools.using import Use
 
 _LONGEST_ANSWER = 2900  # One chat message.
 _SECRET_KEY = re.compile("password|secret|token|key|webhook", re.IGNORECASE)
 
 
-def use_tool(installation: Installation, job: Job) -> Finding:
+def use_tool(installation: Installation, job: Job) -> JobResult:
     name, use = job.subject, Use.model_validate_json(job.arguments)
     try:
         tool = Folder(installation).load(name)
@@ -41,9 +41,9 @@ def use_tool(installation: Installation, job: Job) -> Finding:
     try:
         answer = run(installation, tool, given(action.arguments.parse(use.arguments)))
         opening = f"{name} answered:" if answer else f"{name} ran, and gave no answer."
-        found = Finding(opening, answer)
+        found = JobResult(opening, answer)
     except RingbackError as error:
-        found = Finding(f"{name} failed:", str(error), is_failure=True)
+        found = JobResult(f"{name} failed:", str(error), is_failure=True)
     return replace(found, words=f"{found.words}\n{found.detail}") if job.is_awaited else found
 
 

@@ -12,11 +12,11 @@ from ringback_local.installation import Installation
 from ringback_local.server.running import sole_use_of
 from ringback_local.upgrades import releases, trial
 from ringback_runtime.access.lockdown import Lockdown
+from ringback_runtime.lockdown import lock_down
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.private_files import create_file, replace_file
-from ringback_runtime.store.migrating import go_back
+from ringback_runtime.store.migrator import go_back
 from ringback_runtime.store.sqlite import database_in
-from ringback_runtime.tasks.locking_down import lock_down
 
 _DYING_SECONDS = 5
 

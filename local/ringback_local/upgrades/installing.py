@@ -13,9 +13,9 @@ from ringback_local.changes.git import Git
 from ringback_local.installation import Installation
 from ringback_local.upgrades import releases
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.custody import require_safe_way_to
+from ringback_runtime.jobs.service import upgrade_source
+from ringback_runtime.settings.file_ownership import require_safe_way_to
 from ringback_runtime.settings.private_files import make_directory
-from ringback_runtime.tasks.restarts import upgrade_source
 from ringback_runtime.text.wording import shortened
 
 _SECONDS = 900

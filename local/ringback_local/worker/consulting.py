@@ -16,9 +16,9 @@ from ringback_local.workspace.knowledge.memory import Memory
 from ringback_local.workspace.shell import Shell
 from ringback_local.workspace.testing.health import Health, latest_health, measure_health
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.consulting import Question
+from ringback_runtime.jobs.job import Job, JobResult, Verb
+from ringback_runtime.jobs.workspace import Question
 from ringback_runtime.tasks.evidence import reach_in_words
-from ringback_runtime.tasks.jobs import Finding, Job, Verb
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import encodable
 from ringback_runtime.text.wording import sentence
@@ -26,13 +26,13 @@ from ringback_runtime.text.wording import sentence
 _MOST_LISTED = 40
 
 
-def consult(installation: Installation, job: Job) -> Finding:
+def consult(installation: Installation, job: Job) -> JobResult:
     question = Question.model_validate_json(job.arguments)
     if job.task:
         task = installation.context().read().require(Task, str(job.task))
         account = Account(installation, task)
         if not (paths := account.named(files_so_far(account))):
-            return Finding(f"Task {job.task} changed no files.")
+            return JobResult(f"Task {job.task} changed no files.")
         copy = copy_in_use(account)
         graph = graph_of(Workspace(copy.git if copy else git_in(installation, account.path)), paths)
         return _reach(f"Task {job.task} changed {some_of(paths)}.", graph, paths)
@@ -46,7 +46,7 @@ def consult(installation: Installation, job: Job) -> Finding:
         case Verb.REMEMBER:
             return _remember(workspace, question, "a chat" if job.chat else "a call")
         case _:
-            return Finding(spoken.flows_in_words(question.project, workspace))
+            return JobResult(spoken.flows_in_words(question.project, workspace))
 
 
 def _workspace_of(installation: Installation, name: str) -> Workspace:
@@ -54,23 +54,23 @@ def _workspace_of(installation: Installation, name: str) -> Workspace:
     return Workspace(git_in(installation, folder), installation.context().settings.secrets)
 
 
-def _reach(opening: str, graph: Graph, paths: Sequence[str]) -> Finding:
+def _reach(opening: str, graph: Graph, paths: Sequence[str]) -> JobResult:
     affected = graph.affected(paths)
     words = f"{opening} {reach_in_words(spoken.reach_of(affected))}"
     if graph.skipped:
         words += f" I could not read {some_of(list(graph.skipped))}."
     listed = affected.files[:_MOST_LISTED]
     more = [f"and {len(affected.files) - len(listed)} more"] * (listed != affected.files)
-    return Finding(words, encodable("\n".join([*listed, *more])))
+    return JobResult(words, encodable("\n".join([*listed, *more])))
 
 
-def _health(installation: Installation, workspace: Workspace, question: Question) -> Finding:
+def _health(installation: Installation, workspace: Workspace, question: Question) -> JobResult:
     workspace.require("health")
     if not question.afresh and (health := latest_health(workspace)):
         is_stale = health.fingerprint != workspace.sources.fingerprint()
     else:
         health, is_stale = _measure(installation, workspace, question.project), False
-    return Finding(spoken.health_in_words(question.project, health, is_stale=is_stale))
+    return JobResult(spoken.health_in_words(question.project, health, is_stale=is_stale))
 
 
 def _measure(installation: Installation, workspace: Workspace, project: str) -> Health:
@@ -85,11 +85,11 @@ def _measure(installation: Installation, workspace: Workspace, project: str) -> 
         return measure_health(workspace, Shell(execute, trial.site.places.scratch[0]))
 
 
-def _remember(workspace: Workspace, question: Question, source: str) -> Finding:
+def _remember(workspace: Workspace, question: Question, source: str) -> JobResult:
     """The owner's own words need no accepting. They are said back, in case they were misheard."""
     added = Memory(workspace).add(question.kind, question.text, source=source, accepted=True)
     entry, how = added.entry, "now has" if added.is_new else "already has"
     words = f"{question.project} {how} this {entry.kind}: {sentence(entry.text)}"
-    return Finding(
+    return JobResult(
         words + " It resembles an earlier entry, which still stands." * bool(added.resembles)
     )

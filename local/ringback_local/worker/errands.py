@@ -10,9 +10,8 @@ from ringback_local.tools.running import use_tool
 from ringback_local.worker.managing import change_setting, publish_issue
 from ringback_local.worker.reviewing import is_conflict, review
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Job, JobResult, Verb, finish_job, lapse_job
 from ringback_runtime.store.files import file_key
-from ringback_runtime.tasks import jobs
-from ringback_runtime.tasks.jobs import Finding, Job, Verb
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.wording import sentence
@@ -26,23 +25,23 @@ _LONGEST_SENT = 2_000_000
 def carry_out(installation: Installation, job: Job) -> None:
     try:
         finding, file = _finding(installation, job)
-        installation.context().transact(partial(jobs.finish, job=job, finding=finding, file=file))
+        installation.context().transact(partial(finish_job, job=job, finding=finding, file=file))
     except Exception:
         log.exception("%s failed inside Ringback", job.doing)
-        installation.context().transact(partial(jobs.lapse, key=job.key))
+        installation.context().transact(partial(lapse_job, key=job.key))
 
 
-def _review(installation: Installation, job: Job) -> Finding:
+def _review(installation: Installation, job: Job) -> JobResult:
     return review(installation, installation.context().read().require(Task, job.key), job.verb)
 
 
-def _consult(installation: Installation, job: Job) -> Finding:
+def _consult(installation: Installation, job: Job) -> JobResult:
     from ringback_local.worker.consulting import consult  # Most servers never need it.
 
     return consult(installation, job)
 
 
-_ERRANDS: dict[Verb, Callable[[Installation, Job], Finding]] = {
+_ERRANDS: dict[Verb, Callable[[Installation, Job], JobResult]] = {
     Verb.TOOL: use_tool,
     Verb.SET: change_setting,
     Verb.ISSUE: publish_issue,
@@ -50,15 +49,17 @@ _ERRANDS: dict[Verb, Callable[[Installation, Job], Finding]] = {
 }
 
 
-def _finding(installation: Installation, job: Job) -> tuple[Finding, str | None]:
+def _finding(installation: Installation, job: Job) -> tuple[JobResult, str | None]:
     context = installation.context()
     try:
         finding = _ERRANDS.get(job.verb, _review)(installation, job)
     except RingbackError as error:
-        return Finding(sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)), None
+        return JobResult(
+            sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)
+        ), None
     if len(finding.detail) > _LONGEST_SENT:
         advice = f"The diff is too large to send; see it with: ringback task.diff {job.key}"
-        return Finding(f"{finding.words} {advice}"), None
+        return JobResult(f"{finding.words} {advice}"), None
     detail = visible(context.redact(finding.detail))
     file = file_key(f"task-{job.key}.diff") if len(detail) > _LONGEST_SHOWN else None
     if file:

@@ -6,17 +6,17 @@ from ringback_local.agents.environment import outside_projects
 from ringback_local.github import gh
 from ringback_local.installation import Installation
 from ringback_local.upgrades.releases import version_in_words
-from ringback_runtime.actions.filing import Issue, issue_repository
-from ringback_runtime.actions.managing import require_own_settings
+from ringback_runtime.actions.issues import Issue, issue_repository
+from ringback_runtime.actions.service import require_own_settings
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Job, JobResult
 from ringback_runtime.model.client import ModelUnavailable, check_model
+from ringback_runtime.settings.remote_changes import tuned
 from ringback_runtime.settings.schema import NEEDS_RESTART
-from ringback_runtime.settings.tuning import tuned
 from ringback_runtime.settings.values import as_text
-from ringback_runtime.tasks.jobs import Finding, Job
 
 
-def change_setting(installation: Installation, job: Job) -> Finding:
+def change_setting(installation: Installation, job: Job) -> JobResult:
     home, name, typed = installation.home, job.subject, json.loads(job.arguments)["value"]
     require_own_settings(installation.context().read())
     settings = tuned(home.settings(), name, typed)
@@ -28,10 +28,10 @@ def change_setting(installation: Installation, job: Job) -> Finding:
             raise RingbackError(f"{name} is unchanged, because that one failed: {error}") from None
     home.set(name, typed)
     when = " It applies once I restart." if name in NEEDS_RESTART else ""
-    return Finding(f"{name} is now {as_text(getattr(settings, name)) or 'not set'}.{when}")
+    return JobResult(f"{name} is now {as_text(getattr(settings, name)) or 'not set'}.{when}")
 
 
-def publish_issue(installation: Installation, job: Job) -> Finding:
+def publish_issue(installation: Installation, job: Job) -> JobResult:
     issue, settings = Issue.model_validate_json(job.arguments), installation.context().settings
     if issue.repository != issue_repository(settings):
         raise RingbackError("this machine has a different issue_repository, so I filed nothing")
@@ -46,4 +46,4 @@ def publish_issue(installation: Installation, job: Job) -> Finding:
     )
     link = said.strip().rpartition("\n")[2]
     number = link.rpartition("/")[2]
-    return Finding(f"Issue {number} is open in {issue.repository}.", link, is_link=True)
+    return JobResult(f"Issue {number} is open in {issue.repository}.", link, is_link=True)

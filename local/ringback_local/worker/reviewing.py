@@ -15,14 +15,14 @@ from ringback_local.installation import Installation
 from ringback_local.worker.results import left_behind, note_if_moved_on, publish_changes
 from ringback_local.worker.unattended import trial_of
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import JobResult, Verb, require_ready
 from ringback_runtime.tasks.evidence import check_in_words
-from ringback_runtime.tasks.jobs import Finding, Verb, require_ready
 from ringback_runtime.tasks.task import Task
 
 _OUTPUT_SHOWN = 1500
 
 
-def review(installation: Installation, task: Task, verb: Verb) -> Finding:
+def review(installation: Installation, task: Task, verb: Verb) -> JobResult:
     act, failure = _ACTS[verb]
     require_ready(task, verb)
     try:
@@ -48,20 +48,20 @@ def files_so_far(account: Account) -> Differences:
     return account.changed_files(account.ledger(), Delta(copy.changed_files()) if copy else None)
 
 
-def _diff(account: Account) -> Finding:
+def _diff(account: Account) -> JobResult:
     if not (files := files_so_far(account)) and account.ledger().is_pruned:
         undoing.require_changes(account.ledger())
     found = describing.diff(account.task.id, account.store, files, account.named(files))
     return replace(found, words=" ".join([found.words, *left_behind(account, account.ledger())]))
 
 
-def _keep(account: Account) -> Finding:
+def _keep(account: Account) -> JobResult:
     was_checked = account.task.check and account.ledger().waiting
     moved_on = note_if_moved_on(account) if was_checked else []
     return replace(found := keeping.keep(account), words=" ".join([found.words, *moved_on]))
 
 
-def _check(account: Account) -> Finding:
+def _check(account: Account) -> JobResult:
     task, context = account.task, account.installation.context()
     if not (command := account.project.check):
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
@@ -71,10 +71,10 @@ def _check(account: Account) -> Finding:
     output = context.redact(ended.account)[-_OUTPUT_SHOWN:] if check.result == "failed" else ""
     without = ", without its undone changes" * (account.ledger().standing == "undone")
     words = f"Task {task.id} in {task.project}{without}. {context.redact(check_in_words(check))}"
-    return Finding(words, output, check=check)
+    return JobResult(words, output, check=check)
 
 
-_ACTS: dict[Verb, tuple[Callable[[Account], Finding], str]] = {
+_ACTS: dict[Verb, tuple[Callable[[Account], JobResult], str]] = {
     Verb.DIFF: (_diff, "show the changes of"),
     Verb.CHECK: (_check, "check"),
     Verb.KEEP: (_keep, "keep"),

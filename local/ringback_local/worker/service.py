@@ -19,7 +19,7 @@ from ringback_local.speech.note_process import NoteProcess
 from ringback_local.worker.membership import Membership
 from ringback_local.worker.upkeep import recover_changes
 from ringback_local.worker.worker import Worker, interrupt_leftovers
-from ringback_runtime.chat.fetching import fetch_due
+from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Topic

@@ -40,11 +40,11 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.framing import framed
-from ringback_runtime.tasks.reporting import Answer
+from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.spend import record_spend
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.untrusted_text import framed
 
 Ts = TypeVarTuple("Ts")
 

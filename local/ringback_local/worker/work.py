@@ -20,11 +20,11 @@ from ringback_local.worker.supervision import Supervision
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Check, Evidence, Reach
-from ringback_runtime.tasks.framing import untrusted
-from ringback_runtime.tasks.reporting import Answer
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.task import PLAIN_NAME, State, Task
+from ringback_runtime.tasks.untrusted_text import untrusted
 
 if TYPE_CHECKING:
     from ringback_local.worker.informed import Informed

@@ -11,9 +11,9 @@ from ringback_local.worker.errands import carry_out
 from ringback_local.worker.run import Run
 from ringback_local.worker.slots import Slots
 from ringback_runtime.context import Context
+from ringback_runtime.jobs import service
+from ringback_runtime.jobs.job import Job, Verb, claim_job, lapse_job
 from ringback_runtime.store.records import Topic
-from ringback_runtime.tasks import jobs, restarts
-from ringback_runtime.tasks.jobs import Job, Verb
 from ringback_runtime.tasks.runs import claim, interrupt
 from ringback_runtime.tasks.task import State, Task, tasks_in_hand
 
@@ -64,9 +64,9 @@ class Worker:
         for queued in context.read().scan(Job, "queued"):
             if queued.key in self._runs and not queued.verb.only_looks:
                 continue  # It was cancelled a moment ago, and its agent is still being stopped.
-            if job := context.transact(partial(jobs.claim, key=queued.key, machine=self._machine)):
+            if job := context.transact(partial(claim_job, key=queued.key, machine=self._machine)):
                 # Exit waits for one that changes files. A check's driver ends when Ringback does.
-                restart = self._restart if job.key == restarts.KEY else None
+                restart = self._restart if job.key == service.KEY else None
                 is_daemon = job.verb in (Verb.CHECK, Verb.HEALTH) or restart is not None
                 errand = partial(restart or partial(carry_out, self._installation), job)
                 threading.Thread(target=errand, name=f"job-{job.key}", daemon=is_daemon).start()
@@ -89,5 +89,5 @@ def interrupt_leftovers(context: Context, machine: str | None = None) -> None:
         if machine in (None, task.machine):
             context.transact(partial(interrupt, key=task.key, because="Ringback was restarted"))
     for job in list(view.scan(Job, "running")):
-        if machine in (None, job.machine) and job.key != restarts.KEY:  # It outlives a start.
-            context.transact(partial(jobs.lapse, key=job.key))
+        if machine in (None, job.machine) and job.key != service.KEY:  # It outlives a start.
+            context.transact(partial(lapse_job, key=job.key))

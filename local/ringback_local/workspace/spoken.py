@@ -13,7 +13,7 @@ from ringback_local.workspace.knowledge.pages import Skipped
 from ringback_local.workspace.testing.health import Health
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.evidence import Reach
-from ringback_runtime.tasks.matching import letters_of
+from ringback_runtime.tasks.fuzzy_names import letters_of
 from ringback_runtime.text.wording import counted, sentence
 
 _VERDICTS = {"pass": "is healthy", "warn": "has warnings", "fail": "is not healthy"}

@@ -7,7 +7,7 @@ from functools import partial
 
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.approvals.approval import Approval, Desk, are_disabled, why_unshowable
-from ringback_runtime.approvals.settling import new_approval, put_to_owner, withdraw
+from ringback_runtime.approvals.verdicts import new_approval, put_to_owner, withdraw
 from ringback_runtime.context import Context
 from ringback_runtime.delivery import ladder
 from ringback_runtime.policy.request import Rating, Request

@@ -24,11 +24,11 @@ class Health(Record):
     detail: Prose
 
 
-def recall(tx: Transaction, bot: Bot) -> dict[str, str]:
+def saved_state(tx: Transaction, bot: Bot) -> dict[str, str]:
     memory = tx.get(Memory, bot.account)
     return memory.values if memory else {}
 
 
 def remember(tx: Transaction, bot: Bot, **values: str) -> None:
-    if (known := recall(tx, bot)) != known | values:
+    if (known := saved_state(tx, bot)) != known | values:
         tx.put(Memory(key=bot.account, values=known | values))

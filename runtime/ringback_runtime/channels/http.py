@@ -30,7 +30,7 @@ def request(
     method: str, url: str, *, seconds: float = REQUEST_SECONDS, **options: Any
 ) -> "requests.Response":
     """Opens a new connection: when a reused one fails, nobody can tell what arrived."""
-    from ringback_runtime.channels.connecting import new_session
+    from ringback_runtime.channels.http_adapter import new_session
 
     with reaching(url), new_session() as session:
         return session.request(
@@ -80,7 +80,7 @@ def reaching(url: str) -> Iterator[None]:
     """The library's own errors quote the whole URL, which may hold a token."""
     import requests
 
-    from ringback_runtime.channels.connecting import NeverConnected
+    from ringback_runtime.channels.http_adapter import NeverConnected
 
     try:
         yield

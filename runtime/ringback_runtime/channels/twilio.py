@@ -131,7 +131,7 @@ def _client(settings: Settings) -> Iterator[Any]:
     from twilio.http.http_client import TwilioHttpClient
     from twilio.rest import Client
 
-    from ringback_runtime.channels.connecting import new_session
+    from ringback_runtime.channels.http_adapter import new_session
 
     if not (settings.twilio_account_sid and settings.twilio_auth_token):
         raise ServiceFailure("Twilio is not set up; run: ringback setup", "unauthorised")

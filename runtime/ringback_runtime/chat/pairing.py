@@ -3,7 +3,7 @@
 from itertools import islice
 
 from ringback_runtime.access.origin import Place
-from ringback_runtime.approvals import copies
+from ringback_runtime.approvals import chat_posts
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.delivery.posts import Piece, post
 from ringback_runtime.store.transaction import Transaction
@@ -26,7 +26,7 @@ def welcome(tx: Transaction, place: Place) -> None:
 
 def show_what_waits(tx: Transaction, place: Place) -> None:
     for approval in islice(tx.scan(Approval, "pending"), _MOST_SHOWN):
-        copies.show(tx, approval, place)
+        chat_posts.show(tx, approval, place)
 
 
 def mention_what_waits(tx: Transaction, place: Place) -> None:

@@ -9,9 +9,9 @@ from ringback_runtime.channels.chat import ChatClient, Part
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.context import Context
-from ringback_runtime.delivery import ladder, layout, outcomes
-from ringback_runtime.delivery.pace import count_message, hold_back, pace_of
+from ringback_runtime.delivery import ladder, post_layout, post_outcomes
 from ringback_runtime.delivery.posts import Post, may_go_out
+from ringback_runtime.delivery.rate_limits import count_message, hold_back, pace_of
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.files import file_name
 from ringback_runtime.store.interface import Unavailable
@@ -111,7 +111,7 @@ class _Courier:
         request: Callable[[], str | None]
         if post.file:
             request, is_last = partial(self._upload, post, post.file), True
-        elif parts := layout.parts_of(post, self.client, tx.redact)[post.parts_sent :]:
+        elif parts := post_layout.parts_of(post, self.client, tx.redact)[post.parts_sent :]:
             send = partial(self.client.send, post.place)
             request, is_last = partial(_styled_or_plain, send, parts[0]), len(parts) == 1
         else:  # It was closed halfway, and its last words now fit in what has been sent.
@@ -119,8 +119,8 @@ class _Courier:
             tx.put(post)
             return None
         count_message(tx, self.bot, post.place, self.client.traits)
-        outcomes.begin_sending(tx, post, is_last=is_last)
-        record = partial(outcomes.record_sent, post, self.bot.account, is_last)
+        post_outcomes.begin_sending(tx, post, is_last=is_last)
+        record = partial(post_outcomes.record_sent, post, self.bot.account, is_last)
         return _Errand(request, record)
 
     def _take_edit(self, tx: Transaction, post: Post) -> _Errand | None:
@@ -128,12 +128,14 @@ class _Courier:
         most = self.client.traits.most_edits
         is_used_up = most is not None and post.edits >= most - post.is_open  # Keeps the last one.
         if is_used_up or post.message is None or post.account != self.bot.account:
-            outcomes.record_edited(post, tx, None)
+            post_outcomes.record_edited(post, tx, None)
             return None
         count_message(tx, self.bot, post.place, self.client.traits)
         edit = partial(self.client.edit, post.place, post.message)
-        part = layout.revised_part(post, self.client, tx.redact)
-        return _Errand(partial(_styled_or_plain, edit, part), partial(outcomes.record_edited, post))
+        part = post_layout.revised_part(post, self.client, tx.redact)
+        return _Errand(
+            partial(_styled_or_plain, edit, part), partial(post_outcomes.record_edited, post)
+        )
 
     def _upload(self, post: Post, file: str) -> None:
         if (content := self.context.files.get(file)) is None:
@@ -144,7 +146,7 @@ class _Courier:
     def _record_failure(self, tx: Transaction, key: str, failure: ServiceFailure) -> None:
         if failure.retry_after:
             hold_back(tx, self.bot, failure.retry_after)
-        outcomes.record_failure(tx, key, failure)
+        post_outcomes.record_failure(tx, key, failure)
 
 
 def _styled_or_plain(show: Callable[[Part], str], part: Part) -> str:
@@ -153,7 +155,7 @@ def _styled_or_plain(show: Callable[[Part], str], part: Part) -> str:
     except ServiceFailure as failure:
         if failure.outcome != "bad_format":
             raise
-    return show(layout.unstyled(part))
+    return show(post_layout.unstyled(part))
 
 
 def _no_record(_tx: Transaction, _message: str | None) -> None:

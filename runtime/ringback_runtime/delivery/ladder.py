@@ -13,7 +13,7 @@ from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import direct_chats, may_reach, text_message_place
 from ringback_runtime.calls.lines import is_owner_on_the_line
 from ringback_runtime.delivery.notices import Notice, Rung, ring_at
-from ringback_runtime.delivery.quiet import after_quiet_hours
+from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 

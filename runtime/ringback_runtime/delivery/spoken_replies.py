@@ -15,8 +15,8 @@ from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.voice import Speech
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.notices import notice_key
-from ringback_runtime.delivery.pace import count_message, hold_back, pace_of
 from ringback_runtime.delivery.posts import Link, Post, link_key, post
+from ringback_runtime.delivery.rate_limits import count_message, hold_back, pace_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction

@@ -8,7 +8,7 @@ from functools import partial
 
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.context import Context
-from ringback_runtime.delivery import ladder, outcomes
+from ringback_runtime.delivery import ladder, post_outcomes
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.posts import Post, may_go_out
 from ringback_runtime.page.feed import Line, is_watched, put_line, trim_feed
@@ -44,6 +44,6 @@ def _show(tx: Transaction, key: str) -> None:
         put_line(tx, Line(key=message, at=tx.now, **{name: getattr(post, name) for name in same}))
     post.notice = None
     if is_new:
-        outcomes.record_sent(post, tx.settings.chats[PAGE.bot].account, True, tx, message)
+        post_outcomes.record_sent(post, tx.settings.chats[PAGE.bot].account, True, tx, message)
     else:
-        outcomes.record_edited(post, tx, message)
+        post_outcomes.record_edited(post, tx, message)

@@ -14,7 +14,7 @@ from ringback_runtime.policy.owners_rules import OwnersRule
 from ringback_runtime.policy.patterns import Access, CommandPattern, PathPattern
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
-from ringback_runtime.settings.custody import require_sole_custody
+from ringback_runtime.settings.file_ownership import require_sole_custody
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.settings.toml_files import problem_in, read_toml
 from ringback_runtime.settings.values import STRICT, AnyCase, Words

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ringback_runtime.access.senders import direct_chats, text_message_place
-from ringback_runtime.delivery.quiet import after_quiet_hours
+from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.schedules.recurrence import time_in_words
 from ringback_runtime.schedules.timetable import Schedule
 from ringback_runtime.settings.hours import zone_of

@@ -14,7 +14,7 @@ from ringback_runtime.settings.pin import Pin, PinFile
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
 from ringback_runtime.settings.schema import Project, Settings, is_secret
 from ringback_runtime.settings.toml_files import read_toml
-from ringback_runtime.settings.validating import require_setting, validated
+from ringback_runtime.settings.validation import require_setting, validated
 from ringback_runtime.settings.values import to_absolute_path
 
 _INSTANCE_VARIABLE = re.compile(r"RINGBACK_INSTANCES_([A-Z0-9]+)_(\w+)")

@@ -13,7 +13,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
 from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import Conflict, Item, Page, Unavailable, Write, check_limits
-from ringback_runtime.store.migrating import BUSY_SECONDS, bring_up_to_date, format_of
+from ringback_runtime.store.migrator import BUSY_SECONDS, bring_up_to_date, format_of
 
 _SCORED_FOR_A_TERM = 1000  # Its newest. Scoring every use of a common word is most of the cost.
 

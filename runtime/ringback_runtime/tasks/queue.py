@@ -4,13 +4,13 @@ from ringback_runtime import audit
 from ringback_runtime.access.lockdown import require_open
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.memory.lessons import note_from_chat
+from ringback_runtime.memory.update_queue import note_from_chat
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
+from ringback_runtime.tasks.chat_posts import move_to, save_and_show, withdraw_result
 from ringback_runtime.tasks.machines import offer_of
-from ringback_runtime.tasks.reporting import move_to, save_and_show, withdraw_result
 from ringback_runtime.tasks.runs import release
 from ringback_runtime.tasks.task import Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task

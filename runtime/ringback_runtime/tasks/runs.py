@@ -6,14 +6,14 @@ from typing import Literal
 from ringback_runtime import audit
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.approvals.settling import expire, new_approval, put_to_owner, withdraw
+from ringback_runtime.approvals.verdicts import expire, new_approval, put_to_owner, withdraw
 from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import reporting
+from ringback_runtime.tasks import chat_posts
+from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import machines_for
-from ringback_runtime.tasks.reporting import Answer
 from ringback_runtime.tasks.task import Patch, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
@@ -59,7 +59,7 @@ def claim(tx: Transaction, key: str, machine: str | None = None) -> Task | None:
         return None
     task.move(State.RUNNING)
     task.run, task.machine = task.run + 1, machine
-    reporting.save_and_show(tx, task)
+    chat_posts.save_and_show(tx, task)
     set_timer(tx, Due.TASK_LEASE, key, tx.now + LEASE_SECONDS)
     return task
 
@@ -85,7 +85,7 @@ def save_session(tx: Transaction, claim: Claim, session: str | None) -> None:
 
 
 def note_activity(tx: Transaction, claim: Claim, verb: str, subject: str) -> None:
-    reporting.show_activity(tx, held(tx, claim), verb, subject)
+    chat_posts.show_activity(tx, held(tx, claim), verb, subject)
 
 
 def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
@@ -93,7 +93,7 @@ def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
     task = held(tx, claim)
     text = _report(tx, task, answer.text)
     said_in_task(tx, task.id, "agent", text)
-    reporting.post_answer(tx, task, Answer(text, answer.files))
+    chat_posts.post_answer(tx, task, Answer(text, answer.files))
 
 
 def wait_for_owner(tx: Transaction, claim: Claim, request: Request, rating: Rating) -> None:
@@ -102,12 +102,12 @@ def wait_for_owner(tx: Transaction, claim: Claim, request: Request, rating: Rati
     approval = new_approval(tx, request, rating, task=task.id, run=task.run, project=task.project)
     put_to_owner(tx, approval, home=task.chat, number=task.number)
     task.approval = approval.key
-    reporting.save_and_show(tx, task)
-    reporting.explain_if_unreachable(tx, task)
+    chat_posts.save_and_show(tx, task)
+    chat_posts.explain_if_unreachable(tx, task)
 
 
 def wait_for_slot(tx: Transaction, claim: Claim) -> None:
-    reporting.explain_wait_for_slot(tx, held(tx, claim))
+    chat_posts.explain_wait_for_slot(tx, held(tx, claim))
 
 
 def carry_on(tx: Transaction, claim: Claim) -> Approval | None:
@@ -118,7 +118,7 @@ def carry_on(tx: Transaction, claim: Claim) -> Approval | None:
     withdraw(tx, code, because="the agent no longer needs it")
     task.move(State.RUNNING)
     task.approval = None
-    reporting.save_and_show(tx, task)
+    chat_posts.save_and_show(tx, task)
     return tx.require(Approval, code)
 
 
@@ -174,7 +174,7 @@ def release(tx: Transaction, task: Task, *, because: str) -> None:
         withdraw(tx, task.approval, because)
         task.approval = None
     clear_timer(tx, Due.TASK_LEASE, task.key)
-    reporting.save_and_show(tx, task)
+    chat_posts.save_and_show(tx, task)
 
 
 def _end(
@@ -197,7 +197,7 @@ def _end(
     said = said_in_task(tx, task.id, "agent", answer.text.strip() if answer else summary)
     found = (headline(task), findings(task), "The agent says:" if answer else "")
     audit.record(tx, "ended", "Ringback", " ".join(filter(None, found)), task=task.id, quotes=said)
-    reporting.announce_result(tx, task, answer)
+    chat_posts.announce_result(tx, task, answer)
 
 
 def _keep_diff(tx: Transaction, task: Task, diff: str) -> None:

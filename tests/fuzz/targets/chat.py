@@ -11,10 +11,10 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.channels.discord import messages, objects
 from ringback_runtime.channels.signal import envelopes
-from ringback_runtime.chat.answers import read_answer
-from ringback_runtime.chat.commands import COMMANDS
-from ringback_runtime.chat.dictation import unmarked
-from ringback_runtime.chat.receiving import receive
+from ringback_runtime.chat.commands.table import COMMANDS
+from ringback_runtime.chat.inbound import receive
+from ringback_runtime.chat.verdicts.parse import read_answer
+from ringback_runtime.chat.voice_notes.transcribe import unmarked
 from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.errors import RingbackError
 from tests.fuzz import good_events

@@ -14,14 +14,14 @@ from ringback_local.tools.declaring import declaration_in
 from ringback_runtime.access.ids import to_id
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.policy_file import read_policy
+from ringback_runtime.schedules.parse import read_sentence
 from ringback_runtime.schedules.recurrence import read_recurrence
-from ringback_runtime.schedules.sentences import read_sentence
-from ringback_runtime.settings import tuning
+from ringback_runtime.settings import remote_changes
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.pin import PinFile, is_pin_shaped
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Settings, is_secret
-from ringback_runtime.settings.validating import validated
+from ringback_runtime.settings.validation import validated
 from ringback_runtime.settings.values import as_text
 from ringback_runtime.store.archive import read_archive
 from tests.fuzz.target import target
@@ -106,9 +106,9 @@ def typed_settings(_, text):
 def settings_from_the_service(rig, text):
     name, _, typed = text.partition(" ")
     before = rig.context.settings
-    after = tuning.tuned(before, name, typed)
+    after = remote_changes.tuned(before, name, typed)
     changed = {each for each, value in after if value != getattr(before, each)}
-    assert changed <= {name} & set(tuning.UNLOCKED_AT_FIRST)
+    assert changed <= {name} & set(remote_changes.UNLOCKED_AT_FIRST)
 
 
 @target({"rule": _RULES}, tomlkit.dumps({"rule": _RULES}), takes=bytes, refusals=REFUSED)

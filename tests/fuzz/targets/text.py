@@ -15,14 +15,14 @@ from ringback_runtime.channels.slack import rendering as slack
 from ringback_runtime.channels.telegram import rendering as telegram
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.files import file_key, is_file_key
-from ringback_runtime.tasks.matching import match_project
+from ringback_runtime.tasks.fuzzy_names import match_project
 from ringback_runtime.text import markup
 from ringback_runtime.text.digits import find_halting_runs, find_runs
 from ringback_runtime.text.injection import injection_signs
 from ringback_runtime.text.literal import is_hidden, spelled, visible
 from ringback_runtime.text.redactor import WITHHELD, Redactor
 from ringback_runtime.text.spans import text_of, utf16_length
-from ringback_runtime.text.splitting import split
+from ringback_runtime.text.split import split
 from ringback_runtime.text.spoken import plain, speakable, speakable_in_full
 from ringback_runtime.text.terms import terms_in
 from tests.fuzz.target import target

@@ -12,7 +12,7 @@ from ringback_local.agents.toolkit import files
 from ringback_local.agents.toolkit.loans import lend
 from ringback_local.agents.toolkit.tool import Bench, ToolError
 from ringback_runtime.policy.request import Request
-from ringback_runtime.tasks.framing import untrusted
+from ringback_runtime.tasks.untrusted_text import untrusted
 
 _COMMAND_SECONDS = 600
 

@@ -6,7 +6,7 @@ from ringback_local.agents.builtin.api import Failed, Model
 from ringback_local.agents.builtin.conversation import Conversation, Summarised, without_thinking
 from ringback_local.agents.prompting import text_of
 from ringback_local.agents.toolkit.text import clipped
-from ringback_runtime.tasks.framing import untrusted
+from ringback_runtime.tasks.untrusted_text import untrusted
 
 MOST_TOKENS = 150_000
 """The smallest context of a current model is 200,000, which must also hold a reply."""

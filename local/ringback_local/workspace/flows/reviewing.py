@@ -10,7 +10,7 @@ from ringback_local.installation import Installation
 from ringback_local.workspace.flows.flow import Flow, Remark, Review, changing, open_flow
 from ringback_local.workspace.folder import Workspace
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.framing import untrusted
+from ringback_runtime.tasks.untrusted_text import untrusted
 from ringback_runtime.text.literal import encodable, visible
 
 _LONGEST_DIFF = 300_000

@@ -14,8 +14,8 @@ from functools import cached_property
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.knowledge.pages import Page, Skipped, pages_in, revise, unused_path
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.workspace import KINDS, LONGEST_ENTRY, kind_named
 from ringback_runtime.policy.places import WORKSPACE
-from ringback_runtime.tasks.consulting import KINDS, LONGEST_ENTRY, kind_named
 from ringback_runtime.text.terms import terms_in
 
 FOLDER = f"{WORKSPACE}/memory"

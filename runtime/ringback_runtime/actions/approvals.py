@@ -1,0 +1,73 @@
+"""Actions about what may happen unasked, and where the owner is asked."""
+
+import math
+from itertools import islice
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from ringback_runtime import lockdown
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.approvals import desk
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks import grants
+
+_MOST_GRANTS = 30
+
+
+class WhichGrant(Arguments):
+    code: Annotated[str, StringConstraints(to_lower=True, max_length=20)] | None = Field(
+        None, description="From list_grants. Leave it out to revoke them all."
+    )
+
+
+class Whereabouts(Arguments):
+    away: bool = Field(description="False when the owner is back at their desk.")
+
+
+def list_grants(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
+    """Lists the commands that the owner has allowed for the rest of a task."""
+    listed = [
+        {
+            "code": grant.key,
+            "task_id": grant.task,
+            "command": grant.request.subject,
+            "minutes_left": math.ceil(((grant.granted_until or 0) - tx.now) / 60),
+        }
+        for grant in islice(grants.live_grants(tx), _MOST_GRANTS)
+    ]
+    return Result({"grants": listed}, "" if listed else "No command is allowed for a whole task.")
+
+
+def revoke_grants(tx: Transaction, caller: Caller, arguments: WhichGrant) -> Result:
+    """Takes back a command that was allowed for the rest of a task, so that it is asked again."""
+    live = {grant.key: grant for grant in grants.live_grants(tx)}
+    if arguments.code and arguments.code not in live:
+        raise RingbackError("there is no such grant, or it has ended")
+    codes = [arguments.code] if arguments.code else list(live)[:_MOST_GRANTS]
+    for code in codes:
+        grants.revoke(tx, live[code], caller.name)
+    words = f"Revoked {len(codes)}, which leaves {len(live) - len(codes) or 'none'}."
+    return Result({"revoked": codes}, words if codes else "There are no grants.", always_said=True)
+
+
+def set_away(tx: Transaction, _caller: Caller, arguments: Whereabouts) -> Result:
+    """Says that the owner is away from their desk, so that its prompts reach them at once."""
+    desk.set_away(tx, arguments.away)
+    delay = f"{tx.settings.desk_delay_seconds:g} seconds"
+    words = (
+        "You are away, so prompts from your desk come straight to you."
+        if arguments.away
+        else f"You are back, so a prompt gets {delay} on your screen first."
+    )
+    return Result({"away": arguments.away}, words, always_said=True)
+
+
+def lock_down(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
+    """For an emergency, and only if the owner asks for a lockdown in so many words. It stops
+    every task and closes every channel, this call too. Only their terminal can lift it."""
+    lockdown.lock_down(tx, caller.name)
+    words = "Ringback is locked down, until you lift that on your computer."
+    return Result({"locked_down": True}, words, always_said=True, then="hang_up")

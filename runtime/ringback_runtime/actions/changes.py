@@ -1,0 +1,66 @@
+"""Actions on what a task changed. Most are jobs, whose findings Ringback tells by itself."""
+
+from ringback_runtime.access.senders import alerting_chats, direct_chats, text_message_place
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.actions.action import Result
+from ringback_runtime.actions.scope import task_for
+from ringback_runtime.actions.tasks import ThisTask, WhichTask
+from ringback_runtime.delivery.posts import post
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Verb, submit_job
+from ringback_runtime.settings.bots import SMS
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.report_links import link_to
+
+
+def show_diff(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Says which files a task changed, and sends the diff to the owner's chat."""
+    return _start(tx, caller, arguments.task_id, Verb.DIFF)
+
+
+def run_check(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Runs the project's tests again, on the files of a task that has ended."""
+    return _start(tx, caller, arguments.task_id, Verb.CHECK)
+
+
+def keep_changes(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+    """Commits what a task changed, first applying any changes that wait. It pushes nothing."""
+    return _start(tx, caller, arguments.task_id, Verb.KEEP)
+
+
+def undo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+    """Puts back the files that a task changed."""
+    return _start(tx, caller, arguments.task_id, Verb.UNDO)
+
+
+def redo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+    """Undoes an undo, bringing a task's changes back."""
+    return _start(tx, caller, arguments.task_id, Verb.REDO)
+
+
+def bring_ignored_files(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+    """Applies a task's changes to files that git ignores, which otherwise stay in its copy."""
+    return _start(tx, caller, arguments.task_id, Verb.IGNORED)
+
+
+def open_pull_request(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+    """Pushes a task's changes to a branch of their own and opens a pull request. Use it only when
+    the caller has just asked for that."""
+    return _start(tx, caller, arguments.task_id, Verb.PULL_REQUEST)
+
+
+def send_report(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Sends the owner a link to a page with a task's report, evidence, diff and cost."""
+    task = task_for(tx, caller, arguments.task_id)
+    link = link_to(tx, task)
+    places = (caller.place, *alerting_chats(tx), text_message_place(tx), *direct_chats(tx))
+    if (place := next(filter(None, places), None)) is None:
+        raise RingbackError("there is nowhere to send it; pair a chat, or set sms_enabled")
+    post(tx, place, f"Task {task.id}'s report: {link}", task=task.id, must_arrive=True)
+    words = f"I'm sending task {task.id}'s report by {'text' if place.bot == SMS else place.bot}."
+    return Result({"task_id": task.id}, words, always_said=True)
+
+
+def _start(tx: Transaction, caller: Caller, task_id: int | None, verb: Verb) -> Result:
+    task = task_for(tx, caller, task_id)
+    return Result.under_way(submit_job(tx, caller, task, verb).doing, task_id=task.id)

@@ -1,0 +1,111 @@
+"""Actions that file an issue about Ringback itself.
+
+Only a draft can be filed, exactly as it was told, and only after the owner has had their say.
+"""
+
+import hashlib
+import re
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, Field
+
+from ringback_runtime import audit
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.calls.transcript import History, Said
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Job, Verb, discard_job, start_job
+from ringback_runtime.settings.schema import Settings
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.machines import fleet_of, project_names
+from ringback_runtime.text.literal import visible
+from ringback_runtime.text.redactor import REDACTED
+
+_DRAFT = "issue-draft"
+_FILING_SECONDS = 120
+_PERSONAL = r"\w+://\S+|[\w.+-]+@[\w-]+\.[\w.-]*\w|(?<!\S)\W?~?/[^\s/]+/\S*|\b\d+(?:\.\d+){3}\b"
+
+
+class Report(Arguments):
+    title: str = Field(min_length=1, max_length=100)
+    description: str = Field(
+        "", max_length=1000, description="What went wrong, in the owner's own words."
+    )
+
+
+class WhichDraft(Arguments):
+    code: str = Field(max_length=20, description="From draft_issue.")
+
+
+class Issue(BaseModel):
+    repository: str
+    title: str
+    body: str
+    call: str | None
+    turn: int | None
+    """When the caller had last spoken."""
+
+
+def draft_issue(tx: Transaction, caller: Caller, arguments: Report) -> Result:
+    """Drafts a bug report about Ringback itself, never about a project, and reads it out. It
+    publishes nothing."""
+    issue = Issue(
+        repository=issue_repository(tx.settings),
+        title=_for_strangers(tx, arguments.title),
+        body=_for_strangers(tx, arguments.description),
+        call=caller.call,
+        turn=_last_heard(tx, caller),
+    )
+    discard_job(tx, _DRAFT)
+    about = {"subject": "an issue", "arguments": issue.model_dump_json(), "is_draft": True}
+    draft = start_job(tx, caller, _DRAFT, Verb.ISSUE, seconds=0, **about)
+    words = (
+        f"I would publish this in {issue.repository}, with my version number."
+        f" Title: {issue.title}. Text: {issue.body or 'none'}. Shall I?"
+    )
+    shown = issue.model_dump(include={"repository", "title", "body"})
+    return Result({"code": _code_of(draft), **shown}, words, always_said=True)
+
+
+def file_issue(tx: Transaction, caller: Caller, arguments: WhichDraft) -> Result:
+    """Publishes a drafted issue. Use it only when the owner has heard the draft and said yes."""
+    draft = tx.get(Job, _DRAFT)
+    issue = Issue.model_validate_json(draft.arguments) if draft else None
+    if not (draft and issue and issue.call == caller.call and arguments.code == _code_of(draft)):
+        raise RingbackError("that draft has been filed, replaced or dropped")
+    if caller.call and issue.turn == _last_heard(tx, caller):
+        raise RingbackError("the owner has not answered yet")
+    discard_job(tx, _DRAFT)
+    about = {"subject": draft.subject, "arguments": draft.arguments}
+    job = start_job(tx, caller, "issue", Verb.ISSUE, seconds=_FILING_SECONDS, **about)
+    audit.record(tx, "switched", caller.name, f"asked for an issue in {issue.repository}")
+    return Result.under_way(job.doing)
+
+
+def issue_repository(settings: Settings) -> str:
+    if settings.issue_repository is None:
+        raise RingbackError("filing issues is off until you set issue_repository at your terminal")
+    return settings.issue_repository
+
+
+def _for_strangers(tx: Transaction, text: str) -> str:
+    """One line, with no secret, long number, address, path, or name that the owner chose."""
+    host = urlsplit(tx.settings.public_url or "").hostname
+    names = sorted(filter(None, [host, *project_names(tx), *fleet_of(tx).machines]), key=len)
+    named = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in reversed(names) if name != "ringback")
+    hidden = re.compile("|".join([_PERSONAL, *named]), re.IGNORECASE)
+    return visible(" ".join(hidden.sub(REDACTED, tx.redact.blindly(text)).split()))
+
+
+def _last_heard(tx: Transaction, caller: Caller) -> int | None:
+    """The turn on which the caller last spoke. Ringback's notes to the model are in parentheses."""
+    history = tx.get(History, caller.call) if caller.call else None
+    said = (each for each in (history.memories if history else []) if isinstance(each, Said))
+    turns = (each.turn for each in said if each.speaker == "caller" and each.text[:1] != "(")
+    return max(turns, default=None)
+
+
+def _code_of(draft: Job) -> str:
+    """Letters, because a run of digits could be hidden as a PIN."""
+    digest = hashlib.sha256(draft.arguments.encode()).digest()
+    return "".join(chr(ord("a") + byte % 26) for byte in digest[:8])

@@ -1,0 +1,110 @@
+"""Actions on schedules."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ringback_runtime.access.senders import text_message_place
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.actions.tasks import require_every_number
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.schedules import timetable
+from ringback_runtime.schedules.recurrence import FORMS, read_recurrence
+from ringback_runtime.schedules.timetable import LONGEST_DESCRIPTION, Order, Schedule
+from ringback_runtime.schedules.wording import schedule_in_words
+from ringback_runtime.settings.hours import zone_of
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
+from ringback_runtime.tasks.machines import agent_names, project_names
+from ringback_runtime.tasks.task import PLAIN_NAME
+
+_Name = Annotated[str, Field(max_length=200)]
+
+
+class NewSchedule(Arguments):
+    when: _Name = Field(description=f"In the owner's own time zone, and put like {FORMS}.")
+    description: str = Field(
+        min_length=1,
+        max_length=LONGEST_DESCRIPTION,
+        description="The work, in the owner's own terms, without when or how they are to be told.",
+    )
+    project: _Name | None = Field(
+        None, description="The project's name as heard. With only one project, it can be left out."
+    )
+    agent: _Name | None = Field(None, description="Only if the owner names one.")
+    model: Annotated[str, Field(pattern=PLAIN_NAME)] | None = Field(
+        None, description="Only if the owner names one."
+    )
+    text_me: bool = Field(False, description="Only if the owner asks to be texted each result.")
+    ring_me: bool = Field(False, description="Only if the owner asks to be rung with each result.")
+
+
+class ThisSchedule(Arguments):
+    schedule_id: int = Field(description="Its number, from list_schedules.")
+
+
+def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Result:
+    """For work that is to be done again and again, instead of dispatch_task. Ringback says back
+    what it understood, and when it next runs."""
+    require_every_number(caller, arguments.when + arguments.description)
+    if caller.number not in (None, *tx.settings.owner_numbers):
+        raise RingbackError("a schedule can be made only from one of your own numbers")
+    _require_channels(tx, arguments)
+    project = match_project(arguments.project, project_names(tx))
+    order = Order(
+        recurrence=read_recurrence(arguments.when),
+        project=project,
+        description=tx.redact(arguments.description),
+        agent=match_agent(arguments.agent, agent_names(tx, project)) if arguments.agent else None,
+        model=arguments.model,
+        texts=arguments.text_me,
+        rings=arguments.ring_me,
+    )
+    schedule = timetable.add(tx, caller, order)
+    return Result({"schedule_id": schedule.id}, schedule_in_words(tx, schedule), always_said=True)
+
+
+def list_schedules(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
+    """Lists the work that is done again and again, and when each next runs."""
+    schedules = timetable.timetable_of(tx).schedules.values()
+    words = "\n\n".join(schedule_in_words(tx, each) for each in schedules)
+    listed = [_outline(tx, each) for each in schedules]
+    return Result({"schedules": listed}, words or "There are no schedules.")
+
+
+def remove_schedule(tx: Transaction, caller: Caller, arguments: ThisSchedule) -> Result:
+    """Ends a schedule. A task that it has already started carries on."""
+    schedule = timetable.remove(tx, arguments.schedule_id, by=caller.name)
+    order = schedule.order
+    words = f"I've removed schedule {schedule.id}, {order.recurrence.words}, in {order.project}."
+    return Result({"removed": schedule.id}, words, always_said=True)
+
+
+def _require_channels(tx: Transaction, arguments: NewSchedule) -> None:
+    if (arguments.text_me or arguments.ring_me) and not tx.settings.can_ring:
+        raise RingbackError(
+            f"I can't {'text' if arguments.text_me else 'ring'} you, as the phone is not set up,"
+            " so I made no schedule; leave that out, or run: ringback setup"
+        )
+    if arguments.text_me and not text_message_place(tx):
+        raise RingbackError(
+            "I can't text you, as texts are off, so I made no schedule;"
+            " leave that out, or set sms_enabled"
+        )
+
+
+def _outline(tx: Transaction, schedule: Schedule) -> dict[str, Any]:
+    order, zone = schedule.order, zone_of(tx.settings.time_zone)
+    return {
+        "id": schedule.id,
+        "when": order.recurrence.words,
+        "project": order.project,
+        "description": order.description,
+        "text_me": order.texts,
+        "ring_me": order.rings,
+        "next_run": datetime.fromtimestamp(schedule.next_run(tx), zone).isoformat(),
+        "last_task": schedule.task,
+        "skipped_because": schedule.skipped_because or None,
+    }

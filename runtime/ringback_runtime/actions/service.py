@@ -1,0 +1,99 @@
+"""Actions on Ringback itself. A machine carries each out, and first checks it again."""
+
+import json
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from ringback_runtime import audit
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs import service
+from ringback_runtime.jobs.job import Verb, start_job
+from ringback_runtime.settings.remote_changes import BOUNDS, lock_on, tuned
+from ringback_runtime.settings.values import as_text
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.machines import online
+
+_SAVING_SECONDS = 60
+
+
+def _as_name(spoken: str) -> str:
+    return "_".join(spoken.lower().replace("-", " ").split())
+
+
+class Change(Arguments):
+    setting: Annotated[str, Field(max_length=100), AfterValidator(_as_name)] = Field(
+        description=f"One of: {', '.join(BOUNDS)}."
+    )
+    value: str = Field(coerce_numbers_to_str=True, description="Empty restores the default.")
+
+
+class When(Arguments):
+    interrupt_tasks: bool = Field(
+        False, description="Only if the owner says not to wait for running tasks."
+    )
+
+
+class Restart(When):
+    machine: str | None = Field(
+        None, max_length=40, description="Only if Ringback asks which machine."
+    )
+
+
+def list_settings(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
+    """Gives the settings that set_config may change, with their values and bounds."""
+    require_own_settings(tx)
+    listed = [
+        {"setting": name, "value": as_text(getattr(tx.settings, name)), "may_be": bounds.words}
+        for name, bounds in BOUNDS.items()
+        if lock_on(tx.settings, name) == "unlocked"
+    ]
+    return Result({"settings": listed}, "" if listed else "Every setting is locked.")
+
+
+def set_config(tx: Transaction, caller: Caller, arguments: Change) -> Result:
+    """Changes one of Ringback's own settings. Those that guard it cannot be changed this way."""
+    require_own_settings(tx)
+    name = arguments.setting
+    tuned(tx.settings, name, arguments.value)
+    about = {"subject": name, "arguments": json.dumps({"value": arguments.value})}
+    job = start_job(tx, caller, f"setting:{name}", Verb.SET, seconds=_SAVING_SECONDS, **about)
+    audit.record(tx, "switched", caller.name, f"asked for {name} = {arguments.value!r}")
+    return Result.under_way(job.doing)
+
+
+def restart_service(tx: Transaction, caller: Caller, arguments: Restart) -> Result:
+    """Restarts Ringback itself, once calls and tasks have ended, and rings back."""
+    machine = _machine(tx, arguments.machine)
+    words = service.ask(tx, caller, Verb.RESTART, machine, interrupts=arguments.interrupt_tasks)
+    return Result({"outcome": "Ringback will say it afterwards"}, words, always_said=True)
+
+
+def upgrade(tx: Transaction, caller: Caller, arguments: When) -> Result:
+    """Installs the newest version of Ringback itself, restarts into it once calls and tasks have
+    ended, and rings back. For a project's dependencies, start a task instead."""
+    service.upgrade_source(tx.settings)
+    words = service.ask(tx, caller, Verb.UPGRADE, None, interrupts=arguments.interrupt_tasks)
+    return Result({"outcome": "Ringback will say it afterwards"}, words, always_said=True)
+
+
+def require_own_settings(tx: Transaction) -> None:
+    """Whoever can write a deployment's store must not gain a way to change a machine's limits."""
+    if tx.settings.deployment:
+        raise RingbackError(
+            "on AWS, settings are changed only at the terminal, with config.set and then deploy"
+        )
+
+
+def _machine(tx: Transaction, named: str | None) -> str | None:
+    if not (tx.settings.deployment or named):
+        return None
+    names = list(online(tx)) if tx.settings.deployment else []
+    matching = [name for name in names if not named or name == "-".join(named.lower().split())]
+    if len(matching) == 1:
+        return matching[0]
+    if names:
+        raise RingbackError(f"say which machine: {' or '.join(names)}")
+    raise RingbackError("no machine of that name is online" if named else "no machine is online")

@@ -1,0 +1,224 @@
+"""Actions that start, change and stop work.
+
+Actions that tell the owner how things stand.
+"""
+
+from itertools import islice
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.delivery.quiet_hours import after_quiet_hours
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks import queue
+from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
+from ringback_runtime.tasks.machines import agent_names, presence, presence_in_words, wait_in_words
+from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, PLAIN_NAME, Report, State, Task
+from ringback_runtime.tasks.wording import findings, headline, result_in_words
+from ringback_runtime.text.digits import MASK
+from ringback_runtime.text.spoken import speakable
+from ringback_runtime.text.wording import sentence, shortened
+
+Instruction = Annotated[str, Field(min_length=1, max_length=LONGEST_INSTRUCTION)]
+
+_MOST_LISTED = 10
+_FINISHED_LISTED = 3
+_LONGEST_REPORT = 6000
+
+
+class WhichTask(Arguments):
+    task_id: int | None = Field(
+        None, description="The task's number. Leave it out for the newest task."
+    )
+
+
+def list_tasks(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
+    """Lists the unfinished tasks and the latest finished ones, and which machines are online."""
+    tasks = current_tasks(tx, caller)
+    words = " ".join(map(headline, tasks)) or "There are no tasks yet."
+    return _with_machines(tx, caller, {"tasks": [outline(task) for task in tasks]}, words)
+
+
+def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Says what state one task is in."""
+    task = task_for(tx, caller, arguments.task_id)
+    minutes = round((tx.now - task.created_at) / 60)
+    data = outline(task) | {"minutes_since_asked": minutes}
+    return _with_machines(tx, caller, data, headline(task))
+
+
+def get_task_result(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Gives a task's summary and the agent's written report. Ringback itself reads out a
+    summary that has not been heard."""
+    task = task_for(tx, caller, arguments.task_id)
+    report = tx.get(Report, task.key) if task.state is State.DONE else None
+    text = shortened(report.text, _LONGEST_REPORT) if report else None
+    data = outline(task) | {"summary": task.summary, "report": text, "checked": findings(task)}
+    notice = tx.get(Notice, task.result_notice)
+    if notice and not notice.heard:
+        return Result(data, notice.text, always_said=True, notices=(notice.key,))
+    return Result(data, result_in_words(task))
+
+
+def mark_reported(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Stops Ringback bringing up a result that the caller says they already know. Results that
+    Ringback reads out need no marking."""
+    task = task_for(tx, caller, arguments.task_id)
+    if tx.get(Notice, key := task.result_notice) is None:
+        return Result({"task_id": task.id, "marked": False, "why": "nothing is owed for it"})
+    return Result({"task_id": task.id, "marked": True}, always_said=True, notices=(key,))
+
+
+def list_projects(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
+    """Names the projects in which work may happen."""
+    return Result({"projects": projects_for(tx, caller)})
+
+
+def list_pending_approvals(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
+    """Lists the requests that wait for the owner. Ringback then reads each out and takes a key."""
+    pending = [
+        {
+            "task_id": each.task,
+            "from": each.asker,
+            "project": each.project,
+            "kind": each.request.kind,
+        }
+        for each in islice(tx.scan(Approval, "pending"), _MOST_LISTED)
+    ]
+    words = "" if pending else "Nothing is waiting for you."
+    return Result({"approvals": pending}, words, then="read_approvals")
+
+
+def current_tasks(tx: Transaction, caller: Caller) -> list[Task]:
+    states = (State.WAITING, State.RUNNING, State.QUEUED)
+    unfinished = islice(
+        (task for state in states for task in tasks_for(tx, caller, state)), _MOST_LISTED
+    )
+    newest = islice(tasks_for(tx, caller, "all", descending=True), _MOST_LISTED + _FINISHED_LISTED)
+    finished = (task for task in newest if not task.is_unfinished)
+    return [*unfinished, *islice(finished, _FINISHED_LISTED)]
+
+
+def _with_machines(tx: Transaction, caller: Caller, data: dict[str, Any], words: str) -> Result:
+    if caller.group or not (machines := presence(tx)):
+        return Result(data, words)
+    return Result(data | {"machines": machines}, f"{words} {presence_in_words(machines)}")
+
+
+def outline(task: Task) -> dict[str, Any]:
+    return {
+        "task_id": task.id,
+        "project": task.project,
+        "state": task.state,
+        "check": task.check,
+        "description": shortened(task.description, 200),
+    }
+
+
+class NewTask(Arguments):
+    description: Instruction = Field(
+        description="All that the owner asked for, in their own terms."
+    )
+    project: Annotated[str, Field(max_length=200)] | None = Field(
+        None, description="The project's name as heard. With only one project, it can be left out."
+    )
+    agent: Annotated[str, Field(max_length=200)] | None = Field(
+        None, description="Only if the owner names one, such as Claude, Codex or built-in."
+    )
+    model: Annotated[str, Field(pattern=PLAIN_NAME)] | None = Field(
+        None, description="Only if the owner names one, such as opus or sonnet."
+    )
+    call_back: bool = Field(
+        True, description="False if the owner does not want to be rung with the result."
+    )
+
+
+class NewFollowup(WhichTask):
+    message: Instruction = Field(description="What to tell the agent.")
+
+
+class ThisTask(Arguments):
+    task_id: int = Field(description="The task's number.")
+
+
+def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result:
+    """Gives a piece of work to a coding agent. Ringback says back what it is starting."""
+    require_every_number(caller, arguments.description)
+    project = match_project(arguments.project, projects_for(tx, caller))
+    rings_back = arguments.call_back and caller.expects_a_call
+    agent = match_agent(arguments.agent, agent_names(tx, project)) if arguments.agent else None
+    task = queue.start_task(
+        tx,
+        caller,
+        project,
+        arguments.description,
+        agent=agent,
+        model=arguments.model,
+        rings_back=rings_back,
+    )
+    where = f"{project}, with {agent}" if agent else project
+    work = sentence(shortened(speakable(task.description), 300))
+    promise = _promise(tx, task)
+    words = f"Starting task {task.id} in {where}: {work} {promise}"
+    if wait := wait_in_words(tx, task):
+        words = f"Task {task.id} in {where} is queued: {work}{wait} {promise}"
+    data = {"task_id": task.id, "project": project, "state": task.state}
+    return Result(data, words, always_said=True)
+
+
+def send_followup(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result:
+    """Tells a task's agent something more. It resumes a task that has ended or was interrupted."""
+    require_every_number(caller, arguments.message)
+    task = task_for(tx, caller, arguments.task_id)
+    if task.state is State.WAITING:
+        words = f"Task {task.id} will get that once you have answered its request."
+    elif task.is_unfinished:
+        words = f"I've passed that to task {task.id}."
+    else:
+        words = f"Resuming task {task.id} in {task.project}."
+    queue.follow_up(tx, caller, task, arguments.message)
+    words += wait_in_words(tx, task)
+    return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
+
+
+def fork_task(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result:
+    """Starts a new task from a copy of an ended task's conversation, to try another way."""
+    require_every_number(caller, arguments.message)
+    parent = task_for(tx, caller, arguments.task_id)
+    task = queue.fork(tx, caller, parent, arguments.message)
+    words = f"Starting task {task.id} from task {parent.id}.{wait_in_words(tx, task)}"
+    return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
+
+
+def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Has a task that met a usage limit carry on by itself when the limit resets."""
+    task = task_for(tx, caller, arguments.task_id)
+    queue.plan_resume(tx, caller, task)
+    words = f"I'll resume task {task.id} when the limit resets."
+    return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
+
+
+def cancel_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+    """Stops a task. What this run has changed waits in its copy, to be kept or undone."""
+    task = task_for(tx, caller, arguments.task_id)
+    queue.cancel(tx, task, by=caller.name, because="The API cancelled it" * caller.is_api)
+    words = f"I've cancelled task {task.id}."
+    return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
+
+
+def _promise(tx: Transaction, task: Task) -> str:
+    if not task.rings_back:
+        return "I'll keep the result for you."
+    is_quiet = after_quiet_hours(tx.settings, tx.now) > tx.now
+    return f"I'll ring you with the result{', after your quiet hours' * is_quiet}."
+
+
+def require_every_number(caller: Caller, instruction: str) -> None:
+    if caller.call and MASK in instruction:
+        raise RingbackError("a number in that was hidden in case it was the PIN; ask for it again")

@@ -1,0 +1,156 @@
+"""An approval is settled once, by the first verdict that has the right to settle it.
+
+Only `give_verdict` can make one `allowed`. Every other way out of `pending` is a refusal.
+"""
+
+import secrets
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+from ringback_runtime.access.lockdown import WAS_LOCKED_DOWN, is_locked_down
+from ringback_runtime.access.origin import Place
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.approvals import chat_posts, wording
+from ringback_runtime.approvals.approval import (
+    CODE_LETTERS,
+    GRANT_SECONDS,
+    Approval,
+    Ending,
+    are_disabled,
+)
+from ringback_runtime.delivery import ladder
+from ringback_runtime.delivery.notices import Notice, new_notice, notice_key, ring_at
+from ringback_runtime.delivery.quiet_hours import after_quiet_hours
+from ringback_runtime.policy.request import Rating, Request
+from ringback_runtime.store.timers import Due, clear_timer, set_timer
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.utterances import said_in_task
+
+
+@dataclass(frozen=True)
+class Verdict:
+    code: str
+    fingerprint: str
+    """Of the request that the owner was given."""
+    allow: bool
+    trust: Trust
+    choice: int | None = None
+    remote: bool = True
+    reason: str = ""
+    is_confirmed: bool = False
+    """By an authenticator code, or by a second tap from an owner who has no second factor."""
+    is_for_task: bool = False
+    by: str = field(kw_only=True)
+    """Who gave it and on which channel, for the audit trail."""
+
+
+class Effect(Enum):
+    SETTLED = auto()
+    TOO_LATE = auto()
+    UNKNOWN = auto()
+    DISABLED = auto()
+    PIN_REQUIRED = auto()
+
+
+def new_approval(tx: Transaction, request: Request, rating: Rating, **fields: Any) -> Approval:
+    while tx.get(Approval, code := "".join(secrets.choice(CODE_LETTERS) for _ in range(5))):
+        pass
+    # The time to answer does not run while quiet hours keep the last rung back.
+    call_at = tx.now + tx.settings.call_delay_seconds
+    held_back = after_quiet_hours(tx.settings, call_at) - call_at
+    expires_at = tx.now + held_back + tx.settings.approval_timeout_hours * 3600
+    approval = Approval(key=code, request=request, rating=rating, expires_at=expires_at, **fields)
+    tx.put(approval)
+    set_timer(tx, Due.APPROVAL_EXPIRY, code, expires_at)
+    words = wording.parts(approval, own=str, exact=str, prose=str)
+    approval.audit(tx, "asked", approval.asker, "\n".join([*words, rating.in_words]))
+    return approval
+
+
+def put_to_owner(
+    tx: Transaction,
+    approval: Approval,
+    *,
+    home: Place | None = None,
+    number: str | None = None,
+    is_on_screen: bool = False,
+) -> None:
+    """`number` is set when the owner asked for the work by phone, and so expects a call."""
+    text, awaited = f"{wording.who(approval)} is waiting for you.", [ladder.SCREEN] * is_on_screen
+    about = {"task": approval.task, "home": home, "number": number, "awaited": awaited}
+    notice = new_notice(tx, "approval", approval.key, text, **about)
+    delay = tx.settings.callback_delay_seconds if number else tx.settings.call_delay_seconds
+    ladder.start(tx, notice, partial(chat_posts.offer, tx, approval), call_after=delay)
+
+
+def give_verdict(tx: Transaction, verdict: Verdict) -> Effect:
+    approval = tx.get(Approval, verdict.code)
+    if approval is None or approval.request.fingerprint != verdict.fingerprint:
+        return Effect.UNKNOWN
+    if is_locked_down(tx):
+        withdraw(tx, approval.key, because=WAS_LOCKED_DOWN)
+    if approval.state != "pending" or approval.expires_at <= tx.now:
+        return Effect.TOO_LATE
+    if verdict.remote and are_disabled(tx):
+        return Effect.DISABLED
+    if verdict.trust < Trust.DIALLED:
+        return Effect.PIN_REQUIRED
+    is_confirmed = verdict.is_confirmed and verdict.trust is Trust.PAIRED
+    if verdict.allow and not approval.can_be_allowed_at(
+        Trust.PIN if is_confirmed else verdict.trust
+    ):
+        return Effect.PIN_REQUIRED
+    options = approval.request.options
+    if verdict.allow and options and verdict.choice not in range(len(options)):
+        return Effect.UNKNOWN
+    if verdict.is_for_task and not (verdict.allow and approval.can_be_granted):
+        return Effect.UNKNOWN
+    approval.choice, approval.reason = verdict.choice, verdict.reason
+    approval.granted_until = tx.now + GRANT_SECONDS if verdict.is_for_task else None
+    detail = options[verdict.choice or 0] if options and verdict.allow else ""
+    detail = "for the rest of the task" if verdict.is_for_task else detail
+    _close(tx, approval, "allowed" if verdict.allow else "denied", verdict.by, detail)
+    return Effect.SETTLED
+
+
+def withdraw(tx: Transaction, code: str, because: str) -> None:
+    approval = tx.require(Approval, code)
+    if approval.state == "pending":
+        approval.withdrawn_because = because
+        _close(tx, approval, "withdrawn", "Ringback", because)
+
+
+def expire(tx: Transaction, code: str) -> Approval | None:
+    """Ends the wait for a verdict, or a grant. Returns the approval if it went unanswered."""
+    approval = tx.require(Approval, code)
+    if approval.state == "pending":
+        _close(tx, approval, "expired", "Ringback")
+        return approval
+    approval.granted_until = None
+    tx.put(approval)
+    return None
+
+
+def ring_now(tx: Transaction, approval: Approval) -> None:
+    """For the PIN, and so always at the owner's own number."""
+    notice = tx.require(Notice, notice_key("approval", approval.key))
+    notice.number, notice.is_urgent, notice.due_at = None, True, tx.now
+    ring_at(tx, notice, tx.now)
+
+
+def _close(tx: Transaction, approval: Approval, ending: Ending, by: str, detail: str = "") -> None:
+    approval.state, approval.closed_at = ending, tx.now
+    tx.put(approval)
+    if approval.task and approval.reason:
+        said = said_in_task(tx, approval.task, "caller", approval.reason, approval=approval.key)
+        approval.audit(tx, ending, by, detail, quotes=said)
+    else:
+        approval.audit(tx, ending, by, detail or approval.reason)
+    tx.delete(Notice, notice_key("approval", approval.key))
+    if approval.granted_until:
+        set_timer(tx, Due.APPROVAL_EXPIRY, approval.key, approval.granted_until)
+    else:
+        clear_timer(tx, Due.APPROVAL_EXPIRY, approval.key)
+    chat_posts.close_all(tx, approval)

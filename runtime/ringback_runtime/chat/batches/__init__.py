@@ -1,0 +1,1 @@
+"""Gathers a burst of chat messages and their files into one request to an agent."""

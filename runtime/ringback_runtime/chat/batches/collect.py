@@ -1,0 +1,137 @@
+"""Gathers a sender's burst of messages, or the parts of a long paste, into one batch."""
+
+import re
+import secrets
+
+from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.channels.chat import Attachment, Incoming
+from ringback_runtime.channels.http import too_large
+from ringback_runtime.chat.batches.batch import Batch, Said, give_up_on
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.words import as_number
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.files import LARGEST_FILE
+from ringback_runtime.store.timers import Due, set_timer
+from ringback_runtime.tasks.machines import project_names
+from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
+
+_MOST_MESSAGES = 40
+_MOST_FILES = 10
+_SLOW_FETCH_SECONDS = 60
+
+
+def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None) -> None:
+    """`task` is the one that the message names, or replies to."""
+    tx, batch = dialogue.tx, open_batch(dialogue)
+    if not (incoming.text or incoming.enclosures or incoming.attachments):
+        raise RingbackError("I can read only text, photos and files, and hear voice notes")
+    if pick_project(dialogue, incoming.text):
+        return
+    if batch is None or task not in (None, batch.task):
+        batch = _start(dialogue, incoming.text, task)
+    elif batch.awaits_project:
+        batch.project = _leading_project(dialogue, incoming.text)
+    batch.due_at, batch.awaits_project = tx.now + tx.settings.chat_batch_seconds, False
+    tx.put(batch)
+    if not batch.is_refused:
+        batch.said.append(Said(at=incoming.at, text=incoming.text, message=incoming.message))
+        batch.origin.enclosures += incoming.enclosures
+        for attachment in incoming.attachments[: _MOST_FILES + 1]:
+            _attach(dialogue, batch, attachment)
+        _refuse_if_too_large(dialogue, batch)
+
+
+def open_batch(dialogue: Dialogue) -> Batch | None:
+    key = dialogue.focus.batches.get(dialogue.origin.sender)
+    batch = dialogue.tx.get(Batch, key) if key else None
+    return None if batch is None or is_void(dialogue.tx, batch.origin.at) else batch
+
+
+def is_mid_burst(dialogue: Dialogue) -> bool:
+    batch = open_batch(dialogue)
+    return batch is not None and batch.due_at > dialogue.tx.now
+
+
+def pick_project(dialogue: Dialogue, text: str) -> bool:
+    """True if the text says which project a waiting batch is for."""
+    batch = open_batch(dialogue)
+    project = _picked_project(dialogue, text) if batch and batch.awaits_project else None
+    if project:
+        give_project(dialogue, project)
+    return project is not None
+
+
+def is_too_much(length: int, messages: int, files: int) -> bool:
+    return length > LONGEST_INSTRUCTION or messages > _MOST_MESSAGES or files > _MOST_FILES
+
+
+def refuse_burst(dialogue: Dialogue) -> None:
+    batch = open_batch(dialogue) or _start(dialogue, "", None)
+    batch.due_at = dialogue.tx.now + dialogue.tx.settings.chat_batch_seconds
+    batch.is_refused, batch.said, batch.unfetched = True, [], []
+    batch.origin.enclosures, batch.origin.files = [], []
+    dialogue.tx.put(batch)
+    dialogue.say(
+        "That is too much at once, so I passed none of it on. I can take"
+        f" {LONGEST_INSTRUCTION:,} characters in {_MOST_MESSAGES} messages, and"
+        f" {_MOST_FILES} files. Send long text as a file."
+    )
+
+
+def give_project(dialogue: Dialogue, project: str) -> bool:
+    """Ties the place to a project. True if a batch was waiting to hear which."""
+    batch = open_batch(dialogue)
+    dialogue.focus.project = project
+    dialogue.save()
+    if batch is None or batch.task or not (batch.awaits_project or batch.project is None):
+        return False
+    batch.project, batch.due_at, batch.awaits_project = project, dialogue.tx.now, False
+    dialogue.tx.put(batch)
+    return True
+
+
+def _start(dialogue: Dialogue, text: str, task: int | None) -> Batch:
+    tx, focus = dialogue.tx, dialogue.focus
+    named = None if task or dialogue.place.is_group else _leading_project(dialogue, text)
+    current = tx.get(Task, str(focus.task)) if focus.task and not task else None
+    if current and named in (None, current.project):
+        task = current.id
+    project = named or dialogue.defaults.project
+    # Notes heard together can fall due together, and then the key decides which goes first.
+    key = f"{dialogue.origin.at:014.3f}-{secrets.token_hex(8)}"
+    batch = Batch(key=key, origin=dialogue.origin, task=task, project=project)
+    focus.batches[dialogue.origin.sender] = batch.key
+    dialogue.save()
+    return batch
+
+
+def _attach(dialogue: Dialogue, batch: Batch, attachment: Attachment) -> None:
+    if (attachment.size or 0) > LARGEST_FILE:
+        give_up_on(dialogue.tx, batch, attachment, too_large())
+    else:
+        if not batch.unfetched:
+            set_timer(dialogue.tx, Due.SLOW_FETCH, batch.key, dialogue.tx.now + _SLOW_FETCH_SECONDS)
+        batch.unfetched.append(attachment)
+
+
+def _refuse_if_too_large(dialogue: Dialogue, batch: Batch) -> None:
+    origin = batch.origin
+    length = len(batch.text) + sum(len(each.text) for each in origin.enclosures)
+    files = len(origin.files) + len(batch.unfetched)
+    if is_too_much(length, len(batch.said), files):
+        refuse_burst(dialogue)
+
+
+def _leading_project(dialogue: Dialogue, text: str) -> str | None:
+    """As in "in orchard, fix the test"."""
+    longest_first = sorted(project_names(dialogue.tx), key=len, reverse=True)
+    patterns = {name: rf"\s*in\s+{re.escape(name)}(?:[,:]|\.?\s|$)" for name in longest_first}
+    return next((name for name, each in patterns.items() if re.match(each, text, re.I)), None)
+
+
+def _picked_project(dialogue: Dialogue, text: str) -> str | None:
+    typed = text.casefold().rstrip(".")
+    for number, name in enumerate(project_names(dialogue.tx), start=1):
+        if name.casefold() in (typed, typed.removeprefix("in ")) or as_number(text) == number:
+            return name
+    return None

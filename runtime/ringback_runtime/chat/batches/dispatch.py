@@ -1,0 +1,121 @@
+"""Turns a batch that has gone quiet into a task or a follow-up, or says why it cannot."""
+
+import logging
+from functools import partial
+
+from ringback_runtime.access.senders import caller_for
+from ringback_runtime.actions.scope import projects_for
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.channels.chat import LONGEST_SAYS, Button
+from ringback_runtime.chat.batches.batch import Batch
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.voice_notes.backlog import hold_if_unheard
+from ringback_runtime.context import Context
+from ringback_runtime.delivery.posts import Link, link_key, post
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.wording import as_sentence
+
+log = logging.getLogger(__name__)
+
+_NO_WORDS = "(Sent with no words.)"
+_PROJECT_PATIENCE_SECONDS = 3600
+_MOST_BUTTONS = 10
+
+
+def hand_over_due(context: Context) -> float | None:
+    """Hands over all that is due, and returns when more will be."""
+    while batch := next(context.read().scan(Batch, "gathering"), None):
+        if batch.due_at > context.clock.time():
+            return batch.due_at
+        try:
+            context.transact(partial(_hand_over, key=batch.key))
+        except RingbackError as error:
+            context.transact(partial(_refuse, key=batch.key, why=as_sentence(error)))
+        except Unavailable:  # The batch stays, for the next round.
+            raise
+        except Exception:
+            log.exception("a batch of messages could not be handed over")
+            why = "I hit an error of my own, which is in my log."
+            context.transact(partial(_refuse, key=batch.key, why=why))
+    return None
+
+
+def _hand_over(tx: Transaction, key: str) -> None:
+    batch = tx.get(Batch, key)
+    if batch is None or batch.unfetched or batch.due_at > tx.now:
+        return
+    if not batch.is_refused and hold_if_unheard(tx, batch):
+        return
+    tx.delete(Batch, key)
+    origin = batch.origin
+    caller = caller_for(tx, origin)  # Again, since they may have been revoked meanwhile.
+    is_empty = not (batch.text or origin.enclosures or origin.files)
+    if caller is None or origin.place.bot not in tx.settings.chats or is_empty:
+        return
+    dialogue = Dialogue(tx, caller, origin)
+    if task := _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch):
+        _remember(dialogue, batch, task)
+
+
+def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
+    before = dialogue.tx.get(Task, str(batch.task))
+    is_shown_here = before and before.is_unfinished and before.chat == dialogue.place
+    result = dialogue.perform("send_followup", task_id=batch.task, message=batch.text or _NO_WORDS)
+    code = dialogue.tx.require(Task, str(batch.task)).approval
+    is_open = code and dialogue.tx.require(Approval, code).state == "pending"
+    if is_open and not dialogue.place.is_group:
+        dialogue.say(
+            f"{result.words} It is still waiting: yes {code} or no {code}", task=batch.task
+        )
+    elif is_shown_here:  # Otherwise a new progress message says as much.
+        dialogue.say(f"I've passed that to task {batch.task}.", task=batch.task)
+    return batch.task
+
+
+def _start(dialogue: Dialogue, batch: Batch) -> int | None:
+    projects = projects_for(dialogue.tx, dialogue.caller)
+    if batch.project is None and len(projects) > 1:
+        _ask_which_project(dialogue, batch, projects)
+        return None
+    if batch.project and batch.project not in projects:  # Never one that merely sounds like it.
+        raise RingbackError(f"the project {batch.project} is not available here")
+    defaults = dialogue.defaults
+    result = dialogue.perform(
+        "dispatch_task",
+        description=batch.text or _NO_WORDS,
+        project=batch.project,
+        agent=defaults.agent,
+        model=defaults.model,
+    )
+    return int(result.data["task_id"])
+
+
+def _ask_which_project(dialogue: Dialogue, batch: Batch, projects: list[str]) -> None:
+    if batch.awaits_project:
+        raise RingbackError("you did not say which project")
+    batch.awaits_project, batch.due_at = True, dialogue.tx.now + _PROJECT_PATIENCE_SECONDS
+    dialogue.tx.put(batch)
+    buttons = [Button(label=name, says=f"/project {name}") for name in projects]
+    if len(buttons) > _MOST_BUTTONS or any(len(b.says.encode()) > LONGEST_SAYS for b in buttons):
+        buttons = []
+    dialogue.say(f"Which project is that for: {', '.join(projects)}?", buttons=buttons)
+
+
+def _remember(dialogue: Dialogue, batch: Batch, task: int) -> None:
+    tx, focus = dialogue.tx, dialogue.focus
+    if focus.batches.get(batch.origin.sender) == batch.key:  # The chat has not moved on.
+        del focus.batches[batch.origin.sender]
+        focus.task = task
+        dialogue.save()
+    account = tx.settings.chats[dialogue.place.bot].account
+    for message in filter(None, (each.message for each in batch.said)):
+        tx.put(Link(key=link_key(account, dialogue.place, message), task=task))
+
+
+def _refuse(tx: Transaction, key: str, why: str) -> None:
+    if batch := tx.get(Batch, key):
+        tx.delete(Batch, key)
+        post(tx, batch.origin.place, f"I could not pass your message on. {why}", must_arrive=True)

@@ -1,0 +1,78 @@
+"""Downloads what came with a batch, away from the provider's deadline for an acknowledgement."""
+
+import logging
+from collections.abc import Container
+from functools import partial
+
+from ringback_runtime.channels.chat import Attachment
+from ringback_runtime.channels.http import ServiceFailure
+from ringback_runtime.channels.providers import client_for
+from ringback_runtime.chat.batches.batch import Batch, give_up_on
+from ringback_runtime.context import Context
+from ringback_runtime.settings.schema import Settings
+from ringback_runtime.store.files import file_key
+from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.store.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = (1, 5, 15)
+
+
+def fetch_due(context: Context, bots: Container[str] | None = None) -> float | None:
+    """Fetches all that is due, for these bots or for all, and returns when more will be."""
+
+    def is_ours(batch: Batch) -> bool:
+        return is_among(bots, batch.origin.place.bot, context.settings)
+
+    while batch := next(filter(is_ours, context.read().scan(Batch, "fetching")), None):
+        if batch.fetch_at > context.clock.time():
+            return batch.fetch_at
+        attachment = batch.unfetched[0]
+        outcome = _fetch(context, batch.origin.place.bot, attachment)
+        context.transact(partial(_record, key=batch.key, attachment=attachment, outcome=outcome))
+    return None
+
+
+def is_among(bots: Container[str] | None, name: str, settings: Settings) -> bool:
+    """What a removed bot left behind falls to whoever finds it."""
+    return bots is None or name in bots or name not in settings.bots
+
+
+def seconds_until_retry(failure: ServiceFailure, earlier_failures: int) -> float | None:
+    """None if the download is not worth another try."""
+    if failure.outcome == "refused" or earlier_failures >= len(_RETRY_SECONDS):
+        return None
+    return max(_RETRY_SECONDS[earlier_failures], failure.retry_after)
+
+
+def _fetch(context: Context, bot: str, attachment: Attachment) -> str | ServiceFailure:
+    try:
+        content = client_for(context.settings, bot).download(attachment)
+        context.files.put(key := file_key(attachment.name), content)
+    except ServiceFailure as failure:
+        return failure
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("%s: a file could not be fetched", bot)
+        return ServiceFailure("I hit an error of my own, which is in my log", "refused")
+    return key
+
+
+def _record(
+    tx: Transaction, key: str, attachment: Attachment, outcome: str | ServiceFailure
+) -> None:
+    batch = tx.get(Batch, key)
+    if batch is None or attachment not in batch.unfetched:
+        return
+    tx.put(batch)
+    if isinstance(outcome, str):
+        batch.origin.files.append(outcome)
+    elif wait := seconds_until_retry(outcome, batch.fetch_failures):
+        batch.fetch_at = tx.now + wait
+        batch.fetch_failures += 1
+        return
+    else:
+        give_up_on(tx, batch, attachment, outcome)
+    batch.unfetched.remove(attachment)

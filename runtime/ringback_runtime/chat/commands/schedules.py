@@ -1,0 +1,81 @@
+"""The chat commands for schedules, and the plain sentence that makes one."""
+
+from functools import partial
+
+from ringback_runtime.actions.scope import projects_for
+from ringback_runtime.channels.chat import Button
+from ringback_runtime.chat.batches.collect import is_mid_burst
+from ringback_runtime.chat.commands.command import Command, Use
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.words import as_number
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.schedules.parse import Sentence, read_sentence
+from ringback_runtime.schedules.recurrence import A_PERIOD
+
+_EXAMPLE = '"every weekday at eight, run the checks in orchard and text me"'
+
+
+def make_if_meant(use: Use) -> bool:
+    """For a message that is no command. False if it is for the agent."""
+    dialogue, incoming = use.dialogue, use.incoming
+    if use.replied_task or incoming.attachments or incoming.enclosures or is_mid_burst(dialogue):
+        return False
+    projects = projects_for(dialogue.tx, dialogue.caller)
+    if sentence := read_sentence(incoming.text, projects, is_sure=False):
+        _make(dialogue, sentence)
+    return sentence is not None
+
+
+def _schedule(use: Use) -> None:
+    dialogue, text = use.dialogue, use.incoming.text
+    if use.incoming.attachments or use.incoming.enclosures:
+        raise RingbackError("a schedule keeps only your own words; send it with no file or quote")
+    read = partial(read_sentence, text, projects_for(dialogue.tx, dialogue.caller))
+    if (sentence := read(is_sure=False) or read(is_sure=True)) is None:
+        raise RingbackError(f"say when and then what, as in {_EXAMPLE}")
+    _make(dialogue, sentence)
+
+
+def _make(dialogue: Dialogue, sentence: Sentence) -> None:
+    if not sentence.work:
+        raise RingbackError(f"say what to do too, as in {_EXAMPLE}")
+    if len(sentence.projects) > 1:
+        raise RingbackError('a schedule has one project, so put "in" before only its name')
+    defaults = dialogue.defaults
+    result = dialogue.perform(
+        "schedule_task",
+        when=sentence.when,
+        description=sentence.work,
+        project=next(iter(sentence.projects), defaults.project),
+        agent=defaults.agent,
+        model=defaults.model,
+        text_me=sentence.texts,
+        ring_me=sentence.rings,
+    )
+    undo = Button(label="Remove", says=f"/unschedule {result.data['schedule_id']}")
+    dialogue.say(result.words, buttons=[undo])
+
+
+def _list(use: Use) -> None:
+    use.dialogue.say(use.dialogue.perform("list_schedules").words)
+
+
+def _remove(use: Use) -> None:
+    if (number := as_number(use.incoming.text)) is None:
+        raise RingbackError('give the schedule\'s number, which "schedules" shows')
+    use.dialogue.say(use.dialogue.perform("remove_schedule", schedule_id=number).words)
+
+
+COMMANDS = {
+    "schedule": Command(
+        _schedule,
+        "schedule WHEN, WORK",
+        f"repeats a task, as does {_EXAMPLE}",
+        rf"((every|each) (\w+ )?({A_PERIOD})\b.*|({A_PERIOD}) at .*)?",
+        in_groups=False,
+    ),
+    "schedules": Command(_list, "schedules", "lists the schedules", in_groups=False),
+    "unschedule": Command(
+        _remove, "unschedule N", "removes a schedule", r"(#?\d+\W?)?", in_groups=False
+    ),
+}

@@ -1,0 +1,97 @@
+"""The table of chat commands, which is a view of the actions, and how a message names one."""
+
+import difflib
+import re
+from dataclasses import replace
+
+from ringback_runtime.channels.chat import Incoming
+from ringback_runtime.chat.commands import (
+    approvals,
+    memory,
+    schedules,
+    service,
+    tasks,
+    tools,
+    workspace,
+)
+from ringback_runtime.chat.commands.command import Command, Use
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.words import is_marked, take_word
+from ringback_runtime.delivery.posts import Piece
+from ringback_runtime.errors import RingbackError
+
+
+def _help(use: Use) -> None:
+    lines: list[Piece | str] = ["Say what you want done. A reply to a task's message goes to it.\n"]
+    for command in COMMANDS.values():
+        if command.in_groups or not use.dialogue.place.is_group:
+            lines += ["\n", Piece(text=command.usage, style="code"), f" {command.summary}"]
+    use.dialogue.say(*lines)
+
+
+COMMANDS = {
+    **tasks.COMMANDS,
+    **approvals.COMMANDS,
+    **memory.COMMANDS,
+    **workspace.COMMANDS,
+    **schedules.COMMANDS,
+    **tools.COMMANDS,
+    **service.COMMANDS,
+    "help": Command(_help, "help", "shows the commands"),
+}
+_ALIASES = {"start": "help", "call": "callme", "call_me": "callme"}
+# These say where the next message goes, so they must not overtake a voice note.
+_REDIRECTING = [COMMANDS[name] for name in ("new", "task", "project", "agent")]
+
+
+def run_command(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
+    """False if the message is no command."""
+    command, name, rest = _read(incoming)
+    if command is None:
+        if incoming.text.startswith("/"):
+            _refuse_if_mistyped(name, rest)
+        return schedules.make_if_meant(Use(dialogue, incoming, replied_task))
+    if not _is_meant(command, rest, incoming):
+        return False
+    command.run(Use(dialogue, replace(incoming, text=rest), replied_task))
+    return True
+
+
+def is_command(incoming: Incoming) -> bool:
+    return _command_in(incoming) is not None
+
+
+def never_waits(incoming: Incoming) -> bool:
+    return incoming.is_tap or _command_in(incoming) not in (None, *_REDIRECTING)
+
+
+def _command_in(incoming: Incoming) -> Command | None:
+    command, _, rest = _read(incoming)
+    return command if command and _is_meant(command, rest, incoming) else None
+
+
+def _is_meant(command: Command, rest: str, incoming: Incoming) -> bool:
+    """Without a mark, its name may only be the first word of a request."""
+    if is_marked(incoming.text):
+        return True
+    is_alone = not (incoming.attachments or incoming.has_forward)
+    return is_alone and bool(re.fullmatch(command.bare, rest, re.I | re.S))
+
+
+def _read(incoming: Incoming) -> tuple[Command | None, str, str]:
+    """The command that its first word names, that word, and the rest."""
+    has_mark = is_marked(incoming.text)
+    joined = re.sub(r"(?i)^(call\s+me|lock\s+down)\b", _without_spaces, incoming.text[has_mark:])
+    name, rest = take_word(joined)
+    name = name.rstrip("?")
+    return COMMANDS.get(_ALIASES.get(name, name) if has_mark else name), name, rest
+
+
+def _without_spaces(found: re.Match[str]) -> str:
+    return "".join(found[0].split())
+
+
+def _refuse_if_mistyped(name: str, rest: str) -> None:
+    """Anything else that starts with a slash, such as a path, is for the agent."""
+    if name.isalpha() and (not rest or difflib.get_close_matches(name, COMMANDS, cutoff=0.8)):
+        raise RingbackError('there is no such command; send "help" to see them')

@@ -1,0 +1,186 @@
+"""The chat commands that start, follow, stop and review tasks."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from ringback_runtime.actions.action import Result
+from ringback_runtime.actions.scope import projects_for, task_for
+from ringback_runtime.approvals import chat_posts
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.channels.chat import Button
+from ringback_runtime.chat.batches.batch import Batch
+from ringback_runtime.chat.batches.collect import add_to_batch, give_project, open_batch
+from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use
+from ringback_runtime.chat.voice_notes import backlog
+from ringback_runtime.chat.words import as_number, take_word
+from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.agents import NATIVE_AGENTS
+from ringback_runtime.tasks.chat_posts import post_result, progress, stored_answer
+from ringback_runtime.tasks.fuzzy_names import match_agent
+from ringback_runtime.tasks.machines import agent_names, offer_of, presence_in_words
+from ringback_runtime.tasks.task import PLAIN_NAME, UNFINISHED, Task
+from ringback_runtime.text.wording import shortened
+
+
+def _new(use: Use) -> None:
+    use.dialogue.turn_to(None)
+    if use.incoming.text or use.incoming.attachments:
+        add_to_batch(use.dialogue, use.incoming)
+    else:
+        use.dialogue.say("Your next message starts a new task.")
+
+
+def _task(use: Use) -> None:
+    dialogue, (first, text) = use.dialogue, take_word(use.incoming.text)
+    if (number := as_number(first)) is None:
+        raise RingbackError('give the task\'s number, which "tasks" shows')
+    status = dialogue.perform("get_task_status", task_id=number)
+    dialogue.turn_to(number)
+    if text or use.incoming.attachments:
+        add_to_batch(dialogue, replace(use.incoming, text=text), number)
+    else:
+        dialogue.say(f"{status.words} Your next message goes to it.", task=number)
+
+
+def _tasks(use: Use) -> None:
+    dialogue, lines = use.dialogue, []
+    listed = dialogue.perform("list_tasks")
+    for outline in listed.data["tasks"]:
+        task = dialogue.tx.require(Task, str(outline["task_id"]))
+        is_unread = dialogue.tx.get(Notice, task.result_notice)
+        notes = [task.state, *(["result unconfirmed"] if is_unread else [])]
+        notes += [f"changes {task.standing}"] * (task.has_changes and not task.is_unfinished)
+        notes += ["current"] if task.id == dialogue.focus.task else []
+        work = shortened(" ".join(task.description.split()), 80)
+        lines.append(f"Task {task.id} in {task.project} ({', '.join(notes)}): {work}")
+    dialogue.say("\n".join(lines) or "There are no tasks yet.", _machines(listed))
+
+
+def _status(use: Use) -> None:
+    dialogue, tx = use.dialogue, use.dialogue.tx
+    if use.task_id is None and not dialogue.perform("list_tasks").data["tasks"]:
+        _tasks(use)
+        return
+    status = dialogue.perform("get_task_status", task_id=use.task_id)
+    task = tx.require(Task, str(status.data["task_id"]))
+    if not task.is_unfinished:
+        post_result(tx, task, dialogue.place, stored_answer(tx, task))
+        if machines := _machines(status):
+            dialogue.say(machines.strip())
+        return
+    dialogue.say(progress(task, dialogue.place), _machines(status), task=task.id)
+    approval = tx.require(Approval, task.approval) if task.approval else None
+    if approval and approval.state == "pending" and not dialogue.place.is_group:
+        chat_posts.show(tx, approval, dialogue.place)
+
+
+def _machines(result: Result) -> str:
+    machines = result.data.get("machines")
+    return f"\n{presence_in_words(machines)}" if machines else ""
+
+
+def _stop(use: Use) -> None:
+    dialogue, task_id, said = use.dialogue, use.task_id, []
+    batch = open_batch(dialogue)
+    if batch and not (use.incoming.text or use.replied_task):
+        task_id = batch.task  # They mean what they have just sent, and not the current task.
+    # What waits behind a spoken "stop" was sent after it.
+    is_about_notes = not use.incoming.is_spoken and (
+        not use.incoming.text or task_id == dialogue.focus.task
+    )
+    has_dropped = is_about_notes and backlog.drop(dialogue.tx, dialogue.origin)
+    if batch and (not use.incoming.text or batch.task == task_id):
+        dialogue.tx.delete(Batch, batch.key)
+        has_dropped = True
+    if has_dropped:
+        said.append("I dropped what you had just sent.")
+    task = task_for(dialogue.tx, dialogue.caller, task_id) if task_id else None
+    if task and task.is_unfinished:
+        said.append(dialogue.perform("cancel_task", task_id=task.id).words)
+    if said:
+        dialogue.say(" ".join(said), task=task_id)
+        return
+    listed = dialogue.perform("list_tasks").data["tasks"]
+    others = [each["task_id"] for each in listed if each["state"] in UNFINISHED]
+    opening = f"Task {task.id} has already ended." if task else "Nothing is running here."
+    buttons = [Button(label=f"Stop task {each}", says=f"/stop {each}") for each in others]
+    dialogue.say(opening, " Did you mean another?" if others else "", buttons=buttons)
+
+
+def _project(use: Use) -> None:
+    dialogue, typed = use.dialogue, use.incoming.text.casefold().rstrip(".")
+    names = projects_for(dialogue.tx, dialogue.caller)
+    choices = "" if dialogue.place.is_group else f" The projects are: {', '.join(names) or 'none'}."
+    if not typed:
+        current = dialogue.defaults.project
+        opening = f"New tasks here go to {current}." if current else "No project is tied here."
+        dialogue.say(opening + choices)
+    elif dialogue.caller.project:
+        raise RingbackError("only a paired sender can change the project")
+    elif (name := next((each for each in names if each.casefold() == typed), None)) is None:
+        dialogue.say(f"There is no such project.{choices}")
+    elif not give_project(dialogue, name):
+        dialogue.turn_to(None)
+        dialogue.say(f"New tasks here go to {name}. Your next message starts one.")
+
+
+def _agent(use: Use) -> None:
+    dialogue, (agent, model) = use.dialogue, take_word(use.incoming.text)
+    if agent:
+        if dialogue.caller.project:
+            raise RingbackError("only a paired sender can change the agent")
+        dialogue.focus.agent = match_agent(agent, agent_names(dialogue.tx))
+        if (model := model.strip()) and not re.fullmatch(PLAIN_NAME, model):
+            raise RingbackError('a model\'s name is one word, as in "/agent claude opus"')
+        dialogue.focus.model = model or None
+        dialogue.save()
+    defaults = dialogue.defaults
+    with_model = f", with {defaults.model}" if defaults.model else ""
+    project = defaults.project or next(iter(projects_for(dialogue.tx, dialogue.caller)), "")
+    chosen = defaults.agent or offer_of(dialogue.tx, project).agent
+    dialogue.say(f"New tasks here use {chosen}{with_model}.")
+
+
+def _on_task(action: str, *, is_slow: bool = False) -> Callable[[Use], None]:
+    def run(use: Use) -> None:
+        task = task_for(use.dialogue.tx, use.dialogue.caller, use.task_id)
+        result = use.dialogue.perform(action, task_id=task.id)
+        if is_slow:  # Otherwise the finding is the answer.
+            use.dialogue.say(result.words, task=task.id)
+
+    return run
+
+
+_AN_AGENT = rf"\S*|({'|'.join(NATIVE_AGENTS)}) \S+"
+
+COMMANDS = {
+    "new": Command(_new, "new", "starts a new task with your next message"),
+    "tasks": Command(_tasks, "tasks", "lists the tasks"),
+    "task": Command(_task, "task N", "turns to a task, even one from a call", r"#?\d+(\.|[:,].*)?"),
+    "status": Command(_status, "status [N]", "shows a task's state or result", A_NUMBER),
+    "stop": Command(_stop, "stop [N]", "stops a task", A_NUMBER),
+    "project": Command(_project, "project [NAME]", "ties this chat or topic to a project", r"\S*"),
+    "agent": Command(_agent, "agent [NAME]", "chooses the agent, and its model", _AN_AGENT),
+    **{
+        name: Command(run, f"{name} [N]", summary, A_NUMBER, in_groups=False)
+        for name, run, summary in (
+            ("diff", _on_task("show_diff"), "shows what a task changed"),
+            ("check", _on_task("run_check", is_slow=True), "runs the project's check"),
+            ("keep", _on_task("keep_changes"), "commits a task's changes"),
+            ("undo", _on_task("undo_task"), "puts a task's files back"),
+            ("report", _on_task("send_report"), "sends a link to a task's report"),
+            ("redo", _on_task("redo_task"), "undoes an undo"),
+            ("ignored", _on_task("bring_ignored_files"), "applies its changes to ignored files"),
+            ("pr", _on_task("open_pull_request", is_slow=True), "opens a pull request"),
+        )
+    },
+    "later": Command(
+        _on_task("resume_at_reset", is_slow=True),
+        "later N",
+        "resumes a task when its usage limit resets",
+        r"#?\d+",
+        in_groups=False,
+    ),
+}

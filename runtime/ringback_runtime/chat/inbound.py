@@ -1,0 +1,178 @@
+"""The way in for every chat event: gate the sender, and only then read what they wrote.
+
+An event's id and its whole effect are one commit, made before the provider is acknowledged.
+
+A provider's signature vouches for the sender of an event, and not for what it holds.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.origin import Enclosure, Origin
+from ringback_runtime.access.senders import access_of, caller_for, note_address, offer_code
+from ringback_runtime.channels.chat import LONGEST_ID, Incoming
+from ringback_runtime.chat import pairing
+from ringback_runtime.chat.batches.collect import add_to_batch
+from ringback_runtime.chat.commands.table import never_waits, run_command
+from ringback_runtime.chat.dedupe import mark_seen, was_seen
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.verdicts.apply import apply_verdict
+from ringback_runtime.chat.verdicts.second_factor import Factors, spend_codes_in
+from ringback_runtime.chat.voice_notes import backlog
+from ringback_runtime.chat.words import as_number
+from ringback_runtime.context import Context
+from ringback_runtime.delivery.notices import mark_answered
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.bots import Bot
+from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.literal import encodable
+from ringback_runtime.text.wording import as_sentence, shortened
+
+log = logging.getLogger(__name__)
+
+_OLDEST_OBEYED_SECONDS = 6 * 3600
+
+_FURTHEST_AHEAD_SECONDS = 24 * 3600
+
+
+def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
+    """Returns whether the sender was admitted. If it raises, do not acknowledge the event."""
+    if not has_sound_ids(incoming):
+        log.warning("%s: an event was dropped, since its ids are not ones that it gives", bot.name)
+        return False
+    incoming = storable(incoming, context.clock.time())
+    as_written = incoming.text
+    if incoming.place.is_group:
+        incoming = _among_others(context, incoming)
+
+    def commit(act: Callable[[Dialogue], None]) -> bool:
+        def decide(tx: Transaction) -> bool:
+            if is_admitted := _through_gate(tx, bot, incoming, act):
+                spend_codes_in(tx, as_written)
+            return is_admitted
+
+        return context.transact(decide)
+
+    return telling_of_failure(
+        bot.name,
+        lambda: commit(lambda dialogue: _understand(dialogue, incoming, Factors.of(context))),
+        lambda problem: commit(lambda dialogue: dialogue.say(problem)),
+    )
+
+
+def telling_of_failure(bot: str, attempt: Callable[[], bool], tell: Callable[[str], bool]) -> bool:
+    try:
+        return attempt()
+    except RingbackError as error:
+        problem = as_sentence(error)
+    except Unavailable:
+        raise
+    except Exception:  # Otherwise it would be retried, and hold up the chat.
+        log.exception("%s: a message could not be handled", bot)
+        problem = "I hit an error of my own, which is in my log, and did nothing with that."
+    return tell(problem)
+
+
+def refuse_if_late(dialogue: Dialogue, incoming: Incoming) -> bool:
+    if is_late := incoming.at < dialogue.tx.now - _OLDEST_OBEYED_SECONDS:
+        unnamed = "a voice note" if _has_note(incoming) else "a message"
+        words = shortened(dialogue.tx.redact(incoming.text), 100) or unnamed
+        dialogue.say(f"This reached me hours late, so I did nothing. Send it again: {words}")
+    return is_late
+
+
+def _through_gate(
+    tx: Transaction, bot: Bot, incoming: Incoming, act: Callable[[Dialogue], None]
+) -> bool:
+    origin = Origin(place=incoming.place, sender=incoming.sender, at=incoming.at)
+    caller = caller_for(tx, origin)
+    if was_seen(tx, bot, incoming.id):
+        return caller is not None
+    if note_address(tx, origin):
+        pairing.show_what_waits(tx, origin.place)
+    if caller is None:
+        if code := offer_code(tx, origin, tx.redact.among_others(incoming.sender_name)):
+            mark_seen(tx, bot, incoming.id)
+            pairing.send_code(tx, origin.place, code)
+        return False
+    dialogue = Dialogue(tx, caller, origin)
+    if _is_for_us(dialogue, incoming):
+        mark_seen(tx, bot, incoming.id)
+        if incoming.receipt:
+            dialogue.say(receipt=incoming.receipt)
+        act(dialogue)
+    return True
+
+
+def _is_for_us(dialogue: Dialogue, incoming: Incoming) -> bool:
+    group = access_of(dialogue.tx, dialogue.place.bot).groups.get(dialogue.place.chat)
+    if incoming.is_addressed or not (group and group.needs_mention):
+        return True
+    # Only the first part of a long paste has the mention.
+    return backlog.is_mid_burst(dialogue) or dialogue.link(incoming.reply_to) is not None
+
+
+def _understand(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> None:
+    if refuse_if_late(dialogue, incoming):
+        return
+    button = dialogue.link(incoming.message) if incoming.is_tap else None
+    if button and is_void(dialogue.tx, button.made_at):  # A tap has no time of its own.
+        dialogue.say("That button is from before a lockdown, so I did nothing.")
+        return
+    link, text = dialogue.link(incoming.reply_to), incoming.text
+    if link and (number := as_number(text)) and number <= len(link.choices):
+        text = link.choices[number - 1]
+    if not (incoming.attachments or incoming.has_forward):
+        tapped = incoming.message if incoming.is_tap else None
+        if apply_verdict(dialogue, text, link, tapped=tapped, factors=factors):
+            return
+    incoming = replace(incoming, text=text)
+    task = link.task if link else None
+    if task and not dialogue.place.is_group:  # Answering a result shows that it needs no call.
+        mark_answered(dialogue.tx, dialogue.tx.require(Task, str(task)).result_notice)
+    is_behind = backlog.backlog_of(dialogue.tx, dialogue.origin) is not None
+    if _has_note(incoming) or (is_behind and not never_waits(incoming)):
+        backlog.join(dialogue, incoming)
+    elif not run_command(dialogue, incoming, task) and not incoming.is_tap:
+        add_to_batch(dialogue, incoming, task)
+
+
+def _has_note(incoming: Incoming) -> bool:
+    return any(each.voice for each in incoming.attachments)
+
+
+def _among_others(context: Context, incoming: Incoming) -> Incoming:
+    redact = context.redact.among_others
+    return replace(
+        incoming,
+        text=redact(incoming.text),
+        enclosures=[Enclosure(kind=e.kind, text=redact(e.text)) for e in incoming.enclosures],
+        attachments=[a.model_copy(update={"name": redact(a.name)}) for a in incoming.attachments],
+    )
+
+
+def has_sound_ids(incoming: Incoming) -> bool:
+    """They become parts of keys, which a store limits."""
+    place = incoming.place
+    ids = (incoming.id, incoming.sender, incoming.message, incoming.reply_to, incoming.receipt)
+    given = filter(None, (*ids, place.chat, place.thread))
+    return all(each.isascii() and len(each) <= LONGEST_ID for each in given)
+
+
+def storable(incoming: Incoming, now: float) -> Incoming:
+    """With text that UTF-8 can hold, and a time that a calendar can."""
+    return replace(
+        incoming,
+        at=max(0, min(incoming.at, now + _FURTHEST_AHEAD_SECONDS)),
+        sender_name=encodable(incoming.sender_name),
+        text=encodable(incoming.text),
+        enclosures=[Enclosure(kind=e.kind, text=encodable(e.text)) for e in incoming.enclosures],
+        attachments=[
+            each.model_copy(update={"name": encodable(each.name), "source": encodable(each.source)})
+            for each in incoming.attachments
+        ],
+    )

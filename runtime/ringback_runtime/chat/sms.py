@@ -1,0 +1,115 @@
+"""Text messages. Their sender can be forged, so they start no work and give the agent no words.
+
+All that one can do is answer an `ask` approval with the code that was texted to that number.
+"""
+
+from typing import Literal
+
+from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.origin import Place
+from ringback_runtime.access.senders import text_message_place
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.approvals import chat_posts, wording
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
+from ringback_runtime.chat.dedupe import mark_seen, was_seen
+from ringback_runtime.chat.verdicts.apply import SWITCHED_OFF, told
+from ringback_runtime.chat.verdicts.parse import Answer, read_answer
+from ringback_runtime.chat.words import take_word
+from ringback_runtime.delivery import ladder
+from ringback_runtime.delivery.posts import post
+from ringback_runtime.settings.bots import SMS
+from ringback_runtime.store.records import Record
+from ringback_runtime.store.transaction import Transaction
+
+# Alone in a message, these are addressed to the carrier.
+_RESERVED = {
+    *("stop", "stopall", "unsubscribe", "cancel", "end", "quit", "revoke", "optout"),
+    *("start", "unstop", "yes", "help", "info"),
+}
+_MOST_WRONG_CODES = 5
+_DAY_SECONDS = 24 * 3600
+_CODE_LENGTH = 5
+_KEY = "owner"
+
+Fate = Literal["delivered", "undelivered", "failed"]
+
+
+class Texter(Record):
+    kind = "texter"
+
+    wrong_codes: list[float] = []
+    advised_at: float | None = None
+
+
+class TextFate(Record):
+    """Twilio accepts a text long before a carrier refuses it."""
+
+    kind = "text_fate"
+
+    fate: Fate
+    error: str
+    at: float
+
+    def listings(self) -> dict[str, float]:
+        return {"all": self.at}
+
+
+def receive_text(tx: Transaction, sid: str, sender: str, body: str) -> None:
+    place, (first, rest) = text_message_place(tx), take_word(body)
+    if place is None or sender != place.chat or (first in _RESERVED and not rest):
+        return
+    if was_seen(tx, tx.settings.bots[SMS], sid) or is_locked_down(tx):
+        return
+    texter = tx.get(Texter, _KEY) or Texter(key=_KEY)
+    texter.wrong_codes = [at for at in texter.wrong_codes if at > tx.now - _DAY_SECONDS]
+    if len(texter.wrong_codes) >= _MOST_WRONG_CODES:
+        return
+    answer = read_answer(body)
+    if answer and len(answer.code) == _CODE_LENGTH:
+        reply = _verdict(tx, place, answer) or _count_wrong_code(tx, texter)
+    elif texter.advised_at is None or texter.advised_at <= tx.now - _DAY_SECONDS:
+        texter.advised_at = tx.now  # Each reply costs money, and a forger could draw many.
+        reply = "A text can only answer a request, with its code. For work, call or use a chat."
+    else:
+        return
+    tx.put(texter)
+    mark_seen(tx, tx.settings.bots[SMS], sid)
+    post(tx, place, reply)
+
+
+def record_fate(tx: Transaction, part: str, fate: Fate, error: str) -> None:
+    if tx.get(TextFate, part) is None:  # Reports come in any order, and a final one stays final.
+        tx.put(TextFate(key=part, fate=fate, error=error, at=tx.now))
+        if fate != "delivered":
+            ladder.move_on(tx, part.rpartition("-")[0])
+
+
+def _verdict(tx: Transaction, place: Place, answer: Answer) -> str | None:
+    """None unless the code was sent to this number."""
+    approval = tx.get(Approval, answer.code)
+    if approval is None or place.chat_key not in approval.copies:
+        return None
+    is_offered = chat_posts.was_offered(tx, approval, place, answer.as_on_a_button)
+    if approval.state == "pending" and answer.word != "no" and not is_offered:
+        return "That is not one of its answers, so the request is still waiting."
+    # The code shows that they hold the owner's phone, as a key on a call-back does.
+    allow, fingerprint = answer.word == "yes", approval.request.fingerprint
+    by = f"{place.chat} by text"
+    verdict = Verdict(approval.key, fingerprint, allow, Trust.DIALLED, answer.choice, by=by)
+    match give_verdict(tx, verdict):
+        case Effect.SETTLED:
+            return told(approval) + (
+                " A text cannot give a reason." * bool(answer.rest and not allow)
+            )
+        case Effect.DISABLED:
+            return f"{SWITCHED_OFF} {approval.key}"
+        case _:
+            return wording.what_became_of(approval)
+
+
+def _count_wrong_code(tx: Transaction, texter: Texter) -> str:
+    texter.wrong_codes.append(tx.now)
+    if len(texter.wrong_codes) < _MOST_WRONG_CODES:
+        return "There is no such request."
+    return "That was too many wrong codes, so I will ignore texts for up to a day."

@@ -1,0 +1,1 @@
+"""Reads a yes or no to an approval from a chat message, and applies it."""

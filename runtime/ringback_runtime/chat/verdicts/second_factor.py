@@ -1,0 +1,158 @@
+"""The further proof that a chat must give before it can allow a `confirm` request."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from ringback_runtime.access import authenticator
+from ringback_runtime.access.guesses import claim_lock_alert
+from ringback_runtime.approvals import chat_posts, wording
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.verdicts import ring_now
+from ringback_runtime.channels.chat import Button
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.verdicts.parse import Answer, digits_anywhere, read_answer
+from ringback_runtime.context import Context
+from ringback_runtime.delivery.alerts import alert
+from ringback_runtime.delivery.callbacks import ringing_in_words
+from ringback_runtime.delivery.posts import Link
+from ringback_runtime.store.records import Record
+from ringback_runtime.store.transaction import Transaction
+
+_REMEMBERED_SECONDS = 3600
+_MOST_SPENT = 5
+_LOCK_ALERT = (
+    "Security alert. Someone gave too many wrong authenticator codes in a paired chat,"
+    " so codes were locked for a while."
+)
+_LOCK_ADVICE = 'If that was not you, send "lockdown".'
+
+
+@dataclass(frozen=True)
+class Factors:
+    pin: bool
+    """On a call that Ringback places."""
+    authenticator: bool
+
+    @classmethod
+    def of(cls, context: Context) -> "Factors":
+        """One that is out of order still counts, or breaking it would leave only a tap."""
+        has_pin = bool(context.settings.twilio_number and context.pin.source)
+        return cls(has_pin, context.settings.authenticator_secret is not None)
+
+    def __bool__(self) -> bool:
+        return self.pin or self.authenticator
+
+
+class CodesAsked(Record):
+    """What one chat has lately been asked to give a code for. Its key is the chat's.
+
+    A request stays here for a while after it ends. Otherwise a thief in the chat could deny the
+    owner's, and have the code that they were typing taken for the thief's own.
+    """
+
+    kind = "codes_asked"
+
+    answers: list[str] = []
+
+
+def seek_proof(
+    dialogue: Dialogue, approval: Approval, answer: Answer, factors: Factors
+) -> str | None:
+    """Names the proof that came with the answer, or asks for one."""
+    if not factors:
+        if answer.word == "confirm":
+            return "a second tap"
+        chat_posts.ask_to_confirm(
+            dialogue.tx, approval, dialogue.place, for_task=answer.is_for_task
+        )
+    elif factors.authenticator and answer.digits:
+        return "an authenticator code" if _is_right(dialogue, approval, answer) else None
+    elif factors.pin and (answer.word == "confirm" or not factors.authenticator):
+        _ring(dialogue, approval, answer)
+    else:
+        _ask_for_code(dialogue, approval, answer, can_ring=factors.pin)
+    return None
+
+
+def awaiting_code(dialogue: Dialogue, digits: str, link: Link | None) -> list[Answer]:
+    """What bare digits may be meant to complete."""
+    answers = filter(None, map(read_answer, _asked(dialogue).answers))
+    asked = [replace(each, digits=digits) for each in answers]
+    if link is None or link.approval is None:
+        return asked
+    once = Answer("yes", link.approval, "", digits)
+    fitting = [each for each in asked if each.code == once.code]
+    # Only a reply to the message that gave a grant's terms can be for a grant.
+    return fitting if len(fitting) == 1 and once.as_on_a_button not in link.choices else [once]
+
+
+def spend_codes_in(tx: Transaction, text: str) -> None:
+    """Whatever became of the message, a thief in the chat has now seen them."""
+    if tx.settings.authenticator_secret:
+        for digits in islice(digits_anywhere(text), _MOST_SPENT):
+            authenticator.spend(tx, digits)
+
+
+def _ring(dialogue: Dialogue, approval: Approval, answer: Answer) -> None:
+    if not dialogue.tx.settings.can_ring:
+        dialogue.say("That one needs your PIN, but I cannot ring you. Run: ringback doctor")
+        return
+    approval.allowed_in_chat_by, approval.wants_grant = dialogue.origin, answer.is_for_task
+    dialogue.tx.put(approval)
+    ring_now(dialogue.tx, approval)
+    dialogue.say(f"That one needs your PIN. {ringing_in_words(dialogue.tx)}", task=approval.task)
+
+
+def _ask_for_code(
+    dialogue: Dialogue, approval: Approval, answer: Answer, *, can_ring: bool
+) -> None:
+    asked = _asked(dialogue)
+    asked.answers = sorted({*asked.answers, replace(answer, word="yes").as_on_a_button})
+    dialogue.tx.put(asked)
+    ring = Button(label="Ring me instead", says=replace(answer, word="confirm").as_on_a_button)
+    dialogue.say(
+        f"To allow {approval.key}, from {approval.asker}, send the code from your authenticator.",
+        f" {wording.grant_terms(approval)}" if answer.is_for_task else "",
+        buttons=[ring] if can_ring else [],
+        task=approval.task,
+        approval=approval.key,
+    )
+
+
+def _is_right(dialogue: Dialogue, approval: Approval, answer: Answer) -> bool:
+    tx = dialogue.tx
+    if not authenticator.usable_secret(tx.settings):
+        dialogue.say("I cannot check codes here, so it is still waiting. Run: ringback doctor")
+        return False
+    match authenticator.try_code(tx, answer.digits):
+        case "right":
+            asked = _asked(dialogue)
+            asked.answers = [each for each in asked.answers if _code_in(each) != approval.key]
+            tx.put(asked)
+            return True
+        case "wrong":
+            approval.audit(tx, "wrong_code", dialogue.caller.name)
+            dialogue.say("That code is wrong or already used. The request is still waiting.")
+            if claim_lock_alert(tx, "authenticator"):
+                alert(tx, "code-lock", _LOCK_ALERT, advice=_LOCK_ADVICE, is_always_rung=True)
+        case "locked":
+            dialogue.say(
+                "Codes are locked for now, after too many wrong ones. It is still waiting."
+            )
+    return False
+
+
+def _asked(dialogue: Dialogue) -> CodesAsked:
+    tx, key = dialogue.tx, dialogue.place.chat_key
+    asked = tx.get(CodesAsked, key) or CodesAsked(key=key)
+    since = tx.now - _REMEMBERED_SECONDS
+    asked.answers = [
+        words
+        for words in asked.answers
+        if (tx.require(Approval, _code_in(words)).closed_at or tx.now) > since
+    ]
+    return asked
+
+
+def _code_in(words: str) -> str:
+    return words.split()[1]

@@ -1,0 +1,1 @@
+"""Turns voice notes into text, and holds later messages back until that is done."""

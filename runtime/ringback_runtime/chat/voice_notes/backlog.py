@@ -1,0 +1,141 @@
+"""A sender's voice notes that have yet to be heard, and the messages that wait behind them.
+
+A note may turn out to say "new", or to name a project, so nothing sent after it can be placed
+until it has been heard.
+"""
+
+from pydantic import BaseModel
+
+from ringback_runtime.access.origin import Enclosure, Origin
+from ringback_runtime.channels.chat import Attachment, Incoming
+from ringback_runtime.chat.batches import collect
+from ringback_runtime.chat.batches.batch import Batch
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.delivery.posts import post
+from ringback_runtime.store.records import Prose, Record, Topic
+from ringback_runtime.store.timers import Due, clear_timer, set_timer
+from ringback_runtime.store.transaction import Transaction
+
+_SLOW_SECONDS = 60
+
+
+class Waiting(BaseModel):
+    """One message. Of a note, only the provider's reference to it is kept."""
+
+    id: str
+    origin: Origin
+    message: str | None
+    reply_to: str | None
+    text: Prose
+    enclosures: list[Enclosure]
+    attachments: list[Attachment]
+    is_spoken: bool = False
+    fetch_failures: int = 0
+    lost_notes: int = 0
+
+    @property
+    def next_note(self) -> Attachment | None:
+        return next((each for each in self.attachments if each.voice), None)
+
+    @property
+    def incoming(self) -> Incoming:
+        return Incoming(
+            id=self.id,
+            place=self.origin.place,
+            sender=self.origin.sender,
+            at=self.origin.at,
+            message=self.message,
+            text=self.text,
+            is_spoken=self.is_spoken,
+            reply_to=self.reply_to,
+            enclosures=self.enclosures,
+            attachments=self.attachments,
+        )
+
+
+class Backlog(Record):
+    """It is deleted when empty."""
+
+    kind = "backlog"
+    wakes = (Topic.VOICE,)
+
+    messages: list[Waiting] = []
+    due_at: float
+    quiet_at: float = 0
+    held_batches: list[str] = []
+
+    def listings(self) -> dict[str, float]:
+        return {"all": self.due_at}
+
+
+def backlog_of(tx: Transaction, origin: Origin) -> Backlog | None:
+    return tx.get(Backlog, _key(origin))
+
+
+def is_mid_burst(dialogue: Dialogue) -> bool:
+    backlog = backlog_of(dialogue.tx, dialogue.origin)
+    return backlog.quiet_at > dialogue.tx.now if backlog else collect.is_mid_burst(dialogue)
+
+
+def join(dialogue: Dialogue, incoming: Incoming) -> None:
+    tx, origin = dialogue.tx, dialogue.origin
+    if (batch := collect.open_batch(dialogue)) and batch.is_refused:
+        collect.add_to_batch(
+            dialogue, incoming, batch.task
+        )  # It goes the way of the rest of its burst.
+        return
+    if (backlog := backlog_of(tx, origin)) is None:
+        backlog = Backlog(key=_key(origin), due_at=tx.now)
+        set_timer(tx, Due.SLOW_NOTE, backlog.key, tx.now + _SLOW_SECONDS)
+    same = ("id", "message", "reply_to", "text", "enclosures", "attachments")
+    waiting = Waiting(origin=origin, **{name: getattr(incoming, name) for name in same})
+    backlog.messages.append(waiting)
+    backlog.quiet_at = tx.now + tx.settings.chat_batch_seconds
+    tx.put(backlog)
+    texts = [each.text for each in backlog.messages]
+    texts += [part.text for each in backlog.messages for part in each.enclosures]
+    files = sum(len(each.attachments) for each in backlog.messages)
+    if collect.is_too_much(sum(map(len, texts)), len(backlog.messages), files):
+        drop(tx, origin)
+        collect.refuse_burst(dialogue)
+
+
+def take_first(tx: Transaction, backlog: Backlog) -> None:
+    first = backlog.messages.pop(0)
+    backlog.due_at = tx.now  # Behind other senders' notes.
+    tx.put(backlog)
+    if not backlog.messages:
+        drop(tx, first.origin)
+
+
+def drop(tx: Transaction, origin: Origin) -> bool:
+    """False if there was none."""
+    if (backlog := backlog_of(tx, origin)) is None:
+        return False
+    for key in backlog.held_batches:
+        if batch := tx.get(Batch, key):
+            batch.is_held = False
+            tx.put(batch)
+    tx.delete(Backlog, backlog.key)
+    clear_timer(tx, Due.SLOW_NOTE, backlog.key)
+    return True
+
+
+def hold_if_unheard(tx: Transaction, batch: Batch) -> bool:
+    """What was typed just before a note may mean nothing without it."""
+    if backlog := backlog_of(tx, batch.origin):
+        batch.is_held = True
+        backlog.held_batches = list(dict.fromkeys([*backlog.held_batches, batch.key]))
+        tx.put(batch)
+        tx.put(backlog)
+    return backlog is not None
+
+
+def explain_slow_note(tx: Transaction, key: str) -> None:
+    if backlog := tx.get(Backlog, key):
+        words = "I have not started yet, because I have your voice note to hear."
+        post(tx, backlog.messages[0].origin.place, words)
+
+
+def _key(origin: Origin) -> str:
+    return f"{origin.place.key}/{origin.sender}"

@@ -1,0 +1,75 @@
+"""Lays a post out as the messages that one provider can take."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ringback_runtime.channels.chat import ChatClient, Part
+from ringback_runtime.delivery.posts import Piece, Post
+from ringback_runtime.text.markup import parse
+from ringback_runtime.text.redactor import Redactor
+from ringback_runtime.text.spans import Span, merged, text_of
+from ringback_runtime.text.split import split
+
+_GAP = Span("\n\n")
+
+
+def parts_of(post: Post, client: ChatClient, redact: Redactor) -> list[Part]:
+    """The body is split by itself, so that a new footer moves none of it."""
+    body, footer = _body(post, client, redact), _footer(post, client, redact)
+    if body and client.fits(joined := _joined(body[-1], footer)):
+        messages = [*body[:-1], joined]
+    else:
+        messages = body + split(footer, client.fits)
+    return [
+        _part(post, client, number, spans, is_last=number == len(messages))
+        for number, spans in enumerate(messages, start=1)
+    ]
+
+
+def revised_part(post: Post, client: ChatClient, redact: Redactor) -> Part:
+    """What the last message that was sent should now show."""
+    body, footer = _body(post, client, redact), _footer(post, client, redact)
+    kept = body[-1] if body and post.parts_sent <= len(body) else []
+    spans = joined if client.fits(joined := _joined(kept, footer)) else kept
+    return _part(post, client, post.parts_sent, spans, is_last=True)
+
+
+def unstyled(part: Part) -> Part:
+    return Part(part.key, [Span(text_of(part.spans))], part.buttons)
+
+
+def _part(post: Post, client: ChatClient, number: int, spans: list[Span], *, is_last: bool) -> Part:
+    has_buttons = is_last and client.traits.buttons == "native"
+    return Part(f"{post.key}-{number}", spans, post.buttons if has_buttons else ())
+
+
+def _body(post: Post, client: ChatClient, redact: Redactor) -> list[list[Span]]:
+    return split(_spans(post, post.body, redact), client.fits)
+
+
+def _footer(post: Post, client: ChatClient, redact: Redactor) -> list[Span]:
+    spans = _spans(post, post.footer, redact)
+    if not (post.buttons and client.traits.buttons == "numbered"):
+        return spans
+    menu = "".join(f"{n}. {button.label}\n" for n, button in enumerate(post.buttons, start=1))
+    return _joined([Span(f"{menu}Reply to this message with a number.")], spans)
+
+
+def _spans(post: Post, pieces: Sequence[Piece], redact: Redactor) -> list[Span]:
+    return spans_of(pieces, post.place.redactor(redact))
+
+
+def spans_of(pieces: Iterable[Piece], redact: Callable[[str], str]) -> list[Span]:
+    spans = merged(
+        span
+        for piece in pieces
+        for span in (
+            parse(piece.text) if piece.style == "markdown" else [Span(piece.text, piece.style)]
+        )
+    )
+    # Markup can hide a secret from the redactor, by standing in the middle of it.
+    text = text_of(spans)
+    return spans if (redacted := redact(text)) == text else [Span(redacted)]
+
+
+def _joined(above: list[Span], below: list[Span]) -> list[Span]:
+    return merged([*above, _GAP, *below]) if above and below else above or below

@@ -1,0 +1,187 @@
+"""What the owner asks for that only one of their machines can do, so that its worker does it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.origin import Place
+from ringback_runtime.access.senders import direct_chats
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.delivery.notices import About, new_notice, ring_at
+from ringback_runtime.delivery.posts import Piece, post
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.records import Prose, Record, Topic
+from ringback_runtime.store.timers import Due, clear_timer, set_timer
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.chat_posts import bringing_up_to_date
+from ringback_runtime.tasks.evidence import Check
+from ringback_runtime.tasks.machines import why_stranded
+from ringback_runtime.tasks.task import Task
+
+_PICKUP_SECONDS = 60  # An undo that ran hours after it was asked for would be a surprise.
+_MARGIN_SECONDS = 300
+_DRAFT_SECONDS = 3600
+
+
+class Verb(StrEnum):
+    """Each value is what is then under way."""
+
+    DIFF = "reading the changes of"
+    CHECK = "running the check for"
+    KEEP = "keeping"
+    UNDO = "undoing"
+    REDO = "bringing back"
+    PULL_REQUEST = "opening a pull request for"
+    IGNORED = "fetching the ignored files of"
+    TOOL = "using"
+    SET = "changing"
+    RESTART = "restarting"
+    UPGRADE = "upgrading"
+    ISSUE = "filing"
+    AFFECTS = "tracing a change in"
+    HEALTH = "looking at the health of"
+    REMEMBER = "noting that for"
+    FLOWS = "looking at the flows of"
+
+    @property
+    def only_looks(self) -> bool:
+        """So it need not wait for a task to end."""
+        return self in (Verb.DIFF, Verb.AFFECTS)
+
+
+class Job(Record):
+    """Two with one key cannot be under way at once. A task's has the task's key."""
+
+    kind = "job"
+    wakes = (Topic.WORKER,)
+
+    verb: Verb
+    subject: str
+    task: int | None = None
+    machine: str | None = None
+    """None: whichever takes it first."""
+    arguments: Prose = "{}"
+    """As JSON."""
+    seconds: float
+    """How long it may run."""
+    asked_at: float
+    chat: Place | None
+    """Where it was asked. None: on a call."""
+    number: str | None
+    is_running: bool = False
+    is_awaited: bool = False
+    """Whoever asked will collect the answer, so nobody is told it."""
+    answer: Prose | None = None
+    has_failed: bool = False
+    is_draft: bool = False
+    """No machine takes it. It is kept for a while, in case the owner says to go ahead."""
+
+    @property
+    def doing(self) -> str:
+        return f"{self.verb} {self.subject}"
+
+    def listings(self) -> dict[str, float]:
+        if self.answer is not None or self.is_draft:
+            return {}
+        return {"running" if self.is_running else "queued": self.asked_at}
+
+
+@dataclass(frozen=True)
+class JobResult:
+    words: str
+    """Fit to be spoken."""
+    detail: str = ""
+    """Only to be read: a diff, a check's output or a link."""
+    is_link: bool = False
+    check: Check | None = None
+    is_failure: bool = False
+    has_conflict: bool = False
+
+
+def require_ready(task: Task, verb: Verb) -> None:
+    if not task.run:
+        raise RingbackError(f"task {task.id} has not run")
+    if task.is_unfinished and not verb.only_looks:
+        raise RingbackError(f"task {task.id} is {task.state}; wait for it, or stop it first")
+
+
+def submit_job(tx: Transaction, caller: Caller, task: Task, verb: Verb) -> Job:
+    require_ready(task, verb)
+    if offline := why_stranded(tx, task):
+        raise RingbackError(f"that needs the task's machine, and {offline}")
+    about = {"subject": f"task {task.id}", "task": task.id, "machine": task.machine}
+    return start_job(tx, caller, task.key, verb, seconds=tx.settings.check_timeout_seconds, **about)
+
+
+def start_job(tx: Transaction, caller: Caller, key: str, verb: Verb, **fields: Any) -> Job:
+    if earlier := tx.get(Job, key):
+        raise RingbackError(f"I am still {earlier.doing}")
+    job = Job(
+        key=key, verb=verb, asked_at=tx.now, chat=caller.place, number=caller.number, **fields
+    )
+    tx.put(job)
+    set_timer(
+        tx, Due.JOB_LEASE, job.key, tx.now + (_DRAFT_SECONDS if job.is_draft else _PICKUP_SECONDS)
+    )
+    return job
+
+
+def claim_job(tx: Transaction, key: str, machine: str | None) -> Job | None:
+    job = tx.get(Job, key)
+    if job is None or job.is_running or (machine and job.machine not in (None, machine)):
+        return None
+    if is_locked_down(tx):
+        return None
+    if job.asked_at + _PICKUP_SECONDS < tx.now:  # The timer has yet to catch up.
+        lapse_job(tx, key)
+        return None
+    job.is_running, job.machine = True, machine
+    tx.put(job)
+    set_timer(tx, Due.JOB_LEASE, key, tx.now + job.seconds + _MARGIN_SECONDS)
+    return job
+
+
+def finish_job(tx: Transaction, job: Job, finding: JobResult, file: str | None = None) -> None:
+    """`file` holds the detail, if that is too long for a message."""
+    is_current = tx.get(Job, job.key) == job
+    if job.is_awaited:
+        if is_current:  # Its lease clears it away if nobody collects it.
+            tx.put(
+                job.model_copy(update={"answer": finding.words, "has_failed": finding.is_failure})
+            )
+        return
+    if is_current:
+        discard_job(tx, job.key)
+    chats = [job.chat] if job.chat else direct_chats(tx)[:1] if finding.detail else []
+    for place in chats:
+        detail = Piece(text=finding.detail, style="plain" if finding.is_link else "literal")
+        shown: list[Piece | str] = ["\n", detail] if finding.detail and not file else []
+        buttons = [bringing_up_to_date(job.task)] if finding.has_conflict and job.task else []
+        post(tx, place, finding.words, *shown, buttons=buttons, task=job.task, must_arrive=True)
+        if file:
+            post(tx, place, file=file, task=job.task)
+    if job.chat is None:
+        words = finding.words + (" There is more in your chat." if chats else "")
+        subject = f"{job.key}.job{job.asked_at}"
+        # Unlike a result, a reminder is never told before the caller has proved anything.
+        about: About = "result" if job.task else "reminder"
+        notice = new_notice(tx, about, subject, words, number=job.number, is_urgent=True)
+        ring_at(tx, notice, tx.now)
+
+
+def discard_job(tx: Transaction, key: str) -> None:
+    tx.delete(Job, key)
+    clear_timer(tx, Due.JOB_LEASE, key)
+
+
+def lapse_job(tx: Transaction, key: str) -> None:
+    if (job := tx.get(Job, key)) and (job.is_awaited or job.is_draft):
+        discard_job(tx, key)
+    elif job:
+        words = (
+            f"I was cut off while {job.doing}, so I cannot say how far that got."
+            if job.is_running
+            else f"I gave up on {job.doing}, because its machine did not answer."
+        )
+        finish_job(tx, job, JobResult(words))

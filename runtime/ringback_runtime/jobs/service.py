@@ -1,0 +1,63 @@
+"""The job that restarts Ringback, with or without an upgrade, and what it has to wait for."""
+
+from pydantic import BaseModel
+
+from ringback_runtime import audit
+from ringback_runtime.access.trust import Caller
+from ringback_runtime.calls.lines import calls_in_progress
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Job, Verb, start_job
+from ringback_runtime.settings.schema import Settings
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.task import tasks_in_hand
+
+KEY = "restart"
+PATIENCE_SECONDS = 3600  # A restart hours after it was asked for would be a surprise.
+
+
+class _Wishes(BaseModel):
+    interrupts: bool
+
+
+def upgrade_source(settings: Settings) -> str:
+    if settings.deployment:
+        raise RingbackError(
+            "on AWS, the functions and workers must be upgraded together, at the terminal"
+        )
+    if settings.upgrade_source is None:
+        raise RingbackError("upgrades are off until you set upgrade_source at your terminal")
+    return settings.upgrade_source
+
+
+def ask(
+    tx: Transaction, caller: Caller, verb: Verb, machine: str | None, *, interrupts: bool
+) -> str:
+    """Returns what will happen. Asking again can only stop it waiting for tasks."""
+    wishes, job = _Wishes(interrupts=interrupts).model_dump_json(), tx.get(Job, KEY)
+    if job and interrupts and (job.verb, job.machine) == (verb, machine):
+        job.arguments = wishes
+        tx.put(job)
+    else:
+        about = {"subject": machine or "Ringback", "machine": machine, "arguments": wishes}
+        job = start_job(tx, caller, KEY, verb, seconds=PATIENCE_SECONDS, **about)
+    audit.record(tx, "switched", caller.name, f"asked for {job.doing}")
+    wait = f" It has to wait until {awaited}." if (awaited := obstacles(tx, job)) else ""
+    loss = " Any task that is running will be interrupted." if interrupts else ""
+    news = "tell you" if caller.place else "ring you with"
+    return f"I'm {job.doing}, and will {news} the version.{wait}{loss}"
+
+
+def under_way(tx: Transaction) -> Job | None:
+    job = tx.get(Job, KEY)
+    return job if job and job.is_running else None
+
+
+def obstacles(tx: Transaction, job: Job) -> str:
+    """What has yet to happen, in words. Empty when nothing would be cut off."""
+    awaited = ["every call has ended"] if calls_in_progress(tx) else []
+    if not _Wishes.model_validate_json(job.arguments).interrupts:
+        busy = tasks_in_hand(tx)
+        awaited += [f"task {each.id} has ended" for each in busy if each.machine == job.machine]
+    others = (each for each in tx.scan(Job, "running") if each.key != KEY)
+    awaited += [f"I have finished {each.doing}" for each in others if each.machine == job.machine]
+    return " and ".join(awaited)

@@ -1,0 +1,73 @@
+"""One use of a tool, which is a job for a machine that has it."""
+
+import secrets
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from ringback_runtime.access.trust import Caller, Trust
+from ringback_runtime.context import Context
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Job, JobResult, Verb, discard_job, start_job
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.machines import online
+from ringback_runtime.tools.by_machine import UNDER_SERVE
+from ringback_runtime.tools.toolbox import tools_by_machine
+
+_PICKUP_SECONDS = 12  # A lost wake-up is made good within ten.
+_MARGIN_SECONDS = 3
+_POLL_SECONDS = 0.05
+
+
+class Use(BaseModel):
+    trust: Trust
+    """The machine checks it again, against the file as it is by then."""
+    arguments: dict[str, Any]
+
+
+def start_use(tx: Transaction, caller: Caller, name: str, arguments: dict[str, Any]) -> Job:
+    use = Use(trust=caller.trust, arguments=arguments).model_dump_json()
+    # The store would hide only the real PIN, and what the tool then did would give that away.
+    redact = tx.redact if caller.trust is Trust.PIN else tx.redact.among_others
+    if redact(use) != use:
+        raise RingbackError("a tool is never given a credential, or a number that may be the PIN")
+    return start_job(
+        tx,
+        caller,
+        f"tool-{secrets.token_hex(8)}",
+        Verb.TOOL,
+        subject=name,
+        machine=_machine_with(tx, name),
+        arguments=use,
+        seconds=tx.settings.tool_timeout_seconds,
+        is_awaited=caller.call is not None,
+    )
+
+
+def await_answer(context: Context, key: str) -> JobResult:
+    """Leaves nothing of the job in the store."""
+    try:
+        while job := context.read().get(Job, key):
+            if job.answer is not None:
+                return JobResult(job.answer, is_failure=job.has_failed)
+            patience = _PICKUP_SECONDS + (job.seconds + _MARGIN_SECONDS) * job.is_running
+            if context.clock.time() > job.asked_at + patience:
+                break
+            context.clock.sleep(_POLL_SECONDS)
+    finally:
+        context.transact(partial(discard_job, key=key))
+    words = "Its machine did not answer, so Ringback cannot say whether it ran."
+    return JobResult(words, is_failure=True)
+
+
+def _machine_with(tx: Transaction, name: str) -> str | None:
+    having = [
+        machine
+        for machine, tools in tools_by_machine(tx).items()
+        if any(each.name == name for each in tools)
+    ]
+    for machine in having:
+        if machine == UNDER_SERVE or machine in online(tx):
+            return machine or None
+    raise RingbackError(f"{name} runs only on {' or '.join(having)}, which is offline")

@@ -1,0 +1,1 @@
+"""The conversation on a phone call: what Ringback hears, says and offers on the keypad."""

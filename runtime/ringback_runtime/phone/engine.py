@@ -1,0 +1,197 @@
+"""Takes one event on a call to the call's next state. Voice modes differ only outside this.
+
+Moves a call on and off a stream whose frames may arrive in any order.
+
+Swapped digits would make a right PIN wrong, and one digit that arrived well before the others
+could pass for a verdict. So such a stream carries only talk, and opens only after the PIN.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.calls.call import MOST_RECONNECTS, Call
+from ringback_runtime.context import Context
+from ringback_runtime.phone import phrases, timeouts
+from ringback_runtime.phone.announcements import announce, carry_on, greet, unoffered_approval
+from ringback_runtime.phone.caller_speech import hear
+from ringback_runtime.phone.events import (
+    Event,
+    Interrupted,
+    Opened,
+    Played,
+    Pressed,
+    Speaking,
+    Spoke,
+    StayedSilent,
+    Tick,
+)
+from ringback_runtime.phone.keypad import press
+from ringback_runtime.phone.pin_entry import after_enrolment, after_guess
+from ringback_runtime.phone.playback import (
+    credit_everything,
+    credit_heard,
+    credit_played,
+    cut_in,
+    leave_floor,
+)
+from ringback_runtime.phone.step import Step, Voice
+from ringback_runtime.store.transaction import Transaction
+
+FindCall = Callable[[Transaction], Call]
+
+_ORDINARY_SEND_SECONDS = 1
+
+
+def converse(context: Context, find_call: FindCall, event: Event, voice: Voice | None) -> Step:
+    """`find_call` runs inside the commit, and raises to refuse the event.
+
+    If the returned step `starts_turn`, the handler must see that `take_turn` runs.
+    """
+    step = run_step(context, find_call, lambda step: _react(step, event))
+    speak(context, step, voice)
+    key = step.call.key
+    if guess := step.guess:
+        right = context.pin.matches(guess.digits)
+        step = run_step(context, by_key(key), lambda step: after_guess(step, guess, right=right))
+        speak(context, step, voice)
+    elif step.new_pin:
+        saved = context.vault.enrol(step.new_pin)
+        step = run_step(context, by_key(key), lambda step: after_enrolment(step, saved=saved))
+        speak(context, step, voice)
+    return step
+
+
+def run_step(context: Context, find_call: FindCall, act: Callable[[Step], None]) -> Step:
+    def decide(tx: Transaction) -> Step:
+        step = Step(tx, find_call(tx), context.pin)
+        act(step)
+        switch_if_due(step)
+        step.save()
+        return step
+
+    return context.transact(decide)
+
+
+def speak(context: Context, step: Step, voice: Voice | None, *, last: bool = True) -> None:
+    """Plays a committed step. Speech that never left must not come to count as heard."""
+
+    def note_sent(tx: Transaction, delay: float) -> None:
+        call = tx.require(Call, step.call.key)
+        for mark in call.playback.marks:
+            if mark.awaits == step.unsent:
+                mark.awaits, mark.at = None, mark.at + delay  # It was timed from the commit.
+                call.playback.until = max(call.playback.until, mark.at)
+        tx.put(call)
+
+    step.play(voice, last=last)
+    if step.unsent and voice:
+        stalled = context.clock.time() - step.now - _ORDINARY_SEND_SECONDS
+        context.transact(partial(note_sent, delay=max(stalled, 0)))
+
+
+def by_key(key: str) -> FindCall:
+    return lambda tx: tx.require(Call, key)
+
+
+def open_unless_streaming(step: Step) -> None:
+    """A call with a stream is greeted once its socket opens."""
+    if not (step.call.streaming or step.call.playback.script):
+        _react(step, Opened())
+
+
+def _react(step: Step, event: Event) -> None:
+    call = step.call
+    if call.state == "ended" or call.ending == "now":
+        return
+    if is_void(step.tx, call.started_at):
+        step.hang_up(phrases.LOCKED_DOWN)
+        return
+    if call.has_hung_up:
+        if isinstance(event, Spoke):
+            hear(step, event.text, is_whole=event.is_whole)
+        return
+    if isinstance(event, Opened):
+        cut_in(step)  # Nothing sent to a stream that dropped is known to have played.
+    timeouts.abandon_stalled_turn(step)
+    credit_heard(step)
+    if timeouts.is_out_of_time(step):
+        step.hang_up(phrases.TIME_UP)
+        return
+
+    match event:
+        case Opened() if call.is_switching:
+            arrive(step)
+        case Opened():
+            call.keypad.entry = None
+            greet(step)
+        case Speaking() if call.trust is not Trust.NONE:
+            leave_floor(step)
+        case Spoke(text, at, is_whole):
+            call.spoke_at = max(call.spoke_at, at)
+            hear(step, text, is_whole=is_whole)
+        case Pressed() if call.streaming and call.is_unordered:
+            leave_for_menu(step)
+        case Pressed(keys, then_paused):
+            press(step, keys, then_paused=then_paused)
+        case Interrupted(after_hearing, at) if at >= call.spoke_at:
+            _yield_floor(step, after_hearing)
+        case Played(mark):
+            credit_played(step, mark)
+        case StayedSilent(seconds):
+            credit_everything(step)
+            call.playback.silent_seconds += seconds
+    announce(step)
+    # A mark may have waited with further keys behind it, so it proves no pause.
+    is_floor_free = isinstance(event, Played) and call.keypad.entry is None
+    if is_floor_free or isinstance(event, StayedSilent | Tick):
+        timeouts.pass_time(step)
+    timeouts.warn_if_nearly_out_of_time(step)
+
+
+def _yield_floor(step: Step, after_hearing: str) -> None:
+    call = step.call
+    if call.trust is Trust.NONE:
+        return
+    is_keying = call.keypad.entry is not None
+    cut_in(step)
+    leave_floor(step)
+    if after_hearing and not is_keying and call.turn != call.unkept_turn:
+        step.tell_model(f'(The caller cut in, having heard only: "{after_hearing[-200:]}")')
+
+
+def switch_if_due(step: Step) -> None:
+    call = step.call
+    is_busy = call.thinking_until or call.ending or call.playback.marks or call.has_hung_up
+    if not call.is_unordered or call.state != "live" or is_busy:
+        return
+    if call.streaming:
+        is_quiet = call.playback.until <= step.now  # Leaving would cut the speech short.
+        if call.leg.connection and is_quiet and _needs_keys(step):
+            call.is_switching = step.leaves_stream = True
+    elif call.trust is Trust.PIN and step.has_model and call.reconnects <= MOST_RECONNECTS:
+        call.streaming = call.is_switching = not (_needs_keys(step) or call.cut_off)
+
+
+def leave_for_menu(step: Step) -> None:
+    """A key on the stream only asks for the keypad."""
+    cut_in(step)
+    step.call.keypad.focus = "menu"
+
+
+def arrive(step: Step) -> None:
+    call, playback = step.call, step.call.playback
+    call.is_switching = False
+    if call.streaming:  # What it had to say has waited for the stream, where it can be talked over.
+        step.speech += [speech.text for speech in playback.script if speech.text]
+        playback.until += sum(map(len, step.speech)) / step.settings.speaking_rate
+        playback.script = []
+    else:
+        carry_on(step)
+
+
+def _needs_keys(step: Step) -> bool:
+    call = step.call
+    is_keying = call.prompt or call.keypad.entry or call.keypad.focus == "menu"
+    return bool(is_keying or unoffered_approval(step))

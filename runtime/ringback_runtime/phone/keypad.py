@@ -1,0 +1,119 @@
+"""Gathers key presses into entries, and decides what each entry is for.
+
+An entry ends at `#` or a pause, never at a length, so the keypad gives away nothing about the
+PIN, and a PIN typed from habit is never taken for a menu choice.
+"""
+
+from ringback_runtime.access.digests import seal_digit, unseal_digits
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.calls.call import Call, Entry
+from ringback_runtime.phone import approval_menu, phrases
+from ringback_runtime.phone.announcements import carry_on, invite, offer_menu, raise_trust
+from ringback_runtime.phone.pin_entry import try_enrolment, try_pin
+from ringback_runtime.phone.playback import cut_in
+from ringback_runtime.phone.step import Step
+from ringback_runtime.settings.pin import is_pin_shaped
+from ringback_runtime.settings.schema import Settings
+
+_LONGEST_ENTRY = 9  # Already too long for a PIN, so more would change nothing.
+
+
+def press(step: Step, keys: str, *, then_paused: bool) -> None:
+    call = step.call
+    cut_in(step)
+    if call.cut_off and call.trust < Trust.PIN:  # Most likely this is the PIN that it will need.
+        call.cut_off, call.awaits_pin = False, True
+    for key in keys:
+        if key == "#":
+            _end_entry(step, by_pound=True)
+            return
+        if key == "*":
+            _switch_focus(step)
+        else:
+            _add_digit(step, key)
+    if call.keypad.entry is None:
+        _end_entry(step, by_pound=False)
+    elif then_paused:
+        end_by_pause(step)
+
+
+def end_by_pause(step: Step) -> None:
+    _end_entry(step, by_pound=False)
+
+
+def pause_ends_at(call: Call, settings: Settings) -> float | None:
+    if (entry := call.keypad.entry) is None:
+        return None
+    expects_one_key = call.keypad.focus == "menu" or call.trust is Trust.NONE
+    pauses = 1 if expects_one_key and len(entry.seals) == 1 else 2
+    return entry.last_key_at + pauses * settings.key_pause_seconds
+
+
+def _add_digit(step: Step, digit: str) -> None:
+    call = step.call
+    entry = call.keypad.entry or Entry(began_after_hearing=bool(call.prompt and call.prompt.heard))
+    if len(entry.seals) < _LONGEST_ENTRY:
+        entry.seals.append(seal_digit(step.settings, entry.salt, len(entry.seals), digit))
+    entry.last_key_at = step.now
+    call.keypad.entry = entry
+
+
+def _switch_focus(step: Step) -> None:
+    call, keypad = step.call, step.call.keypad
+    keypad.entry = None
+    has_menu = not (call.pin_only or keypad.enrolling or call.trust is Trust.NONE)
+    keypad.focus = "menu" if keypad.focus == "pin" and has_menu else "pin"
+
+
+def _end_entry(step: Step, *, by_pound: bool) -> None:
+    call, keypad = step.call, step.call.keypad
+    entry, keypad.entry = keypad.entry, None
+    digits = unseal_digits(step.settings, entry.salt, entry.seals) if entry else ""
+    if call.trust is Trust.NONE:
+        _person_answered(step, digits)
+    elif entry is None:
+        _say_what_keys_do(step, repeat=by_pound)
+    elif keypad.enrolling:
+        try_enrolment(step, entry, digits)
+    elif call.trust < Trust.PIN and (keypad.focus == "pin" or is_pin_shaped(digits)):
+        try_pin(step, digits)
+    elif keypad.focus == "pin":
+        step.say(phrases.PIN_ALREADY_GIVEN if len(digits) > 1 else "")
+        offer_menu(step)
+    elif len(digits) != 1 or (by_pound and call.prompt):
+        # With `#`, one digit may be the tail of a PIN whose start Twilio did not report.
+        step.say(phrases.ONE_KEY_ONLY)
+        offer_menu(step)
+    elif call.prompt:
+        _answer_prompt(step, digits, entry)
+    else:
+        # A greeting performs no action, so a cold start does not wait for them all.
+        from ringback_runtime.phone import main_menu
+
+        main_menu.choose(step, digits)
+
+
+def _answer_prompt(step: Step, key: str, entry: Entry) -> None:
+    assert step.call.prompt
+    approval_menu.answer(step, step.call.prompt, key, after_hearing=entry.began_after_hearing)
+    if step.call.prompt is None:
+        carry_on(step)
+
+
+def _person_answered(step: Step, digits: str) -> None:
+    is_owners = step.call.number in step.settings.owner_numbers
+    raise_trust(step, Trust.DIALLED if is_owners else Trust.CLAIMED)
+    if is_pin_shaped(digits):
+        try_pin(step, digits)
+    else:
+        carry_on(step)
+
+
+def _say_what_keys_do(step: Step, *, repeat: bool) -> None:
+    call = step.call
+    if call.keypad.focus == "pin" and not call.keypad.enrolling:
+        step.say(phrases.KEY_PIN if call.trust < Trust.PIN else phrases.PIN_ALREADY_GIVEN)
+    elif call.prompt and (repeat or not call.prompt.heard):
+        approval_menu.read_out(step, call.prompt.code)
+    else:
+        invite(step)

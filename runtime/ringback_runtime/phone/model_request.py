@@ -1,0 +1,135 @@
+"""Builds what the voice model is sent. The parts that never change come first, for the cache.
+
+What the voice model knows before the caller speaks.
+
+Each part is bounded, and is kept ready in a record or two, so nothing is gathered while a caller
+waits. A caller who may not hear it gets a model that was never given it.
+"""
+
+import inspect
+import json
+from datetime import datetime
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.actions.action import Action
+from ringback_runtime.actions.table import ACTIONS, tools_for
+from ringback_runtime.actions.tasks import current_tasks, outline
+from ringback_runtime.calls.call import Call
+from ringback_runtime.calls.transcript import Acted, Said, history_of
+from ringback_runtime.delivery.notices import owed_to
+from ringback_runtime.memory.notebook import MEMORY, notebook_of
+from ringback_runtime.model.client import model_options, prompt
+from ringback_runtime.settings.hours import zone_of
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.machines import project_names
+from ringback_runtime.text.wording import shortened
+from ringback_runtime.tools.skills import MOST_SKILLS, skills_of
+
+Json = dict[str, Any]
+
+_LONGEST_REPLY_TOKENS = 2048
+_CACHED = {"type": "ephemeral"}
+
+_MOST_UNHEARD, _LONGEST_UNHEARD = 5, 1000
+_MOST_PROJECTS, _ALL_BRIEFS = 100, 8000
+_ALL_SKILLS = 4000
+_TRUST = {
+    Trust.CLAIMED: "The caller has not given the PIN.",
+    Trust.DIALLED: "Ringback placed this call to the owner, who has not given the PIN.",
+    Trust.PIN: "The caller has given the PIN.",
+}
+
+
+def request_for(tx: Transaction, call: Call) -> Json:
+    return {
+        **model_options(tx.settings),
+        "max_tokens": _LONGEST_REPLY_TOKENS,
+        # Every built-in at every trust: the gate does the refusing, and the cache stays warm.
+        "tools": [
+            *map(_offer, ACTIONS.values()),
+            *map(_offer, tools_for(tx, call.caller).values()),
+        ],
+        "system": [
+            {"type": "text", "text": prompt("call"), "cache_control": _CACHED},
+            {"type": "text", "text": briefing(tx, call)},
+        ],
+        "messages": _messages(history_of(tx, call).memories),
+        "cache_control": _CACHED,
+    }
+
+
+def tool_result(tool_use_id: str, result: str) -> Json:
+    return {"type": "tool_result", "tool_use_id": tool_use_id, "content": result}
+
+
+@lru_cache(maxsize=256)
+def _offer(action: Action[Any]) -> Json:
+    return {
+        "name": action.name,
+        "description": " ".join((inspect.getdoc(action.run) or "").split()),
+        "input_schema": action.arguments.model_json_schema(),
+    }
+
+
+def _messages(memories: list[Said | Acted]) -> list[Json]:
+    messages: list[Json] = []
+
+    def add(role: str, block: Json) -> None:
+        if not messages and role == "assistant":
+            add("user", {"type": "text", "text": "(The call is connected.)"})
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        messages[-1]["content"].append(block)
+
+    for memory in memories:
+        if isinstance(memory, Said):
+            role = "user" if memory.speaker == "caller" else "assistant"
+            add(role, {"type": "text", "text": memory.text})
+        else:
+            use = {"id": memory.id, "name": memory.action, "input": _arguments(memory)}
+            add("assistant", {"type": "tool_use", **use})
+            add("user", tool_result(memory.id, memory.result))
+    # Ringback may have spoken since the caller did, and the model refuses to continue itself.
+    while messages and messages[-1]["role"] == "assistant":
+        messages.pop()
+    return messages
+
+
+def _arguments(memory: Acted) -> object:
+    try:
+        return json.loads(memory.arguments)
+    except ValueError:  # The redactor replaced a bare number.
+        return {}
+
+
+def briefing(tx: Transaction, call: Call) -> str:
+    lines = ["# Briefing", _TRUST[call.trust]]
+    if call.caller.may_hear_briefing:
+        lines.append(json.dumps(_facts(tx, call), ensure_ascii=False))
+    return "\n".join(lines)
+
+
+def _facts(tx: Transaction, call: Call) -> dict[str, object]:
+    notebook, history = notebook_of(tx), history_of(tx, call)
+    projects = project_names(tx)[:_MOST_PROJECTS]
+    briefs = {name: text for name in projects if (text := notebook.text_of(name))}
+    unheard = islice(owed_to(tx, call, "result"), _MOST_UNHEARD)
+    began = datetime.fromtimestamp(call.started_at, zone_of(tx.settings.time_zone))
+    return {
+        "call_began": f"{began:%A %Y-%m-%d %H:%M}",
+        "memory": notebook.text_of(MEMORY),
+        "projects": projects,
+        "project_briefs": _sharing(_ALL_BRIEFS, briefs),
+        "agents_skills": _sharing(_ALL_SKILLS, dict(islice(skills_of(tx).items(), MOST_SKILLS))),
+        "earlier": [each.model_dump(exclude_defaults=True) for each in history.earlier],
+        "last_call_ended_with": history.last_call_ended_with,
+        "tasks": [outline(task) for task in current_tasks(tx, call.caller)],
+        "unheard_results": [shortened(notice.text, _LONGEST_UNHEARD) for notice in unheard],
+    }
+
+
+def _sharing(room: int, texts: dict[str, str]) -> dict[str, str]:
+    return {name: shortened(text, room // len(texts)) for name, text in texts.items()}

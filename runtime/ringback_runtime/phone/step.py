@@ -1,0 +1,174 @@
+"""One commit's worth of a call: what changed, and what to say and do once it is committed."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ringback_runtime.calls.call import Call, Mark, Speech, new_nonce
+from ringback_runtime.calls.lines import end_call, keep_line
+from ringback_runtime.calls.transcript import History, Said, remember, transcribe
+from ringback_runtime.delivery.unhandled_requests import note_unmet
+from ringback_runtime.settings.pin import Pin
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.text.spoken import plain
+
+# Covers the slowest model request, with its retry.
+THINKING_SECONDS = 70
+# A stream that reports playback is waited for as if it were this late, and spoke this slowly.
+_LATEST_SECONDS, _SLOWEST_RATE = 3, 8
+
+
+class Voice(Protocol):
+    """A live stream to the caller. A call without one is read its `script` instead."""
+
+    def say(self, text: str, *, last: bool) -> None: ...
+
+    def hang_up(self) -> None: ...
+
+    def mark(self, name: str) -> None:
+        """Asks a stream of sound for `Played`, once the speech so far has."""
+
+    def expect_reply(self) -> None:
+        """Tells a stream of sound that the model has been asked."""
+
+    def clear(self) -> None:
+        """Has a stream of sound drop all that has yet to play, marks included."""
+
+
+@dataclass(frozen=True)
+class Guess:
+    digits: str = field(repr=False)
+    receipt: str
+
+
+class Step:
+    def __init__(self, tx: Transaction, call: Call, pin: Pin) -> None:
+        self.tx = tx
+        self.call = call
+        self.pin = pin
+        self.now = tx.now
+        self.settings = tx.settings
+        self.speech: list[str] = []
+        self.guess: Guess | None = None
+        self.new_pin: str | None = None
+        self.starts_turn = False
+        self.hangs_up = False
+        self.leaves_stream = False
+        self.clears = False
+        self.unsent: str | None = None
+        """What its marks await, where a stream outlives the process that was to speak into it."""
+        self._marks: list[tuple[int, str]] = []  # Each follows so many pieces of `speech`.
+        self._owes_mark = False
+        self._before = call.model_copy(deep=True)
+
+    @property
+    def has_model(self) -> bool:
+        """One that the caller can talk to."""
+        return self.settings.anthropic_api_key is not None and not self.call.takes_only_keys
+
+    def say(
+        self,
+        text: str,
+        *,
+        notices: tuple[str, ...] = (),
+        approval: str | None = None,
+        is_kept: bool = True,
+    ) -> None:
+        """`notices` and `approval` will count as heard once this has played."""
+        call, playback = self.call, self.call.playback
+        text = plain(self.tx.redact(text))
+        must_be_heard = bool(notices or approval)
+        # Without a stream, only speech that cannot be cut short is known to have played.
+        # The greeting is the exception, because keys must work from the first moment.
+        protected = must_be_heard and not call.streaming and call.greeted
+        self.speech += [text] if text else []
+        self.have_said(text, since=self.now, interruptible=not protected, is_kept=is_kept)
+        if not is_kept:
+            call.unkept_turn = call.turn
+        if must_be_heard:
+            at = self.now if protected else playback.until
+            self._add_mark(Mark(at=at, notices=list(notices), approval=approval))
+            call.offered += notices
+
+    def have_said(
+        self, text: str, *, since: float, interruptible: bool = True, is_kept: bool = True
+    ) -> None:
+        """Accounts for speech, such as a model's, that began to be sent at `since`."""
+        call, playback = self.call, self.call.playback
+        if call.streams_sound:
+            ends = max(self.now + _LATEST_SECONDS, playback.until) + len(text) / _SLOWEST_RATE
+            self._owes_mark = True
+        else:
+            ends = max(since, playback.until) + len(text) / self.settings.speaking_rate
+        playback.until, playback.silent_seconds = max(ends, self.now), 0
+        if not call.streaming:
+            playback.script.append(Speech(text=text, interruptible=interruptible))
+        if text and is_kept and call.state == "live":
+            transcribe(self.tx, call, "ringback", text)
+            remember(self.tx, call, Said(turn=call.turn, speaker="ringback", text=text))
+
+    def tell_model(self, text: str) -> None:
+        remember(self.tx, self.call, Said(turn=self.call.turn, speaker="caller", text=text))
+
+    def start_turn(self, text: str) -> None:
+        call = self.call
+        call.turn += 1
+        call.thinking_until, call.cut_off = self.now + THINKING_SECONDS, False
+        self.starts_turn = True
+        self.tell_model(text)
+        note_unmet(self.tx, call, give_until=call.thinking_until)
+
+    def resume_turn(self) -> None:
+        self.start_turn("(You were cut off. Carry on with the caller's last request.)")
+
+    def hang_up_after_speech(self, farewell: str) -> None:
+        """The caller can still call this off by speaking."""
+        self.call.ending, self.call.farewell = "after_speech", farewell
+
+    def hang_up(self, farewell: str) -> None:
+        self.call.ending, self.call.farewell, self.call.thinking_until = "now", farewell, None
+        self.hangs_up = True
+
+    def save(self) -> None:
+        call = self.call
+        if self._owes_mark:  # Silence, and a hang-up, are timed from the end of the speech.
+            self._add_mark(Mark(at=call.playback.until))
+        if call.state == "live":
+            if call.ending == "after_speech" and not (call.streaming or call.playback.marks):
+                self.hang_up(call.farewell)
+            keep_line(self.tx, call)
+        elif not call.thinking_until:
+            self.tx.delete(History, call.key)
+        if call != self._before:
+            self.tx.put(call)
+        if self.hangs_up and not call.streaming:
+            end_call(self.tx, call.key)
+
+    def play(self, voice: Voice | None, *, last: bool = True) -> None:
+        if voice and self.call.streams_sound:
+            self._play_with_marks(voice)
+        elif voice and self.speech:
+            voice.say(" ".join(self.speech) + ("" if last else " "), last=last)
+        if voice and (self.hangs_up or self.leaves_stream):
+            voice.hang_up()
+
+    def _add_mark(self, mark: Mark) -> None:
+        if self.call.streams_sound:
+            mark.awaits, self._owes_mark = new_nonce(), False
+            self._marks.append((len(self.speech), mark.awaits))
+        elif self.call.streaming and self.call.is_unordered:
+            mark.awaits = self.unsent = self.unsent or new_nonce()
+        self.call.playback.marks.append(mark)
+
+    def _play_with_marks(self, voice: Voice) -> None:
+        if self.clears or self.hangs_up:
+            voice.clear()
+        said = 0
+        for position, name in self._marks:
+            for text in self.speech[said:position]:
+                voice.say(f" {text} ", last=False)
+            voice.mark(name)
+            said = position
+        if self.starts_turn:
+            voice.expect_reply()
+        if self.hangs_up:  # The TwiML that follows would say it in another voice.
+            voice.say(self.call.farewell, last=True)

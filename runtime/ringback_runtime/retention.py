@@ -1,0 +1,170 @@
+"""Removes the words of whole calls and tasks, when the owner asks or their time is up.
+
+A task keeps its number, state, evidence and cost. One that is unfinished, or whose result is still
+owed, is left whole. The utterances go last, so whatever is cut short is found and finished later.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice, takewhile
+
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.calls.call import Call
+from ringback_runtime.calls.transcript import History
+from ringback_runtime.context import Context
+from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.memory.notebook import Page, Version, notebook_of
+from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.page.feed import forget_feed
+from ringback_runtime.store.records import Record, Topic
+from ringback_runtime.store.timers import Due, has_timer
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.report_links import revoke_links
+from ringback_runtime.tasks.task import Patch, Report, Task
+from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of
+
+Match = Callable[[str], bool]
+
+_DAY_SECONDS = 24 * 3600
+_DELETED_AT_ONCE = 40
+_FORGOTTEN_IN_A_ROUND = 20
+
+
+class Leftover(Record):
+    """A forgotten task whose conversation is still in its machine's files."""
+
+    kind = "leftover"
+    wakes = (Topic.HOUSEKEEPING,)
+
+    session: str | None
+
+    def listings(self) -> dict[str, float]:
+        return {"all": 0}
+
+
+def forget(context: Context, conversations: Iterable[str]) -> dict[str, str]:
+    """Returns those that were kept, each with the reason. The caller then scrubs the store."""
+    reasons = {each: _forget(context, each) for each in conversations}
+    return {conversation: why for conversation, why in reasons.items() if why}
+
+
+def forget_expired(context: Context) -> None:
+    """A round is short, and the next sweep goes on from there."""
+    view, settings = context.read(), context.settings
+    expired = chain(
+        _last_spoken_before(view, "on_calls", settings.transcript_retention_days),
+        _last_spoken_before(view, "in_tasks", settings.task_retention_days),
+    )
+    forgotten = (each for each in expired if _forget(context, each) is None)
+    days = list(filter(None, (settings.transcript_retention_days, settings.task_retention_days)))
+    had_lines = days and forget_feed(context, before=view.now - min(days) * _DAY_SECONDS)
+    if list(islice(forgotten, _FORGOTTEN_IN_A_ROUND)) or had_lines:
+        context.store.scrub()
+
+
+def conversations_with(view: Transaction, matches: Match) -> list[str]:
+    """It reads everything, unauthorised calls included, so it is for the terminal."""
+    said = [each for listing in ("on_calls", "in_tasks") for each in view.scan(Utterance, listing)]
+    found = [each.conversation for each in said if matches(each.text)]
+    for number in {each.task for each in said if each.task}:
+        task, patch = view.require(Task, str(number)), view.get(Patch, str(number))
+        enclosed = (each.text for origin in task.origins for each in origin.enclosures)
+        if any(map(matches, (task.note, patch.text if patch else "", *enclosed))):
+            found.append(conversation_of(number))
+    return list(dict.fromkeys(found))
+
+
+def forget_lines(context: Context, matches: Match) -> None:
+    """From the memory and the briefs, and from all their earlier versions."""
+
+    def strike(page: Page) -> bool:
+        before = page.text
+        page.text = "\n".join(line for line in before.splitlines() if not matches(line))
+        page.learned = [line for line in page.learned if not matches(line)]
+        return page.text != before
+
+    def from_notebook(tx: Transaction) -> None:
+        notebook = notebook_of(tx)
+        if sum(map(strike, notebook.pages.values())):
+            tx.put(notebook)
+
+    def from_version(tx: Transaction, key: str) -> None:
+        if (version := tx.get(Version, key)) and strike(version.page):
+            tx.put(version)
+
+    context.transact(from_notebook)
+    for version in list(context.read().scan(Version, "all")):
+        context.transact(partial(from_version, key=version.key))
+
+
+def _last_spoken_before(view: Transaction, listing: str, days: float | None) -> Iterator[str]:
+    if days is None:
+        return
+    cutoff = view.now - days * _DAY_SECONDS
+    old = takewhile(lambda each: each.at < cutoff, view.scan(Utterance, listing))
+    seen: set[str] = set()
+    for conversation in (each.conversation for each in old if each.conversation not in seen):
+        seen.add(conversation)
+        latest = next(view.scan(Utterance, conversation, descending=True), None)
+        if latest and latest.at < cutoff:
+            yield conversation
+
+
+def _forget(context: Context, conversation: str) -> str | None:
+    if not (said := list(context.read().scan(Utterance, conversation))):
+        return None
+    keys = [each.key for each in said]
+    if number := said[0].task:
+        files = context.read().require(Task, str(number)).files
+        if why_kept := context.transact(partial(_blank_task, key=str(number))):
+            return why_kept
+        for key in files:
+            context.files.delete(key)
+    elif why_kept := context.transact(partial(_blank_call, key=conversation)):
+        return why_kept
+    for start in range(0, len(keys), _DELETED_AT_ONCE):
+        context.transact(partial(_delete, keys=keys[start : start + _DELETED_AT_ONCE]))
+    return None
+
+
+def _blank_task(tx: Transaction, key: str) -> str | None:
+    task = tx.require(Task, key)
+    if task.is_unfinished:
+        return f"it is {task.state}"
+    if has_timer(tx, Due.RESUME, key):
+        return "it is waiting to resume"
+    if tx.get(Notice, task.result_notice):
+        return "you have yet to hear or read its result"
+    if task.session or not tx.get(Leftover, key):
+        tx.put(Leftover(key=key, session=None if task.shares_session else task.session))
+    if task.origin:
+        task.origin.enclosures, task.origin.files = [], []
+    task.description, task.summary, task.note, task.followups = FORGOTTEN, FORGOTTEN, "", []
+    task.session, task.session_usd, task.shares_session, task.forked_from = None, 0, False, None
+    tx.put(task)
+    tx.delete(Report, key)
+    tx.delete(Patch, key)
+    revoke_links(tx, key)
+    return None
+
+
+def _blank_call(tx: Transaction, key: str) -> str | None:
+    """Its record stays, or a replay of its first request would open a new call."""
+    call = tx.require(Call, key)
+    if call.state != "ended" or (call.thinking_until or 0) > tx.now:
+        return "it is still going on"
+    owed = (each for about in ("reminder", "unmet") for each in tx.scan(Notice, about))
+    if any(key in (each.asked_on, each.subject) for each in owed):
+        return "a call about it is still owed"
+    call.request, call.playback.script = "", []
+    tx.put(call)
+    tx.delete(History, key)
+    tx.delete(Lesson, key)
+    return None
+
+
+def _delete(tx: Transaction, keys: list[str]) -> None:
+    for key in keys:
+        if (said := tx.get(Utterance, key)) and said.approval:
+            tx.put(tx.require(Approval, said.approval).model_copy(update={"reason": ""}))
+        tx.delete(Utterance, key)

@@ -1,0 +1,80 @@
+"""Starts a schedule's task when it is due.
+
+The task is started with scoped trust, which no action admits and the memory never learns from, and
+only while whoever made the schedule would still be let in.
+"""
+
+from ringback_runtime.access.senders import caller_for
+from ringback_runtime.access.trust import Caller, Trust
+from ringback_runtime.delivery import script_messages
+from ringback_runtime.delivery.quiet_hours import after_quiet_hours
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.schedules.timetable import Schedule, remove, timetable_of, wait_for_next_run
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks import chat_posts, queue
+from ringback_runtime.tasks.machines import project_names
+from ringback_runtime.tasks.task import Task
+
+
+def fire(tx: Transaction, key: str) -> None:
+    timetable = timetable_of(tx)
+    schedule = timetable.schedules.get(int(key))
+    if schedule is None:
+        tx.put(timetable)  # It is void, and now its words go too.
+        return
+    if schedule.number not in (None, *tx.settings.owner_numbers):
+        remove(tx, schedule.id, by="Ringback, as the number that made it is no longer allowed")
+        return
+    if schedule.next_run(tx) <= tx.now:
+        schedule.served_until = tx.now  # However many runs were missed, this is the only one.
+        _run(tx, schedule)
+        tx.put(timetable)
+    wait_for_next_run(tx, schedule)
+
+
+def _run(tx: Transaction, schedule: Schedule) -> None:
+    caller = _caller(tx, schedule)
+    try:
+        schedule.task, schedule.skipped_because = _start(tx, caller, schedule).id, ""
+    except RingbackError as refusal:  # Each comes before any write.
+        if str(refusal) != schedule.skipped_because:
+            words = f"Schedule {schedule.id} did not run, because {refusal}."
+            script_messages.tell_of_skip(
+                tx, str(schedule.id), words, home=caller.place, rings=schedule.order.rings
+            )
+        schedule.skipped_because = str(refusal)
+
+
+def _caller(tx: Transaction, schedule: Schedule) -> Caller:
+    # A task's own chat is told at once, so in quiet hours it has none.
+    is_quiet = after_quiet_hours(tx.settings, tx.now) > tx.now
+    origin = None if is_quiet else schedule.origin
+    return Caller(
+        Trust.SCOPED,
+        origin=origin and origin.model_copy(update={"at": tx.now}),
+        number=schedule.number if schedule.order.rings else None,
+        schedule=schedule.id,
+    )
+
+
+def _start(tx: Transaction, caller: Caller, schedule: Schedule) -> Task:
+    order, earlier = schedule.order, tx.get(Task, str(schedule.task)) if schedule.task else None
+    if schedule.origin and caller_for(tx, schedule.origin) is None:
+        raise RingbackError("the chat that made it is shut out")
+    if order.project not in project_names(tx):
+        raise RingbackError(f"there is no longer a project {order.project}")
+    if earlier and earlier.is_unfinished:
+        raise RingbackError(f"its last task, {earlier.id}, has not ended")
+    task = queue.start_task(
+        tx,
+        caller,
+        order.project,
+        order.description,
+        agent=order.agent,
+        model=order.model,
+        rings_back=order.rings,
+    )
+    task.texts_back = order.texts
+    if earlier and not earlier.followups:  # Or a week away would leave a week's results to hear.
+        chat_posts.withdraw_result(tx, earlier)
+    return task

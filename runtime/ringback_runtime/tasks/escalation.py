@@ -1,0 +1,27 @@
+"""What is sent when a notice climbs a rung of the ladder."""
+
+from functools import partial
+
+from ringback_runtime.approvals import chat_posts
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.delivery import ladder, script_messages
+from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.chat_posts import stored_answer, tell_result
+from ringback_runtime.tasks.task import Task
+
+
+def escalate(tx: Transaction, key: str) -> None:
+    notice = tx.get(Notice, key)
+    if notice is None or not notice.rungs:
+        return
+    if notice.about == "approval":
+        ladder.climb(
+            tx, notice, partial(chat_posts.offer, tx, tx.require(Approval, notice.subject))
+        )
+    elif notice.about in ("message", "skipped"):
+        ladder.climb(tx, notice, partial(script_messages.show, tx, notice))
+    else:
+        task = tx.require(Task, str(notice.task))
+        answer = stored_answer(tx, task)
+        ladder.climb(tx, notice, partial(tell_result, tx, task, answer))
