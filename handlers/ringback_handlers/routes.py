@@ -33,8 +33,8 @@ _API, _API_HANDLER = "v1", "api.entry:on_request"
 ROUTES = {
     "/": (_GET, "page.entry:on_request"),
     _PAGE: (_GET | _POST, "page.entry:on_request"),
-    _REPORTS: (_GET | _POST, "reports.opening:on_request"),
-    _PROBES: (_GET, "probing:on_request"),
+    _REPORTS: (_GET | _POST, "reports.entry:on_request"),
+    _PROBES: (_GET, "probe:on_request"),
     "/health": (_GET, "health:on_request"),
     twilio.VOICE_PATH: (_POST, "phone.calls:on_incoming"),
     twilio.PLACED_PATH: (_POST, "phone.calls:on_placed_answered"),

@@ -2,7 +2,7 @@
 
 import requests
 
-from ringback_handlers.probing import PATH, probe
+from ringback_handlers.probe import PATH, probe
 from ringback_runtime.context import Context
 
 

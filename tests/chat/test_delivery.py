@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from ringback_handlers.jobs import JOBS
+from ringback_handlers.background import JOBS
 from ringback_local.rehearsal.chat_service import Writing
 from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ringback_handlers.probing import probe
+from ringback_handlers.probe import probe
 from ringback_local.rehearsal.orchard import Orchard
 from ringback_local.rehearsal.scripted_model import ScriptedModel
 from ringback_local.rehearsal.stage import stage_environment

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from urllib.parse import parse_qsl, urlsplit
 
 from ringback_handlers.phone.twiml import stream_token
-from ringback_handlers.probing import probe
+from ringback_handlers.probe import probe
 from ringback_handlers.timers import fire_due
 from ringback_local.rehearsal.orchard import Orchard
 from ringback_local.rehearsal.scripted_model import ScriptedModel

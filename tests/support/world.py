@@ -10,8 +10,8 @@ from functools import partial
 from threading import Semaphore
 
 from ringback_handlers import routes
+from ringback_handlers.background import JOBS, tend_voice
 from ringback_handlers.events import Frame, Refused
-from ringback_handlers.jobs import JOBS, tend_voice
 from ringback_local.installation import Installation
 from ringback_local.listeners.station import Station
 from ringback_local.listeners.table import LISTENERS

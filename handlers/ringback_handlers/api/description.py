@@ -10,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 from ringback_handlers.api.exchange import IDEMPOTENCY_KEY
 from ringback_handlers.api.models import Event, Problem
 from ringback_handlers.api.operations import OPERATIONS, Operation
-from ringback_handlers.api.streaming import EVENT_STREAM
+from ringback_handlers.api.task_events import EVENT_STREAM
 from ringback_handlers.events import JSON
 from ringback_runtime.tasks.idempotency import KEPT_HOURS
 

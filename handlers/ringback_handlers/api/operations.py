@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from ringback_handlers.api import streaming, tasks
+from ringback_handlers.api import task_events, tasks
 from ringback_handlers.api.exchange import Exchange
 from ringback_handlers.api.models import Event, NewFollowup, NewTask, Paging, Resuming, TaskPage
 from ringback_handlers.events import HttpReply
@@ -35,5 +35,5 @@ OPERATIONS = (
     Operation("GET", "/v1/tasks/{id}", tasks.get_task),
     Operation("POST", "/v1/tasks/{id}/followups", tasks.follow_up, body=NewFollowup),
     Operation("POST", "/v1/tasks/{id}/cancel", tasks.cancel_task),
-    Operation("GET", "/v1/tasks/{id}/events", streaming.read_events, Event, query=Resuming),
+    Operation("GET", "/v1/tasks/{id}/events", task_events.read_events, Event, query=Resuming),
 )

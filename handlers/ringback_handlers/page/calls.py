@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ringback_handlers.page.visit import Visit
+from ringback_handlers.page.request import Visit
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.calls.call import Call
 from ringback_runtime.utterances import Utterance

@@ -8,17 +8,18 @@ from importlib.resources import files
 from pathlib import PurePath
 
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
-from ringback_handlers.page import calls, chatting, health, practice, pulse, sessions, spend, tasks
-from ringback_handlers.page.visit import SignedOut, Visit, as_json
+from ringback_handlers.page import calls, health, practice, pulse, sessions, spend, tasks
+from ringback_handlers.page.chat import download, mark_lines_read, say
+from ringback_handlers.page.request import SignedOut, Visit, as_json
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.text.wording import as_sentence
 
 OPERATIONS: dict[str, Callable[[Visit], object]] = {
     "pulse": pulse.await_news,
-    "say": chatting.say,
-    "read": chatting.mark_lines_read,
-    "download": chatting.download,
+    "say": say,
+    "read": mark_lines_read,
+    "download": download,
     "tasks": tasks.list_tasks,
     "task": tasks.show_task,
     "calls": calls.list_calls,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ringback_handlers.page.visit import Visit
+from ringback_handlers.page.request import Visit
 from ringback_runtime.access.guesses import locked_until
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import access_of

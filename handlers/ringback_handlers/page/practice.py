@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ringback_handlers.events import HttpReply
 from ringback_handlers.page.calls import WhichCall
-from ringback_handlers.page.visit import Visit
+from ringback_handlers.page.request import Visit
 from ringback_handlers.phone import calls, gather
 from ringback_handlers.phone.webhook import Webhook
 from ringback_runtime.calls.call import Call

@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import Field
 
-from ringback_handlers.page.chatting import line_as_shown
-from ringback_handlers.page.visit import Visit
-from ringback_handlers.waiting import await_change
+from ringback_handlers.long_poll import await_change
+from ringback_handlers.page.chat import line_as_shown
+from ringback_handlers.page.request import Visit
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.approvals import chat_posts

@@ -5,7 +5,7 @@ import re
 from http import HTTPStatus
 
 from ringback_handlers.events import HttpReply, HttpRequest, Refused
-from ringback_handlers.page.visit import SignedOut, Visit, as_json
+from ringback_handlers.page.request import SignedOut, Visit, as_json
 from ringback_runtime.access import browsers
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.schedules.timetable import timetable_of

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from ringback_handlers.page.visit import Visit
+from ringback_handlers.page.request import Visit
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.tasks.spend import Spend, spent_since
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from ringback_handlers.page.chatting import styled
-from ringback_handlers.page.visit import Visit
+from ringback_handlers.page.chat import styled
+from ringback_handlers.page.request import Visit
 from ringback_handlers.reports.diffs import files_in
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.notices import Notice, mark_read

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Protocol
 
 from ringback_handlers import routes
+from ringback_handlers.background import JOBS, tend_voice
 from ringback_handlers.events import Frame, NotAdmitted
-from ringback_handlers.jobs import JOBS, tend_voice
 from ringback_infra.aws import Json
 from ringback_infra.functions.alarms import wake_at
 from ringback_infra.functions.alone import run_alone

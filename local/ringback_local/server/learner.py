@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 
-from ringback_handlers.jobs import forget_what_is_old
+from ringback_handlers.background import forget_what_is_old
 from ringback_local.children import OneAtATime
 from ringback_local.installation import Installation
 from ringback_runtime.context import Context

@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import closing
 
-from ringback_handlers.jobs import Job
+from ringback_handlers.background import BackgroundLoop
 from ringback_local.installation import Installation
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
@@ -16,7 +16,7 @@ _SWEEP_SECONDS = 10
 
 
 class Loop:
-    def __init__(self, installation: Installation, topic: Topic | str, job: Job) -> None:
+    def __init__(self, installation: Installation, topic: Topic | str, job: BackgroundLoop) -> None:
         """Given a mere name for a topic, it waits to be told by `wake`."""
         self._installation = installation
         self._topic = topic

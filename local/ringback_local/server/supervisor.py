@@ -19,7 +19,7 @@ from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 
-from ringback_handlers.jobs import JOBS, Job, tend_voice
+from ringback_handlers.background import JOBS, BackgroundLoop, tend_voice
 from ringback_local.agents.strays import end_strays
 from ringback_local.desk.bridge import Bridge
 from ringback_local.housekeeping import keep_house
@@ -112,7 +112,7 @@ def _leading_to(listener: socket.socket, tunnel: Tunnel | None) -> AbstractConte
 def _background_work(installation: Installation, restarter: Restarter) -> Iterator[None]:
     """Stops in reverse order, so that a chat still hears that its task was interrupted."""
     worker, bots = Worker(installation, restart=restarter.prepare), Bots(installation)
-    jobs: dict[Topic, Job] = {**JOBS, Topic.BOTS: bots.look}
+    jobs: dict[Topic, BackgroundLoop] = {**JOBS, Topic.BOTS: bots.look}
     jobs[Topic.WORKER] = partial(restarter.look, worker.look)
     jobs[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
     speech = NoteProcess(installation.context)

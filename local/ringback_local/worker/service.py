@@ -5,7 +5,7 @@ import threading
 from contextlib import ExitStack
 from functools import partial
 
-from ringback_handlers.jobs import Job, tend_voice
+from ringback_handlers.background import BackgroundLoop, tend_voice
 from ringback_local.agents.strays import end_strays
 from ringback_local.cloud import remember_deployment
 from ringback_local.desk.bridge import Bridge
@@ -50,7 +50,7 @@ def work(installation: Installation) -> None:
         speech = NoteProcess(installation.context)
         stack.callback(bots.stop)
         stack.callback(worker.stop)
-        jobs: dict[Topic, Job] = {
+        jobs: dict[Topic, BackgroundLoop] = {
             Topic.WORKER: partial(restarter.look, worker.look),
             Topic.BOTS: bots.look,
             Topic.HOUSEKEEPING: partial(keep_house, installation, membership.name),

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from ringback_handlers.api.exchange import Exchange
 from ringback_handlers.api.models import Event, Resuming
 from ringback_handlers.events import HttpReply
-from ringback_handlers.waiting import await_change
+from ringback_handlers.long_poll import await_change
 from ringback_runtime.tasks import timeline
 
 EVENT_STREAM = "text/event-stream"

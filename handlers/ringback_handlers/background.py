@@ -16,7 +16,7 @@ from ringback_runtime.page.courier import show_posts
 from ringback_runtime.retention import forget_expired
 from ringback_runtime.store.records import Topic
 
-Job = Callable[[Context], float | None]
+BackgroundLoop = Callable[[Context], float | None]
 """Does what is due, and returns when more will be."""
 
 
@@ -42,7 +42,7 @@ def _tend_memory(context: Context) -> float | None:
     return next_at
 
 
-JOBS: dict[Topic, Job] = {
+JOBS: dict[Topic, BackgroundLoop] = {
     Topic.TIMERS: fire_due,
     Topic.OUTBOX: send_due,
     Topic.POSTS: show_posts,

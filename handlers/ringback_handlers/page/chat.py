@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ringback_handlers.page.visit import Visit
+from ringback_handlers.page.request import Visit
 from ringback_runtime.access.origin import PAGE, Origin
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.channels.chat import Incoming
