@@ -288,7 +288,7 @@ def account(monkeypatch):
 @pytest.fixture
 def deployment(account):
     """Only its table and bucket."""
-    from ringback_infra.joining import find
+    from ringback_infra.discovery import find
     from ringback_infra.stack import Stack
 
     found = find(Settings(deployment="main"))

@@ -6,9 +6,9 @@ from functools import partial
 
 from ringback_infra.aws import Aws
 from ringback_infra.bucket import BucketFolder
+from ringback_infra.dynamodb import DynamoStore
 from ringback_infra.names import Names
 from ringback_infra.queues import Queues
-from ringback_infra.table import DynamoStore
 from ringback_infra.vault import Vault
 from ringback_runtime.context import Clock, Context
 from ringback_runtime.settings.pin import Pin

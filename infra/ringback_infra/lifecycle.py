@@ -10,7 +10,12 @@ from ringback_infra.aws import AwsFailure, Json
 from ringback_infra.bucket import BucketFolder
 from ringback_infra.deployment import Deployment
 from ringback_infra.queues import machine_queue
-from ringback_infra.sharing import Published, authenticator_digest, published_in, without_secrets
+from ringback_infra.settings_sync import (
+    Published,
+    authenticator_digest,
+    published_in,
+    without_secrets,
+)
 from ringback_infra.stack import Stack
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError

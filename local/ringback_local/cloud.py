@@ -32,7 +32,7 @@ def joined_as(settings: Settings) -> str | None:
 
 def find_deployment(settings: Settings, *, is_patient: bool = False) -> "Deployment":
     require_aws_extra()
-    from ringback_infra.joining import find
+    from ringback_infra.discovery import find
 
     return find(settings, is_patient=is_patient)
 
@@ -43,8 +43,8 @@ def remember_deployment(home: Home, deployment: "Deployment") -> None:
 
 
 def joined_context(deployment: "Deployment", own: Settings, pin: Pin, clock: Clock) -> Context:
-    from ringback_infra.joining import read_published
-    from ringback_infra.sharing import as_joined
+    from ringback_infra.discovery import read_published
+    from ringback_infra.settings_sync import as_joined
 
     if (published := read_published(deployment, own)) is None:
         names = deployment.names

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pyotp
 import pytest
 
-from ringback_infra.sharing import (
+from ringback_infra.settings_sync import (
     WITHHELD,
     Published,
     as_joined,

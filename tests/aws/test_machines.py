@@ -5,7 +5,7 @@ import signal
 
 import psutil
 
-from ringback_infra.sharing import published_in
+from ringback_infra.settings_sync import published_in
 from ringback_local.rehearsal.orchard import Orchard
 from ringback_local.rehearsal.scripted_model import Use, bash
 from ringback_local.rehearsal.twilio_api import AUTH_TOKEN

@@ -10,7 +10,7 @@ import tomlkit
 
 from ringback_infra import lifecycle
 from ringback_infra.functions.alarms import wake_at
-from ringback_infra.sharing import to_send
+from ringback_infra.settings_sync import to_send
 from ringback_local.rehearsal.scripted_model import Use, memory_update
 from ringback_local.rehearsal.stage import PIN
 from ringback_local.rehearsal.twilio_api import OWNER_NUMBER

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from ringback_infra.lifecycle import publish, replace_pin
-from ringback_infra.sharing import published_in
+from ringback_infra.settings_sync import published_in
 from ringback_local.installation import Installation
 from ringback_local.rehearsal.wire import PUBLIC_URL
 from ringback_runtime.errors import RingbackError

@@ -89,8 +89,8 @@ def _save_machine(fixture, root, world):
 
 def _save_deployment(fixture, world, stack):
     from ringback_infra.bucket import BucketFolder
-    from ringback_infra.functions.alone import run_alone
-    from ringback_infra.joining import find
+    from ringback_infra.discovery import find
+    from ringback_infra.functions.lock import run_alone
     from ringback_infra.queues import COURIER
     from ringback_infra.stack import Stack
     from tests.support.aws.account import OWNER, Account

@@ -1,28 +1,31 @@
-"""The function that does what no request waits for, when a queue or the schedule wakes it."""
+"""The function that does what no request waits for, when a queue or the schedule wakes it.
+
+Stands where a machine has its speech models, to say that a function has none.
+"""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from ringback_handlers import routes
 from ringback_handlers.background import JOBS, tend_voice
 from ringback_handlers.events import Frame, NotAdmitted
 from ringback_infra.aws import Json
 from ringback_infra.functions.alarms import wake_at
-from ringback_infra.functions.alone import run_alone
-from ringback_infra.functions.consuming import consume
 from ringback_infra.functions.host import LambdaHost, this_host
-from ringback_infra.functions.speechless import Speechless
+from ringback_infra.functions.lock import run_alone
+from ringback_infra.functions.sqs_batch import consume
 from ringback_runtime.calls.lines import open_sockets
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.courier import send_posts
 from ringback_runtime.delivery.posts import Post
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Topic
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,20 @@ _SWEPT = (
     *(Topic.TIMERS, Topic.OUTBOX, Topic.CALLS, Topic.BATCHES),
     *(Topic.POSTS, Topic.FILES, Topic.VOICE, Topic.MEMORY),
 )
+
+
+class Speechless:
+    def require_hearing(self) -> NoReturn:
+        raise RingbackError(
+            "on AWS, speech needs a worker to hold this bot's connection;"
+            " set telegram_mode to poll, or set slack_app_token, and deploy again"
+        )
+
+    def transcribe(self, audio: bytes, seconds: float | None, hints: Sequence[str]) -> NoReturn:
+        self.require_hearing()
+
+    def speak(self, text: str) -> NoReturn:
+        self.require_hearing()
 
 
 class Invocation(Protocol):

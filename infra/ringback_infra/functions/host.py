@@ -17,7 +17,7 @@ from ringback_infra.deployment import Deployment
 from ringback_infra.functions.alarms import wake_at
 from ringback_infra.names import Names
 from ringback_infra.queues import TURNS
-from ringback_infra.sharing import note_enrolment, published_in
+from ringback_infra.settings_sync import note_enrolment, published_in
 from ringback_runtime.context import Context
 from ringback_runtime.settings.pin import Pin
 from ringback_runtime.settings.schema import Settings

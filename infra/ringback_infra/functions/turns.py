@@ -8,8 +8,8 @@ import anthropic  # noqa: F401 - Slow to import, and Lambda gives a starting fun
 from ringback_handlers import routes
 from ringback_handlers.events import Frame, NotAdmitted, TurnDue
 from ringback_infra.aws import Json
-from ringback_infra.functions.consuming import consume
 from ringback_infra.functions.host import this_host
+from ringback_infra.functions.sqs_batch import consume
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import open_sockets
 from ringback_runtime.store.transaction import Transaction

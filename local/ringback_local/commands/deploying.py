@@ -12,8 +12,8 @@ from rich.prompt import Confirm
 from ringback_infra import bundle, lifecycle, stack
 from ringback_infra.aws import Json
 from ringback_infra.deployment import Deployment
-from ringback_infra.joining import find, read_published
-from ringback_infra.sharing import Published, to_send
+from ringback_infra.discovery import find, read_published
+from ringback_infra.settings_sync import Published, to_send
 from ringback_local.cloud import remember_deployment
 from ringback_local.commands.output import say
 from ringback_local.listeners.table import INTRODUCTIONS

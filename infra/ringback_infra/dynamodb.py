@@ -2,16 +2,20 @@
 
 A kind of record is a partition. An item's listings take its two local indexes, since only those
 can be read consistently: a courier that is woken must see the post that woke it.
+
+Orders a search's matches by BM25, as SQLite's index does for itself.
 """
 
 import logging
+import math
 import secrets
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from ringback_infra.aws import Aws, AwsFailure, Json
-from ringback_infra.ranking import ranked
 from ringback_runtime.store.files import Files
 from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import (
@@ -37,6 +41,8 @@ _WORTH_ANOTHER_TRY = {
     *("None", "ConditionalCheckFailed", "TransactionConflict"),
     *("ThrottlingError", "ProvisionedThroughputExceeded"),
 }
+
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 
 
 @dataclass(frozen=True)
@@ -208,3 +214,19 @@ def _terms_of(row: Json) -> str:
 
 def _strings(values: dict[str, str]) -> Json:
     return {name: {"S": value} for name, value in values.items()}
+
+
+def ranked(matches: Mapping[str, list[str]], wanted: Set[str], total: int) -> list[str]:
+    """`matches` gives each key's terms, and `total` counts the items that did not match too."""
+    holders = Counter(term for terms in matches.values() for term in wanted & set(terms))
+    usual_length = fmean(map(len, matches.values())) if matches else 1
+
+    def score(key: str) -> float:
+        terms = matches[key]
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(terms) / usual_length)
+        counts = Counter(term for term in terms if term in wanted)
+        return sum(
+            math.log(1 + total / holders[term]) * n / (n + damping) for term, n in counts.items()
+        )
+
+    return sorted(matches, key=score, reverse=True)

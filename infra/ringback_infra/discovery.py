@@ -6,7 +6,7 @@ from botocore.exceptions import BotoCoreError
 from ringback_infra.aws import Aws, AwsFailure
 from ringback_infra.deployment import Deployment
 from ringback_infra.names import Names
-from ringback_infra.sharing import Published, published_in
+from ringback_infra.settings_sync import Published, published_in
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.pin import Pin
 from ringback_runtime.settings.schema import Settings
