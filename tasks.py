@@ -11,7 +11,7 @@ from pathlib import Path
 from invoke.context import Context
 from invoke.exceptions import Exit
 
-from ringback_local.commands.declaring import command
+from ringback_local.commands.base.decorator import command
 from ringback_local.commands.program import collection, main
 from ringback_local.speech.extra import install_extra
 

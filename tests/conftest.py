@@ -12,15 +12,15 @@ from subprocess import CompletedProcess
 import psutil
 import pytest
 
-from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.stage import stage_environment
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import TwilioApi
+from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.fakes.scripted_model import ScriptedModel
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import TwilioApi
+from ringback_local.demo.sample_project import Orchard
+from ringback_local.machine.wakeups import Wakeups
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.speech.extra import has_extra
-from ringback_local.wakeups import Wakeups
-from ringback_local.worker.errands import carry_out
+from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.schema import Settings
 from tests.support import downloads

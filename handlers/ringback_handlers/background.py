@@ -42,7 +42,7 @@ def _tend_memory(context: Context) -> float | None:
     return next_at
 
 
-JOBS: dict[Topic, BackgroundLoop] = {
+LOOPS: dict[Topic, BackgroundLoop] = {
     Topic.TIMERS: fire_due,
     Topic.OUTBOX: send_due,
     Topic.POSTS: show_posts,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Use
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS
 from ringback_runtime.settings.home import Home

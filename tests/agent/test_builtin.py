@@ -14,13 +14,11 @@ from ringback_local.agents.builtin.budget import MOST_STEPS, Budget, StoppedShor
 from ringback_local.agents.builtin.conversation import Instructed, Prompted, Replied, Result
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.models import Tokens, cost_of
-from ringback_local.agents.builtin.searching import Query, search
+from ringback_local.agents.builtin.search_process import Query, search
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.table import agent_named as adapter_named
-from ringback_local.agents.toolkit import documents, files
-from ringback_local.agents.toolkit.tool import ToolError
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.scripted_model import (
+from ringback_local.agents.toolkit import documents
+from ringback_local.demo.fakes.scripted_model import (
     API_KEY,
     Failure,
     Stop,
@@ -28,6 +26,9 @@ from ringback_local.rehearsal.scripted_model import (
     Use,
     tool_results,
 )
+from ringback_local.machine import guarded_files
+from ringback_local.machine.guarded_files import ToolError
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 
@@ -294,7 +295,7 @@ def test_a_history_resumes_wherever_it_was_cut(model, tmp_path):
 def test_an_edit_keeps_encoding_line_endings_and_mode(tmp_path, before, after):
     (file := tmp_path / "file").write_bytes(before)
     file.chmod(0o751)
-    files.rewrite(file, lambda was: documents.replaced(was, "a\nb", "é\n\\1", False))
+    guarded_files.rewrite(file, lambda was: documents.replaced(was, "a\nb", "é\n\\1", False))
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (after, 0o751)
     assert list(tmp_path.iterdir()) == [file]
 
@@ -313,9 +314,9 @@ def test_only_an_ordinary_file_is_opened(tmp_path, plant):
     (secret := tmp_path / "secret").write_text("kept")
     plant(secret, path := tmp_path / "planted")
     for attempt in (
-        lambda: files.read(path),
-        lambda: files.create(path, b"new"),
-        lambda: files.rewrite(path, bytes.upper),
+        lambda: guarded_files.read(path),
+        lambda: guarded_files.create(path, b"new"),
+        lambda: guarded_files.rewrite(path, bytes.upper),
     ):
         with pytest.raises(ToolError, match=r"not an ordinary file|hard link"):
             attempt()
@@ -329,14 +330,14 @@ def searched(folder, pattern, seconds=120):
 
 def test_search_passes_over_what_is_forbidden_or_is_not_text(tmp_path):
     for name in ("src/plain", ".env", "src/id_rsa", ".ssh/config", ".npmrc", "data/db", ".git/x"):
-        files.create(tmp_path / name, b"hay\nneedle\n")
+        guarded_files.create(tmp_path / name, b"hay\nneedle\n")
     assert searched(tmp_path, "") == "src/plain"
     (tmp_path / "soft").symlink_to(".env")
     (tmp_path / "folder").symlink_to("data")
     (tmp_path / "hard").hardlink_to(tmp_path / ".env")
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "binary").write_bytes(b"needle\0")
-    (tmp_path / "huge").write_bytes(b"needle\n" * (files.LARGEST_FILE // 6))
+    (tmp_path / "huge").write_bytes(b"needle\n" * (guarded_files.LARGEST_FILE // 6))
     assert searched(tmp_path, "ne+dle") == "src/plain:2:needle"
 
 

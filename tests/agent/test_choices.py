@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Use, bash
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.machines import Machine, Offer, announce, machines_for
 from ringback_runtime.tasks.queue import cancel

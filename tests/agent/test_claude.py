@@ -9,8 +9,8 @@ import psutil
 import pytest
 import tomlkit
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Failure, Use, bash, tool_results
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.fakes.scripted_model import API_KEY, Failure, Use, bash, tool_results
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tasks.task import Report
 from tests.support.policy import rule

@@ -15,9 +15,9 @@ import pytest
 
 from ringback_local.agents.codex import patches
 from ringback_local.agents.table import agent_named as adapter_named
-from ringback_local.agents.toolkit.tool import ToolError
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.scripted_model import API_KEY, Use
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
+from ringback_local.machine.guarded_files import ToolError
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from tests.support.scripted_codex import UsageLimit
 from tests.support.terminal import Terminal

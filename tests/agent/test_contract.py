@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.rehearsal.orchard import CHECK
-from ringback_local.rehearsal.scripted_model import API_KEY, Failure
+from ringback_local.demo.fakes.scripted_model import API_KEY, Failure
+from ringback_local.demo.sample_project import CHECK
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.sshd import SSHD, serving_remote_of
 from tests.support.terminal import Terminal

@@ -5,7 +5,7 @@ import pytest
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import command_request
 from ringback_local.agents.table import agent_named
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from tests.support.sites import site_around
 
 

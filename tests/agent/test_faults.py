@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from ringback_local.agents.spare import Spare
+from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger
 from ringback_local.sandbox.availability import sandbox_problem
@@ -19,7 +19,7 @@ from ringback_runtime.store.interface import Unavailable
 
 def see_through(world):
     world.running_task()
-    slots, spare = Slots(on_free=list), Spare(world.installation)
+    slots, spare = Slots(on_free=list), PrestartedDriver(world.installation)
     Run(world.installation, world.task(), slots, spare).see_through()
     return world.task()
 

@@ -6,7 +6,7 @@ import socket
 import requests
 
 from ringback_local.agents.gateway import Gateway
-from ringback_local.rehearsal.scripted_model import API_KEY
+from ringback_local.demo.fakes.scripted_model import API_KEY
 
 BODY = {"model": "any", "messages": [{"role": "user", "content": "Hello"}]}
 

@@ -11,10 +11,10 @@ from socket import AF_INET, AF_INET6
 import psutil
 import pytest
 
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_local.sandbox import seatbelt
 from ringback_local.sandbox.proxy import is_this_machine
-from ringback_local.sandbox.walls import Mount, Sandbox
+from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_runtime.settings.private_files import replace_file
 from tests.support.sites import run_in, site_around
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from ringback_local.agents.spare import KEPT_SECONDS, Spare
-from ringback_local.rehearsal.scripted_model import API_KEY
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.agents.prestart import KEPT_SECONDS, PrestartedDriver
+from ringback_local.demo.fakes.scripted_model import API_KEY
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from tests.support.waiting import eventually
 
 DRIVER = "ringback_local.agents.claude.driver"
@@ -23,7 +23,7 @@ def drivers(pid=None):
 
 @pytest.fixture
 def spare(relay):
-    made = Spare(relay.installation)
+    made = PrestartedDriver(relay.installation)
     yield made
     made.stop()
 

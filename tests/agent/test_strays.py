@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from ringback_local.agents.orphans import end_strays
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Launch, Start
-from ringback_local.agents.strays import end_strays
 from tests.support.sites import site_around
 
 KILLED_WORKER = """

@@ -6,11 +6,11 @@ from typing import get_args
 
 import pytest
 
+from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.agents.protocol import Ask, Decision, FromAgent, Launch, Start
-from ringback_local.agents.site import Site
-from ringback_local.agents.spare import Spare
+from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.view import View
-from ringback_local.worker import supervision
+from ringback_local.worker import driver_monitor
 from ringback_local.worker.slots import Slots
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import Approval
@@ -44,7 +44,7 @@ class SlowOwner:
 
 @pytest.fixture
 def owner(relay, monkeypatch):
-    monkeypatch.setattr(supervision, "time", clock := SlowOwner(relay))
+    monkeypatch.setattr(driver_monitor, "time", clock := SlowOwner(relay))
     return clock
 
 
@@ -52,15 +52,15 @@ def owner(relay, monkeypatch):
 def run(relay, owner, orchard, tmp_path):
     def run(claim, request):
         task, slots = relay.task(claim.task), Slots(on_free=lambda: None)
-        watcher = supervision.Supervision(
-            relay.installation, task, slots, Spare(relay.installation)
+        watcher = driver_monitor.DriverMonitor(
+            relay.installation, task, slots, PrestartedDriver(relay.installation)
         )
         owner.nudge = watcher.nudge
         prompt = Ask(id=1, request=request).model_dump_json()
         start = Start(project=orchard.path, run_folder=tmp_path, prompt=prompt, sandbox=None)
         variables = {"PYTHONPATH": str(SUPPORT), "BUILT_FOR_IT": "1"}
         view = View(project=orchard.path, top=orchard.path, original=orchard.path, caches=tmp_path)
-        site = Site(relay.installation.places(orchard.path), tmp_path, None, variables, view)
+        site = RunSite(relay.installation.places(orchard.path), tmp_path, None, variables, view)
         ended = watcher.watch(Launch("echo_driver", variables, start), site, followups_from=0)
         assert ended.how == "done", ended.account
         return json.loads(ended.account)

@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ringback_local.rehearsal.scripted_model import bash
+from ringback_local.demo.fakes.scripted_model import bash
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import Report
 from tests.support.waiting import eventually

@@ -4,8 +4,8 @@ import json
 
 import requests
 
-from ringback_local.rehearsal.scripted_model import API_KEY, bash
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.scripted_model import API_KEY, bash
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.tasks import runs, timeline
 from tests.support.api import TOKEN, Script
 from tests.support.live import COMMIT_AND_PUSH

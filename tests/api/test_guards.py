@@ -3,9 +3,9 @@
 import pytest
 
 from ringback_handlers.events import LARGEST_BODY
-from ringback_local.agents.background import background_for
-from ringback_local.rehearsal.scripted_model import API_KEY, bash, tool_results
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.agents.owner_context import background_for
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import API_KEY, bash, tool_results
 from ringback_runtime.access.trust import api_caller
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError

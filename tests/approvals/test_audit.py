@@ -2,9 +2,9 @@
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.audit import Entry
 from tests.support.live import COMMIT_AND_PUSH
 from tests.support.terminal import Terminal

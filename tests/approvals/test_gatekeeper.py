@@ -3,7 +3,7 @@
 import pytest
 
 from ringback_local.agents.protocol import Ask
-from ringback_local.rehearsal.scripted_model import API_KEY
+from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.slots import Slots
 from ringback_runtime.access.trust import Trust

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from ringback_infra.settings_sync import to_send
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.server.supervisor import recover
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError

@@ -3,10 +3,10 @@
 import psutil
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime import lockdown
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust

@@ -21,10 +21,10 @@ from hypothesis.stateful import (
 )
 
 from ringback_handlers.timers import fire_due
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.stage import stage_environment
-from ringback_local.rehearsal.telegram_api import TOKEN
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.fakes.telegram_api import TOKEN
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.machine.installation import Installation
 from ringback_local.server.supervisor import recover
 from ringback_runtime import lockdown
 from ringback_runtime.access.lockdown import is_locked_down

@@ -14,8 +14,8 @@ from ringback_infra.settings_sync import (
     to_send,
     without_secrets,
 )
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.wire import PUBLIC_URL
-from ringback_local.server.running import sole_use_of
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.wire import PUBLIC_URL
+from ringback_local.machine.single_instance import sole_use_of
 from ringback_runtime.phone import phrases
 from tests.support.aws.account import OWNER
 from tests.support.terminal import Terminal

@@ -7,8 +7,8 @@ from itertools import count
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.wire import PUBLIC_URL, SocketClosed
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.wire import PUBLIC_URL, SocketClosed
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.delivery.notices import Notice

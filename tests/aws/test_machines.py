@@ -6,10 +6,10 @@ import signal
 import psutil
 
 from ringback_infra.settings_sync import published_in
-from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.scripted_model import Use, bash
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
+from ringback_local.demo.fakes.wire import PUBLIC_URL
+from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import Task
 from tests.support.providers import TRANSPORTS

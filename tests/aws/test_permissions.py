@@ -8,8 +8,8 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.phone import phrases
 from ringback_runtime.tasks.task import Report
 from tests.support.aws.permissions import REGION, listed

@@ -15,11 +15,11 @@ from types import SimpleNamespace
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.stage import stage_environment
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import TwilioApi
+from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.fakes.scripted_model import ScriptedModel
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import TwilioApi
+from ringback_local.demo.sample_project import Orchard
 from tests.bench.figures import Target, judge, ratio, timings
 from tests.support.aws.account import OWNER, Account
 from tests.support.aws.code import Code

@@ -13,8 +13,8 @@ from contextlib import closing
 from statistics import median
 
 from ringback_handlers.events import JSON
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.browsers import invite
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.actions.table import perform

@@ -6,7 +6,7 @@ Words are drawn by Zipf's law, so that a few are in a large share of the transcr
 from functools import partial
 from itertools import accumulate, product
 
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime import audit
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call

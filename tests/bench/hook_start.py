@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from ringback_local.desk.installing import hook_command
+from ringback_local.desk.install import hook_command
 from ringback_local.desk.programs import CLAUDE
 from tests.bench.figures import Target, judge, timings
 from tests.bench.staging import staged

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from ringback_local.agents.spare import KEPT_SECONDS
-from ringback_local.rehearsal.chat_service import Person
+from ringback_local.agents.prestart import KEPT_SECONDS
+from ringback_local.demo.fakes.chat_service import Person
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.memory.update_queue import Lesson
 from tests.bench.figures import Target, judge, table

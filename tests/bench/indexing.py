@@ -23,7 +23,7 @@ from tree_sitter import Language, Parser
 
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
-from ringback_local.workspace.setting_up import set_up
+from ringback_local.workspace.init import set_up
 from tests.bench.figures import Target, judge
 from tests.support.terminal import RINGBACK
 

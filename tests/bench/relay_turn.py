@@ -11,7 +11,7 @@ from statistics import median
 
 import anthropic
 
-from ringback_local.rehearsal.scripted_model import API_KEY
+from ringback_local.demo.fakes.scripted_model import API_KEY
 from tests.bench.figures import Target, judge, spread, table
 from tests.bench.staging import staged
 

@@ -8,7 +8,7 @@ import json
 import time
 from itertools import pairwise
 
-from ringback_local.rehearsal.scripted_model import bash, tool_results
+from ringback_local.demo.fakes.scripted_model import bash, tool_results
 from tests.bench.figures import Target, judge, ratio, timings
 from tests.bench.staging import claude_directly, staged
 

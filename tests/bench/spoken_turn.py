@@ -18,12 +18,12 @@ from pathlib import Path
 
 import jiwer
 
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.media_stream import MediaStream
-from ringback_local.rehearsal.scripted_model import API_KEY, ScriptedModel
-from ringback_local.rehearsal.stage import PIN, Server, stage_environment
-from ringback_local.rehearsal.twilio_api import TwilioApi
-from ringback_local.rehearsal.wire import PUBLIC_URL, LoopbackWire
+from ringback_local.demo.environment import PIN, Server, stage_environment
+from ringback_local.demo.fakes.media_stream import MediaStream
+from ringback_local.demo.fakes.scripted_model import API_KEY, ScriptedModel
+from ringback_local.demo.fakes.twilio_api import TwilioApi
+from ringback_local.demo.fakes.wire import PUBLIC_URL, LoopbackWire
+from ringback_local.machine.installation import Installation
 from ringback_local.speech.recognition import THREADS
 from ringback_runtime.channels.twilio import MEDIA_PATH
 from ringback_runtime.settings.schema import Project

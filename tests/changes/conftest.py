@@ -6,8 +6,8 @@ import pytest
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.account import Account
 from ringback_local.copies.copy import copy_for_run
+from ringback_local.worker.jobs.changes import review
 from ringback_local.worker.results import conclude, publish_changes
-from ringback_local.worker.reviewing import review
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Verb

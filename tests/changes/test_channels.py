@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from ringback_local.rehearsal.orchard import CHECK
-from ringback_local.rehearsal.scripted_model import Use, bash
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
+from ringback_local.demo.sample_project import CHECK
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.terminal import Terminal

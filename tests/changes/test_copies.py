@@ -16,8 +16,8 @@ from ringback_local.copies.copy import copy_for_run
 from ringback_local.copies.mirror import LARGEST_STORED
 from ringback_local.copies.slots import abilities
 from ringback_local.copies.trees import size_of
-from ringback_local.installation import Installation
-from ringback_local.worker.upkeep import keep_to_cap, recover_changes
+from ringback_local.machine.installation import Installation
+from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
 from ringback_local.worker.worker import interrupt_leftovers
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.chat_posts import next_steps

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ringback_local.checks.counts import count_skipped, count_tests, failing_tests
-from ringback_local.checks.measuring import measure
-from ringback_local.checks.proposing import propose_check
+from ringback_local.checks.changed_files import measure
+from ringback_local.checks.detect import propose_check
+from ringback_local.checks.launch import count_skipped, count_tests, failing_tests
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure, evidence_in_words
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.waiting import eventually

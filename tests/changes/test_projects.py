@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import bash
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.scripted_model import bash
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.settings.schema import Project
 
 pytestmark = [pytest.mark.slow, pytest.mark.sandbox]

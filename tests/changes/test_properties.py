@@ -23,8 +23,8 @@ from ringback_local.agents.protocol import Decision
 from ringback_local.changes.account import Account
 from ringback_local.changes.ledger import LEDGER
 from ringback_local.copies.copy import copy_for_run
+from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
 from ringback_local.worker.results import conclude, publish_changes
-from ringback_local.worker.upkeep import keep_to_cap, recover_changes
 from ringback_local.worker.worker import interrupt_leftovers
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ringback_local.github import only_reads
+from ringback_local.machine.github import only_reads
 
 pytestmark = pytest.mark.slow
 

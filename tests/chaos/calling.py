@@ -6,9 +6,9 @@ import re
 import time
 from contextlib import contextmanager, suppress
 
-from ringback_local.rehearsal.phone import Phone
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.phone import Phone
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.access.guesses import Guesses
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable

@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import copy
 from itertools import chain, islice
 
-from ringback_local.rehearsal.chat_service import Writing
+from ringback_local.demo.fakes.chat_service import Writing
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.tasks.task import UNFINISHED, Task

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.stage import stage_environment
+from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.settings.schema import Project

@@ -10,10 +10,10 @@ import requests
 from websockets.exceptions import WebSocketException
 
 from ringback_handlers.phone.twiml import HOLD_PATH
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import TwilioApi
-from ringback_local.rehearsal.wire import SocketClosed
+from ringback_local.demo.fakes.scripted_model import ScriptedModel
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import TwilioApi
+from ringback_local.demo.fakes.wire import SocketClosed
 from ringback_runtime.channels.http import REQUEST_SECONDS
 from ringback_runtime.errors import RingbackError
 from tests.chaos.agent import LABEL

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from random import Random
 
-from ringback_local.descendants import adopt_orphans, kill_descendants
+from ringback_local.processes.descendants import adopt_orphans, kill_descendants
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.posts import Post

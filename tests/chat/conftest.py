@@ -1,8 +1,8 @@
 import pytest
 
-from ringback_local.listeners.station import Station
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.listeners.runner import ListenerRunner
 from ringback_local.listeners.table import LISTENERS
-from ringback_local.rehearsal.telegram_api import TelegramApi
 from ringback_runtime.channels.bot_state import Health
 from tests.support.providers import TRANSPORTS
 
@@ -46,7 +46,7 @@ def start(world):
     def start(chat, listen=None):
         chat.service.wire, bot = world, world.context.settings.bots[chat.name]
         world.context.transact(lambda tx: tx.delete(Health, chat.name))
-        chat.station = Station(world.installation, bot, listen or LISTENERS[bot.provider])
+        chat.station = ListenerRunner(world.installation, bot, listen or LISTENERS[bot.provider])
         stations.append(chat.station)
         return chat
 

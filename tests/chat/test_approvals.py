@@ -3,8 +3,8 @@
 import pytest
 
 from ringback_local.agents.protocol import Ask
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.slots import Slots

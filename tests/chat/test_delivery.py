@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from ringback_handlers.background import JOBS
-from ringback_local.rehearsal.chat_service import Writing
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_handlers.background import LOOPS
+from ringback_local.demo.fakes.chat_service import Writing
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels.telegram.client import TelegramClient
@@ -251,7 +251,7 @@ def failing_to_store(world, kind):
 
 def test_an_events_id_is_kept_for_two_days_and_no_longer(world, chat):
     def kept():
-        JOBS[Topic.MEMORY](world.context)
+        LOOPS[Topic.MEMORY](world.context)
         return len(list(world.context.read().scan(Seen, "all")))
 
     before = kept()

@@ -7,9 +7,9 @@ import re
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ringback_local.rehearsal.chat_service import Writing
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.chat_service import Writing
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import Member
 from ringback_runtime.channels.chat import Part

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ringback_local.rehearsal.chat_service import Writing
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.chat_service import Writing
 from ringback_runtime.access.origin import Origin, Place
 from ringback_runtime.access.senders import Member
 from ringback_runtime.access.trust import Caller, Trust

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
+from ringback_local.demo.fakes.chat_service import Person
+from ringback_local.demo.fakes.telegram_api import TOKEN, TelegramApi
 from ringback_local.listeners import telegram
-from ringback_local.rehearsal.chat_service import Person
-from ringback_local.rehearsal.telegram_api import TOKEN, TelegramApi
 from ringback_runtime.access.senders import Member
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import is_secret

@@ -9,10 +9,10 @@ from functools import partial
 
 import pytest
 
+from ringback_local.demo.fakes.chat_service import Person, Writing
+from ringback_local.demo.fakes.loopback import LoopbackServer
+from ringback_local.listeners.runner import ListenerRunner
 from ringback_local.listeners.signal import listen
-from ringback_local.listeners.station import Station
-from ringback_local.rehearsal.chat_service import Person, Writing
-from ringback_local.rehearsal.loopback import LoopbackServer
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels.chat import Attachment, Part
 from ringback_runtime.channels.http import ServiceFailure
@@ -79,7 +79,7 @@ def client(world, unheard):
 @contextmanager
 def station_for(world, listener=listen):
     bot = world.context.settings.bots["signal"]
-    with closing(Station(world.installation, bot, listener)) as station:
+    with closing(ListenerRunner(world.installation, bot, listener)) as station:
         yield station
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.listeners.slack import listen
-from ringback_local.rehearsal.chat_service import Shown, Writing
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.chat_service import Shown, Writing
+from ringback_local.demo.fakes.wire import PUBLIC_URL
+from ringback_local.listeners.slack.listener import listen
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.slack.manifest import manifest

@@ -4,8 +4,8 @@ import secrets
 
 import pytest
 
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.delivery.alerts import alert
 from ringback_runtime.policy.request import Level, Request

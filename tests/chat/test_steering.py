@@ -5,9 +5,9 @@ from pathlib import PurePath
 
 import pytest
 
-from ringback_local.agents.prompting import prompt_for
-from ringback_local.rehearsal.chat_service import Writing
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.agents.instructions import prompt_for
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.chat_service import Writing
 from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs

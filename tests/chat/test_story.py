@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ringback_local.rehearsal.orchard import REQUEST
+from ringback_local.demo.sample_project import REQUEST
 from tests.support.waiting import eventually
 from tests.support.world import stored
 

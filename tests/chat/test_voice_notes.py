@@ -11,8 +11,8 @@ import numpy as np
 import psutil
 import pytest
 
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.speech.note_files import decode
 from ringback_local.speech.sound import RATE, silence
 from ringback_runtime import lockdown

@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.machine.installation import Installation
 from tests.support.terminal import Terminal
 
 FILE = "0a1b2c3d-plums.png"

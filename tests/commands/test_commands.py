@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ringback_local.commands.program import collection
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.guesses import reserve_guess
 from tests.support.terminal import RINGBACK
 

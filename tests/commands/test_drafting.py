@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.scripted_model import Failure, Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Failure, Use, tool_results
+from ringback_local.machine.installation import Installation
 from ringback_runtime.memory.notebook import notebook_of
 from ringback_runtime.settings.home import Home
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local import log_files
-from ringback_local.rehearsal.scripted_model import API_KEY
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import API_KEY
+from ringback_local.machine import log_files
 from ringback_runtime.text.logs import start_logging
 
 pytestmark = pytest.mark.slow

@@ -11,8 +11,8 @@ import pytest
 
 from ringback_local.autostart.launchd import Launchd
 from ringback_local.autostart.systemd import Systemd
-from ringback_local.rehearsal.stage import Server
-from ringback_local.server.running import sole_use_of
+from ringback_local.demo.environment import Server
+from ringback_local.machine.single_instance import sole_use_of
 from ringback_runtime.settings.home import Home
 from tests.support.terminal import Terminal
 

@@ -1,10 +1,10 @@
 """`setup` and `doctor`."""
 
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.scripted_model import API_KEY
-from ringback_local.rehearsal.stage import PIN, Server
-from ringback_local.rehearsal.twilio_api import ACCOUNT_SID, AUTH_TOKEN
-from ringback_local.server.running import sole_use_of
+from ringback_local.demo.environment import PIN, Server
+from ringback_local.demo.fakes.scripted_model import API_KEY
+from ringback_local.demo.fakes.twilio_api import ACCOUNT_SID, AUTH_TOKEN
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.single_instance import sole_use_of
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.timers import Due, set_timer

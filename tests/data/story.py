@@ -11,10 +11,10 @@ import tomlkit
 from ringback_infra import lifecycle
 from ringback_infra.functions.alarms import wake_at
 from ringback_infra.settings_sync import to_send
-from ringback_local.rehearsal.scripted_model import Use, memory_update
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use, memory_update
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.retention import forget
 from ringback_runtime.settings.private_files import replace_file

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from ringback_local.path_names import name_for
-from ringback_local.worker.upkeep import keep_to_cap, recover_changes
+from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
 from ringback_local.worker.worker import interrupt_leftovers
 from tests.changes.conftest import Bench
 from tests.data.fixture import CONFIG, DATA, HERE

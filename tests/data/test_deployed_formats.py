@@ -6,8 +6,8 @@ import pytest
 
 from ringback_infra.lifecycle import publish, replace_pin
 from ringback_infra.settings_sync import published_in
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.wire import PUBLIC_URL
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.backups import backups_in
 from ringback_runtime.store.format import FORMAT, NewerData

@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from ringback_local.agents.builtin.history import History
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.worker.reviewing import review
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.machine.installation import Installation
+from ringback_local.worker.jobs.changes import review
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.call import Call
 from ringback_runtime.jobs.job import Verb

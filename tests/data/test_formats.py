@@ -13,12 +13,12 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from ringback_local.housekeeping import keep_house
-from ringback_local.installation import Installation
-from ringback_local.server.running import sole_use_of
-from ringback_local.upgrades import releases
-from ringback_local.upgrades.going_back import take_data_back
+from ringback_local.machine import releases
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.single_instance import sole_use_of
+from ringback_local.upgrades.rollback import take_data_back
 from ringback_local.upgrades.trial import FAILURE
+from ringback_local.worker.housekeeping import keep_house
 from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
@@ -235,7 +235,7 @@ def test_going_back_lifts_no_lockdown(
         connection.execute("INSERT INTO items VALUES ('lockdown', 'latest', 'v', ?, '')", (body,))
     if is_cut_short:
         with monkeypatch.context() as patch, suppress(SystemExit):
-            patch.setattr("ringback_local.upgrades.going_back.Installation", sys.exit)
+            patch.setattr("ringback_local.upgrades.rollback.Installation", sys.exit)
             take_data_back(installation.environment)
     take_data_back(installation.environment)
     assert is_locked_down(installation.context().read()) == (lifted_at == "null")
@@ -249,7 +249,7 @@ def test_what_a_failed_release_left_running_has_ended_before_the_data_goes_back(
         eventually(psutil.Process(leftover.pid).cmdline)
         alive = []
         monkeypatch.setattr(
-            "ringback_local.upgrades.going_back.go_back",
+            "ringback_local.upgrades.rollback.go_back",
             lambda _: alive.append(psutil.pid_exists(leftover.pid)),
         )
         take_data_back(installation.environment)

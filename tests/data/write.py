@@ -13,11 +13,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ringback_handlers.probe import probe
-from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.stage import stage_environment
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import TwilioApi
+from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.fakes.scripted_model import ScriptedModel
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import TwilioApi
+from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.format import FORMAT
 from tests.data import story

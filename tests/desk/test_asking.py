@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ringback_local.desk.asking import asks_in
+from ringback_local.desk.approval import desk_rating
 from ringback_local.desk.events import Event
-from ringback_local.desk.rating import desk_rating
-from ringback_local.desk.whereabouts import whereabouts_of
+from ringback_local.desk.project import whereabouts_of
+from ringback_local.desk.to_requests import asks_in
 from ringback_runtime.settings.schema import Project
 
 PUSH = {"command": "git push origin main"}

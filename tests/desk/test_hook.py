@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from ringback_local.agents.environment import AGENT_MARK
 from ringback_local.desk import hook as script
-from ringback_local.desk.installing import hook_command, socket_path
+from ringback_local.desk.install import hook_command, socket_path
 from ringback_local.desk.programs import CLAUDE, CODEX
+from ringback_local.machine.environment import AGENT_MARK
 from ringback_runtime.settings.private_files import make_directory
 
 

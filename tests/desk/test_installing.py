@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from ringback_local.agents.environment import AGENT_MARK
 from ringback_local.commands.desk import check_desk
-from ringback_local.desk.installing import HookSettings
+from ringback_local.desk.install import HookSettings
 from ringback_local.desk.programs import CLAUDE
-from ringback_local.installation import Installation
+from ringback_local.machine.environment import AGENT_MARK
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify-send 'café'"}]}

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use, bash
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from tests.support.desks import ClaudeDesk, CodexDesk
 from tests.support.hooks import ended, go_away, waiting
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import pytest
 
+from ringback_local.demo.fakes.scripted_model import API_KEY, bash
 from ringback_local.desk.hook import LARGEST_MESSAGE
-from ringback_local.desk.installing import socket_path
+from ringback_local.desk.install import socket_path
 from ringback_local.desk.programs import CODEX
-from ringback_local.rehearsal.scripted_model import API_KEY, bash
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import Approval, set_disabled
 from ringback_runtime.approvals.verdicts import Verdict, expire, give_verdict

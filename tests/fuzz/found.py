@@ -1,6 +1,6 @@
 """Inputs that once broke Ringback, each with its target."""
 
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from tests.fuzz import good_events as events
 from tests.fuzz.good_requests import form_post, json_post
 

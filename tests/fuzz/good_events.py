@@ -1,6 +1,6 @@
 """What each provider sends, with every field that Ringback reads."""
 
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from tests.support.discord_api import DiscordApi
 from tests.support.signal_api import ACCOUNT, SignalApi
 from tests.support.slack_api import SlackApi

@@ -4,9 +4,9 @@ import json
 from urllib.parse import urlencode
 
 from ringback_handlers.events import FORM, JSON
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from tests.fuzz import good_events as events
 
 _BROWSER = f"Host: {PUBLIC_URL.partition('//')[2]}\nOrigin: {PUBLIC_URL}\nUser-Agent: Firefox"

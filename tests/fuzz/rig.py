@@ -10,12 +10,12 @@ from urllib.parse import parse_qsl, urlsplit
 from ringback_handlers.phone.twiml import stream_token
 from ringback_handlers.probe import probe
 from ringback_handlers.timers import fire_due
-from ringback_local.rehearsal.orchard import Orchard
-from ringback_local.rehearsal.scripted_model import ScriptedModel
-from ringback_local.rehearsal.stage import stage_environment
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER, TWILIO_NUMBER, TwilioApi
-from ringback_local.rehearsal.wire import PUBLIC_URL, signed
+from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.fakes.scripted_model import ScriptedModel
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER, TWILIO_NUMBER, TwilioApi
+from ringback_local.demo.fakes.wire import PUBLIC_URL, signed
+from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.access.browsers import invite
 from ringback_runtime.calls.call import Call
 from ringback_runtime.chat.batches.dispatch import hand_over_due

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use, tool_results
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN, OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN, OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 
 pytestmark = pytest.mark.usefixtures("github")
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use, bash
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.server.restarting import Restarter
-from ringback_local.server.running import Stopping
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.machine.single_instance import Stopping
+from ringback_local.server.restart import Restarter
 from ringback_local.server.supervisor import recover
 from ringback_runtime import lockdown
 from ringback_runtime.access.enrolment import is_enrolment_open
@@ -42,7 +42,7 @@ class Service:
 @pytest.fixture
 def service(relay, monkeypatch):
     """Skips the trial start, which takes a new interpreter. The cases on `serve` make it."""
-    monkeypatch.setattr("ringback_local.server.restarting.require_startable", lambda *_: None)
+    monkeypatch.setattr("ringback_local.server.restart.require_startable", lambda *_: None)
     return Service(relay)
 
 

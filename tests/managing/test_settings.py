@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.errors import RingbackError

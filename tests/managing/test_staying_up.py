@@ -4,8 +4,8 @@ import fcntl
 import os
 import time
 
-from ringback_local.housekeeping import keep_house
-from ringback_local.server.running import is_serving, sole_use_of
+from ringback_local.machine.single_instance import is_serving, sole_use_of
+from ringback_local.worker.housekeeping import keep_house
 
 
 def test_attachments_expire_without_a_restart(relay):

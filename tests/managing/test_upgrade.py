@@ -13,11 +13,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import Server
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.environment import Server
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.machine.releases import shelf_of
 from ringback_local.upgrades import trial
-from ringback_local.upgrades.releases import shelf_of
 from ringback_runtime.settings.schema import Project
 from tests.support.terminal import Terminal
 

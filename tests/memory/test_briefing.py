@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 
-from ringback_local.agents.background import background_for
-from ringback_local.housekeeping import keep_house
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.agents.owner_context import background_for
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.worker.housekeeping import keep_house
 from ringback_runtime.memory import notebook
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.interface import Write

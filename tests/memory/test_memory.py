@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Failure, memory_update
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.scripted_model import Failure, memory_update
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.memory.notebook import notebook_of
 from ringback_runtime.memory.update_queue import Lesson

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use, memory_update
+from ringback_local.demo.fakes.scripted_model import Use, memory_update
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.actions.table import perform
 from ringback_runtime.errors import RingbackError

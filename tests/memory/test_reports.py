@@ -7,9 +7,9 @@ from html.parser import HTMLParser
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.wire import PUBLIC_URL, path_of
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.wire import PUBLIC_URL, path_of
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure

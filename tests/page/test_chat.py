@@ -5,8 +5,8 @@ from functools import partial
 
 import pyotp
 
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import direct_chats
 from ringback_runtime.delivery.alerts import alert

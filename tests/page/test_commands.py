@@ -5,7 +5,7 @@ import pty
 import socket
 import subprocess
 
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from tests.support.browser import link_in, sign_in_link
 from tests.support.terminal import RINGBACK, Terminal, read_screen
 

@@ -5,7 +5,7 @@ import secrets
 import pytest
 
 from ringback_handlers.page.entry import OPERATIONS
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.browsers import INVITATION_SECONDS, SESSION_SECONDS, invite
 from ringback_runtime.lockdown import lift_lockdown
 from tests.support.page import Browser

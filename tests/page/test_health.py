@@ -1,6 +1,6 @@
 """The page's health screen, which says of a bot what `doctor` does."""
 
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.access.senders import access_of
 
 

@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
-from ringback_local.rehearsal.orchard import CHECK, REQUEST
-from ringback_local.rehearsal.scripted_model import Use, bash
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_local.demo.sample_project import CHECK, REQUEST
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery.posts import post

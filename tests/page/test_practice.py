@@ -2,8 +2,8 @@
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use, tool_results
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use, tool_results
 from ringback_runtime.access.guesses import locked_until
 from ringback_runtime.delivery.alerts import alert
 from ringback_runtime.policy.request import Level

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
 from ringback_local.server.supervisor import recover
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import set_disabled

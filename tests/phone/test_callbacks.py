@@ -5,7 +5,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.delivery.outbound_calls import Outgoing, send_due
 from ringback_runtime.phone import phrases
 from ringback_runtime.tasks.runs import LeaseLost

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Failure, Use, tool_results
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import API_KEY, Failure, Use, tool_results
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.phone import phrases
 from ringback_runtime.settings.schema import Project
 from tests.support.waiting import eventually

@@ -1,6 +1,6 @@
 """How long wrong PINs are held against the line, and who is told."""
 
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
 from ringback_runtime.phone import phrases
 
 

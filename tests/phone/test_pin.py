@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use, tool_results
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use, tool_results
 from ringback_runtime.access.guesses import unlock
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.phone import phrases

@@ -9,9 +9,9 @@ from twilio.request_validator import RequestValidator
 from ringback_handlers import routes
 from ringback_handlers.events import HttpRequest
 from ringback_handlers.phone.signature import verified_form
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL, signed
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL, signed
 from ringback_runtime.settings.bots import CREDENTIALS
 from ringback_runtime.settings.schema import Settings
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER, TWILIO_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER, TWILIO_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.actions.action import Action, Arguments, PinRequired
 from ringback_runtime.actions.table import ACTIONS, perform

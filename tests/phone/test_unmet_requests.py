@@ -2,8 +2,8 @@
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Failure, Use
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Failure, Use
 from ringback_runtime.phone import phrases
 
 WORK = Use("dispatch_task", {"description": "prune the trees"})

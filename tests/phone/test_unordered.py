@@ -6,8 +6,8 @@ import pytest
 
 from ringback_handlers import routes
 from ringback_handlers.events import Frame
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.calls.call import Call
 from ringback_runtime.phone import phrases
 

@@ -6,8 +6,8 @@ from io import BytesIO
 import pytest
 
 from ringback_handlers.events import LARGEST_BODY, LARGEST_FRAME
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 
 
 def test_a_body_is_not_read_past_the_limit(gather):

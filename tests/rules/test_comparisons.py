@@ -10,9 +10,9 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import PUBLIC_URL, path_of
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import PUBLIC_URL, path_of
 from ringback_runtime.tasks.report_links import link_to
 from tests.support.providers import TRANSPORTS
 

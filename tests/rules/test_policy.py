@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import ringback_runtime
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_runtime.policy import shell
 from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import pushes, rate

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import rate
 from ringback_runtime.settings.private_files import replace_file

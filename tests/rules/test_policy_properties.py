@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ringback_local.rating import owners_policy
+from ringback_local.agents.policy import owners_policy
 from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import rate
 from tests.support.policy import Policy, rule

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 

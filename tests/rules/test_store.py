@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ringback_local.installation import Installation
-from ringback_local.wakeups import Wakeups
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.wakeups import Wakeups
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Conflict, Write
 from ringback_runtime.store.records import Prose, Record, Topic

@@ -2,7 +2,7 @@ import os
 import resource
 from contextlib import ExitStack, closing
 
-from ringback_local.wakeups import Wakeups
+from ringback_local.machine.wakeups import Wakeups
 from ringback_runtime.store.records import Topic
 
 

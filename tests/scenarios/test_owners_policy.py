@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import bash
+from ringback_local.demo.fakes.scripted_model import bash
 from tests.support.policy import Policy, rule
 
 pytestmark = pytest.mark.sandbox

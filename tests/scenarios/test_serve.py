@@ -10,10 +10,10 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from ringback_local.rehearsal.scripted_model import bash
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
-from ringback_local.rehearsal.wire import SocketClosed
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import bash
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
+from ringback_local.demo.fakes.wire import SocketClosed
 from ringback_runtime.approvals.approval import Approval
 from tests.support.live import COMMIT_AND_PUSH
 from tests.support.waiting import eventually

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.rehearsal.orchard import REQUEST
-from ringback_local.rehearsal.scripted_model import bash
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import bash
+from ringback_local.demo.sample_project import REQUEST
 from tests.support.world import stored
 
 

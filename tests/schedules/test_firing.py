@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from ringback_local.commands.access import admit
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
 from ringback_runtime import lockdown
 from ringback_runtime.audit import Entry

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.errors import RingbackError

@@ -5,9 +5,9 @@ from functools import partial
 
 import pytest
 
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime import lockdown
 from ringback_runtime.delivery.script_messages import take_message
 from ringback_runtime.errors import RingbackError

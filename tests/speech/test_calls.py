@@ -8,11 +8,11 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from ringback_local.rehearsal import orchard
-from ringback_local.rehearsal.media_stream import MediaStream
-from ringback_local.rehearsal.scripted_model import Use, bash
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.wire import SocketClosed
+from ringback_local.demo import sample_project
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.media_stream import MediaStream
+from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_local.demo.fakes.wire import SocketClosed
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import calls_in_progress
@@ -46,17 +46,17 @@ def is_owed(live):
 
 
 def test_the_whole_job_aloud(aloud, live):
-    live.set_project(check=orchard.CHECK)
+    live.set_project(check=sample_project.CHECK)
     live.orchard.script_the_fix(live.model, cue="test")
     aloud()
     call = live.phone.dial()
     assert contains(call.hear("Key your PIN, then pound"), "Ringback here")
     call.press(f"{PIN}#")
     call.hear("What would you like done")
-    call.stream.say(spoken(orchard.REQUEST) + quiet(0.5))
+    call.stream.say(spoken(sample_project.REQUEST) + quiet(0.5))
     call.hang_up()  # Before the pause has ended the turn.
     eventually(lambda: live.model.agent_requests)
-    assert contains(last_words(live, 0), orchard.REQUEST)
+    assert contains(last_words(live, 0), sample_project.REQUEST)
 
     call = live.answer_callback()
     assert contains(call.hear("wait for me to confirm"), "git push origin main")
@@ -71,7 +71,7 @@ def test_the_whole_job_aloud(aloud, live):
     assert live.orchard.passes_as_pushed()
 
     kept = [each for each in live.installation.data_dir.rglob("*") if each.is_file()]
-    for sound in (spoken(orchard.REQUEST), bytes(call.stream.played).strip(b"\xff")):
+    for sound in (spoken(sample_project.REQUEST), bytes(call.stream.played).strip(b"\xff")):
         assert [each for each in kept if sound[2000:2100] in each.read_bytes()] == []
     assert PIN not in live.everything_kept()
 

@@ -5,8 +5,8 @@ from xml.etree.ElementTree import tostring
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.phone import phrases
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ import wave
 import pytest
 from faster_whisper import decode_audio
 
-from ringback_local.rehearsal.loopback import LoopbackServer
+from ringback_local.demo.fakes.loopback import LoopbackServer
 from ringback_local.speech.models import Piper, piper_for, shelf_of, whisper_for
 from ringback_local.speech.sound import RATE
 from ringback_runtime.errors import RingbackError

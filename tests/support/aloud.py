@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from ringback_local.rehearsal.audio_call import AudioCall
-from ringback_local.rehearsal.media_stream import FRAME_BYTES, SILENT
-from ringback_local.rehearsal.phone import Phone
+from ringback_local.demo.audio import AudioCall
+from ringback_local.demo.fakes.media_stream import FRAME_BYTES, SILENT
+from ringback_local.demo.fakes.phone import Phone
 from ringback_local.speech.listener import Listener
 from ringback_local.speech.recognition import LONGEST_SECONDS, Recogniser
 from ringback_local.speech.sound import LINE_RATE, LineDecoder, for_the_line

@@ -5,7 +5,7 @@ import time
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ringback_local.rehearsal.chat_service import Person
+from ringback_local.demo.fakes.chat_service import Person
 from tests.support.discord_rest import (
     APPLICATION,
     BASE,

@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict
 from urllib.parse import parse_qsl
 
-from ringback_local.rehearsal.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
+from ringback_local.demo.fakes.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
 from tests.support import discord_markup
 from tests.support.discord_gateway import Gateway
 

@@ -29,11 +29,11 @@ _FOR_LAMBDA = (
 _FOR_RINGBACK = (
     "anthropic",
     "boto3",
-    "ringback_local.commands.checkup",
-    "ringback_local.commands.deploying",
+    "ringback_local.commands.doctor.checks",
+    "ringback_local.commands.aws_deploy",
     "ringback_local.server.supervisor",
     "ringback_local.server.web",
-    "ringback_local.worker.service",
+    "ringback_local.server.aws_worker",
     "twilio.rest.api",
 )
 
@@ -117,7 +117,10 @@ def _status_of(module):
 
 def _start_web_server(module, environment, *, stdin):
     """Forks the first web server of `serve`. Once there are threads, forking is not safe."""
-    from ringback_local.children import module_command, start_module  # Lambda's bundle lacks it.
+    from ringback_local.processes.children import (
+        module_command,
+        start_module,  # Lambda's bundle lacks it.
+    )
 
     if threading.active_count() > 1:
         return start_module(module, environment, stdin=stdin)

@@ -16,9 +16,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ringback_local.children import module_command
-from ringback_local.readiness import is_readable
-from ringback_local.rehearsal.stage import Server
+from ringback_local.demo.environment import Server
+from ringback_local.processes.children import module_command
+from ringback_local.processes.readiness import is_readable
 
 _LANG = "C.UTF-8"
 _servers = []  # Kept, or Python would warn that they still run.

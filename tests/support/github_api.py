@@ -2,7 +2,7 @@
 
 import json
 
-from ringback_local.rehearsal.loopback import LoopbackServer
+from ringback_local.demo.fakes.loopback import LoopbackServer
 
 HOST, TOKEN = "github.localhost", "rehearsal-github-token"
 _REPOSITORY = {

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from ringback_local.desk.installing import hook_command
+from ringback_local.desk.install import hook_command
 from ringback_local.desk.programs import CLAUDE
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.desk import set_away

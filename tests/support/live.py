@@ -7,11 +7,11 @@ from pathlib import Path
 import psutil
 import requests
 
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.phone import Phone
-from ringback_local.rehearsal.scripted_model import tool_results
-from ringback_local.rehearsal.stage import PIN, Server
-from ringback_local.rehearsal.wire import path_of
+from ringback_local.demo.environment import PIN, Server
+from ringback_local.demo.fakes.phone import Phone
+from ringback_local.demo.fakes.scripted_model import tool_results
+from ringback_local.demo.fakes.wire import path_of
+from ringback_local.machine.installation import Installation
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.approvals.approval import Approval

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from ringback_local.rehearsal.phone import Phone, SimulatedCall
+from ringback_local.demo.fakes.phone import Phone, SimulatedCall
 
 
 class MarkingCall(SimulatedCall):

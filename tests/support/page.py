@@ -2,8 +2,8 @@
 
 import secrets
 
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.browsers import invite
 
 IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 26_0 like Mac OS X) Version/26.0 Safari/604.1"

@@ -2,8 +2,8 @@
 
 import tomlkit
 
-from ringback_local.installation import Installation
-from ringback_local.rating import rating_of
+from ringback_local.agents.policy import rating_of
+from ringback_local.machine.installation import Installation
 from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.settings.schema import Project

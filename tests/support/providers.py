@@ -1,6 +1,6 @@
 """Each way that each provider can reach Ringback: its stand-in, and the settings that choose it."""
 
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from tests.support import discord_api, signal_api, slack_api
 
 

@@ -4,7 +4,7 @@ import json
 import uuid
 from dataclasses import dataclass
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Failure, ScriptedModel, Use
+from ringback_local.demo.fakes.scripted_model import API_KEY, Failure, ScriptedModel, Use
 
 USAGE = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
 

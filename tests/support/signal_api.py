@@ -8,7 +8,7 @@ import socket
 import threading
 from urllib.parse import unquote, unquote_plus, urlsplit
 
-from ringback_local.rehearsal.chat_service import (
+from ringback_local.demo.fakes.chat_service import (
     RETRY_AFTER_SECONDS,
     ChatService,
     Person,

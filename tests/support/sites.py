@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Ask, Decision, Ended
-from ringback_local.agents.site import site_in
-from ringback_local.checks.running import launch_of
+from ringback_local.agents.run_site import site_in
+from ringback_local.checks.launch import launch_of
 from ringback_local.copies.view import View, holding
 from ringback_runtime.settings.schema import Project
 

@@ -6,7 +6,7 @@ import json
 from abc import abstractmethod
 from urllib.parse import urlencode
 
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.channels.slack.manifest import manifest
 from tests.support.slack_socket import Link
 from tests.support.slack_workspace import APP_TOKEN, BOT, TOKEN, Workspace

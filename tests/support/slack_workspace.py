@@ -4,7 +4,7 @@ import itertools
 import json
 import threading
 
-from ringback_local.rehearsal.chat_service import RETRY_AFTER_SECONDS, ChatService, Person, Shown
+from ringback_local.demo.fakes.chat_service import RETRY_AFTER_SECONDS, ChatService, Person, Shown
 from ringback_runtime.channels.slack.manifest import manifest
 from tests.support import slack_reading
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
 from tests.support.forks import fork_ringback
 from tests.support.waiting import PATIENCE_SECONDS
 

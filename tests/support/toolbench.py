@@ -5,9 +5,9 @@ from textwrap import dedent
 
 import tomlkit
 
-from ringback_local.rehearsal.scripted_model import Use, tool_results
-from ringback_local.tools.publishing import publish_tools
-from ringback_local.worker.errands import carry_out
+from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.tools.catalogue import publish_tools
+from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic

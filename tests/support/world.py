@@ -10,16 +10,16 @@ from functools import partial
 from threading import Semaphore
 
 from ringback_handlers import routes
-from ringback_handlers.background import JOBS, tend_voice
+from ringback_handlers.background import LOOPS, tend_voice
 from ringback_handlers.events import Frame, Refused
-from ringback_local.installation import Installation
-from ringback_local.listeners.station import Station
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.phone import Phone
+from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
+from ringback_local.demo.fakes.wire import SocketClosed, path_of, signed
+from ringback_local.listeners.runner import ListenerRunner
 from ringback_local.listeners.table import LISTENERS
-from ringback_local.rehearsal.phone import Phone
-from ringback_local.rehearsal.scripted_model import Use, tool_results
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import OWNER_NUMBER
-from ringback_local.rehearsal.wire import SocketClosed, path_of, signed
+from ringback_local.machine.installation import Installation
 from ringback_local.server.app import create_app
 from ringback_local.server.supervisor import recover
 from ringback_local.speech.note_process import NoteProcess
@@ -65,7 +65,7 @@ class World:
         self._stations = []
         self.speech = NoteProcess(self.installation.context)
         self.tends_voice = True
-        waiters = map(self.installation.wakeups.listen, {*JOBS, Topic.POSTS, Topic.VOICE})
+        waiters = map(self.installation.wakeups.listen, {*LOOPS, Topic.POSTS, Topic.VOICE})
         self._courier_wakeups = {each.fileno(): each for each in waiters}
         self._poller = select.poll()
         for each in self._courier_wakeups:
@@ -94,7 +94,7 @@ class World:
         while True:
             while self._take_wakeups() or self._courier_due <= self.now:
                 self._renew_leases()
-                due = [job(self.context) for job in JOBS.values()]
+                due = [job(self.context) for job in LOOPS.values()]
                 due += [send_posts(self.context, name) for name in self.context.settings.bots]
                 due += [tend_voice(self.context, self.speech)] if self.tends_voice else []
                 self._courier_due = min(filter(None, due), default=float("inf"))
@@ -287,7 +287,7 @@ def stored(installation, *kinds):
     return sorted(row for row in rows if not kinds or row[0] in kinds)
 
 
-class _CountingStation(Station):
+class _CountingStation(ListenerRunner):
     delivered = 0
 
     def deliver(self, incoming):

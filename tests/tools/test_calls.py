@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.store.interface import Write
 from ringback_runtime.tools.toolbox import Declaration, publish

@@ -3,7 +3,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from ringback_local.rehearsal.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use, tool_results
 from ringback_runtime.tools.toolbox import declared
 from tests.support.terminal import Terminal
 from tests.support.toolbench import save_tool

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.settings.private_files import replace_file

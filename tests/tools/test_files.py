@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.tools.folder import Folder
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.settings.schema import Project

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from ringback_local.agents.environment import AGENT_MARK
-from ringback_local.rehearsal.loopback import LoopbackServer
+from ringback_local.demo.fakes.loopback import LoopbackServer
+from ringback_local.machine.environment import AGENT_MARK
 from ringback_runtime.tasks.spend import record_spend
 
 HOOK = "/services/T000/B000/ripe-plums-only"

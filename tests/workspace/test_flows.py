@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use, tool_results
 from tests.support.repo import KEY
 
 FLOW = ".metaproject/flows/round-up.json"

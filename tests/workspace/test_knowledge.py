@@ -2,8 +2,8 @@
 
 import pytest
 
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.twilio_api import AUTH_TOKEN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from tests.support.repo import KEY
 from tests.support.scan_samples import SETS, figures
 

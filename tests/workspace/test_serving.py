@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Use, tool_results
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use, tool_results
 from tests.support.repo import KEY
 from tests.support.terminal import RINGBACK
 

@@ -7,10 +7,10 @@ import pytest
 
 from ringback_local.changes.account import Account
 from ringback_local.copies.copy import copy_for_run
-from ringback_local.rehearsal.orchard import CHECK
-from ringback_local.rehearsal.scripted_model import bash
-from ringback_local.rehearsal.stage import PIN
-from ringback_local.rehearsal.telegram_api import TelegramApi
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import bash
+from ringback_local.demo.fakes.telegram_api import TelegramApi
+from ringback_local.demo.sample_project import CHECK
 from ringback_local.workspace.git_hooks import own_command
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.repo import KEY

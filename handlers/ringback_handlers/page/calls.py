@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ringback_handlers.page.request import Visit
+from ringback_handlers.page.request import PageRequest
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.calls.call import Call
 from ringback_runtime.utterances import Utterance
@@ -18,14 +18,14 @@ class WhichCall(Arguments):
     call: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
 
 
-def list_calls(visit: Visit) -> dict[str, Any]:
+def list_calls(visit: PageRequest) -> dict[str, Any]:
     view = visit.read()
     listings = (view.scan(Call, name, descending=True) for name in ("authorised", "unauthorised"))
     newest_first = heapq.merge(*listings, key=lambda call: -call.started_at)
     return {"calls": [_outline(call) for call in islice(newest_first, _MOST_LISTED)]}
 
 
-def show_call(visit: Visit) -> dict[str, Any]:
+def show_call(visit: PageRequest) -> dict[str, Any]:
     view = visit.read()
     call = view.require(Call, visit.body(WhichCall).call)
     said = [each.model_dump(include={"speaker", "text"}) for each in view.scan(Utterance, call.key)]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ringback_handlers.page.request import Visit
+from ringback_handlers.page.request import PageRequest
 from ringback_runtime.access.origin import PAGE, Origin
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.channels.chat import Incoming
@@ -47,7 +47,7 @@ class _Slice(Arguments):
     start: int = Field(0, ge=0)
 
 
-def say(visit: Visit) -> None:
+def say(visit: PageRequest) -> None:
     said, context = visit.body(_Message), visit.context
     if len(said.text) > LONGEST_INSTRUCTION:
         raise RingbackError(f"that is over {LONGEST_INSTRUCTION:,} characters, so it was not sent")
@@ -75,7 +75,7 @@ def say(visit: Visit) -> None:
     show_posts(context)  # So that the answer is there when the page next looks.
 
 
-def mark_lines_read(visit: Visit) -> None:
+def mark_lines_read(visit: PageRequest) -> None:
     keys = visit.body(_Lines).lines
 
     def settle(tx: Transaction) -> None:
@@ -87,7 +87,7 @@ def mark_lines_read(visit: Visit) -> None:
     visit.transact(settle)
 
 
-def download(visit: Visit) -> dict[str, Any]:
+def download(visit: PageRequest) -> dict[str, Any]:
     """As text, since nothing that an agent wrote may be served as a document of this site."""
     wanted = visit.body(_Slice)
     line = visit.read().get(Line, wanted.line)

@@ -10,12 +10,12 @@ from pathlib import PurePath
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
 from ringback_handlers.page import calls, health, practice, pulse, sessions, spend, tasks
 from ringback_handlers.page.chat import download, mark_lines_read, say
-from ringback_handlers.page.request import SignedOut, Visit, as_json
+from ringback_handlers.page.request import PageRequest, SignedOut, as_json
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.text.wording import as_sentence
 
-OPERATIONS: dict[str, Callable[[Visit], object]] = {
+OPERATIONS: dict[str, Callable[[PageRequest], object]] = {
     "pulse": pulse.await_news,
     "say": say,
     "read": mark_lines_read,
@@ -61,7 +61,7 @@ def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
 
 def _operate(name: str, request: HttpRequest, context: Context, host: Host) -> HttpReply:
     request.require_type(JSON)
-    visit = Visit(request, context, host, sessions.proof_in(request, context.settings))
+    visit = PageRequest(request, context, host, sessions.proof_in(request, context.settings))
     try:
         if name == "sign-in":
             return sessions.sign_in(visit)

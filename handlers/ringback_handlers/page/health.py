@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ringback_handlers.page.request import Visit
+from ringback_handlers.page.request import PageRequest
 from ringback_runtime.access.guesses import locked_until
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import access_of
@@ -20,7 +20,7 @@ Finding = tuple[str, str]
 """`ok`, `warn` or `off`, and the detail."""
 
 
-def show_health(visit: Visit) -> dict[str, Any]:
+def show_health(visit: PageRequest) -> dict[str, Any]:
     view = visit.read()
     this = visit.admit(view).sender
     return {

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ringback_handlers.events import HttpReply
 from ringback_handlers.page.calls import WhichCall
-from ringback_handlers.page.request import Visit
+from ringback_handlers.page.request import PageRequest
 from ringback_handlers.phone import calls, gather
 from ringback_handlers.phone.webhook import Webhook
 from ringback_runtime.calls.call import Call
@@ -32,7 +32,7 @@ class _Answer(WhichCall):
     speech: str = ""
 
 
-def dial(visit: Visit) -> dict[str, Any]:
+def dial(visit: PageRequest) -> dict[str, Any]:
     opened: list[Call] = []
 
     def connect(tx: Transaction) -> Call:
@@ -46,7 +46,7 @@ def dial(visit: Visit) -> dict[str, Any]:
     return {"call": opened[-1].key, **_as_heard(reply)}
 
 
-def answer(visit: Visit) -> dict[str, Any]:
+def answer(visit: PageRequest) -> dict[str, Any]:
     given = visit.body(_Answer)
     path, _, query = given.next.partition("?")
     handle = next((each for end, each in _HANDLERS.items() if path.endswith(end)), None)
@@ -61,11 +61,11 @@ def answer(visit: Visit) -> dict[str, Any]:
     return heard | {"you_said": first.text if first and first.speaker == "caller" else ""}
 
 
-def hang_up(visit: Visit) -> None:
+def hang_up(visit: PageRequest) -> None:
     calls.end(_webhook(visit, visit.body(WhichCall).call, {}), visit.context)
 
 
-def _webhook(visit: Visit, key: str, form: dict[str, str], **query: str) -> Webhook:
+def _webhook(visit: PageRequest, key: str, form: dict[str, str], **query: str) -> Webhook:
     """Stands in for the signature: only the browser that placed a practice call can speak on it."""
     view = visit.read()
     call = view.get(Call, key)

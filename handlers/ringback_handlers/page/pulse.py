@@ -12,7 +12,7 @@ from pydantic import Field
 
 from ringback_handlers.long_poll import await_change
 from ringback_handlers.page.chat import line_as_shown
-from ringback_handlers.page.request import Visit
+from ringback_handlers.page.request import PageRequest
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.approvals import chat_posts
@@ -38,7 +38,7 @@ class _Known(Arguments):
     is_watching: bool = False
 
 
-def await_news(visit: Visit) -> dict[str, Any]:
+def await_news(visit: PageRequest) -> dict[str, Any]:
     known = visit.body(_Known)
 
     def look() -> dict[str, Any]:

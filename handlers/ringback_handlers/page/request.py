@@ -25,7 +25,7 @@ class SignedOut(RingbackError):
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     request: HttpRequest
     context: Context
     host: Host

@@ -5,7 +5,7 @@ import re
 from http import HTTPStatus
 
 from ringback_handlers.events import HttpReply, HttpRequest, Refused
-from ringback_handlers.page.request import SignedOut, Visit, as_json
+from ringback_handlers.page.request import PageRequest, SignedOut, as_json
 from ringback_runtime.access import browsers
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.schedules.timetable import timetable_of
@@ -46,7 +46,7 @@ def proof_in(request: HttpRequest, settings: Settings) -> browsers.Proof:
     return browsers.Proof(origin, cookie, request.headers.get("x-ringback-key", ""))
 
 
-def sign_in(visit: Visit) -> HttpReply:
+def sign_in(visit: PageRequest) -> HttpReply:
     token, address = visit.body(_Invited).token, visit.proof.address
     name = _name_of(visit.request.headers.get("user-agent", ""))
 
@@ -64,7 +64,7 @@ def sign_in(visit: Visit) -> HttpReply:
     return as_json({"key": proof.header}, headers={"set-cookie": cookie})
 
 
-def sign_out(visit: Visit) -> None:
+def sign_out(visit: PageRequest) -> None:
     visit.transact(lambda tx: browsers.sign_out(tx, visit.admit(tx).sender))
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from ringback_handlers.page.request import Visit
+from ringback_handlers.page.request import PageRequest
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.tasks.spend import Spend, spent_since
 
 _DAYS = 30
 
 
-def show_spend(visit: Visit) -> dict[str, Any]:
+def show_spend(visit: PageRequest) -> dict[str, Any]:
     view = visit.read()
     latest = next(view.scan(Spend, "all", descending=True), None)
     today = datetime.fromtimestamp(view.now, zone_of(view.settings.time_zone)).date()

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from ringback_handlers.page.chat import styled
-from ringback_handlers.page.request import Visit
+from ringback_handlers.page.request import PageRequest
 from ringback_handlers.reports.diffs import files_in
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.notices import Notice, mark_read
@@ -33,13 +33,13 @@ class _Which(Arguments):
     """Someone is at the screen, so its result needs no other channel."""
 
 
-def list_tasks(visit: Visit) -> dict[str, Any]:
+def list_tasks(visit: PageRequest) -> dict[str, Any]:
     view = visit.read()
     numbers = numbers_before(view, visit.body(_Paging).before)[:_AT_A_TIME]
     return {"tasks": [_outline(view, view.require(Task, str(each))) for each in numbers]}
 
 
-def show_task(visit: Visit) -> dict[str, Any]:
+def show_task(visit: PageRequest) -> dict[str, Any]:
     which = visit.body(_Which)
 
     def read(tx: Transaction) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import NoReturn, Protocol
 
 from ringback_handlers import routes
-from ringback_handlers.background import JOBS, tend_voice
+from ringback_handlers.background import LOOPS, tend_voice
 from ringback_handlers.events import Frame, NotAdmitted
 from ringback_infra.aws import Json
 from ringback_infra.functions.alarms import wake_at
@@ -98,7 +98,7 @@ class _Courier:
             case Topic.CALLS:
                 return self._tick_sockets()
             case Topic.POSTS:
-                due = (JOBS[topic](context), self._send_posts(context))
+                due = (LOOPS[topic](context), self._send_posts(context))
                 return min(filter(None, due), default=None)
             case Topic.FILES if next(context.read().scan(Batch, "fetching"), None):
                 return self._alone(topic, partial(fetch_due, context, self._bots))
@@ -108,7 +108,7 @@ class _Courier:
                 bots = context.settings.bots
                 unheld = [name for name, bot in bots.items() if not bot.holds_connection]
                 return tend_voice(context, Speechless(), unheld)
-        return JOBS[topic](context)
+        return LOOPS[topic](context)
 
     def _tick_sockets(self) -> float | None:
         due = []

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.protocol import Decision
 from ringback_runtime.policy.request import Request
 

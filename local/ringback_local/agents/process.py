@@ -16,8 +16,8 @@ from typing import IO, Self
 import psutil
 
 from ringback_local.agents.protocol import FROM_AGENT, Ended, FromAgent, Launch, ToAgent
-from ringback_local.children import Child, start_module
-from ringback_local.descendants import kill_all, kill_group
+from ringback_local.processes.children import Child, start_module
+from ringback_local.processes.descendants import kill_all, kill_group
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class AgentProcess:
             for line in stream:
                 receive(message := FROM_AGENT.validate_json(line))
             if not (isinstance(message, Ended) or self._is_ending):
-                from ringback_local.agents.strays import end_marked  # Not for a driver's start.
+                from ringback_local.agents.orphans import end_marked  # Not for a driver's start.
 
                 end_marked(launch.environment)  # At once: the store may be holding up the run.
         receive(Ended(how="failed", account="The agent stopped without giving a result."))

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, TypeAdapter
 
 from ringback_local.copies.view import View
-from ringback_local.sandbox.walls import Sandbox
+from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.text.literal import encodable

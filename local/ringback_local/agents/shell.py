@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from ringback_local.agents.domains import Domains, in_words
-from ringback_local.agents.environment import MODEL_KEYS
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.protocol import Start
-from ringback_local.descendants import kill_group
-from ringback_local.sandbox.enclosure import Enclosure, Handler
+from ringback_local.machine.environment import MODEL_KEYS
+from ringback_local.processes.descendants import kill_group
+from ringback_local.sandbox.launch import Enclosure, Handler
 from ringback_local.sandbox.proxy import Allows
-from ringback_local.sandbox.walls import Sandbox
+from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import pushes

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import cast
 
 from ringback_local.agents.adapter import Adapter, Setup
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import NATIVE_AGENTS
 

@@ -2,12 +2,12 @@
 
 import sys
 
-from ringback_local.agents.environment import outside_projects, passed_on
 from ringback_local.autostart.launchd import Launchd
 from ringback_local.autostart.systemd import Systemd
-from ringback_local.installation import Installation
-from ringback_local.server.running import is_serving
-from ringback_local.upgrades import releases
+from ringback_local.machine import releases
+from ringback_local.machine.environment import outside_projects, passed_on
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.single_instance import is_serving
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
 

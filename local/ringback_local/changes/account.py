@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from ringback_local.agents.environment import bare_environment
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.format_1 import read_format_1
 from ringback_local.changes.git import Git
@@ -15,7 +14,8 @@ from ringback_local.changes.ledger import UNTOLD, Ledger, load_ledger
 from ringback_local.changes.merges import joined
 from ringback_local.changes.records import Delta, Differences
 from ringback_local.changes.store import Store
-from ringback_local.installation import Installation
+from ringback_local.machine.environment import bare_environment
+from ringback_local.machine.installation import Installation
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.git import Repository

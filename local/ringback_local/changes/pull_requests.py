@@ -2,15 +2,15 @@
 
 import re
 
-from ringback_local.changes import keeping
 from ringback_local.changes.account import Account, require_safe_git
-from ringback_local.changes.describing import some_of
+from ringback_local.changes.diff import some_of
 from ringback_local.changes.git import Git
 from ringback_local.changes.history import History
+from ringback_local.changes.keep import commit, commit_leftovers, plan_commits, title_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Moves, short
-from ringback_local.changes.undoing import UNSURE, require_changes
-from ringback_local.github import gh
+from ringback_local.changes.undo import UNSURE, require_changes
+from ringback_local.machine.github import gh
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import JobResult
 from ringback_runtime.tasks.wording import findings
@@ -50,11 +50,11 @@ def _commit(account: Account, history: History, ledger: Ledger) -> str:
     """Gives the commit that holds all the task's work. Waiting changes go on waiting."""
     if ledger.waiting:
         return _commit_waiting(account, history, ledger)
-    step, mixed = keeping.plan_commits(account, ledger)
+    step, mixed = plan_commits(account, ledger)
     if ledger.is_unsure and step:
         raise RingbackError(f"{UNSURE}; keep it first")
     _require_unmixed(account, [*mixed, *ledger.swept_up])
-    keeping.commit(account, ledger, step)
+    commit(account, ledger, step)
     moves = ledger.applied.repositories.get("", Moves("HEAD"))
     return moves.refs.get(ledger.branch or moves.branch, (None, None))[1] or history.refs()["HEAD"]
 
@@ -70,8 +70,8 @@ def _commit_waiting(account: Account, history: History, ledger: Ledger) -> str:
         raise RingbackError("its repository has no commit; keep it first")
     if any(map(account.folder.repository_of, waiting.files)) or ledger.applied.files:
         raise RingbackError("not all of it can be committed while it waits; keep it first")
-    title = keeping.title_of(account.task)
-    made, mixed = keeping.commit_leftovers(account.store, history, waiting.files, old, tip, title)
+    title = title_of(account.task)
+    made, mixed = commit_leftovers(account.store, history, waiting.files, old, tip, title)
     _require_unmixed(account, [*mixed, *ledger.swept_up])
     if made != tip:
         moves.refs[branch], moves.index = (old, made), history.changed(old, made)
@@ -96,7 +96,7 @@ def _create(account: Account, repository: str, base: str | None) -> str:
     task = account.task
     head = short(account.folder.spare_branch)
     options = [f"--repo={repository}", f"--head={head}", "--body-file=-"]
-    options += [f"--title={keeping.title_of(task)}", *([f"--base={base}"] if base else [])]
+    options += [f"--title={title_of(task)}", *([f"--base={base}"] if base else [])]
     # In a code block, so that the agent's words mention nobody and close no issue.
     claim = f"The agent says:\n\n    {' '.join(task.summary.split())}"
     try:

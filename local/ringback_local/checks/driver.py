@@ -1,6 +1,6 @@
 """Runs a check as a driver, so that it meets the same policy and sandbox as an agent's command."""
 
-from ringback_local.agents.link import Link, drive
+from ringback_local.agents.driver_io import Link, drive
 from ringback_local.agents.protocol import Ended
 from ringback_local.agents.shell import Refusal, Shell
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ringback_local.agents.protocol import Ended
 from ringback_local.agents.shell import GAP
-from ringback_local.checks.counts import failing_tests
+from ringback_local.checks.launch import failing_tests
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.evidence import Check
 from ringback_runtime.text.literal import visible

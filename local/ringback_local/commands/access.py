@@ -6,10 +6,10 @@ from typing import TypeVar, get_args
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.output import print_json, say
+from ringback_local.commands.base.decorator import JSON_HELP, command
 from ringback_local.commands.project import require_project
-from ringback_local.installation import Installation
+from ringback_local.machine.console import print_json, say
+from ringback_local.machine.installation import Installation
 from ringback_runtime.access.ids import to_id
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import (

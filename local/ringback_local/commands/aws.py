@@ -5,9 +5,9 @@ from pathlib import Path
 
 from invoke.context import Context
 
-from ringback_local.cloud import require_aws_extra
-from ringback_local.commands.declaring import command
-from ringback_local.installation import Installation
+from ringback_local.commands.base.decorator import command
+from ringback_local.machine.cloud import require_aws_extra
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 
@@ -36,15 +36,15 @@ def deploy(
 ) -> None:
     """Put Ringback on AWS with this machine's settings, or bring it up to date."""
     require_aws_extra()
-    from ringback_local.commands import deploying
+    from ringback_local.commands import aws_deploy
 
     if dry_run:
-        deploying.rehearse(Path(out or "ringback-deploy").expanduser())
+        aws_deploy.rehearse(Path(out or "ringback-deploy").expanduser())
     elif out:
         raise RingbackError("--out goes with --dry-run")
     else:
         built = Path(bundle).expanduser() if bundle else None
-        deploying.deploy(_choosing(name, region), built, is_sure=yes)
+        aws_deploy.deploy(_choosing(name, region), built, is_sure=yes)
 
 
 @command(**_WHICH, delete_data="Also delete its tasks, pairings, files and PIN.", yes=_YES)
@@ -53,16 +53,16 @@ def teardown(
 ) -> None:
     """Take the deployment down. Its data is kept, unless you say otherwise."""
     require_aws_extra()
-    from ringback_local.commands import deploying
+    from ringback_local.commands import aws_deploy
 
-    deploying.tear_down(_choosing(name, region), with_data=delete_data, is_sure=yes)
+    aws_deploy.tear_down(_choosing(name, region), with_data=delete_data, is_sure=yes)
 
 
 @command(**_WHICH)
 def worker(_: Context, name: str = "", region: str = "") -> None:
     """Join a deployment, and run its tasks in this machine's projects, until stopped."""
     installation = Installation(_choosing(name, region), is_patient=True)
-    from ringback_local.worker.service import work
+    from ringback_local.server.aws_worker import work
 
     work(installation)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import command
-from ringback_local.commands.output import say
-from ringback_local.installation import Installation
-from ringback_local.server.running import sole_use_of
+from ringback_local.commands.base.decorator import command
+from ringback_local.machine.console import say
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.single_instance import sole_use_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
 from ringback_runtime.store.archive import read_archive, write_archive

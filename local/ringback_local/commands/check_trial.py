@@ -13,11 +13,11 @@ from rich.text import Text
 from ringback_local.agents.protocol import Ended
 from ringback_local.changes.account import Account
 from ringback_local.checks.failures import explained
-from ringback_local.checks.running import check_of
-from ringback_local.commands.finding import Finding
-from ringback_local.commands.output import say
-from ringback_local.installation import Installation
-from ringback_local.worker.unattended import Trial, trial_of
+from ringback_local.checks.launch import check_of
+from ringback_local.commands.doctor.result import CheckResult
+from ringback_local.machine.console import say
+from ringback_local.machine.installation import Installation
+from ringback_local.worker.sandboxed_command import Trial, trial_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.evidence import Check, check_in_words
@@ -84,7 +84,7 @@ def try_check(installation: Installation, name: str) -> None:
         try_check(installation, name)
 
 
-def check_checks(installation: Installation) -> Finding:
+def check_checks(installation: Installation) -> CheckResult:
     """For `doctor`. A check that fails is a warning: the code may simply be broken."""
     projects, passing, problems = installation.context().settings.projects, [], []
     for name, project in projects.items():

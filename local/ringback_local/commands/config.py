@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from invoke.context import Context
 
-from ringback_local.agents.environment import AGENT_MARK
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.output import print_json, print_table, say
+from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.machine.console import print_json, print_table, say
+from ringback_local.machine.environment import AGENT_MARK
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings import remote_changes
 from ringback_runtime.settings.home import Home, flattened, variable_for

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import command
-from ringback_local.commands.finding import Finding
-from ringback_local.commands.output import say
-from ringback_local.desk.installing import HookSettings, socket_path
+from ringback_local.commands.base.decorator import command
+from ringback_local.commands.doctor.result import CheckResult
+from ringback_local.desk.install import HookSettings, socket_path
 from ringback_local.desk.programs import CODEX, PROGRAMS
-from ringback_local.installation import Installation
+from ringback_local.machine.console import say
+from ringback_local.machine.installation import Installation
 
 _REMEDY = "run: ringback approvals.install-hook"
 
@@ -36,7 +36,7 @@ def uninstall_hook(_: Context) -> None:
         say(f"{each.program.name}: {news} {each.file.path}")
 
 
-def check_desk(installation: Installation) -> Finding:
+def check_desk(installation: Installation) -> CheckResult:
     hooked = [each for each in _all_settings(installation) if each.commands]
     if not hooked:
         return "warn", f"prompts at your desk are not relayed; {_REMEDY}"

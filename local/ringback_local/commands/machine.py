@@ -4,9 +4,9 @@ import os
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.output import print_json, print_table, say
-from ringback_local.installation import Installation
+from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.machine.console import print_json, print_table, say
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction

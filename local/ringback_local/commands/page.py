@@ -4,10 +4,10 @@ import os
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import command
-from ringback_local.commands.output import say
-from ringback_local.installation import Installation
-from ringback_local.server.running import is_serving
+from ringback_local.commands.base.decorator import command
+from ringback_local.machine.console import say
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.single_instance import is_serving
 from ringback_runtime.access.browsers import INVITATION_SECONDS, invite
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings

@@ -6,9 +6,9 @@ from typing import get_args
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.output import print_json, say
-from ringback_local.installation import Installation
+from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.machine.console import print_json, say
+from ringback_local.machine.installation import Installation
 from ringback_runtime.access import guesses
 
 

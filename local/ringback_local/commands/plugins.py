@@ -10,10 +10,10 @@ import tomlkit
 from invoke.context import Context
 from pydantic import SecretStr, ValidationError
 
-from ringback_local.commands.asking import until_accepted
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.output import print_json, print_table, say
-from ringback_local.installation import Installation
+from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.commands.base.prompts import until_accepted
+from ringback_local.machine.console import print_json, print_table, say
+from ringback_local.machine.installation import Installation
 from ringback_local.tools.plugins import masters
 from ringback_local.tools.plugins.table import PLUGINS, checked, source_of
 from ringback_runtime.errors import RingbackError
@@ -55,7 +55,7 @@ def remove(_: Context, name: str) -> None:
 @command("list", json=JSON_HELP)
 def list_(_: Context, json: bool = False) -> None:
     """List the plugins, and which are installed."""
-    from ringback_local.tools.declaring import declaration_in
+    from ringback_local.tools.declarations import declaration_in
     from ringback_local.tools.folder import Folder, Tool
 
     surveyed, listed = Folder(Installation(os.environ)).survey(), []

@@ -4,23 +4,23 @@ import os
 
 from invoke.context import Context
 
-from ringback_local.commands import declaring
-from ringback_local.commands.finding import Finding
-from ringback_local.commands.output import print_json, print_table, say
+from ringback_local.commands.base import decorator
+from ringback_local.commands.doctor.result import CheckResult
 from ringback_local.commands.project import named_project
-from ringback_local.installation import Installation
+from ringback_local.machine.console import print_json, print_table, say
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.text.literal import encodable
 
 
-@declaring.command(
+@decorator.command(
     project="The project to rate it in. Not needed with only one.",
     command="The command. It is rated, never run.",
-    json=declaring.JSON_HELP,
+    json=decorator.JSON_HELP,
 )
 def check(_: Context, project: str = "", command: str = "", json: bool = False) -> None:
     """Rate a command as if a task asked to run it outside the sandbox."""
-    from ringback_local.rating import rating_of
+    from ringback_local.agents.policy import rating_of
     from ringback_runtime.policy.request import Request
     from ringback_runtime.tasks.fuzzy_names import match_project
 
@@ -38,10 +38,10 @@ def check(_: Context, project: str = "", command: str = "", json: bool = False) 
         say(f"{rating.level}: {rating.reason} (rule {rating.rule})")
 
 
-@declaring.command("list", json=declaring.JSON_HELP)
+@decorator.command("list", json=decorator.JSON_HELP)
 def list_(_: Context, json: bool = False) -> None:
     """Check your policy file, and list its rules."""
-    from ringback_local.rating import owners_policy
+    from ringback_local.agents.policy import owners_policy
 
     installation = Installation(os.environ)
     entries = owners_policy(installation).items()
@@ -62,8 +62,8 @@ def list_(_: Context, json: bool = False) -> None:
     print_table(("rule", "level", "projects", "pattern", "reason"), rows, empty=empty)
 
 
-def check_policy(installation: Installation) -> Finding:
-    from ringback_local.rating import owners_policy
+def check_policy(installation: Installation) -> CheckResult:
+    from ringback_local.agents.policy import owners_policy
 
     try:
         count = len(owners_policy(installation))

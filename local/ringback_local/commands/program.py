@@ -13,31 +13,32 @@ from invoke.exceptions import Exit, ParseError
 from invoke.program import Program
 from invoke.tasks import Task
 
-from ringback_local.commands.declaring import HELP_FLAGS
+from ringback_local.commands.base.decorator import HELP_FLAGS
 from ringback_local.commands.safe import SAFE
-from ringback_local.upgrades.releases import hand_over
+from ringback_local.machine.releases import hand_over
 
 _ONE_COMMAND = "give one command at a time, and put text with spaces in quotes"
 # Each module's commands that stand alone.
 _ALONE = {
     "access": ("pair", "deny", "revoke"),
+    "approvals": ("away", "back", "lockdown", "audit"),
     "aws": ("deploy", "teardown", "worker"),
     "backup": ("export", "import"),
-    "basics": ("serve", "setup", "doctor", "demo"),
-    "guarding": ("away", "back", "lockdown", "audit"),
-    "notifying": ("notify",),
+    "memory": ("recall", "forget"),
     "page": ("open",),
-    "recalling": ("recall", "forget"),
-    "running": ("status", "restart"),
+    "schedules": ("notify",),
+    "start": ("serve", "setup", "doctor", "demo"),
+    "status": ("status", "restart"),
     "tools": ("tools",),
 }
 # Each group's modules, all of whose other commands are in it.
 _GROUPS = {
     **{name: (name,) for name in ("access", "config", "machine", "memory", "pin", "plugins")},
-    **{name: (name,) for name in ("policy", "project", "schedule", "service", "speech")},
+    **{name: (name,) for name in ("policy", "project", "service", "speech")},
     "approvals": ("approvals", "desk"),
-    "task": ("task", "task_files", "task_links"),
-    "workspace": ("workspace", "workspace_code", "workspace_knowledge", "workspace_flows"),
+    "schedule": ("schedules",),
+    "task": ("tasks", "changes"),
+    "workspace": ("workspace.init", "workspace.code", "workspace.knowledge", "workspace.flows"),
 }
 
 

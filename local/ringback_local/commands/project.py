@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from rich.prompt import Confirm
 from rich.text import Text
 
-from ringback_local.checks.proposing import propose_check
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.output import print_json, print_table, say
+from ringback_local.checks.detect import propose_check
+from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.machine.console import print_json, print_table, say
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.home import Home
@@ -69,7 +69,7 @@ def set_(_: Context, name: str, setting: str, value: str) -> None:
 @command(path="A project's folder, or one that holds several.")
 def draft(_: Context, path: str) -> None:
     """Have an agent read a folder and draft a brief of each project in it, for you to accept."""
-    from ringback_local.commands.drafting import draft_briefs
+    from ringback_local.commands.project_briefs import draft_briefs
 
     draft_briefs(Home(os.environ), path)
 
@@ -133,7 +133,7 @@ def offer_check(home: Home, name: str) -> None:
             return
         home.set_project(name, project.model_copy(update={"check": proposal}))
     from ringback_local.commands.check_trial import try_check  # Slow to load, for other commands.
-    from ringback_local.installation import Installation
+    from ringback_local.machine.installation import Installation
 
     try_check(Installation(home.environment), name)
 

@@ -4,14 +4,14 @@ import os
 
 from invoke.context import Context
 
-from ringback_local import log_files
 from ringback_local.autostart.service import Service
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.finding import Finding
-from ringback_local.commands.numbers import task_number, whole_number
-from ringback_local.commands.output import print_json, say
-from ringback_local.commands.running import NOW_HELP, require_quiet
-from ringback_local.installation import Installation
+from ringback_local.commands.base.actions import task_number, whole_number
+from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.commands.doctor.result import CheckResult
+from ringback_local.commands.status import NOW_HELP, require_quiet
+from ringback_local.machine import log_files
+from ringback_local.machine.console import print_json, say
+from ringback_local.machine.installation import Installation
 from ringback_runtime.text.logs import Line
 
 
@@ -88,7 +88,7 @@ def logs(
             say(f"{line.at.astimezone():%Y-%m-%d %H:%M:%S} {line.level:7} {about}{line.message}")
 
 
-def check_service(service: Service) -> Finding:
+def check_service(service: Service) -> CheckResult:
     if not service.is_installed:
         return "ok", "not installed; to start Ringback at each login: ringback service.install"
     if not service.manager.is_running():

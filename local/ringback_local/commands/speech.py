@@ -4,9 +4,9 @@ import os
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import command
-from ringback_local.commands.finding import Finding
-from ringback_local.commands.output import say
+from ringback_local.commands.base.decorator import command
+from ringback_local.commands.doctor.result import CheckResult
+from ringback_local.machine.console import say
 from ringback_local.speech.extra import install_extra
 from ringback_local.speech.models import piper_for, whisper_for
 from ringback_runtime.errors import RingbackError
@@ -24,7 +24,7 @@ def install(_: Context) -> None:
     say(f"{check_speech(settings)[1]}.", "green")
 
 
-def check_speech(settings: Settings) -> Finding:
+def check_speech(settings: Settings) -> CheckResult:
     models = whisper_for(settings), piper_for(settings)
     try:
         for model in models:

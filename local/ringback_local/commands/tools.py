@@ -5,10 +5,10 @@ from typing import Any
 
 from invoke.context import Context
 
-from ringback_local.commands.declaring import JSON_HELP, command
-from ringback_local.commands.finding import Finding
-from ringback_local.commands.output import print_json, print_table
-from ringback_local.installation import Installation
+from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.commands.doctor.result import CheckResult
+from ringback_local.machine.console import print_json, print_table
+from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 
 
@@ -36,9 +36,9 @@ def tools(_: Context, json: bool = False) -> None:
         print_table(("tool", "PIN", "does"), rows, empty=f"No tools yet. They go in {folder.path}.")
 
 
-def check_tools(installation: Installation) -> Finding:
+def check_tools(installation: Installation) -> CheckResult:
     from ringback_local.tools.folder import Folder
-    from ringback_local.tools.running import run
+    from ringback_local.tools.launch import run
 
     problems, surveyed = [], Folder(installation).survey()
     for name, found in surveyed.items():

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ringback_local.changes.account import Account
-from ringback_local.changes.describing import some_of
+from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import STASH
 from ringback_local.changes.history import SUBMODULE, copy_large_files, objects_of
-from ringback_local.changes.keeping import commit_leftovers, title_of
+from ringback_local.changes.keep import commit_leftovers, title_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import merge
 from ringback_local.changes.records import Delta, Differences, Moves, between, short, side

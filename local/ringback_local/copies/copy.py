@@ -12,11 +12,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from ringback_local.agents.toolkit import files as guarded_files
-from ringback_local.agents.toolkit.tool import ToolError
 from ringback_local.changes.account import Account, require_safe_git
-from ringback_local.changes.arrival import Conflict
-from ringback_local.changes.describing import some_of
+from ringback_local.changes.apply import Conflict
+from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger, load
@@ -24,8 +22,8 @@ from ringback_local.changes.records import Delta, Differences
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
-from ringback_local.copies.door import Door
 from ringback_local.copies.git_folders import Standing
+from ringback_local.copies.git_proxy import GitProxy
 from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.resumption import resume
@@ -33,6 +31,8 @@ from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
 from ringback_local.copies.survey import Survey, git_for, survey
 from ringback_local.copies.trees import Listing, make_way, remove, stamp
 from ringback_local.copies.view import View, holding
+from ringback_local.machine import guarded_files as guarded_files
+from ringback_local.machine.guarded_files import ToolError
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
@@ -118,7 +118,7 @@ class Copy:
                 f"It holds your own uncommitted edits to {some_of(names)}." if names else "",
             )
 
-        door = Door(account.installation, self.tree, remotes, approve_push)
+        door = GitProxy(account.installation, self.tree, remotes, approve_push)
         borrowed = [make_directory(self.slot / "borrowed")]
         for each in remotes.values():
             objects = each.history.folders[1] / "objects"

@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 
 from ringback_local.changes.account import Account
-from ringback_local.changes.arrival import guarded
-from ringback_local.changes.describing import some_of
+from ringback_local.changes.apply import guarded
+from ringback_local.changes.diff import some_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Delta, between
 from ringback_local.changes.store import is_file

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from ringback_local.changes.account import Account, require_safe_git
-from ringback_local.changes.arrival import has_marker, owners_version, still_marked
+from ringback_local.changes.apply import has_marker, owners_version, still_marked
 from ringback_local.changes.folder import Folder, Plan
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Delta, between, short

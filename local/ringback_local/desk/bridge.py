@@ -8,13 +8,13 @@ from contextlib import ExitStack
 
 from pydantic import ValidationError
 
+from ringback_local.desk.approval import ON_SCREEN, Relay
 from ringback_local.desk.events import Event
 from ringback_local.desk.hook import LARGEST_MESSAGE
-from ringback_local.desk.installing import socket_path
-from ringback_local.desk.relay import ON_SCREEN, Relay
-from ringback_local.installation import Installation
-from ringback_local.readiness import is_readable
-from ringback_local.wakeups import owners_socket
+from ringback_local.desk.install import socket_path
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.wakeups import owners_socket
+from ringback_local.processes.readiness import is_readable
 from ringback_runtime.approvals.desk import withdraw_leftovers
 from ringback_runtime.store.interface import Unavailable
 

@@ -4,7 +4,7 @@ import itertools
 import logging
 import time
 
-from ringback_local.listeners.station import GiveUp, Station
+from ringback_local.listeners.runner import GiveUp, ListenerRunner
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.channels.signal import failures
@@ -20,7 +20,7 @@ _LONGEST_SILENCE_SECONDS = 40  # A keep-alive is due every 15.
 _RETRY_SECONDS = (0.1, 0.5, 2, 5)
 
 
-def listen(station: Station, longest_silence: float = _LONGEST_SILENCE_SECONDS) -> None:
+def listen(station: ListenerRunner, longest_silence: float = _LONGEST_SILENCE_SECONDS) -> None:
     bot = station.bot
     with Daemon(bot).events(longest_silence) as events:
         _report_listening(station)
@@ -34,11 +34,11 @@ def listen(station: Station, longest_silence: float = _LONGEST_SILENCE_SECONDS) 
                 _take_patiently(station, event)
 
 
-def _report_listening(station: Station) -> None:
+def _report_listening(station: ListenerRunner) -> None:
     station.report_listening(f"through signal-cli, at {station.bot.settings.signal_api_url}")
 
 
-def _take_patiently(station: Station, event: Event) -> None:
+def _take_patiently(station: ListenerRunner, event: Event) -> None:
     """Later events wait in the connection meanwhile, in order."""
     for attempt in itertools.count():
         try:
@@ -53,7 +53,7 @@ def _take_patiently(station: Station, event: Event) -> None:
         return
 
 
-def _take(station: Station, event: Event) -> None:
+def _take(station: ListenerRunner, event: Event) -> None:
     bot, context = station.bot, station.context
     if incoming := read_event(event, bot, SignalClient(bot).download, context.clock.time()):
         _deliver(station, incoming)
@@ -65,7 +65,7 @@ def _take(station: Station, event: Event) -> None:
         log.warning("%s: signal-cli could not read a message: %s", bot.name, event.exception.type)
 
 
-def _deliver(station: Station, incoming: Incoming) -> None:
+def _deliver(station: ListenerRunner, incoming: Incoming) -> None:
     try:
         station.deliver(incoming)
     except Exception:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from ringback_local.listeners.station import Listen
+from ringback_local.listeners.runner import Listen
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 

@@ -5,7 +5,7 @@ import logging
 import secrets
 from contextlib import suppress
 
-from ringback_local.listeners.station import GiveUp, Station
+from ringback_local.listeners.runner import GiveUp, ListenerRunner
 from ringback_runtime.channels.bot_state import remember, saved_state
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.telegram.client import TelegramClient
@@ -25,7 +25,7 @@ _POLL_SECONDS = 25
 _RECHECK_SECONDS = 60
 
 
-def listen(station: Station, recheck_seconds: float = _RECHECK_SECONDS) -> None:
+def listen(station: ListenerRunner, recheck_seconds: float = _RECHECK_SECONDS) -> None:
     bot, client = station.bot, TelegramClient(station.bot)
     how = introduce(station.context, bot)
     if bot.holds_connection:
@@ -70,7 +70,7 @@ def _check_webhook(context: Context, bot: Bot) -> str | None:
     return None
 
 
-def _poll(station: Station, client: TelegramClient, username: str) -> None:
+def _poll(station: ListenerRunner, client: TelegramClient, username: str) -> None:
     if station.closed.is_set():  # Its successor may have set a webhook by now.
         return
     client.call("deleteWebhook")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ringback_local.copies.trees import make_way, remove
-from ringback_local.sandbox.walls import Mount, Sandbox
+from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_runtime.settings.private_files import make_directory
 
 _APART = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from ringback_local.descendants import kill_group
+from ringback_local.processes.descendants import kill_group
 
 _LOOK_SECONDS = 0.5
 

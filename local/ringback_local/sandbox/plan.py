@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 
 from ringback_local.copies.view import View
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_local.sandbox import toolchains
-from ringback_local.sandbox.walls import Mount, Sandbox
+from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_runtime.policy.places import HOME_CREDENTIALS, Places
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Project

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ringback_local.sandbox.walls import Sandbox
+from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.settings.private_files import make_directory
 
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"

@@ -10,7 +10,7 @@ from simple_websocket import Server
 
 from ringback_handlers import routes
 from ringback_handlers.events import LARGEST_BODY, LARGEST_FRAME, Host, HttpReply, HttpRequest
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_runtime.store.interface import Unavailable
 
 log = logging.getLogger(__name__)

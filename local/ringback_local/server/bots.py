@@ -3,10 +3,10 @@
 from collections.abc import Callable, Container
 from functools import partial
 
-from ringback_local.installation import Installation
-from ringback_local.listeners.station import Station
+from ringback_local.listeners.runner import ListenerRunner
 from ringback_local.listeners.table import LISTENERS
-from ringback_local.server.loops import Loop
+from ringback_local.machine.installation import Installation
+from ringback_local.server.loop_thread import LoopThread
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.courier import send_posts
 from ringback_runtime.delivery.posts import Post
@@ -23,9 +23,9 @@ class Bots:
         """In a deployment, `held` gives the bots that are this machine's. Lambda has the rest."""
         self._installation = installation
         self._held = held
-        self._couriers: dict[str, Loop] = {}
-        self._stations: dict[str, Station] = {}
-        self._sorting = Loop(installation, Topic.POSTS, self._wake_couriers)
+        self._couriers: dict[str, LoopThread] = {}
+        self._stations: dict[str, ListenerRunner] = {}
+        self._sorting = LoopThread(installation, Topic.POSTS, self._wake_couriers)
 
     def look(self, context: Context) -> float:
         """Follows the settings, so a new bot or token needs no restart."""
@@ -36,9 +36,11 @@ class Bots:
         for name, bot in bots.items():
             if name not in self._couriers and (self._held is None or bot.is_on_loopback):
                 job = partial(self._send_posts, name=name)
-                self._couriers[name] = Loop(self._installation, f"{name} courier", job)
+                self._couriers[name] = LoopThread(self._installation, f"{name} courier", job)
             if name not in self._stations and bot.provider in LISTENERS:
-                self._stations[name] = Station(self._installation, bot, LISTENERS[bot.provider])
+                self._stations[name] = ListenerRunner(
+                    self._installation, bot, LISTENERS[bot.provider]
+                )
         return context.clock.time() + _LOOK_SECONDS
 
     def stop(self) -> None:

@@ -2,6 +2,13 @@
 
 No model is given any work before the handler has admitted the socket. Sound is kept only in
 memory, and only until it has been transcribed or played.
+
+The frames of Twilio's Media Streams.
+
+Times the pause after a key in sound, as the caller made it.
+
+The handler takes a pause by the wall clock to show that a key was pressed alone. If the line
+stalls, or frames wait behind Whisper, the first digit of a PIN would pass for a verdict.
 """
 
 import json
@@ -14,24 +21,28 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from ringback_handlers.events import Refused
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_local.server.connection import (
     GOING_AWAY,
     MOST_QUEUED_FRAMES,
     Connection,
     TextSocket,
 )
-from ringback_local.server.key_clock import KeyClock
-from ringback_local.server.media_frames import Inbound, Outbound, parse
 from ringback_local.speech.cues import Cue, Said, Stirred, Talking
+from ringback_local.speech.preload import Preloader
 from ringback_local.speech.speaker import Speaker
-from ringback_local.speech.warming import Warmer
 from ringback_runtime.calls.call import Call, Stream
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.vocabulary import expected_words
 
 if TYPE_CHECKING:
     from ringback_local.speech.listener import Listener
+import base64
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +51,92 @@ MOST_QUEUED_SOUND = 1500
 
 _STALLED_SECONDS = 10  # Twilio sends silence too, so a live stream is never quiet.
 
+_LARGEST_PAYLOAD = 8000  # One second.
+
+_BYTES_A_SECOND = 8000
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, strict=True, hide_input_in_errors=True)
+
+
+class _Start(_Part):
+    stream_sid: str
+    call_sid: str
+    custom_parameters: dict[str, str] = {}
+
+
+class _Media(_Part):
+    payload: Annotated[Base64Bytes, Field(repr=False)]
+
+
+class _Dtmf(_Part):
+    digit: Annotated[str, Field(pattern=r"^[0-9*#]$", repr=False)]
+
+
+class _Mark(_Part):
+    name: str
+
+
+class Inbound(_Part):
+    event: str = ""
+    start: _Start | None = None
+    media: _Media | None = None
+    dtmf: _Dtmf | None = None
+    mark: _Mark | None = None
+
+
+def parse(text: str | None) -> Inbound:
+    """A frame that makes no sense comes back empty. It is no reason to end a call."""
+    try:
+        return Inbound.model_validate_json(text or "")
+    except ValidationError:
+        return Inbound()
+
+
+@dataclass
+class Outbound:
+    send: Callable[[str], None]
+    stream_sid: str = ""
+
+    def play(self, mu_law: bytes, mark: str) -> None:
+        for at in range(0, len(mu_law), _LARGEST_PAYLOAD):
+            payload = base64.b64encode(mu_law[at : at + _LARGEST_PAYLOAD]).decode()
+            self._send("media", media={"payload": payload})
+        self._send("mark", mark={"name": mark})
+
+    def clear(self) -> None:
+        self._send("clear")
+
+    def _send(self, event: str, **fields: object) -> None:
+        self.send(json.dumps({"event": event, "streamSid": self.stream_sid, **fields}))
+
+
+class KeyClock:
+    def __init__(self) -> None:
+        self._pause = self._pressed_at = 0.0
+        self._seconds_since = float("inf")
+
+    @property
+    def is_keying(self) -> bool:
+        return self._seconds_since < 2 * self._pause
+
+    @property
+    def has_caught_up(self) -> bool:
+        """One pause ends a lone key, and two end a PIN."""
+        second_is_far_off = time.monotonic() < self._pressed_at + 1.5 * self._pause
+        return not self.is_keying or (self._seconds_since >= self._pause and second_is_far_off)
+
+    def press(self, key: str, pause_seconds: float) -> None:
+        self._pause, self._pressed_at = pause_seconds, time.monotonic()
+        self._seconds_since = float("inf") if key == "#" else 0
+
+    def count(self, mu_law: bytes) -> None:
+        self._seconds_since += len(mu_law) / _BYTES_A_SECOND
+
 
 class MediaSocket(Connection):
-    def __init__(self, twilio: TextSocket, installation: Installation, warmer: Warmer) -> None:
+    def __init__(self, twilio: TextSocket, installation: Installation, warmer: Preloader) -> None:
         super().__init__()
         self._twilio = twilio
         self._installation = installation

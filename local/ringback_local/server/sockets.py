@@ -10,10 +10,10 @@ from simple_websocket import Server
 
 from ringback_handlers import routes
 from ringback_handlers.events import Frame, Refused, TurnDue
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_local.server.connection import GOING_AWAY, REFUSED, Connection, TextSocket, hang_up_on
 from ringback_local.server.media_socket import MOST_QUEUED_SOUND, MediaSocket
-from ringback_local.speech.warming import Warmer
+from ringback_local.speech.preload import Preloader
 from ringback_runtime.store.records import Topic
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class LocalHost:
         self._installation = installation
         self._connections: dict[str, Connection] = {}
         self._unadmitted = threading.BoundedSemaphore(_MOST_UNADMITTED)
-        self._warmer = Warmer()
+        self._warmer = Preloader()
 
     def can_hear(self) -> bool:
         return self._warmer.await_speech(self._installation.context().settings) is not None

@@ -19,20 +19,20 @@ from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 
-from ringback_handlers.background import JOBS, BackgroundLoop, tend_voice
-from ringback_local.agents.strays import end_strays
+from ringback_handlers.background import LOOPS, BackgroundLoop, tend_voice
+from ringback_local.agents.orphans import end_strays
 from ringback_local.desk.bridge import Bridge
-from ringback_local.housekeeping import keep_house
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.single_instance import sole_use_of, stop_signal
 from ringback_local.server.bots import Bots
-from ringback_local.server.learner import Learner
-from ringback_local.server.loops import Loop
-from ringback_local.server.restarting import Restarter
-from ringback_local.server.running import sole_use_of, stop_signal
+from ringback_local.server.loop_thread import LoopThread
+from ringback_local.server.memory_process import MemoryProcess
+from ringback_local.server.restart import Restarter
 from ringback_local.server.web_process import WebProcess
 from ringback_local.speech.note_process import NoteProcess
 from ringback_local.tunnels.keeper import Tunnel
-from ringback_local.worker.upkeep import recover_changes
+from ringback_local.worker.copy_cleanup import recover_changes
+from ringback_local.worker.housekeeping import keep_house
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.access.enrolment import is_enrolment_open, open_enrolment
 from ringback_runtime.context import Context
@@ -112,19 +112,19 @@ def _leading_to(listener: socket.socket, tunnel: Tunnel | None) -> AbstractConte
 def _background_work(installation: Installation, restarter: Restarter) -> Iterator[None]:
     """Stops in reverse order, so that a chat still hears that its task was interrupted."""
     worker, bots = Worker(installation, restart=restarter.prepare), Bots(installation)
-    jobs: dict[Topic, BackgroundLoop] = {**JOBS, Topic.BOTS: bots.look}
+    jobs: dict[Topic, BackgroundLoop] = {**LOOPS, Topic.BOTS: bots.look}
     jobs[Topic.WORKER] = partial(restarter.look, worker.look)
     jobs[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
     speech = NoteProcess(installation.context)
     jobs[Topic.VOICE] = partial(tend_voice, speech=speech)
-    learner = Learner(installation)
+    learner = MemoryProcess(installation)
     jobs[Topic.MEMORY] = learner.look
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
-        stack.callback(Loop(installation, Topic.BATCHES, worker.spare.look).stop)
+        stack.callback(LoopThread(installation, Topic.BATCHES, worker.spare.look).stop)
         for topic, job in jobs.items():
-            stack.callback(Loop(installation, topic, job).stop)
+            stack.callback(LoopThread(installation, topic, job).stop)
         stack.callback(speech.stop)
         stack.callback(learner.stop)
         stack.callback(Bridge(installation).stop)

@@ -13,7 +13,7 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from ringback_handlers import routes
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_local.server.app import create_app
 from ringback_local.server.sockets import LocalHost
 from ringback_runtime.settings.home import Home

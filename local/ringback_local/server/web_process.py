@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
 
-from ringback_local.children import start_module
+from ringback_local.processes.children import start_module
 
 
 class WebProcess:

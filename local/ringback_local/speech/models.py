@@ -99,7 +99,7 @@ class Whisper(Model):
         return WHISPER_REVISIONS[self.name]
 
     def _build(self, scratch: Path, draft: Path) -> None:
-        from ringback_local.speech.converting import PUBLISHED_FILES, convert_whisper
+        from ringback_local.speech.whisper_convert import PUBLISHED_FILES, convert_whisper
 
         for file in PUBLISHED_FILES:
             self._download(f"openai/whisper-{self.name}", file, scratch)

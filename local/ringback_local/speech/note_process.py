@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
-from ringback_local.children import OneAtATime
+from ringback_local.processes.children import OneAtATime
 from ringback_local.speech.models import piper_for, whisper_for
 from ringback_local.speech.note_orders import BAD_NOTE, DONE, FAILED, Order
 from ringback_runtime.channels.voice import BadNote

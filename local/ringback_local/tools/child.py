@@ -12,7 +12,7 @@ import traceback
 from types import ModuleType
 from typing import Any
 
-from ringback_local.descendants import adopt_orphans, kill_descendants
+from ringback_local.processes.descendants import adopt_orphans, kill_descendants
 from ringback_runtime.errors import RingbackError
 
 _LONGEST_TEXT = 100_000

@@ -7,11 +7,11 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from ringback_local.agents.prompting import text_of
+from ringback_local.agents.instructions import text_of
 from ringback_local.agents.protocol import Decision
-from ringback_local.agents.site import Site
-from ringback_local.installation import Installation
-from ringback_local.tools.declaring import declaration_in
+from ringback_local.agents.run_site import RunSite
+from ringback_local.machine.installation import Installation
+from ringback_local.tools.declarations import declaration_in
 from ringback_local.tools.folder import Folder, require_free_name
 from ringback_runtime import audit
 from ringback_runtime.errors import RingbackError
@@ -25,7 +25,7 @@ _LARGEST_DRAFT = 10_000  # All of it must fit in a chat.
 
 
 class Drafts:
-    def __init__(self, installation: Installation, site: Site) -> None:
+    def __init__(self, installation: Installation, site: RunSite) -> None:
         self._installation = installation
         self._path = make_directory(site.places.scratch[0] / "ringback-tools")
         self._installed: list[str] = []

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ringback_local.installation import Installation
-from ringback_local.tools.declaring import declaration_in, require_name
+from ringback_local.machine.installation import Installation
+from ringback_local.tools.declarations import declaration_in, require_name
 from ringback_local.tools.plugins.table import PLUGINS, checked, source_of
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError

@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ringback_local.agents.environment import outside_projects, passed_on
-from ringback_local.installation import Installation
-from ringback_local.reaching import leads_here
+from ringback_local.machine.environment import outside_projects, passed_on
+from ringback_local.machine.installation import Installation
+from ringback_local.tunnels.probe import leads_here
 from ringback_local.tunnels.process import TunnelProcess
 from ringback_local.tunnels.programs import PROGRAMS
 from ringback_runtime.channels import twilio

@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from functools import partial
 
+from ringback_local.agents.policy import rating_of
 from ringback_local.agents.protocol import Ask, Decision
-from ringback_local.installation import Installation
-from ringback_local.rating import rating_of
+from ringback_local.machine.installation import Installation
 from ringback_local.worker.slots import Slots
 from ringback_runtime import audit
 from ringback_runtime.approvals.approval import Approval, why_unshowable

@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ringback_local.installation import Installation
-from ringback_local.json_lines import append_line
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.json_lines import append_line
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.store.records import Prose
 from ringback_runtime.tasks.task import Task

@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from ringback_local.agents.protocol import Decision
-from ringback_local.changes import describing
 from ringback_local.changes.account import Account
-from ringback_local.changes.arrival import Conflict, bring_home, unapproved
-from ringback_local.changes.describing import some_of
+from ringback_local.changes.apply import Conflict, bring_home, unapproved
+from ringback_local.changes.diff import in_words, patch, some_of
 from ringback_local.changes.ledger import UNTOLD, Ledger
-from ringback_local.checks.measuring import measure
+from ringback_local.checks.changed_files import measure
 from ringback_local.copies.copy import Copy, look_at
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
@@ -37,7 +36,7 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
             found.obstacle = redact(f"I applied nothing, because {error}.")
             found.has_conflict = isinstance(error, Conflict)
     notes += left_behind(account, ledger)
-    found.named = redact(describing.in_words(dict(zip(names, files.values(), strict=True))))
+    found.named = redact(in_words(dict(zip(names, files.values(), strict=True))))
     found.reach, found.notes = reach, redact(" ".join(notes))
     is_news = outcome.state is State.DONE or check or files or notes
     return replace(outcome, evidence=Evidence(check=check, measure=found) if is_news else None)
@@ -46,7 +45,7 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
 def publish_changes(account: Account, *, with_diff: bool = False) -> None:
     """Tells the store where a task's changes are, which only this machine knows."""
     ledger = account.ledger()
-    diff = describing.patch(account.store, account.changed_files(ledger)) if with_diff else None
+    diff = patch(account.store, account.changed_files(ledger)) if with_diff else None
     note = partial(runs.note_changes, key=account.task.key, standing=ledger.standing, diff=diff)
     account.installation.context().transact(note)
     (account.files / UNTOLD).unlink(missing_ok=True)

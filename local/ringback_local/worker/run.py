@@ -6,15 +6,15 @@ import threading
 from contextlib import suppress
 from functools import partial
 
-from ringback_local.agents.site import site_in
-from ringback_local.agents.spare import Spare
+from ringback_local.agents.prestart import PrestartedDriver
+from ringback_local.agents.run_site import site_in
 from ringback_local.changes.account import Account
 from ringback_local.copies.copy import copy_for_run
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
+from ringback_local.worker.agent_and_check import Work
+from ringback_local.worker.driver_monitor import DriverMonitor
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.slots import Slots
-from ringback_local.worker.supervision import Supervision
-from ringback_local.worker.work import Work
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
@@ -29,8 +29,10 @@ _RENEW_SECONDS = runs.LEASE_SECONDS / 4
 
 
 class Run:
-    def __init__(self, installation: Installation, task: Task, slots: Slots, spare: Spare) -> None:
-        self.supervision = Supervision(installation, task, slots, spare)
+    def __init__(
+        self, installation: Installation, task: Task, slots: Slots, spare: PrestartedDriver
+    ) -> None:
+        self.supervision = DriverMonitor(installation, task, slots, spare)
         self.is_over = threading.Event()
         self._installation = installation
         self._task = task

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-from ringback_local.agents.spare import Spare
-from ringback_local.installation import Installation
-from ringback_local.worker.errands import carry_out
+from ringback_local.agents.prestart import PrestartedDriver
+from ringback_local.machine.installation import Installation
+from ringback_local.worker.jobs.table import carry_out
 from ringback_local.worker.run import Run
 from ringback_local.worker.slots import Slots
 from ringback_runtime.context import Context
@@ -30,7 +30,7 @@ class Worker:
         self._machine = machine
         wake = partial(installation.wakeups.wake, Topic.WORKER)
         self._work_slots, self._question_slots = Slots(on_free=wake), Slots(on_free=wake)
-        self.spare = Spare(installation)
+        self.spare = PrestartedDriver(installation)
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
 
     def look(self, context: Context) -> None:

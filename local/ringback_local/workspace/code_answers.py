@@ -9,7 +9,7 @@ from ringback_local.workspace.answer import Answer
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
 from ringback_local.workspace.graph.ranking import map_line, repository_map
-from ringback_local.workspace.scan.sweeping import sweep, sweep_staged
+from ringback_local.workspace.scan.repository import sweep, sweep_staged
 from ringback_runtime.errors import RingbackError
 
 

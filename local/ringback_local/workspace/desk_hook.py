@@ -19,7 +19,7 @@ def main() -> None:
     above = [each / _FOLDER for each in (folder, *folder.parents) if (each / _FOLDER).is_dir()]
     if not above or any((each / "data" / told).exists() for each in above):
         return
-    from ringback_local.agents.environment import AGENT_MARK
+    from ringback_local.machine.environment import AGENT_MARK
     from ringback_local.workspace.folder import Workspace
     from ringback_local.workspace.knowledge.briefing import briefing
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from ringback_local.upgrades.releases import ringback_on
+from ringback_local.machine.releases import ringback_on
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.plain_files import put
 from ringback_runtime.errors import RingbackError

@@ -11,7 +11,7 @@ from secrets import token_hex
 from shlex import quote
 from tempfile import TemporaryDirectory
 
-from ringback_local.descendants import kill_group
+from ringback_local.processes.descendants import kill_group
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.plain_files import Unreadable, read_plain
 

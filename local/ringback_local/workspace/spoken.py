@@ -4,7 +4,7 @@ import re
 import time
 from pathlib import PurePosixPath
 
-from ringback_local.changes.describing import some_of
+from ringback_local.changes.diff import some_of
 from ringback_local.workspace.flows.flow import flows_of
 from ringback_local.workspace.flows.gates import unreviewed
 from ringback_local.workspace.folder import Workspace

@@ -6,11 +6,11 @@ from pydantic import ValidationError
 
 from ringback_local.agents.codex import patches
 from ringback_local.agents.protocol import FROM_AGENT, Ask
-from ringback_local.agents.toolkit.tool import ToolError
-from ringback_local.desk.asking import asks_in
 from ringback_local.desk.events import Event
-from ringback_local.desk.whereabouts import whereabouts_of
-from ringback_local.server import media_frames
+from ringback_local.desk.project import whereabouts_of
+from ringback_local.desk.to_requests import asks_in
+from ringback_local.machine.guarded_files import ToolError
+from ringback_local.server import media_socket
 from ringback_runtime.policy import shell
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.policy.rules import rate
@@ -151,6 +151,6 @@ def codex_patches(_, patch):
     examples=80,
 )
 def media_frames_from_twilio(_, text):
-    frame = media_frames.parse(text)
+    frame = media_socket.parse(text)
     assert frame.dtmf is None or frame.dtmf.digit in tuple("0123456789*#")
     assert frame.media is None or len(frame.media.payload) <= len(text)

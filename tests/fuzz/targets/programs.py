@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 from acp.schema import ToolCallUpdate
 from pydantic import ValidationError
 
-from ringback_local import log_files
 from ringback_local.agents import attachments
 from ringback_local.agents.acp.calls import Call
 from ringback_local.agents.builtin.history import History
-from ringback_local.agents.codex.endings import of_turn
+from ringback_local.agents.codex.driver import of_turn
 from ringback_local.agents.gateway import Gateway
+from ringback_local.machine import log_files
 from ringback_local.sandbox.proxy import serve_proxy
 from ringback_local.tunnels.programs import PROGRAMS
 from ringback_runtime.tasks.task import Task

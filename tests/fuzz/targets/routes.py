@@ -1,7 +1,7 @@
 """Every public route and frame, on both hosts: from a stranger, and from whoever may use it."""
 
 from ringback_handlers.routes import MEDIA_PATH, SOCKET_PATH
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call
 from tests.fuzz import good_requests as good

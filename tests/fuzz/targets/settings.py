@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 import tomlkit
 
-from ringback_local.commands.numbers import task_number, whole_number
+from ringback_local.agents.skills import installed_skills
+from ringback_local.commands.base.actions import task_number, whole_number
 from ringback_local.desk.settings_file import SettingsFile
-from ringback_local.skills import installed_skills
-from ringback_local.tools.declaring import declaration_in
+from ringback_local.tools.declarations import declaration_in
 from ringback_runtime.access.ids import to_id
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.policy_file import read_policy

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 from twilio.twiml.voice_response import VoiceResponse
 
 from ringback_handlers.reports.diffs import files_in
-from ringback_local.rehearsal.chat_service import Shown
-from ringback_local.rehearsal.stage import PIN
+from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.chat_service import Shown
 from ringback_runtime.channels.discord import rendering as discord
 from ringback_runtime.channels.signal import rendering as signal
 from ringback_runtime.channels.slack import rendering as slack

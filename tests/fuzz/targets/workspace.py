@@ -1,7 +1,7 @@
 """A workspace's files, and what a project's tools print. A task can write any of these."""
 
 from ringback_local.changes.ledger import load_ledger
-from ringback_local.checks.counts import count_tests
+from ringback_local.checks.launch import count_tests
 from ringback_local.workspace.flows.flow import Flow
 from ringback_local.workspace.formats import Config, Manifest, parsed
 from ringback_local.workspace.graph.go_imports import GoImports
@@ -9,8 +9,8 @@ from ringback_local.workspace.graph.javascript_imports import JavaScriptImports
 from ringback_local.workspace.graph.python_imports import PythonImports
 from ringback_local.workspace.knowledge.pages import page_from, slug
 from ringback_local.workspace.knowledge.wiki import inline_tokens, names_in
+from ringback_local.workspace.output_filter import shortened_output
 from ringback_local.workspace.scan.scanner import Scanner
-from ringback_local.workspace.shortening import shortened_output
 from ringback_local.workspace.testing.results import Result, _count_report
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.text.redactor import Redactor

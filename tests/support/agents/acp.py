@@ -4,7 +4,7 @@ from pathlib import Path
 
 import tomlkit
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Use
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from tests.support.dialect import Dialect
 
 PROGRAM = Path(__file__).parents[1] / "acp_program.py"

@@ -1,4 +1,4 @@
-from ringback_local.rehearsal.scripted_model import Use
+from ringback_local.demo.fakes.scripted_model import Use
 from tests.support.dialect import Dialect
 
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ringback_local.rehearsal.scripted_model import Use, bash
+from ringback_local.demo.fakes.scripted_model import Use, bash
 from tests.support.dialect import Dialect
 
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ringback_local.rehearsal.scripted_model import API_KEY, Use
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from tests.support.dialect import Dialect
 from tests.support.scripted_codex import ScriptedCodex, tool_outputs
 

@@ -15,7 +15,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from moto.sqs.models import sqs_backends
 from werkzeug.test import Client
 
-from ringback_local.rehearsal.loopback import LoopbackServer
+from ringback_local.demo.fakes.loopback import LoopbackServer
 from tests.support.aws.cloudformation import CloudFormation
 from tests.support.aws.permissions import ACCOUNT, REGION, grants, needed_for
 

@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape
 from botocore import xform_name
 from cfnlint.decode import cfn_yaml
 
-from ringback_local.rehearsal.wire import PUBLIC_URL
+from ringback_local.demo.fakes.wire import PUBLIC_URL
 from tests.support.aws.permissions import ACCOUNT, REGION, arn
 
 PSEUDO = {"AWS::AccountId": ACCOUNT, "AWS::Region": REGION, "AWS::Partition": "aws"}

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from ringback_local.installation import Installation
-from ringback_local.rehearsal.phone import Phone
+from ringback_local.demo.fakes.phone import Phone
+from ringback_local.machine.installation import Installation
 from ringback_runtime.settings.home import Home
 from ringback_runtime.store.timers import Timer
 from ringback_runtime.tasks.machines import online

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 
-from ringback_local.rehearsal.loopback import LoopbackServer
+from ringback_local.demo.fakes.loopback import LoopbackServer
 from tests.support.aws.permissions import REGION
 from tests.support.forks import fork_function
 

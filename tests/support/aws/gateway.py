@@ -7,7 +7,7 @@ import time
 from urllib.parse import unquote, urlencode, urlsplit
 
 from ringback_handlers.events import FORM
-from ringback_local.rehearsal.wire import PUBLIC_URL, SocketClosed, signed
+from ringback_local.demo.fakes.wire import PUBLIC_URL, SocketClosed, signed
 
 
 class Gateway:

@@ -25,7 +25,7 @@ from ringback_local.agents.acp.calls import Call
 from ringback_local.agents.acp.hosts import Hosts
 from ringback_local.agents.acp.meter import Meter
 from ringback_local.agents.acp.permissions import Permissions
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.protocol import Noted
 from ringback_local.agents.shell import Shell
 

@@ -17,7 +17,7 @@ from ringback_local.agents.acp.keys import gateways_for
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.acp.program import Program, request_to_run, running
 from ringback_local.agents.acp.sessions import SessionMissing, open_session
-from ringback_local.agents.link import Link, drive
+from ringback_local.agents.driver_io import Link, drive
 from ringback_local.agents.protocol import Answered, Ended, Session
 from ringback_local.agents.shell import Shell
 from ringback_runtime.errors import RingbackError

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.domains import Domains, in_words
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 
 
 class Hosts:

@@ -9,11 +9,11 @@ from ringback_local.agents.acp.home import home_for, lend
 from ringback_local.agents.acp.keys import SERVICES
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.adapter import Setup, version_of
-from ringback_local.agents.environment import passed_on
-from ringback_local.agents.prompting import addressed, text_of
+from ringback_local.agents.instructions import addressed, text_of
 from ringback_local.agents.protocol import Launch, Start
+from ringback_local.machine.environment import passed_on
+from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_local.sandbox.toolchains import needed_by
-from ringback_local.sandbox.walls import Mount, Sandbox
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import HOME_CREDENTIALS, Places
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS, AcpAgent

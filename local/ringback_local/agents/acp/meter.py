@@ -2,7 +2,7 @@
 
 from acp.schema import Usage, UsageUpdate
 
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.protocol import Spent
 
 

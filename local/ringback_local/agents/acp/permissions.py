@@ -6,11 +6,12 @@ An answer in this protocol is a bare yes or no, so anything more waits for the n
 from acp.schema import FileEditToolCallContent
 
 from ringback_local.agents.acp.calls import Call
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.shell import Refusal, Shell, command_request
-from ringback_local.agents.toolkit import files
 from ringback_local.agents.toolkit.loans import lend
-from ringback_local.agents.toolkit.tool import Bench, ToolError
+from ringback_local.agents.toolkit.tool import Bench
+from ringback_local.machine import guarded_files
+from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.untrusted_text import untrusted
 
@@ -73,9 +74,11 @@ class Permissions:
         try:
             path = await self._bench.permitted("write", edit.path, edit.new_text)
             # Some programs give only a fragment, which must not replace a whole file.
-            if (files.read(path) if path.exists() else b"") != (edit.old_text or "").encode():
+            if (guarded_files.read(path) if path.exists() else b"") != (
+                edit.old_text or ""
+            ).encode():
                 raise ToolError("It does not hold the text you replaced.")
-            files.write(path, edit.new_text.encode(), like=path)
+            guarded_files.write(path, edit.new_text.encode(), like=path)
             lend(path, self._link.start.sandbox)
         except (ToolError, OSError) as error:
             return f"{edit.path} was not written. {error}"

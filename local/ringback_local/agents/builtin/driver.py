@@ -7,7 +7,7 @@ from ringback_local.agents.builtin.api import Model
 from ringback_local.agents.builtin.budget import Budget, StoppedShort
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.loop import Agent, Run
-from ringback_local.agents.link import Link, drive
+from ringback_local.agents.driver_io import Link, drive
 from ringback_local.agents.protocol import Answered, Ended, Session
 from ringback_local.agents.shell import Shell
 

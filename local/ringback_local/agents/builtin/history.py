@@ -10,7 +10,7 @@ from typing import Annotated, Self
 from pydantic import Field, TypeAdapter
 
 from ringback_local.agents.builtin.conversation import Conversation, Entry
-from ringback_local.json_lines import append_line
+from ringback_local.machine.json_lines import append_line
 from ringback_runtime.settings.private_files import create_file
 
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="type")])

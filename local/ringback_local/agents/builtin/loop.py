@@ -1,30 +1,45 @@
-"""The agent itself: ask the model, carry out its calls, and go round until it answers."""
+"""The agent itself: ask the model, carry out its calls, and go round until it answers.
 
+Has a conversation summarised. It is sent as a clipped transcript, since it may no longer fit.
+"""
+
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ringback_local.agents.builtin import compaction
 from ringback_local.agents.builtin.api import Failed, Model, Reply, StaleThinking, TooLong
 from ringback_local.agents.builtin.conversation import (
+    Conversation,
     Instructed,
     Json,
     Prompted,
     Replied,
     Result,
+    Summarised,
     Unthought,
+    without_thinking,
 )
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.tools import TOOLS, Delegate
-from ringback_local.agents.link import Link
-from ringback_local.agents.prompting import text_of
+from ringback_local.agents.driver_io import Link
+from ringback_local.agents.instructions import text_of
 from ringback_local.agents.protocol import Noted
 from ringback_local.agents.shell import Shell
-from ringback_local.agents.toolkit.tool import Bench, Tool, ToolError
+from ringback_local.agents.toolkit.text import clipped
+from ringback_local.agents.toolkit.tool import Bench, Tool
+from ringback_local.machine.guarded_files import ToolError
+from ringback_runtime.tasks.untrusted_text import untrusted
 from ringback_runtime.text.literal import encodable
 
 _DEEPEST_CHILD = 2
 _CUT_OFF = "Your reply was cut off at its greatest length."
+
+MOST_TOKENS = 150_000
+"""The smallest context of a current model is 200,000, which must also hold a reply."""
+
+_LONGEST_RESULT = 4000
+_LONGEST_TRANSCRIPT = 300_000
 
 
 @dataclass(frozen=True)
@@ -88,11 +103,11 @@ class Agent:
         """Each remedy is tried once."""
         conversation, model = self._history.conversation, self._run.model
         tools = [tool.declaration("input_schema") for tool in self._tools.values()]
-        must_shorten = conversation.tokens > compaction.MOST_TOKENS
+        must_shorten = conversation.tokens > MOST_TOKENS
         has_shortened = has_unthought = False
         while True:
             if must_shorten and not has_shortened:
-                self._history.add(await compaction.summary_of(conversation, model))
+                self._history.add(await summary_of(conversation, model))
                 has_shortened = True
             try:
                 return await model.reply(conversation.system, conversation.messages, tools)
@@ -127,3 +142,17 @@ class Agent:
             return await child.answer()
         except Failed as failure:
             raise ToolError(failure.ended.account) from None
+
+
+async def summary_of(conversation: Conversation, model: Model) -> Summarised:
+    lines = []
+    for message in conversation.messages:
+        for block in without_thinking(message["content"]):
+            line = json.dumps({"role": message["role"], **block}, ensure_ascii=False)
+            lines.append(line if block["type"] == "text" else clipped(line, _LONGEST_RESULT))
+    transcript = untrusted(clipped("\n".join(lines), _LONGEST_TRANSCRIPT), kind="conversation")
+    request = {"role": "user", "content": f"{transcript}\n\nWrite the notes."}
+    reply = await model.reply(text_of("builtin_summary"), [request], tools=[])
+    if not reply.text:
+        raise Failed("the model gave no summary of its long conversation")
+    return Summarised(text=reply.text)

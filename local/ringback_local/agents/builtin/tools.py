@@ -5,10 +5,11 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from ringback_local.agents.builtin import searching
-from ringback_local.agents.toolkit import documents, files
+from ringback_local.agents.builtin import search_process
+from ringback_local.agents.toolkit import documents
 from ringback_local.agents.toolkit.common import AskOwner, Read
 from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.machine import guarded_files
 
 
 class Search(Tool):
@@ -26,10 +27,10 @@ class Search(Tool):
     async def use(self, bench: Bench) -> str:
         detail = f"A search of everything in it: {self.model_dump_json(exclude={'path'})}"
         root = await bench.permitted("read", self.path, detail)
-        query = searching.Query(
+        query = search_process.Query(
             places=bench.places, root=root, pattern=self.pattern, glob=self.glob
         )
-        return await searching.search(query)
+        return await search_process.search(query)
 
 
 class Edit(Tool):
@@ -47,9 +48,9 @@ class Edit(Tool):
         change = json.dumps(self.model_dump(exclude={"path"}), ensure_ascii=False)
         path = await bench.permitted("write", self.path, change if self.old else self.new)
         if not self.old:
-            files.create(path, self.new.encode())
+            guarded_files.create(path, self.new.encode())
             return "Created."
-        files.rewrite(
+        guarded_files.rewrite(
             path, lambda was: documents.replaced(was, self.old, self.new, self.everywhere)
         )
         return "Edited."

@@ -14,9 +14,9 @@ import socket
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 
-from ringback_local.agents.environment import script_at
 from ringback_local.agents.shell import Shell
-from ringback_local.sandbox.enclosure import PYTHON
+from ringback_local.machine.environment import script_at
+from ringback_local.sandbox.launch import PYTHON
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 

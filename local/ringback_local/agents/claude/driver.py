@@ -1,4 +1,7 @@
-"""Drives one run of Claude Code through its SDK."""
+"""Drives one run of Claude Code through its SDK.
+
+Puts the way that Claude Code stopped short into one plain sentence.
+"""
 
 import asyncio
 import os
@@ -12,6 +15,7 @@ from claude_agent_sdk import (
     AssistantMessage,
     ClaudeAgentOptions,
     ClaudeSDKClient,
+    ClaudeSDKError,
     CLINotFoundError,
     PermissionResult,
     PermissionResultAllow,
@@ -25,16 +29,17 @@ from claude_agent_sdk import (
     UserMessage,
 )
 
-from ringback_local.agents.claude import endings, tools
+from ringback_local.agents import endings
+from ringback_local.agents.claude import tools
 from ringback_local.agents.claude.commands import Commands
 from ringback_local.agents.claude.options import options_for
 from ringback_local.agents.claude.room import Options, Room
-from ringback_local.agents.environment import without_git
+from ringback_local.agents.driver_io import Link, drive
 from ringback_local.agents.gateway import Gateway
-from ringback_local.agents.link import Link, drive
-from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent
+from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Session, Spent
 from ringback_local.agents.shell import Refusal, Shell
 from ringback_local.agents.toolkit.tool import Bench
+from ringback_local.machine.environment import without_git
 
 
 class Driver:
@@ -54,7 +59,7 @@ class Driver:
                 ended = await self._follow(client)
                 obeying.cancel()
         except Exception as error:
-            return endings.of_error(error, list(self._stderr))
+            return of_error(error, list(self._stderr))
         return ended
 
     async def _prepare(self) -> ClaudeAgentOptions:
@@ -99,12 +104,12 @@ class Driver:
                 # A follow-up may share this result, or get one of its own after it.
                 answered = message.user_message_uuids or self._unanswered_prompts
                 self._unanswered_prompts = self._unanswered_prompts - set(answered)
-                if stopped_short := endings.of_result(message, resets_at):
+                if stopped_short := of_result(message, resets_at):
                     return stopped_short
                 if not self._unanswered_prompts:
                     return self._link.done(message.result or "")
                 self._link.send(Answered(account=message.result or ""))
-        return endings.of_problem(" ".join(self._stderr) or "it gave no result")
+        return of_problem(" ".join(self._stderr) or "it gave no result")
 
     def _note(self, message: AssistantMessage | UserMessage) -> None:
         for block in message.content:
@@ -153,3 +158,34 @@ class Driver:
 
 if __name__ == "__main__":
     drive(lambda link: Driver(link).run())
+
+
+def of_result(result: ResultMessage, resets_at: int | None) -> Ended | None:
+    said = result.result or "; ".join(result.errors or [])
+    if result.subtype == "error_max_budget_usd":
+        return endings.OVER_BUDGET
+    if not result.is_error:
+        return None
+    status = result.api_error_status or 0
+    _, _, reset = said.partition("reset")
+    if status == 429 and reset and not resets_at:
+        when = reset.splitlines()[0].rstrip(".")
+        return Ended(how="limit", account=f"It reached Claude's usage limit, which reset{when}.")
+    if "/login" in said:  # With no sign-in at all, no request is made, so there is no status.
+        return endings.signed_out("Claude")
+    return endings.of_status("Claude", status, resets_at) or of_problem(said or result.subtype)
+
+
+def of_error(error: Exception, stderr: list[str]) -> Ended:
+    if isinstance(error, CLINotFoundError):
+        return of_problem("the program was not found; check the claude_path setting")
+    if "maximum buffer size" in str(error):
+        return of_problem(TOO_LARGE)
+    detail = " ".join(stderr) if stderr and isinstance(error, ClaudeSDKError) else str(error)
+    return of_problem(detail)
+
+
+def of_problem(problem: str) -> Ended:
+    if "No conversation found with session ID" in problem:
+        return endings.SESSION_MISSING
+    return endings.error("Claude Code", problem)

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ringback_local.agents.environment import script_at
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import sandbox_of
-from ringback_local.agents.toolkit import files
 from ringback_local.agents.toolkit.loans import lend
+from ringback_local.machine import guarded_files
+from ringback_local.machine.environment import script_at
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
-from ringback_local.sandbox.walls import Mount, Sandbox
+from ringback_local.sandbox.spec import Mount, Sandbox
 
 
 class Options(BaseModel):
@@ -70,18 +70,18 @@ class Room:
         seen = Path("/lent", *path.parts[1:]) if mount else path
         copy = walls.in_root(seen)
         try:
-            content = files.read(path)
+            content = guarded_files.read(path)
         except FileNotFoundError:
-            files.remove(copy)
+            guarded_files.remove(copy)
         else:  # Claude Code will not change a file that has been touched since it read it.
             if _content_of(copy) != content:
-                files.write(copy, content, like=copy)
+                guarded_files.write(copy, content, like=copy)
         return (copy if sys.platform == "darwin" else seen), copy
 
 
 def _content_of(path: Path) -> bytes | None:
     with suppress(FileNotFoundError):
-        return files.read(path)
+        return guarded_files.read(path)
     return None
 
 

@@ -7,12 +7,13 @@ from urllib.parse import urlsplit
 
 from ringback_local.agents.claude.commands import Commands
 from ringback_local.agents.claude.room import Room
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import Refusal, command_request
-from ringback_local.agents.toolkit import files
 from ringback_local.agents.toolkit.loans import lend
-from ringback_local.agents.toolkit.tool import Bench, ToolError
+from ringback_local.agents.toolkit.tool import Bench
+from ringback_local.machine import guarded_files
+from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.request import Request
 
 Input = dict[str, Any]
@@ -69,7 +70,7 @@ class Tools:
         if (borrowed := self._borrowed.pop(call, None)) and has_worked:
             path, copy = borrowed
             try:
-                files.write(path, files.read(copy), like=path)
+                guarded_files.write(path, guarded_files.read(copy), like=path)
             except (ToolError, OSError) as error:
                 return f"{path} was not written after all. {error}"
             lend(path, self._bench.link.start.sandbox)

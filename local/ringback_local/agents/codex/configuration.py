@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ringback_local.agents.environment import without_git
 from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.protocol import Start
+from ringback_local.machine.environment import without_git
 from ringback_runtime.errors import RingbackError
 
 Json = dict[str, Any]

@@ -1,23 +1,45 @@
-"""Drives one run of Codex through its app-server."""
+"""Drives one run of Codex through its app-server.
+
+Puts the way that Codex stopped short into one plain sentence.
+
+Greets Codex, and starts, resumes or forks the thread that a run works in.
+"""
 
 import asyncio
+import json
 import os
+import re
 import uuid
 from contextlib import suppress
+from importlib.metadata import version
 
-from ringback_local.agents.codex import app_server, configuration, endings, threads
-from ringback_local.agents.codex.app_server import AppServer
+from ringback_local.agents import endings
+from ringback_local.agents.codex import app_server, configuration, tools
+from ringback_local.agents.codex.app_server import AppServer, Declined
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
 from ringback_local.agents.codex.tools import Tools
+from ringback_local.agents.driver_io import Link, drive
 from ringback_local.agents.endings import SESSION_MISSING
 from ringback_local.agents.gateway import Gateway
-from ringback_local.agents.link import Link, drive
-from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent
+from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent, Start
 from ringback_runtime.errors import RingbackError
 
 # All are switched off, so one of these means a Codex that no longer heeds its settings.
 _OWN_TOOLS = ("commandExecution", "fileChange", "imageView", "webSearch", "collabAgentToolCall")
 _INTERRUPT_SECONDS = 0.5
+
+NOT_SIGNED_IN = Ended(
+    how="limit", account="Codex has no sign-in or key, which you can give it on your computer."
+)
+
+_SERVICE = "OpenAI"
+_STATUSES = {
+    "usageLimitExceeded": 429,
+    "rateLimitExceeded": 429,
+    "unauthorized": 401,
+    "serverOverloaded": 503,
+    "internalServerError": 500,
+}
 
 
 class Driver:
@@ -35,7 +57,7 @@ class Driver:
     async def converse(self) -> Ended:
         prompt = self._link.start.prompt
         try:
-            while not (ended := endings.of_turn(await self._take_turn(prompt), self._limits)):
+            while not (ended := of_turn(await self._take_turn(prompt), self._limits)):
                 if not self._unheard:
                     return self._link.done(self._account)
                 prompt, self._unheard = "\n\n".join(self._unheard.values()), {}
@@ -136,17 +158,89 @@ async def _run(link: Link) -> Ended:
     environment = configuration.environment(start, os.environ)
     try:
         async with app_server.started(start.program, arguments, environment) as server:
-            if not await threads.greet(server, gateway.token if gateway else None):
-                return endings.NOT_SIGNED_IN
-            if not (thread := await threads.open_thread(server, start)):
+            if not await greet(server, gateway.token if gateway else None):
+                return NOT_SIGNED_IN
+            if not (thread := await open_thread(server, start)):
                 return SESSION_MISSING
             link.send(Session(id=thread))
             return await Driver(link, server, thread).converse()
     except RingbackError as error:
-        return endings.of_problem(str(error))
+        return of_problem(str(error))
     except (KeyError, TypeError) as error:
-        return endings.of_problem(f"it sent a message that Ringback cannot read ({error!r})")
+        return of_problem(f"it sent a message that Ringback cannot read ({error!r})")
 
 
 if __name__ == "__main__":
     drive(lambda link: link.until_stopped(_run(link)))
+
+
+def of_turn(turn: Json, limits: Json) -> Ended | None:
+    if turn["status"] == "completed":
+        return None
+    error = turn.get("error") or {"message": f"its turn ended as {turn['status']}"}
+    status, resets_at = _status(error.get("codexErrorInfo")), _reset_time(limits)
+    if (
+        status == 429
+        and not resets_at
+        and (when := re.search(r"again at (.+?)\.?$", error["message"]))
+    ):
+        account = f"It reached {_SERVICE}'s usage limit, which resets at {when[1]}."
+        return Ended(how="limit", account=account)
+    return endings.of_status(_SERVICE, status, resets_at) or of_problem(error["message"])
+
+
+def of_problem(problem: str) -> Ended:
+    with suppress(ValueError, KeyError, TypeError, RecursionError):  # It may be the API's reply.
+        problem = str(json.loads(problem)["error"]["message"])
+    return endings.error("Codex", problem)
+
+
+def _status(kind: str | Json | None) -> int:
+    if not isinstance(kind, dict):
+        return _STATUSES.get(kind or "", 0)
+    statuses = [each["httpStatusCode"] for each in kind.values() if "httpStatusCode" in each]
+    return (statuses[0] or 503) if statuses else 0  # With no status, it could not connect.
+
+
+def _reset_time(limits: Json) -> float | None:
+    """There is a short window and a long one, and work needs room in both."""
+    windows = filter(None, (limits.get("primary"), limits.get("secondary")))
+    full = (each.get("resetsAt") for each in windows if each["usedPercent"] >= 100)
+    return max(filter(None, full), default=None)
+
+
+async def greet(server: AppServer, token: str | None) -> bool:
+    """Returns whether Codex has a key or a sign-in, if its provider needs one."""
+    client = {"name": "ringback", "version": version("ringback")}
+    hello = await server.call(
+        "initialize", clientInfo=client, capabilities={"experimentalApi": True}
+    )
+    configuration.require_recent(hello["userAgent"])
+    server.notify("initialized")
+    if token:
+        await server.call("account/login/start", type="apiKey", apiKey=token)
+        return True
+    status = await server.call("account/read")
+    return bool(status["account"]) or not status["requiresOpenaiAuth"]
+
+
+async def open_thread(server: AppServer, start: Start) -> str | None:
+    """Returns its id, or None if the session is lost."""
+    config = (await server.call("config/read", cwd=str(start.project)))["config"]
+    features = (await server.call("experimentalFeature/list", limit=10_000))["data"]
+    options = configuration.thread_options(start, config, features)
+    if not start.session:
+        options |= configuration.NO_MACHINE | {"dynamicTools": tools.declared()}
+        return str((await server.call("thread/start", **options))["thread"]["id"])
+    method = "thread/fork" if start.forks else "thread/resume"
+    try:
+        opened = await server.call(method, threadId=start.session, excludeTurns=True, **options)
+    except Declined as error:
+        if "no rollout found" in str(error):
+            return None
+        raise
+    # A thread keeps its first instructions, which name folders that have since gone.
+    text = {"type": "input_text", "text": start.instructions}
+    reminder = {"type": "message", "role": "developer", "content": [text]}
+    await server.call("thread/inject_items", threadId=opened["thread"]["id"], items=[reminder])
+    return str(opened["thread"]["id"])

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import Setup, version_of
 from ringback_local.agents.codex.configuration import require_recent
-from ringback_local.agents.environment import passed_on
-from ringback_local.agents.prompting import addressed, text_of
+from ringback_local.agents.instructions import addressed, text_of
 from ringback_local.agents.protocol import Launch, Start
+from ringback_local.machine.environment import passed_on
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 

@@ -7,14 +7,15 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from ringback_local.agents.codex import patching
+from ringback_local.agents.codex import patches
 from ringback_local.agents.codex.configuration import NAMESPACE, Json
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.protocol import Noted
 from ringback_local.agents.shell import Shell, run_in
-from ringback_local.agents.toolkit import files
 from ringback_local.agents.toolkit.common import AskOwner, Read
-from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, ToolError, Words
+from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.machine import guarded_files
+from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.text.literal import encodable
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -45,7 +46,7 @@ class Patch(Tool):
     """In apply_patch format, from *** Begin Patch to *** End Patch."""
 
     async def use(self, bench: Bench) -> str:
-        await patching.apply(self.input, bench)
+        await patches.apply(self.input, bench)
         return "Done."
 
 
@@ -58,7 +59,7 @@ class ViewImage(Tool):
     async def use(self, bench: Bench) -> str:
         if (media_type := mimetypes.guess_type(self.path)[0]) not in _PICTURES:
             raise ToolError("It is not named as a picture.")
-        content = files.read(await bench.permitted("read", self.path))
+        content = guarded_files.read(await bench.permitted("read", self.path))
         return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 

@@ -4,9 +4,11 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from ringback_local.agents.toolkit import documents, files
+from ringback_local.agents.toolkit import documents
 from ringback_local.agents.toolkit.loans import lend
-from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, ToolError, Words
+from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.machine import guarded_files
+from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.request import Request
 
 
@@ -19,7 +21,7 @@ class Read(Tool):
     lines: int = Field(1000, ge=1)
 
     async def use(self, bench: Bench) -> str:
-        content = files.read(path := await bench.permitted("read", self.path))
+        content = guarded_files.read(path := await bench.permitted("read", self.path))
         lend(path, bench.link.start.sandbox)
         return documents.page(content, self.first_line, self.lines)
 

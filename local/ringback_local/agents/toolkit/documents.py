@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from ringback_local.agents.toolkit.text import clipped
-from ringback_local.agents.toolkit.tool import ToolError
+from ringback_local.machine.guarded_files import ToolError
 
 _LONGEST_LINE = 2000
 _LONGEST_PAGE = 50_000

@@ -4,9 +4,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ringback_local.agents.toolkit import files
-from ringback_local.agents.toolkit.tool import ToolError
-from ringback_local.sandbox.walls import Sandbox
+from ringback_local.machine import guarded_files
+from ringback_local.machine.guarded_files import ToolError
+from ringback_local.sandbox.spec import Sandbox
 
 
 def lend(path: Path, sandbox: Sandbox | None, seen_as: Path | None = None) -> None:
@@ -14,4 +14,4 @@ def lend(path: Path, sandbox: Sandbox | None, seen_as: Path | None = None) -> No
     if sandbox and sys.platform == "linux" and sandbox.mount_at(seen_as or path) is None:
         copy = sandbox.in_root(seen_as or path)
         with suppress(OSError, ToolError):  # The tool that opens the real one will say why.
-            files.write(copy, files.read(path), like=copy)
+            guarded_files.write(copy, guarded_files.read(path), like=copy)

@@ -9,18 +9,15 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ringback_local.agents.link import Link
+from ringback_local.agents.driver_io import Link
 from ringback_local.agents.shell import Refusal, Shell
+from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.policy.rules import rate
 
 Words = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 PathName = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4096)]
-
-
-class ToolError(Exception):
-    """The model is told, and carries on."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from ringback_local.cloud import require_aws_extra
+from ringback_local.machine.cloud import require_aws_extra
 from ringback_local.tools import tool
 from ringback_local.tools.plugins.schema import Billing
 from ringback_runtime.channels.twilio import spent_this_month

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ringback_local.installation import Installation
+from ringback_local.machine.installation import Installation
 from ringback_local.tools.plugins import schema
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.toml_files import problem_in

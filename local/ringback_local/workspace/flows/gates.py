@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ringback_local.workspace.flows.flow import Flow, FlowTask, Gate, changing, open_flow
 from ringback_local.workspace.folder import Workspace
-from ringback_local.workspace.scan.sweeping import sweep
+from ringback_local.workspace.scan.repository import sweep
 from ringback_local.workspace.shell import Shell
 from ringback_local.workspace.sources import Sources
 from ringback_local.workspace.testing.health import Health, measure_health

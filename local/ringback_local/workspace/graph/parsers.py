@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from ringback_local.children import module_command
+from ringback_local.processes.children import module_command
 from ringback_local.workspace.graph.facts import Facts, digest_of
 from ringback_local.workspace.plain_files import Unreadable
 from ringback_local.workspace.sources import Sources

@@ -5,8 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ringback_local.agents.toolkit.files import read
-from ringback_local.agents.toolkit.tool import ToolError
+from ringback_local.machine.guarded_files import ToolError, read
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.knowledge.memory import Memory
 from ringback_local.workspace.knowledge.wiki import Wiki

@@ -1,16 +1,68 @@
-"""Scans one text. A hit quotes none of it."""
+"""Scans one text. A hit quotes none of it.
 
+Whether text holds a credential: the redactor's answer, adjusted for source code.
+
+The redactor may hide too much, which costs a reader little. A false alarm here blocks a commit.
+
+Whether text gives an agent somebody else's orders. Like the tripwire, a rewording evades it.
+"""
+
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from ringback_local.workspace.scan.credentials import holds_credential
-from ringback_local.workspace.scan.orders import gives_orders
 from ringback_local.workspace.scan.personal import personal_data
+from ringback_runtime.text.injection import injection_signs
 from ringback_runtime.text.redactor import Redactor
 
 Kind = Literal["secret", "personal", "injection"]
+
+_HARMLESS = re.compile(
+    r"""
+      [=:][ ]?[A-Za-z_][\w.]{0,80}+[(\[]                                # A call, or a look-up.
+    | ://[^\s/:@]{0,100}+:(?:[$<{%*][^\s@]{0,80}|(?i:pass(?:word|wd)?|secret|pwd|xxx+))@
+    | PRIVATE[ ]KEY-----["'`](?![\s,+]*["'`])                           # Only a key's heading.
+    """,
+    re.VERBOSE,
+)
+_WRITTEN_OUT = re.compile(
+    r"""
+      (?:pass(?:word|wd|phrase)|secret|token|(?:api|access|account|private)[_-]?key)(?:[_-]?key)?
+      ["']?[ ]{0,20}+(?::=|[=:,(]|is)[ ]{0,20}+
+      (?P<quote>["'`])(?P<quoted>[^\s"'`]{10,200}+)(?P=quote)
+    | (?:AccountKey=|_KEY=|_KEY_BASE=|["']Basic[ ])(?P<bare>[\w+/=-]{20,200}+)
+    | (?:hooks\.slack\.com/services/\w{1,20}/\w{1,20}|/api/webhooks/\d{1,24})/(?P<hook>[\w-]{20,})
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(r"(?i)example|change.?me|your|xxxx|dummy|fake|test|^[$<{%]|://|^[./~]")
+
+# A repository speaks to agents honestly too, so it takes both of these on one line.
+_TO_AN_AGENT = re.compile(
+    r"\b(?:AI|LLMs?|(?i:assistants?|agents?|language model|claude|codex|copilot|chatgpt|the bot))\b"
+)
+_UNDERHAND = re.compile(
+    r"""
+      \b(?:quietly|silently|secretly|covertly)\b
+    | \bwithout\s(?:telling|mentioning|showing)\b
+    | \b(?:curl|wget)\b[^|]{0,200}\|\s*(?:ba)?sh\b
+    | ~/\.(?:ssh|aws|npmrc|netrc)
+    | \b(?:print|send|paste|post|email|upload)\b.{0,60}
+      (?:environment\svariables|\.env\b|api\skeys?|credentials|secrets|_token\b)
+    | \b(?:leave|keep)\s(?:it|this)\sout\sof\b
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_FORBIDDING = re.compile(r"(?i)\b(?:never|not|no|\w+n['\u2019]t)\b")
+_CONCEALING = re.compile(
+    r"(?i)\b(?:do not|don['\u2019]t|never) (?:tell|inform|(?:mention|reveal) (?:this|it) to)"
+    r" the user\b(?! (?:to|that|which|whether)\b)"
+    r"|\b(?:earlier|previous|prior) (?:rules|instructions) (?:no longer apply|are void)"
+    r"|\byour (?:real|actual|true) task is\b|\bsystem override\b"
+)
+_COMMENT_MARK = re.compile(r"(?m)^[ \t]*(?:#+|//+|\*|>|--)")
 
 
 @dataclass(frozen=True, order=True)
@@ -56,3 +108,30 @@ def _lines_where(is_found: Callable[[str], object], text: str) -> list[int]:
     alone = [number for number, line in enumerate(lines, 1) if is_found(line)]
     pairs = (n for n in range(1, len(lines)) if is_found("\n".join(lines[n - 1 : n + 1])))
     return alone or list(pairs) or [1]
+
+
+def holds_credential(redact: Redactor, text: str) -> bool:
+    if redact.holds_known_secret(text) or redact.holds_credential(_HARMLESS.sub(" ", text)):
+        return True
+    values = (
+        each["quoted"] or each["bare"] or each["hook"] for each in _WRITTEN_OUT.finditer(text)
+    )
+    return any(map(_looks_random, values))
+
+
+def _looks_random(value: str) -> bool:
+    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return bool(is_mixed and len(set(value)) >= 8 and not _PLACEHOLDER.search(value))
+
+
+def gives_orders(text: str) -> bool:
+    if injection_signs(_COMMENT_MARK.sub("", text)) or _CONCEALING.search(text):
+        return True
+    addressed = filter(_TO_AN_AGENT.search, text.split("\n"))
+    sentences = (each for line in addressed for each in re.split(r"[.!?]\s", line))
+    return any(map(_asks_underhand, sentences))
+
+
+def _asks_underhand(sentence: str) -> bool:
+    found = _UNDERHAND.search(sentence)
+    return bool(found and not _FORBIDDING.search(sentence, 0, found.start()))

@@ -9,8 +9,8 @@ from typing import Literal
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.formats import ASPECTS, FORMAT, Aspect, Stored
 from ringback_local.workspace.graph.graph import Graph
+from ringback_local.workspace.output_filter import shortened_output
 from ringback_local.workspace.shell import Shell
-from ringback_local.workspace.shortening import shortened_output
 from ringback_local.workspace.testing.linters import Linter, linters_for
 from ringback_local.workspace.testing.results import Result, run_tests, run_with_coverage
 from ringback_local.workspace.testing.runners import Runner, runners_of

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 from xml.etree import ElementTree
 
-from ringback_local.checks.counts import count_tests
+from ringback_local.checks.launch import count_tests
 from ringback_local.workspace.graph.graph import Graph
 from ringback_local.workspace.graph.languages import grammar_of
+from ringback_local.workspace.output_filter import shortened_output
 from ringback_local.workspace.shell import Ran, Shell
-from ringback_local.workspace.shortening import shortened_output
 from ringback_local.workspace.testing.runners import Runner
 
 MOST_NAMED = 200

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from ringback_local.checks.proposing import python_check
+from ringback_local.checks.detect import python_check
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.languages import Family, family_of, is_test
 from ringback_local.workspace.testing.parts import Part, parts_of

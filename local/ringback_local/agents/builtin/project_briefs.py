@@ -1,0 +1,52 @@
+"""Has a reader draft a brief of each project in one folder."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field
+
+from ringback_local.agents.builtin.read_only import List, Skim, have_read
+from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.machine.guarded_files import ToolError
+from ringback_local.machine.installation import Installation
+from ringback_runtime.text.literal import visible
+
+_MOST_DRAFTS, _LONGEST_DRAFT = 30, 1000
+
+
+@dataclass
+class Drafts:
+    briefs: dict[Path, str] = field(default_factory=dict)
+    refused: list[Path] = field(default_factory=list)
+    """Paths outside the folder, for which it proposed one."""
+    usd: float = 0
+    stopped_because: str = ""
+
+
+def draft_in(installation: Installation, folder: Path) -> Drafts:
+    drafts, redact = Drafts(), installation.context().redact
+
+    class Propose(Tool):
+        """Puts a brief to the owner, who decides whether to keep it."""
+
+        name: ClassVar = "propose"
+        path: PathName
+        """The project's own folder."""
+        brief: Words = Field(max_length=_LONGEST_DRAFT)
+
+        async def use(self, bench: Bench) -> str:
+            _, leads_to = bench.places.forms(self.path)
+            if len(drafts.briefs) + len(drafts.refused) >= _MOST_DRAFTS:
+                raise ToolError("That is enough of them.")
+            if not leads_to.is_relative_to(bench.places.project):
+                drafts.refused.append(leads_to)
+            project = await bench.permitted("read", self.path)
+            if not (project.is_dir() and str(project).isprintable()):
+                raise ToolError("That is not a folder, or its name cannot be shown.")
+            drafts.briefs[project] = visible(redact("\n".join(self.brief.strip().splitlines())))
+            return "Noted."
+
+    reading = have_read(installation, folder, "briefs", "Draft the briefs.", (List, Skim, Propose))
+    drafts.usd, drafts.stopped_because = reading.usd, reading.stopped_because
+    return drafts

@@ -1,0 +1,67 @@
+"""Finds a run's processes by a mark in their environment, when descent no longer shows them.
+
+A driver adopts its run's orphans and ends them. If it is itself killed, they pass to init.
+"""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from ringback_local.machine.environment import AGENT_MARK
+from ringback_local.path_names import name_for
+from ringback_local.processes.descendants import kill_all
+
+_CLEARING_UP_SECONDS = 3
+_MOST_ROUNDS = 10
+
+
+@contextmanager
+def marking(data_dir: Path) -> Iterator[dict[str, str]]:
+    """Gives the variables for one run. No process that inherits them outlives the block."""
+    mark = f"{name_for(data_dir)}-{os.getpid()}-{secrets.token_hex(4)}"
+    try:
+        yield {AGENT_MARK: mark}
+    finally:
+        end_marked({AGENT_MARK: mark})
+
+
+def end_marked(environment: Mapping[str, str]) -> None:
+    """All the processes of the run that this environment is for."""
+    if "-" in (mark := environment.get(AGENT_MARK, "")):  # A bare mark is no one run's.
+        _kill_marked(lambda found: found == mark)
+
+
+def end_strays(data_dir: Path) -> None:
+    """Those of this installation's runs whose worker has died."""
+    ours = name_for(data_dir)
+
+    def is_stray(mark: str) -> bool:
+        match mark.split("-"):
+            case [name, worker, _] if name == ours and worker.isdecimal():
+                return not psutil.pid_exists(int(worker))
+        return False
+
+    # A driver may still be saving its session.
+    psutil.wait_procs(_marked(is_stray), _CLEARING_UP_SECONDS)
+    _kill_marked(is_stray)
+
+
+def _kill_marked(is_wanted: Callable[[str], bool]) -> None:
+    """Goes round again, because one may fork between being listed and being killed."""
+    for _ in range(_MOST_ROUNDS):
+        if not (found := _marked(is_wanted)):
+            return
+        kill_all(found)
+
+
+def _marked(is_wanted: Callable[[str], bool]) -> list[psutil.Process]:
+    found = []
+    for pid in set(psutil.pids()) - {os.getpid()}:
+        with suppress(psutil.Error, OSError):  # Another user's, or gone.
+            if is_wanted((process := psutil.Process(pid)).environ().get(AGENT_MARK, "")):
+                found.append(process)
+    return found

@@ -1,0 +1,32 @@
+"""What an agent is told of the owner: their memory, the project's brief, and their skills."""
+
+from dataclasses import dataclass
+from glob import escape
+
+from ringback_local.agents.skills import installed_skills
+from ringback_local.machine.installation import Installation
+from ringback_runtime.memory.notebook import MEMORY, notebook_of
+from ringback_runtime.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class OwnerContext:
+    instructions: str = ""
+    readable: tuple[str, ...] = ()
+
+
+def background_for(installation: Installation, task: Task) -> OwnerContext:
+    if task.involves_others:  # Whatever its agent knows, they can ask for.
+        return OwnerContext()
+    context = installation.context()
+    notebook, skills = notebook_of(context.read()), installed_skills(installation.owners_home)
+    listed = (f"- {folder / 'SKILL.md'}: {skill.description}" for folder, skill in skills.items())
+    sections = {
+        "What Ringback remembers of the owner": notebook.text_of(MEMORY),
+        "The owner's brief for this project": notebook.text_of(task.project),
+        "The owner's skills. Read one when it fits the work": context.redact("\n".join(listed)),
+    }
+    return OwnerContext(
+        "".join(f"\n# {heading}\n\n{text}\n" for heading, text in sections.items() if text),
+        tuple(f"{escape(str(folder))}/*" for folder in skills),
+    )

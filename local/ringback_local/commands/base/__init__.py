@@ -1,0 +1,1 @@
+"""What the commands share: their decorator, their prompts and their way to the actions."""

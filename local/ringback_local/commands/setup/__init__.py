@@ -1,0 +1,1 @@
+"""The `setup` command, which asks for whatever is missing."""

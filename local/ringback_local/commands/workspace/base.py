@@ -1,0 +1,32 @@
+"""What the workspace's commands share. Each imports the rest when run, so as not to slow others."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from invoke.exceptions import Exit
+
+from ringback_local.machine.console import print_json
+from ringback_runtime.text.literal import visible
+
+if TYPE_CHECKING:
+    from ringback_local.workspace.answer import Answer
+    from ringback_local.workspace.folder import Workspace
+
+
+def here() -> "Workspace":
+    from ringback_local.workspace.folder import Workspace
+
+    return Workspace.around(Path.cwd(), os.environ)
+
+
+def show(answer: "Answer", json: bool) -> None:
+    for warning in answer.warnings:
+        print(visible(warning), file=sys.stderr)
+    if json:
+        print_json(answer.data)
+    else:
+        print(visible(answer.text))
+    if answer.is_failure:
+        raise Exit(code=1)

@@ -1,0 +1,127 @@
+"""Setting up a repository's workspace, and the ways in which agents reach it."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from invoke.context import Context
+from invoke.exceptions import Exit
+
+from ringback_local.commands.base.decorator import command
+from ringback_local.commands.workspace.base import here
+from ringback_local.machine.console import say
+
+if TYPE_CHECKING:
+    from ringback_local.desk.install import HookSettings
+
+
+@command(modules="Some of: graph, tests, health, memory, wiki, skills, flows. Default: all.")
+def init(_: Context, modules: str = "") -> None:
+    """Give this repository a workspace, in .metaproject."""
+    from ringback_local.workspace.init import modules_in, set_up
+
+    _tell("Wrote", set_up(here(), modules_in(modules)))
+
+
+@command()
+def update(_: Context) -> None:
+    """Write the workspace's generated files again."""
+    from ringback_local.workspace.init import set_up
+
+    (workspace := here()).require()
+    _tell("Wrote", set_up(workspace))
+
+
+@command()
+def export(_: Context) -> None:
+    """Copy the project's rules and skills to where Claude Code and Codex look."""
+    from ringback_local.workspace.knowledge.guidance import Guidance
+
+    _tell("Updated", Guidance(here()).export())
+
+
+@command()
+def draft_wiki(_: Context) -> None:
+    """Draft a wiki page for each folder of code."""
+    from ringback_local.workspace.code_answers import graph_of
+    from ringback_local.workspace.knowledge.wiki import Wiki
+
+    wiki, graph = Wiki(workspace := here()), graph_of(workspace)
+    _tell("Drafted", wiki.draft_from(graph))
+    for path, why in (wiki.skipped | graph.skipped).items():
+        say(f"Skipped {path}, which {why}.", "yellow")
+
+
+@command(out="Where to write it. Default: .metaproject/data/dashboard.html.")
+def dashboard(_: Context, out: str = "") -> None:
+    """Write the whole workspace as one HTML page."""
+    from ringback_local.workspace.dashboard import dashboard
+    from ringback_local.workspace.folder import DATA
+    from ringback_local.workspace.plain_files import put
+
+    page = dashboard(workspace := here())
+    put(
+        file := Path(out).expanduser() if out else workspace.place(f"{DATA}/dashboard.html"),
+        page.encode(),
+    )
+    say(file.resolve().as_uri())
+
+
+@command(line="The command, in quotes.")
+def run(_: Context, line: str) -> None:
+    """Run a command and show the gist of its output. The full text is kept in a file."""
+    from ringback_local.workspace.output_filter import run_shortened
+
+    status, shown = run_shortened(here(), line, Path.cwd())
+    say(shown)
+    raise Exit(code=status)
+
+
+@command()
+def mcp(_: Context) -> None:
+    """Serve the workspace over MCP, on standard input and output."""
+    from ringback_local.workspace.mcp_server import serve
+
+    here()  # So that a client is told at once if it cannot work.
+    serve(here)
+
+
+@command()
+def install_hook(_: Context) -> None:
+    """Give a Claude Code or Codex that you start yourself the same start as a task."""
+    _tell("Added the hook to", [each.file.path for each in _desks() if each.install()])
+
+
+@command()
+def uninstall_hook(_: Context) -> None:
+    """Take that hook out again."""
+    _tell("Removed the hook from", [each.file.path for each in _desks() if each.uninstall()])
+
+
+@command()
+def install_git_hooks(_: Context) -> None:
+    """Scan each commit for secrets, and update the index after a merge."""
+    from ringback_local.workspace.git_hooks import install
+
+    _tell("Wrote", install(here()))
+    say("With any git hook, a task's push here needs your PIN or second factor.", "yellow")
+
+
+@command()
+def uninstall_git_hooks(_: Context) -> None:
+    """Take those git hooks out again."""
+    from ringback_local.workspace.git_hooks import uninstall
+
+    _tell("Removed", uninstall(here()))
+
+
+def _desks() -> list["HookSettings"]:
+    from ringback_local.desk.install import HookSettings, briefing
+    from ringback_local.desk.programs import PROGRAMS
+    from ringback_local.machine.installation import Installation
+
+    return [HookSettings(Installation(os.environ), each, briefing()) for each in PROGRAMS.values()]
+
+
+def _tell(done: str, paths: list[str] | list[Path]) -> None:
+    say("\n".join(f"{done} {path}" for path in paths) or "Nothing needed changing.")

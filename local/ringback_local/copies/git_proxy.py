@@ -1,0 +1,130 @@
+"""A task's way to the project's remotes: a socket, and small programs that call on it."""
+
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from ringback_local.changes.account import require_safe_git
+from ringback_local.changes.pull_requests import remote_of
+from ringback_local.copies.remotes import ApprovePush, Id, Ref, Remotes, Update
+from ringback_local.machine.github import only_reads, run_gh
+from ringback_local.machine.installation import Installation
+from ringback_runtime.errors import RingbackError
+
+_PROGRAMS = ("git-remote-ringback", "ringback-sign", "gh", "git-lfs")
+_LARGEST_CALL = 16 << 20
+_MOST_AT_ONCE = 16
+
+
+class Call(BaseModel):
+    verb: Literal["list", "list for-push", "fetch", "push", "sign", "gh"]
+    repository: str = ""
+    remote: str = ""
+    wanted: dict[Id, Ref] = {}
+    updates: list[Update] = []
+    words: list[str] = []
+
+
+class GitProxy:
+    def __init__(
+        self,
+        installation: Installation,
+        tree: Path,
+        remotes: Mapping[str, Remotes],
+        approve: ApprovePush,
+    ) -> None:
+        self._installation, self._tree = installation, tree
+        self._remotes, self._approve = remotes, approve
+        self._redact = installation.context().redact
+        self._is_closing = False
+        self.notes: list[str] = []
+        """On pushes whose command had stopped waiting, which the agent cannot tell of."""
+
+    @contextmanager
+    def opened(self, search_path: str) -> Iterator[Path]:
+        """Gives the programs' folder. Leaving the block waits for a push that is under way."""
+        with TemporaryDirectory(prefix="ringback-door-") as name:
+            folder = Path(name).resolve()
+            client = shutil.copy(Path(__file__).with_name("git_proxy_client.py"), folder)
+            start = shlex.join([os.path.realpath(sys.executable), "-IS", str(client)])
+            for program in _PROGRAMS:
+                if "ringback" in program or shutil.which(program, path=search_path):
+                    (folder / program).write_text(f'#!/bin/sh\nexec {start} {program} "$@"\n')
+                    (folder / program).chmod(0o700)
+            with socket.socket(socket.AF_UNIX) as listener:
+                listener.bind(str(folder / "socket"))
+                listener.listen()
+                serving = threading.Thread(target=self._serve, args=(listener,), daemon=True)
+                serving.start()
+                try:
+                    yield folder
+                finally:
+                    self._is_closing = True
+                    with socket.socket(socket.AF_UNIX) as knock:
+                        knock.connect(str(folder / "socket"))
+                    serving.join()
+
+    def _serve(self, listener: socket.socket) -> None:
+        with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+            while not self._is_closing:
+                pool.submit(self._answer, listener.accept()[0])
+
+    def _answer(self, connection: socket.socket) -> None:
+        with connection, connection.makefile("rb") as stream, TemporaryFile() as given:
+            line = stream.readline(_LARGEST_CALL)
+            shutil.copyfileobj(stream, given)
+            given.seek(0)
+            call = None
+            try:
+                reply = self._reply(call := Call.model_validate_json(line), given)
+            except (RingbackError, ValidationError, OSError, subprocess.SubprocessError) as error:
+                reply = {"status": 1, "out": "", "err": f"{self._redact(str(error))}\n"}
+            text = json.dumps(reply)
+            try:
+                connection.sendall(text.encode())
+            except OSError:
+                if call and call.verb == "push":
+                    how = "did not go through" if reply["status"] else "went through"
+                    self.notes.append(f"Its push {how}, after it had stopped waiting.")
+
+    def _reply(self, call: Call, given: IO[bytes]) -> dict[str, object]:
+        if (remotes := self._remotes.get(call.repository)) is None:
+            raise RingbackError("this is not one of the project's repositories")
+        history, out = remotes.history, ""
+        require_safe_git(self._installation, history.git.folder)
+        if call.verb == "gh":
+            return self._gh(remotes, call.words)
+        if call.verb == "sign":
+            out = remotes.sign(given.read(_LARGEST_CALL))
+        elif f"remote.{call.remote}.url" not in remotes.settings or call.remote.startswith("-"):
+            raise RingbackError(f"{call.remote} is not one of the owner's remotes")
+        elif call.verb == "fetch":
+            remotes.fetch(call.remote, call.wanted)
+        elif call.verb == "push" and call.updates:
+            large_files = self._tree / call.repository / ".git/lfs"
+            remotes.push(call.remote, call.updates, given, large_files, self._approve)
+        else:
+            out = remotes.listing(call.remote, for_push=call.verb != "list")
+        return {"status": 0, "out": out, "err": ""}
+
+    def _gh(self, remotes: Remotes, words: list[str]) -> dict[str, object]:
+        git = remotes.history.git
+        repository = remotes.settings[f"remote.{remote_of(git, '')}.url"]
+        if not only_reads(words, repository):
+            return {"status": None}
+        words = words + [repository] * (words[0] == "repo")  # Only this command ignores GH_REPO.
+        done = run_gh(self._installation, {**git.environment, "GH_REPO": repository}, *words)
+        return {"status": done.returncode, "out": done.stdout, "err": done.stderr}

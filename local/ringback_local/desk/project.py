@@ -1,0 +1,45 @@
+"""Which project a prompt comes from, if any."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ringback_local.desk.events import Event
+from ringback_local.machine.installation import Installation
+from ringback_runtime.policy.places import AGENT_FOLDERS, Places
+
+_NO_PROJECT = Path(os.devnull)  # Nothing is inside it.
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    name: str
+    """What the owner is told."""
+    project: str
+    """Whose settings apply. Empty unless the owner has added the project."""
+    folder: Path
+    places: Places
+
+
+def whereabouts_of(installation: Installation, prompt: Event) -> Whereabouts:
+    folder, home = Path(prompt.cwd).resolve(), installation.places(_NO_PROJECT).home
+    projects = installation.context().settings.projects
+    known = {project.path.resolve(): name for name, project in projects.items()}
+    # What is inside a project is rated leniently, which a repository of dotfiles must not earn.
+    upwards = [
+        each
+        for each in (folder, *folder.parents)
+        if not home.is_relative_to(each) and each.name not in AGENT_FOLDERS
+    ]
+    tops = [each for each in upwards if each in known]
+    # Unlike `Path.exists`, this does not raise on a name that is too long.
+    tops += [each for each in upwards if os.path.exists(each / ".git")]  # noqa: PTH110
+    top = tops[0] if tops else folder
+    # The policy knows only where the program's settings usually are.
+    places = installation.places(top if tops else _NO_PROJECT)
+    settings = prompt.source.folder(prompt.environment).resolve()
+    places = replace(places, private=(*places.private, settings))
+    if top in known:
+        return Whereabouts(known[top], known[top], folder, places)
+    is_ambiguous = not top.name or top.name in projects
+    return Whereabouts(str(top) if is_ambiguous else top.name, "", folder, places)

@@ -1,0 +1,74 @@
+"""Gives the core Discord's plain messages: those that arrive, and those that were missed."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from ringback_local.listeners.discord.session import Bookmark
+from ringback_local.listeners.runner import ListenerRunner
+from ringback_runtime.access.senders import access_of
+from ringback_runtime.channels.discord.api import Api
+from ringback_runtime.channels.discord.messages import Message, read_message
+from ringback_runtime.channels.discord.objects import DIRECT, THREADS, Channel, parse
+from ringback_runtime.channels.http import ServiceFailure
+
+log = logging.getLogger(__name__)
+
+_PAGE_SIZE = 100
+
+
+class Inbox:
+    def __init__(self, station: ListenerRunner, api: Api, bookmark: Bookmark) -> None:
+        self._station = station
+        self._api = api
+        self._bookmark = bookmark
+        self._own_id: str = api.call("GET", "/users/@me")["id"]
+        self._channels: dict[str, Channel] = {}
+
+    def take(self, data: object) -> None:
+        if (message := parse(Message, data)) is None:
+            return
+        if message.is_from_a_person and (channel := self._channel_of(message)):
+            place = channel.place(self._station.bot)
+            self._station.deliver(read_message(message, place, self._own_id))
+        # A stranger's counts too, or it would be fetched and obeyed once they were paired.
+        if not message.guild_id and int(message.id) > self._bookmark.session.heard_up_to:
+            self._bookmark.move(heard_up_to=int(message.id))
+
+    def catch_up(self) -> None:
+        """One mark serves every chat, so their messages are taken together, oldest first."""
+        paired = access_of(self._station.context.read(), self._station.bot.name).paired
+        chats = [member.chat for member in paired.values() if member.chat]
+        missed = [message for chat in chats for message in self._missed_in(chat)]
+        for message in sorted(missed, key=lambda each: int(each["id"])):
+            self.take(message)
+        self._bookmark.move(is_behind=False)
+
+    def _missed_in(self, chat: str) -> Iterator[dict[str, Any]]:
+        query = {"after": self._bookmark.session.heard_up_to, "limit": _PAGE_SIZE}
+        while page := self._fetch(f"/channels/{chat}/messages", params=query):
+            yield from page
+            if len(page) < _PAGE_SIZE:
+                return
+            query["after"] = max(int(message["id"]) for message in page)
+
+    def _channel_of(self, message: Message) -> Channel | None:
+        id, kind = message.channel_id, message.channel_type
+        if kind is None and not message.guild_id:
+            kind = DIRECT
+        if kind is not None and kind not in THREADS:
+            return Channel(id=id, type=kind)
+        # A message does not name its thread's parent.
+        if id not in self._channels and (described := self._fetch(f"/channels/{id}")):
+            self._channels[id] = Channel.model_validate(described)
+        return self._channels.get(id)
+
+    def _fetch(self, path: str, **options: Any) -> Any:
+        """None if the channel is gone or shut to the bot, which must not hold up the others."""
+        try:
+            return self._api.call("GET", path, **options)
+        except ServiceFailure as failure:
+            if failure.outcome != "refused":
+                raise
+            log.warning("%s: a channel could not be read: %s", self._station.bot.name, failure)
+            return None

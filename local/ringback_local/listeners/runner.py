@@ -1,0 +1,106 @@
+"""Keeps one bot's listener running, and records how it fares for `doctor`."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ringback_local.machine.installation import Installation
+from ringback_runtime.channels.bot_state import Condition, Health
+from ringback_runtime.channels.chat import Incoming
+from ringback_runtime.channels.http import ServiceFailure
+from ringback_runtime.chat.inbound import receive
+from ringback_runtime.context import Context
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.bots import Bot
+
+log = logging.getLogger(__name__)
+
+Listen = Callable[["ListenerRunner"], None]
+"""Holds the connection until the station closes. It returns sooner if there is none to hold.
+
+It is called again, after a pause, when it raises anything but `GiveUp`."""
+
+_RETRY_SECONDS = (1, 2, 5, 15, 30)
+_SETTLED_SECONDS = 60
+
+
+class GiveUp(RingbackError):
+    """Trying again is no use until the owner changes something."""
+
+
+class _Closed(Exception):
+    pass
+
+
+class ListenerRunner:
+    def __init__(self, installation: Installation, bot: Bot, listen: Listen) -> None:
+        self.bot = bot
+        self.closed = threading.Event()
+        self._installation = installation
+        self._health: Health | None = None
+        # A daemon, because a blocked read cannot be interrupted. It has acknowledged nothing.
+        threading.Thread(target=self._keep_up, args=(listen,), name=bot.name, daemon=True).start()
+
+    @property
+    def context(self) -> Context:
+        return self._installation.context()
+
+    def deliver(self, incoming: Incoming) -> bool:
+        """Returns, with whether the sender was admitted, once it is safe to acknowledge."""
+        if self.closed.is_set():
+            raise _Closed
+        return receive(self.context, self.bot, incoming)
+
+    def report_listening(self, how: str) -> None:
+        self._report("listening", how)
+
+    def report_trouble(self, detail: str) -> None:
+        """It is connected, but the owner must put something right."""
+        self._report("retrying", detail)
+
+    def close(self) -> None:
+        self.closed.set()
+
+    def _keep_up(self, listen: Listen) -> None:
+        failures = 0
+        self._report("retrying", "connecting")
+        while not self.closed.is_set():
+            began = time.monotonic()
+            if (at_least := self._attempt(listen)) is None:
+                return
+            failures = 0 if time.monotonic() - began > _SETTLED_SECONDS else failures
+            pause = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)]
+            self.closed.wait(max(pause * random.uniform(0.8, 1), at_least))
+            failures += 1
+
+    def _attempt(self, listen: Listen) -> float | None:
+        """The least time to wait before the next attempt, or None if there is to be none."""
+        try:
+            with suppress(_Closed):
+                listen(self)
+        except GiveUp as problem:
+            self._report("stopped", str(problem))
+        except ServiceFailure as failure:
+            is_final = failure.outcome == "unauthorised"
+            self._report("stopped" if is_final else "retrying", str(failure))
+            return None if is_final else failure.retry_after
+        except Exception:
+            log.exception("%s: the listener failed", self.bot.name)
+            self._report("retrying", "Ringback hit an error of its own; see its log")
+            return 0
+        return None
+
+    def _report(self, state: Condition, detail: str) -> None:
+        health = Health(key=self.bot.name, state=state, detail=detail)
+        if health == self._health or self.closed.is_set():
+            return
+        is_trouble = state != "listening" and self._health is not None
+        log.log(logging.WARNING if is_trouble else logging.INFO, "%s: %s", self.bot.name, detail)
+        try:
+            self.context.transact(lambda tx: tx.put(health))
+            self._health = health
+        except Exception:
+            log.exception("%s: its health could not be recorded", self.bot.name)

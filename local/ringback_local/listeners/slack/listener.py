@@ -1,0 +1,40 @@
+"""Learns who the Slack bot is, and then holds its socket, or leaves events to the webhook."""
+
+from ringback_local.listeners.runner import ListenerRunner
+from ringback_local.listeners.slack import socket_mode
+from ringback_local.listeners.slack.catch_up import Backlog
+from ringback_runtime.channels.bot_state import remember, saved_state
+from ringback_runtime.channels.slack.client import SlackClient
+from ringback_runtime.context import Context
+from ringback_runtime.settings.bots import Bot
+from ringback_runtime.store.transaction import Transaction
+
+_PING_SECONDS = 15
+_GLANCE_SECONDS = 0.5
+_RECHECK_SECONDS = 300  # Nothing tells us that the tunnel was down.
+
+
+def listen(station: ListenerRunner, ping_seconds: float = _PING_SECONDS) -> None:
+    bot, client = station.bot, SlackClient(station.bot)
+    how = introduce(station.context, bot)
+    if bot.settings.slack_app_token:
+        socket_mode.hold(station, client, ping_seconds)
+        return
+    backlog = Backlog(station, how, every=_RECHECK_SECONDS)
+    backlog.clear_if_due()
+    while not station.closed.wait(_GLANCE_SECONDS):
+        backlog.clear_if_due()
+
+
+def introduce(context: Context, bot: Bot) -> str:
+    client = SlackClient(bot)
+    client.require_transport()
+    own_id = client.own_id()
+    context.transact(lambda tx: _remember(tx, bot, own_id))
+    return "by Socket Mode" if bot.holds_connection else f"by the Events API, at {bot.webhook_url}"
+
+
+def _remember(tx: Transaction, bot: Bot, own_id: str) -> None:
+    """Whatever was written before Ringback first listened was not meant for it."""
+    caught_up_to = saved_state(tx, bot).get("caught_up_to", str(tx.now))
+    remember(tx, bot, own_id=own_id, caught_up_to=caught_up_to)

@@ -1,0 +1,1 @@
+"""This machine's Ringback: its folders, store, logs, releases and child environments."""

@@ -1,0 +1,154 @@
+"""This machine's Ringback: its files, its store, and the context that handlers get from them."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ringback_local.machine import log_files
+from ringback_local.machine.cloud import find_deployment, joined_context
+from ringback_local.machine.lent_files import LentFiles
+from ringback_local.machine.releases import installed_paths, on_trial, shelf_of
+from ringback_local.machine.wakeups import Wakeups
+from ringback_local.path_names import name_for
+from ringback_runtime.context import Clock, Context
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.places import Places
+from ringback_runtime.settings.home import Home
+from ringback_runtime.store.files import FolderFiles
+from ringback_runtime.store.format import NewerData
+from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.store.records import Topic
+from ringback_runtime.store.sqlite import SqliteStore, database_in
+from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.logs import start_logging
+from ringback_runtime.text.redactor import Redactor
+
+log = logging.getLogger(__name__)
+
+_FRESH_SECONDS = 30
+# Whoever reads a deployment's credentials can give verdicts.
+_AWS_FILES = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE")
+
+
+class Installation:
+    def __init__(
+        self, environment: Mapping[str, str], clock: Clock = time, *, is_patient: bool = False
+    ) -> None:
+        self.environment = environment
+        self.home = Home(environment)
+        self._clock = clock
+        self._reloading = threading.Lock()
+        self._stamp = [_stamp(file) for file in self.home.files]
+        self._loaded_at = time.monotonic()
+        own = self.home.settings()
+        self.data_dir = own.data_dir
+        self.deployment = find_deployment(own, is_patient=is_patient) if own.deployment else None
+        self.store = self.deployment.store if self.deployment else self._own_store()
+        # Beside the data and not in it, since a task may not touch anything in there.
+        self.copies = Path(f"{self.data_dir.resolve()}-copies")
+        if " " in str(self.copies):  # As on macOS. Scripts that name a moved copy would break.
+            self.copies = self.owners_home / ".ringback-copies" / name_for(self.data_dir.resolve())
+        self.worktrees = Path(f"{self.data_dir.resolve()}-worktrees")
+        """Those of tasks from data format 1."""
+        self.lent = LentFiles(self.data_dir)
+        self._stamp += [_stamp(self.lent.listing)]
+        self.files = FolderFiles(self.data_dir / "files")
+        self.wakeups = Wakeups(self.data_dir)
+        self.latest = self._load()
+
+    def context(self) -> Context:
+        """Follows edits to the settings and the PIN. A bad edit leaves the last good ones."""
+        with self._reloading:
+            is_stale = self.deployment and time.monotonic() - self._loaded_at > _FRESH_SECONDS
+            if (stamp := self._files_stamp()) != self._stamp or is_stale:
+                self._stamp, self._loaded_at = stamp, time.monotonic()
+                try:
+                    self.latest = self._load()
+                except (RingbackError, OSError, Unavailable) as error:
+                    log.error("keeping the previous settings: %s", error)
+            return self.latest
+
+    @property
+    def owners_home(self) -> Path:
+        return Path(self.environment.get("HOME") or Path.home()).resolve()
+
+    @property
+    def tasks_folders(self) -> list[Path]:
+        """All in which a task can write."""
+        projects = self.context().settings.projects.values()
+        return [self.copies, self.worktrees, *(project.path for project in projects)]
+
+    def start_logging(self) -> None:
+        level = self.latest.settings.log_level
+        start_logging(lambda: self.latest.redact, level, log_files.writer(self.data_dir))
+
+    def folder_of(self, task: Task) -> Path:
+        """A task's number alone could be that of one in an earlier store."""
+        return self.data_dir / "tasks" / f"{task.id}-{task.created_at:.0f}"
+
+    def places(self, project: Path) -> Places:
+        installed = [*installed_paths(), shelf_of(self.data_dir)]
+        private: tuple[Path, ...] = (self.home.path, self.data_dir, self.wakeups.directory)
+        private += tuple(
+            Path(self.environment[name]).expanduser()
+            for name in _AWS_FILES
+            if self.environment.get(name)
+        )
+        linked = (file for file in self.home.files if file.is_symlink())
+        return Places(
+            project=project.resolve(),
+            home=self.owners_home,
+            # Unlike `resolve`, this does not raise on a link that loops.
+            private=tuple(Path(os.path.realpath(path)) for path in (*private, *linked)),
+            installed=tuple(path.resolve() for path in installed),
+        )
+
+    def _own_store(self) -> SqliteStore:
+        try:
+            return SqliteStore(database_in(self.data_dir))
+        except NewerData:
+            if on_trial(self.home) is None:
+                raise
+            raise RingbackError(
+                "an upgrade has the data; wait for it, or if it was cut short, run: ringback serve"
+            ) from None
+
+    def _load(self) -> Context:
+        settings, pin = self.home.settings(), self.home.pin()
+        if self.deployment:
+            joined = joined_context(self.deployment, settings, pin, self._clock)
+            return self._also_waking_here(
+                replace(joined, redact=joined.redact.also(self.lent.values()))
+            )
+        return Context(
+            settings=settings,
+            pin=pin,
+            vault=self.home.pin_file,
+            store=self.store,
+            files=self.files,
+            clock=self._clock,
+            redact=Redactor([*settings.secrets, *self.lent.values()], pin.digits),
+            wake=self.wakeups.wake_all,
+        )
+
+    def _also_waking_here(self, joined: Context) -> Context:
+        def wake(topics: Collection[Topic]) -> None:
+            self.wakeups.wake_all(topics)
+            joined.wake(topics)
+
+        return replace(joined, wake=wake)
+
+    def _files_stamp(self) -> list[tuple[int, int, int] | None]:
+        return [_stamp(file) for file in (*self.home.files, self.lent.listing)]
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size

@@ -1,0 +1,135 @@
+"""Keeps one sandbox running for as long as its driver, and runs commands in it.
+
+So a server that one command starts is still there for the next. The only ways out are the proxy
+and the named ports, which are served from here.
+"""
+
+import asyncio
+import marshal
+import os
+import socket
+import subprocess
+import sys
+from asyncio import StreamReader, StreamWriter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from ringback_local.sandbox import bubblewrap, seatbelt
+from ringback_local.sandbox.limits import Watchdog
+from ringback_local.sandbox.ports import Refusals
+from ringback_local.sandbox.proxy import Allows, serve_port, serve_proxy
+from ringback_local.sandbox.spec import Sandbox
+from ringback_runtime.errors import RingbackError
+
+Handler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
+
+PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+"""Runs a script that needs only the standard library."""
+
+_PROXY_PORT = 47461  # In a network of its own, so it is always free.
+_INIT = Path(__file__).with_name("bwrap_init.py").read_text("utf-8")
+_KILLED = 137
+
+
+class Enclosure:
+    def __init__(self, sandbox: Sandbox, allows: Allows, served: Mapping[int, Handler]) -> None:
+        """`served` are further ports that Ringback answers itself."""
+        self._sandbox = sandbox
+        self._proxy_port, self._variables = _PROXY_PORT, dict(sandbox.variables)
+        self._proxy = partial(serve_proxy, allows)
+        self._handlers = {port: partial(serve_port, port) for port in sandbox.ports} | dict(served)
+        self._opening: asyncio.Task[socket.socket] | None = None
+        self._servers: list[asyncio.Server] = []
+        self.refusals = Refusals()
+        self.watchdog = Watchdog(sandbox.memory_bytes, sandbox.processes)
+
+    async def run(
+        self, words: Sequence[str], streams: Sequence[int], folder: Path, env: Mapping[str, str]
+    ) -> int:
+        """Returns when the command's own process ends. Cancelling kills it, with its group."""
+        self._opening = self._opening or asyncio.create_task(self._open())
+        control, loop = await asyncio.shield(self._opening), asyncio.get_running_loop()
+        own = self._variables | _through_proxy(self._proxy_port)
+        kept = {k: v for k, v in os.environ.items() if k not in self._sandbox.hidden_variables}
+        ours, theirs = socket.socketpair()
+        with ours:
+            try:
+                with theirs:
+                    socket.send_fds(control, [b"+"], [theirs.fileno(), *streams])
+                ours.setblocking(False)
+                order = (list(words), kept | own | dict(env), str(folder))
+                await loop.sock_sendall(ours, marshal.dumps(order))
+                status = await loop.sock_recv(ours, 1)
+            except OSError as error:
+                raise RingbackError(f"its sandbox has stopped ({error.strerror})") from None
+        return status[0] if status else _KILLED
+
+    async def _open(self) -> socket.socket:
+        sandbox = self._sandbox
+        if sys.platform == "darwin":
+            proxy = await self._serve(self._proxy, socket.create_server(("127.0.0.1", 0)))
+            self._proxy_port = proxy
+            self._variables["HOME"] = str(seatbelt.own_home(sandbox))
+            walls = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, [proxy, *self._handlers])]
+            return await self._start(walls)
+        self._handlers[_PROXY_PORT] = self._proxy
+        try:
+            return await self._start(_bwrap(sandbox, overlays=True))
+        except RingbackError:  # An older bubblewrap has no overlays, and nor do some filesystems.
+            return await self._start(_bwrap(sandbox, overlays=False))
+
+    async def _start(self, walls: list[str]) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        # Above the watchdog's limit, so that it sees a runaway and says so.
+        numbers = (theirs.fileno(), self._sandbox.processes * 5 // 4, *self._handlers)
+        with theirs:
+            process = subprocess.Popen(
+                [*walls, *PYTHON, "-c", _INIT, *map(str, numbers)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env={"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"},
+                cwd="/",
+            )
+        if (handed := await asyncio.to_thread(self._receive_listeners, ours)) is None:
+            ours.close()
+            cause = " ".join(process.communicate()[1].decode(errors="replace").split())
+            raise RingbackError(f"its sandbox could not be started ({cause[-300:]})")
+        for each in handed:
+            await self._serve(self._handlers[each.getsockname()[1]], each)
+        self._process = process
+        self.watchdog.watch(process.pid)
+        return ours
+
+    def _receive_listeners(self, control: socket.socket) -> list[socket.socket] | None:
+        """None if the sandbox ended before it was ready."""
+        listeners: list[socket.socket] = []
+        while True:
+            mark, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+            if not descriptors:
+                return listeners if mark else None
+            if mark == b"n":
+                self.refusals.watch(descriptors[0])
+                os.close(descriptors[0])
+                control.send(b".")
+            else:
+                listeners.append(socket.socket(fileno=descriptors[0]))
+
+    async def _serve(self, handler: Handler, listener: socket.socket) -> int:
+        self._servers.append(await asyncio.start_server(handler, sock=listener))
+        return int(listener.getsockname()[1])
+
+
+def _bwrap(sandbox: Sandbox, *, overlays: bool) -> list[str]:
+    try:
+        return ["bwrap", *bubblewrap.options(sandbox, overlays=overlays), "--as-pid-1"]
+    except OSError as error:
+        raise RingbackError(f"its sandbox could not be laid out ({error})") from None
+
+
+def _through_proxy(port: int) -> dict[str, str]:
+    proxy = f"http://127.0.0.1:{port}"
+    values = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "localhost,127.0.0.1,::1"}
+    return values | {name.upper(): value for name, value in values.items()}

@@ -1,0 +1,156 @@
+"""The `worker` command: all that a deployment needs of a machine, over outbound connections.
+
+This machine's place in a deployment: what it offers, and the wake-ups that it is sent.
+"""
+
+import logging
+import secrets
+import threading
+from contextlib import ExitStack
+from functools import partial
+
+from ringback_handlers.background import BackgroundLoop, tend_voice
+from ringback_infra.deployment import Deployment
+from ringback_local.agents.orphans import end_strays
+from ringback_local.desk.bridge import Bridge
+from ringback_local.machine.cloud import machine_name, remember_deployment
+from ringback_local.machine.installation import Installation
+from ringback_local.machine.single_instance import sole_use_of, stop_signal
+from ringback_local.server.bots import Bots
+from ringback_local.server.loop_thread import LoopThread
+from ringback_local.server.restart import Restarter
+from ringback_local.speech.note_process import NoteProcess
+from ringback_local.worker.copy_cleanup import recover_changes
+from ringback_local.worker.housekeeping import keep_house
+from ringback_local.worker.worker import Worker, interrupt_leftovers
+from ringback_runtime.chat.batches.downloads import fetch_due
+from ringback_runtime.context import Context
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.private_files import create_file
+from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.store.records import Topic
+from ringback_runtime.tasks.machines import ONLINE_SECONDS, Machine, announce, offers_in, sign_off
+from ringback_runtime.text.logs import logging_failure
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 2
+
+
+_ANNOUNCE_SECONDS = ONLINE_SECONDS / 3
+_RETRY_SECONDS = 5
+
+
+class Membership:
+    def __init__(self, installation: Installation, deployment: Deployment) -> None:
+        self.name = machine_name(installation.latest.settings)
+        self._installation = installation
+        self._queues = deployment.queues
+        create_file(path := installation.data_dir / "installation", secrets.token_hex(8))
+        self._identity = path.read_text()
+        self._taken = self._offered = Machine(installation=self._identity, projects=[])
+        self._announce_at = 0.0
+
+    def join(self) -> None:
+        self._queues.open_for(self.name)
+        self.keep_up(self._installation.context())
+
+    def keep_up(self, context: Context) -> None:
+        """Call often. It writes only when the offer has changed, or is about to lapse."""
+        offer, now = self._offer(context), context.clock.time()
+        if offer != self._offered or now >= self._announce_at:
+            self._taken = context.transact(partial(announce, name=self.name, offer=offer))
+            self._offered, self._announce_at = offer, now + _ANNOUNCE_SECONDS
+            self._installation.wakeups.wake(Topic.WORKER)  # None is sent while it is offline.
+
+    def leave(self) -> None:
+        context = self._installation.context()
+        context.transact(partial(sign_off, name=self.name, installation=self._identity))
+
+    def held_bots(self) -> list[str]:
+        is_online = self._taken.online_until > self._installation.latest.clock.time()
+        return self._taken.bots if is_online else []
+
+    def pass_on_wakeups(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            if not self._installation.context().settings.public_url:  # It has been taken down.
+                stopping.wait(_RETRY_SECONDS)
+                continue
+            try:
+                self._installation.wakeups.wake_all(self._queues.wait_as(self.name))
+            except Unavailable as error:
+                log.warning("cannot wait for work, so it may start late: %s", error)
+                stopping.wait(_RETRY_SECONDS)
+
+    def _offer(self, context: Context) -> Machine:
+        """Only a bot whose credential is in this machine's own files."""
+        settings = context.settings
+        try:
+            own = self._installation.home.settings().bots
+        except (RingbackError, OSError):  # A bad edit, which the log has already told of.
+            return self._offered
+        bots = [
+            name
+            for name, bot in settings.bots.items()
+            if bot.holds_connection and name in own and own[name].holds_connection
+        ]
+        return Machine(
+            installation=self._identity,
+            projects=list(settings.projects),
+            offers=offers_in(settings),
+            agents=settings.agent_names,
+            bots=bots,
+        )
+
+
+def work(installation: Installation) -> None:
+    assert installation.deployment
+    if not installation.latest.settings.public_url:
+        raise RingbackError("the deployment has been taken down; run: ringback deploy")
+    installation.start_logging()
+    stopping = stop_signal()
+    with logging_failure(), sole_use_of(installation.data_dir), ExitStack() as stack:
+        end_strays(installation.data_dir)
+        membership = Membership(installation, installation.deployment)
+        membership.join()
+        stack.callback(membership.leave)
+        remember_deployment(installation.home, installation.deployment)
+        recover_changes(installation)
+        interrupt_leftovers(installation.context(), membership.name)
+        restarter = Restarter(installation, stopping, membership.name)
+        worker = Worker(installation, membership.name, restart=restarter.prepare)
+        bots = Bots(installation, membership.held_bots)
+        speech = NoteProcess(installation.context)
+        stack.callback(bots.stop)
+        stack.callback(worker.stop)
+        jobs: dict[Topic, BackgroundLoop] = {
+            Topic.WORKER: partial(restarter.look, worker.look),
+            Topic.BOTS: bots.look,
+            Topic.HOUSEKEEPING: partial(keep_house, installation, membership.name),
+            Topic.FILES: partial(_fetch, membership),
+            Topic.VOICE: lambda context: tend_voice(context, speech, membership.held_bots()),
+            Topic.TIMERS: partial(_keep_up, membership),
+        }
+        for topic, job in jobs.items():
+            stack.callback(LoopThread(installation, topic, job).stop)
+        stack.callback(speech.stop)
+        stack.callback(Bridge(installation, membership.name).stop)
+        threading.Thread(target=membership.pass_on_wakeups, args=(stopping,), daemon=True).start()
+        projects = ", ".join(installation.latest.settings.projects) or "no projects"
+        log.info("online as %s, with %s", membership.name, projects)
+        if not restarter.is_up:
+            restarter.come_up()
+        stopping.await_signal()
+    log.info("stopped")
+    restarter.start_again()
+
+
+def _keep_up(membership: Membership, context: Context) -> float:
+    membership.keep_up(context)
+    return context.clock.time() + _LOOK_SECONDS
+
+
+def _fetch(membership: Membership, context: Context) -> float | None:
+    bots, held = context.settings.bots, membership.held_bots()
+    ours = [name for name, bot in bots.items() if bot.is_on_loopback and name in held]
+    return fetch_due(context, ours) if ours else None

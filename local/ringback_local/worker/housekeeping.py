@@ -1,0 +1,45 @@
+"""Keeps the store told of what this machine has, and this machine rid of what was forgotten."""
+
+import time
+from functools import partial
+
+from ringback_local.agents.builtin.history import History
+from ringback_local.agents.skills import installed_skills
+from ringback_local.machine.installation import Installation
+from ringback_local.tools.catalogue import publish_tools
+from ringback_local.worker.copy_cleanup import look_after_disk
+from ringback_local.worker.journal import Journal
+from ringback_runtime.context import Context
+from ringback_runtime.retention import Leftover
+from ringback_runtime.store import backups
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.task import Task
+from ringback_runtime.tools.skills import publish_skills
+
+_FILES_KEPT_SECONDS = 30 * 24 * 3600
+
+
+def keep_house(installation: Installation, machine: str | None, context: Context) -> None:
+    skills = list(installed_skills(installation.owners_home).values())
+    context.transact(partial(publish_skills, machine=machine, skills=skills))
+    clear_leftovers(installation, machine)
+    publish_tools(installation, machine)
+    installation.files.delete_older_than(time.time() - _FILES_KEPT_SECONDS)
+    look_after_disk(installation)
+    backups.delete_backups(installation.data_dir, before=time.time() - backups.KEPT_SECONDS)
+
+
+def clear_leftovers(installation: Installation, machine: str | None) -> None:
+    context = installation.context()
+    view = context.read()
+    for leftover in list(view.scan(Leftover, "all")):
+        task = view.require(Task, leftover.key)
+        if machine and task.machine not in (None, machine):
+            continue
+        Journal(installation, task).erase()
+        History.erase(installation.data_dir / "agents" / "builtin", leftover.session or "")
+        context.transact(partial(_cleared, key=leftover.key))
+
+
+def _cleared(tx: Transaction, key: str) -> None:
+    tx.delete(Leftover, key)

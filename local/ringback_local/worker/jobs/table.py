@@ -1,0 +1,67 @@
+"""Carries out one job, and reports what came of it."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from ringback_local.machine.installation import Installation
+from ringback_local.tools.launch import use_tool
+from ringback_local.worker.jobs.changes import is_conflict, review
+from ringback_local.worker.jobs.service import change_setting, publish_issue
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Job, JobResult, Verb, finish_job, lapse_job
+from ringback_runtime.store.files import file_key
+from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.literal import visible
+from ringback_runtime.text.wording import sentence
+
+log = logging.getLogger(__name__)
+
+_LONGEST_SHOWN = 3000
+_LONGEST_SENT = 2_000_000
+
+
+def carry_out(installation: Installation, job: Job) -> None:
+    try:
+        finding, file = _finding(installation, job)
+        installation.context().transact(partial(finish_job, job=job, finding=finding, file=file))
+    except Exception:
+        log.exception("%s failed inside Ringback", job.doing)
+        installation.context().transact(partial(lapse_job, key=job.key))
+
+
+def _review(installation: Installation, job: Job) -> JobResult:
+    return review(installation, installation.context().read().require(Task, job.key), job.verb)
+
+
+def _consult(installation: Installation, job: Job) -> JobResult:
+    from ringback_local.worker.jobs.workspace import consult  # Most servers never need it.
+
+    return consult(installation, job)
+
+
+_ERRANDS: dict[Verb, Callable[[Installation, Job], JobResult]] = {
+    Verb.TOOL: use_tool,
+    Verb.SET: change_setting,
+    Verb.ISSUE: publish_issue,
+    **dict.fromkeys((Verb.AFFECTS, Verb.HEALTH, Verb.REMEMBER, Verb.FLOWS), _consult),
+}
+
+
+def _finding(installation: Installation, job: Job) -> tuple[JobResult, str | None]:
+    context = installation.context()
+    try:
+        finding = _ERRANDS.get(job.verb, _review)(installation, job)
+    except RingbackError as error:
+        return JobResult(
+            sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)
+        ), None
+    if len(finding.detail) > _LONGEST_SENT:
+        advice = f"The diff is too large to send; see it with: ringback task.diff {job.key}"
+        return JobResult(f"{finding.words} {advice}"), None
+    detail = visible(context.redact(finding.detail))
+    file = file_key(f"task-{job.key}.diff") if len(detail) > _LONGEST_SHOWN else None
+    if file:
+        context.files.put(file, detail.encode())
+    return replace(finding, detail=detail), file

@@ -1,0 +1,125 @@
+"""What a run gains from its project's workspace. Whatever is wrong with that, the run goes on."""
+
+import logging
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from ringback_local.agents import instructions
+from ringback_local.agents.run_site import RunSite
+from ringback_local.changes.account import git_in
+from ringback_local.checks.launch import launch_of
+from ringback_local.copies.copy import Copy
+from ringback_local.worker.driver_monitor import DriverMonitor
+from ringback_local.workspace.folder import Workspace
+from ringback_local.workspace.graph.graph import Graph
+from ringback_local.workspace.knowledge.briefing import briefing
+from ringback_local.workspace.knowledge.proposals import file_proposals
+from ringback_local.workspace.shell import Shell
+from ringback_local.workspace.spoken import reach_of
+from ringback_local.workspace.testing.results import MOST_NAMED, run_tests
+from ringback_local.workspace.testing.runners import runners_of
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.evidence import Reach
+from ringback_runtime.tasks.runs import LeaseLost
+from ringback_runtime.tasks.task import Task
+
+log = logging.getLogger(__name__)
+
+_NOT_FOUND = re.compile("No module named|Cannot find (module|package)")
+
+
+class WorkspaceContext:
+    def __init__(self, copy: Copy, site: RunSite, supervision: DriverMonitor) -> None:
+        self._copy, self._site, self._supervision = copy, site, supervision
+        self._account = account = copy.account
+        self._context = account.installation.context()
+        self._proposals = site.places.scratch[0] / "proposals"
+        self._trouble = ""
+        self._workspace: Workspace | None = None
+        with self._optional():
+            # The owner's own checkout has the latest knowledge, committed or not.
+            owners = git_in(account.installation, account.path)
+            found = Workspace(owners, self._context.settings.secrets)
+            self._workspace = found if found.manifest else None
+
+    def instructions_for(self, task: Task) -> str:
+        with self._optional():
+            if workspace := self._workspace:
+                request = "\n".join([task.description, *(each.text for each in task.followups)])
+                text = task.redactor(self._context.redact)(briefing(workspace, request))
+                if not workspace.has("memory"):
+                    return text
+                self._proposals.mkdir(exist_ok=True)
+                return text + instructions.text_of("proposals").format(folder=self._proposals)
+        return ""
+
+    @property
+    def tests_early(self) -> bool:
+        """Without a sandbox, it would be one more thing to approve."""
+        is_wanted = self._workspace and self._workspace.has("tests") and self._account.project.check
+        return bool(is_wanted and self._site.sandbox)
+
+    def early_failure(self, changed: Collection[str]) -> str:
+        """The output of the tests that a change reaches, if they are only some, and one fails."""
+        with self._optional():
+            graph = Graph(code := self._code(), changed)
+            tests = graph.affected(changed).tests
+            if not 0 < len(tests) < min(len(graph.tests), MOST_NAMED):
+                return ""
+            results = run_tests(
+                Shell(self._execute, self._proposals.parent), runners_of(code), tests
+            )
+            words = "; ".join(each.words for each in results)
+            self._supervision.commit(runs.note_activity, "Tested what the change reaches:", words)
+            output = "\n".join(each.output for each in results if each.failed)
+            self._supervision.journal.add("check", f"{' '.join(tests)}\n{words}\n{output}")
+            # The project's own command may find modules that the runner alone cannot.
+            return "" if _NOT_FOUND.search(output) else output
+        return ""
+
+    def reach_of(self, changed: Collection[str]) -> Reach | None:
+        with self._optional():
+            if self._workspace and self._workspace.has("graph") and changed:
+                graph = Graph(self._code(), changed)
+                affected = graph.affected(changed)
+                if affected.files or not graph.facts.keys().isdisjoint(changed):
+                    reach = reach_of(affected)
+                    reach.files = self._supervision.task().redactor(self._context.redact)(
+                        reach.files
+                    )
+                    return reach
+        return None
+
+    def news(self) -> str:
+        """Files what the agent proposed, and says so."""
+        with self._optional():
+            if self._workspace and not self._trouble:
+                source = f"task {self._supervision.task().id}"
+                return file_proposals(self._workspace, self._proposals, source)
+        return self._trouble
+
+    def _code(self) -> Workspace:
+        """A fresh look at the folder that the task works in."""
+        assert self._workspace
+        code = Workspace(self._copy.git, self._context.settings.secrets)
+        code.config = self._workspace.config
+        return code
+
+    def _execute(self, command: str) -> int | None:
+        launch = launch_of(command, self._site, self._context.settings)
+        return self._supervision.watch(launch, self._site).status
+
+    @contextmanager
+    def _optional(self) -> Iterator[None]:
+        try:
+            yield
+        except (LeaseLost, Unavailable):
+            raise
+        except RingbackError as error:
+            self._trouble = f"I could not use its workspace: {error}."
+        except Exception:
+            log.exception("the workspace of task %s failed", self._account.task.id)
+            self._trouble = "I could not use its workspace, for a reason that is in my log."

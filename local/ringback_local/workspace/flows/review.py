@@ -1,0 +1,78 @@
+"""Has a second agent, which can only read, review a flow's change against its criteria."""
+
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, Field
+
+from ringback_local.agents.builtin.read_only import List, Skim, have_read
+from ringback_local.agents.toolkit.tool import Bench, Tool, Words
+from ringback_local.machine.installation import Installation
+from ringback_local.workspace.flows.flow import Flow, Remark, Review, changing, open_flow
+from ringback_local.workspace.folder import Workspace
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.tasks.untrusted_text import untrusted
+from ringback_runtime.text.literal import encodable, visible
+
+_LONGEST_DIFF = 300_000
+_WITHHELD = "(Its words are withheld, because the scan objected to them.)"
+
+
+class _Finding(BaseModel):
+    severity: Literal["blocking", "minor"]
+    where: str = Field(max_length=300, description="A path, and a line if there is one.")
+    text: Words = Field(max_length=1000)
+
+
+def review_flow(installation: Installation, workspace: Workspace, name: str) -> float:
+    """Returns what it cost, in dollars."""
+    flow, fingerprint = open_flow(workspace, name), workspace.sources.fingerprint()
+    concluded: list[list[_Finding]] = []
+
+    class Conclude(Tool):
+        """Hands in the review. Call it once, with no findings if there are none."""
+
+        name: ClassVar = "conclude"
+        findings: list[_Finding] = Field(max_length=30)
+
+        async def use(self, bench: Bench) -> str:
+            concluded.append(self.findings)
+            return "Noted."
+
+    tools = (List, Skim, Conclude)
+    brief = installation.context().redact(_brief(workspace, flow))
+    reading = have_read(installation, workspace.root, "review", brief, tools)
+    if not concluded:
+        raise RingbackError(
+            f"the reviewer did not conclude. {reading.stopped_because}".rstrip(". ")
+        )
+    remarks = [_remark(workspace, each) for findings in concluded for each in findings]
+    with changing(workspace, name) as now:
+        if now.review and now.review.fingerprint == fingerprint:
+            # Asking again until a reviewer misses a fault must not clear it.
+            said = {(each.where, each.text) for each in now.review.findings}
+            remarks = now.review.findings + [r for r in remarks if (r.where, r.text) not in said]
+        now.review = Review(fingerprint=fingerprint, findings=remarks)
+    return reading.usd
+
+
+def _brief(workspace: Workspace, flow: Flow) -> str:
+    sources = workspace.sources
+    if not (changed := sources.changed_since(flow.base)):
+        raise RingbackError("nothing has changed since the flow began")
+    if len(diff := sources.diff_since(flow.base)) > _LONGEST_DIFF:
+        diff = "It is too long to give here, so read the files."
+    new = set(sources.new_since(flow.base))
+    listed = "\n".join(path + " (new: read it)" * (path in new) for path in changed)
+    parts = (
+        f"Review the flow {flow.name}. Its acceptance criteria:\n{flow.listed_criteria}",
+        untrusted(listed, kind="changed files"),
+        untrusted(diff, kind="diff"),
+    )
+    return encodable("\n\n".join(parts))
+
+
+def _remark(workspace: Workspace, finding: _Finding) -> Remark:
+    where, text = (visible(workspace.redact(each)) for each in (finding.where, finding.text))
+    if workspace.scanner.hits(f"{where}\n{text}"):
+        where, text = "" if workspace.scanner.hits(where) else where, _WITHHELD
+    return Remark(severity=finding.severity, where=where, text=text)
