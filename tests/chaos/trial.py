@@ -14,9 +14,9 @@ from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.tasks.task import UNFINISHED, Task
-from tests.chaos import chatting, promises, weather
+from tests.chaos import chat_user, promises, weather
 from tests.chaos.agent import JOURNAL
-from tests.chaos.calling import Caller
+from tests.chaos.caller import Caller
 from tests.chaos.clock import ShiftedClock
 from tests.chaos.evidence import Evidence
 from tests.chaos.hosts import HOSTS
@@ -74,10 +74,10 @@ class Trial:
             storm = self._in_threads(
                 partial(kill_at_random, self, host),
                 partial(weather.bring_faults, self, providers),
-                partial(chatting.ask_for_work, self, host, bots),
+                partial(chat_user.ask_for_work, self, host, bots),
                 caller.ring_in,
             )
-            answering = partial(chatting.answer_requests, self, bots)
+            answering = partial(chat_user.answer_requests, self, bots)
             rest = self._in_threads(*host.duties, orphanage.watch, answering, caller.take_callbacks)
             self._await_enough(bots)
             _end(self.is_calm, storm)

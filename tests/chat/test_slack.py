@@ -15,7 +15,7 @@ from ringback_runtime.channels.slack.manifest import manifest
 from ringback_runtime.channels.slack.rendering import fits, rendered
 from ringback_runtime.text.spans import Span, text_of
 from ringback_runtime.text.split import split
-from tests.support import slack_reading
+from tests.support import slack_screen
 from tests.support.chat import Chat
 from tests.support.slack_api import JSON, TRANSPORTS, EventsApi, SocketMode, direct_chat
 from tests.support.slack_workspace import APP_TOKEN, BOT, TOKEN, Refusal
@@ -340,7 +340,7 @@ def readings(spans):
     """The stand-in's reader raises if a part breaks a limit."""
     for part in split(spans, fits):
         form = {k: v if isinstance(v, str) else json.dumps(v) for k, v in rendered(part).items()}
-        slack_reading.show(shown := Shown("1", "C1", None, 0), form)
+        slack_screen.show(shown := Shown("1", "C1", None, 0), form)
         yield shown
 
 

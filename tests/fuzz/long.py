@@ -83,7 +83,7 @@ def _run(target, rig, seconds):
 
 
 def _fuzz(target, rig, corpus, faults, seconds):
-    from tests.fuzz.mutating import mutated
+    from tests.fuzz.mutations import mutated
 
     def check(data):
         """It goes on past a fault, keeping the shortest input for each place that raises."""

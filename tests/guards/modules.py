@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from tests.guards.copying import SOURCE_FOLDERS
+from tests.guards.checkout import SOURCE_FOLDERS
 from tests.guards.entries import ROOT
 
 

@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.guards.copying import copy_checkout
+from tests.guards.checkout import copy_checkout
 from tests.guards.entries import TABLE
 
 
@@ -27,7 +27,7 @@ def main(arguments=None):
         python = copy_checkout(copy)
         environment = {"HOME": str(home), "LANG": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
         environment |= {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
-        command = [python, "-m", "tests.guards.removing", options.table.resolve()]
+        command = [python, "-m", "tests.guards.removal", options.table.resolve()]
         return subprocess.call([*command, *(options.only or [""])], cwd=copy, env=environment)
 
 

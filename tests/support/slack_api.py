@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.channels.slack.manifest import manifest
+from tests.support.slack_markup import composed, escaped
 from tests.support.slack_socket import Link
 from tests.support.slack_workspace import APP_TOKEN, BOT, TOKEN, Workspace
-from tests.support.slack_writing import composed, escaped
 from tests.support.waiting import eventually
 
 SIGNING_SECRET = "rehearsal-slack-signing-secret"

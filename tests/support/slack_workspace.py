@@ -6,7 +6,7 @@ import threading
 
 from ringback_local.demo.fakes.chat_service import RETRY_AFTER_SECONDS, ChatService, Person, Shown
 from ringback_runtime.channels.slack.manifest import manifest
-from tests.support import slack_reading
+from tests.support import slack_screen
 
 TOKEN = "xoxb-rehearsal-slack-token"
 APP_TOKEN = "xapp-rehearsal-slack-token"
@@ -108,7 +108,7 @@ class Workspace(ChatService):
                 raise self.refusals[method]
             granted = {"X-OAuth-Scopes": ",".join(self.scopes)}
             exchange.reply(200, {"ok": True, **act(sent.payload)}, granted)
-        except slack_reading.Broken as broken:
+        except slack_screen.Broken as broken:
             error, problem = broken.args
             self.violations.append(problem)
             exchange.reply(200, Refusal(error).body)
@@ -119,7 +119,7 @@ class Workspace(ChatService):
             exchange.close_connection = True
 
     def _post(self, form):
-        return self._add(form["channel"], form, lambda shown: slack_reading.show(shown, form))
+        return self._add(form["channel"], form, lambda shown: slack_screen.show(shown, form))
 
     def _add(self, chat, form, fill):
         if (mishap := self.next_mishap()) in _MISHAPS:
@@ -139,7 +139,7 @@ class Workspace(ChatService):
         if shown is None:
             raise Refusal("message_not_found")
         self._keep_pace(shown.chat)
-        slack_reading.show(shown, form)
+        slack_screen.show(shown, form)
         shown.edits += 1
         return {"channel": shown.chat, "ts": shown.id}
 
@@ -171,7 +171,7 @@ class Workspace(ChatService):
     def _complete_upload(self, form):
         [file] = [each["id"] for each in json.loads(form["files"])]
         if file not in self._contents or len(self._contents[file]) != self.files[file]["size"]:
-            raise slack_reading.Broken("file_not_found", "the upload is not of the stated length")
+            raise slack_screen.Broken("file_not_found", "the upload is not of the stated length")
 
         def fill(shown):
             shown.file = self.files[file]["name"], self._contents[file]

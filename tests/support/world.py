@@ -38,7 +38,7 @@ from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.queue import start_task
 from ringback_runtime.tasks.task import State, Task
 from tests.support.chat import Chat
-from tests.support.marking import MarkingPhone
+from tests.support.text_media import MarkingPhone
 from tests.support.waiting import eventually
 
 PUSH = Request(kind="command", subject="git push origin main")

@@ -7,7 +7,7 @@ from typing import TypeVar, get_args
 from invoke.context import Context
 
 from ringback_local.commands.base.decorator import JSON_HELP, command
-from ringback_local.commands.project import require_project
+from ringback_local.commands.base.projects import require_project
 from ringback_local.machine.console import print_json, say
 from ringback_local.machine.installation import Installation
 from ringback_runtime.access.ids import to_id

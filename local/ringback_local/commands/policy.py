@@ -5,8 +5,7 @@ import os
 from invoke.context import Context
 
 from ringback_local.commands.base import decorator
-from ringback_local.commands.doctor.result import CheckResult
-from ringback_local.commands.project import named_project
+from ringback_local.commands.base.projects import named_project
 from ringback_local.machine.console import print_json, print_table, say
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
@@ -60,15 +59,3 @@ def list_(_: Context, json: bool = False) -> None:
     )
     empty = f"No rules of your own. They go in {installation.home.policy_file}."
     print_table(("rule", "level", "projects", "pattern", "reason"), rows, empty=empty)
-
-
-def check_policy(installation: Installation) -> CheckResult:
-    from ringback_local.agents.policy import owners_policy
-
-    try:
-        count = len(owners_policy(installation))
-    except RingbackError as error:
-        return "fail", f"tasks can do nothing until this is repaired: {error}"
-    if not count:
-        return "ok", "only the built-in rules apply"
-    return "ok", f"{count} rule{'s' * (count > 1)} in {installation.home.policy_file}"

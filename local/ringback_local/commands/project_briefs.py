@@ -9,7 +9,7 @@ from rich.prompt import Confirm, Prompt
 from rich.text import Text
 
 from ringback_local.agents.builtin.project_briefs import draft_in
-from ringback_local.commands.project import add_project, folder_for_projects, offer_check
+from ringback_local.commands.base.projects import add_project, folder_for_projects, offer_check
 from ringback_local.machine.console import console, say
 from ringback_local.machine.installation import Installation
 from ringback_runtime.access.lockdown import require_open

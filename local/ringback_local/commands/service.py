@@ -7,7 +7,7 @@ from invoke.context import Context
 from ringback_local.autostart.service import Service
 from ringback_local.commands.base.actions import task_number, whole_number
 from ringback_local.commands.base.decorator import JSON_HELP, command
-from ringback_local.commands.doctor.result import CheckResult
+from ringback_local.commands.doctor.features import check_service
 from ringback_local.commands.status import NOW_HELP, require_quiet
 from ringback_local.machine import log_files
 from ringback_local.machine.console import print_json, say
@@ -86,11 +86,3 @@ def logs(
         else:
             about = f"task {line.task}: " if line.task else f"call {line.call}: " * bool(line.call)
             say(f"{line.at.astimezone():%Y-%m-%d %H:%M:%S} {line.level:7} {about}{line.message}")
-
-
-def check_service(service: Service) -> CheckResult:
-    if not service.is_installed:
-        return "ok", "not installed; to start Ringback at each login: ringback service.install"
-    if not service.manager.is_running():
-        return "warn", "installed, but not running; to see why, run: ringback service.logs"
-    return "ok", f"running under {service.manager.name}, from {service.manager.file}"

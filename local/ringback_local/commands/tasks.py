@@ -2,24 +2,31 @@
 
 import os
 import re
+import signal
+import subprocess
 import sys
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from invoke.context import Context
+from invoke.exceptions import Exit
 
 from ringback_local.commands.base.actions import perform_here, task_number
 from ringback_local.commands.base.decorator import JSON_HELP, command
-from ringback_local.commands.project import require_project
+from ringback_local.commands.base.projects import require_project
+from ringback_local.machine.cloud import joined_as
 from ringback_local.machine.console import print_json, print_table, say
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.journal import Journal
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.private_files import create_file
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary
 from ringback_runtime.tasks.queue import CARRY_ON
 from ringback_runtime.tasks.spend import spent_since
-from ringback_runtime.tasks.task import Report, Task
+from ringback_runtime.tasks.task import PLAIN_NAME, Report, Task
 from ringback_runtime.tasks.wording import findings
 
 ID_HELP = "The task's number."
@@ -138,3 +145,45 @@ def _public(task: Task) -> dict[str, Any]:
 
 def _dollars(usd: float | None) -> str:
     return "not given" if usd is None else f"${usd:.2f}"
+
+
+@command(id=ID_HELP)
+def attach(_: Context, id: str) -> None:
+    """Open a task's conversation in its agent's own terminal program, with your own settings."""
+    from ringback_local.agents.table import agent_named
+    from ringback_local.changes.account import project_named
+
+    installation, task = task_on_this_machine(id)
+    if task.is_unfinished:
+        raise RingbackError(f"task {task.id} is {task.state}; wait for it, or stop it first")
+    if task.shares_session or not re.fullmatch(PLAIN_NAME, task.session or ""):
+        raise RingbackError(f"task {task.id} has no conversation to open")
+    adapter, setup = agent_named(installation, task.agent)
+    program = adapter.terminal_command(setup, str(task.session))
+    folder = project_named(installation, task.project).path
+    if task.standing == "waiting":
+        say(f"Its changes are not in {folder} yet; task.keep brings them.", "yellow")
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("RINGBACK_")}
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the agent's program.
+    raise Exit(code=subprocess.run(program, cwd=folder, env=environment).returncode)
+
+
+@command(id=ID_HELP, out="A new file to write. Default: standard output.", json=JSON_HELP)
+def export(_: Context, id: str, out: str = "", json: bool = False) -> None:
+    """Write out a task's conversation, as Markdown or JSON."""
+    installation, task = task_on_this_machine(id)
+    journal = Journal(installation, task)
+    text = journal.as_json() if json else journal.as_markdown()
+    if not out:
+        print(text)
+    elif not create_file(Path(os.path.expanduser(out)), f"{text}\n"):  # noqa: PTH111 - never raises
+        raise RingbackError(f"{out} already exists; name a new file")
+
+
+def task_on_this_machine(typed: str) -> tuple[Installation, Task]:
+    installation = Installation(os.environ)
+    context = installation.context()
+    task = context.read().require(Task, str(task_number(typed)))
+    if (here := joined_as(context.settings)) and task.machine not in (None, here):
+        raise RingbackError(f"task {task.id} ran on {task.machine}, so run this there")
+    return installation, task

@@ -6,10 +6,8 @@ from typing import Any
 from invoke.context import Context
 
 from ringback_local.commands.base.decorator import JSON_HELP, command
-from ringback_local.commands.doctor.result import CheckResult
 from ringback_local.machine.console import print_json, print_table
 from ringback_local.machine.installation import Installation
-from ringback_runtime.errors import RingbackError
 
 
 @command(json=JSON_HELP)
@@ -34,20 +32,3 @@ def tools(_: Context, json: bool = False) -> None:
         print_json(listed)
     else:
         print_table(("tool", "PIN", "does"), rows, empty=f"No tools yet. They go in {folder.path}.")
-
-
-def check_tools(installation: Installation) -> CheckResult:
-    from ringback_local.tools.folder import Folder
-    from ringback_local.tools.launch import run
-
-    problems, surveyed = [], Folder(installation).survey()
-    for name, found in surveyed.items():
-        try:
-            if isinstance(found, str):
-                raise RingbackError(found)
-            run(installation, found, None)
-        except RingbackError as error:
-            problems.append(f"{name} cannot be used: {error}")
-    if problems:
-        return "fail", ". ".join(problems)
-    return "ok", ", ".join(surveyed) or "none added"

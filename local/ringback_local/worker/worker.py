@@ -68,8 +68,8 @@ class Worker:
                 # Exit waits for one that changes files. A check's driver ends when Ringback does.
                 restart = self._restart if job.key == service.KEY else None
                 is_daemon = job.verb in (Verb.CHECK, Verb.HEALTH) or restart is not None
-                errand = partial(restart or partial(carry_out, self._installation), job)
-                threading.Thread(target=errand, name=f"job-{job.key}", daemon=is_daemon).start()
+                work = partial(restart or partial(carry_out, self._installation), job)
+                threading.Thread(target=work, name=f"job-{job.key}", daemon=is_daemon).start()
 
     def _start(self, context: Context, queued: Task, slots: Slots) -> None:
         with ExitStack() as held:

@@ -85,3 +85,15 @@ class Action(Generic[A]):
         if caller != AT_THE_TERMINAL:
             require_open(tx)
         return self.run(tx, caller, self.arguments.parse(arguments))
+
+
+def action(
+    arguments: type[A],
+    trust: Trust = Action.trust,
+    *,
+    private: bool = Action.private,
+    scoped: bool = Action.scoped,
+    while_waiting: str | None = None,
+) -> Callable[[Callable[[Transaction, Caller, A], Result]], Action[A]]:
+    """Turns a function into an `Action`, so that it can be reached only through the gate."""
+    return lambda run: Action(run, arguments, trust, private, scoped, while_waiting)

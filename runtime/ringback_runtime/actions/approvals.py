@@ -7,14 +7,16 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from ringback_runtime import lockdown
-from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.access.trust import Caller, Trust
+from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.approvals import desk
+from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import grants
 
 _MOST_GRANTS = 30
+_MOST_REQUESTS = 10
 
 
 class WhichGrant(Arguments):
@@ -27,6 +29,7 @@ class Whereabouts(Arguments):
     away: bool = Field(description="False when the owner is back at their desk.")
 
 
+@action(Arguments)
 def list_grants(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Lists the commands that the owner has allowed for the rest of a task."""
     listed = [
@@ -41,6 +44,7 @@ def list_grants(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Resu
     return Result({"grants": listed}, "" if listed else "No command is allowed for a whole task.")
 
 
+@action(WhichGrant)
 def revoke_grants(tx: Transaction, caller: Caller, arguments: WhichGrant) -> Result:
     """Takes back a command that was allowed for the rest of a task, so that it is asked again."""
     live = {grant.key: grant for grant in grants.live_grants(tx)}
@@ -53,6 +57,7 @@ def revoke_grants(tx: Transaction, caller: Caller, arguments: WhichGrant) -> Res
     return Result({"revoked": codes}, words if codes else "There are no grants.", always_said=True)
 
 
+@action(Whereabouts)
 def set_away(tx: Transaction, _caller: Caller, arguments: Whereabouts) -> Result:
     """Says that the owner is away from their desk, so that its prompts reach them at once."""
     desk.set_away(tx, arguments.away)
@@ -65,9 +70,26 @@ def set_away(tx: Transaction, _caller: Caller, arguments: Whereabouts) -> Result
     return Result({"away": arguments.away}, words, always_said=True)
 
 
+@action(Arguments)
 def lock_down(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
     """For an emergency, and only if the owner asks for a lockdown in so many words. It stops
     every task and closes every channel, this call too. Only their terminal can lift it."""
     lockdown.lock_down(tx, caller.name)
     words = "Ringback is locked down, until you lift that on your computer."
     return Result({"locked_down": True}, words, always_said=True, then="hang_up")
+
+
+@action(Arguments, Trust.DIALLED)
+def list_pending_approvals(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
+    """Lists the requests that wait for the owner. Ringback then reads each out and takes a key."""
+    pending = [
+        {
+            "task_id": each.task,
+            "from": each.asker,
+            "project": each.project,
+            "kind": each.request.kind,
+        }
+        for each in islice(tx.scan(Approval, "pending"), _MOST_REQUESTS)
+    ]
+    words = "" if pending else "Nothing is waiting for you."
+    return Result({"approvals": pending}, words, then="read_approvals")

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ringback_runtime.access.trust import Caller, Trust
-from ringback_runtime.actions.action import Arguments, PinRequired, Result
+from ringback_runtime.actions.action import Arguments, PinRequired, Result, action
 from ringback_runtime.actions.scope import task_for
 from ringback_runtime.actions.tasks import WhichTask
 from ringback_runtime.delivery.notices import Notice, new_notice, ring_at
@@ -42,6 +42,7 @@ class Callback(WhichTask):
     )
 
 
+@action(Callback, Trust.DIALLED)
 def request_callback(tx: Transaction, caller: Caller, arguments: Callback) -> Result:
     """Sets whether Ringback rings when a task ends, or has it ring after some minutes."""
     number = arguments.number or caller.number
@@ -69,6 +70,7 @@ def request_callback(tx: Transaction, caller: Caller, arguments: Callback) -> Re
     return Result({"task_id": task.id, "rings_back": arguments.wanted})
 
 
+@action(Arguments, Trust.CLAIMED, private=False)
 def end_session(_tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Ends the call, once all that was said has played. Tasks carry on."""
     return Result({"ending": True}, then="hang_up")
@@ -91,6 +93,7 @@ class Query(Arguments):
     )
 
 
+@action(Query, Trust.CLAIMED, private=False, while_waiting="Let me look that up.")
 def web_search(tx: Transaction, caller: Caller, arguments: Query) -> Result:
     """Answers a question from the web."""
     query = caller.redactor(tx.redact)(arguments.query)

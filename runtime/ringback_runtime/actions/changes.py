@@ -2,7 +2,7 @@
 
 from ringback_runtime.access.senders import alerting_chats, direct_chats, text_message_place
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Result
+from ringback_runtime.actions.action import Result, action
 from ringback_runtime.actions.scope import task_for
 from ringback_runtime.actions.tasks import ThisTask, WhichTask
 from ringback_runtime.delivery.posts import post
@@ -13,42 +13,50 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.report_links import link_to
 
 
+@action(WhichTask)
 def show_diff(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Says which files a task changed, and sends the diff to the owner's chat."""
     return _start(tx, caller, arguments.task_id, Verb.DIFF)
 
 
+@action(WhichTask)
 def run_check(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Runs the project's tests again, on the files of a task that has ended."""
     return _start(tx, caller, arguments.task_id, Verb.CHECK)
 
 
+@action(ThisTask)
 def keep_changes(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Commits what a task changed, first applying any changes that wait. It pushes nothing."""
     return _start(tx, caller, arguments.task_id, Verb.KEEP)
 
 
+@action(ThisTask)
 def undo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Puts back the files that a task changed."""
     return _start(tx, caller, arguments.task_id, Verb.UNDO)
 
 
+@action(ThisTask)
 def redo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Undoes an undo, bringing a task's changes back."""
     return _start(tx, caller, arguments.task_id, Verb.REDO)
 
 
+@action(ThisTask)
 def bring_ignored_files(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Applies a task's changes to files that git ignores, which otherwise stay in its copy."""
     return _start(tx, caller, arguments.task_id, Verb.IGNORED)
 
 
+@action(ThisTask)
 def open_pull_request(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Pushes a task's changes to a branch of their own and opens a pull request. Use it only when
     the caller has just asked for that."""
     return _start(tx, caller, arguments.task_id, Verb.PULL_REQUEST)
 
 
+@action(WhichTask)
 def send_report(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Sends the owner a link to a page with a task's report, evidence, diff and cost."""
     task = task_for(tx, caller, arguments.task_id)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from ringback_runtime import audit
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.calls.transcript import History, Said
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, Verb, discard_job, start_job
@@ -46,6 +46,7 @@ class Issue(BaseModel):
     """When the caller had last spoken."""
 
 
+@action(Report)
 def draft_issue(tx: Transaction, caller: Caller, arguments: Report) -> Result:
     """Drafts a bug report about Ringback itself, never about a project, and reads it out. It
     publishes nothing."""
@@ -67,6 +68,7 @@ def draft_issue(tx: Transaction, caller: Caller, arguments: Report) -> Result:
     return Result({"code": _code_of(draft), **shown}, words, always_said=True)
 
 
+@action(WhichDraft)
 def file_issue(tx: Transaction, caller: Caller, arguments: WhichDraft) -> Result:
     """Publishes a drafted issue. Use it only when the owner has heard the draft and said yes."""
     draft = tx.get(Job, _DRAFT)

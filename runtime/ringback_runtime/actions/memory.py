@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pydantic import Field
 
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.memory.recall import recollect
 from ringback_runtime.store.transaction import Transaction
 
@@ -16,6 +16,7 @@ class Words(Arguments):
     )
 
 
+@action(Words, while_waiting="Let me think back.")
 def recall(tx: Transaction, caller: Caller, arguments: Words) -> Result:
     """Searches earlier calls, chats and task reports. The best matches come first."""
     found = recollect(tx, caller.redactor(tx.redact)(arguments.query))

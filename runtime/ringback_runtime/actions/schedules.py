@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ringback_runtime.access.senders import text_message_place
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.actions.tasks import require_every_number
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.schedules import timetable
@@ -45,6 +45,7 @@ class ThisSchedule(Arguments):
     schedule_id: int = Field(description="Its number, from list_schedules.")
 
 
+@action(NewSchedule)
 def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Result:
     """For work that is to be done again and again, instead of dispatch_task. Ringback says back
     what it understood, and when it next runs."""
@@ -66,6 +67,7 @@ def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Re
     return Result({"schedule_id": schedule.id}, schedule_in_words(tx, schedule), always_said=True)
 
 
+@action(Arguments)
 def list_schedules(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Lists the work that is done again and again, and when each next runs."""
     schedules = timetable.timetable_of(tx).schedules.values()
@@ -74,6 +76,7 @@ def list_schedules(tx: Transaction, _caller: Caller, _arguments: Arguments) -> R
     return Result({"schedules": listed}, words or "There are no schedules.")
 
 
+@action(ThisSchedule)
 def remove_schedule(tx: Transaction, caller: Caller, arguments: ThisSchedule) -> Result:
     """Ends a schedule. A task that it has already started carries on."""
     schedule = timetable.remove(tx, arguments.schedule_id, by=caller.name)

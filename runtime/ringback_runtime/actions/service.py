@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from ringback_runtime import audit
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs import service
 from ringback_runtime.jobs.job import Verb, start_job
@@ -42,6 +42,7 @@ class Restart(When):
     )
 
 
+@action(Arguments)
 def list_settings(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Gives the settings that set_config may change, with their values and bounds."""
     require_own_settings(tx)
@@ -53,6 +54,7 @@ def list_settings(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Re
     return Result({"settings": listed}, "" if listed else "Every setting is locked.")
 
 
+@action(Change)
 def set_config(tx: Transaction, caller: Caller, arguments: Change) -> Result:
     """Changes one of Ringback's own settings. Those that guard it cannot be changed this way."""
     require_own_settings(tx)
@@ -64,6 +66,7 @@ def set_config(tx: Transaction, caller: Caller, arguments: Change) -> Result:
     return Result.under_way(job.doing)
 
 
+@action(Restart)
 def restart_service(tx: Transaction, caller: Caller, arguments: Restart) -> Result:
     """Restarts Ringback itself, once calls and tasks have ended, and rings back."""
     machine = _machine(tx, arguments.machine)
@@ -71,6 +74,7 @@ def restart_service(tx: Transaction, caller: Caller, arguments: Restart) -> Resu
     return Result({"outcome": "Ringback will say it afterwards"}, words, always_said=True)
 
 
+@action(When)
 def upgrade(tx: Transaction, caller: Caller, arguments: When) -> Result:
     """Installs the newest version of Ringback itself, restarts into it once calls and tasks have
     ended, and rings back. For a project's dependencies, start a task instead."""

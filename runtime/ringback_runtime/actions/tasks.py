@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.access.trust import Caller, Trust
+from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
-from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError
@@ -38,6 +37,7 @@ class WhichTask(Arguments):
     )
 
 
+@action(Arguments, Trust.CLAIMED, scoped=True)
 def list_tasks(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
     """Lists the unfinished tasks and the latest finished ones, and which machines are online."""
     tasks = current_tasks(tx, caller)
@@ -45,6 +45,7 @@ def list_tasks(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result
     return _with_machines(tx, caller, {"tasks": [outline(task) for task in tasks]}, words)
 
 
+@action(WhichTask, Trust.CLAIMED, scoped=True)
 def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Says what state one task is in."""
     task = task_for(tx, caller, arguments.task_id)
@@ -53,6 +54,7 @@ def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     return _with_machines(tx, caller, data, headline(task))
 
 
+@action(WhichTask, Trust.CLAIMED, scoped=True)
 def get_task_result(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Gives a task's summary and the agent's written report. Ringback itself reads out a
     summary that has not been heard."""
@@ -66,6 +68,7 @@ def get_task_result(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     return Result(data, result_in_words(task))
 
 
+@action(WhichTask, Trust.DIALLED)
 def mark_reported(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Stops Ringback bringing up a result that the caller says they already know. Results that
     Ringback reads out need no marking."""
@@ -75,24 +78,10 @@ def mark_reported(tx: Transaction, caller: Caller, arguments: WhichTask) -> Resu
     return Result({"task_id": task.id, "marked": True}, always_said=True, notices=(key,))
 
 
+@action(Arguments, Trust.CLAIMED)
 def list_projects(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
     """Names the projects in which work may happen."""
     return Result({"projects": projects_for(tx, caller)})
-
-
-def list_pending_approvals(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
-    """Lists the requests that wait for the owner. Ringback then reads each out and takes a key."""
-    pending = [
-        {
-            "task_id": each.task,
-            "from": each.asker,
-            "project": each.project,
-            "kind": each.request.kind,
-        }
-        for each in islice(tx.scan(Approval, "pending"), _MOST_LISTED)
-    ]
-    words = "" if pending else "Nothing is waiting for you."
-    return Result({"approvals": pending}, words, then="read_approvals")
 
 
 def current_tasks(tx: Transaction, caller: Caller) -> list[Task]:
@@ -147,6 +136,7 @@ class ThisTask(Arguments):
     task_id: int = Field(description="The task's number.")
 
 
+@action(NewTask, scoped=True)
 def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result:
     """Gives a piece of work to a coding agent. Ringback says back what it is starting."""
     require_every_number(caller, arguments.description)
@@ -172,6 +162,7 @@ def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result
     return Result(data, words, always_said=True)
 
 
+@action(NewFollowup, scoped=True)
 def send_followup(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result:
     """Tells a task's agent something more. It resumes a task that has ended or was interrupted."""
     require_every_number(caller, arguments.message)
@@ -187,6 +178,7 @@ def send_followup(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Re
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 
+@action(NewFollowup)
 def fork_task(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result:
     """Starts a new task from a copy of an ended task's conversation, to try another way."""
     require_every_number(caller, arguments.message)
@@ -196,6 +188,7 @@ def fork_task(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 
+@action(WhichTask)
 def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Has a task that met a usage limit carry on by itself when the limit resets."""
     task = task_for(tx, caller, arguments.task_id)
@@ -204,6 +197,7 @@ def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 
+@action(ThisTask, scoped=True)
 def cancel_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Stops a task. What this run has changed waits in its copy, to be kept or undone."""
     task = task_for(tx, caller, arguments.task_id)

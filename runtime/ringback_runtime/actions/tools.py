@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, create_model
 
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Action, Arguments, Result
+from ringback_runtime.actions.action import Action, Arguments, Result, action
 from ringback_runtime.jobs.tools import start_use
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tools.toolbox import Declaration, Parameter, declared
@@ -22,6 +22,7 @@ _TYPES: dict[str, tuple[type, dict[str, Any]]] = {
 _STARTED = {"outcome": "It was asked to run. How that went is for the caller, and is not kept."}
 
 
+@action(Arguments)
 def list_tools(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Lists the tools and plugins that the owner has added. To add one, dispatch a task."""
     tools = declared(tx).values()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.actions.action import Arguments, Result
+from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.actions.scope import projects_for, task_for
 from ringback_runtime.actions.tasks import WhichTask, require_every_number
 from ringback_runtime.errors import RingbackError
@@ -36,6 +36,7 @@ class Note(WhichProject):
     kind: Literal["decision", "constraint", "lesson", "mistake"] = "decision"
 
 
+@action(WhichChange)
 def what_it_affects(tx: Transaction, caller: Caller, arguments: WhichChange) -> Result:
     """Says which files and tests a task's change reaches, or a change to one file would."""
     if arguments.file:
@@ -44,11 +45,13 @@ def what_it_affects(tx: Transaction, caller: Caller, arguments: WhichChange) -> 
     return Result.under_way(submit_job(tx, caller, task, Verb.AFFECTS).doing)
 
 
+@action(Checkup)
 def project_health(tx: Transaction, caller: Caller, arguments: Checkup) -> Result:
     """Says how a project's lint, types, tests, coverage and dependencies stand."""
     return _ask(tx, caller, Verb.HEALTH, arguments, afresh=arguments.afresh)
 
 
+@action(Note)
 def remember_for_project(tx: Transaction, caller: Caller, arguments: Note) -> Result:
     """Writes something about a project's code into its repository, for its agents to start with."""
     require_every_number(caller, arguments.text)
@@ -57,6 +60,7 @@ def remember_for_project(tx: Transaction, caller: Caller, arguments: Note) -> Re
     return _ask(tx, caller, Verb.REMEMBER, arguments, text=arguments.text, kind=arguments.kind)
 
 
+@action(WhichProject)
 def flow_status(tx: Transaction, caller: Caller, arguments: WhichProject) -> Result:
     """Says how a project's flows stand. A flow is work with acceptance criteria and a review."""
     return _ask(tx, caller, Verb.FLOWS, arguments)

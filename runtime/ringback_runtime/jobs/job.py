@@ -25,7 +25,7 @@ _DRAFT_SECONDS = 3600
 
 
 class Verb(StrEnum):
-    """Each value is what is then under way."""
+    """The kinds of job. Their values are stored, so they never change."""
 
     DIFF = "reading the changes of"
     CHECK = "running the check for"
@@ -48,6 +48,27 @@ class Verb(StrEnum):
     def only_looks(self) -> bool:
         """So it need not wait for a task to end."""
         return self in (Verb.DIFF, Verb.AFFECTS)
+
+
+_DOING = {
+    Verb.DIFF: "reading the changes of",
+    Verb.CHECK: "running the check for",
+    Verb.KEEP: "keeping",
+    Verb.UNDO: "undoing",
+    Verb.REDO: "bringing back",
+    Verb.PULL_REQUEST: "opening a pull request for",
+    Verb.IGNORED: "fetching the ignored files of",
+    Verb.TOOL: "using",
+    Verb.SET: "changing",
+    Verb.RESTART: "restarting",
+    Verb.UPGRADE: "upgrading",
+    Verb.ISSUE: "filing",
+    Verb.AFFECTS: "tracing a change in",
+    Verb.HEALTH: "looking at the health of",
+    Verb.REMEMBER: "noting that for",
+    Verb.FLOWS: "looking at the flows of",
+}
+"""How each kind is said to the owner, before the job's subject."""
 
 
 class Job(Record):
@@ -79,7 +100,7 @@ class Job(Record):
 
     @property
     def doing(self) -> str:
-        return f"{self.verb} {self.subject}"
+        return f"{_DOING[self.verb]} {self.subject}"
 
     def listings(self) -> dict[str, float]:
         if self.answer is not None or self.is_draft:

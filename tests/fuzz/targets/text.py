@@ -26,7 +26,7 @@ from ringback_runtime.text.split import split
 from ringback_runtime.text.spoken import plain, speakable, speakable_in_full
 from ringback_runtime.text.terms import terms_in
 from tests.fuzz.target import target
-from tests.support import discord_markup, signal_screen, slack_reading
+from tests.support import discord_markup, signal_screen, slack_screen
 
 _SPOKEN = (
     "oh four double seven twenty-nine",
@@ -92,7 +92,7 @@ def _assert_accepted(provider, payload):
         assert 0 < utf16_length(payload["content"]) <= 2000
     elif provider is slack:
         form = {name: v if isinstance(v, str) else json.dumps(v) for name, v in payload.items()}
-        slack_reading.show(shown := Shown("1", "D1", None, 0), form)
+        slack_screen.show(shown := Shown("1", "D1", None, 0), form)
         assert shown.pings == []
     elif provider is signal:
         signal_screen.styled(payload["message"], payload.get("textStyle", ()))

@@ -13,16 +13,18 @@ from rich.text import Text
 from ringback_local.agents.table import agent_named
 from ringback_local.autostart.service import Service
 from ringback_local.commands.check_trial import check_checks
-from ringback_local.commands.desk import check_desk
 from ringback_local.commands.doctor.aws import checks_of_deployment
 from ringback_local.commands.doctor.chat import check_bot
+from ringback_local.commands.doctor.features import (
+    check_desk,
+    check_policy,
+    check_service,
+    check_speech,
+    check_tools,
+)
 from ringback_local.commands.doctor.result import CheckResult, Status
 from ringback_local.commands.doctor.risks import check_folders, check_outbox, check_risks
 from ringback_local.commands.pin import describe_pin, lock_ends
-from ringback_local.commands.policy import check_policy
-from ringback_local.commands.service import check_service
-from ringback_local.commands.speech import check_speech
-from ringback_local.commands.tools import check_tools
 from ringback_local.machine.console import print_json, print_table
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import is_serving

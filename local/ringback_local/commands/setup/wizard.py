@@ -14,8 +14,8 @@ import segno
 from rich.prompt import Confirm
 from rich.rule import Rule
 
+from ringback_local.commands.base.projects import add_project, offer_check
 from ringback_local.commands.base.prompts import until_accepted
-from ringback_local.commands.project import add_project, offer_check
 from ringback_local.commands.setup.chat import check_chats, connect_chats
 from ringback_local.commands.setup.phone import (
     choose_pin,

@@ -8,7 +8,8 @@ from functools import partial
 from ringback_local.machine.installation import Installation
 from ringback_local.tools.launch import use_tool
 from ringback_local.worker.jobs.changes import is_conflict, review
-from ringback_local.worker.jobs.service import change_setting, publish_issue
+from ringback_local.worker.jobs.issues import publish_issue
+from ringback_local.worker.jobs.service import change_setting
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, JobResult, Verb, finish_job, lapse_job
 from ringback_runtime.store.files import file_key
@@ -41,18 +42,35 @@ def _consult(installation: Installation, job: Job) -> JobResult:
     return consult(installation, job)
 
 
-_ERRANDS: dict[Verb, Callable[[Installation, Job], JobResult]] = {
+def _not_for_a_worker(installation: Installation, job: Job) -> JobResult:
+    raise RingbackError("only the running service can restart or upgrade itself")
+
+
+HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult]] = {
+    Verb.DIFF: _review,
+    Verb.CHECK: _review,
+    Verb.KEEP: _review,
+    Verb.UNDO: _review,
+    Verb.REDO: _review,
+    Verb.PULL_REQUEST: _review,
+    Verb.IGNORED: _review,
     Verb.TOOL: use_tool,
     Verb.SET: change_setting,
     Verb.ISSUE: publish_issue,
-    **dict.fromkeys((Verb.AFFECTS, Verb.HEALTH, Verb.REMEMBER, Verb.FLOWS), _consult),
+    Verb.AFFECTS: _consult,
+    Verb.HEALTH: _consult,
+    Verb.REMEMBER: _consult,
+    Verb.FLOWS: _consult,
+    # The supervisor takes these first, in `server/restart.py`.
+    Verb.RESTART: _not_for_a_worker,
+    Verb.UPGRADE: _not_for_a_worker,
 }
 
 
 def _finding(installation: Installation, job: Job) -> tuple[JobResult, str | None]:
     context = installation.context()
     try:
-        finding = _ERRANDS.get(job.verb, _review)(installation, job)
+        finding = HANDLERS[job.verb](installation, job)
     except RingbackError as error:
         return JobResult(
             sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ringback_runtime.actions.scope import task_for
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.words import as_number
@@ -38,3 +39,15 @@ class Command:
     bare: str = ""
     """What may follow it when no / or ! comes first. Anything else is for the agent."""
     in_groups: bool = True
+
+
+def on_task(action: str, *, is_slow: bool = False) -> Callable[[Use], None]:
+    """Makes a command that performs an action on the task that the message means."""
+
+    def run(use: Use) -> None:
+        task = task_for(use.dialogue.tx, use.dialogue.caller, use.task_id)
+        result = use.dialogue.perform(action, task_id=task.id)
+        if is_slow:  # Otherwise the finding is the answer.
+            use.dialogue.say(result.words, task=task.id)
+
+    return run

@@ -5,7 +5,6 @@ Their words are common in requests to an agent, so most need a / or !, or Ringba
 
 import re
 
-from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.commands.command import NEVER_BARE, Command, Use
 from ringback_runtime.chat.words import take_word
 from ringback_runtime.delivery.posts import Piece
@@ -49,22 +48,6 @@ def _where_and_when(use: Use) -> tuple[str | None, bool]:
     return " ".join(w for w in words if w not in ("ringback", "now")) or None, "now" in words
 
 
-def _issue(use: Use) -> None:
-    title, _, description = use.incoming.text.partition("\n")
-    if not title:
-        raise RingbackError("give a title after /issue, and what went wrong on the next lines")
-    draft = use.dialogue.perform("draft_issue", title=title, description=description).data
-    use.dialogue.say(
-        f"I would publish this in {draft['repository']}, with my version number:\n",
-        Piece(text=f"{draft['title']}\n\n{draft['body']}".strip(), style="literal"),
-        buttons=[Button(label="Publish", says=f"/publish {draft['code']}")],
-    )
-
-
-def _publish(use: Use) -> None:
-    use.dialogue.perform("file_issue", code=take_word(use.incoming.text)[0])
-
-
 COMMANDS = {
     name: Command(run, usage, summary, bare, in_groups=False)
     for name, run, usage, summary, bare in (
@@ -72,7 +55,5 @@ COMMANDS = {
         ("set", _set, "/set NAME VALUE", "changes one of them", NEVER_BARE),
         ("restart", _restart, "/restart [now]", "restarts Ringback", _BY_NAME),
         ("upgrade", _upgrade, "/upgrade [now]", "upgrades Ringback", _BY_NAME),
-        ("issue", _issue, "/issue TITLE", "drafts a bug report about Ringback", NEVER_BARE),
-        ("publish", _publish, "/publish CODE", "files that draft", NEVER_BARE),
     )
 }

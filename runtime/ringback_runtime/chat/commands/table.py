@@ -7,6 +7,8 @@ from dataclasses import replace
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.chat.commands import (
     approvals,
+    changes,
+    issues,
     memory,
     schedules,
     service,
@@ -31,12 +33,14 @@ def _help(use: Use) -> None:
 
 COMMANDS = {
     **tasks.COMMANDS,
+    **changes.COMMANDS,
     **approvals.COMMANDS,
     **memory.COMMANDS,
     **workspace.COMMANDS,
     **schedules.COMMANDS,
     **tools.COMMANDS,
     **service.COMMANDS,
+    **issues.COMMANDS,
     "help": Command(_help, "help", "shows the commands"),
 }
 _ALIASES = {"start": "help", "call": "callme", "call_me": "callme"}

@@ -1,7 +1,6 @@
 """The chat commands that start, follow, stop and review tasks."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 from ringback_runtime.actions.action import Result
@@ -11,7 +10,7 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.collect import add_to_batch, give_project, open_batch
-from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use
+from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use, on_task
 from ringback_runtime.chat.voice_notes import backlog
 from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.delivery.notices import Notice
@@ -143,16 +142,6 @@ def _agent(use: Use) -> None:
     dialogue.say(f"New tasks here use {chosen}{with_model}.")
 
 
-def _on_task(action: str, *, is_slow: bool = False) -> Callable[[Use], None]:
-    def run(use: Use) -> None:
-        task = task_for(use.dialogue.tx, use.dialogue.caller, use.task_id)
-        result = use.dialogue.perform(action, task_id=task.id)
-        if is_slow:  # Otherwise the finding is the answer.
-            use.dialogue.say(result.words, task=task.id)
-
-    return run
-
-
 _AN_AGENT = rf"\S*|({'|'.join(NATIVE_AGENTS)}) \S+"
 
 COMMANDS = {
@@ -163,21 +152,8 @@ COMMANDS = {
     "stop": Command(_stop, "stop [N]", "stops a task", A_NUMBER),
     "project": Command(_project, "project [NAME]", "ties this chat or topic to a project", r"\S*"),
     "agent": Command(_agent, "agent [NAME]", "chooses the agent, and its model", _AN_AGENT),
-    **{
-        name: Command(run, f"{name} [N]", summary, A_NUMBER, in_groups=False)
-        for name, run, summary in (
-            ("diff", _on_task("show_diff"), "shows what a task changed"),
-            ("check", _on_task("run_check", is_slow=True), "runs the project's check"),
-            ("keep", _on_task("keep_changes"), "commits a task's changes"),
-            ("undo", _on_task("undo_task"), "puts a task's files back"),
-            ("report", _on_task("send_report"), "sends a link to a task's report"),
-            ("redo", _on_task("redo_task"), "undoes an undo"),
-            ("ignored", _on_task("bring_ignored_files"), "applies its changes to ignored files"),
-            ("pr", _on_task("open_pull_request", is_slow=True), "opens a pull request"),
-        )
-    },
     "later": Command(
-        _on_task("resume_at_reset", is_slow=True),
+        on_task("resume_at_reset", is_slow=True),
         "later N",
         "resumes a task when its usage limit resets",
         r"#?\d+",

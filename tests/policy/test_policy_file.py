@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.commands.policy import check_policy
+from ringback_local.commands.doctor.features import check_policy
 from tests.support.policy import Policy, rule
 from tests.support.sites import site_around
 

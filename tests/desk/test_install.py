@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ringback_local.commands.desk import check_desk
+from ringback_local.commands.doctor.features import check_desk
 from ringback_local.desk.install import HookSettings
 from ringback_local.desk.programs import CLAUDE
 from ringback_local.machine.environment import AGENT_MARK

@@ -12,7 +12,7 @@ from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.access.guesses import Guesses
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
-from tests.chaos.chatting import has_room
+from tests.chaos.chat_user import has_room
 from tests.chaos.evidence import WrongPin, Yes, new_job
 from tests.chaos.hosts import PROJECTS
 from tests.chaos.providers import UNREACHABLE, PhoneWire

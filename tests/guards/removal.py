@@ -7,7 +7,7 @@ from functools import partial
 from importlib.util import cache_from_source
 from pathlib import Path
 
-from tests.guards.copying import MARK
+from tests.guards.checkout import MARK
 from tests.guards.entries import ROOT, StaleEntry, read_table
 from tests.guards.modules import Modules
 from tests.guards.trial import run_test

@@ -1,0 +1,94 @@
+"""`doctor`'s checks of the desk hook, the service, speech, tools and the policy file."""
+
+import shlex
+from pathlib import Path
+
+from ringback_local.autostart.service import Service
+from ringback_local.commands.desk import all_hook_settings
+from ringback_local.commands.doctor.result import CheckResult
+from ringback_local.desk.install import HookSettings, socket_path
+from ringback_local.machine.installation import Installation
+from ringback_local.speech.models import piper_for, whisper_for
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.schema import Settings
+
+_REMEDY = "run: ringback approvals.install-hook"
+
+
+def check_desk(installation: Installation) -> CheckResult:
+    hooked = [each for each in all_hook_settings(installation) if each.commands]
+    if not hooked:
+        return "warn", f"prompts at your desk are not relayed; {_REMEDY}"
+    for each in hooked:
+        name = each.program.name
+        if problem := _problem_with(each, str(socket_path(installation))):
+            return "fail", f"{name}'s hook {problem}; {_REMEDY}"
+        if each.file.values.get("disableAllHooks"):
+            return "warn", f"{name} runs no hooks; remove disableAllHooks from {each.file.path}"
+    return "ok", f"the hook is installed for {' and '.join(each.program.name for each in hooked)}"
+
+
+def _problem_with(settings: HookSettings, socket: str) -> str | None:
+    for line in settings.commands:
+        try:
+            python, _, _, script, _, path, *_ = shlex.split(line)
+        except ValueError:
+            return "has been edited"
+        if missing := [each for each in (python, script) if not Path(each).exists()]:
+            return f"runs {missing[0]}, which is gone"
+        if path != socket:
+            return "talks to a Ringback with another data folder"
+    events = {event for event, _ in settings.file.our_hooks()}
+    return None if events.issuperset(settings.program.events) else "is incomplete"
+
+
+def check_service(service: Service) -> CheckResult:
+    if not service.is_installed:
+        return "ok", "not installed; to start Ringback at each login: ringback service.install"
+    if not service.manager.is_running():
+        return "warn", "installed, but not running; to see why, run: ringback service.logs"
+    return "ok", f"running under {service.manager.name}, from {service.manager.file}"
+
+
+def check_speech(settings: Settings) -> CheckResult:
+    models = whisper_for(settings), piper_for(settings)
+    try:
+        for model in models:
+            model.find()
+    except RingbackError as error:
+        if settings.voice_mode == "media":
+            raise
+        return "ok", f"voice notes are off, because {error}"
+    from ringback_local.speech.loaded import Speech
+
+    Speech(*models)
+    return "ok", f"{settings.whisper_model} listens, and {settings.piper_voice} speaks"
+
+
+def check_tools(installation: Installation) -> CheckResult:
+    from ringback_local.tools.folder import Folder
+    from ringback_local.tools.launch import run
+
+    problems, surveyed = [], Folder(installation).survey()
+    for name, found in surveyed.items():
+        try:
+            if isinstance(found, str):
+                raise RingbackError(found)
+            run(installation, found, None)
+        except RingbackError as error:
+            problems.append(f"{name} cannot be used: {error}")
+    if problems:
+        return "fail", ". ".join(problems)
+    return "ok", ", ".join(surveyed) or "none added"
+
+
+def check_policy(installation: Installation) -> CheckResult:
+    from ringback_local.agents.policy import owners_policy
+
+    try:
+        count = len(owners_policy(installation))
+    except RingbackError as error:
+        return "fail", f"tasks can do nothing until this is repaired: {error}"
+    if not count:
+        return "ok", "only the built-in rules apply"
+    return "ok", f"{count} rule{'s' * (count > 1)} in {installation.home.policy_file}"
