@@ -1,4 +1,4 @@
-"""The fault run. docs/faults.md gives the method."""
+"""The fault run. docs/dev/testing.md gives the method."""
 
 import argparse
 import os

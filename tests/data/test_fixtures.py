@@ -26,7 +26,7 @@ from tests.support.world import World
 
 ONLY_ON_AWS = {"alarm", "duty", "fleet", "published"}
 TODAYS = Fixture(FORMAT)
-WHAT_TO_DO = "see 'Changing what is stored' in docs/data.md"
+WHAT_TO_DO = "see 'Changing what is stored' in docs/dev/testing.md"
 
 
 @pytest.fixture(params=Fixture.all(), ids=str)

@@ -4,7 +4,7 @@ import pytest
 from invoke.exceptions import ParseError
 from invoke.parser import Parser
 
-from ringback_local.commands.program import collection
+from ringback_local.commands.program import collection, for_invoke
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.rules import RULES
 from ringback_runtime.settings.validation import require_setting
@@ -36,13 +36,20 @@ def test_a_table_is_replaced_and_the_prose_round_it_is_kept():
 
 
 def test_every_rule_is_documented():
-    page = (DOCS / "policy.md").read_text()
+    page = (DOCS / "reference/policy.md").read_text()
     assert [rule.name for rule in RULES if f"`{rule.name}`" not in page] == []
 
 
-def parse(words):
-    # The space keeps a group's negative id from being taken for flags, as `main` does.
-    words = [f" {word}" if word[:1] == "-" and word[1:].isdigit() else word for word in words]
+def parse(typed):
+    """Reads a command line as `ringback` does, without running it."""
+    words = for_invoke(typed)
+    if words in (["--help"], ["--list"], ["--version"]):
+        return
+    if words[0] == "--help":
+        commands = collection(wanted=words[1])
+        if words[1] not in (*commands.task_names, *commands.collections):
+            raise ParseError("there is no such command or group")
+        return
     [command] = Parser(collection(wanted=words[0]).to_contexts()).parse_argv(words)
     if command.name.startswith("config.") and "key" in command.args:
         require_setting(command.args["key"].value)
@@ -60,7 +67,11 @@ def test_every_example_is_a_command_that_ringback_takes():
 
 
 @pytest.mark.parametrize(
-    "example", ["config.set port 80", "config.get gone", "serve --gone", "task.show", "gone"]
+    "example",
+    [
+        *("config set port 80 81", "config set gone 80", "config.get gone", "serve --gone"),
+        *("task.show", "task gone", "gone", "gone --help"),
+    ],
 )
 def test_an_example_that_would_be_refused_is_found(example):
     with pytest.raises((ParseError, RingbackError)):

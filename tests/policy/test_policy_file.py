@@ -259,7 +259,7 @@ def test_the_commands_and_doctor_show_the_rules_or_the_cause(policy, terminal):
 
 
 def test_the_manuals_example_loads(policy):
-    page = (Path(__file__).parents[2] / "docs/policy.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/policy.md").read_text()
     save(policy, re.search(r"```toml\n(\[\[rule.*?)```", page, re.DOTALL)[1])
     assert check_policy(policy.installation) == ("ok", f"3 rules in {policy.file}")
 

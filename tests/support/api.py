@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from ringback_handlers.api.description import description
 
 TOKEN = "a-token-for-the-tests-only"
-PUBLISHED = Path(__file__).parents[2] / "docs/openapi.json"
+PUBLISHED = Path(__file__).parents[2] / "docs/reference/openapi.json"
 DESCRIPTION = json.loads(description())
 
 

@@ -157,8 +157,8 @@ def fresh_files():
     pages = {path: path.read_text() for path in sorted(DOCS.rglob("*.md"))}
     return {
         **{path: refreshed(page) for path, page in pages.items() if BLOCK.search(page)},
-        DOCS / "openapi.json": description(),
-        DOCS / "slack-manifest.json": json.dumps(manifest(None), indent=2) + "\n",
+        DOCS / "reference/openapi.json": description(),
+        DOCS / "guide/slack-manifest.json": json.dumps(manifest(None), indent=2) + "\n",
     }
 
 
