@@ -1,1 +1,1 @@
-"""The chat core, which every provider shares: gate, commands, verdicts and batching."""
+"""The chat logic that every provider shares: access checks, commands, verdicts and batching."""

@@ -13,7 +13,10 @@ _FORGOTTEN_AT_ONCE = 50
 
 
 class Seen(Record):
-    """A set of ids, since a provider's numbering may start again from anywhere."""
+    """Records that one provider's event has been handled.
+
+    Each id is kept, and not just the highest, since a provider's numbering may restart anywhere.
+    """
 
     kind = "seen"
 
@@ -24,19 +27,23 @@ class Seen(Record):
 
 
 def was_seen(tx: Transaction, bot: Bot, event: str) -> bool:
+    """Returns whether the bot has already handled the event with this id."""
     return tx.get(Seen, f"{bot.account}/{event}") is not None
 
 
 def mark_seen(tx: Transaction, bot: Bot, event: str) -> None:
+    """Records that the bot has handled the event with this id."""
     tx.put(Seen(key=f"{bot.account}/{event}", at=tx.now))
 
 
 def forget_old_events(context: Context) -> None:
+    """Deletes the records of events that are too old to be delivered again."""
     while context.transact(_forget_some):
         pass
 
 
 def _forget_some(tx: Transaction) -> bool:
+    """Deletes one commit's worth of old `Seen` records, and returns whether more may remain."""
     old = takewhile(lambda seen: seen.at < tx.now - _KEPT_SECONDS, tx.scan(Seen, "all"))
     keys = [seen.key for seen in islice(old, _FORGOTTEN_AT_ONCE)]
     for key in keys:

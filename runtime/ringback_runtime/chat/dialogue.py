@@ -1,4 +1,4 @@
-"""One admitted sender in one place, for the length of one commit."""
+"""Holds what handling a chat message needs: the sender, the chat and its current task."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from ringback_runtime.store.transaction import Transaction
 
 
 class Focus(Record):
-    """What plain text in one chat, topic or thread is about."""
+    """The current task, project, agent and model of one chat, topic or thread."""
 
     kind = "focus"
 
@@ -22,10 +22,12 @@ class Focus(Record):
     agent: str | None = None
     model: str | None = None
     batches: dict[str, str] = {}
-    """For each sender, the batch that their next message joins."""
+    """For each sender, the key of the batch that their next message joins."""
 
 
 class Dialogue:
+    """Replies to, and acts for, one admitted sender in one chat, within one transaction."""
+
     def __init__(self, tx: Transaction, caller: Caller, origin: Origin) -> None:
         self.tx = tx
         self.caller = caller
@@ -35,7 +37,10 @@ class Dialogue:
 
     @property
     def defaults(self) -> Focus:
-        """For a new task. A topic or thread inherits from its chat, and that from its group."""
+        """The project, agent and model for a new task.
+
+        A topic or thread inherits them from its chat, and a chat inherits its group's project.
+        """
         chat = self.tx.get(Focus, self.place.whole_chat.key) or self.focus
         group = access_of(self.tx, self.place.bot).groups.get(self.place.chat)
         chooser = self.focus if self.focus.agent else chat
@@ -43,15 +48,18 @@ class Dialogue:
         return Focus(key="", project=project, agent=chooser.agent, model=chooser.model)
 
     def link(self, message: str | None) -> Link | None:
+        """Returns the record of which task or approval a message in this chat is about, if any."""
         if message is None:
             return None
         account = self.tx.settings.chats[self.place.bot].account
         return self.tx.get(Link, link_key(account, self.place, message))
 
     def say(self, *body: Piece | str, **fields: Any) -> None:
+        """Queues a message to this chat. `fields` are those of a `Post`."""
         post(self.tx, self.place, *body, **fields)
 
     def perform(self, action: str, /, **arguments: object) -> Result:
+        """Performs the named action with the sender's level of trust."""
         # Most messages only join a batch, so a cold start does not wait for every action.
         from ringback_runtime.actions.table import perform
 
@@ -61,9 +69,13 @@ class Dialogue:
             raise RingbackError("that cannot be done from a group") from None
 
     def turn_to(self, task: int | None) -> None:
-        """What was sent before this still goes where it was going."""
+        """Makes a task the chat's current one. With None, the next message starts a new task.
+
+        Messages that are already in a batch still go where they were going.
+        """
         self.focus.task, self.focus.batches = task, {}
         self.save()
 
     def save(self) -> None:
+        """Stores the changes made to `focus`."""
         self.tx.put(self.focus)

@@ -1,8 +1,7 @@
-"""The way in for every chat event: gate the sender, and only then read what they wrote.
+"""Handles every incoming chat event, and acts on none until its sender has been admitted.
 
-An event's id and its whole effect are one commit, made before the provider is acknowledged.
-
-A provider's signature vouches for the sender of an event, and not for what it holds.
+An event's id and its whole effect are one commit, made before the provider is acknowledged. A
+provider's signature vouches for the sender of an event, and not for what the event holds.
 """
 
 import logging
@@ -15,7 +14,7 @@ from ringback_runtime.access.senders import access_of, caller_for, note_address,
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing
 from ringback_runtime.chat.batches.collect import add_to_batch
-from ringback_runtime.chat.commands.table import never_waits, run_command
+from ringback_runtime.chat.commands.table import run_command, skips_backlog
 from ringback_runtime.chat.dedupe import mark_seen, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.verdicts.apply import apply_verdict
@@ -40,11 +39,14 @@ _FURTHEST_AHEAD_SECONDS = 24 * 3600
 
 
 def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
-    """Returns whether the sender was admitted. If it raises, do not acknowledge the event."""
-    if not has_sound_ids(incoming):
+    """Handles one chat message or tap, and returns whether its sender was admitted.
+
+    If this raises, the caller must not acknowledge the event to the provider.
+    """
+    if not _has_valid_ids(incoming):
         log.warning("%s: an event was dropped, since its ids are not ones that it gives", bot.name)
         return False
-    incoming = storable(incoming, context.clock.time())
+    incoming = _storable(incoming, context.clock.time())
     as_written = incoming.text
     if incoming.place.is_group:
         incoming = _among_others(context, incoming)
@@ -57,14 +59,20 @@ def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
 
         return context.transact(decide)
 
-    return telling_of_failure(
+    return attempt_or_tell_sender(
         bot.name,
-        lambda: commit(lambda dialogue: _understand(dialogue, incoming, Factors.of(context))),
+        lambda: commit(lambda dialogue: _handle_message(dialogue, incoming, Factors.of(context))),
         lambda problem: commit(lambda dialogue: dialogue.say(problem)),
     )
 
 
-def telling_of_failure(bot: str, attempt: Callable[[], bool], tell: Callable[[str], bool]) -> bool:
+def attempt_or_tell_sender(
+    bot: str, attempt: Callable[[], bool], tell: Callable[[str], bool]
+) -> bool:
+    """Returns the result of `attempt`, or if that fails, of calling `tell` with an explanation.
+
+    `Unavailable` is raised as it is, so that the work is tried again later.
+    """
     try:
         return attempt()
     except RingbackError as error:
@@ -78,6 +86,7 @@ def telling_of_failure(bot: str, attempt: Callable[[], bool], tell: Callable[[st
 
 
 def refuse_if_late(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Returns whether a message is too old to act on, and if so asks for it to be sent again."""
     if is_late := incoming.at < dialogue.tx.now - _OLDEST_OBEYED_SECONDS:
         unnamed = "a voice note" if _has_note(incoming) else "a message"
         words = shortened(dialogue.tx.redact(incoming.text), 100) or unnamed
@@ -88,12 +97,16 @@ def refuse_if_late(dialogue: Dialogue, incoming: Incoming) -> bool:
 def _through_gate(
     tx: Transaction, bot: Bot, incoming: Incoming, act: Callable[[Dialogue], None]
 ) -> bool:
+    """Checks the sender's access, calls `act` for a new message, and returns whether admitted.
+
+    An unknown sender may be sent a pairing code instead.
+    """
     origin = Origin(place=incoming.place, sender=incoming.sender, at=incoming.at)
     caller = caller_for(tx, origin)
     if was_seen(tx, bot, incoming.id):
         return caller is not None
     if note_address(tx, origin):
-        pairing.show_what_waits(tx, origin.place)
+        pairing.show_pending_approvals(tx, origin.place)
     if caller is None:
         if code := offer_code(tx, origin, tx.redact.among_others(incoming.sender_name)):
             mark_seen(tx, bot, incoming.id)
@@ -109,6 +122,7 @@ def _through_gate(
 
 
 def _is_for_us(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Returns whether a message is meant for the bot. In some groups, that takes a mention."""
     group = access_of(dialogue.tx, dialogue.place.bot).groups.get(dialogue.place.chat)
     if incoming.is_addressed or not (group and group.needs_mention):
         return True
@@ -116,7 +130,8 @@ def _is_for_us(dialogue: Dialogue, incoming: Incoming) -> bool:
     return backlog.is_mid_burst(dialogue) or dialogue.link(incoming.reply_to) is not None
 
 
-def _understand(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> None:
+def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> None:
+    """Treats an admitted message as a verdict, a voice note, a command or text for an agent."""
     if refuse_if_late(dialogue, incoming):
         return
     button = dialogue.link(incoming.message) if incoming.is_tap else None
@@ -135,17 +150,19 @@ def _understand(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> Non
     if task and not dialogue.place.is_group:  # Answering a result shows that it needs no call.
         mark_answered(dialogue.tx, dialogue.tx.require(Task, str(task)).result_notice)
     is_behind = backlog.backlog_of(dialogue.tx, dialogue.origin) is not None
-    if _has_note(incoming) or (is_behind and not never_waits(incoming)):
+    if _has_note(incoming) or (is_behind and not skips_backlog(incoming)):
         backlog.join(dialogue, incoming)
     elif not run_command(dialogue, incoming, task) and not incoming.is_tap:
         add_to_batch(dialogue, incoming, task)
 
 
 def _has_note(incoming: Incoming) -> bool:
+    """Returns whether the message has a voice note attached."""
     return any(each.voice for each in incoming.attachments)
 
 
 def _among_others(context: Context, incoming: Incoming) -> Incoming:
+    """Returns the message with secrets hidden by the stricter rule for text that others see."""
     redact = context.redact.among_others
     return replace(
         incoming,
@@ -155,16 +172,16 @@ def _among_others(context: Context, incoming: Incoming) -> Incoming:
     )
 
 
-def has_sound_ids(incoming: Incoming) -> bool:
-    """They become parts of keys, which a store limits."""
+def _has_valid_ids(incoming: Incoming) -> bool:
+    """Returns whether the message's ids are short ASCII, as they must be to form store keys."""
     place = incoming.place
     ids = (incoming.id, incoming.sender, incoming.message, incoming.reply_to, incoming.receipt)
     given = filter(None, (*ids, place.chat, place.thread))
     return all(each.isascii() and len(each) <= LONGEST_ID for each in given)
 
 
-def storable(incoming: Incoming, now: float) -> Incoming:
-    """With text that UTF-8 can hold, and a time that a calendar can."""
+def _storable(incoming: Incoming, now: float) -> Incoming:
+    """Returns the message with text that UTF-8 can encode, and a time within a sane range."""
     return replace(
         incoming,
         at=max(0, min(incoming.at, now + _FURTHEST_AHEAD_SECONDS)),

@@ -1,4 +1,4 @@
-"""What a sender is told before they are paired, and just after."""
+"""Sends a chat its pairing code, and once it is paired, a welcome and any pending approvals."""
 
 from itertools import islice
 
@@ -12,6 +12,7 @@ _MOST_SHOWN = 10
 
 
 def send_code(tx: Transaction, place: Place, code: str) -> None:
+    """Tells an unpaired sender the command that the owner must run to pair them."""
     command = Piece(text=f"ringback pair {code}", style="code")
     words = (
         "This chat is not paired, so I have not read that. If I am yours, run this on my machine:\n"
@@ -20,17 +21,22 @@ def send_code(tx: Transaction, place: Place, code: str) -> None:
 
 
 def welcome(tx: Transaction, place: Place) -> None:
+    """Greets a newly paired chat, and shows it the pending approval requests."""
     post(tx, place, 'Paired. Tell me what you would like done, or send "help".')
-    show_what_waits(tx, place)
+    show_pending_approvals(tx, place)
 
 
-def show_what_waits(tx: Transaction, place: Place) -> None:
+def show_pending_approvals(tx: Transaction, place: Place) -> None:
+    """Posts the pending approval requests to a chat, up to ten of them."""
     for approval in islice(tx.scan(Approval, "pending"), _MOST_SHOWN):
         chat_posts.show(tx, approval, place)
 
 
 def mention_what_waits(tx: Transaction, place: Place) -> None:
-    """One write, for a commit that may tell many chats."""
+    """Tells a chat that an approval request is pending, if one is, without showing it.
+
+    This takes only one write, so one commit can tell many chats.
+    """
     if next(tx.scan(Approval, "pending"), None):
         post(
             tx,

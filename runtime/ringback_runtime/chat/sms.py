@@ -1,6 +1,7 @@
-"""Text messages. Their sender can be forged, so they start no work and give the agent no words.
+"""Handles incoming text messages, which can never start work or give an agent any words.
 
-All that one can do is answer an `ask` approval with the code that was texted to that number.
+Their sender can be forged. All that a text can do is answer an `ask` approval, with the code that
+was texted to that number.
 """
 
 from typing import Literal
@@ -13,7 +14,7 @@ from ringback_runtime.approvals import chat_posts, wording
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.chat.dedupe import mark_seen, was_seen
-from ringback_runtime.chat.verdicts.apply import SWITCHED_OFF, told
+from ringback_runtime.chat.verdicts.apply import SWITCHED_OFF, describe_verdict
 from ringback_runtime.chat.verdicts.parse import Answer, read_answer
 from ringback_runtime.chat.words import take_word
 from ringback_runtime.delivery import ladder
@@ -36,6 +37,8 @@ Fate = Literal["delivered", "undelivered", "failed"]
 
 
 class Texter(Record):
+    """Records recent wrong codes from the owner's number, and when it was last sent advice."""
+
     kind = "texter"
 
     wrong_codes: list[float] = []
@@ -43,7 +46,10 @@ class Texter(Record):
 
 
 class TextFate(Record):
-    """Twilio accepts a text long before a carrier refuses it."""
+    """Records whether the carrier delivered one outgoing text.
+
+    Twilio accepts a text long before a carrier refuses it, so this is reported separately.
+    """
 
     kind = "text_fate"
 
@@ -56,6 +62,10 @@ class TextFate(Record):
 
 
 def receive_text(tx: Transaction, sid: str, sender: str, body: str) -> None:
+    """Handles a text from the owner's number as a verdict, and queues the reply.
+
+    A text that is not a verdict gets advice, at most once a day. Other senders are ignored.
+    """
     place, (first, rest) = text_message_place(tx), take_word(body)
     if place is None or sender != place.chat or (first in _RESERVED and not rest):
         return
@@ -79,6 +89,7 @@ def receive_text(tx: Transaction, sid: str, sender: str, body: str) -> None:
 
 
 def record_fate(tx: Transaction, part: str, fate: Fate, error: str) -> None:
+    """Stores a text's delivery report. If the text failed, its notice tries the next channel."""
     if tx.get(TextFate, part) is None:  # Reports come in any order, and a final one stays final.
         tx.put(TextFate(key=part, fate=fate, error=error, at=tx.now))
         if fate != "delivered":
@@ -86,7 +97,7 @@ def record_fate(tx: Transaction, part: str, fate: Fate, error: str) -> None:
 
 
 def _verdict(tx: Transaction, place: Place, answer: Answer) -> str | None:
-    """None unless the code was sent to this number."""
+    """Applies a texted verdict and returns the reply, or None if its code was not texted here."""
     approval = tx.get(Approval, answer.code)
     if approval is None or place.chat_key not in approval.copies:
         return None
@@ -99,9 +110,9 @@ def _verdict(tx: Transaction, place: Place, answer: Answer) -> str | None:
     verdict = Verdict(approval.key, fingerprint, allow, Trust.DIALLED, answer.choice, by=by)
     match give_verdict(tx, verdict):
         case Effect.SETTLED:
-            return told(approval) + (
-                " A text cannot give a reason." * bool(answer.rest and not allow)
-            )
+            if answer.rest and not allow:
+                return f"{describe_verdict(approval)} A text cannot give a reason."
+            return describe_verdict(approval)
         case Effect.DISABLED:
             return f"{SWITCHED_OFF} {approval.key}"
         case _:
@@ -109,6 +120,7 @@ def _verdict(tx: Transaction, place: Place, answer: Answer) -> str | None:
 
 
 def _count_wrong_code(tx: Transaction, texter: Texter) -> str:
+    """Records a wrong approval code, and returns the reply to it."""
     texter.wrong_codes.append(tx.now)
     if len(texter.wrong_codes) < _MOST_WRONG_CODES:
         return "There is no such request."

@@ -1,7 +1,8 @@
-"""Turns the page's posts into lines. Each is one commit, so none is lost or shown twice.
+"""Delivers posts to the owner's page, by turning them into lines of its feed.
 
-A closed page alerts nobody. So a line settles its notice only once it has been on a screen, and
-the ladder does not wait for a page that nobody is watching.
+Each post takes one commit, so none is lost or shown twice. A closed page alerts nobody, so a line
+settles its notice only once it has been on a screen, and escalation to other channels does not wait
+for a page that nobody is watching.
 """
 
 from functools import partial
@@ -16,7 +17,7 @@ from ringback_runtime.store.transaction import Transaction
 
 
 def show_posts(context: Context) -> float | None:
-    """Shows all that is due, and returns when more will be."""
+    """Puts each due post into the page's feed, and returns when the next is due."""
     while posts := list((view := context.read()).scan(Post, PAGE.bot)):
         if not (due := [post for post in posts if post.not_before <= view.now]):
             return min(post.not_before for post in posts)
@@ -27,6 +28,7 @@ def show_posts(context: Context) -> float | None:
 
 
 def _show(tx: Transaction, key: str) -> None:
+    """Adds or updates the line for one post, or deletes a new post that may not be sent."""
     post = tx.get(Post, key)
     if post is None or not post.listings():
         return
@@ -37,7 +39,8 @@ def _show(tx: Transaction, key: str) -> None:
         tx.delete(Post, key)
         return
     message = post.message or key
-    if (notice := post.notice and tx.get(Notice, post.notice)) and notice.about == "alert":
+    notice = tx.get(Notice, post.notice) if post.notice else None
+    if notice and notice.about == "alert":
         post.notice = None  # A stolen browser could otherwise call off the alert about itself.
     if is_new or tx.get(Line, message):
         same = ("body", "footer", "buttons", "file", "task", "approval", "is_open", "notice")

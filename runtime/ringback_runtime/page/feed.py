@@ -1,4 +1,4 @@
-"""The latest lines of the page's chat, numbered so that a browser can ask for what has changed."""
+"""Keeps the latest lines of the page's chat, numbered so that a browser can ask what changed."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -18,12 +18,15 @@ _KEY = "page"
 
 
 class Line(Record):
-    """Its key is the id of the message, and sorts by when that was first said."""
+    """One message in the page's chat.
+
+    Its key is the message's id, which sorts by when the message was first said.
+    """
 
     kind = "line"
 
     number: int = 0
-    """It gets a new one each time that it changes."""
+    """The line's place in the order of changes. It gets a new number each time that it changes."""
     at: float
     is_owners: bool = False
     body: list[Piece]
@@ -34,37 +37,45 @@ class Line(Record):
     approval: str | None = None
     is_open: bool = False
     notice: str | None = None
-    """What is settled once a browser has had this on its screen."""
+    """The key of the notice that is settled once a browser has shown this line."""
 
     def listings(self) -> dict[str, float]:
         return {"all": self.number}
 
 
 class Feed(Record):
+    """The counters for the page's chat, and how long the page counts as being watched."""
+
     kind = "feed"
 
     key: str = _KEY
     latest: int = 0
     kept: int = 0
     edition: int = 0
-    """It changes when lines are forgotten, so that open pages drop them too."""
+    """A counter that rises when lines are forgotten, so that open pages drop them too."""
     watched_until: float = 0
 
 
 def feed_of(tx: Transaction) -> Feed:
+    """Returns the page's one `Feed` record, or an empty one."""
     return tx.get(Feed, _KEY) or Feed()
 
 
 def put_line(tx: Transaction, line: Line) -> None:
+    """Stores a new or changed line, and gives it the next number."""
     feed = feed_of(tx)
-    feed.kept += tx.get(Line, line.key) is None
+    if tx.get(Line, line.key) is None:
+        feed.kept += 1
     feed.latest = line.number = feed.latest + 1
     tx.put(feed)
     tx.put(line)
 
 
 def lines_after(tx: Transaction, number: int) -> list[Line]:
-    """Any that changes meanwhile is left for next time, or the reader could skip one before it."""
+    """Returns the lines that have changed since `number`, oldest change first.
+
+    One that changes during the scan is left for next time, or the reader could skip an earlier one.
+    """
     if (latest := feed_of(tx).latest) <= number:
         return []
     changed = takewhile(lambda line: line.number > number, tx.scan(Line, "all", descending=True))
@@ -72,10 +83,12 @@ def lines_after(tx: Transaction, number: int) -> list[Line]:
 
 
 def is_watched(tx: Transaction) -> bool:
+    """Returns whether someone has had the page in view in the last few seconds."""
     return feed_of(tx).watched_until > tx.now
 
 
 def note_watching(tx: Transaction) -> None:
+    """Records that someone has the page in view, writing only if the record is getting old."""
     feed = feed_of(tx)
     if feed.watched_until < tx.now + _WATCHED_SECONDS * 2 / 3:
         feed.watched_until = tx.now + _WATCHED_SECONDS
@@ -83,20 +96,26 @@ def note_watching(tx: Transaction) -> None:
 
 
 def trim_feed(context: Context) -> None:
+    """Deletes the oldest settled lines while the feed is over its limit."""
     _drop_all(context, _surplus)
 
 
 def forget_feed(context: Context, *, before: float) -> bool:
-    """A line may repeat anything, so all that are settled go. Returns whether there were any."""
+    """Deletes the settled lines from up to `before`, and returns whether there were any.
+
+    A line may repeat anything, so they all go, whatever they are about.
+    """
     return _drop_all(context, partial(_forgotten, before=before))
 
 
 def _surplus(tx: Transaction) -> list[Line]:
+    """Returns the next few settled lines to delete to bring the feed down to its limit."""
     surplus = min(feed_of(tx).kept - _MOST_KEPT, _DROPPED_AT_ONCE)
     return list(islice(_settled(tx, tx.scan(Line, "all")), surplus)) if surplus > 0 else []
 
 
 def _forgotten(tx: Transaction, before: float) -> list[Line]:
+    """Returns the next few settled lines from up to `before`. If any, it raises the edition."""
     old = takewhile(lambda line: line.at <= before, tx.scan(Line, "all"))
     if lines := list(islice(_settled(tx, old), _DROPPED_AT_ONCE)):
         feed = feed_of(tx)
@@ -106,7 +125,10 @@ def _forgotten(tx: Transaction, before: float) -> list[Line]:
 
 
 def _settled(tx: Transaction, lines: Iterable[Line]) -> Iterator[Line]:
-    """A waiting request, a task's progress and a result that is still owed all stay."""
+    """Yields the lines that may be deleted.
+
+    A pending request, a task's progress and a result that the owner has yet to get all stay.
+    """
     # Scanned, since a commit has no room to rely on every one.
     owed = {
         each.key for about in ("result", "message", "skipped") for each in tx.scan(Notice, about)
@@ -115,6 +137,11 @@ def _settled(tx: Transaction, lines: Iterable[Line]) -> Iterator[Line]:
 
 
 def _drop_all(context: Context, choose: Callable[[Transaction], list[Line]]) -> bool:
+    """Deletes the lines that `choose` picks, and their files, until it picks none.
+
+    Returns whether any were deleted.
+    """
+
     def drop(tx: Transaction) -> list[Line]:
         for line in (lines := choose(tx)):
             tx.delete(Line, line.key)

@@ -1,6 +1,6 @@
-"""Messages that have been acknowledged, and wait to become one turn.
+"""Defines the batch: acknowledged chat messages that wait to become one request to an agent.
 
-Tells the sender of a file that is late, or left out.
+It also tells the sender when one of the batch's files is slow to download, or is left out.
 """
 
 from pydantic import BaseModel
@@ -15,18 +15,22 @@ from ringback_runtime.store.transaction import Transaction
 
 
 class Said(BaseModel):
+    """The text, time and provider's id of one message in a batch."""
+
     at: float
     text: Prose
     message: str | None
 
 
 class Batch(Record):
+    """One sender's burst of messages and files, which will start a task or follow one up."""
+
     kind = "batch"
     wakes = (Topic.BATCHES, Topic.FILES)
 
     origin: Origin
     task: int | None
-    """None starts a new one."""
+    """The task to follow up, or None to start a new one."""
     project: str | None
     said: list[Said] = []
     due_at: float = 0
@@ -35,12 +39,16 @@ class Batch(Record):
     fetch_failures: int = 0
     awaits_project: bool = False
     is_refused: bool = False
-    """It grew too large. The rest of the burst is refused with it, as half could mislead."""
+    """Whether the batch grew too large.
+
+    The rest of the burst is then refused with it, since half of a request could mislead.
+    """
     is_held: bool = False
-    """It has gone quiet, but a voice note that belongs with it has yet to be heard."""
+    """Whether the batch is due, but waits for a voice note to be transcribed."""
 
     @property
     def text(self) -> str:
+        """The messages' text, joined in the order in which they were sent."""
         in_order = sorted(self.said, key=lambda each: each.at)
         return "\n".join(each.text for each in in_order if each.text)
 
@@ -51,12 +59,14 @@ class Batch(Record):
 
 
 def give_up_on(tx: Transaction, batch: Batch, attachment: Attachment, why: ServiceFailure) -> None:
+    """Counts an attachment as lost, and tells the sender why it was left out."""
     batch.origin.lost_files += 1
     name = file_name(file_key(attachment.name))
     post(tx, batch.origin.place, f"I left out {name}, because {why}.")
 
 
 def explain_slow_fetch(tx: Transaction, key: str) -> None:
+    """Tells the sender that their batch is still waiting for a file to download, if it is."""
     if (batch := tx.get(Batch, key)) and batch.unfetched:
         name = file_name(file_key(batch.unfetched[0].name))
         post(tx, batch.origin.place, f"I have not started yet, because I am still fetching {name}.")

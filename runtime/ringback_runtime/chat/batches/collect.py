@@ -21,7 +21,11 @@ _SLOW_FETCH_SECONDS = 60
 
 
 def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None) -> None:
-    """`task` is the one that the message names, or replies to."""
+    """Adds a message to the sender's open batch, or to a new one, and restarts the batch's wait.
+
+    `task` is the task that the message names or replies to. A message that only answers "Which
+    project?" sets the project instead.
+    """
     tx, batch = dialogue.tx, open_batch(dialogue)
     if not (incoming.text or incoming.enclosures or incoming.attachments):
         raise RingbackError("I can read only text, photos and files, and hear voice notes")
@@ -42,18 +46,23 @@ def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None
 
 
 def open_batch(dialogue: Dialogue) -> Batch | None:
+    """Returns the batch that the sender's next message would join, unless a lockdown voided it."""
     key = dialogue.focus.batches.get(dialogue.origin.sender)
     batch = dialogue.tx.get(Batch, key) if key else None
     return None if batch is None or is_void(dialogue.tx, batch.origin.at) else batch
 
 
 def is_mid_burst(dialogue: Dialogue) -> bool:
+    """Returns whether the sender has an open batch that is not yet due."""
     batch = open_batch(dialogue)
     return batch is not None and batch.due_at > dialogue.tx.now
 
 
 def pick_project(dialogue: Dialogue, text: str) -> bool:
-    """True if the text says which project a waiting batch is for."""
+    """Takes the text as the answer to "Which project?", if a batch is waiting for one.
+
+    Returns whether the text chose a project, by name or by number.
+    """
     batch = open_batch(dialogue)
     project = _picked_project(dialogue, text) if batch and batch.awaits_project else None
     if project:
@@ -62,10 +71,12 @@ def pick_project(dialogue: Dialogue, text: str) -> bool:
 
 
 def is_too_much(length: int, messages: int, files: int) -> bool:
+    """Returns whether a burst has too many characters, messages or files for one request."""
     return length > LONGEST_INSTRUCTION or messages > _MOST_MESSAGES or files > _MOST_FILES
 
 
 def refuse_burst(dialogue: Dialogue) -> None:
+    """Discards the sender's burst, and any more of it to come, and says that it was too large."""
     batch = open_batch(dialogue) or _start(dialogue, "", None)
     batch.due_at = dialogue.tx.now + dialogue.tx.settings.chat_batch_seconds
     batch.is_refused, batch.said, batch.unfetched = True, [], []
@@ -79,7 +90,10 @@ def refuse_burst(dialogue: Dialogue) -> None:
 
 
 def give_project(dialogue: Dialogue, project: str) -> bool:
-    """Ties the place to a project. True if a batch was waiting to hear which."""
+    """Ties this chat to a project, and returns whether a batch was waiting for that choice.
+
+    Such a batch is given the project, and becomes due at once.
+    """
     batch = open_batch(dialogue)
     dialogue.focus.project = project
     dialogue.save()
@@ -91,6 +105,11 @@ def give_project(dialogue: Dialogue, project: str) -> bool:
 
 
 def _start(dialogue: Dialogue, text: str, task: int | None) -> Batch:
+    """Makes an empty batch for the sender, and chooses its task and project.
+
+    With no `task` given, it follows up the chat's current task, unless the text names another
+    project.
+    """
     tx, focus = dialogue.tx, dialogue.focus
     named = None if task or dialogue.place.is_group else _leading_project(dialogue, text)
     current = tx.get(Task, str(focus.task)) if focus.task and not task else None
@@ -106,6 +125,7 @@ def _start(dialogue: Dialogue, text: str, task: int | None) -> Batch:
 
 
 def _attach(dialogue: Dialogue, batch: Batch, attachment: Attachment) -> None:
+    """Queues an attachment for download, or leaves it out if it is too large."""
     if (attachment.size or 0) > LARGEST_FILE:
         give_up_on(dialogue.tx, batch, attachment, too_large())
     else:
@@ -123,13 +143,14 @@ def _refuse_if_too_large(dialogue: Dialogue, batch: Batch) -> None:
 
 
 def _leading_project(dialogue: Dialogue, text: str) -> str | None:
-    """As in "in orchard, fix the test"."""
+    """Returns the project named at the start of the text, as in "in orchard, fix the test"."""
     longest_first = sorted(project_names(dialogue.tx), key=len, reverse=True)
     patterns = {name: rf"\s*in\s+{re.escape(name)}(?:[,:]|\.?\s|$)" for name in longest_first}
     return next((name for name, each in patterns.items() if re.match(each, text, re.I)), None)
 
 
 def _picked_project(dialogue: Dialogue, text: str) -> str | None:
+    """Returns the project that the whole text chooses, by name or by its number in the list."""
     typed = text.casefold().rstrip(".")
     for number, name in enumerate(project_names(dialogue.tx), start=1):
         if name.casefold() in (typed, typed.removeprefix("in ")) or as_number(text) == number:

@@ -1,4 +1,4 @@
-"""Turns a batch that has gone quiet into a task or a follow-up, or says why it cannot."""
+"""Turns a finished batch of messages into a task or a follow-up, or says why it cannot."""
 
 import logging
 from functools import partial
@@ -9,7 +9,7 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import LONGEST_SAYS, Button
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.voice_notes.backlog import hold_if_unheard
+from ringback_runtime.chat.voice_notes.backlog import hold_for_voice_note
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.posts import Link, link_key, post
 from ringback_runtime.errors import RingbackError
@@ -26,7 +26,7 @@ _MOST_BUTTONS = 10
 
 
 def hand_over_due(context: Context) -> float | None:
-    """Hands over all that is due, and returns when more will be."""
+    """Turns each due batch into a task or a follow-up, and returns when the next is due."""
     while batch := next(context.read().scan(Batch, "gathering"), None):
         if batch.due_at > context.clock.time():
             return batch.due_at
@@ -44,10 +44,11 @@ def hand_over_due(context: Context) -> float | None:
 
 
 def _hand_over(tx: Transaction, key: str) -> None:
+    """Deletes one batch and starts or follows up its task, if the batch is ready."""
     batch = tx.get(Batch, key)
     if batch is None or batch.unfetched or batch.due_at > tx.now:
         return
-    if not batch.is_refused and hold_if_unheard(tx, batch):
+    if not batch.is_refused and hold_for_voice_note(tx, batch):
         return
     tx.delete(Batch, key)
     origin = batch.origin
@@ -56,11 +57,13 @@ def _hand_over(tx: Transaction, key: str) -> None:
     if caller is None or origin.place.bot not in tx.settings.chats or is_empty:
         return
     dialogue = Dialogue(tx, caller, origin)
-    if task := _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch):
-        _remember(dialogue, batch, task)
+    task = _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch)
+    if task:
+        _link_to_task(dialogue, batch, task)
 
 
 def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
+    """Sends the batch to its existing task as a follow-up, and returns the task's number."""
     before = dialogue.tx.get(Task, str(batch.task))
     is_shown_here = before and before.is_unfinished and before.chat == dialogue.place
     result = dialogue.perform("send_followup", task_id=batch.task, message=batch.text or _NO_WORDS)
@@ -76,6 +79,7 @@ def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
 
 
 def _start(dialogue: Dialogue, batch: Batch) -> int | None:
+    """Starts a task from the batch and returns its number, or None after asking which project."""
     projects = projects_for(dialogue.tx, dialogue.caller)
     if batch.project is None and len(projects) > 1:
         _ask_which_project(dialogue, batch, projects)
@@ -94,6 +98,7 @@ def _start(dialogue: Dialogue, batch: Batch) -> int | None:
 
 
 def _ask_which_project(dialogue: Dialogue, batch: Batch, projects: list[str]) -> None:
+    """Asks the sender to choose a project, and keeps the batch for an hour. It asks only once."""
     if batch.awaits_project:
         raise RingbackError("you did not say which project")
     batch.awaits_project, batch.due_at = True, dialogue.tx.now + _PROJECT_PATIENCE_SECONDS
@@ -104,7 +109,8 @@ def _ask_which_project(dialogue: Dialogue, batch: Batch, projects: list[str]) ->
     dialogue.say(f"Which project is that for: {', '.join(projects)}?", buttons=buttons)
 
 
-def _remember(dialogue: Dialogue, batch: Batch, task: int) -> None:
+def _link_to_task(dialogue: Dialogue, batch: Batch, task: int) -> None:
+    """Makes the task the chat's current one, and routes replies to the batch's messages to it."""
     tx, focus = dialogue.tx, dialogue.focus
     if focus.batches.get(batch.origin.sender) == batch.key:  # The chat has not moved on.
         del focus.batches[batch.origin.sender]
@@ -116,6 +122,7 @@ def _remember(dialogue: Dialogue, batch: Batch, task: int) -> None:
 
 
 def _refuse(tx: Transaction, key: str, why: str) -> None:
+    """Deletes a batch, and tells the sender why it was not passed on."""
     if batch := tx.get(Batch, key):
         tx.delete(Batch, key)
         post(tx, batch.origin.place, f"I could not pass your message on. {why}", must_arrive=True)

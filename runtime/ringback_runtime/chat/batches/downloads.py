@@ -1,4 +1,7 @@
-"""Downloads what came with a batch, away from the provider's deadline for an acknowledgement."""
+"""Downloads the files attached to batches.
+
+This runs in the background, so that it cannot miss a provider's deadline for an acknowledgement.
+"""
 
 import logging
 from collections.abc import Container
@@ -20,10 +23,13 @@ _RETRY_SECONDS = (1, 5, 15)
 
 
 def fetch_due(context: Context, bots: Container[str] | None = None) -> float | None:
-    """Fetches all that is due, for these bots or for all, and returns when more will be."""
+    """Downloads each attachment that is due, and returns when the next is due.
+
+    `bots` limits it to those bots' attachments.
+    """
 
     def is_ours(batch: Batch) -> bool:
-        return is_among(bots, batch.origin.place.bot, context.settings)
+        return handles_bot(bots, batch.origin.place.bot, context.settings)
 
     while batch := next(filter(is_ours, context.read().scan(Batch, "fetching")), None):
         if batch.fetch_at > context.clock.time():
@@ -34,19 +40,23 @@ def fetch_due(context: Context, bots: Container[str] | None = None) -> float | N
     return None
 
 
-def is_among(bots: Container[str] | None, name: str, settings: Settings) -> bool:
-    """What a removed bot left behind falls to whoever finds it."""
+def handles_bot(bots: Container[str] | None, name: str, settings: Settings) -> bool:
+    """Returns whether a loop that serves `bots` (None for all) should do the named bot's work.
+
+    Any loop may take the work that a removed bot left behind.
+    """
     return bots is None or name in bots or name not in settings.bots
 
 
 def seconds_until_retry(failure: ServiceFailure, earlier_failures: int) -> float | None:
-    """None if the download is not worth another try."""
+    """Returns how long to wait before retrying a download, or None to give up."""
     if failure.outcome == "refused" or earlier_failures >= len(_RETRY_SECONDS):
         return None
     return max(_RETRY_SECONDS[earlier_failures], failure.retry_after)
 
 
 def _fetch(context: Context, bot: str, attachment: Attachment) -> str | ServiceFailure:
+    """Downloads an attachment into the file store, and returns its key or the failure."""
     try:
         content = client_for(context.settings, bot).download(attachment)
         context.files.put(key := file_key(attachment.name), content)
@@ -63,6 +73,7 @@ def _fetch(context: Context, bot: str, attachment: Attachment) -> str | ServiceF
 def _record(
     tx: Transaction, key: str, attachment: Attachment, outcome: str | ServiceFailure
 ) -> None:
+    """Updates the batch after a download: adds the file, schedules a retry, or gives up on it."""
     batch = tx.get(Batch, key)
     if batch is None or attachment not in batch.unfetched:
         return

@@ -4,9 +4,7 @@ from functools import partial
 
 from ringback_runtime.approvals.approval import CODE_LETTERS
 from ringback_runtime.channels.chat import Button
-from ringback_runtime.chat import (
-    pairing,
-)
+from ringback_runtime.chat import pairing
 from ringback_runtime.chat.commands.command import Command, Use
 from ringback_runtime.chat.words import take_word
 from ringback_runtime.delivery.callbacks import ringing_in_words
@@ -15,19 +13,22 @@ from ringback_runtime.text.literal import visible
 
 
 def _approvals(use: Use) -> None:
+    """Runs `approvals`, which shows each pending approval request."""
     result = use.dialogue.perform("list_pending_approvals")
     if result.data["approvals"]:
-        pairing.show_what_waits(use.dialogue.tx, use.dialogue.place)
+        pairing.show_pending_approvals(use.dialogue.tx, use.dialogue.place)
     else:
         use.dialogue.say(result.words)
 
 
 def _call_me(use: Use) -> None:
+    """Runs `call me`, which asks Ringback to ring the owner now."""
     use.dialogue.perform("request_callback", in_minutes=0)
     use.dialogue.say(ringing_in_words(use.dialogue.tx))
 
 
 def _grants(use: Use) -> None:
+    """Runs `grants`, which lists the commands allowed for a whole task, with Revoke buttons."""
     result = use.dialogue.perform("list_grants")
     for grant in result.data["grants"]:
         use.dialogue.say(
@@ -40,16 +41,19 @@ def _grants(use: Use) -> None:
 
 
 def _revoke(use: Use) -> None:
+    """Runs `revoke`, which takes back the grant with the given code, or all grants."""
     code = take_word(use.incoming.text)[0]
     result = use.dialogue.perform("revoke_grants", code=None if code in ("", "all") else code)
     use.dialogue.say(result.words)
 
 
 def _set_away(use: Use, *, away: bool) -> None:
+    """Runs `away` or `back`, which record whether the owner is away from their desk."""
     use.dialogue.say(use.dialogue.perform("set_away", away=away).words)
 
 
 def _lock_down(use: Use) -> None:
+    """Runs `lockdown`, which stops everything until it is lifted at the terminal."""
     use.dialogue.perform("lock_down")  # Every paired chat is told.
 
 

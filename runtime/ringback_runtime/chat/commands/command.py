@@ -1,4 +1,4 @@
-"""What a chat command is, and one use of it."""
+"""Defines a chat command, and what it is given each time that it runs."""
 
 import re
 from collections.abc import Callable
@@ -16,14 +16,16 @@ A_NUMBER = r"((task\s+)?#?\d+\W?)?"
 
 @dataclass(frozen=True)
 class Use:
+    """One invocation of a chat command: who sent it, and with what text."""
+
     dialogue: Dialogue
     incoming: Incoming
-    """With only the text that followed the command."""
+    """The message, with its text cut down to what followed the command's name."""
     replied_task: int | None
 
     @property
     def task_id(self) -> int | None:
-        """The task that it names, or replies to, or else the current one."""
+        """The task that the command names or replies to, or else the chat's current task."""
         if not (text := self.incoming.text):
             return self.replied_task or self.dialogue.focus.task
         if (number := as_number(re.sub(r"(?i)^task\s", "", text))) is None:
@@ -33,21 +35,29 @@ class Use:
 
 @dataclass(frozen=True)
 class Command:
+    """A chat command: the function that runs it, its help text, and when it is recognised."""
+
     run: Callable[[Use], None]
     usage: str
     summary: str
     bare: str = ""
-    """What may follow it when no / or ! comes first. Anything else is for the agent."""
+    """The pattern that the text after the name must match when no / or ! comes first.
+
+    A message that does not match goes to the agent instead.
+    """
     in_groups: bool = True
 
 
 def on_task(action: str, *, is_slow: bool = False) -> Callable[[Use], None]:
-    """Makes a command that performs an action on the task that the message means."""
+    """Makes a command's function, which performs an action on the task that the message means.
+
+    With `is_slow`, it replies at once. Otherwise the only reply is the later result.
+    """
 
     def run(use: Use) -> None:
         task = task_for(use.dialogue.tx, use.dialogue.caller, use.task_id)
         result = use.dialogue.perform(action, task_id=task.id)
-        if is_slow:  # Otherwise the finding is the answer.
+        if is_slow:  # Otherwise the job's result is the reply.
             use.dialogue.say(result.words, task=task.id)
 
     return run

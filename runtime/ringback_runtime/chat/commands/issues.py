@@ -8,6 +8,7 @@ from ringback_runtime.errors import RingbackError
 
 
 def _issue(use: Use) -> None:
+    """Runs `/issue`, which drafts a bug report and shows it with a Publish button."""
     title, _, description = use.incoming.text.partition("\n")
     if not title:
         raise RingbackError("give a title after /issue, and what went wrong on the next lines")
@@ -20,6 +21,7 @@ def _issue(use: Use) -> None:
 
 
 def _publish(use: Use) -> None:
+    """Runs `/publish`, which files the drafted bug report that has the given code."""
     use.dialogue.perform("file_issue", code=take_word(use.incoming.text)[0])
 
 

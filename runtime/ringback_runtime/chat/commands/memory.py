@@ -7,6 +7,7 @@ _A_FEW_WORDS = r"(?!that\b)\S+(\s+\S+){0,5}"  # "Recall that we…" is for the a
 
 
 def _recall(use: Use) -> None:
+    """Runs `recall`, which searches earlier calls and tasks for the given words."""
     if not use.incoming.text:
         raise RingbackError('say what to look for, as in "recall staging server"')
     use.dialogue.say(use.dialogue.perform("recall", query=use.incoming.text).words)

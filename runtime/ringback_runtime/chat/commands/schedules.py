@@ -15,8 +15,8 @@ from ringback_runtime.schedules.recurrence import A_PERIOD
 _EXAMPLE = '"every weekday at eight, run the checks in orchard and text me"'
 
 
-def make_if_meant(use: Use) -> bool:
-    """For a message that is no command. False if it is for the agent."""
+def schedule_if_requested(use: Use) -> bool:
+    """Makes a schedule if an ordinary message asks for one, and returns whether it did."""
     dialogue, incoming = use.dialogue, use.incoming
     if use.replied_task or incoming.attachments or incoming.enclosures or is_mid_burst(dialogue):
         return False
@@ -27,6 +27,7 @@ def make_if_meant(use: Use) -> bool:
 
 
 def _schedule(use: Use) -> None:
+    """Runs `schedule`, which makes a schedule from a sentence that says when and what."""
     dialogue, text = use.dialogue, use.incoming.text
     if use.incoming.attachments or use.incoming.enclosures:
         raise RingbackError("a schedule keeps only your own words; send it with no file or quote")
@@ -37,6 +38,7 @@ def _schedule(use: Use) -> None:
 
 
 def _make(dialogue: Dialogue, sentence: Sentence) -> None:
+    """Creates the schedule that a parsed sentence describes, and replies with a Remove button."""
     if not sentence.work:
         raise RingbackError(f"say what to do too, as in {_EXAMPLE}")
     if len(sentence.projects) > 1:
@@ -57,10 +59,12 @@ def _make(dialogue: Dialogue, sentence: Sentence) -> None:
 
 
 def _list(use: Use) -> None:
+    """Runs `schedules`, which lists the schedules."""
     use.dialogue.say(use.dialogue.perform("list_schedules").words)
 
 
 def _remove(use: Use) -> None:
+    """Runs `unschedule`, which removes the schedule with the given number."""
     if (number := as_number(use.incoming.text)) is None:
         raise RingbackError('give the schedule\'s number, which "schedules" shows')
     use.dialogue.say(use.dialogue.perform("remove_schedule", schedule_id=number).words)

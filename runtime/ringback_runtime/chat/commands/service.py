@@ -1,4 +1,4 @@
-"""The chat commands about Ringback itself.
+"""The chat commands that configure, restart and upgrade Ringback itself.
 
 Their words are common in requests to an agent, so most need a / or !, or Ringback's name.
 """
@@ -14,6 +14,7 @@ _BY_NAME = r"ringback( now)?[.!]?"
 
 
 def _settings(use: Use) -> None:
+    """Runs `settings`, which lists the settings that a chat may change, with their values."""
     result = use.dialogue.perform("list_settings")
     lines: list[Piece | str] = [result.words or "Change one with /set NAME VALUE.\n"]
     for each in result.data["settings"]:
@@ -23,20 +24,24 @@ def _settings(use: Use) -> None:
 
 
 def _set(use: Use) -> None:
+    """Runs `/set NAME VALUE`, which changes a setting. The value "default" resets it."""
     found = re.fullmatch(r"([\w.-]+)(?:\s*[=:]\s*|\s+to\s+|\s+)(.+)", use.incoming.text, re.I)
     if found is None:
         raise RingbackError('give a name and a value, or "default", as in /set quiet_hours 22-07')
     value = "" if found[2].casefold() == "default" else found[2]
-    use.dialogue.perform("set_config", setting=found[1], value=value)  # The finding is the answer.
+    # The job's result is the reply.
+    use.dialogue.perform("set_config", setting=found[1], value=value)
 
 
 def _restart(use: Use) -> None:
+    """Runs `/restart`, which restarts Ringback. With "now", it interrupts running tasks."""
     machine, is_now = _where_and_when(use)
     result = use.dialogue.perform("restart_service", machine=machine, interrupt_tasks=is_now)
     use.dialogue.say(result.words)
 
 
 def _upgrade(use: Use) -> None:
+    """Runs `/upgrade`, which upgrades Ringback. With "now", it interrupts running tasks."""
     more, is_now = _where_and_when(use)
     if more:
         raise RingbackError("that upgrades Ringback itself, and only from upgrade_source")
@@ -44,6 +49,7 @@ def _upgrade(use: Use) -> None:
 
 
 def _where_and_when(use: Use) -> tuple[str | None, bool]:
+    """Returns the machine named after the command, if any, and whether "now" was given."""
     words = [take_word(each)[0] for each in use.incoming.text.split()]
     return " ".join(w for w in words if w not in ("ringback", "now")) or None, "now" in words
 

@@ -1,4 +1,4 @@
-"""The table of chat commands, which is a view of the actions, and how a message names one."""
+"""Lists the chat commands, and finds and runs the one that a message names."""
 
 import difflib
 import re
@@ -24,6 +24,7 @@ from ringback_runtime.errors import RingbackError
 
 
 def _help(use: Use) -> None:
+    """Runs `help`, which lists the commands that work in this chat."""
     lines: list[Piece | str] = ["Say what you want done. A reply to a task's message goes to it.\n"]
     for command in COMMANDS.values():
         if command.in_groups or not use.dialogue.place.is_group:
@@ -49,12 +50,15 @@ _REDIRECTING = [COMMANDS[name] for name in ("new", "task", "project", "agent")]
 
 
 def run_command(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
-    """False if the message is no command."""
+    """Runs the command in a message, and returns False if the message is not a command.
+
+    A sentence that asks for a schedule counts as a command.
+    """
     command, name, rest = _read(incoming)
     if command is None:
         if incoming.text.startswith("/"):
             _refuse_if_mistyped(name, rest)
-        return schedules.make_if_meant(Use(dialogue, incoming, replied_task))
+        return schedules.schedule_if_requested(Use(dialogue, incoming, replied_task))
     if not _is_meant(command, rest, incoming):
         return False
     command.run(Use(dialogue, replace(incoming, text=rest), replied_task))
@@ -65,17 +69,25 @@ def is_command(incoming: Incoming) -> bool:
     return _command_in(incoming) is not None
 
 
-def never_waits(incoming: Incoming) -> bool:
+def skips_backlog(incoming: Incoming) -> bool:
+    """Returns whether a message is handled at once, ahead of voice notes that are still queued.
+
+    Taps and commands are, except for the commands that choose where the next message goes.
+    """
     return incoming.is_tap or _command_in(incoming) not in (None, *_REDIRECTING)
 
 
 def _command_in(incoming: Incoming) -> Command | None:
+    """Returns the command that a message invokes, or None if it is ordinary text."""
     command, _, rest = _read(incoming)
     return command if command and _is_meant(command, rest, incoming) else None
 
 
 def _is_meant(command: Command, rest: str, incoming: Incoming) -> bool:
-    """Without a mark, its name may only be the first word of a request."""
+    """Returns whether a message that starts with a command's name is meant as that command.
+
+    Without a leading / or !, the name may only be the first word of a request to the agent.
+    """
     if is_marked(incoming.text):
         return True
     is_alone = not (incoming.attachments or incoming.has_forward)
@@ -83,9 +95,10 @@ def _is_meant(command: Command, rest: str, incoming: Incoming) -> bool:
 
 
 def _read(incoming: Incoming) -> tuple[Command | None, str, str]:
-    """The command that its first word names, that word, and the rest."""
+    """Returns the command named by the message's first word (or None), that word, and the rest."""
     has_mark = is_marked(incoming.text)
-    joined = re.sub(r"(?i)^(call\s+me|lock\s+down)\b", _without_spaces, incoming.text[has_mark:])
+    text = incoming.text[1:] if has_mark else incoming.text
+    joined = re.sub(r"(?i)^(call\s+me|lock\s+down)\b", _without_spaces, text)
     name, rest = take_word(joined)
     name = name.rstrip("?")
     return COMMANDS.get(_ALIASES.get(name, name) if has_mark else name), name, rest
@@ -96,6 +109,9 @@ def _without_spaces(found: re.Match[str]) -> str:
 
 
 def _refuse_if_mistyped(name: str, rest: str) -> None:
-    """Anything else that starts with a slash, such as a path, is for the agent."""
+    """Raises if an unknown word after a slash looks like an attempt at a command.
+
+    Anything else that starts with a slash, such as a path, is for the agent.
+    """
     if name.isalpha() and (not rest or difflib.get_close_matches(name, COMMANDS, cutoff=0.8)):
         raise RingbackError('there is no such command; send "help" to see them')

@@ -1,4 +1,4 @@
-"""The chat commands that start, follow, stop and review tasks."""
+"""The chat commands that start, follow and stop tasks, and choose their project and agent."""
 
 import re
 from dataclasses import replace
@@ -24,6 +24,7 @@ from ringback_runtime.text.wording import shortened
 
 
 def _new(use: Use) -> None:
+    """Runs `new`, which starts a new task with the text after it, or with the next message."""
     use.dialogue.turn_to(None)
     if use.incoming.text or use.incoming.attachments:
         add_to_batch(use.dialogue, use.incoming)
@@ -32,6 +33,7 @@ def _new(use: Use) -> None:
 
 
 def _task(use: Use) -> None:
+    """Runs `task N`, which makes that task the current one and sends it any further text."""
     dialogue, (first, text) = use.dialogue, take_word(use.incoming.text)
     if (number := as_number(first)) is None:
         raise RingbackError('give the task\'s number, which "tasks" shows')
@@ -44,20 +46,26 @@ def _task(use: Use) -> None:
 
 
 def _tasks(use: Use) -> None:
+    """Runs `tasks`, which lists the tasks, one to a line."""
     dialogue, lines = use.dialogue, []
     listed = dialogue.perform("list_tasks")
     for outline in listed.data["tasks"]:
         task = dialogue.tx.require(Task, str(outline["task_id"]))
         is_unread = dialogue.tx.get(Notice, task.result_notice)
-        notes = [task.state, *(["result unconfirmed"] if is_unread else [])]
-        notes += [f"changes {task.standing}"] * (task.has_changes and not task.is_unfinished)
-        notes += ["current"] if task.id == dialogue.focus.task else []
+        notes: list[str] = [task.state]
+        if is_unread:
+            notes.append("result unconfirmed")
+        if task.has_changes and not task.is_unfinished:
+            notes.append(f"changes {task.standing}")
+        if task.id == dialogue.focus.task:
+            notes.append("current")
         work = shortened(" ".join(task.description.split()), 80)
         lines.append(f"Task {task.id} in {task.project} ({', '.join(notes)}): {work}")
     dialogue.say("\n".join(lines) or "There are no tasks yet.", _machines(listed))
 
 
 def _status(use: Use) -> None:
+    """Runs `status`, which shows a task's result, or its progress and any pending approval."""
     dialogue, tx = use.dialogue, use.dialogue.tx
     if use.task_id is None and not dialogue.perform("list_tasks").data["tasks"]:
         _tasks(use)
@@ -76,11 +84,16 @@ def _status(use: Use) -> None:
 
 
 def _machines(result: Result) -> str:
+    """Returns a line about which machines are online, or "" if the result lists none."""
     machines = result.data.get("machines")
     return f"\n{presence_in_words(machines)}" if machines else ""
 
 
 def _stop(use: Use) -> None:
+    """Runs `stop`, which cancels a task and drops the messages still waiting to reach it.
+
+    If there is nothing to stop, it offers a button for each unfinished task.
+    """
     dialogue, task_id, said = use.dialogue, use.task_id, []
     batch = open_batch(dialogue)
     if batch and not (use.incoming.text or use.replied_task):
@@ -109,6 +122,7 @@ def _stop(use: Use) -> None:
 
 
 def _project(use: Use) -> None:
+    """Runs `project`, which shows or sets the project for new tasks in this chat."""
     dialogue, typed = use.dialogue, use.incoming.text.casefold().rstrip(".")
     names = projects_for(dialogue.tx, dialogue.caller)
     choices = "" if dialogue.place.is_group else f" The projects are: {', '.join(names) or 'none'}."
@@ -126,6 +140,7 @@ def _project(use: Use) -> None:
 
 
 def _agent(use: Use) -> None:
+    """Runs `agent`, which shows or sets the agent and model for new tasks in this chat."""
     dialogue, (agent, model) = use.dialogue, take_word(use.incoming.text)
     if agent:
         if dialogue.caller.project:

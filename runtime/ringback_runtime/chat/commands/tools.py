@@ -14,6 +14,7 @@ _QUOTED = re.compile("[\"'\u201c\u2018](.*)[\"'\u201d\u2019]", re.DOTALL)
 
 
 def _tools(use: Use) -> None:
+    """Runs `tools`, which lists the owner's tools and how to use each."""
     lines: list[Piece | str] = []
     for each in use.dialogue.perform("list_tools").data["tools"]:
         lines += ["\n", Piece(text=f"tool {each['use']}", style="code"), f" {each['does']}"]
@@ -21,16 +22,17 @@ def _tools(use: Use) -> None:
 
 
 def _tool(use: Use) -> None:
+    """Runs `tool NAME ARGUMENTS`, which calls one of the owner's tools."""
     dialogue, (name, rest) = use.dialogue, take_word(use.incoming.text)
     dialogue.perform("list_tools")  # A group must not learn which names there are.
     if (tool := declared(dialogue.tx).get(name)) is None:
         raise RingbackError('there is no such tool; send "tools" to see them')
-    # The finding is the answer.
+    # The job's result is the reply.
     dialogue.perform(name, **_arguments(rest, [each.name for each in tool.parameters]))
 
 
 def _arguments(text: str, names: Sequence[str]) -> dict[str, str]:
-    """Each is NAME=VALUE, and what comes before any of those is for the first."""
+    """Parses a tool's NAME=VALUE arguments. Text before any of them is the first one's value."""
     if not names:
         if text:
             raise RingbackError("that tool takes no arguments")

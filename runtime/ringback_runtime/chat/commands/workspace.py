@@ -1,4 +1,7 @@
-"""The chat commands that ask a project's workspace. The finding is the answer to each."""
+"""The chat commands that ask about a project's workspace.
+
+Each queues a job, and the job's result is the reply.
+"""
 
 import re
 
@@ -12,6 +15,7 @@ _KIND = re.compile(rf"(?is)((?:known )?(?:{'|'.join(KINDS)}))\s*:\s*(.*)")
 
 
 def _affects(use: Use) -> None:
+    """Runs `affects`, which says what a task's changes, or a change to one file, could affect."""
     if re.fullmatch(A_NUMBER, use.incoming.text, re.IGNORECASE):
         use.dialogue.perform("what_it_affects", task_id=use.task_id)
     else:
@@ -20,6 +24,7 @@ def _affects(use: Use) -> None:
 
 
 def _health(use: Use) -> None:
+    """Runs `/health`, which reports on a project. With "now" or "again", it measures afresh."""
     name, again = re.subn(r"(?i)(^|\s)(now|again)$", "", use.incoming.text.strip(" .?!"))
     result = use.dialogue.perform(
         "project_health", project=name or _project(use), afresh=bool(again)
@@ -29,19 +34,26 @@ def _health(use: Use) -> None:
 
 
 def _remember(use: Use) -> None:
+    """Runs `/remember`, which adds a note to a project's memory, by default as a decision."""
     project, text = _project_and_rest(use)
-    kind, text = found.groups() if (found := _KIND.fullmatch(text)) else ("decision", text)
+    kind = "decision"
+    if found := _KIND.fullmatch(text):
+        kind, text = found.groups()
     if not text:
         raise RingbackError("say what to remember, as in /remember constraint: no new dependencies")
     use.dialogue.perform("remember_for_project", project=project, kind=kind_named(kind), text=text)
 
 
 def _flows(use: Use) -> None:
+    """Runs `/flows`, which reports the status of a project's flows."""
     use.dialogue.perform("flow_status", project=use.incoming.text.strip(" .?!") or _project(use))
 
 
 def _project_and_rest(use: Use) -> tuple[str | None, str]:
-    """It may open with "in orchard,"."""
+    """Returns the project that a command is about, and the rest of its text.
+
+    The text may name the project at its start, as in "in orchard," or "orchard:".
+    """
     for name in projects_for(use.dialogue.tx, use.dialogue.caller):
         if found := re.match(
             rf"(?i)(?:in\s+{re.escape(name)}[,:]|{re.escape(name)}:)\s*", use.incoming.text
@@ -51,7 +63,7 @@ def _project_and_rest(use: Use) -> tuple[str | None, str]:
 
 
 def _project(use: Use) -> str | None:
-    """That of the task in hand, or else the one that the chat is tied to."""
+    """Returns the project of the replied-to or current task, or else the chat's own project."""
     number = use.replied_task or use.dialogue.focus.task
     task = use.dialogue.tx.get(Task, str(number)) if number else None
     return task.project if task else use.dialogue.defaults.project

@@ -1,4 +1,4 @@
-"""Verdicts typed or tapped in a chat. Only a whole message that matches exactly can allow."""
+"""Applies verdicts typed or tapped in a chat. Only a whole, exactly matching message can allow."""
 
 import re
 from dataclasses import replace
@@ -34,7 +34,10 @@ _SOUNDS_LIKE_A_VERDICT = re.compile(
 def apply_verdict(
     dialogue: Dialogue, text: str, link: Link | None, *, tapped: str | None, factors: Factors
 ) -> bool:
-    """False if the message is no attempt at a verdict. `tapped` is the message with the button."""
+    """Handles a message as a verdict on an approval, and returns False if it is not meant as one.
+
+    `link` is for the message replied to, and `tapped` is the id of the message with the button.
+    """
     tx, answer = dialogue.tx, read_answer(text)
     is_named = answer and (answer.looks_like_one or _approval(tx, answer.code))
     if dialogue.caller.trust is not Trust.PAIRED:
@@ -60,7 +63,10 @@ def apply_verdict(
 
 
 def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> bool:
-    """False if a voice note is no attempt at a verdict. It never is one."""
+    """Refuses a voice note that sounds like a verdict, and returns whether it did.
+
+    A voice note never counts as a verdict.
+    """
     tx = dialogue.tx
     if dialogue.caller.trust is not Trust.PAIRED:
         return False
@@ -70,7 +76,7 @@ def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Fa
     sounds_like_one = (is_short and _SOUNDS_LIKE_A_VERDICT.match(text)) or as_number(text)
     if not (is_implied or (sounds_like_one and not _answers_the_agent(tx, link))):
         return False
-    if waiting := _what_waits(tx):
+    if waiting := _list_pending(tx):
         dialogue.say(
             "A voice note cannot answer a request, so it is still waiting."
             f" Tap its button, or type your answer.{waiting}"
@@ -80,8 +86,8 @@ def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Fa
     return bool(waiting or is_implied)
 
 
-def told(approval: Approval) -> str:
-    """After a verdict that counted."""
+def describe_verdict(approval: Approval) -> str:
+    """Returns the reply that confirms a verdict which took effect."""
     verdict = "Answered" if approval.request.options else approval.state.capitalize()
     scope = " for this task" if approval.granted_until else ""
     return f"{verdict}{scope}. {capitalised(approval.asker)} carries on."
@@ -90,6 +96,7 @@ def told(approval: Approval) -> str:
 def _give(
     dialogue: Dialogue, approval: Approval, answer: Answer, factors: Factors, *, is_tap: bool
 ) -> None:
+    """Gives the sender's verdict on a pending approval, asking for more proof if it needs any."""
     tx, allow = dialogue.tx, answer.word != "no"
     # With a second factor, `confirm` proves nothing, and only chooses the call.
     words = (replace(answer, word="yes") if factors else answer).as_on_a_button
@@ -113,24 +120,31 @@ def _give(
     if effect is Effect.PIN_REQUIRED and (proof := seek_proof(dialogue, approval, answer, factors)):
         proven = replace(verdict, is_confirmed=True, by=f"{verdict.by}, with {proof}")
         effect = give_verdict(tx, proven)
-    if effect is Effect.SETTLED and not is_tap:  # A tap is answered by the edit under the finger.
-        dialogue.say(told(approval), task=approval.task)
+    if effect is Effect.SETTLED and not is_tap:  # After a tap, the request's message is edited.
+        dialogue.say(describe_verdict(approval), task=approval.task)
     elif effect is Effect.DISABLED:
         dialogue.say(f"{SWITCHED_OFF} {approval.key}")
 
 
 def _implied(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> list[Answer]:
-    """What a message that names no request may mean."""
+    """Returns the verdicts that a message with no approval code may mean.
+
+    It may be a reply to a request, or an authenticator code that the chat was asked for.
+    """
     approval = dialogue.tx.require(Approval, link.approval) if link and link.approval else None
     before, digits = take_digits(text)
     is_code = factors.authenticator and digits and WORDS.get(before.lower(), before) in ("", "yes")
     if is_code and (approval is None or approval.rating.level is Level.CONFIRM):
         return awaiting_code(dialogue, digits, link)
-    return list(filter(None, [_as_reply(approval, text)])) if approval else []
+    answer = _as_reply(approval, text) if approval else None
+    return [answer] if answer else []
 
 
 def _as_reply(approval: Approval, text: str) -> Answer | None:
-    """A reply to an approval needs no code."""
+    """Reads a reply to an approval's message as a verdict, which then needs no code.
+
+    Free text in reply to a question with options becomes a "no" with that text as its reason.
+    """
     first, rest = take_word(text)
     if first in WORDS and not rest:
         return Answer(WORDS[first], approval.key, "")
@@ -143,23 +157,27 @@ def _as_reply(approval: Approval, text: str) -> Answer | None:
 
 
 def _answers_the_agent(tx: Transaction, link: Link | None) -> bool:
-    """It replies to a task that has no request open."""
+    """Returns whether the message replies to a task that has no approval request open."""
     return bool(link and link.task and not tx.require(Task, str(link.task)).approval)
 
 
 def _ask_which(dialogue: Dialogue, text: str) -> bool:
-    """A bare yes is never taken for a verdict: a request may have arrived as it was typed."""
+    """Asks which request a bare yes, no or number is for, and returns whether it asked.
+
+    A bare yes is never taken as a verdict, since a new request may have arrived as it was typed.
+    """
     answer = read_answer(text)
     is_bare = answer and not answer.rest and len(answer.code) in (0, 5)
     if not (is_bare or as_number(text)):
         return False
-    if choices := _what_waits(dialogue.tx):
+    if choices := _list_pending(dialogue.tx):
         opening = "There is no such request." if answer and answer.code else "Which request?"
         dialogue.say(f"{opening} Reply to it, or give its code.{choices}")
     return bool(choices)
 
 
-def _what_waits(tx: Transaction) -> str:
+def _list_pending(tx: Transaction) -> str:
+    """Returns a line for each pending approval, saying how to answer it, or "" if there is none."""
     return "".join(
         f"\n{wording.who(each).rstrip(',')}: yes {each.key} or no {each.key}"
         for each in islice(tx.scan(Approval, "pending"), _MOST_NAMED)
@@ -167,4 +185,5 @@ def _what_waits(tx: Transaction) -> str:
 
 
 def _approval(tx: Transaction, code: str) -> Approval | None:
+    """Returns the approval that has this five-letter code, if there is one."""
     return tx.get(Approval, code) if re.fullmatch(r"[a-z]{5}", code) else None

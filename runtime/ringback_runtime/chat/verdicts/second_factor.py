@@ -1,4 +1,7 @@
-"""The further proof that a chat must give before it can allow a `confirm` request."""
+"""Ensures that a chat gives further proof before it can allow a `confirm` request.
+
+The proof is an authenticator code or the PIN on a call, or a second tap if neither is set up.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -29,13 +32,18 @@ _LOCK_ADVICE = 'If that was not you, send "lockdown".'
 
 @dataclass(frozen=True)
 class Factors:
+    """Which second factors the owner has set up. It is true if there is any."""
+
     pin: bool
-    """On a call that Ringback places."""
+    """Whether the PIN can be asked for, on a call that Ringback places."""
     authenticator: bool
 
     @classmethod
     def of(cls, context: Context) -> "Factors":
-        """One that is out of order still counts, or breaking it would leave only a tap."""
+        """Returns the factors that are configured.
+
+        One that is out of order still counts. Otherwise breaking it would leave only a tap.
+        """
         has_pin = bool(context.settings.twilio_number and context.pin.source)
         return cls(has_pin, context.settings.authenticator_secret is not None)
 
@@ -44,10 +52,11 @@ class Factors:
 
 
 class CodesAsked(Record):
-    """What one chat has lately been asked to give a code for. Its key is the chat's.
+    """The verdicts for which one chat was lately asked for an authenticator code.
 
-    A request stays here for a while after it ends. Otherwise a thief in the chat could deny the
-    owner's, and have the code that they were typing taken for the thief's own.
+    Its key is the chat's. A request stays here for a while after it ends. Otherwise a thief in the
+    chat could deny the owner's request, and have the code that the owner was typing taken for the
+    thief's own.
     """
 
     kind = "codes_asked"
@@ -58,7 +67,10 @@ class CodesAsked(Record):
 def seek_proof(
     dialogue: Dialogue, approval: Approval, answer: Answer, factors: Factors
 ) -> str | None:
-    """Names the proof that came with the answer, or asks for one."""
+    """Returns the name of the valid proof that came with an answer, or None if there is none.
+
+    With no proof given, it asks for a second tap or an authenticator code, or rings for the PIN.
+    """
     if not factors:
         if answer.word == "confirm":
             return "a second tap"
@@ -75,7 +87,7 @@ def seek_proof(
 
 
 def awaiting_code(dialogue: Dialogue, digits: str, link: Link | None) -> list[Answer]:
-    """What bare digits may be meant to complete."""
+    """Returns the verdicts that an authenticator code, sent by itself, may be meant to complete."""
     answers = filter(None, map(read_answer, _asked(dialogue).answers))
     asked = [replace(each, digits=digits) for each in answers]
     if link is None or link.approval is None:
@@ -87,13 +99,17 @@ def awaiting_code(dialogue: Dialogue, digits: str, link: Link | None) -> list[An
 
 
 def spend_codes_in(tx: Transaction, text: str) -> None:
-    """Whatever became of the message, a thief in the chat has now seen them."""
+    """Marks the authenticator codes in a message as used, so that they cannot be replayed.
+
+    Whatever became of the message, a thief in the chat has now seen them.
+    """
     if tx.settings.authenticator_secret:
         for digits in islice(digits_anywhere(text), _MOST_SPENT):
             authenticator.spend(tx, digits)
 
 
 def _ring(dialogue: Dialogue, approval: Approval, answer: Answer) -> None:
+    """Rings the owner to confirm the approval with their PIN, or says why it cannot."""
     if not dialogue.tx.settings.can_ring:
         dialogue.say("That one needs your PIN, but I cannot ring you. Run: ringback doctor")
         return
@@ -106,6 +122,7 @@ def _ring(dialogue: Dialogue, approval: Approval, answer: Answer) -> None:
 def _ask_for_code(
     dialogue: Dialogue, approval: Approval, answer: Answer, *, can_ring: bool
 ) -> None:
+    """Asks the chat for an authenticator code, and remembers which verdict it is for."""
     asked = _asked(dialogue)
     asked.answers = sorted({*asked.answers, replace(answer, word="yes").as_on_a_button})
     dialogue.tx.put(asked)
@@ -120,6 +137,10 @@ def _ask_for_code(
 
 
 def _is_right(dialogue: Dialogue, approval: Approval, answer: Answer) -> bool:
+    """Checks the answer's authenticator code, and tells the chat why if it is not accepted.
+
+    A wrong code is audited, and the owner is alerted if it locks further codes.
+    """
     tx = dialogue.tx
     if not authenticator.usable_secret(tx.settings):
         dialogue.say("I cannot check codes here, so it is still waiting. Run: ringback doctor")
@@ -143,6 +164,7 @@ def _is_right(dialogue: Dialogue, approval: Approval, answer: Answer) -> bool:
 
 
 def _asked(dialogue: Dialogue) -> CodesAsked:
+    """Loads this chat's `CodesAsked`, without the requests that ended over an hour ago."""
     tx, key = dialogue.tx, dialogue.place.chat_key
     asked = tx.get(CodesAsked, key) or CodesAsked(key=key)
     since = tx.now - _REMEMBERED_SECONDS
@@ -155,4 +177,5 @@ def _asked(dialogue: Dialogue) -> CodesAsked:
 
 
 def _code_in(words: str) -> str:
+    """Returns the approval's code from a verdict in standard form, such as "yes abcde"."""
     return words.split()[1]

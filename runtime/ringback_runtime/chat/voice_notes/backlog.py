@@ -1,7 +1,7 @@
-"""A sender's voice notes that have yet to be heard, and the messages that wait behind them.
+"""Queues a sender's voice notes for transcription, with the messages that they send afterwards.
 
-A note may turn out to say "new", or to name a project, so nothing sent after it can be placed
-until it has been heard.
+A note may turn out to say "new", or to name a project, so nothing sent after it can be routed until
+it has been transcribed.
 """
 
 from pydantic import BaseModel
@@ -20,7 +20,7 @@ _SLOW_SECONDS = 60
 
 
 class Waiting(BaseModel):
-    """One message. Of a note, only the provider's reference to it is kept."""
+    """One message in a backlog. For a voice note, only the provider's reference is kept."""
 
     id: str
     origin: Origin
@@ -35,10 +35,12 @@ class Waiting(BaseModel):
 
     @property
     def next_note(self) -> Attachment | None:
+        """The first of its voice notes that has yet to be transcribed, if any."""
         return next((each for each in self.attachments if each.voice), None)
 
     @property
     def incoming(self) -> Incoming:
+        """The message rebuilt as an `Incoming`, with whatever has been transcribed so far."""
         return Incoming(
             id=self.id,
             place=self.origin.place,
@@ -54,7 +56,10 @@ class Waiting(BaseModel):
 
 
 class Backlog(Record):
-    """It is deleted when empty."""
+    """One sender's queue of voice notes and later messages in one chat.
+
+    It is deleted when it is empty.
+    """
 
     kind = "backlog"
     wakes = (Topic.VOICE,)
@@ -73,16 +78,17 @@ def backlog_of(tx: Transaction, origin: Origin) -> Backlog | None:
 
 
 def is_mid_burst(dialogue: Dialogue) -> bool:
+    """Returns whether the sender wrote so recently that their next message continues a burst."""
     backlog = backlog_of(dialogue.tx, dialogue.origin)
     return backlog.quiet_at > dialogue.tx.now if backlog else collect.is_mid_burst(dialogue)
 
 
 def join(dialogue: Dialogue, incoming: Incoming) -> None:
+    """Adds a message to the sender's backlog, or refuses the whole burst if it grows too large."""
     tx, origin = dialogue.tx, dialogue.origin
     if (batch := collect.open_batch(dialogue)) and batch.is_refused:
-        collect.add_to_batch(
-            dialogue, incoming, batch.task
-        )  # It goes the way of the rest of its burst.
+        # The message is refused along with the rest of its burst.
+        collect.add_to_batch(dialogue, incoming, batch.task)
         return
     if (backlog := backlog_of(tx, origin)) is None:
         backlog = Backlog(key=_key(origin), due_at=tx.now)
@@ -100,7 +106,8 @@ def join(dialogue: Dialogue, incoming: Incoming) -> None:
         collect.refuse_burst(dialogue)
 
 
-def take_first(tx: Transaction, backlog: Backlog) -> None:
+def remove_first(tx: Transaction, backlog: Backlog) -> None:
+    """Removes the backlog's first message, and deletes the backlog if that empties it."""
     first = backlog.messages.pop(0)
     backlog.due_at = tx.now  # Behind other senders' notes.
     tx.put(backlog)
@@ -109,7 +116,7 @@ def take_first(tx: Transaction, backlog: Backlog) -> None:
 
 
 def drop(tx: Transaction, origin: Origin) -> bool:
-    """False if there was none."""
+    """Deletes a sender's backlog and releases its held batches. Returns whether there was one."""
     if (backlog := backlog_of(tx, origin)) is None:
         return False
     for key in backlog.held_batches:
@@ -121,8 +128,11 @@ def drop(tx: Transaction, origin: Origin) -> bool:
     return True
 
 
-def hold_if_unheard(tx: Transaction, batch: Batch) -> bool:
-    """What was typed just before a note may mean nothing without it."""
+def hold_for_voice_note(tx: Transaction, batch: Batch) -> bool:
+    """Holds a batch back while its sender has a backlog, and returns whether it did.
+
+    What was typed just before a voice note may mean nothing without it.
+    """
     if backlog := backlog_of(tx, batch.origin):
         batch.is_held = True
         backlog.held_batches = list(dict.fromkeys([*backlog.held_batches, batch.key]))
@@ -132,10 +142,12 @@ def hold_if_unheard(tx: Transaction, batch: Batch) -> bool:
 
 
 def explain_slow_note(tx: Transaction, key: str) -> None:
+    """Tells the sender that their request is still waiting for a voice note to be transcribed."""
     if backlog := tx.get(Backlog, key):
         words = "I have not started yet, because I have your voice note to hear."
         post(tx, backlog.messages[0].origin.place, words)
 
 
 def _key(origin: Origin) -> str:
+    """Returns the key of the backlog for one sender in one chat."""
     return f"{origin.place.key}/{origin.sender}"

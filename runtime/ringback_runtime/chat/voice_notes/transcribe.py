@@ -1,6 +1,6 @@
-"""Works through the backlogs: hears each note, shows it back, and then acts on its message.
+"""Transcribes queued voice notes, shows each transcript to its sender, and acts on the message.
 
-Acts on a message whose notes have been heard, as on a typed one. But speech allows nothing.
+A transcribed message is treated like a typed one, except that speech can never allow a request.
 """
 
 import logging
@@ -16,13 +16,13 @@ from ringback_runtime.channels.http import ServiceFailure, too_large
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.voice import BadNote, Speech, require_short_enough
 from ringback_runtime.chat.batches.collect import add_to_batch, open_batch, pick_project
-from ringback_runtime.chat.batches.downloads import is_among, seconds_until_retry
+from ringback_runtime.chat.batches.downloads import handles_bot, seconds_until_retry
 from ringback_runtime.chat.commands.table import is_command, run_command
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.inbound import refuse_if_late, telling_of_failure
+from ringback_runtime.chat.inbound import attempt_or_tell_sender, refuse_if_late
 from ringback_runtime.chat.verdicts.apply import decline_spoken
 from ringback_runtime.chat.verdicts.second_factor import Factors, spend_codes_in
-from ringback_runtime.chat.voice_notes.backlog import Backlog, Waiting, take_first
+from ringback_runtime.chat.voice_notes.backlog import Backlog, Waiting, remove_first
 from ringback_runtime.chat.words import as_number, is_marked
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.posts import Link, Piece
@@ -46,40 +46,48 @@ _OPENING = re.compile(r"(?P<words>(?:\w+,? )?[^.,:!?]*)(?P<full_stop>\. )?")
 
 
 def hear_due(context: Context, speech: Speech, bots: Container[str] | None = None) -> float | None:
-    """Does all that is due, for these bots or for all, and returns when more will be."""
+    """Works through each backlog that is due, and returns when the next is due.
+
+    `bots` limits it to those bots' backlogs.
+    """
 
     def is_ours(backlog: Backlog) -> bool:
-        return is_among(bots, backlog.messages[0].origin.place.bot, context.settings)
+        return handles_bot(bots, backlog.messages[0].origin.place.bot, context.settings)
 
     while backlog := next(filter(is_ours, context.read().scan(Backlog, "all")), None):
         if backlog.due_at > context.clock.time():
             return backlog.due_at
-        _Turn(context, backlog.key, backlog.messages[0]).take(speech)
+        _NextMessage(context, backlog.key, backlog.messages[0]).advance(speech)
     return None
 
 
 @dataclass(frozen=True)
-class _Turn:
-    """Of the first message in a backlog."""
+class _NextMessage:
+    """The first message in a backlog, with the steps that transcribe it and act on it."""
 
     context: Context
     key: str
     first: Waiting
 
-    def take(self, speech: Speech) -> None:
+    def advance(self, speech: Speech) -> None:
+        """Transcribes the message's next voice note or, if none is left, acts on the message."""
         step: _Step = partial(_act, factors=Factors.of(self.context))
         if note := self.first.next_note:
+            # An empty commit checks the sender's access before the slow transcription.
             if not self._commit(lambda _dialogue, _backlog: None):
                 return
             step = partial(_record, note=note, outcome=self._hear(speech, note))
-        telling_of_failure(
+        attempt_or_tell_sender(
             self.first.origin.place.bot,
             partial(self._commit, step),
             lambda problem: self._commit(partial(_refuse, problem=problem)),
         )
 
     def _commit(self, step: _Step) -> bool:
-        """Through the gate each time, since hearing is slow. False if the message is gone."""
+        """Runs a step in a transaction, and returns False if the message is gone or was dropped.
+
+        The sender's access is checked again each time, since transcription is slow.
+        """
 
         def decide(tx: Transaction) -> bool:
             backlog = tx.get(Backlog, self.key)
@@ -87,9 +95,9 @@ class _Turn:
                 return False
             origin = backlog.messages[0].origin
             caller = caller_for(tx, origin) if origin.place.bot in tx.settings.bots else None
-            dialogue = caller and Dialogue(tx, caller, origin)
+            dialogue = Dialogue(tx, caller, origin) if caller else None
             if not dialogue or refuse_if_late(dialogue, backlog.messages[0].incoming):
-                take_first(tx, backlog)
+                remove_first(tx, backlog)
                 return False
             step(dialogue, backlog)
             return True
@@ -97,6 +105,7 @@ class _Turn:
         return self.context.transact(decide)
 
     def _hear(self, speech: Speech, note: Attachment) -> str | RingbackError:
+        """Downloads and transcribes a voice note, and returns its text or the error to report."""
         place = self.first.origin.place
         try:
             require_short_enough(note.seconds or 0)
@@ -125,6 +134,7 @@ class _Turn:
 def _record(
     dialogue: Dialogue, backlog: Backlog, note: Attachment, outcome: str | RingbackError
 ) -> None:
+    """Updates the backlog after a transcription: adds the text, schedules a retry, or gives up."""
     tx, waiting = dialogue.tx, backlog.messages[0]
     if note != waiting.next_note:
         return
@@ -143,6 +153,10 @@ def _record(
 
 
 def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: str) -> None:
+    """Adds a redacted transcript to its message, and shows it to the sender.
+
+    Any authenticator code that was spoken is marked as used.
+    """
     runs = find_runs(heard) + find_halting_runs(heard)
     spend_codes_in(dialogue.tx, "; ".join(run.digits for run in runs))
     words = visible(dialogue.tx.redact.as_heard(heard))
@@ -156,22 +170,31 @@ def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: s
 
 
 def _act(dialogue: Dialogue, backlog: Backlog, factors: Factors) -> None:
+    """Removes the backlog's first message, which is fully transcribed, and acts on it."""
     waiting = backlog.messages[0]
-    take_first(dialogue.tx, backlog)
-    obey(dialogue, waiting, factors)
+    remove_first(dialogue.tx, backlog)
+    _obey(dialogue, waiting, factors)
 
 
 def _refuse(dialogue: Dialogue, backlog: Backlog, problem: str) -> None:
-    take_first(dialogue.tx, backlog)
+    """Removes the backlog's first message, and tells the sender what went wrong with it."""
+    remove_first(dialogue.tx, backlog)
     dialogue.say(problem)
 
 
 def unmarked(words: str) -> str:
-    """The commands that need a / or !, such as the one that publishes, have to be typed."""
+    """Strips any leading / or ! from a transcript.
+
+    The commands that need one, such as the one that publishes, have to be typed.
+    """
     return re.sub(r"^[/!\s]+", "", words)
 
 
-def obey(dialogue: Dialogue, waiting: Waiting, factors: Factors) -> None:
+def _obey(dialogue: Dialogue, waiting: Waiting, factors: Factors) -> None:
+    """Runs a message from the backlog as a command, or adds it to a batch for the agent.
+
+    A spoken verdict, code or numbered choice is refused.
+    """
     incoming, link = waiting.incoming, dialogue.link(waiting.reply_to)
     task = link.task if link else None
     if waiting.is_spoken:
@@ -190,7 +213,10 @@ def obey(dialogue: Dialogue, waiting: Waiting, factors: Factors) -> None:
 
 
 def _in_figures(text: str) -> str:
-    """Whisper writes "Stop task four.", or "Task 4. Add a test.", which nobody would type."""
+    """Rewrites a number that ends the transcript's first clause as it would be typed.
+
+    Whisper writes "Stop task four." or "Task 4. Add a test.", which match no command.
+    """
     opening = _OPENING.match(text)
     runs = find_runs(opening["words"]) if opening else []
     if not (opening and runs and runs[-1].end == opening.end("words")):
@@ -200,6 +226,7 @@ def _in_figures(text: str) -> str:
 
 
 def _refuse_codes_and_choices(text: str, link: Link | None) -> None:
+    """Raises if a transcript is only a PIN or a code, or picks a numbered choice."""
     if MASK in text and not re.search(r"\w", text.replace(MASK, "")):
         raise RingbackError("I never take a PIN or a code from a voice note")
     if link and (number := as_number(text)) and number <= len(link.choices):
@@ -207,7 +234,10 @@ def _refuse_codes_and_choices(text: str, link: Link | None) -> None:
 
 
 def _pass_on_the_rest(dialogue: Dialogue, waiting: Waiting, task: int | None) -> None:
-    """As when a file is left out. A caption was not sent alone, so it is no command."""
+    """Batches what remains of a message whose voice note was lost, counting that as a lost file.
+
+    Its caption was not sent alone, so it is not read as a command.
+    """
     if waiting.text or waiting.attachments or waiting.incoming.has_forward:
         add_to_batch(dialogue, waiting.incoming, task)
         if batch := open_batch(dialogue):
