@@ -1,4 +1,4 @@
-"""What the chat core and a provider's adapter say to each other."""
+"""Defines the types that pass between the shared chat logic and each provider's adapter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,42 +16,47 @@ VOICE_FILE = "reply.ogg"
 
 
 class Attachment(BaseModel):
+    """A file that came with a message, and has yet to be downloaded."""
+
     name: Prose
     size: int | None
     source: str
-    """Whatever the adapter's `download` needs."""
+    """The provider's reference to the file, in the form that the adapter's `download` needs."""
     voice: Literal["own", "forwarded"] | None = None
-    """Set for a voice note, which is heard and never kept. Any other audio is just a file."""
+    """Whose voice note this is, or None for any other file, other audio included.
+
+    A voice note is transcribed, and never kept.
+    """
     seconds: float | None = None
-    """How long a voice note is, by its sender's word."""
+    """The length of a voice note, as its sender claims it."""
 
 
 @dataclass(frozen=True)
 class Incoming:
-    """A message or a tap, already proved to come from the provider."""
+    """A message or a tap on a button, already proved to come from the provider."""
 
     id: str
-    """The same each time that the provider delivers it, and unique within the bot."""
+    """The event's id, which is unique within the bot and the same on each redelivery."""
     place: Place
     sender: str
-    """Their stable id."""
+    """The sender's stable id at the provider."""
     at: float
     sender_name: str = ""
     message: str | None = None
-    """The message's id. For a tap, that of the message with the button."""
+    """The message's id. For a tap, the id of the message with the button."""
     text: str = field(default="", repr=False)
     """The sender's own words, less any mention of the bot. For a tap, the button's `says`."""
     is_tap: bool = False
     is_spoken: bool = False
-    """Its text was heard in a voice note."""
+    """Whether the text was transcribed from a voice note."""
     is_addressed: bool = False
-    """It mentions the bot, replies to it, or is one of its commands or buttons."""
+    """Whether it mentions the bot, replies to it, or is one of its commands or buttons."""
     reply_to: str | None = None
     enclosures: Sequence[Enclosure] = field(default=(), repr=False)
-    """All that was forwarded or quoted, the message replied to included."""
+    """All the text that was forwarded or quoted, including the message replied to."""
     attachments: Sequence[Attachment] = ()
     receipt: str | None = None
-    """Whatever the adapter's `acknowledge` needs."""
+    """The value that the adapter's `acknowledge` needs to show that this was received."""
 
     @property
     def has_forward(self) -> bool:
@@ -59,55 +64,65 @@ class Incoming:
 
 
 class Button(BaseModel):
+    """A button under a chat message."""
+
     label: Prose
-    """At most 40 characters."""
+    """The text on the button, of at most 40 characters."""
     says: str
-    """A tap is the same as typing this. At most `LONGEST_SAYS` bytes."""
+    """The text that a tap sends, just as if it were typed. At most `LONGEST_SAYS` bytes."""
 
 
 @dataclass(frozen=True)
 class Part:
-    """One message."""
+    """One outgoing message: a whole post, or one piece of a post that had to be split."""
 
     key: str
-    """The same on each attempt to send it."""
+    """An id for the message, which is the same on each attempt to send it."""
     spans: Sequence[Span]
     buttons: Sequence[Button] = ()
 
 
 @dataclass(frozen=True)
 class Traits:
+    """What a provider supports, and how fast it may be sent messages."""
+
     buttons: Literal["native", "numbered", "none"] = "native"
     most_edits: int | None = None
     burst: int = 4
-    """How many messages may go to a quiet chat at once. Edits leave one of these spare."""
+    """How many messages may go to a quiet chat at once. Edits leave one of these unused."""
     seconds_between: float = 1
-    """The steady pace of messages in one chat."""
+    """The steady interval between messages in one chat, once the burst is used up."""
     seconds_between_in_groups: float = 1
 
 
 class ChatClient(Protocol):
-    """Each method may raise ServiceFailure. Nothing that it sends may ping anyone or unfurl."""
+    """The interface through which Ringback sends to, and downloads from, one chat provider.
+
+    Each method may raise `ServiceFailure`. Nothing that a client sends may ping anyone or expand
+    into a link preview.
+    """
 
     traits: Traits
 
     def check(self) -> str:
         """Tries the credential, and returns the name by which the owner finds the bot."""
 
-    def fits(self, spans: Sequence[Span]) -> bool: ...
+    def fits(self, spans: Sequence[Span]) -> bool:
+        """Returns whether the styled text fits in one message."""
 
     def send(self, place: Place, part: Part) -> str:
-        """Returns the message's id, in the form that a reply to it will give."""
+        """Sends a message, and returns its id in the form that a reply to it will give."""
 
     def edit(self, place: Place, message: str, part: Part) -> str:
-        """Replaces the text and the buttons. Returns the id that the message now has."""
+        """Replaces a message's text and buttons, and returns the id that the message now has."""
 
     def acknowledge(self, place: Place, receipt: str) -> None:
-        """Shows that a message or tap was received."""
+        """Shows the sender that their message or tap was received."""
 
-    def upload(self, place: Place, name: str, content: bytes) -> None: ...
+    def upload(self, place: Place, name: str, content: bytes) -> None:
+        """Sends a file to the chat."""
 
     def send_voice(self, place: Place, audio: bytes) -> str | None:
-        """Takes Opus, in Ogg. Returns the message's id, if the provider gives one."""
+        """Sends Ogg Opus audio, and returns the message's id if the provider gives one."""
 
     def download(self, attachment: Attachment) -> bytes: ...

@@ -1,4 +1,4 @@
-"""Requests to the services, with each failure sorted by whether it is safe to try again."""
+"""Makes HTTP requests to providers, and sorts each failure by whether it is safe to try again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,11 +15,15 @@ REQUEST_SECONDS = 10
 FILE_SECONDS = 60
 
 Outcome = Literal["not_sent", "unknown", "refused", "unauthorised", "bad_format"]
-"""Only after `unknown` may the request have taken effect. `unauthorised` blames the credential,
-and `bad_format` the message's styling."""
+"""What became of a failed request. Only after `unknown` may it have taken effect.
+
+`unauthorised` blames the credential, and `bad_format` the message's styling.
+"""
 
 
 class ServiceFailure(RingbackError):
+    """A failed request to a provider, with its outcome and the seconds to wait before a retry."""
+
     def __init__(self, message: str, outcome: Outcome, *, retry_after: float = 0) -> None:
         super().__init__(message)
         self.outcome = outcome
@@ -29,7 +33,10 @@ class ServiceFailure(RingbackError):
 def request(
     method: str, url: str, *, seconds: float = REQUEST_SECONDS, **options: Any
 ) -> "requests.Response":
-    """Opens a new connection: when a reused one fails, nobody can tell what arrived."""
+    """Makes one HTTP request on a new connection, following no redirects.
+
+    When a reused connection fails, nobody can tell whether the request arrived.
+    """
     from ringback_runtime.channels.http_adapter import new_session
 
     with reaching(url), new_session() as session:
@@ -44,7 +51,7 @@ def request(
 
 
 def json_of(reply: "requests.Response") -> Any:
-    """None if the body is not JSON, as when a proxy answers."""
+    """Returns the reply's JSON, or None if the body is not JSON, as when a proxy answers."""
     try:
         return reply.json()
     except ValueError:
@@ -52,6 +59,7 @@ def json_of(reply: "requests.Response") -> Any:
 
 
 def outcome_of(status: int) -> Outcome:
+    """Returns the `Outcome` that an HTTP error status implies."""
     if status == 401:
         return "unauthorised"
     if status in (429, 503):
@@ -60,6 +68,7 @@ def outcome_of(status: int) -> Outcome:
 
 
 def download(url: str, **options: Any) -> bytes:
+    """Returns the content at a URL, or raises `ServiceFailure` if that fails or is too large."""
     with request("GET", url, seconds=FILE_SECONDS, stream=True, **options) as reply, reaching(url):
         if (status := reply.status_code) != 200:
             raise ServiceFailure(f"{urlsplit(url).hostname} answered {status}", outcome_of(status))
@@ -72,12 +81,16 @@ def download(url: str, **options: Any) -> bytes:
 
 
 def too_large(limit: int = LARGEST_FILE) -> ServiceFailure:
+    """Returns the failure to raise for a file that is over `limit` bytes."""
     return ServiceFailure(f"it is over the limit of {limit >> 20} MB", "refused")
 
 
 @contextmanager
 def reaching(url: str) -> Iterator[None]:
-    """The library's own errors quote the whole URL, which may hold a token."""
+    """Turns network errors in its block into a `ServiceFailure` that names only the host.
+
+    The library's own errors quote the whole URL, which may hold a token.
+    """
     import requests
 
     from ringback_runtime.channels.http_adapter import NeverConnected

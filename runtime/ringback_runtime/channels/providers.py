@@ -1,4 +1,4 @@
-"""The table of chat clients."""
+"""Chooses the chat client for each provider."""
 
 from collections.abc import Callable
 
@@ -20,6 +20,7 @@ _CLIENTS: dict[str, Callable[[Bot], ChatClient]] = {
 
 
 def client_for(settings: Settings, name: str) -> ChatClient:
+    """Returns a new client for the bot with this name, or for SMS."""
     if name == SMS:
         return SmsClient(settings)
     bot = settings.bots[name]

@@ -1,4 +1,4 @@
-"""Text messages through Twilio: plain text, with no buttons, edits or files."""
+"""Sends text messages through Twilio: plain text, with no buttons, edits or files."""
 
 from collections.abc import Sequence
 
@@ -13,12 +13,15 @@ _LONGEST_BODY = 1600
 
 
 class SmsClient:
+    """The `ChatClient` for SMS. The methods for what a text cannot do raise `ServiceFailure`."""
+
     traits = Traits(buttons="none", most_edits=0)
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
     def check(self) -> str:
+        """Checks that the Twilio account has the configured number, and returns it."""
         return twilio.own_number(self._settings).number
 
     def fits(self, spans: Sequence[Span]) -> bool:
@@ -44,4 +47,5 @@ class SmsClient:
 
 
 def _unable(what: str) -> ServiceFailure:
+    """Returns the failure for something that a text message cannot do."""
     return ServiceFailure(f"a text message cannot {what}", "refused")

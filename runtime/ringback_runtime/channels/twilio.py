@@ -1,4 +1,4 @@
-"""Twilio's REST API: placing calls, sending texts and pointing the number here."""
+"""Calls Twilio's REST API to place calls, send texts and set the phone number's webhooks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,21 +28,24 @@ _DETECTION_SECONDS = 5  # A person hears silence for up to this long.
 
 @dataclass(frozen=True)
 class Number:
+    """A phone number in the Twilio account, with the webhook URLs that are set on it."""
+
     sid: str
     number: str
     voice_url: str | None
     status_url: str | None
     sms_url: str | None
     overridden: bool
-    """A TwiML app or SIP trunk takes the number's calls, and its URLs are ignored."""
+    """Whether a TwiML app or SIP trunk takes the number's calls, so that its URLs are ignored."""
 
 
 def webhook_url(settings: Settings, path: str, **query: str) -> str:
+    """Returns the public URL at which Twilio reaches this path."""
     return f"{settings.public_url or ''}{path}" + (f"?{urlencode(query)}" if query else "")
 
 
 def place_call(settings: Settings, number: str, call: str, *, detects_voicemail: bool) -> str:
-    """Returns Twilio's SID for the call."""
+    """Rings a number, and returns Twilio's SID for the call. `call` is Ringback's key for it."""
     detection = {"machine_detection": "Enable", "machine_detection_timeout": _DETECTION_SECONDS}
     with _client(settings) as client:
         placed = client.calls.create(
@@ -57,7 +60,7 @@ def place_call(settings: Settings, number: str, call: str, *, detects_voicemail:
 
 
 def send_text(settings: Settings, number: str, body: str, part: str) -> str:
-    """Returns Twilio's SID for the message."""
+    """Sends a text, and returns Twilio's SID for it. `part` comes back in the delivery report."""
     with _client(settings) as client:
         sent = client.messages.create(
             to=number,
@@ -69,6 +72,7 @@ def send_text(settings: Settings, number: str, body: str, part: str) -> str:
 
 
 def list_numbers(settings: Settings, only: str | None = None) -> list[Number]:
+    """Returns up to 50 of the account's phone numbers, or just those that match `only`."""
     with _client(settings) as client:
         found = client.incoming_phone_numbers.list(
             limit=50, **({"phone_number": only} if only else {})
@@ -87,6 +91,7 @@ def list_numbers(settings: Settings, only: str | None = None) -> list[Number]:
 
 
 def own_number(settings: Settings) -> Number:
+    """Looks up the configured number, and raises if it is missing or cannot use webhooks."""
     for number in list_numbers(settings, settings.twilio_number):
         if number.number != settings.twilio_number:
             continue
@@ -100,12 +105,14 @@ def own_number(settings: Settings) -> Number:
 
 
 def points_here(settings: Settings, number: Number) -> bool:
+    """Returns whether the number's webhooks are set to this installation's URLs."""
     wanted = webhook_url(settings, VOICE_PATH), webhook_url(settings, STATUS_PATH)
     takes_texts = not settings.sms_enabled or number.sms_url == webhook_url(settings, SMS_PATH)
     return (number.voice_url, number.status_url) == wanted and takes_texts
 
 
 def point_number_here(settings: Settings) -> None:
+    """Sets the configured number's webhooks to this installation's URLs."""
     number = own_number(settings)
     texts = {"sms_url": webhook_url(settings, SMS_PATH), "sms_method": "POST"}
     with _client(settings) as client:
@@ -119,7 +126,7 @@ def point_number_here(settings: Settings) -> None:
 
 
 def spent_this_month(settings: Settings) -> tuple[float, str]:
-    """The amount and its currency, for the whole account."""
+    """Returns what the whole Twilio account has spent this month, and in which currency."""
     with _client(settings) as client:
         totals = client.usage.records.this_month.list(category="totalprice", limit=1)
     return (float(totals[0].price or 0), str(totals[0].price_unit)) if totals else (0, "usd")
@@ -127,6 +134,7 @@ def spent_this_month(settings: Settings) -> tuple[float, str]:
 
 @contextmanager
 def _client(settings: Settings) -> Iterator[Any]:
+    """Provides a Twilio SDK client, and turns its errors in the block into `ServiceFailure`."""
     from twilio.base.exceptions import TwilioException
     from twilio.http.http_client import TwilioHttpClient
     from twilio.rest import Client
@@ -152,6 +160,7 @@ def _client(settings: Settings) -> Iterator[Any]:
 
 
 def _refusal(status: int, error: Exception) -> ServiceFailure:
+    """Converts an error from Twilio's SDK into a `ServiceFailure`."""
     if status == 401:
         return ServiceFailure("Twilio refused the account SID or auth token", "unauthorised")
     message = f"Twilio answered {status}: {getattr(error, 'msg', 'no reason given')}"

@@ -1,4 +1,4 @@
-"""Requests to Discord. An interaction's token is in its URL, so no URL goes into an error."""
+"""Makes requests to Discord. An interaction's token is in its URL, so no error quotes a URL."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -25,12 +25,15 @@ _ADVICE = {
 
 
 class Api:
+    """Makes one bot's requests to Discord's REST API, within its rate limits."""
+
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         self._url = bot.settings.discord_api_url
         self._buckets = buckets_of(self._url, bot.account)
 
     def call(self, method: str, path: str, **options: Any) -> Any:
+        """Makes a request with the bot's token, and returns the reply's JSON."""
         self._buckets.wait_for_room(method, path)
         headers = _USER_AGENT | {"Authorization": f"Bot {self._bot.credential}"}
         reply = http.request(method, self._url + path, headers=headers, **options)
@@ -41,17 +44,22 @@ class Api:
         return _result(reply)
 
     def answer(self, interaction: str, token: str, answer: dict[str, Any]) -> None:
-        """It needs no bot token, and counts against no limit."""
+        """Sends the first response to a slash command or tap.
+
+        This needs no bot token, and counts against no rate limit.
+        """
         url = f"{self._url}/interactions/{interaction}/{token}/callback"
         _result(http.request("POST", url, headers=_USER_AGENT, json=answer))
 
 
 def token_refused(bot: Bot) -> str:
+    """Returns the message that tells the owner how to replace a token that Discord refused."""
     setting = bot.setting("discord_token")
     return f"Discord refused {setting}; get a new one with Reset Token, under Bot in its portal"
 
 
 def _result(reply: "requests.Response") -> Any:
+    """Returns a successful reply's JSON, or raises a `ServiceFailure` that explains the error."""
     status, body = reply.status_code, http.json_of(reply)
     if status == 204 or (status in (200, 201) and body is not None):
         return body

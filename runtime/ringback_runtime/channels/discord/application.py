@@ -1,4 +1,4 @@
-"""The bot's entry in Discord's portal, and what the owner may have to change there."""
+"""Fetches the bot's entry in Discord's portal, and finds what the owner has to change there."""
 
 from pydantic import BaseModel
 
@@ -14,6 +14,8 @@ _MESSAGE_CONTENT_FLAGS = 1 << 18 | 1 << 19  # For verified bots, and for the res
 
 
 class Application(BaseModel):
+    """The bot's entry in Discord's developer portal."""
+
     id: str
     verify_key: str
     flags: int = 0
@@ -24,6 +26,7 @@ class Application(BaseModel):
         return bool(self.flags & _MESSAGE_CONTENT_FLAGS)
 
     def key_problem(self, bot: Bot) -> str | None:
+        """Describes the mismatch if the configured public key is not this application's."""
         if (key := bot.settings.discord_public_key) is None or key.lower() == self.verify_key:
             return None
         setting = bot.setting("discord_public_key")

@@ -1,4 +1,4 @@
-"""Discord as the chat core sees it."""
+"""Sends messages and files to Discord, and downloads its attachments."""
 
 import hashlib
 import json
@@ -27,6 +27,8 @@ _EYES = quote("\N{EYES}")
 
 
 class DiscordClient:
+    """The `ChatClient` for Discord."""
+
     traits = Traits()
 
     def __init__(self, bot: Bot) -> None:
@@ -34,6 +36,7 @@ class DiscordClient:
         self._api = Api(bot)
 
     def check(self) -> str:
+        """Checks the token, public key and right to read messages, and returns the bot's name."""
         application = fetch_application(self._api)
         if not application.may_read_messages:
             raise ServiceFailure(NEEDS_MESSAGE_CONTENT, "refused")
@@ -61,17 +64,24 @@ class DiscordClient:
         return message
 
     def acknowledge(self, place: Place, receipt: str) -> None:
+        """Reacts to the sender's message with an emoji, to show that it was received."""
         self._api.call("PUT", f"{_messages(place)}/{receipt}/reactions/{_EYES}/@me")
 
     def upload(self, place: Place, name: str, content: bytes) -> None:
         self._send_file(place, name, content)
 
     def send_voice(self, place: Place, audio: bytes) -> str:
-        """As a file, which plays in place. A true voice message needs a further permission."""
+        """Sends audio as a file, which plays in place, and returns the message's id.
+
+        A true voice message would need a further permission.
+        """
         return self._send_file(place, VOICE_FILE, audio)
 
     def download(self, attachment: Attachment) -> bytes:
-        """The address is signed, so no token goes with it."""
+        """Downloads an attachment, from Discord's own hosts only.
+
+        The URL is signed, so no token is sent with it.
+        """
         api_host = urljoin(self._bot.settings.discord_api_url, "/")
         if not attachment.source.startswith((*_FILE_HOSTS, api_host)):
             raise ServiceFailure("it is not kept by Discord", "refused")
@@ -86,14 +96,17 @@ class DiscordClient:
         return self._create(place, seconds=http.FILE_SECONDS, data=form, files=files)
 
     def _create(self, place: Place, **options: Any) -> str:
+        """Posts a new message to the chat, and returns its id."""
         return str(self._api.call("POST", _messages(place), **options)["id"])
 
 
 def _messages(place: Place) -> str:
+    """Returns the API path for the messages of a channel or thread."""
     return f"/channels/{place.thread or place.chat}/messages"
 
 
 def _content(part: Part) -> dict[str, Any]:
+    """Returns Discord's JSON for a message's text and its rows of buttons."""
     keys = [
         {"type": _BUTTON, "style": _GREY, "label": button.label, "custom_id": button.says}
         for button in part.buttons

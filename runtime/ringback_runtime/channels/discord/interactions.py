@@ -1,4 +1,4 @@
-"""Slash commands and taps, which are read and answered alike by either transport."""
+"""Reads and answers Discord's slash commands and taps, from the Gateway or the webhook alike."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,24 +20,34 @@ _ONLY_FOR_THE_SENDER = 1 << 6
 
 
 class Member(BaseModel):
+    """A user as a member of a Discord server."""
+
     user: User
 
 
 class Option(BaseModel):
+    """One argument of a slash command."""
+
     value: str = ""
 
 
 class Data(BaseModel):
+    """An interaction's content: a command's name and arguments, or the tapped button's id."""
+
     name: str = ""
     options: list[Option] = []
     custom_id: str = ""
 
 
 class Tapped(BaseModel):
+    """The message whose button was tapped."""
+
     id: Snowflake
 
 
 class Interaction(BaseModel):
+    """Discord's event for a slash command, a tap on a button, or a ping."""
+
     id: Snowflake
     type: int
     token: str = Field("", repr=False)
@@ -50,6 +60,7 @@ class Interaction(BaseModel):
 
 
 def slash_command(name: str, summary: str) -> dict[str, Any]:
+    """Returns the JSON that registers a slash command, with one optional text argument."""
     rest = {"type": _TEXT_OPTION, "name": "text", "description": "what follows the command"}
     return {
         "name": name,
@@ -63,16 +74,20 @@ def slash_command(name: str, summary: str) -> dict[str, Any]:
 def take_interaction(
     interaction: Interaction, bot: Bot, deliver: Callable[[Incoming], bool]
 ) -> dict[str, Any]:
-    """Returns what Discord must be told within 3 s. The real reply follows as any other does."""
+    """Delivers a command or tap, and returns the response that Discord needs within 3 seconds.
+
+    The real reply follows later, as an ordinary message.
+    """
     if interaction.type == _PING:
         return {"type": _PONG}
     incoming = _read(interaction, bot)
     if not (incoming and deliver(incoming)):
-        return _aside("I can't take that from you here, so I did nothing.")
-    return {"type": _EDIT_LATER} if incoming.is_tap else _aside("Received.")
+        return _private_reply("I can't take that from you here, so I did nothing.")
+    return {"type": _EDIT_LATER} if incoming.is_tap else _private_reply("Received.")
 
 
 def _read(interaction: Interaction, bot: Bot) -> Incoming | None:
+    """Converts a command or tap to an `Incoming`, or returns None if it must be ignored."""
     sender = interaction.member.user if interaction.member else interaction.user
     data, is_tap = interaction.data, interaction.type == _TAP
     if not (sender and interaction.channel and interaction.type in (_COMMAND, _TAP)):
@@ -94,6 +109,7 @@ def _read(interaction: Interaction, bot: Bot) -> Incoming | None:
     )
 
 
-def _aside(words: str) -> dict[str, Any]:
+def _private_reply(words: str) -> dict[str, Any]:
+    """Returns a response to an interaction that only its sender will see."""
     message = rendered([Span(words)])
     return {"type": _SAY, "data": message | {"flags": message["flags"] | _ONLY_FOR_THE_SENDER}}

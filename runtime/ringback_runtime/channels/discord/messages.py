@@ -22,6 +22,8 @@ _QUOTATION = re.compile(
 
 
 class File(BaseModel):
+    """A file attached to a Discord message."""
+
     filename: str
     url: str
     size: int | None = None
@@ -29,11 +31,15 @@ class File(BaseModel):
 
 
 class Embed(BaseModel):
+    """The text of a rich card in a Discord message."""
+
     title: str = ""
     description: str = ""
 
 
 class Body(BaseModel):
+    """The text and files of a Discord message."""
+
     content: str = ""
     attachments: list[File] = []
     embeds: list[Embed] = []
@@ -41,11 +47,15 @@ class Body(BaseModel):
 
     @property
     def all_text(self) -> str:
-        """An alert from another bot often has its words in an embed."""
+        """The message's text together with that of its embeds.
+
+        An alert from another bot often has its words in an embed.
+        """
         embedded = (text for embed in self.embeds for text in (embed.title, embed.description))
         return "\n".join(filter(None, (self.content, *embedded)))
 
     def files(self, whose: Literal["own", "forwarded"]) -> list[Attachment]:
+        """Returns the attachments. If this is a voice note, they are marked with `whose` it is."""
         voice = whose if self.flags & _VOICE_NOTE else None
         return [
             Attachment(
@@ -56,18 +66,26 @@ class Body(BaseModel):
 
 
 class Snapshot(BaseModel):
+    """The copy of a message that a forward carries."""
+
     message: Body
 
 
 class Replied(Body):
+    """The message that a reply answers."""
+
     author: User
 
 
 class Reference(BaseModel):
+    """The pointer from a reply or a forward to the original message."""
+
     message_id: Snowflake | None = None
 
 
 class Message(Body):
+    """A Discord message, with the fields that Ringback reads."""
+
     id: Snowflake
     type: int = _PLAIN
     channel_id: Snowflake
@@ -81,12 +99,17 @@ class Message(Body):
 
     @property
     def is_from_a_person(self) -> bool:
-        """Notices, as of a pin or a new thread, have a person as their author too."""
+        """Whether a person wrote this as an ordinary message or a reply.
+
+        The author is not enough: notices of a pin or a new thread have a person as their author
+        too.
+        """
         is_program = self.author.bot or self.author.system or self.webhook_id
         return self.type in (_PLAIN, _REPLY) and not is_program
 
 
 def read_message(message: Message, place: Place, own_id: str) -> Incoming:
+    """Converts a Discord message to an `Incoming`. `own_id` is the bot's user id."""
     written, enclosures = _words(message.content)
     text = re.sub(rf"<@!?{own_id}>[,:]?", "", written)
     forwards = [snapshot.message for snapshot in message.message_snapshots]
@@ -113,7 +136,7 @@ def read_message(message: Message, place: Place, own_id: str) -> Incoming:
 
 
 def _words(content: str) -> tuple[str, list[Enclosure]]:
-    """The sender's own words, and those that they quoted."""
+    """Splits a message's text into the sender's own words and the passages that they quoted."""
     own, enclosures, read = "", [], 0
     for match in _QUOTATION.finditer(content):
         if match.lastgroup:

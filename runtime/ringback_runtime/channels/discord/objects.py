@@ -1,4 +1,4 @@
-"""What messages and interactions have in common: ids, users and channels."""
+"""Defines what Discord's messages and interactions have in common: ids, users and channels."""
 
 import logging
 from typing import Annotated, TypeVar
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 M = TypeVar("M", bound=BaseModel)
 
 Snowflake = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,20}$")]
-"""An id, which begins with the time at which it was made."""
+"""A Discord id, whose high bits hold the time at which it was made."""
 
 DIRECT = 1
 THREADS = (10, 11, 12)
@@ -23,6 +23,8 @@ _BITS_BELOW_TIME = 22
 
 
 class User(BaseModel):
+    """A Discord account, of a person or a bot."""
+
     id: Snowflake
     username: str = ""
     bot: bool = False
@@ -30,18 +32,21 @@ class User(BaseModel):
 
 
 class Channel(BaseModel):
+    """A Discord channel, thread or direct chat."""
+
     id: Snowflake
     type: int
     parent_id: Snowflake | None = None
 
     def place(self, bot: Bot) -> Place:
+        """Returns the `Place` for this channel. A thread's chat is its parent channel."""
         if self.type in THREADS and self.parent_id:  # Any other channel's parent is a category.
             return Place(bot=bot.name, chat=self.parent_id, thread=self.id, is_group=True)
         return Place(bot=bot.name, chat=self.id, is_group=self.type != DIRECT)
 
 
 def parse(model: type[M], value: object) -> M | None:
-    """Bytes are read as JSON."""
+    """Validates a value (or JSON bytes) as the model, or logs a warning and returns None."""
     try:
         if isinstance(value, bytes):
             return model.model_validate_json(value)
@@ -52,8 +57,10 @@ def parse(model: type[M], value: object) -> M | None:
 
 
 def time_of(snowflake: str) -> float:
+    """Returns the Unix time at which a Discord id was made."""
     return (int(snowflake) >> _BITS_BELOW_TIME) / 1000 + _EPOCH_SECONDS
 
 
 def first_id_at(moment: float) -> int:
+    """Returns the lowest id that Discord could make at the given Unix time."""
     return int((moment - _EPOCH_SECONDS) * 1000) << _BITS_BELOW_TIME

@@ -1,4 +1,4 @@
-"""Spans as Discord's Markdown, in which all that is not ours is escaped."""
+"""Renders styled text as Discord's Markdown, escaping all markup that Ringback did not add."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -32,14 +32,17 @@ _ADDRESS = re.compile(
 
 
 def rendered(spans: Sequence[Span]) -> dict[str, Any]:
+    """Returns Discord's JSON for styled text, with mentions and link previews switched off."""
     return {"content": _content(spans), "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS}
 
 
 def fits(spans: Sequence[Span]) -> bool:
+    """Returns whether the text, once rendered, fits in one Discord message."""
     return utf16_length(_content(spans)) <= _LONGEST_TEXT
 
 
 def _content(spans: Sequence[Span]) -> str:
+    """Returns the spans as one string of Discord's Markdown."""
     content, was_marked = "", False
     for text, is_marked in (piece for span in merged(spans) for piece in _pieces(span)):
         if text:  # Marks that touch would be read as one.
@@ -49,7 +52,7 @@ def _content(spans: Sequence[Span]) -> str:
 
 
 def _pieces(span: Span) -> Iterator[tuple[str, bool]]:
-    """Each with whether it begins and ends with a mark."""
+    """Yields a span's pieces of Markdown, each with whether it begins and ends with markup."""
     if span.is_block:
         yield _block(span), True
     elif span.style == "code" and span.text.strip():
@@ -57,10 +60,14 @@ def _pieces(span: Span) -> Iterator[tuple[str, bool]]:
     else:
         # An address stays outside the emphasis, whose mark it may hold.
         for index, text in enumerate(_ADDRESS.split(span.text)):
-            yield from [(f"<{text}>", False)] if index % 2 else _prose(text, _MARKS.get(span.style))
+            if index % 2:
+                yield f"<{text}>", False
+            else:
+                yield from _prose(text, _MARKS.get(span.style))
 
 
 def _prose(text: str, mark: str | None) -> Iterator[tuple[str, bool]]:
+    """Yields text escaped and wrapped in an emphasis mark, with outer whitespace left outside."""
     if not (mark and (words := text.strip())):
         yield _escaped(text), False
         return
@@ -72,10 +79,12 @@ def _prose(text: str, mark: str | None) -> Iterator[tuple[str, bool]]:
 
 
 def _escaped(text: str) -> str:
+    """Escapes everything in the text that Discord would read as markup or a mention."""
     return _LINE_MARKUP.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def _code(text: str) -> str:
+    """Returns the text as inline code, even if it contains backticks."""
     if "`" not in text:
         return f"`{text}`"
     # Discord drops one space between the mark and a backtick.
@@ -84,7 +93,10 @@ def _code(text: str) -> str:
 
 
 def _block(span: Span) -> str:
-    """Any three backticks end a block, and there is no longer fence or escape."""
+    """Returns the span as a fenced code block.
+
+    Any three backticks end a block, and there is no longer fence or escape, so they are broken up.
+    """
     text = re.sub("``(?=`)", f"``{_SEPARATOR}", span.text)
     if span.style == "literal" or not text.strip("\n"):  # Blank lines at either end are dropped.
         text = re.sub(r"\A(?=\n)|(?<=\n)\Z", _SEPARATOR, text)

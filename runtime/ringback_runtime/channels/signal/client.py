@@ -1,4 +1,4 @@
-"""Sends to Signal. The id of one of the bot's own messages is its timestamp."""
+"""Sends messages and files to Signal. The id of one of the bot's own messages is its timestamp."""
 
 import base64
 import mimetypes
@@ -20,6 +20,8 @@ _LARGEST_UPLOAD = 14 << 20  # The daemon's JSON parser stops at a string of 20 m
 
 
 class SignalClient:
+    """The `ChatClient` for Signal."""
+
     traits = Traits(buttons="numbered", most_edits=10)
 
     def __init__(self, bot: Bot) -> None:
@@ -27,6 +29,7 @@ class SignalClient:
         self._daemon = Daemon(bot)
 
     def check(self) -> str:
+        """Tries the daemon, and returns the bot's number, with a warning of any linked device."""
         # The list does not say which device is the daemon, but each one sees every conversation.
         if len(self._daemon.call("listDevices")) > 1:
             warning = "linked to other devices, so it sees their chats; use a separate account"
@@ -40,11 +43,12 @@ class SignalClient:
         return self._send("send", place, **rendering.rendered(part.spans))
 
     def edit(self, place: Place, message: str, part: Part) -> str:
-        """An edit has a timestamp of its own, which the next edit must name."""
+        """Edits a message, and returns the edit's own timestamp, which the next edit must name."""
         content = rendering.rendered(part.spans)
         return self._send("send", place, editTimestamp=int(message), **content)
 
     def acknowledge(self, place: Place, receipt: str) -> None:
+        """Reacts to the sender's message with an emoji, to show that it was received."""
         author, _, timestamp = receipt.partition(":")
         target = {"targetAuthor": author, "targetTimestamp": int(timestamp)}
         self._send("sendReaction", place, emoji="\N{EYES}", **target)
@@ -73,6 +77,7 @@ class SignalClient:
         return self._send("send", place, seconds=http.FILE_SECONDS, attachments=[uri], **marks)
 
     def _send(self, method: str, place: Place, **parameters: Any) -> str:
+        """Calls one of the daemon's sending methods for a chat, and returns the message's id."""
         parameters |= {"groupId": place.chat} if place.is_group else {"recipient": [place.chat]}
         sent = self._daemon.call(method, **parameters)
         if failure := failures.of_results(self._bot, sent.get("results") or ()):

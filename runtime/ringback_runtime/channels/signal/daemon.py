@@ -1,4 +1,4 @@
-"""The daemon's two endpoints: JSON-RPC calls, and the stream of events."""
+"""Talks to the signal-cli daemon's two endpoints: JSON-RPC calls, and the stream of events."""
 
 import json
 from collections.abc import Iterator
@@ -20,11 +20,14 @@ _LARGEST_ANSWER = LARGEST_FILE * 4 // 3 + 1024  # A file, in base64.
 
 
 class Daemon:
+    """Makes requests to the signal-cli daemon for one bot's account."""
+
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         self._url = bot.settings.signal_api_url
 
     def call(self, method: str, /, *, seconds: float = _CALL_SECONDS, **parameters: Any) -> Any:
+        """Calls a JSON-RPC method, and returns its result or raises `ServiceFailure`."""
         # A daemon with several accounts needs to be told which. One with just one ignores it.
         parameters["account"] = self._bot.credential
         call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters}
@@ -38,10 +41,14 @@ class Daemon:
 
     @contextmanager
     def events(self, longest_silence: float) -> Iterator[Iterator[bytes | None]]:
-        """Each event's JSON, or None for a keep-alive. The stream ends only by raising."""
+        """Opens the event stream, which yields each event's JSON, or None for a keep-alive.
+
+        The stream ends only by raising.
+        """
         # Some versions decode the query twice, which turns the + into a space. Without the query
         # the daemon would hand over, and so use up, the messages of all its other accounts.
-        for account in (once := quote(self._bot.credential), quote(once)):
+        quoted = quote(self._bot.credential)
+        for account in (quoted, quote(quoted)):
             with self._request("GET", f"events?account={account}", longest_silence) as reply:
                 if reply.status_code == 400:
                     continue
@@ -52,6 +59,7 @@ class Daemon:
         raise failures.wrong_account(self._bot)
 
     def _events_in(self, reply: "requests.Response") -> Iterator[bytes | None]:
+        """Yields each event's JSON from an open stream, or None for a keep-alive."""
         with self._reaching("signal-cli's stream of messages broke off or fell silent"):
             for line in reply.iter_lines(chunk_size=None):
                 if line.startswith(b"data:"):  # An event is never spread over several lines.
@@ -63,6 +71,7 @@ class Daemon:
     def _request(
         self, method: str, path: str, seconds: float, **options: Any
     ) -> "requests.Response":
+        """Makes a streaming HTTP request to the daemon, bypassing any proxy."""
         # A proxy would see every message in the clear, and could forge them.
         options["proxies"] = {"no_proxy": urlsplit(self._url).hostname}
         with self._reaching("signal-cli did not answer"):
@@ -70,6 +79,7 @@ class Daemon:
             return http.request(method, url, seconds=seconds, stream=True, **options)
 
     def _read(self, reply: "requests.Response") -> dict[str, Any]:
+        """Reads a reply of bounded size as a JSON object, or returns {} if it is anything else."""
         body = bytearray()
         with self._reaching("signal-cli did not finish its answer"):
             for chunk in reply.iter_content(1 << 16):
@@ -86,7 +96,10 @@ class Daemon:
 
     @contextmanager
     def _reaching(self, problem: str) -> Iterator[None]:
-        """On loopback, the network is never what is wrong."""
+        """Turns network errors in its block into failures that blame the daemon.
+
+        The daemon is on loopback, so the network is never what is wrong.
+        """
         try:
             with http.reaching(self._url):
                 yield

@@ -1,8 +1,8 @@
-"""Reads the daemon's events.
+"""Converts signal-cli's events into incoming messages.
 
 Only a new message to the account is read. The models have no field for sync messages, edits,
-receipts, typing or stories, so none of those can become an instruction. A sender is their UUID,
-since a number can be hidden or pass to someone else.
+receipts, typing or stories, so none of those can become an instruction. A sender is known by their
+UUID, since a number can be hidden or pass to someone else.
 """
 
 import logging
@@ -32,16 +32,22 @@ _MENTION_MARK = "\N{OBJECT REPLACEMENT CHARACTER}".encode("utf-16-le")
 
 
 class _Model(BaseModel):
+    """The base of the models of signal-cli's JSON, whose keys are in camel case."""
+
     model_config = ConfigDict(alias_generator=to_camel)
 
 
 class Mention(_Model):
+    """A mention of someone, with its position in the text in UTF-16 units."""
+
     uuid: str | None = None
     number: str | None = None
     start: int
 
 
 class Quote(_Model):
+    """The message that a reply quotes. Its id is that message's timestamp."""
+
     id: int
     author_uuid: str | None = None
     author_number: str | None = None
@@ -50,6 +56,8 @@ class Quote(_Model):
 
 
 class File(_Model):
+    """A file attached to a Signal message."""
+
     id: str
     content_type: str | None = None
     filename: str | None = None
@@ -66,10 +74,14 @@ class File(_Model):
 
 
 class Group(_Model):
+    """The Signal group in which a message was sent."""
+
     group_id: str
 
 
 class Message(_Model):
+    """The content of a Signal message, with the fields that Ringback reads."""
+
     message: str | None = None
     group_info: Group | None = None
     mentions: list[Mention] = []
@@ -83,11 +95,14 @@ class Message(_Model):
 
     @property
     def is_said_to_us(self) -> bool:
+        """Whether it has content, and is not a reaction, a deletion or a reply to a story."""
         has_content = self.message or self.attachments or self.sticker or self.contacts
         return bool(has_content) and not (self.reaction or self.remote_delete or self.story_context)
 
 
 class Envelope(_Model):
+    """A Signal message together with its sender and time."""
+
     source_uuid: Uuid | None = None
     source_number: str | None = None
     source_name: str | None = None
@@ -96,16 +111,21 @@ class Envelope(_Model):
 
 
 class Problem(_Model):
+    """The error that signal-cli reports when it could not read a message."""
+
     type: str = ""
 
 
 class Event(_Model):
+    """One event from signal-cli's stream."""
+
     account: str | None = None
     envelope: Envelope
     exception: Problem | None = None
 
     @property
     def untrusted_sender(self) -> str | None:
+        """The sender's UUID, if the message was unreadable because their safety number changed."""
         is_untrusted = self.exception and "UntrustedIdentity" in self.exception.type
         return self.envelope.source_uuid if is_untrusted else None
 
@@ -119,7 +139,10 @@ def parse_event(text: bytes) -> Event | None:
 
 
 def read_event(event: Event, bot: Bot, download: Download, now: float) -> Incoming | None:
-    """The bot knows itself by number: the daemon fills that in from its own records."""
+    """Converts an event to an `Incoming`, or returns None if it is not a new message to the bot.
+
+    The bot recognises itself by its number, which the daemon fills in from its own records.
+    """
     envelope, us = event.envelope, bot.credential
     sender, message = envelope.source_uuid, envelope.data_message
     if event.exception or sender is None or envelope.source_number == us:
@@ -147,14 +170,20 @@ def read_event(event: Event, bot: Bot, download: Download, now: float) -> Incomi
 
 
 def _quoted_message(quote: Quote, us: str) -> str | None:
-    """A timestamp is unique only to its author, so a bare one must be the bot's."""
+    """Returns the id of the message that a reply quotes.
+
+    A timestamp is unique only to its author, so only the bot's ids are bare timestamps.
+    """
     if quote.author_number == us:
         return str(quote.id)
     return f"{quote.author_uuid.lower()}:{quote.id}" if quote.author_uuid else None
 
 
 def _whole_text(message: Message, download: Download) -> tuple[str, list[File]]:
-    """A long message carries only its opening, and the whole of it as a file."""
+    """Returns a message's full text and its other files.
+
+    A long message carries only its opening, with the whole text in a file, which this downloads.
+    """
     opening, files = message.message or "", message.attachments
     whole = next((file for file in files if file.content_type == _LONG_TEXT), None)
     if whole is None:
@@ -174,7 +203,7 @@ def _whole_text(message: Message, download: Download) -> tuple[str, list[File]]:
 
 
 def _with_names(text: str, mentions: list[Mention], us: str) -> str:
-    """Each mention is a placeholder in the text. The bot's is taken out, and the rest are named."""
+    """Replaces each mention's placeholder in the text with a name, and removes the bot's own."""
     units, pieces, read = text.encode("utf-16-le"), [], 0
     for mention in sorted(mentions, key=lambda mention: mention.start):
         start = 2 * mention.start

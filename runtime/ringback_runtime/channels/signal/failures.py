@@ -1,6 +1,6 @@
-"""Sorts what goes wrong with signal-cli by whether to try again, and names each fix.
+"""Sorts signal-cli's failures by whether to try again, and tells the owner how to fix each.
 
-Whatever the owner can mend at the daemon is `not_sent`, so that messages wait for the mending.
+Whatever the owner can fix at the daemon is `not_sent`, so that messages wait for the fix.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,10 @@ _RATE_LIMIT_SECONDS = 60  # For when Signal does not say.
 
 
 def start_command(bot: Bot) -> str:
-    """In manual mode messages stay with Signal until Ringback is there to take them."""
+    """Returns the command that the owner should run to start the daemon.
+
+    It uses manual mode, in which messages stay with Signal until Ringback is there to take them.
+    """
     url = urlsplit(bot.settings.signal_api_url)
     address = url.netloc if url.port else f"{url.netloc}:80"
     options = f"--http {address} --receive-mode=manual --no-receive-stdout"
@@ -24,23 +27,27 @@ def start_command(bot: Bot) -> str:
 
 
 def not_running(bot: Bot) -> ServiceFailure:
+    """Returns the failure for a daemon that is not running."""
     words = f"signal-cli is not running; start it with: {start_command(bot)}"
     return ServiceFailure(words, "not_sent")
 
 
 def wrong_account(bot: Bot) -> ServiceFailure:
+    """Returns the failure for a daemon that does not serve the bot's account."""
     setting = bot.setting("signal_account")
     words = f"signal-cli is not running the account in {setting}; start it with: "
     return ServiceFailure(words + start_command(bot), "not_sent")
 
 
 def not_understood(bot: Bot, status: int) -> ServiceFailure:
+    """Returns the failure for a reply that does not look like signal-cli's."""
     url, setting = bot.settings.signal_api_url, bot.setting("signal_api_url")
     words = f"{url} answered {status}, unlike signal-cli; set {setting} to its --http address"
     return ServiceFailure(words, "not_sent" if 300 <= status < 500 or status == 503 else "unknown")
 
 
 def untrusted_key(bot: Bot, whose: str) -> ServiceFailure:
+    """Returns the failure for a contact whose safety number has changed."""
     return ServiceFailure(
         f"the safety number of {whose} has changed; check it on their phone, stop the daemon, and"
         f" run: signal-cli -a {bot.credential} trust -v SAFETY_NUMBER {whose}",
@@ -49,6 +56,7 @@ def untrusted_key(bot: Bot, whose: str) -> ServiceFailure:
 
 
 def of_error(bot: Bot, error: dict[str, Any]) -> ServiceFailure:
+    """Converts a JSON-RPC error from the daemon into a `ServiceFailure`."""
     code, reason = error.get("code"), error.get("message") or "no reason given"
     results = ((error.get("data") or {}).get("response") or {}).get("results") or ()
     if failure := of_results(bot, results):
@@ -67,7 +75,10 @@ def of_error(bot: Bot, error: dict[str, Any]) -> ServiceFailure:
 
 
 def of_results(bot: Bot, results: Sequence[dict[str, Any]]) -> ServiceFailure | None:
-    """None if anyone got it, since sending it again would repeat it for the rest of a group."""
+    """Returns the failure shown by a send's results, one for each recipient, if there is one.
+
+    It is None if anyone got the message, since a retry would repeat it for the rest of a group.
+    """
     by_type = {result.get("type"): result for result in results}
     if not by_type or "SUCCESS" in by_type:
         return None
@@ -87,6 +98,7 @@ def of_results(bot: Bot, results: Sequence[dict[str, Any]]) -> ServiceFailure | 
 
 
 def _rate_limit(bot: Bot, result: dict[str, Any]) -> ServiceFailure:
+    """Returns the failure for Signal's rate limit, with how to solve any captcha that it set."""
     words = "Signal is limiting how fast this account sends"
     if challenge := result.get("token"):
         words += (

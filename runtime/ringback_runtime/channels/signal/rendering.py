@@ -1,4 +1,7 @@
-"""Spans as plain text plus style ranges. Signal reads no markup or mentions out of the text."""
+"""Renders styled text for Signal, as plain text plus style ranges.
+
+Signal reads no markup or mentions out of the text, so nothing needs escaping.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +21,7 @@ _STYLES = {
 
 
 def rendered(spans: Sequence[Span]) -> dict[str, Any]:
+    """Returns the daemon's parameters for a message's text and styles."""
     ranges, start = [], 0
     for span in spans:
         length = utf16_length(span.text)
@@ -28,6 +32,7 @@ def rendered(spans: Sequence[Span]) -> dict[str, Any]:
 
 
 def fits(spans: Sequence[Span]) -> bool:
+    """Returns whether the text and its styles fit in one Signal message."""
     payload = rendered(spans)
     is_short = len(payload["message"].encode()) <= _MOST_BYTES
     return is_short and len(payload.get("textStyle", ())) <= _MOST_RANGES

@@ -1,4 +1,4 @@
-"""Requests to Slack's Web API, which reports most failures with status 200."""
+"""Makes requests to Slack's Web API, which reports most failures with status 200."""
 
 import json
 import re
@@ -48,16 +48,20 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class Answer:
+    """A successful reply from Slack's Web API."""
+
     body: dict[str, Any]
     scopes: list[str] | None
-    """Those that the token has, if Slack said."""
+    """The OAuth scopes that the token has, or None if Slack did not say."""
 
 
 def call(bot: Bot, method: str, /, **arguments: object) -> dict[str, Any]:
+    """Calls a Web API method with the bot's token, and returns the reply's body."""
     return ask(bot, "slack_token", method, **arguments).body
 
 
 def ask(bot: Bot, token: Token, method: str, /, **arguments: object) -> Answer:
+    """Calls a Web API method with the named token, and returns the body and the token's scopes."""
     # Every method takes a form, but only some take JSON.
     form = {
         name: value if isinstance(value, str) else json.dumps(value)
@@ -66,7 +70,8 @@ def ask(bot: Bot, token: Token, method: str, /, **arguments: object) -> Answer:
     }
     url = f"{bot.settings.slack_api_url}/{method}"
     reply = http.request("POST", url, headers=authorisation(bot, token), data=form)
-    body = answer if isinstance(answer := http.json_of(reply), dict) else {}
+    answer = http.json_of(reply)
+    body = answer if isinstance(answer, dict) else {}
     if not body.get("ok"):
         raise _failure(bot, token, reply, body)
     scopes = reply.headers.get("X-OAuth-Scopes")
@@ -74,16 +79,21 @@ def ask(bot: Bot, token: Token, method: str, /, **arguments: object) -> Answer:
 
 
 def authorisation(bot: Bot, token: Token) -> dict[str, str]:
+    """Returns the HTTP header that carries the named token."""
     return {"Authorization": f"Bearer {getattr(bot.settings, token).get_secret_value()}"}
 
 
 def wrong_token(bot: Bot, token: Token, why: str) -> ServiceFailure:
+    """Returns the failure for a token that Slack refused, saying where to get the right one."""
     message = f"Slack refused {bot.setting(token)} ({why}); {_SOURCES[token]}"
     return ServiceFailure(message, "unauthorised")
 
 
-def lacking(bot: Bot, scopes: str) -> ServiceFailure:
-    """Not `unauthorised`, which is retried: a file that cannot go would hold up its chat."""
+def missing_scopes(bot: Bot, scopes: str) -> ServiceFailure:
+    """Returns the failure for a token that lacks OAuth scopes.
+
+    It is not `unauthorised`, which is retried: a file that cannot be sent would hold up its chat.
+    """
     return ServiceFailure(
         f"{bot.setting('slack_token')} lacks {scopes}; add that on the app's OAuth & Permissions"
         " page, and reinstall the app",
@@ -94,13 +104,14 @@ def lacking(bot: Bot, scopes: str) -> ServiceFailure:
 def _failure(
     bot: Bot, token: Token, reply: "requests.Response", body: dict[str, Any]
 ) -> ServiceFailure:
+    """Converts an error reply from Slack into a `ServiceFailure`."""
     status, error = reply.status_code, _identifier(body.get("error"))
     outcome = _OUTCOMES.get(error, "refused") if status == 200 and error else None
     outcome = outcome or http.outcome_of(status)
     if outcome == "unauthorised" or (error == "missing_scope" and token == "slack_app_token"):
         return wrong_token(bot, token, error or str(status))
     if error == "missing_scope":
-        return lacking(bot, _identifier(body.get("needed")) or "a scope")
+        return missing_scopes(bot, _identifier(body.get("needed")) or "a scope")
     advice = f"; {_ADVICE[error]}" if error in _ADVICE else ""
     wait = reply.headers.get("Retry-After", "")
     return ServiceFailure(
@@ -111,5 +122,8 @@ def _failure(
 
 
 def _identifier(value: object) -> str:
-    """Anything else, such as a proxy's copy of the request, is not repeated."""
+    """Returns the value if it looks like one of Slack's error or scope names, and otherwise "".
+
+    Anything else, such as a proxy's copy of the request, must not be repeated in an error.
+    """
     return value if isinstance(value, str) and re.fullmatch(r"[a-z_:.,]{1,100}", value) else ""

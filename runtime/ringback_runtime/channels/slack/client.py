@@ -1,4 +1,7 @@
-"""Calls to Slack. A token goes only to the configured API, and to Slack's own file host."""
+"""Sends messages and files to Slack, and downloads its attachments.
+
+A token goes only to the configured API, and to Slack's own file host.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,22 +20,26 @@ _FILE_HOST = "https://files.slack.com/"
 
 
 class SlackClient:
+    """The `ChatClient` for Slack."""
+
     traits = Traits()
 
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
 
     def check(self) -> str:
+        """Checks the tokens, the scopes and that events can arrive, and returns the bot's name."""
         identity = self._identity()
         granted = SCOPES if identity.scopes is None else identity.scopes
         if missing := [scope for scope in SCOPES if scope not in granted]:
-            raise api.lacking(self._bot, ", ".join(missing))
+            raise api.missing_scopes(self._bot, ", ".join(missing))
         self.require_transport()
         if self._bot.settings.slack_app_token:
             self.socket_url()
         return f"@{identity.body['user']}"
 
     def require_transport(self) -> None:
+        """Raises unless Socket Mode or the Events API is configured, so that events can arrive."""
         bot, settings = self._bot, self._bot.settings
         needed = {
             bot.setting("slack_signing_secret"): settings.slack_signing_secret,
@@ -47,10 +54,11 @@ class SlackClient:
             )
 
     def own_id(self) -> str:
+        """Asks Slack for the bot's user id."""
         return str(self._identity().body["user_id"])
 
     def socket_url(self) -> str:
-        """It holds a ticket, so it is a secret."""
+        """Asks Slack for a new Socket Mode URL. The URL holds a ticket, so it is a secret."""
         return str(api.ask(self._bot, "slack_app_token", "apps.connections.open").body["url"])
 
     def fits(self, spans: Sequence[Span]) -> bool:
@@ -67,6 +75,7 @@ class SlackClient:
         return message
 
     def acknowledge(self, place: Place, receipt: str) -> None:
+        """Reacts to the sender's message with an emoji, to show that it was received."""
         self._call("reactions.add", channel=place.chat, timestamp=receipt, name="eyes")
 
     def upload(self, place: Place, name: str, content: bytes) -> None:
@@ -95,10 +104,12 @@ class SlackClient:
         return http.download(url, headers=api.authorisation(self._bot, "slack_token"))
 
     def _identity(self) -> api.Answer:
+        """Asks Slack whose the token is, and raises if it is not a bot's."""
         identity = api.ask(self._bot, "slack_token", "auth.test")
         if not identity.body.get("bot_id"):
             raise api.wrong_token(self._bot, "slack_token", "it is not a bot's")
         return identity
 
     def _call(self, method: str, /, **arguments: object) -> dict[str, Any]:
+        """Calls a Web API method with the bot's token, and returns the reply's body."""
         return api.call(self._bot, method, **arguments)

@@ -1,4 +1,4 @@
-"""Reads Slack's messages, taps and slash commands, whichever way they came."""
+"""Reads Slack's messages, taps and slash commands, from Socket Mode or the webhook alike."""
 
 import logging
 from typing import Annotated, Any, TypeVar
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound=BaseModel)
 Timestamp = Annotated[str, Field(pattern=r"^[0-9]{1,12}\.[0-9]{1,9}$")]
-"""With its channel, it is also a message's id."""
+"""A Slack timestamp. Together with its channel, it is also a message's id."""
 
 _WRITTEN_BY_HAND = (None, "file_share", "thread_broadcast")
 _SLACKBOT = "USLACKBOT"
@@ -22,15 +22,18 @@ _AUDIO_CLIP = "slack_audio"
 
 
 class File(BaseModel):
+    """A file shared in a Slack message."""
+
     id: str
     name: str | None = None
     size: int | None = None
     subtype: str | None = None
     duration_ms: float | None = None
     user: str | None = None
-    """Who made it. Anyone can share it again as a file of their own message."""
+    """The id of the file's creator. Anyone can share it again as a file of their own message."""
 
     def attachment(self, *, is_own: bool) -> Attachment:
+        """Converts the file to an `Attachment`. `is_own` says whether the sender made it."""
         attachment = Attachment(name=self.name or "file", size=self.size, source=self.id)
         if self.subtype == _AUDIO_CLIP:
             attachment.voice = "own" if is_own else "forwarded"
@@ -49,6 +52,8 @@ class Preview(BaseModel):
 
 
 class Message(BaseModel):
+    """A Slack message event, with the fields that Ringback reads."""
+
     type: str
     subtype: str | None = None
     channel: str = Field(max_length=LONGEST_ID)
@@ -65,20 +70,28 @@ class Message(BaseModel):
 
 
 class Named(BaseModel):
+    """A user or a channel, of which only the id is read."""
+
     id: str
 
 
 class Action(BaseModel):
+    """The time of a tap, and the value of the button that was tapped."""
+
     action_ts: str
     value: str
 
 
 class Tapped(BaseModel):
+    """The message whose button was tapped."""
+
     ts: Timestamp
     thread_ts: Timestamp | None = None
 
 
 class Tap(BaseModel):
+    """Slack's payload for a tap on a button."""
+
     user: Named
     channel: Named
     message: Tapped
@@ -86,6 +99,8 @@ class Tap(BaseModel):
 
 
 class SlashCommand(BaseModel):
+    """Slack's payload for a use of the `/ringback` command."""
+
     trigger_id: str
     user_id: str
     channel_id: str
@@ -97,6 +112,7 @@ class SlashCommand(BaseModel):
 
 
 def parse(model: type[Model], given: object) -> Model | None:
+    """Validates a value as the model, or logs a warning and returns None."""
     try:
         return model.model_validate(given)
     except ValidationError:
@@ -105,6 +121,7 @@ def parse(model: type[Model], given: object) -> Model | None:
 
 
 def read_event(event: object, bot: Bot, own_id: str) -> Incoming | None:
+    """Converts an event to an `Incoming`, or returns None unless it is a person's new message."""
     if not (isinstance(event, dict) and event.get("type") in ("message", "app_mention")):
         return None
     if event.get("bot_id") or event.get("subtype") not in _WRITTEN_BY_HAND:
@@ -119,6 +136,7 @@ def read_event(event: object, bot: Bot, own_id: str) -> Incoming | None:
 
 
 def read_tap(tap: Tap, bot: Bot, now: float) -> Incoming:
+    """Converts a tap on a button to an `Incoming`."""
     chat, action = tap.channel.id, tap.actions[0]
     thread = _thread(tap.message)
     return Incoming(
@@ -134,6 +152,7 @@ def read_tap(tap: Tap, bot: Bot, now: float) -> Incoming:
 
 
 def read_command(command: SlashCommand, bot: Bot, chat: str, now: float) -> Incoming:
+    """Converts a slash command to an `Incoming`, as if it had been sent in `chat`."""
     return Incoming(
         id=f"command:{command.trigger_id}",
         place=Place(bot=bot.name, chat=chat, is_group=command.is_in_group),
@@ -145,6 +164,7 @@ def read_command(command: SlashCommand, bot: Bot, chat: str, now: float) -> Inco
 
 
 def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incoming | None:
+    """Converts a message to an `Incoming`, or returns None if it has no text or files."""
     written, quotations = words.without_quotations(message.text, message.blocks)
     emoji = words.emoji_in(message.blocks)
     shared = [each for each in message.attachments if each.is_share or each.is_msg_unfurl]
@@ -179,10 +199,16 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
 
 
 def _thread(message: Message | Tapped) -> str | None:
-    """Once it has replies, the message at the head of a thread names itself."""
+    """Returns the id of the thread that a message replies in, if any.
+
+    Once it has replies, the message at the head of a thread names itself, which does not count.
+    """
     return None if message.thread_ts == message.ts else message.thread_ts
 
 
 def _is_direct(channel: str) -> bool:
-    """A direct message among three or more people has a channel's id."""
+    """Returns whether a channel's id is that of a one-to-one chat.
+
+    A direct message among three or more people has an ordinary channel's id.
+    """
     return channel.startswith("D")

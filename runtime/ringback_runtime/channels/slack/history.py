@@ -1,4 +1,4 @@
-"""Reads back what was written in a direct chat, in the form of the events that told of it."""
+"""Fetches the history of a direct chat on Slack, in the same form as live message events."""
 
 import logging
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _PAGE_SIZE = 200
 
 
 def written_since(bot: Bot, chat: str, since: float) -> list[Json]:
-    """Oldest first, with the replies in threads."""
+    """Returns a direct chat's messages since a time, oldest first, with the replies in threads."""
     messages: list[Json] = []
     # Slack lists only the heads of threads, and an old head may have a new reply.
     for page in _pages(bot, "conversations.history", channel=chat):
@@ -32,6 +32,7 @@ def written_since(bot: Bot, chat: str, since: float) -> list[Json]:
 
 
 def _pages(bot: Bot, method: str, **arguments: str) -> Iterator[list[Json]]:
+    """Yields each page of messages from a paginated method, and stops early if Slack refuses."""
     cursor = None
     while True:
         try:

@@ -1,4 +1,4 @@
-"""The description from which Slack makes the app."""
+"""Builds the manifest from which Slack creates Ringback's app."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ _EVENTS = ("app_mention", "message.channels", "message.groups", "message.im", "m
 
 
 def manifest(request_url: str | None) -> dict[str, Any]:
-    """With no address, the app is for Socket Mode."""
+    """Returns the app's manifest: for the Events API at `request_url`, or else for Socket Mode."""
     address = {"request_url": request_url} if request_url else {}
     command = {
         "command": "/ringback",

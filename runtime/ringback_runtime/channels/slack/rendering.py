@@ -1,4 +1,4 @@
-"""Spans as rich text, in which Slack looks for no markup, mention or link."""
+"""Renders styled text as Slack's rich text, in which Slack looks for no markup, mention or link."""
 
 import html
 import json
@@ -18,6 +18,7 @@ _BUTTONS_IN_A_BLOCK = 25
 
 
 def rendered(spans: Sequence[Span], buttons: Sequence[Button] = ()) -> Json:
+    """Returns Slack's JSON for a message's text and buttons, with link previews switched off."""
     return {
         "blocks": [{"type": "rich_text", "elements": [*_elements(spans)]}, *_actions(buttons)],
         # For notifications and screen readers. Unlike the blocks, it is searched for mentions.
@@ -31,6 +32,7 @@ def rendered(spans: Sequence[Span], buttons: Sequence[Button] = ()) -> Json:
 
 
 def fits(spans: Sequence[Span]) -> bool:
+    """Returns whether the text, once rendered, fits in one Slack message."""
     payload = rendered(spans)
     return (
         utf16_length(text_of(spans)) <= _LONGEST_TEXT
@@ -40,6 +42,7 @@ def fits(spans: Sequence[Span]) -> bool:
 
 
 def _elements(spans: Sequence[Span]) -> Iterator[Json]:
+    """Yields the rich-text elements for the spans: code blocks, and the sections between them."""
     runs = [list(run) for _, run in groupby(spans, key=lambda span: span.is_block)]
     for position, run in enumerate(runs):
         if run[0].is_block:
@@ -58,10 +61,12 @@ def _elements(spans: Sequence[Span]) -> Iterator[Json]:
 
 
 def _text(text: str, style: str = "plain") -> Json:
+    """Returns the rich-text element for one piece of text in one style."""
     return {"type": "text", "text": text} | ({} if style == "plain" else {"style": {style: True}})
 
 
 def _actions(buttons: Sequence[Button]) -> Iterator[Json]:
+    """Yields the blocks that hold the buttons, as many to a block as Slack allows."""
     elements = [
         {
             "type": "button",

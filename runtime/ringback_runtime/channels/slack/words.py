@@ -17,7 +17,7 @@ _EMOJI_CODE = re.compile(r"(?=((:[^:\s]+:)(?::skin-tone-[0-9]:)?))")
 
 
 class Element(BaseModel):
-    """A block, or a part of one. They say what the text leaves in doubt."""
+    """A rich-text block, or a part of one. Blocks settle what the plain text leaves in doubt."""
 
     type: str = ""
     elements: "list[Element]" = []
@@ -28,7 +28,7 @@ class Element(BaseModel):
 
 
 def without_quotations(text: str, blocks: Sequence[Element]) -> tuple[str, list[str]]:
-    """The sender's own words, and what they quoted. Both are still in Slack's form."""
+    """Splits text into the sender's own words and what they quoted, both still in Slack's form."""
     if blocks and not any(e.type == "rich_text_quote" or e.border for e in _walk(blocks)):
         return text, []
     quotations = []
@@ -43,20 +43,24 @@ def without_quotations(text: str, blocks: Sequence[Element]) -> tuple[str, list[
 
 
 def without_mention(text: str, user: str) -> str:
+    """Removes each mention of the user with this id from the text."""
     return re.sub(rf"<@{re.escape(user)}(\|[^<>]*)?>[,:]? ?", "", text)
 
 
 def emoji_in(blocks: Sequence[Element]) -> dict[str, str]:
+    """Returns a map from each emoji code in the blocks, such as ":smile:", to its characters."""
     return dict(_emoji(blocks))
 
 
 def as_typed(text: str, emoji: Mapping[str, str] = {}) -> str:
+    """Undoes Slack's rewriting of links, mentions, HTML entities and the given emoji."""
     text = re.sub(r"<([^<>|]+)(?:\|([^<>]*))?>", lambda found: _unwrapped(*found.groups()), text)
     text = re.sub("|".join(_ENTITIES), lambda found: _ENTITIES[found[0]], text)
     return _with_emoji(text, emoji)
 
 
 def _with_emoji(text: str, emoji: Mapping[str, str]) -> str:
+    """Replaces each known emoji code in the text with its characters."""
     shown, read = [], 0
     for found in _EMOJI_CODE.finditer(text):
         code = found[1] if found[1] in emoji else found[2]
@@ -67,6 +71,7 @@ def _with_emoji(text: str, emoji: Mapping[str, str]) -> str:
 
 
 def _unwrapped(target: str, label: str | None) -> str:
+    """Returns the plain text for a link or mention that Slack wrote as `<target|label>`."""
     if target[0] in "@#!":
         sign = "#" if target[0] == "#" else "@"
         return sign + (label or target[1:]).removeprefix(sign)
@@ -79,6 +84,7 @@ def _unwrapped(target: str, label: str | None) -> str:
 
 
 def _emoji(blocks: Sequence[Element]) -> Iterator[tuple[str, str]]:
+    """Yields the code and the characters of each standard emoji in the blocks."""
     for each in _walk(blocks):
         if each.type == "emoji":
             tone = f":skin-tone-{each.skin_tone}:" if each.skin_tone else ""
@@ -88,6 +94,7 @@ def _emoji(blocks: Sequence[Element]) -> Iterator[tuple[str, str]]:
 
 
 def _walk(elements: Sequence[Element]) -> Iterator[Element]:
+    """Yields each element and all those nested in it."""
     for element in elements:
         yield element
         yield from _walk(element.elements)

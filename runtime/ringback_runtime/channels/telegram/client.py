@@ -1,4 +1,4 @@
-"""Calls to Telegram. The token is in every URL, so no URL goes into an error."""
+"""Makes requests to Telegram's Bot API. The token is in every URL, so no error quotes a URL."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +15,8 @@ _BUTTONS_IN_A_ROW = 2
 
 
 class TelegramClient:
+    """The `ChatClient` for Telegram."""
+
     traits = Traits(seconds_between_in_groups=3.75)  # With a burst, still 20 in any minute.
 
     def __init__(self, bot: Bot) -> None:
@@ -22,6 +24,7 @@ class TelegramClient:
         self._api = bot.settings.telegram_api_url
 
     def check(self) -> str:
+        """Tries the token, and returns the bot's username."""
         return f"@{self.call('getMe')['username']}"
 
     def fits(self, spans: Sequence[Span]) -> bool:
@@ -41,6 +44,7 @@ class TelegramClient:
         return message
 
     def acknowledge(self, place: Place, receipt: str) -> None:
+        """Shows that an event was received, by answering a tap or reacting to a message."""
         kind, _, subject = receipt.partition(":")
         if kind == "tap":
             self.call("answerCallbackQuery", callback_query_id=subject)
@@ -66,17 +70,21 @@ class TelegramClient:
         return http.download(f"{self._api}/file/bot{self._bot.credential}/{path}")
 
     def call(self, method: str, /, **parameters: Any) -> Any:
+        """Calls a Bot API method with JSON parameters, and returns its result."""
         seconds = http.REQUEST_SECONDS + parameters.get("timeout", 0)
         return self._request(method, seconds=seconds, json=parameters)
 
     def _request(self, method: str, **options: Any) -> Any:
+        """Posts to a Bot API method, and returns its result or raises `ServiceFailure`."""
         reply = http.request("POST", f"{self._api}/bot{self._bot.credential}/{method}", **options)
-        body = answer if isinstance(answer := http.json_of(reply), dict) else {}
+        answer = http.json_of(reply)
+        body = answer if isinstance(answer, dict) else {}
         if body.get("ok"):
             return body.get("result")
         raise self._failure(reply.status_code, body)
 
     def _failure(self, status: int, body: dict[str, Any]) -> ServiceFailure:
+        """Converts an error reply from Telegram into a `ServiceFailure`."""
         description, details = body.get("description", ""), body.get("parameters") or {}
         if status == 401:
             setting = self._bot.setting("telegram_token")
@@ -94,11 +102,13 @@ class TelegramClient:
 
 
 def _address(place: Place) -> dict[str, int]:
+    """Returns the parameters that name a chat, and its topic if it has one."""
     topic = {"message_thread_id": int(place.thread)} if place.thread else {}
     return {"chat_id": int(place.chat), **topic}
 
 
 def _content(part: Part) -> dict[str, Any]:
+    """Returns the parameters for a message's text and buttons, with link previews switched off."""
     keys = [{"text": button.label, "callback_data": button.says} for button in part.buttons]
     width = _BUTTONS_IN_A_ROW if len(keys) <= _BUTTONS_IN_A_ROW else 1
     rows = [keys[start : start + width] for start in range(0, len(keys), width)]

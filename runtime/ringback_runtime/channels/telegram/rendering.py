@@ -1,4 +1,4 @@
-"""Spans as plain text plus entities, which needs no escaping."""
+"""Renders styled text for Telegram, as plain text plus entities, which needs no escaping."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,7 @@ _MENTION = re.compile(r"((?<![\w/])@[A-Za-z0-9_]{3,})")
 
 
 def rendered(spans: Sequence[Span]) -> dict[str, Any]:
+    """Returns Telegram's parameters for a message's text and styles."""
     entities, offset = [], 0
     for span in _without_mentions(spans):
         length = utf16_length(span.text)
@@ -34,12 +35,14 @@ def rendered(spans: Sequence[Span]) -> dict[str, Any]:
 
 
 def fits(spans: Sequence[Span]) -> bool:
+    """Returns whether the text and its styles fit in one Telegram message."""
     payload = rendered(spans)
     is_short = utf16_length(payload["text"]) <= _LONGEST_TEXT
     return is_short and len(payload.get("entities", ())) <= _MOST_ENTITIES
 
 
 def _without_mentions(spans: Sequence[Span]) -> Iterator[Span]:
+    """Yields the spans with each @name styled as code, so that it pings nobody."""
     for span in spans:
         if span.is_block or span.style == "code":
             yield span

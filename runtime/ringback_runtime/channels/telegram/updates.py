@@ -23,6 +23,8 @@ _QUOTATIONS = ("blockquote", "expandable_blockquote")
 
 
 class User(BaseModel):
+    """A Telegram account, of a person or a bot."""
+
     id: int
     is_bot: bool = False
     first_name: str = ""
@@ -30,11 +32,15 @@ class User(BaseModel):
 
 
 class Chat(BaseModel):
+    """A Telegram chat, group or channel."""
+
     id: int
     type: str
 
 
 class Entity(BaseModel):
+    """A styled range of a message's text, such as a link or a quotation, in UTF-16 units."""
+
     type: str
     offset: int
     length: int
@@ -42,6 +48,8 @@ class Entity(BaseModel):
 
 
 class File(BaseModel):
+    """A photo, document or recording attached to a Telegram message."""
+
     file_id: str
     file_name: str = ""
     file_size: int | None = None
@@ -49,10 +57,14 @@ class File(BaseModel):
 
 
 class Quote(BaseModel):
+    """The part of a message that a reply quotes."""
+
     text: str
 
 
 class Message(BaseModel):
+    """A Telegram message, with the fields that Ringback reads."""
+
     model_config = ConfigDict(extra="allow")
 
     message_id: int
@@ -78,14 +90,17 @@ class Message(BaseModel):
     voice: File | None = None
 
     @property
-    def is_anothers(self) -> bool:
+    def is_forwarded(self) -> bool:
+        """Whether someone else wrote it: it was forwarded, or sent through an inline bot."""
         return bool(self.forward_origin or self.via_bot)
 
     @property
     def is_unreadable(self) -> bool:
+        """Whether it holds something that Ringback cannot read, such as a sticker or a poll."""
         return not _UNREADABLE.isdisjoint(self.model_extra or ())
 
     def place(self, bot: Bot) -> Place:
+        """Returns the chat, and the topic if any, in which the message was sent."""
         # A chain of replies has a thread id too, but only a topic is a place of its own.
         thread = str(self.message_thread_id) if self.is_topic_message else None
         is_group = self.chat.type != "private"
@@ -93,6 +108,8 @@ class Message(BaseModel):
 
 
 class CallbackQuery(BaseModel):
+    """Telegram's event for a tap on a button."""
+
     id: str
     sender: User = Field(alias="from")
     message: Message | None = None
@@ -100,13 +117,18 @@ class CallbackQuery(BaseModel):
 
 
 class Update(BaseModel):
+    """One event from Telegram: a message or a tap."""
+
     update_id: int
     message: Message | None = None
     callback_query: CallbackQuery | None = None
 
 
 def webhook_secret(bot: Bot, salt: str) -> str:
-    """Neither the token nor the store, where the salt is, is enough to forge an update."""
+    """Derives the secret that Telegram must send with each webhook request.
+
+    Neither the bot's token nor the store, where the salt is, is enough alone to forge an update.
+    """
     return hmac.digest(bot.credential.encode(), salt.encode(), "sha256").hex()
 
 
@@ -119,6 +141,10 @@ def parse_update(text: str | bytes) -> Update | None:
 
 
 def read_update(update: Update, bot: Bot, username: str, now: float) -> Incoming | None:
+    """Converts an update to an `Incoming`, or returns None if it is to be ignored.
+
+    `username` is the bot's own.
+    """
     if (tap := update.callback_query) and tap.message:
         return Incoming(
             id=str(update.update_id),
@@ -135,6 +161,10 @@ def read_update(update: Update, bot: Bot, username: str, now: float) -> Incoming
 
 
 def _read_message(update: Update, message: Message, bot: Bot, username: str) -> Incoming | None:
+    """Converts a message to an `Incoming`, or returns None if it is to be ignored.
+
+    It is ignored if it is empty, is not from a person, or is a command for another bot.
+    """
     sender = message.sender
     # Anonymous admins and channels all share one stand-in sender.
     if sender is None or sender.is_bot or message.sender_chat:
@@ -149,11 +179,12 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
     replied = message.reply_to_message
     if replied and replied.forum_topic_created:  # Every message in a topic "replies" to this.
         replied = None
-    if (
-        quoted := message.quote.text
-        if message.quote
-        else replied and replied.text + replied.caption
-    ):
+    quoted = ""
+    if message.quote:
+        quoted = message.quote.text
+    elif replied:
+        quoted = replied.text + replied.caption
+    if quoted:
         enclosures.append(Enclosure(kind="quoted", text=quoted))
     answers_us = bool(replied and replied.sender and replied.sender.username == username)
     return Incoming(
@@ -173,9 +204,9 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
 
 
 def _words(message: Message) -> tuple[str, list[Enclosure]]:
-    """The sender's own words, and everyone else's."""
+    """Splits a message's text into the sender's own words and what they forwarded or quoted."""
     whole = message.text or message.caption
-    if message.is_anothers:
+    if message.is_forwarded:
         return "", [Enclosure(kind="forwarded", text=whole)] if whole else []
     units, own, enclosures, read = whole.encode("utf-16-le"), b"", [], 0
     for entity in message.entities or message.caption_entities:
@@ -189,10 +220,12 @@ def _words(message: Message) -> tuple[str, list[Enclosure]]:
 
 
 def _text(units: bytes) -> str:
+    """Decodes UTF-16 text, replacing any character that was cut in half."""
     return units.decode("utf-16-le", errors="replace")
 
 
 def _attachments(message: Message) -> list[Attachment]:
+    """Returns a message's files, including its voice note if it has one."""
     files = {
         "photo.jpg": message.photo[-1] if message.photo else None,  # The largest size.
         "file": message.document,
@@ -210,7 +243,7 @@ def _attachments(message: Message) -> list[Attachment]:
                 name="voice",
                 size=note.file_size,
                 source=note.file_id,
-                voice="forwarded" if message.is_anothers else "own",
+                voice="forwarded" if message.is_forwarded else "own",
                 seconds=note.duration,
             )
         )
