@@ -1,1 +1,1 @@
-"""Connections that must be held open, turned into the same events that webhooks bring."""
+"""Holds connections open to chat providers, and delivers the same events that webhooks bring."""

@@ -1,4 +1,4 @@
-"""Keeps one bot's listener running, and records how it fares for `doctor`."""
+"""Keeps one bot's listener running, and records its health for `doctor`."""
 
 import logging
 import random
@@ -19,65 +19,79 @@ from ringback_runtime.settings.bots import Bot
 log = logging.getLogger(__name__)
 
 Listen = Callable[["ListenerRunner"], None]
-"""Holds the connection until the station closes. It returns sooner if there is none to hold.
+"""A provider's listener, which holds its connection until the runner closes.
 
-It is called again, after a pause, when it raises anything but `GiveUp`."""
+It returns sooner if there is no connection to hold. It is called again, after a pause, when it
+raises anything but `GiveUp`.
+"""
 
 _RETRY_SECONDS = (1, 2, 5, 15, 30)
 _SETTLED_SECONDS = 60
 
 
 class GiveUp(RingbackError):
-    """Trying again is no use until the owner changes something."""
+    """Stops a listener for good, because retrying is no use until the owner changes something."""
 
 
 class _Closed(Exception):
-    pass
+    """Unwinds a listener that tries to deliver an event after its runner has closed."""
 
 
 class ListenerRunner:
+    """Runs one bot's listener on a thread, restarts it when it fails, and delivers its events."""
+
     def __init__(self, installation: Installation, bot: Bot, listen: Listen) -> None:
         self.bot = bot
         self.closed = threading.Event()
         self._installation = installation
         self._health: Health | None = None
-        # A daemon, because a blocked read cannot be interrupted. It has acknowledged nothing.
-        threading.Thread(target=self._keep_up, args=(listen,), name=bot.name, daemon=True).start()
+        # A daemon thread, because a blocked read cannot be interrupted. Abandoning one loses
+        # nothing, since it has acknowledged nothing.
+        threading.Thread(
+            target=self._run_with_retries, args=(listen,), name=bot.name, daemon=True
+        ).start()
 
     @property
     def context(self) -> Context:
         return self._installation.context()
 
     def deliver(self, incoming: Incoming) -> bool:
-        """Returns, with whether the sender was admitted, once it is safe to acknowledge."""
+        """Passes an event to the chat logic, and returns whether its sender was admitted.
+
+        Once this returns, it is safe to acknowledge the event to the provider.
+        """
         if self.closed.is_set():
             raise _Closed
         return receive(self.context, self.bot, incoming)
 
     def report_listening(self, how: str) -> None:
+        """Records that the listener is healthy. `how` says how events arrive."""
         self._report("listening", how)
 
     def report_trouble(self, detail: str) -> None:
-        """It is connected, but the owner must put something right."""
+        """Records that the listener is connected, but that the owner must fix something."""
         self._report("retrying", detail)
 
     def close(self) -> None:
+        """Tells the listener to stop, without waiting for it."""
         self.closed.set()
 
-    def _keep_up(self, listen: Listen) -> None:
+    def _run_with_retries(self, listen: Listen) -> None:
+        """Runs the listener until it ends or the runner closes, backing off after failures."""
         failures = 0
         self._report("retrying", "connecting")
         while not self.closed.is_set():
             began = time.monotonic()
             if (at_least := self._attempt(listen)) is None:
                 return
-            failures = 0 if time.monotonic() - began > _SETTLED_SECONDS else failures
+            if time.monotonic() - began > _SETTLED_SECONDS:
+                failures = 0
             pause = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)]
             self.closed.wait(max(pause * random.uniform(0.8, 1), at_least))
             failures += 1
 
     def _attempt(self, listen: Listen) -> float | None:
-        """The least time to wait before the next attempt, or None if there is to be none."""
+        """Runs the listener once, and returns the least wait before a retry, or None for none."""
         try:
             with suppress(_Closed):
                 listen(self)
@@ -94,6 +108,7 @@ class ListenerRunner:
         return None
 
     def _report(self, state: Condition, detail: str) -> None:
+        """Logs and stores the listener's health, if it has changed and the runner is still open."""
         health = Health(key=self.bot.name, state=state, detail=detail)
         if health == self._health or self.closed.is_set():
             return

@@ -20,59 +20,65 @@ _LONGEST_SILENCE_SECONDS = 40  # A keep-alive is due every 15.
 _RETRY_SECONDS = (0.1, 0.5, 2, 5)
 
 
-def listen(station: ListenerRunner, longest_silence: float = _LONGEST_SILENCE_SECONDS) -> None:
-    bot = station.bot
+def listen(runner: ListenerRunner, longest_silence: float = _LONGEST_SILENCE_SECONDS) -> None:
+    """Delivers signal-cli's events until the runner closes."""
+    bot = runner.bot
     with Daemon(bot).events(longest_silence) as events:
-        _report_listening(station)
+        _report_listening(runner)
         for text in events:
-            if text is None and station.closed.is_set():
+            if text is None and runner.closed.is_set():
                 return  # Only at a keep-alive is nothing left unread.
             if text and (event := parse_event(text)):
                 if event.account not in (None, bot.credential):
                     # Each further event would be one more message taken from that account.
                     raise GiveUp(str(failures.wrong_account(bot)))
-                _take_patiently(station, event)
+                _take_with_retries(runner, event)
 
 
-def _report_listening(station: ListenerRunner) -> None:
-    station.report_listening(f"through signal-cli, at {station.bot.settings.signal_api_url}")
+def _report_listening(runner: ListenerRunner) -> None:
+    runner.report_listening(f"through signal-cli, at {runner.bot.settings.signal_api_url}")
 
 
-def _take_patiently(station: ListenerRunner, event: Event) -> None:
-    """Later events wait in the connection meanwhile, in order."""
+def _take_with_retries(runner: ListenerRunner, event: Event) -> None:
+    """Handles one event, retrying for as long as the store is unavailable.
+
+    Later events wait in the connection meanwhile, in order.
+    """
     for attempt in itertools.count():
         try:
-            _take(station, event)
+            _take(runner, event)
         except (Unavailable, OSError) as error:
             if not attempt:
-                log.warning("%s: holding a message for the store: %s", station.bot.name, error)
+                log.warning("%s: holding a message for the store: %s", runner.bot.name, error)
             time.sleep(_RETRY_SECONDS[min(attempt, len(_RETRY_SECONDS) - 1)])
             continue
         except Exception:  # Hanging up would lose the events behind it too.
-            log.exception("%s: a message could not be handled", station.bot.name)
+            log.exception("%s: a message could not be handled", runner.bot.name)
         return
 
 
-def _take(station: ListenerRunner, event: Event) -> None:
-    bot, context = station.bot, station.context
+def _take(runner: ListenerRunner, event: Event) -> None:
+    """Delivers the message in an event, or reports why signal-cli could not read it."""
+    bot, context = runner.bot, runner.context
     if incoming := read_event(event, bot, SignalClient(bot).download, context.clock.time()):
-        _deliver(station, incoming)
+        _deliver(runner, incoming)
         if incoming.sender in access_of(context.read(), bot.name).paired:
-            _report_listening(station)  # Their safety number may have been trusted since.
+            _report_listening(runner)  # Their safety number may have been trusted since.
     elif (who := event.untrusted_sender) and who in access_of(context.read(), bot.name).paired:
-        station.report_trouble(str(failures.untrusted_key(bot, who)))
+        runner.report_trouble(str(failures.untrusted_key(bot, who)))
     elif event.exception:
         log.warning("%s: signal-cli could not read a message: %s", bot.name, event.exception.type)
 
 
-def _deliver(station: ListenerRunner, incoming: Incoming) -> None:
+def _deliver(runner: ListenerRunner, incoming: Incoming) -> None:
+    """Delivers a message, even if the runner has closed, as long as the account is still set up."""
     try:
-        station.deliver(incoming)
+        runner.deliver(incoming)
     except Exception:
-        if not station.closed.is_set():
+        if not runner.closed.is_set():
             raise
-        # A closed station counts on the provider to deliver it again, which this one never will.
-        context = station.context
-        bot = context.settings.bots.get(station.bot.name)
-        if bot and bot.account == station.bot.account:
+        # A closed runner counts on the provider to deliver it again, which this one never will.
+        context = runner.context
+        bot = context.settings.bots.get(runner.bot.name)
+        if bot and bot.account == runner.bot.account:
             receive(context, bot, incoming)

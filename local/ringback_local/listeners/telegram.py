@@ -25,21 +25,23 @@ _POLL_SECONDS = 25
 _RECHECK_SECONDS = 60
 
 
-def listen(station: ListenerRunner, recheck_seconds: float = _RECHECK_SECONDS) -> None:
-    bot, client = station.bot, TelegramClient(station.bot)
-    how = introduce(station.context, bot)
+def listen(runner: ListenerRunner, recheck_seconds: float = _RECHECK_SECONDS) -> None:
+    """Polls Telegram, or registers the webhook and keeps checking it, until the runner closes."""
+    bot, client = runner.bot, TelegramClient(runner.bot)
+    how = introduce(runner.context, bot)
     if bot.holds_connection:
-        _poll(station, client, saved_state(station.context.read(), bot)["username"])
+        _poll(runner, client, saved_state(runner.context.read(), bot)["username"])
         return
-    station.report_listening(how)
-    while not station.closed.wait(recheck_seconds):
-        if problem := _check_webhook(station.context, bot):
-            station.report_trouble(problem)
+    runner.report_listening(how)
+    while not runner.closed.wait(recheck_seconds):
+        if problem := _check_webhook(runner.context, bot):
+            runner.report_trouble(problem)
         else:
-            station.report_listening(how)
+            runner.report_listening(how)
 
 
 def introduce(context: Context, bot: Bot) -> str:
+    """Registers the bot's commands and any webhook with Telegram, and says how events arrive."""
     client = TelegramClient(bot)
     username = client.call("getMe")["username"]
     menu = [{"command": name, "description": each.summary} for name, each in COMMANDS.items()]
@@ -60,7 +62,10 @@ def introduce(context: Context, bot: Bot) -> str:
 
 
 def _check_webhook(context: Context, bot: Bot) -> str | None:
-    """Any program with the token can take the webhook away, and nothing tells us."""
+    """Sets the webhook again if it was changed, and returns any delivery problem that Telegram has.
+
+    Any program with the token can take the webhook away, and nothing tells Ringback.
+    """
     found = TelegramClient(bot).call("getWebhookInfo")
     if found["url"] != bot.webhook_url:
         log.warning("%s: another program changed the webhook, so it is set again", bot.name)
@@ -70,19 +75,20 @@ def _check_webhook(context: Context, bot: Bot) -> str | None:
     return None
 
 
-def _poll(station: ListenerRunner, client: TelegramClient, username: str) -> None:
-    if station.closed.is_set():  # Its successor may have set a webhook by now.
+def _poll(runner: ListenerRunner, client: TelegramClient, username: str) -> None:
+    """Removes any webhook, and then polls for updates and delivers them until the runner closes."""
+    if runner.closed.is_set():  # Its successor may have set a webhook by now.
         return
     client.call("deleteWebhook")
     # The offset is what acknowledges updates. It is sent just once and never stored, because a
     # stale one would hide them all when Telegram restarts its numbering.
     acknowledging: dict[str, int] = {}
     seconds = 0  # So that `doctor` learns at once whether polling works.
-    while not station.closed.is_set():
+    while not runner.closed.is_set():
         updates = client.call("getUpdates", timeout=seconds, allowed_updates=KINDS, **acknowledging)
-        station.report_listening("by polling")
+        runner.report_listening("by polling")
         for update in filter(None, map(parse_update, map(json.dumps, updates))):
-            if incoming := read_update(update, station.bot, username, station.context.clock.time()):
-                station.deliver(incoming)
+            if incoming := read_update(update, runner.bot, username, runner.context.clock.time()):
+                runner.deliver(incoming)
         acknowledging = {"offset": updates[-1]["update_id"] + 1} if updates else {}
         seconds = _POLL_SECONDS

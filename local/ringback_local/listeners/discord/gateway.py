@@ -1,7 +1,7 @@
-"""One connection to Discord's Gateway.
+"""Holds one connection to Discord's Gateway, the WebSocket on which it sends events.
 
-A thread of its own reads the socket, so that neither a heartbeat nor an interaction waits behind
-a message that is slow to handle.
+A thread of its own reads the socket, so that neither a heartbeat nor an interaction waits behind a
+message that is slow to handle.
 """
 
 import json
@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from ringback_local.listeners.discord.session import Bookmark
+from ringback_local.listeners.discord.session import SessionTracker
 from ringback_local.listeners.runner import GiveUp
 from ringback_runtime.channels.discord.api import Api, token_refused
 from ringback_runtime.channels.discord.application import NEEDS_MESSAGE_CONTENT
@@ -39,12 +39,14 @@ _FATAL = {
     4013: _OUT_OF_DATE,
     4014: NEEDS_MESSAGE_CONTENT,
 }
-_SPARE_IDENTIFIES = 100
+_RESERVED_IDENTIFIES = 100
 _LARGEST_FRAME = 32 * 1024 * 1024  # A server's whole description comes in one.
-_GLANCE_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Event(BaseModel):
+    """One frame from Discord's Gateway."""
+
     op: int
     name: str | None = Field(None, alias="t")
     sequence: int | None = Field(None, alias="s")
@@ -52,41 +54,49 @@ class Event(BaseModel):
 
 
 class _SessionEnded(ServiceFailure):
+    """Discord ended the session, so the next connection must log in afresh and cannot resume."""
+
     def __init__(self) -> None:
         super().__init__("Discord ended the session, so a new one is needed", "not_sent")
 
 
 class Gateway:
+    """One connection to Discord's Gateway, which queues the events that arrive on it."""
+
     def __init__(
-        self, bot: Bot, api: Api, bookmark: Bookmark, on_interaction: Callable[[object], None]
+        self, bot: Bot, api: Api, tracker: SessionTracker, on_interaction: Callable[[object], None]
     ) -> None:
         self._bot = bot
         self._api = api
-        self._bookmark = bookmark
+        self._tracker = tracker
         self._on_interaction = on_interaction
         self._arrivals: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
 
     @contextmanager
     def connected(self) -> Iterator[None]:
+        """Connects, logs in or resumes, and reads the socket on a thread until the block ends."""
         offer = self._api.call("GET", "/gateway/bot")
         with ExitStack() as stack:
             socket = self._open(stack, offer["url"])
             stack.callback(socket.close, _KEEP_SESSION)
             try:
-                with self._explained():
+                with self._translating_errors():
                     hello = Event.model_validate_json(socket.recv(REQUEST_SECONDS))
-                    socket.send(self._greeting(offer["session_start_limit"]))
+                    socket.send(self._login_frame(offer["session_start_limit"]))
                 seconds = hello.data["heartbeat_interval"] / 1000
                 threading.Thread(target=self._read, args=(socket, seconds), daemon=True).start()
                 yield
             except _SessionEnded:
-                self._bookmark.move(id=None, sequence=None)
+                self._tracker.update(id=None, sequence=None)
                 raise
 
     def next_event(self) -> Event | None:
-        """None if all is quiet. A failure is raised only after the events that came before it."""
+        """Returns the next event, or None if none arrives within a moment.
+
+        A failure of the connection is raised only after the events that came before it.
+        """
         try:
-            arrival = self._arrivals.get(timeout=_GLANCE_SECONDS)
+            arrival = self._arrivals.get(timeout=_POLL_SECONDS)
         except queue.Empty:
             return None
         if isinstance(arrival, Exception):
@@ -94,7 +104,8 @@ class Gateway:
         return arrival
 
     def _open(self, stack: ExitStack, usual_url: str) -> ClientConnection:
-        session = self._bookmark.session
+        """Opens the WebSocket, trying the session's resume URL first if there is a session."""
+        session = self._tracker.session
         for url in [session.resume_url, usual_url] if session.id else [usual_url]:
             with suppress(OSError, WebSocketException):
                 opening = connect(
@@ -106,31 +117,37 @@ class Gateway:
                 return stack.enter_context(opening)
         raise ServiceFailure("no answer from Discord's Gateway; check the network", "not_sent")
 
-    def _greeting(self, allowance: dict[str, int]) -> str:
-        session, token = self._bookmark.session, self._bot.credential
+    def _login_frame(self, allowance: dict[str, int]) -> str:
+        """Returns the frame that resumes the stored session, or else one that starts a new one.
+
+        `allowance` is Discord's count of the logins left today. This raises if few are left.
+        """
+        session, token = self._tracker.session, self._bot.credential
         if session.id:
             resume = {"token": token, "session_id": session.id, "seq": session.sequence}
             return _frame(_RESUME, resume)
-        if allowance["remaining"] < _SPARE_IDENTIFIES:
+        if allowance["remaining"] < _RESERVED_IDENTIFIES:
             raise ServiceFailure(
                 "another program has used up this bot's logins for today; stop it, or give"
                 " Ringback its own bot",
                 "not_sent",
                 retry_after=allowance["reset_after"] / 1000,
             )
-        self._bookmark.count_identify()
+        self._tracker.count_identify()
         properties = {"os": sys.platform, "browser": "ringback", "device": "ringback"}
         return _frame(_IDENTIFY, {"token": token, "intents": _INTENTS, "properties": properties})
 
     def _read(self, socket: ClientConnection, beat_seconds: float) -> None:
+        """Runs the reading thread: handles each frame, and queues the failure that ends it."""
         try:
-            with self._explained():
-                for event in self._beating(socket, beat_seconds):
+            with self._translating_errors():
+                for event in self._events_with_heartbeats(socket, beat_seconds):
                     self._take(event)
         except Exception as failure:
             self._arrivals.put(failure)
 
-    def _beating(self, socket: ClientConnection, seconds: float) -> Iterator[Event]:
+    def _events_with_heartbeats(self, socket: ClientConnection, seconds: float) -> Iterator[Event]:
+        """Yields the socket's frames and sends heartbeats, raising if one goes unanswered."""
         due_at, is_acknowledged = time.monotonic() + seconds * random.random(), True
         while True:
             try:
@@ -143,14 +160,22 @@ class Gateway:
                 continue
             if event.op == _HEARTBEAT:
                 socket.send(self._heartbeat())
-            is_acknowledged |= event.op == _ACK
+            if event.op == _ACK:
+                is_acknowledged = True
             yield event
 
     def _heartbeat(self) -> str:
-        """Discord need not keep what this number covers, so it is the committed one."""
-        return _frame(_HEARTBEAT, self._bookmark.session.sequence)
+        """Returns a heartbeat frame, with the number of the last event that was committed.
+
+        Discord need not keep the events that this number covers, so it must not run ahead.
+        """
+        return _frame(_HEARTBEAT, self._tracker.session.sequence)
 
     def _take(self, event: Event) -> None:
+        """Queues an event, or raises if the frame asks for a new connection.
+
+        An interaction is also handled at once, on this thread.
+        """
         if event.op == _INVALID and not event.data:
             raise _SessionEnded
         if event.op in (_INVALID, _RECONNECT):
@@ -161,7 +186,8 @@ class Gateway:
             self._arrivals.put(event)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        """Turns a timeout or a closed socket in its block into `ServiceFailure` or `GiveUp`."""
         try:
             yield
         except TimeoutError:
@@ -179,4 +205,5 @@ class Gateway:
 
 
 def _frame(op: int, data: object) -> str:
+    """Returns the JSON for a Gateway frame with this opcode and data."""
     return json.dumps({"op": op, "d": data})

@@ -1,6 +1,6 @@
-"""Holds Discord's Gateway, the only way that plain messages arrive.
+"""Listens on Discord's Gateway, and registers the bot's slash commands and webhook endpoint.
 
-Tells Discord where to send commands and taps. Without an endpoint, the Gateway serves.
+Plain messages arrive only by the Gateway. Commands and taps do too, unless there is an endpoint.
 """
 
 import logging
@@ -13,7 +13,7 @@ from typing import Any
 
 from ringback_local.listeners.discord.gateway import Event, Gateway
 from ringback_local.listeners.discord.inbox import Inbox
-from ringback_local.listeners.discord.session import Bookmark
+from ringback_local.listeners.discord.session import SessionTracker
 from ringback_local.listeners.runner import ListenerRunner
 from ringback_runtime.channels.bot_state import remember
 from ringback_runtime.channels.discord.api import Api
@@ -36,6 +36,8 @@ _RETRY_SECONDS = (2, 15, 60, 300, 1800)
 
 
 class Endpoint:
+    """Keeps the URL to which Discord sends commands and taps in line with the settings."""
+
     def __init__(self, context: Context, bot: Bot, api: Api, application: Application) -> None:
         context.transact(lambda tx: remember(tx, bot, verify_key=application.verify_key))
         self._api = api
@@ -49,6 +51,7 @@ class Endpoint:
 
     @property
     def summary(self) -> str:
+        """A phrase for the owner that says how events arrive, and what to fix if anything."""
         at, wanted = self._registered, self._wanted
         if at and at == wanted:
             return f"by the Gateway, with commands and taps at {at}"
@@ -61,6 +64,7 @@ class Endpoint:
         return "by the Gateway"
 
     def register_if_due(self) -> None:
+        """Gives Discord the wanted URL if it has another, with growing pauses after failures."""
         if self._registered == self._wanted or time.monotonic() < self._retry_at:
             return
         try:
@@ -74,6 +78,7 @@ class Endpoint:
                     self._register(None)
 
     def _register(self, url: str | None) -> None:
+        """Sets or clears the endpoint's URL at Discord, and raises if the change did not take."""
         changed = self._api.call(
             "PATCH", "/applications/@me", json={"interactions_endpoint_url": url}
         )
@@ -82,26 +87,30 @@ class Endpoint:
             raise ServiceFailure("Discord kept the old address", "refused")
 
 
-def listen(station: ListenerRunner) -> None:
-    api, bookmark = Api(station.bot), Bookmark(station)
-    endpoint, inbox = _register(station.context, station.bot, api), Inbox(station, api, bookmark)
-    gateway = Gateway(station.bot, api, bookmark, partial(_on_interaction, station, api))
+def listen(runner: ListenerRunner) -> None:
+    """Sets the bot up with Discord, and handles the Gateway's events until the runner closes."""
+    api, tracker = Api(runner.bot), SessionTracker(runner)
+    endpoint, inbox = _register(runner.context, runner.bot, api), Inbox(runner, api, tracker)
+    gateway = Gateway(runner.bot, api, tracker, partial(_on_interaction, runner, api))
     is_ready = False
     with gateway.connected():
-        while not station.closed.is_set():
+        while not runner.closed.is_set():
             if event := gateway.next_event():
-                _on_event(event, inbox, bookmark)
-                is_ready |= event.name in ("READY", "RESUMED")
+                _on_event(event, inbox, tracker)
+                if event.name in ("READY", "RESUMED"):
+                    is_ready = True
             if is_ready:
-                station.report_listening(endpoint.summary)
+                runner.report_listening(endpoint.summary)
                 endpoint.register_if_due()
 
 
 def introduce(context: Context, bot: Bot) -> str:
+    """Registers the bot's commands and endpoint with Discord, and says how events will arrive."""
     return _register(context, bot, Api(bot)).summary
 
 
 def _register(context: Context, bot: Bot, api: Api) -> Endpoint:
+    """Registers the slash commands with Discord, and tries to register the endpoint."""
     application = fetch_application(api)
     menu = [slash_command(name, command.summary) for name, command in COMMANDS.items()]
     try:
@@ -113,25 +122,28 @@ def _register(context: Context, bot: Bot, api: Api) -> Endpoint:
     return endpoint
 
 
-def _on_event(event: Event, inbox: Inbox, bookmark: Bookmark) -> None:
+def _on_event(event: Event, inbox: Inbox, tracker: SessionTracker) -> None:
+    """Handles one Gateway event, after any missed messages, and stores its sequence number."""
     if event.name == "READY":
-        bookmark.begin(event.data["session_id"], event.data["resume_gateway_url"], event.sequence)
-    if bookmark.session.is_behind:
+        tracker.begin(event.data["session_id"], event.data["resume_gateway_url"], event.sequence)
+    if tracker.session.is_behind:
         inbox.catch_up()
     if event.name == "MESSAGE_CREATE":
         inbox.take(event.data)
     if event.sequence:
-        bookmark.move(sequence=event.sequence)
+        tracker.update(sequence=event.sequence)
 
 
-def _on_interaction(station: ListenerRunner, api: Api, data: object) -> None:
+def _on_interaction(runner: ListenerRunner, api: Api, data: object) -> None:
+    """Delivers a slash command or tap, and responds to Discord on another thread."""
     if interaction := parse(Interaction, data):
-        answer = take_interaction(interaction, station.bot, station.deliver)
+        answer = take_interaction(interaction, runner.bot, runner.deliver)
         # Each has 3 s from when it was made, so none can wait for another's answer.
         threading.Thread(target=_answer, args=(api, interaction, answer), daemon=True).start()
 
 
 def _answer(api: Api, interaction: Interaction, answer: dict[str, Any]) -> None:
+    """Sends Discord the response to an interaction. A failure is only logged."""
     try:
         api.answer(interaction.id, interaction.token, answer)
     except ServiceFailure as failure:  # As when it was replayed. It has taken effect all the same.

@@ -1,4 +1,4 @@
-"""Where a bot has got to on Discord's Gateway, kept so that a restart loses nothing."""
+"""Stores how far a bot has read on Discord's Gateway, so that a restart loses nothing."""
 
 from ringback_local.listeners.runner import ListenerRunner
 from ringback_runtime.channels.discord.objects import first_id_at
@@ -12,30 +12,33 @@ _WINDOW_SECONDS = 3600
 
 
 class Session(Record):
-    """Its key is the bot's account."""
+    """A bot's stored session on Discord's Gateway. Its key is the bot's account."""
 
     kind = "discord_session"
 
     id: str | None = None
     resume_url: str = ""
     sequence: int | None = None
-    """Of the last event whose effect is committed."""
+    """The sequence number of the last event whose effect is committed."""
     heard_up_to: int = 0
-    """Direct messages with a later id have yet to be delivered."""
+    """The id of the last direct message handled. Those with a later id have yet to be delivered."""
     is_behind: bool = False
-    """What was written between the last session and this one has yet to be fetched."""
+    """Whether the messages written between the last session and this one have yet to be fetched."""
     identified_at: list[float] = []
 
 
-class Bookmark:
-    """One listener's hold on the stored session."""
+class SessionTracker:
+    """Reads and updates the stored Gateway session for one listener."""
 
-    def __init__(self, station: ListenerRunner) -> None:
-        self._station = station
-        self.session = self._load(station.context.read())
+    def __init__(self, runner: ListenerRunner) -> None:
+        self._runner = runner
+        self.session = self._load(runner.context.read())
 
     def count_identify(self) -> None:
-        """Comes before the identify, so that one which ends in a crash is counted too."""
+        """Records a login to the Gateway, or raises if there have been too many in the last hour.
+
+        Call it before logging in, so that a login which ends in a crash is counted too.
+        """
 
         def count(tx: Transaction) -> Session:
             session = self._load(tx)
@@ -51,27 +54,33 @@ class Bookmark:
             tx.put(session)
             return session
 
-        self.session = self._station.context.transact(count)
+        self.session = self._runner.context.transact(count)
 
     def begin(self, id: str, resume_url: str, sequence: int | None) -> None:
-        """The first session of all has nothing to catch up on, and no later one looks behind it."""
+        """Stores a newly started session, and whether it has missed messages to fetch.
+
+        The bot's very first session has none, and no later one fetches messages from before it.
+        """
         heard = self.session.heard_up_to
-        self.move(
+        self.update(
             id=id,
             resume_url=resume_url,
             sequence=sequence,
             is_behind=bool(heard),
-            heard_up_to=heard or first_id_at(self._station.context.clock.time()),
+            heard_up_to=heard or first_id_at(self._runner.context.clock.time()),
         )
 
-    def move(self, **changes: object) -> None:
+    def update(self, **changes: object) -> None:
+        """Commits changes to the stored session's fields, unless the runner has closed."""
+
         def commit(tx: Transaction) -> Session:
             tx.put(session := self._load(tx).model_copy(update=changes))
             return session
 
-        if not self._station.closed.is_set():  # By then the session may be another listener's.
-            self.session = self._station.context.transact(commit)
+        if not self._runner.closed.is_set():  # By then the session may be another listener's.
+            self.session = self._runner.context.transact(commit)
 
     def _load(self, tx: Transaction) -> Session:
-        key = self._station.bot.account
+        """Returns the bot's stored session, or an empty one."""
+        key = self._runner.bot.account
         return tx.get(Session, key) or Session(key=key)

@@ -1,8 +1,8 @@
-"""Learns who the Slack bot is, and then holds its socket, or leaves events to the webhook."""
+"""Listens to Slack: learns the bot's id, then holds its socket or leaves events to the webhook."""
 
 from ringback_local.listeners.runner import ListenerRunner
 from ringback_local.listeners.slack import socket_mode
-from ringback_local.listeners.slack.catch_up import Backlog
+from ringback_local.listeners.slack.catch_up import CatchUp
 from ringback_runtime.channels.bot_state import remember, saved_state
 from ringback_runtime.channels.slack.client import SlackClient
 from ringback_runtime.context import Context
@@ -10,23 +10,28 @@ from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.transaction import Transaction
 
 _PING_SECONDS = 15
-_GLANCE_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _RECHECK_SECONDS = 300  # Nothing tells us that the tunnel was down.
 
 
-def listen(station: ListenerRunner, ping_seconds: float = _PING_SECONDS) -> None:
-    bot, client = station.bot, SlackClient(station.bot)
-    how = introduce(station.context, bot)
+def listen(runner: ListenerRunner, ping_seconds: float = _PING_SECONDS) -> None:
+    """Receives Slack's events by Socket Mode until the runner closes.
+
+    If they come by webhook instead, it only fetches missed messages from time to time.
+    """
+    bot, client = runner.bot, SlackClient(runner.bot)
+    how = introduce(runner.context, bot)
     if bot.settings.slack_app_token:
-        socket_mode.hold(station, client, ping_seconds)
+        socket_mode.hold(runner, client, ping_seconds)
         return
-    backlog = Backlog(station, how, every=_RECHECK_SECONDS)
-    backlog.clear_if_due()
-    while not station.closed.wait(_GLANCE_SECONDS):
-        backlog.clear_if_due()
+    catch_up = CatchUp(runner, how, every=_RECHECK_SECONDS)
+    catch_up.run_if_due()
+    while not runner.closed.wait(_POLL_SECONDS):
+        catch_up.run_if_due()
 
 
 def introduce(context: Context, bot: Bot) -> str:
+    """Checks the bot's settings, saves its user id, and returns how events will arrive."""
     client = SlackClient(bot)
     client.require_transport()
     own_id = client.own_id()
@@ -35,6 +40,9 @@ def introduce(context: Context, bot: Bot) -> str:
 
 
 def _remember(tx: Transaction, bot: Bot, own_id: str) -> None:
-    """Whatever was written before Ringback first listened was not meant for it."""
+    """Saves the bot's user id and, the first time, the moment from which to fetch missed messages.
+
+    Whatever was written before Ringback first listened was not meant for it.
+    """
     caught_up_to = saved_state(tx, bot).get("caught_up_to", str(tx.now))
     remember(tx, bot, own_id=own_id, caught_up_to=caught_up_to)

@@ -1,4 +1,4 @@
-"""Socket Mode. An envelope is acknowledged only once its effect is committed."""
+"""Receives Slack's events by Socket Mode, and acknowledges each only once it is committed."""
 
 import json
 import logging
@@ -11,13 +11,13 @@ from websockets.sync.client import ClientConnection, connect
 
 from ringback_handlers.chat.slack import take_payload
 from ringback_local.listeners.runner import ListenerRunner
-from ringback_local.listeners.slack.catch_up import Backlog
+from ringback_local.listeners.slack.catch_up import CatchUp
 from ringback_runtime.channels.http import REQUEST_SECONDS, ServiceFailure
 from ringback_runtime.channels.slack.client import SlackClient
 
 log = logging.getLogger(__name__)
 
-_GLANCE_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _CLOSING_SECONDS = 1
 _ROUTINE_REASONS = ("warning", "refresh_requested")
 # The library would log the address, which holds a ticket, and every message.
@@ -25,19 +25,22 @@ _SILENT = logging.Logger("slack socket", logging.CRITICAL + 1)
 
 
 class Envelope(BaseModel):
+    """One Socket Mode frame: an event to acknowledge, or a notice such as `disconnect`."""
+
     type: str = ""
     envelope_id: str | None = None
     payload: dict[str, Any] = {}
     reason: str = ""
 
 
-def hold(station: ListenerRunner, client: SlackClient, ping_seconds: float) -> None:
+def hold(runner: ListenerRunner, client: SlackClient, ping_seconds: float) -> None:
+    """Handles Socket Mode events until the runner closes, changing sockets whenever Slack asks."""
     socket = _open(client, ping_seconds)
     try:
-        while _serve(station, socket):
+        while _serve(runner, socket):
             # The new one opens first, so that there is no moment when Slack has nowhere to send.
             old, socket = socket, _open(client, ping_seconds)
-            _drain(station, old)
+            _drain(runner, old)
     except ConnectionClosed:
         raise ServiceFailure("the connection to Slack was lost", "not_sent") from None
     finally:
@@ -45,6 +48,7 @@ def hold(station: ListenerRunner, client: SlackClient, ping_seconds: float) -> N
 
 
 def _open(client: SlackClient, ping_seconds: float) -> ClientConnection:
+    """Opens a new Socket Mode connection."""
     url = client.socket_url()
     try:
         return connect(
@@ -59,16 +63,19 @@ def _open(client: SlackClient, ping_seconds: float) -> ClientConnection:
         raise ServiceFailure("Slack's socket did not open; check the network", "not_sent") from None
 
 
-def _serve(station: ListenerRunner, socket: ClientConnection) -> bool:
-    """True when Slack asks for a new socket, and False when the station closes."""
-    backlog = Backlog(station, "by Socket Mode")
-    while not station.closed.is_set():
-        backlog.clear_if_due()  # Before what is newer, which waits on the socket meanwhile.
+def _serve(runner: ListenerRunner, socket: ClientConnection) -> bool:
+    """Handles one socket's events.
+
+    Returns True when Slack asks for a new socket, and False when the runner closes.
+    """
+    catch_up = CatchUp(runner, "by Socket Mode")
+    while not runner.closed.is_set():
+        catch_up.run_if_due()  # Before what is newer, which waits on the socket meanwhile.
         try:
-            frame = socket.recv(_GLANCE_SECONDS)
+            frame = socket.recv(_POLL_SECONDS)
         except TimeoutError:
             continue
-        envelope = _take(station, socket, frame)
+        envelope = _take(runner, socket, frame)
         if envelope.type == "disconnect":
             if envelope.reason in _ROUTINE_REASONS:
                 return True
@@ -79,20 +86,22 @@ def _serve(station: ListenerRunner, socket: ClientConnection) -> bool:
     return False
 
 
-def _drain(station: ListenerRunner, socket: ClientConnection) -> None:
+def _drain(runner: ListenerRunner, socket: ClientConnection) -> None:
+    """Handles the events that have already arrived on an old socket, and closes it."""
     with socket, suppress(ConnectionClosed, TimeoutError):
         while True:
-            _take(station, socket, socket.recv(0))
+            _take(runner, socket, socket.recv(0))
 
 
-def _take(station: ListenerRunner, socket: ClientConnection, frame: str | bytes) -> Envelope:
+def _take(runner: ListenerRunner, socket: ClientConnection, frame: str | bytes) -> Envelope:
+    """Parses a frame, delivers and acknowledges any event in it, and returns its envelope."""
     try:
         envelope = Envelope.model_validate_json(frame)
     except ValidationError:
         log.warning("Slack sent an envelope that Ringback cannot read")
         return Envelope()
     if envelope.envelope_id:
-        answer = take_payload(station.context, station.bot, envelope.payload, station.deliver)
+        answer = take_payload(runner.context, runner.bot, envelope.payload, runner.deliver)
         carried = {"payload": answer} if answer else {}
         socket.send(json.dumps({"envelope_id": envelope.envelope_id, **carried}))
     return envelope
