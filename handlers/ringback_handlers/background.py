@@ -1,4 +1,4 @@
-"""The work that no request waits for, by the topic that wakes it."""
+"""Lists the background loops, which do the work that no request waits for, by waking topic."""
 
 from collections.abc import Callable, Container
 
@@ -17,13 +17,16 @@ from ringback_runtime.retention import forget_expired
 from ringback_runtime.store.records import Topic
 
 BackgroundLoop = Callable[[Context], float | None]
-"""Does what is due, and returns when more will be."""
+"""A loop that does all of its work that is due, and returns when more will be due."""
 
 
 def tend_voice(
     context: Context, speech: Speech, bots: Container[str] | None = None
 ) -> float | None:
-    """The job for `Topic.VOICE`, once a host has given it its speech."""
+    """Transcribes voice notes and sends spoken replies, and returns when more will be due.
+
+    This is the loop for `Topic.VOICE`, once a host has bound its `speech`.
+    """
     while True:
         due = (hear_due(context, speech, bots), speak_next(context, speech, bots))
         next_at = min(filter(None, due), default=None)
@@ -32,11 +35,13 @@ def tend_voice(
 
 
 def forget_what_is_old(context: Context) -> None:
+    """Deletes the records that are past their retention period, and the ids of old chat events."""
     forget_expired(context)
     forget_old_events(context)
 
 
-def _tend_memory(context: Context) -> float | None:
+def _update_memory(context: Context) -> float | None:
+    """Makes the memory updates that are due, deletes old records, and returns when to run next."""
     next_at = learn_due(context)
     forget_what_is_old(context)
     return next_at
@@ -48,5 +53,5 @@ LOOPS: dict[Topic, BackgroundLoop] = {
     Topic.POSTS: show_posts,
     Topic.FILES: fetch_due,
     Topic.BATCHES: hand_over_due,
-    Topic.MEMORY: _tend_memory,
+    Topic.MEMORY: _update_memory,
 }

@@ -1,4 +1,4 @@
-"""What hosts give to handlers, and what they get back."""
+"""Defines the events that a host (the local server or Lambda) gives handlers, and their replies."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,15 +15,18 @@ JSON = "application/json"
 
 @dataclass(frozen=True)
 class HttpRequest:
+    """An HTTP request, in the same form on every host."""
+
     method: str
     path: str
     query: str
-    """Exactly as sent: signatures cover the raw text."""
+    """The query string exactly as it was sent, since signatures cover the raw text."""
     headers: Mapping[str, str] = field(repr=False)
-    """With lower-case names."""
+    """The headers, with their names in lower case."""
     body: bytes = field(repr=False)
 
     def require_type(self, *media_types: str) -> str:
+        """Returns the body's media type, or refuses the request if it is not one of these."""
         given = self.headers.get("content-type", "").partition(";")[0].strip().lower()
         if given not in media_types:
             raise Refused(415, f"the body is not {' or '.join(media_types)}")
@@ -32,6 +35,8 @@ class HttpRequest:
 
 @dataclass(frozen=True)
 class HttpReply:
+    """An HTTP response, in the same form on every host."""
+
     status: int
     body: str = ""
     content_type: str = "text/plain"
@@ -39,7 +44,7 @@ class HttpReply:
 
 
 class Refused(Exception):
-    """The event changed nothing. The sender is told no more than the status."""
+    """Refuses an event, which changed nothing. The sender is told no more than the status."""
 
     def __init__(self, status: int, why: str) -> None:
         super().__init__(why)
@@ -47,39 +52,48 @@ class Refused(Exception):
 
 
 class NotAdmitted(Refused):
-    """On a host that keeps no order, the frame that admits the socket may be close behind."""
+    """Refuses a frame from a socket that has not yet been admitted to a call.
+
+    On a host that does not keep frames in order, the frame that admits it may be close behind.
+    """
 
 
 @dataclass(frozen=True)
 class Frame:
+    """One message from a call's WebSocket, or a tick that has the handler look at the call."""
+
     connection: str
     text: str | None = field(repr=False)
-    """None is a tick: nothing arrived, but the host was woken or the time came."""
+    """The message, or None for a tick: nothing arrived, but the host was woken or the time came."""
     at: float = 0
-    """When it arrived, if the host keeps no order."""
+    """When the frame arrived. It is set only by a host that does not keep frames in order."""
 
 
 @dataclass(frozen=True)
 class TurnDue:
+    """Names a turn of the model on a call, for the host to run in the background."""
+
     call: str
     number: int
     connection: str | None = None
 
 
 class Host(Protocol):
+    """What a handler may ask of the server or function that runs it."""
+
     keeps_order: bool
     """Whether a socket's frames are handled one at a time, in the order that they were sent."""
     lobby: Semaphore
-    """Room for requests that only wait for news. It is limited, so that a call is always taken."""
+    """The slots for long-polling requests. They are limited, so that a call can always be taken."""
 
     def can_hear(self) -> bool:
-        """Whether it is ready to turn a call's sound into frames. It may wait a few seconds."""
+        """Returns whether the host is ready to transcribe a call. It may wait a few seconds."""
 
     def defer(self, turn: TurnDue) -> None:
-        """Has `routes.handle_turn` run without holding up this event, then ticks the socket."""
+        """Runs `routes.handle_turn` without holding up this event, and then ticks the socket."""
 
     def send(self, connection: str, text: str) -> None:
-        """Sends a frame. A closed socket is not an error."""
+        """Sends a frame on a call's socket. A closed socket is not an error."""
 
 
 Handler = Callable[[HttpRequest, Context, Host], HttpReply]

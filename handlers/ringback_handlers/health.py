@@ -1,4 +1,4 @@
-"""Says that Ringback is up, and how many calls a restart would cut."""
+"""Serves `/health`, which says that Ringback is up and how many calls a restart would cut."""
 
 import json
 
@@ -8,5 +8,6 @@ from ringback_runtime.context import Context
 
 
 def on_request(_request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Replies that Ringback is up, with the number of calls in progress."""
     body = {"status": "ok", "calls": len(calls_in_progress(context.read()))}
     return HttpReply(200, json.dumps(body), JSON)

@@ -8,7 +8,7 @@ from ringback_runtime.context import Context
 
 T = TypeVar("T")
 
-_GLANCE_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 def await_change(
@@ -18,13 +18,17 @@ def await_change(
     is_news: Callable[[T], bool],
     seconds: float,
 ) -> tuple[T, bool]:
-    """Returns the last thing seen, and whether the request was allowed to wait."""
+    """Calls `look` until `is_news` accepts its result, or until `seconds` have passed.
+
+    Returns the last result, and whether the request could wait. If the host has no free slot for
+    waiting, it looks only once.
+    """
     if not host.lobby.acquire(blocking=False):
         return look(), False
     try:
         give_up_at = context.clock.time() + seconds
         while not is_news(seen := look()) and context.clock.time() < give_up_at:
-            context.clock.sleep(_GLANCE_SECONDS)
+            context.clock.sleep(_POLL_SECONDS)
         return seen, True
     finally:
         host.lobby.release()

@@ -1,4 +1,4 @@
-"""The route table: every way into Ringback that a host may offer.
+"""Routes each request or socket event that a host receives to its handler.
 
 Each handler is imported at its first use, so that a cold start pays for only one.
 """
@@ -27,7 +27,8 @@ SOCKET_PATH, MEDIA_PATH = twilio.RELAY_PATH, twilio.MEDIA_PATH
 CALL_OPENINGS = (twilio.VOICE_PATH, twilio.PLACED_PATH)
 
 _GET, _POST = {"GET"}, {"POST"}
-_PAGE, _REPORTS, _PROBES = _FAMILIES = "/page", "/reports", "/probes"
+_PAGE, _REPORTS, _PROBES = "/page", "/reports", "/probes"
+_FAMILIES = (_PAGE, _REPORTS, _PROBES)  # These routes also take the paths directly under them.
 _API, _API_HANDLER = "v1", "api.entry:on_request"
 
 ROUTES = {
@@ -52,13 +53,14 @@ ROUTES = {
 
 
 def import_handlers() -> None:
-    """For a host that starts once and stays up."""
+    """Imports every HTTP handler now, for a host that starts once and stays up."""
     for name in (*(name for _, name in ROUTES.values()), _API_HANDLER):
         _handler(name)
 
 
 @about()
 def handle_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
+    """Passes an HTTP request to its handler, and turns a refusal into a reply with no detail."""
     try:
         if len(request.body) > LARGEST_BODY:
             raise Refused(413, "the body is too large")
@@ -75,7 +77,7 @@ def handle_request(request: HttpRequest, context: Context, host: Host) -> HttpRe
 
 
 def handle_upgrade(request: HttpRequest, context: Context) -> HttpReply | None:
-    """None lets the socket open."""
+    """Checks a request to open a call's WebSocket. Returns a refusal, or None to let it open."""
     from ringback_handlers.phone.signature import verify_upgrade
 
     try:
@@ -87,19 +89,24 @@ def handle_upgrade(request: HttpRequest, context: Context) -> HttpReply | None:
 
 @about()
 def handle_frame(frame: Frame, context: Context, host: Host) -> float:
-    """Returns when the socket next needs a tick. Raises Refused if it must be closed."""
+    """Handles a frame or tick on a call's socket, and returns when it next needs a tick.
+
+    Raises `Refused` if the socket must be closed.
+    """
     from ringback_handlers.phone.relay import on_frame
 
     return on_frame(frame, context, host)
 
 
 def handle_close(connection: str, context: Context) -> None:
+    """Handles the closing of a call's socket."""
     from ringback_handlers.phone.relay import on_closed
 
     on_closed(connection, context)
 
 
 def handle_turn(turn: TurnDue, context: Context, host: Host) -> None:
+    """Runs a deferred turn of the model on a call, speaking on its socket if it has one."""
     from ringback_handlers.phone.relay import RelayVoice
     from ringback_runtime.phone.model_turn import take_turn
 
@@ -109,17 +116,22 @@ def handle_turn(turn: TurnDue, context: Context, host: Host) -> None:
 
 
 def _handler(name: str) -> Handler:
+    """Imports and returns the handler named as "module:function" within this package."""
     handler: Handler = pkgutil.resolve_name(f"{__package__}.{name}")
     return handler
 
 
 def _route_of(path: str) -> str:
-    """`/telegram/work` takes the route of `/telegram`, and a report's link that of `/reports`."""
+    """Returns the key in `ROUTES` under which to look a path up.
+
+    `/telegram/work` takes the route of `/telegram`, and a report's link that of `/reports`.
+    """
     parent = path.rpartition("/")[0]
     is_family = parent in _FAMILIES or parent.removeprefix("/") in CREDENTIALS
     return parent if is_family else path
 
 
 def _refusal(request: HttpRequest, refusal: Refused) -> HttpReply:
+    """Logs why a request was refused, and returns a reply that gives only the status."""
     log.info("refused a request to %r: %s", _route_of(request.path)[:80], refusal)
     return HttpReply(refusal.status, "Refused\n")

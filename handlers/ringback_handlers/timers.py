@@ -1,4 +1,4 @@
-"""What each timer does. Firing one and deleting it are the same commit."""
+"""Fires timers, and lists the handler for each kind. Firing one and deleting it are one commit."""
 
 import logging
 from collections.abc import Callable
@@ -64,6 +64,7 @@ def fire_due(context: Context) -> float | None:
 
 
 def _fire(tx: Transaction, key: str) -> None:
+    """Deletes a timer and runs its handler, if the timer is still due."""
     timer = tx.get(Timer, key)
     if timer and timer.at <= tx.now:
         tx.delete(Timer, key)
@@ -71,4 +72,5 @@ def _fire(tx: Transaction, key: str) -> None:
 
 
 def _put_off(tx: Transaction, timer: Timer) -> None:
+    """Sets a timer whose handler failed to fire again in a minute."""
     set_timer(tx, timer.due, timer.subject, tx.now + _RETRY_SECONDS)

@@ -1,4 +1,4 @@
-"""The API's OpenAPI description. docs/openapi.json is a copy."""
+"""Builds the API's OpenAPI description, of which docs/reference/openapi.json is a copy."""
 
 import json
 from http import HTTPStatus
@@ -30,6 +30,7 @@ _KEY = {
 
 
 def description() -> str:
+    """Returns the API's OpenAPI description, as JSON text."""
     paths: dict[str, Json] = {}
     for each in OPERATIONS:
         paths.setdefault(each.path, {})[each.method.lower()] = _described(each)
@@ -55,9 +56,13 @@ def description() -> str:
 
 
 def _described(operation: Operation) -> Json:
+    """Returns the OpenAPI object for one operation."""
     fields = operation.query.model_json_schema()["properties"] if operation.query else {}
     parameters = [{"name": name, "in": "query", "schema": each} for name, each in fields.items()]
-    parameters += [_ID] * ("{id}" in operation.path) + [_KEY] * (operation.method == "POST")
+    if "{id}" in operation.path:
+        parameters.append(_ID)
+    if operation.method == "POST":
+        parameters.append(_KEY)
     success = {"description": operation.status.phrase, "content": _content(operation.gives)}
     responses = {str(operation.status.value): success}
     if operation.gives is Event:
@@ -73,4 +78,5 @@ def _described(operation: Operation) -> Json:
 
 
 def _content(model: type[BaseModel]) -> Json:
+    """Returns the OpenAPI content object for a JSON body of this model."""
     return {JSON: {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}}

@@ -1,4 +1,4 @@
-"""The way into the API. Without the token, nothing tells one path or method from another."""
+"""Authenticates and routes API requests. Without the token, all paths and methods look alike."""
 
 import hmac
 import logging
@@ -29,6 +29,7 @@ _REFUSALS: dict[type[RingbackError], tuple[HTTPStatus, Code]] = {
 
 
 def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
+    """Checks an API request's token, runs its operation, and turns a refusal into a JSON error."""
     exchange = Exchange(request, context, host)
     if not _has_token(request, context.settings):
         log.info("refused a request to the API: it lacks the token")
@@ -45,6 +46,7 @@ def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
 
 
 def _has_token(request: HttpRequest, settings: Settings) -> bool:
+    """Returns whether the request bears the configured API token, comparing in constant time."""
     if not settings.api_token:
         return False
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -55,6 +57,7 @@ def _has_token(request: HttpRequest, settings: Settings) -> bool:
 
 
 def _route(exchange: Exchange) -> HttpReply:
+    """Runs the operation that matches the request's method and path, or answers 404 or 405."""
     method, path = exchange.request.method, exchange.request.path
     if (method, path) == ("GET", description.PATH):
         return HttpReply(HTTPStatus.OK, description.description(), JSON)

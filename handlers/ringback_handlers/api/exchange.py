@@ -1,4 +1,4 @@
-"""One authenticated request: how its parts are read, and how it is answered."""
+"""Reads the parts of an authenticated API request, and builds its reply."""
 
 import re
 from collections.abc import Mapping
@@ -28,13 +28,15 @@ IDEMPOTENCY_KEY = r"^[ -~]{1,255}$"
 
 @dataclass(frozen=True)
 class Exchange:
+    """One authenticated API request, with the methods that parse it and reply to it."""
+
     request: HttpRequest
     context: Context
     host: Host
     task_id: int | None = None
 
     def task(self, tx: Transaction) -> Task:
-        """The one in the path."""
+        """Returns the task named in the path, or raises if there is none or during a lockdown."""
         require_open(tx)
         try:
             return task_for(tx, api_caller(tx.now), self.task_id)
@@ -42,6 +44,7 @@ class Exchange:
             raise Rejected(HTTPStatus.NOT_FOUND, "not_found", str(error)) from None
 
     def body(self, model: type[A]) -> A:
+        """Parses the JSON body as the model, or raises `Rejected`."""
         try:
             self.request.require_type(JSON)
             given = from_json(self.request.body.decode("utf-8-sig"))
@@ -54,10 +57,12 @@ class Exchange:
         return _parsed(model, given)
 
     def query(self, model: type[A], **overrides: str) -> A:
+        """Parses the query string, with `overrides` applied, as the model, or raises `Rejected`."""
         return _parsed(model, dict(parse_qsl(self.request.query)) | overrides)
 
     @property
     def idempotency_key(self) -> str | None:
+        """The Idempotency-Key header, if there is one. A malformed key raises `Rejected`."""
         key = self.request.headers.get("idempotency-key")
         if key is not None and not re.fullmatch(IDEMPOTENCY_KEY, key):
             advice = "an Idempotency-Key is 1 to 255 characters of printable ASCII"
@@ -65,16 +70,21 @@ class Exchange:
         return key
 
     def json(self, value: Published) -> str:
-        """Redacted as for a group, or the gap left by the PIN would show which number it is."""
+        """Returns a value as JSON, with secrets hidden by the stricter rule used in group chats.
+
+        If only the PIN were hidden, the gap that it left would show which number it is.
+        """
         return value.model_dump_json(context=self.context.redact.among_others)
 
     def reply(
         self, value: Published, status: int = HTTPStatus.OK, headers: Mapping[str, str] = {}
     ) -> HttpReply:
+        """Returns an HTTP reply whose body is the value as redacted JSON."""
         return HttpReply(status, f"{self.json(value)}\n", JSON, headers)
 
 
 def _parsed(model: type[A], given: object) -> A:
+    """Validates a value as the model, or raises `Rejected` with status 422."""
     try:
         return model.parse(given)
     except RingbackError as error:

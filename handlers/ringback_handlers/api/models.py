@@ -1,4 +1,4 @@
-"""What the API takes and gives. Its OpenAPI description is made from these."""
+"""Defines the API's requests and replies, from which its OpenAPI description is made."""
 
 from http import HTTPStatus
 from typing import Annotated, Literal, Self
@@ -32,6 +32,7 @@ Code = Literal[
 ]
 
 
+# The body of a request to start a task.
 class NewTask(Arguments):
     project: Name = Field(description="Its exact name. It is never guessed.")
     description: Instruction = Field(description="What to do.")
@@ -39,15 +40,18 @@ class NewTask(Arguments):
     model: Annotated[str, Field(pattern=PLAIN_NAME)] | None = None
 
 
+# The body of a request to follow a task up.
 class NewFollowup(Arguments):
     message: Instruction = Field(description="What to tell the agent.")
 
 
+# The query that selects one page of the list of tasks.
 class Paging(Arguments):
     limit: int = Field(20, ge=1, le=100)
     before: int | None = Field(None, ge=1, description="The last page's `next_before`.")
 
 
+# The query that says where to resume a task's events, and how long to wait for one.
 class Resuming(Arguments):
     after: int = Field(0, ge=0, description="The last event read. `Last-Event-ID` overrides it.")
     wait: float = Field(
@@ -58,11 +62,13 @@ class Resuming(Arguments):
     )
 
 
+# One page of the list of tasks.
 class TaskPage(Published):
     tasks: list[TaskSummary]
     next_before: int | None = Field(description="Null on the last page.")
 
 
+# One event in a task's timeline.
 class Event(Published):
     id: int
     at: Time
@@ -75,6 +81,7 @@ class Event(Published):
         return cls(**dict(event) | {"at": time_of(event.at)})
 
 
+# The body of every error reply.
 class Problem(Published):
     error: Code
     message: Prose
@@ -82,7 +89,7 @@ class Problem(Published):
 
 
 class Rejected(Exception):
-    """The request changed nothing."""
+    """Refuses an API request with a status and an error body. The request changed nothing."""
 
     def __init__(self, status: HTTPStatus, error: Code, message: str, *findings: str) -> None:
         super().__init__(message)

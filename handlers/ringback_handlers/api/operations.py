@@ -1,4 +1,4 @@
-"""The API's one table, from which it is both routed and described. No row gives a verdict."""
+"""Lists the API's operations, for both routing and description. None can answer an approval."""
 
 import re
 from collections.abc import Callable
@@ -15,7 +15,10 @@ from ringback_runtime.tasks.public_json import Published, TaskDetail
 
 @dataclass(frozen=True)
 class Operation:
-    """The function's name and docstring are the operation's name and summary."""
+    """One API route, with its function and the models that it takes and gives.
+
+    The function's name and docstring are the operation's name and summary in OpenAPI.
+    """
 
     method: str
     path: str
@@ -26,6 +29,7 @@ class Operation:
     query: type[Arguments] | None = None
 
     def match(self, path: str) -> re.Match[str] | None:
+        """Matches a request's path against this route, capturing any task number as `id`."""
         return re.fullmatch(self.path.format(id="(?P<id>[0-9]{1,12})") + "/?", path)
 
 

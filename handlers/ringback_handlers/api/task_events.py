@@ -1,4 +1,4 @@
-"""A task's events, as server-sent events.
+"""Serves a task's events as server-sent events.
 
 Each reply ends once it has news, and the client reconnects with the last id that it read. Neither
 API Gateway nor a quick tunnel would pass on a reply that stayed open.
@@ -15,7 +15,7 @@ from ringback_runtime.tasks import timeline
 
 EVENT_STREAM = "text/event-stream"
 
-_RETRY_MS, _UNSEATED_RETRY_MS = 100, 2000
+_RETRY_MS, _NO_WAIT_RETRY_MS = 100, 2000
 
 
 def read_events(exchange: Exchange) -> HttpReply:
@@ -23,18 +23,18 @@ def read_events(exchange: Exchange) -> HttpReply:
     last_read = exchange.request.headers.get("last-event-id")
     resuming = exchange.query(Resuming, **({"after": last_read} if last_read else {}))
     look = partial(_events, exchange, resuming.after)
-    events, is_seated = await_change(
+    events, could_wait = await_change(
         exchange.context, exchange.host, look, lambda seen: seen != [], resuming.wait
     )
     if events is None:
         return HttpReply(HTTPStatus.NO_CONTENT)
-    retry = f"retry: {_RETRY_MS if is_seated and resuming.wait else _UNSEATED_RETRY_MS}\n\n"
+    retry = f"retry: {_RETRY_MS if could_wait and resuming.wait else _NO_WAIT_RETRY_MS}\n\n"
     lines = (f"id: {each.id}\ndata: {exchange.json(Event.of(each))}\n\n" for each in events)
     return HttpReply(HTTPStatus.OK, retry + "".join(lines), EVENT_STREAM)
 
 
 def _events(exchange: Exchange, after: int) -> list[timeline.Event] | None:
-    """None if the task has ended, and all has been read."""
+    """Returns the task's events after the given id, or None if it has ended and has no more."""
     view = exchange.context.read()
     task = exchange.task(view)  # First, so that one that has ended has its last event too.
     events = [each for each in timeline.events_of(view, task) if each.id > after]

@@ -76,6 +76,10 @@ def _perform(
     vet: Callable[[Transaction], object],
     status: HTTPStatus = HTTPStatus.OK,
 ) -> HttpReply:
+    """Runs `vet` and then an action in one commit, and replies with the task.
+
+    A request that repeats an idempotency key does nothing more, and gets the same task.
+    """
     key, request = exchange.idempotency_key, json.dumps([action, arguments], sort_keys=True)
     # The store would hide only the PIN, and the agent could be asked which number had gone.
     hide = exchange.context.redact.among_others
@@ -86,9 +90,8 @@ def _perform(
         earlier = task_already_done(tx, key, request) if key else None
         if (number := earlier) is None:
             vet(tx)
-            number = perform(tx, api_caller(tx.now), action, {**arguments, **masked}).data[
-                "task_id"
-            ]
+            result = perform(tx, api_caller(tx.now), action, {**arguments, **masked})
+            number = result.data["task_id"]
             if key:
                 keep_receipt(tx, key, request, number)
         return TaskDetail.read(tx, tx.require(Task, str(number))), earlier is not None
@@ -98,12 +101,16 @@ def _perform(
 
 
 def _require_named(name: str, names: Collection[str], error: Code, kind: str) -> None:
+    """Rejects the request unless `name` is exactly one of `names`."""
     if name not in names:
         message = f"give the exact name of one of these {kind}: {', '.join(names) or 'none'}"
         raise Rejected(HTTPStatus.UNPROCESSABLE_ENTITY, error, message)
 
 
 def _require_safe(tx: Transaction, prompt: str) -> None:
-    if findings := ["secret"] * tx.redact.holds_credential(prompt) + injection_signs(prompt):
+    """Rejects the request if the prompt holds a credential or a sign of prompt injection."""
+    findings = ["secret"] if tx.redact.holds_credential(prompt) else []
+    findings += injection_signs(prompt)
+    if findings:
         message = "the prompt holds a secret or a sign of injection, so nothing was done"
         raise Rejected(HTTPStatus.UNPROCESSABLE_ENTITY, "unsafe_prompt", message, *findings)

@@ -1,1 +1,1 @@
-"""Chat webhooks: each proves where a request came from, and gives the event to the core."""
+"""The chat webhooks. Each proves where a request came from, and passes its event to `receive`."""

@@ -1,4 +1,4 @@
-"""Discord's interactions endpoint. Only what Discord signed in the last few minutes is read."""
+"""Handles Discord's webhook, and reads only what Discord signed in the last few minutes."""
 
 import json
 import re
@@ -17,6 +17,7 @@ _FRESH_SECONDS = 300
 
 
 def on_interaction(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Verifies a slash command, tap or ping from Discord, delivers it, and returns the response."""
     request.require_type(JSON)
     bot = bot_for(request, context.settings)
     _verify(request, _public_key(context, bot), context.clock.time())
@@ -27,7 +28,10 @@ def on_interaction(request: HttpRequest, context: Context, _host: Host) -> HttpR
 
 
 def _public_key(context: Context, bot: Bot) -> bytes:
-    """Discord must have vouched for it: anyone can sign for a placeholder, such as all zeros."""
+    """Returns the configured public key, or refuses unless Discord has confirmed it as the bot's.
+
+    Anyone can sign for a placeholder key, such as all zeros.
+    """
     key = bot.settings.discord_public_key
     if not (key and bot.public_url):
         raise Refused(401, "the endpoint is off")
@@ -37,6 +41,7 @@ def _public_key(context: Context, bot: Bot) -> bytes:
 
 
 def _verify(request: HttpRequest, key: bytes, now: float) -> None:
+    """Refuses the request unless it has a valid and recent Ed25519 signature."""
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 

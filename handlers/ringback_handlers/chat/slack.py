@@ -1,4 +1,4 @@
-"""Slack's events, taps and slash commands, which share one route.
+"""Handles Slack's events, taps and slash commands, which share one route.
 
 Nothing in a body is read until its signature, made in the last five minutes, has been checked.
 Socket Mode brings the same payloads, and joins at `take_payload`.
@@ -32,6 +32,7 @@ _LARGEST_SKEW_SECONDS = 300
 
 
 def on_request(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Verifies a webhook request from Slack, handles its payload, and acknowledges it."""
     media_type = request.require_type(JSON, FORM)
     bot = bot_for(request, context.settings)
     _verify(request, bot, context.clock.time())
@@ -45,7 +46,7 @@ def on_request(request: HttpRequest, context: Context, _host: Host) -> HttpReply
 
 
 def take_payload(context: Context, bot: Bot, payload: Json, deliver: Deliver) -> Json | None:
-    """Returns what the acknowledgement should carry, if anything."""
+    """Delivers an event, tap or command, and returns any body for the acknowledgement."""
     if payload.get("type") == "event_callback":
         take_event(context, bot, payload.get("event"), deliver)
     elif payload.get("type") == "block_actions" and (tap := events.parse(events.Tap, payload)):
@@ -56,6 +57,10 @@ def take_payload(context: Context, bot: Bot, payload: Json, deliver: Deliver) ->
 
 
 def take_event(context: Context, bot: Bot, event: object, deliver: Deliver) -> None:
+    """Delivers a Slack event if it is a person's message.
+
+    A refused direct message is marked as seen, so that it is not obeyed after a later pairing.
+    """
     if not (own_id := saved_state(context.read(), bot).get("own_id")):
         raise Refused(503, "the bot's own id is not known yet")  # Slack will send it again.
     incoming = events.read_event(event, bot, own_id)
@@ -67,10 +72,15 @@ def take_event(context: Context, bot: Bot, event: object, deliver: Deliver) -> N
 def _take_command(
     context: Context, bot: Bot, command: events.SlashCommand, deliver: Deliver
 ) -> Json | None:
+    """Delivers a `/ringback` command, and returns any text to show at once to its sender.
+
+    Outside a group, it counts as sent in the sender's direct chat with the bot.
+    """
     access = access_of(context.read(), bot.name)
     member = access.paired.get(command.user_id)
     # It can be typed in a direct chat with anyone, and that must not become the sender's address.
-    chat = command.channel_id if command.is_in_group else member.chat if member else None
+    direct_chat = member.chat if member else None
+    chat = command.channel_id if command.is_in_group else direct_chat
     if chat is None:
         is_welcome = access.policy == "pairing" or (member and access.policy == "allowlist")
         return {"text": "Send me a direct message first."} if is_welcome else None
@@ -82,6 +92,7 @@ def _take_command(
 
 
 def _verify(request: HttpRequest, bot: Bot, now: float) -> None:
+    """Refuses the request unless it has a valid and recent signature from Slack."""
     if not (secret := bot.settings.slack_signing_secret):
         raise Refused(403, f"{bot.setting('slack_signing_secret')} is not set")
     timestamp = request.headers.get("x-slack-request-timestamp", "")
@@ -97,6 +108,7 @@ def _verify(request: HttpRequest, bot: Bot, now: float) -> None:
 
 
 def _payload(body: bytes, media_type: str) -> Json:
+    """Parses a JSON or form body into Slack's payload, or refuses the request."""
     try:
         if media_type == JSON:
             payload = json.loads(body)

@@ -1,4 +1,4 @@
-"""Twilio's webhooks for text messages."""
+"""Handles Twilio's webhooks for text messages."""
 
 from typing import get_args
 from urllib.parse import parse_qsl
@@ -11,6 +11,7 @@ from ringback_runtime.context import Context
 
 
 def on_text(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Verifies and handles an incoming text message. Any reply is sent separately."""
     form = verified_form(request, context.settings)
     if not _is_id(sid := form.get("MessageSid", "")):
         raise Refused(400, "there is no MessageSid")
@@ -19,6 +20,7 @@ def on_text(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
 
 
 def on_status(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Verifies Twilio's report on an outgoing text, and records it if it is final."""
     form = verified_form(request, context.settings)
     part = dict(parse_qsl(request.query)).get("part", "")
     fate = next((each for each in get_args(Fate) if each == form.get("MessageStatus")), None)
@@ -28,4 +30,5 @@ def on_status(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
 
 
 def _is_id(text: str) -> bool:
+    """Returns whether the text can be part of a store key: ASCII, not empty and not too long."""
     return text.isascii() and 0 < len(text) <= LONGEST_ID

@@ -1,4 +1,7 @@
-"""Telegram's webhook. It signs nothing, but repeats a secret that Ringback gave it."""
+"""Handles Telegram's webhook, and reads only requests that repeat the secret Ringback gave it.
+
+Telegram signs nothing, so that secret is the only proof.
+"""
 
 import hmac
 
@@ -11,6 +14,7 @@ from ringback_runtime.context import Context
 
 
 def on_update(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Checks a webhook request's secret, and delivers the message or tap in it."""
     request.require_type(JSON)
     bot = bot_for(request, context.settings)
     known = saved_state(context.read(), bot)

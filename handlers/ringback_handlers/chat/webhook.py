@@ -1,4 +1,4 @@
-"""What the providers' webhooks have in common."""
+"""Finds the bot that a provider's webhook request is for."""
 
 from ringback_handlers.events import HttpRequest, Refused
 from ringback_runtime.settings.bots import Bot
@@ -6,6 +6,7 @@ from ringback_runtime.settings.schema import Settings
 
 
 def bot_for(request: HttpRequest, settings: Settings) -> Bot:
+    """Returns the bot whose webhook has the request's path, or refuses the request."""
     for bot in settings.bots.values():
         if bot.path == request.path:
             return bot

@@ -1,4 +1,7 @@
-"""The page as a chat. Every button on it says something here, so it can do no more than a chat."""
+"""Serves the page's chat.
+
+Every button on the page sends its text here, so the page can do no more than a chat can.
+"""
 
 import base64
 import time
@@ -29,6 +32,7 @@ _SLICE_BYTES = 3_000_000  # A function's reply holds 6 MB.
 Id = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,64}$")]
 
 
+# A message typed on the page, or a tap on one of its buttons.
 class _Message(Arguments):
     id: Id
     """The same on each attempt to send it."""
@@ -38,17 +42,20 @@ class _Message(Arguments):
     is_tap: bool = False
 
 
+# The lines that a browser has shown.
 class _Lines(Arguments):
     lines: list[Id] = Field(max_length=20)
 
 
+# Which line's file to download, and from which byte.
 class _Slice(Arguments):
     line: Id
     start: int = Field(0, ge=0)
 
 
-def say(visit: PageRequest) -> None:
-    said, context = visit.body(_Message), visit.context
+def say(page: PageRequest) -> None:
+    """Handles a message or tap from the page as any chat's, and adds typed text to the feed."""
+    said, context = page.body(_Message), page.context
     if len(said.text) > LONGEST_INSTRUCTION:
         raise RingbackError(f"that is over {LONGEST_INSTRUCTION:,} characters, so it was not sent")
 
@@ -58,7 +65,7 @@ def say(visit: PageRequest) -> None:
             mark_seen(tx, bot, event)
             body = [Piece(text=said.text)]
             put_line(tx, Line(key=str(time.time_ns()), at=tx.now, is_owners=True, body=body))
-        return visit.admit(tx)
+        return page.admit(tx)
 
     origin = context.transact(echo)
     incoming = Incoming(
@@ -75,8 +82,9 @@ def say(visit: PageRequest) -> None:
     show_posts(context)  # So that the answer is there when the page next looks.
 
 
-def mark_lines_read(visit: PageRequest) -> None:
-    keys = visit.body(_Lines).lines
+def mark_lines_read(page: PageRequest) -> None:
+    """Records that the browser has shown these lines, which settles their notices."""
+    keys = page.body(_Lines).lines
 
     def settle(tx: Transaction) -> None:
         for line in filter(None, (tx.get(Line, key) for key in keys)):
@@ -84,14 +92,18 @@ def mark_lines_read(visit: PageRequest) -> None:
                 mark_read(tx, line.notice)
                 tx.put(line.model_copy(update={"notice": None}))
 
-    visit.transact(settle)
+    page.transact(settle)
 
 
-def download(visit: PageRequest) -> dict[str, Any]:
-    """As text, since nothing that an agent wrote may be served as a document of this site."""
-    wanted = visit.body(_Slice)
-    line = visit.read().get(Line, wanted.line)
-    if (content := visit.context.files.get(line.file) if line and line.file else None) is None:
+def download(page: PageRequest) -> dict[str, Any]:
+    """Returns one slice of a line's file in base64, and where the next slice starts.
+
+    It goes as text, since nothing that an agent wrote may be served as a document of this site.
+    """
+    wanted = page.body(_Slice)
+    line = page.read().get(Line, wanted.line)
+    content = page.context.files.get(line.file) if line and line.file else None
+    if content is None:
         raise RingbackError("that file is no longer kept")
     end = wanted.start + _SLICE_BYTES
     encoded = base64.b64encode(content[wanted.start : end]).decode()
@@ -99,6 +111,7 @@ def download(visit: PageRequest) -> dict[str, Any]:
 
 
 def line_as_shown(line: Line, redact: Redactor) -> dict[str, Any]:
+    """Returns a line of the feed as the JSON that the page's scripts display."""
     same = {"key", "number", "at", "is_owners", "buttons", "task", "approval"}
     return line.model_dump(include=same) | {
         "body": styled(line.body, redact),
@@ -109,4 +122,5 @@ def line_as_shown(line: Line, redact: Redactor) -> dict[str, Any]:
 
 
 def styled(pieces: Iterable[Piece], redact: Redactor) -> list[dict[str, str]]:
+    """Returns the pieces as redacted spans of text, each with its style, for the page's scripts."""
     return [{"text": each.text, "style": each.style} for each in spans_of(pieces, redact)]

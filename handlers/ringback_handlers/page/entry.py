@@ -1,4 +1,7 @@
-"""The way into the page. Its files hold nothing private, and all else needs a signed-in browser."""
+"""Routes the page's requests, and requires a signed-in browser for all but its static files.
+
+Those files hold nothing private.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -53,6 +56,7 @@ _HEADERS = {
 
 
 def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
+    """Serves a static file for a GET or runs an operation for a POST, and adds security headers."""
     sessions.require_own_host(request, context.settings)
     name = "index.html" if request.path == "/" else request.path.removeprefix("/page/")
     reply = _file(name) if request.method == "GET" else _operate(name, request, context, host)
@@ -60,21 +64,23 @@ def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
 
 
 def _operate(name: str, request: HttpRequest, context: Context, host: Host) -> HttpReply:
+    """Runs the named operation for a signed-in browser, or signs one in, and replies in JSON."""
     request.require_type(JSON)
-    visit = PageRequest(request, context, host, sessions.proof_in(request, context.settings))
+    page = PageRequest(request, context, host, sessions.proof_in(request, context.settings))
     try:
         if name == "sign-in":
-            return sessions.sign_in(visit)
-        visit.admit(context.read())
+            return sessions.sign_in(page)
+        page.admit(context.read())
         if name not in OPERATIONS:
             raise Refused(HTTPStatus.NOT_FOUND, "the page has no such request")
-        return as_json(OPERATIONS[name](visit))
+        return as_json(OPERATIONS[name](page))
     except RingbackError as error:
         status = HTTPStatus.UNAUTHORIZED if isinstance(error, SignedOut) else HTTPStatus.CONFLICT
         return as_json({"problem": as_sentence(context.redact(str(error)))}, status)
 
 
 def _file(name: str) -> HttpReply:
+    """Returns the reply for one of the page's static files, or a 404."""
     if (text := _files().get(name)) is None:
         return HttpReply(HTTPStatus.NOT_FOUND, "Not found\n")
     return HttpReply(HTTPStatus.OK, text, _TYPES[PurePath(name).suffix])
@@ -82,5 +88,6 @@ def _file(name: str) -> HttpReply:
 
 @cache
 def _files() -> dict[str, str]:
+    """Returns the text of each of the page's static files, by name."""
     every = (files(__package__) / "static").iterdir()
     return {f.name: f.read_text("utf-8") for f in every if PurePath(f.name).suffix in _TYPES}

@@ -1,4 +1,7 @@
-"""How Ringback is, as far as its store and settings tell. `doctor` also tries each hop."""
+"""Serves the page's health screen, from the store and settings alone.
+
+Unlike `doctor`, it does not try any connection.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,17 +19,18 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import presence, project_names
 from ringback_runtime.text.wording import as_sentence
 
-Finding = tuple[str, str]
-"""`ok`, `warn` or `off`, and the detail."""
+_CheckResult = tuple[str, str]
+"""A check's status (`ok`, `warn` or `off`) and its detail."""
 
 
-def show_health(visit: PageRequest) -> dict[str, Any]:
-    view = visit.read()
-    this = visit.admit(view).sender
+def show_health(page: PageRequest) -> dict[str, Any]:
+    """Returns the result of each health check, and the browsers that are signed in."""
+    view = page.read()
+    this = page.admit(view).sender
     return {
         "checks": [
             {"name": name, "status": status, "detail": detail}
-            for name, (status, detail) in _findings(view, visit.context.pin)
+            for name, (status, detail) in _checks(view, page.context.pin)
         ],
         "browsers": [
             {"id": who, "name": each.name, "since": each.session.begun_at, "is_this": who == this}
@@ -36,7 +40,8 @@ def show_health(visit: PageRequest) -> dict[str, Any]:
     }
 
 
-def _findings(view: Transaction, pin: Pin) -> Iterator[tuple[str, Finding]]:
+def _checks(view: Transaction, pin: Pin) -> Iterator[tuple[str, _CheckResult]]:
+    """Yields the name and result of each health check."""
     projects, late = ", ".join(project_names(view)), minutes_overdue(view)
     yield "Projects", ("ok", projects) if projects else ("warn", "Run: ringback project.add PATH")
     for name, state in presence(view).items():
@@ -52,7 +57,8 @@ def _findings(view: Transaction, pin: Pin) -> Iterator[tuple[str, Finding]]:
         yield "Chat apps", ("off", "To connect one, run: ringback setup --only chat")
 
 
-def _pin(view: Transaction, pin: Pin) -> Finding:
+def _pin(view: Transaction, pin: Pin) -> _CheckResult:
+    """Checks that a PIN is set, and is not locked."""
     if pin.digits is None:
         return "warn" if view.settings.wants_phone else "off", "Run: ringback setup --only pin"
     if locked_until(view, "incoming") or locked_until(view, "placed"):
@@ -60,7 +66,8 @@ def _pin(view: Transaction, pin: Pin) -> Finding:
     return "ok", "It is set."
 
 
-def _phone(view: Transaction) -> Finding:
+def _phone(view: Transaction) -> _CheckResult:
+    """Checks that the settings needed for phone calls are complete."""
     settings = view.settings
     if not settings.wants_phone:
         return "off", "To take real calls, run: ringback setup --only phone"
@@ -69,6 +76,7 @@ def _phone(view: Transaction) -> Finding:
     return "ok", f"Its number is {settings.twilio_number}."
 
 
-def _bot(view: Transaction, name: str) -> Finding:
+def _bot(view: Transaction, name: str) -> _CheckResult:
+    """Checks whether the store shows any problem with the named bot."""
     problem = problem_with(view, name, view.get(Health, name), "the bot")
     return ("warn", as_sentence(problem)) if problem else ("ok", "No problem is known.")

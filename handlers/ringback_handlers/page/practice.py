@@ -1,4 +1,7 @@
-"""The practice phone. The page plays Twilio to the `gather` handlers, and follows their TwiML."""
+"""Serves the practice phone, on which the owner tries a call in the browser.
+
+The page takes Twilio's place: it calls the `gather` handlers, and follows their TwiML.
+"""
 
 from typing import Any
 from urllib.parse import parse_qsl
@@ -25,6 +28,7 @@ _HANDLERS = {
 }
 
 
+# What the caller pressed or said on a practice call.
 class _Answer(WhichCall):
     next: str = Field(max_length=500)
     """The URL that the last TwiML named."""
@@ -32,49 +36,56 @@ class _Answer(WhichCall):
     speech: str = ""
 
 
-def dial(visit: PageRequest) -> dict[str, Any]:
+def dial(page: PageRequest) -> dict[str, Any]:
+    """Starts a practice call, and returns its key and what Ringback says first."""
     opened: list[Call] = []
 
     def connect(tx: Transaction) -> Call:
-        briefed = calls.may_brief(visit.context, is_attested=False)
-        if (call := start_practice_call(tx, visit.admit(tx), briefed=briefed)) is None:
+        briefed = calls.may_brief(page.context, is_attested=False)
+        if (call := start_practice_call(tx, page.admit(tx), briefed=briefed)) is None:
             raise RingbackError("every line is busy")
         opened.append(call)
         return call
 
-    reply = calls.open_leg(visit.context, visit.host, connect)
-    return {"call": opened[-1].key, **_as_heard(reply)}
+    reply = calls.open_leg(page.context, page.host, connect)
+    return {"call": opened[-1].key, **_read_twiml(reply)}
 
 
-def answer(visit: PageRequest) -> dict[str, Any]:
-    given = visit.body(_Answer)
+def answer(page: PageRequest) -> dict[str, Any]:
+    """Passes the caller's keys or speech to a practice call, and returns Ringback's reply."""
+    given = page.body(_Answer)
     path, _, query = given.next.partition("?")
     handle = next((each for end, each in _HANDLERS.items() if path.endswith(end)), None)
     if handle is None:
         raise RingbackError("the call has no such step")
     form = {"Digits": given.keys, "SpeechResult": given.speech}
-    webhook = _webhook(visit, given.call, form, leg=dict(parse_qsl(query)).get("leg", ""))
-    before = visit.read().require(Call, given.call).utterances
-    heard = _as_heard(handle(webhook, visit.context, visit.host))
-    first = visit.context.read().get(Utterance, f"{given.call}:{before + 1}")
+    webhook = _webhook(page, given.call, form, leg=dict(parse_qsl(query)).get("leg", ""))
+    before = page.read().require(Call, given.call).utterances
+    heard = _read_twiml(handle(webhook, page.context, page.host))
+    first = page.context.read().get(Utterance, f"{given.call}:{before + 1}")
     # As it was transcribed, since what was typed may be the PIN.
     return heard | {"you_said": first.text if first and first.speaker == "caller" else ""}
 
 
-def hang_up(visit: PageRequest) -> None:
-    calls.end(_webhook(visit, visit.body(WhichCall).call, {}), visit.context)
+def hang_up(page: PageRequest) -> None:
+    """Ends this browser's practice call."""
+    calls.end(_webhook(page, page.body(WhichCall).call, {}), page.context)
 
 
-def _webhook(visit: PageRequest, key: str, form: dict[str, str], **query: str) -> Webhook:
-    """Stands in for the signature: only the browser that placed a practice call can speak on it."""
-    view = visit.read()
+def _webhook(page: PageRequest, key: str, form: dict[str, str], **query: str) -> Webhook:
+    """Builds the webhook that Twilio would send, if this browser placed the practice call.
+
+    That check takes the place of Twilio's signature.
+    """
+    view = page.read()
     call = view.get(Call, key)
-    if not (call and call.browser and call.browser.sender == visit.admit(view).sender):
+    if not (call and call.browser and call.browser.sender == page.admit(view).sender):
         raise RingbackError("this browser is not on that call")
     return Webhook(key, form, query)
 
 
-def _as_heard(reply: HttpReply) -> dict[str, Any]:
+def _read_twiml(reply: HttpReply) -> dict[str, Any]:
+    """Converts TwiML to JSON for the page: what is said, the next URL, and how to listen."""
     twiml = ElementTree.fromstring(reply.body)
     listening, redirect = twiml.find("Gather"), twiml.findtext("Redirect")
     heard = {"said": " ".join(each.text or "" for each in twiml.iter("Say"))}

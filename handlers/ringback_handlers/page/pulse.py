@@ -1,4 +1,4 @@
-"""What keeps the page live: a request that waits until something has changed.
+"""Keeps the page up to date, with a request that waits until something has changed.
 
 Neither API Gateway nor a quick tunnel would pass on a reply that stayed open.
 """
@@ -27,34 +27,42 @@ from ringback_runtime.tasks.task import UNFINISHED, Task
 from ringback_runtime.tasks.timeline import events_of
 
 _WAIT_SECONDS = 20
-_UNSEATED_PAUSE_SECONDS = 2
+_NO_WAIT_PAUSE_SECONDS = 2
 _MOST_OFFERED = 10
 _MOST_CHARACTERS = 300_000  # Escaped, that still fits in a function's reply.
 
 
+# What the browser already has: the last state's stamp, and the last line's number.
 class _Known(Arguments):
     stamp: str = ""
     after: int = Field(0, ge=0)
     is_watching: bool = False
 
 
-def await_news(visit: PageRequest) -> dict[str, Any]:
-    known = visit.body(_Known)
+def await_news(page: PageRequest) -> dict[str, Any]:
+    """Waits for new lines or a change of state, and returns them.
+
+    The reply also says how long the browser should pause before asking again.
+    """
+    known = page.body(_Known)
 
     def look() -> dict[str, Any]:
         if known.is_watching:
-            visit.transact(_show_to_watcher)
-        return _pulse(visit.read(), known.after)
+            page.transact(_show_to_watcher)
+        return _pulse(page.read(), known.after)
 
     def is_news(pulse: dict[str, Any]) -> bool:
         return bool(pulse["lines"] or pulse["stamp"] != known.stamp)
 
-    pulse, was_seated = await_change(visit.context, visit.host, look, is_news, _WAIT_SECONDS)
-    return pulse | {"pause": 0 if was_seated or pulse["lines"] else _UNSEATED_PAUSE_SECONDS}
+    pulse, could_wait = await_change(page.context, page.host, look, is_news, _WAIT_SECONDS)
+    return pulse | {"pause": 0 if could_wait or pulse["lines"] else _NO_WAIT_PAUSE_SECONDS}
 
 
 def _show_to_watcher(tx: Transaction) -> None:
-    """Someone who is looking need not wait for a request to climb this far."""
+    """Records that the page is in view, and shows it the pending approvals that it lacks.
+
+    Someone who is looking need not wait for a request to be escalated to the page.
+    """
     note_watching(tx)
     unshown = (each for each in tx.scan(Approval, "pending") if PAGE.chat_key not in each.copies)
     for approval in islice(unshown, _MOST_OFFERED):
@@ -62,6 +70,7 @@ def _show_to_watcher(tx: Transaction) -> None:
 
 
 def _pulse(view: Transaction, after: int) -> dict[str, Any]:
+    """Returns the page's state, a stamp that changes with it, and the lines after `after`."""
     focus, feed = view.get(Focus, PAGE.key), feed_of(view)
     tasks = [task for state in UNFINISHED for task in view.scan(Task, state)]
     tasks += islice(view.scan(Task, "all", descending=True), 1)

@@ -1,4 +1,4 @@
-"""One request from the page's scripts. Each look at the store passes the gate again."""
+"""Wraps a request from the page's scripts, so that each use of the store checks the sign-in."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -21,27 +21,33 @@ T = TypeVar("T")
 
 
 class SignedOut(RingbackError):
-    pass
+    """The browser is not signed in, or its sign-in link is no longer valid."""
 
 
 @dataclass(frozen=True)
 class PageRequest:
+    """One request from the page's scripts, with the browser's proof that it is signed in."""
+
     request: HttpRequest
     context: Context
     host: Host
     proof: Proof
 
     def admit(self, tx: Transaction) -> Origin:
+        """Returns the signed-in browser as a message's origin, or raises `SignedOut`."""
         caller = caller_with(tx, self.proof)
         if caller is None or caller.origin is None:
             raise SignedOut("this browser is not signed in")
         return caller.origin
 
     def read(self) -> Transaction:
+        """Returns a view of the store for reading, after checking the sign-in."""
         self.admit(view := self.context.read())
         return view
 
     def transact(self, decide: Callable[[Transaction], T]) -> T:
+        """Runs `decide` in a transaction that also checks the sign-in."""
+
         def gated(tx: Transaction) -> T:
             self.admit(tx)
             return decide(tx)
@@ -49,6 +55,7 @@ class PageRequest:
         return self.context.transact(gated)
 
     def body(self, model: type[A]) -> A:
+        """Parses the request's JSON body as the model."""
         try:
             return model.parse(from_json(self.request.body))
         except ValueError:
@@ -58,4 +65,5 @@ class PageRequest:
 def as_json(
     value: object, status: int = HTTPStatus.OK, headers: Mapping[str, str] = {}
 ) -> HttpReply:
+    """Returns an HTTP reply whose body is the value as JSON."""
     return HttpReply(status, json.dumps(value), JSON, headers)

@@ -1,4 +1,4 @@
-"""What agents have spent lately, for the page's chart."""
+"""Serves what agents have spent lately, for the page's chart."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -11,8 +11,9 @@ from ringback_runtime.tasks.spend import Spend, spent_since
 _DAYS = 30
 
 
-def show_spend(visit: PageRequest) -> dict[str, Any]:
-    view = visit.read()
+def show_spend(page: PageRequest) -> dict[str, Any]:
+    """Returns the last 30 days' tokens and cost, by day and by project and agent."""
+    view = page.read()
     latest = next(view.scan(Spend, "all", descending=True), None)
     today = datetime.fromtimestamp(view.now, zone_of(view.settings.time_zone)).date()
     last = max(today, latest.day) if latest else today  # A machine's day may be ahead of ours.
@@ -29,6 +30,7 @@ def show_spend(visit: PageRequest) -> dict[str, Any]:
 
 
 def _total(spends: Iterable[Spend]) -> dict[str, float | None]:
+    """Sums the tokens and dollars spent. The dollars are None if no price was reported."""
     rows = list(spends)
     prices = [row.usd for row in rows if row.usd is not None]
     return {"tokens": sum(row.tokens for row in rows), "usd": sum(prices) if prices else None}

@@ -1,4 +1,4 @@
-"""The page's list of tasks, and each one's progress, evidence and diff."""
+"""Serves the page's list of tasks, and each one's progress, evidence and diff."""
 
 from typing import Any
 
@@ -23,24 +23,28 @@ _AT_A_TIME = 25
 _LONGEST_TITLE = 200
 
 
+# Which page of the list of tasks to show.
 class _Paging(Arguments):
     before: int | None = Field(None, ge=1)
 
 
+# Which task to show.
 class _Which(Arguments):
     id: int = Field(ge=1, le=10**9)
     is_read: bool = False
     """Someone is at the screen, so its result needs no other channel."""
 
 
-def list_tasks(visit: PageRequest) -> dict[str, Any]:
-    view = visit.read()
-    numbers = numbers_before(view, visit.body(_Paging).before)[:_AT_A_TIME]
+def list_tasks(page: PageRequest) -> dict[str, Any]:
+    """Returns one page of task summaries, newest first."""
+    view = page.read()
+    numbers = numbers_before(view, page.body(_Paging).before)[:_AT_A_TIME]
     return {"tasks": [_outline(view, view.require(Task, str(each))) for each in numbers]}
 
 
-def show_task(visit: PageRequest) -> dict[str, Any]:
-    which = visit.body(_Which)
+def show_task(page: PageRequest) -> dict[str, Any]:
+    """Returns one task in full, and marks its result as read if someone is at the screen."""
+    which = page.body(_Which)
 
     def read(tx: Transaction) -> dict[str, Any]:
         task = tx.require(Task, str(which.id))
@@ -49,10 +53,11 @@ def show_task(visit: PageRequest) -> dict[str, Any]:
             mark_read(tx, notice.key)
         return _outline(tx, task) | _detail(tx, task)
 
-    return visit.transact(read)
+    return page.transact(read)
 
 
 def _outline(tx: Transaction, task: Task) -> dict[str, Any]:
+    """Returns the summary of a task that the page lists, with what it is doing or waiting for."""
     latest = events_of(tx, task)[-1:] if task.is_unfinished else []
     return TaskSummary.of(task).model_dump() | {
         "description": shortened(" ".join(task.description.split()), _LONGEST_TITLE),
@@ -62,6 +67,7 @@ def _outline(tx: Transaction, task: Task) -> dict[str, Any]:
 
 
 def _detail(tx: Transaction, task: Task) -> dict[str, Any]:
+    """Returns a task's requests, the agent's answer, the buttons for next steps, and the diff."""
     answer = stored_answer(tx, task)
     patch = None if task.is_unfinished else tx.get(Patch, task.key)
     return {

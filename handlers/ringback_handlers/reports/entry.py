@@ -1,4 +1,4 @@
-"""Opens a report's link.
+"""Serves a task's report to whoever has its signed link.
 
 Fetching it changes nothing, since chats, mail filters and browsers all fetch links that nobody has
 opened. Only the page's button counts as reading.
@@ -23,6 +23,7 @@ _HEADERS = {
 
 
 def on_request(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Serves the report that a link names, or a 404 page. A POST also marks the result as read."""
     token = request.path.rpartition("/")[2]
     if request.method == "POST":
         context.transact(lambda tx: _mark_read(tx, token, request.body))
@@ -34,6 +35,9 @@ def on_request(request: HttpRequest, context: Context, _host: Host) -> HttpReply
 
 
 def _mark_read(tx: Transaction, token: str, form: bytes) -> None:
-    """The button names the run that its page showed, so it cannot settle a later result."""
+    """Deletes the notice of a task's result, so that the owner is not rung about it.
+
+    The button names the run that its page showed, so it cannot settle a later result.
+    """
     if (task := task_linked_by(tx, token)) and form == f"read={task.run}".encode():
         tx.delete(Notice, task.result_notice)

@@ -1,4 +1,4 @@
-"""Lays a report out. Every text is escaped, and nothing on the page leads or loads elsewhere."""
+"""Renders a task's report as HTML. All text is escaped, and nothing links or loads elsewhere."""
 
 import base64
 import hashlib
@@ -22,6 +22,7 @@ _FILES_OPEN = 5
 
 
 def report(tx: Transaction, task: Task, *, is_owed: bool) -> str:
+    """Returns a task's report as an HTML page. With `is_owed`, it has a button to mark it read."""
     answer, patch = stored_answer(tx, task), tx.get(Patch, task.key)
     asked = [task.description, *(each.text for each in task.followups)]
     sections = {
@@ -39,12 +40,16 @@ def report(tx: Transaction, task: Task, *, is_owed: bool) -> str:
 
 
 def dead_link() -> str:
+    """Returns the HTML page for a report link that is wrong, expired or revoked."""
     advice = 'It may have expired or been revoked. For a new one, send "report" to Ringback.'
     return _page(f"<h1>This link does not work</h1>{_paragraph(advice)}")
 
 
 def _page(body: str) -> str:
-    """The title says nothing, since a link's preview shows it."""
+    """Wraps a body in a whole HTML document.
+
+    The title says nothing of the task, since a link's preview shows it.
+    """
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -53,34 +58,44 @@ def _page(body: str) -> str:
 
 
 def _cost(task: Task) -> str:
+    """Returns a sentence with the task's cost and its agent."""
     spent = f"${task.cost_usd:.2f}" if task.cost_usd else "No price was reported"
     return f"{spent}, with {task.agent}."
 
 
 def _paragraph(text: str, css_class: str = "") -> str:
+    """Returns the text as an escaped HTML paragraph, or "" if it is empty."""
     return f'<p class="{css_class}">{_text(text)}</p>' if text else ""
 
 
 def _markdown(text: str) -> str:
-    """As a chat shows it: a link is its address, and HTML is just text."""
+    """Renders Markdown as HTML.
+
+    As in a chat, a link is shown as its address, and any HTML in it is just text.
+    """
     spans = (_tagged(_TAGS.get(span.style, "span"), span.text) for span in parse(text))
     return f"<blockquote>{''.join(spans)}</blockquote>"
 
 
 def _diff(patch: str) -> str:
+    """Renders a patch as one collapsible section for each file, all open if there are few."""
     each_file = files_in(patch)
     return "".join(_file(each, is_open=len(each_file) <= _FILES_OPEN) for each in each_file)
 
 
 def _file(diff: FileDiff, *, is_open: bool) -> str:
+    """Renders one file's diff as a collapsible HTML section."""
     rows = (_tagged(_LINE_TAGS.get(line[:1], "span"), line) for line in diff.lines)
     name = _tagged("summary", diff.name)
-    return f"<details{' open' * is_open}>{name}<pre>{''.join(rows)}</pre></details>"
+    opening = "<details open>" if is_open else "<details>"
+    return f"{opening}{name}<pre>{''.join(rows)}</pre></details>"
 
 
 def _tagged(tag: str, text: str) -> str:
+    """Returns the text, escaped, inside an HTML tag."""
     return f"<{tag}>{_text(text)}</{tag}>"
 
 
 def _text(text: str) -> str:
+    """Escapes text for HTML, and makes its invisible characters visible."""
     return escape(visible(text))
