@@ -1,1 +1,1 @@
-"""What a caller has proved, and how guesses at the PIN are limited."""
+"""Decides who may use Ringback: trust levels, paired senders, and limits on guessing the PIN."""

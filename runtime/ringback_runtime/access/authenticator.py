@@ -1,4 +1,4 @@
-"""Codes from the owner's authenticator app. Each counts once, and guesses are limited."""
+"""Checks authenticator app codes, so that each counts only once and guesses are limited."""
 
 import hmac
 import re
@@ -14,20 +14,28 @@ _KEY = "owner"
 
 
 class SpentCodes(Record):
+    """The 30-second step of the latest accepted code. No code up to that step counts again."""
+
     kind = "spent_codes"
 
     last_step: int
 
 
 def usable_secret(settings: Settings) -> str | None:
-    """None too on a worker that has only a placeholder for its deployment's secret."""
+    """Returns the authenticator secret, or None if it is unset or is not valid base32.
+
+    A worker may have only a placeholder for its deployment's secret, and so gets None too.
+    """
     secret = settings.authenticator_secret
     value = secret.get_secret_value() if secret else ""
     return value if re.fullmatch(r"(?i)(?:[a-z2-7]{8}){4,}", value) else None
 
 
 def step_of(secret: str, digits: str, now: float) -> int | None:
-    """A step either side is allowed, for slow typing and a clock that is out."""
+    """Returns the 30-second step whose code is `digits`, or None if no current step matches.
+
+    One step either side of now is allowed, for slow typing and a clock that is out.
+    """
     from pyotp import HOTP  # Its TOTP goes through local time, which repeats an hour each year.
 
     present = int(now // _STEP_SECONDS)
@@ -36,7 +44,10 @@ def step_of(secret: str, digits: str, now: float) -> int | None:
 
 
 def try_code(tx: Transaction, digits: str) -> Literal["right", "wrong", "locked"]:
-    """The count is part of the commit that gives the answer away, so no guess goes uncounted."""
+    """Checks an authenticator code, using it up if right and counting a failure if wrong.
+
+    The count is part of the commit that reveals the result, so no guess goes uncounted.
+    """
     if (receipt := reserve_guess(tx, "authenticator")) is None:
         return "locked"
     if not spend(tx, digits):
@@ -46,7 +57,10 @@ def try_code(tx: Transaction, digits: str) -> Literal["right", "wrong", "locked"
 
 
 def spend(tx: Transaction, digits: str) -> bool:
-    """Uses a code up, with all earlier ones. Only `try_code` may give the result away."""
+    """Uses up a code and all earlier ones, and returns whether it was valid and unused.
+
+    This counts no guess, so only `try_code` may reveal the result.
+    """
     secret, spent = usable_secret(tx.settings), tx.get(SpentCodes, _KEY)
     step = step_of(secret, digits, tx.now) if secret else None
     if step is None or (spent and step <= spent.last_step):

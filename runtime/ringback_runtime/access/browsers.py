@@ -1,7 +1,8 @@
-"""Browsers on the owner's page. Each is a paired sender, and they all share one chat.
+"""Signs browsers in to the owner's page, and admits only those that hold both of their secrets.
 
-A browser proves itself with two secrets. One is a cookie, which scripts cannot read. The other is a
-header, which no other site can send, and which does not leak to other ports as a cookie does.
+One secret is a cookie, which scripts cannot read. The other is a header, which no other site can
+send, and which does not leak to other ports as a cookie does. Each browser is a paired sender, and
+they all share one chat.
 """
 
 import hashlib
@@ -27,15 +28,19 @@ _KEY = "open"
 
 
 class Invitations(Record):
+    """The sign-in links that have been issued and not yet used."""
+
     kind = "invitations"
 
     key: str = _KEY
     made_at: dict[str, float] = {}
-    """By the digest of each sign-in link's token."""
+    """When each link was made, by the digest of its token."""
 
 
 @dataclass(frozen=True)
 class Proof:
+    """The address and two secrets with which a browser proves that it is signed in."""
+
     address: str
     """Where the browser loaded the page from."""
     cookie: str = field(repr=False)
@@ -43,11 +48,12 @@ class Proof:
 
     @property
     def digest(self) -> str:
+        """A hash of all three parts, which is stored in place of the secrets."""
         return _digest("".join(map(_digest, (self.address, self.cookie, self.header))))
 
 
 def invite(tx: Transaction) -> str:
-    """Only for the terminal. Returns the token of a sign-in link."""
+    """Returns the token for a new one-time sign-in link. Only a terminal command may call this."""
     require_open(tx)
     invitations, token = _invitations(tx), secrets.token_urlsafe(24)
     latest = [*invitations.made_at.items(), (_digest(token), tx.now)]
@@ -59,7 +65,10 @@ def invite(tx: Transaction) -> str:
 def sign_in(
     tx: Transaction, token: str, address: str, name: str, *, spared: Container[str]
 ) -> Proof | None:
-    """A `spared` browser is never forgotten to make room."""
+    """Pairs a new browser and returns its secrets, or None if the link's token is not valid.
+
+    When there are too many browsers, one is unpaired to make room, but never one in `spared`.
+    """
     invitations = _invitations(tx)
     if invitations.made_at.pop(_digest(token), None) is None:
         return None
@@ -70,6 +79,7 @@ def sign_in(
     )
     access, browser = access_of(tx, PAGE.bot), f"browser-{secrets.token_hex(3)}"
     if len(others := [who for who in access.paired if who not in spared]) >= _MOST_BROWSERS:
+        # One that is signed out goes first, and otherwise the oldest.
         del access.paired[min(others, key=lambda who: access.paired[who].is_signed_in(tx))]
     access.policy = "allowlist"  # No stranger here is offered a pairing code.
     access.paired[browser] = Member(name=name, chat=PAGE.chat, session=session)
@@ -79,6 +89,7 @@ def sign_in(
 
 
 def caller_with(tx: Transaction, proof: Proof) -> Caller | None:
+    """Returns the caller for the signed-in browser that `proof` belongs to, if there is one."""
     for browser, member in access_of(tx, PAGE.bot).paired.items():
         is_theirs = member.session and hmac.compare_digest(member.session.digest, proof.digest)
         if is_theirs and member.is_signed_in(tx):
@@ -87,7 +98,7 @@ def caller_with(tx: Transaction, proof: Proof) -> Caller | None:
 
 
 def sign_out(tx: Transaction, browser: str) -> None:
-    """It stays paired, with no way in, so that the schedules which it made go on."""
+    """Ends a browser's session. It stays paired, so that the schedules which it made go on."""
     access = access_of(tx, PAGE.bot)
     access.paired[browser].session = None
     tx.put(access)
@@ -95,6 +106,7 @@ def sign_out(tx: Transaction, browser: str) -> None:
 
 
 def _invitations(tx: Transaction) -> Invitations:
+    """Loads the sign-in links, leaving out those that have expired or that a lockdown voided."""
     invitations = tx.get(Invitations, _KEY) or Invitations()
     every = invitations.made_at.items()
     invitations.made_at = {

@@ -1,7 +1,8 @@
-"""Keyed digests for what must outlast an event but may not be readable in the store.
+"""Makes keyed digests, so that keypad digits can be stored without being readable in the store.
 
-The key comes from the Twilio auth token, which every process has and the store does not. Without
-one there are only practice calls, which send each entry whole, so no digest outlasts its event.
+The key is the Twilio auth token, which every process has and the store does not. Without a token,
+each process uses a random key. That is enough, because there are then only practice calls, which
+send each keypad entry whole, so no digest outlasts its event.
 """
 
 import hmac
@@ -9,22 +10,26 @@ import secrets
 
 from ringback_runtime.settings.schema import Settings
 
-_PASSING_KEY = secrets.token_bytes()
+_PROCESS_KEY = secrets.token_bytes()
 
 
 def keyed_digest(settings: Settings, *parts: str) -> str:
+    """Returns an HMAC of `parts` as 32 hex digits, keyed by the Twilio auth token if it is set."""
     token = settings.twilio_auth_token
-    key = token.get_secret_value().encode() if token else _PASSING_KEY
+    key = token.get_secret_value().encode() if token else _PROCESS_KEY
     return hmac.digest(key, "\0".join(parts).encode(), "sha256").hex()[:32]
 
 
 def seal_digit(settings: Settings, salt: str, position: int, digit: str) -> str:
-    """With a fresh salt for each entry, equal digits never give equal seals."""
+    """Returns the keyed digest, or seal, that is stored in place of one keypad digit.
+
+    Each entry has a fresh salt, so equal digits never give equal seals.
+    """
     return keyed_digest(settings, "keypad", salt, str(position), digit)
 
 
 def unseal_digits(settings: Settings, salt: str, seals: list[str]) -> str:
-    """Empty if the key has changed since they were sealed."""
+    """Recovers the digits behind `seals`, or returns "" if the key has changed since."""
     digits = [
         digit
         for position, seal in enumerate(seals)

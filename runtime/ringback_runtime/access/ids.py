@@ -9,6 +9,8 @@ from ringback_runtime.errors import RingbackError
 
 @dataclass(frozen=True)
 class _Form:
+    """The format of one provider's ids: a pattern, an example, and how to normalise one."""
+
     pattern: str
     example: str
     canonical: Callable[[str], str] = str
@@ -34,7 +36,10 @@ _GROUPS = {
 
 
 def to_id(bot: str, typed: str, *, is_group: bool = False) -> str:
-    """Names and phone numbers are refused, since they can pass to someone else."""
+    """Validates a typed sender or group id for `bot`, and returns it in canonical form.
+
+    Names and phone numbers are refused, since they can pass to someone else.
+    """
     form = (_GROUPS if is_group else _SENDERS)[bot.partition(":")[0]]
     if not re.fullmatch(form.pattern, typed := typed.strip(), re.ASCII):
         whose = "group" if is_group else "sender"

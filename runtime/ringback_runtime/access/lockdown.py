@@ -1,4 +1,7 @@
-"""Whether Ringback is locked down. Every way in reads this in its own commit, so none races it."""
+"""Says whether Ringback is locked down.
+
+Every entry point reads this in its own commit, so none can race a lockdown.
+"""
 
 import math
 
@@ -11,10 +14,12 @@ _KEY = "latest"
 
 
 class LockedDown(RingbackError):
-    pass
+    """Raised to refuse something because Ringback is locked down."""
 
 
 class Lockdown(Record):
+    """The latest lockdown. It is in force until `lifted_at` is set."""
+
     kind = "lockdown"
     wakes = (Topic.WORKER, Topic.CALLS)
 
@@ -27,7 +32,10 @@ def is_locked_down(tx: Transaction) -> bool:
 
 
 def is_void(tx: Transaction, begun_at: float) -> bool:
-    """Whatever was begun before a lockdown was lifted stays void after it."""
+    """Returns whether a lockdown invalidates something that began at `begun_at`.
+
+    Everything is void during a lockdown, and what began before it was lifted stays void afterwards.
+    """
     if (lockdown := tx.get(Lockdown, _KEY)) is None:
         return False
     # Providers give a message's time in whole seconds.
@@ -35,5 +43,6 @@ def is_void(tx: Transaction, begun_at: float) -> bool:
 
 
 def require_open(tx: Transaction) -> None:
+    """Raises `LockedDown` if Ringback is locked down."""
     if is_locked_down(tx):
         raise LockedDown("Ringback is locked down; to lift that, run: ringback lockdown --lift")

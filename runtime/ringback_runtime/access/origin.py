@@ -1,4 +1,4 @@
-"""Where a message came from. For a chat's, that is also where its answer goes."""
+"""Describes where a message came from, which for a chat is also where its answer goes."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -13,6 +13,8 @@ API = "api"
 
 
 class Place(BaseModel):
+    """The address of a chat, or of a thread in one, on a particular bot."""
+
     model_config = ConfigDict(frozen=True)
 
     bot: str
@@ -23,18 +25,21 @@ class Place(BaseModel):
 
     @property
     def key(self) -> str:
+        """A string that identifies the bot, the chat and the thread."""
         return f"{self.chat_key}/{self.thread or ''}"
 
     @property
     def chat_key(self) -> str:
+        """A string that identifies the bot and the chat, whatever the thread."""
         return f"{self.bot}/{self.chat}"
 
     @property
     def whole_chat(self) -> "Place":
+        """The same chat, outside any thread."""
         return self.model_copy(update={"thread": None})
 
     def redactor(self, redact: Redactor) -> Callable[[str], str]:
-        """For what is shown there."""
+        """Returns the function that hides secrets in text shown here. A group's is stricter."""
         return redact.among_others if self.is_group else redact
 
 
@@ -42,19 +47,21 @@ PAGE = Place(bot=WEB, chat="page")
 
 
 class Enclosure(BaseModel):
-    """What came with a message, but was not written by its sender."""
+    """Forwarded or quoted text that came with a message, and that its sender did not write."""
 
     kind: Literal["forwarded", "quoted"]
     text: Prose
 
 
 class Origin(BaseModel):
+    """Who sent a message, where and when, and what came with it."""
+
     place: Place
     sender: str
     at: float
     enclosures: list[Enclosure] = []
     files: list[str] = []
-    """Keys in the file store."""
+    """The attachments' keys in the file store."""
     lost_files: int = 0
 
     @property

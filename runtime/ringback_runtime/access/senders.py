@@ -1,9 +1,9 @@
-"""The gate that every chat event passes, coming in and going out.
+"""Admits only permitted senders and chats. Every chat event passes here, in and out.
 
-It judges the sender's stable id, and refuses by default. Each bot's list is one record, read by
-every commit that relies on it, so a revocation cannot be raced. Events only ever add a pending
-code or note an address; who is admitted changes only by a command at the terminal, or by a
-sign-in link that one printed.
+The gate judges the sender's stable id, and refuses by default. Each bot's list is one record, read
+by every commit that relies on it, so a revocation cannot be raced. Events only ever add a pending
+code or note an address; who is admitted changes only by a command at the terminal, or by a sign-in
+link that one printed.
 """
 
 import secrets
@@ -30,6 +30,8 @@ _LONGEST_NAME = 60
 
 
 class Session(BaseModel):
+    """A browser's sign-in to the owner's page."""
+
     digest: str
     address: str
     begun_at: float
@@ -37,32 +39,39 @@ class Session(BaseModel):
 
 
 class Member(BaseModel):
+    """A sender who is paired with a bot, and so is treated as the owner."""
+
     name: Prose = ""
-    """Their own choice, so only ever shown."""
+    """The display name. The sender chooses it, so it is shown but never trusted."""
     chat: str | None = None
-    """Their direct chat, once they have written in it."""
+    """The sender's direct chat, once they have written in it."""
     session: Session | None = None
-    """A browser's, until it signs out."""
+    """The sign-in of a member that is a browser, until it signs out."""
 
     def is_signed_in(self, tx: Transaction) -> bool:
+        """Returns whether this browser has a session that is neither expired nor void."""
         session = self.session
         return bool(session and tx.now < session.expires_at and not is_void(tx, session.begun_at))
 
 
 class Pairing(Member):
+    """An unknown sender who has been sent a pairing code, which the owner has yet to accept."""
+
     code: str
     expires_at: float
     sends: int = 0
 
 
 class Group(BaseModel):
+    """A group chat that may use Ringback, with its project and its permitted senders."""
+
     project: str
     senders: list[str] = []
     needs_mention: bool = False
 
 
 class Access(Record):
-    """Its key is the bot's name."""
+    """One bot's access list: its policy, senders and groups. The key is the bot's name."""
 
     kind = "access"
 
@@ -78,12 +87,14 @@ class Access(Record):
 
 
 def access_of(tx: Transaction, bot: str) -> Access:
+    """Loads a bot's access list, or an empty one, leaving out expired pairing codes."""
     access = tx.get(Access, bot) or Access(key=bot)
     access.pending = {who: each for who, each in access.pending.items() if each.expires_at > tx.now}
     return access
 
 
 def caller_for(tx: Transaction, origin: Origin) -> Caller | None:
+    """Returns the caller, with its trust, for a message's origin, or None to refuse it."""
     place, access = origin.place, access_of(tx, origin.place.bot)
     group = access.groups.get(place.chat) if place.is_group else None
     if access.policy == "disabled" or (place.is_group and group is None) or is_void(tx, origin.at):
@@ -96,6 +107,10 @@ def caller_for(tx: Transaction, origin: Origin) -> Caller | None:
 
 
 def may_reach(tx: Transaction, place: Place, *, pairing_code: str | None = None) -> bool:
+    """Returns whether Ringback may send a message to `place`.
+
+    `pairing_code` also permits the chat of the unpaired sender who was given that code.
+    """
     if place.bot not in tx.settings.chats:
         return False
     if place.bot == SMS:
@@ -110,7 +125,7 @@ def may_reach(tx: Transaction, place: Place, *, pairing_code: str | None = None)
 
 
 def direct_chats(tx: Transaction) -> list[Place]:
-    """Where the owner can be told something in private, SMS aside."""
+    """Returns the chats in which the owner can be told something in private, apart from SMS."""
     lists = (access_of(tx, bot) for bot in tx.settings.chats if bot != SMS)
     places = (
         Place(bot=access.key, chat=member.chat)
@@ -124,16 +139,17 @@ def direct_chats(tx: Transaction) -> list[Place]:
 
 
 def alerting_chats(tx: Transaction) -> list[Place]:
-    """Those in which a message draws the owner's attention."""
+    """Returns the private chats in which a message notifies the owner: all but the web page."""
     return [place for place in direct_chats(tx) if place != PAGE]
 
 
 def text_message_place(tx: Transaction) -> Place | None:
+    """Returns the place for texting the owner's first number, or None if SMS is off."""
     return Place(bot=SMS, chat=tx.settings.owner_numbers[0]) if SMS in tx.settings.bots else None
 
 
 def offer_code(tx: Transaction, origin: Origin, name: str) -> str | None:
-    """The code to send a stranger, or None if they get no answer."""
+    """Records and returns the pairing code for an unknown sender, or None if they get no answer."""
     access = access_of(tx, origin.place.bot)
     pairing = access.pending.get(origin.sender)
     if origin.place.is_group or access.policy != "pairing" or is_void(tx, origin.at):
@@ -153,7 +169,10 @@ def offer_code(tx: Transaction, origin: Origin, name: str) -> str | None:
 
 
 def note_address(tx: Transaction, origin: Origin) -> bool:
-    """True when a paired sender's direct chat has only now become known."""
+    """Records a paired sender's direct chat, or the unconfigured group that they wrote in.
+
+    Returns True when their direct chat has only now become known.
+    """
     place, access = origin.place, access_of(tx, origin.place.bot)
     if (member := access.paired.get(origin.sender)) is None or access.policy == "disabled":
         return False

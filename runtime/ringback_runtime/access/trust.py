@@ -1,4 +1,4 @@
-"""What a call or sender has proved."""
+"""Defines the levels of trust, and the `Caller` that carries one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,22 +9,30 @@ from ringback_runtime.text.redactor import Redactor
 
 
 class Trust(IntEnum):
+    """How strongly a caller has proved that they are the owner, from least to most."""
+
     # Stored by number. The gaps leave room for more.
     NONE = 0
     """Something answered a call that Ringback placed. It may be voicemail."""
     SCOPED = 5
-    """The API, or a permitted sender in a group, with only the actions that are marked scoped. Or
-    a schedule, which has none."""
+    """The API, a permitted sender in a group, or a schedule.
+
+    The first two may use only the actions that are marked scoped, and a schedule may use none.
+    """
     CLAIMED = 10
     """The caller ID is allowed, but caller ID can be forged."""
     DIALLED = 20
     """Ringback rang one of the owner's numbers, and a person pressed a key."""
     PAIRED = 30
+    """A paired sender in a direct chat, or a signed-in browser."""
     PIN = 40
+    """The caller has given the PIN, or is at the terminal."""
 
 
 @dataclass(frozen=True)
 class Caller:
+    """Whoever asks for an action, by phone, chat, API, schedule or terminal, and their trust."""
+
     trust: Trust
     briefed: bool = True
     """Whether results and project names may be told while trust is only `CLAIMED`."""
@@ -35,15 +43,19 @@ class Caller:
     """The only project that this caller may use."""
     schedule: int | None = None
     browser: Origin | None = None
-    """The one on which this is a practice call."""
+    """The browser that placed the call, if this is a practice call."""
 
     @property
     def proven(self) -> Trust:
-        """A stolen browser could work the PIN out, so on its own phone that is no second factor."""
+        """The trust that counts for risky actions, which is at most `PAIRED` on a practice call.
+
+        A stolen browser could work the PIN out, so there the PIN is no second factor.
+        """
         return min(self.trust, Trust.PAIRED) if self.browser else self.trust
 
     @property
     def expects_a_call(self) -> bool:
+        """Whether the caller is on a real phone call, and so can be rung back."""
         return self.call is not None and self.browser is None
 
     @property
@@ -57,11 +69,12 @@ class Caller:
 
     @property
     def group(self) -> Place | None:
+        """The group chat that the caller wrote in, or None if they are not in one."""
         return self.place if self.place and self.place.is_group else None
 
     @property
     def name(self) -> str:
-        """For the audit trail."""
+        """A description of the caller for the audit trail."""
         if self.schedule:
             return f"schedule {self.schedule}"
         if self.is_api:
@@ -76,10 +89,14 @@ class Caller:
 
     @property
     def may_hear_briefing(self) -> bool:
+        """Whether the caller may be told about the owner's work, such as results and projects."""
         return self.trust >= Trust.DIALLED or (self.trust is Trust.CLAIMED and self.briefed)
 
     def redactor(self, redact: Redactor) -> Callable[[str], str]:
-        """For text that this caller could have steered."""
+        """Returns the function that hides secrets in text that this caller could have steered.
+
+        Until they give the PIN, it hides every run of digits that could be one.
+        """
         return redact if self.trust is Trust.PIN else redact.blindly
 
 
@@ -87,5 +104,6 @@ AT_THE_TERMINAL = Caller(Trust.PIN)
 
 
 def api_caller(now: float) -> Caller:
+    """Returns the caller that stands for a request to the HTTP API."""
     origin = Origin(place=Place(bot=API, chat="v1"), sender="token", at=now)
     return Caller(Trust.SCOPED, origin=origin)

@@ -1,1 +1,1 @@
-"""Requests that wait for the owner, and the verdicts that settle them."""
+"""Puts agents' requests to the owner, and applies the verdicts that settle them."""

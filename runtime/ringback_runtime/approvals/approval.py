@@ -1,4 +1,4 @@
-"""An agent's request, question or plan that waits for the owner."""
+"""Defines the approval record, and the switch that turns remote verdicts off."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ Ending = Literal["allowed", "denied", "expired", "withdrawn"]
 # No vowels, so that a code spells nothing, and no l, which reads as 1.
 CODE_LETTERS = "bcdfghjkmnpqrstvwxz"
 FOR_TASK = "task"
-"""After a yes and its code, it asks for a grant."""
+"""The word that follows a yes and its code to allow a command for the rest of the task."""
 GRANT_SECONDS = 3600
 _TRUST_TO_ALLOW = {Level.ASK: Trust.DIALLED, Level.CONFIRM: Trust.PIN}
 _LARGEST_REQUEST = 50_000
@@ -24,12 +24,17 @@ _SWITCH = "remote"
 
 
 class Desk(BaseModel):
+    """A coding agent that the owner started by hand, and the machine that it runs on."""
+
     program: str
     machine: str | None = None
 
 
 class Approval(Record):
-    """Its key is a five-letter code that is never used again."""
+    """An agent's request, question or plan that is put to the owner, and how it was settled.
+
+    Its key is a five-letter code that is never used again.
+    """
 
     kind = "approval"
     wakes = (Topic.WORKER, Topic.CALLS)
@@ -37,7 +42,7 @@ class Approval(Record):
     task: int | None = None
     run: int = 0
     desk: Desk | None = None
-    """Set instead of `task`, for a program that the owner started by hand."""
+    """The program that asks, if the owner started it by hand. `task` is then None."""
     project: str
     request: Request
     rating: Rating
@@ -52,17 +57,19 @@ class Approval(Record):
     copies: dict[str, str] = {}
     """For each chat that it was put to, the post that holds its buttons."""
     allowed_in_chat_by: Origin | None = None
-    """They have read it and said yes, and only the PIN is missing."""
+    """Who has read the request in a chat and said yes, so that only the PIN is missing."""
     wants_grant: bool = False
-    """That yes was for the rest of the task."""
+    """Whether the yes given in a chat was for the rest of the task."""
     granted_until: float | None = None
 
     @property
     def asker(self) -> str:
+        """The name of what is asking: a desk program's name, or "task" and its number."""
         return self.desk.program if self.desk else f"task {self.task}"
 
     @property
     def can_be_granted(self) -> bool:
+        """Whether it can be allowed for the rest of the task, as only a task's command can."""
         return self.desk is None and self.request.kind == "command"
 
     def listings(self) -> dict[str, float]:
@@ -79,15 +86,17 @@ class Approval(Record):
         *,
         quotes: str | None = None,
     ) -> None:
+        """Adds an entry about this approval to the audit trail."""
         record(tx, event, who, detail, task=self.task, approval=self.key, quotes=quotes)
 
     def can_be_allowed_at(self, trust: Trust) -> bool:
+        """Returns whether `trust` is enough to allow a request with this rating."""
         needed = _TRUST_TO_ALLOW.get(self.rating.level)
         return needed is not None and trust >= needed
 
 
 class Disabled(Record):
-    """While this exists, no remote verdict counts."""
+    """A marker record that turns remote verdicts off for as long as it exists."""
 
     kind = "approvals_disabled"
 
@@ -95,7 +104,10 @@ class Disabled(Record):
 def why_unshowable(
     tx: Transaction, request: Request, *, involves_others: bool = False
 ) -> str | None:
-    """What cannot be put to the owner exactly as it is cannot be approved."""
+    """Returns why a request cannot be shown to the owner exactly as it is, or None if it can.
+
+    A request that cannot be shown cannot be approved.
+    """
     if sum(map(len, request.texts)) > _LARGEST_REQUEST:
         return "it is too long to show to the owner"
     if involves_others and any(tx.redact.among_others(text) != text for text in request.texts):
@@ -106,10 +118,12 @@ def why_unshowable(
 
 
 def are_disabled(tx: Transaction) -> bool:
+    """Returns whether remote verdicts are switched off."""
     return tx.get(Disabled, _SWITCH) is not None
 
 
 def set_disabled(tx: Transaction, disabled: bool, by: str) -> None:
+    """Switches remote verdicts off or on, and records who did so in the audit trail."""
     record(tx, "switched", by, f"remote verdicts {'off' if disabled else 'on'}")
     if disabled:
         tx.put(Disabled(key=_SWITCH))

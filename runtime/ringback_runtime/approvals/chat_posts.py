@@ -1,7 +1,7 @@
-"""An approval as it stands in each chat.
+"""Shows an approval in chats, and lets a chat allow only what it was shown in full.
 
-A chat can allow only with the words of a button on its own copy, and only once all of that copy
-has been sent. So what could not be shown in a chat cannot be allowed from it.
+Each chat gets its own post of the request, called a copy. A chat can allow only with the words of a
+button on its own copy, and only once all of that copy has been sent.
 """
 
 from collections.abc import Sequence
@@ -26,23 +26,27 @@ _LONGEST_LABEL = 40
 
 
 def offer(tx: Transaction, approval: Approval, place: Place) -> str | None:
-    """For a rung of the ladder. Gives the key of the copy there, if it can have one."""
+    """Posts an approval to one of the owner's private chats, as a step in escalating it.
+
+    Returns the key of that chat's copy, or None if the chat cannot have one.
+    """
     if place.is_group:
         return None
     if place.bot != SMS and place.chat_key not in approval.copies:
         show(tx, approval, place)
     elif place.bot == SMS and _is_textable(tx, approval):
-        _put_up(tx, approval, place, _request(approval), _allowing(approval))
+        _post_copy(tx, approval, place, _request(approval), _yes_buttons(approval))
     return approval.copies.get(place.chat_key)
 
 
 def show(tx: Transaction, approval: Approval, place: Place) -> None:
+    """Posts an approval to a chat with its buttons. One that cannot be shown can only be denied."""
     if not _can_show(tx, approval, _LONGEST_IN_CHAT):
         words = (
             f"{wording.who(approval)} has a request that I can't show here in full,"
             " so it can't be allowed here. Read it with: ringback approvals.list"
         )
-        _put_up(tx, approval, place, [Piece(text=words)], [])
+        _post_copy(tx, approval, place, [Piece(text=words)], [])
         return
     kind = "your own answer" if approval.request.options else "a reason"
     hint, extra = [Piece(text=f". After a no, you can add {kind}.")], []
@@ -50,18 +54,22 @@ def show(tx: Transaction, approval: Approval, place: Place) -> None:
         extra = [Button(label="Allow for this task", says=f"yes {approval.key} {FOR_TASK}")]
         terms = Piece(text=f". {wording.grant_terms(approval)}")
         hint += [Piece(text=" Or send "), Piece(text=extra[0].says, style="code"), terms]
-    _put_up(tx, approval, place, _request(approval), _allowing(approval), hint, extra)
+    _post_copy(tx, approval, place, _request(approval), _yes_buttons(approval), hint, extra)
 
 
 def ask_to_confirm(tx: Transaction, approval: Approval, place: Place, *, for_task: bool) -> None:
-    """A new message, so that tapping twice in one spot confirms nothing."""
+    """Posts a risky request again, with a warning and a Confirm button.
+
+    It is a new message, so that tapping twice in one spot confirms nothing.
+    """
     terms, scope = (f" {wording.grant_terms(approval)}", f" {FOR_TASK}") if for_task else ("", "")
     warning = f"Are you sure? This needs confirming, as {approval.rating.reason}.{terms}\n\n"
     confirm = Button(label="Confirm", says=f"confirm {approval.key}{scope}")
-    _put_up(tx, approval, place, [Piece(text=warning), *_request(approval)], [confirm])
+    _post_copy(tx, approval, place, [Piece(text=warning), *_request(approval)], [confirm])
 
 
 def was_offered(tx: Transaction, approval: Approval, place: Place, words: str) -> bool:
+    """Returns whether this chat was sent the whole request, with a button that says `words`."""
     copy = _copy_in(tx, approval, place)
     if copy is None or why_unshowable(tx, approval.request):  # A worker knows fewer secrets.
         return False
@@ -69,12 +77,16 @@ def was_offered(tx: Transaction, approval: Approval, place: Place, words: str) -
 
 
 def close_all(tx: Transaction, approval: Approval) -> None:
+    """Replaces the buttons on each chat's copy of an approval with how the approval ended."""
     for key in approval.copies.values():
         posts.close(tx, key, _ending(approval))
 
 
 def close_stray(tx: Transaction, approval: Approval | None, place: Place, message: str) -> None:
-    """Takes the buttons from a tapped message, unless its own post is about to."""
+    """Removes the buttons from a tapped message whose approval is settled or unknown.
+
+    The chat's current copy is left alone, since closing its post does the same.
+    """
     copy = _copy_in(tx, approval, place) if approval else None
     if copy and copy.message == message:
         return
@@ -91,7 +103,7 @@ def close_stray(tx: Transaction, approval: Approval | None, place: Place, messag
     )
 
 
-def _put_up(
+def _post_copy(
     tx: Transaction,
     approval: Approval,
     place: Place,
@@ -100,10 +112,13 @@ def _put_up(
     hint: Sequence[Piece] = (),
     extra: Sequence[Button] = (),
 ) -> None:
+    """Posts a chat's copy of an approval, adding a Deny button and closing any earlier copy."""
     code, is_question = approval.key, bool(approval.request.options)
     deny = Button(label="None of these" if is_question else "Deny", says=f"no {code}")
-    yes = [Piece(text=allowing[0].says, style="code")] if allowing else []
-    yes += [Piece(text=" (or another number) or " if is_question else " or ")] if yes else []
+    yes = []
+    if allowing:
+        joiner = " (or another number) or " if is_question else " or "
+        yes = [Piece(text=allowing[0].says, style="code"), Piece(text=joiner)]
     # Deny stays second, as on the keypad, for those who answer by number.
     earlier, buttons = _copy_in(tx, approval, place), [*allowing, deny, *extra]
     is_known = bool(earlier and earlier.is_offered and earlier.buttons == buttons)
@@ -126,21 +141,26 @@ def _put_up(
 
 
 def _copy_in(tx: Transaction, approval: Approval, place: Place) -> Post | None:
+    """Returns the post that shows this approval in a chat, if there is one."""
     key = approval.copies.get(place.chat_key)
     return tx.get(Post, key) if key else None
 
 
 def _is_textable(tx: Transaction, approval: Approval) -> bool:
+    """Returns whether the request may go by SMS: it needs no confirming, and fits one message."""
     return approval.rating.level is Level.ASK and _can_show(tx, approval, _LONGEST_BY_SMS)
 
 
 def _can_show(tx: Transaction, approval: Approval, longest: int) -> bool:
+    """Returns whether the request is short enough, has few enough options and holds no secret."""
     text = wording.written(approval)
     is_short = len(text) <= longest and len(approval.request.options) <= _MOST_OPTIONS
     return is_short and tx.redact(text) == text
 
 
 def _request(approval: Approval) -> list[Piece]:
+    """Returns the request's text as styled pieces of a chat post."""
+
     def piece(text: str, style: str) -> Piece:
         return Piece.model_validate({"text": visible(text), "style": style})
 
@@ -153,19 +173,24 @@ def _request(approval: Approval) -> list[Piece]:
     return [first, *(each for part in rest for each in (Piece(text="\n"), part))]
 
 
-def _allowing(approval: Approval) -> list[Button]:
+def _yes_buttons(approval: Approval) -> list[Button]:
+    """Returns the buttons that say yes: one for each option of a question, or else Allow."""
+    if not approval.request.options:
+        return [Button(label="Allow", says=f"yes {approval.key}")]
     return [
         Button(label=_label(number, option), says=f"yes {approval.key} {number}")
         for number, option in enumerate(approval.request.options, start=1)
-    ] or [Button(label="Allow", says=f"yes {approval.key}")]
+    ]
 
 
 def _label(number: int, option: str) -> str:
+    """Returns an option's button label: its first sentence, shortened, or else its number."""
     name = " ".join(visible(option).partition(". ")[0].split()).rstrip(".")
     return shortened(name, _LONGEST_LABEL) or str(number)
 
 
 def _ending(approval: Approval) -> Piece:
+    """Returns the bold line that says how an approval ended, such as allowed or expired."""
     match approval.state:
         case "allowed" if approval.choice is not None:
             words = f"You chose {approval.choice + 1}."

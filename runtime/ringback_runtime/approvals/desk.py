@@ -1,4 +1,4 @@
-"""Prompts from a program that the owner started by hand.
+"""Turns permission prompts from a program that the owner started by hand into approvals.
 
 The prompt itself stays on their screen. Its approval lasts only while the bridge renews it.
 """
@@ -21,7 +21,7 @@ _KEY = "owner"
 
 
 class Away(Record):
-    """While this exists, the owner is not at their desk."""
+    """A marker record that exists while the owner is away from their desk."""
 
     kind = "away"
     wakes = (Topic.WORKER,)
@@ -30,7 +30,10 @@ class Away(Record):
 def open_prompt(
     tx: Transaction, desk: Desk, project: str, request: Request, rating: Rating
 ) -> Approval | None:
-    """None if only the screen can answer it."""
+    """Creates an approval for a desk program's prompt, and puts it to the owner.
+
+    Returns None if the prompt can be answered only on the screen.
+    """
     if is_locked_down(tx) or are_disabled(tx) or why_unshowable(tx, request):
         return None
     approval = new_approval(tx, request, rating, project=project, desk=desk)
@@ -40,21 +43,25 @@ def open_prompt(
 
 
 def renew(tx: Transaction, code: str) -> None:
+    """Extends the lease of a desk approval that is still pending."""
     if tx.require(Approval, code).state == "pending":
         set_timer(tx, Due.DESK_LEASE, code, tx.now + LEASE_SECONDS)
 
 
 def lapse(tx: Transaction, code: str) -> None:
+    """Withdraws a desk approval whose lease has run out."""
     withdraw(tx, code, because="its machine went to sleep or stopped answering")
 
 
 def withdraw_leftovers(context: Context, machine: str | None) -> None:
+    """Withdraws the desk approvals left pending by a restart, on one machine or (None) on all."""
     for approval in list(context.read().scan(Approval, "pending")):
         if approval.desk and machine in (None, approval.desk.machine):
             context.transact(partial(withdraw, code=approval.key, because="Ringback was restarted"))
 
 
 def record_outcome(tx: Transaction, approval: Approval, words: str) -> None:
+    """Records in the audit trail what became of a desk prompt."""
     approval.audit(tx, "outcome", "Ringback", words)
 
 
@@ -63,6 +70,7 @@ def is_away(tx: Transaction) -> bool:
 
 
 def set_away(tx: Transaction, away: bool) -> None:
+    """Marks the owner as away or back. Going away forwards the prompts left on their screen."""
     if away:
         tx.put(Away(key=_KEY))
         ladder.move_on(tx, ladder.SCREEN)

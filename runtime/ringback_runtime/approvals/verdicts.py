@@ -1,4 +1,4 @@
-"""An approval is settled once, by the first verdict that has the right to settle it.
+"""Settles each approval once, by the first verdict that has the right to settle it.
 
 Only `give_verdict` can make one `allowed`. Every other way out of `pending` is a refusal.
 """
@@ -31,22 +31,26 @@ from ringback_runtime.utterances import said_in_task
 
 @dataclass(frozen=True)
 class Verdict:
+    """The owner's answer to one approval, with the trust at which it was given."""
+
     code: str
     fingerprint: str
-    """Of the request that the owner was given."""
+    """The fingerprint of the request that the owner was shown."""
     allow: bool
     trust: Trust
     choice: int | None = None
     remote: bool = True
     reason: str = ""
     is_confirmed: bool = False
-    """By an authenticator code, or by a second tap from an owner who has no second factor."""
+    """Whether an authenticator code confirmed it, or a second tap if there is no second factor."""
     is_for_task: bool = False
     by: str = field(kw_only=True)
     """Who gave it and on which channel, for the audit trail."""
 
 
 class Effect(Enum):
+    """The outcome of giving a verdict: it settled the approval, or why it did not."""
+
     SETTLED = auto()
     TOO_LATE = auto()
     UNKNOWN = auto()
@@ -55,9 +59,9 @@ class Effect(Enum):
 
 
 def new_approval(tx: Transaction, request: Request, rating: Rating, **fields: Any) -> Approval:
-    while tx.get(Approval, code := "".join(secrets.choice(CODE_LETTERS) for _ in range(5))):
-        pass
-    # The time to answer does not run while quiet hours keep the last rung back.
+    """Stores a pending approval under a fresh code, with its expiry timer and audit entry."""
+    code = _unused_code(tx)
+    # The time to answer does not run while quiet hours hold back the phone call.
     call_at = tx.now + tx.settings.call_delay_seconds
     held_back = after_quiet_hours(tx.settings, call_at) - call_at
     expires_at = tx.now + held_back + tx.settings.approval_timeout_hours * 3600
@@ -77,8 +81,12 @@ def put_to_owner(
     number: str | None = None,
     is_on_screen: bool = False,
 ) -> None:
-    """`number` is set when the owner asked for the work by phone, and so expects a call."""
-    text, awaited = f"{wording.who(approval)} is waiting for you.", [ladder.SCREEN] * is_on_screen
+    """Starts notifying the owner of an approval: by chat, then by text, then by a call.
+
+    `number` is set when the owner asked for the work by phone, and so expects a call.
+    """
+    text = f"{wording.who(approval)} is waiting for you."
+    awaited = [ladder.SCREEN] if is_on_screen else []
     about = {"task": approval.task, "home": home, "number": number, "awaited": awaited}
     notice = new_notice(tx, "approval", approval.key, text, **about)
     delay = tx.settings.callback_delay_seconds if number else tx.settings.call_delay_seconds
@@ -86,6 +94,7 @@ def put_to_owner(
 
 
 def give_verdict(tx: Transaction, verdict: Verdict) -> Effect:
+    """Settles a pending approval if the verdict is valid and trusted enough, or says why not."""
     approval = tx.get(Approval, verdict.code)
     if approval is None or approval.request.fingerprint != verdict.fingerprint:
         return Effect.UNKNOWN
@@ -109,13 +118,17 @@ def give_verdict(tx: Transaction, verdict: Verdict) -> Effect:
         return Effect.UNKNOWN
     approval.choice, approval.reason = verdict.choice, verdict.reason
     approval.granted_until = tx.now + GRANT_SECONDS if verdict.is_for_task else None
-    detail = options[verdict.choice or 0] if options and verdict.allow else ""
-    detail = "for the rest of the task" if verdict.is_for_task else detail
+    detail = ""
+    if verdict.is_for_task:
+        detail = "for the rest of the task"
+    elif options and verdict.allow:
+        detail = options[verdict.choice or 0]
     _close(tx, approval, "allowed" if verdict.allow else "denied", verdict.by, detail)
     return Effect.SETTLED
 
 
 def withdraw(tx: Transaction, code: str, because: str) -> None:
+    """Cancels an approval without a verdict, if it is still pending."""
     approval = tx.require(Approval, code)
     if approval.state == "pending":
         approval.withdrawn_because = because
@@ -123,7 +136,7 @@ def withdraw(tx: Transaction, code: str, because: str) -> None:
 
 
 def expire(tx: Transaction, code: str) -> Approval | None:
-    """Ends the wait for a verdict, or a grant. Returns the approval if it went unanswered."""
+    """Expires a pending approval, or ends its grant. Returns the approval if it went unanswered."""
     approval = tx.require(Approval, code)
     if approval.state == "pending":
         _close(tx, approval, "expired", "Ringback")
@@ -134,13 +147,25 @@ def expire(tx: Transaction, code: str) -> Approval | None:
 
 
 def ring_now(tx: Transaction, approval: Approval) -> None:
-    """For the PIN, and so always at the owner's own number."""
+    """Rings the owner at once to get the PIN for an approval, always at their own number."""
     notice = tx.require(Notice, notice_key("approval", approval.key))
     notice.number, notice.is_urgent, notice.due_at = None, True, tx.now
     ring_at(tx, notice, tx.now)
 
 
+def _unused_code(tx: Transaction) -> str:
+    """Returns a random five-letter code that no approval has had."""
+    while True:
+        code = "".join(secrets.choice(CODE_LETTERS) for _ in range(5))
+        if tx.get(Approval, code) is None:
+            return code
+
+
 def _close(tx: Transaction, approval: Approval, ending: Ending, by: str, detail: str = "") -> None:
+    """Ends an approval: stores and audits the ending, stops notifying, and closes its chat posts.
+
+    A grant keeps the expiry timer, which is moved to the end of the grant.
+    """
     approval.state, approval.closed_at = ending, tx.now
     tx.put(approval)
     if approval.task and approval.reason:

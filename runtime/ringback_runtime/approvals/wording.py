@@ -1,5 +1,7 @@
-"""How an approval is put to the owner. All of it comes from the request, none from the agent's
-account of the request."""
+"""Words an approval for the owner, in writing and in speech.
+
+Every word comes from the request itself, and none from the agent's account of the request.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -19,7 +21,7 @@ T = TypeVar("T")
 
 
 def who(approval: Approval) -> str:
-    """To begin a sentence."""
+    """Names what is asking, as the start of a sentence, such as "Task 3 in shop"."""
     if (desk := approval.desk) is None:
         return f"Task {approval.task} in {approval.project}"
     where = f"on {desk.machine}" if desk.machine else "at your desk"
@@ -27,6 +29,7 @@ def who(approval: Approval) -> str:
 
 
 def grant_terms(approval: Approval) -> str:
+    """Returns the sentence that explains what allowing a command for the whole task means."""
     return (
         f"This lets {approval.asker} run that exact command again without asking,"
         " until it ends or for an hour."
@@ -34,11 +37,15 @@ def grant_terms(approval: Approval) -> str:
 
 
 def written(approval: Approval) -> str:
+    """Returns the whole request as plain text, with invisible characters made visible."""
     return "\n".join(parts(approval, own=str, exact=visible, prose=visible))
 
 
 def spoken(approval: Approval) -> str | None:
-    """None when the request cannot be said in full, and so cannot be approved by phone."""
+    """Returns the whole request as speech, with commands and paths spelled out.
+
+    Returns None if it cannot be said in full, and so cannot be approved by phone.
+    """
     request = approval.request
     if request.kind == "install":  # Speech has no indentation, on which Python's meaning rests.
         return None
@@ -51,6 +58,7 @@ def spoken(approval: Approval) -> str | None:
 
 
 def what_became_of(approval: Approval) -> str:
+    """Returns a sentence that says how an approval that can no longer be answered ended."""
     opening = f"The request from {approval.asker}"
     match approval.state:
         case "allowed" | "denied":
@@ -67,12 +75,17 @@ def parts(
     exact: Callable[[str], T],
     prose: Callable[[str], T],
 ) -> list[T]:
-    """Each is Ringback's own words, text that must be given exactly, or the agent's prose."""
+    """Returns the parts of a request's wording, each formatted by the function for its kind.
+
+    `own` formats Ringback's own words, `exact` text that must be given exactly, and `prose` the
+    agent's prose.
+    """
     request = approval.request
     is_outside = approval.desk is None and approval.rating.rule == "default"
     a_file = "a file outside the project" if is_outside else "a file"
 
     def opening(words: str) -> T:
+        """Returns the first line, which names what is asking and what it wants."""
         return own(f"{who(approval)} {words}:")
 
     match request.kind:
