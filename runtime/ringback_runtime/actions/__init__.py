@@ -1,1 +1,1 @@
-"""Each thing that the owner can do, declared once, behind one gate."""
+"""Declares each thing that the owner can ask Ringback to do, behind one permission check."""

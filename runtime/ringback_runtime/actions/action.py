@@ -1,4 +1,4 @@
-"""What an action is, and the gate that stands before every one."""
+"""Defines `Action`, which runs only for a caller with enough trust and with valid arguments."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from ringback_runtime.store.transaction import Transaction
 
 
 class PinRequired(RingbackError):
+    """Raised when the caller does not have enough trust for an action."""
+
     def __init__(self) -> None:
         super().__init__("pin_required")
 
@@ -23,6 +25,7 @@ class Arguments(BaseModel):
 
     @classmethod
     def parse(cls, given: object) -> Self:
+        """Validates raw arguments, raising a `RingbackError` that names the first problem."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:
@@ -36,27 +39,32 @@ A = TypeVar("A", bound=Arguments)
 
 @dataclass(frozen=True)
 class Result:
+    """What an action returns: data for a model or program, and words for the owner."""
+
     data: Mapping[str, Any]
     words: str = ""
     """The result as Ringback would put it."""
     always_said: bool = False
-    """The words matter too much to leave to a model."""
+    """Whether Ringback says `words` itself, because they matter too much to leave to a model."""
     notices: tuple[str, ...] = ()
-    """Heard once the words have been."""
+    """The keys of notices that count as heard once `words` have been heard."""
     then: Literal["hang_up", "read_approvals"] | None = None
     awaits: str | None = None
-    """The job whose answer a call waits for."""
+    """The key of the job whose answer a call waits for."""
 
     @classmethod
     def under_way(cls, doing: str, **data: object) -> Self:
-        """For a job, whose finding Ringback tells by itself."""
+        """Returns the result for a job that has started. Ringback reports its outcome later."""
         told = {**data, "outcome": "Ringback will say it shortly"}
         return cls(told, f"I'm {doing}.", always_said=True)
 
 
 @dataclass(frozen=True)
 class Action(Generic[A]):
-    """The function's name and docstring are the action's name and description."""
+    """One thing that the owner can do: a function, its arguments and the trust that it needs.
+
+    The function's name and docstring are the action's name and description.
+    """
 
     run: Callable[[Transaction, Caller, A], Result]
     arguments: type[A]
@@ -66,18 +74,20 @@ class Action(Generic[A]):
     scoped: bool = False
     """Whether the API may use it, and a group on its own tasks."""
     while_waiting: str | None = None
-    """Set for a slow action, which may only read: what to say in the meantime."""
+    """What to say to a caller while a slow action runs. Such an action may only read."""
 
     @property
     def name(self) -> str:
         return self.run.__name__
 
     def admits(self, caller: Caller) -> bool:
+        """Returns whether this caller is permitted to use the action."""
         if caller.group or caller.is_api:
             return self.scoped
         return caller.trust >= self.trust and (caller.may_hear_briefing or not self.private)
 
     def perform(self, tx: Transaction, caller: Caller, arguments: object) -> Result:
+        """Runs the action, after checking the caller's trust, any lockdown and the arguments."""
         if not self.admits(caller):
             raise PinRequired
         if caller.browser and caller_for(tx, caller.browser) is None:  # A turn outlives its call.

@@ -1,4 +1,4 @@
-"""Actions about what may happen unasked, and where the owner is asked."""
+"""Declares the actions on pending approvals, grants, being away from the desk, and lockdown."""
 
 import math
 from itertools import islice

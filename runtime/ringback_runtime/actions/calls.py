@@ -1,6 +1,6 @@
-"""Actions about the call itself, and the next one.
+"""Declares the actions that arrange a call back, end the call, and search the web.
 
-Looks something up on the web, in a request that is given nothing but the question.
+A web search is a separate model request that is given nothing but the question.
 """
 
 from itertools import islice
@@ -42,12 +42,20 @@ class Callback(WhichTask):
     )
 
 
+class Query(Arguments):
+    query: str = Field(
+        min_length=1, max_length=1000, description="The question, complete in itself."
+    )
+
+
 @action(Callback, Trust.DIALLED)
 def request_callback(tx: Transaction, caller: Caller, arguments: Callback) -> Result:
     """Sets whether Ringback rings when a task ends, or has it ring after some minutes."""
     number = arguments.number or caller.number
     if number != caller.number and caller.proven < Trust.PIN:
-        raise RingbackError(_NOT_IN_PRACTICE) if caller.browser else PinRequired
+        if caller.browser:
+            raise RingbackError(_NOT_IN_PRACTICE)
+        raise PinRequired
     if arguments.in_minutes is not None and not arguments.wanted:
         reminders = list(islice(tx.scan(Notice, "reminder"), _MOST_CANCELLED))
         for reminder in reminders:
@@ -59,8 +67,8 @@ def request_callback(tx: Transaction, caller: Caller, arguments: Callback) -> Re
         text, at = "You asked me to ring you about now.", tx.now + minutes * 60
         fields = {"number": number, "due_at": at, "is_urgent": True, "asked_on": caller.call}
         reminder = new_notice(tx, "reminder", f"{at // 60:.0f}", text, **fields)
-        twin = tx.get(Notice, reminder.key)  # One call serves all that are due in a minute.
-        notes = dict.fromkeys(filter(None, (twin.note if twin else "", arguments.note)))
+        existing = tx.get(Notice, reminder.key)  # One call serves all that are due in a minute.
+        notes = dict.fromkeys(filter(None, (existing.note if existing else "", arguments.note)))
         reminder.note = " ".join(map(sentence, notes))[-_LONGEST_NOTES:]
         ring_at(tx, reminder, at)
         return Result({"rings_in_minutes": minutes})
@@ -74,23 +82,6 @@ def request_callback(tx: Transaction, caller: Caller, arguments: Callback) -> Re
 def end_session(_tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Ends the call, once all that was said has played. Tasks carry on."""
     return Result({"ending": True}, then="hang_up")
-
-
-def _set_task_callback(tx: Transaction, task: Task, number: str | None, *, wanted: bool) -> None:
-    notice = tx.get(Notice, task.result_notice)
-    if wanted and not (task.is_unfinished or notice):
-        raise RingbackError(f"task {task.id} has already ended; give in_minutes for a later call")
-    task.rings_back, task.number = wanted, number
-    tx.put(task)
-    if notice:
-        notice.number, notice.note = number, task.note
-        ring_at(tx, notice, tx.now if wanted else None)
-
-
-class Query(Arguments):
-    query: str = Field(
-        min_length=1, max_length=1000, description="The question, complete in itself."
-    )
 
 
 @action(Query, Trust.CLAIMED, private=False, while_waiting="Let me look that up.")
@@ -109,3 +100,15 @@ def web_search(tx: Transaction, caller: Caller, arguments: Query) -> Result:
     ):
         answer = "".join(stream.text_stream)
     return Result({"answer": answer or "The search found nothing."})
+
+
+def _set_task_callback(tx: Transaction, task: Task, number: str | None, *, wanted: bool) -> None:
+    """Sets whether the owner is rung with a task's result, and at which number."""
+    notice = tx.get(Notice, task.result_notice)
+    if wanted and not (task.is_unfinished or notice):
+        raise RingbackError(f"task {task.id} has already ended; give in_minutes for a later call")
+    task.rings_back, task.number = wanted, number
+    tx.put(task)
+    if notice:
+        notice.number, notice.note = number, task.note
+        ring_at(tx, notice, tx.now if wanted else None)

@@ -1,4 +1,7 @@
-"""Actions on what a task changed. Most are jobs, whose findings Ringback tells by itself."""
+"""Declares the actions on a task's changes, such as diff, keep and undo.
+
+Most of them start a job, and Ringback reports the job's result when it ends.
+"""
 
 from ringback_runtime.access.senders import alerting_chats, direct_chats, text_message_place
 from ringback_runtime.access.trust import Caller
@@ -70,5 +73,6 @@ def send_report(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result
 
 
 def _start(tx: Transaction, caller: Caller, task_id: int | None, verb: Verb) -> Result:
+    """Submits a job on one of the caller's tasks, and returns a result saying that it has begun."""
     task = task_for(tx, caller, task_id)
     return Result.under_way(submit_job(tx, caller, task, verb).doing, task_id=task.id)

@@ -1,6 +1,6 @@
-"""Actions that file an issue about Ringback itself.
+"""Declares the actions that draft and file an issue about Ringback itself.
 
-Only a draft can be filed, exactly as it was told, and only after the owner has had their say.
+Only a draft can be filed, exactly as it was shown to the owner, and only after they have answered.
 """
 
 import hashlib
@@ -38,12 +38,14 @@ class WhichDraft(Arguments):
 
 
 class Issue(BaseModel):
+    """A drafted issue, with the call and the turn on which it was drafted."""
+
     repository: str
     title: str
     body: str
     call: str | None
     turn: int | None
-    """When the caller had last spoken."""
+    """The turn on which the caller had last spoken when the draft was made."""
 
 
 @action(Report)
@@ -52,10 +54,10 @@ def draft_issue(tx: Transaction, caller: Caller, arguments: Report) -> Result:
     publishes nothing."""
     issue = Issue(
         repository=issue_repository(tx.settings),
-        title=_for_strangers(tx, arguments.title),
-        body=_for_strangers(tx, arguments.description),
+        title=_anonymised(tx, arguments.title),
+        body=_anonymised(tx, arguments.description),
         call=caller.call,
-        turn=_last_heard(tx, caller),
+        turn=_last_caller_turn(tx, caller),
     )
     discard_job(tx, _DRAFT)
     about = {"subject": "an issue", "arguments": issue.model_dump_json(), "is_draft": True}
@@ -75,7 +77,7 @@ def file_issue(tx: Transaction, caller: Caller, arguments: WhichDraft) -> Result
     issue = Issue.model_validate_json(draft.arguments) if draft else None
     if not (draft and issue and issue.call == caller.call and arguments.code == _code_of(draft)):
         raise RingbackError("that draft has been filed, replaced or dropped")
-    if caller.call and issue.turn == _last_heard(tx, caller):
+    if caller.call and issue.turn == _last_caller_turn(tx, caller):
         raise RingbackError("the owner has not answered yet")
     discard_job(tx, _DRAFT)
     about = {"subject": draft.subject, "arguments": draft.arguments}
@@ -85,13 +87,17 @@ def file_issue(tx: Transaction, caller: Caller, arguments: WhichDraft) -> Result
 
 
 def issue_repository(settings: Settings) -> str:
+    """Returns the repository in which issues are filed, or raises if filing is off."""
     if settings.issue_repository is None:
         raise RingbackError("filing issues is off until you set issue_repository at your terminal")
     return settings.issue_repository
 
 
-def _for_strangers(tx: Transaction, text: str) -> str:
-    """One line, with no secret, long number, address, path, or name that the owner chose."""
+def _anonymised(tx: Transaction, text: str) -> str:
+    """Returns `text` as one line that is safe to publish.
+
+    Secrets, long numbers, addresses, paths and the names that the owner chose are all hidden.
+    """
     host = urlsplit(tx.settings.public_url or "").hostname
     names = sorted(filter(None, [host, *project_names(tx), *fleet_of(tx).machines]), key=len)
     named = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in reversed(names) if name != "ringback")
@@ -99,8 +105,11 @@ def _for_strangers(tx: Transaction, text: str) -> str:
     return visible(" ".join(hidden.sub(REDACTED, tx.redact.blindly(text)).split()))
 
 
-def _last_heard(tx: Transaction, caller: Caller) -> int | None:
-    """The turn on which the caller last spoke. Ringback's notes to the model are in parentheses."""
+def _last_caller_turn(tx: Transaction, caller: Caller) -> int | None:
+    """Returns the number of the turn on which the caller last spoke, if they are on a call.
+
+    Ringback's own notes to the model, which are in parentheses, do not count.
+    """
     history = tx.get(History, caller.call) if caller.call else None
     said = (each for each in (history.memories if history else []) if isinstance(each, Said))
     turns = (each.turn for each in said if each.speaker == "caller" and each.text[:1] != "(")
@@ -108,6 +117,9 @@ def _last_heard(tx: Transaction, caller: Caller) -> int | None:
 
 
 def _code_of(draft: Job) -> str:
-    """Letters, because a run of digits could be hidden as a PIN."""
+    """Returns an eight-letter code that identifies a draft's exact content.
+
+    It has only letters, because a run of digits could be hidden as a PIN.
+    """
     digest = hashlib.sha256(draft.arguments.encode()).digest()
     return "".join(chr(ord("a") + byte % 26) for byte in digest[:8])

@@ -1,4 +1,4 @@
-"""Searches what was said before."""
+"""Declares the action that searches earlier calls, chats and task reports."""
 
 from dataclasses import asdict
 

@@ -1,4 +1,4 @@
-"""Actions on schedules."""
+"""Declares the actions that add, list and remove schedules."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -86,6 +86,7 @@ def remove_schedule(tx: Transaction, caller: Caller, arguments: ThisSchedule) ->
 
 
 def _require_channels(tx: Transaction, arguments: NewSchedule) -> None:
+    """Raises if the schedule asks for texts or calls that Ringback is not set up to make."""
     if (arguments.text_me or arguments.ring_me) and not tx.settings.can_ring:
         raise RingbackError(
             f"I can't {'text' if arguments.text_me else 'ring'} you, as the phone is not set up,"
@@ -99,6 +100,7 @@ def _require_channels(tx: Transaction, arguments: NewSchedule) -> None:
 
 
 def _outline(tx: Transaction, schedule: Schedule) -> dict[str, Any]:
+    """Returns a schedule's main facts as JSON data, for `list_schedules`."""
     order, zone = schedule.order, zone_of(tx.settings.time_zone)
     return {
         "id": schedule.id,

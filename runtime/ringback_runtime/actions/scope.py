@@ -1,4 +1,4 @@
-"""Which tasks and projects a caller may know of. A group has only those that it started."""
+"""Limits the tasks and projects that a caller can see. A group sees only tasks that it started."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -13,18 +13,23 @@ _MOST_SEARCHED = 200
 
 
 def projects_for(tx: Transaction, caller: Caller) -> list[str]:
+    """Returns the names of the projects that this caller may use."""
     return [name for name in project_names(tx) if caller.project in (None, name)]
 
 
 def tasks_for(
     tx: Transaction, caller: Caller, listing: str, *, descending: bool = False
 ) -> Iterator[Task]:
+    """Yields the tasks that this caller may see, from among the first 200 in a listing."""
     tasks = islice(tx.scan(Task, listing, descending=descending), _MOST_SEARCHED)
     return (task for task in tasks if _may_know(caller, task))
 
 
 def task_for(tx: Transaction, caller: Caller, task_id: int | None) -> Task:
-    """With no number, the newest task."""
+    """Returns the task with this number, or the newest if there is no number.
+
+    It raises the same error for a task that the caller may not see as for one that does not exist.
+    """
     if task_id is None:
         newest = next(tasks_for(tx, caller, "all", descending=True), None)
         if newest is None:
@@ -37,6 +42,7 @@ def task_for(tx: Transaction, caller: Caller, task_id: int | None) -> Task:
 
 
 def _may_know(caller: Caller, task: Task) -> bool:
+    """Returns whether the caller may see a task. A group sees only those that it started."""
     if caller.group is None:
         return True
     is_theirs = task.origin is not None and task.origin.place.chat_key == caller.group.chat_key

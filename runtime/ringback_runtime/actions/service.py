@@ -1,4 +1,7 @@
-"""Actions on Ringback itself. A machine carries each out, and first checks it again."""
+"""Declares the actions that change Ringback's settings, restart it and upgrade it.
+
+Each change is a job for a machine, which checks it again before carrying it out.
+"""
 
 import json
 from typing import Annotated
@@ -20,6 +23,7 @@ _SAVING_SECONDS = 60
 
 
 def _as_name(spoken: str) -> str:
+    """Turns a setting's spoken name, such as "voice mode", into its real one, `voice_mode`."""
     return "_".join(spoken.lower().replace("-", " ").split())
 
 
@@ -84,7 +88,10 @@ def upgrade(tx: Transaction, caller: Caller, arguments: When) -> Result:
 
 
 def require_own_settings(tx: Transaction) -> None:
-    """Whoever can write a deployment's store must not gain a way to change a machine's limits."""
+    """Raises on an AWS deployment, where settings may be changed only at the terminal.
+
+    Whoever can write a deployment's store must not gain a way to change a machine's limits.
+    """
     if tx.settings.deployment:
         raise RingbackError(
             "on AWS, settings are changed only at the terminal, with config.set and then deploy"
@@ -92,6 +99,10 @@ def require_own_settings(tx: Transaction) -> None:
 
 
 def _machine(tx: Transaction, named: str | None) -> str | None:
+    """Returns the online machine to restart, or None under `serve`, which has only one.
+
+    It raises unless exactly one machine fits.
+    """
     if not (tx.settings.deployment or named):
         return None
     names = list(online(tx)) if tx.settings.deployment else []

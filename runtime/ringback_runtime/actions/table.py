@@ -1,4 +1,4 @@
-"""The one table of actions. The model's tools, the keypad menu and the commands are views of it."""
+"""Collects the actions in one table, which the model's tools, keypad and commands all use."""
 
 from typing import Any
 
@@ -27,12 +27,15 @@ ACTIONS = {each.name: each for each in sorted(_DECLARED, key=lambda each: -each.
 
 
 def tools_for(tx: Transaction, caller: Caller) -> dict[str, Action[Any]]:
-    """The owner's own, none of which can stand in for a built-in."""
+    """Returns the owner's own tools as actions, leaving out any with a built-in action's name."""
     added = tools.tool_actions(tx, caller)
     return {name: action for name, action in added.items() if name not in ACTIONS}
 
 
 def perform(tx: Transaction, caller: Caller, name: str, arguments: object) -> Result:
+    """Runs the built-in action or owner's tool called `name`, if the caller is permitted to."""
     if action := ACTIONS.get(name) or tools_for(tx, caller).get(name):
         return action.perform(tx, caller, arguments)
-    raise RingbackError("there is no such action") if caller.may_hear_briefing else PinRequired
+    if not caller.may_hear_briefing:  # They may not learn which tools exist.
+        raise PinRequired
+    raise RingbackError("there is no such action")

@@ -1,7 +1,4 @@
-"""Actions that start, change and stop work.
-
-Actions that tell the owner how things stand.
-"""
+"""Declares the actions that start, steer and stop tasks, and those that report on them."""
 
 from itertools import islice
 from typing import Annotated, Any
@@ -35,6 +32,32 @@ class WhichTask(Arguments):
     task_id: int | None = Field(
         None, description="The task's number. Leave it out for the newest task."
     )
+
+
+class NewTask(Arguments):
+    description: Instruction = Field(
+        description="All that the owner asked for, in their own terms."
+    )
+    project: Annotated[str, Field(max_length=200)] | None = Field(
+        None, description="The project's name as heard. With only one project, it can be left out."
+    )
+    agent: Annotated[str, Field(max_length=200)] | None = Field(
+        None, description="Only if the owner names one, such as Claude, Codex or built-in."
+    )
+    model: Annotated[str, Field(pattern=PLAIN_NAME)] | None = Field(
+        None, description="Only if the owner names one, such as opus or sonnet."
+    )
+    call_back: bool = Field(
+        True, description="False if the owner does not want to be rung with the result."
+    )
+
+
+class NewFollowup(WhichTask):
+    message: Instruction = Field(description="What to tell the agent.")
+
+
+class ThisTask(Arguments):
+    task_id: int = Field(description="The task's number.")
 
 
 @action(Arguments, Trust.CLAIMED, scoped=True)
@@ -84,58 +107,6 @@ def list_projects(tx: Transaction, caller: Caller, _arguments: Arguments) -> Res
     return Result({"projects": projects_for(tx, caller)})
 
 
-def current_tasks(tx: Transaction, caller: Caller) -> list[Task]:
-    states = (State.WAITING, State.RUNNING, State.QUEUED)
-    unfinished = islice(
-        (task for state in states for task in tasks_for(tx, caller, state)), _MOST_LISTED
-    )
-    newest = islice(tasks_for(tx, caller, "all", descending=True), _MOST_LISTED + _FINISHED_LISTED)
-    finished = (task for task in newest if not task.is_unfinished)
-    return [*unfinished, *islice(finished, _FINISHED_LISTED)]
-
-
-def _with_machines(tx: Transaction, caller: Caller, data: dict[str, Any], words: str) -> Result:
-    if caller.group or not (machines := presence(tx)):
-        return Result(data, words)
-    return Result(data | {"machines": machines}, f"{words} {presence_in_words(machines)}")
-
-
-def outline(task: Task) -> dict[str, Any]:
-    return {
-        "task_id": task.id,
-        "project": task.project,
-        "state": task.state,
-        "check": task.check,
-        "description": shortened(task.description, 200),
-    }
-
-
-class NewTask(Arguments):
-    description: Instruction = Field(
-        description="All that the owner asked for, in their own terms."
-    )
-    project: Annotated[str, Field(max_length=200)] | None = Field(
-        None, description="The project's name as heard. With only one project, it can be left out."
-    )
-    agent: Annotated[str, Field(max_length=200)] | None = Field(
-        None, description="Only if the owner names one, such as Claude, Codex or built-in."
-    )
-    model: Annotated[str, Field(pattern=PLAIN_NAME)] | None = Field(
-        None, description="Only if the owner names one, such as opus or sonnet."
-    )
-    call_back: bool = Field(
-        True, description="False if the owner does not want to be rung with the result."
-    )
-
-
-class NewFollowup(WhichTask):
-    message: Instruction = Field(description="What to tell the agent.")
-
-
-class ThisTask(Arguments):
-    task_id: int = Field(description="The task's number.")
-
-
 @action(NewTask, scoped=True)
 def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result:
     """Gives a piece of work to a coding agent. Ringback says back what it is starting."""
@@ -154,7 +125,7 @@ def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result
     )
     where = f"{project}, with {agent}" if agent else project
     work = sentence(shortened(speakable(task.description), 300))
-    promise = _promise(tx, task)
+    promise = _how_result_comes(tx, task)
     words = f"Starting task {task.id} in {where}: {work} {promise}"
     if wait := wait_in_words(tx, task):
         words = f"Task {task.id} in {where} is queued: {work}{wait} {promise}"
@@ -201,18 +172,51 @@ def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
 def cancel_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Stops a task. What this run has changed waits in its copy, to be kept or undone."""
     task = task_for(tx, caller, arguments.task_id)
-    queue.cancel(tx, task, by=caller.name, because="The API cancelled it" * caller.is_api)
+    because = "The API cancelled it" if caller.is_api else ""
+    queue.cancel(tx, task, by=caller.name, because=because)
     words = f"I've cancelled task {task.id}."
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 
-def _promise(tx: Transaction, task: Task) -> str:
-    if not task.rings_back:
-        return "I'll keep the result for you."
-    is_quiet = after_quiet_hours(tx.settings, tx.now) > tx.now
-    return f"I'll ring you with the result{', after your quiet hours' * is_quiet}."
+def current_tasks(tx: Transaction, caller: Caller) -> list[Task]:
+    """Returns up to ten unfinished tasks that the caller may see, then the last three finished."""
+    states = (State.WAITING, State.RUNNING, State.QUEUED)
+    unfinished = islice(
+        (task for state in states for task in tasks_for(tx, caller, state)), _MOST_LISTED
+    )
+    newest = islice(tasks_for(tx, caller, "all", descending=True), _MOST_LISTED + _FINISHED_LISTED)
+    finished = (task for task in newest if not task.is_unfinished)
+    return [*unfinished, *islice(finished, _FINISHED_LISTED)]
+
+
+def outline(task: Task) -> dict[str, Any]:
+    """Returns a task's number, project, state, check and shortened description as JSON data."""
+    return {
+        "task_id": task.id,
+        "project": task.project,
+        "state": task.state,
+        "check": task.check,
+        "description": shortened(task.description, 200),
+    }
 
 
 def require_every_number(caller: Caller, instruction: str) -> None:
+    """Raises if a spoken instruction has a number that was masked in case it was the PIN."""
     if caller.call and MASK in instruction:
         raise RingbackError("a number in that was hidden in case it was the PIN; ask for it again")
+
+
+def _with_machines(tx: Transaction, caller: Caller, data: dict[str, Any], words: str) -> Result:
+    """Builds a result and adds which machines are online, unless the caller is a group."""
+    if caller.group or not (machines := presence(tx)):
+        return Result(data, words)
+    return Result(data | {"machines": machines}, f"{words} {presence_in_words(machines)}")
+
+
+def _how_result_comes(tx: Transaction, task: Task) -> str:
+    """Returns the sentence that tells the owner how they will get a new task's result."""
+    if not task.rings_back:
+        return "I'll keep the result for you."
+    if after_quiet_hours(tx.settings, tx.now) > tx.now:
+        return "I'll ring you with the result, after your quiet hours."
+    return "I'll ring you with the result."

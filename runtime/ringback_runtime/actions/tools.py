@@ -1,4 +1,4 @@
-"""The owner's own tools, each as an action, so that the one gate stands before them too."""
+"""Wraps each of the owner's own tools as an action, so that it passes the same permission check."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -30,24 +30,30 @@ def list_tools(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Resul
 
 
 def tool_actions(tx: Transaction, caller: Caller) -> dict[str, Action[Any]]:
-    """Even their names say something of the owner."""
+    """Returns the owner's tools as actions, by name.
+
+    A caller who may not hear the briefing gets none, since even the names reveal something.
+    """
     tools = declared(tx) if caller.may_hear_briefing else {}
     return {name: as_action(each) for name, each in tools.items()}
 
 
 @lru_cache(maxsize=128)
 def as_action(tool: Declaration) -> Action[Any]:
+    """Builds an action, with a model for its arguments, from a tool's declaration."""
     # A parameter may have a name that pydantic keeps for itself, so each goes by an alias.
     fields: dict[str, Any] = {f"p{n}": _field(each) for n, each in enumerate(tool.parameters)}
     return Action(_starter(tool), create_model(tool.name, __base__=Arguments, **fields), tool.trust)
 
 
 def given(arguments: Arguments) -> dict[str, Any]:
-    """The rest are left to the function's own defaults."""
+    """Returns the arguments that were supplied. The tool's own defaults apply to the rest."""
     return arguments.model_dump(by_alias=True, exclude_none=True)
 
 
 def _starter(tool: Declaration) -> Callable[[Transaction, Caller, Arguments], Result]:
+    """Returns an action's function, named after the tool, that starts a job to run the tool."""
+
     def run(tx: Transaction, caller: Caller, arguments: Arguments) -> Result:
         job = start_use(tx, caller, tool.name, given(arguments))
         return Result(_STARTED, awaits=job.key)
@@ -57,6 +63,7 @@ def _starter(tool: Declaration) -> Callable[[Transaction, Caller, Arguments], Re
 
 
 def _field(parameter: Parameter) -> tuple[Any, Any]:
+    """Returns the pydantic type and field for one parameter of a tool."""
     kind: Any
     kind, bounds = (Literal[parameter.choices], {}) if parameter.choices else _TYPES[parameter.type]
     about = {"alias": parameter.name, "description": parameter.description or None, **bounds}

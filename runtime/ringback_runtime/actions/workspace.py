@@ -1,4 +1,7 @@
-"""Actions on a project's workspace. Each is a job, whose finding Ringback tells by itself."""
+"""Declares the actions on a project's workspace.
+
+Each starts a job, and Ringback reports the job's result when it ends.
+"""
 
 from typing import Annotated, Literal
 
@@ -69,6 +72,7 @@ def flow_status(tx: Transaction, caller: Caller, arguments: WhichProject) -> Res
 def _ask(
     tx: Transaction, caller: Caller, verb: Verb, which: WhichProject, **more: object
 ) -> Result:
+    """Starts a workspace job for the named project, and returns a result saying so."""
     project = match_project(which.project, projects_for(tx, caller))
     question = Question.model_validate({"project": project, **more})
     return Result.under_way(ask(tx, caller, verb, question).doing)

@@ -1,1 +1,1 @@
-"""Short pieces of work, such as a diff or a restart, that only an owner's machine can do."""
+"""Hands short pieces of work, such as a diff or a restart, to one of the owner's machines."""

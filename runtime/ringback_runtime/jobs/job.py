@@ -1,4 +1,4 @@
-"""What the owner asks for that only one of their machines can do, so that its worker does it."""
+"""Queues, claims and finishes jobs: short pieces of work that only an owner's machine can do."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -46,7 +46,7 @@ class Verb(StrEnum):
 
     @property
     def only_looks(self) -> bool:
-        """So it need not wait for a task to end."""
+        """Whether this kind of job only reads, and so need not wait for its task to end."""
         return self in (Verb.DIFF, Verb.AFFECTS)
 
 
@@ -72,7 +72,10 @@ _DOING = {
 
 
 class Job(Record):
-    """Two with one key cannot be under way at once. A task's has the task's key."""
+    """A piece of work for one of the owner's machines, such as an undo, and who asked for it.
+
+    Two jobs with one key cannot be under way at once. A job on a task has the task's key.
+    """
 
     kind = "job"
     wakes = (Topic.WORKER,)
@@ -81,25 +84,26 @@ class Job(Record):
     subject: str
     task: int | None = None
     machine: str | None = None
-    """None: whichever takes it first."""
+    """The machine that must run the job, or None for whichever takes it first."""
     arguments: Prose = "{}"
-    """As JSON."""
+    """The job's arguments, as JSON."""
     seconds: float
     """How long it may run."""
     asked_at: float
     chat: Place | None
-    """Where it was asked. None: on a call."""
+    """The chat in which the job was asked for, or None if that was on a call."""
     number: str | None
     is_running: bool = False
     is_awaited: bool = False
-    """Whoever asked will collect the answer, so nobody is told it."""
+    """Whether the asker will collect the answer from this record, so that it is not announced."""
     answer: Prose | None = None
     has_failed: bool = False
     is_draft: bool = False
-    """No machine takes it. It is kept for a while, in case the owner says to go ahead."""
+    """Whether the job is only kept for a while, in case the owner says yes. No machine takes it."""
 
     @property
     def doing(self) -> str:
+        """The job as a phrase for the owner, such as "undoing task 3"."""
         return f"{_DOING[self.verb]} {self.subject}"
 
     def listings(self) -> dict[str, float]:
@@ -110,10 +114,12 @@ class Job(Record):
 
 @dataclass(frozen=True)
 class JobResult:
+    """The outcome of a job, to be told to whoever asked for it."""
+
     words: str
-    """Fit to be spoken."""
+    """A summary that is fit to be spoken."""
     detail: str = ""
-    """Only to be read: a diff, a check's output or a link."""
+    """Text that is shown but never spoken: a diff, a check's output or a link."""
     is_link: bool = False
     check: Check | None = None
     is_failure: bool = False
@@ -121,6 +127,7 @@ class JobResult:
 
 
 def require_ready(task: Task, verb: Verb) -> None:
+    """Raises if the task has never run, or if this kind of job must wait for it to end."""
     if not task.run:
         raise RingbackError(f"task {task.id} has not run")
     if task.is_unfinished and not verb.only_looks:
@@ -128,6 +135,7 @@ def require_ready(task: Task, verb: Verb) -> None:
 
 
 def submit_job(tx: Transaction, caller: Caller, task: Task, verb: Verb) -> Job:
+    """Queues a job on a task for the task's machine. It raises if either is not ready."""
     require_ready(task, verb)
     if offline := why_stranded(tx, task):
         raise RingbackError(f"that needs the task's machine, and {offline}")
@@ -136,6 +144,7 @@ def submit_job(tx: Transaction, caller: Caller, task: Task, verb: Verb) -> Job:
 
 
 def start_job(tx: Transaction, caller: Caller, key: str, verb: Verb, **fields: Any) -> Job:
+    """Stores a new job, with a deadline for a machine to take it. It raises if `key` is in use."""
     if earlier := tx.get(Job, key):
         raise RingbackError(f"I am still {earlier.doing}")
     job = Job(
@@ -149,6 +158,7 @@ def start_job(tx: Transaction, caller: Caller, key: str, verb: Verb, **fields: A
 
 
 def claim_job(tx: Transaction, key: str, machine: str | None) -> Job | None:
+    """Marks a queued job as running on `machine` and returns it, or None if it may not be taken."""
     job = tx.get(Job, key)
     if job is None or job.is_running or (machine and job.machine not in (None, machine)):
         return None
@@ -164,7 +174,10 @@ def claim_job(tx: Transaction, key: str, machine: str | None) -> Job | None:
 
 
 def finish_job(tx: Transaction, job: Job, finding: JobResult, file: str | None = None) -> None:
-    """`file` holds the detail, if that is too long for a message."""
+    """Delivers a job's result: to whoever awaits it, to the chat that asked, or by a call.
+
+    `file` holds the detail, if that is too long for a message.
+    """
     is_current = tx.get(Job, job.key) == job
     if job.is_awaited:
         if is_current:  # Its lease clears it away if nobody collects it.
@@ -174,7 +187,11 @@ def finish_job(tx: Transaction, job: Job, finding: JobResult, file: str | None =
         return
     if is_current:
         discard_job(tx, job.key)
-    chats = [job.chat] if job.chat else direct_chats(tx)[:1] if finding.detail else []
+    chats = []
+    if job.chat:
+        chats = [job.chat]
+    elif finding.detail:
+        chats = direct_chats(tx)[:1]
     for place in chats:
         detail = Piece(text=finding.detail, style="plain" if finding.is_link else "literal")
         shown: list[Piece | str] = ["\n", detail] if finding.detail and not file else []
@@ -185,18 +202,20 @@ def finish_job(tx: Transaction, job: Job, finding: JobResult, file: str | None =
     if job.chat is None:
         words = finding.words + (" There is more in your chat." if chats else "")
         subject = f"{job.key}.job{job.asked_at}"
-        # Unlike a result, a reminder is never told before the caller has proved anything.
+        # Unlike a task's result, a reminder is never told before the caller has proved anything.
         about: About = "result" if job.task else "reminder"
         notice = new_notice(tx, about, subject, words, number=job.number, is_urgent=True)
         ring_at(tx, notice, tx.now)
 
 
 def discard_job(tx: Transaction, key: str) -> None:
+    """Deletes a job and its timer, without telling anyone."""
     tx.delete(Job, key)
     clear_timer(tx, Due.JOB_LEASE, key)
 
 
 def lapse_job(tx: Transaction, key: str) -> None:
+    """Ends a job whose time has run out, and tells the owner unless it is awaited or a draft."""
     if (job := tx.get(Job, key)) and (job.is_awaited or job.is_draft):
         discard_job(tx, key)
     elif job:

@@ -1,4 +1,4 @@
-"""The job that restarts Ringback, with or without an upgrade, and what it has to wait for."""
+"""Queues the job that restarts or upgrades Ringback, and works out what it has to wait for."""
 
 from pydantic import BaseModel
 
@@ -15,11 +15,14 @@ KEY = "restart"
 PATIENCE_SECONDS = 3600  # A restart hours after it was asked for would be a surprise.
 
 
-class _Wishes(BaseModel):
+class _RestartOptions(BaseModel):
+    """The arguments of a restart or upgrade job: whether it may interrupt running tasks."""
+
     interrupts: bool
 
 
 def upgrade_source(settings: Settings) -> str:
+    """Returns where upgrades are installed from, or raises if they are off or this is on AWS."""
     if settings.deployment:
         raise RingbackError(
             "on AWS, the functions and workers must be upgraded together, at the terminal"
@@ -32,13 +35,16 @@ def upgrade_source(settings: Settings) -> str:
 def ask(
     tx: Transaction, caller: Caller, verb: Verb, machine: str | None, *, interrupts: bool
 ) -> str:
-    """Returns what will happen. Asking again can only stop it waiting for tasks."""
-    wishes, job = _Wishes(interrupts=interrupts).model_dump_json(), tx.get(Job, KEY)
+    """Queues a restart or an upgrade, and returns words that tell the owner what will happen.
+
+    Asking again can change only one thing: it can stop the job waiting for tasks.
+    """
+    options, job = _RestartOptions(interrupts=interrupts).model_dump_json(), tx.get(Job, KEY)
     if job and interrupts and (job.verb, job.machine) == (verb, machine):
-        job.arguments = wishes
+        job.arguments = options
         tx.put(job)
     else:
-        about = {"subject": machine or "Ringback", "machine": machine, "arguments": wishes}
+        about = {"subject": machine or "Ringback", "machine": machine, "arguments": options}
         job = start_job(tx, caller, KEY, verb, seconds=PATIENCE_SECONDS, **about)
     audit.record(tx, "switched", caller.name, f"asked for {job.doing}")
     wait = f" It has to wait until {awaited}." if (awaited := obstacles(tx, job)) else ""
@@ -48,14 +54,15 @@ def ask(
 
 
 def under_way(tx: Transaction) -> Job | None:
+    """Returns the restart or upgrade job, if a machine has taken one."""
     job = tx.get(Job, KEY)
     return job if job and job.is_running else None
 
 
 def obstacles(tx: Transaction, job: Job) -> str:
-    """What has yet to happen, in words. Empty when nothing would be cut off."""
+    """Returns, in words, the calls, tasks and jobs that a restart must wait for, or "" if none."""
     awaited = ["every call has ended"] if calls_in_progress(tx) else []
-    if not _Wishes.model_validate_json(job.arguments).interrupts:
+    if not _RestartOptions.model_validate_json(job.arguments).interrupts:
         busy = tasks_in_hand(tx)
         awaited += [f"task {each.id} has ended" for each in busy if each.machine == job.machine]
     others = (each for each in tx.scan(Job, "running") if each.key != KEY)

@@ -1,4 +1,4 @@
-"""One use of a tool, which is a job for a machine that has it."""
+"""Runs one of the owner's tools as a job on a machine that has it, and waits for the answer."""
 
 import secrets
 from functools import partial
@@ -21,12 +21,15 @@ _POLL_SECONDS = 0.05
 
 
 class Use(BaseModel):
+    """The arguments of a job that runs one of the owner's tools."""
+
     trust: Trust
-    """The machine checks it again, against the file as it is by then."""
+    """The caller's trust. The machine checks it again, against the tool's file as it is by then."""
     arguments: dict[str, Any]
 
 
 def start_use(tx: Transaction, caller: Caller, name: str, arguments: dict[str, Any]) -> Job:
+    """Queues a job that runs the tool `name`. It refuses arguments that may hold a secret."""
     use = Use(trust=caller.trust, arguments=arguments).model_dump_json()
     # The store would hide only the real PIN, and what the tool then did would give that away.
     redact = tx.redact if caller.trust is Trust.PIN else tx.redact.among_others
@@ -46,13 +49,15 @@ def start_use(tx: Transaction, caller: Caller, name: str, arguments: dict[str, A
 
 
 def await_answer(context: Context, key: str) -> JobResult:
-    """Leaves nothing of the job in the store."""
+    """Polls until a tool's job answers or times out, deletes the job, and returns its result."""
     try:
         while job := context.read().get(Job, key):
             if job.answer is not None:
                 return JobResult(job.answer, is_failure=job.has_failed)
-            patience = _PICKUP_SECONDS + (job.seconds + _MARGIN_SECONDS) * job.is_running
-            if context.clock.time() > job.asked_at + patience:
+            timeout: float = _PICKUP_SECONDS
+            if job.is_running:
+                timeout += job.seconds + _MARGIN_SECONDS
+            if context.clock.time() > job.asked_at + timeout:
                 break
             context.clock.sleep(_POLL_SECONDS)
     finally:
@@ -62,6 +67,10 @@ def await_answer(context: Context, key: str) -> JobResult:
 
 
 def _machine_with(tx: Transaction, name: str) -> str | None:
+    """Returns an online machine that has the tool, or None under `serve`.
+
+    It raises if every machine that has the tool is offline.
+    """
     having = [
         machine
         for machine, tools in tools_by_machine(tx).items()

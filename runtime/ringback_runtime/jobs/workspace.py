@@ -1,4 +1,4 @@
-"""A question to a project's workspace, which is a job for a machine that has the project."""
+"""Sends a question about a project's workspace, as a job, to a machine that has the project."""
 
 import secrets
 
@@ -18,15 +18,18 @@ _SLOW_TOOLS = 3
 
 
 class Question(BaseModel):
+    """The arguments of a job on a project's workspace."""
+
     project: str = ""
-    """Left out where the job names a task."""
+    """The project's name, which is left out if the job names a task."""
     text: str = ""
-    """A file as it was heard, or what to remember."""
+    """A file's name as it was heard, or the text to remember."""
     kind: str = ""
     afresh: bool = False
 
 
 def kind_named(typed: str) -> str:
+    """Returns the kind of knowledge entry that `typed` names, ignoring case and plurals."""
     word = "".join(filter(str.isalpha, typed.casefold())).removeprefix("known").removesuffix("s")
     if word not in KINDS:
         raise RingbackError(f"the kinds of entry are: {', '.join(KINDS)}")
@@ -34,6 +37,7 @@ def kind_named(typed: str) -> str:
 
 
 def ask(tx: Transaction, caller: Caller, verb: Verb, question: Question) -> Job:
+    """Queues a workspace job. Only one health check can be under way for each project."""
     project, is_slow = question.project, verb is Verb.HEALTH
     # In the JSON, an escape beside a secret could keep the store from recognising it.
     question.text = tx.redact(question.text)
@@ -50,6 +54,10 @@ def ask(tx: Transaction, caller: Caller, verb: Verb, question: Question) -> Job:
 
 
 def _machine_with(tx: Transaction, project: str) -> str | None:
+    """Returns an online machine that has the project, or None if no machine lists it.
+
+    It raises if every machine that has the project is offline.
+    """
     having = [name for name, each in fleet_of(tx).machines.items() if project in each.projects]
     if having and online(tx).keys().isdisjoint(having):
         raise RingbackError(f"that needs {' or '.join(having)}, which is offline")

@@ -1,1 +1,1 @@
-"""The owner's own tools and skills, as handlers know them. Only a machine has their files."""
+"""Stores descriptions of the owner's tools and skills. Only a machine has their files."""

@@ -1,4 +1,4 @@
-"""A record in which each machine lists what it has, such as its tools or its skills."""
+"""Reads and updates records in which each machine lists what it has, such as tools or skills."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -14,10 +14,11 @@ M = TypeVar("M", bound=BaseModel)
 
 KEY = "all"
 UNDER_SERVE = ""
-"""Stands for the machine where there is only one, which has no name."""
+"""The machine's name under `serve`, where there is only one machine and it has no name."""
 
 
 def stored(tx: Transaction, kind: type[R]) -> R:
+    """Loads the one record of this kind, or an empty one if it is missing or damaged."""
     try:
         return tx.get(kind, KEY) or kind(key=KEY)
     except DamagedRecord:  # A call goes on without it, until it is published again.
@@ -25,7 +26,7 @@ def stored(tx: Transaction, kind: type[R]) -> R:
 
 
 def current(tx: Transaction, lists: Mapping[str, list[M]]) -> dict[str, list[M]]:
-    """Those of offline machines too, but not of one that was removed."""
+    """Returns the machines' lists without those of removed machines. Offline ones are kept."""
     return {
         machine: theirs
         for machine, theirs in lists.items()
@@ -36,7 +37,10 @@ def current(tx: Transaction, lists: Mapping[str, list[M]]) -> dict[str, list[M]]
 def renewed(
     tx: Transaction, lists: Mapping[str, list[M]], machine: str | None, ours: list[M]
 ) -> dict[str, list[M]]:
-    """As the store would give them back, so that a comparison shows only a real change."""
+    """Returns the machines' lists with `machine`'s replaced by `ours`.
+
+    The new list is redacted as the store would redact it, so a comparison shows only a real change.
+    """
     # Data that was moved from one host to the other brings entries that nobody would renew.
     kept = {
         name: theirs

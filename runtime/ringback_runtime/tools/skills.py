@@ -1,4 +1,4 @@
-"""The skills that each machine has, as the briefing names them."""
+"""Stores the skills that each machine has, so that the voice model's briefing can name them."""
 
 from pydantic import BaseModel
 
@@ -10,11 +10,15 @@ MOST_SKILLS = 40
 
 
 class Skill(BaseModel):
+    """The name and description of a skill that a machine's coding agents have."""
+
     name: Prose
     description: Prose
 
 
 class Skills(Record):
+    """The one record that lists every machine's skills."""
+
     kind = "skills"
 
     key: str = KEY
@@ -22,11 +26,13 @@ class Skills(Record):
 
 
 def skills_of(tx: Transaction) -> dict[str, str]:
+    """Returns the description of every skill on any machine, by name."""
     lists = current(tx, stored(tx, Skills).by_machine).values()
     return {each.name: each.description for skills in lists for each in skills}
 
 
 def publish_skills(tx: Transaction, machine: str | None, skills: list[Skill]) -> None:
+    """Stores the list of one machine's skills, if it has changed."""
     before = stored(tx, Skills).by_machine
     if (after := renewed(tx, before, machine, skills)) != before:
         tx.put(Skills(by_machine=after))

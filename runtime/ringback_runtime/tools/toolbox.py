@@ -1,4 +1,4 @@
-"""What each machine's tools declare."""
+"""Stores the declarations of the owner's tools, for each machine that has them."""
 
 from typing import Literal
 
@@ -13,6 +13,8 @@ NAME = r"^[a-z][a-z0-9_]{0,39}$"
 
 
 class Parameter(BaseModel):
+    """One parameter of an owner's tool."""
+
     model_config = ConfigDict(frozen=True)
 
     name: str = Field(pattern=NAME)
@@ -23,6 +25,8 @@ class Parameter(BaseModel):
 
 
 class Declaration(BaseModel):
+    """What an owner's tool declares: its name, purpose, parameters and whether it needs the PIN."""
+
     model_config = ConfigDict(frozen=True)
 
     name: str = Field(pattern=NAME)
@@ -32,11 +36,15 @@ class Declaration(BaseModel):
 
     @property
     def trust(self) -> Trust:
+        """The least trust that a caller needs to use the tool."""
         return Trust.PAIRED if self.needs_pin else Trust.CLAIMED
 
     @property
     def usage(self) -> str:
+        """A one-line synopsis, such as `weather city=str [days=int]`."""
+
         def word(each: Parameter) -> str:
+            """Returns a parameter as `name=type`, in brackets if it is optional."""
             given = f"{each.name}={'|'.join(each.choices) or each.type}"
             return given if each.is_required else f"[{given}]"
 
@@ -44,6 +52,8 @@ class Declaration(BaseModel):
 
 
 class Toolbox(Record):
+    """The one record that lists every machine's tools."""
+
     model_config = ConfigDict(defer_build=True)
     kind = "toolbox"
 
@@ -56,10 +66,12 @@ def tools_by_machine(tx: Transaction) -> dict[str, list[Declaration]]:
 
 
 def declared(tx: Transaction) -> dict[str, Declaration]:
+    """Returns the declaration of every tool on any machine, by name."""
     return {each.name: each for tools in tools_by_machine(tx).values() for each in tools}
 
 
 def publish(tx: Transaction, machine: str | None, tools: list[Declaration]) -> None:
+    """Stores the list of one machine's tools, if it has changed."""
     before = stored(tx, Toolbox).by_machine
     if (after := renewed(tx, before, machine, tools)) != before:
         tx.put(Toolbox(by_machine=after))
