@@ -1,1 +1,1 @@
-"""Twilio's webhooks and ConversationRelay frames, turned into events on a call."""
+"""Turns Twilio's webhooks and ConversationRelay frames into events on a call."""

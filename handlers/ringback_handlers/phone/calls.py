@@ -1,4 +1,4 @@
-"""The start and end of a call, in either direction and any voice mode."""
+"""Handles the webhooks that start and end a call, in either direction and any voice mode."""
 
 import logging
 
@@ -20,14 +20,15 @@ _MACHINES = ("machine", "fax")
 
 
 class _Busy(Exception):
-    pass
+    """Raised to reject an incoming call because every line is in use."""
 
 
 class _LockedDown(Exception):
-    pass
+    """Raised to reject an incoming call because Ringback is locked down."""
 
 
 def on_incoming(request: HttpRequest, context: Context, host: Host) -> HttpReply:
+    """Answers an incoming call, or rejects it if it is not allowed, in a lockdown or when busy."""
     webhook = read_webhook(request, context.settings)
     if webhook.call_is_over:
         return end(webhook, context)
@@ -36,9 +37,10 @@ def on_incoming(request: HttpRequest, context: Context, host: Host) -> HttpReply
         log.info("rejected a call from a number that is not in allowed_callers")
         return twiml.reject("rejected")
     briefed = may_brief(context, is_attested=webhook.form.get("StirVerstat") == _FULLY_ATTESTED)
-    is_deaf = _is_deaf(context, host)
+    cannot_hear = _cannot_hear(context, host)
 
     def answer(tx: Transaction) -> Call:
+        """Creates the call's record, or raises if the call is refused or already known."""
         if is_locked_down(tx):
             raise _LockedDown
         if known := tx.get(Call, webhook.sid):
@@ -46,7 +48,7 @@ def on_incoming(request: HttpRequest, context: Context, host: Host) -> HttpReply
         call = answer_call(tx, webhook.sid, number, briefed=briefed)
         if call is None:
             raise _Busy
-        return _begun(call, host, is_deaf=is_deaf)
+        return _adapted_to_host(call, host, cannot_hear=cannot_hear)
 
     try:
         reply = open_leg(context, host, answer)
@@ -61,13 +63,17 @@ def on_incoming(request: HttpRequest, context: Context, host: Host) -> HttpReply
 
 
 def on_placed_answered(request: HttpRequest, context: Context, host: Host) -> HttpReply:
-    """Only Ringback's own record makes a call a placed one. `From` and `To` are not read."""
+    """Starts the conversation when a call that Ringback placed is answered, unless by a machine.
+
+    Only Ringback's own record makes a call a placed one. `From` and `To` are not read.
+    """
     webhook = read_webhook(request, context.settings)
     if webhook.call_is_over or webhook.form.get("AnsweredBy", "").startswith(_MACHINES):
         return end(webhook, context)
-    is_deaf = _is_deaf(context, host)
+    cannot_hear = _cannot_hear(context, host)
 
     def connect(tx: Transaction) -> Call:
+        """Marks the dialled call as live, or raises if it was not waiting to be answered."""
         call = webhook.call(tx)
         if call.direction != "placed":
             raise Refused(404, "Ringback did not place this call")
@@ -77,12 +83,13 @@ def on_placed_answered(request: HttpRequest, context: Context, host: Host) -> Ht
         call.leg = Leg(issued_at=tx.now)
         keep_line(tx, call)
         tx.put(call)
-        return _begun(call, host, is_deaf=is_deaf)
+        return _adapted_to_host(call, host, cannot_hear=cannot_hear)
 
     return open_leg(context, host, connect)
 
 
 def on_status(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
+    """Handles Twilio's status callback, ending the call if it is reported to be over."""
     webhook = read_webhook(request, context.settings)
     if webhook.call_is_over:
         end(webhook, context)
@@ -90,6 +97,7 @@ def on_status(request: HttpRequest, context: Context, _host: Host) -> HttpReply:
 
 
 def open_leg(context: Context, host: Host, find_call: FindCall) -> HttpReply:
+    """Commits the start of a call's new leg, and returns its TwiML. A retry gets the same TwiML."""
     try:
         step = run_step(context, find_call, open_unless_streaming)
     except Repeated as repeated:
@@ -99,11 +107,14 @@ def open_leg(context: Context, host: Host, find_call: FindCall) -> HttpReply:
 
 
 def defer_turn(step: Step, host: Host) -> None:
+    """Has the host run the model's turn in the background, if the step started one."""
     if step.starts_turn:
         host.defer(TurnDue(step.call.key, step.call.turn, step.call.leg.connection))
 
 
 def end(webhook: Webhook, context: Context) -> HttpReply:
+    """Records that the webhook's call has hung up, and returns TwiML that hangs up."""
+
     def decide(tx: Transaction) -> None:
         if tx.get(Call, webhook.key):  # Twilio also reports calls that were rejected.
             hung_up(tx, webhook.call(tx))
@@ -112,15 +123,17 @@ def end(webhook: Webhook, context: Context) -> HttpReply:
     return twiml.hang_up()
 
 
-def _is_deaf(context: Context, host: Host) -> bool:
-    is_deaf = context.settings.voice_mode == "media" and not host.can_hear()
-    if is_deaf:
+def _cannot_hear(context: Context, host: Host) -> bool:
+    """Returns whether `media` mode cannot hear because local speech is not ready, and logs it."""
+    cannot_hear = context.settings.voice_mode == "media" and not host.can_hear()
+    if cannot_hear:
         log.warning("a call takes only keys, as local speech is not ready")
-    return is_deaf
+    return cannot_hear
 
 
-def _begun(call: Call, host: Host, *, is_deaf: bool) -> Call:
-    if call.is_media and is_deaf:
+def _adapted_to_host(call: Call, host: Host, *, cannot_hear: bool) -> Call:
+    """Returns a new call, taken off its stream if the host cannot hear or keep frames in order."""
+    if call.is_media and cannot_hear:
         call.streaming = False
     if call.streaming and not host.keeps_order:
         call.streaming, call.is_unordered = False, True
@@ -128,12 +141,17 @@ def _begun(call: Call, host: Host, *, is_deaf: bool) -> Call:
 
 
 def _seen_before(tx: Transaction, call: Call) -> Exception:
+    """Returns the exception for a repeat of a call's first request: `Repeated`, or a 409.
+
+    Only a prompt retry gets `Repeated`.
+    """
     if call.state == "live" and call.leg.previous is None and is_fresh(tx, call):
         return Repeated(call)
     return Refused(409, "the call has already begun")
 
 
 def may_brief(context: Context, *, is_attested: bool) -> bool:
+    """Returns whether an incoming caller may hear results and project names before the PIN."""
     setting = context.settings.briefing_before_pin
     allowed = setting == "always" or (setting == "verified" and is_attested)
     return allowed and context.pin.digits is not None

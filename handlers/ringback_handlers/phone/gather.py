@@ -1,4 +1,4 @@
-"""The voice mode made of plain webhooks: Twilio says a script, listens, and posts what it got."""
+"""Handles the `gather` voice mode, where Twilio says a script, listens, and posts what it got."""
 
 import re
 from collections.abc import Callable
@@ -23,6 +23,8 @@ _KEYS = re.compile(r"[0-9*#]{1,64}")
 
 
 def _signed(handle: Callable[[Webhook, Context, Host], HttpReply]) -> Handler:
+    """Wraps `handle` as a handler that first verifies the webhook, and ends a call that is over."""
+
     def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
         webhook = read_webhook(request, context.settings)
         return end(webhook, context) if webhook.call_is_over else handle(webhook, context, host)
@@ -31,6 +33,7 @@ def _signed(handle: Callable[[Webhook, Context, Host], HttpReply]) -> Handler:
 
 
 def take_input(webhook: Webhook, context: Context, host: Host) -> HttpReply:
+    """Handles the keys, speech or silence that Twilio gathered, and returns the next TwiML."""
     if webhook.form.get("Digits") == "hangup":
         return end(webhook, context)
     event = _event(webhook, webhook.call(context.read()), context.settings)
@@ -38,7 +41,10 @@ def take_input(webhook: Webhook, context: Context, host: Host) -> HttpReply:
 
 
 def go_on(webhook: Webhook, context: Context, host: Host) -> HttpReply:
+    """Continues with the rest of the script, once its uninterruptible part has played."""
+
     def go_on_with_script(tx: Transaction) -> Call:
+        """Moves the call to its next leg, keeping the part of the script yet to be said."""
         _, rest = webhook.call(tx).playback.split_script()
         call = webhook.take_leg(tx)
         call.playback.script = rest
@@ -48,6 +54,7 @@ def go_on(webhook: Webhook, context: Context, host: Host) -> HttpReply:
 
 
 def hold(webhook: Webhook, context: Context, _host: Host) -> HttpReply:
+    """Keeps a caller on hold while the model's turn runs, and returns the next TwiML."""
     view = context.read()
     call = webhook.call_on_this_leg(view)
     if call.state == "ended" and call.lease_until < view.now:
@@ -59,6 +66,8 @@ on_input, on_played, on_hold = map(_signed, (take_input, go_on, hold))
 
 
 def _advance(context: Context, host: Host, take_leg: FindCall, event: Event) -> HttpReply:
+    """Applies an event to a call that has no stream, and returns the TwiML that follows."""
+
     def find_call(tx: Transaction) -> Call:
         if (call := take_leg(tx)).streaming:
             raise Refused(409, "the call is not in gather mode")
@@ -73,6 +82,7 @@ def _advance(context: Context, host: Host, take_leg: FindCall, event: Event) -> 
 
 
 def _event(webhook: Webhook, call: Call, settings: Settings) -> Event:
+    """Converts a gather webhook into the event that it reports: keys, speech or silence."""
     if keys := webhook.form.get("Digits") or webhook.form.get("FinishedOnKey"):
         if not _KEYS.fullmatch(keys):
             raise Refused(400, "Digits holds something other than keys")
@@ -85,7 +95,10 @@ def _event(webhook: Webhook, call: Call, settings: Settings) -> Event:
 
 
 def _when_ready(context: Context, call: Call) -> HttpReply:
-    """Waits on the store, because the turn may be running in another process."""
+    """Waits up to 8 seconds for the model's turn to end, then returns the call's TwiML.
+
+    It polls the store, because the turn may be running in another process.
+    """
     clock = context.clock
     give_up_at = clock.time() + _PATIENCE_SECONDS
     while (call := context.read().require(Call, call.key)).thinking_until and call.state == "live":

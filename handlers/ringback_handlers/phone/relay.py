@@ -1,7 +1,8 @@
-"""The voice mode on ConversationRelay: Twilio hears and speaks, and text flows over a socket.
+"""Handles the `relay` voice mode, where Twilio hears and speaks, and text flows over a socket.
 
-For `media`, the host hears and speaks in Twilio's place, and exchanges the same frames. It adds
-`mark`, `played` and `clear`, since it knows what has reached the caller, and `expect` for a filler.
+For `media`, the host hears and speaks in Twilio's place, and exchanges the same ConversationRelay
+frames. It adds `mark`, `played` and `clear`, since it knows what has reached the caller, and
+`expect` for a filler.
 
 A socket's signature never changes, so it could be replayed. What admits a socket is the token in
 its first frame, which is good for one leg of one call, once, for half a minute.
@@ -29,7 +30,7 @@ from ringback_handlers.phone import twiml
 from ringback_handlers.phone.calls import defer_turn, end, open_leg
 from ringback_handlers.phone.webhook import is_fresh, read_webhook
 from ringback_runtime.calls.call import MOST_RECONNECTS, Call, Stream
-from ringback_runtime.calls.lines import end_call, expect_word_soon
+from ringback_runtime.calls.lines import end_call, note_socket_closed
 from ringback_runtime.context import Context
 from ringback_runtime.phone import phrases
 from ringback_runtime.phone.engine import converse
@@ -43,7 +44,7 @@ from ringback_runtime.phone.events import (
     Spoke,
     Tick,
 )
-from ringback_runtime.phone.timeouts import next_look
+from ringback_runtime.phone.timeouts import next_tick_at
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.logs import name_call
 
@@ -69,6 +70,8 @@ class _Message(BaseModel):
 
 @dataclass(frozen=True)
 class RelayVoice:
+    """A `Voice` that speaks by sending ConversationRelay frames to one socket."""
+
     host: Host
     connection: str
 
@@ -89,14 +92,17 @@ class RelayVoice:
         self._send(type="clear")
 
     def _send(self, **frame: object) -> None:
+        """Sends the keyword arguments to the socket as one JSON frame."""
         self.host.send(self.connection, json.dumps(frame))
 
 
 def on_frame(frame: Frame, context: Context, host: Host) -> float:
+    """Handles one socket frame or tick, and returns when the call next needs a tick."""
     message = _parse(frame.text) if frame.text is not None else None
     is_setup = message is not None and message.type == "setup"
 
     def find_call(tx: Transaction) -> Call:
+        """Returns the socket's call, first admitting the socket if this is its setup frame."""
         if message and is_setup:
             return _admit(tx, frame.connection, message)
         stream = tx.get(Stream, frame.connection)
@@ -108,26 +114,32 @@ def on_frame(frame: Frame, context: Context, host: Host) -> float:
     voice = RelayVoice(host, frame.connection)
     step = converse(context, find_call, Opened() if is_setup else _event(message, frame.at), voice)
     defer_turn(step, host)
-    return next_look(step.call, context.settings, step.now)
+    return next_tick_at(step.call, context.settings, step.now)
 
 
 def on_closed(connection: str, context: Context) -> None:
+    """Records that a socket has closed, so that its call ends unless Twilio soon says why."""
+
     def decide(tx: Transaction) -> None:
         if (stream := tx.get(Stream, connection)) and stream.is_open:
             stream.is_open = False
             tx.put(stream)
-            expect_word_soon(tx, tx.require(Call, stream.call))
+            note_socket_closed(tx, tx.require(Call, stream.call))
 
     context.transact(decide)
 
 
 def on_session_ended(request: HttpRequest, context: Context, host: Host) -> HttpReply:
-    """Twilio never reconnects by itself, so a call that is still up is given a new socket."""
+    """Handles the end of a call's stream: hangs up, reconnects, or goes on without a stream.
+
+    Twilio never reconnects by itself, so a call that is still up has to be given a new socket.
+    """
     webhook = read_webhook(request, context.settings)
     if webhook.call_is_over or webhook.form.get("SessionStatus") == "completed":
         return end(webhook, context)
 
     def resume(tx: Transaction) -> Call:
+        """Moves the call to a new leg, and decides whether it ends, streams again or gathers."""
         connection, unsaid = webhook.call(tx).leg.connection, webhook.call(tx).playback.script
         call = webhook.take_leg(tx)
         if connection:
@@ -154,7 +166,10 @@ def on_session_ended(request: HttpRequest, context: Context, host: Host) -> Http
 
 
 def _parse(text: str) -> _Message | None:
-    """A frame that makes no sense is dropped. It is no reason to end a call."""
+    """Parses a frame, refusing one that is too large.
+
+    A malformed frame gives None, since it is no reason to end a call.
+    """
     if len(text.encode(errors="replace")) > LARGEST_FRAME:
         raise Refused(413, "the frame is too large")
     try:
@@ -164,6 +179,7 @@ def _parse(text: str) -> _Message | None:
 
 
 def _event(message: _Message | None, at: float) -> Event:
+    """Converts a frame into the call event that it reports, or into a `Tick` if it reports none."""
     match message:
         case _Message(type="prompt", last=True) if message.voice_prompt.strip():
             return Spoke(message.voice_prompt, at, message.is_whole)
@@ -181,6 +197,10 @@ def _event(message: _Message | None, at: float) -> Event:
 
 
 def _admit(tx: Transaction, connection: str, setup: _Message) -> Call:
+    """Ties a socket to the call that its setup frame names, and returns that call.
+
+    It refuses a token that is wrong, used or stale.
+    """
     call = tx.get(Call, setup.custom_parameters.get("call", ""))
     if call is None or call.sid != setup.call_sid or call.state != "live" or not call.streaming:
         raise Refused(403, "the socket names no call that is waiting for one")

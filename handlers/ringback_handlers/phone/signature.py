@@ -18,6 +18,7 @@ _MOST_FIELDS = 200
 
 
 def verified_form(request: HttpRequest, settings: Settings) -> dict[str, str]:
+    """Returns a webhook's form fields, or raises `Refused` unless Twilio's signature matches."""
     request.require_type(FORM)
     validator, signature = _credentials(request, settings)
     try:
@@ -38,6 +39,7 @@ def verified_form(request: HttpRequest, settings: Settings) -> dict[str, str]:
 
 
 def verify_upgrade(request: HttpRequest, settings: Settings) -> None:
+    """Raises `Refused` unless a WebSocket upgrade request carries Twilio's signature."""
     validator, signature = _credentials(request, settings)
     elsewhere = None if request.path == MEDIA_PATH else settings.relay_url
     url = socket_url(elsewhere or _url(request, settings))
@@ -47,10 +49,12 @@ def verify_upgrade(request: HttpRequest, settings: Settings) -> None:
 
 
 def socket_url(http_url: str) -> str:
+    """Turns an http or https URL into the matching ws or wss one."""
     return "ws" + http_url.removeprefix("http")
 
 
 def _credentials(request: HttpRequest, settings: Settings) -> tuple[RequestValidator, str]:
+    """Returns a signature validator and the request's signature, or raises if either is missing."""
     if not (settings.twilio_auth_token and settings.public_url):
         raise Refused(403, "twilio_auth_token or public_url is not set")
     signature = request.headers.get("x-twilio-signature", "")
@@ -61,4 +65,5 @@ def _credentials(request: HttpRequest, settings: Settings) -> tuple[RequestValid
 
 
 def _url(request: HttpRequest, settings: Settings) -> str:
+    """Rebuilds the URL that Twilio signed, from `public_url` and the request's path and query."""
     return f"{settings.public_url}{request.path}" + (f"?{request.query}" if request.query else "")

@@ -29,6 +29,7 @@ _LONGEST_SAY = 3000
 
 
 def for_call(call: Call, view: Transaction) -> HttpReply:
+    """Returns the TwiML for a call's state: hang up, open a stream, hold, or speak and listen."""
     response, settings = VoiceResponse(), view.settings
     script = [] if call.streaming else [speech.text for speech in call.playback.script]
     if call.ending == "now":
@@ -50,28 +51,34 @@ def for_call(call: Call, view: Transaction) -> HttpReply:
 
 
 def reject(reason: str) -> HttpReply:
-    """As the first verb, this leaves the call unanswered and unbilled."""
+    """Returns TwiML that rejects a call, which leaves the call unanswered and unbilled."""
     response = VoiceResponse()
     response.reject(reason=reason)
     return _reply(response)
 
 
 def hang_up() -> HttpReply:
+    """Returns TwiML that hangs up."""
     response = VoiceResponse()
     response.hangup()
     return _reply(response)
 
 
 def stream_token(call: Call, settings: Settings) -> str:
+    """Returns the token that admits a socket to this leg of this call."""
     return keyed_digest(settings, "stream", call.key, call.leg.nonce)
 
 
 def listening_seconds(call: Call, settings: Settings) -> int:
-    """Twilio has one time-out both for the first key and between keys."""
+    """Returns how long a `<Gather>` waits for input, which is shorter if one key is expected.
+
+    Twilio has one timeout both for the first key and between keys.
+    """
     return math.ceil(settings.key_pause_seconds * (1.5 if _expects_one_key(call) else 2))
 
 
 def _connect(response: VoiceResponse, call: Call, view: Transaction) -> None:
+    """Adds the `<Connect>` that opens the call's media stream or ConversationRelay socket."""
     settings = view.settings
     connect = response.connect(action=_leg_url(call, settings, RELAY_ENDED_PATH), method="POST")
     if call.is_media:
@@ -90,6 +97,7 @@ def _connect(response: VoiceResponse, call: Call, view: Transaction) -> None:
 
 
 def _gather(response: VoiceResponse, call: Call, view: Transaction) -> None:
+    """Adds the TwiML that says the call's script and then listens for keys or speech."""
     settings = view.settings
     # Speech before the <Gather> cannot be cut short, so the next request proves it played.
     protected, rest = call.playback.split_script()
@@ -111,6 +119,7 @@ def _gather(response: VoiceResponse, call: Call, view: Transaction) -> None:
 
 
 def _listening_for(call: Call, view: Transaction) -> dict[str, str | bool]:
+    """Returns the `<Gather>` options that choose its input: keys alone, or keys and speech."""
     if call.trust is Trust.NONE or call.takes_only_keys:
         return {"input": "dtmf"}
     return {
@@ -122,21 +131,26 @@ def _listening_for(call: Call, view: Transaction) -> dict[str, str | bool]:
 
 
 def _expects_one_key(call: Call) -> bool:
+    """Returns whether the call waits for a single key, as in a menu, and not for a PIN."""
     return call.keypad.focus == "menu" or call.trust is Trust.NONE
 
 
 def _hints(call: Call, view: Transaction) -> str:
+    """Returns the comma-separated words that Twilio's speech recognition should expect."""
     return ",".join(expected_words(view, with_projects=call.caller.may_hear_briefing))
 
 
 def _say(parent: VoiceResponse | Gather, texts: Iterable[str]) -> None:
+    """Adds `<Say>` verbs for the texts, split to fit Twilio's limit on length."""
     for part in textwrap.wrap(" ".join(filter(None, texts)), _LONGEST_SAY):
         parent.say(part)
 
 
 def _leg_url(call: Call, settings: Settings, path: str) -> str:
+    """Returns a webhook URL that names the call and its current leg."""
     return webhook_url(settings, path, call=call.key, leg=call.leg.nonce)
 
 
 def _reply(response: VoiceResponse) -> HttpReply:
+    """Wraps TwiML in an HTTP reply."""
     return HttpReply(200, str(response), "text/xml")

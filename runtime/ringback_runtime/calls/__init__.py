@@ -1,1 +1,1 @@
-"""What is stored about phone calls, and who gets a line."""
+"""Stores the state and transcript of each phone call, and limits how many are in progress."""

@@ -1,4 +1,4 @@
-"""The state of one call. It all lives here, so any process can take the call's next event."""
+"""Defines the stored state of a call, from which any process can handle the call's next event."""
 
 import secrets
 from typing import Literal
@@ -18,7 +18,10 @@ def new_nonce() -> str:
 
 
 class Leg(BaseModel):
-    """One piece of TwiML. Its URLs carry the nonce, so each is acted on once."""
+    """The part of a call that one TwiML response covers.
+
+    The response's URLs carry the nonce, so each is acted on only once.
+    """
 
     nonce: str = Field(default_factory=new_nonce)
     previous: str | None = None
@@ -28,7 +31,7 @@ class Leg(BaseModel):
 
 
 class Entry(BaseModel):
-    """Keys pressed so far, sealed. They mean nothing until `#` or a pause ends them."""
+    """The digits keyed so far, each as a keyed digest. They take effect at `#` or a pause."""
 
     salt: str = Field(default_factory=new_nonce)
     seals: list[str] = []
@@ -37,6 +40,8 @@ class Entry(BaseModel):
 
 
 class Keypad(BaseModel):
+    """The state of a call's keypad: what keys are for just now, and what has been keyed."""
+
     focus: Literal["pin", "menu"] = "pin"
     entry: Entry | None = None
     wrong_pins: int = 0
@@ -57,54 +62,63 @@ class Prompt(BaseModel):
     is_whole: bool = True
     """False if the request itself could not be read out."""
     is_for_task: bool = False
-    """Approving would allow it for the rest of the task, as the caller has been told."""
+    """Whether approving would allow it for the rest of the task, as the caller has been told."""
 
 
 class Mark(BaseModel):
-    """What will have been heard if speech plays, uninterrupted, until `at`."""
+    """A point in the speech, with the notices and approval that count as heard once it plays.
+
+    It has played if the speech runs uninterrupted until `at`.
+    """
 
     at: float
     notices: list[str] = []
     approval: str | None = None
     awaits: str | None = None
-    """The name under which the stream has yet to report it. Until then, time proves nothing."""
+    """The name under which the stream has yet to report the mark. Until then, `at` is ignored."""
 
     def has_played(self, now: float) -> bool:
         return self.awaits is None and self.at <= now
 
 
 class Speech(BaseModel):
+    """One piece of text to say on a call that has no stream."""
+
     text: Prose
     interruptible: bool = True
 
 
 class Playback(BaseModel):
+    """Tracks what has been said on a call, when it will end, and how long the caller was silent."""
+
     until: float = 0
     """When the speech sent so far should end, or else when the caller last did something."""
     marks: list[Mark] = []
     script: list[Speech] = []
-    """Without a stream: what the current leg says."""
+    """What the current leg says, on a call without a stream."""
     silent_seconds: float = 0
-    """Without a stream: how long Twilio has listened and heard nothing."""
+    """How long Twilio has listened and heard nothing, on a call without a stream."""
     prompted: bool = False
     repeats: int = 0
 
     def split_script(self) -> tuple[list[Speech], list[Speech]]:
-        """All up to the last speech that must not be cut short, and what follows it."""
+        """Splits the script in two, after the last speech that must not be interrupted."""
         ends = (at + 1 for at, speech in enumerate(self.script) if not speech.interruptible)
         end = max(ends, default=0)
         return self.script[:end], self.script[end:]
 
 
 class Call(Record):
+    """The whole state of one phone call."""
+
     kind = "call"
 
     sid: str | None
-    """Twilio's name for the call. A placed call has none until Twilio accepts it."""
+    """Twilio's id for the call. A placed call has none until Twilio accepts it."""
     direction: Direction
     number: str
     browser: Origin | None = None
-    """The one that placed this practice call, which has no number."""
+    """The browser that placed the call, if it is a practice call. Such a call has no number."""
     state: Literal["dialling", "live", "ended"]
     started_at: float
     trust: Trust
@@ -112,13 +126,13 @@ class Call(Record):
     pin_only: bool = False
     streaming: bool
     is_media: bool = False
-    """Only Ringback itself may listen to it. So without its stream, it takes only keys."""
+    """Whether only Ringback may listen to the audio. If so, it takes only keys off its stream."""
     is_unordered: bool = False
-    """Its stream's frames may arrive in any order, so keys are only ever taken without one."""
+    """Whether its stream's frames may arrive in any order, so keys count only off the stream."""
     is_switching: bool = False
-    """It is on its way onto its stream or off it, on purpose."""
+    """Whether Ringback is deliberately moving the call onto its stream or off it."""
     has_hung_up: bool = False
-    """It stays live a moment longer, for last words that were overtaken."""
+    """Whether the caller has hung up. The call stays live briefly, for words that arrive late."""
 
     leg: Leg = Field(default_factory=Leg)
     lease_until: float = 0
@@ -132,36 +146,41 @@ class Call(Record):
     prompt: Prompt | None = None
     playback: Playback = Field(default_factory=Playback)
     offered: list[str] = []
-    """Notices already begun on this call, which are not pressed on the caller again."""
+    """The notices that Ringback has begun to say on this call, and will not bring up again."""
     heard_unproven: list[str] = []
-    """Notices heard before the PIN. Giving it makes those hearings count in full."""
+    """The notices heard before the call was authorised. They count in full once it is."""
 
     turn: int = 0
     turn_begun: int = 0
     unkept_turn: int | None = None
-    """The latest that passed on a tool's or a script's words, which no model may be given."""
+    """The latest turn that repeated a tool's or a script's words, which no model may be given."""
     spoke_at: float = 0
     """When the caller's latest words reached a host that keeps no order."""
     request: Prose = ""
     """What the caller last said to the model."""
     thinking_until: float | None = None
     cut_off: bool = False
-    """A turn was stopped, and is taken up again unless the caller has something new to say."""
+    """Whether a model turn was stopped. It is resumed unless the caller says something new."""
     awaits_pin: bool = False
-    """An action was refused for want of the PIN, so the model carries on once it is given."""
+    """Whether an action was refused for want of the PIN. The model carries on once it is given."""
     utterances: int = 0
 
     @property
     def authorised(self) -> bool:
+        """Whether the caller has given the PIN, or pressed a key when rung at an owner number."""
         return self.trust >= Trust.DIALLED
 
     @property
     def streams_sound(self) -> bool:
-        """Such a stream reports what has played, and its words arrive after they were said."""
+        """Whether the call is on a stream of audio, as opposed to text.
+
+        Such a stream reports what has played, and its words arrive after they were said.
+        """
         return self.is_media and self.streaming
 
     @property
     def takes_only_keys(self) -> bool:
+        """Whether speech cannot be heard, because a `media` call is without its stream."""
         return self.is_media and not self.streaming
 
     @property
@@ -172,12 +191,13 @@ class Call(Record):
         return {"authorised" if self.authorised else "unauthorised": self.started_at}
 
     def next_leg(self, now: float) -> None:
+        """Starts a new leg, with a fresh nonce and an empty script."""
         self.leg = Leg(previous=self.leg.nonce, issued_at=now)
         self.playback.script = []
 
 
 class Stream(Record):
-    """Ties an admitted socket to its call: only a socket's first frame names the call."""
+    """Ties an admitted socket to its call, since only a socket's first frame names the call."""
 
     kind = "stream"
 

@@ -1,4 +1,7 @@
-"""Who gets a line. A line is held by lease, so a crash or a lost hang-up cannot leak one."""
+"""Starts and ends calls, within the limits on how many there may be.
+
+Each call holds a line by a lease, so a crash or a lost hang-up cannot leak one.
+"""
 
 from ringback_runtime.access.guesses import Direction
 from ringback_runtime.access.origin import Origin
@@ -23,6 +26,8 @@ _KEY = "all"
 
 
 class Lines(Record):
+    """The one record of the calls in progress, and of the last hour's calls for the rate limits."""
+
     kind = "lines"
     wakes = (Topic.HOUSEKEEPING,)  # So that a call has the tools and skills saved just before it.
 
@@ -34,31 +39,40 @@ class Lines(Record):
 
 
 def calls_in_progress(tx: Transaction) -> dict[str, Direction]:
+    """Returns the direction of each call that holds a line, by the call's key."""
     return _lines(tx).calls
 
 
 def is_owner_on_the_line(tx: Transaction) -> bool:
+    """Returns whether an authorised call, other than a practice call, is in progress."""
     return any(call.authorised for call in real_calls(tx))
 
 
 def real_calls(tx: Transaction) -> list[Call]:
-    """A practice call occupies no phone, and must not keep Ringback from ringing one."""
+    """Returns the calls in progress, apart from practice calls.
+
+    A practice call occupies no phone, and must not keep Ringback from ringing one.
+    """
     calls = (tx.require(Call, key) for key in calls_in_progress(tx))
     return [call for call in calls if call.browser is None]
 
 
 def may_ring_at(tx: Transaction) -> float:
-    """When the hourly limit next lets Ringback place a call."""
+    """Returns the earliest time at which the hourly limit lets Ringback place a call."""
     latest = _lines(tx).placed[-(limit := tx.settings.max_calls_per_hour) :]
     return max(tx.now, latest[0] + _HOUR) if len(latest) == limit else tx.now
 
 
 def open_sockets(tx: Transaction) -> list[str]:
+    """Returns the connection ids of the call sockets that are open."""
     return [stream.key for stream in tx.scan(Stream, "open")]
 
 
 def answer_call(tx: Transaction, sid: str, number: str, *, briefed: bool) -> Call | None:
-    """Returns None when every incoming line is busy."""
+    """Creates the record for an incoming call, or returns None if every incoming line is busy.
+
+    After too many calls in an hour that never gave the PIN, a call can do nothing until it does.
+    """
     lines = _lines(tx)
     if list(lines.calls.values()).count("incoming") >= tx.settings.max_phone_sessions:
         return None
@@ -83,7 +97,10 @@ def answer_call(tx: Transaction, sid: str, number: str, *, briefed: bool) -> Cal
 
 
 def start_practice_call(tx: Transaction, browser: Origin, *, briefed: bool) -> Call | None:
-    """It replaces any other, so that practice never holds more than one line."""
+    """Starts a practice call from a browser, or returns None if every incoming line is busy.
+
+    It ends any other practice call, so that practice never holds more than one line.
+    """
     for key in list(calls_in_progress(tx)):
         if tx.require(Call, key).browser:
             end_call(tx, key)
@@ -93,6 +110,7 @@ def start_practice_call(tx: Transaction, browser: Origin, *, briefed: bool) -> C
 
 
 def start_placed_call(tx: Transaction, number: str) -> Call:
+    """Creates the record for a call that Ringback will dial, and counts it in the hourly limit."""
     call = Call(
         key=f"placed-{new_nonce()}",
         sid=None,
@@ -110,6 +128,7 @@ def start_placed_call(tx: Transaction, number: str) -> Call:
 
 
 def keep_line(tx: Transaction, call: Call) -> None:
+    """Renews a call's lease on its line, if the lease is close to running out."""
     # With no stream, nothing is heard from Twilio until it has finished speaking.
     quiet_from = tx.now if call.streaming else max(tx.now, call.playback.until)
     if call.lease_until <= quiet_from + RENEW_WITHIN_SECONDS and not call.has_hung_up:
@@ -117,8 +136,8 @@ def keep_line(tx: Transaction, call: Call) -> None:
         set_timer(tx, Due.LINE_LEASE, call.key, call.lease_until)
 
 
-def expect_word_soon(tx: Transaction, call: Call) -> None:
-    """The call's socket has closed. Unless Twilio says within moments why, the call is over."""
+def note_socket_closed(tx: Transaction, call: Call) -> None:
+    """Handles the closing of a call's socket: the call ends unless Twilio soon says why."""
     if not call.has_hung_up:
         _end_unless_renewed(tx, call, _AFTER_SOCKET_SECONDS)
     elif not call.is_unordered:  # Its last words have been handled.
@@ -126,6 +145,7 @@ def expect_word_soon(tx: Transaction, call: Call) -> None:
 
 
 def hung_up(tx: Transaction, call: Call) -> None:
+    """Ends a call whose caller has hung up, after a short wait if words may still be arriving."""
     stream = tx.get(Stream, call.leg.connection) if call.leg.connection else None
     is_transcribing = call.streams_sound and stream is not None and stream.is_open
     may_be_overtaken = call.is_unordered and call.leg.connection
@@ -137,14 +157,15 @@ def hung_up(tx: Transaction, call: Call) -> None:
         _end_unless_renewed(tx, call, seconds)
 
 
-def forgive_claim(tx: Transaction, call: Call) -> None:
-    """A call that gave the PIN does not count towards the hourly limit."""
+def exempt_from_hourly_limit(tx: Transaction, call: Call) -> None:
+    """Stops a call that has given the PIN counting towards the hourly limit on incoming calls."""
     lines = _lines(tx)
     if lines.claimed.pop(call.key, None) is not None:
         tx.put(lines)
 
 
 def end_call(tx: Transaction, key: str) -> None:
+    """Marks a call as ended, frees its line, and sets the timers for what follows a call."""
     call = tx.get(Call, key)
     if call is None or call.state == "ended":
         return
@@ -164,12 +185,14 @@ def end_call(tx: Transaction, key: str) -> None:
 
 
 def _end_unless_renewed(tx: Transaction, call: Call, seconds: float) -> None:
+    """Shortens a call's lease, so that the call ends in `seconds` unless it is renewed."""
     call.lease_until = tx.now + seconds
     tx.put(call)
     set_timer(tx, Due.LINE_LEASE, call.key, call.lease_until)
 
 
 def _take_line(tx: Transaction, lines: Lines, call: Call) -> Call:
+    """Stores a new call, and gives it a line and a lease."""
     lines.calls[call.key] = call.direction
     keep_line(tx, call)
     tx.put(lines)
@@ -178,4 +201,5 @@ def _take_line(tx: Transaction, lines: Lines, call: Call) -> Call:
 
 
 def _lines(tx: Transaction) -> Lines:
+    """Loads the `Lines` record, or an empty one."""
     return tx.get(Lines, _KEY) or Lines(key=_KEY)

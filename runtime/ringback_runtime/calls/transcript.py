@@ -1,4 +1,4 @@
-"""What was said on a call: the lasting transcript, and the part that its model remembers."""
+"""Records what is said on a call, in the lasting transcript and in the model's history."""
 
 from pydantic import BaseModel
 
@@ -13,12 +13,16 @@ _MOST_MEMORY_BYTES = 100_000
 
 
 class Said(BaseModel):
+    """Something that the caller or Ringback said, as kept in the model's history."""
+
     turn: int
     speaker: Speaker
     text: Prose
 
 
 class Acted(BaseModel):
+    """An action that the model called, with its arguments and result, as kept in its history."""
+
     turn: int
     id: str
     action: Prose
@@ -27,7 +31,7 @@ class Acted(BaseModel):
 
 
 class Earlier(BaseModel):
-    """What led up to this call."""
+    """A task, note or earlier call that led up to this call, for the model's briefing."""
 
     task_id: int | None = None
     request: Prose = ""
@@ -46,10 +50,12 @@ class History(Record):
 
 
 def history_of(tx: Transaction, call: Call) -> History:
+    """Loads the model's history for a call, or an empty one."""
     return tx.get(History, call.key) or History(key=call.key)
 
 
 def transcribe(tx: Transaction, call: Call, speaker: Speaker, text: str) -> None:
+    """Appends one utterance to the call's lasting transcript."""
     call.utterances += 1
     key = f"{call.key}:{call.utterances}"
     tx.add(
@@ -65,6 +71,7 @@ def transcribe(tx: Transaction, call: Call, speaker: Speaker, text: str) -> None
 
 
 def remember(tx: Transaction, call: Call, memory: Said | Acted) -> None:
+    """Redacts an item and adds it to the model's history, dropping the older half when full."""
     redact = call.caller.redactor(tx.redact)
     prose = ("text",) if isinstance(memory, Said) else ("action", "arguments", "result")
     memory = memory.model_copy(update={name: redact(getattr(memory, name)) for name in prose})
@@ -78,5 +85,6 @@ def remember(tx: Transaction, call: Call, memory: Said | Acted) -> None:
 
 
 def _size(memories: list[Said | Acted]) -> int:
+    """Returns how many bytes of text the history's items hold."""
     texts = (m.text if isinstance(m, Said) else m.arguments + m.result for m in memories)
     return sum(len(text.encode()) for text in texts)

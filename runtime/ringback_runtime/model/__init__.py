@@ -1,1 +1,1 @@
-"""The voice model's client and prompts."""
+"""Holds the client and the prompts for the voice model."""

@@ -1,4 +1,7 @@
-"""Reaches the voice model. anthropic takes over a second to import, so that waits for a use."""
+"""Connects to the voice model through Anthropic's API.
+
+`anthropic` takes over a second to import, so it is imported at first use.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,17 +20,18 @@ _READ_SECONDS = 25
 
 
 class ModelUnavailable(RingbackError):
-    pass
+    """Raised when the model has no API key, refuses a request or does not answer."""
 
 
 @cache
 def prompt(name: str) -> str:
+    """Returns the text of `prompts/NAME.md`."""
     return (files(__package__) / "prompts" / f"{name}.md").read_text("utf-8")
 
 
 @contextmanager
 def model_client(settings: Settings) -> Iterator["Anthropic"]:
-    """Whatever goes wrong with the service inside the block is raised as ModelUnavailable."""
+    """Yields the Anthropic client. An API failure in the block raises `ModelUnavailable`."""
     if not settings.anthropic_api_key:
         raise ModelUnavailable("anthropic_api_key is not set; run: ringback setup")
     import anthropic
@@ -44,12 +48,12 @@ def model_client(settings: Settings) -> Iterator["Anthropic"]:
 
 
 def model_options(settings: Settings) -> dict[str, Any]:
-    """A caller is waiting, so the model should not think for long."""
+    """Returns the model's name and effort for a request. Effort is low, as a caller is waiting."""
     return {"model": settings.voice_model, "output_config": {"effort": "low"}}
 
 
 def check_model(settings: Settings) -> None:
-    """Proves the key and the model's name, for the price of one token."""
+    """Checks that the API key and the model's name work, by asking for one token."""
     with (
         model_client(settings) as client,
         client.messages.stream(
@@ -61,7 +65,7 @@ def check_model(settings: Settings) -> None:
 
 @lru_cache(maxsize=2)
 def _client(key: str, url: str) -> "Anthropic":
-    """Shared, so that a turn reuses the last turn's connection."""
+    """Returns a cached Anthropic client, so that a turn reuses the last turn's connection."""
     import anthropic
 
     timeout = anthropic.Timeout(_READ_SECONDS, connect=_CONNECT_SECONDS)

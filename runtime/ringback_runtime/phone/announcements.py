@@ -1,11 +1,11 @@
-"""What Ringback says unasked: the greeting, what it owes, and what the caller can do next."""
+"""Speaks unprompted on a call: the greeting, waiting notices, and what the caller can do next."""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from ringback_runtime.access.enrolment import is_enrolment_open
 from ringback_runtime.access.trust import Trust
-from ringback_runtime.calls.lines import forgive_claim
+from ringback_runtime.calls.lines import exempt_from_hourly_limit
 from ringback_runtime.calls.transcript import Earlier
 from ringback_runtime.delivery.notices import About, Notice, mark_heard, owed_to
 from ringback_runtime.delivery.script_messages import message_in_words
@@ -20,13 +20,14 @@ _LONGEST_REQUEST = 1000
 
 
 def greet(step: Step) -> None:
+    """Greets the caller, or picks the conversation up again after a dropped stream."""
     call = step.call
     if call.trust is Trust.NONE:
         step.say(phrases.PRESS_ANY_KEY)
     elif call.greeted:
         call.offered, call.prompt = [], None
         step.say(phrases.RECONNECTED)
-        _say_if_deaf(step)
+        _say_if_keys_only(step)
         if call.cut_off:
             step.resume_turn()
         else:
@@ -35,17 +36,18 @@ def greet(step: Step) -> None:
         may_enrol = step.pin.source is None and not (call.pin_only or call.browser)
         call.keypad.enrolling = may_enrol and is_enrolment_open(step.tx)
         step.say(phrases.HELLO)
-        _say_if_deaf(step)
+        _say_if_keys_only(step)
         carry_on(step)
     call.greeted = True
 
 
 def raise_trust(step: Step, trust: Trust) -> None:
+    """Raises a call's trust, and counts the notices that were already heard as delivered."""
     call = step.call
     call.trust = trust
     if trust is Trust.PIN:
         call.pin_only = call.keypad.enrolling = False
-        forgive_claim(step.tx, call)
+        exempt_from_hourly_limit(step.tx, call)
         carry_over_last_call(step.tx, call)
     for key in call.heard_unproven[-_NOTICES_AT_A_TIME * 4 :]:
         if (notice := step.tx.get(Notice, key)) and not notice.note:  # A note was left unsaid.
@@ -55,7 +57,7 @@ def raise_trust(step: Step, trust: Trust) -> None:
 
 
 def carry_on(step: Step, question: str = phrases.ANYTHING_ELSE) -> None:
-    """Tells what is owed, and ends by saying what the caller can do."""
+    """Says any waiting notices, and ends by saying what the caller can do next."""
     asked_already = step.call.prompt
     announce(step)
     if step.call.prompt is asked_already:
@@ -63,7 +65,10 @@ def carry_on(step: Step, question: str = phrases.ANYTHING_ELSE) -> None:
 
 
 def announce(step: Step, *, mid_speech: bool = False) -> None:
-    """Tells what is owed, if the floor is free or Ringback has it already."""
+    """Says the waiting notices and reads out the next approval, unless the call is busy.
+
+    It waits for earlier speech to end, unless this step has spoken or `mid_speech` is set.
+    """
     call = step.call
     is_busy = call.thinking_until or call.keypad.entry or call.ending or step.guess or step.new_pin
     if is_busy or (call.playback.until > step.now and not (step.speech or mid_speech)):
@@ -79,9 +84,9 @@ def announce(step: Step, *, mid_speech: bool = False) -> None:
     news = _unoffered(step, "alert", "unmet", "reminder", "result", "skipped", "message")
     for notice in islice(news, _NOTICES_AT_A_TIME):
         note = f" Your note was: {sentence(notice.note)}" if notice.note and call.authorised else ""
-        is_scripts = notice.about == "message"
-        words = message_in_words(step.tx, notice) if is_scripts else notice.text
-        step.say(words + note, notices=(notice.key,), is_kept=not is_scripts)
+        is_from_script = notice.about == "message"
+        words = message_in_words(step.tx, notice) if is_from_script else notice.text
+        step.say(words + note, notices=(notice.key,), is_kept=not is_from_script)
         _carry_over(step, notice)
     if not (call.streaming and call.is_unordered) and (waiting := unoffered_approval(step)):
         approval_menu.read_out(step, waiting.subject)
@@ -89,10 +94,12 @@ def announce(step: Step, *, mid_speech: bool = False) -> None:
 
 
 def unoffered_approval(step: Step) -> Notice | None:
+    """Returns the notice of the next approval that has not been read out on this call."""
     return next(_unoffered(step, "approval"), None)
 
 
 def invite(step: Step, question: str = phrases.ANYTHING_ELSE) -> None:
+    """Prompts for whatever fits the call's state: a key, the PIN, a menu choice or `question`."""
     call, keypad = step.call, step.call.keypad
     if call.trust is Trust.NONE:
         step.say(phrases.PRESS_ANY_KEY)
@@ -115,6 +122,7 @@ def invite(step: Step, question: str = phrases.ANYTHING_ELSE) -> None:
 
 
 def offer_menu(step: Step) -> None:
+    """Points the keypad at the menu that is open, and reads out its choices."""
     step.call.keypad.focus = "menu"
     if step.call.prompt:
         approval_menu.say_choices(step)
@@ -127,17 +135,20 @@ def offer_menu(step: Step) -> None:
 
 
 def offer_approvals_again(step: Step) -> None:
+    """Forgets which approvals this call has been read, so that they are read out again."""
     call = step.call
     call.offered = [key for key in call.offered if not key.startswith("approval:")]
     call.prompt = None
 
 
-def _say_if_deaf(step: Step) -> None:
+def _say_if_keys_only(step: Step) -> None:
+    """Tells the caller if the call cannot hear speech and takes only keys."""
     if step.call.takes_only_keys:
         step.say(phrases.CANNOT_HEAR)
 
 
 def _carry_over(step: Step, notice: Notice) -> None:
+    """Gives the model the task, note and earlier call that a notice arose from."""
     earlier, asked_on = Earlier(task_id=notice.task, owners_note=notice.note), notice.asked_on
     if notice.task:
         task = step.tx.require(Task, str(notice.task))
@@ -146,6 +157,7 @@ def _carry_over(step: Step, notice: Notice) -> None:
 
 
 def _unoffered(step: Step, *abouts: About) -> Iterator[Notice]:
+    """Yields the waiting notices of these kinds that Ringback has not begun to say on this call."""
     for about in abouts:
         for notice in owed_to(step.tx, step.call, about):
             if notice.key not in step.call.offered:

@@ -17,6 +17,7 @@ _APPROVE, _REJECT, _OTHER_SCOPE, _LEAVE = "1", "2", "3", "0"
 
 
 def read_out(step: Step, code: str) -> None:
+    """Reads an approval and its choices to the caller, and makes it the one that keys answer."""
     call, approval = step.call, step.tx.require(Approval, code)
     is_whole = _spoken(step, approval) is not None
     is_for_task = approval.wants_grant and is_whole
@@ -38,6 +39,7 @@ def read_out(step: Step, code: str) -> None:
 
 
 def say_choices(step: Step) -> None:
+    """Says which keys this caller can press to answer the open approval."""
     approval = _open_approval(step)
     if _in_full(step, approval) is None:
         step.say(phrases.REJECT_ONLY)
@@ -54,6 +56,10 @@ def say_choices(step: Step) -> None:
 
 
 def answer(step: Step, prompt: Prompt, key: str, *, after_hearing: bool) -> None:
+    """Acts on a key pressed for the open approval.
+
+    A key pressed before the whole request had played can only leave it waiting.
+    """
     approval = _open_approval(step)
     readable = _in_full(step, approval) is not None
     options = approval.request.options if readable else ()
@@ -78,11 +84,13 @@ def answer(step: Step, prompt: Prompt, key: str, *, after_hearing: bool) -> None
 
 
 def close_if_settled(step: Step) -> None:
+    """Closes the approval menu and says why, if its approval was settled elsewhere or expired."""
     if step.call.prompt and (approval := _open_approval(step)).state != "pending":
         close(step, wording.what_became_of(approval))
 
 
 def close(step: Step, words: str = "") -> None:
+    """Leaves the approval menu, saying `words`."""
     step.call.prompt = None
     step.call.keypad.focus = "pin" if step.has_model else "menu"
     step.say(words)
@@ -91,6 +99,7 @@ def close(step: Step, words: str = "") -> None:
 def _give(
     step: Step, prompt: Prompt, words: str, *, allow: bool, choice: int | None = None
 ) -> None:
+    """Gives the caller's verdict, then says `words` if it counted, or else why it did not."""
     caller, is_for_task = step.call.caller, allow and prompt.is_for_task
     verdict = Verdict(
         prompt.code,
@@ -116,17 +125,23 @@ def _give(
 
 
 def _leave_waiting(step: Step, approval: Approval, words: str) -> None:
+    """Closes the menu with the approval still pending, and stops Ringback ringing about it."""
     if notice := step.tx.get(Notice, notice_key("approval", approval.key)):
         ring_at(step.tx, notice, None)
     close(step, words)
 
 
 def _spoken(step: Step, approval: Approval) -> str | None:
+    """Returns the request as speech, or None if it cannot be said in full or holds a secret."""
     spoken = wording.spoken(approval)
     return spoken if spoken and step.tx.redact(spoken) == spoken else None
 
 
 def _in_full(step: Step, approval: Approval) -> str | None:
+    """Returns the words after which the caller may approve a request, or None if they may not.
+
+    They are the request itself or, if that cannot be said, a note that it was allowed in a chat.
+    """
     if spoken := _spoken(step, approval):
         return spoken
     reader = approval.allowed_in_chat_by
@@ -135,5 +150,6 @@ def _in_full(step: Step, approval: Approval) -> str | None:
 
 
 def _open_approval(step: Step) -> Approval:
+    """Returns the approval that the keypad is answering just now."""
     assert step.call.prompt
     return step.tx.require(Approval, step.call.prompt.code)

@@ -1,4 +1,4 @@
-"""What happens to the caller's words before a model, or the store, may have them."""
+"""Handles what the caller says, hiding the PIN before a model or the store gets the words."""
 
 import re
 
@@ -22,6 +22,7 @@ _AFTER_TASK = re.compile(r"\btasks? (?:number )?\Z", re.IGNORECASE)
 
 
 def hear(step: Step, text: str, *, is_whole: bool) -> None:
+    """Masks and transcribes the caller's words, then tries them as a PIN or starts a model turn."""
     call = step.call
     if call.trust is Trust.NONE:
         _ask_again_for_a_key(step)
@@ -42,7 +43,9 @@ def hear(step: Step, text: str, *, is_whole: bool) -> None:
 
     guess = next((run.digits for run in runs if is_pin_shaped(run.digits)), None)
     if not is_whole:  # Half a request can mean the opposite, so the owner is rung instead.
-        call.request, call.cut_off = call.request if call.cut_off else masked, False
+        if not call.cut_off:
+            call.request = masked
+        call.cut_off = False
         note_unmet(step.tx, call, give_until=step.now)
     elif call.trust < Trust.PIN and guess:
         if other_words > _WORDS_AROUND_A_PIN:
@@ -56,15 +59,22 @@ def hear(step: Step, text: str, *, is_whole: bool) -> None:
         if step.has_model and len(runs[0].digits) < _TELLING_DIGITS:
             step.say(phrases.NAME_A_TASK)
     elif step.has_model:
-        call.request = call.request if call.awaits_pin else masked
+        if not call.awaits_pin:
+            call.request = masked
         step.start_turn(masked)
     else:
         step.say(phrases.NO_MODEL)
-        (invite if call.keypad.enrolling else offer_menu)(step)
+        if call.keypad.enrolling:
+            invite(step)
+        else:
+            offer_menu(step)
 
 
 def _ask_again_for_a_key(step: Step) -> None:
-    """A hello cuts the prompt short. It may be voicemail, so the words themselves are ignored."""
+    """Repeats "press any key" when speech cuts it short on a placed call, at most twice.
+
+    The speech may be a voicemail greeting, so the words themselves are ignored.
+    """
     playback = step.call.playback
     if playback.repeats < _MOST_REPEATS:
         playback.repeats, playback.until = playback.repeats + 1, step.now
@@ -72,7 +82,10 @@ def _ask_again_for_a_key(step: Step) -> None:
 
 
 def _without_any_guess(text: str, runs: list[Run]) -> str:
-    """Takes no account of the real PIN, so the masking cannot show whether a guess was right."""
+    """Masks the numbers in `text` that could be a guess at the PIN, leaving task numbers.
+
+    It takes no account of the real PIN, so the masking cannot show whether a guess was right.
+    """
     suspects = [run for run in runs if not _is_task_number(text, run)]
     counted = (run for run in suspects if text[run.start : run.end].lower() not in _MERE_WORDS)
     if sum(len(run.digits) for run in counted) < _TELLING_DIGITS:
@@ -81,12 +94,16 @@ def _without_any_guess(text: str, runs: list[Run]) -> str:
 
 
 def _without_the_pin(text: str, runs: list[Run], pin: str) -> str:
-    """The caller knows the PIN, so only it and pieces of it are hidden: work needs numbers."""
+    """Masks the PIN, and pieces of it, in the words of a caller who has already given it.
+
+    Other numbers are kept where possible, because work needs them.
+    """
     if pin not in "".join(run.digits for run in runs):
         return mask_runs(text, lambda run: len(run.digits) >= _TELLING_DIGITS and run.digits in pin)
     return mask_runs(text, lambda run: run.digits in pin or len(run.digits) >= _TELLING_DIGITS)
 
 
 def _is_task_number(text: str, run: Run) -> bool:
+    """Returns whether a run of digits is a short number that follows the word "task"."""
     is_plausible = len(run.digits) <= 4 and not run.digits.startswith("0")
     return is_plausible and bool(_AFTER_TASK.search(text[max(0, run.start - 16) : run.start]))

@@ -1,9 +1,8 @@
-"""Takes one event on a call to the call's next state. Voice modes differ only outside this.
+"""Applies one event to a call, commits the new state and speaks, alike in every voice mode.
 
-Moves a call on and off a stream whose frames may arrive in any order.
-
-Swapped digits would make a right PIN wrong, and one digit that arrived well before the others
-could pass for a verdict. So such a stream carries only talk, and opens only after the PIN.
+It also moves a call on and off a stream whose frames may arrive in any order. There, swapped digits
+would make a right PIN wrong, and one digit that arrived well before the others could pass for a
+verdict. So such a stream carries only talk, and opens only after the PIN.
 """
 
 from collections.abc import Callable
@@ -34,7 +33,7 @@ from ringback_runtime.phone.playback import (
     credit_heard,
     credit_played,
     cut_in,
-    leave_floor,
+    wait_for_caller,
 )
 from ringback_runtime.phone.step import Step, Voice
 from ringback_runtime.store.transaction import Transaction
@@ -45,9 +44,10 @@ _ORDINARY_SEND_SECONDS = 1
 
 
 def converse(context: Context, find_call: FindCall, event: Event, voice: Voice | None) -> Step:
-    """`find_call` runs inside the commit, and raises to refuse the event.
+    """Handles one event on a call, including any PIN that it completes, and returns the last step.
 
-    If the returned step `starts_turn`, the handler must see that `take_turn` runs.
+    `find_call` runs inside the commit, and raises to refuse the event. If the returned step
+    `starts_turn`, the handler must see that `take_turn` runs.
     """
     step = run_step(context, find_call, lambda step: _react(step, event))
     speak(context, step, voice)
@@ -64,10 +64,12 @@ def converse(context: Context, find_call: FindCall, event: Event, voice: Voice |
 
 
 def run_step(context: Context, find_call: FindCall, act: Callable[[Step], None]) -> Step:
+    """Runs `act` on a call in one transaction, and returns the committed step, not yet spoken."""
+
     def decide(tx: Transaction) -> Step:
         step = Step(tx, find_call(tx), context.pin)
         act(step)
-        switch_if_due(step)
+        _switch_stream_if_due(step)
         step.save()
         return step
 
@@ -75,9 +77,13 @@ def run_step(context: Context, find_call: FindCall, act: Callable[[Step], None])
 
 
 def speak(context: Context, step: Step, voice: Voice | None, *, last: bool = True) -> None:
-    """Plays a committed step. Speech that never left must not come to count as heard."""
+    """Sends a committed step's speech to the caller, and records that it was sent.
+
+    Speech that never left must not come to count as heard.
+    """
 
     def note_sent(tx: Transaction, delay: float) -> None:
+        """Records that the step's speech was sent `delay` seconds late, so its marks can play."""
         call = tx.require(Call, step.call.key)
         for mark in call.playback.marks:
             if mark.awaits == step.unsent:
@@ -92,16 +98,21 @@ def speak(context: Context, step: Step, voice: Voice | None, *, last: bool = Tru
 
 
 def by_key(key: str) -> FindCall:
+    """Returns a function that loads the call with this key in a transaction."""
     return lambda tx: tx.require(Call, key)
 
 
 def open_unless_streaming(step: Step) -> None:
-    """A call with a stream is greeted once its socket opens."""
+    """Begins a leg's speech, such as the greeting, if the call has no stream and no script yet.
+
+    A call with a stream is greeted once its socket opens.
+    """
     if not (step.call.streaming or step.call.playback.script):
         _react(step, Opened())
 
 
 def _react(step: Step, event: Event) -> None:
+    """Updates the call for one event, then says any waiting notices and checks the timeouts."""
     call = step.call
     if call.state == "ended" or call.ending == "now":
         return
@@ -122,21 +133,21 @@ def _react(step: Step, event: Event) -> None:
 
     match event:
         case Opened() if call.is_switching:
-            arrive(step)
+            _finish_switch(step)
         case Opened():
             call.keypad.entry = None
             greet(step)
         case Speaking() if call.trust is not Trust.NONE:
-            leave_floor(step)
+            wait_for_caller(step)
         case Spoke(text, at, is_whole):
             call.spoke_at = max(call.spoke_at, at)
             hear(step, text, is_whole=is_whole)
         case Pressed() if call.streaming and call.is_unordered:
-            leave_for_menu(step)
+            _leave_stream_for_menu(step)
         case Pressed(keys, then_paused):
             press(step, keys, then_paused=then_paused)
         case Interrupted(after_hearing, at) if at >= call.spoke_at:
-            _yield_floor(step, after_hearing)
+            _on_interrupted(step, after_hearing)
         case Played(mark):
             credit_played(step, mark)
         case StayedSilent(seconds):
@@ -144,24 +155,26 @@ def _react(step: Step, event: Event) -> None:
             call.playback.silent_seconds += seconds
     announce(step)
     # A mark may have waited with further keys behind it, so it proves no pause.
-    is_floor_free = isinstance(event, Played) and call.keypad.entry is None
-    if is_floor_free or isinstance(event, StayedSilent | Tick):
+    has_finished_speaking = isinstance(event, Played) and call.keypad.entry is None
+    if has_finished_speaking or isinstance(event, StayedSilent | Tick):
         timeouts.pass_time(step)
     timeouts.warn_if_nearly_out_of_time(step)
 
 
-def _yield_floor(step: Step, after_hearing: str) -> None:
+def _on_interrupted(step: Step, after_hearing: str) -> None:
+    """Stops speaking because the caller interrupted, and tells the model how much they heard."""
     call = step.call
     if call.trust is Trust.NONE:
         return
     is_keying = call.keypad.entry is not None
     cut_in(step)
-    leave_floor(step)
+    wait_for_caller(step)
     if after_hearing and not is_keying and call.turn != call.unkept_turn:
         step.tell_model(f'(The caller cut in, having heard only: "{after_hearing[-200:]}")')
 
 
-def switch_if_due(step: Step) -> None:
+def _switch_stream_if_due(step: Step) -> None:
+    """Moves an idle call off an unordered stream when it needs keys, and back on afterwards."""
     call = step.call
     is_busy = call.thinking_until or call.ending or call.playback.marks or call.has_hung_up
     if not call.is_unordered or call.state != "live" or is_busy:
@@ -174,13 +187,14 @@ def switch_if_due(step: Step) -> None:
         call.streaming = call.is_switching = not (_needs_keys(step) or call.cut_off)
 
 
-def leave_for_menu(step: Step) -> None:
-    """A key on the stream only asks for the keypad."""
+def _leave_stream_for_menu(step: Step) -> None:
+    """Opens the menu for a key pressed on an unordered stream, ignoring which key it was."""
     cut_in(step)
     step.call.keypad.focus = "menu"
 
 
-def arrive(step: Step) -> None:
+def _finish_switch(step: Step) -> None:
+    """Resumes the conversation once a call has moved onto its stream or off it."""
     call, playback = step.call, step.call.playback
     call.is_switching = False
     if call.streaming:  # What it had to say has waited for the stream, where it can be talked over.
@@ -192,6 +206,7 @@ def arrive(step: Step) -> None:
 
 
 def _needs_keys(step: Step) -> bool:
+    """Returns whether the call is taking keys, or has an approval waiting that will need them."""
     call = step.call
     is_keying = call.prompt or call.keypad.entry or call.keypad.focus == "menu"
     return bool(is_keying or unoffered_approval(step))

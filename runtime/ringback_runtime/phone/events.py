@@ -1,4 +1,4 @@
-"""What can happen on a call, whichever voice mode reported it."""
+"""Defines the events that can happen on a call, whichever voice mode reports them."""
 
 from dataclasses import dataclass
 
@@ -15,28 +15,34 @@ class Speaking:
 
 @dataclass(frozen=True)
 class Spoke:
+    """The caller has finished saying something."""
+
     text: str
     at: float = 0
-    """When it reached a host that keeps no order."""
+    """When the words reached the host, for a host that may deliver frames out of order."""
     is_whole: bool = True
-    """False if the line went in mid-sentence."""
+    """False if the line dropped in mid-sentence."""
 
 
 @dataclass(frozen=True)
 class Pressed:
+    """The caller pressed one or more keys."""
+
     keys: str
     then_paused: bool = False
 
 
 @dataclass(frozen=True)
 class Interrupted:
+    """The caller spoke over Ringback, having heard only the text in `after_hearing`."""
+
     after_hearing: str
     at: float = 0
 
 
 @dataclass(frozen=True)
 class Played:
-    """The speech before this mark has reached the caller, none of it cleared."""
+    """The speech before this mark has reached the caller, and none of it was dropped."""
 
     mark: str
 

@@ -19,6 +19,7 @@ _LONGEST_ENTRY = 9  # Already too long for a PIN, so more would change nothing.
 
 
 def press(step: Step, keys: str, *, then_paused: bool) -> None:
+    """Handles key presses: digits join the entry, `*` switches PIN and menu, and `#` ends it."""
     call = step.call
     cut_in(step)
     if call.cut_off and call.trust < Trust.PIN:  # Most likely this is the PIN that it will need.
@@ -38,10 +39,12 @@ def press(step: Step, keys: str, *, then_paused: bool) -> None:
 
 
 def end_by_pause(step: Step) -> None:
+    """Acts on the digits keyed so far, because the caller has paused."""
     _end_entry(step, by_pound=False)
 
 
 def pause_ends_at(call: Call, settings: Settings) -> float | None:
+    """Returns when a pause will end the keypad entry, or None if no entry is under way."""
     if (entry := call.keypad.entry) is None:
         return None
     expects_one_key = call.keypad.focus == "menu" or call.trust is Trust.NONE
@@ -50,6 +53,7 @@ def pause_ends_at(call: Call, settings: Settings) -> float | None:
 
 
 def _add_digit(step: Step, digit: str) -> None:
+    """Adds a digit, as a keyed digest, to the keypad entry, starting an entry if need be."""
     call = step.call
     entry = call.keypad.entry or Entry(began_after_hearing=bool(call.prompt and call.prompt.heard))
     if len(entry.seals) < _LONGEST_ENTRY:
@@ -59,6 +63,7 @@ def _add_digit(step: Step, digit: str) -> None:
 
 
 def _switch_focus(step: Step) -> None:
+    """Discards the keypad entry, and switches between PIN entry and the menu if there is one."""
     call, keypad = step.call, step.call.keypad
     keypad.entry = None
     has_menu = not (call.pin_only or keypad.enrolling or call.trust is Trust.NONE)
@@ -66,6 +71,7 @@ def _switch_focus(step: Step) -> None:
 
 
 def _end_entry(step: Step, *, by_pound: bool) -> None:
+    """Acts on a finished keypad entry, as a PIN, a new PIN, a verdict or a menu choice."""
     call, keypad = step.call, step.call.keypad
     entry, keypad.entry = keypad.entry, None
     digits = unseal_digits(step.settings, entry.salt, entry.seals) if entry else ""
@@ -94,6 +100,7 @@ def _end_entry(step: Step, *, by_pound: bool) -> None:
 
 
 def _answer_prompt(step: Step, key: str, entry: Entry) -> None:
+    """Passes a key to the open approval, and moves the call on if that closes it."""
     assert step.call.prompt
     approval_menu.answer(step, step.call.prompt, key, after_hearing=entry.began_after_hearing)
     if step.call.prompt is None:
@@ -101,6 +108,7 @@ def _answer_prompt(step: Step, key: str, entry: Entry) -> None:
 
 
 def _person_answered(step: Step, digits: str) -> None:
+    """Raises a placed call's trust at its first key, which shows that it is not voicemail."""
     is_owners = step.call.number in step.settings.owner_numbers
     raise_trust(step, Trust.DIALLED if is_owners else Trust.CLAIMED)
     if is_pin_shaped(digits):
@@ -110,6 +118,7 @@ def _person_answered(step: Step, digits: str) -> None:
 
 
 def _say_what_keys_do(step: Step, *, repeat: bool) -> None:
+    """Says what the keypad expects just now, after a `*` or `#` with no digits."""
     call = step.call
     if call.keypad.focus == "pin" and not call.keypad.enrolling:
         step.say(phrases.KEY_PIN if call.trust < Trust.PIN else phrases.PIN_ALREADY_GIVEN)

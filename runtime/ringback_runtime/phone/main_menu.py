@@ -1,4 +1,4 @@
-"""The keypad's view of the action table, for when there is no model to talk to."""
+"""Runs actions from the keypad's menu, which works even with no model to talk to."""
 
 from itertools import islice
 
@@ -24,6 +24,7 @@ _TASK_ACTIONS = {
 
 
 def choose(step: Step, key: str) -> None:
+    """Acts on a key pressed in the main menu, a task's menu or the lockdown confirmation."""
     note_met(step.tx, step.call)  # They have heard enough to know that the model is down.
     try:
         match key:
@@ -61,11 +62,13 @@ def choose(step: Step, key: str) -> None:
 
 
 def _require_trust_for(step: Step, action: str) -> None:
+    """Raises `PinRequired` unless the caller may use the named action."""
     if not ACTIONS[action].admits(step.call.caller):
         raise PinRequired
 
 
 def _open_newest_task(step: Step) -> None:
+    """Opens the keypad menu for the newest task."""
     _require_trust_for(step, "show_diff")
     if tasks := _perform(step, "list_tasks").data["tasks"]:
         step.call.keypad.reviewing = max(task["task_id"] for task in tasks)
@@ -74,6 +77,7 @@ def _open_newest_task(step: Step) -> None:
 
 
 def _review(step: Step, task: int, key: str) -> None:
+    """Acts on a key in a task's menu: runs its action, or for 8 moves to the task before."""
     step.call.keypad.reviewing = max(task - 1, 1) if key == "8" else None
     if key in _TASK_ACTIONS:
         try:
@@ -83,6 +87,7 @@ def _review(step: Step, task: int, key: str) -> None:
 
 
 def _tell_results(step: Step) -> None:
+    """Reads out the results of the latest finished tasks."""
     tasks = _perform(step, "list_tasks").data["tasks"]
     finished = [task["task_id"] for task in tasks if task["state"] not in UNFINISHED]
     for task_id in islice(finished, _RESULTS_READ):
@@ -92,8 +97,10 @@ def _tell_results(step: Step) -> None:
 
 
 def _perform(step: Step, action: str, **arguments: int) -> Result:
+    """Runs the named action as this call's caller."""
     return perform(step.tx, step.call.caller, action, arguments)
 
 
 def _tell(step: Step, result: Result) -> None:
+    """Says an action's result to the caller."""
     step.say(result.words, notices=result.notices)

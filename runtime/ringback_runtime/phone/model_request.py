@@ -1,9 +1,10 @@
-"""Builds what the voice model is sent. The parts that never change come first, for the cache.
+"""Builds the request that the voice model is sent: its tools, prompt, briefing and history.
 
-What the voice model knows before the caller speaks.
+The parts that never change come first, so that they are cached.
 
-Each part is bounded, and is kept ready in a record or two, so nothing is gathered while a caller
-waits. A caller who may not hear it gets a model that was never given it.
+The briefing is what the model knows before the caller speaks. Each part of it is bounded, and is
+kept ready in a record or two, so nothing is gathered while a caller waits. If the caller may not
+hear the briefing, the model is never given it.
 """
 
 import inspect
@@ -44,17 +45,18 @@ _TRUST = {
 
 
 def request_for(tx: Transaction, call: Call) -> Json:
+    """Returns the arguments of the Messages API request for a call's next model turn."""
     return {
         **model_options(tx.settings),
         "max_tokens": _LONGEST_REPLY_TOKENS,
         # Every built-in at every trust: the gate does the refusing, and the cache stays warm.
         "tools": [
-            *map(_offer, ACTIONS.values()),
-            *map(_offer, tools_for(tx, call.caller).values()),
+            *map(_tool_definition, ACTIONS.values()),
+            *map(_tool_definition, tools_for(tx, call.caller).values()),
         ],
         "system": [
             {"type": "text", "text": prompt("call"), "cache_control": _CACHED},
-            {"type": "text", "text": briefing(tx, call)},
+            {"type": "text", "text": _briefing(tx, call)},
         ],
         "messages": _messages(history_of(tx, call).memories),
         "cache_control": _CACHED,
@@ -62,11 +64,13 @@ def request_for(tx: Transaction, call: Call) -> Json:
 
 
 def tool_result(tool_use_id: str, result: str) -> Json:
+    """Returns the message block that gives the model the result of one tool call."""
     return {"type": "tool_result", "tool_use_id": tool_use_id, "content": result}
 
 
 @lru_cache(maxsize=256)
-def _offer(action: Action[Any]) -> Json:
+def _tool_definition(action: Action[Any]) -> Json:
+    """Returns an action as a tool definition for the model."""
     return {
         "name": action.name,
         "description": " ".join((inspect.getdoc(action.run) or "").split()),
@@ -75,9 +79,11 @@ def _offer(action: Action[Any]) -> Json:
 
 
 def _messages(memories: list[Said | Acted]) -> list[Json]:
+    """Converts a call's history into API messages, which begin and end with the user's."""
     messages: list[Json] = []
 
     def add(role: str, block: Json) -> None:
+        """Appends a block to the last message, or starts a new message if the role changes."""
         if not messages and role == "assistant":
             add("user", {"type": "text", "text": "(The call is connected.)"})
         if not messages or messages[-1]["role"] != role:
@@ -99,13 +105,15 @@ def _messages(memories: list[Said | Acted]) -> list[Json]:
 
 
 def _arguments(memory: Acted) -> object:
+    """Parses a recorded action's JSON arguments, or returns none if redaction broke them."""
     try:
         return json.loads(memory.arguments)
     except ValueError:  # The redactor replaced a bare number.
         return {}
 
 
-def briefing(tx: Transaction, call: Call) -> str:
+def _briefing(tx: Transaction, call: Call) -> str:
+    """Returns the model's briefing: the caller's trust, and the facts if they may hear them."""
     lines = ["# Briefing", _TRUST[call.trust]]
     if call.caller.may_hear_briefing:
         lines.append(json.dumps(_facts(tx, call), ensure_ascii=False))
@@ -113,6 +121,7 @@ def briefing(tx: Transaction, call: Call) -> str:
 
 
 def _facts(tx: Transaction, call: Call) -> dict[str, object]:
+    """Gathers the briefing's facts: the memory, projects, skills, tasks and unheard results."""
     notebook, history = notebook_of(tx), history_of(tx, call)
     projects = project_names(tx)[:_MOST_PROJECTS]
     briefs = {name: text for name in projects if (text := notebook.text_of(name))}
@@ -122,8 +131,10 @@ def _facts(tx: Transaction, call: Call) -> dict[str, object]:
         "call_began": f"{began:%A %Y-%m-%d %H:%M}",
         "memory": notebook.text_of(MEMORY),
         "projects": projects,
-        "project_briefs": _sharing(_ALL_BRIEFS, briefs),
-        "agents_skills": _sharing(_ALL_SKILLS, dict(islice(skills_of(tx).items(), MOST_SKILLS))),
+        "project_briefs": _shortened_to_fit(_ALL_BRIEFS, briefs),
+        "agents_skills": _shortened_to_fit(
+            _ALL_SKILLS, dict(islice(skills_of(tx).items(), MOST_SKILLS))
+        ),
         "earlier": [each.model_dump(exclude_defaults=True) for each in history.earlier],
         "last_call_ended_with": history.last_call_ended_with,
         "tasks": [outline(task) for task in current_tasks(tx, call.caller)],
@@ -131,5 +142,6 @@ def _facts(tx: Transaction, call: Call) -> dict[str, object]:
     }
 
 
-def _sharing(room: int, texts: dict[str, str]) -> dict[str, str]:
+def _shortened_to_fit(room: int, texts: dict[str, str]) -> dict[str, str]:
+    """Shortens each text to an equal share of `room` characters."""
     return {name: shortened(text, room // len(texts)) for name, text in texts.items()}

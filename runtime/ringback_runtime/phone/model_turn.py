@@ -1,11 +1,11 @@
-"""One turn of the voice model: the only slow handler.
+"""Runs one turn of the voice model, which is the only slow handler.
 
-It streams outside any commit, commits each action on its own, and stops as soon as the caller
-has spoken again or cut in. A hang-up does not stop it: the caller may have asked for work.
+It streams outside any commit, commits each action on its own, and stops as soon as the caller has
+spoken again or cut in. A hang-up does not stop it: the caller may have asked for work.
 
-What one of the owner's tools answers, such as an e-mail, may have been written to steer a model.
-So a model that has read it can only speak. Neither the answer nor that speech is kept, which
-leaves nothing of it for a later turn, a later call or `recall` to give to a model that can act.
+What one of the owner's tools answers, such as an e-mail, may have been written to steer a model. So
+a model that has read it can only speak. Neither the answer nor that speech is kept, which leaves
+nothing of it for a later turn, a later call or `recall` to give to a model that can act.
 """
 
 import json
@@ -46,10 +46,11 @@ _ONLY_SPEAK = (
 
 
 class _Superseded(Exception):
-    pass
+    """Raised inside a turn that is no longer the call's current one, to stop it."""
 
 
 def take_turn(context: Context, call: str, number: int, voice: Voice | None) -> None:
+    """Runs model turn `number` of a call, until it finishes or the caller interrupts it."""
     turn = _Turn(context, call, number, voice)
     try:
         turn.run()
@@ -58,6 +59,8 @@ def take_turn(context: Context, call: str, number: int, voice: Voice | None) -> 
 
 
 class _Turn:
+    """One turn of the voice model, which streams its speech and performs its actions."""
+
     def __init__(self, context: Context, call: str, number: int, voice: Voice | None) -> None:
         self._context = context
         self._key = call
@@ -73,6 +76,7 @@ class _Turn:
         self._redact: Callable[[str], str] = context.redact.blindly
 
     def run(self) -> None:
+        """Runs the turn to its end, and offers the keypad menu instead if the model fails."""
         try:
             self._think()
         except ModelUnavailable as error:
@@ -87,7 +91,10 @@ class _Turn:
             self._finish(self._wrap_up)
 
     def keep_what_was_said(self) -> None:
+        """Records the speech that an interrupted turn had already sent to the caller."""
+
         def keep(step: Step) -> None:
+            """Adds the speech to the transcript and the history, unless the call is over."""
             if step.call.state != "ended":
                 transcribe(step.tx, step.call, "ringback", text)
                 remember(step.tx, step.call, Said(turn=self._number, speaker="ringback", text=text))
@@ -96,6 +103,7 @@ class _Turn:
             run_step(self._context, by_key(self._key), keep)
 
     def _think(self) -> None:
+        """Asks the model and performs its tool calls, round by round, until it asks for no more."""
         view = self._context.read()
         call = self._current_call(view)
         request, self._redact = request_for(view, call), call.caller.redactor(view.redact)
@@ -107,8 +115,8 @@ class _Turn:
                 return
             self._was_refused = False
             results = [tool_result(use.id, self._act(use)) for use in uses]
-            # The model said goodbye expecting the rest to work.
-            self._hangs_up &= not (self._was_refused or self._has_tools_answer)
+            if self._was_refused or self._has_tools_answer:
+                self._hangs_up = False  # The model said goodbye expecting the rest to work.
             if self._hangs_up:
                 return
             # Within a turn the request only grows, as replaying thinking blocks requires.
@@ -121,6 +129,7 @@ class _Turn:
                 self._is_passing_on, request["tool_choice"] = True, {"type": "none"}
 
     def _stream(self, request: Json) -> "Message":
+        """Sends one request, speaks the reply as it arrives, and returns the whole message."""
         speech = SpeechStream(self._redact)
         with (
             model_client(self._context.settings) as client,
@@ -132,6 +141,7 @@ class _Turn:
             return stream.get_final_message()
 
     def _speak(self, words: str) -> None:
+        """Sends words to the caller if the turn is still current, and holds them for recording."""
         if not words:
             return
         self._current_call(self._context.read())
@@ -143,7 +153,7 @@ class _Turn:
             self._voice.say(words, last=False)
 
     def _act(self, use: "ToolUseBlock") -> str:
-        """Returns what the model is told."""
+        """Performs one of the model's tool calls, and returns the result or refusal to give it."""
         try:
             found = self._look_up(use)
             return self._record(
@@ -155,7 +165,7 @@ class _Turn:
         return self._record(use, lambda step: _refused(step, refusal))
 
     def _look_up(self, use: "ToolUseBlock") -> Result | None:
-        """Runs a slow action outside any commit."""
+        """Runs a slow, read-only action outside any commit. Returns None for any other action."""
         action = ACTIONS.get(use.name)
         if action is None or action.while_waiting is None:
             return None
@@ -164,8 +174,12 @@ class _Turn:
         view = self._context.read()
         return action.perform(view, self._current_call(view).caller, use.input)
 
-    def _collect(self, job: str) -> str:
-        """It waits even if the caller cuts in, since they have no reason to think it undone."""
+    def _await_tool(self, job: str) -> str:
+        """Waits for an owner's tool to answer, and returns the answer marked as untrusted.
+
+        It waits even if the caller cuts in, since they have no reason to think that this cancels
+        it.
+        """
         answer = await_answer(self._context, job)
         self._has_tools_answer = True
         self._was_refused |= answer.is_failure
@@ -174,13 +188,16 @@ class _Turn:
         return f"{untrusted(self._redact(answer.words), kind='answer')}\n{_ONLY_SPEAK}"
 
     def _note_met(self, tx: Transaction) -> None:
+        """Marks the caller's request as dealt with, unless a later turn has begun."""
         if (call := tx.require(Call, self._key)).turn == self._number:
             note_met(tx, call)
 
     def _record(self, use: "ToolUseBlock", act: Callable[[Step], Result]) -> str:
+        """Commits an action and its history entry, speaks, and returns what the model is told."""
         answer, result = "", Result({})
 
         def commit(step: Step) -> None:
+            """Performs the action, adds it to the history, and queues what must be said."""
             nonlocal answer, result
             result = act(step)
             told = {"told_caller": result.words} if result.always_said and result.words else {}
@@ -207,13 +224,15 @@ class _Turn:
         speak(self._context, step, self._voice, last=False)
         self._has_spoken |= bool(step.speech)
         self._hangs_up |= result.then == "hang_up"
-        return self._collect(result.awaits) if result.awaits else answer
+        return self._await_tool(result.awaits) if result.awaits else answer
 
     def _changes_things(self, tx: Transaction, use: "ToolUseBlock") -> bool:
+        """Returns whether a tool call counts as doing work: it needs more than `CLAIMED` trust."""
         action = ACTIONS.get(use.name) or tools_for(tx, self._current_call(tx).caller).get(use.name)
         return action is not None and action.trust > Trust.CLAIMED
 
     def _wrap_up(self, step: Step) -> None:
+        """Ends a completed turn: notes if the request was met, then hangs up or prompts again."""
         call = step.call
         if not (self._has_spoken or self._hangs_up) and (self._was_refused or call.awaits_pin):
             step.say(phrases.NEEDS_PIN if call.awaits_pin else phrases.CANNOT_HELP)
@@ -232,7 +251,10 @@ class _Turn:
             step.say(phrases.ANYTHING_ELSE)
 
     def _finish(self, act: Callable[[Step], None]) -> None:
+        """Commits the turn's last step, in which `act` runs, and ends the speech."""
+
         def commit(step: Step) -> None:
+            """Marks the turn as over, then runs `act`."""
             step.call.thinking_until = None
             act(step)
 
@@ -242,7 +264,10 @@ class _Turn:
         speak(self._context, step, self._voice)
 
     def _step(self, act: Callable[[Step], None]) -> Step:
+        """Commits a step that records the speech sent so far and then runs `act`."""
+
         def commit(step: Step) -> None:
+            """Records the speech sent since the last step, then runs `act`."""
             said, is_kept = self._unrecorded.strip(), not self._is_passing_on
             step.have_said(said, since=self._speaking_since, is_kept=is_kept)
             act(step)
@@ -252,6 +277,7 @@ class _Turn:
         return step
 
     def _current_call(self, tx: Transaction) -> Call:
+        """Loads the call, or raises `_Superseded` if this is no longer its current turn."""
         call = tx.require(Call, self._key)
         if call.turn != self._number or call.thinking_until is None:
             raise _Superseded
@@ -259,6 +285,7 @@ class _Turn:
 
 
 def _refused(step: Step, refusal: RingbackError) -> Result:
+    """Turns a refusal into a result for the model, and readies the keypad if it needs the PIN."""
     if isinstance(refusal, PinRequired):
         step.call.awaits_pin = True
         step.call.keypad.focus = "pin"
@@ -266,17 +293,22 @@ def _refused(step: Step, refusal: RingbackError) -> Result:
 
 
 def _begin_passing_on(step: Step) -> None:
+    """Marks this turn as repeating a tool's answer, so it is not kept, and extends its deadline."""
     step.call.unkept_turn, step.call.thinking_until = step.call.turn, step.now + THINKING_SECONDS
 
 
 def _unmet_unless_heard(step: Step) -> None:
-    """What has just been said explains the failure. If it does not all play, the owner is rung."""
+    """Arranges to ring the owner about a failed request, unless they hear the explanation.
+
+    The explanation is what has just been said, and all of it must play.
+    """
     if step.call.authorised:
         note_unmet(step.tx, step.call, give_until=step.now)
         step.say("", notices=(unmet_key(step.call),))
 
 
 def _fall_back_to_keypad(step: Step) -> None:
+    """Tells the caller that the model is down, and offers the keypad menu."""
     step.say(phrases.MODEL_DOWN)
     if step.tx.get(Notice, unmet_key(step.call)):  # It is gone if the work was started first.
         _unmet_unless_heard(step)

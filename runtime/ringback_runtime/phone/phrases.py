@@ -1,4 +1,4 @@
-"""Ringback's own fixed words on a call."""
+"""Holds the fixed sentences that Ringback says on a call."""
 
 HELLO = "Ringback here."
 PRESS_ANY_KEY = "This is Ringback. Press any key to continue."

@@ -1,7 +1,7 @@
-"""Trying and choosing the PIN on a call.
+"""Checks a caller's PIN, or lets them choose the first, so that no guess goes uncounted.
 
-Each takes two commits. The first counts the guess, or records the owner's alert; only then does
-the engine compare or save the digits; the second acts on how that went.
+Each takes two commits. The first counts the guess, or records the owner's alert; only then does the
+engine compare or save the digits; the second acts on how that went.
 """
 
 from ringback_runtime.access.digests import unseal_digits
@@ -24,6 +24,10 @@ _CARRY_ON = "(The PIN was accepted. Do what the caller was asking for.)"
 
 
 def try_pin(step: Step, digits: str) -> None:
+    """Counts a guess at the PIN and leaves it on the step for the engine to compare.
+
+    If the guess cannot be tried, the caller is told why.
+    """
     keypad = step.call.keypad
     if step.pin.digits is None:
         step.say(phrases.ENROL_BY_KEYPAD if keypad.enrolling else phrases.NO_PIN)
@@ -39,6 +43,10 @@ def try_pin(step: Step, digits: str) -> None:
 
 
 def after_guess(step: Step, guess: Guess, *, right: bool) -> None:
+    """Acts on a compared guess: admits the caller, asks again, or hangs up after three wrong.
+
+    A guess that locks PIN entry also alerts the owner.
+    """
     call = step.call
     if right:
         refund_guess(step.tx, call.direction, guess.receipt)
@@ -61,6 +69,7 @@ def after_guess(step: Step, guess: Guess, *, right: bool) -> None:
 
 
 def try_enrolment(step: Step, entry: Entry, digits: str) -> None:
+    """Takes one entry of a new PIN. Once two match, it leaves the PIN for the engine to save."""
     keypad = step.call.keypad
     first, keypad.first_enrolment = keypad.first_enrolment, None
     if step.pin.source is not None or not is_enrolment_open(step.tx):
@@ -78,6 +87,7 @@ def try_enrolment(step: Step, entry: Entry, digits: str) -> None:
 
 
 def after_enrolment(step: Step, *, saved: bool) -> None:
+    """Admits the caller if their new PIN was saved, or else says that none can be set."""
     if step.call.state == "ended":
         return
     if saved:
@@ -87,6 +97,7 @@ def after_enrolment(step: Step, *, saved: bool) -> None:
 
 
 def _admit(step: Step, words: str) -> None:
+    """Gives the call `PIN` trust, says `words`, and resumes any request that waited for the PIN."""
     raise_trust(step, Trust.PIN)
     step.call.keypad.focus = "pin"
     step.say(words)
@@ -98,6 +109,7 @@ def _admit(step: Step, words: str) -> None:
 
 
 def _unusable(step: Step, words: str) -> None:
+    """Counts a failed try at choosing a PIN, and asks again or, after three, gives up."""
     step.call.keypad.unusable_enrolments += 1
     if step.call.keypad.unusable_enrolments < _TRIES_A_CALL:
         step.say(words)
@@ -106,5 +118,6 @@ def _unusable(step: Step, words: str) -> None:
 
 
 def _end_enrolment(step: Step) -> None:
+    """Stops offering to set a PIN on this call, and tells the caller."""
     step.call.keypad.enrolling = False
     step.say(phrases.ENROL_CLOSED)

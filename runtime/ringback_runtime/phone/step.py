@@ -1,4 +1,4 @@
-"""One commit's worth of a call: what changed, and what to say and do once it is committed."""
+"""Defines `Step`, which holds one commit's changes to a call and what to say afterwards."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -20,27 +20,33 @@ _LATEST_SECONDS, _SLOWEST_RATE = 3, 8
 class Voice(Protocol):
     """A live stream to the caller. A call without one is read its `script` instead."""
 
-    def say(self, text: str, *, last: bool) -> None: ...
+    def say(self, text: str, *, last: bool) -> None:
+        """Sends text to be spoken. `last` marks the end of the reply."""
 
-    def hang_up(self) -> None: ...
+    def hang_up(self) -> None:
+        """Ends the stream."""
 
     def mark(self, name: str) -> None:
-        """Asks a stream of sound for `Played`, once the speech so far has."""
+        """Asks an audio stream to report `Played` once the speech sent so far has played."""
 
     def expect_reply(self) -> None:
-        """Tells a stream of sound that the model has been asked."""
+        """Tells an audio stream that the model has been asked, so that a reply is on its way."""
 
     def clear(self) -> None:
-        """Has a stream of sound drop all that has yet to play, marks included."""
+        """Has an audio stream drop all that has yet to play, marks included."""
 
 
 @dataclass(frozen=True)
 class Guess:
+    """A guess at the PIN that has been counted but not yet compared, with the count's receipt."""
+
     digits: str = field(repr=False)
     receipt: str
 
 
 class Step:
+    """One transaction on a call, which collects the speech and effects that follow its commit."""
+
     def __init__(self, tx: Transaction, call: Call, pin: Pin) -> None:
         self.tx = tx
         self.call = call
@@ -55,14 +61,17 @@ class Step:
         self.leaves_stream = False
         self.clears = False
         self.unsent: str | None = None
-        """What its marks await, where a stream outlives the process that was to speak into it."""
+        """The name that this step's marks await until its speech is sent.
+
+        It is set only where a stream outlives the process that was to speak into it.
+        """
         self._marks: list[tuple[int, str]] = []  # Each follows so many pieces of `speech`.
         self._owes_mark = False
         self._before = call.model_copy(deep=True)
 
     @property
     def has_model(self) -> bool:
-        """One that the caller can talk to."""
+        """Whether the caller can talk to a model: there is an API key, and speech can be heard."""
         return self.settings.anthropic_api_key is not None and not self.call.takes_only_keys
 
     def say(
@@ -73,14 +82,18 @@ class Step:
         approval: str | None = None,
         is_kept: bool = True,
     ) -> None:
-        """`notices` and `approval` will count as heard once this has played."""
+        """Queues text to be spoken after the commit, and records it unless `is_kept` is false.
+
+        `notices` and `approval` will count as heard once it has played.
+        """
         call, playback = self.call, self.call.playback
         text = plain(self.tx.redact(text))
         must_be_heard = bool(notices or approval)
         # Without a stream, only speech that cannot be cut short is known to have played.
         # The greeting is the exception, because keys must work from the first moment.
         protected = must_be_heard and not call.streaming and call.greeted
-        self.speech += [text] if text else []
+        if text:
+            self.speech.append(text)
         self.have_said(text, since=self.now, interruptible=not protected, is_kept=is_kept)
         if not is_kept:
             call.unkept_turn = call.turn
@@ -92,7 +105,7 @@ class Step:
     def have_said(
         self, text: str, *, since: float, interruptible: bool = True, is_kept: bool = True
     ) -> None:
-        """Accounts for speech, such as a model's, that began to be sent at `since`."""
+        """Records speech that began to be sent at `since`, and estimates when it will end."""
         call, playback = self.call, self.call.playback
         if call.streams_sound:
             ends = max(self.now + _LATEST_SECONDS, playback.until) + len(text) / _SLOWEST_RATE
@@ -107,9 +120,11 @@ class Step:
             remember(self.tx, call, Said(turn=call.turn, speaker="ringback", text=text))
 
     def tell_model(self, text: str) -> None:
+        """Adds text to the model's history as if the caller had said it."""
         remember(self.tx, self.call, Said(turn=self.call.turn, speaker="caller", text=text))
 
     def start_turn(self, text: str) -> None:
+        """Begins a model turn on `text`. The handler has it run after the commit."""
         call = self.call
         call.turn += 1
         call.thinking_until, call.cut_off = self.now + THINKING_SECONDS, False
@@ -118,17 +133,20 @@ class Step:
         note_unmet(self.tx, call, give_until=call.thinking_until)
 
     def resume_turn(self) -> None:
+        """Begins a model turn that carries on with the request that was cut off."""
         self.start_turn("(You were cut off. Carry on with the caller's last request.)")
 
     def hang_up_after_speech(self, farewell: str) -> None:
-        """The caller can still call this off by speaking."""
+        """Ends the call once the speech has played, unless the caller speaks first."""
         self.call.ending, self.call.farewell = "after_speech", farewell
 
     def hang_up(self, farewell: str) -> None:
+        """Ends the call now with `farewell`, stopping any model turn."""
         self.call.ending, self.call.farewell, self.call.thinking_until = "now", farewell, None
         self.hangs_up = True
 
     def save(self) -> None:
+        """Writes the changed call to the transaction, and renews its line or ends the call."""
         call = self.call
         if self._owes_mark:  # Silence, and a hang-up, are timed from the end of the speech.
             self._add_mark(Mark(at=call.playback.until))
@@ -144,6 +162,7 @@ class Step:
             end_call(self.tx, call.key)
 
     def play(self, voice: Voice | None, *, last: bool = True) -> None:
+        """Sends the step's speech to the stream, if there is one, and closes the stream if due."""
         if voice and self.call.streams_sound:
             self._play_with_marks(voice)
         elif voice and self.speech:
@@ -152,6 +171,7 @@ class Step:
             voice.hang_up()
 
     def _add_mark(self, mark: Mark) -> None:
+        """Adds a playback mark, with a name if it must await a report of being played or sent."""
         if self.call.streams_sound:
             mark.awaits, self._owes_mark = new_nonce(), False
             self._marks.append((len(self.speech), mark.awaits))
@@ -160,6 +180,7 @@ class Step:
         self.call.playback.marks.append(mark)
 
     def _play_with_marks(self, voice: Voice) -> None:
+        """Sends the speech to an audio stream, with each mark after the speech that it follows."""
         if self.clears or self.hangs_up:
             voice.clear()
         said = 0

@@ -1,4 +1,4 @@
-"""The call's clocks: silence, the time limit, a stalled model, and when to look again."""
+"""Handles a call's timeouts: silence, the time limit and a stalled model."""
 
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import RENEW_WITHIN_SECONDS
@@ -16,6 +16,7 @@ _WARNING_SECONDS = 30
 
 
 def abandon_stalled_turn(step: Step) -> None:
+    """Stops a model turn that has passed its deadline, and asks the caller to say it again."""
     if (until := step.call.thinking_until) and until <= step.now:
         cut_in(step)
         step.call.playback.script, step.call.cut_off = [], False
@@ -23,10 +24,12 @@ def abandon_stalled_turn(step: Step) -> None:
 
 
 def is_out_of_time(step: Step) -> bool:
+    """Returns whether the call has reached its time limit."""
     return _ends_at(step.call) <= step.now
 
 
 def warn_if_nearly_out_of_time(step: Step) -> None:
+    """Warns the caller, once, when the call has half a minute left."""
     call = step.call
     is_near = _ends_at(call) - _WARNING_SECONDS <= step.now
     if is_near and not call.warned and not call.ending:
@@ -35,6 +38,7 @@ def warn_if_nearly_out_of_time(step: Step) -> None:
 
 
 def pass_time(step: Step) -> None:
+    """Does whatever has fallen due: ends a keypad entry, hangs up, resumes a turn or prompts."""
     call, playback = step.call, step.call.playback
     if (pause_ends := pause_ends_at(call, step.settings)) is not None:
         if pause_ends <= step.now:
@@ -49,8 +53,8 @@ def pass_time(step: Step) -> None:
         _break_silence(step)
 
 
-def next_look(call: Call, settings: Settings, now: float) -> float:
-    """When a streamed call next needs a tick, if nothing happens sooner."""
+def next_tick_at(call: Call, settings: Settings, now: float) -> float:
+    """Returns when a streamed call next needs a tick, if nothing happens sooner."""
     playback = call.playback
     moments = (
         *(mark.at for mark in playback.marks),
@@ -66,6 +70,7 @@ def next_look(call: Call, settings: Settings, now: float) -> float:
 
 
 def _has_been_silent(step: Step) -> bool:
+    """Returns whether the caller has been silent for `silence_seconds`."""
     playback, limit = step.call.playback, step.settings.silence_seconds
     if step.call.streaming:
         return playback.until + limit <= step.now
@@ -73,6 +78,7 @@ def _has_been_silent(step: Step) -> bool:
 
 
 def _break_silence(step: Step) -> None:
+    """Prompts a silent caller, or hangs up if they have been prompted already."""
     call = step.call
     if call.playback.prompted:
         step.hang_up(phrases.GOODBYE)
@@ -85,4 +91,5 @@ def _break_silence(step: Step) -> None:
 
 
 def _ends_at(call: Call) -> float:
+    """Returns when the call reaches its time limit, which is longer once it is authorised."""
     return call.started_at + (_AUTHORISED_SECONDS if call.authorised else _UNAUTHORISED_SECONDS)
