@@ -1,4 +1,4 @@
-"""The rules of the product. Nothing here knows which host it runs on."""
+"""Holds Ringback's rules and stored state. Nothing here knows which host it runs on."""
 
 import os
 

@@ -1,4 +1,7 @@
-"""The audit trail. An entry is committed with what it tells of, and no store will change one."""
+"""Keeps the audit trail, which is only ever added to.
+
+An entry is committed together with the event that it records, and no store will change one.
+"""
 
 import secrets
 import time
@@ -33,6 +36,8 @@ Event = Literal[
 
 
 class Entry(Record):
+    """One entry in the audit trail: what happened, when, and who did it."""
+
     kind = APPEND_ONLY
 
     at: float
@@ -42,7 +47,7 @@ class Entry(Record):
     approval: str | None
     detail: Prose
     quotes: str | None = None
-    """An utterance's key. Its words are kept apart, so that they can be forgotten."""
+    """The key of a quoted utterance. Its words are kept apart, so that they can be forgotten."""
 
     def listings(self) -> dict[str, float]:
         return {"all": self.at}
@@ -58,12 +63,14 @@ def record(
     approval: str | None = None,
     quotes: str | None = None,
 ) -> None:
+    """Adds an entry to the audit trail, as part of this transaction."""
     key = f"{time.time_ns()}-{secrets.token_hex(2)}"  # Orders the entries of one commit.
     about = {"task": task, "approval": approval, "quotes": quotes}
     tx.add(Entry(key=key, at=tx.now, event=event, who=who, detail=detail, **about))
 
 
 def with_quotation(tx: Transaction, entry: Entry) -> Entry:
+    """Returns the entry with the words that it quotes, or "(forgotten)", added to its detail."""
     if entry.quotes is None:
         return entry
     words = FORGOTTEN

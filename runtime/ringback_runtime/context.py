@@ -1,4 +1,4 @@
-"""Everything that a handler is given besides its event."""
+"""Defines `Context`, which is everything that a handler is given besides its event."""
 
 import random
 import time
@@ -20,7 +20,7 @@ _MOST_RETRIES = 100
 
 
 class Clock(Protocol):
-    """The `time` module is one."""
+    """A source of time that can also sleep. The `time` module is one."""
 
     def time(self) -> float: ...
 
@@ -29,6 +29,8 @@ class Clock(Protocol):
 
 @dataclass(frozen=True)
 class Context:
+    """The settings, store, clock and other services that a handler works with."""
+
     settings: Settings
     pin: Pin
     vault: PinVault
@@ -39,11 +41,14 @@ class Context:
     wake: Callable[[Collection[Topic]], None]
 
     def read(self) -> Transaction:
-        """A view to look through and never commit."""
+        """Returns a transaction for reading, which the caller must not commit."""
         return Transaction(self.store, self.settings, self.redact, self.clock.time())
 
     def transact(self, decide: Callable[[Transaction], T]) -> T:
-        """Commits what `decide` wrote. It runs again on a conflict, so it must do nothing else."""
+        """Runs `decide` in a transaction, commits what it wrote, and returns its result.
+
+        `decide` runs again on a conflict, so it must have no other effects.
+        """
         retries = 0
         while True:
             tx = self.read()

@@ -1,4 +1,4 @@
-"""The error that is meant to be read by the owner."""
+"""Defines the error whose message is meant to be read by the owner."""
 
 
 class RingbackError(Exception):

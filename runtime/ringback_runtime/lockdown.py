@@ -1,6 +1,6 @@
-"""Begins and lifts a lockdown.
+"""Begins and lifts a lockdown, which stops all work and closes every remote channel.
 
-One small commit shuts every door. What was under way is then ended piece by piece, since no one
+One small commit closes every channel. What was under way is then ended piece by piece, since no one
 commit could hold it all.
 """
 
@@ -29,6 +29,7 @@ ANNOUNCEMENT = (
 
 
 def lock_down(tx: Transaction, by: str) -> None:
+    """Begins a lockdown, announces it to the owner, and sets the timer that ends work under way."""
     if is_locked_down(tx):
         return
     tx.put(Lockdown())
@@ -39,7 +40,10 @@ def lock_down(tx: Transaction, by: str) -> None:
 
 
 def clear_up(tx: Transaction, _subject: str = "") -> bool:
-    """Ends one thing. False when nothing is left."""
+    """Cancels one task, approval or other pending item during a lockdown.
+
+    Returns False when nothing is left.
+    """
     if not is_locked_down(tx):
         return False
     unfinished = (tx.scan(Task, state) for state in (State.WAITING, State.RUNNING, State.QUEUED))
@@ -65,12 +69,17 @@ def clear_up(tx: Transaction, _subject: str = "") -> bool:
 
 
 def clear_up_now(context: Context) -> None:
-    """For a command, since `serve` may not be running."""
+    """Cancels everything that a lockdown ends, without waiting for the timer.
+
+    Commands use this, since `serve` may not be running.
+    """
     while context.transact(clear_up):
         pass
 
 
 def lift_lockdown(context: Context, by: str) -> None:
+    """Finishes cancelling what was under way, then lifts the lockdown and tells the owner."""
+
     def reopen(tx: Transaction) -> None:
         if not is_locked_down(tx):
             raise RingbackError("Ringback is not locked down")
@@ -85,6 +94,6 @@ def lift_lockdown(context: Context, by: str) -> None:
 
 
 def _is_suspect(tx: Transaction, notice: Notice) -> bool:
-    """A call that an intruder could have asked for."""
+    """Returns whether a notice would cause a call that an intruder could have asked for."""
     is_to_owner = notice.number in (None, *tx.settings.owner_numbers)
     return notice.about in ("reminder", "unmet") or not is_to_owner

@@ -31,7 +31,7 @@ _FORGOTTEN_IN_A_ROUND = 20
 
 
 class Leftover(Record):
-    """A forgotten task whose conversation is still in its machine's files."""
+    """Marks a forgotten task whose conversation has yet to be deleted from its machine's files."""
 
     kind = "leftover"
     wakes = (Topic.HOUSEKEEPING,)
@@ -43,13 +43,19 @@ class Leftover(Record):
 
 
 def forget(context: Context, conversations: Iterable[str]) -> dict[str, str]:
-    """Returns those that were kept, each with the reason. The caller then scrubs the store."""
+    """Erases the words of these calls and tasks, and returns any that were kept, with the reason.
+
+    The caller must then scrub the store.
+    """
     reasons = {each: _forget(context, each) for each in conversations}
     return {conversation: why for conversation, why in reasons.items() if why}
 
 
 def forget_expired(context: Context) -> None:
-    """A round is short, and the next sweep goes on from there."""
+    """Erases calls, tasks and lines of the page's chat that are past their retention period.
+
+    Each round erases only a few conversations, and the next sweep goes on from there.
+    """
     view, settings = context.read(), context.settings
     expired = chain(
         _last_spoken_before(view, "on_calls", settings.transcript_retention_days),
@@ -57,13 +63,18 @@ def forget_expired(context: Context) -> None:
     )
     forgotten = (each for each in expired if _forget(context, each) is None)
     days = list(filter(None, (settings.transcript_retention_days, settings.task_retention_days)))
-    had_lines = days and forget_feed(context, before=view.now - min(days) * _DAY_SECONDS)
+    had_lines = False
+    if days:
+        had_lines = forget_feed(context, before=view.now - min(days) * _DAY_SECONDS)
     if list(islice(forgotten, _FORGOTTEN_IN_A_ROUND)) or had_lines:
         context.store.scrub()
 
 
 def conversations_with(view: Transaction, matches: Match) -> list[str]:
-    """It reads everything, unauthorised calls included, so it is for the terminal."""
+    """Returns the keys of the calls and tasks that hold any text that `matches`.
+
+    It reads everything, unauthorised calls included, so only the terminal may use it.
+    """
     said = [each for listing in ("on_calls", "in_tasks") for each in view.scan(Utterance, listing)]
     found = [each.conversation for each in said if matches(each.text)]
     for number in {each.task for each in said if each.task}:
@@ -75,20 +86,24 @@ def conversations_with(view: Transaction, matches: Match) -> list[str]:
 
 
 def forget_lines(context: Context, matches: Match) -> None:
-    """From the memory and the briefs, and from all their earlier versions."""
+    """Removes matching lines from the memory, the project briefs and all their earlier versions."""
 
     def strike(page: Page) -> bool:
+        """Removes a page's matching lines, and returns whether its text changed."""
         before = page.text
         page.text = "\n".join(line for line in before.splitlines() if not matches(line))
         page.learned = [line for line in page.learned if not matches(line)]
         return page.text != before
 
     def from_notebook(tx: Transaction) -> None:
+        """Removes matching lines from the current memory and briefs."""
         notebook = notebook_of(tx)
-        if sum(map(strike, notebook.pages.values())):
+        changed = [strike(page) for page in notebook.pages.values()]
+        if any(changed):
             tx.put(notebook)
 
     def from_version(tx: Transaction, key: str) -> None:
+        """Removes matching lines from one earlier version of a page."""
         if (version := tx.get(Version, key)) and strike(version.page):
             tx.put(version)
 
@@ -98,6 +113,7 @@ def forget_lines(context: Context, matches: Match) -> None:
 
 
 def _last_spoken_before(view: Transaction, listing: str, days: float | None) -> Iterator[str]:
+    """Yields the conversations in a listing whose last utterance is more than `days` old."""
     if days is None:
         return
     cutoff = view.now - days * _DAY_SECONDS
@@ -111,6 +127,7 @@ def _last_spoken_before(view: Transaction, listing: str, days: float | None) -> 
 
 
 def _forget(context: Context, conversation: str) -> str | None:
+    """Erases one call's or task's words and files. Returns the reason if it must be kept."""
     if not (said := list(context.read().scan(Utterance, conversation))):
         return None
     keys = [each.key for each in said]
@@ -128,6 +145,7 @@ def _forget(context: Context, conversation: str) -> str | None:
 
 
 def _blank_task(tx: Transaction, key: str) -> str | None:
+    """Clears a task's text, report and diff. Returns the reason if it must be kept."""
     task = tx.require(Task, key)
     if task.is_unfinished:
         return f"it is {task.state}"
@@ -149,7 +167,10 @@ def _blank_task(tx: Transaction, key: str) -> str | None:
 
 
 def _blank_call(tx: Transaction, key: str) -> str | None:
-    """Its record stays, or a replay of its first request would open a new call."""
+    """Clears the text in a call's records. Returns the reason if it must be kept.
+
+    The `Call` record itself stays, or a replay of its first request would open a new call.
+    """
     call = tx.require(Call, key)
     if call.state != "ended" or (call.thinking_until or 0) > tx.now:
         return "it is still going on"
@@ -164,6 +185,7 @@ def _blank_call(tx: Transaction, key: str) -> str | None:
 
 
 def _delete(tx: Transaction, keys: list[str]) -> None:
+    """Deletes utterances, and the copy of their words in any approval that they answered."""
     for key in keys:
         if (said := tx.get(Utterance, key)) and said.approval:
             tx.put(tx.require(Approval, said.approval).model_copy(update={"reason": ""}))

@@ -1,4 +1,4 @@
-"""What was said, on a call or in a task. `recall` searches it, and forgetting removes it."""
+"""Stores what was said on calls and in tasks. `recall` searches it, and forgetting removes it."""
 
 import secrets
 import time
@@ -13,6 +13,8 @@ FORGOTTEN = "(forgotten)"
 
 
 class Utterance(Record):
+    """One thing that someone said, on a call or in a task."""
+
     kind = "utterance"
 
     conversation: str
@@ -23,9 +25,9 @@ class Utterance(Record):
     speaker: Speaker
     text: Prose
     approval: str | None = None
-    """The request that it answered, which holds a copy."""
+    """The code of the approval that this answered, which holds a copy of the words."""
     is_recallable: bool = False
-    """A call's become so when it ends, and only if it was authorised."""
+    """Whether `recall` can find it. On a call, this is set when an authorised call ends."""
 
     def listings(self) -> dict[str, float]:
         return {self.conversation: self.position, "in_tasks" if self.task else "on_calls": self.at}
@@ -35,13 +37,14 @@ class Utterance(Record):
 
 
 def conversation_of(task: int) -> str:
+    """Returns the conversation key under which a task's utterances are stored."""
     return f"task-{task}"
 
 
 def said_in_task(
     tx: Transaction, task: int, speaker: Speaker, text: str, *, approval: str | None = None
 ) -> str:
-    """Returns the utterance's key."""
+    """Stores an utterance in a task's conversation, and returns the utterance's key."""
     conversation = conversation_of(task)
     said = Utterance(
         key=f"{conversation}:{time.time_ns()}-{secrets.token_hex(2)}",
