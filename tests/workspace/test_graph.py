@@ -232,3 +232,10 @@ def test_the_python_graph_agrees_with_grimp(bare, package):
     print(len(ours & theirs), "of", len(ours | theirs), ours ^ theirs)
     assert len(theirs) > 50
     assert len(ours & theirs) / len(ours | theirs) >= 0.99
+
+
+def test_cycles_that_are_linked_one_way_stay_apart_however_long(repo):
+    ring = {f"r{n}.py": f"import r{(n + 1) % 1500}" for n in range(1500)}
+    pairs = {"a.py": "import b, r0", "b.py": "import a", "y.py": "import z, a", "z.py": "import y"}
+    repo.write(ring | pairs | {"top.py": "import z, b"})
+    assert repo.json("cycles") == [["a.py", "b.py"], sorted(ring), ["y.py", "z.py"]]

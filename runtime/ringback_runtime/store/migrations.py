@@ -10,22 +10,19 @@ migrations = Migrations("ringback")
 
 @migrations()
 def m001_items_and_listings(db: Database) -> None:
-    db.execute(
-        "CREATE TABLE items (kind TEXT NOT NULL, key TEXT NOT NULL, version TEXT NOT NULL,"
-        " body TEXT NOT NULL, PRIMARY KEY (kind, key))"
-    )
-    db.execute(
+    columns = {"kind": str, "key": str, "version": str, "body": str}
+    db.create_table("items", columns, pk=("kind", "key"), not_null=set(columns))
+    db.execute(  # sqlite-utils cannot make a table without row ids.
         "CREATE TABLE listings (kind TEXT NOT NULL, key TEXT NOT NULL, listing TEXT NOT NULL,"
         " position TEXT NOT NULL, PRIMARY KEY (kind, key, listing)) WITHOUT ROWID"
     )
-    db.execute("CREATE INDEX listings_in_order ON listings (kind, listing, position)")
+    db.table("listings").create_index(["kind", "listing", "position"], "listings_in_order")
 
 
 @migrations()
 def m002_search(db: Database) -> None:
     # The index knows a row only by number, and VACUUM may renumber the rows of `items`.
-    db.execute(
-        "CREATE TABLE indexed (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL,"
-        " UNIQUE (kind, key))"
-    )
+    columns = {"id": int, "kind": str, "key": str}
+    indexed = db.create_table("indexed", columns, pk="id", not_null={"kind", "key"})
+    indexed.create_index(["kind", "key"], unique=True)
     db.execute("CREATE VIRTUAL TABLE search USING fts5(terms, tokenize = 'ascii')")

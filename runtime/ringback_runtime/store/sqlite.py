@@ -1,4 +1,8 @@
-"""The store on the owner's machine: one SQLite file, shared by every process."""
+"""The store on the owner's machine: one SQLite file, shared by every process.
+
+It uses `sqlite3` directly, and leaves sqlite-utils to the migrations. That library's table calls
+cost several times as much for each row, and importing it would slow the start of every command.
+"""
 
 import json
 import queue

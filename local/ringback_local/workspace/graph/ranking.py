@@ -12,6 +12,7 @@ _DAMPING, _ROUNDS = 0.85, 20
 
 
 def repository_map(graph: Graph, tokens: int) -> dict[str, list[str]]:
+    """Returns the top files with their main symbols, as many as fit in so many tokens."""
     called = Counter(name for each in graph.details.values() for name in each.calls)
     left, chosen = tokens * _BYTES_A_TOKEN, {}
     for path in ranked(graph):
@@ -30,12 +31,13 @@ def map_line(path: str, names: list[str]) -> str:
 
 
 def ranked(graph: Graph) -> list[str]:
+    """Returns every file, the most depended-on first and tests last."""
     ranks = _page_rank(graph.imports)
     return sorted(graph.facts, key=lambda path: (is_test(path), -round(ranks[path], 9), path))
 
 
 def _page_rank(links: Mapping[str, Collection[str]]) -> Mapping[str, float]:
-    """networkx's needs SciPy."""
+    """Scores each file by PageRank, so that one imported by important files is important."""
     ranks = dict.fromkeys(links, 1.0)
     for _ in range(_ROUNDS):
         earlier, ranks = ranks, dict.fromkeys(links, 1 - _DAMPING)
