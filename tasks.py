@@ -13,12 +13,14 @@ from invoke.exceptions import Exit
 
 from ringback_local.commands.base.decorator import command
 from ringback_local.commands.program import collection, main
-from ringback_local.speech.extra import install_extra
+from ringback_local.machine.extras import install_extra
 
 ROOT = Path(__file__).resolve().parent
 
 
 def _run(program: str, *arguments: str) -> None:
+    """Runs one of the contributors' tools, which are installed on first use."""
+    install_extra("dev")
     print("$", shlex.join([program, *arguments]), flush=True)
     executable = Path(sys.executable).with_name(program)
     if status := subprocess.run([executable, *arguments], cwd=ROOT).returncode:
@@ -47,14 +49,15 @@ BENCHMARKS = {
     specs="A folder of the services' API descriptions, to check each request against.",
 )
 def test(_: Context, all: bool = False, only: str = "", specs: str = "") -> None:
-    """Run ruff, mypy, import-linter and the quick tests."""
+    """Run ruff, mypy, import-linter, deptry and the quick tests."""
     if all:  # The speech tests import it. They fetch their models themselves.
-        install_extra()
+        install_extra("speech")
     if not only:
         _run("ruff", "check", ".")
         _run("ruff", "format", "--check", ".")
         _run("mypy")
         _run("lint-imports", "--no-logo")
+        _run("deptry", "handlers", "infra", "local", "runtime")
     chosen = ["-k", only] if all or only else ["-m", "not slow"]
     checking = [f"--specs={Path(specs).resolve()}"] if specs else []
     # Tests wait a good deal, so more processes than cores still pays.

@@ -17,9 +17,9 @@ from ringback_local.demo.fakes.scripted_model import ScriptedModel
 from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import TwilioApi
 from ringback_local.demo.sample_project import Orchard
+from ringback_local.machine.extras import has_extra
 from ringback_local.machine.wakeups import Wakeups
 from ringback_local.sandbox.availability import sandbox_problem
-from ringback_local.speech.extra import has_extra
 from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.schema import Settings
@@ -91,14 +91,14 @@ def pytest_addoption(parser):
 def pytest_ignore_collect(collection_path, config):
     """Spares a quick run from importing slow files, and any run from a missing speech extra."""
     if any(collection_path == config.rootpath / each for each in IMPORT_THE_SPEECH_EXTRA):
-        return _is_quick(config) or not (has_extra() or IN_CI) or None
+        return _is_quick(config) or not (has_extra("speech") or IN_CI) or None
     if _is_quick(config) and collection_path.match("test_*.py"):
         return bool(ALL_SLOW.search(collection_path.read_text("utf-8"))) or None
     return None
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    if not (_is_quick(config) or has_extra()):
+    if not (_is_quick(config) or has_extra("speech")):
         terminalreporter.line("The speech tests need an extra, which `test --all` installs.")
 
 

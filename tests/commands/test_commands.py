@@ -1,13 +1,15 @@
 """The commands, run as the owner runs them."""
 
+import re
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-from ringback_local.commands.program import collection
+from ringback_local.commands.program import collection, for_invoke
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.guesses import reserve_guess
 from tests.support.terminal import RINGBACK
@@ -29,6 +31,80 @@ def test_a_reader_that_has_gone_causes_no_traceback(terminal, arguments):
     with subprocess.Popen([RINGBACK, *arguments], env=terminal.environment, **pipes) as command:
         command.stdout.close()
         assert (command.stderr.read(), command.wait()) == (b"", 1)
+
+
+@pytest.mark.parametrize("asking", [[], ["--help"], ["-h"], ["help"]])
+def test_the_overview_fits_one_screen_and_names_everything(in_process, tmp_path, asking):
+    shown = in_process(*asking, folder=tmp_path).stdout
+    lines = shown.splitlines()
+    assert len(lines) < 24
+    assert max(map(len, lines)) <= 80
+    assert [line.split()[0] for line in lines[3:8]] == ["demo", "setup", "serve", "open", "doctor"]
+    every = {name.partition(".")[0] for name in collection().task_names}
+    assert every <= set(re.findall(r"\w+", shown))
+
+
+@pytest.mark.parametrize("asking", [["pin"], ["pin", "--help"], ["help", "pin"]])
+def test_a_group_lists_only_its_own_commands(in_process, tmp_path, asking):
+    shown = in_process(*asking, folder=tmp_path).stdout
+    assert re.findall(r"(?m)^  (\w+)", shown) == ["status", "unlock"]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "config.set port 8430",
+        "config set port 8430",
+        "config set port=8430",
+        "config.set port --value 8430",
+        "config set --value 8430 port",
+    ],
+)
+def test_a_setting_is_changed_as_people_type_it(in_process, tmp_path, typed):
+    assert in_process(*typed.split(), folder=tmp_path).returncode == 0
+    assert in_process("config", "get", "port", folder=tmp_path).stdout == "8430\n"
+
+
+def test_a_project_is_added_as_people_type_it(in_process, tmp_path):
+    (folder := tmp_path / "jam shop").mkdir()
+    assert in_process("project", "add", ".", "--name", "jam", folder=folder).returncode == 0
+    assert str(folder) in in_process("project", "list", "--json", folder=folder).stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "told"),
+    [
+        ("config set slack_token hunter2", "is a secret"),
+        ("config set slack_token=hunter2", "is a secret"),
+        ("config set port 8430 hunter2", "unexpected argument"),
+        ("config set port 8430 --stdin", "exactly one"),
+        ("config hunter2", "see: ringback config --help"),
+        ("hunter2 --help", "unknown command"),
+        ("task lst", "did you mean task list?"),
+        ("project add", "give PATH"),
+    ],
+)
+def test_a_mistake_is_explained_and_not_repeated(in_process, tmp_path, typed, told):
+    before = in_process("config", "list", "--json", folder=tmp_path).stdout
+    refused = in_process(*typed.split(), folder=tmp_path)
+    assert refused.returncode
+    assert told in refused.stderr
+    assert "hunter2" not in refused.stdout + refused.stderr
+    assert in_process("config", "list", "--json", folder=tmp_path).stdout == before
+
+
+def test_a_spaced_command_is_refused_to_an_agent_too(in_process, tmp_path):
+    refused = in_process("pin", "unlock", folder=tmp_path, as_service=True)
+    assert "an agent cannot run this command" in refused.stderr
+
+
+def test_what_follows_two_dashes_is_left_alone():
+    remainder = ["--", "head", "-5", "--help"]
+    assert for_invoke(["workspace", "run", *remainder]) == ["workspace.run", *remainder]
+
+
+def test_the_version_is_printed(in_process, tmp_path):
+    assert version("ringback") in in_process("--version", folder=tmp_path).stdout
 
 
 def test_a_command_runs_with_its_output_closed(terminal):

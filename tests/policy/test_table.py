@@ -1,4 +1,4 @@
-"""Commands and paths with the levels that docs/policy.md promises. None is ever run."""
+"""Commands and paths with the levels that docs/reference/policy.md promises. None is ever run."""
 
 from pathlib import Path
 
@@ -48,6 +48,8 @@ COMMANDS = [
     ("", CONFIRM, ALLOW),
     # The workspace.
     ("ringback workspace.affected a.py", DENY, ALLOW),
+    ("ringback workspace affected a.py", DENY, ALLOW),
+    ("ringback project add /", DENY, DENY),
     ("ringback workspace.map; ringback pair abc123", DENY, DENY),
     ("python -m ringback_local pair workspace.map", DENY, DENY),
     ("echo x > .MetaProject/flows/a.json", DENY, DENY),

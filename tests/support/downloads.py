@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from ringback_infra.bundle import pip
-from ringback_local.speech.extra import install_extra
+from ringback_local.machine.extras import install_extra
 from ringback_runtime.settings.private_files import locking
 from tests.support.speech_models import EVERY_MODEL
 
@@ -26,7 +26,7 @@ def fetch_wheels() -> None:
 
 def fetch_speech() -> None:
     """Installs the speech extra, and downloads each model that the tests speak or listen with."""
-    install_extra()
+    install_extra("speech")
     for model in EVERY_MODEL:
         model.fetch()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from invoke.context import Context
 
 from ringback_local.commands.base.decorator import command
-from ringback_local.machine.cloud import require_aws_extra
+from ringback_local.machine.extras import install_extra
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
@@ -35,7 +35,7 @@ def deploy(
     yes: bool = False,
 ) -> None:
     """Put Ringback on AWS with this machine's settings, or bring it up to date."""
-    require_aws_extra()
+    install_extra("aws")
     from ringback_local.commands import aws_deploy
 
     if dry_run:
@@ -52,7 +52,7 @@ def teardown(
     _: Context, name: str = "", region: str = "", delete_data: bool = False, yes: bool = False
 ) -> None:
     """Take the deployment down. Its data is kept, unless you say otherwise."""
-    require_aws_extra()
+    install_extra("aws")
     from ringback_local.commands import aws_deploy
 
     aws_deploy.tear_down(_choosing(name, region), with_data=delete_data, is_sure=yes)
@@ -61,6 +61,7 @@ def teardown(
 @command(**_WHICH)
 def worker(_: Context, name: str = "", region: str = "") -> None:
     """Join a deployment, and run its tasks in this machine's projects, until stopped."""
+    install_extra("aws")
     installation = Installation(_choosing(name, region), is_patient=True)
     from ringback_local.server.aws_worker import work
 

@@ -32,14 +32,15 @@ def get(_: Context, key: str, json: bool = False) -> None:
 @command(
     "set",
     key="The setting's name.",
-    value="The value. An empty one restores the default. Not for secrets.",
+    value="The value, which may simply follow the name. An empty one restores the default."
+    " Not for secrets.",
     stdin="Read the value from standard input.",
     from_env="Take the value from this environment variable.",
 )
 def set_(
     _: Context, key: str, value: str | None = None, stdin: bool = False, from_env: str = ""
 ) -> None:
-    """Change one setting."""
+    """Change one setting, as in: config set port 8430"""
     require_setting(key)
     home = Home(os.environ)
     if is_service := AGENT_MARK in os.environ:
@@ -107,7 +108,7 @@ def _value_given(key: str, value: str | None, stdin: bool, from_env: str) -> str
     if key == "instances":
         raise RingbackError("name one of an instance's settings, as in instances.work.slack_token")
     if [value is not None, stdin, bool(from_env)].count(True) != 1:
-        raise RingbackError("give exactly one of --value, --stdin and --from-env")
+        raise RingbackError("give exactly one of a value, --stdin and --from-env")
     if value and is_secret(key):
         raise RingbackError(f"{key} is a secret, which others could see; use --stdin or --from-env")
     if from_env and from_env not in os.environ:

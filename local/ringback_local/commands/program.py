@@ -1,11 +1,13 @@
-"""The one collection of commands, and the program that runs it."""
+"""The `ringback` program: it reads what was typed, loads that one command, and runs it."""
 
+import difflib
 import gc
 import os
 import re
 import sys
+from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
+from itertools import takewhile
 from typing import Any
 
 from invoke.collection import Collection
@@ -15,7 +17,8 @@ from invoke.tasks import Task
 
 from ringback_local.commands.base.decorator import HELP_FLAGS
 from ringback_local.commands.safe import SAFE
-from ringback_local.machine.releases import hand_over
+from ringback_local.commands.usage import print_overview, print_rows
+from ringback_local.machine.releases import hand_over, version_in_words
 
 _ONE_COMMAND = "give one command at a time, and put text with spaces in quotes"
 # Each module's commands that stand alone.
@@ -43,9 +46,9 @@ _GROUPS = {
 
 
 def collection(*extra: Task[Any], wanted: str = "") -> Collection:
-    """If `wanted` is a command, the modules that it does not need are not imported."""
+    """Returns the commands. If `wanted` names one, or a group, only its modules are imported."""
     alone = {module: names for module, names in _ALONE.items() if wanted in names}
-    groups = {name: each for name, each in _GROUPS.items() if wanted.startswith(f"{name}.")}
+    groups = {name: each for name, each in _GROUPS.items() if wanted.partition(".")[0] == name}
     if not (alone or groups):
         alone, groups = _ALONE, _GROUPS
     commands = Collection(*extra)
@@ -70,10 +73,42 @@ def _commands_in(module: str) -> dict[str, Task[Any]]:
     return dict(Collection.from_module(import_module(f"{__package__}.{module}")).tasks)
 
 
+def for_invoke(typed: Sequence[str]) -> list[str]:
+    """Rewrites a command line as people type it into the form that invoke parses.
+
+    `project add` becomes `project.add`, `config.set port 8430` gains its `--value`, and a request
+    for help becomes `--help COMMAND`, since invoke would give a later `--help` to the command.
+    """
+    end = typed.index("--") if "--" in typed else len(typed)
+    typed, remainder = typed[:end], typed[end:]  # What follows `--` is another program's.
+    # invoke would take a Telegram group's id, which is negative, for a run of short flags.
+    words = [re.sub(r"^(?=-\d+$)", " ", word) for word in typed if word not in HELP_FLAGS]
+    wants_help = len(words) < len(typed)
+    if words[:1] == ["help"]:
+        words, wants_help = words[1:], True
+    match words:
+        case [group, name, *rest] if group in _GROUPS and not name.startswith("-"):
+            words = [f"{group}.{name}", *rest]
+    if wants_help or not words or words[0] in _GROUPS:
+        return ["--help", *words[:1]]
+    if words[0] == "config.set":
+        words[1:] = _with_value_flag(words[1:])
+    return [*words, *remainder]
+
+
+def _with_value_flag(arguments: list[str]) -> list[str]:
+    """Turns `port 8430` or `port=8430` into `port --value 8430`: invoke has no optional operand."""
+    operands = list(takewhile(lambda word: not word.startswith("--"), arguments))
+    flags = arguments[len(operands) :]
+    if len(operands) == 1:
+        operands = operands[0].split("=", 1)
+    if len(operands) > 1:
+        operands.insert(1, "--value")
+    return [*operands, *flags]
+
+
 class _Ringback(Program):
-    def print_help(self) -> None:
-        print(f"Usage: {self.binary} COMMAND [--help]\n")
-        self.list_tasks()
+    """invoke's program, with shorter help, and errors that never repeat what was typed."""
 
     def print_task_help(self, name: str) -> None:
         task, parser = self.collection[name], self.parser.contexts[name]
@@ -88,35 +123,71 @@ class _Ringback(Program):
         try:
             super().parse_tasks()
         except ParseError as error:
+            if missing := re.search("required positional arguments: (.*)", str(error)):
+                names = missing[1].replace("'", "").upper()
+                raise Exit(f"give {names}; see: {self.binary} {self.argv[1]} --help", 2) from None
             if not str(error).startswith("No idea what"):
                 raise
             # invoke would repeat the word, which may be a secret in the wrong place.
-            name = self.argv[1] if self.argv[1] in self.collection.task_names else None
-            problem = f"unexpected argument; {_ONE_COMMAND}" if name else "unknown command"
-            usage = " ".join(filter(None, (self.binary, name, "--help")))
-            raise Exit(f"{problem}; see: {usage}", 2) from None
+            if (name := self.argv[1]) in self.collection.task_names:
+                usage = f"{self.binary} {name} --help"
+                raise Exit(f"unexpected argument; {_ONE_COMMAND}; see: {usage}", 2) from None
+            raise _unknown(name, self.collection) from None
         if len(self.tasks) > 1:  # invoke would run `task.start fix task.list` as two commands.
             raise Exit(_ONE_COMMAND, 2)
 
 
 def main(*extra: Task[Any]) -> None:
-    """`extra` commands belong to a checkout, so an upgrade does not take them over."""
+    """Runs the command in `sys.argv`.
+
+    `extra` commands belong to a checkout, so they are not handed over to an upgraded release.
+    """
     if not any(each.name in sys.argv[1:2] for each in extra):
         hand_over(os.environ, sys.argv[1:])
-    # invoke would take a Telegram group's id, which is negative, for a run of short flags.
-    arguments = [re.sub(r"^(?=-\d+$)", " ", word) for word in sys.argv[1:]]
-    if any(word in HELP_FLAGS for word in arguments[1:]):
-        arguments = ["--help", arguments[0]]
-    gc.disable()  # Importing makes little garbage, and looking for it slows the start and the exit.
-    commands = collection(*extra, wanted="".join(sys.argv[1:2]))
-    gc.freeze()
-    gc.enable()
-    program = _Ringback(version("ringback"), commands, name="Ringback", binary="ringback")
     try:
         try:
-            program.run(["ringback", *arguments])
+            _run(for_invoke(sys.argv[1:]), extra)
         finally:
             print(end="", flush=True)  # After `>&-`, `sys.stdout` is None.
+    except Exit as refusal:
+        print(refusal.message, file=sys.stderr)
+        sys.exit(refusal.code)
     except BrokenPipeError:  # As under `| head`. Python would flush again, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+
+
+def _run(words: list[str], extra: Sequence[Task[Any]]) -> None:
+    if words == ["--help"]:
+        alone = (name for names in _ALONE.values() for name in names)
+        print_overview(alone, _GROUPS, (each.name for each in extra))
+        return
+    if words in (["--version"], ["-V"], ["version"]):
+        print(f"Ringback, {version_in_words()}")
+        return
+    wanted = words[-1] if words[0] == "--help" else words[0]
+    gc.disable()  # Importing makes little garbage, and looking for it slows the start and the exit.
+    commands = collection(*extra, wanted=wanted)
+    gc.freeze()
+    gc.enable()
+    if wanted in _GROUPS:
+        _print_group(wanted, commands)
+    elif words[0] == "--help" and wanted not in commands.task_names:
+        raise _unknown(wanted, commands)
+    else:
+        _Ringback(namespace=commands, name="Ringback", binary="ringback").run(["ringback", *words])
+
+
+def _print_group(group: str, commands: Collection) -> None:
+    print(f"Usage: ringback {group} COMMAND [--help]\n")
+    members = commands.collections[group].tasks
+    print_rows({name: each.__doc__ or "" for name, each in members.items()})
+
+
+def _unknown(typed: str, commands: Collection) -> Exit:
+    """Returns the error for an unknown command, with the nearest known one if there is any."""
+    group = typed.partition(".")[0]
+    advice = f"see: ringback {group} --help" if group in _GROUPS else "see: ringback --help"
+    for name in difflib.get_close_matches(typed, [*commands.task_names, *_GROUPS], 1, 0.8):
+        advice = f"did you mean {name.replace('.', ' ')}? Otherwise, {advice}"
+    return Exit(f"unknown command; {advice}", 2)

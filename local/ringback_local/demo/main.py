@@ -20,9 +20,9 @@ from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import TwilioApi
 from ringback_local.demo.narration import line, scene
 from ringback_local.machine.console import say
+from ringback_local.machine.extras import install_extra
 from ringback_local.machine.installation import Installation
 from ringback_local.sandbox.availability import sandbox_problem
-from ringback_local.speech.extra import install_extra
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.phone import phrases
 from ringback_runtime.settings.home import Home, variable_for
@@ -78,7 +78,7 @@ def run_demo(environment: Mapping[str, str], *, live: bool, audio: Path | None =
 def _studio(environment: Mapping[str, str], file: Path) -> "Studio":
     if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
         raise RingbackError(f"cannot write {file}; give --audio a file in a folder of yours")
-    install_extra()
+    install_extra("speech")
     from ringback_local.demo.audio import Studio
 
     return Studio(Home(environment).settings(), file)

@@ -2,9 +2,9 @@
 
 import re
 import socket
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from ringback_local.machine.extras import require_extra
 from ringback_runtime.context import Clock, Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
@@ -13,11 +13,6 @@ from ringback_runtime.settings.schema import Settings
 
 if TYPE_CHECKING:
     from ringback_infra.deployment import Deployment
-
-
-def require_aws_extra() -> None:
-    if find_spec("boto3") is None:
-        raise RingbackError("AWS needs an extra; in a clone, run: pip install '.[aws]'")
 
 
 def machine_name(settings: Settings) -> str:
@@ -31,7 +26,7 @@ def joined_as(settings: Settings) -> str | None:
 
 
 def find_deployment(settings: Settings, *, is_patient: bool = False) -> "Deployment":
-    require_aws_extra()
+    require_extra("aws")
     from ringback_infra.discovery import find
 
     return find(settings, is_patient=is_patient)

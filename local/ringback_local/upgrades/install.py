@@ -4,13 +4,13 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from ringback_local.changes.git import Git
 from ringback_local.machine import releases
 from ringback_local.machine.environment import outside_projects, passed_on
+from ringback_local.machine.extras import has_extra
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.service import upgrade_source
@@ -20,7 +20,6 @@ from ringback_runtime.text.wording import shortened
 
 _SECONDS = 900
 _LONGEST_CAUSE = 300
-_EXTRAS = {"aws": "boto3", "codex": "codex_cli_bin", "speech": "faster_whisper"}
 # With what a server imports only at first use, and without which its owner could not reach it.
 _LOADING_THE_SERVICE = """
 import anthropic
@@ -59,7 +58,7 @@ def require_startable(installation: Installation, release: Path | None) -> None:
 
 def _install(shelf: Path, source: str, commit: str | None, environment: Mapping[str, str]) -> Path:
     folder = Path(mkdtemp(dir=shelf, prefix="release-"))
-    extras = ",".join(extra for extra, module in _EXTRAS.items() if find_spec(module))
+    extras = ",".join(filter(has_extra, ("aws", "codex", "speech")))
     address = Path(source).as_uri() if source.startswith("/") else source
     pip = [releases.python_in(folder), "-I", "-m", "pip", "install", "--quiet", "--no-input"]
     pip.append("--disable-pip-version-check")
