@@ -1,1 +1,1 @@
-"""Tasks: their states, the queue, and the runs that workers make of them."""
+"""Holds tasks (requests for an agent's work): their states, the queue, and workers' runs."""

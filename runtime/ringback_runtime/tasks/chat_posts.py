@@ -1,4 +1,4 @@
-"""What a task's chat is shown: one progress message, edited in place, and then the result."""
+"""Shows a task in its chat: one progress message, edited in place, and then the result."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -36,20 +36,25 @@ _STEPS = {
 
 @dataclass(frozen=True)
 class Answer:
+    """An agent's written reply, with the file store's keys of any files that it attached."""
+
     text: str
-    """The agent's Markdown."""
+    """The reply, in the agent's own Markdown."""
     files: tuple[str, ...] = ()
 
 
 def save_and_show(tx: Transaction, task: Task) -> None:
-    """Saves a task whose state has changed."""
+    """Saves a task whose state has changed, and updates its timeline and its progress message.
+
+    A queued task that has a chat also gets a timer, which explains the delay if it does not start.
+    """
     tx.put(task)
     timeline.note_state(tx, task)
     if task.chat is None:
         return
     if task.state is State.QUEUED:
-        patience = 0 if why_stranded(tx, task) else _PICKUP_SECONDS
-        set_timer(tx, Due.PICKUP, task.key, tx.now + patience)
+        delay = 0 if why_stranded(tx, task) else _PICKUP_SECONDS
+        set_timer(tx, Due.PICKUP, task.key, tx.now + delay)
     else:
         clear_timer(tx, Due.PICKUP, task.key)
     if not task.is_unfinished:
@@ -62,15 +67,18 @@ def save_and_show(tx: Transaction, task: Task) -> None:
 
 
 def move_to(tx: Transaction, task: Task, place: Place | None) -> None:
+    """Makes `place` the task's chat, and closes its progress message in the previous one."""
     if place != task.chat:
         _end_progress(tx, task, "continued elsewhere")
         task.chat = place
 
 
 def show_activity(tx: Transaction, task: Task, verb: str, subject: str) -> None:
+    """Shows what a running task's agent is doing now, in its timeline and progress message."""
     if task.state is not State.RUNNING:
         return
-    # Before, since half a secret would not be recognised, and after, since digits may have joined.
+    # Redact before shortening, since half a secret would not be recognised, and again once the
+    # white space is collapsed, since digits may have joined.
     redact = task.redactor(tx.redact)
     line = shortened(redact(" ".join(visible(redact(subject)).split())), _LONGEST_ACTIVITY)
     timeline.note_activity(tx, task, f"{verb} {line}")
@@ -80,6 +88,7 @@ def show_activity(tx: Transaction, task: Task, verb: str, subject: str) -> None:
 
 
 def explain_delay(tx: Transaction, key: str) -> None:
+    """Tells a task's chat why the task is still queued, if it is. A timer calls this."""
     task = tx.require(Task, key)
     if task.state is not State.QUEUED or task.chat is None:
         return
@@ -96,40 +105,49 @@ def explain_delay(tx: Transaction, key: str) -> None:
 
 
 def explain_if_unreachable(tx: Transaction, task: Task) -> None:
+    """Tells a task's group chat if the owner is needed but has no direct chat to be asked in."""
     if task.chat and task.chat.is_group and not direct_chats(tx):
         words = f"Task {task.id} needs my owner, who has yet to write to me directly."
         posts.post(tx, task.chat, words, task=task.id)
 
 
 def explain_wait_for_slot(tx: Transaction, task: Task) -> None:
+    """Tells a task's direct chat that it has its answer, but must wait for another task to end."""
     if task.chat and not task.chat.is_group:
         words = f"Task {task.id} has your answer, and goes on when another task ends."
         posts.post(tx, task.chat, words, task=task.id)
 
 
 def announce_result(tx: Transaction, task: Task, answer: Answer | None) -> None:
+    """Starts delivering an ended task's result to the owner, by chat, text message and call."""
     subject, words = task.result_subject, _result_in_words(task)
     about = {"task": task.id, "note": task.note, "home": task.chat, "number": task.number}
     notice = new_notice(tx, "result", subject, words, **about)
     call_after = tx.settings.callback_delay_seconds if task.rings_back else None
     show = partial(tell_result, tx, task, answer)
     ladder.start(tx, notice, show, call_after=call_after, texts=not task.texts_back)
-    if task.texts_back:  # Apart from the ladder, which stops once a chat has it.
+    if task.texts_back:  # This is sent apart from the ladder, which stops once a chat has it.
         set_timer(tx, Due.TEXT, task.key, after_quiet_hours(tx.settings, tx.now))
 
 
 def text_result(tx: Transaction, key: str) -> None:
+    """Sends a task's result to the owner as a text message, if text messages are on."""
     if place := text_message_place(tx):
         tell_result(tx, tx.require(Task, key), None, place)
 
 
 def withdraw_result(tx: Transaction, task: Task) -> None:
+    """Stops any further delivery of the task's current result."""
     tx.delete(Notice, task.result_notice)
     if task.schedule:
         clear_timer(tx, Due.TEXT, task.key)
 
 
 def tell_result(tx: Transaction, task: Task, answer: Answer | None, place: Place) -> str:
+    """Posts a task's result in the form that suits `place`, and returns the post's key.
+
+    A text message gets only the summary, and only the task's own chat gets attached files.
+    """
     if place.bot == SMS:
         return posts.post(tx, place, _result_in_words(task)).key
     if answer and place != task.chat:
@@ -138,23 +156,27 @@ def tell_result(tx: Transaction, task: Task, answer: Answer | None, place: Place
 
 
 def stored_answer(tx: Transaction, task: Task) -> Answer | None:
+    """Returns the agent's saved report, without files, if the task is done and has one."""
     report = tx.get(Report, task.key) if task.state is State.DONE else None
     return Answer(report.text) if report else None
 
 
 def post_result(tx: Transaction, task: Task, place: Place, answer: Answer | None) -> str:
-    """Ringback's findings come first, where nothing that the agent writes can pass for them."""
+    """Posts a task's full result, with its buttons and files, and returns the post's key.
+
+    Ringback's own findings come first, where nothing that the agent writes can pass for them.
+    """
     advice = " Reply to this to have it carry on." if task.state is State.INTERRUPTED else ""
     account = Piece(text=answer.text, style="markdown") if answer else task.summary + advice
     found = f"\n{findings(task)}".rstrip()
     result = posts.post(
         tx,
         place,
-        Piece(text=_source(task) + headline(task), style="bold"),
+        Piece(text=_schedule_prefix(task) + headline(task), style="bold"),
         f"{found}\n\n",
         *([Piece(text="The agent says:\n")] if found and answer else []),
         account,
-        footer=[] if place.is_group else _postscript(tx, task),
+        footer=[] if place.is_group else _result_footer(tx, task),
         buttons=[] if place.is_group else next_steps(task),
         task=task.id,
         notice=task.result_notice,
@@ -166,6 +188,7 @@ def post_result(tx: Transaction, task: Task, place: Place, answer: Answer | None
 
 
 def post_answer(tx: Transaction, task: Task, answer: Answer) -> None:
+    """Posts an interim answer, and its files, to the chat of a task that is still going."""
     if task.chat:
         heading = Piece(text=f"Task {task.id} in {task.project}, so far:", style="bold")
         account = Piece(text=answer.text, style="markdown")
@@ -175,14 +198,17 @@ def post_answer(tx: Transaction, task: Task, answer: Answer) -> None:
 
 
 def _result_in_words(task: Task) -> str:
-    return _source(task) + result_in_words(task)
+    """Returns the result as plain sentences, after the name of any schedule that started it."""
+    return _schedule_prefix(task) + result_in_words(task)
 
 
-def _source(task: Task) -> str:
+def _schedule_prefix(task: Task) -> str:
+    """Returns "From schedule N: " for a task that a schedule started, and otherwise nothing."""
     return f"From schedule {task.schedule}: " if task.schedule else ""
 
 
-def _postscript(tx: Transaction, task: Task) -> list[str]:
+def _result_footer(tx: Transaction, task: Task) -> list[str]:
+    """Returns the footer of a result: any note of the owner's, and any link to the report."""
     lines = [f"Your note was: {task.note}"] if task.note else []
     if task.has_changes and tx.settings.public_url:
         lines.append(f"Report: {link_to(tx, task)}")
@@ -190,6 +216,7 @@ def _postscript(tx: Transaction, task: Task) -> list[str]:
 
 
 def next_steps(task: Task) -> list[Button]:
+    """Returns the buttons for what the owner can do next with a task, such as keep or undo."""
     steps = {"Resume at the reset": "later"} if task.resets_at else {}
     steps |= _STEPS.get(task.standing, {})
     buttons = [Button(label=label, says=f"/{name} {task.id}") for label, name in steps.items()]
@@ -199,22 +226,26 @@ def next_steps(task: Task) -> list[Button]:
 
 
 def bringing_up_to_date(task: int) -> Button:
+    """Returns the button that asks a task's agent to bring its conflicting work up to date."""
     return Button(label="Bring up to date", says=f"/task {task} Bring your work up to date.")
 
 
 def _post_files(tx: Transaction, task: Task, place: Place, files: tuple[str, ...]) -> None:
+    """Posts each file that the agent attached as a message of its own."""
     for key in files:
         lost = f"I could not confirm that {file_name(key)} reached you."
         posts.post(tx, place, file=key, task=task.id, if_lost=lost)
 
 
 def progress(task: Task, place: Place) -> str:
+    """Returns the text of the task's progress message, as it may be shown in `place`."""
     if task.state is State.WAITING and place.is_group:
         return f"Task {task.id} in {task.project} is paused."  # Approvals never appear in a group.
     return headline(task)
 
 
 def _end_progress(tx: Transaction, task: Task, how: str) -> None:
+    """Edits the task's progress message one last time, to say `how` it ended there."""
     if task.progress:
         posts.revise(tx, task.progress, f"Task {task.id} in {task.project}: {how}.")
         posts.close(tx, task.progress)
@@ -222,4 +253,5 @@ def _end_progress(tx: Transaction, task: Task, how: str) -> None:
 
 
 def _duration(seconds: float) -> str:
+    """Formats a length of time as "45 s" or "3 min"."""
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"

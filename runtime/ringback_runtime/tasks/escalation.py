@@ -1,4 +1,4 @@
-"""What is sent when a notice climbs a rung of the ladder."""
+"""Chooses what to send when an undelivered notice is due to try its next channel."""
 
 from functools import partial
 
@@ -12,6 +12,10 @@ from ringback_runtime.tasks.task import Task
 
 
 def escalate(tx: Transaction, key: str) -> None:
+    """Sends a notice's approval, message or result on the next channels that are due.
+
+    The notice's timer calls this. `delivery/ladder.py` decides which channels those are.
+    """
     notice = tx.get(Notice, key)
     if notice is None or not notice.rungs:
         return

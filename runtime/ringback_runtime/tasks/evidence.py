@@ -1,4 +1,7 @@
-"""What Ringback found for itself when an agent stopped, which is told apart from its claim."""
+"""Records and words what Ringback found for itself when an agent stopped.
+
+This is always told apart from what the agent claims.
+"""
 
 from typing import Literal
 
@@ -8,57 +11,65 @@ from ringback_runtime.store.records import Prose
 from ringback_runtime.text.wording import counted
 
 Standing = Literal["none", "waiting", "applied", "kept", "undone"]
-"""Where a task's changes are. Those that wait are only in its copy."""
+"""Where a task's changes are. `waiting` changes are only in its copy, not the owner's folder."""
 
 
 class Check(BaseModel):
+    """The outcome of running a project's check command, which is usually its tests."""
+
     result: Literal["passed", "failed"] | None
     remark: Prose = ""
-    """Why it did not run, or did not finish."""
+    """Why the check did not run, or did not finish."""
     failing: int = 0
     total: int = 0
-    """Zero if its output did not give a count."""
+    """The number of tests, or zero if the check's output did not give a count."""
     skipped: int = 0
     is_second_try: bool = False
     explanation: Prose = ""
-    """Which tests failed, how it was before the task, and what the sandbox refused."""
+    """Which tests failed, how the check did before the task, and what the sandbox refused."""
 
 
 class Reach(BaseModel):
-    """What imports the changed files, directly or not."""
+    """The code and tests that import a task's changed files, directly or not."""
 
     files: Prose
-    """Some by name, and how many more."""
+    """The importing files in words: some by name, and how many more."""
     tests: int
 
 
 class Measure(BaseModel):
+    """A summary of the files that a task changed, and of anything that keeps them waiting."""
+
     files: int
     test_files: int = 0
     check_files: list[Prose] = []
     """Changed files that decide what the check does."""
     reach: Reach | None = None
-    """Known only in a project with a workspace."""
+    """What imports the changed files. It is known only in a project with a workspace."""
     named: Prose = ""
     """Which files were edited, added and removed."""
     notes: Prose = ""
-    """On branches and ignored files."""
+    """Remarks on branches and on ignored files."""
     obstacle: Prose = ""
-    """Why the changes were not applied. It is told for as long as they wait."""
+    """Why the changes were not applied. The owner is told this for as long as they wait."""
     has_conflict: bool = False
 
 
 class Evidence(BaseModel):
+    """What Ringback found after a run: the outcome of the check, and what was changed."""
+
     check: Check | None = None
     measure: Measure | None = None
 
 
 def check_in_words(check: Check) -> str:
+    """Describes a check for the owner: its outcome, any skipped tests, and the explanation."""
     skipped = f"It skipped {check.skipped}." if check.skipped else ""
-    return " ".join(filter(None, (_verdict(check), skipped, check.explanation)))
+    return " ".join(filter(None, (_outcome_in_words(check), skipped, check.explanation)))
 
 
-def _verdict(check: Check) -> str:
+def _outcome_in_words(check: Check) -> str:
+    """Says in one sentence whether the check ran, and whether it passed."""
     if check.result is None:
         return f"I ran no tests, because {check.remark}."
     still = "still " if check.is_second_try else ""
@@ -75,7 +86,8 @@ def _verdict(check: Check) -> str:
     return f"I ran the tests: {passing}."
 
 
-def measure_in_words(measure: Measure) -> str:
+def _measure_in_words(measure: Measure) -> str:
+    """Describes a task's changes for the owner: how many files, which, and what they affect."""
     said = [f"{counted(measure.files, 'file')} changed.", measure.named]
     if tests := measure.test_files:
         said.append(f"That includes {counted(tests, 'test file').lower()}.")
@@ -87,6 +99,7 @@ def measure_in_words(measure: Measure) -> str:
 
 
 def reach_in_words(reach: Reach) -> str:
+    """Says in one sentence which code and how many test files a change affects."""
     tests = counted(reach.tests, "test file").lower() if reach.tests else "no test"
     if reach.files:
         return f"The change reaches {reach.files}, and {tests}."
@@ -94,5 +107,7 @@ def reach_in_words(reach: Reach) -> str:
 
 
 def evidence_in_words(evidence: Evidence) -> str:
+    """Describes the check and then the changes, leaving out whichever is unknown."""
     check = check_in_words(evidence.check) if evidence.check else ""
-    return f"{check} {measure_in_words(evidence.measure) if evidence.measure else ''}".strip()
+    measure = _measure_in_words(evidence.measure) if evidence.measure else ""
+    return f"{check} {measure}".strip()

@@ -9,7 +9,10 @@ _CLEAR_LEAD = 0.05
 
 
 def match_project(heard: str | None, names: Collection[str]) -> str:
-    """Raises, with the choices, rather than guess between two."""
+    """Returns the project whose name is closest to `heard`, or the only one if none was named.
+
+    It raises an error that lists the choices, rather than guess between two.
+    """
     if not names:
         raise RingbackError("there are no projects; add one with: ringback project.add PATH")
     if not heard:
@@ -20,10 +23,15 @@ def match_project(heard: str | None, names: Collection[str]) -> str:
 
 
 def match_agent(heard: str, names: Collection[str]) -> str:
+    """Returns the agent whose name is closest to `heard`, or raises if that is unclear."""
     return _closest("claude" if letters_of(heard) == "claudecode" else heard, names, "an agent")
 
 
 def _closest(heard: str, names: Collection[str], kind: str) -> str:
+    """Returns the one name that clearly matches `heard`, or raises with the choices.
+
+    `kind` is what the error calls the thing, such as "a project".
+    """
     if heard in names:
         return heard
     ranked = sorted(((_likeness(heard, name), name) for name in names), reverse=True)
@@ -36,7 +44,8 @@ def _closest(heard: str, names: Collection[str], kind: str) -> str:
 
 
 def _likeness(heard: str, name: str) -> float:
-    import jellyfish  # Not for a function's cold start.
+    """Scores from 0 to 1 how alike two names are, in spelling or in sound."""
+    import jellyfish  # Imported late, to keep cold starts short.
 
     heard, name = letters_of(heard), letters_of(name)
     spelling = jellyfish.jaro_winkler_similarity(heard, name)
@@ -46,4 +55,5 @@ def _likeness(heard: str, name: str) -> float:
 
 
 def letters_of(name: str) -> str:
+    """Returns a name's letters and digits in lower case, for comparing names."""
     return "".join(filter(str.isalnum, name.casefold()))

@@ -1,7 +1,7 @@
-"""Commands that the owner has allowed for the rest of a task.
+"""Tracks grants, which are commands that the owner has allowed for the rest of a task.
 
 A grant is an allowed approval whose `granted_until` is still to come, so there can be none without
-a verdict. It belongs to one run, so it needs no undoing when that ends.
+a verdict. It belongs to one run, so it needs no undoing when that run ends.
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from ringback_runtime.tasks.task import tasks_in_hand
 
 
 def live_grants(tx: Transaction) -> Iterator[Approval]:
+    """Yields the unexpired grants whose run is still going. In a lockdown there are none."""
     for grant in tx.scan(Approval, "granted"):
         tasks = tasks_in_hand(tx)
         is_running = any((task.id, task.run) == (grant.task, grant.run) for task in tasks)
@@ -22,7 +23,10 @@ def live_grants(tx: Transaction) -> Iterator[Approval]:
 
 
 def use_grant(tx: Transaction, task: int, request: Request, rating: Rating) -> bool:
-    """A command that has become riskier since it was granted is asked about again."""
+    """Returns whether a grant allows this request without asking, and audits the use if so.
+
+    A command that has become riskier since it was granted is asked about again.
+    """
     for grant in live_grants(tx):
         is_same = (grant.task, grant.request) == (task, request)
         if is_same and rating.level in (Level.ASK, grant.rating.level) and not are_disabled(tx):
@@ -33,6 +37,7 @@ def use_grant(tx: Transaction, task: int, request: Request, rating: Rating) -> b
 
 
 def revoke(tx: Transaction, grant: Approval, by: str) -> None:
+    """Ends a grant now, and records in the audit log who ended it."""
     grant.granted_until = None
     tx.put(grant)
     grant.audit(tx, "revoked", by)

@@ -13,11 +13,18 @@ _CLEARED_AT_ONCE = 5
 
 
 class KeyReused(RingbackError):
+    """Raised when an Idempotency-Key is sent again with a different request."""
+
     def __init__(self) -> None:
         super().__init__("that Idempotency-Key came with a different request; use a new one")
 
 
 class Receipt(Record):
+    """A record of the task that an API request acted on, stored under its Idempotency-Key.
+
+    The key and the request are both stored only as digests.
+    """
+
     kind = "receipt"
 
     request: str
@@ -29,6 +36,10 @@ class Receipt(Record):
 
 
 def task_already_done(tx: Transaction, key: str, request: str) -> int | None:
+    """Returns the id of the task that an earlier request with this Idempotency-Key acted on.
+
+    It returns None if the key is new or has expired, and raises if the request differs.
+    """
     receipt = tx.get(Receipt, _digest(tx, key))
     if receipt is None or receipt.expires_at <= tx.now:
         return None
@@ -38,7 +49,10 @@ def task_already_done(tx: Transaction, key: str, request: str) -> int | None:
 
 
 def keep_receipt(tx: Transaction, key: str, request: str, task: int) -> None:
-    """Each clears away more than it adds, so no sweep is needed."""
+    """Remembers for `KEPT_HOURS` which task the request with this Idempotency-Key acted on.
+
+    Each call also deletes several expired receipts, so no separate sweep is needed.
+    """
     expired = takewhile(lambda each: each.expires_at <= tx.now, tx.scan(Receipt, "all"))
     for old in list(islice(expired, _CLEARED_AT_ONCE)):
         tx.delete(Receipt, old.key)
@@ -48,7 +62,10 @@ def keep_receipt(tx: Transaction, key: str, request: str, task: int) -> None:
 
 
 def _digest(tx: Transaction, text: str) -> str:
-    """Keyed, so that the store gives away nothing of a request, not even to a guesser."""
+    """Returns an HMAC of the text, keyed with the API token.
+
+    The key means that the store gives away nothing of a request, even to someone who guesses it.
+    """
     assert tx.settings.api_token
     key = tx.settings.api_token.get_secret_value()
     return hmac.digest(key.encode(), text.encode(), "sha256").hex()

@@ -1,4 +1,7 @@
-"""The machines that have joined a deployment. Under `serve` there are none, and no need of any."""
+"""Tracks the machines that have joined an AWS deployment, and which tasks each can run.
+
+Under `serve` there are no such machines, and none is needed.
+"""
 
 from pydantic import BaseModel
 
@@ -14,26 +17,31 @@ _KEY = "all"
 
 
 class Offer(BaseModel):
-    """How one machine has set a project up."""
+    """How one machine has set a project up: the agent that it uses there by default."""
 
     agent: str = "claude"
     takes_turns: bool = False
-    """No longer read. It is in stored data."""
+    """An unused field, kept because stored data has it."""
 
 
 class Machine(BaseModel):
+    """What one machine has announced: its projects, agents and bots, and how long it is online."""
+
     installation: str
-    """Tells apart two machines that were given one name."""
+    """An id that tells apart two machines that were given the same name."""
     projects: list[str]
     offers: dict[str, Offer] = {}
     agents: list[str] = ["claude"]
     bots: list[str] = []
-    """Those whose connection it holds, for as long as it is online."""
+    """The chat bots whose connection this machine holds, for as long as it is online."""
     online_until: float = 0
 
 
 class Fleet(Record):
-    """One record, so that two machines cannot both take a name or a bot."""
+    """All the machines that have joined the deployment, by name.
+
+    They are one record, so that two machines cannot both take a name or a bot.
+    """
 
     kind = "fleet"
 
@@ -41,17 +49,22 @@ class Fleet(Record):
 
 
 def fleet_of(tx: Transaction) -> Fleet:
+    """Returns the record of all machines, which is empty if none has joined."""
     return tx.get(Fleet, _KEY) or Fleet(key=_KEY)
 
 
 def online(tx: Transaction) -> dict[str, Machine]:
+    """Returns the machines that are online now, by name."""
     return {
         name: each for name, each in fleet_of(tx).machines.items() if each.online_until > tx.now
     }
 
 
 def announce(tx: Transaction, name: str, offer: Machine) -> Machine:
-    """Returns the offer as it was taken, without the bots that another machine holds."""
+    """Registers a machine as online for `ONLINE_SECONDS`, and returns its entry as saved.
+
+    The entry leaves out bots that another machine holds. It raises if the name is in use.
+    """
     others = online(tx)
     if (namesake := others.pop(name, None)) and namesake.installation != offer.installation:
         raise RingbackError(f"another machine is online as {name}; set machine_name on this one")
@@ -66,6 +79,7 @@ def announce(tx: Transaction, name: str, offer: Machine) -> Machine:
 
 
 def sign_off(tx: Transaction, name: str, installation: str) -> None:
+    """Marks a machine as offline now, unless another installation has since taken its name."""
     fleet = fleet_of(tx)
     if (machine := fleet.machines.get(name)) and machine.installation == installation:
         machine.online_until = tx.now
@@ -73,12 +87,16 @@ def sign_off(tx: Transaction, name: str, installation: str) -> None:
 
 
 def project_names(tx: Transaction) -> list[str]:
-    """Those of offline machines too, since their work can wait."""
+    """Returns the names of the projects on this machine and on every other.
+
+    Offline machines count too, since work can wait for them.
+    """
     announced = (name for each in fleet_of(tx).machines.values() for name in each.projects)
     return list(dict.fromkeys([*tx.settings.projects, *announced]))
 
 
 def offers_in(settings: Settings) -> dict[str, Offer]:
+    """Returns the default agent of each project in these settings, as an `Offer`."""
     return {
         name: Offer(agent=project.agent or settings.agent)
         for name, project in settings.projects.items()
@@ -86,19 +104,26 @@ def offers_in(settings: Settings) -> dict[str, Offer]:
 
 
 def offer_of(tx: Transaction, project: str) -> Offer:
-    """This machine's own, or else that of the first that has the project."""
+    """Returns how a project is set up on this machine, or else on the first machine that has it."""
     offers = [offers_in(tx.settings), *(each.offers for each in fleet_of(tx).machines.values())]
     return next((each[project] for each in offers if project in each), Offer())
 
 
 def agent_names(tx: Transaction, project: str | None = None) -> list[str]:
+    """Returns the agents that the machines have, counting only those with `project` if given.
+
+    If there are no such machines, it returns the agents in the local settings.
+    """
     machines = [m for m in fleet_of(tx).machines.values() if project in (None, *m.projects)]
     announced = [name for each in machines for name in each.agents]
     return list(dict.fromkeys(announced or tx.settings.agent_names))
 
 
 def machines_for(tx: Transaction, task: Task) -> list[str]:
-    """A task stays on the machine that has its work so far, while that one has the project."""
+    """Returns the names of the machines that could run a task, whether or not they are online.
+
+    A task stays on the machine that has its work so far, while that machine is able to run it.
+    """
     able = [
         name
         for name, each in fleet_of(tx).machines.items()
@@ -108,7 +133,10 @@ def machines_for(tx: Transaction, task: Task) -> list[str]:
 
 
 def why_stranded(tx: Transaction, task: Task) -> str | None:
-    """None unless every machine that could run it is offline."""
+    """Returns words such as "laptop is offline" if every machine that could run a task is offline.
+
+    Otherwise it returns None. A group chat is not told the machines' names.
+    """
     able = machines_for(tx, task)
     if not able or not online(tx).keys().isdisjoint(able):
         return None
@@ -118,12 +146,13 @@ def why_stranded(tx: Transaction, task: Task) -> str | None:
 
 
 def wait_in_words(tx: Transaction, task: Task) -> str:
-    """A sentence to append, or nothing."""
+    """Returns a sentence to append if a queued task's machines are offline, or else nothing."""
     why = why_stranded(tx, task) if task.state is State.QUEUED else None
     return f" It has to wait, because {why}." if why else ""
 
 
 def presence(tx: Transaction) -> dict[str, str]:
+    """Returns "online" or "offline" for each machine, by name."""
     return {name: "online" if name in online(tx) else "offline" for name in fleet_of(tx).machines}
 
 

@@ -1,4 +1,8 @@
-"""A task as scripts see it, through `--json` and the HTTP API. Fields may only be added."""
+"""Defines a task as scripts see it, through `--json` and the HTTP API.
+
+Scripts rely on these fields, so fields may only be added. The models have comments in place of
+docstrings, which would change the API's description.
+"""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
@@ -14,10 +18,12 @@ from ringback_runtime.tasks.wording import findings
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 
+# The base of every model that scripts are given. Its schema lists even defaulted fields as present.
 class Published(BaseModel):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
+# A task as it appears in a list.
 class TaskSummary(Published):
     id: int
     project: str
@@ -34,6 +40,7 @@ class TaskSummary(Published):
 
     @classmethod
     def of(cls, task: Task, **more: object) -> Self:
+        """Builds the public form of a task. `more` gives the further fields of a subclass."""
         same = ("id", "project", "description", "state", "check", "agent", "machine", "cost_usd")
         return cls(
             **{name: getattr(task, name) for name in same},
@@ -45,28 +52,35 @@ class TaskSummary(Published):
         )
 
 
+# A further message that was sent to a task.
 class PastFollowup(Published):
     text: Prose
     at: Time
 
 
+# A task in full, with its follow-ups and the agent's report.
 class TaskDetail(TaskSummary):
     followups: list[PastFollowup]
     report: Prose | None = Field(description="The agent's latest written report, in Markdown.")
 
     @classmethod
     def read(cls, tx: Transaction, task: Task) -> Self:
+        """Builds the public form of a task, reading its report from the store."""
         report = tx.get(Report, task.key)
         followups = [PastFollowup(text=each.text, at=time_of(each.at)) for each in task.followups]
-        return cls.of(task, followups=followups, report=report and report.text)
+        return cls.of(task, followups=followups, report=report.text if report else None)
 
 
 def numbers_before(tx: Transaction, before: int | None) -> range:
-    """Newest first. No task is ever deleted, so their numbers have no gaps."""
+    """Returns the ids of the tasks below `before`, or of all tasks, newest first.
+
+    No task is ever deleted, so their ids have no gaps.
+    """
     newest = next(tx.scan(Task, "all", descending=True), None)
     last = newest.id if newest else 0
     return range(min(last, before - 1) if before else last, 0, -1)
 
 
 def time_of(at: float) -> str:
+    """Formats a Unix time as ISO 8601 in UTC, to the second."""
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")

@@ -1,4 +1,4 @@
-"""What the owner does to tasks: start, follow up, fork, resume and cancel."""
+"""Starts, follows up, forks, resumes and cancels tasks, as the owner asks."""
 
 from ringback_runtime import audit
 from ringback_runtime.access.lockdown import require_open
@@ -24,10 +24,12 @@ _KEY = "tasks"
 
 
 class CapReached(RingbackError):
-    pass
+    """Raised when the daily cap on starting and resuming tasks is used up."""
 
 
 class Tally(Record):
+    """The last task id given out, and the times of the starts that count against the daily cap."""
+
     kind = "tally"
 
     last_id: int = 0
@@ -44,8 +46,12 @@ def start_task(
     rings_back: bool,
     agent: str | None = None,
 ) -> Task:
-    if twin := _already_asked(tx, caller, project, description):
-        return twin
+    """Queues a new task and returns it. It raises in a lockdown, or at the daily cap.
+
+    If the same phone call has just asked for the same task, it returns that one instead.
+    """
+    if duplicate := _already_asked(tx, caller, project, description):
+        return duplicate
     tally = _count_start(tx)
     tally.last_id += 1
     task = Task(
@@ -64,26 +70,31 @@ def start_task(
         number=caller.number,
     )
     save_and_show(tx, task)
-    asked = _transcribe(tx, caller, task, description)
+    asked = _save_utterance(tx, caller, task, description)
     audit.record(tx, "started", caller.name, f"In {project}:", task=task.id, quotes=asked)
     return task
 
 
 def follow_up(tx: Transaction, caller: Caller, task: Task, text: str) -> None:
-    """Joins the current run if there is one, and otherwise resumes the task."""
-    _add(task, Followup(text=text, at=tx.now, origin=caller.origin))
-    asked = _transcribe(tx, caller, task, text)
+    """Adds a further message from the caller to a task.
+
+    The message joins the current run if there is one, and otherwise the task is queued again.
+    """
+    _add_followup(task, Followup(text=text, at=tx.now, origin=caller.origin))
+    asked = _save_utterance(tx, caller, task, text)
     audit.record(tx, "followed_up", caller.name, task=task.id, quotes=asked)
     timeline.note_followup(tx, task)
-    _answer_to(tx, caller, task)
+    _direct_result_to(tx, caller, task)
     if not task.is_unfinished:
         _count_start(tx)
-        task.note = task.note if task.state is State.INTERRUPTED else ""
+        if task.state is not State.INTERRUPTED:
+            task.note = ""
         _requeue(tx, task)
     save_and_show(tx, task)
 
 
 def fork(tx: Transaction, caller: Caller, parent: Task, description: str) -> Task:
+    """Queues a new task that continues from the agent's conversation in an ended task."""
     if parent.is_unfinished or parent.session is None:
         why = f"is {parent.state}" if parent.is_unfinished else "has no conversation"
         raise RingbackError(f"task {parent.id} {why}, so it cannot be forked")
@@ -102,16 +113,20 @@ def fork(tx: Transaction, caller: Caller, parent: Task, description: str) -> Tas
 
 
 def plan_resume(tx: Transaction, caller: Caller, task: Task) -> None:
-    """It counts against the daily cap now, while the owner is there to hear a refusal."""
+    """Sets a task that a usage limit interrupted to resume when that limit resets.
+
+    It counts against the daily cap now, while the owner is there to hear a refusal.
+    """
     if task.state is not State.INTERRUPTED or task.resets_at is None:
         raise RingbackError(f"task {task.id} is not waiting for a usage limit with a known end")
     _count_start(tx)
-    _answer_to(tx, caller, task)
+    _direct_result_to(tx, caller, task)
     tx.put(task)
     set_timer(tx, Due.RESUME, task.key, task.resets_at + _RESET_MARGIN_SECONDS)
 
 
 def resume_after_reset(tx: Transaction, key: str) -> None:
+    """Queues a task again now that its usage limit has reset, if it is still interrupted."""
     task = tx.require(Task, key)
     if task.state is State.INTERRUPTED:
         task.followups.append(Followup(text=CARRY_ON, at=tx.now))
@@ -120,6 +135,7 @@ def resume_after_reset(tx: Transaction, key: str) -> None:
 
 
 def cancel(tx: Transaction, task: Task, *, by: str, because: str = "") -> None:
+    """Cancels a task, with its open follow-ups, its pending approval and any undelivered result."""
     task.move(State.CANCELLED)
     task.summary = f"{because or 'You cancelled it'}."
     audit.record(tx, "ended", by, task.summary, task=task.id)
@@ -129,38 +145,55 @@ def cancel(tx: Transaction, task: Task, *, by: str, because: str = "") -> None:
     withdraw_result(tx, task)
 
 
-def _transcribe(tx: Transaction, caller: Caller, task: Task, text: str) -> str:
-    speaker: Speaker = "api" if caller.is_api else "group" if caller.group else "caller"
+def _save_utterance(tx: Transaction, caller: Caller, task: Task, text: str) -> str:
+    """Saves the caller's words in the task's transcript, and returns their key.
+
+    Words from a paired chat are also queued for the next update of the memory.
+    """
+    speaker: Speaker = "caller"
+    if caller.is_api:
+        speaker = "api"
+    elif caller.group:
+        speaker = "group"
     key = said_in_task(tx, task.id, speaker, text)
     if caller.origin and caller.trust is Trust.PAIRED:
         note_from_chat(tx, caller.origin, key)
     return key
 
 
-def _add(task: Task, followup: Followup) -> None:
+def _add_followup(task: Task, followup: Followup) -> None:
+    """Appends a follow-up to a task, and raises if its follow-ups are then too large to store."""
     task.followups.append(followup)
     if sum(len(each.model_dump_json().encode()) for each in task.followups) > _MOST_FOLLOWUP_BYTES:
         raise RingbackError(f"task {task.id} has all the follow-ups it can hold; start a new task")
 
 
 def _requeue(tx: Transaction, task: Task) -> None:
+    """Puts an ended task back in the queue, and clears what was left from its last run."""
     task.move(State.QUEUED)
     task.queued_at, task.summary, task.evidence, task.resets_at = tx.now, "", None, None
     clear_timer(tx, Due.RESUME, task.key)
     withdraw_result(tx, task)
 
 
-def _answer_to(tx: Transaction, caller: Caller, task: Task) -> None:
-    """The result goes to whoever spoke last. A run in progress also keeps the promises made."""
+def _direct_result_to(tx: Transaction, caller: Caller, task: Task) -> None:
+    """Arranges for the task's result to go to this caller, who spoke to it last.
+
+    A run in progress also keeps any call or text message that was already promised.
+    """
     if not task.is_unfinished or (caller.call and task.chat):
         task.rings_back, task.number = caller.expects_a_call, caller.number
-    task.texts_back &= task.is_unfinished
+    if not task.is_unfinished:
+        task.texts_back = False
     if not task.is_unfinished or caller.place:
         move_to(tx, task, caller.place)
 
 
 def _already_asked(tx: Transaction, caller: Caller, project: str, description: str) -> Task | None:
-    """A model that was talked over, or asked for the PIN, may well ask twice."""
+    """Returns the newest task if it is unfinished and this phone call asked for the same thing.
+
+    A voice model that was talked over, or that had to ask for the PIN, may well ask twice.
+    """
     tally = tx.get(Tally, _KEY)
     newest = tx.get(Task, str(tally.last_id)) if tally and caller.call else None
     asked = (caller.call, project, tx.redact(description))
@@ -174,6 +207,7 @@ def _already_asked(tx: Transaction, caller: Caller, project: str, description: s
 
 
 def _count_start(tx: Transaction) -> Tally:
+    """Counts one start against the daily cap. It raises at the cap, or in a lockdown."""
     require_open(tx)
     tally = tx.get(Tally, _KEY) or Tally(key=_KEY)
     tally.starts = [at for at in tally.starts if at > tx.now - _DAY_SECONDS]

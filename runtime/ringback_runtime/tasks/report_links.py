@@ -1,4 +1,4 @@
-"""Links to a task's report page.
+"""Makes and checks the signed links to a task's report page.
 
 A link names its task and its times, and is signed with a key that only that task has. It stops
 working when it expires, when the key is deleted, or at a lockdown.
@@ -21,6 +21,8 @@ _SIGNATURE_BYTES = 18
 
 
 class LinkKey(Record):
+    """The secret that signs the links to one task's report. It is stored under the task's key."""
+
     kind = "link_key"
 
     secret: str
@@ -30,10 +32,12 @@ class LinkKey(Record):
 
 
 def link_to(tx: Transaction, task: Task) -> str:
+    """Returns a new signed, expiring URL of the task's report page."""
     if not tx.settings.public_url:
         raise RingbackError("a report page needs public_url; run: ringback setup")
     if (key := tx.get(LinkKey, task.key)) is None:
-        tx.put(key := LinkKey(key=task.key, secret=secrets.token_hex(32)))
+        key = LinkKey(key=task.key, secret=secrets.token_hex(32))
+        tx.put(key)
     expires_at = tx.now + tx.settings.report_link_hours * 3600
     claims = _CLAIMS.pack(task.id, int(tx.now), int(expires_at))
     # Base 32 has no marks for a chat to take as markup, and few digits to pass for a PIN.
@@ -42,6 +46,7 @@ def link_to(tx: Transaction, task: Task) -> str:
 
 
 def task_linked_by(tx: Transaction, token: str) -> Task | None:
+    """Returns the task that a report link's token names, or None unless the link is still valid."""
     if not re.fullmatch("[a-z2-7]{48}", token):
         return None
     signed = base64.b32decode(token.upper())
@@ -54,8 +59,10 @@ def task_linked_by(tx: Transaction, token: str) -> Task | None:
 
 
 def revoke_links(tx: Transaction, task: str) -> None:
+    """Stops every existing link to a task's report from working, by deleting its signing key."""
     tx.delete(LinkKey, task)
 
 
 def _signature(key: LinkKey, claims: bytes) -> bytes:
+    """Returns the shortened HMAC that signs a link's task id and times."""
     return hmac.digest(key.secret.encode(), claims, "sha256")[:_SIGNATURE_BYTES]

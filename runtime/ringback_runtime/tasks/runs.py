@@ -1,4 +1,8 @@
-"""What a worker does to a task while it holds the lease, and what happens when it stops."""
+"""Records a worker's run of a task, from claiming it to its end.
+
+The worker holds a lease, which is a timer that it keeps pushing back. Each function that takes a
+`Claim` raises `LeaseLost` once that run is over.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -29,17 +33,21 @@ _LONGEST_DIFF = 80_000
 
 
 class LeaseLost(Exception):
-    """The run is over: it was cancelled, it expired, or it was given up for dead."""
+    """Raised when a worker's run is over: it was cancelled, it expired, or it was presumed dead."""
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A worker's hold on one run of a task: the task's key and the run's number."""
+
     task: str
     run: int
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a run ended, as the worker reports it."""
+
     state: Literal[State.DONE, State.FAILED, State.INTERRUPTED]
     account: str
     """The agent's report, or one sentence on why the run stopped."""
@@ -48,11 +56,16 @@ class Outcome:
     evidence: Evidence | None = None
     resets_at: float | None = None
     preface: str = ""
+    """Ringback's own remarks, which are put before the agent's account."""
     files: tuple[str, ...] = ()
-    """Keys in the file store, of what the agent attached."""
+    """The file store's keys of the files that the agent attached."""
 
 
 def claim(tx: Transaction, key: str, machine: str | None = None) -> Task | None:
+    """Starts a new run of a queued task, with a lease, and returns the task.
+
+    It returns None if the task is no longer queued or is not for this machine, or in a lockdown.
+    """
     task = tx.require(Task, key)
     is_ours = not machine or machine in machines_for(tx, task)
     if task.state is not State.QUEUED or not is_ours or is_locked_down(tx):
@@ -65,6 +78,7 @@ def claim(tx: Transaction, key: str, machine: str | None = None) -> Task | None:
 
 
 def held(tx: Transaction, claim: Claim) -> Task:
+    """Returns the claimed task, or raises `LeaseLost` if that run is over."""
     task = tx.require(Task, claim.task)
     is_running = task.state in (State.RUNNING, State.WAITING) and not is_locked_down(tx)
     if task.run != claim.run or not is_running:
@@ -73,10 +87,12 @@ def held(tx: Transaction, claim: Claim) -> Task:
 
 
 def renew(tx: Transaction, claim: Claim) -> None:
+    """Extends a run's lease to `LEASE_SECONDS` from now."""
     set_timer(tx, Due.TASK_LEASE, held(tx, claim).key, tx.now + LEASE_SECONDS)
 
 
 def save_session(tx: Transaction, claim: Claim, session: str | None) -> None:
+    """Saves the id of the agent's session, so that a later run can resume it. None forgets it."""
     task = held(tx, claim)
     task.session, task.shares_session = session, False
     if session is None:
@@ -85,11 +101,12 @@ def save_session(tx: Transaction, claim: Claim, session: str | None) -> None:
 
 
 def note_activity(tx: Transaction, claim: Claim, verb: str, subject: str) -> None:
+    """Shows what the agent is doing now, in the task's timeline and progress message."""
     chat_posts.show_activity(tx, held(tx, claim), verb, subject)
 
 
 def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
-    """The agent has answered one message, and goes on to the next."""
+    """Saves and posts the agent's answer to one message, when it has more messages to go on to."""
     task = held(tx, claim)
     text = _report(tx, task, answer.text)
     said_in_task(tx, task.id, "agent", text)
@@ -97,6 +114,7 @@ def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
 
 
 def wait_for_owner(tx: Transaction, claim: Claim, request: Request, rating: Rating) -> None:
+    """Pauses a task, and asks the owner to approve the agent's request."""
     task = held(tx, claim)
     task.move(State.WAITING)
     approval = new_approval(tx, request, rating, task=task.id, run=task.run, project=task.project)
@@ -107,11 +125,15 @@ def wait_for_owner(tx: Transaction, claim: Claim, request: Request, rating: Rati
 
 
 def wait_for_slot(tx: Transaction, claim: Claim) -> None:
+    """Tells the task's chat that it has its answer, but must wait for another task to end."""
     chat_posts.explain_wait_for_slot(tx, held(tx, claim))
 
 
 def carry_on(tx: Transaction, claim: Claim) -> Approval | None:
-    """Stops waiting. Returns the approval, which is withdrawn if it was still unanswered."""
+    """Sets a task that was waiting for the owner running again, and returns its approval.
+
+    An approval that is still unanswered is withdrawn. It returns None if the task had none.
+    """
     task = held(tx, claim)
     if (code := task.approval) is None:
         return None
@@ -123,11 +145,16 @@ def carry_on(tx: Transaction, claim: Claim) -> Approval | None:
 
 
 def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
+    """Ends a run with its outcome, and announces the result.
+
+    If the agent is done but a follow-up is still open, the task is queued again instead.
+    """
     if outcome.state is State.DONE:
         carry_on(tx, claim)
     task = held(tx, claim)
     for followup in task.followups[: outcome.followups_done]:
-        followup.state = "cancelled" if followup.state == "cancelled" else "done"
+        if followup.state != "cancelled":
+            followup.state = "done"
     if outcome.state is State.DONE:
         tx.put(Report(key=task.key, text=_report(tx, task, outcome.account)))
     if outcome.state is State.DONE and task.open_followups:
@@ -144,7 +171,10 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
 
 
 def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None = None) -> None:
-    """It needs no lease: a task that was stopped still has changes, and they can be kept."""
+    """Saves where a task's changes now are and, if it is given, their diff.
+
+    This needs no lease: a task that was stopped still has changes, and they can be kept.
+    """
     task = tx.require(Task, key)
     if task.changes != standing:
         task.changes = standing
@@ -154,22 +184,25 @@ def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None
 
 
 def interrupt(tx: Transaction, key: str, because: str) -> None:
+    """Ends a running or waiting task as interrupted, and tells the owner why."""
     task = tx.require(Task, key)
     if task.state in (State.RUNNING, State.WAITING):
         _end(tx, task, State.INTERRUPTED, f"{capitalised(because)}.", because)
 
 
 def lapse(tx: Transaction, key: str) -> None:
+    """Interrupts a task whose worker has stopped renewing its lease."""
     interrupt(tx, key, because="the machine running it went to sleep or stopped answering")
 
 
 def expire_approval(tx: Transaction, code: str) -> None:
+    """Expires an approval that got no answer, and interrupts the task that waited for it."""
     if (approval := expire(tx, code)) and approval.task:
         interrupt(tx, str(approval.task), because="its request got no answer, so it was denied")
 
 
 def release(tx: Transaction, task: Task, *, because: str) -> None:
-    """Saves a task whose run is over, and lets go of all that the run held."""
+    """Saves a task whose run is over, withdraws its pending approval and clears its lease."""
     if task.approval:
         withdraw(tx, task.approval, because)
         task.approval = None
@@ -185,6 +218,10 @@ def _end(
     because: str,
     outcome: Outcome | None = None,
 ) -> None:
+    """Moves a task to a final state, records that in the audit log, and announces the result.
+
+    `because` is the reason given for withdrawing any pending approval.
+    """
     task.move(state)
     task.summary = summary
     for followup in task.open_followups:
@@ -201,6 +238,10 @@ def _end(
 
 
 def _keep_diff(tx: Transaction, task: Task, diff: str) -> None:
+    """Saves a task's diff for its report page, redacted and cut to size.
+
+    An empty diff deletes the saved one.
+    """
     # Cut twice: a huge one is slow to redact, and half a secret would not be recognised.
     text = visible(tx.redact(diff[: 2 * _LONGEST_DIFF]))
     if len(text) > _LONGEST_DIFF:
@@ -212,7 +253,10 @@ def _keep_diff(tx: Transaction, task: Task, diff: str) -> None:
 
 
 def _summary(account: str) -> str:
-    """The first paragraph past any heading, which the agent is asked to write for the ear."""
+    """Returns a short spoken summary of the agent's report.
+
+    It is the first paragraph after any heading, which the agent is asked to write to be heard.
+    """
     for paragraph in account[:_LONGEST_REPORT].split("\n\n"):
         body = "\n".join(line for line in paragraph.splitlines() if not line.startswith("#"))
         if said := speakable(body):
@@ -221,6 +265,7 @@ def _summary(account: str) -> str:
 
 
 def _report(tx: Transaction, task: Task, account: str) -> str:
+    """Returns the agent's report, redacted and cut to the length that is stored."""
     text = task.redactor(tx.redact)(account)
     if len(text) > _LONGEST_REPORT:
         text = f"{text[:_LONGEST_REPORT]}\n\n[Cut after {_LONGEST_REPORT:,} characters.]"

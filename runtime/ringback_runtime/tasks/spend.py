@@ -1,4 +1,4 @@
-"""What agents have used, by day, project and agent."""
+"""Counts the tokens and money that agents have used, by day, project and agent."""
 
 from datetime import date
 from itertools import takewhile
@@ -9,6 +9,8 @@ from ringback_runtime.tasks.task import Task
 
 
 class Spend(Record):
+    """The tokens and money that one agent used in one project on one day."""
+
     kind = "spend"
 
     day: date
@@ -16,19 +18,22 @@ class Spend(Record):
     agent: str
     tokens: int = 0
     usd: float | None = None
-    """None if the agent gives no price."""
+    """The cost in dollars, or None if the agent gives no price."""
 
     def listings(self) -> dict[str, float]:
         return {"all": self.day.toordinal()}
 
 
 def spent_since(tx: Transaction, first: date) -> list[Spend]:
-    """Newest first."""
+    """Returns the spending records from the day `first` onwards, newest first."""
     return list(takewhile(lambda row: row.day >= first, tx.scan(Spend, "all", descending=True)))
 
 
 def record_spend(tx: Transaction, key: str, day: date, tokens: int, usd: float | None) -> None:
-    """It needs no lease: what a cancelled run used was still used."""
+    """Adds tokens and cost to the day's total, and the cost to the task with this key.
+
+    This needs no lease: what a cancelled run used was still used.
+    """
     task = tx.require(Task, key)
     row = f"{day}/{task.agent}/{task.project}"
     spend = tx.get(Spend, row) or Spend(key=row, day=day, project=task.project, agent=task.agent)

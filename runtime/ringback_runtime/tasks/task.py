@@ -1,4 +1,4 @@
-"""A task, and the moves that its state may make."""
+"""Defines a task, its states, and the changes of state that are allowed."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,12 +19,13 @@ from ringback_runtime.text.redactor import Redactor
 LONGEST_INSTRUCTION = 20_000
 
 PLAIN_NAME = r"^\w[\w.:\[\]-]{0,80}$"
-"""A model's or session's name, which no program could take for an option or a path."""
+"""Matches a model's or session's name that no program could take for an option or a path."""
 
 _QUESTION_WORD = re.compile(r"\W*(?:what|why|how|which|who|explain)\b", re.I)
 _POLITE_ORDER = re.compile(r"\b(?:(?:can|could|would|will) you|please)\b", re.I)
 
 
+# Where a task is in its life. A docstring here would change the API's description.
 class State(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
@@ -51,14 +52,18 @@ MOVES = {
 
 
 class Followup(BaseModel):
+    """A further message that was sent to a task after its first request."""
+
     text: Prose
     at: float
     state: Literal["new", "begun", "done", "cancelled"] = "new"
-    """`begun`: a run that had it was cut short, so some of it may have been done."""
+    """How far the message has got. `begun`: its run was cut short, so some of it may be done."""
     origin: Origin | None = None
 
 
 class Task(Record):
+    """One piece of work that an agent was asked to do in a project, across all of its runs."""
+
     kind = "task"
     wakes = (Topic.WORKER,)
 
@@ -69,39 +74,39 @@ class Task(Record):
     created_at: float
     queued_at: float
     call: str | None = None
-    """The call that asked for it."""
+    """The key of the phone call that asked for the task."""
     origin: Origin | None = None
-    """The chat message or API request that asked for it."""
+    """The chat message or API request that asked for the task."""
     chat: Place | None = None
-    """Where its progress and result are shown."""
+    """The chat in which the task's progress and result are shown."""
     progress: str | None = None
-    """The post that shows it."""
+    """The key of the post that shows the task's progress."""
     schedule: int | None = None
-    """The one that started it."""
+    """The id of the schedule that started the task."""
     texts_back: bool = False
     rings_back: bool = False
     number: str | None = None
-    """Where to ring about it. None: the owner's number."""
+    """The phone number to ring about the task. None means the owner's number."""
     note: Prose = ""
     """What the owner wants to be reminded of with the result."""
 
     state: State = State.QUEUED
     run: int = 0
-    """Counts runs. A worker's writes are refused unless they name the current one."""
+    """The number of the latest run. A worker's writes are refused unless they name it."""
     machine: str | None = None
-    """In a deployment, the one that last ran it."""
+    """In a deployment, the machine that last ran the task."""
     approval: str | None = None
     session: str | None = None
     forked_from: int | None = None
     shares_session: bool = False
-    """The session is still that of the task it was forked from."""
+    """Whether the agent's session is still that of the task that this one was forked from."""
     followups: list[Followup] = []
     summary: Prose = ""
     evidence: Evidence | None = None
     changes: Standing | None = None
-    """None until its machine has said."""
+    """Where the task's changes are, or None until its machine has said."""
     resets_at: float | None = None
-    """When the usage limit that interrupted it ends."""
+    """When the usage limit that interrupted the task ends."""
     cost_usd: float = 0
     session_usd: float = 0
 
@@ -111,11 +116,15 @@ class Task(Record):
 
     @property
     def result_subject(self) -> str:
-        """Each run's result is a notice of its own, so hearing one never counts for the next."""
+        """The subject of the notice of this run's result, as "task.run".
+
+        Each run's result is a notice of its own, so hearing one never counts for the next.
+        """
         return f"{self.key}.{self.run}"
 
     @property
     def result_notice(self) -> str:
+        """The key of the notice that delivers this run's result."""
         return notice_key("result", self.result_subject)
 
     @property
@@ -124,17 +133,22 @@ class Task(Record):
 
     @property
     def is_question(self) -> bool:
-        """Whether its latest words look like a question. That decides only its turn to run."""
+        """Whether the task's latest message looks like a question.
+
+        That decides only when it gets its turn to run.
+        """
         words = self.followups[-1].text if self.followups else self.description
         has_mark = words.rstrip().endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
         return bool(_QUESTION_WORD.match(words) or (has_mark and not _POLITE_ORDER.search(words)))
 
     @property
     def check(self) -> str | None:
+        """The result of the project's check, "passed" or "failed", or None if it did not run."""
         return self.evidence.check.result if self.evidence and self.evidence.check else None
 
     @property
     def standing(self) -> Standing:
+        """Where the task's changes are. Until its machine has said, this goes by the evidence."""
         measure = self.evidence and self.evidence.measure
         return self.changes or ("applied" if measure and measure.files else "none")
 
@@ -144,37 +158,44 @@ class Task(Record):
 
     @property
     def open_followups(self) -> list[Followup]:
+        """The follow-ups that are neither done nor cancelled."""
         return [followup for followup in self.followups if followup.state in ("new", "begun")]
 
     @property
     def origins(self) -> list[Origin]:
+        """The chat messages and API requests that started the task or followed it up."""
         return list(filter(None, (self.origin, *(each.origin for each in self.followups))))
 
     @property
     def files(self) -> list[str]:
+        """The file store's keys of all the files that were sent with the task's messages."""
         return [key for origin in self.origins for key in origin.files]
 
     @property
     def involves_others(self) -> bool:
-        """Whether a group, or whoever holds the API's token, has had a say in it."""
+        """Whether a group chat, or whoever holds the API's token, has sent the task a message."""
         return any(origin.place.is_group or origin.is_api for origin in self.origins)
 
     def redactor(self, redact: Redactor) -> Callable[[str], str]:
-        """For what its agent writes. If only the PIN were hidden, others could steer the agent
-        through every number and look for the gap."""
+        """Returns the function that redacts what this task's agent writes.
+
+        Once others are involved, it hides every number that could be a PIN. If only the real PIN
+        were hidden, they could steer the agent through every number and look for the gap.
+        """
         return redact.among_others if self.involves_others else redact
 
     def listings(self) -> dict[str, float]:
         return {"all": self.id, self.state: self.queued_at}
 
     def move(self, state: State) -> None:
+        """Changes the task's state, or raises if `MOVES` does not allow that change."""
         if state not in MOVES[self.state]:
             raise RingbackError(f"task {self.id} is {self.state}, so it cannot become {state}")
         self.state = state
 
 
 class Report(Record):
-    """The agent's written account of a task. It is large, so it is kept apart."""
+    """The agent's written account of a task. It is large, so it is stored apart from the task."""
 
     kind = "report"
 
@@ -182,7 +203,7 @@ class Report(Record):
 
 
 class Patch(Record):
-    """What a task had changed when it last stopped, for its report page."""
+    """The diff of what a task had changed when it last stopped, for its report page."""
 
     kind = "patch"
 
@@ -190,5 +211,5 @@ class Patch(Record):
 
 
 def tasks_in_hand(tx: Transaction) -> Iterator[Task]:
-    """Those that a worker holds: running, or waiting for the owner."""
+    """Yields the tasks that a worker holds: those running, and those waiting for the owner."""
     return chain(tx.scan(Task, State.RUNNING), tx.scan(Task, State.WAITING))

@@ -1,6 +1,6 @@
-"""What has happened to a task, numbered so that a reader can carry on from where it stopped.
+"""Records a task's events, numbered so that a reader can carry on from where it stopped.
 
-It is one record, so its numbers are in the order of their commits, on any host.
+A task's timeline is one record, so its numbers are in the order of their commits, on any host.
 """
 
 from typing import Literal
@@ -17,6 +17,8 @@ Kind = Literal["state", "followup", "activity"]
 
 
 class Event(BaseModel):
+    """One entry in a task's timeline: a change of state, a follow-up, or the agent's activity."""
+
     id: int
     at: float
     kind: Kind
@@ -25,6 +27,8 @@ class Event(BaseModel):
 
 
 class Timeline(Record):
+    """The latest events of one task, oldest first."""
+
     kind = "timeline"
 
     events: list[Event] = []
@@ -36,6 +40,7 @@ def events_of(tx: Transaction, task: Task) -> list[Event]:
 
 
 def note_state(tx: Transaction, task: Task) -> None:
+    """Adds an event for the task's state, unless that is the state last recorded."""
     states = [event.state for event in events_of(tx, task) if event.kind == "state"]
     if states[-1:] != [task.state]:
         _append(tx, task, "state")
@@ -50,7 +55,10 @@ def note_activity(tx: Transaction, task: Task, activity: str) -> None:
 
 
 def _append(tx: Transaction, task: Task, kind: Kind, activity: str | None = None) -> None:
-    """An activity lasts only until the next event, so an ended task leaves no words here."""
+    """Adds the next numbered event to a task's timeline, and drops any earlier activity.
+
+    An activity lasts only until the next event, so an ended task leaves no text here.
+    """
     events = events_of(tx, task)
     number = events[-1].id + 1 if events else 1
     event = Event(id=number, at=tx.now, kind=kind, state=task.state, activity=activity)

@@ -10,6 +10,11 @@ from ringback_runtime.access.origin import Origin
 
 
 def framed(text: str, origin: Origin | None, attachments: PurePath) -> str:
+    """Wraps a message for the agent in a tag that says who sent it, where and when.
+
+    Enclosed text and the paths of attached files are tagged as untrusted. Text with no origin is
+    returned as it is.
+    """
     if origin is None:
         return text
     tagged = partial(_tagged, secrets.token_hex(6))
@@ -30,10 +35,14 @@ def framed(text: str, origin: Origin | None, attachments: PurePath) -> str:
 
 
 def untrusted(text: str, *, kind: str) -> str:
+    """Wraps text in a tag that tells the agent not to take it as the owner's words."""
     return _tagged(secrets.token_hex(6), "untrusted", text, kind=kind)
 
 
 def _tagged(nonce: str, name: str, content: str, /, **attributes: str) -> str:
-    """Nothing inside can close a tag whose name was made up after it was written."""
+    """Wraps content in an XML-like tag whose name ends in a random nonce.
+
+    The content cannot close the tag, because the name was made up after the content was written.
+    """
     listed = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
     return f"<{name}-{nonce}{listed}>\n{content}\n</{name}-{nonce}>"

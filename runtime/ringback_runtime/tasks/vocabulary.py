@@ -1,4 +1,4 @@
-"""The words that a speech recogniser should expect."""
+"""Lists the words that a speech recogniser should expect."""
 
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
@@ -12,5 +12,9 @@ CODING_WORDS = (
 
 
 def expected_words(view: Transaction, *, with_projects: bool) -> list[str]:
-    """A recogniser can be coaxed into repeating them, so projects are only for who may know."""
+    """Returns hints for a speech recogniser: coding terms and, if asked for, project names.
+
+    A recogniser can be coaxed into repeating its hints, so project names are only for a caller who
+    may know them.
+    """
     return [*CODING_WORDS, *(project_names(view)[:_MOST_PROJECTS] if with_projects else [])]

@@ -1,4 +1,4 @@
-"""How a task's state is put to the owner."""
+"""Words a task's state and result for the owner."""
 
 from ringback_runtime.tasks.evidence import Evidence, evidence_in_words
 from ringback_runtime.tasks.task import State, Task
@@ -20,12 +20,14 @@ _STANDINGS = {
 
 
 def headline(task: Task) -> str:
+    """Returns one sentence on the task's state, such as "Task 3 in shop is done"."""
     is_failing = task.state is State.DONE and task.check == "failed"
     state = "finished, but its check fails" if is_failing else _HEADLINES[task.state]
     return f"Task {task.id} in {task.project} {state}."
 
 
 def findings(task: Task) -> str:
+    """Describes what Ringback found itself: the check, the changes, and where those now are."""
     evidence = task.evidence or Evidence()
     obstacle = evidence.measure.obstacle if evidence.measure and task.standing == "waiting" else ""
     standing = "" if task.is_unfinished else _STANDINGS.get(task.standing, "")
@@ -35,6 +37,7 @@ def findings(task: Task) -> str:
 
 
 def result_in_words(task: Task) -> str:
+    """Returns a task's result in plain sentences: its state, summary and Ringback's findings."""
     is_claim = task.state is State.DONE and task.evidence
     said = [headline(task), "The agent says:" if is_claim else "", task.summary, findings(task)]
     if task.state is State.INTERRUPTED:
