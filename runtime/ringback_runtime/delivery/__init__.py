@@ -1,1 +1,1 @@
-"""Gets word to the owner: notices, the decision to ring, and the outbox."""
+"""Delivers notices to the owner, as chat messages, text messages and phone calls."""

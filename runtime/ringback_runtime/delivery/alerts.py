@@ -1,4 +1,4 @@
-"""Security alerts, which go everywhere that the owner can be told something in private."""
+"""Sends security alerts everywhere that the owner can be told something in private."""
 
 from ringback_runtime.access.senders import alerting_chats, direct_chats, text_message_place
 from ringback_runtime.delivery.notices import new_notice, ring_at
@@ -17,7 +17,11 @@ def alert(
     advice: str = "",
     is_always_rung: bool = False,
 ) -> None:
-    """Unless it is always rung, reaching a chat will do. `call` is the one that caused it."""
+    """Sends a security alert to every direct chat and by text, and arranges to ring the owner.
+
+    Reaching a chat cancels the call, unless `is_always_rung`. `call` is the call that caused the
+    alert, on which it is not announced. Only the chats get `advice`.
+    """
     waits = alerting_chats(tx) and not is_always_rung
     notice = new_notice(tx, "alert", subject, text, hidden_from=call, is_urgent=True)
     ring_at(tx, notice, tx.now + (_CHAT_GETS_SECONDS if waits else 0))

@@ -24,7 +24,10 @@ _TOLD_IN_PRACTICE = ("result", "reminder")
 
 
 def ring_if_owed(tx: Transaction, _subject: str = "") -> None:
-    """Runs whenever a notice is made or a call ends, and sets its own timer for retries."""
+    """Queues a call to the owner if a notice is due to be rung and nothing holds it back.
+
+    It runs whenever a notice is made or a call ends, and sets its own timer for retries.
+    """
     if is_owner_on_the_line(tx):
         return
     ladder.move_on(tx, ladder.LIVE_CALL)
@@ -58,7 +61,7 @@ def ring_if_owed(tx: Transaction, _subject: str = "") -> None:
 
 
 def ringing_in_words(tx: Transaction) -> str:
-    """For an owner who has just asked to be rung."""
+    """Tells an owner who has asked to be rung when the call will come, given the hourly limit."""
     if (wait := may_ring_at(tx) - tx.now) <= 0:
         return "I am ringing you now."
     return (
@@ -68,8 +71,9 @@ def ringing_in_words(tx: Transaction) -> str:
 
 
 def _soonest(tx: Transaction, notice: Notice) -> float:
+    """Returns the earliest time to ring about a notice, given calls, limits and quiet hours."""
     at = notice.ring_at or tx.now
-    # It may be the owner, about to give the PIN, or a forger.
+    # A call in progress may be the owner, about to give the PIN, or a forger. So wait a little.
     if calls_in_progress(tx) and (notice.about in _TOLD_IN_PRACTICE or real_calls(tx)):
         at += _LONGEST_POSTPONEMENT_SECONDS
     at = max(at, may_ring_at(tx))
@@ -77,10 +81,12 @@ def _soonest(tx: Transaction, notice: Notice) -> float:
 
 
 def _number(tx: Transaction, notice: Notice) -> str:
+    """Returns the number to ring about a notice: its own, or else the owner's default."""
     return notice.number or tx.settings.owner_numbers[0]
 
 
 def _count_attempt(tx: Transaction, notice: Notice) -> None:
+    """Counts one call about a notice, and sets the time of the next unless that was the last."""
     retry_at = tx.now + _RETRY_SECONDS[min(notice.rings, len(_RETRY_SECONDS) - 1)]
     notice.rings += 1
     is_last = notice.rings >= tx.settings.callback_attempts

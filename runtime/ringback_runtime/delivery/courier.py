@@ -23,22 +23,24 @@ _RECEIPT, _SEND, _EDIT = range(3)  # Most urgent first.
 
 
 def send_posts(context: Context, name: str) -> float | None:
-    """Sends all that is due, and returns when more will be."""
+    """Sends all the named bot's posts that are due, and returns when the next one is, if any."""
     if (bot := context.settings.bots.get(name)) is None:
         return None
     courier = _Courier(context, bot, client_for(context.settings, name))
     while True:
         view = context.read()
-        posts = _behind_no_other(view, bot)
+        posts = _unblocked_posts(view, bot)
         turns = [(courier.due_at(view, post), _urgency(post), post.key) for post in posts]
         if not (due := sorted((urgency, key) for at, urgency, key in turns if at <= view.now)):
             return min((at for at, _, _ in turns), default=None)
-        # Reading the queue again after each would be quadratic. But an edit holds up nothing new.
+        # Reading the queue again after each post would be quadratic. But edits go one at a time,
+        # and only when nothing else is due, so that they hold up no new message.
         for key in [key for urgency, key in due if urgency != _EDIT] or [due[0][1]]:
             courier.deliver(key)
 
 
-def _behind_no_other(view: Transaction, bot: Bot) -> Iterator[Post]:
+def _unblocked_posts(view: Transaction, bot: Bot) -> Iterator[Post]:
+    """Yields the posts that wait behind no other: receipts, edits, and each chat's next post."""
     taken = set()
     for post in view.skim(Post, bot.name):
         if post.receipt or post.state == "sent":
@@ -51,37 +53,46 @@ def _behind_no_other(view: Transaction, bot: Bot) -> Iterator[Post]:
 
 
 def _urgency(post: Post) -> int:
-    return _RECEIPT if post.receipt else _EDIT if post.state == "sent" else _SEND
+    """Returns a post's sort order: receipts first, then new messages, then edits."""
+    if post.receipt:
+        return _RECEIPT
+    return _EDIT if post.state == "sent" else _SEND
 
 
 @dataclass(frozen=True)
-class _Errand:
+class _Attempt:
+    """One request to the chat provider, and the function that then records its success."""
+
     request: Callable[[], str | None]
-    """Returns the id of the message, if it made one."""
+    """Makes the request, and returns the id of the message if it made one."""
     record: Callable[[Transaction, str | None], None]
 
 
 @dataclass(frozen=True)
 class _Courier:
+    """Sends and edits the posts of one bot, and records how each attempt went."""
+
     context: Context
     bot: Bot
     client: ChatClient
 
     def due_at(self, tx: Transaction, post: Post) -> float:
+        """Returns when a post may next be sent or edited, given retries and rate limits."""
         pace, traits = pace_of(tx, self.bot), self.client.traits
         if post.receipt:
             return max(post.not_before, pace.blocked_until)
         if post.state != "sent":
             return max(post.not_before, pace.free_at(post.place, traits))
-        # So that its few edits last a long task.
+        # Where edits are limited, they are spaced ever wider so that they last a long task.
         rest = 2**post.edits if traits.most_edits and post.is_open else 0
         return max(post.not_before + rest, pace.free_at(post.place, traits, leaving=1))
 
     def deliver(self, key: str) -> None:
+        """Makes one attempt at a post's next message, edit or receipt, and records the outcome."""
         try:
-            if errand := self.context.transact(partial(self._take, key=key)):
-                message = errand.request()
-                self.context.transact(lambda tx: errand.record(tx, message))
+            if attempt := self.context.transact(partial(self._take, key=key)):
+                message = attempt.request()
+                self.context.transact(lambda tx: attempt.record(tx, message))
         except ServiceFailure as failure:
             log.warning("%s: %s", self.bot.name, failure)
             self.context.transact(partial(self._record_failure, key=key, failure=failure))
@@ -92,22 +103,27 @@ class _Courier:
             fault = ServiceFailure("Ringback hit an error of its own; see its log", "unknown")
             self.context.transact(partial(self._record_failure, key=key, failure=fault))
 
-    def _take(self, tx: Transaction, key: str) -> _Errand | None:
-        """Since the queue was read, its turn may have moved, or another courier taken it."""
+    def _take(self, tx: Transaction, key: str) -> _Attempt | None:
+        """Claims a post and returns the request to make for it, or None if there is none to make.
+
+        Since the queue was read, the post may have been put off, or taken by another courier. A
+        post that may no longer go out is deleted.
+        """
         post = tx.get(Post, key)
         if post is None or post.state not in ("queued", "sent") or self.due_at(tx, post) > tx.now:
             return None
-        is_welcome = may_go_out(tx, post)
-        if post.receipt or not is_welcome:
+        is_allowed = may_go_out(tx, post)
+        if post.receipt or not is_allowed:
             tx.delete(Post, key)  # A late receipt is no use, so it gets one try.
-        if not is_welcome:
+        if not is_allowed:
             ladder.move_on(tx, key)
             return None
         if post.receipt:
-            return _Errand(partial(self.client.acknowledge, post.place, post.receipt), _no_record)
+            return _Attempt(partial(self.client.acknowledge, post.place, post.receipt), _no_record)
         return self._take_edit(tx, post) if post.state == "sent" else self._take_send(tx, post)
 
-    def _take_send(self, tx: Transaction, post: Post) -> _Errand | None:
+    def _take_send(self, tx: Transaction, post: Post) -> _Attempt | None:
+        """Marks a post as being sent, and returns the request that sends its file or next part."""
         request: Callable[[], str | None]
         if post.file:
             request, is_last = partial(self._upload, post, post.file), True
@@ -121,35 +137,42 @@ class _Courier:
         count_message(tx, self.bot, post.place, self.client.traits)
         post_outcomes.begin_sending(tx, post, is_last=is_last)
         record = partial(post_outcomes.record_sent, post, self.bot.account, is_last)
-        return _Errand(request, record)
+        return _Attempt(request, record)
 
-    def _take_edit(self, tx: Transaction, post: Post) -> _Errand | None:
-        """An edit can be repeated safely, so it needs no lease."""
+    def _take_edit(self, tx: Transaction, post: Post) -> _Attempt | None:
+        """Returns the request that edits a sent post to its latest revision, if it can be edited.
+
+        An edit can be repeated safely, so it needs no lease.
+        """
         most = self.client.traits.most_edits
-        is_used_up = most is not None and post.edits >= most - post.is_open  # Keeps the last one.
+        reserved = 1 if post.is_open else 0  # The last edit is kept for closing the post.
+        is_used_up = most is not None and post.edits >= most - reserved
         if is_used_up or post.message is None or post.account != self.bot.account:
             post_outcomes.record_edited(post, tx, None)
             return None
         count_message(tx, self.bot, post.place, self.client.traits)
         edit = partial(self.client.edit, post.place, post.message)
         part = post_layout.revised_part(post, self.client, tx.redact)
-        return _Errand(
+        return _Attempt(
             partial(_styled_or_plain, edit, part), partial(post_outcomes.record_edited, post)
         )
 
     def _upload(self, post: Post, file: str) -> None:
+        """Uploads a post's file to its chat, and then deletes the file from the file store."""
         if (content := self.context.files.get(file)) is None:
             raise ServiceFailure("the file is no longer kept", "refused")
         self.client.upload(post.place, file_name(file), content)
         self.context.files.delete(file)
 
     def _record_failure(self, tx: Transaction, key: str, failure: ServiceFailure) -> None:
+        """Records a failed attempt, and pauses the whole bot if the provider asked for a wait."""
         if failure.retry_after:
             hold_back(tx, self.bot, failure.retry_after)
         post_outcomes.record_failure(tx, key, failure)
 
 
 def _styled_or_plain(show: Callable[[Part], str], part: Part) -> str:
+    """Sends or edits a message with `show`, and again as plain text if its format is refused."""
     try:
         return show(part)
     except ServiceFailure as failure:
@@ -159,4 +182,4 @@ def _styled_or_plain(show: Callable[[Part], str], part: Part) -> str:
 
 
 def _no_record(_tx: Transaction, _message: str | None) -> None:
-    pass
+    """Records nothing. It is for receipts, whose outcome is not kept."""

@@ -1,8 +1,9 @@
-"""The one way that a request or a result finds the owner.
+"""Escalates a notice from channel to channel until it reaches the owner.
 
-It goes to the chat that it came from, then to the other chats, then by text, and `ringing` takes
-the last step. Each rung has its time, and is taken early if nobody may have it from the one before.
-The climb is part of the notice, so it survives a restart and ends when the notice does.
+The ladder's rungs are the chat that the notice came from, then the other chats, then a text
+message. `callbacks.py` takes the last step, a call. Each rung has its time, and is taken early if
+the one before cannot have reached the owner. The remaining rungs are part of the notice, so they
+survive a restart and end when the notice does.
 """
 
 from collections.abc import Callable
@@ -18,16 +19,20 @@ from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 
 Show = Callable[[Place], str | None]
-"""Puts the notice's subject to one chat, and gives the post's key. None if it cannot go there."""
+"""Posts a notice's subject to one chat and returns the post's key, or None if it cannot."""
 
 LIVE_CALL, SCREEN = "live call", "screen"
-# To fit one commit. Any others go on at their own times.
+# How many notices of each kind `move_on` can fit in one commit. Others go on at their own times.
 _MOST_MOVED = {"approval": 12, "result": 12, "message": 3}
 
 
 def start(
     tx: Transaction, notice: Notice, show: Show, *, call_after: float | None, texts: bool = True
 ) -> None:
+    """Plans when a notice goes to each channel, and sends it on those that are due at once.
+
+    The owner is rung after `call_after` seconds, or never if that is None.
+    """
     settings, is_at_desk = tx.settings, SCREEN in notice.awaited
     chats_after = settings.desk_delay_seconds if is_at_desk else settings.other_chats_delay_seconds
     notice.rungs = {"home": tx.now, "chats": tx.now + chats_after}
@@ -43,7 +48,7 @@ def start(
 
 
 def climb(tx: Transaction, notice: Notice, show: Show) -> None:
-    """Takes each rung whose time has come."""
+    """Sends a notice on each channel (rung) whose time has come, and sets a timer for the next."""
     if is_locked_down(tx):
         notice.rungs = {}
     for rung in list(notice.rungs):
@@ -61,7 +66,10 @@ def climb(tx: Transaction, notice: Notice, show: Show) -> None:
 
 
 def move_on(tx: Transaction, lost: str) -> None:
-    """`lost` is a post that failed, or a place that the owner has left."""
+    """Stops waiting on `lost`, and escalates at once the notices that have nothing else to wait on.
+
+    `lost` is the key of a post that failed, or `LIVE_CALL` or `SCREEN` when the owner has left it.
+    """
     latest = (
         islice(tx.scan(Notice, about, descending=True), n) for about, n in _MOST_MOVED.items()
     )
@@ -75,6 +83,7 @@ def move_on(tx: Transaction, lost: str) -> None:
 
 
 def _places(tx: Transaction, notice: Notice, rung: Rung) -> list[Place]:
+    """Returns the chats that a notice is sent to at one rung of the ladder."""
     home = notice.home
     match rung:
         case "home":
@@ -86,6 +95,7 @@ def _places(tx: Transaction, notice: Notice, rung: Rung) -> list[Place]:
 
 
 def _bring_forward(tx: Transaction, notice: Notice) -> None:
+    """Makes a notice's next step due now: its next rung or, if none is left, its first call."""
     notice.due_at = min(notice.due_at, tx.now)
     if rung := next(iter(notice.rungs), None):
         notice.rungs[rung] = min(notice.rungs[rung], tx.now)
@@ -94,7 +104,10 @@ def _bring_forward(tx: Transaction, notice: Notice) -> None:
 
 
 def _wait_out_quiet_hours(tx: Transaction, notice: Notice) -> None:
-    """All that is left moves together, so that the morning does not bring every rung at once."""
+    """Postpones a notice's remaining steps until quiet hours end, if they are in force.
+
+    The steps keep their spacing, so that the morning does not bring them all at once.
+    """
     if (ends_at := after_quiet_hours(tx.settings, tx.now)) == tx.now:
         return
     notice.rungs = {rung: ends_at + max(at - tx.now, 0) for rung, at in notice.rungs.items()}

@@ -1,4 +1,4 @@
-"""Calls to place, and the courier's way of placing each at most once.
+"""Places queued phone calls through Twilio, each at most once.
 
 Twilio has no idempotency key, so a request is repeated only when it surely did not arrive.
 """
@@ -25,7 +25,7 @@ _LEASE_SECONDS = 3 * REQUEST_SECONDS
 
 
 class Outgoing(Record):
-    """Its key is the key of the call that it places."""
+    """A phone call to place, and how placing it went. It has the same key as its `Call`."""
 
     kind = "outgoing"
     wakes = (Topic.OUTBOX,)
@@ -42,7 +42,7 @@ class Outgoing(Record):
 
 
 def send_due(context: Context) -> float | None:
-    """Sends all that is due, and returns when more will be."""
+    """Places every queued call that is due, and returns when the next one is, if any."""
     while outgoing := next(context.read().scan(Outgoing, "queued"), None):
         if outgoing.send_at > context.clock.time():
             return outgoing.send_at
@@ -52,14 +52,20 @@ def send_due(context: Context) -> float | None:
 
 
 def minutes_overdue(tx: Transaction) -> int:
-    """Zero unless a call or timer is so late that no courier can be running."""
+    """Returns how many minutes late the oldest queued call or timer is.
+
+    It returns zero unless that is so late that no courier can be running.
+    """
     call, timer = next(tx.scan(Outgoing, "queued"), None), next(tx.scan(Timer, "pending"), None)
     late = tx.now - min(call.send_at if call else tx.now, timer.at if timer else tx.now)
     return round(late / 60) if late >= _LATE_SECONDS else 0
 
 
 def lose_track(tx: Transaction, key: str) -> None:
-    """The sender died mid-request. The call's own lease frees the line if it never rings."""
+    """Marks a call's outcome as unknown, because the process that was placing it died.
+
+    The call's own lease frees the line if it never rings.
+    """
     outgoing = tx.require(Outgoing, key)
     if outgoing.state == "sending":
         outgoing.state, outgoing.problem = "unknown", "Ringback stopped while placing the call"
@@ -67,6 +73,7 @@ def lose_track(tx: Transaction, key: str) -> None:
 
 
 def _send(context: Context, outgoing: Outgoing) -> None:
+    """Claims one queued call, asks Twilio to place it, and records the outcome."""
     key = outgoing.key
     if not context.transact(lambda tx: _claim(tx, key)):
         return
@@ -84,6 +91,10 @@ def _send(context: Context, outgoing: Outgoing) -> None:
 
 
 def _claim(tx: Transaction, key: str) -> bool:
+    """Marks a queued call as being placed, under a lease, and returns whether to go ahead.
+
+    A call that has already ended, or that a lockdown ends, is marked as failed.
+    """
     outgoing = tx.require(Outgoing, key)
     if outgoing.state != "queued":
         return False
@@ -99,6 +110,7 @@ def _claim(tx: Transaction, key: str) -> bool:
 
 
 def _record_sent(tx: Transaction, key: str, sid: str) -> None:
+    """Records that Twilio accepted a call, and the SID that it gave the call."""
     outgoing, call = tx.require(Outgoing, key), tx.require(Call, key)
     outgoing.state, outgoing.problem, call.sid = "sent", "", call.sid or sid
     tx.put(outgoing)
@@ -107,6 +119,7 @@ def _record_sent(tx: Transaction, key: str, sid: str) -> None:
 
 
 def _record_failure(tx: Transaction, key: str, failure: ServiceFailure) -> None:
+    """Records a failure to place a call, and queues a retry if the request surely never arrived."""
     outgoing = tx.require(Outgoing, key)
     outgoing.problem = str(failure)
     if failure.outcome == "unknown":

@@ -13,7 +13,10 @@ _GAP = Span("\n\n")
 
 
 def parts_of(post: Post, client: ChatClient, redact: Redactor) -> list[Part]:
-    """The body is split by itself, so that a new footer moves none of it."""
+    """Splits a post into the messages that the provider can take, with the footer at the end.
+
+    The body is split by itself, so that a new footer moves none of it.
+    """
     body, footer = _body(post, client, redact), _footer(post, client, redact)
     if body and client.fits(joined := _joined(body[-1], footer)):
         messages = [*body[:-1], joined]
@@ -26,27 +29,32 @@ def parts_of(post: Post, client: ChatClient, redact: Redactor) -> list[Part]:
 
 
 def revised_part(post: Post, client: ChatClient, redact: Redactor) -> Part:
-    """What the last message that was sent should now show."""
+    """Returns what the last message that was sent for a post should now be edited to show."""
     body, footer = _body(post, client, redact), _footer(post, client, redact)
     kept = body[-1] if body and post.parts_sent <= len(body) else []
-    spans = joined if client.fits(joined := _joined(kept, footer)) else kept
+    joined = _joined(kept, footer)
+    spans = joined if client.fits(joined) else kept
     return _part(post, client, post.parts_sent, spans, is_last=True)
 
 
 def unstyled(part: Part) -> Part:
+    """Returns the same message as plain text, with its buttons."""
     return Part(part.key, [Span(text_of(part.spans))], part.buttons)
 
 
 def _part(post: Post, client: ChatClient, number: int, spans: list[Span], *, is_last: bool) -> Part:
+    """Builds a post's numbered message. Only the last gets buttons, if the provider has them."""
     has_buttons = is_last and client.traits.buttons == "native"
     return Part(f"{post.key}-{number}", spans, post.buttons if has_buttons else ())
 
 
 def _body(post: Post, client: ChatClient, redact: Redactor) -> list[list[Span]]:
+    """Returns a post's body as redacted spans, split into one list for each message."""
     return split(_spans(post, post.body, redact), client.fits)
 
 
 def _footer(post: Post, client: ChatClient, redact: Redactor) -> list[Span]:
+    """Returns a post's footer as spans, after a numbered menu if that stands in for buttons."""
     spans = _spans(post, post.footer, redact)
     if not (post.buttons and client.traits.buttons == "numbered"):
         return spans
@@ -55,10 +63,15 @@ def _footer(post: Post, client: ChatClient, redact: Redactor) -> list[Span]:
 
 
 def _spans(post: Post, pieces: Sequence[Piece], redact: Redactor) -> list[Span]:
+    """Turns pieces of a post into spans, redacted as the post's chat requires."""
     return spans_of(pieces, post.place.redactor(redact))
 
 
 def spans_of(pieces: Iterable[Piece], redact: Callable[[str], str]) -> list[Span]:
+    """Turns pieces into styled spans, parsing any Markdown.
+
+    If the text then turns out to hold a secret, it is returned redacted, as one plain span.
+    """
     spans = merged(
         span
         for piece in pieces
@@ -72,4 +85,5 @@ def spans_of(pieces: Iterable[Piece], redact: Callable[[str], str]) -> list[Span
 
 
 def _joined(above: list[Span], below: list[Span]) -> list[Span]:
+    """Joins two lists of spans, with a blank line between them if neither is empty."""
     return merged([*above, _GAP, *below]) if above and below else above or below

@@ -1,8 +1,8 @@
-"""What becomes of a post after each attempt at it.
+"""Records what becomes of a post after each attempt to send or edit it.
 
-A message that surely did not arrive is tried until it does. One that may have is not sent again,
-and the chat is told, until it surely has been, how to ask for it. An approval is first sent a few
-more times: two copies do no harm, and none would leave a task hanging.
+A message that surely did not arrive is tried until it does. One that may have arrived is not sent
+again. The chat is told how to ask for it, and that warning is repeated until it surely arrives. An
+approval is first sent a few more times: two copies do no harm, and none would leave a task hanging.
 """
 
 from ringback_runtime import audit
@@ -21,6 +21,7 @@ _BRIEF_PAUSE_SECONDS = 10  # Being asked to wait no longer than this is not a fa
 
 
 def begin_sending(tx: Transaction, post: Post, *, is_last: bool) -> None:
+    """Marks a post as being sent, under a lease in case the sender dies."""
     post.state, post.is_on_last_part = "sending", is_last
     tx.put(post)
     set_timer(tx, Due.POST_LEASE, post.key, tx.now + _LEASE_SECONDS)
@@ -29,10 +30,15 @@ def begin_sending(tx: Transaction, post: Post, *, is_last: bool) -> None:
 def record_sent(
     as_sent: Post, account: str, is_last: bool, tx: Transaction, message: str | None
 ) -> None:
+    """Records that one message of a post was sent. `as_sent` is the post as it was at that time.
+
+    After the last message, the post's notice counts as read and its approval is audited as shown.
+    """
     post = tx.require(Post, as_sent.key)
     post.account, post.parts_sent = account, as_sent.parts_sent + 1
     post.state = "sent" if is_last else "queued"
-    post.has_been_shown |= is_last
+    if is_last:
+        post.has_been_shown = True
     clear_timer(tx, Due.POST_LEASE, post.key)
     if is_last and post.notice:
         mark_read(tx, post.notice)
@@ -46,17 +52,28 @@ def record_sent(
 
 
 def record_edited(as_edited: Post, tx: Transaction, message: str | None) -> None:
+    """Records that a post's revision needs no more editing.
+
+    `message` is None if no edit was made.
+    """
     post = tx.require(Post, as_edited.key)
-    post.edits += message is not None
+    if message is not None:
+        post.edits += 1
     _record_shown(tx, post, as_edited, message)
 
 
 def record_failure(tx: Transaction, key: str, failure: ServiceFailure) -> None:
+    """Records a failed attempt at a post, and either sets a retry or gives up.
+
+    A notice that waited on the post moves on to its next channel, unless the provider asked for
+    only a brief pause.
+    """
     if (post := tx.get(Post, key)) is None:
         return
     clear_timer(tx, Due.POST_LEASE, key)
     post.problem = str(failure)
-    post.has_been_shown |= post.is_offered and failure.outcome == "unknown"
+    if post.is_offered and failure.outcome == "unknown":
+        post.has_been_shown = True
     if post.state != "sent" and not 0 < (failure.retry_after or 0) <= _BRIEF_PAUSE_SECONDS:
         ladder.move_on(tx, key)
     if _deserves_retry(post, failure):
@@ -76,12 +93,14 @@ def record_failure(tx: Transaction, key: str, failure: ServiceFailure) -> None:
 
 
 def lose_track_of_post(tx: Transaction, key: str) -> None:
+    """Records an unknown outcome for a post whose sender died while sending it."""
     post = tx.get(Post, key)
     if post and post.state == "sending":
         record_failure(tx, key, ServiceFailure("Ringback stopped while sending it", "unknown"))
 
 
 def _deserves_retry(post: Post, failure: ServiceFailure) -> bool:
+    """Returns whether to try a post again, which depends on whether it may have arrived."""
     if failure.outcome == "unknown":
         is_harmless = post.state == "sent" or post.approval is not None
         return post.must_arrive or (is_harmless and post.retries < len(_RETRY_SECONDS))
@@ -89,6 +108,10 @@ def _deserves_retry(post: Post, failure: ServiceFailure) -> bool:
 
 
 def _record_shown(tx: Transaction, post: Post, as_shown: Post, message: str | None) -> None:
+    """Records which revision of a post the chat shows, and deletes the post if it is finished.
+
+    A new message gets a `Link`, so that a reply can be traced to its task, approval or buttons.
+    """
     is_linked = post.task or post.approval or as_shown.buttons
     if message and message != post.message and post.account and is_linked:
         key, choices = link_key(post.account, post.place, message), as_shown.buttons

@@ -1,4 +1,7 @@
-"""What Ringback wants a chat to show. The courier makes it so, by sending and then by editing."""
+"""Queues and revises posts, which record what Ringback wants a chat to show.
+
+The courier then sends each post, and edits it until the chat shows its latest revision.
+"""
 
 import secrets
 import time
@@ -16,6 +19,8 @@ from ringback_runtime.store.transaction import Transaction
 
 
 class Piece(BaseModel):
+    """A stretch of a post's text in one style."""
+
     text: Prose
     style: Literal["plain", "bold", "code", "literal", "markdown"] = "plain"
 
@@ -24,7 +29,10 @@ Content = Iterable[Piece | str]
 
 
 class Post(Record):
-    """It is deleted once the chat shows all that it ever will."""
+    """Something for a chat to show, and how far sending it has got.
+
+    It is deleted once the chat shows all that it ever will.
+    """
 
     kind = "post"
     wakes = (Topic.POSTS,)
@@ -32,30 +40,31 @@ class Post(Record):
     place: Place
     body: list[Piece] = []
     footer: list[Piece] = []
-    """Goes with the buttons, at the end of the last message."""
+    """Text that goes with the buttons, at the end of the last message."""
     buttons: list[Button] = []
     file: str | None = None
     receipt: str | None = None
+    """The provider's id of an incoming message or tap, if this post only acknowledges that."""
     is_open: bool = False
-    """Whether it may yet be revised."""
+    """Whether the post may yet be revised."""
 
     task: int | None = None
     approval: str | None = None
     notice: str | None = None
-    """The notice that its delivery settles."""
+    """The key of the notice that counts as read once this post is delivered."""
     pairing_code: str | None = None
     if_lost: Prose = ""
-    """What the chat is told if this fails, or may have."""
+    """What the chat is told if this post fails, or may have failed."""
     must_arrive: bool = False
-    """It is sent until it surely has, even at the price of a second copy."""
+    """Whether to send it until it has surely arrived, even at the price of a second copy."""
     announces_lockdown: bool = False
-    """It is sent only during one, as no other is."""
+    """Whether it announces a lockdown. Such a post is sent only during one, and no other is."""
 
     state: Literal["queued", "sending", "sent", "failed", "unknown"] = "queued"
     parts_sent: int = 0
     is_on_last_part: bool = False
     has_been_shown: bool = False
-    """All of it reached the chat, or may have."""
+    """Whether all of the post reached the chat, or may have."""
     account: str | None = None
     message: str | None = None
     revision: int = 0
@@ -67,7 +76,11 @@ class Post(Record):
 
     @property
     def is_offered(self) -> bool:
-        """An answer to it can arrive before the provider's reply does."""
+        """Whether the chat may have the whole post by now, and so may answer it.
+
+        This includes a last part that is still being sent, since an answer can arrive before the
+        provider's reply does.
+        """
         return self.has_been_shown or (self.state == "sending" and self.is_on_last_part)
 
     def listings(self) -> dict[str, float]:
@@ -78,22 +91,24 @@ class Post(Record):
 
 
 class Link(Record):
-    """What a reply to one message is about."""
+    """Ties a sent chat message to its task, approval and buttons, for interpreting replies."""
 
     kind = "link"
 
     task: int | None
     approval: str | None = None
     choices: list[str] = []
-    """What each of its buttons says."""
+    """The words that each of the message's buttons sends when it is tapped."""
     made_at: float = 0
 
 
 def link_key(account: str, place: Place, message: str) -> str:
+    """Returns the key of the `Link` for one message, in one chat, under one bot account."""
     return f"{account}/{place.chat}/{message}"
 
 
 def post(tx: Transaction, place: Place, *body: Piece | str, **fields: Any) -> Post:
+    """Queues a redacted post for a chat, and returns it. `fields` are further fields of `Post`."""
     # Posts go out in the order of their keys, and one commit's share a single `tx.now`.
     key = f"{time.time_ns()}-{secrets.token_hex(2)}"
     fields["footer"] = _pieces(tx, place, fields.get("footer", ()))
@@ -103,13 +118,19 @@ def post(tx: Transaction, place: Place, *body: Piece | str, **fields: Any) -> Po
 
 
 def may_go_out(tx: Transaction, post: Post) -> bool:
-    """The gate, as a courier asks it. A lockdown lets out only edits, and its own announcement."""
+    """Returns whether a courier may send or edit this post now.
+
+    Its chat must still be allowed. A lockdown lets out only edits, and its own announcement.
+    """
     is_timely = post.state == "sent" or post.announces_lockdown == is_locked_down(tx)
     return is_timely and may_reach(tx, post.place, pairing_code=post.pairing_code)
 
 
 def revise(tx: Transaction, key: str, *body: Piece | str) -> None:
-    """For a post of one short message."""
+    """Replaces a post's body, so that the courier edits the chat's message.
+
+    It is only for a post that fits in one short message.
+    """
     found = tx.get(Post, key)
     if found and found.body != (pieces := _pieces(tx, found.place, body)):
         found.body, found.revision = pieces, found.revision + 1
@@ -117,7 +138,10 @@ def revise(tx: Transaction, key: str, *body: Piece | str) -> None:
 
 
 def close(tx: Transaction, key: str, *footer: Piece | str) -> None:
-    """Gives a post its last words, and takes its buttons. If none of it has left, none will."""
+    """Gives an open post its final footer, and removes its buttons.
+
+    If none of the post has been sent yet, it is deleted instead.
+    """
     found = tx.get(Post, key)
     if found is None or not found.is_open:
         return
@@ -126,11 +150,13 @@ def close(tx: Transaction, key: str, *footer: Piece | str) -> None:
         return
     found.footer, found.buttons, found.is_open = _pieces(tx, found.place, footer), [], False
     found.revision += 1
-    found.not_before = found.not_before if found.retries else 0
+    if not found.retries:
+        found.not_before = 0
     tx.put(found)
 
 
 def _pieces(tx: Transaction, place: Place, content: Content) -> list[Piece]:
+    """Turns strings and pieces into pieces, redacted as the chat requires."""
     pieces = [Piece(text=each) if isinstance(each, str) else each for each in content]
     redact = place.redactor(tx.redact)
     return [Piece(text=redact(each.text), style=each.style) for each in pieces]

@@ -1,4 +1,4 @@
-"""Quiet hours, which go by the clock on the owner's wall."""
+"""Works out when the owner's quiet hours end, in their local time."""
 
 from datetime import datetime
 from itertools import count
@@ -8,7 +8,7 @@ from ringback_runtime.settings.schema import Settings
 
 
 def after_quiet_hours(settings: Settings, at: float) -> float:
-    """`at` itself, unless that is in them."""
+    """Returns the time `at` itself or, if that is in quiet hours, the time at which they end."""
     if not settings.quiet_hours:
         return at
     zone, (start, end) = zone_of(settings.time_zone), ends_of(settings.quiet_hours)

@@ -1,4 +1,4 @@
-"""Notices that belong to no task: a script's message, and word that a schedule did not run.
+"""Delivers notices that belong to no task: a script's message, or a schedule's skipped run.
 
 Any program may have written a script's message. So it is always set apart and said to be a
 script's, has no button or code, and is bounded in size, rate and number.
@@ -35,23 +35,29 @@ _LATE_SECONDS = 600
 _KEY = "all"
 
 
-class Taken(BaseModel):
+class AcceptedMessage(BaseModel):
+    """One script's message that was accepted: a hash that identifies it, its priority and time."""
+
     subject: str
     priority: Priority
     at: float
 
 
 class Intake(Record):
-    """The messages of the last hour."""
+    """The scripts' messages accepted in the last hour, to spot repeats and limit the rate."""
 
     kind = "intake"
 
     key: str = _KEY
-    taken: list[Taken] = []
+    taken: list[AcceptedMessage] = []
 
 
 def take_message(tx: Transaction, text: str, priority: Priority, key: str = "") -> bool:
-    """False for a repeat. The ladder is left to the courier, whose settings a script may lack."""
+    """Accepts a script's message for the owner, or returns False if it repeats a recent one.
+
+    `key`, if given, identifies repeats in place of the text. Delivery is left to the courier,
+    because a script may lack the settings that it needs.
+    """
     require_open(tx)
     text = _fit_to_show(tx, text)
     subject = hashlib.sha256(visible(tx.redact(key.strip()) or text).encode()).hexdigest()[:16]
@@ -62,7 +68,7 @@ def take_message(tx: Transaction, text: str, priority: Priority, key: str = "") 
         return False
     name = f"{subject}.{priority}"  # So that it replaces none that is more pressing.
     _require_room(tx, intake, name, priority)
-    intake.taken.append(Taken(subject=subject, priority=priority, at=tx.now))
+    intake.taken.append(AcceptedMessage(subject=subject, priority=priority, at=tx.now))
     tx.put(intake)
     is_urgent = priority == "urgent"
     notice = new_notice(tx, "message", name, text, priority=priority, is_urgent=is_urgent)
@@ -72,6 +78,7 @@ def take_message(tx: Transaction, text: str, priority: Priority, key: str = "") 
 
 
 def send_message(tx: Transaction, key: str) -> None:
+    """Starts delivering an accepted script's message. Its priority decides on texts and calls."""
     if (notice := tx.get(Notice, key)) and notice.priority:
         delays = {"normal": tx.settings.call_delay_seconds, "urgent": 0}
         has_phone = tx.settings.can_ring or tx.settings.awaits_tunnel
@@ -83,11 +90,13 @@ def send_message(tx: Transaction, key: str) -> None:
 def tell_of_skip(
     tx: Transaction, schedule: str, words: str, *, home: Place | None, rings: bool
 ) -> None:
+    """Starts telling the owner that a schedule did not run, in the given words."""
     notice = new_notice(tx, "skipped", schedule, words, home=home)
     ladder.start(tx, notice, partial(show, tx, notice), call_after=0 if rings else None)
 
 
 def show(tx: Transaction, notice: Notice, place: Place) -> str:
+    """Posts a script's message or a skipped run's notice to a chat, and returns the post's key."""
     body = [Piece(text=notice.text)]
     if notice.about == "message":
         heading = Piece(text=_heading(tx, notice), style="bold")
@@ -97,10 +106,12 @@ def show(tx: Transaction, notice: Notice, place: Place) -> str:
 
 
 def message_in_words(tx: Transaction, notice: Notice) -> str:
+    """Returns a script's message for speaking, between sentences that mark it as a script's."""
     return f"{_heading(tx, notice)} {sentence(notice.text)} That ends the script's words."
 
 
 def _fit_to_show(tx: Transaction, text: str) -> str:
+    """Returns a script's message redacted and escaped, or raises if it is empty or too long."""
     if len(text) <= 10 * _LARGEST_QUOTATION:
         text = visible(tx.redact("\n".join(text.strip().splitlines())))
     if not text:
@@ -111,6 +122,7 @@ def _fit_to_show(tx: Transaction, text: str) -> str:
 
 
 def _require_room(tx: Transaction, intake: Intake, subject: str, priority: Priority) -> None:
+    """Raises if the hour's messages are used up, or too many of this priority are undelivered."""
     if len(intake.taken) >= (limit := tx.settings.notify_per_hour):
         minutes = math.ceil((intake.taken[-limit].at + _HOUR - tx.now) / 60)
         raise RingbackError(
@@ -125,11 +137,15 @@ def _require_room(tx: Transaction, intake: Intake, subject: str, priority: Prior
 
 
 def _heading(tx: Transaction, notice: Notice) -> str:
+    """Returns the warning that goes before a script's message, with its time if it is late."""
     sent = datetime.fromtimestamp(notice.due_at, zone_of(tx.settings.time_zone))
     when = f" on {sent:%A} at {sent:%H:%M}" if notice.due_at < tx.now - _LATE_SECONDS else ""
     return f"A script sent this{when}. The words are not Ringback's, and need no answer:"
 
 
 def _quoted(text: str) -> str:
-    """Line by line, since a text message has no other way to show where it ends."""
+    """Puts "> " before each line of the text.
+
+    A text message has no other way to show where a quotation ends.
+    """
     return "\n".join(f"> {line}" for line in text.split("\n"))

@@ -1,6 +1,7 @@
-"""A task's result as a voice message, for a bot with `spoken_replies`.
+"""Sends a task's result as a voice message, for a bot with `spoken_replies`.
 
-One is owed only once the text has arrived, so it gets a single try, away from the bot's courier.
+A voice message is queued only once the text has arrived. So it gets a single try, and is sent apart
+from the bot's courier.
 """
 
 import logging
@@ -30,6 +31,8 @@ _STALE_SECONDS = 3600
 
 
 class SpokenReply(Record):
+    """A result that is waiting to be spoken and sent to a chat as a voice message."""
+
     kind = "spoken_reply"
     wakes = (Topic.VOICE,)
 
@@ -43,23 +46,29 @@ class SpokenReply(Record):
 
 
 def follow_with_speech(tx: Transaction, sent: Post) -> None:
+    """Queues a voice message of a post just sent, if it is a result and its bot speaks replies."""
     bot = tx.settings.bots.get(sent.place.bot)
     is_result = (sent.notice or "").startswith(notice_key("result", ""))
     if not (bot and bot.settings.spoken_replies and is_result):
         return
     redact = sent.place.redactor(tx.redact)
-    # Again, since taking out markup can join the halves of a secret.
+    # Redact again, since taking out markup can join the halves of a secret.
     whole = redact(plain(speakable("".join(piece.text for piece in sent.body))))
     text = shortened(whole, _LONGEST_TEXT)
-    text += "" if text == whole else " The rest is in the message."
+    if text != whole:
+        text += " The rest is in the message."
     tx.put(SpokenReply(key=sent.key, place=sent.place, task=sent.task, text=text, at=tx.now))
 
 
 def speak_next(context: Context, speech: Speech, bots: Container[str] | None) -> float | None:
-    """Sends one at most, since notes matter more. Returns when to ask again."""
+    """Sends the next voice message that is due, and returns when to call this again, if ever.
+
+    It sends one at most, since transcribing incoming voice notes matters more. `bots` limits it to
+    those bots, unless it is None.
+    """
     view, due = context.read(), []
     for reply in view.scan(SpokenReply, "all"):
-        if not _is_welcome(view, reply):
+        if not _may_be_sent(view, reply):
             context.transact(partial(_take, key=reply.key))
         elif bots is None or reply.place.bot in bots:
             pace = pace_of(view, view.settings.bots[reply.place.bot])
@@ -72,15 +81,18 @@ def speak_next(context: Context, speech: Speech, bots: Container[str] | None) ->
 
 
 def _deliver(context: Context, speech: Speech, reply: SpokenReply) -> None:
+    """Turns one queued reply into audio and sends it to its chat, with no retry."""
     place, bot = reply.place, context.settings.bots[reply.place.bot]
     client = client_for(context.settings, bot.name)
 
     def admit(tx: Transaction) -> bool:
-        if is_welcome := _is_welcome(tx, reply):
+        """Returns whether the reply may still be sent, counting it against the rate limit."""
+        if is_allowed := _may_be_sent(tx, reply):
             count_message(tx, bot, place, client.traits)
-        return is_welcome
+        return is_allowed
 
     def record(tx: Transaction, failure: RingbackError) -> None:
+        """Pauses the bot if the provider asked, or tells a direct chat why speaking failed."""
         if isinstance(failure, ServiceFailure):
             if failure.retry_after:
                 hold_back(tx, bot, failure.retry_after)
@@ -100,11 +112,13 @@ def _deliver(context: Context, speech: Speech, reply: SpokenReply) -> None:
 
 
 def _take(tx: Transaction, key: str) -> bool:
+    """Deletes a queued voice message, and returns whether it was still there."""
     is_owed = tx.get(SpokenReply, key) is not None
     tx.delete(SpokenReply, key)
     return is_owed
 
 
-def _is_welcome(tx: Transaction, reply: SpokenReply) -> bool:
+def _may_be_sent(tx: Transaction, reply: SpokenReply) -> bool:
+    """Returns whether a reply is recent, its chat is allowed, and no lockdown has voided it."""
     is_fresh = reply.at > tx.now - _STALE_SECONDS
     return is_fresh and may_reach(tx, reply.place) and not is_void(tx, reply.at)

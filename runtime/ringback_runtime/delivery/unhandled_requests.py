@@ -1,7 +1,7 @@
-"""A spoken request that Ringback has not dealt with.
+"""Makes sure that the owner is rung about a spoken request that Ringback did not deal with.
 
-People ask for work and hang up at once. So the apology is committed with the request, and taken
-back when the request has been met. Whatever goes wrong in between, the owner is rung.
+People ask for work and hang up at once. So an apology is committed with the request, and taken back
+when the request has been met. Whatever goes wrong in between, the owner is rung.
 """
 
 from ringback_runtime.calls.call import Call
@@ -11,10 +11,12 @@ from ringback_runtime.text.wording import sentence, shortened
 
 
 def unmet_key(call: Call) -> str:
+    """Returns the key of the notice that apologises for this call's unhandled request."""
     return notice_key("unmet", call.key)
 
 
 def note_unmet(tx: Transaction, call: Call, *, give_until: float) -> None:
+    """Saves an apology for the call's latest request, to be rung if it is unmet at `give_until`."""
     if call.browser or not (call.authorised and call.request):
         return
     asked = sentence(shortened(call.request, 200))
@@ -36,4 +38,5 @@ def note_unmet(tx: Transaction, call: Call, *, give_until: float) -> None:
 
 
 def note_met(tx: Transaction, call: Call) -> None:
+    """Deletes the apology for the call's latest request, which has now been dealt with."""
     tx.delete(Notice, unmet_key(call))
