@@ -1,1 +1,1 @@
-"""What Ringback keeps of the owner from one conversation to the next."""
+"""Keeps what Ringback knows of the owner from one conversation to the next."""

@@ -1,7 +1,7 @@
-"""The memory and the project briefs: pages of Markdown, each with its earlier versions.
+"""Stores the memory and the project briefs: pages of Markdown, each with its earlier versions.
 
-They are one record, so that a briefing costs one read. Every change is made to the page as it
-stands in that commit, so none undoes another.
+The pages are one record, so that briefing a model costs one read. Every change is made to the page
+as it stands in that commit, so no change undoes another.
 """
 
 from collections.abc import Collection, Iterable
@@ -14,7 +14,7 @@ from ringback_runtime.store.records import Prose, Record
 from ringback_runtime.store.transaction import Transaction
 
 MEMORY = ""
-"""The name of the page about the owner. A brief has its project's."""
+"""The name of the page about the owner. A project's brief is named after the project."""
 LONGEST_MEMORY, LONGEST_BRIEF = 8000, 2000
 
 Author = Literal["owner", "model"]
@@ -25,19 +25,24 @@ _LARGEST_NOTEBOOK = 300_000
 
 
 class Page(BaseModel):
+    """One version of the text of the memory, or of a project's brief."""
+
     text: Prose = ""
     learned: list[Prose] = []
-    """The lines that a model wrote, oldest first. It may change no others."""
+    """The lines that a model wrote, oldest first. A model may change no other lines."""
     version: int = 0
 
 
 class Notebook(Record):
+    """The current pages, by name: the memory, and each project's brief."""
+
     kind = "notebook"
 
     key: str = _KEY
     pages: dict[str, Page] = {}
 
     def page(self, name: str) -> Page:
+        """Returns the named page, or an empty one if there is none."""
         return self.pages.get(name, Page())
 
     def text_of(self, name: str) -> str:
@@ -45,6 +50,8 @@ class Notebook(Record):
 
 
 class Version(Record):
+    """A saved version of a page, with who wrote it and when."""
+
     kind = "page_version"
 
     name: str
@@ -57,24 +64,30 @@ class Version(Record):
 
 
 def listing_of(name: str) -> str:
+    """Returns the name of the store's listing that holds one page's versions."""
     return f"of:{name}"
 
 
 def notebook_of(tx: Transaction) -> Notebook:
+    """Returns the stored notebook, or an empty one."""
     return tx.get(Notebook, _KEY) or Notebook()
 
 
 def save_edit(tx: Transaction, name: str, text: str, *, begun_from: str) -> None:
-    """Lines that came or went since the editing began still do."""
+    """Saves the owner's edit of a page, whose text was `begun_from` when the editing began.
+
+    Lines that others added in the meantime are kept, and lines that they removed stay removed.
+    """
     page = notebook_of(tx).page(name)
     before, now, edited = (each.splitlines() for each in (begun_from, page.text, text))
     gone = set(filter(str.strip, before)) - set(now)
-    come = (line for line in now if line not in before)
-    lines = _joined([line for line in edited if line not in gone], come)
+    added = (line for line in now if line not in before)
+    lines = _with_new_lines([line for line in edited if line not in gone], added)
     _save(tx, name, lines, page.learned, "owner")
 
 
 def append(tx: Transaction, name: str, text: str) -> None:
+    """Adds the owner's text to the end of a page, unless the page already has all of its lines."""
     page = notebook_of(tx).page(name)
     lines, new = page.text.splitlines(), text.strip().splitlines()
     if not set(filter(str.strip, new)) <= set(lines):
@@ -82,32 +95,39 @@ def append(tx: Transaction, name: str, text: str) -> None:
 
 
 def learn(tx: Transaction, *, add: Iterable[str], remove: Collection[str]) -> None:
+    """Applies a model's update to the memory. It can remove only lines that a model wrote."""
     page = notebook_of(tx).page(MEMORY)
     kept = [
         line for line in page.text.splitlines() if not (line in remove and line in page.learned)
     ]
-    lines = _joined(kept, add)
+    lines = _with_new_lines(kept, add)
     learned = [*(line for line in page.learned if line in kept), *lines[len(kept) :]]
     _save(tx, MEMORY, lines, learned, "model")
 
 
 def restore(tx: Transaction, name: str, version: int) -> None:
-    """As a new version, so that this too can be taken back."""
+    """Brings back an earlier version of a page as a new version, so that this too can be undone."""
     page = version_of(tx, name, version).page
     _save(tx, name, page.text.splitlines(), page.learned, "owner")
 
 
 def version_of(tx: Transaction, name: str, version: int) -> Version:
+    """Returns one saved version of a page, or raises if there is no such version."""
     if (found := tx.get(Version, _version_key(name, version))) is None:
         raise RingbackError(f"there is no version {version}; see: ringback memory.history")
     return found
 
 
-def _joined(lines: list[str], more: Iterable[str]) -> list[str]:
+def _with_new_lines(lines: list[str], more: Iterable[str]) -> list[str]:
+    """Returns `lines`, followed by each line of `more` that is neither blank nor a repeat."""
     return [*lines, *(line for line in dict.fromkeys(more) if line.strip() and line not in lines)]
 
 
 def _save(tx: Transaction, name: str, lines: list[str], learned: list[str], by: Author) -> None:
+    """Saves the lines as the page's next version if they differ, or raises if they are too long.
+
+    To make room, the oldest lines that a model wrote are dropped first.
+    """
     learned = [line for line in learned if line in lines]
     while learned and len("\n".join(lines)) > LONGEST_MEMORY:
         lines.remove(learned.pop(0))

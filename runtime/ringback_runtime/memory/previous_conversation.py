@@ -13,6 +13,10 @@ _LAST_UTTERANCES, _LONGEST_UTTERANCE = 8, 300
 
 
 def carry_over(tx: Transaction, call: Call, earlier: Earlier, from_call: str | None) -> None:
+    """Gives an authorised call's model the request that led to this call.
+
+    The last lines of `from_call`, the call on which that was asked, go with it.
+    """
     if not call.authorised:
         return
     earlier.call_ended_with = _end_of(tx, from_call) if from_call else []
@@ -23,6 +27,7 @@ def carry_over(tx: Transaction, call: Call, earlier: Earlier, from_call: str | N
 
 
 def carry_over_last_call(tx: Transaction, call: Call) -> None:
+    """Gives a call's model the last lines of the most recent other authorised call."""
     others = (each for each in tx.scan(Call, "authorised", descending=True) if each.key != call.key)
     if last := next(others, None):
         history = history_of(tx, call)
@@ -31,7 +36,10 @@ def carry_over_last_call(tx: Transaction, call: Call) -> None:
 
 
 def _end_of(tx: Transaction, call: str) -> list[str]:
-    """Nothing, unless it was authorised and is over."""
+    """Returns the last few lines of a call's transcript, each as "speaker: text".
+
+    It returns none unless the call was authorised and is over.
+    """
     last = islice(tx.scan(Utterance, call, descending=True), _LAST_UTTERANCES)
     return [
         f"{each.speaker}: {shortened(each.text, _LONGEST_UTTERANCE)}"

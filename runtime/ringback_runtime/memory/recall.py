@@ -1,4 +1,4 @@
-"""Finds what was said before. Only what is recallable is in the index at all."""
+"""Searches what was said in earlier calls and tasks. Only recallable utterances are indexed."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,6 +23,8 @@ _SPEAKERS = {
 
 @dataclass(frozen=True)
 class Recollection:
+    """One search result: an excerpt of something said, with when, where and by whom."""
+
     when: str
     task_id: int | None
     call: str | None
@@ -31,12 +33,13 @@ class Recollection:
 
     @property
     def heading(self) -> str:
-        return (
-            f"{self.when}, {f'task {self.task_id}' if self.task_id else 'a call'}, {self.speaker}"
-        )
+        """One line that gives the time, the task or call, and the speaker."""
+        where = f"task {self.task_id}" if self.task_id else "a call"
+        return f"{self.when}, {where}, {self.speaker}"
 
 
 def recollect(tx: Transaction, query: str) -> list[Recollection]:
+    """Searches past calls and tasks for the words of a query, and returns the best few excerpts."""
     if not (terms := list(dict.fromkeys(terms_in(query)))[:_MOST_TERMS]):
         raise RingbackError("give a word to look for, and not only common ones such as the")
     zone = zone_of(tx.settings.time_zone)
@@ -53,7 +56,7 @@ def recollect(tx: Transaction, query: str) -> list[Recollection]:
 
 
 def _excerpt(text: str, terms: set[str]) -> str:
-    """The stretch that has most of the terms."""
+    """Returns the stretch of the text that has most of the terms, with "..." where it was cut."""
     words = text.split()
 
     def stretch(start: int) -> str:
@@ -62,5 +65,6 @@ def _excerpt(text: str, terms: set[str]) -> str:
     starts = range(0, max(len(words) - _EXCERPT_WORDS // 2, 1), _EXCERPT_WORDS // 2)
     best = max(starts, key=lambda start: len(terms.intersection(terms_in(stretch(start)))))
     kept = stretch(best)[:_LONGEST_EXCERPT]
-    is_cut = kept != " ".join(words[best:])
-    return f"{'... ' * bool(best)}{kept}{' ...' * is_cut}"
+    before = "... " if best else ""
+    after = " ..." if kept != " ".join(words[best:]) else ""
+    return f"{before}{kept}{after}"

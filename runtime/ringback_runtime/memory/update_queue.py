@@ -1,6 +1,7 @@
-"""Conversations that the memory has yet to learn from: only a call with the PIN, or a paired chat.
+"""Queues the conversations that the memory has yet to be updated from.
 
-A lesson points to the owner's own words, and never to an agent's, a tool's or a forwarded one's.
+Only a call with the PIN, or a paired chat, is queued. An entry points to the owner's own words, and
+never to an agent's, a tool's or a forwarded message's.
 """
 
 from itertools import islice
@@ -19,6 +20,8 @@ _INDEXED_AT_ONCE = 50
 
 
 class Lesson(Record):
+    """A pending memory update: the keys of the owner's utterances that a model has yet to read."""
+
     kind = "lesson"
     wakes = (Topic.MEMORY,)
 
@@ -33,17 +36,24 @@ class Lesson(Record):
 
 
 def note_from_chat(tx: Transaction, origin: Origin, utterance: str) -> None:
+    """Adds an utterance from a paired chat to its sender's pending memory update.
+
+    The update is put off until the chat has gone quiet.
+    """
     if _is_learning(tx):
         key = f"{origin.place.chat_key}/{origin.sender}"
         sender = Origin(place=origin.place, sender=origin.sender, at=origin.at)
-        lesson = tx.get(Lesson, key) or Lesson(key=key, origin=sender, begun_at=origin.at)
-        lesson.utterances = [*lesson.utterances, utterance][-_MOST_UTTERANCES:]
-        lesson.due_at, lesson.attempts = tx.now + _CHAT_IS_OVER_SECONDS, 0
-        tx.put(lesson)
+        pending = tx.get(Lesson, key) or Lesson(key=key, origin=sender, begun_at=origin.at)
+        pending.utterances = [*pending.utterances, utterance][-_MOST_UTTERANCES:]
+        pending.due_at, pending.attempts = tx.now + _CHAT_IS_OVER_SECONDS, 0
+        tx.put(pending)
 
 
 def after_call(tx: Transaction, key: str) -> None:
-    """For an authorised call: makes it recallable, a commit's worth at a time, and a lesson."""
+    """Makes an ended, authorised call searchable, and queues a memory update if it had the PIN.
+
+    A long call does not fit one commit, so a timer runs this again for the rest.
+    """
     call, said = tx.require(Call, key), list(tx.scan(Utterance, key))
     unindexed = [each for each in said if not each.is_recallable]
     for utterance in islice(unindexed, _INDEXED_AT_ONCE):
@@ -57,4 +67,5 @@ def after_call(tx: Transaction, key: str) -> None:
 
 
 def _is_learning(tx: Transaction) -> bool:
+    """Returns whether memory updates are switched on, and there is an API key for their model."""
     return tx.settings.learns_from_conversations and tx.settings.anthropic_api_key is not None

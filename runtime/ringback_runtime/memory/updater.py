@@ -1,4 +1,4 @@
-"""Has a model, with no tools, say what a conversation adds to the memory."""
+"""Updates the memory by asking a model, which has no tools, what a conversation adds to it."""
 
 import json
 import logging
@@ -25,6 +25,8 @@ _MOST_FACTS, _LONGEST_FACT = 10, 200
 _LONGEST_UTTERANCE, _LONGEST_CONVERSATION = 2000, 40_000
 
 
+# The model's answer: lines to add to the memory, and to remove. Its schema is sent to the model,
+# so it has no docstring.
 class Update(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -33,43 +35,54 @@ class Update(BaseModel):
 
 
 def learn_due(context: Context) -> float | None:
-    """Learns from every lesson that is due, and returns when the next one is."""
+    """Carries out every memory update that is due, and returns when the next one is, if any."""
     while due := next(context.read().scan(Lesson, "pending"), None):
         if due.due_at > context.clock.time():
             return due.due_at
-        if lesson := context.transact(partial(_take, key=due.key)):
+        if pending := context.transact(partial(_take, key=due.key)):
             try:
-                update = _ask_model(context.read(), lesson)
+                update = _ask_model(context.read(), pending)
             except (ModelUnavailable, ValidationError) as error:
                 why = error if isinstance(error, ModelUnavailable) else "the answer made no sense"
                 log.warning("the memory was not updated, and will be tried again: %s", why)
             else:
-                context.transact(partial(_apply, lesson=lesson, update=update))
+                context.transact(partial(_apply, pending=pending, update=update))
     return None
 
 
 def _take(tx: Transaction, key: str) -> Lesson | None:
-    """Putting it off is both the lease and the retry."""
-    lesson = tx.get(Lesson, key)
-    if lesson is None or lesson.due_at > tx.now:
+    """Claims a memory update that is due, or deletes it if it is out of tries or not allowed.
+
+    Putting off its due time serves as both the lease and the retry.
+    """
+    pending = tx.get(Lesson, key)
+    if pending is None or pending.due_at > tx.now:
         return None
-    if lesson.attempts >= len(_RETRY_SECONDS) or not _may_teach(tx, lesson):
+    if pending.attempts >= len(_RETRY_SECONDS) or not _may_learn_from(tx, pending):
         tx.delete(Lesson, key)
         return None
-    lesson.due_at, lesson.attempts = tx.now + _RETRY_SECONDS[lesson.attempts], lesson.attempts + 1
-    tx.put(lesson)
-    return lesson
+    pending.due_at, pending.attempts = (
+        tx.now + _RETRY_SECONDS[pending.attempts],
+        pending.attempts + 1,
+    )
+    tx.put(pending)
+    return pending
 
 
-def _may_teach(tx: Transaction, lesson: Lesson) -> bool:
-    """A sender who has since been revoked, or shut out by a lockdown, may have been a thief."""
-    is_admitted = lesson.origin is None or caller_for(tx, lesson.origin) is not None
+def _may_learn_from(tx: Transaction, pending: Lesson) -> bool:
+    """Returns whether a pending update may still change the memory.
+
+    Learning must be on, and the sender still admitted: one who has since been revoked, or shut out
+    by a lockdown, may have been a thief.
+    """
+    is_admitted = pending.origin is None or caller_for(tx, pending.origin) is not None
     is_wanted = tx.settings.learns_from_conversations
-    return is_wanted and is_admitted and not is_void(tx, lesson.begun_at)
+    return is_wanted and is_admitted and not is_void(tx, pending.begun_at)
 
 
-def _ask_model(view: Transaction, lesson: Lesson) -> Update:
-    said = filter(None, (view.get(Utterance, key) for key in lesson.utterances))
+def _ask_model(view: Transaction, pending: Lesson) -> Update:
+    """Asks the model which lines to add to the memory and remove, given what the owner said."""
+    said = filter(None, (view.get(Utterance, key) for key in pending.utterances))
     words = "\n".join(shortened(each.text, _LONGEST_UTTERANCE) for each in said)
     if not words:
         return Update(add=[], remove=[])
@@ -96,19 +109,21 @@ def _ask_model(view: Transaction, lesson: Lesson) -> Update:
         return Update.model_validate_json("".join(stream.text_stream))
 
 
-def _apply(tx: Transaction, lesson: Lesson, update: Update) -> None:
-    if (current := tx.get(Lesson, lesson.key)) is None:  # It was forgotten meanwhile.
+def _apply(tx: Transaction, pending: Lesson, update: Update) -> None:
+    """Writes the model's update to the memory, and takes the utterances it read off the queue."""
+    if (current := tx.get(Lesson, pending.key)) is None:  # It was forgotten meanwhile.
         return
-    if _may_teach(tx, lesson):
+    if _may_learn_from(tx, pending):
         facts = filter(None, (_one_line(tx.redact(fact)) for fact in update.add[:_MOST_FACTS]))
         notebook.learn(tx, add=[f"- {fact}" for fact in facts], remove=update.remove)
-    current.utterances = [key for key in current.utterances if key not in lesson.utterances]
+    current.utterances = [key for key in current.utterances if key not in pending.utterances]
     current.attempts = 0
     if current.utterances:
         tx.put(current)
     else:
-        tx.delete(Lesson, lesson.key)
+        tx.delete(Lesson, pending.key)
 
 
 def _one_line(fact: str) -> str:
+    """Returns a fact as one short line, with no bullet and with hidden characters escaped."""
     return shortened(visible(" ".join(fact.split())).removeprefix("- "), _LONGEST_FACT)
