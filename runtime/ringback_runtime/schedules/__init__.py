@@ -1,1 +1,1 @@
-"""Work that the owner has asked for again and again, and when it is next due."""
+"""Keeps the tasks that the owner wants repeated, and starts each when it is due."""

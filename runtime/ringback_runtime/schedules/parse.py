@@ -40,16 +40,22 @@ _HOW_TOLD = (
 
 @dataclass(frozen=True)
 class Sentence:
+    """The parts of a written request for a schedule: when, what, where and how to report."""
+
     when: str
     work: str
     projects: list[str]
-    """Those that it names."""
+    """The known projects that the sentence names."""
     texts: bool
     rings: bool
 
 
 def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> Sentence | None:
-    """`is_sure`: the owner has said that it is a schedule, so whatever follows the time is work."""
+    """Splits a request for a schedule into its parts, or returns None if the text is not one.
+
+    `is_sure` means that the owner has said that it is a schedule, so whatever follows the time is
+    taken as the work.
+    """
     if not re.search(_RECURS, text[:_LONGEST_OPENING]):
         return None
     names = "|".join(map(re.escape, sorted(projects, key=len, reverse=True)))
@@ -66,5 +72,9 @@ def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> Sen
 
 
 def _asks_for(way: str, text: str) -> bool:
+    """Returns whether the text asks to be told in this way, as in "text me".
+
+    A negated request, such as "don't text me", does not count.
+    """
     affirmed = re.sub(r"(?i)(?:n['\u2019]t|\bnot|\bnever) \w+(?: me)?(?: or \w+)? me\b", "", text)
     return re.search(rf"(?i)\b{way}(?: and {_A_WAY})? me\b", affirmed) is not None

@@ -1,4 +1,4 @@
-"""When a schedule runs: read from the owner's words, and kept by the clock on their wall."""
+"""Reads from the owner's words when a schedule runs, and finds its next run in their time zone."""
 
 import re
 import unicodedata
@@ -59,16 +59,26 @@ _A_LAST_WORD = "|".join(
 )
 _A_WORD = "|".join([_A_LAST_WORD, *sorted(_FILLERS), "to|through|half|past|quarter|other|last"])
 WORDS_OF_TIME = rf"(?:(?:{_A_WORD})\b[\s,&.-]{{0,4}}){{0,20}}(?:{_A_LAST_WORD})\b"
-"""Wider than what is understood, so that a near miss gets an answer and not the agent."""
+"""A pattern for a phrase about recurring times.
+
+It is wider than what is understood, so that a near miss gets an explanation and does not go to the
+agent as a task.
+"""
 
 
 class Recurrence(BaseModel):
+    """When a schedule runs, as a cron expression and in words for the owner."""
+
     cron: str
     words: str
 
     def next_after(self, moment: float, zone: ZoneInfo) -> float:
-        """A time that a clock change skips comes when the gap ends. One that it repeats, once."""
-        from cronsim import CronSim  # Not for a function's cold start.
+        """Returns the Unix time of the first run after `moment`.
+
+        A time that a clock change skips comes when the gap ends. One that it repeats comes only
+        once.
+        """
+        from cronsim import CronSim  # Imported late, to keep cold starts short.
 
         coming = CronSim(self.cron, datetime.fromtimestamp(moment, zone))
         # In the second pass of a repeated hour, cronsim offers the time in the first.
@@ -76,12 +86,14 @@ class Recurrence(BaseModel):
 
 
 def read_recurrence(typed: str) -> Recurrence:
+    """Parses words such as "every weekday at 8:30", or raises an error that says how to put it."""
     rest = " ".join(re.sub("[,&]", " ", unicodedata.normalize("NFKC", typed)).casefold().split())
     for said, meant in _SYNONYMS.items():
         rest = re.sub(rf"(?<![a-z])(?:{said})(?![a-z])\.?", meant, rest)
     rest = rest.rstrip(".")
 
     def take(pattern: str) -> re.Match[str] | None:
+        """Finds the pattern in the words that are left, removes it, and returns the match."""
         nonlocal rest
         if found := re.search(rf"\b(?:{pattern})(?!\w)", rest):
             rest = f"{rest[: found.start()]} {rest[found.end() :]}"
@@ -90,7 +102,8 @@ def read_recurrence(typed: str) -> Recurrence:
     if interval := take(_INTERVAL):
         hours, days = _hours_between(interval), _days_in(rest) or _WEEK
         words = f"every {hours} hours" if hours > 1 else "every hour"
-        words += "" if days == _WEEK else f" of every {_days_in_words(days)}"
+        if days != _WEEK:
+            words += f" of every {_days_in_words(days)}"
         return Recurrence(cron=f"0 */{hours} * * {_days_in_cron(days)}", words=words)
     month, date = take("month"), take(r"(\d{1,2})(?:st|nd|rd|th)")
     part, clock = take(f"({_A_PART})s?"), take(_TIME)
@@ -108,11 +121,13 @@ def read_recurrence(typed: str) -> Recurrence:
 
 
 def time_in_words(at: time) -> str:
+    """Formats a time of day as "8 am" or "5:30 pm"."""
     minutes = f":{at:%M}" if at.minute else ""
     return f"{at.hour % 12 or 12}{minutes} {'am' if at.hour < 12 else 'pm'}"
 
 
 def _hours_between(interval: re.Match[str]) -> int:
+    """Returns the hours in a matched interval, or raises unless whole hours divide a day by it."""
     minutes = int(interval[1] or 1) * (60 if interval[2] == "hour" else 1)
     if minutes < 60:
         raise RingbackError("a schedule runs at most once an hour")
@@ -122,6 +137,10 @@ def _hours_between(interval: re.Match[str]) -> int:
 
 
 def _time_of(clock: re.Match[str], part: str | None) -> time:
+    """Returns the time of day in a matched clock time, or raises if it is invalid or ambiguous.
+
+    `part` is a part of the day, such as "evening", which can stand in for am or pm.
+    """
     hour, minute, half = int(clock[1]), int(clock[2] or 0), clock[3]
     if hour > (12 if half else 23):
         raise RingbackError("that hour is not on the clock")
@@ -135,11 +154,14 @@ def _time_of(clock: re.Match[str], part: str | None) -> time:
         "morning": False,
         "night": 6 <= hour < 12,
     }.get(half or part, True)
-    return time(hour % 12 + 12 * is_after_noon, minute)
+    return time(hour % 12 + (12 if is_after_noon else 0), minute)
 
 
 def _days_in(text: str) -> frozenset[int]:
-    """Any word that is left over might have changed the meaning, so it is refused."""
+    """Returns the days of the week that the text names, with Monday as 0.
+
+    Any other word that is left over might have changed the meaning, so it raises an error.
+    """
     days: set[int] = set()
     spans = re.findall(rf"\b({_A_DAY}) ?(?:to|through|-) ?({_A_DAY})\b|(\S+)", text)
     for first, last, word in spans:
@@ -154,18 +176,22 @@ def _days_in(text: str) -> frozenset[int]:
 
 
 def _day_number(name: str) -> int:
+    """Returns the number of a day of the week from its name, with Monday as 0."""
     return [day[:3].lower() for day in _DAYS].index(name[:3])
 
 
 def _days_in_cron(days: frozenset[int]) -> str:
+    """Formats days of the week as a cron field, such as "Mon,Fri" or "*"."""
     return "*" if days == _WEEK else ",".join(_DAYS[day][:3] for day in sorted(days))
 
 
 def _days_in_words(days: frozenset[int]) -> str:
+    """Formats days of the week to follow "every": "day", "weekday" or "Monday and Friday"."""
     *others, last = (_DAYS[day] for day in sorted(days))
     listed = f"{', '.join(others)} and {last}" if others else last
     return next((name for name, span in _SPANS.items() if span == days), listed)
 
 
 def _not_understood() -> RingbackError:
+    """Returns the error for a recurrence that cannot be read, with examples of ones that can."""
     return RingbackError(f"I could not tell when that is; say it like {FORMS}")

@@ -17,10 +17,14 @@ from ringback_runtime.tasks.task import Task
 
 
 def fire(tx: Transaction, key: str) -> None:
+    """Handles a schedule's timer: starts its task if a run is due, and sets the timer again.
+
+    A schedule made from a phone number that is no longer allowed is removed instead.
+    """
     timetable = timetable_of(tx)
     schedule = timetable.schedules.get(int(key))
     if schedule is None:
-        tx.put(timetable)  # It is void, and now its words go too.
+        tx.put(timetable)  # A lockdown made it void, and saving now deletes its text too.
         return
     if schedule.number not in (None, *tx.settings.owner_numbers):
         remove(tx, schedule.id, by="Ringback, as the number that made it is no longer allowed")
@@ -33,10 +37,14 @@ def fire(tx: Transaction, key: str) -> None:
 
 
 def _run(tx: Transaction, schedule: Schedule) -> None:
+    """Starts a schedule's task, or tells the owner why it cannot.
+
+    The same reason is not told twice in a row.
+    """
     caller = _caller(tx, schedule)
     try:
         schedule.task, schedule.skipped_because = _start(tx, caller, schedule).id, ""
-    except RingbackError as refusal:  # Each comes before any write.
+    except RingbackError as refusal:  # Every refusal comes before any write.
         if str(refusal) != schedule.skipped_because:
             words = f"Schedule {schedule.id} did not run, because {refusal}."
             script_messages.tell_of_skip(
@@ -46,6 +54,7 @@ def _run(tx: Transaction, schedule: Schedule) -> None:
 
 
 def _caller(tx: Transaction, schedule: Schedule) -> Caller:
+    """Returns the caller, with scoped trust, in whose name a schedule's task is started."""
     # A task's own chat is told at once, so in quiet hours it has none.
     is_quiet = after_quiet_hours(tx.settings, tx.now) > tx.now
     origin = None if is_quiet else schedule.origin
@@ -58,6 +67,10 @@ def _caller(tx: Transaction, schedule: Schedule) -> Caller:
 
 
 def _start(tx: Transaction, caller: Caller, schedule: Schedule) -> Task:
+    """Queues a schedule's task and returns it.
+
+    It raises if the maker's chat is shut out, the project is gone, or the last task has not ended.
+    """
     order, earlier = schedule.order, tx.get(Task, str(schedule.task)) if schedule.task else None
     if schedule.origin and caller_for(tx, schedule.origin) is None:
         raise RingbackError("the chat that made it is shut out")

@@ -1,4 +1,7 @@
-"""The schedules. They are one record, so that racing requests cannot exceed their number."""
+"""Stores, adds and removes schedules.
+
+They are all one record, so that racing requests cannot exceed the limit on their number.
+"""
 
 from collections.abc import Collection
 
@@ -22,7 +25,7 @@ _RECONSIDER_SECONDS = 15 * 60  # So that a change of `time_zone` moves the next 
 
 
 class Order(BaseModel):
-    """All that was asked for. A schedule can do this and nothing else."""
+    """What a schedule was asked to do, when, and how to report. It can do this and nothing else."""
 
     recurrence: Recurrence
     project: str
@@ -34,30 +37,36 @@ class Order(BaseModel):
 
 
 class Schedule(BaseModel):
+    """One recurring task: what was asked for, by whom, and how its latest run went."""
+
     id: int
     order: Order
     origin: Origin | None
-    """The chat message that made it."""
+    """The chat message that made the schedule, if one did."""
     number: str | None
-    """Or else the phone that did."""
+    """The phone number that made the schedule, if it was made on a call."""
     made_at: float
     served_until: float
     """Every run up to this time has been started or skipped."""
     task: int | None = None
-    """Its latest."""
+    """The id of the latest task that the schedule started."""
     skipped_because: Prose = ""
-    """Why its latest run did not start. The owner is told a reason only once in a row."""
+    """Why the latest run did not start. The owner is not told the same reason twice in a row."""
 
     @property
     def place(self) -> Place | None:
+        """The chat in which the schedule was made, if any."""
         return self.origin.place if self.origin else None
 
     def next_run(self, tx: Transaction) -> float:
+        """Returns the time of the first run not yet started or skipped, which may be past."""
         zone = zone_of(tx.settings.time_zone)
         return self.order.recurrence.next_after(self.served_until, zone)
 
 
 class Timetable(Record):
+    """All the schedules by id, and the last id given out."""
+
     kind = "timetable"
 
     key: str = _KEY
@@ -66,7 +75,7 @@ class Timetable(Record):
 
 
 def timetable_of(tx: Transaction) -> Timetable:
-    """Without those that a lockdown has made void."""
+    """Returns the stored schedules, without those that a lockdown has made void."""
     timetable = tx.get(Timetable, _KEY) or Timetable()
     every = timetable.schedules.values()
     timetable.schedules = {each.id: each for each in every if not is_void(tx, each.made_at)}
@@ -74,6 +83,10 @@ def timetable_of(tx: Transaction) -> Timetable:
 
 
 def add(tx: Transaction, maker: Caller, order: Order) -> Schedule:
+    """Adds a schedule and sets its timer.
+
+    If the maker already has the same one, it returns that.
+    """
     timetable = timetable_of(tx)
     origin = maker.origin or maker.browser
     for each in timetable.schedules.values():
@@ -98,6 +111,7 @@ def add(tx: Transaction, maker: Caller, order: Order) -> Schedule:
 
 
 def remove(tx: Transaction, schedule_id: int, *, by: str) -> Schedule:
+    """Removes a schedule and its timer and returns it, or raises if there is no such schedule."""
     timetable = timetable_of(tx)
     if (schedule := timetable.schedules.pop(schedule_id, None)) is None:
         raise RingbackError(f"there is no schedule {schedule_id}")
@@ -108,7 +122,10 @@ def remove(tx: Transaction, schedule_id: int, *, by: str) -> Schedule:
 
 
 def remove_those_of(tx: Transaction, bots: Collection[str], sender: str, *, by: str) -> list[int]:
-    """For a sender who is being revoked, so that pairing them again revives nothing."""
+    """Removes the schedules that one chat sender made through these bots, and returns their ids.
+
+    It is for a sender who is being revoked, so that pairing them again revives nothing.
+    """
     theirs = [
         each.id
         for each in timetable_of(tx).schedules.values()
@@ -120,5 +137,6 @@ def remove_those_of(tx: Transaction, bots: Collection[str], sender: str, *, by: 
 
 
 def wait_for_next_run(tx: Transaction, schedule: Schedule) -> None:
+    """Sets a schedule's timer for its next run, or sooner so as to notice a change of time zone."""
     at = min(schedule.next_run(tx), tx.now + _RECONSIDER_SECONDS)
     set_timer(tx, Due.SCHEDULE, str(schedule.id), at)

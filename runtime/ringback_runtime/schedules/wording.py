@@ -1,4 +1,4 @@
-"""How a schedule is put to the owner."""
+"""Describes a schedule to the owner."""
 
 from datetime import datetime
 
@@ -15,12 +15,13 @@ _LONGEST_WORK = 300
 
 
 def schedule_in_words(tx: Transaction, schedule: Schedule) -> str:
+    """Describes a schedule: its work, how results are told, its next run and any skipped one."""
     order, at = schedule.order, max(schedule.next_run(tx), tx.now)
     where = f"{order.project}, with {order.agent}" if order.agent else order.project
     work = sentence(shortened(speakable(order.description), _LONGEST_WORK))
     said = [
         f"Schedule {schedule.id}, {order.recurrence.words}, in {where}: {work}",
-        _promise(tx, schedule, at),
+        _delivery_in_words(tx, schedule, at),
         f"It next runs on {_moment(tx, at)}.",
     ]
     if schedule.skipped_because:
@@ -28,7 +29,8 @@ def schedule_in_words(tx: Transaction, schedule: Schedule) -> str:
     return " ".join(said)
 
 
-def _promise(tx: Transaction, schedule: Schedule, at: float) -> str:
+def _delivery_in_words(tx: Transaction, schedule: Schedule, at: float) -> str:
+    """Says how the owner will get the result of a run at `at`: in chat, by text or by a call."""
     order, has_chat = schedule.order, bool(direct_chats(tx))
     offered = {
         "in chat": has_chat,
@@ -38,10 +40,12 @@ def _promise(tx: Transaction, schedule: Schedule, at: float) -> str:
     if not (ways := [way for way, is_used in offered.items() if is_used]):
         return "I'll keep its latest result for you."
     is_quiet = after_quiet_hours(tx.settings, at) > at
-    return f"I'll tell you each result {' and '.join(ways)}{', after your quiet hours' * is_quiet}."
+    when = ", after your quiet hours" if is_quiet else ""
+    return f"I'll tell you each result {' and '.join(ways)}{when}."
 
 
 def _moment(tx: Transaction, at: float) -> str:
+    """Formats a time in the owner's zone, as in "Monday 4 May at 8 am, London time"."""
     zone = zone_of(tx.settings.time_zone)
     local, city = datetime.fromtimestamp(at, zone), zone.key.rpartition("/")[2].replace("_", " ")
     return f"{local:%A} {local.day} {local:%B} at {time_in_words(local.time())}, {city} time"
