@@ -1,4 +1,4 @@
-"""What a request would run, read and write, as far as its words show."""
+"""Works out what a request would run, read and write, as far as its words show."""
 
 import glob
 import re
@@ -24,19 +24,24 @@ _MOST_DIRECTORIES = 8
 
 @dataclass
 class Footprint:
+    """A request, with the commands that it would run and the paths that it would touch.
+
+    This is what the policy's rules look at.
+    """
+
     request: Request
     places: Places
     repository: Repository
     script: shell.Script = field(default_factory=shell.Script)
     named: list[Path] = field(default_factory=list)
-    """Every path that is mentioned."""
+    """Every path that the request mentions."""
     written: list[Path] = field(default_factory=list)
     """Paths that surely would be written."""
     maybe_written: list[Path] = field(default_factory=list)
-    """Those, and paths given to a program that is not known to be a reader."""
+    """The paths in `written`, and those given to a program that is not known only to read."""
 
     def guarded(self, paths: Iterable[Path]) -> list[Path]:
-        """Those that the built-in rules care about, which is none in a task's own copy."""
+        """Returns the paths that the built-in rules apply to: all but those in a task's copy."""
         return [path for path in paths if not self.places.is_free(path)]
 
     @property
@@ -48,6 +53,7 @@ class Footprint:
 
 
 def footprint_of(request: Request, places: Places) -> Footprint:
+    """Parses a request, and returns the commands and paths that it involves."""
     footprint = Footprint(request, places, Repository(places.owners))
     if request.kind in ("read", "write"):
         footprint.named = list(places.forms(request.subject))
@@ -60,6 +66,10 @@ def footprint_of(request: Request, places: Places) -> Footprint:
 
 
 def _trace_command(footprint: Footprint) -> None:
+    """Fills in the paths that a footprint's shell command names, writes and may write.
+
+    A relative path is tried from the project, and from each folder that the command changes to.
+    """
     script, places = footprint.script, footprint.places
     directories = [places.project]
     for words in script.commands:
@@ -82,13 +92,14 @@ def _trace_command(footprint: Footprint) -> None:
 
 
 def _only_reads(words: shell.Words) -> bool:
+    """Returns whether a command is one whose arguments are taken to be read and not written."""
     if words[0] == "sed":
         return not any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words)
     return words[0] in _ONLY_READS
 
 
 def _operands(commands: list[shell.Words]) -> Iterator[str]:
-    """The words that may name a file which is opened."""
+    """Yields the words of the commands that may name a file which is opened."""
     for words in commands:
         git_action = "".join(subcommand(words)[:1])
         if words[0] in _OPENS_NOTHING or git_action == "check-ignore":
@@ -106,6 +117,7 @@ def _operands(commands: list[shell.Words]) -> Iterator[str]:
 
 
 def _expansions(word: str, directory: Path, places: Places, *, is_glob: bool) -> Iterator[Path]:
+    """Yields the paths that a word may mean: as written, through links, and as a glob."""
     if not word or len(word) > _LONGEST_PATH or "\n" in word:
         return
     written, resolved = places.forms(word, directory)

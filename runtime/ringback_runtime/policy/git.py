@@ -47,7 +47,10 @@ _HOOKS = {
 
 
 def subcommand(words: Words) -> Words:
-    """`git -C x push origin` gives `push origin`. Empty for any other program."""
+    """Returns a git command's words from its subcommand on, or none for any other program.
+
+    For example, `git -C x push origin` gives `push origin`.
+    """
     if words[0] != "git":
         return ()
     at = 1
@@ -57,6 +60,7 @@ def subcommand(words: Words) -> Words:
 
 
 def edits_config(words: Words) -> bool:
+    """Returns whether a command changes git's settings, by `git config` or `git remote`."""
     match subcommand(words):
         case ("config", *rest):
             operands = [
@@ -72,6 +76,7 @@ def edits_config(words: Words) -> bool:
 
 
 def is_plain_commit(words: Words) -> bool:
+    """Returns whether a command is `git commit` with only harmless options, such as -a and -m."""
     if words[:2] != ("git", "commit"):
         return False
     rest = iter(words[2:])
@@ -84,7 +89,10 @@ def is_plain_commit(words: Words) -> bool:
 
 
 def _files_run(command: str) -> list[str]:
-    """A bare word is found on PATH, or is a mere argument, unless an interpreter is given it."""
+    """Returns the words of a command from git's settings that may name a file which it runs.
+
+    A word with no slash is found on PATH or is a mere argument, unless an interpreter is given it.
+    """
     words = command.removeprefix("!").split()
     is_interpreted = any(_INTERPRETER.fullmatch(PurePath(word).name) for word in words)
     return [word for word in words if "/" in word or is_interpreted]
@@ -97,6 +105,10 @@ class Repository:
         self._places = places
 
     def is_plain_push(self, words: Words) -> bool:
+        """Returns whether a command only pushes branches to a named remote.
+
+        Force, deletion and tags all rule that out.
+        """
         if words[:2] != ("git", "push"):
             return False
         operands = [word for word in words[2:] if word not in _PUSH_FLAGS]
@@ -111,7 +123,10 @@ class Repository:
         )
 
     def may_run_project_files(self, action: str) -> bool:
-        """Any hook counts, wherever it is kept: most call on files in the working tree."""
+        """Returns whether a "push" or "commit" could run a file that the task can change.
+
+        Any hook counts, wherever it is kept, since most hooks run files in the working tree.
+        """
         hooks = self._places.project / self._git("rev-parse", "--git-path", "hooks").strip()
         return (
             self._is_writable(str(hooks))
@@ -121,7 +136,10 @@ class Repository:
         )
 
     def has_settings_that_run_project_files(self) -> bool:
-        """Then switching hooks off is not enough to make git safe outside the sandbox."""
+        """Returns whether git's settings could make it run something that the task can change.
+
+        If so, switching hooks off is not enough to make git safe outside the sandbox.
+        """
         programs = (word for value in self._values(*_PROGRAM_KEYS) for word in _files_run(value))
         locations = (value for value in self._values(*_LOCATION_KEYS) if value != ".")
         # This file swaps the repository's settings and hooks for another folder's.
@@ -134,6 +152,7 @@ class Repository:
         )
 
     def _is_remote_name(self, name: str) -> bool:
+        """Returns whether git would take a push's destination as a remote, not a folder or URL."""
         if not _REMOTE.fullmatch(name):
             return False
         # git takes an unknown name for a folder, which the task could have made, hooks and all.
@@ -142,25 +161,33 @@ class Repository:
         return any(self._values(f"remote.{name}.url")) or not is_folder
 
     def _settings_files(self) -> Iterator[str]:
-        """Includes too, even of files that do not exist yet."""
+        """Yields git's settings files, and the files that they include even if those are absent."""
         for origin, key, value in self._config:
             yield origin
             if fnmatchcase(key, "include*.path"):
                 yield value if value.startswith("~") else str(PurePath(origin).parent / value)
 
     def _url_rewrites(self) -> Iterator[str]:
+        """Yields the addresses that `insteadOf` and `pushInsteadOf` settings redirect to."""
         for _, key, _ in self._config:
             if fnmatchcase(key, "url.*.*insteadof"):
                 yield key.removeprefix("url.").rpartition(".")[0]
 
     def _enters_submodules(self, action: str) -> bool:
-        """A nested repository has settings of its own, which the task can write."""
+        """Returns whether a "push" or "commit" would also run git in a submodule.
+
+        A nested repository has settings of its own, which the task can write.
+        """
         if action == "commit":
             return bool(re.search(r"^160000 ", self._git("ls-files", "--stage"), re.MULTILINE))
         recursion = self._values("push.recursesubmodules", "submodule.recurse")
         return any(value not in ("false", "no") for value in recursion)
 
     def _names_project_file(self, word: str) -> bool:
+        """Returns whether a word from git's settings is a path that the task can write.
+
+        An `ext::` address counts too, since it runs a command.
+        """
         word = word.strip("!'\"").removeprefix("file://")
         if ":" in word:
             return word.startswith("ext::")
@@ -168,6 +195,7 @@ class Repository:
         return bool(word) and ("/" in word or exists) and self._is_writable(word)
 
     def _is_writable(self, written: str) -> bool:
+        """Returns whether the task can write a path, either as written or through its links."""
         project = self._places.project
         guarded = (
             project / ".git/hooks",
@@ -180,12 +208,14 @@ class Repository:
         )
 
     def _values(self, *patterns: str) -> Iterator[str]:
+        """Yields the value of each git setting whose key matches one of the glob patterns."""
         for _, key, value in self._config:
             if any(fnmatchcase(key, pattern) for pattern in patterns):
                 yield value
 
     @cached_property
     def _config(self) -> list[tuple[str, str, str]]:
+        """Every git setting that comes from a file, as (file, key, value)."""
         fields = self._git("config", "--list", "--show-origin", "-z").split("\0")
         entries = []
         for origin, entry in zip(fields[::2], fields[1::2], strict=False):
@@ -196,12 +226,14 @@ class Repository:
 
     @cached_property
     def _environment(self) -> dict[str, str]:
+        """A minimal environment for running git, whose PATH has no folder that a task can write."""
         inherited = ("PATH", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
         environment = {name: os.environ[name] for name in inherited if name in os.environ}
         environment["PATH"] = self._places.trusted_path(environment.get("PATH", os.defpath))
         return environment | {"HOME": str(self._places.home), "LC_ALL": "C"}
 
     def _git(self, *arguments: str) -> str:
+        """Runs git in the project and returns its output. Having no repository is not an error."""
         done = subprocess.run(
             ["git", "-c", "core.fsmonitor=false", "-C", str(self._places.project), *arguments],
             env=self._environment,

@@ -1,7 +1,7 @@
-"""The patterns in the owner's rules, each of which can be read in two ways.
+"""Matches requests against the command and path patterns in the owner's rules, in two ways.
 
-`covers` is strict, because it spares the owner a question: all of the request must be known,
-and fit. `catches` is generous, because it only ever makes a request harder to grant.
+`covers` is strict, because it spares the owner a question: all of the request must be known, and
+fit. `catches` is generous, because it only ever makes a request harder to grant.
 """
 
 import glob
@@ -31,11 +31,15 @@ _SHORT_OPTIONS = re.compile(r"-[a-zA-Z]+")
 
 @dataclass(frozen=True)
 class CommandPattern:
+    """The words of a command in an owner's rule, where `*` is a wildcard."""
+
     words: shell.Words
     takes_more: bool
+    """Whether the pattern ended in `...`, which stands for any further words."""
 
     @classmethod
     def parse(cls, text: str) -> "CommandPattern":
+        """Parses a rule's `command`, or raises ValueError unless it is the words of one command."""
         if symbol := re.search(r"[|&;<>()`$\\]", text):
             raise ValueError(f"command holds {symbol[0]}; give the words of one command")
         try:
@@ -49,16 +53,21 @@ class CommandPattern:
         return cls(words, takes_more)
 
     def covers(self, it: Footprint) -> bool:
+        """Returns whether the request is one plain command that fits the pattern word for word."""
         given = it.script.plain or ()
-        spare = len(given) - len(self.words)
-        patterns = (*self.words, *["*"] * spare) if self.takes_more else self.words
+        extra = len(given) - len(self.words)
+        patterns = (*self.words, *["*"] * extra) if self.takes_more else self.words
         return len(patterns) == len(given) and all(map(_is_named_by, given, patterns))
 
     def catches(self, it: Footprint) -> bool:
+        """Returns whether the request may run this command, even wrapped or reordered."""
         return any(self._is_run(programs, words) for programs, words in _readings(it))
 
     def _is_run(self, programs: shell.Words, words: shell.Words) -> bool:
-        """Its program is one of these, and its other words are among those, in any order."""
+        """Returns whether the pattern's program is in `programs` and its other words in `words`.
+
+        The order of the words does not matter.
+        """
         program = _folded(PurePath(self.words[0]).name)
         if not any(_fits(_folded(PurePath(each).name), program) for each in programs):
             return False
@@ -68,19 +77,21 @@ class CommandPattern:
 
 @dataclass(frozen=True)
 class PathPattern:
-    """Stands for the files and folders that fit, and for all that is in them."""
+    """A path in an owner's rule. It stands for the files and folders that fit, and all in them."""
 
     path: PurePath
     access: Access | None
 
     @classmethod
     def parse(cls, text: str, access: Access | None) -> "PathPattern":
+        """Parses a rule's `path`, or raises ValueError if where it leads would be unclear."""
         path = PurePath(text)
         if ".." in path.parts or re.search(r"[$\\]|^~[^/]", text):
             raise ValueError("path must start in the project, at / or at ~/, with no .., $ or \\")
         return cls(path, access)
 
     def covers(self, it: Footprint) -> bool:
+        """Returns whether the request reads or writes one known file that fits path and access."""
         if it.target is None or self.access not in (None, it.request.kind):
             return False
         # A link in the pattern is not followed, since a task may have made it.
@@ -88,22 +99,27 @@ class PathPattern:
         return _begins_with(it.target.parts, written)
 
     def catches(self, it: Footprint) -> bool:
+        """Returns whether any path that the request may touch fits, ignoring case."""
         paths = {_folded_parts(path.parts) for path in self._touched(it)}
         patterns = set(map(_folded_parts, self._forms(it.places)))
         return any(_begins_with(path, pattern) for path in paths for pattern in patterns)
 
     def _touched(self, it: Footprint) -> list[Path]:
+        """Returns the paths that a request names or, for a `write` rule, that it may write."""
         return it.maybe_written if self.access == "write" else it.named
 
     def _forms(self, places: Places) -> list[tuple[str, ...]]:
-        """As written, then with the links before its first wildcard resolved."""
+        """Returns the parts of the pattern's full path, as written and with links resolved.
+
+        Only links before the first wildcard are resolved.
+        """
         fixed = tuple(takewhile(lambda name: "*" not in name, self.path.parts))
         rest = self.path.parts[len(fixed) :]
         return [(*start.parts, *rest) for start in places.forms(str(PurePath(*fixed)))]
 
 
 def _readings(it: Footprint) -> Iterator[tuple[shell.Words, shell.Words]]:
-    """For each command, the words that may name a program, and those that it may be given."""
+    """Yields, for each command, the words that may be its program and that may be its arguments."""
     for words in it.script.commands:
         if shell.may_run_its_arguments(words[0]):  # One of them may be a whole command.
             every = (*words, *_BARE_WORD.findall(" ".join(words)))
@@ -116,11 +132,12 @@ def _readings(it: Footprint) -> Iterator[tuple[shell.Words, shell.Words]]:
 
 
 def _is_named_by(word: str, pattern: str) -> bool:
+    """Returns whether a word fits a pattern strictly, with each `*` standing for a plain name."""
     return bool(re.fullmatch(_NAME.join(map(re.escape, pattern.split("*"))), word))
 
 
 def _pieces(words: shell.Words) -> set[str]:
-    """So that `-rf` is `-f -r`, and `--env=prod` is `--env prod`."""
+    """Splits arguments into a set, so that `-rf` equals `-f -r`, and `--env=prod` `--env prod`."""
     pieces: set[str] = set()
     for word in words:
         if _SHORT_OPTIONS.fullmatch(word):  # -d and -D often differ in how much they destroy.
@@ -131,6 +148,10 @@ def _pieces(words: shell.Words) -> set[str]:
 
 
 def _begins_with(path: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Returns whether a path's leading parts fit the pattern's.
+
+    `**` stands for any number of parts.
+    """
     reached = {0}  # The numbers of names that the pattern so far can stand for.
     for wanted in pattern:
         if wanted == _ANY_FOLDERS and reached:
@@ -141,12 +162,15 @@ def _begins_with(path: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _fits(text: str, pattern: str) -> bool:
-    """Only `*` is special, so that a folder can be called `[id]`."""
+    """Returns whether text fits a pattern in which `*` is a wildcard.
+
+    Nothing else is special, so that a folder can be called `[id]`.
+    """
     return fnmatchcase(text, "*".join(map(glob.escape, pattern.split("*"))))
 
 
 def _folded(text: str) -> str:
-    """macOS opens a file whatever its case, and however its accents are encoded."""
+    """Normalises case and accents for comparing names, since macOS opens a file despite either."""
     return unicodedata.normalize("NFC", text).casefold()
 
 

@@ -1,4 +1,4 @@
-"""Which paths a task may touch. A path is judged both as written and through its symlinks."""
+"""Classifies the paths that a task may touch, both as written and through their symlinks."""
 
 import os
 from dataclasses import dataclass, replace
@@ -43,37 +43,44 @@ class Copy:
     """A task's copy of the owner's folder, in which it may do anything."""
 
     top: Path
+    """The top folder of the copy."""
     original: Path
     """The owner's folder. It is the same path as `top` when the copy is mounted over it."""
     root: Path | None = None
     """Where a process outside the copy's mount namespace finds that namespace's `/`."""
     withheld: tuple[Path, ...] = ()
-    """The owner's credential files that it was made without."""
+    """The owner's credential files that were left out of the copy."""
     listed: tuple[Path, ...] = ()
-    """What commands can read outside it: the system, toolchains and the project's `readable`."""
+    """What commands can read outside the copy: the system, toolchains, the project's `readable`."""
     unlisted: tuple[Path, ...] = ()
-    """What they cannot, although it is inside one of those."""
+    """What commands cannot read, although it is inside one of the `listed` folders."""
 
 
 @dataclass(frozen=True)
 class Places:
-    """Every path here is already resolved."""
+    """The folders that matter to a task's policy, with tests for what kind of path a path is.
+
+    Every path in its fields is already resolved.
+    """
 
     project: Path
     home: Path
     private: tuple[Path, ...]
-    """Ringback's settings and data."""
+    """The paths of Ringback's settings and data."""
     installed: tuple[Path, ...] = ()
-    """Ringback's code, which runs outside the sandbox."""
+    """The paths of Ringback's code, which runs outside the sandbox."""
     scratch: tuple[Path, ...] = ()
     """The agent's own folders, which it may use like the project."""
     readable: tuple[str, ...] = ()
-    """Patterns for further files that it may only read."""
+    """Patterns for further files that the agent may only read."""
     copy: Copy | None = None
-    """None when the work is in the owner's own folder, as at their desk."""
+    """The task's copy, or None when the work is in the owner's own folder, as at their desk."""
 
     def forms(self, written: str, directory: Path | None = None) -> tuple[Path, Path]:
-        """The path as written, then as the kernel would resolve it."""
+        """Returns a path made absolute in two forms: as written, and with its links resolved.
+
+        `~` and `$HOME` are expanded. A relative path starts from `directory`, or else the project.
+        """
         for alias in ("~", "$HOME", "${HOME}"):
             if written == alias or written.startswith(f"{alias}/"):
                 written = str(self.home) + written.removeprefix(alias)
@@ -81,7 +88,10 @@ class Places:
         return Path(os.path.normpath(path)), self.resolved(path)
 
     def resolved(self, path: Path) -> Path:
-        """Follows links as the task would, for whom an absolute one leads into its copy."""
+        """Resolves a path's links as the task would see them.
+
+        For the task, an absolute link leads into its copy.
+        """
         if not (self.copy and self.copy.root):
             return Path(os.path.realpath(path))
         self.reach(Path("/")).stat()  # Or every link would pass for a plain name.
@@ -93,26 +103,28 @@ class Places:
             except OSError:
                 done = step
                 continue
-            if (links := links + 1) > _MOST_LINKS:
+            links += 1
+            if links > _MOST_LINKS:
                 return step.joinpath(*left)  # The kernel gives up too, so nothing can be opened.
             done, left = Path("/"), [*(done / target).parts[1:], *left]
         return done
 
     def reach(self, path: Path) -> Path:
-        """The way to open a resolved path of the task's, from any process."""
+        """Returns the path by which any process can open a resolved path as the task sees it."""
         return Path(f"{self.copy.root}{path}") if self.copy and self.copy.root else path
 
     @property
     def top(self) -> Path:
+        """The top folder of the task's copy, or the project's folder if there is no copy."""
         return self.copy.top if self.copy else self.project
 
     @property
     def owners(self) -> "Places":
-        """The same for the owner's own folder, as Ringback sees it from outside any copy."""
+        """These places with the owner's own folder as the project, seen from outside any copy."""
         return replace(self, project=self.copy.original, copy=None) if self.copy else self
 
     def trusted_path(self, search_path: str) -> str:
-        """PATH without the folders where a task could plant its own `git`."""
+        """Returns a PATH without the folders where a task could plant its own `git`."""
         return os.pathsep.join(
             folder
             for folder in search_path.split(os.pathsep)
@@ -121,31 +133,44 @@ class Places:
         )
 
     def is_tasks_own(self, path: Path) -> bool:
+        """Returns whether a path is in the task's working folder or one of its scratch folders."""
         return any(path.is_relative_to(root) for root in (self.top, *self.scratch))
 
     def is_free(self, path: Path) -> bool:
-        """Whether no name is guarded there, because it reaches the owner only by coming home."""
+        """Returns whether a path is in a task's copy or scratch, where no name is guarded.
+
+        The built-in rules ignore such paths, because a change there reaches the owner only when the
+        task's changes are applied. Ringback's private files are never exempt.
+        """
         inner = (each for each in self.private if each.is_relative_to(self.top))
         return bool(self.copy) and self.is_tasks_own(path) and not _is_under(path, *inner)
 
     def is_readable(self, path: Path) -> bool:
+        """Returns whether a path is one of those outside the project that the task may read."""
         return self.is_listed(path) or any(fnmatchcase(str(path), each) for each in self.readable)
 
     def is_listed(self, path: Path) -> bool:
-        """The most specific folder has the last word, as it has among the sandbox's mounts."""
-        for folder in (path, *path.parents) if self.copy else ():
-            assert self.copy
+        """Returns whether the sandbox lets commands read a path outside the copy.
+
+        The most specific folder decides, as it does among the sandbox's mounts.
+        """
+        if not self.copy:
+            return False
+        for folder in (path, *path.parents):
             if folder in self.copy.unlisted or folder in self.copy.listed:
                 return folder not in self.copy.unlisted
         return False
 
     def is_withheld(self, path: Path) -> bool:
+        """Returns whether a path is a credential file that was left out of the task's copy."""
         return bool(self.copy and path in self.copy.withheld)
 
     def is_credential(self, path: Path) -> bool:
+        """Returns whether a path is named like a credential file, or is in a store of them."""
         return has_credential_name(self.reach(path)) or self.is_credential_store(path)
 
     def is_credential_store(self, path: Path) -> bool:
+        """Returns whether a path is in a known place for credentials, such as ~/.ssh."""
         return (
             not _CREDENTIAL_FOLDERS.isdisjoint(_folded(path).parts)
             or _is_under(path, *self._home_credentials)
@@ -157,24 +182,32 @@ class Places:
         return [self.home / name for name in HOME_CREDENTIALS]
 
     def is_private(self, path: Path) -> bool:
+        """Returns whether a path is among Ringback's own settings and data."""
         return _is_under(path, *self.private)
 
     def is_installed(self, path: Path) -> bool:
+        """Returns whether a path is part of Ringback's installed code."""
         return _is_under(path, *self.installed)
 
     def is_git_control(self, path: Path) -> bool:
+        """Returns whether a path is one of git's hooks or settings files."""
         return _matches(path, _GIT_CONTROLS)
 
     def is_inside_git(self, path: Path) -> bool:
         return ".git" in _folded(path).parts
 
     def is_inside_workspace(self, path: Path) -> bool:
+        """Returns whether a path is in a project's `.metaproject` folder."""
         return WORKSPACE in _folded(path).parts
 
     def is_agent_settings(self, path: Path) -> bool:
         return _matches(path, _AGENT_SETTINGS)
 
     def is_inside_agent_folder(self, path: Path) -> bool:
+        """Returns whether a path is in an agent's folder, such as `.claude`.
+
+        Folders above the project or a scratch folder do not count.
+        """
         for root in (*self.scratch, self.project):
             if path.is_relative_to(root):
                 path = path.relative_to(root)
@@ -183,6 +216,7 @@ class Places:
 
 
 def has_credential_name(path: Path) -> bool:
+    """Returns whether a file is named like a credential, such as `.env` but not `.env.example`."""
     name = path.name.casefold()
     return (
         any(fnmatchcase(name, pattern) for pattern in CREDENTIAL_NAMES)
@@ -192,14 +226,16 @@ def has_credential_name(path: Path) -> bool:
 
 
 def _folded(path: Path) -> Path:
-    """macOS opens `.SSH` as `.ssh`."""
+    """Returns a path in lower case for comparing, since macOS opens `.SSH` as `.ssh`."""
     return Path(str(path).casefold())
 
 
 def _is_under(path: Path, *roots: Path) -> bool:
+    """Returns whether a path is one of the roots or inside one, ignoring case."""
     folded = f"{path}/".casefold()
     return any(folded.startswith(f"{root}/".casefold()) for root in roots)
 
 
 def _matches(path: Path, patterns: tuple[str, ...]) -> bool:
+    """Returns whether a path, in lower case, fits any of the glob patterns."""
     return any(fnmatchcase(str(path).casefold(), pattern) for pattern in patterns)

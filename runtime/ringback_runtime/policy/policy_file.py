@@ -26,7 +26,11 @@ _TYPESET = re.compile("[\u2010-\u2015\u2018-\u201f\u2026\u2212\n]")
 
 
 def _as_typed(text: str) -> str:
-    """Examples get the same curly quotes and long dashes, so they would not show the fault."""
+    """Returns a pattern unchanged, or raises if it has curly quotes, long dashes or hidden marks.
+
+    An editor would put the same characters in the rule's examples, so those would not show the
+    fault.
+    """
     if odd := next((each for each in text if _TYPESET.match(each) or is_hidden(each)), None):
         name = unicodedata.name(odd, "control character").lower()
         raise ValueError(f"holds U+{ord(odd):04X} ({name}); type it again as plain text, or use *")
@@ -34,6 +38,7 @@ def _as_typed(text: str) -> str:
 
 
 def _as_clause(text: str) -> str:
+    """Tidies a rule's reason to go inside a sentence: on one line, with no final full stop."""
     return " ".join(text.split()).removesuffix(".")
 
 
@@ -41,7 +46,7 @@ _Pattern = Annotated[str, Field(min_length=1), AfterValidator(_as_typed)]
 
 
 class Entry(BaseModel):
-    """One `[[rule]]` table."""
+    """One `[[rule]]` table of policy.toml, as the owner wrote it."""
 
     model_config = STRICT
 
@@ -66,6 +71,7 @@ class Entry(BaseModel):
         return self.projects is None or project in self.projects
 
     def as_rule(self, name: str) -> OwnersRule:
+        """Parses this entry's pattern, and returns the rule, which ratings will call `name`."""
         rating = Rating(level=self.level, rule=name, reason=self.reason)
         if self.path:
             return OwnersRule(rating, PathPattern.parse(self.path, self.access))
@@ -73,7 +79,10 @@ class Entry(BaseModel):
 
 
 def read_policy(file: Path, projects: Mapping[str, Project], home: Path) -> dict[str, Entry]:
-    """The rules, by the names that ratings give them. With no file there are none."""
+    """Reads and checks policy.toml, and returns its rules by the names that ratings give them.
+
+    With no file there are no rules. Any fault in the file raises an error.
+    """
     try:
         require_sole_custody(file, [project.path for project in projects.values()])
         document = read_toml(file).unwrap()
@@ -95,6 +104,7 @@ def read_policy(file: Path, projects: Mapping[str, Project], home: Path) -> dict
 
 
 def _tables(file: Path, document: dict[str, Any]) -> list[dict[str, Any]]:
+    """Returns the document's `[[rule]]` tables, or raises if it holds anything else."""
     tables = document.pop("rule", [])
     advice = "start each rule with the line [[rule]]"
     if document:
@@ -105,12 +115,14 @@ def _tables(file: Path, document: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _require_projects(entry: Entry, known: Collection[str]) -> None:
+    """Raises if a rule names a project that does not exist."""
     for name in entry.projects or ():
         if name not in known:
             raise ValueError(f"there is no project {name}; see: ringback project.list")
 
 
 def _require_examples(entry: Entry, places: Places) -> None:
+    """Raises unless a rule matches all of its `matches` and none of its `not_matches`."""
     rule = entry.as_rule("example")
 
     def is_matched(example: str) -> bool:

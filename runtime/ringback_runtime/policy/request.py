@@ -1,4 +1,4 @@
-"""What an agent asks for, in the one form that is rated, shown and granted."""
+"""Defines what an agent asks for, in the one form that is rated, shown and granted."""
 
 import hashlib
 from enum import StrEnum
@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Level(StrEnum):
-    """In order of strictness."""
+    """What a request needs before it may go ahead, from the least strict to the most."""
 
     ALLOW = "allow"
     ASK = "ask"
@@ -17,31 +17,39 @@ class Level(StrEnum):
 
 
 class Request(BaseModel):
+    """One thing that an agent asks to do, such as run a command, write a file or reach a domain."""
+
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     kind: Literal[
         "command", "read", "write", "network", "question", "plan", "tool", "install", "apply"
     ]
     subject: str
-    """The command, path, domain, question, plan or tool name. To `install`, what the tool is.
-    To `apply`, the names of the files."""
+    """The command, path, domain, question, plan or tool name.
+
+    For `install` it says what the tool is, and for `apply` it names the files.
+    """
     detail: str = ""
-    """What would be written, an unknown tool's input, or the source of one to install."""
+    """What would be written, an unknown tool's input, or the source of a tool to install."""
     options: tuple[str, ...] = ()
     sandboxed: bool = False
     lacks_sandbox: bool = False
-    """It is unguarded only because its machine has no working sandbox."""
+    """Whether it is outside the sandbox only because its machine has no working sandbox."""
 
     @property
     def fingerprint(self) -> str:
+        """A SHA-256 hash of the whole request, which identifies exactly what was asked."""
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
     @property
     def texts(self) -> tuple[str, ...]:
+        """All the free text in the request: its subject, detail and options."""
         return self.subject, self.detail, *self.options
 
 
 class Rating(BaseModel):
+    """The policy's decision on a request: its level, and the rule and reason behind that."""
+
     model_config = ConfigDict(frozen=True)
 
     level: Level
@@ -50,4 +58,5 @@ class Rating(BaseModel):
 
     @property
     def in_words(self) -> str:
+        """The level and reason in brackets, as in "(ask, as it reaches one domain)"."""
         return f"({self.level}, as {self.reason})"

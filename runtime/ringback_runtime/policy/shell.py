@@ -1,7 +1,7 @@
-"""Reads a shell command with tree-sitter.
+"""Parses a shell command with tree-sitter, to find what it would run, read and write.
 
-`plain` is strict, because it lets one key approve. The rest is generous, because it only
-looks for reasons to deny.
+`Script.plain` is strict, because it lets one key press approve a command. The rest is generous,
+because it is used only to look for reasons to deny.
 """
 
 import glob
@@ -43,19 +43,24 @@ _LONGEST_WRAPPER = 12
 
 @dataclass
 class Script:
+    """What parsing found in a shell command: the commands in it, and the files that they use."""
+
     plain: Words | None = None
-    """Set only for one unwrapped command, made of literal words, and nothing else."""
+    """The words, if the text is one unwrapped command of literal words and nothing else."""
     commands: list[Words] = field(default_factory=list)
     """Every command that may run, inside wrappers too, each starting with its program's name."""
     inputs: list[str] = field(default_factory=list)
+    """The files that are read by `<`, and values given to variables, which may name files."""
     outputs: list[str] = field(default_factory=list)
+    """The targets of all other redirects."""
     globs: set[str] = field(default_factory=set)
     """Words that the shell would expand, because a wildcard in them is not quoted."""
     has_errors: bool = False
-    """Then `commands` may lack some, since bash runs things that the parser cannot read."""
+    """Whether some of it could not be parsed. Bash may then run more than is in `commands`."""
 
 
 def parse(text: str) -> Script:
+    """Parses a shell command, including any commands nested or wrapped in it."""
     root = _tree(text)
     script = Script(plain=_plain_words(root, text))
     _collect(root, script, depth=0)
@@ -63,10 +68,12 @@ def parse(text: str) -> Script:
 
 
 def may_run_its_arguments(program: str) -> bool:
+    """Returns whether a program can run another that its arguments name, as `env` and `uv` can."""
     return program in _WRAPPERS or bool(_LAUNCHERS.fullmatch(program))
 
 
 def _tree(text: str) -> Node:
+    """Returns the root of the text's Bash syntax tree, with non-ASCII text percent-encoded."""
     # The grammar indexes a C table by code point, so beyond ASCII it can crash the process:
     # https://github.com/tree-sitter/tree-sitter-bash/issues/337
     escaped = quote(text, safe=_UNESCAPED, errors="replace")
@@ -74,6 +81,7 @@ def _tree(text: str) -> Node:
 
 
 def _plain_words(root: Node, text: str) -> Words | None:
+    """Returns the words if the text is one unwrapped command of literal words, or else None."""
     if root.has_error or [child.type for child in root.children] != ["command"]:
         return None
     # The parser skips an escaped line break, where bash would join the words around it.
@@ -87,6 +95,7 @@ def _plain_words(root: Node, text: str) -> Words | None:
 
 
 def _is_literal(node: Node) -> bool:
+    """Returns whether the shell would take a word as it stands, with nothing to expand."""
     if node.type in ("command_name", "concatenation"):
         return all(map(_is_literal, node.children))
     if node.type == "string":
@@ -97,6 +106,7 @@ def _is_literal(node: Node) -> bool:
 
 
 def _collect(root: Node, script: Script, depth: int) -> None:
+    """Adds the commands, redirects and globs in a syntax tree to `script`."""
     script.has_errors |= root.has_error
     globs = set()  # A word may hold many wildcards, and is to be read only once.
     for node in _walk(root):
@@ -121,7 +131,10 @@ def _collect(root: Node, script: Script, depth: int) -> None:
 
 
 def _redirects(command: Node) -> Iterator[Node]:
-    """In `a && b >log`, the parser gives the redirect to the whole list, and bash gives it to b."""
+    """Yields the redirects that apply to a command.
+
+    In `a && b >log`, the parser gives the redirect to the whole list, but bash gives it to b.
+    """
     holders, last = [command], command
     while (parent := last.parent) and parent.type in _CHAINS and parent.end_byte == last.end_byte:
         last = parent
@@ -134,7 +147,10 @@ def _redirects(command: Node) -> Iterator[Node]:
 
 
 def _arguments_in(redirects: list[Node]) -> Iterator[Node]:
-    """The parser takes `deploy` in `make >log deploy` for part of the redirect."""
+    """Yields a command's arguments that the parser took for part of a redirect.
+
+    An example is `deploy` in `make >log deploy`.
+    """
     for redirect in redirects:
         closes = any(child.type in (">&-", "<&-") for child in redirect.children)
         yield from redirect.children_by_field_name("destination")[0 if closes else 1 :]
@@ -142,6 +158,7 @@ def _arguments_in(redirects: list[Node]) -> Iterator[Node]:
 
 
 def _texts_fed_by(redirects: list[Node]) -> Iterator[str]:
+    """Yields the text of each here-document and here-string among the redirects."""
     for redirect in redirects:
         if redirect.type == "herestring_redirect":
             yield _unquoted(redirect.children[-1])
@@ -149,6 +166,7 @@ def _texts_fed_by(redirects: list[Node]) -> Iterator[str]:
 
 
 def _collect_command(words: Words, script: Script, depth: int) -> None:
+    """Adds one command to `script`, and any that it runs as a shell or a wrapper."""
     program, rest = PurePath(words[0]).name, words[1:]
     script.commands.append((program, *rest))
     if depth >= _DEEPEST_NESTING:
@@ -161,18 +179,21 @@ def _collect_command(words: Words, script: Script, depth: int) -> None:
 
 
 def _wrapped_commands(program: str, rest: Words) -> Iterator[int]:
-    """Where a command that this one runs may start."""
+    """Yields each index in `rest` at which a command that `program` runs may start."""
     if program == "find":
         yield from (at + 1 for at, word in enumerate(rest[:-1]) if word in _FIND_ACTIONS)
     elif program in _WRAPPERS and (program, *rest[:1]) != ("command", "-v"):
         for at, word in enumerate(rest[:_LONGEST_WRAPPER]):
             if not _WRAPPERS_OWN_WORD.fullmatch(word):
                 yield at
-                if not (rest[at - 1].startswith("-") if at else program == "flock"):
-                    return  # Otherwise that may have been an option's value.
+                # That word may instead be an option's value, or the file that flock locks.
+                may_be_value = rest[at - 1].startswith("-") if at else program == "flock"
+                if not may_be_value:
+                    return
 
 
 def _walk(root: Node) -> Iterator[Node]:
+    """Yields a node and all of its descendants, in source order."""
     pending = [root]
     while pending:
         node = pending.pop()
@@ -181,6 +202,7 @@ def _walk(root: Node) -> Iterator[Node]:
 
 
 def _unquoted(node: Node) -> str:
+    """Returns a node's text without its shell quoting, or as it is if a quote is not closed."""
     try:
         return " ".join(shlex.split(_source(node)))
     except ValueError:
@@ -188,4 +210,5 @@ def _unquoted(node: Node) -> str:
 
 
 def _source(node: Node) -> str:
+    """Returns a node's original text, undoing the percent-encoding that `_tree` applied."""
     return unquote(node.text or b"")
