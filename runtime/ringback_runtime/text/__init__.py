@@ -1,1 +1,1 @@
-"""Pure functions on text: finding digits, hiding secrets, and preparing speech."""
+"""Works on text: finds digits, hides secrets, prepares speech and chat messages, and logs."""

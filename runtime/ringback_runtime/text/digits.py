@@ -33,21 +33,25 @@ _STUMBLE = re.compile(r"\W*+(?:(?!(?:to|by|or)\b)[^\W\d]++\W*+)?", _FLAGS)
 
 @dataclass(frozen=True)
 class Run:
+    """A run of digits found in a text: the digits as numerals, and where it starts and ends."""
+
     digits: str
     start: int
     end: int
 
 
 def find_runs(text: str) -> list[Run]:
+    """Returns every run of digits in the text, whether written as numerals or as words."""
     return [_run(match) for match in _RUN.finditer(text)]
 
 
 def mask_runs(text: str, should_mask: Callable[[Run], bool]) -> str:
+    """Replaces each run of digits that `should_mask` accepts with `MASK`."""
     return masked(text, filter(should_mask, find_runs(text)))
 
 
 def masked(text: str, runs: Iterable[Run]) -> str:
-    """The runs must be in order."""
+    """Replaces the given runs, which must be in order, with `MASK`."""
     kept, read = [], 0
     for run in runs:
         kept.append(text[read : run.start])
@@ -56,7 +60,10 @@ def masked(text: str, runs: Iterable[Run]) -> str:
 
 
 def find_halting_runs(text: str) -> list[Run]:
-    """As `find_runs`, but an "um", or whatever a recogniser made of one, does not end a run."""
+    """Returns the runs of digits, joining those that only a hesitation separates.
+
+    So an "um", or whatever a recogniser made of one, does not end a run as in `find_runs`.
+    """
     runs: list[Run] = []
     for run in find_runs(text):
         if runs and _STUMBLE.fullmatch(text, runs[-1].end, run.start):
@@ -67,6 +74,7 @@ def find_halting_runs(text: str) -> list[Run]:
 
 
 def _run(match: re.Match[str]) -> Run:
+    """Converts a matched stretch of numerals and number words to a `Run` of digits."""
     tokens = re.findall(r"\d+|[^\W\d]+", match[0].translate(_TURKISH_I).casefold())
     words = deque(token for token in tokens if token != "and")
     groups = []
@@ -76,6 +84,10 @@ def _run(match: re.Match[str]) -> Run:
 
 
 def _scaled(words: deque[str], scale: str, width: int, read: Callable[[deque[str]], str]) -> str:
+    """Consumes a number that may use `scale`, as in "two hundred five", and returns its digits.
+
+    `read` reads the number on each side of that word, and `width` is the count of its zeros.
+    """
     head = read(words)
     if not words or words[0] != scale:
         return head
@@ -85,10 +97,12 @@ def _scaled(words: deque[str], scale: str, width: int, read: Callable[[deque[str
 
 
 def _below_thousand(words: deque[str]) -> str:
+    """Consumes one number that may use "hundred" from the words, and returns its digits."""
     return _scaled(words, "hundred", 2, _below_hundred)
 
 
 def _below_hundred(words: deque[str]) -> str:
+    """Consumes one numeral, or words like "forty two" or "double six", and returns the digits."""
     word = words.popleft()
     if word.isdecimal():
         return "".join(str(int(digit)) for digit in word)

@@ -46,9 +46,11 @@ _PATTERNS = {name: re.compile(pattern, re.VERBOSE) for name, pattern in _SIGNS.i
 
 
 def injection_signs(text: str) -> list[str]:
-    """Their names, which quote nothing of the text."""
+    """Returns the names of the signs of prompt injection in the text. They quote none of it."""
     hidden = (each for each in set(text) if is_hidden(each) and not each.isspace())
     seen = text.translate(dict.fromkeys(map(ord, hidden)))
     plain = " ".join(unicodedata.normalize("NFKC", seen).casefold().split())
     signs = [name for name, pattern in _PATTERNS.items() if pattern.search(plain)]
-    return signs + ["hidden_text"] * bool(_UNSEEN.search(_FLAG.sub("", text)))
+    if _UNSEEN.search(_FLAG.sub("", text)):
+        signs.append("hidden_text")
+    return signs

@@ -48,23 +48,30 @@ _BLANK = re.compile(
 
 
 def is_hidden(character: str) -> bool:
+    """Returns whether a character is invisible or unprintable, other than a newline or tab."""
     return character not in "\n\t" and (
         not character.isprintable() or bool(_BLANK.match(character))
     )
 
 
 def visible(text: str) -> str:
-    """The text with every hidden character written as an escape."""
+    """Returns the text with every hidden character written as an escape, such as <U+200B>."""
     return "".join(f"<U+{ord(each):04X}>" if is_hidden(each) else each for each in text)
 
 
 def encodable(text: str) -> str:
-    """An escape, or a file's name, can give half of a surrogate pair, which UTF-8 cannot hold."""
+    """Returns the text with "?" for anything that UTF-8 cannot hold.
+
+    An escape, or a file's name, can give half of a surrogate pair.
+    """
     return text.encode(errors="replace").decode()
 
 
 def spelled(text: str) -> str:
-    """The text as words. Each symbol is named, and pauses show which word it belongs to."""
+    """Returns the text as words to be spoken exactly, with each symbol named.
+
+    Commas make pauses, which show the word that each symbol belongs to.
+    """
     phrases = []
     for is_bare, group in groupby(filter(None, text.split(" ")), key=_is_bare):
         words = list(group)
@@ -73,14 +80,17 @@ def spelled(text: str) -> str:
 
 
 def _is_bare(word: str) -> bool:
+    """Returns whether a word is only ASCII letters and digits, and so needs no spelling out."""
     return word.isascii() and word.isalnum()
 
 
 def _spell_word(word: str) -> str:
+    """Returns one word for speaking, with its symbols named."""
     return " ".join(_spell_piece(piece) for piece in _PIECE.finditer(word))
 
 
 def _spell_piece(match: re.Match[str]) -> str:
+    """Returns the spoken form of one piece of a word: an option, plain letters, or one symbol."""
     piece = match[0]
     if match["flag"]:
         if match.start() > 0:

@@ -1,4 +1,4 @@
-"""Logging. Every line, tracebacks included, passes the redactor."""
+"""Sets up logging, so that every line passes the redactor, tracebacks included."""
 
 import json
 import logging
@@ -20,6 +20,8 @@ _call: ContextVar[str | None] = ContextVar("call", default=None)
 
 
 class Line(BaseModel):
+    """One line of the structured log, with the task or call that it is about."""
+
     at: datetime
     level: str
     message: str
@@ -29,7 +31,7 @@ class Line(BaseModel):
 
 @contextmanager
 def about(*, task: int | None = None, call: str | None = None) -> Iterator[None]:
-    """What this thread logs meanwhile carries these."""
+    """Tags whatever this thread logs inside the block with a task's id or a call's key."""
     tokens = _task.set(task), _call.set(call)
     try:
         yield
@@ -39,13 +41,16 @@ def about(*, task: int | None = None, call: str | None = None) -> Iterator[None]
 
 
 def name_call(call: str) -> None:
-    """For the rest of the `about` block, once an event is known to be that call's."""
+    """Tags the rest of the `about` block's log lines with a call, once the call is known."""
     _call.set(call)
 
 
 @contextmanager
 def logging_failure() -> Iterator[None]:
-    """The command prints it, but nobody reads a service's standard error."""
+    """Logs a RingbackError or OSError that leaves the block, and raises it again.
+
+    The command prints the error too, but nobody reads a service's standard error.
+    """
     try:
         yield
     except (RingbackError, OSError) as error:
@@ -53,7 +58,9 @@ def logging_failure() -> Iterator[None]:
         raise
 
 
-class _ForPeople(logging.Formatter):
+class _TextFormatter(logging.Formatter):
+    """Formats a log record as plain text, and redacts it."""
+
     def __init__(self, redactor: Callable[[], Redactor], layout: str) -> None:
         super().__init__(layout, "%Y-%m-%d %H:%M:%S")
         self._redactor = redactor
@@ -62,7 +69,9 @@ class _ForPeople(logging.Formatter):
         return self._redactor()(super().format(record))
 
 
-class _ForPrograms(_ForPeople):
+class _JsonFormatter(_TextFormatter):
+    """Formats a log record as a redacted `Line` in JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -75,12 +84,12 @@ class _ForPrograms(_ForPeople):
 def start_logging(
     redactor: Callable[[], Redactor], level: str, structured: logging.Handler | None = None
 ) -> None:
-    """Standard error gets plain text, and `structured` each `Line` as JSON."""
+    """Sends redacted logs to standard error as plain text, and to `structured` as JSON `Line`s."""
     handlers: list[logging.Handler] = [logging.StreamHandler()]
-    handlers[0].setFormatter(_ForPeople(redactor, "%(asctime)s %(levelname)-7s %(message)s"))
+    handlers[0].setFormatter(_TextFormatter(redactor, "%(asctime)s %(levelname)-7s %(message)s"))
     handlers[0].addFilter(lambda record: not hasattr(record, "is_raised"))
     if structured:
-        structured.setFormatter(_ForPrograms(redactor, "%(message)s"))
+        structured.setFormatter(_JsonFormatter(redactor, "%(message)s"))
         handlers.append(structured)
     # Otherwise a line that cannot be written, as on a full disk, is printed past the redactor.
     logging.raiseExceptions = False

@@ -15,7 +15,7 @@ _EMPHASES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
 
 
 class _Parser(MarkdownIt):
-    """Addresses are only ever shown, so they are neither rewritten nor vetted."""
+    """A Markdown parser that neither rewrites nor vets addresses, which are only ever shown."""
 
     def normalizeLink(self, url: str) -> str:  # noqa: N802
         return url
@@ -28,6 +28,7 @@ _PARSER = _Parser("js-default").disable(["entity", "escape", "reference", "lhead
 
 
 def parse(markdown: str) -> list[Span]:
+    """Converts Markdown to styled spans, or to one plain span if it is nested too deeply."""
     lines = re.split(r"\r\n?|\n", markdown)
     try:
         return merged(_blocks(SyntaxTreeNode(_PARSER.parse(markdown)).children, lines, ""))
@@ -38,6 +39,7 @@ def parse(markdown: str) -> list[Span]:
 def _blocks(
     nodes: Sequence[SyntaxTreeNode], lines: list[str], indent: str, gap: str = "\n\n"
 ) -> Iterator[Span]:
+    """Yields the spans of a series of Markdown blocks, with `gap` between the blocks."""
     for position, node in enumerate(nodes):
         if position:
             yield Span(gap)
@@ -45,6 +47,10 @@ def _blocks(
 
 
 def _block(node: SyntaxTreeNode, lines: list[str], indent: str) -> Iterator[Span]:
+    """Yields the spans of one Markdown block, such as a paragraph, list or table.
+
+    `lines` are those of the source, from which a table is shown as it was written.
+    """
     match node.type:
         case "paragraph":
             yield from _inline(node.children, "plain")
@@ -68,17 +74,23 @@ def _block(node: SyntaxTreeNode, lines: list[str], indent: str) -> Iterator[Span
 
 
 def _code(label: str, code: str) -> Span:
+    """Returns a code block's span.
+
+    A label that is not a language's name is shown as its first line.
+    """
     if code.strip() and re.fullmatch(r"[A-Za-z0-9_+#.-]{0,20}", label):
         return Span(code.removesuffix("\n"), "block", label)
     return Span(f"{label}\n{code}".strip("\n"), "block")  # It is more than a language's name.
 
 
 def _contents(node: SyntaxTreeNode, lines: list[str], indent: str) -> Iterator[Span]:
+    """Yields the spans inside a list item or quotation. A leading code block starts a new line."""
     spans = list(_blocks(node.children, lines, indent, "\n"))
     yield from [Span("\n"), *spans] if spans and spans[0].is_block else spans
 
 
 def _inline(nodes: Sequence[SyntaxTreeNode], style: Style) -> Iterator[Span]:
+    """Yields the spans of inline Markdown, in `style` unless they have a style of their own."""
     for node in nodes:
         match node.type:
             case "code_inline":
@@ -99,6 +111,7 @@ def _inline(nodes: Sequence[SyntaxTreeNode], style: Style) -> Iterator[Span]:
 
 
 def _link(node: SyntaxTreeNode, style: Style) -> Iterator[Span]:
+    """Yields the spans of a link or image, always showing its address."""
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     label = list(_inline(node.children, style))
     before = node.previous_sibling.content[-1:] if node.previous_sibling else ""
@@ -113,7 +126,7 @@ def _link(node: SyntaxTreeNode, style: Style) -> Iterator[Span]:
 
 
 def _is_meant_as_emphasis(node: SyntaxTreeNode) -> bool:
-    """`__init__.py` and `src/*/a/*.py` parse as emphasis, but are names."""
+    """Returns whether what parsed as emphasis really is, unlike `__init__.py` or `src/*/a/*.py`."""
     before, after = (
         each.content if each and each.type == "text" else ""
         for each in (node.previous_sibling, node.next_sibling)

@@ -1,7 +1,7 @@
-"""The one filter for text that is stored, logged, spoken or sent.
+"""Hides secrets in all text that is stored, logged, spoken or sent.
 
-It knows Ringback's own secrets and the PIN by value, and common credentials by shape.
-If it fails, the text is withheld.
+It knows Ringback's own secrets and the PIN by value, and common credentials by shape. If it fails,
+the whole text is withheld.
 """
 
 import re
@@ -47,6 +47,8 @@ _LABELLED = re.compile(
 
 
 class Redactor:
+    """A callable that returns text with known secrets, likely credentials and the PIN hidden."""
+
     def __init__(
         self, secrets: Iterable[str] = (), pin: str | None = None, *, has_unknown_pin: bool = False
     ) -> None:
@@ -64,25 +66,37 @@ class Redactor:
             return WITHHELD
 
     def also(self, secrets: Iterable[str]) -> "Redactor":
+        """Returns a new redactor that hides these further secrets too."""
         return Redactor([*self._secrets, *secrets], self._pin, has_unknown_pin=self._has_pin)
 
     def blindly(self, text: str) -> str:
-        """Hides every run that could hold a PIN, for text that a guesser might steer.
+        """Hides credentials, and every run of digits that is long enough to hold a PIN.
 
-        Hiding only the real PIN would show which of many numbers it is.
+        It is for text that a guesser might steer. Hiding only the real PIN would show which of many
+        numbers it is.
         """
         return self._without_long_runs(text, find_runs)
 
     def among_others(self, text: str) -> str:
-        """For text that anyone but the owner writes or reads. Only a PIN needs hiding blindly."""
+        """Redacts text that anyone but the owner writes or reads.
+
+        If there is a PIN, every run of digits that could hold one is hidden. Nothing else needs
+        that.
+        """
         return self.blindly(text) if self._has_pin else self(text)
 
     def as_heard(self, text: str) -> str:
-        """Blindly even in private, since a PIN with one digit misheard is still most of it."""
+        """Redacts transcribed speech. If there is a PIN, every long run of digits is hidden.
+
+        That applies even in private, since a PIN with one digit misheard is still most of it.
+        """
         return self._without_long_runs(text, find_halting_runs) if self._has_pin else self(text)
 
     def holds_credential(self, text: str) -> bool:
-        """Says nothing of the PIN, so the answer is safe to give to anyone."""
+        """Returns whether the text holds a known secret or something shaped like a credential.
+
+        It ignores the PIN, so the answer is safe to give to anyone.
+        """
         try:
             return self._without_credentials(text) != text
         except Exception:
@@ -92,12 +106,14 @@ class Redactor:
         return any(secret in text for secret in self._secrets)
 
     def _redact(self, text: str) -> str:
+        """Hides credentials, and any run of digits that contains the PIN."""
         text = self._without_credentials(text)
         if pin := self._pin:
             text = mask_runs(text, lambda run: pin in run.digits)
         return text
 
     def _without_long_runs(self, text: str, find: Callable[[str], list[Run]]) -> str:
+        """Hides credentials, and each run of digits from `find` that is long enough for a PIN."""
         try:
             text = self._without_credentials(text)
             return masked(text, (run for run in find(text) if len(run.digits) >= _SHORTEST_PIN))
@@ -105,6 +121,7 @@ class Redactor:
             return WITHHELD
 
     def _without_credentials(self, text: str) -> str:
+        """Hides the known secrets, and whatever has the shape or label of a credential."""
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
         text = _SHAPES.sub(REDACTED, text)

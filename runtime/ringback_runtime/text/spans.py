@@ -1,15 +1,17 @@
-"""Styled text, which each chat provider renders in its own way."""
+"""Defines styled text, which each chat provider renders in its own way."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 Style = Literal["plain", "bold", "italic", "strike", "code", "block", "literal"]
-"""`block` is a block of code. `literal` is one that is up for approval, so must look exact."""
+"""A span's style. `block` is a code block. `literal` is one up for approval, so must look exact."""
 
 
 @dataclass(frozen=True)
 class Span:
+    """A stretch of text in one style. A code block may name its language."""
+
     text: str
     style: Style = "plain"
     language: str = ""
@@ -20,6 +22,7 @@ class Span:
 
 
 def text_of(spans: Iterable[Span]) -> str:
+    """Returns the spans' text, joined and without styles."""
     return "".join(span.text for span in spans)
 
 
@@ -28,6 +31,7 @@ def utf16_length(text: str) -> int:
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
+    """Joins neighbouring spans of the same style, except blocks, and drops empty ones."""
     joined: list[Span] = []
     for span in spans:
         if joined and joined[-1].style == span.style and not span.is_block:

@@ -12,7 +12,10 @@ _LONGEST_PART = 4096
 
 
 def split(spans: Sequence[Span], fits: Fits) -> list[list[Span]]:
-    """Only white space is lost: between parts, and from code only if it would fill a message."""
+    """Splits spans into parts that each pass `fits`, at natural breaks where there are any.
+
+    Only white space is lost: between parts, and from code only if it would fill a message.
+    """
     parts = []
     rest = _trimmed(spans)
     while rest:
@@ -24,6 +27,7 @@ def split(spans: Sequence[Span], fits: Fits) -> list[list[Span]]:
 
 
 def _end_of_part(spans: list[Span], fits: Fits) -> int:
+    """Returns how many characters of the spans go in the next message."""
     window, beyond = _cut(spans, _LONGEST_PART)
     text = text_of(window)
 
@@ -38,7 +42,7 @@ def _end_of_part(spans: list[Span], fits: Fits) -> int:
 
 
 def _natural_ends(spans: list[Span], text: str, most: int, fits: Fits) -> Iterator[int]:
-    """Best first."""
+    """Yields good places to end a message within the first `most` characters, best first."""
     start = 0
     for span in spans:
         if start + len(span.text) > most:
@@ -54,6 +58,7 @@ def _natural_ends(spans: list[Span], text: str, most: int, fits: Fits) -> Iterat
 
 
 def _cut(spans: Sequence[Span], at: int) -> tuple[list[Span], list[Span]]:
+    """Splits spans in two at a character offset."""
     for index, span in enumerate(spans):
         if at < len(span.text):
             head = [replace(span, text=span.text[:at])] if at else []
@@ -66,6 +71,7 @@ def _cut(spans: Sequence[Span], at: int) -> tuple[list[Span], list[Span]]:
 
 
 def _trimmed(spans: Sequence[Span]) -> list[Span]:
+    """Returns the spans without white space at either end, leaving code blocks as they are."""
     kept = list(spans)
     for edge, strip in ((0, str.lstrip), (-1, str.rstrip)):
         while kept and not kept[edge].is_block:

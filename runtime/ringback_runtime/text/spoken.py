@@ -28,18 +28,21 @@ _CODE_MENTION = "There is some code, which I won't read out."
 
 
 def speakable(markdown: str) -> str:
-    """The gist of the text: links, code blocks and diffs are mentioned, not read."""
+    """Returns Markdown as words to be spoken. Links, code blocks and diffs are only mentioned."""
     markdown = _BARE_DIFF.sub(f"\n{_DIFF_MENTION}\n", markdown)
     return _join(_blocks(markdown, in_full=False))
 
 
 def speakable_in_full(markdown: str) -> str:
-    """All of the text, with links and code spelled out, for plans and questions."""
+    """Returns all of the Markdown as speech, with links and code spelled out.
+
+    It is for plans and questions, of which the owner must hear everything.
+    """
     return _join(_blocks(markdown, in_full=True))
 
 
 def plain(text: str) -> str:
-    """The text on one line, with nothing that a speech engine would take as markup."""
+    """Returns the text on one line, with nothing that a speech engine would take as markup."""
     for symbol, words in _SYMBOL_WORDS.items():
         text = text.replace(symbol, words)
     if not text.isprintable():
@@ -49,6 +52,7 @@ def plain(text: str) -> str:
 
 
 def _join(blocks: Iterator[str]) -> str:
+    """Joins blocks into one line of plain speech, ending all but the last as sentences."""
     said = [block for block in map(plain, blocks) if block]
     return " ".join([*map(sentence, said[:-1]), *said[-1:]])
 
@@ -63,6 +67,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _blocks(markdown: str, *, in_full: bool) -> Iterator[str]:
+    """Yields the words to say for each block of the Markdown."""
     for token in _parser().parse(markdown):
         if token.type == "list_item_open":
             yield token.info  # Its number, if it has one.
@@ -73,11 +78,16 @@ def _blocks(markdown: str, *, in_full: bool) -> Iterator[str]:
 
 
 def _mention(code: "Token") -> str:
+    """Returns the sentence that is said in place of a code block or diff."""
     is_diff = code.info.strip() in ("diff", "patch") or _DIFF_LINE.search(code.content)
     return _DIFF_MENTION if is_diff else _CODE_MENTION
 
 
 def _inline(tokens: list["Token"], *, in_full: bool) -> str:
+    """Returns the words to say for inline Markdown.
+
+    With `in_full`, links and code are spelled out. Otherwise a link is only mentioned.
+    """
     pieces = []
     target = ""
     for token in tokens:
@@ -114,6 +124,7 @@ class SpeechStream:
         self._released: list[str] = []
 
     def feed(self, delta: str) -> str:
+        """Takes the next piece of the reply, and returns any new words that are safe to say."""
         self._text += delta
         settled = self._settled_length()
         if settled <= self._settled:
@@ -122,10 +133,12 @@ class SpeechStream:
         return self._release(self._text[:settled])
 
     def finish(self) -> str:
+        """Ends the reply, and returns the words that were still held back."""
         rest = self._release(self._text)
         return f"{rest} " if self._released else ""
 
     def _settled_length(self) -> int:
+        """Returns the length of the text whose spoken form cannot be changed by what comes next."""
         done, newline, line = self._text.rpartition("\n")
         start = len(done) + len(newline)
         if done.rpartition("\n")[2].startswith(("---", "|")) and not line[:1].isalpha():
@@ -142,6 +155,7 @@ class SpeechStream:
         return end
 
     def _release(self, text: str) -> str:
+        """Renders the text as redacted speech, and returns the words not returned before."""
         # Twice, because markup can split a secret and speech can shorten one.
         said = plain(self._redact(speakable(self._redact(text))))
         words, count = said.split(), len(self._released)

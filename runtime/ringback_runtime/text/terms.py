@@ -1,4 +1,4 @@
-"""The form in which words are indexed and looked up, which is the same in either store.
+"""Turns text into search terms, in the same way for indexing and for queries in either store.
 
 A term is only letters and digits, so no query can hold an operator.
 """
@@ -20,6 +20,7 @@ _IN_EVERY_SENTENCE = frozenset(
 
 
 def terms_in(text: str) -> list[str]:
+    """Returns the text's words as stems in lower case, without accents or the commonest words."""
     if not text:
         return []
     letters = unicodedata.normalize("NFKD", text).casefold()
@@ -30,7 +31,8 @@ def terms_in(text: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
-    import snowballstemmer  # Not for a function's cold start.
+    """Returns a word's English stem, so that "tests" and "testing" match."""
+    import snowballstemmer  # Imported late, to keep cold starts short.
 
     # A stemmer holds its word as it works, so threads cannot share one.
     return str(snowballstemmer.stemmer("english").stemWord(word))

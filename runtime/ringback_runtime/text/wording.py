@@ -1,14 +1,15 @@
-"""Small turns of phrase, for whatever Ringback says or writes."""
+"""Formats small pieces of English, for whatever Ringback says or writes."""
 
 _SMALL_NUMBERS = "No One Two Three Four Five Six Seven Eight Nine".split()  # noqa: SIM905
 
 
 def sentence(text: str) -> str:
+    """Adds a full stop, unless the text is empty or already ends as a sentence does."""
     return text if not text or text[-1] in ".!?:" else f"{text}."
 
 
 def shortened(text: str, limit: int) -> str:
-    """At most `limit` characters, cut at the end of a sentence where there is one."""
+    """Cuts text to at most `limit` characters, at the end of a sentence where there is one."""
     if len(text) <= limit:
         return text
     kept, stop, _ = text[:limit].rpartition(". ")
@@ -16,16 +17,20 @@ def shortened(text: str, limit: int) -> str:
 
 
 def capitalised(text: str) -> str:
+    """Returns the text with its first letter in upper case, and the rest unchanged."""
     return text[:1].upper() + text[1:]
 
 
 def as_sentence(problem: object) -> str:
-    """An error's one line, as a chat message."""
+    """Turns an error's line into a sentence for a chat.
+
+    One that gives a command to run gets no full stop.
+    """
     text = str(problem)
     return capitalised(text) + ("" if ": ringback " in text else ".")
 
 
 def counted(number: int, noun: str) -> str:
-    """Capitalised, to open a sentence."""
+    """Returns a count and its noun to open a sentence, as in "One file" or "12 files"."""
     word = _SMALL_NUMBERS[number] if number < len(_SMALL_NUMBERS) else number
     return f"{word} {noun}{'' if number == 1 else 's'}"
