@@ -1,1 +1,1 @@
-"""What the owner configures, and the owner-only files that hold it."""
+"""Defines the owner's settings, and reads and writes the owner-only files that hold them."""

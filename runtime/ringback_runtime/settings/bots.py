@@ -1,4 +1,7 @@
-"""The settings of the chat providers. A bot is one provider's part of one instance of them."""
+"""Defines the chat providers' settings, and the bots that they configure.
+
+A bot is one provider as configured in the main settings or in one named instance of them.
+"""
 
 import hashlib
 import re
@@ -28,6 +31,7 @@ CREDENTIALS = {
 
 
 def to_instance_name(name: str) -> str:
+    """Returns the name unchanged, or raises if it is not a valid name for an instance."""
     if not re.fullmatch(r"[a-z0-9]{1,20}", name):
         raise ValueError("an instance's name is up to 20 lower-case letters and digits")
     return name
@@ -43,6 +47,8 @@ InstanceName = Annotated[str, AfterValidator(to_instance_name)]
 
 
 class ChatSettings(BaseModel):
+    """The settings of every chat provider, at the top level or in one named instance."""
+
     model_config = STRICT
 
     telegram_token: Secret = None
@@ -79,6 +85,8 @@ class ChatSettings(BaseModel):
 
 @dataclass(frozen=True)
 class Bot:
+    """One configured chat account: a provider, with the settings of the instance that it is in."""
+
     provider: str
     instance: str | None
     settings: ChatSettings = field(repr=False)
@@ -86,10 +94,12 @@ class Bot:
 
     @property
     def name(self) -> str:
+        """The bot's name, such as "telegram", or "telegram:work" in an instance."""
         return f"{self.provider}:{self.instance}" if self.instance else self.provider
 
     @property
     def path(self) -> str:
+        """The URL path of the bot's webhook, such as "/telegram/work"."""
         return "/" + self.name.replace(":", "/")
 
     @property
@@ -98,37 +108,40 @@ class Bot:
 
     @property
     def credential(self) -> str:
+        """The bot's token or Signal account, or an empty string for a provider that has none."""
         value = getattr(self.settings, CREDENTIALS.get(self.provider, ""), "")
         return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
     @property
     def account(self) -> str:
-        """Event and message ids mean something only under the credential that saw them."""
+        """An id made of the bot's name and a hash of its credential.
+
+        Event and message ids mean something only under the credential that saw them.
+        """
         return f"{self.name}/{hashlib.sha256(self.credential.encode()).hexdigest()[:12]}"
 
     @property
     def configuration(self) -> tuple[object, ...]:
-        """A listener is started again when this changes."""
+        """The values of this bot's own settings. Its listener is restarted when they change."""
         own = (value for name, value in self.settings if name.startswith(f"{self.provider}_"))
         return self.public_url, *own
 
     @property
     def holds_connection(self) -> bool:
-        """Some of its events come over a connection, which only a machine can keep open."""
+        """Whether some of its events come over a connection, which only a machine can keep open."""
         match self.provider:
             case "telegram":
-                return (
-                    self.settings.telegram_mode or ("webhook" if self.public_url else "poll")
-                ) == "poll"
+                default = "webhook" if self.public_url else "poll"
+                return (self.settings.telegram_mode or default) == "poll"
             case "slack":
                 return self.settings.slack_app_token is not None
         return self.provider != SMS
 
     @property
     def is_on_loopback(self) -> bool:
-        """Only the machine that holds its connection can send for it."""
+        """Whether its API is local, so that only the machine that holds its connection can send."""
         return self.provider == "signal"
 
     def setting(self, name: str) -> str:
-        """What the owner calls one of this bot's settings."""
+        """Returns the full name of one of this bot's settings, as the owner would type it."""
         return f"instances.{self.instance}.{name}" if self.instance else name

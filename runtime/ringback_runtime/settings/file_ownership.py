@@ -1,7 +1,7 @@
-"""Whether anyone but the owner could change what is read from a path.
+"""Checks that nobody but the owner, or root, can change what is read from a path.
 
-Whoever can write a folder on the way to a file can swap the file, so every folder and link on
-the way counts as much as the file does.
+Whoever can write a folder on the way to a file can swap the file, so every folder and link on the
+way counts as much as the file does.
 """
 
 import os
@@ -16,7 +16,10 @@ _ROOT = 0
 
 
 def require_sole_custody(file: Path, projects: Collection[Path]) -> None:
-    """Passes when there is no such file. Tasks, which write in projects, count as others."""
+    """Raises unless a file is absent, or is an ordinary file that only the owner can change.
+
+    Tasks count as others, so the file must be outside every project.
+    """
     if not os.path.lexists(file):
         return
     if not file.exists():
@@ -27,6 +30,7 @@ def require_sole_custody(file: Path, projects: Collection[Path]) -> None:
 
 
 def require_safe_way_to(file: Path, projects: Collection[Path]) -> None:
+    """Raises if another user or a task could change a path, or any step on the way to it."""
     tasks_folders = {Path(os.path.realpath(project)) for project in projects}
     for step in _way_to(file):
         if problem := _problem(step, tasks_folders):
@@ -35,6 +39,7 @@ def require_safe_way_to(file: Path, projects: Collection[Path]) -> None:
 
 
 def _way_to(path: Path) -> Iterator[Path]:
+    """Yields a path and its parents, and the same for the target of each link among them."""
     for step in (path, *path.parents):
         yield step
         if step.is_symlink():
@@ -42,6 +47,7 @@ def _way_to(path: Path) -> Iterator[Path]:
 
 
 def _problem(step: Path, tasks_folders: Collection[Path]) -> str | None:
+    """Says how someone other than the owner could change this one path, or returns None."""
     status, quoted = step.lstat(), shlex.quote(str(step))
     if status.st_uid not in (os.geteuid(), _ROOT):
         return f"belongs to another user; run: sudo chown -h $USER {quoted}"

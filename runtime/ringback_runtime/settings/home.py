@@ -1,4 +1,4 @@
-"""The configuration directory: reads and edits config.toml and secrets.toml."""
+"""Reads and edits config.toml and secrets.toml, in the configuration directory."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -21,6 +21,8 @@ _INSTANCE_VARIABLE = re.compile(r"RINGBACK_INSTANCES_([A-Z0-9]+)_(\w+)")
 
 
 class Home:
+    """The owner's configuration directory, with any environment variables that override it."""
+
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.environment = environment
         moved = environment.get("RINGBACK_HOME")
@@ -35,23 +37,32 @@ class Home:
 
     @property
     def files(self) -> tuple[Path, ...]:
+        """The paths of the settings, secrets, policy and PIN files."""
         return self.config_file, self.secrets_file, self.policy_file, self.pin_file.path
 
     def settings(self) -> Settings:
+        """Reads and validates the settings.
+
+        Environment variables override secrets.toml, which overrides config.toml.
+        """
         given = self._given()
         # An empty value means "not set", and still hides one of lower precedence.
         values = {name: value for name, (value, _) in given.items() if not _is_blank(value)}
         return validated(values, {name: source for name, (_, source) in given.items()})
 
     def sources(self) -> dict[str, str]:
-        """For each setting that is given, the file or variable that it comes from."""
+        """Returns, for each setting that is given, the file or variable that it comes from."""
         return {name: source for name, (_, source) in self._given().items()}
 
     def pin(self) -> Pin:
+        """Reads the PIN from RINGBACK_PIN, or else from its file."""
         return self.pin_file.read(self.environment.get("RINGBACK_PIN", ""))
 
     def set(self, name: str, typed: str) -> object:
-        """Saves one setting, and returns its canonical form. An empty one restores the default."""
+        """Saves one setting, and returns its canonical form.
+
+        An empty value restores the default.
+        """
         require_setting(name)
         value = None
         if not _is_blank(typed):
@@ -64,6 +75,7 @@ class Home:
         return value
 
     def set_lock(self, name: str, *, is_locked: bool) -> None:
+        """Locks or unlocks a setting against changes that are asked for by phone or chat."""
         settings = self.settings()
         lists = {"locked_settings": is_locked, "unlocked_settings": not is_locked}
         self.require_no_override(*lists)
@@ -72,13 +84,17 @@ class Home:
             self.set(each, ",".join([*others, name] if belongs else others))
 
     def require_no_override(self, *names: str) -> None:
+        """Raises if an environment variable would override any of these settings."""
         for name in names:
             if (variable := variable_for(name)) in self.environment:
                 raise RingbackError(f"{variable} is set, and would override that; nothing changed")
 
     @contextmanager
     def restored_on_failure(self, *names: str) -> Iterator[None]:
-        """So that a mistyped token does not replace one that works."""
+        """Puts the named settings back as they were if the block raises.
+
+        This keeps a mistyped token from replacing one that works.
+        """
         before = {
             file: flattened(read_toml(file).unwrap())
             for file in (self.secrets_file, self.config_file)
@@ -93,6 +109,7 @@ class Home:
             raise
 
     def set_project(self, name: str, project: Project | None) -> None:
+        """Saves a project in config.toml, or removes it if `project` is None."""
         with self._editing(self.config_file) as document:
             projects = document.setdefault("projects", tomlkit.table(is_super_table=True))
             if project is None:
@@ -103,6 +120,7 @@ class Home:
                 projects[name] = entry
 
     def _given(self) -> dict[str, tuple[Any, str]]:
+        """Returns each given setting's raw value, with the file or variable that it comes from."""
         given: dict[str, tuple[Any, str]] = {}
         for file in (self.config_file, self.secrets_file):
             values = flattened(read_toml(file).unwrap())
@@ -116,6 +134,7 @@ class Home:
 
     @contextmanager
     def _editing(self, file: Path) -> Iterator[tomlkit.TOMLDocument]:
+        """Yields a TOML file's document under a lock, and saves it afterwards if it was changed."""
         with locking(make_directory(self.path)):
             document = read_toml(file)
             before = document.as_string()
@@ -125,11 +144,15 @@ class Home:
 
 
 def variable_for(name: str) -> str:
+    """Returns the name of the environment variable that overrides a setting."""
     return f"RINGBACK_{name.upper().replace('.', '_')}"
 
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Gives each setting of an instance a dotted name, so that it has a source of its own."""
+    """Returns the settings with each instance's under dotted names, as `instances.work.NAME`.
+
+    That lets each of them have a source of its own.
+    """
     flat = dict(values)
     instances = flat.get("instances")
     if isinstance(instances, dict) and all(isinstance(each, dict) for each in instances.values()):
@@ -139,7 +162,7 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _place(document: tomlkit.TOMLDocument, name: str, value: object) -> None:
-    """None removes the setting."""
+    """Sets a setting in a TOML document by its dotted name. A value of None removes it."""
     *headings, key = name.split(".")
     table: Any = document
     for heading in headings:

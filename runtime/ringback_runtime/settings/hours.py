@@ -1,4 +1,4 @@
-"""Quiet hours and time zones, as people write them."""
+"""Parses quiet hours and time zones, as people write them."""
 
 import re
 from datetime import time
@@ -15,6 +15,7 @@ _SPAN = re.compile(rf"{_TIME} ?(?:[-\u2010-\u2015]|to) ?{_TIME}")
 
 
 def _to_span(typed: str) -> str:
+    """Converts hours such as "10pm-7am" to "22:00-07:00", or raises if they are unclear."""
     if not (found := _SPAN.fullmatch(" ".join(typed.lower().split()))):
         raise ValueError(f"needs a start and an end, {_EXAMPLE}")
     start, end = _to_time(*found.group(1, 2, 3)), _to_time(*found.group(4, 5, 6))
@@ -29,13 +30,17 @@ def _to_span(typed: str) -> str:
 
 
 def _to_time(hours: str, minutes: str | None, half: str | None) -> time:
+    """Builds a time of day from its matched parts. `half` is "a", "p" or None for 24-hour time."""
     if int(hours) > (12 if half else 24):
         raise ValueError(f"has an hour that is not on the clock; write it {_EXAMPLE}")
-    hour = int(hours) % 12 + 12 * (half == "p") if half else int(hours) % 24
+    hour = int(hours) % (12 if half else 24)
+    if half == "p":
+        hour += 12
     return time(hour, int(minutes or 0))
 
 
 def _to_zone(typed: str, info: ValidationInfo) -> str:
+    """Returns the exact name of the time zone that was typed in any case, or raises."""
     if info.context is CANONICAL:
         return typed
     from zoneinfo import available_timezones
@@ -49,11 +54,13 @@ def _to_zone(typed: str, info: ValidationInfo) -> str:
 
 
 def ends_of(span: str) -> tuple[time, time]:
+    """Returns the start and end times of a span such as "22:00-07:00"."""
     start, _, end = span.partition("-")
     return time.fromisoformat(start), time.fromisoformat(end)
 
 
 def machines_zone() -> str:
+    """Returns the name of this machine's time zone, or "UTC" if it has none."""
     from tzlocal import get_localzone_name
 
     return get_localzone_name() or "UTC"
@@ -64,4 +71,5 @@ TimeZone = Annotated[str, AfterValidator(_to_zone)]
 
 
 def zone_of(time_zone: str | None) -> ZoneInfo:
+    """Returns the named time zone, or this machine's if none is named."""
     return ZoneInfo(time_zone or machines_zone())

@@ -1,4 +1,4 @@
-"""Files that only the owner can open: 0700 and 0600 from the moment they exist."""
+"""Makes folders and files that only the owner can open: 0700 and 0600 from their creation."""
 
 import fcntl
 import os
@@ -12,6 +12,7 @@ FILE_MODE = 0o600
 
 
 def make_directory(path: Path) -> Path:
+    """Creates a folder and any missing parents, all owner-only, and returns its path."""
     # mkdir(parents=True) would give the parents the default mode.
     if not path.parent.is_dir():
         make_directory(path.parent)
@@ -21,7 +22,10 @@ def make_directory(path: Path) -> Path:
 
 @contextmanager
 def locking(folder: Path, *, is_shared: bool = False) -> Iterator[None]:
-    """Waits for whoever else has it, in any process. A kill releases it."""
+    """Holds a lock on a folder for the block, first waiting for any process that has it.
+
+    The lock is released even if the process is killed.
+    """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX)
@@ -31,7 +35,10 @@ def locking(folder: Path, *, is_shared: bool = False) -> Iterator[None]:
 
 
 def replace_file(path: Path, content: str | bytes) -> None:
-    """Readers see the old content or the new, never a part."""
+    """Writes an owner-only file atomically.
+
+    Readers see the old content or the new, never a part.
+    """
     path = path.resolve()  # Dotfile managers link the file; keep the link.
     make_directory(path.parent)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
@@ -43,7 +50,7 @@ def replace_file(path: Path, content: str | bytes) -> None:
 
 
 def create_file(path: Path, content: str | bytes) -> bool:
-    """Returns False, and changes nothing, when the file already exists."""
+    """Creates an owner-only file. Returns False, and changes nothing, if it already exists."""
     make_directory(path.parent)
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, FILE_MODE)
@@ -54,6 +61,7 @@ def create_file(path: Path, content: str | bytes) -> bool:
 
 
 def _write(descriptor: int, content: str | bytes) -> None:
+    """Writes the content to an open file, syncs it to disk, and closes the file."""
     with os.fdopen(descriptor, "wb") as file:
         file.write(content.encode() if isinstance(content, str) else content)
         file.flush()

@@ -1,6 +1,6 @@
-"""Which settings the service may change: a caller, a chat, or a process that Ringback started.
+"""Limits the settings that a caller, a chat, or a process that Ringback started may change.
 
-A setting that is in neither table never unlocks. Each that is has bounds narrower than the
+A setting that is in neither table never unlocks. Each one in a table has bounds narrower than the
 owner's, so that a limit can be tuned but not switched off, and no value can stop the next start.
 """
 
@@ -21,15 +21,19 @@ _MOST_QUIET_HOURS = 16
 
 
 class Bounds(NamedTuple):
+    """The values that a setting may be given remotely: in words, and as a test of a new value."""
+
     words: str
     admit: Callable[[Any, Settings], object] = lambda _value, _settings: True
 
 
 def _between(least: float, most: float) -> Bounds:
+    """Returns bounds that admit the numbers from `least` to `most`, inclusive."""
     return Bounds(f"from {least:g} to {most:g}", lambda value, _: least <= value <= most)
 
 
 def _leaves_time_to_ring(span: str | None, _settings: Settings) -> bool:
+    """Returns whether quiet hours are unset, or short enough to be set remotely."""
     if span is None:
         return True
     start, end = (each.hour * 60 + each.minute for each in ends_of(span))
@@ -74,6 +78,7 @@ BOUNDS = UNLOCKED_AT_FIRST | LOCKED_AT_FIRST
 
 
 def lock_on(settings: Settings, name: str) -> Lock:
+    """Returns whether a setting is unlocked for remote changes, locked, or locked for good."""
     if name not in BOUNDS:
         return "for good"
     is_open = name in UNLOCKED_AT_FIRST or name in settings.unlocked_settings
@@ -81,6 +86,7 @@ def lock_on(settings: Settings, name: str) -> Lock:
 
 
 def require_unlocked(settings: Settings, name: str) -> None:
+    """Raises unless the named setting exists and may be changed remotely."""
     require_setting(name)
     match lock_on(settings, name):
         case "for good":
@@ -92,7 +98,10 @@ def require_unlocked(settings: Settings, name: str) -> None:
 
 
 def tuned(settings: Settings, name: str, typed: str) -> Settings:
-    """The settings as they would be, if the service may do that. Empty restores the default."""
+    """Returns the settings with one changed as typed, or raises if that is not allowed remotely.
+
+    An empty value restores the default. Nothing is saved.
+    """
     require_unlocked(settings, name)
     typed, bounds = typed.strip(), BOUNDS[name]
     refusal = RingbackError(f"{name} must be {bounds.words}")

@@ -1,4 +1,4 @@
-"""Every setting, with its type, default and meaning. docs/settings.md is made from this."""
+"""Defines every setting, with its type, default and meaning, from which the reference is made."""
 
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -42,23 +42,25 @@ MACHINES_OWN = {
     *("whisper_model", "piper_voice", "turn_pause_seconds"),
     *("locked_settings", "unlocked_settings", "upgrade_source"),
 }
-"""These are never sent to a deployment."""
+"""The settings that belong to one machine, and are never sent to a deployment."""
 
 WHEREABOUTS = (
     *("host", "port", "data_dir"),
     *("deployment", "aws_region", "aws_profile", "machine_name"),
 )
-"""These say where Ringback is found, and where it finds its data."""
+"""The settings that say where Ringback is found, and where it finds its data."""
 NEEDS_RESTART = (*WHEREABOUTS, "log_level", "web_workers", "max_phone_sessions", "tunnel")
 
 
 def _default_data_dir() -> Path:
-    from platformdirs import user_data_path  # Not for a function's cold start.
+    from platformdirs import user_data_path  # Imported late, to keep cold starts short.
 
     return user_data_path("ringback")
 
 
 class Project(BaseModel):
+    """The settings of one project, which is a folder that tasks may work in."""
+
     model_config = STRICT
 
     path: AbsolutePath
@@ -74,6 +76,8 @@ class Project(BaseModel):
 
 
 class Settings(ChatSettings):
+    """All of Ringback's settings, validated and frozen."""
+
     host: str = Field("127.0.0.1", min_length=1)
     """Address that the server listens on."""
     port: int = Field(7464, ge=1, le=65535)
@@ -256,6 +260,7 @@ class Settings(ChatSettings):
 
     @property
     def secrets(self) -> list[str]:
+        """The values of all the secret settings that are set, including those of instances."""
         values = (value for each in (self, *self.instances.values()) for _, value in each)
         return [value.get_secret_value() for value in values if isinstance(value, SecretStr)]
 
@@ -274,7 +279,7 @@ class Settings(ChatSettings):
 
     @property
     def chats(self) -> dict[str, Bot]:
-        """The bots, and last the owner's page, which needs no setting up."""
+        """Every chat channel by name: the bots, then the owner's page, which is always on."""
         return self.bots | {WEB: Bot(WEB, None, self, self.public_url)}
 
     @property
@@ -283,23 +288,27 @@ class Settings(ChatSettings):
 
     @property
     def can_ring(self) -> bool:
+        """Whether the phone is fully set up, and there is a number at which to ring the owner."""
         return bool(self.owner_numbers) and not self.missing_for_phone
 
     @property
     def awaits_tunnel(self) -> bool:
-        """The phone will be on as soon as that is up."""
+        """Whether the phone lacks only `public_url`, which the tunnel will give once it is up."""
         return self.tunnel is not None and self.missing_for_phone == ["public_url"]
 
     @property
     def wants_phone(self) -> bool:
+        """Whether any Twilio account setting is given, which shows that the owner wants calls."""
         return bool(self.twilio_account_sid or self.twilio_auth_token or self.twilio_number)
 
     @property
     def missing_for_phone(self) -> list[str]:
+        """The names of the settings that calls need and that are not set."""
         needed = ("twilio_account_sid", "twilio_auth_token", "twilio_number", "public_url")
         return [name for name in needed if not getattr(self, name)]
 
     def ask_commands_for(self, project: str) -> tuple[str, ...]:
+        """Returns the exact commands that one key may approve in a project: global and its own."""
         own = self.projects[project].ask_commands if project in self.projects else ()
         return self.ask_commands + own
 
@@ -310,5 +319,6 @@ class Settings(ChatSettings):
 
 
 def is_secret(name: str) -> bool:
+    """Returns whether the named setting holds a secret, and so belongs in secrets.toml."""
     field = Settings.model_fields.get(name.rpartition(".")[2])
     return field is not None and SecretStr in get_args(field.annotation)

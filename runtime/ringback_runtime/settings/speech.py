@@ -1,4 +1,4 @@
-"""The speech models that a setting can name, and the revision at which each is downloaded."""
+"""Lists the speech models that a setting can name, and the revision at which each is downloaded."""
 
 import re
 from pathlib import Path
@@ -19,6 +19,7 @@ _VOICE = re.compile(r"en_([a-z]{2})-(\w+-(?:x_low|low|medium|high))", re.ASCII)
 
 
 def _to_whisper_model(value: str) -> str:
+    """Returns the canonical name of a known Whisper model, or else a folder's full path."""
     name = value.lower().removeprefix("openai/").removeprefix("whisper-").removesuffix(".en")
     if f"{name}.en" in WHISPER_REVISIONS:
         return f"{name}.en"
@@ -26,12 +27,14 @@ def _to_whisper_model(value: str) -> str:
 
 
 def _to_piper_voice(value: str) -> str:
+    """Returns the canonical name of an English Piper voice, or else a folder's full path."""
     if name := _VOICE.fullmatch(value.lower().removesuffix(".onnx")):
         return f"en_{name[1].upper()}-{name[2]}"
     return _to_path(value, "an English voice's name, such as en_GB-cori-high")
 
 
 def _to_path(value: str, otherwise: str) -> str:
+    """Returns the value as a full path, or raises an error that offers `otherwise` as well."""
     try:
         return str(to_absolute_path(Path(value)))
     except ValueError:

@@ -15,7 +15,10 @@ _LARGEST_FILE = 1024 * 1024
 
 
 def read_toml(file: Path) -> tomlkit.TOMLDocument:
-    """A file that does not exist is an empty one."""
+    """Parses a TOML file, or raises if it is invalid, too large or writable by anyone.
+
+    A file that does not exist gives an empty document.
+    """
     try:
         status = file.stat()
     except FileNotFoundError:
@@ -34,7 +37,7 @@ def read_toml(file: Path) -> tomlkit.TOMLDocument:
 
 
 def problem_in(error: ValidationError, model: type[BaseModel], *, whose: str = "its") -> str:
-    """What is wrong with a table that the model refused."""
+    """Says in one line what is wrong with a TOML table that the pydantic model refused."""
     # A misspelt key is also a missing one, and the spelling is what to fix.
     problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = "".join(map(str, problem["loc"][:1]))
@@ -53,6 +56,7 @@ def problem_in(error: ValidationError, model: type[BaseModel], *, whose: str = "
 
 
 def _syntax_problem(text: str, error: ParseError) -> str:
+    """Describes a TOML syntax error by its line and key, without quoting the value."""
     if repeated := re.match(r'Key "[\w .-]+" already exists', str(error)):
         return f"near line {error.line}: {repeated[0]}; keep one of them"
     # The parser's own message can quote the value, which may be a secret.

@@ -15,12 +15,17 @@ _INSTANCE_SETTING = re.compile(r"instances\.([^.]+)\.([^.]+)")
 
 
 def require_setting(name: str) -> None:
+    """Raises, with a suggestion, unless a setting has this name."""
     dotted = _INSTANCE_SETTING.fullmatch(name)
     if not (dotted[2] in ChatSettings.model_fields if dotted else name in Settings.model_fields):
         raise RingbackError(f"{name} {_unknown(name)}")
 
 
 def validated(values: Mapping[str, Any], sources: Mapping[str, str] = {}) -> Settings:
+    """Builds `Settings` from raw values, or raises a one-line error about the first bad one.
+
+    `sources` gives the file or variable that each value came from, for the error to name.
+    """
     try:
         return Settings.model_validate(_nested(values))
     except ValidationError as error:
@@ -39,6 +44,7 @@ def validated(values: Mapping[str, Any], sources: Mapping[str, str] = {}) -> Set
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Moves values with dotted names, as `instances.work.NAME`, into a table for each instance."""
     values: dict[str, Any] = {}
     instances: dict[str, dict[str, Any]] = {}
     for name, value in flat.items():
@@ -51,6 +57,7 @@ def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _unknown(name: str) -> str:
+    """Returns the words that follow an unknown setting's name in an error, with a suggestion."""
     if name.lower() == "pin":
         return "is not a setting; set the PIN with: ringback setup --only pin"
     close = difflib.get_close_matches(name.lower().rpartition(".")[2], Settings.model_fields, n=1)

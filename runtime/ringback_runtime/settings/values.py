@@ -1,4 +1,4 @@
-"""Setting types that accept a value as people type it and keep one canonical form."""
+"""Defines setting types that accept a value as people type it and keep one canonical form."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, SecretStr, Val
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 CANONICAL = object()
-"""A validation context for settings that Ringback wrote. It spares importing phonenumbers."""
+"""A validation context for settings that Ringback wrote, which spares importing phonenumbers."""
 
 _SHORTEST_TOKEN = 16
 _HIGHEST_PORT = 65535
@@ -24,6 +24,7 @@ STRICT = ConfigDict(
 
 
 def _to_e164(value: object, info: ValidationInfo) -> object:
+    """Converts a typed phone number to E.164, such as +12025550143, or raises."""
     if info.context is CANONICAL:
         return value
     import phonenumbers
@@ -45,6 +46,10 @@ def _to_e164(value: object, info: ValidationInfo) -> object:
 
 
 def to_base_url(value: str) -> str:
+    """Returns an address in canonical form, or raises unless it is https or on this machine.
+
+    A final slash, or the path of the voice webhook, is dropped.
+    """
     url = urlsplit(value if "://" in value else f"https://{value}")
     secure = url.scheme == "https" or (url.scheme == "http" and url.hostname in LOOPBACK)
     if not secure or not url.hostname or url.port == 0 or re.search(r"[^!-~]|[?#@]", value):
@@ -54,6 +59,7 @@ def to_base_url(value: str) -> str:
 
 
 def _to_loopback_url(value: str) -> str:
+    """Returns an address in canonical form, or raises unless it is on this machine."""
     url = value if "://" in value else f"http://{value}"
     if urlsplit(url).hostname not in LOOPBACK:
         raise ValueError("must be on this machine, such as http://127.0.0.1:8080")
@@ -61,6 +67,7 @@ def _to_loopback_url(value: str) -> str:
 
 
 def to_absolute_path(path: Path) -> Path:
+    """Expands a leading `~`, and raises if the path is then relative or ends with a space."""
     if path.parts[:1] == ("~",):
         path = path.expanduser()
     if not path.is_absolute():
@@ -71,7 +78,10 @@ def to_absolute_path(path: Path) -> Path:
 
 
 def _to_source(value: str) -> str:
-    """A path, or an address that proves who serves it. `#` may add a branch or tag."""
+    """Validates where upgrades come from: a full path, or an address that proves who serves it.
+
+    `#` may add a branch or tag.
+    """
     value = value.removeprefix("git+")
     if value.startswith("~/"):
         value = str(Path(value).expanduser())
@@ -90,7 +100,7 @@ def _to_source(value: str) -> str:
 
 
 def _to_repository(value: str) -> str:
-    """Its address may be pasted whole."""
+    """Converts a GitHub repository's name or pasted address to owner/name or host/owner/name."""
     name = re.sub(r"^(https?://|git@)?(github\.com[/:])?|(\.git|/issues)?/?$", "", value)
     if not re.fullmatch(r"(\w[\w.-]*[/:])?\w[\w-]*/[\w.-]+", name, re.ASCII):
         raise ValueError("needs a repository on GitHub, as owner/name or host/owner/name")
@@ -98,7 +108,7 @@ def _to_repository(value: str) -> str:
 
 
 def _to_port(value: object) -> object:
-    """An address on this machine may be pasted whole."""
+    """Returns the port in a number, or in a pasted address on this machine, or raises."""
     typed = re.sub(r"^(\w+://)?(localhost|127\.0\.0\.1|\[::1\])?:|/$", "", str(value).strip())
     if not (re.fullmatch(r"[0-9]{1,5}", typed) and 0 < int(typed) <= _HIGHEST_PORT):
         raise ValueError("needs the number of a port on this machine, such as 5432")
@@ -106,6 +116,7 @@ def _to_port(value: object) -> object:
 
 
 def _to_readable_path(value: str) -> str:
+    """Validates a file or folder that a project's tasks may read. `/`, `~` and `*` are refused."""
     path = PurePosixPath(value)
     if not path.name or path == PurePosixPath("~") or re.search(r"^~[^/]|[\0\n*]", value):
         raise ValueError("needs a file or folder, such as .env, ~/datasets or /srv/fixtures")
@@ -113,6 +124,7 @@ def _to_readable_path(value: str) -> str:
 
 
 def _to_list(value: object) -> object:
+    """Splits a string at its commas, and wraps any other single value in a list."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return value if isinstance(value, list | tuple) else [value]
@@ -123,12 +135,14 @@ def _to_lower(value: object) -> object:
 
 
 def _to_credential(value: object) -> object:
+    """Returns a pasted credential unchanged, or raises if it has a space, quote or odd mark."""
     if isinstance(value, str) and not re.fullmatch(r"[!#-&(-~]+", value.strip()):
         raise ValueError("holds a space, quote or unusual character; paste just the value")
     return value
 
 
 def _require_long(token: SecretStr | None) -> SecretStr | None:
+    """Returns a token unchanged, or raises if it is too short to be safe."""
     if token and len(token) < _SHORTEST_TOKEN:
         raise ValueError(
             f"needs at least {_SHORTEST_TOKEN} characters; make one with: openssl rand -hex 32"
@@ -137,6 +151,8 @@ def _require_long(token: SecretStr | None) -> SecretStr | None:
 
 
 def matching(pattern: str, otherwise: str) -> AfterValidator:
+    """Returns a validator that raises the message `otherwise` unless the whole value matches."""
+
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
             raise ValueError(otherwise)
@@ -191,7 +207,7 @@ Words = Annotated[tuple[str, ...], CommaSeparated]
 
 
 def as_text(value: object) -> str:
-    """A value as it would be typed."""
+    """Formats a setting's value as the owner would type it."""
     if isinstance(value, list | dict):
         return ", ".join(map(str, value))
     if isinstance(value, bool):
