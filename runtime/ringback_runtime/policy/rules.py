@@ -1,7 +1,8 @@
-"""The policy. The strictest matching rule wins, and a request that matches none is `confirm`.
+"""Rates a request. The strictest matching rule wins, and one that matches none is `confirm`.
 
-`deny` rules read a command's words, so they catch the honest mistake and the obvious attempt.
-What holds against a disguised one is the sandbox, and that outside it the owner hears it all.
+`deny` rules read a command's words, so they catch the honest mistake and the obvious attempt. A
+disguised attempt is stopped by the sandbox, and outside the sandbox the owner is told the whole
+command first.
 """
 
 import re
@@ -25,6 +26,8 @@ _PUBLIC_DOMAIN = re.compile(r"(?:[a-z0-9-]{1,63}\.)+(?!(?:local|localhost|intern
 
 @dataclass(frozen=True)
 class Rule:
+    """A built-in rule: a test of a request, and the level and reason given when it matches."""
+
     level: Level
     name: str
     reason: str
@@ -36,7 +39,10 @@ class Rule:
 
 
 def _touches_credentials(it: Footprint) -> bool:
-    """The owner can list a file that is merely named like one, but never a store of them."""
+    """Returns whether a request names a credential file or a store of credentials.
+
+    The owner can list a file that is merely named like one as readable, but never a store.
+    """
     places = it.places
     listed = places.copy.listed if places.copy else ()
     return any(
@@ -46,11 +52,15 @@ def _touches_credentials(it: Footprint) -> bool:
 
 
 def _touches_ringback(it: Footprint) -> bool:
+    """Returns whether a request names Ringback's data, writes its code or runs its commands.
+
+    Its `workspace` commands are allowed inside the sandbox.
+    """
     return (
         any(map(it.places.is_private, it.guarded(it.named)))
         or any(map(it.places.is_installed, it.written))
         or not all(
-            it.request.sandboxed and name.startswith("workspace.")
+            it.request.sandboxed and name.partition(".")[0] == "workspace"
             for words in it.script.commands
             for name in _ringback_commands(words)
         )
@@ -58,18 +68,24 @@ def _touches_ringback(it: Footprint) -> bool:
 
 
 def _ringback_commands(words: shell.Words) -> list[str]:
-    """The word after each launch of Ringback."""
-    places = [n + 2 for n, pair in enumerate(pairwise(words)) if pair in _RINGBACK_LAUNCHES]
-    return ["".join(words[n : n + 1]) for n in places + [1] * (words[0] == "ringback")]
+    """Returns the subcommand of each launch of Ringback in a command's words."""
+    positions = [n + 2 for n, pair in enumerate(pairwise(words)) if pair in _RINGBACK_LAUNCHES]
+    if words[0] == "ringback":
+        positions.append(1)
+    return ["".join(words[n : n + 1]) for n in positions]
 
 
 def _changes_workspace(it: Footprint) -> bool:
-    """The sandbox stops a write by itself, so there a command may name it freely."""
+    """Returns whether a request may write in the project's `.metaproject` folder.
+
+    The sandbox stops such a write by itself, so a sandboxed command may name the folder freely.
+    """
     paths = it.written if it.request.sandboxed else it.maybe_written
     return any(map(it.places.is_inside_workspace, it.guarded(paths)))
 
 
 def _changes_git_controls(it: Footprint) -> bool:
+    """Returns whether a request may change git's hooks or settings outside a task's own copy."""
     edits = [words for words in it.script.commands if git.edits_config(words)]
     if it.places.copy:
         edits = [words for words in edits if {"--global", "--system"} & {*words}]
@@ -81,13 +97,17 @@ def _changes_git_controls(it: Footprint) -> bool:
 
 
 def _touches_agent_settings(it: Footprint) -> bool:
+    """Returns whether a request names an agent's settings file, or may write in its folder."""
     return any(map(it.places.is_agent_settings, it.guarded(it.named))) or any(
         map(it.places.is_inside_agent_folder, it.guarded(it.maybe_written))
     )
 
 
 def _opens_owners_folder(it: Footprint) -> bool:
-    """Only a task whose copy has another path can name it."""
+    """Returns whether a read or write goes to the owner's folder instead of the task's copy.
+
+    Only a task whose copy is at another path can name that folder. Readable files may be read.
+    """
     copy, target = it.places.copy, it.target
     if not (copy and target) or it.places.is_tasks_own(target):
         return False
@@ -97,28 +117,35 @@ def _opens_owners_folder(it: Footprint) -> bool:
 
 
 def _reads_one_outside_file(it: Footprint) -> bool:
+    """Returns whether a task with a copy reads one file, not a folder, beyond what it may read."""
     if not (it.places.copy and it.target and it.request.kind == "read"):
         return False
     return not (_stays_in_project(it) or it.places.reach(it.target).is_dir())
 
 
 def _stays_in_project(it: Footprint) -> bool:
+    """Returns whether a request opens one of the task's own files, or reads a readable one."""
     if (target := it.target) is None:
         return False
     return it.places.is_tasks_own(target) or (not it.written and it.places.is_readable(target))
 
 
 def _unsandboxed_words(it: Footprint) -> shell.Words:
+    """Returns the words of a plain command that runs outside the sandbox, and otherwise none."""
     return () if it.request.sandboxed else it.script.plain or ()
 
 
 def _push_words(it: Footprint) -> shell.Words:
-    """Without the `-C FOLDER` by which Ringback names a submodule that it pushes for a task."""
+    """Returns an unsandboxed plain command's words, ready to be tested as a push.
+
+    It drops the `-C FOLDER` by which Ringback names a submodule that it pushes for a task.
+    """
     words = _unsandboxed_words(it)
     return words[:1] + words[3:] if it.places.copy and words[1:2] == ("-C",) else words
 
 
 def _runs_project_files(it: Footprint) -> bool:
+    """Returns whether an unsandboxed push or commit could run files that the task can change."""
     if not (words := _unsandboxed_words(it)):
         return False
     match git.subcommand(it.script.commands[0]):
@@ -231,12 +258,20 @@ def rate(
     trusted: bool = False,
     owners_rules: Sequence[OwnersRule] = (),
 ) -> Rating:
-    """What the owner set for the project can spare them a question, but never lifts `deny`."""
+    """Rates a request by the built-in rules, the owner's rules and the project's settings.
+
+    What the owner set for the project can spare them a question, but never lifts `deny`. A request
+    that cannot be analysed is denied.
+    """
     if request.kind == "command" and len(request.subject) > _LONGEST_COMMAND:
         return _TOO_LONG
     try:
         it = footprint_of(request, places)
-        matching = [rule.rating for rule in (*RULES, _listed(ask_commands)) if rule.matches(it)]
+        matching = [
+            rule.rating
+            for rule in (*RULES, _listed_commands_rule(ask_commands))
+            if rule.matches(it)
+        ]
         matching += [rule.rating for rule in owners_rules if rule.loosens(it)]
         floors = [floor for rule in owners_rules if (floor := rule.floor(it))]
     except Exception:
@@ -255,7 +290,10 @@ def rate(
 
 
 def rate_without_policy(request: Request, places: Places, cause: str) -> Rating:
-    """For when the owner's rules cannot be read. Any of them might have denied the request."""
+    """Rates a request when policy.toml cannot be read: all but questions and plans are denied.
+
+    Any of the owner's rules might have denied the request.
+    """
     if request.kind in ("question", "plan"):  # These do nothing, and can tell the owner.
         return rate(request, places)
     reason = f"tasks can do nothing until the owner repairs the policy file: {cause}"
@@ -263,20 +301,24 @@ def rate_without_policy(request: Request, places: Places, cause: str) -> Rating:
 
 
 def _is_listed(host: str, domains: Sequence[str]) -> bool:
+    """Returns whether a host is among a project's domains. Wildcards match only public names."""
     is_public = _PUBLIC_DOMAIN.fullmatch(host)
     return host in domains or bool(is_public and any(fnmatchcase(host, each) for each in domains))
 
 
 def strictest(ratings: Iterable[Rating]) -> Rating:
+    """Returns the strictest of the ratings, or the default `confirm` if there are none."""
     return max(ratings, key=lambda rating: list(Level).index(rating.level), default=_UNMATCHED)
 
 
 def pushes(command: str) -> bool:
+    """Returns whether a shell command runs `git push` anywhere in it."""
     commands = shell.parse(command[:_LONGEST_COMMAND]).commands
     return any(git.subcommand(words)[:1] == ("push",) for words in commands)
 
 
-def _listed(commands: Sequence[str]) -> Rule:
+def _listed_commands_rule(commands: Sequence[str]) -> Rule:
+    """Returns the rule that rates exactly these commands `ask` outside the sandbox."""
     listed = {shell.parse(command).plain for command in commands}
     return Rule(
         Level.ASK,
