@@ -1,5 +1,5 @@
-"""A project's workspace: what is known of a repository, kept in its `.metaproject` folder.
+"""A project's workspace: what is known about a repository, kept in its `.metaproject` folder.
 
-Nothing else in Ringback needs it. Tasks read it and never write it, so what it says is the
-owner's word or Ringback's own finding.
+The rest of Ringback works without one. Tasks read it and never write it, so everything in it was
+either approved by the owner or worked out by Ringback, unless it is marked as a draft.
 """

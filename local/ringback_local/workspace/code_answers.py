@@ -1,4 +1,4 @@
-"""Questions about the code. The commands and the MCP server are views of these."""
+"""Answers queries about a project's code, for the terminal commands and the MCP server."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -9,12 +9,16 @@ from ringback_local.workspace.answer import Answer
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
 from ringback_local.workspace.graph.ranking import map_line, repository_map
-from ringback_local.workspace.scan.repository import sweep, sweep_staged
+from ringback_local.workspace.scan.repository import scan_files, scan_staged
 from ringback_runtime.errors import RingbackError
 
 
 def graph_of(workspace: Workspace, also: list[str] | None = None) -> Graph:
-    workspace.allow("graph")
+    """Returns the import graph, unless the workspace has turned that module off.
+
+    `also` may name deleted files, so that what still imports them is found.
+    """
+    workspace.require_not_off("graph")
     return Graph(workspace, also or ())
 
 
@@ -48,13 +52,15 @@ def changed(workspace: Workspace, since: str = "HEAD") -> Answer:
 
 def cycles(workspace: Workspace) -> Answer:
     """Lists the sets of files that import each other."""
-    found = (graph := graph_of(workspace)).cycles()
+    graph = graph_of(workspace)
+    found = graph.cycles()
     return Answer(found, [", ".join(each) for each in found], "No cycles.", graph.skipped)
 
 
 def orphans(workspace: Workspace) -> Answer:
     """Lists the files that nothing imports, and that are neither tests nor programs."""
-    found = (graph := graph_of(workspace)).orphans()
+    graph = graph_of(workspace)
+    found = graph.orphans()
     return Answer(found, found, "No orphans.", graph.skipped)
 
 
@@ -62,7 +68,8 @@ def repo_map(workspace: Workspace, tokens: int = 1000) -> Answer:
     """Shows the most depended-on files, and their symbols, within a budget of tokens."""
     if tokens < 1:
         raise RingbackError("tokens is a number above 0")
-    found = repository_map(graph := graph_of(workspace), tokens)
+    graph = graph_of(workspace)
+    found = repository_map(graph, tokens)
     return Answer(found, [map_line(*each) for each in found.items()], "", graph.skipped)
 
 
@@ -71,12 +78,13 @@ def run_tests(workspace: Workspace, since: str = "HEAD", everything: bool = Fals
     from ringback_local.workspace.shell import own_shell
     from ringback_local.workspace.testing import results, runners
 
-    workspace.allow("tests")
+    workspace.require_not_off("tests")
     if not (found := runners.runners_of(workspace)):
         raise RingbackError("no tests were found; set test_command in .metaproject/config.json")
     chosen, skipped = None, {}
     if not everything:
-        graph = Graph(workspace, paths := workspace.sources.changed_since(since))
+        paths = workspace.sources.changed_since(since)
+        graph = Graph(workspace, paths)
         chosen, skipped = results.tests_for(graph, paths), graph.skipped
     with own_shell(workspace) as shell:
         ran = results.run_tests(shell, found, chosen)
@@ -99,6 +107,7 @@ def health(workspace: Workspace) -> Answer:
 
 
 def measured(workspace: Workspace, *, is_baseline: bool) -> Answer:
+    """Measures and reports the project's health. With `is_baseline`, saves it as the baseline."""
     from ringback_local.workspace.shell import own_shell
     from ringback_local.workspace.testing.health import measure_health, save_baseline
 
@@ -125,16 +134,18 @@ def scan(
     if staged and path:
         raise RingbackError("give a path or staged, and not both")
     if staged:
-        found = sweep_staged(workspace, only_secrets=secrets)
+        found = scan_staged(workspace, only_secrets=secrets)
     else:
         paths = sources.meant_by(path, Path.cwd()) if path else sources.everything
-        found = sweep(workspace, paths, only_secrets=secrets)
+        found = scan_files(workspace, paths, only_secrets=secrets)
     data = [{"file": at, **asdict(hit)} for at, hits in found.hits.items() for hit in hits]
     return Answer(data, found.lines, "Nothing found.", found.skipped, is_failure=bool(data))
 
 
 def _reach(workspace: Workspace, paths: list[str]) -> Answer:
-    reach = (graph := graph_of(workspace, paths)).affected(paths)
+    """Lists the source files and tests that a change to `paths` would affect."""
+    graph = graph_of(workspace, paths)
+    reach = graph.affected(paths)
     tests = set(reach.tests)
     lines = [path for path in reach.files if path not in tests]
     lines += [f"{path} (test)" for path in reach.tests]
@@ -142,6 +153,7 @@ def _reach(workspace: Workspace, paths: list[str]) -> Answer:
 
 
 def _symbol(typed: str) -> str:
+    """Returns a typed symbol name without backticks or `()`, and refuses an empty one."""
     if not (name := typed.strip().strip("`").removesuffix("()")):
         raise RingbackError("give a name")
     return name

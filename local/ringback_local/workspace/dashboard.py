@@ -1,4 +1,4 @@
-"""All of a workspace on one page, which runs no script and fetches nothing."""
+"""Renders a whole workspace as one HTML page, which runs no script and fetches nothing."""
 
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -17,6 +17,7 @@ _MAP_TOKENS = 1200
 
 
 def dashboard(workspace: Workspace) -> str:
+    """Returns the HTML page that shows the workspace's graph, health, memory, wiki and flows."""
     memory, wiki = memory_and_wiki(workspace)
     checked = check_of(workspace, memory, wiki).data
     graph = Graph(workspace) if workspace.has("graph") else None

@@ -1,6 +1,7 @@
-"""The hook that gives a desk, at its first prompt, the start that a task would have.
+"""The hook that gives the owner's own agent session the workspace briefing that tasks get.
 
-It runs at every prompt in every folder, so it imports little until it has found a workspace.
+It adds the briefing only to a session's first prompt. But it runs at every prompt in every folder,
+so it imports little until it has found a workspace.
 """
 
 import hashlib
@@ -13,11 +14,12 @@ _FOLDER = ".metaproject"
 
 
 def main() -> None:
+    """Reads a prompt event from stdin, and prints the briefing if this session has not had it."""
     event = json.load(sys.stdin.buffer)
     folder = Path(event["cwd"])
-    told = f"desks/{hashlib.sha256(event['session_id'].encode()).hexdigest()[:16]}"
+    marker = f"desks/{hashlib.sha256(event['session_id'].encode()).hexdigest()[:16]}"
     above = [each / _FOLDER for each in (folder, *folder.parents) if (each / _FOLDER).is_dir()]
-    if not above or any((each / "data" / told).exists() for each in above):
+    if not above or any((each / "data" / marker).exists() for each in above):
         return
     from ringback_local.machine.environment import AGENT_MARK
     from ringback_local.workspace.folder import Workspace
@@ -31,7 +33,7 @@ def main() -> None:
         "additionalContext": briefing(workspace, event["prompt"]),
     }
     print(json.dumps({"hookSpecificOutput": output}))
-    workspace.keep(told, b"")
+    workspace.write_cache(marker, b"")
 
 
 if __name__ == "__main__":

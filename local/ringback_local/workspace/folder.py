@@ -1,7 +1,7 @@
-"""A repository's `.metaproject` folder.
+"""Reads and writes a repository's `.metaproject` folder.
 
-Every write to it comes through here. None leaves the repository by a link, and nothing is kept
-for committing that the scan objects to.
+Every write to it comes through here. No write leaves the repository by following a link, and no new
+text is saved for committing if the scan flags it.
 """
 
 import os
@@ -37,18 +37,26 @@ _LARGEST_DATA = 1 << 30
 
 
 class Workspace:
-    """Paths are from the repository's root. Making one refuses a damaged manifest or config."""
+    """One repository's `.metaproject` folder, with its manifest, its config and file access.
+
+    Paths are relative to the repository's root. The constructor raises if the manifest or the
+    config is damaged.
+    """
 
     def __init__(self, git: Git, secrets: Iterable[str] = ()) -> None:
         self.git, self.root = git, git.folder
-        # Not with the PIN: an agent chooses much of the text, and could look for the gap.
+        # The PIN is not redacted: an agent chooses much of the text, and could see what is hidden.
         self.redact = Redactor(secrets)
         self.manifest = self.load(Manifest, MANIFEST)
         self.config = self.load(Config, CONFIG) or Config()
 
     @classmethod
     def around(cls, folder: Path, environment: Mapping[str, str]) -> Self:
-        """At the top of the repository or of a project. A task could plant one anywhere else."""
+        """Opens the workspace of the configured project, or else repository, that holds `folder`.
+
+        It looks only at the top of those, because a task could plant a `.metaproject` anywhere
+        else.
+        """
         folder, secrets, projects = folder.resolve(), [], []
         if not (top := Git(folder, environment).answer("rev-parse", "--show-toplevel")):
             raise RingbackError("this is not a git repository; go into one, or run: git init")
@@ -69,9 +77,11 @@ class Workspace:
         return Scanner(self.redact, self.config.scan.allow)
 
     def has(self, module: Module) -> bool:
+        """Whether the workspace has been set up and has this module turned on."""
         return self.manifest is not None and module in self.manifest.modules
 
     def require(self, module: Module | None = None) -> None:
+        """Raises unless the workspace has been set up and has `module`, if given, turned on."""
         if self.manifest is None:
             raise RingbackError("the project has no workspace; in it, run: ringback workspace.init")
         if module and not self.has(module):
@@ -80,21 +90,29 @@ class Workspace:
                 " --modules"
             )
 
-    def allow(self, module: Module) -> None:
-        """For a module that needs no folder, and so works before `init`."""
+    def require_not_off(self, module: Module) -> None:
+        """Raises if the workspace has turned `module` off, but not if there is no workspace yet.
+
+        It is for the modules that need no folder, and so work before `init`.
+        """
         if self.manifest:
             self.require(module)
 
     def place(self, path: str) -> Path:
-        """CLAUDE.md is often a link to AGENTS.md, so a link within the project is followed."""
+        """Returns the real location of a path, refusing a link that leads somewhere unsafe.
+
+        CLAUDE.md is often a link to AGENTS.md, so a link within the project is followed, unless it
+        is in `.metaproject` or leads to `.git` or a file of credentials.
+        """
         real = Path(os.path.realpath(self.root / path))
         is_inside = real.is_relative_to(self.root) and ".git" not in real.parts
-        strays = path.startswith(WORKSPACE) and real != self.root / path
-        if strays or not is_inside or has_credential_name(real):
+        is_workspace_link = path.startswith(WORKSPACE) and real != self.root / path
+        if is_workspace_link or not is_inside or has_credential_name(real):
             raise RingbackError(f"{path} is a link to somewhere else; make it an ordinary file")
         return real
 
     def content(self, path: str, largest: int = LARGEST_FILE) -> bytes | None:
+        """Returns a file's bytes, or None if there is no such file."""
         if not os.path.lexists(file := self.place(path)):
             return None
         try:
@@ -103,7 +121,7 @@ class Workspace:
             raise RingbackError(f"{path} {why}") from None
 
     def text(self, path: str) -> str | None:
-        """With plain line endings, however git checked it out."""
+        """Returns a file's text, or None if it is absent. Line endings become plain newlines."""
         if (content := self.content(path)) is None:
             return None
         try:
@@ -112,15 +130,17 @@ class Workspace:
             raise damaged(path, "it is not saved as UTF-8") from None
 
     def load(self, kind: type[S], path: str) -> S | None:
+        """Parses a JSON file as `kind`, or returns None if there is no such file."""
         text = self.text(path)
         return None if text is None else parsed(kind, text, path)
 
     def listed(self, folder: str, pattern: str) -> list[str]:
+        """Returns the sorted paths in `folder` that match a glob pattern."""
         found = self.place(folder).glob(pattern)
         return sorted(each.relative_to(self.root).as_posix() for each in found)
 
     def write(self, path: str, text: str, *, is_new_text: bool = True) -> bool:
-        """Returns whether that changed anything."""
+        """Writes a text file, and returns whether that changed it. New text is scanned first."""
         if is_new_text:
             self.require_clean(text, path)
         if self.text(path) == text:
@@ -129,6 +149,7 @@ class Workspace:
         return True
 
     def require_clean(self, text: str, what: str) -> None:
+        """Raises if `text` is too large or the scan flags it. `what` names it in the error."""
         if len(text.encode(errors="replace")) > LARGEST_FILE:
             raise RingbackError(f"{what} would be over {LARGEST_FILE >> 20} MB")
         if hits := self.scanner.hits(text):
@@ -137,14 +158,17 @@ class Workspace:
                 f" or list it under scan.allow in {CONFIG}"
             )
 
-    def recall(self, name: str) -> bytes | None:
-        """From `data/`, all of which can be made again."""
+    def read_cache(self, name: str) -> bytes | None:
+        """Reads a file from `data/`, or returns None. Everything there can be made again."""
         with suppress(RingbackError):
             return self.content(f"{DATA}/{name}", _LARGEST_DATA) if self.manifest else None
         return None
 
-    def keep(self, name: str, content: bytes) -> Path | None:
-        """In `data/`, if that can be written. In a task's sandbox it cannot."""
+    def write_cache(self, name: str, content: bytes) -> Path | None:
+        """Writes a file in `data/`, and returns its path, or None if it could not be written.
+
+        In a task's sandbox it never can be.
+        """
         with suppress(OSError, RingbackError):
             if self.manifest:
                 put(file := self.place(f"{DATA}/{name}"), content)
@@ -152,5 +176,5 @@ class Workspace:
         return None
 
     def locked(self) -> AbstractContextManager[None]:
-        """Around reading, deciding and writing."""
+        """Returns the workspace's lock, which is held across reading, deciding and writing."""
         return locking(self.place(WORKSPACE))

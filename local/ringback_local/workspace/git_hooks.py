@@ -1,4 +1,4 @@
-"""The git hooks that an owner may ask for. A hook of their own is never touched."""
+"""Installs and removes the workspace's optional git hooks, never touching the owner's own."""
 
 import shlex
 import shutil
@@ -18,6 +18,10 @@ _HOOKS = {
 
 
 def install(workspace: Workspace) -> list[Path]:
+    """Writes the pre-commit and post-merge hooks, and returns their paths.
+
+    It refuses if the owner has hooks of those names, or has set `core.hooksPath`.
+    """
     workspace.require()
     program = "ringback" if shutil.which("ringback") else own_command()
     hooks = {_folder(workspace) / name: f"{program} {rest}" for name, rest in _HOOKS.items()}
@@ -34,6 +38,7 @@ def install(workspace: Workspace) -> list[Path]:
 
 
 def uninstall(workspace: Workspace) -> list[Path]:
+    """Deletes the git hooks that Ringback wrote, and returns their paths."""
     hooks = [_folder(workspace) / name for name in _HOOKS]
     ours = [hook for hook in hooks if hook.exists() and not _is_foreign(hook)]
     for hook in ours:
@@ -42,16 +47,17 @@ def uninstall(workspace: Workspace) -> list[Path]:
 
 
 def own_command() -> str:
-    """For where `ringback` may not be on PATH."""
+    """Returns a shell command that runs this Ringback even where `ringback` is not on PATH."""
     return shlex.join(ringback_on(sys.executable, ()))
 
 
 def _folder(workspace: Workspace) -> Path:
+    """Returns the repository's folder of git hooks."""
     return workspace.root / workspace.git("rev-parse", "--git-common-dir") / "hooks"
 
 
 def _is_foreign(hook: Path) -> bool:
-    """So is ours, once the owner has added to it."""
+    """Whether a hook is the owner's. One of Ringback's counts once they have added to it."""
     if hook.is_symlink() or not hook.exists():
         return hook.is_symlink()
     lines = hook.read_text("utf-8", "replace").splitlines()

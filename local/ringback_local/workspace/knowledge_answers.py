@@ -1,4 +1,4 @@
-"""Questions about what is written down. The commands and the MCP server are views of these."""
+"""Answers queries about a project's memory, wiki and flows, for the commands and the MCP server."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,6 +33,7 @@ def search(workspace: Workspace, words: str, history: bool = False) -> Answer:
 
 
 def listing(workspace: Workspace, history: bool) -> Answer:
+    """Lists the accepted and draft memory entries. With `history`, also the superseded ones."""
     memory = Memory(workspace)
     return _entries(
         memory, memory.with_status("accepted", "draft", "superseded" if history else "")
@@ -47,6 +48,7 @@ def propose(workspace: Workspace, kind: str, text: str, supersedes: str = "") ->
 def remember(
     workspace: Workspace, kind: str, text: str, supersedes: str, *, source: str, accepted: bool
 ) -> Answer:
+    """Adds a memory entry, accepted or as a draft, and reports any entries that it resembles."""
     added = Memory(workspace).add(
         kind, text, source=source, supersedes=supersedes, accepted=accepted
     )
@@ -59,7 +61,10 @@ def remember(
 
 
 def settle(workspace: Workspace, name: str, *, accepts: bool) -> str:
-    """A draft in the memory, or else one in the wiki."""
+    """Accepts or deletes the draft memory entry, or else draft wiki page, called `name`.
+
+    Returns how to refer to it in a message.
+    """
     workspace.require()
     name = name.strip().removesuffix(".md")
     if workspace.has("memory") and name in (memory := Memory(workspace)).entries:
@@ -68,9 +73,13 @@ def settle(workspace: Workspace, name: str, *, accepts: bool) -> str:
         memory.reject(name)
         return name
     wiki = Wiki(workspace) if workspace.has("wiki") else None
-    if not wiki or (page := wiki.pages.get(wiki.path_of(name))) not in wiki.drafts or not page:
+    page = wiki.pages.get(wiki.path_of(name)) if wiki else None
+    if not wiki or not page or page not in wiki.drafts:
         raise RingbackError(f"there is no draft {name}; see: ringback workspace.check")
-    wiki.accept(page) if accepts else workspace.place(page.path).unlink()
+    if accepts:
+        wiki.accept(page)
+    else:
+        workspace.place(page.path).unlink()
     return page.path
 
 
@@ -90,12 +99,14 @@ def check(workspace: Workspace) -> Answer:
 
 
 def memory_and_wiki(workspace: Workspace) -> tuple[Memory | None, Wiki | None]:
+    """Loads the workspace's memory and wiki, giving None for one that is turned off."""
     workspace.require()
     memory = Memory(workspace) if workspace.has("memory") else None
     return memory, Wiki(workspace) if workspace.has("wiki") else None
 
 
 def check_of(workspace: Workspace, memory: Memory | None, wiki: Wiki | None) -> Answer:
+    """Reports the problems, near-duplicates and drafts in the memory, wiki, rules and skills."""
     problems: list[str] = []
     drafts: list[str] = []
     alike: list[list[str]] = []
@@ -110,7 +121,8 @@ def check_of(workspace: Workspace, memory: Memory | None, wiki: Wiki | None) -> 
         problems += wiki.broken_links()
         drafts += [page.path for page in wiki.drafts]
     if workspace.has("skills"):
-        skipped |= (guidance := Guidance(workspace)).skipped
+        guidance = Guidance(workspace)
+        skipped |= guidance.skipped
         problems += guidance.problems(memory)
     problems += [f"{path} {why}" for path, why in skipped.items()]
     lines = [*problems, *(f"Alike: {' and '.join(each)}" for each in alike)]
@@ -129,6 +141,7 @@ def flows(workspace: Workspace, name: str = "") -> Answer:
 
 
 def _flow_lines(flow: Flow, fingerprint: str) -> Iterator[str]:
+    """Yields the lines that show a flow: its criteria, tasks, review findings and gates."""
     yield f"{flow.name}: {flow.state}"
     yield indent(flow.listed_criteria, "  ")
     if flow.tasks:
@@ -144,5 +157,6 @@ def _flow_lines(flow: Flow, fingerprint: str) -> Iterator[str]:
 
 
 def _entries(memory: Memory, entries: list[Entry]) -> Answer:
+    """Returns an answer that lists these memory entries."""
     lines = [f"{each.label}\n{indent(each.text, '  ')}" for each in entries]
     return Answer([each.as_json() for each in entries], lines, "No entries.", memory.skipped)

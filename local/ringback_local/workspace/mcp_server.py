@@ -1,4 +1,4 @@
-"""A workspace over MCP, on standard input and output.
+"""Serves a workspace's queries as MCP tools, on standard input and output.
 
 No tool accepts a draft, changes a flow or the baseline, or takes a command to run.
 """
@@ -31,6 +31,7 @@ _MOST_LINES, _MOST_WARNINGS = 400, 10
 
 
 def serve(open_workspace: Callable[[], Workspace]) -> None:
+    """Runs the MCP server until its input closes. Each tool call opens the workspace afresh."""
     server = MCPServer(
         "ringback-workspace",
         instructions="What is known about this repository. Start with `brief` and `repo_map`.",
@@ -47,9 +48,12 @@ def serve(open_workspace: Callable[[], Workspace]) -> None:
 
 
 def _as_tool(question: Question, open_workspace: Callable[[], Workspace]) -> Callable[..., str]:
+    """Wraps a workspace query as an MCP tool that returns redacted text of limited length."""
+
     def tool(**arguments: Any) -> str:
         try:
-            answer = question(workspace := open_workspace(), **arguments)
+            workspace = open_workspace()
+            answer = question(workspace, **arguments)
         except (RingbackError, OSError) as error:
             raise ToolError(visible(str(error))) from None
         lines = _first(answer.text.split("\n"), _MOST_LINES)
@@ -63,4 +67,7 @@ def _as_tool(question: Question, open_workspace: Callable[[], Workspace]) -> Cal
 
 
 def _first(lines: list[str], most: int) -> list[str]:
-    return lines[:most] + [f"[{len(lines) - most} more lines.]"] * (len(lines) > most)
+    """Returns the first `most` lines, followed by a note of how many were cut, if any were."""
+    if len(lines) <= most:
+        return lines
+    return [*lines[:most], f"[{len(lines) - most} more lines.]"]

@@ -1,4 +1,4 @@
-"""Runs a command for an agent, and gives it only those parts of the output that may matter."""
+"""Runs a command for an agent, and gives it only the parts of the output that may matter."""
 
 import os
 import re
@@ -22,7 +22,10 @@ _WARNING = re.compile(r"(?i)\bwarn")
 
 
 def run_shortened(workspace: Workspace, command: str, folder: Path) -> tuple[int, str]:
-    """Its exit status, and what to show."""
+    """Runs a shell command, and returns its exit status and its shortened, redacted output.
+
+    If anything was cut, the full text is saved in a file, which the output names.
+    """
     with TemporaryFile() as file:
         status = run_command(command, folder, workspace.config.timeout_seconds, file.fileno())
         is_whole = file.seek(0, os.SEEK_END) <= _LARGEST_READ
@@ -31,23 +34,23 @@ def run_shortened(workspace: Workspace, command: str, folder: Path) -> tuple[int
     shown = shortened_output(whole)
     if shown != "\n".join(_lines(whole)):
         extent = "The full text is" if is_whole else f"The first {_LARGEST_READ >> 20} MB are"
-        shown += f"\n[{extent} in {_kept(workspace, whole.encode())}]"
+        shown += f"\n[{extent} in {_save_output(workspace, whole.encode())}]"
     if status is None:
         return _TIMED_OUT, f"{shown}\n[It ran out of time.]"
     return status if status >= 0 else 128 - status, shown
 
 
 def shortened_output(text: str) -> str:
-    """Its start, its end, and the lines between that tell of trouble."""
+    """Cuts long output down to its start, its end, and the errors and warnings between."""
     lines = _lines(text)
     if len(lines) <= _HEAD + _TAIL + _MOST_TROUBLE:
         return "\n".join(map(_clipped, lines))
     middle = range(_HEAD, len(lines) - _TAIL)
-    telling: dict[str, int] = {}
+    notable: dict[str, int] = {}
     for pattern in (_TROUBLE, _WARNING):
         for number in (n for n in middle if pattern.search(lines[n])):
-            telling.setdefault(re.sub(r"\d+", "", lines[number]), number)  # Not its near repeats.
-    kept = set(list(telling.values())[:_MOST_TROUBLE])
+            notable.setdefault(re.sub(r"\d+", "", lines[number]), number)  # Not its near repeats.
+    kept = set(list(notable.values())[:_MOST_TROUBLE])
     shown = []
     for is_kept, run in groupby(range(len(lines)), lambda n: n in kept or n not in middle):
         numbers = list(run)
@@ -57,21 +60,26 @@ def shortened_output(text: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    """As a terminal would leave them, so a progress bar is one line."""
+    """Splits output into lines as a terminal would show them, so a progress bar is one line."""
     lines = _ESCAPES.sub("", text).rstrip().split("\n")
     return [line.rstrip("\r").rpartition("\r")[2] for line in lines]
 
 
 def _clipped(line: str) -> str:
+    """Cuts a line that is too long, and marks the cut."""
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}[...]"
 
 
-def _kept(workspace: Workspace, content: bytes) -> Path:
-    if file := workspace.keep(f"output/{token_hex(4)}.txt", content):
+def _save_output(workspace: Workspace, content: bytes) -> Path:
+    """Saves a command's full output in `data/`, or else a temporary file, and returns the path.
+
+    Only the newest few are kept in `data/`.
+    """
+    if file := workspace.write_cache(f"output/{token_hex(4)}.txt", content):
         with suppress(OSError):
             for old in sorted(file.parent.glob("*.txt"), key=os.path.getmtime)[:-_MOST_KEPT]:
                 old.unlink()
         return file
-    with NamedTemporaryFile(prefix="output-", suffix=".txt", delete=False) as spare:
-        spare.write(content)
-    return Path(spare.name)
+    with NamedTemporaryFile(prefix="output-", suffix=".txt", delete=False) as fallback:
+        fallback.write(content)
+    return Path(fallback.name)

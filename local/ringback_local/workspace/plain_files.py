@@ -1,4 +1,4 @@
-"""Reads and writes in a repository, where any name may be a link or a pipe that a task left."""
+"""Reads and writes a repository's files safely, although a task may have left a link or a pipe."""
 
 import os
 import stat
@@ -8,10 +8,11 @@ LARGEST_FILE = 1 << 20
 
 
 class Unreadable(Exception):
-    """Its text says why, and follows the file's name."""
+    """A file cannot be read. The message says why, worded to follow the file's name."""
 
 
 def read_plain(path: str | Path, largest: int = LARGEST_FILE) -> bytes:
+    """Reads an ordinary file. Raises `Unreadable` for a link, a pipe or an oversized file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
     except OSError as error:
@@ -28,7 +29,7 @@ def read_plain(path: str | Path, largest: int = LARGEST_FILE) -> bytes:
 
 
 def put(path: Path, content: bytes) -> None:
-    """Readers see the old content or the new. The file keeps its permissions."""
+    """Writes a file atomically, creating its folders. An existing file keeps its permissions."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(8).hex()}.draft")
     try:

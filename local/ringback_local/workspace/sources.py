@@ -1,4 +1,4 @@
-"""The files of a repository that git does not ignore, and what git knows of their past."""
+"""Lists and reads the files of a repository that git does not ignore, and their history."""
 
 import hashlib
 import os
@@ -23,13 +23,17 @@ _WITHOUT_WORKSPACE = ("--", ".", f":(exclude){WORKSPACE}")
 
 
 class Sources:
-    """One look at them. Make another to see later changes."""
+    """A repository's files and history. The list of files is read once and cached.
+
+    Make a new instance to see later changes.
+    """
 
     def __init__(self, git: Git) -> None:
         self.git, self.root = git, git.folder
 
     @cached_property
     def _listed(self) -> dict[str, os.stat_result]:
+        """Returns the `lstat` of each path that git does not ignore, unless it is under a link."""
         root, found = str(self.root), {}
         is_direct = cache(lambda folder: os.path.realpath(folder) == folder)
         for path in sorted(
@@ -42,25 +46,29 @@ class Sources:
 
     @cached_property
     def everything(self) -> dict[str, os.stat_result]:
-        """Ordinary files only: a link could lead anywhere."""
+        """Returns the status of every ordinary file, and of no link, which could lead anywhere."""
         return {path: each for path, each in self._listed.items() if stat.S_ISREG(each.st_mode)}
 
     @cached_property
     def files(self) -> dict[str, os.stat_result]:
-        """The project's own."""
+        """Returns the status of the project's own files: no dependencies and no `.metaproject`."""
         return {path: status for path, status in self.everything.items() if _is_own(path)}
 
     def read(self, path: str, largest: int = LARGEST_FILE) -> bytes:
+        """Returns the bytes of an ordinary file in the repository, or raises `Unreadable`."""
         return read_plain(f"{self.root}/{path}", largest)
 
     def text(self, path: str) -> str:
-        """Of a file of settings, which need not be there."""
+        """Returns the text of an optional file, such as a config, or "" if it is unreadable."""
         with suppress(Unreadable):
             return self.read(path).decode("utf-8-sig", "replace")
         return ""
 
     def fingerprint(self) -> str:
-        """Of what a commit of them would hold, so committing does not change it."""
+        """Returns a hash of the project's own files as they are now.
+
+        It covers what a commit of them would hold, so committing does not change it.
+        """
         whole = hashlib.sha256()
         for path in filter(_is_own, self._listed):
             with suppress(OSError):
@@ -68,13 +76,14 @@ class Sources:
         return whole.hexdigest()[:20]
 
     def commit(self, name: str = "HEAD") -> str:
+        """Returns the hash of the commit that `name` refers to, or raises if there is none."""
         asked = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         if (found := self.git.answer(*asked)) is None:
             raise RingbackError(f"{name} is not a commit here; make one, or name another")
         return found
 
     def changed_since(self, name: str) -> list[str]:
-        """Committed or not, deleted files included."""
+        """Lists the files added, changed or deleted since commit `name`, committed or not."""
         if name == "HEAD" and self.git.answer("rev-parse", "--verify", name) is None:
             return list(self.files)
         with self._as_of(name) as git:
@@ -82,21 +91,26 @@ class Sources:
         return sorted(filter(_is_own, {*changed, *self.new_since(name)}))
 
     def new_since(self, name: str) -> list[str]:
+        """Lists the files that exist now but were not in commit `name`."""
         old = set(self.git.names("ls-tree", "-r", "--name-only", self.commit(name)))
         return [path for path in self.files if path not in old]
 
     def diff_since(self, name: str) -> str:
-        """Of the files that were there then, but for those that hold credentials."""
+        """Returns the diff since commit `name`, leaving out new files and files of credentials."""
         hidden = (path for path in self.changed_since(name) if has_credential_name(Path(path)))
         without = (f":(exclude,literal){path}" for path in hidden)
         with self._as_of(name) as git:
             return git("diff", "--text", *_AS_TEXT, *_WITHOUT_WORKSPACE, *without).replace("\0", "")
 
     def messages_since(self, name: str) -> str:
+        """Returns the messages of the commits made since commit `name`, as one text."""
         return self.git("log", "--no-show-signature", "--format=%B", f"{self.commit(name)}..", "--")
 
     def added_by_commits(self, since: str) -> dict[str, dict[str, str]]:
-        """For each commit and file, the lines added. A push publishes even those since removed."""
+        """Returns the lines that each commit after `since` added, by commit and then by file.
+
+        Lines that were later removed are included, because a push publishes those too.
+        """
         options = ("--no-show-signature", "--format=%x00%h", "--patch", "--text", "--unified=0")
         forms = (*_AS_TEXT, "--no-prefix", "--diff-merges=first-parent")
         log = self.git("log", *options, *forms, f"{self.commit(since)}..HEAD", "--")
@@ -104,11 +118,15 @@ class Sources:
         return {name: _added_by(patch) for name, _, patch in commits}
 
     def churn(self) -> Counter[str]:
+        """Counts how many of the recent commits changed each file."""
         options = ("--no-show-signature", "--format=", "--name-only", "-z", *_AS_TEXT)
         return Counter((self.git.answer("log", f"-{_CHURN_COMMITS}", *options) or "").split("\0"))
 
     def meant_by(self, typed: str, here: Path) -> list[str]:
-        """A path from `here` or from the root, a folder, or a file that has been deleted."""
+        """Returns the files that a typed path refers to, or raises if there are none.
+
+        The path may be relative to `here` or to the root, and may name a folder or a deleted file.
+        """
         spellings = dict.fromkeys((typed, typed.strip().replace("\\", "/")))
         tries = [os.path.realpath(each / s) for s in spellings for each in (here, self.root)]
         inside = [Path(each) for each in tries if Path(each).is_relative_to(self.root)]
@@ -124,7 +142,10 @@ class Sources:
 
     @contextmanager
     def _as_of(self, name: str) -> Iterator[Git]:
-        """With an index of its own, since a task can mark a file as unchanged in the real one."""
+        """Yields a `Git` whose temporary index holds commit `name`, for diffing against.
+
+        The real index is not trusted, since a task can mark a file as unchanged in it.
+        """
         with TemporaryDirectory() as folder:
             apart = self.git.with_variables(GIT_INDEX_FILE=Path(folder, "index"))
             apart("-c", "core.splitIndex=false", "read-tree", self.commit(name))
@@ -132,24 +153,29 @@ class Sources:
 
 
 def _state(file: Path, status: os.stat_result) -> bytes:
+    """Returns bytes that identify a file's content and executable bit, or a link's target."""
     if not stat.S_ISREG(status.st_mode):
         return b">" + os.fsencode(file.readlink())
-    with open(file, "rb", opener=_never_waiting) as content:
+    with open(file, "rb", opener=_open_without_blocking) as content:
         return b"%d" % (status.st_mode & 0o100) + hashlib.file_digest(content, "sha256").digest()
 
 
 def _is_own(path: str) -> bool:
+    """Whether a path is the project's own, and not in `.metaproject` or a dependency's folder."""
     return not (path.startswith(f"{WORKSPACE}/") or _DEPENDENCIES.search(path))
 
 
 def _added_by(patch: str) -> dict[str, str]:
+    """Returns the lines that a patch adds, by file."""
     files = (re.findall(r"(?m)^\+(.*)", each) for each in re.split(r"(?m)^diff --git ", patch))
     return {lines[0][3:].rstrip("\t"): "\n".join(lines[1:]) for lines in files if lines}
 
 
 def _at_or_under(path: str, among: Iterable[str]) -> list[str]:
+    """Returns the paths in `among` that are `path` itself or are inside that folder."""
     return [each for each in among if path in (".", each) or each.startswith(f"{path}/")]
 
 
-def _never_waiting(path: str, flags: int) -> int:
+def _open_without_blocking(path: str, flags: int) -> int:
+    """Opens a file for `open` without following a link or blocking on a pipe."""
     return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)

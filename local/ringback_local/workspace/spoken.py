@@ -1,4 +1,4 @@
-"""A workspace's answers as a few sentences, for a call or a chat."""
+"""Puts a workspace's answers into a few sentences, for a call or a chat."""
 
 import re
 import time
@@ -21,7 +21,11 @@ _MOST_FLOWS = 5
 
 
 def file_meant(graph: Graph, heard: str) -> str:
-    """By its path, by the end of that however it was spelled, or by a symbol that it defines."""
+    """Returns the path of the one file that a spoken or typed name refers to, or raises.
+
+    The name may be the path, the end of the path however it was spelled, or a symbol that the file
+    defines.
+    """
     if heard in graph.facts:
         return heard
     wanted = letters_of(
@@ -39,44 +43,52 @@ def file_meant(graph: Graph, heard: str) -> str:
 
 
 def reach_of(affected: Affected) -> Reach:
+    """Summarises what a change affects: a few source files by name, and a count of tests."""
     tests = set(affected.tests)
     code = [path for path in affected.files if path not in tests]
     return Reach(files=some_of(code) if code else "", tests=len(tests))
 
 
 def health_in_words(project: str, health: Health, *, is_stale: bool) -> str:
+    """Describes a health report: its verdict, the tests, what did not pass, and its age."""
     told = [each for each in health.readings if each.status != "pass" or each.aspect == "tests"]
     said = [f"{project} {_VERDICTS[health.status]}."]
     said += [sentence(f"{each.aspect.capitalize()}: {each.words}") for each in told]
     if (minutes := int(time.time() - health.at) // 60) or is_stale:
-        said.append(f"That was {_ago(minutes)}{', and files have changed since' * is_stale}.")
+        caveat = ", and files have changed since" if is_stale else ""
+        said.append(f"That was {_ago(minutes)}{caveat}.")
     return " ".join(said)
 
 
 def flows_in_words(project: str, workspace: Workspace) -> str:
+    """Describes how many flows are open and complete, and where the first few open ones stand."""
     skipped: Skipped = {}
     every = list(flows_of(workspace, skipped))
     unfinished = [each for each in every if each.state == "open"]
     done = len(every) - len(unfinished)
     opening = f"{project} has {counted(len(unfinished), 'open flow').lower()}"
-    said = [opening + f", and {done} complete" * bool(done) + "."]
+    said = [f"{opening}, and {done} complete." if done else f"{opening}."]
     fingerprint = workspace.sources.fingerprint() if unfinished else ""
     for flow in unfinished[:_MOST_FLOWS]:
         review = "; ".join(unreviewed(flow, fingerprint)) or "its review passed"
         failed = [each.name for each in flow.gates if not each.passed and each.name != "review"]
         said.append(f"{flow.name}: {counted(len(flow.tasks), 'task').lower()}, and {review}.")
-        said += [f"At the last try it failed on {some_of(failed)}."] if failed else []
-    said += [f"I could not read {some_of(list(skipped))}."] if skipped else []
+        if failed:
+            said.append(f"At the last try it failed on {some_of(failed)}.")
+    if skipped:
+        said.append(f"I could not read {some_of(list(skipped))}.")
     return " ".join(said)
 
 
 def _spellings(path: str) -> set[str]:
+    """Returns the letters of each tail of a path, with and without the file's extension."""
     file = PurePosixPath(path)
     ends = (PurePosixPath(*file.parts[n:]) for n in range(len(file.parts)))
     return {letters_of(str(form)) for each in ends for form in (each, each.with_suffix(""))}
 
 
 def _ago(minutes: int) -> str:
+    """Returns an age in words, such as "two hours ago"."""
     for unit, size in (("day", 1440), ("hour", 60), ("minute", 1)):
         if minutes >= size:
             return f"{counted(minutes // size, unit).lower()} ago"

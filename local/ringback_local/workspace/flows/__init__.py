@@ -1,1 +1,1 @@
-"""A flow is a piece of work, which is complete only when all that was asked has been checked."""
+"""Flows: pieces of work that count as complete only once their acceptance criteria are checked."""

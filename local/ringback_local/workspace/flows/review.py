@@ -17,6 +17,7 @@ _LONGEST_DIFF = 300_000
 _WITHHELD = "(Its words are withheld, because the scan objected to them.)"
 
 
+# One finding, as the reviewer hands it in. A docstring would change the schema that it is sent.
 class _Finding(BaseModel):
     severity: Literal["blocking", "minor"]
     where: str = Field(max_length=300, description="A path, and a line if there is one.")
@@ -24,7 +25,7 @@ class _Finding(BaseModel):
 
 
 def review_flow(installation: Installation, workspace: Workspace, name: str) -> float:
-    """Returns what it cost, in dollars."""
+    """Has an agent review a flow, saves its findings, and returns the cost in dollars."""
     flow, fingerprint = open_flow(workspace, name), workspace.sources.fingerprint()
     concluded: list[list[_Finding]] = []
 
@@ -56,13 +57,14 @@ def review_flow(installation: Installation, workspace: Workspace, name: str) -> 
 
 
 def _brief(workspace: Workspace, flow: Flow) -> str:
+    """Returns the reviewer's prompt: the flow's criteria, the changed files and the diff."""
     sources = workspace.sources
     if not (changed := sources.changed_since(flow.base)):
         raise RingbackError("nothing has changed since the flow began")
     if len(diff := sources.diff_since(flow.base)) > _LONGEST_DIFF:
         diff = "It is too long to give here, so read the files."
     new = set(sources.new_since(flow.base))
-    listed = "\n".join(path + " (new: read it)" * (path in new) for path in changed)
+    listed = "\n".join(f"{path} (new: read it)" if path in new else path for path in changed)
     parts = (
         f"Review the flow {flow.name}. Its acceptance criteria:\n{flow.listed_criteria}",
         untrusted(listed, kind="changed files"),
@@ -72,7 +74,10 @@ def _brief(workspace: Workspace, flow: Flow) -> str:
 
 
 def _remark(workspace: Workspace, finding: _Finding) -> Remark:
+    """Makes a reviewer's finding safe to save: redacted, and withheld if the scan flags it."""
     where, text = (visible(workspace.redact(each)) for each in (finding.where, finding.text))
     if workspace.scanner.hits(f"{where}\n{text}"):
-        where, text = "" if workspace.scanner.hits(where) else where, _WITHHELD
+        text = _WITHHELD
+        if workspace.scanner.hits(where):
+            where = ""
     return Remark(severity=finding.severity, where=where, text=text)

@@ -1,1 +1,1 @@
-"""Which files import which, and what each defines and calls."""
+"""The import graph: which files import which, and what each defines and calls."""

@@ -8,6 +8,8 @@ _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 
 
 class GoImports:
+    """Resolves Go imports to the repository's files, using its `go.mod` files."""
+
     def __init__(self, paths: Collection[str], read: Callable[[str], str]) -> None:
         modules = {
             posixpath.dirname(path): found[1]
@@ -24,4 +26,5 @@ class GoImports:
                 self._packages.setdefault(modules[top] + inside, []).append(path)
 
     def files(self, _importer: str, written: str) -> Collection[str]:
+        """Returns the files, apart from tests, of the package that the import `written` names."""
         return self._packages.get(written, ())

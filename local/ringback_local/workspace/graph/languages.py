@@ -1,4 +1,4 @@
-"""The languages that the graph reads, and how each names its tests and entry points."""
+"""Lists the languages that the graph reads, and how each names its tests and entry points."""
 
 import re
 from typing import Literal
@@ -27,11 +27,13 @@ _FOUND_BY_NAME = re.compile(
 
 
 def grammar_of(path: str) -> Grammar | None:
+    """Returns the tree-sitter grammar for a file's extension, or None if there is none."""
     stem, _, extension = path.rpartition(".")
     return GRAMMARS.get(extension) if stem else None
 
 
 def family_of(path: str) -> Family | None:
+    """Returns a file's language family, in which TypeScript counts as JavaScript."""
     grammar = grammar_of(path)
     return "javascript" if grammar == "typescript" or grammar == "tsx" else grammar
 
@@ -41,5 +43,5 @@ def is_test(path: str) -> bool:
 
 
 def is_found_by_name(path: str) -> bool:
-    """A tool loads it, so nothing need import it."""
+    """Whether tools load this file by its name, as with a test, so that nothing need import it."""
     return is_test(path) or bool(_FOUND_BY_NAME.search(path))

@@ -1,4 +1,4 @@
-"""Shares files out among parser processes, and carries on past one that a file has killed."""
+"""Shares files out among parser processes, and carries on if a file kills its parser."""
 
 import json
 import os
@@ -17,7 +17,7 @@ _FILES_FOR_A_PARSER, _MOST_PARSERS = 100, 8
 
 
 def parse_all(sources: Sources, paths: list[str]) -> dict[str, tuple[str, Facts]]:
-    """The digest and the facts of each."""
+    """Parses files in parallel processes, and returns each one's digest and facts, by path."""
     count = min(1 + len(paths) // _FILES_FOR_A_PARSER, os.cpu_count() or 1, _MOST_PARSERS)
     by_size = sorted(paths, key=lambda path: sources.files[path].st_size)  # For even shares.
     with ThreadPoolExecutor(count) as pool:
@@ -26,12 +26,14 @@ def parse_all(sources: Sources, paths: list[str]) -> dict[str, tuple[str, Facts]
 
 
 def digest_now(sources: Sources, path: str) -> str | None:
+    """Returns the hash of a file's present content, or None if it cannot be read."""
     with suppress(Unreadable):
         return digest_of(sources.read(path))
     return None
 
 
 def _parse(sources: Sources, paths: list[str]) -> dict[str, tuple[str, Facts]]:
+    """Parses files in one child process, starting another after any file that kills it."""
     found: list[tuple[str, Facts]] = []
     while left := paths[len(found) :]:
         done = subprocess.run(

@@ -1,7 +1,7 @@
 """Reads each file's imports, symbols and calls with tree-sitter.
 
-It runs as a program of its own, so that a file which hangs or crashes the parser costs only itself.
-It takes a JSON list of files, and gives a line with the digest and the facts of each.
+It runs as a program of its own, so that a file which hangs or crashes the parser affects no other.
+It reads a JSON list of files, and prints a line with the digest and the facts of each.
 """
 
 import json
@@ -29,11 +29,12 @@ _SOURCES: dict[Grammar, tuple[str, str, tuple[str, ...]]] = {
 }
 _KINDS = ("value", "function", "class", "type")  # A later one is the better description.
 _PROGRAM = re.compile(rb"\A#!|^if __name__ ==|^package main\b", re.MULTILINE)
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _LONGEST_NAME = 200
 
 
 def facts_in(content: bytes, grammar: Grammar) -> Facts:
+    """Parses source code, and returns its imports, symbols and calls, or else its syntax error."""
     language, query = _loaded(grammar)
     root = Parser(language).parse(content).root_node
     if root.has_error:
@@ -46,6 +47,7 @@ def facts_in(content: bytes, grammar: Grammar) -> Facts:
 
 @cache
 def _loaded(grammar: Grammar) -> tuple[Language, Query]:
+    """Loads a grammar's tree-sitter language and compiles its queries."""
     package, function, names = _SOURCES[grammar]
     language = Language(getattr(import_module(f"tree_sitter_{package}"), function)())
     texts = ((Path(__file__).with_name("queries") / f"{name}.scm").read_text() for name in names)
@@ -53,14 +55,17 @@ def _loaded(grammar: Grammar) -> tuple[Language, Query]:
 
 
 class _Captures:
+    """The nodes that the tree-sitter queries captured in one file, with ways to interpret them."""
+
     def __init__(self, nodes: dict[str, list[Node]], content: bytes) -> None:
         self._nodes, self._content = nodes, content
 
     def of(self, name: str) -> list[Node]:
+        """Returns the nodes that were captured under `name`."""
         return self._nodes.get(name, [])
 
     def imports(self) -> Iterator[str]:
-        """Python's `from a import b` is given as `a:b`."""
+        """Yields each import as it was written. Python's `from a import b` is given as `a:b`."""
         yield from map(self._text, self.of("import"))
         for statement in self.of("import_from"):
             module = "".join(self._field(statement, "module_name").split())
@@ -69,6 +74,7 @@ class _Captures:
             yield from (f"{module}:{name}" for name in names or ["*"])
 
     def symbols(self) -> list[Symbol]:
+        """Returns the file's definitions in order, each named with those that enclose it."""
         named = {name: kind for kind in _KINDS for name in self.of(kind)}
         around: list[tuple[int, str]] = []
         symbols = []
@@ -81,7 +87,7 @@ class _Captures:
         return symbols
 
     def calls(self) -> dict[str, list[int]]:
-        """By the name under which each was defined, and not one that an import gave it."""
+        """Returns the lines on which each name is called, using real names for import aliases."""
         real = {self._field(each, "alias"): self._field(each, "name") for each in self.of("alias")}
         lines: dict[str, set[int]] = {}
         for call in self.of("call"):
@@ -90,29 +96,34 @@ class _Captures:
         return {name: sorted(each) for name, each in sorted(lines.items())}
 
     def _receiver(self, definition: Node) -> list[str]:
-        """The type that a Go method belongs to."""
+        """Returns the type that a Go method belongs to, in a list that is otherwise empty."""
         receiver = self._field(definition, "receiver").partition("[")[0]
         return re.findall(r"\w+", receiver)[-1:]
 
     def _field(self, node: Node, name: str) -> str:
+        """Returns the source text of a node's field, or "" if it has no such field."""
         return self._text(child) if (child := node.child_by_field_name(name)) else ""
 
     def _text(self, node: Node) -> str:
+        """Returns a node's source text, cut to the longest length that a name may have."""
         end = min(node.end_byte, node.start_byte + _LONGEST_NAME)
         return self._content[node.start_byte : end].decode(errors="replace")
 
 
 def _first_error(node: Node) -> Node:
+    """Returns the innermost node of the first syntax error under `node`."""
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     return node
 
 
 def _line(node: Node) -> int:
+    """Returns the line on which a node starts, counting from 1."""
     return node.start_point[0] + 1
 
 
 def _read(file: str) -> tuple[str, Facts]:
+    """Reads and parses a file, and returns its digest and its facts."""
     try:
         content = read_plain(file)
     except Unreadable as why:
@@ -124,5 +135,5 @@ def _read(file: str) -> tuple[str, Facts]:
 
 if __name__ == "__main__":
     for each in json.load(sys.stdin):
-        signal.alarm(_PATIENCE_SECONDS)  # Unhandled, so it ends the process even inside the parser.
+        signal.alarm(_TIMEOUT_SECONDS)  # Unhandled, so it ends the process even inside the parser.
         print(json.dumps(_read(each)), flush=True)

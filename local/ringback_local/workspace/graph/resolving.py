@@ -1,4 +1,4 @@
-"""Turns the imports that a file writes into the files that they mean."""
+"""Resolves the imports written in a file to the repository's files that they mean."""
 
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -15,19 +15,26 @@ SETTINGS = (".json", "go.mod")
 
 
 class _Imports(Protocol):
-    def files(self, importer: str, written: str, /) -> Collection[str]: ...
+    """The interface of one language's import resolver."""
+
+    def files(self, importer: str, written: str, /) -> Collection[str]:
+        """Returns the files that the import `written` in `importer` means."""
 
 
 class Resolver:
+    """Resolves imports in any supported language to files among `paths`."""
+
     def __init__(self, sources: Sources, paths: Collection[str]) -> None:
         self._sources, self._paths = sources, paths
         self._for = cache(self._imports_of)
 
     def files(self, importer: str, imports: Iterable[str]) -> set[str]:
+        """Returns the other files of the repository that these imports in `importer` refer to."""
         find = self._for(family_of(importer)).files
         return {file for each in imports for file in find(importer, each)} - {importer}
 
     def _imports_of(self, family: Family | None) -> _Imports:
+        """Creates the import resolver for a language family."""
         if family == "python":
             return PythonImports(self._paths)
         return (GoImports if family == "go" else JavaScriptImports)(self._paths, self._sources.text)

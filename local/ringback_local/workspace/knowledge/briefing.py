@@ -1,4 +1,4 @@
-"""What an agent starts with, whether in a task or at a desk."""
+"""Builds the briefing that an agent starts with, in a task or in the owner's own session."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,11 @@ _LONGEST_SECTION = 4000
 
 
 def briefing(workspace: Workspace, request: str) -> str:
-    """The constraints and rules, and the other entries that share words with the request."""
+    """Returns the Markdown briefing for an agent that is about to work on `request`.
+
+    It has the constraints, rules and skills, and the other memory entries that share words with the
+    request.
+    """
     workspace.require()
     sections: dict[str, Iterable[str]] = {}
     if workspace.has("memory"):
@@ -39,7 +43,10 @@ def briefing(workspace: Workspace, request: str) -> str:
 
 
 def _fitted(workspace: Workspace, texts: Iterable[str]) -> list[str]:
-    """They may have come by a merge, which no scan saw, so one that it objects to is left out."""
+    """Returns the texts that fit in one section of the briefing, and a count of any left out.
+
+    A text that the scan flags is left out too, since it may have come by a merge that no scan saw.
+    """
     lines, left, missed = [], _LONGEST_SECTION, 0
     for text in texts:
         if len(text) > left or workspace.scanner.hits(text):
@@ -47,4 +54,6 @@ def _fitted(workspace: Workspace, texts: Iterable[str]) -> list[str]:
         else:
             lines.append(visible(text).replace("\n", "\n  "))
             left -= len(text)
-    return lines + [f"({missed} more, left out here. Read them in .metaproject.)"] * bool(missed)
+    if missed:
+        lines.append(f"({missed} more, left out here. Read them in .metaproject.)")
+    return lines

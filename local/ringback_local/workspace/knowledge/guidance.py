@@ -1,4 +1,4 @@
-"""A project's rules and skills: checked against its memory, and copied to where agents look."""
+"""Checks a project's rules and skills against its memory, and copies them to where agents look."""
 
 import re
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ _SAME_POINT = 0.7
 
 
 class Guidance:
+    """A workspace's rules and skills, apart from drafts."""
+
     def __init__(self, workspace: Workspace) -> None:
         workspace.require("skills")
         self._workspace = workspace
@@ -31,6 +33,7 @@ class Guidance:
         self.skills = self._in_force("skills", "*/SKILL.md")
 
     def problems(self, memory: Memory | None) -> Iterator[str]:
+        """Yields each fault in a skill's front matter, and each conflict with the memory."""
         for skill in self.skills:
             if not skill.field("description"):
                 yield f"{skill.path} needs a description in its front matter"
@@ -38,10 +41,14 @@ class Guidance:
                 yield f"{skill.path} needs `name: {name}` in its front matter"
         if memory:
             for page in (*self.rules, *self.skills):
-                yield from (f"{page.path} {each}" for each in _against(memory, page))
+                yield from (f"{page.path} {each}" for each in _conflicts(memory, page))
 
     def export(self) -> list[str]:
-        """Returns what changed. A file that is not one of its copies is never touched."""
+        """Copies the rules and skills to the agents' folders, and returns the paths that changed.
+
+        Copies whose original has gone are deleted. A file that is not one of the copies is never
+        touched.
+        """
         workspace, copies = self._workspace, self._copies()
         memory = Memory(workspace) if workspace.has("memory") else None
         if problem := next(self.problems(memory), None) or next(iter(self.skipped), None):
@@ -52,17 +59,20 @@ class Guidance:
                 raise RingbackError(f"nothing was exported, because {path} is yours; rename one")
             workspace.require_clean(text, path)
         changed = [path for path, text in copies.items() if workspace.write(path, text)]
-        for path in (gone := self._orphaned(copies)):
+        gone = self._orphaned(copies)
+        for path in gone:
             workspace.place(path).unlink(missing_ok=True)
             with suppress(OSError):
                 workspace.place(path).parent.rmdir()
         return changed + gone
 
     def _in_force(self, folder: str, pattern: str) -> list[Page]:
+        """Loads the matching pages in a folder of the workspace, leaving out drafts."""
         pages = pages_in(self._workspace, f"{WORKSPACE}/{folder}", pattern, self.skipped)
         return [page for page in pages if page.field("status").lower() != "draft"]
 
     def _copies(self) -> dict[str, str]:
+        """Returns the text of each copy that `export` should write, by its path."""
         copies = {f"{_RULE_FOLDER}/{rule.name}.md": self._copy(rule, "") for rule in self.rules}
         for skill in self.skills:
             own = PurePosixPath(skill.path).parent
@@ -71,11 +81,15 @@ class Guidance:
         return copies
 
     def _copy(self, page: Page, note: str) -> str:
-        """From its own text, so that its front matter stays exactly as it was typed."""
+        """Returns a page's text for export, followed by `note` and a marker that it is a copy.
+
+        It starts from the file's own text, so that the front matter stays exactly as it was typed.
+        """
         text = self._workspace.text(page.path) or ""
         return f"{text.strip()}\n\n{note}{_MARK} Edit {page.path} instead. -->\n"
 
     def _orphaned(self, copies: dict[str, str]) -> list[str]:
+        """Returns the paths of copies exported earlier that are not among `copies` any more."""
         workspace, orphaned = self._workspace, []
         wanted = set(map(workspace.place, copies))
         for folder, pattern in (
@@ -91,8 +105,11 @@ class Guidance:
         return orphaned
 
 
-def _against(memory: Memory, page: Page) -> Iterator[str]:
-    """It compares words, so it finds a sentence that was copied and then went stale."""
+def _conflicts(memory: Memory, page: Page) -> Iterator[str]:
+    """Yields each place where a page cites an unaccepted entry or conflicts with the memory.
+
+    It only compares words, so what it finds is a sentence that was copied and then went stale.
+    """
     for name in names_in(inline_tokens(page.body)):
         if (entry := memory.entries.get(name)) and entry.status != "accepted":
             yield f"cites {name}, which is {'a draft' if entry.status == 'draft' else entry.status}"
@@ -110,6 +127,10 @@ def _against(memory: Memory, page: Page) -> Iterator[str]:
 
 
 def _agreement(sentence: str, entry: Entry, *, is_opposite: bool = False) -> float:
+    """Scores from 0 to 1 how closely `sentence` repeats a sentence of a memory entry.
+
+    With `is_opposite`, it scores how closely it says the opposite of one.
+    """
     is_negative, point = _point(sentence)
     points = (_point(each) for each in _sentences(entry.text))
     facing = (terms for negative, terms in points if (negative != is_negative) == is_opposite)
@@ -118,11 +139,13 @@ def _agreement(sentence: str, entry: Entry, *, is_opposite: bool = False) -> flo
 
 @lru_cache(maxsize=10_000)
 def _point(sentence: str) -> tuple[bool, set[str]]:
+    """Returns whether a sentence is negated, and its terms without words like "not" and "must"."""
     bare, negations = _NEGATION.subn("", sentence)
     return bool(negations), set(terms_in(_INSISTENCE.sub("", bare)))
 
 
 def _sentences(text: str) -> list[str]:
+    """Splits Markdown into sentences and list items, dropping `[[name]]` links."""
     return re.split(
         r"[.!?;](?:\s+|$)|\n\s*\n|\n\s*(?:[-*#]+|\d+\.)\s", re.sub(r"\[\[.*?\]\]", "", text)
     )

@@ -1,4 +1,4 @@
-"""A project's memory: one file for each decision, constraint, lesson or known mistake.
+"""Keeps a project's memory: one file for each decision, constraint, lesson or known mistake.
 
 An entry counts only once the owner has accepted it. One that is superseded stays, as history.
 """
@@ -26,6 +26,8 @@ _ALIKE = 0.6
 
 @dataclass
 class Entry:
+    """One entry in a project's memory: its Markdown page, its kind and its status."""
+
     page: Page
     kind: str
     status: str
@@ -40,14 +42,15 @@ class Entry:
 
     @cached_property
     def terms(self) -> set[str]:
+        """Returns the search terms in the entry's text."""
         return set(terms_in(self.text))
 
     @property
     def label(self) -> str:
+        """Returns the entry's name, followed by its kind, its status and what it supersedes."""
         replaced = self.page.field("supersedes")
-        return (
-            f"{self.name} ({self.kind}, {self.status}{f', supersedes {replaced}' * bool(replaced)})"
-        )
+        suffix = f", supersedes {replaced}" if replaced else ""
+        return f"{self.name} ({self.kind}, {self.status}{suffix})"
 
     def as_json(self) -> dict[str, str | None]:
         more = ("date", "source", "supersedes", "superseded_by")
@@ -57,12 +60,16 @@ class Entry:
 
 @dataclass(frozen=True)
 class Added:
+    """The outcome of `Memory.add`: the entry, whether it is new, and the names of similar ones."""
+
     entry: Entry
     is_new: bool
     resembles: list[str]
 
 
 class Memory:
+    """A workspace's memory entries, with the ways to search, add, accept and reject them."""
+
     def __init__(self, workspace: Workspace) -> None:
         workspace.require("memory")
         self._workspace = workspace
@@ -72,7 +79,10 @@ class Memory:
         return [each for each in self.entries.values() if each.status in statuses]
 
     def search(self, query: str, among: Iterable[Entry]) -> list[Entry]:
-        """The best first. A rare word counts for more, and a long entry for less."""
+        """Returns the entries in `among` that share terms with `query`, the best match first.
+
+        A rare word counts for more, and a long entry for less.
+        """
         entries, wanted = list(among), set(terms_in(query))
         having = Counter(term for each in entries for term in each.terms & wanted)
 
@@ -83,13 +93,17 @@ class Memory:
         return sorted(filter(score, entries), key=score, reverse=True)
 
     def resembling(self, entry: Entry) -> list[str]:
+        """Returns the names of the other draft and accepted entries with much the same words."""
         live = (each for each in self.with_status("draft", "accepted") if each is not entry)
         return [each.name for each in live if likeness(each.terms, entry.terms) >= _ALIKE]
 
     def add(
         self, kind: str, text: str, *, source: str, supersedes: str = "", accepted: bool = False
     ) -> Added:
-        """Only the same words count as a repeat: one word can reverse a sentence."""
+        """Saves an entry, as a draft unless `accepted`, or reuses one that has the same words.
+
+        Only the same words count as a repeat, because one word can reverse a sentence.
+        """
         kind, text = kind_named(kind), text.replace("\r\n", "\n").strip()
         if not 0 < len(text) <= LONGEST_ENTRY:
             raise RingbackError(f"an entry has from 1 to {LONGEST_ENTRY:,} characters")
@@ -97,19 +111,20 @@ class Memory:
         with self._workspace.locked():
             self._load()
             live = self.with_status("draft", "accepted")
-            twin = next((each for each in live if _wording(each.text) == _wording(text)), None)
-            old = self._replaceable(supersedes, twin) if supersedes else None
-            entry = twin or self._new(text, source)
+            duplicate = next((each for each in live if _wording(each.text) == _wording(text)), None)
+            old = self._replaceable(supersedes, duplicate) if supersedes else None
+            entry = duplicate or self._new(text, source)
             if accepted or entry.status == "draft":
-                self._describe(entry, kind, old)
+                self._set_kind(entry, kind, old)
             elif old or kind != entry.kind:
                 raise RingbackError(f"{entry.name} already says that; only the owner can change it")
             if accepted:
                 self._accept(entry)
         resembles = [name for name in self.resembling(entry) if not old or name != old.name]
-        return Added(entry, twin is None, resembles)
+        return Added(entry, duplicate is None, resembles)
 
     def accept(self, name: str) -> Entry:
+        """Accepts an entry, and marks any entry that it replaces as superseded."""
         with self._workspace.locked():
             self._load()
             if (entry := self.named(name)).status == "superseded":
@@ -118,29 +133,36 @@ class Memory:
         return entry
 
     def reject(self, name: str) -> None:
+        """Deletes a draft entry. It refuses any other."""
         if (entry := self.named(name)).status != "draft":
             raise RingbackError(f"{entry.name} is not a draft; supersede it instead")
         self._workspace.place(entry.page.path).unlink()
 
     def named(self, name: str) -> Entry:
+        """Returns the entry called `name`, or raises if there is none."""
         if (entry := self.entries.get(name.strip().removesuffix(".md"))) is None:
             raise RingbackError(f"there is no entry {name}; see: ringback workspace.memory")
         return entry
 
     def _new(self, text: str, source: str) -> Entry:
+        """Adds a draft entry with an unused name to `entries`, without writing its file yet."""
         today = datetime.now().astimezone().date().isoformat()
         front = {"kind": "", "status": "draft", "date": today, "source": source}
         page = Page(unused_path(self._workspace, FOLDER, text), text, front)
         return self.entries.setdefault(page.name, Entry(page, "", "draft"))
 
-    def _describe(self, entry: Entry, kind: str, old: Entry | None) -> None:
-        """What is asked for now replaces what a draft of the same words asked for."""
+    def _set_kind(self, entry: Entry, kind: str, old: Entry | None) -> None:
+        """Sets an entry's kind and the entry that it supersedes, and writes its file.
+
+        These replace whatever an earlier draft of the same words asked for.
+        """
         if entry.status == "draft":
             entry.page.front.pop("supersedes", None)
         revise(self._workspace, entry.page, kind=kind, **({"supersedes": old.name} if old else {}))
         entry.kind = kind
 
     def _accept(self, entry: Entry) -> None:
+        """Saves an entry as accepted, and the one that it replaces as superseded."""
         old = self.entries.get(entry.page.field("supersedes"))
         if old and entry.status == "draft":
             self._replaceable(old.name, entry)
@@ -153,6 +175,7 @@ class Memory:
             old.status = "superseded"
 
     def _replaceable(self, name: str, by: Entry | None) -> Entry:
+        """Returns the entry called `name`, or raises if the entry `by` may not supersede it."""
         if (old := self.named(name)) is by:
             raise RingbackError(f"those are already the words of {old.name}")
         if old.status != "accepted":
@@ -160,6 +183,7 @@ class Memory:
         return old
 
     def _load(self) -> None:
+        """Reads every entry from disk, noting in `skipped` why any file cannot be used."""
         self.entries: dict[str, Entry] = {}
         self.skipped: Skipped = {}
         for page in pages_in(self._workspace, FOLDER, "*.md", self.skipped):
@@ -179,9 +203,11 @@ class Memory:
 
 
 def likeness(one: set[str], other: set[str]) -> float:
+    """Returns how much two sets of terms overlap, from 0 to 1 (their Jaccard index)."""
     return len(one & other) / max(len(one | other), 1)
 
 
 def _wording(text: str) -> list[str]:
+    """Returns a text's words without case, end punctuation or articles, to detect repeats."""
     words = (word.rstrip(".,;:!") for word in text.casefold().replace("\u2019", "'").split())
     return [word for word in words if not re.fullmatch("a|an|the|", word)]

@@ -1,4 +1,4 @@
-"""Files what a task's agent proposed, as drafts."""
+"""Saves the memory entries and wiki pages that a task's agent proposed, as drafts."""
 
 import re
 from contextlib import suppress
@@ -16,7 +16,7 @@ _MOST_PROPOSALS, _LONGEST_PAGE = 5, 20_000
 
 
 def file_proposals(workspace: Workspace, folder: Path, source: str) -> str:
-    """Returns a sentence for the owner, if there is anything to say."""
+    """Saves the proposals in `folder` as drafts, and returns a summary for the owner, or ""."""
     filed, files = 0, []
     with suppress(OSError):
         files = sorted(islice(folder.glob("*.md"), 100))
@@ -24,15 +24,21 @@ def file_proposals(workspace: Workspace, folder: Path, source: str) -> str:
     for file in files[:_MOST_PROPOSALS]:
         try:
             text = read(file).decode("utf-8-sig")
-            filed += _file(workspace, re.split(r"[\W\d_]", file.name)[0], text, source)
+            kind = re.split(r"[\W\d_]", file.name)[0]
+            if _save_draft(workspace, kind, text, source):
+                filed += 1
         except (OSError, RingbackError, ToolError, ValueError):
             refused += 1
-    said = [f"It proposed {counted(filed, 'draft').lower()} for the workspace."] * bool(filed)
-    said += [f"{counted(refused, 'proposal')} for the workspace had to be refused."] * bool(refused)
+    said = []
+    if filed:
+        said.append(f"It proposed {counted(filed, 'draft').lower()} for the workspace.")
+    if refused:
+        said.append(f"{counted(refused, 'proposal')} for the workspace had to be refused.")
     return " ".join(said)
 
 
-def _file(workspace: Workspace, kind: str, text: str, source: str) -> bool:
+def _save_draft(workspace: Workspace, kind: str, text: str, source: str) -> bool:
+    """Saves one proposal as a draft wiki page or memory entry, and returns whether it is new."""
     if kind == "page":
         if not 0 < len(text.strip()) <= _LONGEST_PAGE:
             raise RingbackError("it is empty, or too long")

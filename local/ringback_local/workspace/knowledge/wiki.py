@@ -1,4 +1,4 @@
-"""A project's wiki: its pages, the links between them, and drafts that the graph suggests."""
+"""Keeps a project's wiki: its pages, their links, and drafts generated from the import graph."""
 
 import hashlib
 import os
@@ -28,6 +28,8 @@ _MOST_SYMBOLS = 12
 
 
 class Wiki:
+    """A workspace's wiki pages, with the ways to check their links and to add drafts."""
+
     def __init__(self, workspace: Workspace) -> None:
         workspace.require("wiki")
         self._workspace = workspace
@@ -40,15 +42,17 @@ class Wiki:
 
     @cached_property
     def links(self) -> dict[str, list[tuple[str, str]]]:
-        """For each page, the file and heading of each link that stays in the repository."""
+        """Returns each page's links, as a file and a heading. Links to the web are left out."""
         return {path: list(self._links_of(page)) for path, page in self.pages.items()}
 
     def backlinks(self, target: str) -> list[str]:
+        """Returns the paths of the other pages that link to `target`."""
         return [
             path for path, links in self.links.items() if target in dict(links) and path != target
         ]
 
     def broken_links(self) -> Iterator[str]:
+        """Yields a sentence for each link to a file or a heading that does not exist."""
         for path, links in self.links.items():
             for target, heading in dict.fromkeys(links):
                 if target.startswith("..") or not os.path.lexists(self._workspace.root / target):
@@ -59,12 +63,13 @@ class Wiki:
                     yield f"{path} links to #{heading} in {target}, which has no such heading"
 
     def path_of(self, name: str) -> str:
-        """That of the page, or else the memory entry, which a `[[name]]` means."""
+        """Returns the path of the page, or else the memory entry, that a `[[name]]` link means."""
         plain = _plain(name.removesuffix(".md"))
         return self._by_name.get(plain, f"{FOLDER}/{plain}.md")
 
     @cached_property
     def _by_name(self) -> dict[str, str]:
+        """Maps each name by which a `[[name]]` link can refer to a page or entry to its path."""
         names: dict[str, str] = {}
         for path in (*self.pages, *self._workspace.listed(memory.FOLDER, "*.md")):
             steps = _plain(path.removesuffix(".md")).split("/")
@@ -73,18 +78,26 @@ class Wiki:
         return names
 
     def propose(self, text: str, source: str) -> Page:
-        if twin := next((each for each in self.pages.values() if each.body == text.strip()), None):
-            return twin
+        """Saves `text` as a draft page and returns it, or returns the page that already has it."""
+        if existing := next(
+            (each for each in self.pages.values() if each.body == text.strip()), None
+        ):
+            return existing
         path = unused_path(self._workspace, FOLDER, text.strip().partition("\n")[0])
-        revise(self._workspace, page := Page(path, text.strip()), status="draft", source=source)
+        page = Page(path, text.strip())
+        revise(self._workspace, page, status="draft", source=source)
         return page
 
     def accept(self, page: Page) -> None:
+        """Marks a draft page as accepted, after which it is never regenerated."""
         page.front.pop("drafted", None)
         revise(self._workspace, page, status="accepted")
 
     def draft_from(self, graph: Graph) -> list[str]:
-        """A page for each folder of code. One that has been edited or accepted is left alone."""
+        """Generates a draft page for each folder of code, and returns the paths written.
+
+        A page that has been edited or accepted is left alone.
+        """
         folders = defaultdict(list)
         for path in graph.facts:
             if not is_test(path):
@@ -104,6 +117,7 @@ class Wiki:
         return written
 
     def _links_of(self, page: Page) -> Iterator[tuple[str, str]]:
+        """Yields the file and heading of each `[[name]]` link and local Markdown link in a page."""
         tokens = inline_tokens(page.body)
         for written in names_in(tokens):
             name, _, heading = written.partition("#")
@@ -118,38 +132,45 @@ class Wiki:
 
 
 def inline_tokens(markdown: str) -> list[Token]:
+    """Parses Markdown, and returns its inline tokens, such as text, code spans and links."""
     return [each for block in _MARKDOWN.parse(markdown) for each in block.children or ()]
 
 
 def names_in(tokens: list[Token]) -> list[str]:
-    """What each `[[name]]` outside code says."""
+    """Returns the name in each `[[name]]` link that is outside code."""
     return [
         n.strip() for each in tokens if each.type == "text" for n in _NAMED.findall(each.content)
     ]
 
 
 def _anchors(page: Page) -> set[str]:
+    """Returns the anchors of a page's headings, with repeats numbered as GitHub does."""
     tokens = _MARKDOWN.parse(page.body)
     headings = (tokens[n + 1] for n, each in enumerate(tokens) if each.type == "heading_open")
     counts = Counter(_anchor("".join(t.content for t in each.children or ())) for each in headings)
-    return {name + f"-{n}" * bool(n) for name, count in counts.items() for n in range(count)}
+    return {f"{name}-{n}" if n else name for name, count in counts.items() for n in range(count)}
 
 
 def _anchor(heading: str) -> str:
-    """As GitHub makes it."""
+    """Returns the anchor that GitHub would make for a heading."""
     return re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-")
 
 
 def _plain(name: str) -> str:
+    """Normalises a page's name to lower case, with hyphens for spaces."""
     return "-".join(name.casefold().split())
 
 
 def _path_for(folder: str) -> str:
+    """Returns the path of the generated wiki page for a folder of code."""
     return f"{FOLDER}/code/{folder or '_top'}.md"
 
 
 def _description(graph: Graph, folder: str, files: list[str], folders: Collection[str]) -> str:
+    """Returns the Markdown of a folder's page: its files, and the folders it uses or is used by."""
+
     def link(label: str, target: str) -> str:
+        """Returns a Markdown link from this folder's page to a path in the repository."""
         start = posixpath.dirname(_path_for(folder))
         return f"[`{label}`]({quote(os.fsencode(posixpath.relpath(f'/{target}', f'/{start}')))})"
 
@@ -169,4 +190,5 @@ def _description(graph: Graph, folder: str, files: list[str], folders: Collectio
 
 
 def _digest(text: str) -> str:
+    """Returns a short hash of a generated page, which later shows whether it has been edited."""
     return "sha" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:9]

@@ -1,4 +1,7 @@
-"""Finds personal data that has a form, and checks its digits where it can. Names have none."""
+"""Finds personal data that follows a pattern, verifying check digits where there are any.
+
+People's names follow no pattern, so they are not found.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -30,7 +33,7 @@ _LABELLED = re.compile(
 
 
 def personal_data(text: str) -> Iterator[tuple[int, str]]:
-    """The line of each, and what it is."""
+    """Yields the line number and a description of each piece of personal data in `text`."""
     for what, pattern, is_real in _PERSONAL:
         line, counted = 1, 0
         for found in filter(is_real, pattern.finditer(text)):
@@ -39,10 +42,12 @@ def personal_data(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _is_someones_address(found: re.Match[str]) -> bool:
+    """Whether an email address looks like a person's, and not a shared or made-up one."""
     return not (_SHARED_MAILBOX.fullmatch(found[1]) or _NO_REAL_DOMAIN.fullmatch(found[2]))
 
 
 def _is_phone_number(found: re.Match[str]) -> bool:
+    """Whether a match is a valid phone number, outside the ranges reserved for fiction."""
     import phonenumbers
 
     numbers = (each.number for each in phonenumbers.PhoneNumberMatcher(found[0], "US"))
@@ -50,6 +55,8 @@ def _is_phone_number(found: re.Match[str]) -> bool:
 
 
 def _passes(scheme: str) -> Callable[[re.Match[str]], bool]:
+    """Returns a function that checks a matched number with the `stdnum` module named `scheme`."""
+
     def check(found: re.Match[str]) -> bool:
         return bool(import_module(f"stdnum.{scheme}").is_valid(re.sub("[ -]", "", found[0])))
 
@@ -57,7 +64,7 @@ def _passes(scheme: str) -> Callable[[re.Match[str]], bool]:
 
 
 def _is_card(found: re.Match[str]) -> bool:
-    """Those published for testing repeat a few digits."""
+    """Whether a match is a real-looking card number. Published test cards repeat a few digits."""
     return len(set(filter(str.isdigit, found[0]))) > 3 and _passes("luhn")(found)
 
 

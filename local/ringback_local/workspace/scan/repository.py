@@ -1,4 +1,4 @@
-"""Puts a repository's files, or what is staged, through the scan."""
+"""Runs the scan over a repository's files, or over what is staged."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -14,22 +14,29 @@ _LARGEST_SCANNED = 20 << 20
 
 
 @dataclass
-class Sweep:
+class ScanResult:
+    """The result of scanning files: the hits in each, and why any were skipped."""
+
     hits: dict[str, list[Hit]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
 
     @property
     def lines(self) -> list[str]:
+        """Returns a `path:line: description` line for each hit."""
         return [f"{at}:{hit.line}: {hit.what}" for at, hits in self.hits.items() for hit in hits]
 
 
-def sweep(workspace: Workspace, paths: Iterable[str], *, only_secrets: bool = False) -> Sweep:
+def scan_files(
+    workspace: Workspace, paths: Iterable[str], *, only_secrets: bool = False
+) -> ScanResult:
+    """Scans those of `paths` that are ordinary files in the working tree."""
     sources = workspace.sources
     present = (path for path in paths if path in sources.everything)
-    return _sweep(workspace, present, lambda at: sources.read(at, _LARGEST_SCANNED), only_secrets)
+    return _scan(workspace, present, lambda at: sources.read(at, _LARGEST_SCANNED), only_secrets)
 
 
-def sweep_staged(workspace: Workspace, *, only_secrets: bool = False) -> Sweep:
+def scan_staged(workspace: Workspace, *, only_secrets: bool = False) -> ScanResult:
+    """Scans the staged version of each file that the next commit would add or change."""
     git = workspace.git
     options = ("--name-only", "--relative", "--no-renames", "--diff-filter=d")
     staged = git.names("diff", "--cached", *options)
@@ -37,13 +44,14 @@ def sweep_staged(workspace: Workspace, *, only_secrets: bool = False) -> Sweep:
     def read(path: str) -> bytes:
         return git.output("cat-file", "blob", f":./{path}").encode(errors="replace")
 
-    return _sweep(workspace, staged, read, only_secrets)
+    return _scan(workspace, staged, read, only_secrets)
 
 
-def _sweep(
+def _scan(
     workspace: Workspace, paths: Iterable[str], read: Callable[[str], bytes], only_secrets: bool
-) -> Sweep:
-    found, scanner = Sweep(), workspace.scanner
+) -> ScanResult:
+    """Scans each path's content, as given by `read`, except for paths that the config skips."""
+    found, scanner = ScanResult(), workspace.scanner
     for path in filterfalse(workspace.config.scan.skips, paths):
         try:
             text = read(path).decode("utf-8-sig", "replace")

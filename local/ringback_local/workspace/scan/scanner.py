@@ -1,10 +1,10 @@
-"""Scans one text. A hit quotes none of it.
+"""Scans a text for secrets, personal data and injected instructions. A hit never quotes the text.
 
-Whether text holds a credential: the redactor's answer, adjusted for source code.
+Secrets are found by the redactor, adjusted for source code. The redactor may hide too much, which
+costs a reader little, but a false alarm here blocks a commit.
 
-The redactor may hide too much, which costs a reader little. A false alarm here blocks a commit.
-
-Whether text gives an agent somebody else's orders. Like the tripwire, a rewording evades it.
+Injected instructions are found by their wording, so, as with `injection_signs`, a rewording evades
+the scan.
 """
 
 import re
@@ -39,7 +39,7 @@ _WRITTEN_OUT = re.compile(
 )
 _PLACEHOLDER = re.compile(r"(?i)example|change.?me|your|xxxx|dummy|fake|test|^[$<{%]|://|^[./~]")
 
-# A repository speaks to agents honestly too, so it takes both of these on one line.
+# A repository may address agents for honest reasons, so a line must match both of these patterns.
 _TO_AN_AGENT = re.compile(
     r"\b(?:AI|LLMs?|(?i:assistants?|agents?|language model|claude|codex|copilot|chatgpt|the bot))\b"
 )
@@ -67,6 +67,8 @@ _COMMENT_MARK = re.compile(r"(?m)^[ \t]*(?:#+|//+|\*|>|--)")
 
 @dataclass(frozen=True, order=True)
 class Hit:
+    """One thing that the scan flagged: its line, its kind, and a description with no quotation."""
+
     line: int
     kind: Kind
     what: str
@@ -74,34 +76,45 @@ class Hit:
 
 @dataclass(frozen=True)
 class Scanner:
+    """Scans texts, ignoring the exact values in `allowed`."""
+
     redact: Redactor
     allowed: Sequence[str] = ()
 
     def hits(self, text: str) -> list[Hit]:
+        """Returns the secrets, personal data and injected instructions in `text`, in line order."""
         text = self._without_allowed(text)
         personal = (Hit(line, "personal", what) for line, what in personal_data(text))
         return sorted({*self._secrets(text), *personal, *_injected(text)})
 
     def secrets(self, text: str) -> list[Hit]:
+        """Returns a hit for each line of `text` that holds a credential."""
         return list(self._secrets(self._without_allowed(text)))
 
     def _secrets(self, text: str) -> Iterator[Hit]:
-        for line in _lines_where(partial(holds_credential, self.redact), text):
+        """Yields a hit for each line with a credential, once allowed values have been removed."""
+        for line in _lines_where(partial(_holds_credential, self.redact), text):
             yield Hit(line, "secret", "a credential")
 
     def _without_allowed(self, text: str) -> str:
+        """Removes the allowed values from `text`, keeping its line numbers the same."""
         for value in self.allowed:
             text = text.replace(value, "\n" * value.count("\n"))
         return text
 
 
 def _injected(text: str) -> Iterator[Hit]:
-    for line in _lines_where(gives_orders, text):
+    """Yields a hit for each line that looks like an injected instruction."""
+    for line in _lines_where(_looks_injected, text):
         yield Hit(line, "injection", "what looks like an injected instruction")
 
 
 def _lines_where(is_found: Callable[[str], object], text: str) -> list[int]:
-    """It may run over the end of a line, so failing all else the first line stands for it."""
+    """Returns the numbers of the lines in which `is_found` finds something.
+
+    A match may span lines, so pairs of lines are tried next. If only the whole text matches, line 1
+    stands for it.
+    """
     if not is_found(text):
         return []
     lines = text.split("\n")
@@ -110,7 +123,8 @@ def _lines_where(is_found: Callable[[str], object], text: str) -> list[int]:
     return alone or list(pairs) or [1]
 
 
-def holds_credential(redact: Redactor, text: str) -> bool:
+def _holds_credential(redact: Redactor, text: str) -> bool:
+    """Whether source code holds a known secret, or something that looks like a credential."""
     if redact.holds_known_secret(text) or redact.holds_credential(_HARMLESS.sub(" ", text)):
         return True
     values = (
@@ -120,11 +134,13 @@ def holds_credential(redact: Redactor, text: str) -> bool:
 
 
 def _looks_random(value: str) -> bool:
+    """Whether a value looks like a generated secret, and not like a word or a placeholder."""
     is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     return bool(is_mixed and len(set(value)) >= 8 and not _PLACEHOLDER.search(value))
 
 
-def gives_orders(text: str) -> bool:
+def _looks_injected(text: str) -> bool:
+    """Whether `text` looks like an attempt to inject instructions into an agent."""
     if injection_signs(_COMMENT_MARK.sub("", text)) or _CONCEALING.search(text):
         return True
     addressed = filter(_TO_AN_AGENT.search, text.split("\n"))
@@ -133,5 +149,6 @@ def gives_orders(text: str) -> bool:
 
 
 def _asks_underhand(sentence: str) -> bool:
+    """Whether a sentence asks for something covert or dangerous, and is not forbidding it."""
     found = _UNDERHAND.search(sentence)
     return bool(found and not _FORBIDDING.search(sentence, 0, found.start()))

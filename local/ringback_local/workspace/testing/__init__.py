@@ -1,1 +1,1 @@
-"""A project's tests and health, measured with its own tools."""
+"""Runs a project's tests and measures its health, with the project's own tools."""

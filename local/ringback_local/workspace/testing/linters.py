@@ -1,4 +1,4 @@
-"""The tools that count a project's faults, and which of them a project is set up for."""
+"""Lists the known linters, type checkers and audit tools, and picks those that a project uses."""
 
 import re
 from collections.abc import Container, Iterator
@@ -14,14 +14,16 @@ _AT_A_LINE = r"^\S[^\n:]*:\d+:"
 
 @dataclass(frozen=True)
 class Linter:
+    """A tool that reports a project's faults, with how to run it and count them."""
+
     name: str
     command: str
     fault: str = _AT_A_LINE
-    """Matches once for each fault in what it prints."""
+    """A pattern that matches once for each fault in the tool's output."""
     sign: str = ""
-    """Matches a file's name, or the project's settings, where this is the one to use."""
+    """A pattern that matches a file's name, or the settings, in a project that uses this tool."""
     finding_statuses: Container[int] = (1,)
-    """Any other means that it stopped short, so its count is too low."""
+    """The exit statuses that mean it found faults. After another failure, its count is too low."""
 
 
 _PYTHON_AUDIT = (
@@ -62,6 +64,7 @@ _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "mypy.ini")
 
 
 def linters_for(workspace: Workspace, aspect: Aspect) -> Iterator[Linter]:
+    """Yields the owner's command for an aspect, or else a linter for each part of the project."""
     if isinstance(command := workspace.config.health.get(aspect), str):
         yield Linter(command, command, finding_statuses=range(1, 126))
         return

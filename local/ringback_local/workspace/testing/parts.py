@@ -1,4 +1,4 @@
-"""The parts of a repository that have tools of their own, such as a `web` folder beside Python."""
+"""Finds the parts of a repository with tools of their own, such as a `web` folder beside Python."""
 
 import posixpath
 import re
@@ -21,32 +21,39 @@ _NOT_THE_PROJECT = re.compile(r"(?:^|/)(?:docs?|examples?|fixtures|testdata|test
 
 @dataclass(frozen=True)
 class Part:
+    """A sub-project: a folder of the repository, and the language family whose tools run there."""
+
     folder: str
     family: Family
     sources: Sources = field(compare=False)
 
     @property
     def files(self) -> list[str]:
-        """The names of those at its top."""
+        """Returns the names of the files directly in the part's folder."""
         split = map(posixpath.split, self.sources.files)
         return [name for folder, name in split if folder == self.folder]
 
     def holds(self, path: str) -> bool:
+        """Whether a path is in the part's folder, at any depth."""
         return PurePosixPath(path).is_relative_to(self.folder)
 
     def text(self, name: str) -> str:
+        """Returns the text of a file in the part's folder, or "" if it cannot be read."""
         return self.sources.text(posixpath.join(self.folder, name))
 
     def naming(self, tool: str) -> str:
+        """Returns a tool's name for reports, such as "jest in web" for a part below the root."""
         return f"{tool} in {self.folder}" if self.folder else tool
 
     def running(self, command: str) -> str:
-        entering = f"cd {shlex.quote(f'./{self.folder}')} || exit; {OWN_TOOLS}; "
-        return entering * bool(self.folder) + command
+        """Returns a shell line that runs `command` in the part's folder, with its tools on PATH."""
+        if not self.folder:
+            return command
+        return f"cd {shlex.quote(f'./{self.folder}')} || exit; {OWN_TOOLS}; {command}"
 
 
 def parts_of(workspace: Workspace) -> list[Part]:
-    """One for each manifest. A part comes after any that holds it."""
+    """Returns a part for each folder with a manifest, such as `package.json`, outer ones first."""
     sources = workspace.sources
     own = (posixpath.split(path) for path in sources.files if not _NOT_THE_PROJECT.search(path))
     found = {(folder, _MANIFESTS[name]) for folder, name in own if name in _MANIFESTS}
@@ -54,7 +61,11 @@ def parts_of(workspace: Workspace) -> list[Part]:
 
 
 def outermost_parts(workspace: Workspace) -> list[Part]:
-    """A few scripts beside a project in another language have no tools of their own."""
+    """Returns the parts to lint: each Go module, and each part not inside one of its language.
+
+    With no manifest at all, each language gets a part at the root. Otherwise, a few scripts beside
+    a project in another language get none.
+    """
     outermost: list[Part] = []
     for part in parts_of(workspace):
         is_inside = any(

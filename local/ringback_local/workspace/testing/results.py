@@ -1,4 +1,4 @@
-"""Runs tests, and puts what any runner reports into one form."""
+"""Runs tests, and puts what any test runner reports into one form."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -23,25 +23,30 @@ _PROSE = re.compile(
 
 @dataclass
 class Failure:
+    """A test that failed, and the first line of its message."""
+
     test: str
     message: str
 
 
 @dataclass
 class Result:
+    """The outcome of running one test runner."""
+
     runner: str
     status: Literal["pass", "fail", "missing"]
     passed: int = 0
     failed: int = 0
     skipped: int = 0
     failures: list[Failure] = field(default_factory=list)
-    """Only JUnit XML names them."""
+    """The tests that failed. They are known only if the runner wrote JUnit XML."""
     output: str = ""
     coverage: float | None = None
     has_run: bool = True
 
     @property
     def words(self) -> str:
+        """Returns the outcome as a short phrase, such as "2 of 40 failed"."""
         if self.status == "missing":
             return "no test ran" if self.has_run else f"{self.runner} is missing"
         if self.failed:
@@ -52,7 +57,11 @@ class Result:
 
 
 def tests_for(graph: Graph, changed: Collection[str]) -> list[str] | None:
-    """None means all, since nothing says which tests read a setting or a data file."""
+    """Returns the test files to run for the changed files, or None to run them all.
+
+    All are run if a settings or data file changed, since nothing says which tests read it, or if
+    there are too many to name.
+    """
     known = {path for path in changed if grammar_of(path) or path in graph.importers}
     if not all(path in known or _PROSE.search(path) for path in changed):
         return None
@@ -64,15 +73,15 @@ def tests_for(graph: Graph, changed: Collection[str]) -> list[str] | None:
 
 
 def run_tests(shell: Shell, runners: Sequence[Runner], tests: Sequence[str] | None) -> list[Result]:
+    """Runs each runner on its share of `tests`, or on all of its tests if that is None."""
     shares = ((each, None if tests is None else each.share_of(tests)) for each in runners)
     return [_run(shell, each, each.command, share)[0] for each, share in shares if share != []]
 
 
 def run_with_coverage(shell: Shell, runner: Runner) -> Result:
-    """Without it, if its tool is missing."""
-    if (tool := runner.coverage) is None or shell(
-        runner.line(tool.probe, None, shell.scratch)
-    ).status != 0:
+    """Runs all of a runner's tests, and measures coverage if the tool for that is installed."""
+    tool = runner.coverage
+    if tool is None or shell(runner.line(tool.probe, None, shell.scratch)).status != 0:
         return _run(shell, runner, runner.command, None)[0]
     result, ran = _run(shell, runner, tool.command, None)
     with suppress(IndexError, ValueError):
@@ -83,6 +92,7 @@ def run_with_coverage(shell: Shell, runner: Runner) -> Result:
 def _run(
     shell: Shell, runner: Runner, command: str, tests: Sequence[str] | None
 ) -> tuple[Result, Ran]:
+    """Runs one test command, and returns both the parsed result and the raw output."""
     report = shell.new_file().with_suffix(".xml")
     ran = shell(runner.line(command, tests, report))
     if ran.is_missing:
@@ -103,7 +113,10 @@ def _run(
 
 
 def _count_report(result: Result, xml: bytes) -> bool:
-    """Runners disagree on how suites nest and what their totals mean, so only cases count."""
+    """Adds the cases in a JUnit XML report to `result`, and returns whether there were any.
+
+    Runners disagree on how suites nest and what their totals mean, so only cases are counted.
+    """
     try:
         cases = list(ElementTree.fromstring(xml).iter("testcase"))
     except (ElementTree.ParseError, LookupError, ValueError):

@@ -18,31 +18,37 @@ from ringback_local.workspace.testing.parts import Part, parts_of
 
 @dataclass(frozen=True)
 class Coverage:
+    """How to measure coverage with one test runner."""
+
     probe: str
-    """Fails if the tool is not installed."""
+    """A command that fails if the coverage tool is not installed."""
     command: str
     total: str
-    """A pattern for the percentage, in what the command prints."""
+    """A pattern that captures the percentage in the output of `command`."""
 
 
 @dataclass(frozen=True)
 class Runner:
+    """A test runner, such as pytest: how to run it, and which of the tests are its own."""
+
     name: str
     family: Family | None
-    """None for a command of the owner's."""
+    """The runner's language family, or None for a command that the owner configured."""
     command: str
-    """With places for `{files}` and for the `{report}`."""
+    """The shell command, with the placeholders `{files}` and `{report}`."""
     coverage: Coverage | None = None
     everything: str = ""
-    """What stands for the files when all are to be run."""
+    """What replaces `{files}` when all the tests are to be run."""
     part: Part | None = None
     tests: Collection[str] | None = None
-    """None: any."""
+    """The test files that belong to this runner, or None if it takes any."""
 
     def share_of(self, tests: Collection[str]) -> list[str]:
+        """Returns those of `tests` that belong to this runner."""
         return [path for path in tests if self.tests is None or path in self.tests]
 
     def line(self, command: str, tests: Sequence[str] | None, report: Path) -> str:
+        """Returns the shell line for `command`, with the test files and report path filled in."""
         folder = self.part.folder if self.part else ""
         inside = (posixpath.relpath(f"/{path}", f"/{folder}") for path in tests or ())
         named = [f"./{path}" if path.startswith("-") else path for path in inside]
@@ -57,6 +63,7 @@ class Runner:
 
 
 def _in_python(name: str, arguments: str) -> Runner:
+    """Returns the runner for `python3 ARGUMENTS`, with coverage.py to measure coverage."""
     measured = (
         f"export COVERAGE_FILE={{report}}.coverage; python3 -m coverage run --source=. {arguments};"
         " status=$?; python3 -m coverage combine -q >/dev/null;"
@@ -67,6 +74,7 @@ def _in_python(name: str, arguments: str) -> Runner:
 
 
 def _in_javascript(name: str, command: str, probe: str, measured: str) -> Runner:
+    """Returns a JavaScript runner. `measured` is its coverage command, with `{}` for `command`."""
     coverage = Coverage(probe, measured.replace("{}", command), r"(?i:all files) *\| *([\d.]+)")
     return Runner(name, "javascript", command, coverage)
 
@@ -120,6 +128,7 @@ _JAVASCRIPT = ((r'"vitest\b', _VITEST), (r'"jest\b', _JEST), (r'"mocha\b', _MOCH
 
 
 def runners_of(workspace: Workspace) -> list[Runner]:
+    """Returns the owner's test command, or else a runner for each part that has tests."""
     if command := workspace.config.test_command:
         return [Runner("test_command", None, command)]
     parts, shares = parts_of(workspace), defaultdict(set)
@@ -137,6 +146,7 @@ def runners_of(workspace: Workspace) -> list[Runner]:
 
 
 def _named_by(part: Part) -> Runner | None:
+    """Returns the runner that a part's manifest implies (Go, Vitest, Jest or Mocha), if any."""
     if part.family != "javascript":
         return _GO if part.family == "go" else None
     package = part.text("package.json")
@@ -144,6 +154,7 @@ def _named_by(part: Part) -> Runner | None:
 
 
 def _usual(part: Part) -> Runner:
+    """Returns the runner for a part whose manifest names none: pytest, unittest or Node's own."""
     if part.family != "python":
         return _NODE
     check = python_check(part.sources.root / part.folder) or ""
