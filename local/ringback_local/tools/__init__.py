@@ -1,4 +1,7 @@
-"""The owner's own tools. `tool` is all that their files import, so this imports nothing slow."""
+"""Custom tools, which the owner writes as Python files for the voice model and chat to use.
+
+Those files import only `tool` from here, so this module imports nothing slow.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
@@ -13,5 +16,9 @@ def tool(function: F, /) -> F: ...
 @overload
 def tool(*, needs_pin: bool = True) -> Callable[[F], F]: ...
 def tool(function: F | None = None, /, *, needs_pin: bool = True) -> F | Callable[[F], F]:
-    """Marks the function that has its file's name. Ringback reads this without running the file."""
+    """Marks a function as a tool. It must have the same name as its file.
+
+    The decorator does nothing at run time: Ringback reads it from the source, without running the
+    file.
+    """
     return function or (lambda marked: marked)

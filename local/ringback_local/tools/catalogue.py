@@ -1,4 +1,4 @@
-"""Tells the store what this machine's tools declare."""
+"""Publishes this machine's tools to the store, so that calls and chats can offer them."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ from ringback_runtime.tools.toolbox import publish
 
 
 def publish_tools(installation: Installation, machine: str | None) -> None:
+    """Saves in the store the declaration of each usable tool on this machine."""
     found = Folder(installation).survey().values()
     tools = [each.declaration for each in found if isinstance(each, Tool)]
     installation.context().transact(partial(publish, machine=machine, tools=tools))

@@ -1,7 +1,7 @@
-"""The processes in which a tool runs. Each way, one line of JSON passes.
+"""The program that runs one tool. It reads one line of JSON, and answers with another.
 
-The first stays behind the tool's own, adopting its orphans. It ends them all when its input closes,
-which also happens if Ringback is killed.
+It forks to run the tool. The parent stays to adopt the tool's orphans, and kills them all when its
+input closes, which also happens if Ringback is killed.
 """
 
 import inspect
@@ -19,26 +19,29 @@ _LONGEST_TEXT = 100_000
 
 
 def main() -> None:
+    """Runs the requested tool in a forked process, and kills all that is left once stdin closes."""
     adopt_orphans()
-    order = json.loads(sys.stdin.buffer.readline())
+    request = json.loads(sys.stdin.buffer.readline())
     if os.fork() == 0:
         with os.fdopen(os.dup(1), "w") as answers:
-            _cut_off(0, 1)
-            answers.write(json.dumps(_outcome(**order)) + "\n")
+            _point_at_null(0, 1)
+            answers.write(json.dumps(_outcome(**request)) + "\n")
         os._exit(0)  # A normal exit would wait for the tool's threads.
-    _cut_off(1)  # So that a tool which dies is seen to.
+    _point_at_null(1)  # So that Ringback sees the pipe close if the tool dies.
     sys.stdin.buffer.read()
     kill_descendants()
 
 
-def _cut_off(*descriptors: int) -> None:
+def _point_at_null(*descriptors: int) -> None:
+    """Points these file descriptors at /dev/null."""
     for descriptor in descriptors:
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
 
 
-def _outcome(name: str, **order: Any) -> dict[str, Any]:
+def _outcome(name: str, **request: Any) -> dict[str, Any]:
+    """Runs a tool, and returns whether it failed, with its answer or its error as text."""
     try:
-        value = _result(name, **order)
+        value = _result(name, **request)
         text = (
             value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
         )
@@ -55,6 +58,11 @@ def _outcome(name: str, **order: Any) -> dict[str, Any]:
 def _result(
     name: str, source: str, extras: dict[str, Any], arguments: dict[str, Any] | None
 ) -> object:
+    """Executes a tool's source, calls its function, and returns what that returns.
+
+    If `arguments` is None, the function is not called. Of `extras`, it is passed those that it has
+    parameters for.
+    """
     module = sys.modules["ringback_tool"] = ModuleType("ringback_tool")
     # Compiled from text, so that no `coding` comment can change what was read.
     exec(compile(source, f"{name}.py", "exec"), vars(module))

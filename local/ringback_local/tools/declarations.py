@@ -1,6 +1,6 @@
-"""Reads what a tool's file declares from its syntax alone.
+"""Reads a tool's name, description and parameters from its file's syntax, without running it.
 
-So nothing runs before the gate has admitted a caller, or the owner has approved a draft.
+So no tool code runs before the gate has admitted a caller, or the owner has approved a draft.
 """
 
 import ast
@@ -21,12 +21,14 @@ _PLAIN_TYPES = ("str", "int", "float", "bool")
 
 
 def require_name(name: str) -> None:
+    """Raises unless `name` is a valid name for a tool or a parameter."""
     if not re.fullmatch(NAME, name):
         raise RingbackError(f"the name {name} must be {_A_NAME}")
 
 
 @lru_cache(maxsize=64)
 def declaration_in(source: str, name: str) -> Declaration:
+    """Returns what a tool's source declares, or raises an error that says what is wrong with it."""
     function, decorator = _marked(_parsed(source), name)
     try:
         parameters = _parameters(function.args)
@@ -46,6 +48,7 @@ def declaration_in(source: str, name: str) -> Declaration:
 
 
 def _parsed(source: str) -> ast.Module:
+    """Parses Python source, turning any failure into a message for the owner."""
     try:
         return ast.parse(source)
     except SyntaxError as error:
@@ -57,6 +60,7 @@ def _parsed(source: str) -> ast.Module:
 def _marked(
     module: ast.Module, name: str
 ) -> tuple[ast.FunctionDef | ast.AsyncFunctionDef, ast.expr]:
+    """Returns the one function marked `@tool`, and its decorator. It must be called `name`."""
     marked = [
         (function, decorator)
         for function in module.body
@@ -70,6 +74,7 @@ def _marked(
 
 
 def _needs_pin(decorator: ast.expr) -> bool:
+    """Returns the `needs_pin` argument of a `@tool` decorator, which is True by default."""
     match decorator:
         case ast.Call(args=[], keywords=[ast.keyword("needs_pin", ast.Constant(bool(needs)))]):
             return needs
@@ -79,6 +84,7 @@ def _needs_pin(decorator: ast.expr) -> bool:
 
 
 def _parameters(signature: ast.arguments) -> tuple[Parameter, ...]:
+    """Returns the parameters that a tool's caller supplies, which is all but `settings`."""
     if signature.posonlyargs or signature.vararg or signature.kwarg:
         raise RingbackError("its parameters are given by name, so it cannot have /, *args or **")
     lacking = [None] * (len(signature.args) - len(signature.defaults))
@@ -93,6 +99,7 @@ def _parameters(signature: ast.arguments) -> tuple[Parameter, ...]:
 
 
 def _type(name: str, annotation: ast.expr | None) -> dict[str, Any]:
+    """Returns the type, and any description and choices, that a parameter's annotation gives."""
     match annotation:
         case ast.Name(plain) if plain in _PLAIN_TYPES:
             return {"type": plain}
@@ -114,6 +121,7 @@ def _type(name: str, annotation: ast.expr | None) -> dict[str, Any]:
 
 
 def _is_named(node: ast.expr, name: str) -> bool:
+    """Whether an expression is `name`, either alone or as in `module.name`."""
     match node:
         case ast.Name(found) | ast.Attribute(attr=found):
             return found == name

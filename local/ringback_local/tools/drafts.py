@@ -1,4 +1,4 @@
-"""Tools that an agent has written, on their way to the owner.
+"""Installs the tools that a task's agent has drafted, each only if the owner approves it.
 
 A draft is read once and never run. What is installed is the text in the approved request.
 """
@@ -25,6 +25,8 @@ _LARGEST_DRAFT = 10_000  # All of it must fit in a chat.
 
 
 class Drafts:
+    """The folder in which one run's agent may draft tools, and the way to get them installed."""
+
     def __init__(self, installation: Installation, site: RunSite) -> None:
         self._installation = installation
         self._path = make_directory(site.places.scratch[0] / "ringback-tools")
@@ -33,15 +35,20 @@ class Drafts:
 
     @property
     def news(self) -> str:
+        """Returns text for the owner on which tools were installed, or "" if none was drafted."""
         if self._installed:
             return " ".join(f"Ringback installed the tool {name}." for name in self._installed)
         return "Ringback installed no tool." if self._has_had_any else ""
 
     def instructions_for(self, task: Task) -> str:
+        """Returns the agent's instructions on drafting tools, or "" if this task may not."""
         return f"\n{text_of('tools').format(drafts=self._path)}" if _may_draft(task) else ""
 
     def offer(self, task: Task, decide: Callable[[Request], Decision]) -> list[str]:
-        """Installs those that are allowed. For the agent, gives why each of the rest was not."""
+        """Asks `decide` about each drafted tool, and installs those that are allowed.
+
+        Returns the reason why each of the rest was refused, for the agent.
+        """
         refusals = []
         for file in sorted(self._path.glob("*.py")) if _may_draft(task) else ():
             self._has_had_any = True
@@ -57,6 +64,7 @@ class Drafts:
         return refusals
 
     def _request(self, name: str, source: str) -> Request:
+        """Validates a drafted tool, and returns the approval request to install it."""
         require_free_name(name)
         if hidden := next(filter(is_hidden, source), None):
             raise RingbackError(f"it holds the hidden character U+{ord(hidden):04X}")
@@ -70,6 +78,7 @@ class Drafts:
         return Request(kind="install", subject=subject, detail=source)
 
     def _install(self, name: str, content: bytes, task: Task) -> None:
+        """Writes an approved tool to the tools folder, and records its hash in the audit log."""
         replace_file(Folder(self._installation).code_file(name), content)
         self._installed.append(name)
         self._installation.wakeups.wake(Topic.HOUSEKEEPING)
@@ -80,11 +89,15 @@ class Drafts:
 
 
 def _may_draft(task: Task) -> bool:
+    """Whether a task may draft tools: it must involve only the owner, and not be scheduled."""
     return not task.involves_others and task.schedule is None
 
 
 def _take(file: Path) -> str:
-    """Through a link, the agent could have Ringback read or remove a file that is not its own."""
+    """Reads a draft's source and deletes the file, refusing a link or an oversized file.
+
+    Through a link, the agent could have Ringback read or remove a file that is not its own.
+    """
     if file.parent.resolve() != file.parent:
         raise RingbackError("its folder is a link")
     try:

@@ -1,4 +1,4 @@
-"""Runs a tool, in processes that have none of Ringback's secrets and do not outlast their time."""
+"""Runs a tool in a child process that has a time limit and does not inherit Ringback's secrets."""
 
 import json
 import re
@@ -30,6 +30,7 @@ _SECRET_KEY = re.compile("password|secret|token|key|webhook", re.IGNORECASE)
 
 
 def use_tool(installation: Installation, job: Job) -> JobResult:
+    """Runs the tool that a job names, after checking the caller's trust again, and reports back."""
     name, use = job.subject, Use.model_validate_json(job.arguments)
     try:
         tool = Folder(installation).load(name)
@@ -48,12 +49,15 @@ def use_tool(installation: Installation, job: Job) -> JobResult:
 
 
 def run(installation: Installation, tool: Tool, arguments: dict[str, Any] | None) -> str:
-    """With no arguments at all, it only shows that the file can be imported."""
+    """Runs a tool, and returns its answer, redacted and cut to fit a chat. Raises if it fails.
+
+    If `arguments` is None, it only checks that the tool's file can be imported.
+    """
     name = tool.declaration.name
     settings = tool.settings | supplies_for(name, installation)
     extras = {SETTINGS: settings}
-    order = {"name": name, "source": tool.source, "extras": extras, "arguments": arguments}
-    outcome = json.loads(_exchange(installation, json.dumps(order, default=str)))
+    request = {"name": name, "source": tool.source, "extras": extras, "arguments": arguments}
+    outcome = json.loads(_exchange(installation, json.dumps(request, default=str)))
     text = encodable(outcome["text"].replace("\r\n", "\n"))
     # Cut last, since half a secret would not be recognised.
     text = visible(installation.context().redact(Redactor(_secrets_in(settings))(text))).strip()
@@ -64,7 +68,11 @@ def run(installation: Installation, tool: Tool, arguments: dict[str, Any] | None
     return text
 
 
-def _exchange(installation: Installation, order: str) -> bytes:
+def _exchange(installation: Installation, request: str) -> bytes:
+    """Sends a JSON request to a new tool process, and returns its one-line reply.
+
+    It raises if none comes in time, and kills the process either way.
+    """
     seconds = installation.context().settings.tool_timeout_seconds
     module, environment = f"{__package__}.child", outside_projects(installation)
     with start_module(
@@ -73,7 +81,7 @@ def _exchange(installation: Installation, order: str) -> bytes:
         assert child.stdin
         assert child.stdout
         try:
-            child.stdin.write(f"{order}\n".encode())
+            child.stdin.write(f"{request}\n".encode())
             child.stdin.flush()
             if not is_readable(child.stdout, seconds):
                 raise RingbackError(f"it was stopped after {seconds:g} seconds")
@@ -88,6 +96,7 @@ def _exchange(installation: Installation, order: str) -> bytes:
 
 
 def _secrets_in(value: object, *, is_secret: bool = False) -> Iterator[str]:
+    """Yields the values in a tool's settings that are under a key such as `password` or `token`."""
     match value:
         case dict():
             for key, each in value.items():

@@ -1,1 +1,1 @@
-"""The tools that ship with Ringback. Each is read and run just as one of the owner's own is."""
+"""The tools that ship with Ringback. Each is loaded and run like one of the owner's own."""

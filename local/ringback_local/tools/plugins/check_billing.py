@@ -1,4 +1,4 @@
-"""This month's spend. One source that fails does not hide the others."""
+"""A plugin that reports this month's spend. One source that fails does not hide the others."""
 
 import os
 import time
@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from ringback_local.machine.cloud import require_aws_extra
+from ringback_local.machine.extras import require_extra
 from ringback_local.tools import tool
 from ringback_local.tools.plugins.schema import Billing
 from ringback_runtime.channels.twilio import spent_this_month
@@ -37,6 +37,7 @@ def check_billing(settings: dict[str, Any]) -> str:
 
 
 def _line(source: str, look: Callable[[], str]) -> str:
+    """Returns a sentence with one source's spend, as `look` gives it, or why that is not known."""
     try:
         return f"{source}: {look()} this month."
     except (RingbackError, Unavailable) as error:
@@ -44,11 +45,13 @@ def _line(source: str, look: Callable[[], str]) -> str:
 
 
 def _twilio(settings: Settings) -> str:
+    """Returns this month's spend on Twilio, as an amount and a currency."""
     amount, currency = spent_this_month(settings)
     return f"{amount:.2f} {currency.upper()}"
 
 
 def _aws(profile: str | None, cache: Path) -> str:
+    """Returns this month's spend on AWS, from the cache file if that is recent enough."""
     today = datetime.now(UTC).date()
     asked = f"{today:%Y-%m} {profile}"
     if cache.exists() and time.time() - cache.stat().st_mtime < _AWS_FRESH_SECONDS:
@@ -62,7 +65,8 @@ def _aws(profile: str | None, cache: Path) -> str:
 
 
 def _ask_cost_explorer(profile: str | None, period: dict[str, str]) -> str:
-    require_aws_extra()
+    """Asks AWS Cost Explorer for the cost of a period, as an amount and a currency."""
+    require_extra("aws")
     import boto3
 
     from ringback_infra.aws import Aws

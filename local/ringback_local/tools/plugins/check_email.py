@@ -1,4 +1,4 @@
-"""Reads a mailbox over IMAP. It is opened read-only, so not even a message's flags change."""
+"""A plugin that reads a mailbox over IMAP, read-only, so that not even a message's flags change."""
 
 import base64
 import email
@@ -42,6 +42,7 @@ def check_email(
 
 
 def _connect(account: Email) -> imaplib.IMAP4:
+    """Opens a connection to the IMAP server, over verified TLS or STARTTLS."""
     verifying = ssl.create_default_context(cafile=account.ca_file)
     port = account.port or _PORTS[account.security]
     if account.security == "tls":
@@ -52,6 +53,7 @@ def _connect(account: Email) -> imaplib.IMAP4:
 
 
 def _open_mailbox(imap: imaplib.IMAP4, account: Email) -> None:
+    """Logs in, and selects the account's mailbox as read-only."""
     # An app password that was copied from a web page often has no-break spaces.
     name, password = account.username, account.password.get_secret_value().replace("\xa0", " ")
     try:
@@ -66,6 +68,7 @@ def _open_mailbox(imap: imaplib.IMAP4, account: Email) -> None:
 
 
 def _search(imap: imaplib.IMAP4, words: str) -> list[str]:
+    """Returns the numbers of the messages with `words`, or with none the unread, oldest first."""
     if words:  # As a literal, they cannot be taken for more of the command.
         imap.literal = words.encode()  # type: ignore[assignment]
     status, found = imap.search("UTF-8", "TEXT") if words else imap.search(None, "UNSEEN")
@@ -75,13 +78,17 @@ def _search(imap: imaplib.IMAP4, words: str) -> list[str]:
 
 
 def _fetch(imap: imaplib.IMAP4, number: str) -> EmailMessage:
+    """Downloads and parses the start of a message, without marking it as read."""
     _, parts = imap.fetch(number, f"(BODY.PEEK[]<0.{_FETCHED_BYTES}>)")
     content = next((each[1] for each in parts if isinstance(each, tuple)), b"")
     return email.message_from_bytes(content, policy=email.policy.default)
 
 
 def _outline(message: EmailMessage, room: int) -> str:
-    """Each part is put on one line, so that a message cannot pass for several."""
+    """Returns a message's sender, date and subject, and up to `room` characters of its text.
+
+    Each is put on one line, so that a message cannot pass for several.
+    """
     try:
         lines = [(key, message[key], _LONGEST_HEADER) for key in ("From", "Date", "Subject")]
         lines.append(("Text", _text(message), room))
@@ -91,16 +98,20 @@ def _outline(message: EmailMessage, room: int) -> str:
 
 
 def _text(message: EmailMessage) -> str:
+    """Returns a message's body as plain text, taking it from the HTML if need be."""
     if (body := message.get_body(("plain", "html"))) is None:
         return ""
     if body.get_content_subtype() == "plain":
         return str(body.get_content())
-    (page := _Page()).feed(body.get_content())
+    page = _Page()
+    page.feed(body.get_content())
     page.close()
     return " ".join(page.words)
 
 
 class _Page(HTMLParser):
+    """An HTML parser that collects a page's text, leaving out scripts and styles."""
+
     def __init__(self) -> None:
         super().__init__()
         self.words: list[str] = []
@@ -111,13 +122,15 @@ class _Page(HTMLParser):
 
 
 def _quoted(text: str) -> str:
+    """Returns `text` as an IMAP quoted string."""
     return '"{}"'.format(re.sub(r'(["\\])', r"\\\1", text))
 
 
 def _in_utf7(mailbox: str) -> str:
-    """IMAP's own variety: RFC 3501, 5.1.3."""
+    """Encodes a mailbox's name in IMAP's modified UTF-7 (RFC 3501, 5.1.3)."""
 
     def shifted(run: re.Match[str]) -> str:
+        """Encodes one run of characters that are not printable ASCII."""
         return f"&{base64.b64encode(run[0].encode('utf-16-be'), b'+,').decode().rstrip('=')}-"
 
     return re.sub("[^ -~]+", shifted, mailbox.replace("&", "&-"))

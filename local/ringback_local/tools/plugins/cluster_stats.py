@@ -1,4 +1,4 @@
-"""Asks Slurm's `sinfo` and `squeue`, and runs nothing else."""
+"""A plugin that reports on Slurm clusters. It runs `sinfo` and `squeue`, and nothing else."""
 
 import re
 from collections import Counter
@@ -29,6 +29,10 @@ def cluster_stats(
 
 
 def _report(host: str, only: list[str]) -> str:
+    """Describes the owner's jobs and the partitions on one cluster, or why it cannot be asked.
+
+    `only` holds any option that limits the report to one partition.
+    """
     if not ((socket := masters.socket_of(host)) and masters.is_open(socket)):
         return f"{host}: no connection is open. The owner can open one with: ssh -fNM {host}"
     try:
@@ -52,6 +56,9 @@ def _report(host: str, only: list[str]) -> str:
 
 
 def _rows(output: str, width: int) -> list[list[str]]:
-    """A login script may print lines of its own."""
+    """Splits `|`-separated output into rows of `width` fields.
+
+    Other lines are dropped, since a login script may print some of its own.
+    """
     rows = (line.strip().split("|", width - 1) for line in output.splitlines())
     return [row for row in rows if len(row) == width and row[0]]

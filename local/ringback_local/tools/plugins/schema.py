@@ -1,4 +1,7 @@
-"""What each plugin's TOML file may hold. A required key's description is how it is asked for."""
+"""Defines what each plugin's TOML file may hold.
+
+A required key's description is the prompt with which the owner is asked for it.
+"""
 
 from typing import Annotated, Literal
 
@@ -14,7 +17,7 @@ from ringback_runtime.settings.values import (
 )
 
 PLAIN = r"[A-Za-z0-9._][A-Za-z0-9._-]{0,252}"
-"""No program takes such a name for an option, and no shell for anything but one word."""
+"""A pattern for names that no program takes for an option, and a shell takes as one word."""
 
 Plain = Annotated[
     str,
@@ -24,6 +27,7 @@ OneLine = Annotated[str, matching(r"[^\x00-\x1f]+", "must be one line of text")]
 
 
 def _to_webhook(given: SecretStr) -> SecretStr:
+    """Validates and normalises a webhook's address, without quoting it in the error."""
     try:
         return SecretStr(to_base_url(given.get_secret_value().strip()))
     except ValueError:
@@ -31,19 +35,25 @@ def _to_webhook(given: SecretStr) -> SecretStr:
 
 
 class Common(BaseModel):
+    """The settings that every plugin has."""
+
     model_config = STRICT
 
     needs_pin: bool = False
-    """It can add the need, but not lift it."""
+    """Makes the plugin need the PIN. False cannot lift a need that the plugin itself declares."""
 
 
 class Slack(Common):
+    """The settings of the `send_to_slack` plugin."""
+
     webhook_url: Annotated[SecretStr, AfterValidator(_to_webhook)] = Field(
         description="The address of a Slack incoming webhook"
     )
 
 
 class Email(Common):
+    """The settings of the `check_email` plugin."""
+
     model_config = STRICT | ConfigDict(coerce_numbers_to_str=True)
 
     host: Plain = Field(description="The IMAP server's name")
@@ -56,11 +66,15 @@ class Email(Common):
 
 
 class Billing(Common):
+    """The settings of the `check_billing` plugin."""
+
     aws: bool = False
     aws_profile: OneLine | None = None
 
 
 class Cluster(Common):
+    """The settings of the `cluster_stats` plugin."""
+
     hosts: Annotated[tuple[Plain, ...], CommaSeparated] = Field(
         min_length=1, description="The hosts, as plugins.hosts names them, with commas between"
     )

@@ -1,4 +1,4 @@
-"""Posts through an incoming webhook, which is tied to one channel."""
+"""A plugin that posts to Slack through an incoming webhook, which is tied to one channel."""
 
 import html
 from typing import Any

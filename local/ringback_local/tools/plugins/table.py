@@ -1,4 +1,4 @@
-"""Which plugins there are, and what each is given."""
+"""Lists the plugins, and provides each one's source, settings schema and extra data."""
 
 from datetime import datetime
 from importlib.resources import files
@@ -21,10 +21,12 @@ PLUGINS: dict[str, type[schema.Common]] = {
 
 
 def source_of(name: str) -> str:
+    """Returns the Python source of the plugin called `name`."""
     return (files(__package__) / f"{name}.py").read_text("utf-8")
 
 
 def checked(name: str, settings: dict[str, Any], where: str) -> schema.Common:
+    """Validates a plugin's settings and returns them. `where` names their source in an error."""
     try:
         return PLUGINS[name].model_validate(settings)
     except ValidationError as error:
@@ -32,7 +34,10 @@ def checked(name: str, settings: dict[str, Any], where: str) -> schema.Common:
 
 
 def supplies_for(name: str, installation: Installation) -> dict[str, Any]:
-    """What only Ringback knows, since a tool's process has no store and none of its settings."""
+    """Returns the extra settings that Ringback passes to a plugin: spend data for billing.
+
+    A tool's process has no store and none of Ringback's settings, so it cannot look them up.
+    """
     if name != "check_billing":
         return {}
     today = datetime.now().astimezone().date()
