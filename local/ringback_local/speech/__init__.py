@@ -1,4 +1,4 @@
-"""Hearing and speaking on this machine. Most of it can be imported only with the extra."""
+"""Speech recognition and synthesis on this machine. Most modules need the `speech` extra."""
 
 import os
 

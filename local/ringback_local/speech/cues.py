@@ -1,24 +1,29 @@
-"""What a listener makes of the caller. Each `Stirred` is followed, in the end, by one `Said`."""
+"""The events that a `Listener` reports about the caller's speech.
+
+Each report that a voice has begun is followed, in the end, by one `Said`.
+"""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Stirred:
-    """A voice has begun. It may yet prove to be a cough."""
+    """The caller's voice has begun. It may yet prove to be a cough."""
 
 
 @dataclass(frozen=True)
 class Talking:
-    """It has gone on too long for a cough. This is repeated each second."""
+    """The caller's voice has gone on too long to be a cough. This is repeated each second."""
 
 
 @dataclass(frozen=True)
 class Said:
+    """The caller's turn has ended, and this is its transcript."""
+
     text: str = field(repr=False)
-    """Empty if there were no words."""
+    """The words that the caller said, or "" if there were none."""
     is_whole: bool = True
-    """False if the line went while they were still coming."""
+    """False if the call ended while the caller was still speaking."""
 
 
 Cue = Stirred | Talking | Said

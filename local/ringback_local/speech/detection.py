@@ -20,16 +20,18 @@ _BACKGROUND_MOMENTS = 60
 
 
 class Moment(NamedTuple):
+    """A 32 ms slice of sound, and what the voice detector found in it."""
+
     sound: Sound
     is_speech: bool
     is_audible: bool
-    """Speech, or well above the background. Silero is late for a soft start, and this is not."""
+    """Whether it is speech or well above the background. Silero alone is late for a soft start."""
     is_pitched: bool
-    """Like a vowel, unlike a cough or a hum. Silero can take the start of either for speech."""
+    """Whether it is like a vowel, not a cough or a hum, whose start Silero can take for speech."""
 
 
 class Detector:
-    """For one stream of sound."""
+    """Detects voice activity in one stream of sound, with the Silero model."""
 
     def __init__(self) -> None:
         self._silero = get_vad_model().session
@@ -40,6 +42,7 @@ class Detector:
         self._levels: deque[float] = deque(maxlen=_BACKGROUND_MOMENTS)
 
     def moments(self, sound: Sound) -> Iterator[Moment]:
+        """Takes more of the stream, and yields each whole 32 ms slice with its classification."""
         self._rest = np.concatenate([self._rest, sound])
         while len(self._rest) >= _SAMPLES:
             moment, self._rest = np.split(self._rest, [_SAMPLES])
@@ -49,10 +52,12 @@ class Detector:
             yield Moment(moment, self._is_speech, is_audible, is_audible and _is_pitched(both))
 
     def _stands_out(self, moment: Sound) -> bool:
+        """Notes a slice's loudness, and returns whether it is well above the recent background."""
         self._levels.append(level := float(moment.std()))
         return level > _ABOVE_BACKGROUND * max(min(self._levels), _QUIETEST)
 
     def _chance(self, sound: Sound) -> float:
+        """Returns Silero's probability that the newest slice of `sound` is speech."""
         hidden, cell = self._state
         given = {"input": sound[None, -(_LEAD_IN + _SAMPLES) :], "h": hidden, "c": cell}
         chance, *self._state = self._silero.run(None, given)
@@ -60,7 +65,7 @@ class Detector:
 
 
 def _is_pitched(sound: Sound) -> bool:
-    """Whether its last moment is like the sound one period earlier, but not as a machine's is."""
+    """Whether the end of `sound` repeats at a human pitch, but less exactly than a pure tone."""
     latest = sound[-_SAMPLES:]
     earlier = np.lib.stride_tricks.sliding_window_view(sound, _SAMPLES)[::-1][_PERIODS]
     sizes = np.linalg.norm(earlier, axis=1) * np.linalg.norm(latest)

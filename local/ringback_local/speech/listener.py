@@ -1,7 +1,7 @@
-"""Finds the caller's turns in a line's sound, and their words.
+"""Finds the caller's turns in a call's audio, and transcribes them.
 
 Whisper starts early in each pause, so the words are ready by the time that the pause has proved to
-be the end. Time here is counted in sound, so a slow machine ends no turn early.
+be the end. Time here is counted in audio, not by the clock, so a slow machine ends no turn early.
 """
 
 import re
@@ -19,11 +19,12 @@ from ringback_runtime.text.digits import find_runs
 
 
 def _moments(seconds: float) -> int:
+    """Converts seconds to a number of moments, which are the detector's 32 ms slices."""
     return round(seconds / MOMENT_SECONDS)
 
 
 _LEAD_IN = _moments(0.6)  # A voice is certain only some way into its first word.
-_PITCHED_TO_STIR, _STIRS_WITHIN = _moments(0.1), _moments(0.25)
+_PITCHED_TO_START, _STARTS_WITHIN = _moments(0.1), _moments(0.25)
 _SPOKEN_TO_TALK = _moments(0.6)
 _TALKING_EVERY = _moments(1)
 _QUIET_TO_TRANSCRIBE = _moments(0.16)
@@ -43,25 +44,30 @@ _SIGNS_OFF = re.compile(r"\b(?:(?:good)?bye|thanks|thank you|cheers)\W*\Z", re.I
 
 @dataclass
 class _Turn:
+    """The state of a caller's turn in progress. Its counters are in moments of 32 ms."""
+
     sound: list[Sound]
-    """Of the present passage."""
+    """The audio of the current passage. A long turn is split into passages."""
     earlier: str = ""
-    """The words of the passages before it."""
+    """The transcript of the passages before the current one."""
     draft: str | None = None
-    """The words of this one, if nothing has been said since they were worked out."""
-    spoken: int = _PITCHED_TO_STIR
+    """The transcript of the current passage, or None if there has been speech since it was made."""
+    spoken: int = _PITCHED_TO_START
     spoken_earlier: int = 0
     voiceless: int = 0
     quiet: int = 0
-    """Moments with no sound at all. Noise can hold this back, but only so far."""
+    """How many moments in a row have been silent. Noise can hold this back, but only so far."""
     since_talking: int = _TALKING_EVERY
 
     @property
     def text(self) -> str:
+        """Returns the transcript of the whole turn so far."""
         return f"{self.earlier} {self.draft or ''}".strip()
 
 
 class Listener:
+    """Turns one call's incoming audio into cues: a voice began, is talking, or said some words."""
+
     def __init__(
         self, recogniser: Recogniser, hints: Callable[[], Sequence[str]], pause_seconds: float
     ) -> None:
@@ -74,20 +80,30 @@ class Listener:
         self._turn: _Turn | None = None
 
     def hear(self, mu_law: bytes) -> Iterator[Cue]:
+        """Takes more of the call's audio, and yields the cues that it gives rise to."""
         for moment in self._detector.moments(self._decoder.decode(mu_law)):
-            yield from self._go_on(self._turn, moment) if self._turn else self._await_voice(moment)
+            yield from (
+                self._continue_turn(self._turn, moment) if self._turn else self._await_voice(moment)
+            )
         if self._turn and self._turn.quiet >= _QUIET_TO_TRANSCRIBE:
             self._transcribe(self._turn)
 
     def end_turn(self, *, keeps_words: bool = True) -> Iterator[Cue]:
-        """For a key. What was too short to be talk may have been the key's own tone."""
+        """Ends any turn in progress because a key was pressed, and yields what was said.
+
+        A turn too short to be speech gives no words, since it may have been the key's own tone.
+        """
         self._lead_in.clear()
         if turn := self._turn:
             is_kept = keeps_words and turn.spoken >= _SPOKEN_TO_TALK
             yield self._end(self._transcribe(turn) if is_kept else "")
 
     def hang_up(self) -> Iterator[Cue]:
-        """People ask and hang up at once. But a line can also drop in mid-sentence."""
+        """Ends any turn in progress because the call has ended, and yields what was said.
+
+        People ask and hang up at once, but a line can also drop in mid-sentence, so the cue says
+        whether the words seem complete.
+        """
         if turn := self._turn:
             text, has_paused = self._transcribe(turn), turn.quiet >= _QUIET_TO_TRANSCRIBE
             is_whole = bool(_SIGNS_OFF.search(text) or (has_paused and not _LEADS_ON.search(text)))
@@ -95,14 +111,16 @@ class Listener:
             yield self._end(text if is_kept else "", is_whole=is_whole)
 
     def _await_voice(self, moment: Moment) -> Iterator[Cue]:
+        """Takes a slice of audio between turns, and starts a turn if a voice has begun."""
         self._lead_in.append(moment)
-        recent = list(self._lead_in)[-_STIRS_WITHIN:]
-        if moment.is_speech and sum(each.is_pitched for each in recent) >= _PITCHED_TO_STIR:
+        recent = list(self._lead_in)[-_STARTS_WITHIN:]
+        if moment.is_speech and sum(each.is_pitched for each in recent) >= _PITCHED_TO_START:
             self._turn = _Turn([each.sound for each in self._lead_in])
             self._lead_in.clear()
             yield Stirred()
 
-    def _go_on(self, turn: _Turn, moment: Moment) -> Iterator[Cue]:
+    def _continue_turn(self, turn: _Turn, moment: Moment) -> Iterator[Cue]:
+        """Adds a slice of audio to the current turn, and yields `Talking` or `Said` when due."""
         if moment.is_speech:
             is_between_passages = (
                 turn.voiceless >= _QUIET_TO_TRANSCRIBE and len(turn.sound) >= _PASSAGE
@@ -123,6 +141,10 @@ class Listener:
             yield self._end(turn.text)
 
     def _is_over(self, turn: _Turn) -> bool:
+        """Whether a turn has ended, by a long enough pause or by reaching its greatest length.
+
+        The pause must be twice as long if the words sound unfinished.
+        """
         if len(turn.earlier) >= _LONGEST_TURN_CHARACTERS:
             return True
         if turn.quiet < self._pause:
@@ -130,6 +152,7 @@ class Listener:
         return not _sounds_unfinished(self._transcribe(turn)) or turn.quiet >= 2 * self._pause
 
     def _transcribe(self, turn: _Turn) -> str:
+        """Returns the turn's words so far, running Whisper only if there is new speech."""
         if turn.draft is None:
             sound = np.concatenate(turn.sound)
             words = self._recogniser.transcribe(sound, self._hints(), after=turn.earlier)
@@ -138,12 +161,16 @@ class Listener:
         return turn.text
 
     def _end(self, text: str, *, is_whole: bool = True) -> Said:
+        """Closes the turn, and returns its `Said` cue, which is empty if no word was clear."""
         self._turn = None
         return Said(text if text.replace(UNCLEAR, "").strip() else "", is_whole)
 
 
 def _sounds_unfinished(text: str) -> bool:
-    """People pause for longer after a word that leads on, and between the parts of a PIN."""
+    """Whether a transcript ends in digits or a word such as "and", so that more may follow.
+
+    People pause for longer after such a word, and between the parts of a PIN.
+    """
     last_runs = (run for run in find_runs(text) if not re.search(r"\w", text[run.end :]))
     ends_in_digits = any(len(run.digits) > 1 or run.start == 0 for run in last_runs)
     return ends_in_digits or bool(_LEADS_ON.search(text))

@@ -1,4 +1,4 @@
-"""The models in memory, which all of one process's calls share."""
+"""Holds the loaded speech models, which all the calls in one process share."""
 
 from collections.abc import Callable, Sequence
 
@@ -21,23 +21,29 @@ _FIRST_SAID = (phrases.HELLO, phrases.PRESS_ANY_KEY, phrases.PIN_ACCEPTED, phras
 
 
 class Speech:
+    """The loaded Whisper and Piper models, which recognise and synthesise speech for calls."""
+
     def __init__(self, whisper: Whisper, piper: Piper) -> None:
-        """It runs each model once, since a first run is slow."""
+        """Loads both models and runs each once, since a first run is slow."""
         self._recogniser = Recogniser(whisper)
         self._synthesiser = Synthesiser(piper)
-        self._phrasebook: dict[str, bytes] = {}
+        self._cached_phrases: dict[str, bytes] = {}
         self._recogniser.transcribe(silence(1))
         list(Detector().moments(silence(0.1)))
         for clause in clauses(" ".join(_FIRST_SAID))[0]:
             self.voice(clause)
 
     def listener(self, hints: Callable[[], Sequence[str]], pause_seconds: float) -> Listener:
+        """Returns a new `Listener` for one call, using the shared Whisper model."""
         return Listener(self._recogniser, hints, pause_seconds)
 
     def voice(self, clause: str) -> bytes:
-        """Only Ringback's own fixed words are kept, so nothing private outlasts its call."""
-        if (sound := self._phrasebook.get(clause)) is None:
+        """Returns a clause spoken aloud, as mu-law audio for a phone line.
+
+        Only Ringback's own fixed phrases are cached, so nothing private outlasts its call.
+        """
+        if (sound := self._cached_phrases.get(clause)) is None:
             sound = for_the_line(self._synthesiser.say(clause), self._synthesiser.rate)
         if clause in _FIXED:
-            self._phrasebook[clause] = sound
+            self._cached_phrases[clause] = sound
         return sound

@@ -1,4 +1,4 @@
-"""Where the speech models are on this machine, and how they get there."""
+"""Finds the speech models on this machine, and downloads them."""
 
 import shutil
 import tempfile
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ringback_local.speech.extra import require_extra
+from ringback_local.machine.extras import require_extra
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import FILE_MODE, locking, make_directory
 from ringback_runtime.settings.schema import Settings
@@ -17,37 +17,44 @@ from ringback_runtime.settings.speech import PIPER_REVISION, WHISPER_REVISIONS
 
 @dataclass(frozen=True)
 class Model(ABC):
+    """A speech model's files on disk, either downloaded by Ringback or supplied by the owner."""
+
     name: str
-    """Or the full path of the owner's own."""
+    """The name of a published model, or the full path of the owner's own."""
     shelf: Path
-    """Where downloads are kept."""
+    """The folder in which downloaded models are kept."""
 
     @property
     def folder(self) -> Path:
+        """Returns where the model's files are, or will be once they are downloaded."""
         if self._is_owners:
             return Path(self.name)
         return self.shelf / f"{self.name}-{self._revision[:12]}"
 
     def find(self) -> Path:
-        """Returns what to load. It downloads nothing."""
-        require_extra()
+        """Returns the model's path for loading, or raises if it is absent. It never downloads."""
+        require_extra("speech")
         if not (self._is_owners or self.folder.is_dir()):
             raise RingbackError(f"{self.name} is not downloaded; run: ringback speech.install")
         return self._inspect()
 
     def fetch(self) -> Path:
-        """The same, but downloads it if need be. The folder appears whole or not at all."""
-        require_extra()
+        """Downloads the model if need be, and returns the path to load it from.
+
+        Its folder appears whole or not at all.
+        """
+        require_extra("speech")
         if not (self._is_owners or self.folder.is_dir()):
             with locking(make_directory(self.shelf)):
                 for left_by_a_kill in self.shelf.glob(".*/"):
                     shutil.rmtree(left_by_a_kill, ignore_errors=True)
                 if not self.folder.is_dir():  # Another process may have been quicker.
-                    self._shelve()
+                    self._install()
         return self.find()
 
     @contextmanager
     def loading(self) -> Iterator[Path]:
+        """Yields the path to load, and reports any error in the block as a damaged model."""
         path = self.find()
         try:
             yield path
@@ -57,16 +64,20 @@ class Model(ABC):
 
     @property
     def _is_owners(self) -> bool:
+        """Whether the model is one that the owner supplied by path, and not a download."""
         return Path(self.name).is_absolute()
 
-    def _shelve(self) -> None:
+    def _install(self) -> None:
+        """Downloads and builds the model in a temporary folder, and then renames it into place."""
         with tempfile.TemporaryDirectory(dir=self.shelf, prefix=".") as scratch:
-            self._build(Path(scratch), draft := make_directory(Path(scratch) / "draft"))
+            draft = make_directory(Path(scratch) / "draft")
+            self._build(Path(scratch), draft)
             for file in draft.iterdir():
                 file.chmod(FILE_MODE)
             draft.rename(self.folder)
 
     def _download(self, repository: str, file: str, into: Path) -> Path:
+        """Downloads one file from Hugging Face at the pinned revision, and returns its path."""
         from huggingface_hub import hf_hub_download
 
         try:
@@ -84,21 +95,27 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def _revision(self) -> str: ...
+    def _revision(self) -> str:
+        """Returns the Hugging Face commit to which this model is pinned."""
 
     @abstractmethod
-    def _build(self, scratch: Path, draft: Path) -> None: ...
+    def _build(self, scratch: Path, draft: Path) -> None:
+        """Downloads the model into `scratch`, and puts the files to keep in `draft`."""
 
     @abstractmethod
-    def _inspect(self) -> Path: ...
+    def _inspect(self) -> Path:
+        """Checks that the model's files are all there, and returns the path to load."""
 
 
 class Whisper(Model):
+    """The files of a Whisper speech recognition model, in faster-whisper's format."""
+
     @property
     def _revision(self) -> str:
         return WHISPER_REVISIONS[self.name]
 
     def _build(self, scratch: Path, draft: Path) -> None:
+        """Downloads the published weights into `scratch`, and converts them into `draft`."""
         from ringback_local.speech.whisper_convert import PUBLISHED_FILES, convert_whisper
 
         for file in PUBLISHED_FILES:
@@ -106,6 +123,7 @@ class Whisper(Model):
         convert_whisper(scratch, draft)
 
     def _inspect(self) -> Path:
+        """Checks that the folder holds a faster-whisper model, and returns the folder."""
         # faster-whisper would fetch a missing tokenizer by itself, at no pinned revision.
         for file in ("model.bin", "tokenizer.json"):
             if not (self.folder / file).is_file():
@@ -116,17 +134,21 @@ class Whisper(Model):
 
 
 class Piper(Model):
+    """The files of a Piper voice, for speech synthesis."""
+
     @property
     def _revision(self) -> str:
         return PIPER_REVISION
 
     def _build(self, scratch: Path, draft: Path) -> None:
+        """Downloads the voice and its configuration into `scratch`, and moves them to `draft`."""
         stem = f"en/{self.name.replace('-', '/')}/{self.name}"
         for file in (f"{stem}.onnx.json", f"{stem}.onnx"):
             found = self._download("rhasspy/piper-voices", file, scratch)
             found.rename(draft / found.name)
 
     def _inspect(self) -> Path:
+        """Checks that there is exactly one voice, with its configuration, and returns its file."""
         voices = [self.folder] if self.folder.is_file() else list(self.folder.glob("[!.]*.onnx"))
         if len(voices) != 1 or not Path(f"{voices[0]}.json").is_file():
             raise RingbackError(
@@ -137,13 +159,18 @@ class Piper(Model):
 
 
 def shelf_of(settings: Settings) -> Path:
-    """With the data, where no task can swap the voice that reads out its requests."""
+    """Returns the folder in which downloaded speech models are kept.
+
+    It is in the data folder, where no task can swap the voice that reads out its requests.
+    """
     return settings.data_dir / "speech"
 
 
 def whisper_for(settings: Settings) -> Whisper:
+    """Returns the Whisper model that the settings choose, without downloading or loading it."""
     return Whisper(settings.whisper_model, shelf_of(settings))
 
 
 def piper_for(settings: Settings) -> Piper:
+    """Returns the Piper voice that the settings choose, without downloading or loading it."""
     return Piper(settings.piper_voice, shelf_of(settings))

@@ -1,4 +1,4 @@
-"""Between sound and the files in which chat apps carry it, all in memory."""
+"""Decodes and encodes the audio files of chat voice messages, all in memory."""
 
 import io
 from collections.abc import Iterator
@@ -22,6 +22,10 @@ _OPUS_RATE, _OPUS_BITS_A_SECOND = 48_000, 32_000
 
 
 def decode(audio: bytes, declared_seconds: float | None) -> Sound:
+    """Decodes a voice message's file to samples. Raises `BadNote` if it is damaged or too long.
+
+    Audio that is much shorter than the file says, or than `declared_seconds`, counts as damaged.
+    """
     try:
         with av.open(io.BytesIO(audio), "r", container_options=_ONLY_AUDIO) as file:
             is_exact = file.duration and file.format.name not in _GUESSED_LENGTHS
@@ -38,6 +42,7 @@ def decode(audio: bytes, declared_seconds: float | None) -> Sound:
 
 
 def encode(sound: Sound, rate: int) -> bytes:
+    """Encodes samples as an Ogg Opus file, for a voice message."""
     with av.open(audio := io.BytesIO(), "w", "ogg") as file:
         stream = file.add_stream("libopus", _OPUS_RATE, layout="mono")
         stream.bit_rate = _OPUS_BITS_A_SECOND
@@ -46,6 +51,7 @@ def encode(sound: Sound, rate: int) -> bytes:
 
 
 def _frames(file: InputContainer) -> Iterator[av.AudioFrame]:
+    """Yields a file's audio as mono frames at `RATE`, and raises once it has run too long."""
     resampler, seconds = av.AudioResampler("flt", "mono", RATE, frame_size=RATE), 0.0
     for frame in file.decode(file.streams.audio[0]):
         # Counted first, since a file that claims a tiny rate would grow hugely.

@@ -1,6 +1,7 @@
-"""What passes between Ringback and the process that hears or speaks one voice message.
+"""The protocol between Ringback and the process that transcribes or speaks one voice message.
 
-In go one line of JSON and then the audio. Out come one byte, for the outcome, and then the answer.
+The request is one line of JSON and then the audio. The reply is one byte for the outcome, and then
+the answer.
 """
 
 from pathlib import Path
@@ -11,10 +12,13 @@ from pydantic import BaseModel
 DONE, BAD_NOTE, FAILED = b"+", b"?", b"!"
 
 
-class Order(BaseModel):
+class NoteRequest(BaseModel):
+    """A request to the child process, to transcribe the audio that follows or to speak `text`."""
+
     work: Literal["hear", "speak"]
     model: str
     shelf: Path
+    """The folder in which downloaded models are kept."""
     seconds_allowed: int
     text: str = ""
     hints: list[str] = []

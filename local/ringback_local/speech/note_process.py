@@ -1,6 +1,6 @@
-"""Hears and speaks voice messages, each in a process of its own that has no secret.
+"""Transcribes and speaks voice messages, each in a process of its own that has no secrets.
 
-So a hostile file cannot crash the server, and an idle one holds no model.
+So a hostile file cannot crash the server, and an idle server holds no model in memory.
 """
 
 import threading
@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE
 
 from ringback_local.processes.children import OneAtATime
 from ringback_local.speech.models import piper_for, whisper_for
-from ringback_local.speech.note_orders import BAD_NOTE, DONE, FAILED, Order
+from ringback_local.speech.note_orders import BAD_NOTE, DONE, FAILED, NoteRequest
 from ringback_runtime.channels.voice import BadNote
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
@@ -24,7 +24,10 @@ _ENVIRONMENT = {"LC_ALL": "C.UTF-8", "HF_HUB_OFFLINE": "1"}
 
 
 class NoteProcess:
-    """For one thread, but any other may `stop` it."""
+    """Transcribes and speaks voice messages, starting a child process for each.
+
+    Only one thread may use it, but any other may `stop` it.
+    """
 
     def __init__(self, context: Callable[[], Context]) -> None:
         self._context = context
@@ -33,11 +36,13 @@ class NoteProcess:
         )
 
     def require_hearing(self) -> None:
+        """Raises unless the speech extra and the Whisper model are installed."""
         whisper_for(self._settings).find()
 
     def transcribe(self, audio: bytes, seconds: float | None, hints: Sequence[str]) -> str:
+        """Returns the words in a voice message. `hints` are words to expect in it."""
         model = whisper_for(self._settings)
-        order = Order(
+        request = NoteRequest(
             work="hear",
             model=model.name,
             shelf=model.shelf,
@@ -46,39 +51,42 @@ class NoteProcess:
             audio_bytes=len(audio),
             audio_seconds=seconds,
         )
-        return self._carry_out(order, audio).decode(errors="replace")
+        return self._carry_out(request, audio).decode(errors="replace")
 
     def speak(self, text: str) -> bytes:
-        (model := piper_for(self._settings)).find()
-        order = Order(
+        """Returns `text` spoken aloud, as an Ogg Opus file."""
+        model = piper_for(self._settings)
+        model.find()
+        request = NoteRequest(
             work="speak",
             model=model.name,
             shelf=model.shelf,
             seconds_allowed=_SPEAKING_SECONDS,
             text=text,
         )
-        return self._carry_out(order, b"")
+        return self._carry_out(request, b"")
 
     def stop(self) -> None:
-        """A note that is being heard is heard again after the next start."""
+        """Ends any running child. The message that it had is transcribed after the next start."""
         self._children.stop()
 
     @property
     def _settings(self) -> Settings:
         return self._context().settings
 
-    def _carry_out(self, order: Order, audio: bytes) -> bytes:
+    def _carry_out(self, request: NoteRequest, audio: bytes) -> bytes:
+        """Sends a request to a new child process, and returns its result or raises its error."""
         answer, status = b"", None
         if (child := self._children.start()) is None:
             raise Unavailable(_STOPPING)
         with suppress(BrokenPipeError), child:
             assert child.stdin
             assert child.stdout
-            deadline = threading.Timer(order.seconds_allowed, child.kill)
+            deadline = threading.Timer(request.seconds_allowed, child.kill)
             deadline.start()
             try:
                 # Its input stays open, since it ends when that closes.
-                child.stdin.writelines([order.model_dump_json().encode(), b"\n", audio])
+                child.stdin.writelines([request.model_dump_json().encode(), b"\n", audio])
                 child.stdin.flush()
                 if len(answer := child.stdout.read(_LARGEST_ANSWER)) < _LARGEST_ANSWER:
                     status = child.wait()

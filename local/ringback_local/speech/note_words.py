@@ -1,4 +1,4 @@
-"""The words in a recording of any length."""
+"""Transcribes a recording of any length."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +16,10 @@ _STRETCHES = VadOptions(
 
 
 def words_in(sound: Sound, model: Whisper, hints: Sequence[str]) -> str:
-    """Whisper is given only what has a voice in it, since it finds words in anything."""
+    """Returns the transcript of a recording, with `UNCLEAR` for any piece that was not made out.
+
+    Whisper is given only the parts with a voice in them, since it finds words in anything.
+    """
     if not (pieces := list(_pieces(sound))):
         return ""
     recogniser, said = Recogniser(model), [""]
@@ -26,7 +29,10 @@ def words_in(sound: Sound, model: Whisper, hints: Sequence[str]) -> str:
 
 
 def _pieces(sound: Sound) -> Iterator[Sound]:
-    """Each ends at a pause, and is as long as it can be: Whisper's time goes by the piece."""
+    """Yields a recording's speech in pieces that Whisper can take, each ending at a pause.
+
+    Each is as long as it can be, since Whisper's time depends on the number of pieces.
+    """
     piece = silence(0)
     for found in get_speech_timestamps(sound, _STRETCHES, RATE):
         stretch = sound[found["start"] : found["end"]]

@@ -16,11 +16,13 @@ log = logging.getLogger(__name__)
 
 READY = "local speech is ready"
 
-_PATIENCE_SECONDS = 10  # The caller hears ringing meanwhile, and Twilio gives up after 15.
+_WAIT_SECONDS = 10  # The caller hears ringing meanwhile, and Twilio gives up after 15.
 _RETRY_SECONDS = 60
 
 
 class _Loading(threading.Thread):
+    """A thread that downloads and loads a pair of models, and sets `speech` if it succeeds."""
+
     def __init__(self, whisper: Whisper, piper: Piper) -> None:
         super().__init__(daemon=True)
         self.models = whisper, piper
@@ -43,13 +45,19 @@ class _Loading(threading.Thread):
 
 
 class Preloader:
+    """Keeps the speech models that the settings name loaded, or loading in the background."""
+
     def __init__(self) -> None:
-        self._choosing = threading.Lock()
+        self._lock = threading.Lock()
         self._latest: _Loading | None = None
 
     def warm(self, settings: Settings) -> _Loading:
+        """Starts loading the models that the settings name, if need be, and returns that thread.
+
+        After a failure, it waits a minute before trying the same models again.
+        """
         models = whisper_for(settings), piper_for(settings)
-        with self._choosing:
+        with self._lock:
             latest = self._latest
             if latest is None or latest.models != models or latest.retry_at <= time.monotonic():
                 self._latest = latest = _Loading(*models)
@@ -57,6 +65,7 @@ class Preloader:
             return latest
 
     def await_speech(self, settings: Settings) -> "Speech | None":
+        """Waits a few seconds for the models, and returns them, or None if they are not ready."""
         loading = self.warm(settings)
-        loading.join(_PATIENCE_SECONDS)
+        loading.join(_WAIT_SECONDS)
         return loading.speech

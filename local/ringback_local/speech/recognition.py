@@ -1,4 +1,4 @@
-"""Sound to text, with Whisper."""
+"""Turns speech into text, with Whisper."""
 
 import os
 import re
@@ -14,15 +14,15 @@ from ringback_local.speech.sound import RATE, Sound
 
 LONGEST_SECONDS = 25
 UNCLEAR = "[unclear]"
-"""Stands for talk that could not be made out, so that the rest is not taken for the whole."""
+"""Stands for speech that could not be made out, so that the rest is not taken for the whole."""
 HESITATION = r"(?:u[hm]+|e[rh]m?|a+h+|h+m+|ahem|ugh|huh)"
 THREADS = min(os.cpu_count() or 1, 4)
 
 # Whisper is trained on 30 s of sound, and nearly all its time goes on the padding. It hears as
 # well in a third of that. In less, it begins to repeat itself.
-_SHORT_WINDOW, _SPARE_SECONDS, _FULL_WINDOW = 10, 3, 30
+_SHORT_WINDOW, _MARGIN_SECONDS, _FULL_WINDOW = 10, 3, 30
 _MOST_HINT_TOKENS = 120
-_TOKENS_A_SECOND, _SPARE_TOKENS = 8, 12
+_TOKENS_A_SECOND, _MARGIN_TOKENS = 8, 12
 # The likelier that it is noise, the surer Whisper must be. A lone word scores low even when right.
 _LEAST_SCORE, _MORE_IF_NOISE = -1.7, 1.5
 _ANNOTATION = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|\u266a")  # As in "(coughs)".
@@ -31,14 +31,19 @@ _ECHOED_HINTS = 3
 
 
 class _Reading(NamedTuple):
+    """The output of one run of Whisper, with the measures of how far to trust it."""
+
     text: str
     score: float
-    """The mean of its tokens' log probabilities."""
+    """The mean log probability of the text's tokens."""
     chance_of_noise: float
     runs_on: bool
+    """Whether the text reached the limit on tokens, as when Whisper repeats itself."""
 
 
 class Recogniser:
+    """A loaded Whisper model, which transcribes short stretches of English speech."""
+
     def __init__(self, model: Whisper) -> None:
         with model.loading() as folder:
             self._whisper = WhisperModel(
@@ -48,26 +53,28 @@ class Recogniser:
         self._tokenizer = Tokenizer(self._whisper.hf_tokenizer, is_multilingual, "transcribe", "en")
 
     def transcribe(self, sound: Sound, hints: Sequence[str] = (), after: str = "") -> str:
-        """For up to `LONGEST_SECONDS` in which a voice was detected. Empty if it had no words.
+        """Returns the words in `sound`, or "" if it has none that can be trusted.
 
-        `hints` are words to expect, with the likeliest last. `after` is what was said just before.
+        The sound must be at most `LONGEST_SECONDS` long, with a voice detected in it. `hints` are
+        words to expect, with the likeliest last. `after` is what was said just before.
         """
         expected = self._tokenizer.encode(f" {', '.join(hints)}.") if hints else []
         context = expected[-_MOST_HINT_TOKENS:] + self._tokenizer.encode(f" {after}".rstrip())[-40:]
-        window = max(_SHORT_WINDOW, len(sound) / RATE + _SPARE_SECONDS)
+        window = max(_SHORT_WINDOW, len(sound) / RATE + _MARGIN_SECONDS)
         reading = self._read(sound, window, context)
         if reading.runs_on or _echoes(reading.text, hints):
             reading = self._read(sound, _FULL_WINDOW, [])
         least = _LEAST_SCORE + _MORE_IF_NOISE * reading.chance_of_noise
         text = " ".join(_ANNOTATION.sub(" ", reading.text).split())
-        is_sound = reading.score > least and not reading.runs_on and _WORD.search(text)
-        return text if is_sound else ""
+        is_trusted = reading.score > least and not reading.runs_on and _WORD.search(text)
+        return text if is_trusted else ""
 
     def _read(self, sound: Sound, window: float, context: list[int]) -> _Reading:
+        """Runs Whisper once on `sound`, padded to `window` seconds and prompted with `context`."""
         padded = np.pad(sound, (0, round(window * RATE) - len(sound)))
         encoded = self._whisper.encode(self._whisper.feature_extractor(padded, padding=0))
         prompt = self._whisper.get_prompt(self._tokenizer, context)
-        most = round(len(sound) / RATE * _TOKENS_A_SECOND) + _SPARE_TOKENS
+        most = round(len(sound) / RATE * _TOKENS_A_SECOND) + _MARGIN_TOKENS
         [result] = self._whisper.model.generate(
             encoded,
             [prompt],
@@ -82,6 +89,6 @@ class Recogniser:
 
 
 def _echoes(text: str, hints: Sequence[str]) -> bool:
-    """Given no words, Whisper may read its hints back."""
+    """Whether a transcript repeats a run of the hints, as Whisper may when it hears no words."""
     runs = (hints[at : at + _ECHOED_HINTS] for at in range(len(hints) - _ECHOED_HINTS + 1))
     return any(", ".join(run).casefold() in text.casefold() for run in runs)

@@ -1,4 +1,4 @@
-"""Sound as Ringback holds it, and the ways into and out of a phone line's mu-law."""
+"""Defines Ringback's form of audio samples, and converts it to and from a phone line's mu-law."""
 
 from typing import Literal
 
@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 Sound = NDArray[np.float32]
-"""One channel, from -1 to 1, at `RATE` unless another is given with it."""
+"""Mono samples from -1 to 1, at `RATE` unless another rate is given with them."""
 
 RATE = 16_000
 LINE_RATE = 8_000
-"""On a line, each sample is one byte."""
+"""The sample rate of a phone line, on which each sample is one byte."""
 
 
 class LineDecoder:
-    """Decodes a stream piece by piece, leaving no click between the pieces."""
+    """Decodes a phone line's mu-law stream piece by piece, leaving no click between the pieces."""
 
     def __init__(self) -> None:
         self._codec = _mu_law("r")
@@ -27,24 +27,29 @@ class LineDecoder:
 
 
 def for_the_line(sound: Sound, rate: int = RATE) -> bytes:
+    """Encodes samples as the 8 kHz mu-law that a phone line carries."""
     return b"".join(map(bytes, _mu_law("w").encode(frame_of(sound, rate)))) if len(sound) else b""
 
 
 def frame_of(sound: Sound, rate: int) -> av.AudioFrame:
+    """Wraps samples in a PyAV audio frame."""
     frame = av.AudioFrame.from_ndarray(sound.astype(np.float32)[None], "flt", "mono")
     frame.sample_rate = rate
     return frame
 
 
 def samples_of(frames: list[av.AudioFrame]) -> Sound:
+    """Joins PyAV audio frames into one array of samples."""
     return np.concatenate([silence(0), *(each.to_ndarray()[0] for each in frames)])
 
 
 def silence(seconds: float, rate: int = RATE) -> Sound:
+    """Returns that many seconds of silent samples."""
     return np.zeros(round(seconds * rate), np.float32)
 
 
 def _mu_law(mode: Literal["r", "w"]) -> av.AudioCodecContext:
+    """Creates a mu-law codec for phone audio: a decoder for "r", or an encoder for "w"."""
     codec = av.CodecContext.create("pcm_mulaw", mode)
     codec.sample_rate, codec.layout, codec.format = LINE_RATE, "mono", "s16"
     return codec

@@ -1,4 +1,4 @@
-"""Speaks a stream of text down a line, clause by clause, and knows which clauses have played.
+"""Speaks a stream of text on a call, clause by clause, and tracks which clauses have played.
 
 Twilio returns a mark both when the sound before it has played and when that sound is cleared. So
 each clause goes out under a mark that is never used again, and clearing forgets those marks.
@@ -27,21 +27,30 @@ _LAST_WORDS_SECONDS = 10
 
 
 class Line(Protocol):
-    def play(self, mu_law: bytes, mark: str) -> None: ...
+    """The outgoing audio of a phone call."""
 
-    def clear(self) -> None: ...
+    def play(self, mu_law: bytes, mark: str) -> None:
+        """Queues audio on the call, followed by a mark that Twilio returns when it gets there."""
+
+    def clear(self) -> None:
+        """Discards the audio that is queued on the call but has not yet played."""
 
 
 @dataclass(eq=False)
 class _Clause:
+    """An item in the speaker's queue: a clause to speak, or else one of the handler's marks."""
+
     text: str = ""
     sound: bytes = b""
     mark: str | None = None
-    """The handler's, which is a clause with no words."""
+    """The name of the handler's mark, which is queued as a clause with no words."""
 
 
 def clauses(text: str) -> tuple[list[str], str]:
-    """Those that are complete, and the rest. A stream's text comes in whole words."""
+    """Splits text into its complete clauses and the unfinished rest.
+
+    It relies on streamed text arriving in whole words.
+    """
     *found, rest = _AFTER_CLAUSE.split(text)
     if len(rest) > _LONGEST_CLAUSE:
         found, rest = [*found, rest], ""
@@ -50,6 +59,11 @@ def clauses(text: str) -> tuple[list[str], str]:
 
 
 class Speaker:
+    """Queues one call's outgoing speech, which can be paused, resumed or dropped.
+
+    One thread stays in `run`, and others may call the rest.
+    """
+
     def __init__(self, line: Line) -> None:
         self._line = line
         self._changed = threading.Condition()
@@ -63,6 +77,7 @@ class Speaker:
         self._stop_at: float | None = None
 
     def say(self, text: str, *, is_last: bool) -> None:
+        """Adds text to be spoken. An unfinished clause waits for more, unless `is_last`."""
         with self._changed:
             complete, self._rest = clauses(self._rest + text)
             self._waiting += map(_Clause, complete)
@@ -73,13 +88,17 @@ class Speaker:
             self._changed.notify()
 
     def mark(self, name: str) -> None:
+        """Queues a mark, which `confirm` returns once all the speech before it has played."""
         with self._changed:
             self._flush()
             self._waiting.append(_Clause(mark=name))
             self._changed.notify()
 
     def confirm(self, name: str) -> str | None:
-        """Twilio has returned this mark. Returns the handler's, if that has now been reached."""
+        """Notes that Twilio has returned mark `name`, so its clause has played.
+
+        Returns the handler's mark, if that is what has now been reached.
+        """
         with self._changed:
             if (clause := self._playing.pop(name, None)) is None:
                 return None
@@ -89,13 +108,16 @@ class Speaker:
             return clause.mark
 
     def heard_of_unfinished(self) -> str:
-        """The end of what has played since the caller last had the floor, if more was to come."""
+        """Returns the end of what has played since the caller last spoke, if more was to come.
+
+        Otherwise nothing was interrupted, and it returns "".
+        """
         with self._changed:
             has_more = any(each.text for each in (*self._playing.values(), *self._waiting))
             return (self._heard or "...") if has_more else ""
 
     def pause(self) -> None:
-        """Falls silent at once. `resume` starts again from the clause that was cut short."""
+        """Stops the speech at once. `resume` starts again from the clause that was cut short."""
         with self._changed:
             if self._stop_at is None:
                 self._is_paused = True
@@ -107,45 +129,53 @@ class Speaker:
             self._changed.notify()
 
     def yield_floor(self) -> None:
-        """The caller has said something, so what was paused is stale."""
+        """Drops the queued speech and ends the pause, because the caller has said something new."""
         with self._changed:
             if self._stop_at is None:
                 self.clear()
                 self.resume()
 
     def expect_reply(self) -> None:
-        """If it is slow to come, something is said meanwhile."""
+        """Starts a timer to say a holding phrase, in case the reply is slow to come."""
         with self._changed:
             self._filler_at = time.monotonic() + _SLOW_REPLY_SECONDS
             self._changed.notify()
 
     def clear(self) -> None:
+        """Drops all speech and marks, whether playing or waiting."""
         with self._changed:
             self._take_back()
             self._waiting.clear()
             self._rest, self._heard, self._filler_at = "", "", None
 
     def finish(self) -> None:
-        """Has `run` return once all has played. Nothing that the caller does holds that up."""
+        """Makes `run` return once all has played. The caller can no longer delay that."""
         with self._changed:
             self._stop_at, self._filler_at = time.monotonic() + _LAST_WORDS_SECONDS, None
             self.resume()
 
     def stop(self) -> None:
+        """Makes `run` return at once, without playing what is left."""
         with self._changed:
             self._stop_at = 0
             self._changed.notify()
 
     def run(self, voice: Callable[[str], bytes]) -> None:
+        """Synthesises each queued clause with `voice` and plays it, until `finish` or `stop`."""
         while clause := self._next():
             if clause.text and not clause.sound:
                 clause.sound = voice(clause.text)
             with self._changed:  # Held while sending, so that no sound can follow its own clear.
                 if self._is_ready() and self._waiting[0] is clause:
-                    self._playing[name := next(self._names)] = self._waiting.popleft()
+                    name = next(self._names)
+                    self._playing[name] = self._waiting.popleft()
                     self._line.play(clause.sound, name)
 
     def _next(self) -> _Clause | None:
+        """Waits until a clause may be played and returns it, or None when it is time to end.
+
+        It queues the holding phrase when that falls due.
+        """
         with self._changed:
             while not self._is_done():
                 if len(self._waiting) > _MOST_CLAUSES:
@@ -162,20 +192,24 @@ class Speaker:
             return None
 
     def _is_ready(self) -> bool:
+        """Whether a clause may be sent: one waits, speech is not paused, and few are ahead."""
         ahead = sum(len(each.sound) for each in list(self._playing.values())[1:])
         return bool(self._waiting) and not self._is_paused and ahead < _MOST_BYTES_AHEAD
 
     def _is_done(self) -> bool:
+        """Whether `run` should end: it was told to, and all has played or the time is up."""
         is_quiet = not (self._waiting or self._playing)
         return self._stop_at is not None and (is_quiet or self._stop_at <= time.monotonic())
 
     def _flush(self) -> None:
+        """Queues any unfinished text as a clause."""
         if rest := self._rest.strip():
             self._waiting.append(_Clause(rest))
             self._filler_at = None
         self._rest = ""
 
     def _take_back(self) -> None:
+        """Clears the audio already sent, and puts its clauses back at the front of the queue."""
         if self._playing:
             self._waiting.extendleft(reversed(self._playing.values()))
             self._playing.clear()

@@ -1,4 +1,4 @@
-"""Text to sound, with Piper."""
+"""Turns text into speech, with Piper."""
 
 import json
 from pathlib import Path
@@ -15,8 +15,10 @@ _BETWEEN_SENTENCES = 0.15
 
 
 class Synthesiser:
+    """A loaded Piper voice, which turns text into sound."""
+
     def __init__(self, model: Piper, *, is_repeatable: bool = False) -> None:
-        """A repeatable voice is flatter, and says a text the same way each time."""
+        """Loads a voice. A repeatable one is flatter, and says a text the same way each time."""
         options = onnxruntime.SessionOptions()
         # Its idle threads would otherwise spin, on cores that Whisper needs.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -29,7 +31,10 @@ class Synthesiser:
         self.rate: int = config.sample_rate
 
     def say(self, text: str) -> Sound:
-        """The sound is at `rate`. `text` must be `plain`: Piper takes `[[` to begin phonemes."""
+        """Returns `text` spoken aloud, as samples at `self.rate`.
+
+        The text must have been through `plain`, because Piper takes `[[` to begin phonemes.
+        """
         gap = silence(_BETWEEN_SENTENCES, self.rate)
         sentences = [each.audio_float_array for each in self._voice.synthesize(text, self._manner)]
         return np.concatenate([gap[:0], *(part for each in sentences for part in (each, gap))])
