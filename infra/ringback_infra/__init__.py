@@ -1,1 +1,1 @@
-"""The AWS host: its functions, its store, and what deploys them."""
+"""Hosts Ringback on AWS: the Lambda functions, the DynamoDB store, and the code to deploy them."""

@@ -1,4 +1,4 @@
-"""Calls to AWS, each failure turned into one line that names what is missing."""
+"""Calls AWS, and turns each failure into a one-line error that names what is missing."""
 
 import threading
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _READ_SECONDS = {"dynamodb": 5, "sqs": 25}  # A long poll takes 20.
 
 
 class AwsFailure(Unavailable):
+    """A call to AWS failed. `code` is AWS's error code, or "" if it gave none."""
+
     def __init__(self, message: str, response: Json) -> None:
         super().__init__(message)
         self.response = response
@@ -27,6 +29,8 @@ class AwsFailure(Unavailable):
 
 
 class Aws:
+    """Calls any AWS service, with cached clients, short timeouts and a set number of attempts."""
+
     def __init__(self, create_client: Callable[..., Any], *, attempts: int) -> None:
         self._create_client = create_client
         self._attempts = attempts
@@ -36,6 +40,7 @@ class Aws:
     def call(
         self, service: str, operation: str, endpoint: str | None = None, /, **parameters: Any
     ) -> Json:
+        """Calls an AWS operation and returns its response, or raises `AwsFailure`."""
         try:
             client = self.client(service, endpoint)
             answer: Json = getattr(client, xform_name(operation))(**parameters)
@@ -53,6 +58,7 @@ class Aws:
         return answer
 
     def client(self, service: str, endpoint: str | None = None) -> Any:
+        """Returns the botocore client for a service and endpoint, creating it on first use."""
         with self._creating:
             if (service, endpoint) not in self._clients:
                 config = Config(
@@ -66,6 +72,7 @@ class Aws:
 
 
 def _refusal(action: str, response: Json) -> str:
+    """Words an AWS error response as one line for the owner."""
     code, reason = (response.get("Error", {}).get(name) for name in ("Code", "Message"))
     if code in _DENIED:
         return f"these AWS credentials lack a permission for {action}: {reason}"

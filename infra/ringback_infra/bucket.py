@@ -1,4 +1,4 @@
-"""One folder of the deployment's private S3 bucket."""
+"""Stores files in one folder of the deployment's private S3 bucket."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,8 @@ from ringback_infra.names import Names
 
 @dataclass(frozen=True)
 class BucketFolder:
+    """The objects under one prefix in the deployment's S3 bucket."""
+
     aws: Aws
     names: Names
     prefix: str
@@ -28,6 +30,7 @@ class BucketFolder:
         self._call("DeleteObject", Key=self.prefix + key)
 
     def stored(self) -> list[str]:
+        """Returns the keys of all the objects in this folder, without its prefix."""
         keys: list[str] = []
         resuming: dict[str, str] = {}
         while True:
@@ -38,6 +41,7 @@ class BucketFolder:
             resuming = {"ContinuationToken": page["NextContinuationToken"]}
 
     def _call(self, operation: str, **parameters: Any) -> Json:
+        """Calls an S3 operation on the bucket, which must belong to the deployment's account."""
         # Buckets' names are global, so a stranger could have taken this one.
         ours = {"Bucket": self.names.bucket, "ExpectedBucketOwner": self.names.account}
         return self.aws.call("s3", operation, **ours, **parameters)

@@ -1,6 +1,6 @@
 """Builds the zip that Lambda runs, for this machine's Python and processor.
 
-It is compiled here, because Lambda cannot keep what it compiles, and is the same each time.
+The code is compiled here, because Lambda cannot keep what it compiles. The build is reproducible.
 """
 
 import compileall
@@ -42,12 +42,13 @@ _GLIBC_MINOR = 26 if sys.version_info < (3, 12) else 34
 
 
 def build(destination: Path) -> None:
+    """Writes the Lambda zip of Ringback and its libraries, and raises if it is too large."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch) / "task"
         pip("install", "--no-compile", f"--target={folder}")
         for package in _OURS:
-            litter = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(str(files(package)), folder / package, ignore=litter)
+            ignored = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(str(files(package)), folder / package, ignore=ignored)
         _prune(folder)
         unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
         compileall.compile_dir(folder, ddir="/var/task", quiet=2, invalidation_mode=unchecked)
@@ -57,15 +58,14 @@ def build(destination: Path) -> None:
 
 
 def pip(command: str, *options: str) -> None:
-    """Takes Lambda's wheels of the libraries, at the versions that are installed here."""
+    """Runs a pip command on Lambda's wheels of the libraries, at the versions installed here."""
     processor = "aarch64" if ARCHITECTURE == "arm64" else "x86_64"
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, _GLIBC_MINOR + 1))]
     platforms = [f"--platform={tag}_{processor}" for tag in tags]
     with TemporaryDirectory() as scratch:
         pins = {each.name: each.version for each in reversed(list(distributions()))}
-        (constraints := Path(scratch) / "pins").write_text(
-            "".join(f"{name}=={version}\n" for name, version in pins.items())
-        )
+        constraints = Path(scratch) / "pins"
+        constraints.write_text("".join(f"{name}=={version}\n" for name, version in pins.items()))
         choosing = ["--only-binary=:all:", f"--constraint={constraints}", *platforms]
         done = subprocess.run(
             [
@@ -89,6 +89,7 @@ def pip(command: str, *options: str) -> None:
 
 
 def _prune(folder: Path) -> None:
+    """Deletes the parts of the installed libraries that the Lambda functions never use."""
     data, products = folder / "botocore/data", folder / "twilio/rest"
     unused = [folder / name for name in _UNUSED]
     unused += [path for path in data.iterdir() if path.is_dir() and path.name not in _OPERATIONS]
@@ -107,9 +108,11 @@ def _prune(folder: Path) -> None:
 
 
 def _only(description: Any, operations: tuple[str, ...]) -> Any:
+    """Cuts a botocore service description down to `operations` and the shapes that they use."""
     shapes: dict[str, Any] = {}
 
     def keep(value: Any) -> Any:
+        """Returns `value` without documentation, and collects each shape that it refers to."""
         if isinstance(value, list):
             return list(map(keep, value))
         if not isinstance(value, dict):
@@ -124,16 +127,19 @@ def _only(description: Any, operations: tuple[str, ...]) -> Any:
 
 
 def _read(path: Path) -> Any:
+    """Parses a JSON file, which may be gzipped."""
     content = path.read_bytes()
     return json.loads(gzip.decompress(content) if path.suffix == ".gz" else content)
 
 
 def _rewrite(path: Path, value: object) -> None:
+    """Replaces a JSON file, which may be gzipped, with an uncompressed one that holds `value`."""
     path.unlink()
     path.with_name(path.name.removesuffix(".gz")).write_text(json.dumps(value))
 
 
 def _zip(folder: Path, destination: Path) -> None:
+    """Zips a folder reproducibly, with the runtime and architecture in the zip's comment."""
     with zipfile.ZipFile(destination, "w") as bundle:
         for path in sorted(each for each in folder.rglob("*") if each.is_file()):
             entry = zipfile.ZipInfo(path.relative_to(folder).as_posix())

@@ -1,4 +1,4 @@
-"""One deployment's store, files, vault and queues, as a function or a machine reaches them."""
+"""Gathers the clients through which a Lambda function or a machine uses one deployment."""
 
 import time
 from dataclasses import replace
@@ -17,6 +17,8 @@ from ringback_runtime.text.redactor import Redactor
 
 
 class Deployment:
+    """The clients for one AWS deployment's store, files, vault and queues."""
+
     def __init__(self, aws: Aws, names: Names) -> None:
         self.aws = aws
         self.names = names
@@ -26,6 +28,7 @@ class Deployment:
         self.queues = Queues(aws, names)
 
     def context(self, settings: Settings, pin: Pin, clock: Clock = time) -> Context:
+        """Returns a `Context` that uses this deployment's store, and sends wake-ups over SQS."""
         silent = Context(
             settings=settings,
             pin=pin,

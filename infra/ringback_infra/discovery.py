@@ -1,4 +1,4 @@
-"""How a machine finds its deployment."""
+"""Connects a machine to its AWS deployment."""
 
 import boto3
 from botocore.exceptions import BotoCoreError
@@ -16,6 +16,10 @@ _ATTEMPTS, _PATIENT_ATTEMPTS = 3, 12
 
 
 def find(settings: Settings, *, is_patient: bool = False) -> Deployment:
+    """Returns the deployment that the settings name, using this machine's AWS credentials.
+
+    With `is_patient`, its calls to AWS are retried for longer.
+    """
     assert settings.deployment
     try:
         session = boto3.Session(profile_name=settings.aws_profile, region_name=settings.aws_region)
@@ -29,6 +33,7 @@ def find(settings: Settings, *, is_patient: bool = False) -> Deployment:
 
 
 def read_published(deployment: Deployment, settings: Settings) -> Published | None:
+    """Returns the settings that a deployment has published, or None if it has none or no table."""
     try:
         return published_in(deployment.context(settings, Pin(None)).read())
     except AwsFailure as failure:

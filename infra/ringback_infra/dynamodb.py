@@ -1,9 +1,7 @@
-"""The store on DynamoDB.
+"""Implements the store on DynamoDB.
 
-A kind of record is a partition. An item's listings take its two local indexes, since only those
-can be read consistently: a courier that is woken must see the post that woke it.
-
-Orders a search's matches by BM25, as SQLite's index does for itself.
+Each kind of record is a partition. An item's listings use the table's two local indexes, since only
+those can be read consistently: a courier that is woken must see the post that woke it.
 """
 
 import logging
@@ -34,8 +32,8 @@ _INDEXES = _MAIN, _SIDE = "main", "side"
 _LARGEST_INLINE = 32_000  # So that a commit of the most writes is within 4 MB.
 _LONGEST_KEY = 1024
 _SPILLED = "-spilled"
-"""Ends the version of an item whose body is in S3, under that version."""
-# The one ends a listing's name in an index, and the other is the next character up.
+"""The suffix on the version of an item whose body is in S3, with that version as its key."""
+# `_WITHIN` ends a listing's name in an index, and `_BEYOND` is the next character up.
 _WITHIN, _BEYOND = "\x1f", "\x20"
 _WORTH_ANOTHER_TRY = {
     *("None", "ConditionalCheckFailed", "TransactionConflict"),
@@ -47,6 +45,8 @@ _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 
 @dataclass(frozen=True)
 class DynamoStore:
+    """The store, on one DynamoDB table. Bodies that are too large for it are kept in `bodies`."""
+
     aws: Aws
     table: str
     bodies: Files
@@ -58,6 +58,7 @@ class DynamoStore:
     def page(
         self, kind: str, listing: str, *, limit: int, after: str | None, descending: bool
     ) -> Page:
+        """Returns up to `limit` keys from a listing, starting after the cursor `after`."""
         start = listing + _WITHIN
         low, high = start, listing + _BEYOND
         if after:
@@ -78,6 +79,7 @@ class DynamoStore:
         return Page([places[at] for at in hits], hits[-1] if len(hits) == limit else None)
 
     def commit(self, writes: Sequence[Write]) -> None:
+        """Applies the writes in one transaction. Raises `Conflict` if it is worth trying again."""
         check_limits(writes)
         versions = [self._new_version(write) for write in writes]
         # What is too long to be a key is surely still absent.
@@ -98,7 +100,10 @@ class DynamoStore:
         self._discard([write.expected for write in writes if write.action != "check"])
 
     def search(self, kind: str, terms: Sequence[str], *, limit: int) -> list[str]:
-        """DynamoDB has no text index, so it filters the kind's partition."""
+        """Returns the keys of the items that have any of `terms`, the best match first.
+
+        DynamoDB has no text index, so this filters the kind's whole partition.
+        """
         if not (wanted := {f":t{n}": f" {term} " for n, term in enumerate(set(terms))}):
             return []
         matches: dict[str, list[str]] = {}
@@ -113,12 +118,13 @@ class DynamoStore:
         ):
             matches |= {_key_of(row): _terms_of(row).split() for row in page["Items"]}
             total += page["ScannedCount"]
-        return ranked(matches, set(terms), total)[:limit]
+        return _ranked(matches, set(terms), total)[:limit]
 
     def scrub(self) -> None:
-        """A commit leaves nothing behind here."""
+        """Does nothing, because a commit here leaves no deleted data behind to erase."""
 
     def everything(self) -> Iterator[Write]:
+        """Yields every item in the table as a write that would restore it, for an export."""
         for page in self._pages("Scan"):
             for row in page["Items"]:
                 if item := self._item(row):
@@ -126,20 +132,28 @@ class DynamoStore:
                     yield Write("put", *address, item.body, _listings_of(row), _terms_of(row))
 
     def _pages(self, operation: str, **parameters: Any) -> Iterator[Json]:
+        """Yields each page of a consistent Query or Scan."""
         resuming: Json = {}
         while True:
-            yield (page := self._call(operation, ConsistentRead=True, **parameters, **resuming))
+            page = self._call(operation, ConsistentRead=True, **parameters, **resuming)
+            yield page
             if "LastEvaluatedKey" not in page:
                 return
             resuming = {"ExclusiveStartKey": page["LastEvaluatedKey"]}
 
     def _row(self, kind: str, key: str) -> Json | None:
+        """Reads an item in DynamoDB's raw form, or returns None if there is none."""
         if not _can_exist(key):
             return None
         return self._call("GetItem", Key=_address(kind, key), ConsistentRead=True).get("Item")
 
     def _item(self, row: Json) -> Item | None:
-        # On each item, since a check in every commit would have them all contend for one.
+        """Converts a raw row to an `Item`, fetching its body from S3 if it was too large.
+
+        If that body has gone, the row is read again, since a commit may just have replaced or
+        deleted it.
+        """
+        # The format is on each item, since one shared marker would make all commits contend.
         require_known("the deployment's data", int(row.get("format", {}).get("N", 1)))
         version = row["version"]["S"]
         if not version.endswith(_SPILLED):
@@ -152,12 +166,15 @@ class DynamoStore:
         return self._item(newer) if newer else None
 
     def _new_version(self, write: Write) -> str:
+        """Returns a random version for a write, first uploading its body to S3 if it is large."""
         version, body = secrets.token_hex(8), write.body.encode()
         if len(body) > _LARGEST_INLINE:
-            self.bodies.put(version := version + _SPILLED, body)
+            version += _SPILLED
+            self.bodies.put(version, body)
         return version
 
     def _action(self, write: Write, version: str) -> Json:
+        """Returns the Put, Delete or ConditionCheck that carries out a write in a transaction."""
         address = _address(write.kind, write.key)
         terms: Json = {"TableName": self.table, "ConditionExpression": "attribute_not_exists(kind)"}
         if write.expected:
@@ -176,6 +193,7 @@ class DynamoStore:
         return {"Put": terms | {"Item": address | _strings(fields) | stamp}}
 
     def _discard(self, versions: Sequence[str | None]) -> None:
+        """Deletes the S3 body of each of these versions that has one. Failure is only logged."""
         for version in versions:
             if version and version.endswith(_SPILLED):
                 try:
@@ -184,40 +202,51 @@ class DynamoStore:
                     log.warning("an old record was left in the bucket: %s", error)
 
     def _call(self, operation: str, **parameters: Any) -> Json:
+        """Calls a DynamoDB operation on this table."""
         return self.aws.call("dynamodb", operation, TableName=self.table, **parameters)
 
 
 def _address(kind: str, key: str) -> Json:
+    """Returns the DynamoDB primary key of a record."""
     return _strings({"kind": kind, "id": f"#{key}"})  # DynamoDB refuses an empty key.
 
 
 def _index_of(listing: str) -> str:
+    """Returns the name of the local index that holds a listing."""
     return _SIDE if listing in SIDE_LISTINGS else _MAIN
 
 
 def _key_of(row: Json) -> str:
+    """Returns the record's key from a raw DynamoDB row."""
     return str(row["id"]["S"]).removeprefix("#")
 
 
 def _can_exist(key: str) -> bool:
+    """Whether a key is short enough for DynamoDB to store."""
     return len(key.encode()) < _LONGEST_KEY
 
 
 def _listings_of(row: Json) -> dict[str, str]:
+    """Returns the listings that a raw row is in, each with the row's sort value there."""
     entries = (row[index]["S"].partition(_WITHIN) for index in _INDEXES if index in row)
     return {listing: at.removesuffix(f" {_key_of(row)}") for listing, _, at in entries}
 
 
 def _terms_of(row: Json) -> str:
+    """Returns a raw row's search terms, separated by spaces."""
     return str(row["terms"]["S"]).strip() if "terms" in row else ""
 
 
 def _strings(values: dict[str, str]) -> Json:
+    """Wraps each value as a DynamoDB string attribute."""
     return {name: {"S": value} for name, value in values.items()}
 
 
-def ranked(matches: Mapping[str, list[str]], wanted: Set[str], total: int) -> list[str]:
-    """`matches` gives each key's terms, and `total` counts the items that did not match too."""
+def _ranked(matches: Mapping[str, list[str]], wanted: Set[str], total: int) -> list[str]:
+    """Returns the keys of a search's matches, best first by BM25, as SQLite's index orders them.
+
+    `matches` gives each key's terms, and `total` also counts the items that did not match.
+    """
     holders = Counter(term for terms in matches.values() for term in wanted & set(terms))
     usual_length = fmean(map(len, matches.values())) if matches else 1
 

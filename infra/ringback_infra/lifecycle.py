@@ -1,4 +1,4 @@
-"""Brings a deployment up, gives it its settings, and takes it down."""
+"""Creates or updates a deployment, publishes its settings, and takes it down."""
 
 import hashlib
 import secrets
@@ -27,7 +27,7 @@ Tell = Callable[[str], None]
 
 
 def bring_up(deployment: Deployment, bundle: Path, tell: Tell) -> dict[str, str]:
-    """Returns the stack's outputs."""
+    """Uploads the bundle, creates or updates the stack, and returns the stack's outputs."""
     aws, names = deployment.aws, deployment.names
     stack, code = Stack(aws, names, tell), BucketFolder(aws, names, "code/")
     runtime, architecture = _built_for(bundle)
@@ -47,7 +47,10 @@ def bring_up(deployment: Deployment, bundle: Path, tell: Tell) -> dict[str, str]
 
 
 def publish(deployment: Deployment, values: Json) -> Context:
-    """Returns the context that the functions now have."""
+    """Saves a deployment's settings: in full to the vault, and without secrets to the store.
+
+    Returns the context that the functions now have.
+    """
     context = deployment.context(Settings.model_validate(values), deployment.vault.read()[1])
     deployment.vault.save_settings(values)
     published = Published(
@@ -62,6 +65,7 @@ def publish(deployment: Deployment, values: Json) -> Context:
 
 
 def replace_pin(deployment: Deployment, digits: str) -> None:
+    """Sets a deployment's PIN, and publishes its settings again so that the functions reload."""
     if published := published_in(deployment.context(Settings(), Pin(None)).read()):
         published.require_todays_format()
     deployment.vault.replace_pin(digits)
@@ -69,6 +73,10 @@ def replace_pin(deployment: Deployment, digits: str) -> None:
 
 
 def take_down(deployment: Deployment, tell: Tell, *, with_data: bool) -> None:
+    """Removes a deployment's functions, queues and settings.
+
+    With `with_data`, it also deletes the stack, the table, the bucket and the PIN.
+    """
     aws, names = deployment.aws, deployment.names
     stack = Stack(aws, names, tell)
     if not stack.exists():
@@ -91,6 +99,7 @@ def take_down(deployment: Deployment, tell: Tell, *, with_data: bool) -> None:
 
 
 def _built_for(bundle: Path) -> tuple[str, str]:
+    """Returns the Lambda runtime and the architecture that a bundle's zip comment records."""
     try:
         with zipfile.ZipFile(bundle) as opened:
             runtime, architecture = opened.comment.decode().split()
@@ -100,19 +109,24 @@ def _built_for(bundle: Path) -> tuple[str, str]:
 
 
 def _delete_bucket(bucket: BucketFolder) -> None:
+    """Empties the S3 bucket, and then deletes it."""
     for key in bucket.stored():
         bucket.delete(key)
     bucket.aws.call("s3", "DeleteBucket", Bucket=bucket.names.bucket)
 
 
 def _has_data(deployment: Deployment) -> bool:
-    """A teardown that was cut short leaves it without a stack."""
+    """Whether a deployment's table or bucket exists.
+
+    A teardown that was cut short can leave them without a stack.
+    """
     return _was_there(lambda: deployment.store.get("any", "")) or _was_there(
         lambda: deployment.files.get("any")
     )
 
 
 def _was_there(use: Callable[[], object]) -> bool:
+    """Calls `use`, and returns False if it failed because the table or bucket does not exist."""
     try:
         use()
     except AwsFailure as failure:

@@ -1,6 +1,6 @@
-"""What a deployment's resources are called. template.yaml spells them the same way.
+"""Works out the names of a deployment's AWS resources. template.yaml spells them the same way.
 
-They are worked out and never read from the store, so nothing written there can redirect a machine.
+They are never read from the store, so nothing written there can redirect a machine.
 """
 
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Names:
+    """The names of one deployment's stack, table, bucket, queues and SSM parameters."""
+
     deployment: str
     region: str
     account: str

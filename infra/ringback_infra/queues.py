@@ -1,7 +1,7 @@
 """Wakes the courier and the workers, over SQS.
 
-A message only says to look at the store, so one that is repeated or overtaken does no harm, and
-one that is lost costs only the time until the next sweep.
+A message only says to look at the store, so one that is repeated or overtaken does no harm, and one
+that is lost costs only the time until the next sweep.
 """
 
 import json
@@ -29,11 +29,16 @@ _NO_QUEUE = ("QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue")
 
 @dataclass(frozen=True)
 class Queues:
+    """A deployment's SQS queues: the courier's, the model turns', and one for each machine."""
+
     aws: Aws
     names: Names
 
     def wake(self, context: Context, topics: Collection[Topic]) -> None:
-        """The commit has been made, so this cannot fail it."""
+        """Sends wake-ups for `topics` to the courier and the online machines, as each needs.
+
+        A failure is only logged, because the commit that caused the wake-up has already been made.
+        """
         has_loopback_bot = any(bot.is_on_loopback for bot in context.settings.bots.values())
         for_machines = _FOR_MACHINES | _FOR_LOOPBACK_BOTS if has_loopback_bot else _FOR_MACHINES
         relayed = (for_machines | _FOR_BOTH).intersection(topics)
@@ -48,6 +53,7 @@ class Queues:
             self._send_if_possible(machine_queue(name), {"topics": sorted(relayed)})
 
     def send(self, role: str, *messages: Json, delay: int = 0) -> None:
+        """Sends messages to the queue for `role`, to be delivered after `delay` seconds."""
         entries = [
             {"Id": str(number), "MessageBody": json.dumps(message), "DelaySeconds": delay}
             for number, message in enumerate(messages)
@@ -57,11 +63,13 @@ class Queues:
             raise AwsFailure(f"SQS did not take a message: {failed[0]['Code']}", {})
 
     def open_for(self, machine: str) -> None:
+        """Creates a machine's wake-up queue, if it does not exist."""
         attributes = {"MessageRetentionPeriod": "60", "SqsManagedSseEnabled": "true"}
         name = self.names.queue(machine_queue(machine))
         self.aws.call("sqs", "CreateQueue", QueueName=name, Attributes=attributes)
 
     def wait_as(self, machine: str) -> set[Topic]:
+        """Long-polls a machine's queue, and returns the topics that it was woken for, if any."""
         url = self.url(machine_queue(machine))
         polling = {"WaitTimeSeconds": _POLL_SECONDS, "MaxNumberOfMessages": 10}
         try:
@@ -78,15 +86,18 @@ class Queues:
         return {topic for topic in Topic if any(f'"{topic}"' in m["Body"] for m in messages)}
 
     def dead_letters(self) -> int:
+        """Returns roughly how many messages are in the dead-letter queue."""
         count = "ApproximateNumberOfMessages"
         asking = {"QueueUrl": self.url(DEAD_LETTERS), "AttributeNames": [count]}
         return int(self.aws.call("sqs", "GetQueueAttributes", **asking)["Attributes"][count])
 
     def url(self, role: str) -> str:
+        """Returns the URL of the queue for `role`, without asking AWS."""
         endpoint = self.aws.client("sqs").meta.endpoint_url
         return f"{endpoint}/{self.names.account}/{self.names.queue(role)}"
 
     def _send_if_possible(self, role: str, *messages: Json) -> None:
+        """Sends messages to a queue, and only logs a warning if that fails."""
         try:
             self.send(role, *messages)
         except Unavailable as error:
@@ -94,4 +105,5 @@ class Queues:
 
 
 def machine_queue(machine: str) -> str:
+    """Returns the role of a machine's wake-up queue, which is the end of the queue's name."""
     return f"machine-{machine}"

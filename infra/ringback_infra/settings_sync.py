@@ -1,4 +1,4 @@
-"""Which settings go up to a deployment, and which of those a machine takes back from it.
+"""Decides which settings are sent to a deployment, and which of those a machine takes back.
 
 A machine takes nothing that bears on the policy, the sandbox, its agent's limits, or where its own
 secrets are sent.
@@ -20,7 +20,7 @@ from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 
 WITHHELD = "known-only-to-the-deployment"
-"""Stands for a secret that is set, so that a machine knows which channels are on."""
+"""The placeholder for a secret that is set, so that a machine knows which channels are on."""
 
 _KEY = "current"
 _TAKEN_FOR_EACH_BOT = {name for name in ChatSettings.model_fields if not name.endswith("_api_url")}
@@ -37,40 +37,44 @@ _TAKEN = {
 
 
 class Published(Record):
-    """The deployment's settings without their secrets. A new revision has functions reload."""
+    """The deployment's settings without their secrets. A new revision makes functions reload."""
 
     kind = "published"
 
     key: str = _KEY
     revision: str
     data_format: int = 1
-    """That of the release which deployed it."""
+    """The data format of the release that made the deployment."""
     settings: Json
     has_pin: bool = False
     authenticator: str | None = None
-    """A digest of its secret, so that a machine can tell when its own has been replaced."""
+    """A hash of the authenticator secret, by which a machine can tell that its own is stale."""
 
     @property
     def is_up(self) -> bool:
+        """Whether the deployment is running, and has not been taken down."""
         return "public_url" in self.settings
 
     def require_todays_format(self) -> None:
-        """Earlier functions could not read what this release wrote."""
+        """Raises if the deployment is older than this release, whose data it could not read."""
         if self.data_format < FORMAT:
             raise RingbackError("the deployment is from an earlier Ringback; run: ringback deploy")
 
 
 def published_in(tx: Transaction) -> Published | None:
+    """Returns the record of the deployment's published settings, or None if there is none."""
     return tx.get(Published, _KEY)
 
 
 def note_enrolment(tx: Transaction) -> None:
+    """Records in the published settings that the deployment now has a PIN."""
     published = tx.require(Published, _KEY)
     published.has_pin = True
     tx.put(published)
 
 
 def to_send(settings: Settings) -> Json:
+    """Returns the settings to deploy, secrets included, without those that are per machine."""
     values = {name: value for name, value in _given(settings).items() if name not in MACHINES_OWN}
     if not settings.time_zone:  # A function's own zone is UTC.
         values["time_zone"] = machines_zone()
@@ -78,23 +82,28 @@ def to_send(settings: Settings) -> Json:
 
 
 def without_secrets(values: Json) -> Json:
-    return {
-        name: without_secrets(value)
-        if isinstance(value, dict)
-        else WITHHELD
-        if is_secret(name)
-        else value
-        for name, value in values.items()
-    }
+    """Returns the settings with each secret, at any depth, replaced by `WITHHELD`."""
+    public: Json = {}
+    for name, value in values.items():
+        if isinstance(value, dict):
+            public[name] = without_secrets(value)
+        else:
+            public[name] = WITHHELD if is_secret(name) else value
+    return public
 
 
 def authenticator_digest(values: Json) -> str | None:
+    """Returns the SHA-256 of the authenticator secret in these settings, if there is one."""
     secret = values.get("authenticator_secret")
     return hashlib.sha256(secret.encode()).hexdigest() if secret else None
 
 
 def as_joined(own: Settings, published: Published) -> Settings:
-    """The deployment says which channels are on. A credential of this machine's own is kept."""
+    """Returns a machine's settings, merged with those that it takes from its deployment.
+
+    The deployment decides which channels are on. Where the machine has its own credential for one,
+    that is kept.
+    """
     values = _given(own)
     own_instances = values.pop("instances", {})
     if authenticator_digest(values) != published.authenticator:
@@ -113,6 +122,10 @@ def as_joined(own: Settings, published: Published) -> Settings:
 
 
 def _merged(own: Json, theirs: Json, taken: Container[str]) -> Json:
+    """Returns `own` with the settings named in `taken` replaced by the deployment's.
+
+    For a credential that both have, the machine's own value is kept.
+    """
     merged = {name: value for name, value in own.items() if name not in taken}
     for name, value in theirs.items():
         if name in taken:
@@ -122,7 +135,7 @@ def _merged(own: Json, theirs: Json, taken: Container[str]) -> Json:
 
 
 def _given(model: BaseModel) -> Json:
-    """As JSON, with the secrets in the clear."""
+    """Returns the settings that were explicitly set, as JSON, with the secrets in the clear."""
     values: dict[str, Any] = model.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     for name, value in model:
         if isinstance(value, SecretStr):

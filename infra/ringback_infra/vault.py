@@ -1,4 +1,4 @@
-"""The settings and the PIN, as encrypted SSM parameters. Workers can read neither."""
+"""Keeps a deployment's settings and PIN as encrypted SSM parameters, which workers cannot read."""
 
 import json
 from dataclasses import dataclass
@@ -13,10 +13,13 @@ _LARGEST_PARAMETER = 8192
 
 @dataclass(frozen=True)
 class Vault:
+    """A deployment's settings, secrets included, and its PIN, in SSM Parameter Store."""
+
     aws: Aws
     names: Names
 
     def read(self) -> tuple[Json, Pin]:
+        """Returns the deployment's settings and its PIN, each empty if it has not been saved."""
         wanted = [self.names.parameter(name) for name in ("settings", "pin")]
         answer = self.aws.call("ssm", "GetParameters", Names=wanted, WithDecryption=True)
         settings, digits = map({p["Name"]: p["Value"] for p in answer["Parameters"]}.get, wanted)
@@ -30,6 +33,7 @@ class Vault:
         self._put("settings", text, overwrite=True)
 
     def enrol(self, digits: str) -> bool:
+        """Saves the first PIN, and returns whether it did. It never replaces one."""
         try:
             self._put("pin", digits, overwrite=False)
         except AwsFailure as failure:
@@ -42,9 +46,11 @@ class Vault:
         self._put("pin", digits, overwrite=True)
 
     def forget(self, *names: str) -> None:
+        """Deletes the named parameters, such as "settings" or "pin"."""
         self.aws.call("ssm", "DeleteParameters", Names=list(map(self.names.parameter, names)))
 
     def _put(self, name: str, value: str, *, overwrite: bool) -> None:
+        """Writes one encrypted SSM parameter."""
         self.aws.call(
             "ssm",
             "PutParameter",

@@ -1,4 +1,4 @@
-"""What runs in Lambda. Each function does all of its work before it returns."""
+"""The Lambda functions. Each does all of its work before it returns."""
 
 import gc
 

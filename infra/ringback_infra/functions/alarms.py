@@ -1,4 +1,4 @@
-"""Has a job run at a time that is too soon to leave to the sweep."""
+"""Schedules a wake-up of the courier for work that is due too soon to leave to the next sweep."""
 
 from ringback_infra.queues import COURIER, Queues
 from ringback_runtime.context import Context
@@ -8,7 +8,10 @@ _SWEEP_SECONDS = 75  # It comes each minute, but not on the dot.
 
 
 class Alarm(Record):
-    """Without it, every wake-up would start a chain of delayed messages of its own."""
+    """A record of when the courier's next delayed wake-up for a topic is due.
+
+    Without it, every wake-up would start a chain of delayed messages of its own.
+    """
 
     kind = "alarm"
 
@@ -16,6 +19,10 @@ class Alarm(Record):
 
 
 def wake_at(context: Context, queues: Queues, topic: Topic, at: float | None) -> None:
+    """Queues a delayed message that wakes the courier for `topic` at the time `at`.
+
+    It does nothing if the sweep, or a wake-up that is already queued, will come first.
+    """
     if at is None or at > context.clock.time() + _SWEEP_SECONDS:
         return
     alarm, now = context.read().get(Alarm, topic), context.clock.time()

@@ -1,6 +1,6 @@
-"""The function that does what no request waits for, when a queue or the schedule wakes it.
+"""The Lambda function for background work, such as firing timers and sending posts.
 
-Stands where a machine has its speech models, to say that a function has none.
+It is woken by its SQS queue, and by a schedule that sweeps every topic each minute.
 """
 
 import logging
@@ -30,35 +30,44 @@ from ringback_runtime.store.records import Topic
 
 log = logging.getLogger(__name__)
 
-_LONGEST_NAP_SECONDS = 2
+_LONGEST_SLEEP_SECONDS = 2
 _SWEPT = (
     *(Topic.TIMERS, Topic.OUTBOX, Topic.CALLS, Topic.BATCHES),
     *(Topic.POSTS, Topic.FILES, Topic.VOICE, Topic.MEMORY),
 )
 
 
-class Speechless:
+class _NoSpeech:
+    """Takes the place of the speech models in Lambda, which has none: every method raises."""
+
     def require_hearing(self) -> NoReturn:
+        """Raises an error that tells the owner how to have a worker handle voice messages."""
         raise RingbackError(
             "on AWS, speech needs a worker to hold this bot's connection;"
             " set telegram_mode to poll, or set slack_app_token, and deploy again"
         )
 
     def transcribe(self, audio: bytes, seconds: float | None, hints: Sequence[str]) -> NoReturn:
+        """Always raises, because Lambda has no speech models."""
         self.require_hearing()
 
     def speak(self, text: str) -> NoReturn:
+        """Always raises, because Lambda has no speech models."""
         self.require_hearing()
 
 
 class Invocation(Protocol):
+    """The part of Lambda's context object that the courier uses."""
+
     def get_remaining_time_in_millis(self) -> int: ...
 
 
 def handle(event: Json, invocation: Invocation) -> Json:
+    """Lambda's entry point: handles a batch of queued messages, or else sweeps every topic."""
     host = this_host()
 
     def take(message: Json) -> None:
+        """Handles one message, with a fresh context and this invocation's deadline."""
         context = host.context()
         until = context.clock.time() + invocation.get_remaining_time_in_millis() / 1000
         _Courier(host, context, until).take(message)
@@ -75,22 +84,30 @@ def handle(event: Json, invocation: Invocation) -> Json:
 
 @dataclass(frozen=True)
 class _Courier:
+    """Does the background work that one message asks for. `until` is Lambda's deadline."""
+
     host: LambdaHost
     context: Context
     until: float
 
     def take(self, message: Json) -> None:
+        """Runs the work for a message's topic, and schedules the next wake-up.
+
+        An `admitting` message instead closes that socket if it has not been admitted to a call.
+        """
         if connection := message.get("admitting"):
             if connection not in open_sockets(self.context.read()):
                 self.host.close(connection)
             return
         clock, topic = self.context.clock, Topic(message["topic"])
-        clock.sleep(min(max(message.get("at", 0) - clock.time(), 0), _LONGEST_NAP_SECONDS))
+        clock.sleep(min(max(message.get("at", 0) - clock.time(), 0), _LONGEST_SLEEP_SECONDS))
         wake_at(self.context, self.host.deployment.queues, topic, self._run(topic))
 
     def _run(self, topic: Topic) -> float | None:
+        """Does the work that is due for a topic, and returns the time when more will be due."""
+
         def wake_others(topics: Collection[Topic]) -> None:
-            """A job goes on until nothing is due, so it need not wake itself."""
+            """Wakes every topic but this one, whose loop goes on until nothing is due anyway."""
             self.context.wake(set(topics) - {topic})
 
         context = replace(self.context, wake=wake_others)
@@ -107,10 +124,11 @@ class _Courier:
             case Topic.VOICE:  # The machine that holds a bot's connection hears for it.
                 bots = context.settings.bots
                 unheld = [name for name, bot in bots.items() if not bot.holds_connection]
-                return tend_voice(context, Speechless(), unheld)
+                return tend_voice(context, _NoSpeech(), unheld)
         return LOOPS[topic](context)
 
     def _tick_sockets(self) -> float | None:
+        """Sends a tick to each open socket's handler, and returns the time of the next tick."""
         due = []
         for connection in open_sockets(self.context.read()):
             if self.host.is_open(connection):  # Or speech that nobody heard would count as heard.
@@ -121,7 +139,10 @@ class _Courier:
         return min(due, default=None)
 
     def _send_posts(self, context: Context) -> float | None:
+        """Sends each bot's waiting posts in parallel, and returns the time when more are due."""
+
         def send(bot: str) -> float | None:
+            """Sends one bot's waiting posts, under that bot's lock."""
             if next(context.read().scan(Post, bot), None) is None:
                 return None
             return self._alone(f"posts:{bot}", partial(send_posts, context, bot))
@@ -130,8 +151,10 @@ class _Courier:
             return min(filter(None, pool.map(send, self._bots)), default=None)
 
     def _alone(self, name: str, job: Callable[[], float | None]) -> float | None:
+        """Runs `job` under the lock called `name`, so that no other invocation runs it at once."""
         return run_alone(self.context, name, job, until=self.until)
 
     @property
     def _bots(self) -> list[str]:
+        """Returns the names of the bots that Lambda can reach, which is those not on loopback."""
         return [name for name, bot in self.context.settings.bots.items() if not bot.is_on_loopback]

@@ -1,4 +1,4 @@
-"""What the functions share: the context that handlers get, and the way back to a socket."""
+"""Gives the Lambda functions their handlers' context, and the means to write to a call's socket."""
 
 import logging
 import os
@@ -33,6 +33,8 @@ _NO_DATA = {"data_dir": "/nonexistent"}
 
 
 class LambdaHost:
+    """The host that handlers run on in Lambda, backed by SQS and API Gateway's WebSockets."""
+
     keeps_order = False
     lobby = Semaphore(0)  # A new account may run only 10 functions at once.
 
@@ -48,7 +50,10 @@ class LambdaHost:
         start_logging(lambda: self._context.redact, "info")
 
     def context(self) -> Context:
-        """Call once for each event."""
+        """Returns the handlers' context, reloading the settings and PIN if they may have changed.
+
+        Call it once for each event.
+        """
         published, known = published_in(self._context.read()), self._context
         revision = published.revision if published else None
         may_be_enrolled = known.settings.wants_phone and known.pin.source is None
@@ -65,26 +70,36 @@ class LambdaHost:
         return self._context
 
     def can_hear(self) -> bool:
+        """Returns False, because Lambda has no speech models."""
         return False
 
     def defer(self, turn: TurnDue) -> None:
+        """Queues a voice model's turn for the turns function to run."""
         self.deployment.queues.send(TURNS, {"turn": asdict(turn)})
 
     def send(self, connection: str, text: str) -> None:
+        """Sends a text frame on a call's WebSocket."""
         self._manage("PostToConnection", connection, Data=text.encode())
 
     def close(self, connection: str) -> None:
+        """Closes a call's WebSocket."""
         self._manage("DeleteConnection", connection)
 
     def is_open(self, connection: str) -> bool:
+        """Asks API Gateway whether a WebSocket is still connected."""
         return self._manage("GetConnection", connection)
 
     def take_frame(self, frame: Frame, context: Context) -> None:
+        """Passes a socket frame to its handler, and schedules the tick that it asks for."""
         tick_at = routes.handle_frame(frame, context, self)
         wake_at(context, self.deployment.queues, Topic.CALLS, tick_at)
 
     def _manage(self, operation: str, connection: str, **parameters: bytes) -> bool:
-        """False if the socket has gone. API Gateway does not always say so when it does."""
+        """Calls an API Gateway operation on a WebSocket, and returns False if the socket has gone.
+
+        In that case it also runs the close handler, since API Gateway does not always report a
+        close.
+        """
         service, endpoint = "apigatewaymanagementapi", self._context.settings.relay_url
         try:
             self.deployment.aws.call(
@@ -100,4 +115,5 @@ class LambdaHost:
 
 @cache
 def this_host() -> LambdaHost:
+    """Returns this process's `LambdaHost`, which is kept between invocations."""
     return LambdaHost(os.environ)

@@ -1,4 +1,4 @@
-"""Takes a batch of SQS messages. One that keeps failing ends in the dead-letter queue."""
+"""Handles a batch of SQS messages. One that keeps failing ends in the dead-letter queue."""
 
 import json
 import logging
@@ -10,6 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def consume(event: Json, take: Callable[[Json], None]) -> Json:
+    """Passes each message in an SQS event to `take`, and returns those that SQS should retry."""
     failures = []
     for record in event["Records"]:
         try:

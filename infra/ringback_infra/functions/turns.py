@@ -1,4 +1,4 @@
-"""The function that takes the voice model's turns, which no gateway would wait for."""
+"""The Lambda function that runs the voice model's turns, which no gateway would wait for."""
 
 from contextlib import suppress
 from functools import partial
@@ -18,10 +18,12 @@ routes.import_handlers()
 
 
 def handle(event: Json, _invocation: object) -> Json:
+    """Lambda's entry point: runs the model turn in each queued message."""
     return consume(event, _take)
 
 
 def _take(message: Json) -> None:
+    """Runs the model turn that a message names, and then sends a tick to its call's handler."""
     host = this_host()
     context = host.context()
     if "turn" not in message:  # Sent only to have this function started.
@@ -36,7 +38,11 @@ def _take(message: Json) -> None:
 
 
 def _begin(tx: Transaction, turn: TurnDue) -> bool:
-    """True once at most, however often SQS delivers it, and never after it was given up."""
+    """Claims a model turn, and returns whether it should be run.
+
+    It is True once at most, however often SQS delivers the turn, and never after the turn was given
+    up.
+    """
     call = tx.require(Call, turn.call)
     if call.turn_begun >= turn.number or (call.thinking_until or 0) <= tx.now:
         return False

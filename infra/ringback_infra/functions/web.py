@@ -1,4 +1,7 @@
-"""The function behind both gateways: it only turns their events into Ringback's, and back."""
+"""The Lambda function behind the HTTP and WebSocket gateways.
+
+It only translates their events into Ringback's, and the replies back.
+"""
 
 import base64
 import logging
@@ -16,14 +19,16 @@ from ringback_runtime.store.interface import Unavailable
 log = logging.getLogger(__name__)
 
 _ADMISSION_SECONDS = 2
-_GLANCE_SECONDS = 0.1
+_RETRY_SECONDS = 0.1
 
 
 def handle(event: Json, _invocation: object) -> Json:
+    """Lambda's entry point: answers an HTTP or WebSocket event from API Gateway."""
     return answer(this_host(), event)
 
 
 def answer(host: LambdaHost, event: Json) -> Json:
+    """Handles an API Gateway event, and returns the response in its format, or 503 on an error."""
     try:
         if "connectionId" in event["requestContext"]:
             reply = _on_socket(host, event)
@@ -39,6 +44,7 @@ def answer(host: LambdaHost, event: Json) -> Json:
 
 
 def _on_request(host: LambdaHost, event: Json) -> HttpReply:
+    """Converts API Gateway's HTTP event to a request, and returns the handlers' reply."""
     body = event.get("body") or ""
     request = HttpRequest(
         method=event["requestContext"]["http"]["method"],
@@ -55,6 +61,7 @@ def _on_request(host: LambdaHost, event: Json) -> HttpReply:
 
 
 def _on_socket(host: LambdaHost, event: Json) -> HttpReply:
+    """Handles a WebSocket event from API Gateway: a connection, a disconnection or a frame."""
     about, context = event["requestContext"], host.context()
     connection = about["connectionId"]
     if about["eventType"] == "CONNECT":
@@ -71,6 +78,10 @@ def _on_socket(host: LambdaHost, event: Json) -> HttpReply:
 
 
 def _on_frame(host: LambdaHost, frame: Frame, context: Context) -> None:
+    """Passes a frame to its handler, and closes the socket if it is refused or handling fails.
+
+    Frames can arrive out of order, so one whose socket is not yet admitted is retried briefly.
+    """
     give_up_at = time.monotonic() + _ADMISSION_SECONDS
     try:
         while True:
@@ -79,7 +90,7 @@ def _on_frame(host: LambdaHost, frame: Frame, context: Context) -> None:
             except NotAdmitted:
                 if time.monotonic() > give_up_at:
                     raise
-                time.sleep(_GLANCE_SECONDS)
+                time.sleep(_RETRY_SECONDS)
     except Refused as refusal:
         log.info("closed a socket: %s", refusal)
         host.close(frame.connection)
@@ -89,4 +100,5 @@ def _on_frame(host: LambdaHost, frame: Frame, context: Context) -> None:
 
 
 def _headers(event: Json) -> dict[str, str]:
+    """Returns an event's headers, with their names in lower case."""
     return {name.lower(): value for name, value in (event.get("headers") or {}).items()}
