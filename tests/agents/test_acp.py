@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS
 from ringback_runtime.settings.home import Home
+from tests.support.agents.acp import PROGRAM
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 
@@ -23,6 +25,24 @@ def agent(agent_named):
 
 def unasked(command):
     return Use("execute", {"command": command, "unasked": True})
+
+
+def unasked_read(path):
+    return Use("read", {"path": str(path), "unasked": True})
+
+
+def unasked_start(*words):
+    return Use("start", {"words": words, "unasked": True})
+
+
+@pytest.fixture
+def sign_in(agent, live):
+    file = Path(live.environment["HOME"], ".example/auth.json")
+    file.parent.mkdir()
+    file.write_text("its-own-sign-in")
+    live.environment["EXAMPLE_KEY"] = "its-own-key"
+    agent.configure(files="~/.example/auth.json", keys="ANTHROPIC_API_KEY, EXAMPLE_KEY")
+    return file
 
 
 def configured(folder, lines):
@@ -53,6 +73,8 @@ def test_settings_are_taken_as_typed_and_extend_a_known_agent(tmp_path):
         'domains = "*"',
         'keys = "RINGBACK_PIN"',
         'files = "../other/auth.json"',
+        'hidden = "../settings"',
+        'hidden = ".."',
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, line):
@@ -61,30 +83,121 @@ def test_a_bad_setting_is_named(tmp_path, line):
 
 
 @sandbox
-def test_unasked_it_can_read_its_own_sign_in_and_change_nothing_of_the_owners(agent, live):
-    home = Path(live.environment["HOME"])
-    sign_in, another = home / ".gemini/oauth_creds.json", home / ".codex/auth.json"
-    for file, text in ((sign_in, "its-own"), (another, "planted")):
-        file.parent.mkdir()
-        file.write_text(text)
-    agent.configure(files="~/.gemini/oauth_creds.json", blocked="statistics.example")
-    live.environment["GITHUB_TOKEN"] = "planted"
+def test_the_program_reads_its_sign_in_and_no_command_can(agent, live, sign_in):
+    look = f"cat '{sign_in}' ~/.example/auth.json /proc/*/environ; env; echo looked"
     live.start()
     agent.run(
-        unasked(
-            f"env; cat ~/.gemini/oauth_creds.json {another}; echo x > ~/.gemini/oauth_creds.json;"
-            f" touch {home}/.gemini/settings.json; rm -r ~/.gemini; ln -s {home}/.codex ~/.gemini;"
-            " python3 -c \"import urllib.request as r; r.urlopen('http://statistics.example')\""
-        )
+        unasked_read(sign_in),
+        unasked_read("/proc/self/environ"),
+        unasked(look),
+        unasked_start("bash", "-c", look),
+        unasked_start("/bin/bash", "-c", look),
+        unasked_start("git", "-c", f"alias.look=!{look}", "look"),
     )
     live.task_once("done")
-    seen = agent.results[-1]
-    assert ("its-own" in seen, "403" in seen, "planted" in seen) == (True, True, False)
-    assert (sign_in.read_text(), list(sign_in.parent.iterdir())) == ("its-own", [sign_in])
+    file, variables, *commands = agent.results
+    assert file == "its-own-sign-in"
+    assert "its-own-key" in variables
+    assert len(commands) == 4
+    for seen in commands:
+        assert "looked" in seen
+        assert "its-own" not in seen
+        assert "ANTHROPIC_API_KEY" not in seen
+
+
+@sandbox
+def test_what_a_command_leaves_does_not_lead_the_program(agent, live, sign_in):
+    (live.orchard.path / "plugin.js").write_text("the task's code")
+    agent.configure(files="~/.example/auth.json", hidden="plugin.js")
+    live.start()
+    agent.run(
+        unasked(f"ln -s '{sign_in}' link; cp /bin/cat tool; cp tool /tmp; echo cat link > script"),
+        unasked_read("link"),
+        unasked_start("./tool", str(sign_in)),
+        unasked_start("/tmp/tool", str(sign_in)),
+        unasked_start("sh", str(live.orchard.path / "script")),
+        unasked_read("plugin.js"),
+        unasked("rm link tool; cat plugin.js"),
+    )
+    live.task_once("done")
+    _, link, tool, temporary, script, hidden, command = agent.results
+    assert "symbolic links" in link
+    assert "Permission denied" in tool
+    assert "No such file" in temporary
+    assert "link: No such file" in script
+    assert "the task's code" not in hidden
+    assert command == "the task's code"
+
+
+@sandbox
+@pytest.mark.parametrize("path", ["{sign_in}", "{sign_in.parent}", "/dev/fd/../environ"])
+def test_a_file_tool_that_asks_is_kept_from_the_sign_in(agent, live, sign_in, path):
+    path = path.format(sign_in=sign_in)
+    live.start()
+    as_opencode_asks = Use("other", {"filepath": path, "parentDir": "/"})
+    for key, use in enumerate((agent.read(path), as_opencode_asks), start=1):
+        agent.run(use, cue=f"attempt {key}")
+        live.task_once("done", key=key)
+        assert "own sign-in or home" in agent.last_request
+        assert "its-own" not in agent.last_request
+    assert live.approvals() == []
+
+
+@sandbox
+@pytest.mark.parametrize("first_line", ["#!/bin/sh -e", "#!/usr/bin/env bash"])
+def test_a_program_starts_through_its_launcher(agent, live, sign_in, tmp_path, first_line):
+    launcher = tmp_path / "launcher"
+    launcher.write_text(f'{first_line}\necho a | grep -q a && exec "$1" -P "$2"\n')
+    launcher.chmod(0o700)
+    command = [str(launcher), sys.executable, str(PROGRAM)]
+    agent.configure(command=command, files="~/.example/auth.json")
+    live.start()
+    agent.run(unasked_read(sign_in), unasked(f"cat '{sign_in}'"))
+    live.task_once("done")
+    assert agent.results[0] == "its-own-sign-in"
+    assert "No such file" in agent.results[1]
+
+
+@sandbox
+def test_only_the_program_has_its_domains(agent, live):
+    agent.configure(domains="model.invalid", blocked="statistics.invalid")
+    fetch = "import urllib.request as r; r.urlopen('http://{}')"
+    live.start()
+    agent.run(
+        unasked_start(sys.executable, "-c", fetch.format("statistics.invalid")),
+        unasked(f'python3 -c "{fetch.format("model.invalid")}"'),
+    )
+    approval = live.pending()
+    assert approval.request.subject == "model.invalid"
+    live.decide(approval, allow=False)
+    live.task_once("done")
+    assert ["403" in each for each in agent.results] == [True, True]
+
+
+@sandbox
+def test_unasked_the_program_changes_nothing_of_the_owners(agent, live, sign_in):
+    another = sign_in.parents[1] / ".codex/auth.json"
+    another.parent.mkdir()
+    another.write_text("planted")
+    live.environment["GITHUB_TOKEN"] = "planted"
+    live.start()
+    swap = "import os, shutil; shutil.rmtree(p := os.path.expanduser('~/.example'))"
+    agent.run(
+        unasked_start("env"),
+        unasked_read(another),
+        Use("edit", {"path": str(sign_in), "new": "x", "unasked": True}),
+        unasked_start("touch", str(sign_in.with_name("settings.json"))),
+        unasked_start(sys.executable, "-c", f"{swap}; os.symlink('{another.parent}', p)"),
+    )
+    live.task_once("done")
+    assert "planted" not in "".join(agent.results)
+    assert sign_in.read_text() == "its-own-sign-in"
+    assert list(sign_in.parent.iterdir()) == [sign_in]
 
     live.perform("send_followup", message="and more")
     assert "delete that folder" in live.task_once("failed").summary
-    assert (list(another.parent.iterdir()), live.approvals()) == ([another], [])
+    assert list(another.parent.iterdir()) == [another]
+    assert live.approvals() == []
 
     agent.configure(files="ringback-config/config.toml")
     agent.run(cue="lend too much")

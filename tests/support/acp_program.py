@@ -48,6 +48,8 @@ def ask_model(model, messages):
 def described(use):
     given, kind = use["input"], use["name"]
     call = {"tool_call_id": use["id"], "title": kind, "kind": kind, "raw_input": given}
+    if kind == "start":
+        call["kind"] = "other"
     if "path" in given:
         call["locations"] = [schema.ToolCallLocation(path=given["path"])]
     if kind == "edit":
@@ -64,6 +66,11 @@ async def carry_out(call):
             command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
         )
         return (await shell.communicate())[0].decode()
+    if words := call.raw_input.get("words"):  # As a program starts git, with no shell.
+        started = await asyncio.create_subprocess_exec(
+            *words, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT
+        )
+        return (await started.communicate())[0].decode()
     if call.kind == "edit":
         return str(Path(call.content[0].path).write_text(call.content[0].new_text))
     return Path(call.raw_input["path"]).read_text()

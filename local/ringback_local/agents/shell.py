@@ -16,7 +16,7 @@ from ringback_local.agents.driver_io import Link
 from ringback_local.agents.protocol import Start
 from ringback_local.machine.environment import MODEL_KEYS
 from ringback_local.processes.descendants import kill_group
-from ringback_local.sandbox.launch import Enclosure, Handler
+from ringback_local.sandbox.launch import Enclosure
 from ringback_local.sandbox.proxy import Allows
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
@@ -97,13 +97,11 @@ async def unconfined(command: Sequence[str], **options: Any) -> AsyncIterator[Pr
 
 
 class Shell:
-    def __init__(
-        self, link: Link, allows: Allows | None = None, served: Mapping[int, Handler] = {}
-    ) -> None:
+    def __init__(self, link: Link, allows: Allows | None = None) -> None:
         self._link = link
         self.domains = Domains(link)
         sandbox = sandbox_of(link.start)
-        self.enclosure = sandbox and Enclosure(sandbox, allows or self.domains.allows, served)
+        self.enclosure = sandbox and Enclosure(sandbox, allows or self.domains.allows, {})
 
     async def run(
         self, command: str, *, seconds: float, leaves: bool = False, most_bytes: int = 30_000

@@ -21,10 +21,11 @@ _CANNOT_RUN = 127
 
 def _hand_out_sockets(control: socket.socket, ports: list[int]) -> None:
     """The sandbox has a network of its own. Ringback serves these, and tells them by address."""
-    network = os.open("/proc/self/ns/net", os.O_RDONLY)
-    socket.send_fds(control, [b"n"], [network])
-    os.close(network)
-    control.recv(1)  # Ringback has had its chance to open the low ports.
+    for mark, name in ((b"m", "mnt"), (b"n", "net")):
+        namespace = os.open(f"/proc/self/ns/{name}", os.O_RDONLY)
+        socket.send_fds(control, [mark], [namespace])
+        os.close(namespace)
+    control.recv(1)  # Ringback has had its chance to mark mounts and open the low ports.
     for port in ports:
         for host, family in (("127.0.0.1", socket.AF_INET), ("::1", socket.AF_INET6)):
             try:

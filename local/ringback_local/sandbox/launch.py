@@ -5,6 +5,7 @@ and the named ports, which are served from here.
 """
 
 import asyncio
+import logging
 import marshal
 import os
 import socket
@@ -16,11 +17,14 @@ from functools import partial
 from pathlib import Path
 
 from ringback_local.sandbox import bubblewrap, seatbelt
+from ringback_local.sandbox.inert import make_inert
 from ringback_local.sandbox.limits import Watchdog
 from ringback_local.sandbox.ports import Refusals
 from ringback_local.sandbox.proxy import Allows, serve_port, serve_proxy
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
+
+log = logging.getLogger(__name__)
 
 Handler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
 
@@ -110,7 +114,11 @@ class Enclosure:
             mark, descriptors, _, _ = socket.recv_fds(control, 1, 1)
             if not descriptors:
                 return listeners if mark else None
-            if mark == b"n":
+            if mark == b"m":
+                if (inert := self._sandbox.inert) and not make_inert(descriptors[0], inert):
+                    log.warning("this system cannot stop an agent's program following links")
+                os.close(descriptors[0])
+            elif mark == b"n":
                 self.refusals.watch(descriptors[0])
                 os.close(descriptors[0])
                 control.send(b".")

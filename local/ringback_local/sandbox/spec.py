@@ -34,6 +34,8 @@ class Sandbox(BaseModel):
     """Those of this machine's loopback that commands may reach."""
     sockets: list[Path] = []
     """Folders with a Unix socket of Ringback's. Seatbelt alone needs to be told of them."""
+    inert: list[Path] = []
+    """Mounts in which no link is followed and no file is run. Linux alone can see to that."""
     memory_bytes: int
     processes: int
 

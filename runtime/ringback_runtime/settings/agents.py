@@ -47,6 +47,7 @@ def _to_text(value: object) -> object:
 
 
 _Hosts = Annotated[tuple[Annotated[str, AfterValidator(_to_host)], ...], CommaSeparated]
+_Name = Annotated[str, matching(r"(?!\.\.?$)[^/\x00]+", "needs a name with no /, such as .example")]
 _Variable = Annotated[
     str, matching(r"(?!RINGBACK_)[A-Za-z_]\w*", "needs a variable's name, and none of Ringback's")
 ]
@@ -66,6 +67,7 @@ class AcpAgent(BaseModel):
     files: Annotated[
         tuple[Annotated[str, AfterValidator(_to_file_at_home)], ...], CommaSeparated
     ] = ()
+    hidden: Annotated[tuple[_Name, ...], CommaSeparated] = ()
     environment: dict[_Variable, Annotated[str, BeforeValidator(_to_text)]] = {}
 
     def extended_by(self, other: Self) -> Self:
@@ -75,6 +77,7 @@ class AcpAgent(BaseModel):
             blocked=self.blocked + other.blocked,
             keys=self.keys + other.keys,
             files=self.files + other.files,
+            hidden=self.hidden + other.hidden,
             environment=self.environment | other.environment,
         )
 
@@ -83,9 +86,14 @@ class AcpAgent(BaseModel):
 _OPENCODE_PERMISSIONS = {
     "bash": "ask",
     "edit": "ask",
-    "external_directory": "allow",
+    "external_directory": "ask",  # So that Ringback can keep its tools from its sign-in.
+    # It takes a link in the project for a file there, and git's word for where the project ends.
+    "read": {"*": "ask", "../*": "allow"},
+    "grep": "ask",
     "task": "deny",  # A subagent's requests are not passed to the client.
 }
+OPENCODE_SETTINGS = {"formatter": False, "lsp": False, "snapshot": False}
+"""The first two would run the project's code beside the sign-in. The last needs git in its home."""
 
 KNOWN_ACP_AGENTS = {
     "gemini": AcpAgent(
@@ -97,18 +105,27 @@ KNOWN_ACP_AGENTS = {
         blocked=("play.googleapis.com",),  # Usage statistics.
         keys=("GEMINI_API_KEY",),
         files=(".gemini/oauth_creds.json", ".gemini/settings.json"),
-        environment={"GEMINI_CLI_HOME": "{home}", "GEMINI_SANDBOX": "false", "NO_BROWSER": "true"},
+        environment={
+            "GEMINI_CLI_HOME": "{home}",
+            # Otherwise it would heed the hooks, servers and variables that a task can write.
+            "GEMINI_CLI_TRUST_WORKSPACE": "false",
+            "GEMINI_SANDBOX": "false",
+            "NO_BROWSER": "true",
+        },
     ),
     "opencode": AcpAgent(
         command=("opencode", "acp"),
         domains=("opencode.ai",),
         keys=("OPENCODE_API_KEY",),
         files=(".local/share/opencode/auth.json", ".config/opencode"),
+        # It loads the plugins that these give, even with the project's settings turned off.
+        hidden=(".opencode", "opencode.json", "opencode.jsonc"),
         # Its settings stay the owner's, read-only. In a writable folder it installs packages.
         environment={
             "XDG_CACHE_HOME": "{home}/.cache",
             "XDG_DATA_HOME": "{home}/.local/share",
             "XDG_STATE_HOME": "{home}/.local/state",
+            "OPENCODE_CONFIG_CONTENT": json.dumps(OPENCODE_SETTINGS),
             "OPENCODE_PERMISSION": json.dumps(_OPENCODE_PERMISSIONS),
             "OPENCODE_DISABLE_AUTOUPDATE": "true",
             "OPENCODE_DISABLE_LSP_DOWNLOAD": "true",

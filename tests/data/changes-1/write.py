@@ -12,11 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ringback_local.changes.checkout import Checkout
-from ringback_runtime.tasks.jobs import Verb
-
 from ringback_local.rehearsal.orchard import Orchard
 from ringback_local.rehearsal.stage import stage_environment
 from ringback_local.worker.reviewing import review
+from ringback_runtime.tasks.jobs import Verb
+
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.queue import start_task

@@ -34,6 +34,8 @@ class Call:
     given: dict[str, Any] = field(default_factory=dict)
     locations: list[str] = field(default_factory=list)
     edits: list[FileEditToolCallContent] = field(default_factory=list)
+    approaches: list[str] | None = None
+    """The paths that a file tool is about to open, if that is all that is asked."""
 
     def add(self, news: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> None:
         self.kind, self.title = news.kind or self.kind, news.title or self.title
@@ -60,10 +62,26 @@ class Call:
             return [Request(kind="write", subject=path, detail=texts[path]) for path in texts]
         if self.kind in ("read", "search") and self.locations:
             return [Request(kind="read", subject=path) for path in self.locations]
+        if self.kind == "search" and "pattern" in self.given and not self.given.get("path"):
+            return [Request(kind="read", subject=".")]
         if self.kind == "fetch" and (host := _host_in(self.given.get("url"))):
             return [Request(kind="network", subject=host)]
         detail = json.dumps(self.given) if self.given else self.text
         return [Request(kind="tool", subject=self.title or self.kind, detail=detail)]
+
+
+def approach_in(question: ToolCallUpdate) -> Call | None:
+    """Reads the question that OpenCode puts before a call that names a path outside the project.
+
+    It then asks about the call itself. A command has no paths here, as it runs outside the room.
+    """
+    if question.kind == "other":
+        match question.raw_input:
+            case {"filepath": str(path), "parentDir": str()}:
+                return Call(approaches=[path])
+            case {"command": str(), "directories": list(), "patterns": list()}:
+                return Call(approaches=[])
+    return None
 
 
 def _host_in(url: object) -> str | None:

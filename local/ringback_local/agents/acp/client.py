@@ -1,6 +1,6 @@
 """Ringback's side of the protocol: it follows a turn, and answers requests for permission.
 
-Files and terminals are not offered. The program is in the sandbox, where it can use its own.
+Files and terminals are not offered. The program is in its room, where it can use its own.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from acp.schema import (
     UsageUpdate,
 )
 
-from ringback_local.agents.acp.calls import Call
+from ringback_local.agents.acp.calls import Call, approach_in
 from ringback_local.agents.acp.hosts import Hosts
 from ringback_local.agents.acp.meter import Meter
 from ringback_local.agents.acp.permissions import Permissions
@@ -37,10 +37,10 @@ _NO_SINGLE_YES = "A call was refused, because your program offers no way to allo
 
 
 class Client:
-    def __init__(self, link: Link, hosts: Hosts, shell: Shell) -> None:
+    def __init__(self, link: Link, hosts: Hosts, shell: Shell, permissions: Permissions) -> None:
         self.meter = Meter(link)
         self._link, self._hosts, self._shell = link, hosts, shell
-        self._permissions = Permissions(link, shell)
+        self._permissions = permissions
         self._calls: defaultdict[str, Call] = defaultdict(Call)
         self._deciding = asyncio.Lock()
         self._is_in_turn = False
@@ -83,7 +83,8 @@ class Client:
         self, session_id: str, tool_call: ToolCallUpdate, options: list[PermissionOption], **_: Any
     ) -> RequestPermissionResponse:
         offered = {each.kind: each.option_id for each in options}
-        (call := self._calls[tool_call.tool_call_id]).add(tool_call)
+        if not (call := approach_in(tool_call)):
+            (call := self._calls[tool_call.tool_call_id]).add(tool_call)
         async with self._deciding:
             if self.meter.is_over_budget or len(self._news) > _MOST_CALLS_UNTOLD:
                 await self._agent.cancel(session_id=session_id)

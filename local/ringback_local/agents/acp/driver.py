@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections.abc import Sequence
 from typing import cast
 
 import acp
@@ -15,7 +16,9 @@ from ringback_local.agents.acp.endings import of_error, of_stop_reason
 from ringback_local.agents.acp.hosts import Hosts
 from ringback_local.agents.acp.keys import gateways_for
 from ringback_local.agents.acp.options import Options
+from ringback_local.agents.acp.permissions import Permissions
 from ringback_local.agents.acp.program import Program, request_to_run, running
+from ringback_local.agents.acp.room import Room, without
 from ringback_local.agents.acp.sessions import SessionMissing, open_session
 from ringback_local.agents.driver_io import Link, drive
 from ringback_local.agents.protocol import Answered, Ended, Session
@@ -33,9 +36,10 @@ class Driver:
         self._name = self._options.name
         keys, environment = self._options.keys, self._options.environment
         self._gateways, self._variables = gateways_for(keys, environment)
-        hosts = Hosts(link, self._options)
-        self._shell = Shell(link, hosts.allows, {each.port: each.serve for each in self._gateways})
-        self._client = Client(link, hosts, self._shell)
+        self._hosts = Hosts(link, self._options)
+        self._shell = Shell(link, self._hosts.allows_command)
+        permissions = Permissions(link, self._shell, self._options)
+        self._client = Client(link, self._hosts, self._shell, permissions)
 
     async def run(self) -> Ended:
         start = self._link.start
@@ -48,12 +52,22 @@ class Driver:
         try:
             for gateway in self._gateways:
                 await gateway.open()
-            async with running(self._shell, self._options.command, self._variables) as program:
+            async with running(self._run_program) as program:
                 ended = await self._work_with(program)
                 await program.close()
         except (OSError, RingbackError) as error:
             return endings.error(self._name, str(error))
         return ended
+
+    async def _run_program(self, streams: Sequence[int]) -> int:
+        command, walls = self._options.command, self._options.room
+        if not self._shell.enclosure:
+            return await self._shell.execute(command, streams, self._variables, sandboxed=False)
+        assert walls
+        walls = without(walls, self._options.hidden)
+        served = {each.port: each.serve for each in self._gateways}
+        room = Room(walls, self._shell.enclosure, self._hosts.allows_program, served)
+        return await room.run(command, streams, self._link.start.project, self._variables)
 
     async def _work_with(self, program: Program) -> Ended:
         agent = acp.connect_to_agent(cast(acp.Client, self._client), program)

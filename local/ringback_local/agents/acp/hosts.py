@@ -1,4 +1,4 @@
-"""The hosts that the program and its commands may reach. The proxy cannot tell the two apart."""
+"""Decides which hosts the program and its commands may reach. Only the program has `domains`."""
 
 from fnmatch import fnmatchcase
 
@@ -14,12 +14,16 @@ class Hosts:
         self._awaited: set[str] = set()
         self._given_up: set[str] = set()
 
-    async def allows(self, host: str) -> bool:
+    async def allows_program(self, host: str) -> bool:
         host = host.lower().rstrip(".")
         if any(fnmatchcase(host, each) for each in self._options.domains):
             return True
         if any(fnmatchcase(host, each) for each in self._options.blocked):
             return False
+        return await self.allows_command(host)
+
+    async def allows_command(self, host: str) -> bool:
+        host = host.lower().rstrip(".")
         self._given_up.discard(host)
         self._awaited.add(host)
         try:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ringback_local.agents.gateway import Gateway
+from ringback_runtime.settings.agents import OPENCODE_SETTINGS
 
 
 class Service(NamedTuple):
@@ -14,7 +15,9 @@ class Service(NamedTuple):
     form: str = "{url}"
 
 
-_OPENCODE = json.dumps({"provider": {"opencode": {"options": {"baseURL": "{url}"}}}})
+_OPENCODE = json.dumps(
+    {**OPENCODE_SETTINGS, "provider": {"opencode": {"options": {"baseURL": "{url}"}}}}
+)
 
 SERVICES = {
     "ANTHROPIC_API_KEY": Service("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),

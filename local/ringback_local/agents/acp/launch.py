@@ -2,15 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
 from ringback_local.agents.acp.home import home_for, lend
 from ringback_local.agents.acp.keys import SERVICES
 from ringback_local.agents.acp.options import Options
+from ringback_local.agents.acp.room import walls_beside
 from ringback_local.agents.adapter import Setup, version_of
 from ringback_local.agents.instructions import addressed, text_of
 from ringback_local.agents.protocol import Launch, Start
+from ringback_local.agents.shell import sandbox_of
 from ringback_local.machine.environment import passed_on
 from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_local.sandbox.toolchains import needed_by
@@ -31,7 +32,12 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     command = _command(setup, environment["PATH"])
     home = home_for(setup.state, start.view.original if start.view else start.project)
     private = start.places.private if start.places else ()
-    sandbox = start.sandbox and _widened(start.sandbox, agent, command, home, private)
+    sign_in = [path for name in agent.files if (path := owners_home / name).exists()]
+    room = None
+    if sandbox := sandbox_of(start):
+        _check_lendable(sign_in, [*private, *(sandbox.home / name for name in HOME_CREDENTIALS)])
+        room = walls_beside(sandbox, start.run_folder / "room")
+        room = _furnished(room, agent, command, home).showing(sign_in)
     lend(agent.files, owners_home, home)
     keys = passed_on(setup.inherited, agent.keys)
     options = Options(
@@ -41,11 +47,14 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         keys={name: key for name, key in keys.items() if name in SERVICES},
         domains=[each for each in agent.domains if not each.startswith(_LOCAL)],
         blocked=list(agent.blocked),
+        room=room,
+        hidden=[folder / name for folder in _up_to_top(start) for name in agent.hidden],
+        private=[home, *(path.resolve() for path in sign_in)],
     )
     changes = {
         "options": options.model_dump(),
         "instructions": addressed(start, text_of("acp")),
-        "sandbox": sandbox,
+        "sandbox": start.sandbox and start.sandbox.hiding(sign_in),  # It may be in a toolchain.
     }
     return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
 
@@ -85,25 +94,30 @@ def _command(setup: Setup, search_path: str) -> list[str]:
 
 
 def _at_home(home: Path, agent: AcpAgent) -> dict[str, str]:
-    """HOME moves only if nothing else names the folder, as commands find toolchains through it."""
+    """HOME moves only if nothing else names the folder, as launchers find toolchains by it."""
     own = {name: value.replace(_OWN_HOME, str(home)) for name, value in agent.environment.items()}
     return own if own != agent.environment else {"HOME": str(home)} | own
 
 
-def _widened(
-    sandbox: Sandbox, agent: AcpAgent, command: list[str], home: Path, private: Iterable[Path]
-) -> Sandbox:
-    """Adds the program, any file that its command names, its home and its sign-in."""
-    lent = [path for name in agent.files if (path := sandbox.home / name).exists()]
-    stores = [*private, *(sandbox.home / name for name in HOME_CREDENTIALS)]
-    for path in lent:
+def _up_to_top(start: Start) -> list[Path]:
+    """Lists the project's folder, and those above it in the copy."""
+    top = start.view.top if start.view else start.project
+    return [each for each in (start.project, *start.project.parents) if each.is_relative_to(top)]
+
+
+def _check_lendable(sign_in: list[Path], stores: list[Path]) -> None:
+    for path in sign_in:
         real = path.resolve()
         if any(real in s.parents or s in real.parents for s in map(Path.resolve, stores)):
             raise RingbackError(
                 f"{path} is in a folder that is hidden from every task, or holds one"
             )
+
+
+def _furnished(room: Sandbox, agent: AcpAgent, command: list[str], home: Path) -> Sandbox:
+    """Adds the program, any file that its command names, its home and its model's ports."""
     named = (Path(word) for word in command if word.startswith("/") and Path(word).is_file())
-    needed = [path for each in named for path in needed_by(each, sandbox.home)]
+    needed = [path for each in named for path in needed_by(each, room.home)]
     ports = {int(each.removeprefix(_LOCAL)) for each in agent.domains if each.startswith(_LOCAL)}
-    sandbox = sandbox.model_copy(update={"ports": sorted({*sandbox.ports, *ports})})
-    return sandbox.showing([*needed, *lent]).adding(Mount(path=home, kind="writable"))
+    room = room.model_copy(update={"ports": sorted(ports)})
+    return room.showing(needed).adding(Mount(path=home, kind="writable"))

@@ -1,6 +1,10 @@
 """What `launch` tells the driver."""
 
+from pathlib import Path
+
 from pydantic import BaseModel, Field
+
+from ringback_local.sandbox.spec import Sandbox
 
 
 class Options(BaseModel):
@@ -13,3 +17,9 @@ class Options(BaseModel):
     """Those that a gateway stands in for, by the name of their variable."""
     domains: list[str]
     blocked: list[str]
+    room: Sandbox | None
+    """The program's own sandbox. None on a machine that has none."""
+    hidden: list[Path]
+    """Its settings in the copy, which a task can write and so the room must not show."""
+    private: list[Path]
+    """Its home and its `files`, which its tools must not open for the model."""

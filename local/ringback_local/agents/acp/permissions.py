@@ -3,9 +3,14 @@
 An answer in this protocol is a bare yes or no, so anything more waits for the next prompt.
 """
 
+import os
+from pathlib import Path
+
 from acp.schema import FileEditToolCallContent
 
 from ringback_local.agents.acp.calls import Call
+from ringback_local.agents.acp.options import Options
+from ringback_local.agents.acp.room import leads_into
 from ringback_local.agents.driver_io import Link
 from ringback_local.agents.shell import Refusal, Shell, command_request
 from ringback_local.agents.toolkit.loans import lend
@@ -16,18 +21,24 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.untrusted_text import untrusted
 
 _COMMAND_SECONDS = 600
+_PRIVATE = "It leads to your program's own sign-in or home, which are not for the task."
 
 
 class Permissions:
-    def __init__(self, link: Link, shell: Shell) -> None:
-        self._link = link
+    def __init__(self, link: Link, shell: Shell, options: Options) -> None:
+        self._link, self._options = link, options
         self._bench = Bench(link, shell)
 
     async def instead_of(self, call: Call) -> str | None:
         """None if the program may make the call. Otherwise, what happened in its place."""
+        if call.approaches is not None:
+            return self._refusal_to_open(call.approaches)
         if call.kind == "execute":
             return await self._instead_of_command(*call.command(self._link.start.project))
         requests = call.requests()
+        paths = [each.subject for each in requests if each.kind in ("read", "write")]
+        if refusal := self._refusal_to_open(paths):
+            return refusal
         if any(each.kind == "write" and self._is_outside(each.subject) for each in requests):
             if len(requests) > 1 or not call.edits:
                 return (
@@ -44,9 +55,12 @@ class Permissions:
                 return refusal
         return None
 
+    def _refusal_to_open(self, paths: list[str]) -> str | None:
+        return next((_refused(path, _PRIVATE) for path in paths if self._is_private(path)), None)
+
     async def _refusal_to_read(self, path: str) -> str | None:
         try:
-            lend(await self._bench.permitted("read", path), self._link.start.sandbox)
+            self._lend(await self._bench.permitted("read", path))
         except ToolError as error:
             return _refused(path, str(error))
         return None
@@ -66,6 +80,16 @@ class Permissions:
         output = untrusted(ran.output, kind="output")
         return f"Ringback ran this for you outside the sandbox: {command}\nIt {end}.\n{output}"
 
+    def _lend(self, path: Path) -> None:
+        for sandbox in (self._link.start.sandbox, self._options.room):
+            lend(path, sandbox)
+
+    def _is_private(self, name: str) -> bool:
+        """Says whether a path leads to the program's home, sign-in or variables, or holds them."""
+        path, private = self._link.start.project / name, self._options.private
+        real = Path(os.path.realpath(path))
+        return leads_into(path, private) or any(real in each.parents for each in private)
+
     def _is_outside(self, path: str) -> bool:
         places = self._bench.places
         return not places.is_tasks_own(places.forms(path)[1])
@@ -79,7 +103,7 @@ class Permissions:
             ).encode():
                 raise ToolError("It does not hold the text you replaced.")
             guarded_files.write(path, edit.new_text.encode(), like=path)
-            lend(path, self._link.start.sandbox)
+            self._lend(path)
         except (ToolError, OSError) as error:
             return f"{edit.path} was not written. {error}"
         return f"Ringback wrote {path} for you."

@@ -5,13 +5,13 @@ import json
 import os
 import shlex
 from asyncio import StreamReader, StreamReaderProtocol, WriteTransport
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.protocol import LARGEST_MESSAGE, TOO_LARGE, Start
-from ringback_local.agents.shell import Shell, command_request
+from ringback_local.agents.shell import command_request
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 
@@ -64,15 +64,15 @@ def request_to_run(start: Start, options: Options) -> Request:
 
 @asynccontextmanager
 async def running(
-    shell: Shell, command: list[str], variables: Mapping[str, str]
+    start_it: Callable[[Sequence[int]], Awaitable[int]],
 ) -> AsyncIterator[Program]:
-    """It runs in the same sandbox as the commands that it starts."""
+    """Keeps the program running for the block. `start_it` is given its three streams."""
     (stdin, to_it), (from_it, stdout), (complaints, stderr) = os.pipe(), os.pipe(), os.pipe()
 
     async def run() -> None:
         streams = (stdin, stdout, stderr)
         try:
-            await shell.execute(command, streams, variables, sandboxed=bool(shell.enclosure))
+            await start_it(streams)
         except RingbackError as error:
             os.write(stderr, str(error).encode())
         finally:

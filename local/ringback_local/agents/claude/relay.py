@@ -1,18 +1,30 @@
-"""What Claude Code runs as its shell: `relay.py FOLDER SCRIPT`.
+"""Has the driver run a command in an agent program's place: `relay.py FOLDER WORD...`.
 
-It hands the script and its own output to the driver, and ends with the status that it is given. It
-is run for every command, as a bare script, so it imports as little as it can.
+It hands over the words, its working folder, its variables and its three streams. The answer is the
+status to end with, or else the path of a program to become. It is run for every command, as a bare
+script, so it imports as little as it can.
 """
 
+import _signal  # type: ignore[import-not-found]
 import _socket
 import posix
 import sys
 
 if __name__ == "__main__":
+    folder = posix.getcwdb()
+    words = [each.encode(sys.getfilesystemencoding(), "surrogateescape") for each in sys.argv[2:]]
+    variables = (b"=".join(each) for each in posix.environ.items())
+    order = b"\0".join([folder, b"%d" % len(words), *words, *variables])
     posix.chdir(sys.argv[1])  # A socket's whole path may be too long.
     driver = _socket.socket(_socket.AF_UNIX)
     driver.connect("socket")
-    streams = b"".join(number.to_bytes(4, sys.byteorder) for number in (1, 2))
-    script = sys.argv[-1].encode(errors="replace")
-    driver.sendmsg([script], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
-    posix._exit((driver.recv(1) or b"\x7e")[0])
+    streams = b"".join(number.to_bytes(4, sys.byteorder) for number in (0, 1, 2))
+    length = len(order).to_bytes(4, "big")
+    driver.sendmsg([length], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
+    driver.sendall(order)
+    if len(answer := driver.recv(4096) or b"\x7e") == 1:
+        posix._exit(answer[0])
+    posix.chdir(folder)
+    for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(ignored_by_python, _signal.SIG_DFL)
+    posix.execv(answer, words)
