@@ -2,13 +2,13 @@
 
 import asyncio
 
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Decision
 from ringback_runtime.policy.request import Request
 
 
 class Domains:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: DriverIO) -> None:
         self._link = link
         self._asked: dict[str, asyncio.Task[Decision]] = {}
         self._allowed: set[str] = set()

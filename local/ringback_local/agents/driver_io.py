@@ -32,7 +32,7 @@ from ringback_local.processes.descendants import adopt_orphans, kill_descendants
 from ringback_runtime.policy.request import Request
 
 
-class Link:
+class DriverIO:
     def __init__(self, start: Start) -> None:
         self.start = start
         self.stopping = asyncio.Event()
@@ -100,7 +100,7 @@ class Link:
                 decision.set_result(message)
 
 
-def drive(run: Callable[[Link], Coroutine[Any, Any, Ended]]) -> None:
+def drive(run: Callable[[DriverIO], Coroutine[Any, Any, Ended]]) -> None:
     """The whole of a driver's `__main__`."""
     adopt_orphans()
     os.environ.clear()
@@ -109,7 +109,7 @@ def drive(run: Callable[[Link], Coroutine[Any, Any, Ended]]) -> None:
     if not start:  # A spare, whose worker was killed.
         return
     os.environ.update(json.loads(environment))
-    link = Link(_entered(Start.model_validate_json(start)))
+    link = DriverIO(_entered(Start.model_validate_json(start)))
     loop = asyncio.new_event_loop()
     threading.Thread(target=_read_input, args=(link, loop), daemon=True).start()
     try:
@@ -129,7 +129,7 @@ def _entered(start: Start) -> Start:
     return start
 
 
-def _read_input(link: Link, loop: asyncio.AbstractEventLoop) -> None:
+def _read_input(link: DriverIO, loop: asyncio.AbstractEventLoop) -> None:
     """Input ends when the worker wants this run stopped, and also if the worker is killed."""
     with suppress(ValueError):
         for line in sys.stdin.buffer:
@@ -142,7 +142,7 @@ def _read_input(link: Link, loop: asyncio.AbstractEventLoop) -> None:
     _exit(link, 1)
 
 
-def _exit(link: Link, status: int) -> None:
+def _exit(link: DriverIO, status: int) -> None:
     if link.is_abandoned:
         shutil.rmtree(link.start.run_folder, ignore_errors=True)
     os._exit(status)  # A normal exit would wait for the thread that is reading standard input.

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from ringback_local.agents.domains import Domains, in_words
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Start
 from ringback_local.machine.environment import MODEL_KEYS
 from ringback_local.processes.descendants import kill_group
-from ringback_local.sandbox.launch import Enclosure
+from ringback_local.sandbox.launch import RunningSandbox
 from ringback_local.sandbox.proxy import Allows
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
@@ -97,11 +97,11 @@ async def unconfined(command: Sequence[str], **options: Any) -> AsyncIterator[Pr
 
 
 class Shell:
-    def __init__(self, link: Link, allows: Allows | None = None) -> None:
+    def __init__(self, link: DriverIO, allows: Allows | None = None) -> None:
         self._link = link
         self.domains = Domains(link)
         sandbox = sandbox_of(link.start)
-        self.enclosure = sandbox and Enclosure(sandbox, allows or self.domains.allows, {})
+        self.enclosure = sandbox and RunningSandbox(sandbox, allows or self.domains.allows, {})
 
     async def run(
         self, command: str, *, seconds: float, leaves: bool = False, most_bytes: int = 30_000

@@ -1,13 +1,13 @@
 """Runs a check as a driver, so that it meets the same policy and sandbox as an agent's command."""
 
-from ringback_local.agents.driver_io import Link, drive
+from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.protocol import Ended
 from ringback_local.agents.shell import Refusal, Shell
 
 _MOST_READ = 190_000  # Nearly all that a message holds, since tests are counted and named from it.
 
 
-async def run(link: Link) -> Ended:
+async def run(link: DriverIO) -> Ended:
     shell, start = Shell(link), link.start
     while True:
         ran = await shell.run(start.prompt, seconds=start.options["seconds"], most_bytes=_MOST_READ)

@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path
 
 from ringback_local.sandbox import bubblewrap, seatbelt
-from ringback_local.sandbox.inert import make_inert
 from ringback_local.sandbox.limits import Watchdog
+from ringback_local.sandbox.mount_flags import make_inert
 from ringback_local.sandbox.ports import Refusals
 from ringback_local.sandbox.proxy import Allows, serve_port, serve_proxy
 from ringback_local.sandbox.spec import Sandbox
@@ -36,7 +36,7 @@ _INIT = Path(__file__).with_name("bwrap_init.py").read_text("utf-8")
 _KILLED = 137
 
 
-class Enclosure:
+class RunningSandbox:
     def __init__(self, sandbox: Sandbox, allows: Allows, served: Mapping[int, Handler]) -> None:
         """`served` are further ports that Ringback answers itself."""
         self._sandbox = sandbox

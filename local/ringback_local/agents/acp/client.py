@@ -1,6 +1,8 @@
 """Ringback's side of the protocol: it follows a turn, and answers requests for permission.
 
 Files and terminals are not offered. The program is in its room, where it can use its own.
+
+Turns what a program says that it has used into `Spent`.
 """
 
 import asyncio
@@ -18,15 +20,15 @@ from acp.schema import (
     ToolCallProgress,
     ToolCallStart,
     ToolCallUpdate,
+    Usage,
     UsageUpdate,
 )
 
 from ringback_local.agents.acp.calls import Call, approach_in
 from ringback_local.agents.acp.hosts import Hosts
-from ringback_local.agents.acp.meter import Meter
 from ringback_local.agents.acp.permissions import Permissions
-from ringback_local.agents.driver_io import Link
-from ringback_local.agents.protocol import Noted
+from ringback_local.agents.driver_io import DriverIO
+from ringback_local.agents.protocol import Noted, Spent
 from ringback_local.agents.shell import Shell
 
 _LONGEST_SAID = 200_000
@@ -36,8 +38,41 @@ _UNREADABLE = "A call was refused, because Ringback could not read it."
 _NO_SINGLE_YES = "A call was refused, because your program offers no way to allow it just once."
 
 
+class Meter:
+    def __init__(self, link: DriverIO) -> None:
+        self._link = link
+        self._session_usd = link.start.session_usd
+        self._turn_tokens = 0
+
+    @property
+    def is_over_budget(self) -> bool:
+        """The worker watches the budget in tokens."""
+        start = self._link.start
+        return self._session_usd - start.session_usd >= start.budget_usd
+
+    def note_reply(self, update: UsageUpdate) -> None:
+        """The context's size is what one request to the model used. The cost is the session's."""
+        cost = update.cost.amount if update.cost and update.cost.currency == "USD" else 0
+        self._turn_tokens += update.used
+        self._spend(update.used, max(self._session_usd, cost))
+
+    def note_turn(self, usage: Usage | None) -> None:
+        uncounted = (usage.total_tokens if usage else 0) - self._turn_tokens
+        self._turn_tokens = 0
+        if uncounted > 0:
+            self._spend(uncounted, self._session_usd)
+
+    def _spend(self, tokens: int, session_usd: float) -> None:
+        # A price of nothing, as under a subscription, would leave the run with no budget at all.
+        usd = session_usd - self._session_usd if session_usd else None
+        self._session_usd = session_usd
+        self._link.send(Spent(tokens=tokens, usd=usd))
+
+
 class Client:
-    def __init__(self, link: Link, hosts: Hosts, shell: Shell, permissions: Permissions) -> None:
+    def __init__(
+        self, link: DriverIO, hosts: Hosts, shell: Shell, permissions: Permissions
+    ) -> None:
         self.meter = Meter(link)
         self._link, self._hosts, self._shell = link, hosts, shell
         self._permissions = permissions

@@ -1,4 +1,7 @@
-"""Drives one run of an ACP program."""
+"""Drives one run of an ACP program.
+
+Opens the session that a run needs, as far as the program is able.
+"""
 
 import asyncio
 import logging
@@ -7,21 +10,27 @@ from collections.abc import Sequence
 from typing import cast
 
 import acp
-from acp.schema import AgentCapabilities, TextContentBlock
+from acp import Agent, RequestError
+from acp.schema import (
+    AgentCapabilities,
+    SessionCapabilities,
+    SessionConfigOptionSelect,
+    SessionConfigSelectGroup,
+    TextContentBlock,
+)
 from pydantic import ValidationError
 
 from ringback_local.agents import endings
 from ringback_local.agents.acp.client import Client
-from ringback_local.agents.acp.endings import of_error, of_stop_reason
+from ringback_local.agents.acp.endings import is_resumable, of_error, of_stop_reason
 from ringback_local.agents.acp.hosts import Hosts
 from ringback_local.agents.acp.keys import gateways_for
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.acp.permissions import Permissions
 from ringback_local.agents.acp.program import Program, request_to_run, running
 from ringback_local.agents.acp.room import Room, without
-from ringback_local.agents.acp.sessions import SessionMissing, open_session
-from ringback_local.agents.driver_io import Link, drive
-from ringback_local.agents.protocol import Answered, Ended, Session
+from ringback_local.agents.driver_io import DriverIO, drive
+from ringback_local.agents.protocol import Answered, Ended, Session, Start
 from ringback_local.agents.shell import Shell
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.task import PLAIN_NAME
@@ -29,8 +38,61 @@ from ringback_runtime.tasks.task import PLAIN_NAME
 _GREETING_SECONDS = 120
 
 
+class SessionMissing(Exception):
+    """Also when the program cannot resume or fork at all."""
+
+
+async def open_session(agent: Agent, able: AgentCapabilities, start: Start) -> str:
+    settings: Sequence[object]
+    if start.session is None:
+        new = await agent.new_session(cwd=str(start.project), mcp_servers=[])
+        session, settings = new.session_id, new.config_options or []
+    else:
+        try:
+            session, settings = await _reopen(agent, able, start, start.session)
+        except RequestError as error:
+            if is_resumable(error):
+                raise
+            raise SessionMissing from None  # Programs agree on no code for it.
+    if start.model:
+        setting, value = _choice_of(start.model, settings)
+        await agent.set_config_option(config_id=setting, session_id=session, value=value)
+    return session
+
+
+async def _reopen(
+    agent: Agent, able: AgentCapabilities, start: Start, session: str
+) -> tuple[str, Sequence[object]]:
+    further, cwd = able.session_capabilities or SessionCapabilities(), str(start.project)
+    if start.forks:
+        if further.fork is None:
+            raise SessionMissing
+        fork = await agent.fork_session(session_id=session, cwd=cwd, mcp_servers=[])
+        return fork.session_id, fork.config_options or []
+    if further.resume is not None:
+        resumed = await agent.resume_session(session_id=session, cwd=cwd, mcp_servers=[])
+        return session, resumed.config_options or []
+    if not able.load_session:
+        raise SessionMissing
+    loaded = await agent.load_session(session_id=session, cwd=cwd, mcp_servers=[])
+    return session, (loaded and loaded.config_options) or []
+
+
+def _choice_of(model: str, settings: Sequence[object]) -> tuple[str, str]:
+    """A program may put the provider first, as in anthropic/claude-opus-5-6."""
+    for setting in settings:
+        if isinstance(setting, SessionConfigOptionSelect) and setting.category == "model":
+            for entry in setting.options:
+                for each in (
+                    entry.options if isinstance(entry, SessionConfigSelectGroup) else [entry]
+                ):
+                    if each.value.rpartition("/")[2] == model:
+                        return setting.id, each.value
+    raise RingbackError(f"it offers no choice of the model {model}")
+
+
 class Driver:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: DriverIO) -> None:
         self._link = link
         self._options = Options.model_validate(link.start.options)
         self._name = self._options.name

@@ -4,11 +4,11 @@ from fnmatch import fnmatchcase
 
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.domains import Domains, in_words
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 
 
 class Hosts:
-    def __init__(self, link: Link, options: Options) -> None:
+    def __init__(self, link: DriverIO, options: Options) -> None:
         self._domains = Domains(link)
         self._options = options
         self._awaited: set[str] = set()

@@ -1,10 +1,16 @@
-"""Prepares a run of an ACP program."""
+"""Prepares a run of an ACP program.
+
+The program's own home, where it keeps conversations and settings.
+
+A task can write anything there, so it is never the owner's, and each repository has its own.
+"""
 
 import os
 import shutil
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ringback_local.agents.acp.home import home_for, lend
 from ringback_local.agents.acp.keys import SERVICES
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.acp.room import walls_beside
@@ -13,11 +19,13 @@ from ringback_local.agents.instructions import addressed, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.agents.shell import sandbox_of
 from ringback_local.machine.environment import passed_on
+from ringback_local.path_names import name_for
 from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_local.sandbox.toolchains import needed_by
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import HOME_CREDENTIALS, Places
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS, AcpAgent
+from ringback_runtime.settings.private_files import DIRECTORY_MODE, make_directory
 
 _OWN_HOME = "{home}"
 _LOCAL = "localhost:"
@@ -121,3 +129,35 @@ def _furnished(room: Sandbox, agent: AcpAgent, command: list[str], home: Path) -
     ports = {int(each.removeprefix(_LOCAL)) for each in agent.domains if each.startswith(_LOCAL)}
     room = room.model_copy(update={"ports": sorted(ports)})
     return room.showing(needed).adding(Mount(path=home, kind="writable"))
+
+
+def home_for(state: Path, owners_folder: Path) -> Path:
+    """All the copies of one folder share it, so that a fork finds its conversation."""
+    return make_directory(state / name_for(owners_folder / ".git")).resolve()
+
+
+def lend(files: Iterable[str], owners_home: Path, home: Path) -> None:
+    """Links them, so that Ringback never reads a sign-in and the sandbox keeps it unchanged."""
+    for name in files:
+        if (owners_home / name).is_file():
+            try:
+                _link(home, Path(name), owners_home / name)
+            except OSError as error:
+                problem = f"{name} cannot be linked into {home} ({error.strerror})"
+                raise RingbackError(f"{problem}; delete that folder") from None
+
+
+def _link(home: Path, name: Path, target: Path) -> None:
+    """Follows no link on the way, since an earlier task may have left one to anywhere."""
+    with ExitStack() as opened:
+        folder = os.open(home, os.O_RDONLY)
+        opened.callback(os.close, folder)
+        for part in name.parent.parts:
+            with suppress(FileExistsError):
+                os.mkdir(part, DIRECTORY_MODE, dir_fd=folder)
+            folder = os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            opened.callback(os.close, folder)
+        # Another task may be using it, so it is replaced in one step.
+        draft = f".{os.urandom(8).hex()}"
+        os.symlink(target, draft, dir_fd=folder)
+        os.replace(draft, name.name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -11,10 +11,10 @@ from acp.schema import FileEditToolCallContent
 from ringback_local.agents.acp.calls import Call
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.acp.room import leads_into
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.shell import Refusal, Shell, command_request
 from ringback_local.agents.toolkit.loans import lend
-from ringback_local.agents.toolkit.tool import Bench
+from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.request import Request
@@ -25,9 +25,9 @@ _PRIVATE = "It leads to your program's own sign-in or home, which are not for th
 
 
 class Permissions:
-    def __init__(self, link: Link, shell: Shell, options: Options) -> None:
+    def __init__(self, link: DriverIO, shell: Shell, options: Options) -> None:
         self._link, self._options = link, options
-        self._bench = Bench(link, shell)
+        self._bench = ToolContext(link, shell)
 
     async def instead_of(self, call: Call) -> str | None:
         """None if the program may make the call. Otherwise, what happened in its place."""

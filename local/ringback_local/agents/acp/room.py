@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
-from ringback_local.agents.claude.commands import Listener, Order
-from ringback_local.sandbox.launch import Enclosure, Handler
+from ringback_local.agents.relay import RelayedCommand, RelayServer
+from ringback_local.sandbox.launch import Handler, RunningSandbox
 from ringback_local.sandbox.proxy import Allows
 from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_runtime.settings.private_files import make_directory
@@ -60,11 +60,15 @@ def leads_into(path: Path, places: Sequence[Path]) -> bool:
 
 class Room:
     def __init__(
-        self, walls: Sandbox, commands: Enclosure, allows: Allows, served: Mapping[int, Handler]
+        self,
+        walls: Sandbox,
+        commands: RunningSandbox,
+        allows: Allows,
+        served: Mapping[int, Handler],
     ) -> None:
         self._commands = commands
         folder = walls.root.with_suffix(".relay")
-        relay = Listener(folder, self._carry_out).relay
+        relay = RelayServer(folder, self._carry_out).relay
         self._programs = make_directory(folder / "bin")
         self._shells = {name: real for name in _SHELLS for real in _installed(name)[:1]}
         walls = walls.showing([folder]).model_copy(update={"sockets": [folder]})
@@ -75,7 +79,7 @@ class Room:
             text = f'#!{self._shells["sh"]}\nexec {relay} {shlex.quote(name)} "$@"\n'
             (self._programs / name).write_bytes(os.fsencode(text))
             (self._programs / name).chmod(0o700)
-        self._walls, self._enclosure = walls, Enclosure(walls, allows, served)
+        self._walls, self._enclosure = walls, RunningSandbox(walls, allows, served)
 
     async def run(
         self, words: Sequence[str], streams: Sequence[int], folder: Path, env: Mapping[str, str]
@@ -100,7 +104,7 @@ class Room:
             if real.name in _RELAYED and _is_read_only(real, walls):
                 yield Mount(path=real, kind="readable", source=self._programs / name)
 
-    async def _carry_out(self, order: Order) -> int | Path:
+    async def _carry_out(self, order: RelayedCommand) -> int | Path:
         name, *arguments = order.words
         if name in self._shells and self._is_installed_script(arguments):
             return self._shells[name]

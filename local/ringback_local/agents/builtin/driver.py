@@ -7,12 +7,12 @@ from ringback_local.agents.builtin.api import Model
 from ringback_local.agents.builtin.budget import Budget, StoppedShort
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.loop import Agent, Run
-from ringback_local.agents.driver_io import Link, drive
+from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.protocol import Answered, Ended, Session
 from ringback_local.agents.shell import Shell
 
 
-async def work(link: Link) -> Ended:
+async def work(link: DriverIO) -> Ended:
     try:
         return await _converse(link)
     except StoppedShort as stop:
@@ -21,7 +21,7 @@ async def work(link: Link) -> Ended:
         return endings.error("The built-in agent", str(error))
 
 
-async def _converse(link: Link) -> Ended:
+async def _converse(link: DriverIO) -> Ended:
     start, run = link.start, run_of(link)
     if start.session is None:
         history = History.new(run.histories)
@@ -41,7 +41,7 @@ async def _converse(link: Link) -> Ended:
             agent.tell(text)
 
 
-def run_of(link: Link) -> Run:
+def run_of(link: DriverIO) -> Run:
     start, options = link.start, link.start.options
     assert start.model
     assert start.key

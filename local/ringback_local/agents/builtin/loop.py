@@ -22,12 +22,12 @@ from ringback_local.agents.builtin.conversation import (
 )
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.tools import TOOLS, Delegate
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.instructions import text_of
 from ringback_local.agents.protocol import Noted
 from ringback_local.agents.shell import Shell
 from ringback_local.agents.toolkit.text import clipped
-from ringback_local.agents.toolkit.tool import Bench, Tool
+from ringback_local.agents.toolkit.tool import Tool, ToolContext
 from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.tasks.untrusted_text import untrusted
 from ringback_runtime.text.literal import encodable
@@ -46,7 +46,7 @@ _LONGEST_TRANSCRIPT = 300_000
 class Run:
     """What an agent shares with its children: one policy, one sandbox and one budget."""
 
-    link: Link
+    link: DriverIO
     shell: Shell
     model: Model
     histories: Path
@@ -63,7 +63,7 @@ class Agent:
     ) -> None:
         self._run, self._history, self._depth = run, history, depth
         self._tools = {t.name: t for t in tools if t is not Delegate or depth < _DEEPEST_CHILD}
-        self._bench = Bench(run.link, run.shell, self._delegate)
+        self._bench = ToolContext(run.link, run.shell, self._delegate)
         start = run.link.start
         parts = [
             text_of(role),

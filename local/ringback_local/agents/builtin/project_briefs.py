@@ -7,7 +7,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from ringback_local.agents.builtin.read_only import List, Skim, have_read
-from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.machine.installation import Installation
 from ringback_runtime.text.literal import visible
@@ -35,7 +35,7 @@ def draft_in(installation: Installation, folder: Path) -> Drafts:
         """The project's own folder."""
         brief: Words = Field(max_length=_LONGEST_DRAFT)
 
-        async def use(self, bench: Bench) -> str:
+        async def use(self, bench: ToolContext) -> str:
             _, leads_to = bench.places.forms(self.path)
             if len(drafts.briefs) + len(drafts.refused) >= _MOST_DRAFTS:
                 raise ToolError("That is enough of them.")

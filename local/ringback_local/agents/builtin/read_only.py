@@ -15,13 +15,13 @@ from ringback_local.agents.builtin.budget import StoppedShort
 from ringback_local.agents.builtin.driver import run_of
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.loop import Agent
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.policy import rating_of
 from ringback_local.agents.protocol import Decision, FromAgent, Spent, Start
 from ringback_local.agents.table import agent_named
 from ringback_local.agents.toolkit import documents
 from ringback_local.agents.toolkit.common import Read
-from ringback_local.agents.toolkit.tool import Bench, PathName, Tool
+from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext
 from ringback_local.machine import guarded_files
 from ringback_local.machine.installation import Installation
 from ringback_runtime.policy.request import Level, Request
@@ -60,7 +60,7 @@ def have_read(
         return minder.reading
 
 
-class _Minder(Link):
+class _Minder(DriverIO):
     """Takes the worker's place, and refuses whatever a worker would put to the owner."""
 
     def __init__(self, start: Start, installation: Installation) -> None:
@@ -93,7 +93,7 @@ class List(Tool):
     name: ClassVar = "list"
     path: PathName = "."
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         entries = sorted((await bench.permitted("read", self.path)).iterdir())
         names = [each.name + "/" * each.is_dir() for each in entries[:_MOST_ENTRIES]]
         return "\n".join(names + ["[There is more.]"] * (len(entries) > _MOST_ENTRIES))
@@ -102,7 +102,7 @@ class List(Tool):
 class Skim(Read):
     """Reads a text file, as far as its 2,000th line. Secrets in it are hidden."""
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         lines = documents.lines_of(guarded_files.read(await bench.permitted("read", self.path)))
         # From the top, since a key that was read from its second line would not be recognised.
         text = cast(_Minder, bench.link).redact("\n".join(lines[:_MOST_LINES]))

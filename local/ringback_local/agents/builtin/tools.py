@@ -8,7 +8,7 @@ from pydantic import Field
 from ringback_local.agents.builtin import search_process
 from ringback_local.agents.toolkit import documents
 from ringback_local.agents.toolkit.common import AskOwner, Read
-from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine import guarded_files
 
 
@@ -24,7 +24,7 @@ class Search(Tool):
     glob: str = "*"
     """Only files whose name, or path under the folder, matches this. `*` matches `/` too."""
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         detail = f"A search of everything in it: {self.model_dump_json(exclude={'path'})}"
         root = await bench.permitted("read", self.path, detail)
         query = search_process.Query(
@@ -44,7 +44,7 @@ class Edit(Tool):
     everywhere: bool = False
     """Unless this is set, `old` must occur exactly once."""
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         change = json.dumps(self.model_dump(exclude={"path"}), ensure_ascii=False)
         path = await bench.permitted("write", self.path, change if self.old else self.new)
         if not self.old:
@@ -67,7 +67,7 @@ class RunCommand(Tool):
     outside_sandbox: bool = False
     """The owner is asked. Only for a command that cannot work inside."""
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         return await bench.run(self.command, seconds=self.seconds, leaves=self.outside_sandbox)
 
 
@@ -80,7 +80,7 @@ class Delegate(Tool):
     tools: list[str] | None = Field(None, min_length=1)
     """Which of your own tools it gets. Leave it out to give it them all."""
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         assert bench.delegate
         return await bench.delegate(self.task, self.tools)
 

@@ -34,16 +34,16 @@ from ringback_local.agents.claude import tools
 from ringback_local.agents.claude.commands import Commands
 from ringback_local.agents.claude.options import options_for
 from ringback_local.agents.claude.room import Options, Room
-from ringback_local.agents.driver_io import Link, drive
+from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Session, Spent
 from ringback_local.agents.shell import Refusal, Shell
-from ringback_local.agents.toolkit.tool import Bench
+from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine.environment import without_git
 
 
 class Driver:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: DriverIO) -> None:
         self._link = link
         self._unanswered_prompts: set[str] = set()
         self._session_usd = link.start.session_usd
@@ -79,7 +79,7 @@ class Driver:
             await (gateway := Gateway(options.api_url, start.key)).open()
             environment |= {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_API_KEY": gateway.token}
         self._room = room = Room(start, options)
-        self._tools = tools.Tools(Bench(self._link, shell), commands, room)
+        self._tools = tools.Tools(ToolContext(self._link, shell), commands, room)
         return options_for(
             start,
             room.program,

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 from ringback_local.agents.claude.commands import Commands
 from ringback_local.agents.claude.room import Room
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import Refusal, command_request
 from ringback_local.agents.toolkit.loans import lend
-from ringback_local.agents.toolkit.tool import Bench
+from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.request import Request
@@ -28,7 +28,7 @@ _HARMLESS = ("EnterPlanMode", "TaskStop")
 
 
 class Tools:
-    def __init__(self, bench: Bench, commands: Commands, room: Room) -> None:
+    def __init__(self, bench: ToolContext, commands: Commands, room: Room) -> None:
         self._bench, self._commands, self._room = bench, commands, room
         self._borrowed: dict[str, tuple[Path, Path]] = {}
         """For each call that writes outside the room, the real file and the room's copy."""
@@ -97,7 +97,7 @@ def request_of(tool: str, given: Input, start: Start) -> Request:
     return Request(kind="tool", subject=tool, detail=json.dumps(given))
 
 
-async def _put_questions(given: Input, link: Link) -> Input | Refusal:
+async def _put_questions(given: Input, link: DriverIO) -> Input | Refusal:
     answers = {}
     for question in given["questions"]:
         choices = question["options"]

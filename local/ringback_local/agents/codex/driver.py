@@ -18,7 +18,7 @@ from ringback_local.agents.codex import app_server, configuration, tools
 from ringback_local.agents.codex.app_server import AppServer, Declined
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
 from ringback_local.agents.codex.tools import Tools
-from ringback_local.agents.driver_io import Link, drive
+from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.endings import SESSION_MISSING
 from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent, Start
@@ -43,7 +43,7 @@ _STATUSES = {
 
 
 class Driver:
-    def __init__(self, link: Link, server: AppServer, thread: str) -> None:
+    def __init__(self, link: DriverIO, server: AppServer, thread: str) -> None:
         self._link, self._server, self._thread = link, server, thread
         self._tools = Tools(link)
         self._jobs: set[asyncio.Task[None]] = set()
@@ -149,7 +149,7 @@ def _input(text: str) -> list[Json]:
     return [{"type": "text", "text": text}]
 
 
-async def _run(link: Link) -> Ended:
+async def _run(link: DriverIO) -> Ended:
     start = link.start
     assert start.program
     if gateway := Gateway(start.options["api_url"], start.key) if start.key else None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ringback_local.agents.codex import patches
 from ringback_local.agents.toolkit import documents
-from ringback_local.agents.toolkit.tool import Bench
+from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 
@@ -116,7 +116,7 @@ class _Draft:
     """The file whose permissions it takes."""
 
 
-async def apply(patch: str, bench: Bench) -> None:
+async def apply(patch: str, bench: ToolContext) -> None:
     steps = [(change, *await _permitted(change, bench)) for change in patches.parse(patch)]
     drafts: dict[Path, _Draft | None] = {}
     for change, source, target in steps:
@@ -140,7 +140,7 @@ async def apply(patch: str, bench: Bench) -> None:
             guarded_files.remove(path)
 
 
-async def _permitted(change: patches.Change, bench: Bench) -> tuple[Path, Path]:
+async def _permitted(change: patches.Change, bench: ToolContext) -> tuple[Path, Path]:
     """Where the file is, and where it ends up."""
     removes = change.action == "Delete" or change.moves_to
     if removes and bench.places.forms(change.path)[0].is_symlink():

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from ringback_local.agents.codex import patches
 from ringback_local.agents.codex.configuration import NAMESPACE, Json
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Noted
 from ringback_local.agents.shell import Shell, run_in
 from ringback_local.agents.toolkit.common import AskOwner, Read
-from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.text.literal import encodable
@@ -32,7 +32,7 @@ class Command(Tool):
     sandbox_permissions: Literal["use_default", "require_escalated"] = "use_default"
     """require_escalated asks the owner to run it outside the sandbox."""
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         command = run_in(self.workdir, self.cmd, bench.link.start.project)
         leaves = self.sandbox_permissions == "require_escalated"
         return await bench.run(command, seconds=self.timeout_seconds, leaves=leaves)
@@ -45,7 +45,7 @@ class Patch(Tool):
     input: str
     """In apply_patch format, from *** Begin Patch to *** End Patch."""
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         await patches.apply(self.input, bench)
         return "Done."
 
@@ -56,7 +56,7 @@ class ViewImage(Tool):
     name: ClassVar = "view_image"
     path: PathName
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         if (media_type := mimetypes.guess_type(self.path)[0]) not in _PICTURES:
             raise ToolError("It is not named as a picture.")
         content = guarded_files.read(await bench.permitted("read", self.path))
@@ -74,8 +74,8 @@ def declared() -> list[Json]:
 
 
 class Tools:
-    def __init__(self, link: Link) -> None:
-        self._bench = Bench(link, Shell(link))
+    def __init__(self, link: DriverIO) -> None:
+        self._bench = ToolContext(link, Shell(link))
         self._one_at_a_time = asyncio.Lock()  # Commands share the hosts that they wait for.
 
     async def answer(self, call: Json) -> Json:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ringback_local.agents.toolkit import documents
 from ringback_local.agents.toolkit.loans import lend
-from ringback_local.agents.toolkit.tool import Bench, PathName, Tool, Words
+from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.request import Request
@@ -20,7 +20,7 @@ class Read(Tool):
     first_line: int = Field(1, ge=1)
     lines: int = Field(1000, ge=1)
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         content = guarded_files.read(path := await bench.permitted("read", self.path))
         lend(path, bench.link.start.sandbox)
         return documents.page(content, self.first_line, self.lines)
@@ -33,7 +33,7 @@ class AskOwner(Tool):
     question: Words
     options: list[Words] = Field(min_length=2, max_length=4)
 
-    async def use(self, bench: Bench) -> str:
+    async def use(self, bench: ToolContext) -> str:
         request = Request(kind="question", subject=self.question, options=tuple(self.options))
         decision = await bench.link.ask(request)
         if not decision.allow or decision.choice is None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ringback_local.agents.driver_io import Link
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.shell import Refusal, Shell
 from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.policy.places import Places
@@ -21,8 +21,8 @@ PathName = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4096)]
 
 
 @dataclass(frozen=True)
-class Bench:
-    link: Link
+class ToolContext:
+    link: DriverIO
     shell: Shell
     delegate: Callable[[str, Sequence[str] | None], Awaitable[str]] | None = None
 
@@ -59,7 +59,7 @@ class Tool(BaseModel):
     name: ClassVar[str]
 
     @abstractmethod
-    async def use(self, bench: Bench) -> str: ...
+    async def use(self, bench: ToolContext) -> str: ...
 
     @classmethod
     def declaration(cls, schema_key: str) -> dict[str, Any]:
@@ -68,7 +68,7 @@ class Tool(BaseModel):
         return {"name": cls.name, "description": description, schema_key: schema}
 
     @classmethod
-    async def call(cls, arguments: object, bench: Bench) -> str:
+    async def call(cls, arguments: object, bench: ToolContext) -> str:
         try:
             return await cls.model_validate(arguments).use(bench)
         except ValidationError as error:

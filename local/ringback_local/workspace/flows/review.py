@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, Field
 
 from ringback_local.agents.builtin.read_only import List, Skim, have_read
-from ringback_local.agents.toolkit.tool import Bench, Tool, Words
+from ringback_local.agents.toolkit.tool import Tool, ToolContext, Words
 from ringback_local.machine.installation import Installation
 from ringback_local.workspace.flows.flow import Flow, Remark, Review, changing, open_flow
 from ringback_local.workspace.folder import Workspace
@@ -35,7 +35,7 @@ def review_flow(installation: Installation, workspace: Workspace, name: str) -> 
         name: ClassVar = "conclude"
         findings: list[_Finding] = Field(max_length=30)
 
-        async def use(self, bench: Bench) -> str:
+        async def use(self, bench: ToolContext) -> str:
             concluded.append(self.findings)
             return "Noted."
 

@@ -1,4 +1,4 @@
-"""Has the driver run a command in an agent program's place: `relay.py FOLDER WORD...`.
+"""Has the driver run a command in an agent program's place: `relay_client.py FOLDER WORD...`.
 
 It hands over the words, its working folder, its variables and its three streams. The answer is the
 status to end with, or else the path of a program to become. It is run for every command, as a bare
