@@ -8,8 +8,8 @@ from stat import S_IROTH
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.records import Differences, between
 from ringback_local.copies.mirror import Mirror
+from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import ignored_among, is_cache
-from ringback_local.copies.trees import stamp
 from ringback_runtime.policy.places import has_credential_name
 
 
@@ -18,16 +18,16 @@ class Comparison:
 
     def __init__(self, folder: Folder, mirror: Mirror, repositories: Collection[str]) -> None:
         self._folder, self._mirror, self._repositories = folder, mirror, repositories
-        self.now = mirror.look(repositories)
-        self.changed = written, gone = mirror.changed(self.now)
+        self.changed = mirror.look(repositories)
+        written, gone = self.changed.written, self.changed.gone
         own = {f"{each}.git" for each in repositories}
         ignored = self._ignored([path for path in written if path not in own], gone)
         counted = [path for path in (*written, *gone) if path not in ignored and path not in own]
         after = folder.store.take(mirror.tree, counted)
-        ignored |= {p for p in counted if p in self.now and p not in after}  # git refuses its name.
+        ignored |= {p for p in counted if p in written and p not in after}  # git refuses its name.
         self.files: Differences = between(self._at_start(counted), after)
         """The changes that count."""
-        added = {path: self.now[path].st_mode for path, (old, _) in self.files.items() if not old}
+        added = {path: written[path].st_mode for path, (old, _) in self.files.items() if not old}
         self.private = {path: mode & 0o777 for path, mode in added.items() if not mode & S_IROTH}
         """The permissions of new files that not everyone may read."""
         self.ignored_written = [path for path in written if path in ignored]

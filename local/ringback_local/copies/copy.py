@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -28,8 +28,10 @@ from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.resumption import resume
 from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
+from ringback_local.copies.stamper import stamping
+from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import Survey, git_for, survey
-from ringback_local.copies.trees import Listing, make_way, remove, stamp
+from ringback_local.copies.trees import make_way, remove
 from ringback_local.copies.view import View, holding
 from ringback_local.machine import guarded_files as guarded_files
 from ringback_local.machine.guarded_files import ToolError
@@ -80,7 +82,7 @@ class Copy:
         """A copy of the owner's folder as it is now, with `change` and the task's ignored files."""
         account = self.account
         with locking(account.store.folder, is_shared=True):  # No change is half in the folder.
-            self.found = look_at(account, ledger, can_layer=self._can_layer)
+            self.found = look_at(account, ledger, self.mirror.files, can_layer=self._can_layer)
             self.mirror.match(self._top, self.found, is_moved=not self._bubblewrap)
             for name in ("borrowed", "remotes", "indexes"):
                 remove(self.slot / name)
@@ -195,13 +197,13 @@ class Copy:
             ledger.ignored = found.outermost(left)
             ledger.waiting = delta
         (self.slot / RUN).unlink()
-        self.clear(found.now, found.changed)
+        self.clear(found.changed)
 
-    def clear(self, now: Listing | None = None, changed: Changed | None = None) -> None:
+    def clear(self, changed: Changed | None = None) -> None:
         for inside in self.began.repositories:
             if (own := self.tree / inside / ".git").parent.resolve() == own.parent:
                 remove(own)
-        self.mirror.sweep(now or self.mirror.look(()), changed)
+        self.mirror.sweep(changed or self.mirror.look(()))
         for name in ("borrowed", "remotes", "indexes", "work", "layer"):
             remove(self.slot / name)
 
@@ -276,8 +278,13 @@ class Copy:
         self.mirror.adopt(self.mirror.look(self.found.repositories))
 
 
-def look_at(account: Account, ledger: Ledger, *, can_layer: bool = True) -> Survey:
-    """The owner's folder as it is now, with the credential files that this task may have."""
+def look_at(
+    account: Account, ledger: Ledger, expected: Iterable[str], *, can_layer: bool = True
+) -> Survey:
+    """The owner's folder as it is now, with the credential files that this task may have.
+
+    `expected` is a guess at its files, which only makes this quicker.
+    """
     top, installation = account.folder.top, account.installation
     places = installation.places(top)
     readable = [places.forms(each, account.path)[0] for each in account.project.readable]
@@ -288,7 +295,8 @@ def look_at(account: Account, ledger: Ledger, *, can_layer: bool = True) -> Surv
             installation.lent.add(top / path)
         return found
 
-    return survey(account.folder, places, is_lent, can_layer=can_layer)
+    with stamping(top, expected) as stamps_of:
+        return survey(account.folder, places, is_lent, stamps_of, can_layer=can_layer)
 
 
 @contextmanager

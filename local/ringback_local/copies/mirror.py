@@ -11,19 +11,27 @@ import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ringback_local.changes.store import Store
+from ringback_local.copies.stamper import stamping
+from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import Survey
-from ringback_local.copies.trees import Listing, copy_file, remove, stamp, unlock, walk_own
+from ringback_local.copies.trees import (
+    Listing,
+    copy_file,
+    paths_in,
+    remove,
+    statuses,
+    unlock,
+    unlocking,
+)
 from ringback_runtime.errors import RingbackError
 
 LARGEST_STORED = 50 << 20
 IGNORED, UNSTORED = "ignored", "unstored"
 """In place of an entry. A large file is stored only once a task has changed it."""
-
-Changed = tuple[list[str], list[str]]
-"""The files that were written or added, and those that are gone."""
 
 _NEW = (0, None)
 _SPARE_BYTES = 200 << 20
@@ -34,6 +42,17 @@ _HOLDS_PATHS = re.compile(
 _LARGEST_REPOINTED = 1 << 20
 
 
+@dataclass
+class Changed:
+    """How a tree differs from what was put there."""
+
+    written: Listing
+    """The files that were written or added."""
+    gone: list[str]
+    folders: set[str]
+    """All that it has now."""
+
+
 class Mirror:
     def __init__(self, slot: Path, store: Store) -> None:
         self.tree = slot / "tree"
@@ -42,10 +61,14 @@ class Mirror:
         self.files: dict[str, tuple[int, int, str]] = {}
         """For each file, its stamp in the owner's folder, its stamp here, and its entry."""
         self.folders: set[str] = set()
-        self._taken_at, self._is_moved, self._store_stamp = 0, False, 0
+        self._unsettled: set[str] = set()
+        """The files that were too new, when they were copied, for their stamps to be trusted."""
+        self._terms = (False, 0)
+        """The mode and the store's stamp. If either has changed, no file here can be trusted."""
         with suppress(OSError, ValueError, EOFError):
             saved = marshal.loads(self._file.read_bytes())
-            self.files, self.folders, self._taken_at, self._is_moved, self._store_stamp = saved
+            self.files, self.folders, is_moved, store_stamp, self._unsettled = saved
+            self._terms = (is_moved, store_stamp)
 
     def match(self, top: Path, found: Survey, *, is_moved: bool) -> None:
         """Makes the tree hold what the survey found."""
@@ -53,41 +76,50 @@ class Mirror:
         if not self._swept.exists():
             self.sweep(self.look(()))
         self._swept.unlink()
-        # Nothing here can be trusted if the mode has changed, or the store has been made again.
         terms = (is_moved, stamp((self._store.folder / "HEAD").stat()))
-        is_current = terms == (self._is_moved, self._store_stamp)
-        settled = self._taken_at - _UNSETTLED_NS if is_current else 0
-        self._taken_at, (self._is_moved, self._store_stamp) = time.time_ns(), terms
-        wanted, ignored = found.files, found.ignored
-        for path, (was, _, entry) in list(self.files.items()):
-            status = wanted.get(path)
-            is_same = status and stamp(status) == was and status.st_ctime_ns < settled
-            if not is_same or (entry == IGNORED) != (path in ignored):
-                remove(self.tree / path)
-                del self.files[path]
-        for folder in sorted(self.folders - wanted.keys(), reverse=True):
+        for path in self._stale(found) if terms == self._terms else list(self.files):
+            remove(self.tree / path)
+            del self.files[path]
+        self._terms, self._unsettled = terms, set()
+        for folder in sorted(self.folders - found.folders, reverse=True):
             remove(self.tree / folder)
-        self.folders &= wanted.keys()
-        fresh = []
-        for path in sorted(wanted.keys() - self.files.keys() - self.folders):
-            if path.endswith("/"):
-                (self.tree / path).mkdir(parents=True, exist_ok=True)
-                self.folders.add(path)
-            elif self.add(top, path, wanted[path], is_ignored=path in ignored):
-                fresh.append(path)
+        self.folders &= found.folders
+        for folder in sorted(found.folders - self.folders):
+            (self.tree / folder).mkdir(parents=True, exist_ok=True)
+            self.folders.add(folder)
+        fresh = [
+            path
+            for path in sorted(found.files.keys() - self.files.keys())
+            if self._add(top, path, is_ignored=path in found.ignored, is_moved=is_moved)
+        ]
         self._store_all(fresh)
         self.save()
 
-    def add(self, top: Path, path: str, status: os.stat_result, *, is_ignored: bool) -> bool:
+    def _stale(self, found: Survey) -> list[str]:
+        """Lists the files that may no longer be as they are in the owner's folder."""
+        stamps, ignored, unsettled = found.files, found.ignored, self._unsettled
+        return [
+            path
+            for path, (was, _, entry) in self.files.items()
+            if stamps.get(path) != was
+            or path in unsettled
+            or (entry == IGNORED) != (path in ignored)
+        ]
+
+    def _add(self, top: Path, path: str, *, is_ignored: bool, is_moved: bool) -> bool:
         """Copies one file. True if it has yet to be stored."""
+        settled = time.time_ns() - _UNSETTLED_NS
         try:
-            copy_file(f"{top}/{path}", copy := f"{self.tree}/{path}")
+            status = os.lstat(source := f"{top}/{path}")
+            copy_file(source, copy := f"{self.tree}/{path}")
         except (FileNotFoundError, PermissionError):  # It is gone, or the owner cannot read it.
             return False
+        if status.st_ctime_ns >= settled:
+            self._unsettled.add(path)
         if status.st_size > _LARGEST_REPOINTED and shutil.disk_usage(self.tree).free < _SPARE_BYTES:
             remove(self.tree)  # A full disk would stop the store, and the owner's own work.
             raise RingbackError(f"the disk with {self.tree.parent} has no room for a copy")
-        if is_ignored and self._is_moved:
+        if is_ignored and is_moved:
             repoint(Path(copy), top, self.tree)
         self.files[path] = (
             stamp(status),
@@ -104,48 +136,42 @@ class Mirror:
     def is_ignored(self, path: str) -> bool:
         return path in self.files and self.files[path][2] == IGNORED
 
-    def look(self, repositories: Collection[str]) -> Listing:
-        """The tree as it is now, without these repositories' own folders."""
-        own = {f"{each}.git/" for each in repositories}
-        return walk_own(self.tree, lambda folder: folder not in own)
+    def look(self, repositories: Collection[str]) -> Changed:
+        """Finds what has changed in the tree, outside these repositories' own folders."""
+        own, files = {f"{each}.git/" for each in repositories}, self.files
+        enters = unlocking(self.tree, lambda folder: folder not in own)
+        with stamping(self.tree, files) as stamps_of:
+            listed = paths_in(self.tree, enters)
+            now = stamps_of(listed.files + listed.special)
+        differing = (path for path, each in now.items() if files.get(path, _NEW)[1] != each)
+        written = statuses(self.tree, sorted(differing))
+        for path, status in written.items():
+            unlock(self.tree / path, status)
+        return Changed(written, sorted(files.keys() - now.keys()), listed.folders)
 
-    def changed(self, now: Listing) -> Changed:
-        files = self.files
-        written = [
-            path
-            for path, status in now.items()
-            if files.get(path, _NEW)[1] != stamp(status) and path[-1] != "/"
-        ]
-        for path in written:
-            unlock(self.tree / path, now[path])
-        return written, sorted(files.keys() - now.keys())
-
-    def adopt(self, now: Listing) -> None:
+    def adopt(self, changed: Changed) -> None:
         """Takes the tree as it is for the starting point, after Ringback has itself changed it."""
-        written, gone = self.changed(now)
-        for path in gone:
+        for path in changed.gone:
             del self.files[path]
-        self.files |= {path: (0, stamp(now[path]), UNSTORED) for path in written}
-        self.folders = {path for path in now if path.endswith("/")}
-        self._store_all(written)
+        self.files |= {path: (0, stamp(each), UNSTORED) for path, each in changed.written.items()}
+        self.folders = changed.folders
+        self._store_all(list(changed.written))
         self.save()
 
-    def sweep(self, now: Listing, changed: Changed | None = None) -> None:
+    def sweep(self, changed: Changed) -> None:
         """Removes all that a task did, which leaves the rest ready for the next."""
-        written, gone = changed or self.changed(now)
-        folders = {path for path in now if path.endswith("/")}
-        for path in (*written, *gone):
+        for path in (*changed.written, *changed.gone):
             self.files.pop(path, None)
-        for path in (*written, *sorted(folders - self.folders)):
+        for path in (*changed.written, *sorted(changed.folders - self.folders)):
             remove(self.tree / path)
-        self.folders &= folders
+        self.folders &= changed.folders
         self.save()
         self._swept.touch()
 
     def save(self) -> None:
         draft = self._file.with_suffix(".draft")
-        terms = (self._taken_at, self._is_moved, self._store_stamp)
-        draft.write_bytes(marshal.dumps((self.files, self.folders, *terms)))
+        saved = (self.files, self.folders, *self._terms, self._unsettled)
+        draft.write_bytes(marshal.dumps(saved))
         draft.replace(self._file)
 
     def _store_all(self, paths: list[str]) -> None:

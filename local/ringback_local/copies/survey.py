@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git, listing
-from ringback_local.copies.trees import Listing, walk
+from ringback_local.copies.stamper import Stamps
+from ringback_local.copies.trees import paths_in, walk
 from ringback_runtime.policy.places import WORKSPACE, Places
 
 _CACHE = re.compile(
@@ -23,12 +23,12 @@ _MADE_BY_TOOLS = {"CACHEDIR.TAG", "pyvenv.cfg"}
 _BIG_ENTRIES = 300
 _BIG_BYTES = 20 << 20
 _MOST_LAYERS = 200
-_COPIED = (S_IFREG, S_IFDIR, S_IFLNK)
 
 
 @dataclass
 class Survey:
-    files: Listing = field(default_factory=dict)
+    files: Stamps = field(default_factory=dict)
+    folders: set[str] = field(default_factory=set)
     ignored: set[str] = field(default_factory=set)
     """Those of `files` that git ignores."""
     layers: list[str] = field(default_factory=list)
@@ -42,14 +42,19 @@ class Survey:
         """Changes when any file does that git does not ignore, but for Ringback's own drafts."""
         ignored = self.ignored
         return sum(
-            status.st_ctime_ns
-            for path, status in self.files.items()
-            if path[-1] != "/" and path not in ignored and WORKSPACE not in path
+            stamp
+            for path, stamp in self.files.items()
+            if path not in ignored and WORKSPACE not in path
         )
 
 
 def survey(
-    folder: Folder, places: Places, is_lent: Callable[[str], bool], *, can_layer: bool
+    folder: Folder,
+    places: Places,
+    is_lent: Callable[[str], bool],
+    stamps_of: Callable[[Iterable[str]], Stamps],
+    *,
+    can_layer: bool,
 ) -> Survey:
     top, found = folder.top, Survey()
     private = {str(each.relative_to(top)) for each in places.private if top in each.parents}
@@ -66,14 +71,14 @@ def survey(
         return path not in roots and path[:-1] not in private
 
     found.repositories += [""] * bool(folder.history(""))
-    found.files = walk(top, enters)
-    found.ignored = roots & found.files.keys()
+    listed = paths_in(top, enters)
+    found.folders, found.ignored = listed.folders, roots.intersection(listed.files)
 
     def copies_ignored(path: str) -> bool:
         """A mount would show all that a folder holds, so one with a secret is entered."""
         if path[:-1] in private:
             return False
-        found.files[path] = top.stat()
+        found.folders.add(path)
         may_layer = can_layer and len(found.layers) < _MOST_LAYERS and _is_big(top / path)
         if may_layer and not _holds_secret(top / path, places):
             found.layers.append(path)
@@ -81,17 +86,17 @@ def survey(
         return True
 
     for root in filter(copies_ignored, sorted(each for each in roots if each.endswith("/"))):
-        inside = walk(top, copies_ignored, root)
-        found.files |= inside
-        found.ignored |= inside.keys()
-    left_out = [*private, *(f"{each}.git" for each in found.repositories)]
-    for path in _secrets(folder, places, found.files):
+        inside = paths_in(top, copies_ignored, root)
+        listed.files += inside.files
+        listed.special += inside.special
+        found.ignored.update(inside.files)
+    for path in _secrets(folder, places, listed.files + listed.special):
         if is_lent(path):
             found.ignored.add(path)
         else:
             found.withheld.append(path)
-    left_out += [path for path, each in found.files.items() if S_IFMT(each.st_mode) not in _COPIED]
-    for path in (*left_out, *found.withheld):
+    found.files = stamps_of(listed.files)
+    for path in (*private, *(f"{each}.git" for each in found.repositories), *found.withheld):
         found.files.pop(path, None)
     return found
 
@@ -167,7 +172,7 @@ def _holds_secret(folder: Path, places: Places) -> bool:
 
 def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:
     """Withholding a file that git tracks would break git, and leave its readable copy anyway."""
-    named = (path for path in filter(_may_be_secret, files) if not path.endswith("/"))
+    named = filter(_may_be_secret, files)
     secret = {path for path in named if places.is_credential(folder.top / path)}
     for inside, names in _by_repository(folder, secret).items():
         if history := folder.history(inside):

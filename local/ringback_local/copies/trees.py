@@ -5,44 +5,66 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 Listing = dict[str, os.stat_result]
 """By path from the top. A folder's ends with a slash."""
+Enters = Callable[[str], bool]
+"""Says whether a folder is to be listed, with all that it holds."""
 
 _MOST_COPIED_AT_ONCE = 1 << 30
 
 
-def walk(top: Path, enters: Callable[[str], bool] = lambda _: True, start: str = "") -> Listing:
-    """Follows no link, and passes over what vanishes or cannot be read."""
-    found: Listing = {}
+@dataclass
+class Paths:
+    """What a tree holds, by path from its top."""
+
+    folders: set[str] = field(default_factory=set)
+    """Each ends with a slash."""
+    files: list[str] = field(default_factory=list)
+    """Links are among them."""
+    special: list[str] = field(default_factory=list)
+    """Pipes, sockets and devices, which cannot be copied."""
+
+
+def paths_in(top: Path, enters: Enters = lambda _: True, start: str = "") -> Paths:
+    """Lists a tree without a `stat` for each file.
+
+    It follows no link, and passes over what vanishes or cannot be read.
+    """
+    found = Paths()
     folders = [start]
     while folders:
         folder = folders.pop()
-        with suppress(OSError):
-            handle = os.open(f"{top}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                for entry in os.scandir(handle):
-                    path = folder + entry.name
-                    try:
-                        status = entry.stat(follow_symlinks=False)
-                    except OSError:
-                        continue
-                    if not stat.S_ISDIR(status.st_mode):
-                        found[path] = status
-                    elif enters(path := f"{path}/"):
-                        found[path] = status
-                        folders.append(path)
-            finally:
-                os.close(handle)
+        with suppress(OSError), os.scandir(f"{top}/{folder}") as entries:
+            for entry in entries:
+                path = folder + entry.name
+                if entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                    found.files.append(path)
+                elif not entry.is_dir(follow_symlinks=False):
+                    found.special.append(path)
+                elif enters(path := f"{path}/"):
+                    found.folders.add(path)
+                    folders.append(path)
     return found
 
 
-def stamp(status: os.stat_result) -> int:
-    """Changes whenever the file does. Unlike its time of modification, no program can set it."""
-    return hash((status.st_ino, status.st_ctime_ns, status.st_size))
+def statuses(top: Path, paths: Iterable[str]) -> Listing:
+    """Gives what `stat` says of each path, less any that are gone or out of reach."""
+    found: Listing = {}
+    for path in paths:
+        with suppress(OSError):
+            found[path] = os.lstat(f"{top}/{path.removesuffix('/')}")
+    return found
+
+
+def walk(top: Path, enters: Enters = lambda _: True, start: str = "") -> Listing:
+    """Lists a tree as `paths_in` does, with what `stat` says. A folder comes before its files."""
+    found = paths_in(top, enters, start)
+    return statuses(top, (*sorted(found.folders), *found.files, *found.special))
 
 
 def copy_file(source: str, target: str) -> None:
@@ -73,16 +95,21 @@ def unlock(path: str | Path, status: os.stat_result) -> bool:
     return True
 
 
-def walk_own(top: Path, enters: Callable[[str], bool] = lambda _: True) -> Listing:
-    """For a tree of Ringback's, in which nothing may be passed over."""
+def unlocking(top: Path, enters: Enters) -> Enters:
+    """Unlocks a tree's top now, and gives an `enters` that unlocks each folder that it is shown."""
 
-    def unlocking(folder: str) -> bool:
+    def unlock_and_ask(folder: str) -> bool:
         unlock(path := f"{top}/{folder}", os.lstat(path))
         return enters(folder)
 
     with suppress(FileNotFoundError):
         unlock(top, top.lstat())
-    return walk(top, unlocking)
+    return unlock_and_ask
+
+
+def walk_own(top: Path, enters: Enters = lambda _: True) -> Listing:
+    """For a tree of Ringback's, in which nothing may be passed over."""
+    return walk(top, unlocking(top, enters))
 
 
 def remove(path: Path) -> None:

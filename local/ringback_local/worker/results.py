@@ -1,6 +1,6 @@
 """Brings a finished run's changes home if they may come, and says what became of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     redact = account.task.redactor(account.installation.context().redact)
     if outcome.state is State.DONE and ledger.waiting:
         try:
-            notes += _apply(account, decide, was_checked=bool(check and check.result))
+            notes += _apply(copy, decide, was_checked=bool(check and check.result))
         except RingbackError as error:
             found.obstacle = redact(f"I applied nothing, because {error}.")
             found.has_conflict = isinstance(error, Conflict)
@@ -51,18 +51,18 @@ def publish_changes(account: Account, *, with_diff: bool = False) -> None:
     (account.files / UNTOLD).unlink(missing_ok=True)
 
 
-def note_if_moved_on(account: Account) -> list[str]:
+def note_if_moved_on(account: Account, expected: Iterable[str] = ()) -> list[str]:
     ledger = account.ledger()
-    has_moved_on = ledger.started_from not in (None, look_at(account, ledger).digest)
+    has_moved_on = ledger.started_from not in (None, look_at(account, ledger, expected).digest)
     return ["Your folder has changed meanwhile, so the check saw its earlier state."] * has_moved_on
 
 
-def _apply(account: Account, decide: Decide, *, was_checked: bool) -> list[str]:
-    task = account.task
+def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
+    account, task = copy.account, copy.account.task
     _require_approval(account, decide)
     if account.project.worktrees:
         return []
-    moved_on = note_if_moved_on(account) if was_checked else []
+    moved_on = note_if_moved_on(account, copy.mirror.files) if was_checked else []
     runs.held(account.installation.context().read(), runs.Claim(task.key, task.run))
     with account.opened() as ledger:
         return bring_home(account, ledger) + moved_on
