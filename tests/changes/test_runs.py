@@ -2,6 +2,7 @@
 
 import shlex
 import socket
+import subprocess
 
 import pytest
 
@@ -138,8 +139,14 @@ def test_a_push_that_outlives_its_command_is_still_made_and_told(agent_named, li
     assert live.orchard.pushed_commits()[0] == "Late"
 
 
-def test_the_owner_is_told_when_the_check_saw_an_earlier_folder(agent_named, live):
-    agent, edit = agent_named("builtin"), lambda _: (live.orchard.path / "mine").touch()
+@pytest.mark.parametrize("change", ["touch mine", "mv shed barn"])
+def test_the_owner_is_told_when_the_check_saw_an_earlier_folder(agent_named, live, change):
+    def edit(_):
+        subprocess.run(change.split(), cwd=live.orchard.path, check=True)
+
+    agent = agent_named("builtin")
+    (live.orchard.path / "shed").mkdir()
+    (live.orchard.path / "shed/spade").touch()
     live.set_project(check="true")
     live.start()
     agent.run(agent.command("touch first"), "Done.", cue="quietly")

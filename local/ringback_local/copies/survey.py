@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -39,13 +40,14 @@ class Survey:
 
     @property
     def digest(self) -> int:
-        """Changes when any file does that git does not ignore, but for Ringback's own drafts."""
-        ignored = self.ignored
-        return sum(
-            stamp
-            for path, stamp in self.files.items()
-            if path not in ignored and WORKSPACE not in path
-        )
+        """Returns a number that changes when a file is written, added, removed or moved.
+
+        Ignored files and Ringback's own drafts do not count. Names are summed in too, since
+        renaming a folder changes no stamp of the files in it.
+        """
+        paths = [path for path in self.files if path not in self.ignored and WORKSPACE not in path]
+        names = zlib.crc32(os.fsencode("\0".join(sorted(paths))))
+        return names + sum(map(self.files.__getitem__, paths))
 
 
 def survey(
