@@ -7,7 +7,7 @@ import subprocess
 import time
 from statistics import median
 
-from ringback_local.changes.account import Account
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.copies.ignored import layer_of
 from ringback_local.copies.trees import size_of
@@ -35,7 +35,7 @@ def one_edit(live, accounts, evidence=None):
     context = live.installation.context()
     task = context.transact(lambda tx: runs.claim(tx, key))
     began = time.perf_counter()
-    accounts.append(account := Account(live.installation, task))
+    accounts.append(account := TaskChanges(live.installation, task))
     with copy_for_run(account, print) as (copy, view):
         view.reach(view.project / "harvest.py").write_text(f"crates = {key}\n")
     outcome = conclude(copy, runs.Outcome(State.DONE, "Done.", evidence=evidence), print)

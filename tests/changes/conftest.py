@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from ringback_local.agents.protocol import Decision
-from ringback_local.changes.account import Account
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.worker.jobs.changes import review
 from ringback_local.worker.results import conclude, publish_changes
@@ -45,7 +45,7 @@ class Bench:
                 lambda tx: follow_up(tx, AT_THE_TERMINAL, tx.require(Task, str(resuming)), "more")
             )
         claim = world.claim(str(resuming)) if resuming else world.running_task()
-        account = Account(world.installation, world.task(claim.task))
+        account = TaskChanges(world.installation, world.task(claim.task))
 
         def decide(request):
             self.asked.append(request.subject)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.changes.account import Account
 from ringback_local.changes.history import History
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies import mirror
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.copies.mirror import LARGEST_STORED
@@ -448,7 +448,7 @@ def test_a_kill_leaves_nothing_in_the_folder_and_loses_nothing_of_the_tasks(eith
     world.running_task()
 
     def work(die):
-        with copy_for_run(Account(world.installation, world.task()), print) as (_, view):
+        with copy_for_run(TaskChanges(world.installation, world.task()), print) as (_, view):
             either.agent(
                 "echo a >> harvest.py; git commit -qam A; touch new .git/config.lock", view
             )

@@ -20,8 +20,8 @@ from random import Random
 import pytest
 
 from ringback_local.agents.protocol import Decision
-from ringback_local.changes.account import Account
 from ringback_local.changes.ledger import LEDGER
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
 from ringback_local.worker.results import conclude, publish_changes
@@ -232,7 +232,7 @@ class Story:
         print(f"task {number} starts")
         script = self.script("agent", AGENTS, 6)
         state = State.DONE if self.random.random() < 0.8 else State.FAILED
-        account = Account(world.installation, world.task(number))
+        account = TaskChanges(world.installation, world.task(number))
         seen = self.bench.path.with_name(f"seen-{number}")
         is_killed_midway = is_killed and self.random.random() < 0.4
 
@@ -317,7 +317,7 @@ class Story:
                 with suppress(RingbackError):
                     self.bench.do(verb, number)
 
-            self.kill(work, Account(self.world.installation, self.world.task(number)))
+            self.kill(work, TaskChanges(self.world.installation, self.world.task(number)))
         else:
             try:
                 print("   ", words := self.bench.do(verb, number).words)
@@ -352,7 +352,7 @@ class Story:
         return True
 
     def is_pruned(self, number):
-        return Account(self.world.installation, self.world.task(number)).ledger().is_pruned
+        return TaskChanges(self.world.installation, self.world.task(number)).ledger().is_pruned
 
     def judge_commit(self, record, before, words):
         """It has all the task's lines that are still there, and the owner's only if it says so."""

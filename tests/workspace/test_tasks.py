@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ringback_local.changes.account import Account
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import bash
@@ -133,7 +133,7 @@ def test_what_a_tasks_change_affects(repo, relay, stand_in, work):
     chat = relay.add_chat(stand_in(TelegramApi())).pair()
     repo.write(MORE)
     relay.running_task()
-    with copy_for_run(Account(relay.installation, relay.task()), print) as (_, view):
+    with copy_for_run(TaskChanges(relay.installation, relay.task()), print) as (_, view):
         view.reach(view.project / "harvest.py").unlink()
     chat.say("affects 1")
     work(relay)

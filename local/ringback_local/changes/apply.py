@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ringback_local.changes.account import Account
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import MARKER
 from ringback_local.changes.records import Delta, Differences, short
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import AGENT_FOLDERS, WORKSPACE
 
@@ -27,7 +27,7 @@ class Conflict(RingbackError):
         super().__init__(f"it conflicts with changes made meanwhile to {some_of(names)}")
 
 
-def bring_home(account: Account, ledger: Ledger, *, on_any_branch: bool = False) -> list[str]:
+def bring_home(account: TaskChanges, ledger: Ledger, *, on_any_branch: bool = False) -> list[str]:
     """Gives sentences on what happened to branches. If it raises, nothing has changed."""
     if ledger.is_midway:
         raise RingbackError("it left a merge or rebase unfinished; reply to have it finish")
@@ -50,7 +50,7 @@ def bring_home(account: Account, ledger: Ledger, *, on_any_branch: bool = False)
     return plan.notes
 
 
-def unapproved(account: Account, ledger: Ledger) -> dict[str, str]:
+def unapproved(account: TaskChanges, ledger: Ledger) -> dict[str, str]:
     """The guarded files among those waiting, each with what a yes to it is recorded as."""
     return {
         path: mark
@@ -59,7 +59,7 @@ def unapproved(account: Account, ledger: Ledger) -> dict[str, str]:
     }
 
 
-def guarded(account: Account, files: Differences) -> dict[str, str]:
+def guarded(account: TaskChanges, files: Differences) -> dict[str, str]:
     if not files:
         return {}
     top = account.folder.top
@@ -74,7 +74,7 @@ def guarded(account: Account, files: Differences) -> dict[str, str]:
 
 
 def _arriving(
-    account: Account, delta: Delta
+    account: TaskChanges, delta: Delta
 ) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
     """A commit or the index can hold a file that the folder does not, until the next checkout."""
     for folder, moves in delta.repositories.items():
@@ -85,20 +85,20 @@ def _arriving(
     yield from (delta.elsewhere | delta.files).items()
 
 
-def _hooks(account: Account) -> list[Path]:
+def _hooks(account: TaskChanges) -> list[Path]:
     """Git's folder of hooks, wherever the owner has put it, and what links in it lead to."""
     if (history := account.folder.history("")) is None:
         return []
     return [Path(os.path.realpath(each)) for each in (history.hooks, *history.hooks.glob("*"))]
 
 
-def _branch_left(account: Account, delta: Delta) -> str | None:
+def _branch_left(account: TaskChanges, delta: Delta) -> str | None:
     history, moves = account.folder.history(""), delta.repositories.get("")
     has_left = delta.files and history and moves is not None and history.branch() != moves.branch
     return moves.branch if has_left and moves is not None else None
 
 
-def still_marked(account: Account, ledger: Ledger) -> list[str]:
+def still_marked(account: TaskChanges, ledger: Ledger) -> list[str]:
     """The conflicts whose markers, or owner's version, the agent has left in its copy."""
     entries = {path: new for path, (_, new) in ledger.waiting.files.items() if new}
     return [
@@ -108,7 +108,7 @@ def still_marked(account: Account, ledger: Ledger) -> list[str]:
     ]
 
 
-def has_marker(account: Account, entry: str | None) -> bool:
+def has_marker(account: TaskChanges, entry: str | None) -> bool:
     text = account.store.git("cat-file", "blob", entry[7:]) if entry else ""
     return f"\n{MARKER}" in f"\n{text}"
 

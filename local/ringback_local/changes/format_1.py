@@ -14,7 +14,7 @@ from ringback_local.path_names import name_for
 from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 
 if TYPE_CHECKING:
-    from ringback_local.changes.account import Account
+    pass
 
 LEDGERS = "changes-*.json"
 

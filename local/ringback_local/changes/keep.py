@@ -2,7 +2,6 @@
 
 from pathlib import PurePosixPath
 
-from ringback_local.changes.account import Account, require_safe_git
 from ringback_local.changes.apply import bring_home
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.format_1 import remove_worktree
@@ -12,6 +11,7 @@ from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import merge
 from ringback_local.changes.records import Delta, Differences, Moves, between, short, side, swapped
 from ringback_local.changes.store import Store
+from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.changes.undo import UNSURE, require_changes, require_nothing_under_way
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import JobResult
@@ -19,7 +19,7 @@ from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.wording import capitalised, shortened
 
 
-def keep(account: Account) -> JobResult:
+def keep(account: TaskChanges) -> JobResult:
     number, history = account.task.id, account.folder.history("")
     with account.opened() as ledger:
         require_changes(ledger)
@@ -56,7 +56,7 @@ def keep(account: Account) -> JobResult:
     return JobResult(" ".join([words, *notes]))
 
 
-def _taken_back(account: Account, ledger: Ledger, step: Delta) -> list[str]:
+def _taken_back(account: TaskChanges, ledger: Ledger, step: Delta) -> list[str]:
     """Names the changes that the owner has restored or stashed, and refuses if none is left."""
     unkept = ledger.unkept
     if not (gone := list(account.folder.plan_files(Delta(unkept.files)).step.files)):
@@ -67,13 +67,13 @@ def _taken_back(account: Account, ledger: Ledger, step: Delta) -> list[str]:
     return [f"{capitalised(words)}."]
 
 
-def commit(account: Account, ledger: Ledger, step: Delta) -> None:
+def commit(account: TaskChanges, ledger: Ledger, step: Delta) -> None:
     ledger.applied, ledger.unkept = account.joined(ledger.applied, step), Delta()
     ledger.is_kept, ledger.swept_up = True, []
     account.take(step, ledger)
 
 
-def plan_commits(account: Account, ledger: Ledger) -> tuple[Delta, list[str]]:
+def plan_commits(account: TaskChanges, ledger: Ledger) -> tuple[Delta, list[str]]:
     """Gives the step, and the files in which the owner's edits cannot be left out of it."""
     folder, unkept = account.folder, ledger.unkept
     by_repository: dict[str, Differences] = {each: {} for each in ("", *unkept.repositories)}
@@ -124,7 +124,7 @@ def title_of(task: Task) -> str:
     return capitalised(shortened(" ".join(task.description.replace("\0", "").split()), 72))
 
 
-def _require_merged(account: Account, history: History, ledger: Ledger) -> None:
+def _require_merged(account: TaskChanges, history: History, ledger: Ledger) -> None:
     """`git stash pop` can leave conflicts with no merge under way. Undo could not restore them."""
     if paths := sorted(history.git.unmerged() & {*ledger.waiting.files, *ledger.unkept.files}):
         raise RingbackError(f"git has an unsettled conflict in {some_of(account.named(paths))}")
@@ -137,7 +137,7 @@ def _as_committed(
 
 
 def _uncommitted(
-    account: Account, inside: str, changed: Differences, moves: Moves, committed: Entries
+    account: TaskChanges, inside: str, changed: Differences, moves: Moves, committed: Entries
 ) -> tuple[Differences, list[str]]:
     """What is left to commit in one repository, and where that takes the owner's edits too."""
     history, store = account.folder.history(inside), account.store

@@ -2,13 +2,13 @@
 
 import re
 
-from ringback_local.changes.account import Account, require_safe_git
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.git import Git
 from ringback_local.changes.history import History
 from ringback_local.changes.keep import commit, commit_leftovers, plan_commits, title_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Moves, short
+from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.changes.undo import UNSURE, require_changes
 from ringback_local.machine.github import gh
 from ringback_runtime.errors import RingbackError
@@ -17,7 +17,7 @@ from ringback_runtime.tasks.wording import findings
 from ringback_runtime.text.wording import counted
 
 
-def open_pull_request(account: Account) -> JobResult:
+def open_pull_request(account: TaskChanges) -> JobResult:
     if (history := account.folder.history("")) is None:
         raise RingbackError("its folder is not a git repository")
     git, ledger = history.git, account.ledger()
@@ -46,7 +46,7 @@ def open_pull_request(account: Account) -> JobResult:
     return JobResult(words, link, is_link=True)
 
 
-def _commit(account: Account, history: History, ledger: Ledger) -> str:
+def _commit(account: TaskChanges, history: History, ledger: Ledger) -> str:
     """Gives the commit that holds all the task's work. Waiting changes go on waiting."""
     if ledger.waiting:
         return _commit_waiting(account, history, ledger)
@@ -59,7 +59,7 @@ def _commit(account: Account, history: History, ledger: Ledger) -> str:
     return moves.refs.get(ledger.branch or moves.branch, (None, None))[1] or history.refs()["HEAD"]
 
 
-def _commit_waiting(account: Account, history: History, ledger: Ledger) -> str:
+def _commit_waiting(account: TaskChanges, history: History, ledger: Ledger) -> str:
     """The commit joins the waiting changes, so that a follow-up builds on what was pushed."""
     waiting = ledger.waiting
     moves = waiting.repositories.setdefault("", Moves(history.branch()))
@@ -79,7 +79,7 @@ def _commit_waiting(account: Account, history: History, ledger: Ledger) -> str:
     return made
 
 
-def _require_unmixed(account: Account, mixed: list[str]) -> None:
+def _require_unmixed(account: TaskChanges, mixed: list[str]) -> None:
     if names := account.named(sorted(set(mixed))):
         raise RingbackError(f"it would publish your own edits to {some_of(names)}; keep it first")
 
@@ -92,7 +92,7 @@ def remote_of(git: Git, base: str) -> str:
     raise RingbackError("its repository has no remote")
 
 
-def _create(account: Account, repository: str, base: str | None) -> str:
+def _create(account: TaskChanges, repository: str, base: str | None) -> str:
     task = account.task
     head = short(account.folder.spare_branch)
     options = [f"--repo={repository}", f"--head={head}", "--body-file=-"]
@@ -109,5 +109,5 @@ def _create(account: Account, repository: str, base: str | None) -> str:
     return link[0]
 
 
-def _gh(account: Account, *arguments: str, given: str = "") -> str:
+def _gh(account: TaskChanges, *arguments: str, given: str = "") -> str:
     return gh(account.installation, account.folder.environment, *arguments, given=given)

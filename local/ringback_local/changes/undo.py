@@ -1,11 +1,11 @@
 """Undo, and undoing that. Either does all or nothing, and never overwrites a later edit."""
 
-from ringback_local.changes.account import Account
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import Plan
 from ringback_local.changes.history import History
 from ringback_local.changes.ledger import Ledger, Undone
 from ringback_local.changes.records import Delta, Moves, short, swapped
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import JobResult
 from ringback_runtime.text.wording import counted
@@ -13,7 +13,7 @@ from ringback_runtime.text.wording import counted
 UNSURE = "Ringback was killed while it ran, so later edits may be mixed in"
 
 
-def undo(account: Account) -> JobResult:
+def undo(account: TaskChanges) -> JobResult:
     with account.opened() as ledger:
         if ledger.standing == "undone":
             raise RingbackError("it is already undone; redo brings it back")
@@ -36,7 +36,7 @@ def undo(account: Account) -> JobResult:
     return JobResult(" ".join([opening, *said, *plan.notes, "Redo brings it back."]))
 
 
-def redo(account: Account) -> JobResult:
+def redo(account: TaskChanges) -> JobResult:
     with account.opened() as ledger:
         if not ledger.undone:
             raise RingbackError("it is not undone")
@@ -73,12 +73,12 @@ def require_nothing_under_way(history: History) -> None:
         raise RingbackError("a merge or rebase is under way there")
 
 
-def _require_unedited(account: Account, edited: list[str]) -> None:
+def _require_unedited(account: TaskChanges, edited: list[str]) -> None:
     if edited:
         raise RingbackError(f"there are later edits to {some_of(account.named(edited))}")
 
 
-def _plan_undo(account: Account, applied: Delta) -> Plan:
+def _plan_undo(account: TaskChanges, applied: Delta) -> Plan:
     plan = account.folder.plan_files(applied.reversed())
     _require_unedited(account, sorted({*plan.conflicts, *applied.files.keys() & applied.tangled}))
     for folder, moves in applied.repositories.items():

@@ -11,7 +11,7 @@ from rich.prompt import Confirm
 from rich.text import Text
 
 from ringback_local.agents.protocol import Ended
-from ringback_local.changes.account import Account
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.failures import explained
 from ringback_local.checks.launch import check_of
 from ringback_local.commands.doctor.result import CheckResult
@@ -107,7 +107,7 @@ def check_checks(installation: Installation) -> CheckResult:
 
 def _run(installation: Installation, name: str, files: list[str]) -> tuple[Ended, list[str]]:
     """Also gives the files that it did not have, and may have wanted."""
-    account = Account.of_no_task(installation, name)
+    account = TaskChanges.of_no_task(installation, name)
     readable = (*account.project.readable, *files)
     account.project = account.project.model_copy(update={"readable": readable})
     with trial_of(account) as trial:

@@ -151,7 +151,7 @@ def _dollars(usd: float | None) -> str:
 def attach(_: Context, id: str) -> None:
     """Open a task's conversation in its agent's own terminal program, with your own settings."""
     from ringback_local.agents.table import agent_named
-    from ringback_local.changes.account import project_named
+    from ringback_local.changes.task_changes import project_named
 
     installation, task = task_on_this_machine(id)
     if task.is_unfinished:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ringback_local.changes.account import Account
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import STASH
 from ringback_local.changes.history import SUBMODULE, copy_large_files, objects_of
@@ -11,6 +10,7 @@ from ringback_local.changes.keep import commit_leftovers, title_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import merge
 from ringback_local.changes.records import Delta, Differences, Moves, between, short, side
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies import git_folders
 from ringback_local.copies.git_folders import Standing
 from ringback_local.copies.mirror import Mirror
@@ -22,7 +22,7 @@ class Commits:
     """Adds one repository's part to a run's delta, which so far has only its files."""
 
     def __init__(
-        self, account: Account, ledger: Ledger, delta: Delta, remotes: Remotes, mirror: Mirror
+        self, account: TaskChanges, ledger: Ledger, delta: Delta, remotes: Remotes, mirror: Mirror
     ) -> None:
         self._account, self._ledger, self._delta, self._mirror = account, ledger, delta, mirror
         self._remotes, self._history, self._inside = remotes, remotes.history, remotes.inside

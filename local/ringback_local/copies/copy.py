@@ -12,13 +12,13 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from ringback_local.changes.account import Account, require_safe_git
 from ringback_local.changes.apply import Conflict
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger, load
 from ringback_local.changes.records import Delta, Differences
+from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
@@ -59,7 +59,7 @@ BEGINNING = TypeAdapter(Beginning)
 
 
 class Copy:
-    def __init__(self, account: Account, slot: Path, began: Beginning) -> None:
+    def __init__(self, account: TaskChanges, slot: Path, began: Beginning) -> None:
         self.account, self.slot, self.began = account, slot, began
         self.mirror = Mirror(slot, account.store)
         self.tree = self.mirror.tree
@@ -279,7 +279,7 @@ class Copy:
 
 
 def look_at(
-    account: Account, ledger: Ledger, expected: Iterable[str], *, can_layer: bool = True
+    account: TaskChanges, ledger: Ledger, expected: Iterable[str], *, can_layer: bool = True
 ) -> Survey:
     """The owner's folder as it is now, with the credential files that this task may have.
 
@@ -300,7 +300,7 @@ def look_at(
 
 
 @contextmanager
-def copy_for_run(account: Account, approve: Approve) -> Iterator[tuple[Copy, View]]:
+def copy_for_run(account: TaskChanges, approve: Approve) -> Iterator[tuple[Copy, View]]:
     """However the block ends, what the task did is then waiting in its ledger."""
     recover(account)
     with ExitStack() as stack:
@@ -317,7 +317,7 @@ def copy_for_run(account: Account, approve: Approve) -> Iterator[tuple[Copy, Vie
 
 
 @contextmanager
-def copy_for_trial(account: Account, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
+def copy_for_trial(account: TaskChanges, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
     """One that is thrown away: with the task's changes, or as things were before them."""
 
     def refuse(command: str, remark: str) -> None:
@@ -340,7 +340,7 @@ def copy_for_trial(account: Account, *, is_before: bool = False) -> Iterator[tup
         yield copy, stack.enter_context(copy.shown(layer, refuse))
 
 
-def copy_in_use(account: Account) -> Copy | None:
+def copy_in_use(account: TaskChanges) -> Copy | None:
     """The one whose changes are not yet in the task's ledger, because it runs or was killed."""
     for slot in slots_in(account.installation.copies / name_for(account.path)):
         if (began := load(slot / RUN, BEGINNING)) and began.task == account.files.name:
@@ -348,7 +348,7 @@ def copy_in_use(account: Account) -> Copy | None:
     return None
 
 
-def recover(account: Account) -> None:
+def recover(account: TaskChanges) -> None:
     """Reads back what a killed run left. One that has just been stopped is waited for."""
     if copy := copy_in_use(account):
         with locking(copy.slot):
@@ -356,6 +356,6 @@ def recover(account: Account) -> None:
                 copy.read_back()
 
 
-def _blank(account: Account, stack: ExitStack) -> Copy:
+def _blank(account: TaskChanges, stack: ExitStack) -> Copy:
     slot = take_slot(account.installation.copies / name_for(account.path), stack)
     return Copy(account, slot, Beginning(account.files.name))

@@ -17,8 +17,8 @@ from typing import IO, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from ringback_local.changes.account import require_safe_git
 from ringback_local.changes.pull_requests import remote_of
+from ringback_local.changes.task_changes import require_safe_git
 from ringback_local.copies.remotes import ApprovePush, Id, Ref, Remotes, Update
 from ringback_local.machine.github import only_reads, run_gh
 from ringback_local.machine.installation import Installation

@@ -11,12 +11,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ringback_local.changes.account import Account
 from ringback_local.changes.apply import guarded
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Delta, between
 from ringback_local.changes.store import is_file
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.survey import is_cache
 from ringback_local.copies.trees import copy_file, make_way, remove, walk, walk_own
 from ringback_local.path_names import name_for
@@ -26,7 +26,7 @@ from ringback_runtime.jobs.job import JobResult
 KEPT_APART = "ignored"
 
 
-def layer_of(account: Account) -> Path:
+def layer_of(account: TaskChanges) -> Path:
     return account.installation.copies / name_for(account.path) / KEPT_APART / account.files.name
 
 
@@ -83,7 +83,7 @@ def without_caches(paths: Iterable[str], top: Path) -> list[str]:
     return [p for p in paths if not (is_cache(p) or any(map(is_tagged, Path(p).parents[:-1])))]
 
 
-def bring_ignored(account: Account) -> JobResult:
+def bring_ignored(account: TaskChanges) -> JobResult:
     """They arrive as any other change does, so undo takes them back."""
     top, layer = account.folder.top, layer_of(account)
     with account.opened() as ledger:

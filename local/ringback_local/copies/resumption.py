@@ -6,16 +6,16 @@ Git can still be run in the copy here, since nothing of the task's has.
 import os
 from pathlib import Path
 
-from ringback_local.changes.account import Account, require_safe_git
 from ringback_local.changes.apply import has_marker, owners_version, still_marked
 from ringback_local.changes.folder import Folder, Plan
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Delta, between, short
+from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.copies.trees import make_way, remove
 
 
 def resume(
-    account: Account, fresh: Folder, ledger: Ledger, change: Delta
+    account: TaskChanges, fresh: Folder, ledger: Ledger, change: Delta
 ) -> tuple[list[str], list[str]]:
     """Gives the news for the agent, and the files in which it has conflicts to settle."""
     news, conflicts = [], []
@@ -42,7 +42,7 @@ def resume(
     return news, conflicts
 
 
-def _lay_in(account: Account, fresh: Folder, change: Delta) -> Plan:
+def _lay_in(account: TaskChanges, fresh: Folder, change: Delta) -> Plan:
     """Makes the change again, with both sides of each conflict in sight."""
     tree, clashes = fresh.top, fresh.plan_files(change).conflicts
     owners = fresh.store.take(tree, clashes)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ringback_local.changes.account import Account
 from ringback_local.changes.format_1 import LEDGERS
 from ringback_local.changes.ledger import LEDGER, UNTOLD, Ledger, load_ledger
 from ringback_local.changes.records import Delta
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import BEGINNING, recover
 from ringback_local.copies.ignored import layer_of
 from ringback_local.copies.mirror import Mirror
@@ -84,7 +84,7 @@ def keep_to_cap(installation: Installation) -> None:
         _pack(installation, store)
 
 
-def _prune(account: Account) -> int:
+def _prune(account: TaskChanges) -> int:
     """Gives about what that frees. Work that is not in the owner's folder is never dropped."""
     freed = 0
     with account.opened() as ledger:
@@ -102,7 +102,7 @@ def _prune(account: Account) -> int:
     return freed
 
 
-def _is_all_in_git(account: Account, ledger: Ledger) -> bool:
+def _is_all_in_git(account: TaskChanges, ledger: Ledger) -> bool:
     """Whether the owner's repository has each file as it was before the task, and as it left it."""
     if (history := account.folder.history("")) is None:
         return False
@@ -118,7 +118,7 @@ def _pack(installation: Installation, store: Path) -> None:
     name = next((n for n, p in projects.items() if name_for(p.path.resolve()) == store.name), None)
     if name is None or not projects[name].path.is_dir():
         return
-    own = Account.of_no_task(installation, name).store
+    own = TaskChanges.of_no_task(installation, name).store
     with locking(store), ExitStack() as held:
         slots = slots_in(installation.copies / store.name)
         if not all(
@@ -151,7 +151,7 @@ def _entries(ledger: Ledger) -> Iterator[tuple[str, str]]:
             yield from ((path, entry) for entry in pair if entry)
 
 
-def _accounts(installation: Installation) -> Iterator[Account]:
+def _accounts(installation: Installation) -> Iterator[TaskChanges]:
     """Oldest first."""
     ledgers = sorted(
         installation.data_dir.glob(f"tasks/*/{LEDGER}"), key=lambda e: e.stat().st_mtime
@@ -163,6 +163,8 @@ def _accounts(installation: Installation) -> Iterator[Account]:
                 yield account
 
 
-def _account_of(installation: Installation, folder: Path) -> Account | None:
+def _account_of(installation: Installation, folder: Path) -> TaskChanges | None:
     task = installation.context().read().get(Task, folder.name.partition("-")[0])
-    return Account(installation, task) if task and installation.folder_of(task) == folder else None
+    return (
+        TaskChanges(installation, task) if task and installation.folder_of(task) == folder else None
+    )

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from ringback_local.agents.protocol import Decision
-from ringback_local.changes.account import Account
 from ringback_local.changes.apply import Conflict, bring_home, unapproved
 from ringback_local.changes.diff import in_words, patch, some_of
 from ringback_local.changes.ledger import UNTOLD, Ledger
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.changed_files import measure
 from ringback_local.copies.copy import Copy, look_at
 from ringback_runtime.errors import RingbackError
@@ -42,7 +42,7 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     return replace(outcome, evidence=Evidence(check=check, measure=found) if is_news else None)
 
 
-def publish_changes(account: Account, *, with_diff: bool = False) -> None:
+def publish_changes(account: TaskChanges, *, with_diff: bool = False) -> None:
     """Tells the store where a task's changes are, which only this machine knows."""
     ledger = account.ledger()
     diff = patch(account.store, account.changed_files(ledger)) if with_diff else None
@@ -51,7 +51,7 @@ def publish_changes(account: Account, *, with_diff: bool = False) -> None:
     (account.files / UNTOLD).unlink(missing_ok=True)
 
 
-def note_if_moved_on(account: Account, expected: Iterable[str] = ()) -> list[str]:
+def note_if_moved_on(account: TaskChanges, expected: Iterable[str] = ()) -> list[str]:
     ledger = account.ledger()
     has_moved_on = ledger.started_from not in (None, look_at(account, ledger, expected).digest)
     return ["Your folder has changed meanwhile, so the check saw its earlier state."] * has_moved_on
@@ -68,7 +68,7 @@ def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
         return bring_home(account, ledger) + moved_on
 
 
-def left_behind(account: Account, ledger: Ledger) -> Iterator[str]:
+def left_behind(account: TaskChanges, ledger: Ledger) -> Iterator[str]:
     if swept_up := account.named(sorted(set(ledger.swept_up))):
         yield f"Its commits include your own uncommitted edits to {some_of(swept_up)}."
     names = account.named(ledger.ignored)
@@ -79,7 +79,7 @@ def left_behind(account: Account, ledger: Ledger) -> Iterator[str]:
         yield f'To have them, send "ignored {account.task.id}".'
 
 
-def _require_approval(account: Account, decide: Decide) -> None:
+def _require_approval(account: TaskChanges, decide: Decide) -> None:
     if not (guarded := unapproved(account, account.ledger())):
         return
     names = account.named(list(guarded))

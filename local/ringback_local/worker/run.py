@@ -8,7 +8,7 @@ from functools import partial
 
 from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.agents.run_site import site_in
-from ringback_local.changes.account import Account
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_and_check import Work
@@ -59,7 +59,7 @@ class Run:
 
     def _outcome(self) -> Outcome:
         try:
-            return self._work(Account(self._installation, self._task))
+            return self._work(TaskChanges(self._installation, self._task))
         except LeaseLost:
             raise
         except RingbackError as error:
@@ -74,7 +74,7 @@ class Run:
             log.exception("task %s failed inside Ringback", self._task.id)
             return Outcome(State.FAILED, "Ringback hit an error of its own, which is in its log.")
 
-    def _work(self, account: Account) -> Outcome:
+    def _work(self, account: TaskChanges) -> Outcome:
         supervision = self.supervision
         try:
             with (

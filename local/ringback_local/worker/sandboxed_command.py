@@ -10,7 +10,7 @@ from ringback_local.agents.policy import rating_of
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Ask, Decision, Ended, FromAgent
 from ringback_local.agents.run_site import RunSite, site_in
-from ringback_local.changes.account import Account
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.failures import require_set_up
 from ringback_local.checks.launch import launch_of
 from ringback_local.copies.copy import copy_for_trial
@@ -20,7 +20,7 @@ from ringback_runtime.policy.request import Level
 
 @dataclass(frozen=True)
 class Trial:
-    account: Account
+    account: TaskChanges
     site: RunSite
     withheld: list[str]
 
@@ -40,7 +40,7 @@ class Trial:
 
 
 @contextmanager
-def trial_of(account: Account) -> Iterator[Trial]:
+def trial_of(account: TaskChanges) -> Iterator[Trial]:
     """In a copy with the task's changes, which is thrown away."""
     with (
         copy_for_trial(account) as (copy, view),

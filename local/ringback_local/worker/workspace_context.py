@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from ringback_local.agents import instructions
 from ringback_local.agents.run_site import RunSite
-from ringback_local.changes.account import git_in
+from ringback_local.changes.task_changes import git_in
 from ringback_local.checks.launch import launch_of
 from ringback_local.copies.copy import Copy
 from ringback_local.worker.driver_monitor import DriverMonitor

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ringback_local.changes import pull_requests
-from ringback_local.changes.account import Account
 from ringback_local.changes.apply import Conflict
 from ringback_local.changes.diff import diff
 from ringback_local.changes.keep import keep
 from ringback_local.changes.records import Delta, Differences
+from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.changes.undo import redo, require_changes, undo
 from ringback_local.checks.failures import explained
 from ringback_local.checks.launch import NO_CHECK, check_of
@@ -29,7 +29,7 @@ def review(installation: Installation, task: Task, verb: Verb) -> JobResult:
     act, failure = _ACTS[verb]
     require_ready(task, verb)
     try:
-        account = Account(installation, task)
+        account = TaskChanges(installation, task)
         if task.is_unfinished:
             return act(account)
         recover(account)
@@ -45,26 +45,26 @@ def is_conflict(error: RingbackError) -> bool:
     return isinstance(error.__cause__, Conflict)
 
 
-def files_so_far(account: Account) -> Differences:
+def files_so_far(account: TaskChanges) -> Differences:
     """Those of a run that is going on, too."""
     copy = copy_in_use(account)
     return account.changed_files(account.ledger(), Delta(copy.changed_files()) if copy else None)
 
 
-def _diff(account: Account) -> JobResult:
+def _diff(account: TaskChanges) -> JobResult:
     if not (files := files_so_far(account)) and account.ledger().is_pruned:
         require_changes(account.ledger())
     found = diff(account.task.id, account.store, files, account.named(files))
     return replace(found, words=" ".join([found.words, *left_behind(account, account.ledger())]))
 
 
-def _keep(account: Account) -> JobResult:
+def _keep(account: TaskChanges) -> JobResult:
     was_checked = account.task.check and account.ledger().waiting
     moved_on = note_if_moved_on(account) if was_checked else []
     return replace(found := keep(account), words=" ".join([found.words, *moved_on]))
 
 
-def _check(account: Account) -> JobResult:
+def _check(account: TaskChanges) -> JobResult:
     task, context = account.task, account.installation.context()
     if not (command := account.project.check):
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
@@ -77,7 +77,7 @@ def _check(account: Account) -> JobResult:
     return JobResult(words, output, check=check)
 
 
-_ACTS: dict[Verb, tuple[Callable[[Account], JobResult], str]] = {
+_ACTS: dict[Verb, tuple[Callable[[TaskChanges], JobResult], str]] = {
     Verb.DIFF: (_diff, "show the changes of"),
     Verb.CHECK: (_check, "check"),
     Verb.KEEP: (_keep, "keep"),

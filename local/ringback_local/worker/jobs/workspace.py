@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ringback_local.changes.account import Account, git_in, project_named
 from ringback_local.changes.diff import some_of
+from ringback_local.changes.task_changes import TaskChanges, git_in, project_named
 from ringback_local.copies.copy import copy_in_use
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.jobs.changes import files_so_far
@@ -30,7 +30,7 @@ def consult(installation: Installation, job: Job) -> JobResult:
     question = Question.model_validate_json(job.arguments)
     if job.task:
         task = installation.context().read().require(Task, str(job.task))
-        account = Account(installation, task)
+        account = TaskChanges(installation, task)
         if not (paths := account.named(files_so_far(account))):
             return JobResult(f"Task {job.task} changed no files.")
         copy = copy_in_use(account)
@@ -75,7 +75,7 @@ def _health(installation: Installation, workspace: Workspace, question: Question
 
 def _measure(installation: Installation, workspace: Workspace, project: str) -> Health:
     """In the sandbox, since a task may have written what the tools will run."""
-    with trial_of(Account.of_no_task(installation, project)) as trial:
+    with trial_of(TaskChanges.of_no_task(installation, project)) as trial:
 
         def execute(command: str) -> int | None:
             if (ended := trial.run(command)).how != "done":

@@ -61,7 +61,7 @@ def require_safe_git(installation: Installation, folder: Path) -> None:
         raise RingbackError("git's settings there would run a file that a task could have changed")
 
 
-class Account:
+class TaskChanges:
     def __init__(self, installation: Installation, task: Task) -> None:
         self.installation, self.task = installation, task
         self.project = project_named(installation, task.project)
