@@ -1,1 +1,1 @@
-"""The command line. Slow imports wait inside the commands that need them."""
+"""The `ringback` command line. A slow import is made inside the command that needs it."""

@@ -1,4 +1,4 @@
-"""Who may talk to the bots, and which browsers stay signed in."""
+"""The commands that say who may talk to the bots, and which browsers stay signed in."""
 
 import os
 from collections.abc import Callable
@@ -61,7 +61,8 @@ def revoke(_: Context, sender: str, provider: str = "") -> None:
             tx.put(access)
         bots = [access.key for access in lists]
         ended = remove_those_of(tx, bots, sender.strip(), by=AT_THE_TERMINAL.name)
-        return f"Revoked on {', '.join(bots)}." + " Their schedules are removed." * bool(ended)
+        message = f"Revoked on {', '.join(bots)}."
+        return f"{message} Their schedules are removed." if ended else message
 
     say(f"{_edit(remove)} Their tasks carry on; see: ringback task.list")
 
@@ -75,7 +76,7 @@ def list_(_: Context, provider: str = "", json: bool = False) -> None:
         print_json([_public(view, access) for access in lists])
         return
     for access in lists:
-        say(access.key + f" (policy: {access.policy})" * (access.key != WEB), "bold")
+        say(WEB if access.key == WEB else f"{access.key} (policy: {access.policy})", "bold")
         say("\n".join(f"  {line}" for line in _lines(view, access) or ["nobody yet"]))
     if not lists:
         say("No chat is connected. Connect one with: ringback setup")
@@ -106,7 +107,9 @@ def policy(_: Context, policy: str, provider: str = "") -> None:
         if access.policy == "disabled" and chosen != "disabled":
             for chat in filter(None, (member.chat for member in access.paired.values())):
                 mention_what_waits(tx, Place(bot=access.key, chat=chat))
-        access.policy, access.pending = chosen, access.pending if chosen == "pairing" else {}
+        access.policy = chosen
+        if chosen != "pairing":
+            access.pending = {}
 
     say(f"The policy of {_edit_one(provider, change)} is now {chosen}.")
 
@@ -130,7 +133,8 @@ def add_group(
     from ringback_runtime.tasks.fuzzy_names import match_project
 
     def add(tx: Transaction, access: Access) -> None:
-        require_project(tx, name := project or match_project(None, project_names(tx)))
+        name = project or match_project(None, project_names(tx))
+        require_project(tx, name)
         listed = [to_id(access.key, each) for each in senders.split(",") if each.strip()]
         chat = to_id(access.key, group, is_group=True)
         access.groups[chat] = Group(project=name, senders=listed, needs_mention=mention)
@@ -151,6 +155,7 @@ def remove_group(_: Context, group: str, provider: str = "") -> None:
 
 
 def admit(installation: Installation, code: str, provider: str = "") -> str:
+    """Pairs the sender who was given this code, welcomes them, and returns a line that says so."""
     from ringback_runtime.chat.pairing import welcome
 
     def move(tx: Transaction) -> str:
@@ -164,11 +169,14 @@ def admit(installation: Installation, code: str, provider: str = "") -> str:
 
 
 def _edit(change: Callable[[Transaction], T], installation: Installation | None = None) -> T:
+    """Runs `change` in a transaction on this machine's store, and returns its result."""
     installation = installation or Installation(os.environ)
     return installation.context().transact(change)
 
 
 def _edit_one(provider: str, change: Callable[[Transaction, Access], None]) -> str:
+    """Applies `change` to the access list of the one bot meant, and returns the bot's name."""
+
     def edit(tx: Transaction) -> str:
         access = _only(_bots_lists(tx, provider), "no chat is connected; run: ringback setup")
         change(tx, access)
@@ -179,7 +187,10 @@ def _edit_one(provider: str, change: Callable[[Transaction, Access], None]) -> s
 
 
 def _lists(tx: Transaction, provider: str) -> list[Access]:
-    """With those of bots that are switched off, so that a sender can be revoked there too."""
+    """Returns the access list of the named bot, or those of every bot and the page.
+
+    Bots that are switched off are included, so that a sender can be revoked there too.
+    """
     names = sorted({*tx.settings.bots, *(each.key for each in tx.scan(Access, "all"))} - {SMS})
     if (wanted := provider.strip().lower()) and wanted not in names:
         raise RingbackError(f"there is no such bot; there are: {', '.join(names) or 'none'}")
@@ -187,12 +198,14 @@ def _lists(tx: Transaction, provider: str) -> list[Access]:
 
 
 def _bots_lists(tx: Transaction, provider: str) -> list[Access]:
+    """Returns the same access lists as `_lists`, but refuses or leaves out the web page's."""
     if provider.strip().lower() == WEB:
         raise RingbackError("a browser can only be revoked, or signed in with: ringback open")
     return [each for each in _lists(tx, provider) if each.key != WEB]
 
 
 def _only(lists: list[Access], if_none: str) -> Access:
+    """Returns the only list. Raises if there are several, or with `if_none` if there is none."""
     if len(lists) > 1:
         raise RingbackError(f"say which with --provider: {', '.join(each.key for each in lists)}")
     if not lists:
@@ -201,6 +214,8 @@ def _only(lists: list[Access], if_none: str) -> Access:
 
 
 def _take_pending(tx: Transaction, typed: str, provider: str) -> tuple[Access, str, Pairing]:
+    """Removes the pending pairing with this code, and returns its list, its sender and itself."""
+
     def holders(access: Access) -> list[str]:
         return [who for who, each in access.pending.items() if each.code == typed.strip().lower()]
 
@@ -212,6 +227,7 @@ def _take_pending(tx: Transaction, typed: str, provider: str) -> tuple[Access, s
 
 
 def _add(tx: Transaction, access: Access, sender: str, known: Member) -> None:
+    """Adds a sender to a bot's paired senders, and raises if too many are then paired in all."""
     access.paired[sender] = Member(name=known.name, chat=known.chat)
     elsewhere = sum(len(each.paired) for each in _bots_lists(tx, "") if each.key != access.key)
     if elsewhere + len(access.paired) > MOST_PAIRED:
@@ -219,6 +235,7 @@ def _add(tx: Transaction, access: Access, sender: str, known: Member) -> None:
 
 
 def _remove(access: Access, sender: str) -> bool:
+    """Removes a sender from the paired, the pending and every group. True if they were in any."""
     before, wanted = access.model_copy(deep=True), sender.strip().casefold()
     access.paired = {who: it for who, it in access.paired.items() if who.casefold() != wanted}
     access.pending = {who: it for who, it in access.pending.items() if who.casefold() != wanted}
@@ -228,14 +245,17 @@ def _remove(access: Access, sender: str) -> bool:
 
 
 def _named(sender: str, member: Member) -> str:
+    """Returns the sender's id, followed by their name in brackets if it is known."""
     return f"{sender} ({' '.join(member.name.split())})" if member.name else sender
 
 
 def _address_of(tx: Transaction, browser: Member) -> str | None:
+    """Returns the address at which a browser is signed in, or None if it is signed out."""
     return browser.session.address if browser.session and browser.is_signed_in(tx) else None
 
 
 def _lines(tx: Transaction, access: Access) -> list[str]:
+    """Returns the lines that `access.list` prints for one bot, or for the page's browsers."""
     if access.key == WEB:
         return [
             f"{_named(who, each)}  {_address_of(tx, each) or 'signed out'}"
@@ -248,7 +268,8 @@ def _lines(tx: Transaction, access: Access) -> list[str]:
             for who, each in access.pending.items()
         ),
         *(
-            f"group    {chat} in {each.project}{', by mention' * each.needs_mention}"
+            f"group    {chat} in {each.project}"
+            + (", by mention" if each.needs_mention else "")
             + (f", also for {', '.join(each.senders)}" if each.senders else "")
             for chat, each in access.groups.items()
         ),
@@ -257,6 +278,8 @@ def _lines(tx: Transaction, access: Access) -> list[str]:
 
 
 def _public(tx: Transaction, access: Access) -> dict[str, object]:
+    """Returns one access list as `access.list --json` prints it."""
+
     def paired(who: str, member: Member) -> dict[str, str | None]:
         more = {"address": _address_of(tx, member)} if access.key == WEB else {}
         return {"sender": who, "name": member.name, **more}

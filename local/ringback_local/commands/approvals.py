@@ -1,7 +1,4 @@
-"""The requests that wait for you.
-
-Where you are, the emergency stop, and the record of what was done.
-"""
+"""The commands for approvals and grants, and `away`, `back`, `lockdown` and `audit`."""
 
 import os
 import sys
@@ -88,38 +85,6 @@ def enable(_: Context) -> None:
     say("Requests can be answered by phone and in chat.")
 
 
-def _ask_for_verdict(approval: Approval) -> Verdict:
-    say(wording.written(approval))
-    numbers = [str(number) for number in range(1, len(approval.request.options) + 1)]
-    choices = [*(numbers or ["yes"]), "no"]
-    if approval.can_be_granted:
-        say(f"You can also answer {FOR_TASK}. {wording.grant_terms(approval)}")
-        choices.append(FOR_TASK)
-    typed = Prompt.ask("Your answer", choices=choices, case_sensitive=False)
-    return Verdict(
-        approval.key,
-        approval.request.fingerprint,
-        typed != "no",
-        Trust.PIN,
-        numbers.index(typed) if typed in numbers else None,
-        remote=False,
-        is_for_task=typed == FOR_TASK,
-        by=_BY,
-    )
-
-
-def _public(approval: Approval) -> dict[str, object]:
-    return {
-        "code": approval.key,
-        "task": approval.task,
-        "desk": approval.desk.program if approval.desk else None,
-        "project": approval.project,
-        "level": approval.rating.level,
-        "rule": approval.rating.rule,
-        "request": approval.request.model_dump(exclude={"sandboxed"}),
-    }
-
-
 @command()
 def away(_: Context) -> None:
     """Have prompts at your desk sent to you at once, Codex's too."""
@@ -174,7 +139,42 @@ def audit(
         say("There are no entries.")
 
 
+def _ask_for_verdict(approval: Approval) -> Verdict:
+    """Shows a request at the terminal, and returns the owner's answer as a verdict."""
+    say(wording.written(approval))
+    numbers = [str(number) for number in range(1, len(approval.request.options) + 1)]
+    choices = [*(numbers or ["yes"]), "no"]
+    if approval.can_be_granted:
+        say(f"You can also answer {FOR_TASK}. {wording.grant_terms(approval)}")
+        choices.append(FOR_TASK)
+    typed = Prompt.ask("Your answer", choices=choices, case_sensitive=False)
+    return Verdict(
+        approval.key,
+        approval.request.fingerprint,
+        typed != "no",
+        Trust.PIN,
+        numbers.index(typed) if typed in numbers else None,
+        remote=False,
+        is_for_task=typed == FOR_TASK,
+        by=_BY,
+    )
+
+
+def _public(approval: Approval) -> dict[str, object]:
+    """Returns an approval as `approvals.list --json` prints it."""
+    return {
+        "code": approval.key,
+        "task": approval.task,
+        "desk": approval.desk.program if approval.desk else None,
+        "project": approval.project,
+        "level": approval.rating.level,
+        "rule": approval.rating.rule,
+        "request": approval.request.model_dump(exclude={"sandboxed"}),
+    }
+
+
 def _show(entry: Entry) -> None:
+    """Prints one entry of the audit trail: a heading, and then its detail."""
     about = filter(None, (f"task {entry.task}" if entry.task else None, entry.approval))
     who = " ".join(entry.who.split())
     say("  ".join([_time(entry), entry.event, *about, f"({who})"]), "bold")
@@ -183,4 +183,5 @@ def _show(entry: Entry) -> None:
 
 
 def _time(entry: Entry) -> str:
+    """Returns an audit entry's local time, in ISO 8601."""
     return datetime.fromtimestamp(entry.at).astimezone().isoformat(timespec="seconds")

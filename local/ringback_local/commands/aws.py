@@ -39,12 +39,12 @@ def deploy(
     from ringback_local.commands import aws_deploy
 
     if dry_run:
-        aws_deploy.rehearse(Path(out or "ringback-deploy").expanduser())
+        aws_deploy.dry_run_into(Path(out or "ringback-deploy").expanduser())
     elif out:
         raise RingbackError("--out goes with --dry-run")
     else:
         built = Path(bundle).expanduser() if bundle else None
-        aws_deploy.deploy(_choosing(name, region), built, is_sure=yes)
+        aws_deploy.deploy(_environment_for(name, region), built, is_sure=yes)
 
 
 @command(**_WHICH, delete_data="Also delete its tasks, pairings, files and PIN.", yes=_YES)
@@ -55,20 +55,21 @@ def teardown(
     install_extra("aws")
     from ringback_local.commands import aws_deploy
 
-    aws_deploy.tear_down(_choosing(name, region), with_data=delete_data, is_sure=yes)
+    aws_deploy.tear_down(_environment_for(name, region), with_data=delete_data, is_sure=yes)
 
 
 @command(**_WHICH)
 def worker(_: Context, name: str = "", region: str = "") -> None:
     """Join a deployment, and run its tasks in this machine's projects, until stopped."""
     install_extra("aws")
-    installation = Installation(_choosing(name, region), is_patient=True)
+    installation = Installation(_environment_for(name, region), is_patient=True)
     from ringback_local.server.aws_worker import work
 
     work(installation)
 
 
-def _choosing(name: str, region: str) -> dict[str, str]:
+def _environment_for(name: str, region: str) -> dict[str, str]:
+    """Returns this process's environment, with variables that select the deployment and region."""
     own = Home(os.environ).settings()
     chosen = {"RINGBACK_DEPLOYMENT": name or own.deployment or "main"}
     return {**os.environ, **chosen, **({"RINGBACK_AWS_REGION": region} if region else {})}

@@ -1,4 +1,4 @@
-"""`deploy` and `teardown`: what the owner is asked and told around the changes in AWS."""
+"""Carries out `deploy` and `teardown`, asking and telling the owner about each change in AWS."""
 
 import io
 import sys
@@ -31,13 +31,18 @@ from ringback_runtime.store.format import FORMAT
 from ringback_runtime.store.sqlite import database_in
 
 
-def rehearse(out: Path) -> None:
+def dry_run_into(out: Path) -> None:
+    """Writes the stack's template and the functions' bundle into `out`, and deploys nothing."""
     (make_directory(out) / "template.yaml").write_text(stack.template())
     _build(out / "function.zip")
     say(f"Wrote template.yaml and function.zip in {out}. Nothing was deployed.")
 
 
 def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool) -> None:
+    """Creates or updates the deployment, sends it the settings, and points the channels at it.
+
+    `built` is a bundle to use in place of a new one. With `is_sure`, nothing is asked.
+    """
     home = Home(environment)
     own = home.settings()
     if not (own.wants_phone or own.bots):
@@ -51,12 +56,15 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
     was_up = published is not None and published.is_up
     if not was_up and is_serving(own.data_dir):
         raise RingbackError("serve is running, and would take the webhooks back; stop it first")
-    if published and (lost := _switched_off(published.settings, values)) and not is_sure:
-        _ask(f"The deployment has {', '.join(lost)}, which this machine lacks. Remove from there?")
+    if published and (lost := _settings_to_lose(published.settings, values)) and not is_sure:
+        _require_yes(
+            f"The deployment has {', '.join(lost)}, which this machine lacks. Remove from there?"
+        )
     _back_up_if_older(deployment, own, published)
     with TemporaryDirectory() as scratch:
         if built is None:
-            _build(built := Path(scratch) / "function.zip")
+            built = Path(scratch) / "function.zip"
+            _build(built)
         outputs = lifecycle.bring_up(deployment, built, say)
     _send_pin(home, deployment)
     relay_url = "http" + outputs["SocketUrl"].removeprefix("ws")
@@ -77,12 +85,16 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
 
 
 def tear_down(environment: Mapping[str, str], *, with_data: bool, is_sure: bool) -> None:
+    """Takes the deployment down, and with `with_data` deletes its data too.
+
+    Unless `is_sure`, it asks first.
+    """
     home = Home(environment)
     deployment = find(own := home.settings())
     names = deployment.names
     data = "with every task, pairing and the PIN, for good" if with_data else "but keep its data"
     if not is_sure:
-        _ask(f"Take down {names.stack} in account {names.account}, {names.region}, {data}?")
+        _require_yes(f"Take down {names.stack} in account {names.account}, {names.region}, {data}?")
     if not with_data:
         _back_up_if_older(deployment, own, read_published(deployment, own))
     lifecycle.take_down(deployment, say, with_data=with_data)
@@ -94,7 +106,11 @@ def tear_down(environment: Mapping[str, str], *, with_data: bool, is_sure: bool)
 
 
 def _back_up_if_older(deployment: Deployment, own: Settings, published: Published | None) -> None:
-    """What follows marks its data as this release's, which the earlier one will not open."""
+    """Saves an archive of the deployment's data on this machine, if its format is an earlier one.
+
+    The deploy or teardown that follows marks the data as this release's, and the earlier release
+    will then not open it.
+    """
     if published is None or published.data_format == FORMAT:
         return
     found, archive = published.data_format, io.BytesIO()
@@ -110,21 +126,27 @@ def _back_up_if_older(deployment: Deployment, own: Settings, published: Publishe
 
 
 def _without_choices(environment: Mapping[str, str]) -> dict[str, str]:
+    """Returns the environment without the variables that select a deployment and a region."""
     choices = ("RINGBACK_DEPLOYMENT", "RINGBACK_AWS_REGION")
     return {name: value for name, value in environment.items() if name not in choices}
 
 
 def _build(destination: Path) -> None:
+    """Builds the zip of the Lambda functions' code at `destination`, and says so."""
     say("Building the bundle, which takes about half a minute.")
     bundle.build(destination)
 
 
-def _switched_off(theirs: Json, ours: Json) -> list[str]:
-    """A deploy from a second machine would otherwise drop the first one's settings unasked."""
+def _settings_to_lose(theirs: Json, ours: Json) -> list[str]:
+    """Returns the names of the settings that the deployment has and this machine lacks.
+
+    A deploy from a second machine would otherwise drop the first one's settings without asking.
+    """
     return sorted(flattened(theirs).keys() - flattened(ours).keys() - {"public_url", "relay_url"})
 
 
-def _ask(question: str) -> None:
+def _require_yes(question: str) -> None:
+    """Asks a question at the terminal, and raises unless the owner answers yes."""
     if not sys.stdin.isatty():
         raise RingbackError(f"{question} Answer at a terminal, or give --yes")
     if not Confirm.ask(question, default=False):
@@ -132,6 +154,7 @@ def _ask(question: str) -> None:
 
 
 def _send_pin(home: Home, deployment: Deployment) -> None:
+    """Gives this machine's PIN to a deployment that has none, or warns if it has another."""
     digits = home.pin().digits
     if (
         digits
@@ -142,7 +165,10 @@ def _send_pin(home: Home, deployment: Deployment) -> None:
 
 
 def _repoint(context: Context) -> list[str]:
-    """One provider that fails does not keep the others from being pointed here."""
+    """Points the Twilio number and each bot's webhook at the deployment, and returns the errors.
+
+    One provider's failure does not stop the others from being tried.
+    """
     settings, problems = context.settings, []
     if not settings.missing_for_phone:
         try:

@@ -1,4 +1,4 @@
-"""Move all state from one store to another, or keep a copy of it."""
+"""The `export` and `import` commands, which copy all stored state to and from a zip."""
 
 import io
 import os
@@ -47,12 +47,15 @@ def import_(_: Context, file: str, replace: bool = False, local: bool = False) -
 
 
 def _installation(is_local: bool) -> Installation:
+    """Returns the installation. With `is_local`, it ignores any deployment that was joined."""
     return Installation({**os.environ, **({"RINGBACK_DEPLOYMENT": ""} if is_local else {})})
 
 
 def _path(typed: str) -> Path:
+    """Returns a typed path as an absolute one, with `~` expanded."""
     return Path(os.path.expanduser(typed.strip())).absolute()  # noqa: PTH111 - never raises
 
 
 def _summary(counts: Counter[str]) -> str:
+    """Returns, in words, how many records there are in all and how many are tasks."""
     return f"{counts.total():,} records (tasks: {counts['task']:,})"

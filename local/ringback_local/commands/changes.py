@@ -1,6 +1,7 @@
-"""The `task` commands that need the task's own machine. They work whether or not it is serving.
+"""The `task` commands that review, keep and undo a task's changes, and link to its report.
 
-The `task` commands for links to report pages.
+All but `link` and `unlink` need the machine that ran the task. They work whether or not Ringback is
+running there.
 """
 
 import os
@@ -66,17 +67,6 @@ def pr(_: Context, id: str) -> None:
     _review(id, Verb.PULL_REQUEST)
 
 
-def _review(typed: str, verb: Verb) -> JobResult:
-    from ringback_local.worker.jobs.changes import review
-
-    installation, task = task_on_this_machine(typed)
-    context, finding = installation.context(), review(installation, task, verb)
-    say(context.redact(finding.words), "bold")
-    if finding.detail:
-        print(visible(context.redact(finding.detail)))
-    return finding
-
-
 @command(id=ID_HELP)
 def link(_: Context, id: str) -> None:
     """Print a link to a task's report page. Anyone who has it can read the page."""
@@ -99,3 +89,15 @@ def unlink(_: Context, id: str) -> None:
     for task in tasks:
         context.transact(partial(revoke_links, task=task))
     say("Those links no longer work.")
+
+
+def _review(typed: str, verb: Verb) -> JobResult:
+    """Does `verb`, such as diff or undo, to the task with this number, and prints the result."""
+    from ringback_local.worker.jobs.changes import review
+
+    installation, task = task_on_this_machine(typed)
+    context, result = installation.context(), review(installation, task, verb)
+    say(context.redact(result.words), "bold")
+    if result.detail:
+        print(visible(context.redact(result.detail)))
+    return result

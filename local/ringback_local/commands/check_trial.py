@@ -31,21 +31,27 @@ _WANTS = {"readable": "needs to read", "ports": "tries port", "domains": "tries 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """How a project's check did in the sandbox, what it printed, and what it lacked there."""
+
     check: Check
     output: str
     needs: dict[str, list[str]]
-    """For each project setting, what to add to it."""
+    """The values that should be added to each of the project's settings, by setting."""
 
 
 def diagnose(installation: Installation, name: str) -> Diagnosis:
-    """Files are tried, as nothing leaves the sandbox. A port is opened only by the owner's word."""
+    """Runs a project's check in the sandbox, and finds the files, ports and domains that it needs.
+
+    It runs the check again with extra files, which is safe because nothing leaves the sandbox. It
+    only reports ports and domains, since opening one needs the owner's consent.
+    """
     first, lacked = _run(installation, name, [])
     files, last = [], first
     if _falls_short(first) and lacked:
         best, _ = _run(installation, name, lacked)
         if _outcome(best) != _outcome(first):
             files, last = lacked, best
-    for file in list(files) if len(files) > 1 else ():
+    for file in list(files):
         fewer = [each for each in files if each != file]
         if fewer and _outcome(_run(installation, name, fewer)[0]) == _outcome(last):
             files = fewer
@@ -60,7 +66,10 @@ def diagnose(installation: Installation, name: str) -> Diagnosis:
 
 
 def try_check(installation: Installation, name: str) -> None:
-    """At a terminal it offers each setting, and tries again with those that the owner takes."""
+    """Runs a project's check in the sandbox, and prints the result and any settings that it needs.
+
+    At a terminal it offers each setting, and tries again with those that the owner accepts.
+    """
     say("Trying the check in the sandbox...")
     try:
         found = diagnose(installation, name)
@@ -73,11 +82,11 @@ def try_check(installation: Installation, name: str) -> None:
         print(visible(redact("\n".join(found.output.strip().splitlines()[-_LINES_SHOWN:]))))
     before = project = installation.context().settings.projects[name]
     for setting, values in found.needs.items():
-        question = Text(f"{_want(setting, values)}. Allow that for this project's tasks?")
+        question = Text(f"{_need_in_words(setting, values)}. Allow that for this project's tasks?")
         if not sys.stdin.isatty():
             say(_advice(name, project, setting, values), "yellow")
         elif Confirm.ask(question, default=True):
-            changed = {setting: _with(project, setting, values)}
+            changed = {setting: _extended(project, setting, values)}
             project = Project.model_validate(project.model_dump() | changed)
     if project != before:
         installation.home.set_project(name, project)
@@ -85,7 +94,10 @@ def try_check(installation: Installation, name: str) -> None:
 
 
 def check_checks(installation: Installation) -> CheckResult:
-    """For `doctor`. A check that fails is a warning: the code may simply be broken."""
+    """Runs every project's check in the sandbox, and sums them up for `doctor`.
+
+    A check that fails is only a warning, since the project's code may simply be broken.
+    """
     projects, passing, problems = installation.context().settings.projects, [], []
     for name, project in projects.items():
         if not (project.check and project.path.is_dir()):
@@ -106,18 +118,27 @@ def check_checks(installation: Installation) -> CheckResult:
 
 
 def _run(installation: Installation, name: str, files: list[str]) -> tuple[Ended, list[str]]:
-    """Also gives the files that it did not have, and may have wanted."""
+    """Runs a project's check in the sandbox, with `files` readable as well.
+
+    Returns how it ended, and the files that it could not read and may have needed.
+    """
     account = TaskChanges.of_no_task(installation, name)
     readable = (*account.project.readable, *files)
     account.project = account.project.model_copy(update={"readable": readable})
     with trial_of(account) as trial:
         ended = trial.run(str(account.project.check))
         withheld = sorted(trial.withheld, key=len)
-        return ended, [*withheld[:_MOST_TRIED], *_absent(trial, ended.account)[:_MOST_TRIED]]
+        return ended, [
+            *withheld[:_MOST_TRIED],
+            *_paths_outside_sandbox(trial, ended.account)[:_MOST_TRIED],
+        ]
 
 
-def _absent(trial: Trial, output: str) -> list[str]:
-    """Paths in a check's output that this machine has, and the sandbox does not."""
+def _paths_outside_sandbox(trial: Trial, output: str) -> list[str]:
+    """Returns the paths in a check's output that this machine has and the sandbox does not.
+
+    Those that would be unsafe to offer, such as credentials, are left out.
+    """
     places = trial.site.places
 
     def is_offered(path: Path) -> bool:
@@ -132,25 +153,32 @@ def _absent(trial: Trial, output: str) -> list[str]:
 
 
 def _falls_short(ended: Ended) -> bool:
-    """A check can pass by skipping the very tests that lack something."""
+    """Returns whether a check failed or skipped tests.
+
+    A check can pass by skipping the very tests that lack something.
+    """
     return ended.status != 0 or check_of(ended).skipped > 0
 
 
 def _outcome(ended: Ended) -> tuple[object, ...]:
+    """Returns the parts of a check's result by which two runs of it are compared."""
     check = check_of(ended)
     return ended.status, check.failing, check.skipped, ended.refused_ports, ended.refused_hosts
 
 
-def _want(setting: str, values: list[str]) -> str:
+def _need_in_words(setting: str, values: list[str]) -> str:
+    """Returns a sentence that says what the check needs, such as "It tries port 5432"."""
     return f"It {_WANTS[setting]} {visible(' and '.join(values))}"
 
 
-def _with(project: Project, setting: str, values: list[str]) -> str:
+def _extended(project: Project, setting: str, values: list[str]) -> str:
+    """Returns a project's list setting with `values` added, as comma-separated text."""
     return ", ".join(map(str, (*getattr(project, setting), *values)))
 
 
 def _advice(name: str, project: Project, setting: str, values: list[str]) -> str:
+    """Returns what the check needs, and the `project.set` command that would allow it."""
     command = shlex.join(
-        ["ringback", "project.set", name, setting, _with(project, setting, values)]
+        ["ringback", "project.set", name, setting, _extended(project, setting, values)]
     )
-    return f"{_want(setting, values)}. To allow that: {visible(command)}"
+    return f"{_need_in_words(setting, values)}. To allow that: {visible(command)}"

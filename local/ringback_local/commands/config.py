@@ -1,4 +1,4 @@
-"""Read and change settings."""
+"""The `config` commands, which read, change and lock settings."""
 
 import getpass
 import os
@@ -96,6 +96,7 @@ def unlock(_: Context, key: str) -> None:
 
 
 def _when_it_applies(key: str, home: Home) -> str:
+    """Returns a sentence that says if the setting needs a deploy or restart, or else ""."""
     with suppress(RingbackError):  # Another setting may still be wrong.
         if home.settings().deployment and key not in MACHINES_OWN:
             return " The deployment gets it when you run: ringback deploy"
@@ -103,6 +104,10 @@ def _when_it_applies(key: str, home: Home) -> str:
 
 
 def _value_given(key: str, value: str | None, stdin: bool, from_env: str) -> str:
+    """Returns the value for `config.set`, from its argument, standard input or a variable.
+
+    Exactly one must be given, and a secret is refused as an argument.
+    """
     if key == "projects":
         raise RingbackError("projects are changed with project.add and project.remove")
     if key == "instances":
@@ -119,5 +124,6 @@ def _value_given(key: str, value: str | None, stdin: bool, from_env: str) -> str
 
 
 def _shown(settings: Settings) -> dict[str, object]:
+    """Returns every setting by its dotted name, with "(set)" in place of each secret."""
     values = flattened(settings.model_dump(mode="json"))
     return {name: "(set)" if value and is_secret(name) else value for name, value in values.items()}

@@ -1,4 +1,4 @@
-"""The hook that brings you the prompts of a Claude Code or Codex that you started yourself."""
+"""The commands that install and remove the hook in the owner's own Claude Code and Codex."""
 
 import os
 
@@ -32,5 +32,8 @@ def uninstall_hook(_: Context) -> None:
 
 
 def all_hook_settings(installation: Installation) -> list[HookSettings]:
-    """All are read before any is written, so that a refusal changes nothing."""
+    """Reads the hook settings of Claude Code and of Codex.
+
+    Both are read before either is written, so that a file that is refused changes nothing.
+    """
     return [HookSettings(installation, program) for program in PROGRAMS.values()]

@@ -1,4 +1,4 @@
-"""The machines that have joined the deployment."""
+"""The `machine` commands, which list and remove the machines that have joined a deployment."""
 
 import os
 

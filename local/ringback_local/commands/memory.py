@@ -1,7 +1,4 @@
-"""Read and change the memory, and the briefs of projects.
-
-Search what was said, and remove it.
-"""
+"""The `memory` commands, and `recall` and `forget`, which search and remove what was said."""
 
 import math
 import os
@@ -40,7 +37,6 @@ from ringback_runtime.utterances import conversation_of
 
 _PROJECT_HELP = "This project's brief, instead of the memory."
 _LARGEST_READ = 100_000
-
 _SHORTEST_TEXT = 3
 
 
@@ -67,7 +63,8 @@ def edit(_: Context, project: str = "") -> None:
     view = installation.context().read()
     name = _page_named(view, project)
     before = notebook_of(view).text_of(name)
-    create_file(draft := installation.data_dir / f"memory-{token_hex(4)}.md", before + "\n")
+    draft = installation.data_dir / f"memory-{token_hex(4)}.md"
+    create_file(draft, before + "\n")
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         if subprocess.run(f"{editor} {shlex.quote(str(draft))}", shell=True).returncode:
@@ -123,27 +120,6 @@ def restore(_: Context, version: str, project: str = "") -> None:
     name = _page_named(context.read(), project)
     context.transact(partial(notebook.restore, name=name, version=_number(version)))
     say("Restored.")
-
-
-def _page_named(view: Transaction, project: str) -> str:
-    names = project_names(view)
-    if project and project not in (*names, *notebook_of(view).pages):
-        raise RingbackError(f"there is no project {project}; see: ringback project.list")
-    return project or MEMORY
-
-
-def _number(typed: str) -> int:
-    return whole_number(typed, "a version is a number; see: ringback memory.history")
-
-
-def _text_of(file: Path) -> str:
-    with file.open("rb") as source:
-        content = source.read(_LARGEST_READ + 1)
-    if len(content) > _LARGEST_READ:
-        raise RingbackError(
-            f"that is too long: the memory holds {notebook.LONGEST_MEMORY:,} characters"
-        )
-    return text_in(content, "that")
 
 
 @command(words="What to look for, in quotes.", json=JSON_HELP)
@@ -205,26 +181,53 @@ def forget(
         raise RingbackError(f"kept {'; '.join(reasons)}")
 
 
+def _page_named(view: Transaction, project: str) -> str:
+    """Returns the name of the notebook's page for a project's brief, or for the memory if ""."""
+    names = project_names(view)
+    if project and project not in (*names, *notebook_of(view).pages):
+        raise RingbackError(f"there is no project {project}; see: ringback project.list")
+    return project or MEMORY
+
+
+def _number(typed: str) -> int:
+    """Parses the number of a version of the memory."""
+    return whole_number(typed, "a version is a number; see: ringback memory.history")
+
+
+def _text_of(file: Path) -> str:
+    """Reads a text file for the memory, and refuses one that is far too long."""
+    with file.open("rb") as source:
+        content = source.read(_LARGEST_READ + 1)
+    if len(content) > _LARGEST_READ:
+        raise RingbackError(
+            f"that is too long: the memory holds {notebook.LONGEST_MEMORY:,} characters"
+        )
+    return text_in(content, "that")
+
+
 def _named(view: Transaction, task: str, call: str) -> list[str]:
+    """Returns the id of the conversation that `--task` or `--call` names, in a list, or []."""
     if task:
         return [conversation_of(view.require(Task, str(task_number(task))).id)]
     return [view.require(Call, call.strip()).key] if call else []
 
 
 def _lines(view: Transaction) -> list[str]:
-    """The present pages are among the versions."""
+    """Returns each distinct line in any version, past or present, of the memory and briefs."""
     return list(
         {line for each in view.scan(Version, "all") for line in each.page.text.splitlines()}
     )
 
 
 def _in_words(conversations: list[str], lines: int) -> str:
+    """Returns counts of what is to be forgotten, such as "one call, two tasks", or "nothing"."""
     tasks = sum(each.startswith("task-") for each in conversations)
     counts = {"call": len(conversations) - tasks, "task": tasks, "remembered line": lines}
     return ", ".join(counted(n, noun).lower() for noun, n in counts.items() if n) or "nothing"
 
 
 def _require_yes(what: str, *, is_given: bool) -> None:
+    """Raises unless the owner confirms removing `what`, at the terminal or with `--yes`."""
     if is_given or what == "nothing":
         return
     if not sys.stdin.isatty():
@@ -234,8 +237,10 @@ def _require_yes(what: str, *, is_given: bool) -> None:
 
 
 def _holds(wanted: str, text: str) -> bool:
+    """Returns whether `text` contains `wanted`, which must already have been through `_plain`."""
     return wanted in _plain(text)
 
 
 def _plain(text: str) -> str:
+    """Returns text with its case, apostrophes and spacing normalised, for matching."""
     return " ".join(text.casefold().replace("\u2019", "'").split())

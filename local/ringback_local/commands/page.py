@@ -30,6 +30,7 @@ def open_(_: Context, local: bool = False) -> None:
 
 
 def show_link(installation: Installation, *, is_local: bool = False) -> None:
+    """Makes a single-use sign-in link to the page, and prints it with its QR code."""
     import segno
 
     context = installation.context()
@@ -46,6 +47,7 @@ def show_link(installation: Installation, *, is_local: bool = False) -> None:
 
 
 def _own_address(settings: Settings) -> str:
+    """Returns the page's loopback URL, or raises if the server does not listen on loopback."""
     if settings.host not in _LOOPBACK_OF:
         raise RingbackError(f"the page needs https on {settings.host}; set public_url")
     return f"http://{_LOOPBACK_OF[settings.host]}:{settings.port}"

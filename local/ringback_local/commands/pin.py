@@ -1,4 +1,4 @@
-"""The PIN's state. Only `setup` changes the PIN itself."""
+"""The `pin` commands, which show the PIN's state and unlock it. Only `setup` changes the PIN."""
 
 import os
 from datetime import datetime
@@ -31,12 +31,14 @@ def unlock(_: Context) -> None:
 
 
 def lock_ends(installation: Installation) -> float | None:
+    """Returns when the last lock caused by wrong guesses ends, or None if nothing is locked."""
     view = installation.context().read()
     ends = (guesses.locked_until(view, direction) for direction in get_args(guesses.Direction))
     return max(filter(None, ends), default=None)
 
 
 def describe_pin(installation: Installation) -> str:
+    """Returns, in words, where the PIN comes from, and whether it is missing, damaged or locked."""
     pin, path = installation.context().pin, installation.home.pin_file.path
     if pin.source is None:
         return "no PIN is set; run: ringback setup --only pin"

@@ -1,4 +1,4 @@
-"""Add and remove the tools that ship with Ringback."""
+"""The `plugins` commands, which add and remove the tools that ship with Ringback."""
 
 import os
 import sys
@@ -98,18 +98,21 @@ def hosts(_: Context, json: bool = False) -> None:
 
 
 def _known(typed: str) -> str:
+    """Returns the proper name of the plugin that was typed, or raises if there is none."""
     if (name := typed.strip().lower().replace("-", "_")) not in PLUGINS:
         raise RingbackError(f"there is no such plugin; choose from: {', '.join(PLUGINS)}")
     return name
 
 
 def _read(file: Path) -> tomlkit.TOMLDocument:
+    """Reads a TOML file of a plugin's settings, which must exist."""
     if not file.exists():
         raise RingbackError(f"{file} does not exist")
     return read_toml(file)
 
 
 def _asked(name: str) -> dict[str, Any]:
+    """Asks at the terminal for each setting that a plugin requires, and returns the answers."""
     answers: dict[str, Any] = {}
 
     def accept(key: str, typed: str) -> None:

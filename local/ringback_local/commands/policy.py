@@ -1,4 +1,4 @@
-"""Ask the policy about a command, and show the owner's own rules."""
+"""The `policy` commands, which rate a shell command and list the owner's own rules."""
 
 import os
 

@@ -70,6 +70,7 @@ def collection(*extra: Task[Any], wanted: str = "") -> Collection:
 
 
 def _commands_in(module: str) -> dict[str, Task[Any]]:
+    """Imports a module of this package, and returns its commands by name."""
     return dict(Collection.from_module(import_module(f"{__package__}.{module}")).tasks)
 
 
@@ -120,6 +121,7 @@ class _Ringback(Program):
             self.print_columns(options)
 
     def parse_tasks(self) -> None:
+        """Parses the command line, and refuses anything but one command with valid arguments."""
         try:
             super().parse_tasks()
         except ParseError as error:
@@ -158,6 +160,7 @@ def main(*extra: Task[Any]) -> None:
 
 
 def _run(words: list[str], extra: Sequence[Task[Any]]) -> None:
+    """Prints the help or version that `words` ask for, or else loads and runs their command."""
     if words == ["--help"]:
         alone = (name for names in _ALONE.values() for name in names)
         print_overview(alone, _GROUPS, (each.name for each in extra))
@@ -179,6 +182,7 @@ def _run(words: list[str], extra: Sequence[Task[Any]]) -> None:
 
 
 def _print_group(group: str, commands: Collection) -> None:
+    """Prints the help for a group: each of its commands, with its description."""
     print(f"Usage: ringback {group} COMMAND [--help]\n")
     members = commands.collections[group].tasks
     print_rows({name: each.__doc__ or "" for name, each in members.items()})

@@ -1,4 +1,4 @@
-"""The projects in which work may happen."""
+"""The `project` commands, which manage the folders in which tasks may work."""
 
 import os
 

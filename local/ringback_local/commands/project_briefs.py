@@ -1,4 +1,4 @@
-"""Puts an agent's drafts of project briefs to the owner, and keeps only those that they accept."""
+"""Shows the owner an agent's drafts of project briefs, and keeps only those that they accept."""
 
 import sys
 from functools import partial
@@ -19,6 +19,7 @@ from ringback_runtime.settings.home import Home
 
 
 def draft_briefs(home: Home, path: str) -> None:
+    """Has an agent draft a brief of each project under `path`, and offers each to the owner."""
     if not sys.stdin.isatty():
         raise RingbackError("each draft is yours to accept, so run this at a terminal")
     folder, installation = folder_for_projects(home, path), Installation(home.environment)
@@ -38,12 +39,13 @@ def draft_briefs(home: Home, path: str) -> None:
 
 
 def _offer(installation: Installation, folder: Path, brief: str) -> None:
+    """Shows one draft, and saves it if the owner accepts, adding its folder as a project if new."""
     home = installation.home
     projects = home.settings().projects
     name = next((name for name, each in projects.items() if each.path.resolve() == folder), None)
     before = notebook_of(installation.context().read()).text_of(name) if name else ""
     say(f"\n{folder}", "bold")
-    say(_set_in(brief))
+    say(_quoted(brief))
     question = f"Keep this {'instead of' if before else 'as'} the brief of {name}?"
     if name is None:
         question = "Keep this, and let tasks work in that folder?"
@@ -55,6 +57,7 @@ def _offer(installation: Installation, folder: Path, brief: str) -> None:
 
 
 def _add(home: Home, folder: Path) -> str:
+    """Asks for a name until the folder can be added as a project, and returns that name."""
     while True:
         name = Prompt.ask("What will you call it", default=folder.name)
         if folder_for_projects(home, str(folder)) != folder:
@@ -68,8 +71,11 @@ def _add(home: Home, folder: Path) -> str:
             return name
 
 
-def _set_in(brief: str) -> str:
-    """Wrapped here, so that no line of it can pass for a path or a question."""
+def _quoted(brief: str) -> str:
+    """Returns a brief wrapped to the screen, with a bar before each line.
+
+    It is wrapped here, not by the terminal, so that no line can pass for a path or a question.
+    """
     width = max(console().width - 4, 20)
     lines = (each for line in brief.splitlines() for each in wrap(line, width) or [""])
     return "\n".join(f"  | {line}" for line in lines)

@@ -1,7 +1,8 @@
-"""The commands that a process started by Ringback may run. Every other refuses.
+"""Lists the only commands that a process started by Ringback, such as an agent, may run.
 
-`approvals.list` is left out because it shows codes, and a forged text with one is a verdict. So are
-the workspace's commands that give the owner's word: accepting, baselines, flows, exports and hooks.
+`approvals.list` is left out because it shows codes, and a forged text with one is a verdict. Also
+left out are the workspace's commands that act with the owner's authority: accepting drafts,
+baselines, changes to flows, exports and hooks.
 """
 
 _WORKSPACE = (
@@ -17,7 +18,7 @@ SAFE = frozenset(
         *("plugins.hosts", "plugins.list", "policy.check", "policy.list", "project.list"),
         *("schedule.list", "task.list", "task.usage", "tools"),
         *("config.get", "config.list"),
-        "config.set",  # It keeps to what the service may change.
+        "config.set",  # For such a process, it changes only unlocked settings, within bounds.
         "notify",
         *(f"workspace.{name}" for name in _WORKSPACE),
     }

@@ -1,6 +1,6 @@
-"""List and remove schedules, which are made on a call or in a chat.
+"""The `schedule` commands, and `notify`, with which a script sends the owner a message.
 
-`notify`, with which a script tells the owner something.
+Schedules are only listed and removed here. They are made on a call or in a chat.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Keep Ringback running in the background."""
+"""The `service` commands, which keep Ringback running in the background and show its log."""
 
 import os
 
@@ -84,5 +84,9 @@ def logs(
         if json:
             print(line.model_dump_json(ensure_ascii=True), flush=True)
         else:
-            about = f"task {line.task}: " if line.task else f"call {line.call}: " * bool(line.call)
+            about = ""
+            if line.task:
+                about = f"task {line.task}: "
+            elif line.call:
+                about = f"call {line.call}: "
             say(f"{line.at.astimezone():%Y-%m-%d %H:%M:%S} {line.level:7} {about}{line.message}")

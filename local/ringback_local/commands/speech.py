@@ -1,4 +1,4 @@
-"""Speech on this machine, for `media` calls and voice notes."""
+"""The `speech` command, which installs local speech for `media` calls and voice notes."""
 
 import os
 

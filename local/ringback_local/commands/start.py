@@ -23,7 +23,7 @@ def serve(_: Context, tunnel: str = "") -> None:
     if name := Home(os.environ).settings().deployment:
         raise RingbackError(
             f"this machine has joined the deployment {name}, so run: ringback worker;"
-            " to leave it, run: ringback config.set deployment --value ''"
+            " to leave it, run: ringback config.set deployment ''"
         )
     if tunnel:  # In the environment, so that it outlasts a restart.
         os.environ["RINGBACK_TUNNEL"] = validated({"tunnel": tunnel}).tunnel or ""
@@ -38,6 +38,7 @@ def serve(_: Context, tunnel: str = "") -> None:
 
 
 def _show_link(installation: Installation) -> None:
+    """Prints a sign-in link to the page, importing the code for that only now."""
     from ringback_local.commands.page import show_link  # A service need not hold its libraries.
 
     show_link(installation)

@@ -1,4 +1,4 @@
-"""How Ringback is just now, and restarting it."""
+"""The `status` and `restart` commands."""
 
 import os
 from typing import Any
@@ -53,6 +53,7 @@ def restart(_: Context, now: bool = False) -> None:
 
 
 def require_quiet(installation: Installation) -> None:
+    """Raises if stopping Ringback on this machine would cut off a call or a task."""
     if not is_serving(installation.data_dir):
         return
 
@@ -60,11 +61,13 @@ def require_quiet(installation: Installation) -> None:
     busy = ["a call"] if calls_in_progress(view) and not installation.deployment else []
     machine = joined_as(view.settings)
     tasks = tasks_in_hand(view)
-    if busy := busy + [f"task {task.id}" for task in tasks if task.machine == machine]:
+    busy += [f"task {task.id}" for task in tasks if task.machine == machine]
+    if busy:
         raise RingbackError(f"that would cut off {' and '.join(busy)}; wait, or add --now")
 
 
 def _status(installation: Installation) -> dict[str, Any]:
+    """Returns the facts that `status` prints, in the form of its JSON."""
     view = installation.context().read()
     settings = view.settings
     switches = {"phone": not settings.missing_for_phone, "api": settings.api_token}

@@ -1,4 +1,4 @@
-"""Start, follow and stop tasks."""
+"""The `task` commands that start, follow, stop and export tasks."""
 
 import os
 import re
@@ -59,7 +59,7 @@ def show(_: Context, id: str, json: bool = False) -> None:
         say(f"Follow-up: {followup.text}")
     for text in filter(None, (findings(task), task.summary, report and report.text)):
         say(f"\n{text}")
-    if sys.stdout.isatty() and not task.is_unfinished:  # Read by a person, so no longer owed.
+    if sys.stdout.isatty() and not task.is_unfinished:  # A person has now read the result.
         context.transact(lambda tx: tx.delete(Notice, task.result_notice))
 
 
@@ -130,23 +130,6 @@ def cancel(_: Context, id: str, json: bool = False) -> None:
     _perform("cancel_task", {"task_id": task_number(id)}, "Cancelled", as_json=json)
 
 
-def _perform(action: str, arguments: dict[str, Any], verb: str, *, as_json: bool) -> None:
-    number = perform_here(action, **arguments).data["task_id"]
-    task = (view := Installation(os.environ).context().read()).require(Task, str(number))
-    if as_json:
-        print_json(_public(task))
-    else:
-        say(f"{verb} task {task.id} in {task.project}.{wait_in_words(view, task)}")
-
-
-def _public(task: Task) -> dict[str, Any]:
-    return TaskSummary.of(task).model_dump(mode="json")
-
-
-def _dollars(usd: float | None) -> str:
-    return "not given" if usd is None else f"${usd:.2f}"
-
-
 @command(id=ID_HELP)
 def attach(_: Context, id: str) -> None:
     """Open a task's conversation in its agent's own terminal program, with your own settings."""
@@ -181,9 +164,31 @@ def export(_: Context, id: str, out: str = "", json: bool = False) -> None:
 
 
 def task_on_this_machine(typed: str) -> tuple[Installation, Task]:
+    """Returns the installation and the task with this number. Raises if it ran elsewhere."""
     installation = Installation(os.environ)
     context = installation.context()
     task = context.read().require(Task, str(task_number(typed)))
     if (here := joined_as(context.settings)) and task.machine not in (None, here):
         raise RingbackError(f"task {task.id} ran on {task.machine}, so run this there")
     return installation, task
+
+
+def _perform(action: str, arguments: dict[str, Any], verb: str, *, as_json: bool) -> None:
+    """Performs an action on a task, and prints the task as JSON or in a line after `verb`."""
+    number = perform_here(action, **arguments).data["task_id"]
+    view = Installation(os.environ).context().read()
+    task = view.require(Task, str(number))
+    if as_json:
+        print_json(_public(task))
+    else:
+        say(f"{verb} task {task.id} in {task.project}.{wait_in_words(view, task)}")
+
+
+def _public(task: Task) -> dict[str, Any]:
+    """Returns a task's summary as `--json` prints it."""
+    return TaskSummary.of(task).model_dump(mode="json")
+
+
+def _dollars(usd: float | None) -> str:
+    """Formats a cost as "$1.23", or as "not given" if it is unknown."""
+    return "not given" if usd is None else f"${usd:.2f}"

@@ -1,4 +1,4 @@
-"""Shows the owner's own tools."""
+"""The `tools` command, which lists the owner's own tools."""
 
 import os
 from typing import Any

@@ -34,6 +34,7 @@ def print_overview(
 
 
 def print_rows(descriptions: Mapping[str, str]) -> None:
+    """Prints names and their descriptions in two columns, wrapped to the screen."""
     width = max(map(len, descriptions)) + 2
     for name, description in descriptions.items():
         label = f"  {name:{width}}"
@@ -41,5 +42,6 @@ def print_rows(descriptions: Mapping[str, str]) -> None:
 
 
 def _print_names(label: str, names: Iterable[str]) -> None:
+    """Prints a label and then the sorted names, or nothing if there are none."""
     if listed := ", ".join(sorted(names)):
         print(textwrap.fill(f"{label} {listed}", _WIDTH, subsequent_indent="  "))

@@ -1,4 +1,4 @@
-"""Declares an invoke task that fails in one line, and that neither `--help` nor an agent runs."""
+"""The `@command` decorator, which turns a function into a command of `ringback`."""
 
 import functools
 import inspect
@@ -26,10 +26,13 @@ Body = Callable[..., None]
 
 
 class Command(Task[Body]):
+    """An invoke task that knows whether an agent may run it, and can be parsed more than once."""
+
     is_safe = False
-    """Whether a process that Ringback started may run it. The collection says, by its name."""
+    """Whether a process that Ringback started may run it. It is set from `safe.SAFE`."""
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        """Returns the command's arguments, and keeps their help texts for the next call."""
         helps = dict(self.help)  # invoke uses them up, so a second parser would have none.
         arguments = super().get_arguments(ignore_unknown_help)
         self.help = helps
@@ -37,6 +40,12 @@ class Command(Task[Body]):
 
 
 def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Command]:
+    """Declares a command. `called` overrides its name, and `helps` describes each argument.
+
+    An expected error is printed as one line, without secrets. The command does not run for
+    `--help`, nor for an agent unless it is listed in `safe.SAFE`.
+    """
+
     def declare(body: Body) -> Command:
         @functools.wraps(body)
         def run(*arguments: Any, **options: Any) -> None:
@@ -62,6 +71,7 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
 
 
 def owners_redactor() -> Redactor:
+    """Returns a redactor of the owner's secrets and PIN, or a plain one if they are unreadable."""
     with suppress(RingbackError, OSError):  # The settings may be what failed.
         home = Home(os.environ)
         return Redactor(home.settings().secrets, home.pin().digits)

@@ -19,6 +19,7 @@ from ringback_runtime.tasks.machines import project_names
 
 
 def add_project(home: Home, path: str, name: str = "", check: str = "") -> str:
+    """Saves a folder as a project, and returns its name, which by default is the folder's."""
     settings, folder = home.settings(), folder_for_projects(home, path)
     name = name.strip() or folder.name
     for other, project in settings.projects.items():
@@ -30,6 +31,10 @@ def add_project(home: Home, path: str, name: str = "", check: str = "") -> str:
 
 
 def folder_for_projects(home: Home, path: str) -> Path:
+    """Resolves a typed path, and raises unless it is a folder in which tasks may safely write.
+
+    It refuses the home folder and those above it, Ringback's own folders, and credentials.
+    """
     folder = Path(os.path.realpath(os.path.expanduser(path.strip())))  # noqa: PTH111 - never raises
     if not folder.is_dir():
         raise RingbackError(f"{folder} is not a folder")
@@ -63,12 +68,13 @@ def offer_check(home: Home, name: str) -> None:
 
 
 def named_project(settings: Settings, name: str) -> Project:
+    """Returns this machine's project with exactly this name, or raises."""
     if name not in settings.projects:
         raise RingbackError(f"there is no project {name}; see: ringback project.list")
     return settings.projects[name]
 
 
 def require_project(view: Transaction, name: str) -> None:
-    """In a deployment it may be on another machine."""
+    """Raises unless a project has this name, here or on another machine of the deployment."""
     if name not in project_names(view):
         named_project(view.settings, name)

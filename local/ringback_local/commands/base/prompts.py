@@ -1,4 +1,4 @@
-"""Asks a question at the terminal until the answer will do."""
+"""Asks a question at the terminal until the answer is acceptable."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from ringback_runtime.settings.schema import is_secret
 def ask_for(
     home: Home, name: str, question: str, default: str = "", *, optional: bool = False
 ) -> bool:
-    """Saves the answer as a setting. False if an optional one was skipped."""
+    """Asks for the setting `name`, and saves the answer. False if it was optional and skipped."""
     if (variable := variable_for(name)) in home.environment:
         raise RingbackError(
             f"{variable} is empty or wrong, and overrides setup; correct or unset it"
@@ -35,6 +35,10 @@ def until_accepted(
     optional: bool = False,
     default: str = "",
 ) -> bool:
+    """Asks a question until `save` takes the answer without raising `RingbackError`.
+
+    Returns False if the question was optional and the answer was empty.
+    """
     while True:
         typed = Prompt.ask(question, password=secret, default=default, show_default=bool(default))
         try:

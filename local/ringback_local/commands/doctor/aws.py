@@ -1,4 +1,4 @@
-"""What `doctor` checks differently, or besides, on a machine that has joined a deployment."""
+"""`doctor`'s extra and replacement checks on a machine that has joined a deployment."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def checks_of_deployment(installation: Installation) -> dict[str, Callable[[], CheckResult]]:
+    """Returns the checks to add or replace, by name. There are none without a deployment."""
     if installation.deployment is None:
         return {}
     context, own = installation.context(), installation.home.settings()
@@ -35,6 +36,7 @@ def checks_of_deployment(installation: Installation) -> dict[str, Callable[[], C
 
 
 def _server(context: Context) -> CheckResult:
+    """Checks that the deployment answers at its public address."""
     if not (url := context.settings.public_url):
         return "fail", "the deployment has been taken down; run: ringback deploy"
     if not leads_here(context, url, seconds=15):
@@ -43,18 +45,21 @@ def _server(context: Context) -> CheckResult:
 
 
 def _machines(context: Context) -> CheckResult:
+    """Checks that at least one machine is online to run tasks."""
     if not online(view := context.read()):
         return "warn", "none is online, so tasks will wait; run: ringback worker"
     return "ok", presence_in_words(presence(view))
 
 
 def _queues(deployment: "Deployment") -> CheckResult:
+    """Checks that no message has ended up in the deployment's dead-letter queue."""
     if count := deployment.queues.dead_letters():
         return "warn", f"messages failed for good ({count}); see the functions' logs in CloudWatch"
     return "ok", "no message has failed"
 
 
 def _bot(context: Context, name: str) -> CheckResult:
+    """Checks a deployment's bot, and that a worker holds its connection if it needs one."""
     is_held = any(name in machine.bots for machine in online(context.read()).values())
     if context.settings.bots[name].holds_connection and not is_held:
         return "warn", "it needs a worker online, on a machine that has its credential"
@@ -62,4 +67,5 @@ def _bot(context: Context, name: str) -> CheckResult:
 
 
 def _not_here() -> CheckResult:
+    """Returns the warning for a service whose credential this machine does not have."""
     return "warn", "not checked, because this machine does not have its credential"

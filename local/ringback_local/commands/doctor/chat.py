@@ -10,6 +10,7 @@ from ringback_runtime.settings.bots import SMS
 
 
 def check_bot(context: Context, name: str, *, is_serving: bool) -> CheckResult:
+    """Checks that a bot's provider accepts its credential, and that the bot has no problem."""
     known_as, view = client_for(context.settings, name).check(), context.read()
     health = view.get(Health, name) if is_serving else None
     if problem := problem_with(view, name, health, known_as):

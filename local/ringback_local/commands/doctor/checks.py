@@ -1,4 +1,4 @@
-"""`doctor`: each check tries the real thing, and a complaint names its fix."""
+"""Runs `doctor`'s checks. Each tries the real thing, and a complaint names its fix."""
 
 import os
 import shutil
@@ -49,12 +49,15 @@ _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
 @dataclass(frozen=True)
 class Check:
+    """The name and result of one of `doctor`'s checks, as a row of its report."""
+
     name: str
     status: Status
     detail: str
 
 
 def report(environment: Mapping[str, str], *, fix: bool, as_json: bool) -> None:
+    """Runs every check and prints the results. Raises if any failed."""
     checks = list(_checks(environment, fix=fix))
     failed = [check.name for check in checks if check.status == "fail"]
     if as_json:
@@ -69,6 +72,7 @@ def report(environment: Mapping[str, str], *, fix: bool, as_json: bool) -> None:
 
 
 def _checks(environment: Mapping[str, str], *, fix: bool) -> Iterator[Check]:
+    """Runs each check and yields its result. An expected error counts as that check's failure."""
     try:
         installation = Installation(environment)
     except (RingbackError, OSError, Unavailable) as error:
@@ -84,6 +88,11 @@ def _checks(environment: Mapping[str, str], *, fix: bool) -> Iterator[Check]:
 
 
 class _Doctor:
+    """Holds the basic checks, and lists all the others. With `fix`, a check mends what it can.
+
+    The name of a checking method is shown to the owner as the name of the check.
+    """
+
     def __init__(self, installation: Installation, *, fix: bool) -> None:
         self._installation = installation
         self._context = installation.context()
@@ -93,27 +102,32 @@ class _Doctor:
 
     @cached_property
     def _as_run(self) -> Installation:
-        """A service has a PATH of its own, so what works at the terminal proves nothing."""
+        """The installation as the server sees it: with the service's environment, if any.
+
+        A service has a PATH of its own, so what works at the terminal proves nothing.
+        """
         is_service = self._service.is_installed
         return Installation(self._service.environment) if is_service else self._installation
 
     @property
     def _search_path(self) -> str:
+        """The PATH on which the server looks for programs."""
         return self._as_run.environment.get("PATH", os.defpath)
 
     def checks(self) -> dict[str, Callable[[], CheckResult]]:
+        """Returns the checks that apply to these settings, by name, in the order shown."""
         phone = (self.pin, self.callers, self.twilio, self.callbacks)
         fixed = (
             *(self.settings, self.files, *(phone if self._settings.wants_phone else ())),
             *(self.server, self.model, self.agent, self.sandbox, self.projects),
             *(self.trusted, self.approvals),
         )
-        is_heard = not self._installation.deployment and is_serving(self._installation.data_dir)
-        bot = partial(check_bot, self._context, is_serving=is_heard)
+        is_running = not self._installation.deployment and is_serving(self._installation.data_dir)
+        bot = partial(check_bot, self._context, is_serving=is_running)
         checks: dict[str, Callable[[], CheckResult]] = {check.__name__: check for check in fixed}
         if self._settings.sms_enabled and not self._settings.can_ring:
             checks["sms"] = lambda: ("warn", "texts need the phone; run: ringback setup")
-        is_served = is_heard or bool(self._settings.deployment and self._settings.public_url)
+        is_served = is_running or bool(self._settings.deployment and self._settings.public_url)
         checks["outbox"] = partial(check_outbox, self._context.read(), is_served=is_served)
         checks["folders"] = partial(check_folders, self._installation)
         checks["checks"] = lambda: check_checks(self._as_run)
@@ -127,6 +141,7 @@ class _Doctor:
         return checks | checks_of_deployment(self._installation)
 
     def settings(self) -> CheckResult:
+        """Checks that no secret is kept in config.toml."""
         home = self._installation.home
         for name, source in home.sources().items():
             if is_secret(name) and source == str(home.config_file):
@@ -134,6 +149,7 @@ class _Doctor:
         return "ok", f"read from {home.path}"
 
     def files(self) -> CheckResult:
+        """Checks that only the owner can open Ringback's files. `fix` tightens their modes."""
         home, data = self._installation.home, self._installation.data_dir
         paths = (home.path, *home.files, data, *data.glob("ringback.db*"), *data.glob("logs/*"))
         loose = [
@@ -146,17 +162,20 @@ class _Doctor:
         return "ok", "only you can open Ringback's files"
 
     def pin(self) -> CheckResult:
+        """Checks that a PIN is set and undamaged, and that its entry is not locked."""
         pin, detail = self._context.pin, describe_pin(self._installation)
         if pin.source == "file" and not pin.digits:
             return "fail", detail
         return "ok" if pin.source and not lock_ends(self._installation) else "warn", detail
 
     def callers(self) -> CheckResult:
+        """Checks that at least one phone number is allowed to call."""
         if callers := self._settings.allowed_callers:
             return "ok", ", ".join(callers)
         return "warn", "allowed_callers is empty, so every call is rejected; run: ringback setup"
 
     def twilio(self) -> CheckResult:
+        """Checks that the Twilio number sends its calls here. `fix` points it here."""
         settings = self._settings
         if settings.awaits_tunnel:
             return "warn", f"the phone is off until serve has {settings.tunnel} up"
@@ -171,6 +190,7 @@ class _Doctor:
         return "ok", f"{settings.twilio_number} points at {settings.public_url}"
 
     def server(self) -> CheckResult:
+        """Checks that Ringback is running, and that its public address reaches it."""
         if not is_serving(self._installation.data_dir):
             return "warn", "not running; start it with: ringback serve"
         if (tunnel := self._settings.tunnel) and not self._settings.public_url:
@@ -182,12 +202,14 @@ class _Doctor:
         return "ok", f"running, and reachable at {url}"
 
     def callbacks(self) -> CheckResult:
+        """Checks that the last call placed to the owner went through."""
         last = next(self._context.read().scan(Outgoing, "all", descending=True), None)
         if last and last.problem:
             return "warn", f"the last call-back did not go through: {last.problem}"
         return "ok", "Twilio accepted the last one" if last else "none placed yet"
 
     def model(self) -> CheckResult:
+        """Checks that there is an Anthropic key, and that the voice model answers with it."""
         if not (self._settings.anthropic_api_key or self._settings.wants_phone):
             return "warn", "no anthropic_api_key, so Claude Code needs a sign-in of its own"
         if not self._settings.anthropic_api_key:
@@ -196,6 +218,7 @@ class _Doctor:
         return "ok", f"{self._settings.voice_model} answers"
 
     def agent(self) -> CheckResult:
+        """Checks that git, and each agent that the settings choose, can be found."""
         if not shutil.which("git", path=self._search_path):
             return "fail", "git is missing; install it"
         chosen = (project.agent for project in self._settings.projects.values())
@@ -204,11 +227,13 @@ class _Doctor:
         return "ok", "; ".join(adapter.describe(setup) for adapter, setup in agents)
 
     def sandbox(self) -> CheckResult:
+        """Checks that this machine can run commands in a sandbox."""
         if problem := sandbox_problem(self._search_path):
             return "warn", f"without it every command needs your approval; {problem}"
         return "ok", "commands and checks run in a sandbox"
 
     def projects(self) -> CheckResult:
+        """Checks that there is a project, and that each project's folder still exists."""
         projects = self._settings.projects
         for name, project in projects.items():
             if not project.path.is_dir():
@@ -218,11 +243,13 @@ class _Doctor:
         return "ok", ", ".join(projects)
 
     def trusted(self) -> CheckResult:
+        """Warns of trusted projects, whose tasks leave the sandbox without asking."""
         if names := [name for name, each in self._settings.projects.items() if each.trusted]:
             return "warn", f"tasks leave the sandbox without asking in: {', '.join(names)}"
         return "ok", "every project asks before a task leaves the sandbox"
 
     def approvals(self) -> CheckResult:
+        """Checks that requests can be answered remotely, with a second factor for chats."""
         view = self._context.read()
         require_open(view)
         if are_disabled(view):

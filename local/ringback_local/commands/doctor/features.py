@@ -16,6 +16,7 @@ _REMEDY = "run: ringback approvals.install-hook"
 
 
 def check_desk(installation: Installation) -> CheckResult:
+    """Checks that the hook is installed, and can work, in the owner's Claude Code or Codex."""
     hooked = [each for each in all_hook_settings(installation) if each.commands]
     if not hooked:
         return "warn", f"prompts at your desk are not relayed; {_REMEDY}"
@@ -29,6 +30,7 @@ def check_desk(installation: Installation) -> CheckResult:
 
 
 def _problem_with(settings: HookSettings, socket: str) -> str | None:
+    """Returns what is wrong with an installed hook, in words that follow "the hook", or None."""
     for line in settings.commands:
         try:
             python, _, _, script, _, path, *_ = shlex.split(line)
@@ -43,6 +45,7 @@ def _problem_with(settings: HookSettings, socket: str) -> str | None:
 
 
 def check_service(service: Service) -> CheckResult:
+    """Checks that the background service is running, if it is installed."""
     if not service.is_installed:
         return "ok", "not installed; to start Ringback at each login: ringback service.install"
     if not service.manager.is_running():
@@ -51,6 +54,7 @@ def check_service(service: Service) -> CheckResult:
 
 
 def check_speech(settings: Settings) -> CheckResult:
+    """Checks that the speech models load. Missing ones are an error only in `media` mode."""
     models = whisper_for(settings), piper_for(settings)
     try:
         for model in models:
@@ -66,6 +70,7 @@ def check_speech(settings: Settings) -> CheckResult:
 
 
 def check_tools(installation: Installation) -> CheckResult:
+    """Checks that each of the owner's tools and plugins can be loaded."""
     from ringback_local.tools.folder import Folder
     from ringback_local.tools.launch import run
 
@@ -83,6 +88,7 @@ def check_tools(installation: Installation) -> CheckResult:
 
 
 def check_policy(installation: Installation) -> CheckResult:
+    """Checks that the owner's policy file is valid, and counts its rules."""
     from ringback_local.agents.policy import owners_policy
 
     try:
@@ -91,4 +97,5 @@ def check_policy(installation: Installation) -> CheckResult:
         return "fail", f"tasks can do nothing until this is repaired: {error}"
     if not count:
         return "ok", "only the built-in rules apply"
-    return "ok", f"{count} rule{'s' * (count > 1)} in {installation.home.policy_file}"
+    rules = "rules" if count > 1 else "rule"
+    return "ok", f"{count} {rules} in {installation.home.policy_file}"

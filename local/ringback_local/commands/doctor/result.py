@@ -1,4 +1,4 @@
-"""What one of `doctor`'s checks comes to."""
+"""The type that each of `doctor`'s checks returns: a status, and a line of detail."""
 
 from typing import Literal
 

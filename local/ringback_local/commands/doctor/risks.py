@@ -18,6 +18,7 @@ _SOUNDS_SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY", re.IGNORECASE)
 
 
 def check_folders(installation: Installation) -> CheckResult:
+    """Checks that git could not commit the secrets file, the PIN file or the database."""
     home, environment = installation.home, outside_projects(installation)
     if not (git := shutil.which("git", path=environment["PATH"])):
         return "ok", "not looked at, since git is missing"
@@ -31,6 +32,7 @@ def check_folders(installation: Installation) -> CheckResult:
 
 
 def check_outbox(view: Transaction, *, is_served: bool) -> CheckResult:
+    """Checks that no call or timer is overdue. That is a failure only if a server is running."""
     if not (minutes := minutes_overdue(view)):
         return "ok", "nothing is overdue"
     overdue = f"a call or timer is {minutes} min overdue"
@@ -41,9 +43,10 @@ def check_outbox(view: Transaction, *, is_served: bool) -> CheckResult:
 
 
 def check_risks(settings: Settings) -> CheckResult:
+    """Warns of settings that weaken security, such as listening on the whole network."""
     usual = Settings.model_fields["pin_failure_limit"].default
     passed = [name for name in settings.agent_environment if _SOUNDS_SECRET.search(name)]
-    unwalled = [name for name, each in settings.projects.items() if "*" in each.domains]
+    wide_open = [name for name, each in settings.projects.items() if "*" in each.domains]
     risks = {
         f"host is {settings.host}, so your network can reach Ringback, unencrypted": (
             settings.host not in LOOPBACK
@@ -52,7 +55,7 @@ def check_risks(settings: Settings) -> CheckResult:
             settings.pin_failure_limit > usual
         ),
         f"agent_environment gives agents {', '.join(passed)}": passed,
-        f"domains lets commands send anything anywhere from {', '.join(unwalled)}": unwalled,
+        f"domains lets commands send anything anywhere from {', '.join(wide_open)}": wide_open,
     }
     if found := [risk for risk, applies in risks.items() if applies]:
         return "warn", "; ".join(found)

@@ -16,10 +16,12 @@ from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
 
 Questions = dict[str, str]
-"""By the setting that each answer is for."""
+"""The questions to ask, keyed by the setting that each answer is saved as."""
 
 
 def connect_chats(home: Home) -> None:
+    """Asks which chat app to connect, and connects it, until the owner has no more."""
+
     def connect(typed: str) -> None:
         provider, _, instance = typed.lower().partition(":")
         if provider == SMS and not instance:
@@ -36,6 +38,7 @@ def connect_chats(home: Home) -> None:
 
 
 def check_chats(settings: Settings) -> None:
+    """Checks each bot's credential with its provider, and prints what the bot is called there."""
     for name in settings.bots:
         known_as = client_for(settings, name).check()
         pairing = "" if name == SMS else " To pair, start serve and write to it."
@@ -43,6 +46,7 @@ def check_chats(settings: Settings) -> None:
 
 
 def _connect(home: Home, bot: Bot) -> None:
+    """Asks for a bot's credentials and saves them, unless one is skipped or they are refused."""
     questions = {bot.setting(name): text for name, text in _GUIDES[bot.provider](bot).items()}
     with home.restored_on_failure(*questions):
         if not all(map(partial(_ask, home), questions, questions.values())):
@@ -59,10 +63,12 @@ def _connect(home: Home, bot: Bot) -> None:
 
 
 def _ask(home: Home, name: str, question: str) -> bool:
+    """Asks for one setting and saves it. Returns False if the owner skips it."""
     return ask_for(home, name, f"{question} (Enter to skip)", optional=True)
 
 
 def _instance(typed: str) -> str | None:
+    """Validates the instance's name in `provider:instance`, and returns it, or None if empty."""
     try:
         return to_instance_name(typed) if typed else None
     except ValueError as error:
@@ -70,6 +76,7 @@ def _instance(typed: str) -> str | None:
 
 
 def _turn_on_texts(home: Home) -> None:
+    """Turns SMS on, or raises if the phone is not set up."""
     if not home.settings().can_ring:
         raise RingbackError("texts come from your Twilio number, so set up phone calls first")
     home.set("sms_enabled", "true")
@@ -77,17 +84,20 @@ def _turn_on_texts(home: Home) -> None:
 
 
 def _telegram(_bot: Bot) -> Questions:
+    """Prints how to make a Telegram bot, and returns the question for its token."""
     say("In Telegram, send /newbot to @BotFather.")
     return {"telegram_token": "The bot's token"}
 
 
 def _discord(_bot: Bot) -> Questions:
+    """Prints how to make a Discord bot, and returns the question for its token."""
     say("Make an application at https://discord.com/developers/applications.")
     say("Under Bot, turn on Message Content Intent, and reset the token.")
     return {"discord_token": "The bot's token"}
 
 
 def _slack(bot: Bot) -> Questions:
+    """Prints how to make a Slack app, and returns the questions for its credentials."""
     say("At https://api.slack.com/apps, create an app from this manifest, and install it:")
     url = None if bot.settings.slack_app_token else bot.webhook_url
     say(json.dumps(manifest(url)))
@@ -99,6 +109,7 @@ def _slack(bot: Bot) -> Questions:
 
 
 def _signal(_bot: Bot) -> Questions:
+    """Prints how to register a Signal number, and returns the question that asks for it."""
     say("Register a separate number with signal-cli: a linked account sees all your conversations.")
     return {"signal_account": "That number, with + and the country code"}
 

@@ -17,6 +17,7 @@ from ringback_runtime.settings.schema import Settings
 
 
 def offer_phone(home: Home) -> None:
+    """Sets up the phone if the owner wants it, or has already given a Twilio account."""
     settings = home.settings()
     has_account = bool(settings.twilio_auth_token and settings.twilio_number)
     question = "Set up phone calls? They need a Twilio number, and a tunnel or AWS"
@@ -25,12 +26,14 @@ def offer_phone(home: Home) -> None:
 
 
 def set_up_phone(home: Home) -> None:
+    """Asks for what is missing of the PIN, the owner's number, Twilio and the public address."""
     choose_pin(home, may_replace=False)
     for step in (_own_number, _twilio_account, _twilio_number, _address):
         step(home)
 
 
 def point_number_here(settings: Settings) -> None:
+    """Has Twilio send the number's calls to `public_url`, or raises if a setting is missing."""
     missing = settings.missing_for_phone + ([] if settings.allowed_callers else ["allowed_callers"])
     if missing:
         raise RingbackError(f"{', '.join(missing)} not set; run setup at a terminal, or config.set")
@@ -39,6 +42,10 @@ def point_number_here(settings: Settings) -> None:
 
 
 def choose_pin(home: Home, *, may_replace: bool = True) -> None:
+    """Asks for a new PIN twice and saves it, in the deployment too if there is one.
+
+    A working PIN is replaced only with `may_replace`, and after two confirmations.
+    """
     pin = home.pin()
     if pin.source == "environment":
         say("The PIN comes from RINGBACK_PIN.")
@@ -72,6 +79,7 @@ def choose_pin(home: Home, *, may_replace: bool = True) -> None:
 
 
 def _own_number(home: Home) -> None:
+    """Asks for the owner's phone number, if need be, as the allowed caller and the one to ring."""
     if not home.settings().allowed_callers:
         ask_for(home, "allowed_callers", "Your phone number, with + and the country code")
     if not home.settings().owner_number and home.settings().allowed_callers:
@@ -79,6 +87,7 @@ def _own_number(home: Home) -> None:
 
 
 def _twilio_account(home: Home) -> None:
+    """Asks for the Twilio account's SID and token until Twilio accepts them."""
     names = {"twilio_account_sid": "Twilio account SID", "twilio_auth_token": "Twilio auth token"}
     asking = [name for name in names if not getattr(home.settings(), name)]
     while True:
@@ -96,6 +105,7 @@ def _twilio_account(home: Home) -> None:
 
 
 def _twilio_number(home: Home) -> None:
+    """Asks which of the Twilio account's numbers to use, unless one of them is already set."""
     numbers = [each.number for each in twilio.list_numbers(home.settings())]
     if not numbers:
         raise RingbackError("the Twilio account has no number; get one, then run setup again")
@@ -105,6 +115,7 @@ def _twilio_number(home: Home) -> None:
 
 
 def _address(home: Home) -> None:
+    """Asks for a tunnel's name or a public URL, unless Twilio already has a way to reach here."""
     settings = home.settings()
     if settings.public_url or settings.deployment or settings.tunnel:
         return

@@ -1,7 +1,4 @@
-"""`setup`: asks for what is missing and saves each answer at once, so it can be stopped.
-
-The step of `setup` that enrols an authenticator app.
-"""
+"""Runs `setup`: it asks for what is missing and saves each answer at once, so it can be stopped."""
 
 import os
 import sys
@@ -35,10 +32,14 @@ from ringback_runtime.settings.home import Home, variable_for
 
 Step = Callable[[Home], None]
 
-_SETTING = "authenticator_secret"
+_AUTHENTICATOR_SETTING = "authenticator_secret"
 
 
 def run_wizard(environment: Mapping[str, str], *, only: str, may_ask: bool) -> None:
+    """Takes every step of `setup`, or the one that `only` names, and says what to do next.
+
+    Without `may_ask` or a terminal, it only checks and applies the settings as they are.
+    """
     home, is_asking = Home(environment), may_ask and sys.stdin.isatty()
     if only and only not in _ALONE:
         raise RingbackError(f"--only takes one of: {', '.join(_ALONE)}")
@@ -53,24 +54,30 @@ def run_wizard(environment: Mapping[str, str], *, only: str, may_ask: bool) -> N
             _check_key(home)
     except (EOFError, KeyboardInterrupt):
         raise RingbackError("stopped; your answers are saved, so run setup to go on") from None
-    _put_to_use(home, is_asking=is_asking, checks_channels=only in ("", "phone", "chat"))
+    _finish(home, is_asking=is_asking, checks_channels=only in ("", "phone", "chat"))
 
 
 def _take_every_step(home: Home) -> None:
+    """Takes each step of `setup` in turn, under a numbered heading."""
     say("Each answer is saved at once. Stop with Ctrl-C, and run setup again to go on.")
-    for number, (title, step) in enumerate(_TOUR.items(), start=1):
-        _heading(f"{number} of {len(_TOUR)}  {title}")
+    for number, (title, step) in enumerate(_STEPS.items(), start=1):
+        _heading(f"{number} of {len(_STEPS)}  {title}")
         step(home)
     _heading("Next")
 
 
 def _heading(title: str) -> None:
+    """Prints a title in a horizontal rule."""
     screen = console()
     screen.print()
     screen.print(Rule(title, align="left", style="dim"), style="bold", width=min(screen.width, 72))
 
 
-def _put_to_use(home: Home, *, is_asking: bool, checks_channels: bool) -> None:
+def _finish(home: Home, *, is_asking: bool, checks_channels: bool) -> None:
+    """Ends `setup` by printing any warnings and what to run next.
+
+    With `checks_channels`, it first points the Twilio number here and checks each bot.
+    """
     settings = home.settings()
     chose_aws = settings.missing_for_phone == ["public_url"] and not settings.tunnel
     if settings.deployment or (chose_aws and is_asking):
@@ -95,6 +102,8 @@ def _put_to_use(home: Home, *, is_asking: bool, checks_channels: bool) -> None:
 
 
 def _key(home: Home) -> None:
+    """Checks the Anthropic key, and asks for one if it is missing or does not work."""
+
     def save(key: str) -> None:
         with home.restored_on_failure("anthropic_api_key"):
             home.set("anthropic_api_key", key)
@@ -112,13 +121,17 @@ def _key(home: Home) -> None:
 
 
 def _check_key(home: Home) -> None:
+    """Tries the Anthropic key and says that it works, or raises."""
     check_model(home.settings())
     say("Anthropic accepts the key.", "green")
 
 
 def _project(home: Home) -> None:
+    """Asks for a first project and offers to draft briefs, unless there is a project already."""
+
     def save(path: str) -> None:
-        say(f'Added. Call it "{(name := add_project(home, path))}".', "green")
+        name = add_project(home, path)
+        say(f'Added. Call it "{name}".', "green")
         offer_check(home, name)
 
     if projects := home.settings().projects:
@@ -129,6 +142,7 @@ def _project(home: Home) -> None:
 
 
 def _briefs(home: Home) -> None:
+    """Offers to have an agent draft project briefs, if there is an Anthropic key."""
     question = "Have an agent read folders that you choose, and draft a brief of each project?"
     has_key = home.settings().anthropic_api_key is not None
     if has_key and Confirm.ask(question, default=False):
@@ -140,24 +154,28 @@ def _briefs(home: Home) -> None:
 
 
 def _chats(home: Home) -> None:
+    """Asks which chat apps to connect, and then offers to enrol an authenticator app."""
     say("Your page has a chat of its own. An app can also alert you while that is closed.")
     if bots := home.settings().bots:
         say(f"You have {', '.join(bots)}.", "green")
     connect_chats(home)
-    offer_authenticator(home)
+    _offer_authenticator(home)
 
 
-def offer_authenticator(home: Home) -> None:
+def _offer_authenticator(home: Home) -> None:
+    """Offers to enrol an authenticator app, if there is a chat app and none is enrolled."""
     settings = home.settings()
-    is_missing = not (settings.authenticator_secret or variable_for(_SETTING) in home.environment)
+    is_missing = not (
+        settings.authenticator_secret or variable_for(_AUTHENTICATOR_SETTING) in home.environment
+    )
     question = "Enrol an authenticator app, so that a stolen chat cannot approve a risky request?"
     if is_missing and settings.bots.keys() - {SMS} and Confirm.ask(question, default=False):
-        enrol_authenticator(home)
+        _enrol_authenticator(home)
 
 
-def enrol_authenticator(home: Home) -> None:
-    """Nothing is saved until the app has given a right code."""
-    home.require_no_override(_SETTING)
+def _enrol_authenticator(home: Home) -> None:
+    """Shows a new secret as a QR code, and saves it once the owner's app gives a right code."""
+    home.require_no_override(_AUTHENTICATOR_SETTING)
     question = "An authenticator app is enrolled. Replace it?"
     if home.settings().authenticator_secret and not Confirm.ask(question, default=False):
         return
@@ -169,13 +187,13 @@ def enrol_authenticator(home: Home) -> None:
     def save(typed: str) -> None:
         if step_of(secret, take_digits(typed)[1], time.time()) is None:
             raise RingbackError("that is not its code; check the time on both devices")
-        home.set(_SETTING, secret)
+        home.set(_AUTHENTICATOR_SETTING, secret)
 
     if until_accepted("The code that it shows (Enter to skip)", save, optional=True):
         say("Enrolled. Clear this screen, since its key makes codes.", "green")
 
 
-_TOUR: dict[str, Step] = {
+_STEPS: dict[str, Step] = {
     "The model": _key,
     "A project": _project,
     "Phone calls (optional)": offer_phone,
@@ -187,5 +205,5 @@ _ALONE: dict[str, Step] = {
     "phone": set_up_phone,
     "pin": choose_pin,
     "chat": _chats,
-    "authenticator": enrol_authenticator,
+    "authenticator": _enrol_authenticator,
 }

@@ -1,4 +1,7 @@
-"""What the workspace's commands share. Each imports the rest when run, so as not to slow others."""
+"""What the `workspace` commands share.
+
+Each command imports the rest of what it needs when it runs, so as not to slow the others.
+"""
 
 import os
 import sys
@@ -16,12 +19,14 @@ if TYPE_CHECKING:
 
 
 def here() -> "Workspace":
+    """Returns the workspace of the project or repository that holds the current folder."""
     from ringback_local.workspace.folder import Workspace
 
     return Workspace.around(Path.cwd(), os.environ)
 
 
 def show(answer: "Answer", json: bool) -> None:
+    """Prints an answer as text or JSON, after its warnings, and exits with 1 if it is a failure."""
     for warning in answer.warnings:
         print(visible(warning), file=sys.stderr)
     if json:

@@ -1,4 +1,4 @@
-"""Asking a workspace about the code."""
+"""The `workspace` commands that answer questions about the code, and test and scan it."""
 
 from invoke.context import Context
 

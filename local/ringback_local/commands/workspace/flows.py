@@ -1,4 +1,7 @@
-"""A workspace's flows. An agent may list them, and nothing more."""
+"""The `workspace` commands for flows, which hold work to acceptance criteria fixed at its start.
+
+An agent may list the flows, and nothing more.
+"""
 
 import os
 import sys
@@ -115,8 +118,9 @@ def flow_complete(_: Context, name: str, json: bool = False) -> None:
         for gate in flow.gates:
             say(f"{'pass' if gate.passed else 'fail':6}{gate.name:10}{gate.words}".rstrip())
         say(f"{flow.name} is {'complete' if flow.state == 'complete' else 'still open'}.")
-    raise Exit(code=int(flow.state != "complete"))
+    raise Exit(code=0 if flow.state == "complete" else 1)
 
 
 def _whole(typed: str) -> int:
+    """Parses the number of a criterion or of a review's finding, typed as `2`, `#2` or `2.`."""
     return whole_number(typed.strip(" #."), "give its number; see: ringback workspace.flows")

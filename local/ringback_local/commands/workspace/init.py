@@ -1,4 +1,4 @@
-"""Setting up a repository's workspace, and the ways in which agents reach it."""
+"""The `workspace` commands that set one up, and connect agents and git to it."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ def init(_: Context, modules: str = "") -> None:
     """Give this repository a workspace, in .metaproject."""
     from ringback_local.workspace.init import modules_in, set_up
 
-    _tell("Wrote", set_up(here(), modules_in(modules)))
+    _report("Wrote", set_up(here(), modules_in(modules)))
 
 
 @command()
@@ -28,8 +28,9 @@ def update(_: Context) -> None:
     """Write the workspace's generated files again."""
     from ringback_local.workspace.init import set_up
 
-    (workspace := here()).require()
-    _tell("Wrote", set_up(workspace))
+    workspace = here()
+    workspace.require()
+    _report("Wrote", set_up(workspace))
 
 
 @command()
@@ -37,7 +38,7 @@ def export(_: Context) -> None:
     """Copy the project's rules and skills to where Claude Code and Codex look."""
     from ringback_local.workspace.knowledge.guidance import Guidance
 
-    _tell("Updated", Guidance(here()).export())
+    _report("Updated", Guidance(here()).export())
 
 
 @command()
@@ -46,8 +47,9 @@ def draft_wiki(_: Context) -> None:
     from ringback_local.workspace.code_answers import graph_of
     from ringback_local.workspace.knowledge.wiki import Wiki
 
-    wiki, graph = Wiki(workspace := here()), graph_of(workspace)
-    _tell("Drafted", wiki.draft_from(graph))
+    workspace = here()
+    wiki, graph = Wiki(workspace), graph_of(workspace)
+    _report("Drafted", wiki.draft_from(graph))
     for path, why in (wiki.skipped | graph.skipped).items():
         say(f"Skipped {path}, which {why}.", "yellow")
 
@@ -59,11 +61,10 @@ def dashboard(_: Context, out: str = "") -> None:
     from ringback_local.workspace.folder import DATA
     from ringback_local.workspace.plain_files import put
 
-    page = dashboard(workspace := here())
-    put(
-        file := Path(out).expanduser() if out else workspace.place(f"{DATA}/dashboard.html"),
-        page.encode(),
-    )
+    workspace = here()
+    page = dashboard(workspace)
+    file = Path(out).expanduser() if out else workspace.place(f"{DATA}/dashboard.html")
+    put(file, page.encode())
     say(file.resolve().as_uri())
 
 
@@ -89,13 +90,15 @@ def mcp(_: Context) -> None:
 @command()
 def install_hook(_: Context) -> None:
     """Give a Claude Code or Codex that you start yourself the same start as a task."""
-    _tell("Added the hook to", [each.file.path for each in _desks() if each.install()])
+    _report("Added the hook to", [each.file.path for each in _hook_settings() if each.install()])
 
 
 @command()
 def uninstall_hook(_: Context) -> None:
     """Take that hook out again."""
-    _tell("Removed the hook from", [each.file.path for each in _desks() if each.uninstall()])
+    _report(
+        "Removed the hook from", [each.file.path for each in _hook_settings() if each.uninstall()]
+    )
 
 
 @command()
@@ -103,7 +106,7 @@ def install_git_hooks(_: Context) -> None:
     """Scan each commit for secrets, and update the index after a merge."""
     from ringback_local.workspace.git_hooks import install
 
-    _tell("Wrote", install(here()))
+    _report("Wrote", install(here()))
     say("With any git hook, a task's push here needs your PIN or second factor.", "yellow")
 
 
@@ -112,16 +115,20 @@ def uninstall_git_hooks(_: Context) -> None:
     """Take those git hooks out again."""
     from ringback_local.workspace.git_hooks import uninstall
 
-    _tell("Removed", uninstall(here()))
+    _report("Removed", uninstall(here()))
 
 
-def _desks() -> list["HookSettings"]:
-    from ringback_local.desk.install import HookSettings, briefing
+def _hook_settings() -> list["HookSettings"]:
+    """Reads Claude Code's and Codex's settings, for the hook that briefs them on the workspace."""
+    from ringback_local.desk.install import HookSettings, briefing_hook
     from ringback_local.desk.programs import PROGRAMS
     from ringback_local.machine.installation import Installation
 
-    return [HookSettings(Installation(os.environ), each, briefing()) for each in PROGRAMS.values()]
+    return [
+        HookSettings(Installation(os.environ), each, briefing_hook()) for each in PROGRAMS.values()
+    ]
 
 
-def _tell(done: str, paths: list[str] | list[Path]) -> None:
+def _report(done: str, paths: list[str] | list[Path]) -> None:
+    """Prints `done` before each changed path, or says that nothing needed changing."""
     say("\n".join(f"{done} {path}" for path in paths) or "Nothing needed changing.")

@@ -1,4 +1,4 @@
-"""A workspace's memory, wiki, rules and skills."""
+"""The `workspace` commands for a project's memory, wiki, rules and skills."""
 
 import os
 
