@@ -1,21 +1,8 @@
-"""Sees one prompt through, from the waiting hook to the owner and back.
+"""Relays one prompt from a waiting hook to the owner, and their answer back.
 
 The hook is told to allow only when every approval was allowed, for the request that was asked, and
-the policy has become no stricter. Any other ending but the owner's no leaves it to the screen.
-
-Notices a yes on Claude Code's screen, which no hook hears of until the tool has finished.
-
-Each session keeps its status in a file. That is not a documented interface, so it is only ever a
-reason to withdraw a prompt sooner, and a file that cannot be understood says nothing.
-
-Tells when an allow must be bare, because of the owner's own rules for Claude Code.
-
-Claude Code applies them before it prompts. A bare allow from a hook then overrides a deny rule that
-has been added since. An allow that returns the input has the rules applied again, but then an ask
-rule asks again, on the screen. So the first is used only by an owner who has ask rules, and
-only while no file of rules has changed.
-
-Rates a desk's prompt.
+the policy has become no stricter. Any other ending, except the owner's no, leaves the prompt to be
+answered on the screen.
 """
 
 import json
@@ -28,7 +15,7 @@ from pathlib import Path
 
 from ringback_local.agents.policy import rating_of
 from ringback_local.desk.events import Answer, Event
-from ringback_local.desk.project import Whereabouts, whereabouts_of
+from ringback_local.desk.project import Location, whereabouts_of
 from ringback_local.desk.to_requests import Ask, asks_in, label_of
 from ringback_local.machine.installation import Installation
 from ringback_runtime.approvals import desk
@@ -43,7 +30,7 @@ log = logging.getLogger(__name__)
 
 ON_SCREEN = "it was dealt with at the desk"
 
-_BEAT_SECONDS = 0.25
+_HEARTBEAT_SECONDS = 0.25
 _RENEW_SECONDS = desk.LEASE_SECONDS / 4
 
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
@@ -52,49 +39,9 @@ _PATTERNS = ("*settings*.json", "managed-settings.d/*.json")
 _PROMPTED = Rating(level=Level.ASK, rule="desk", reason="the program asked")
 
 
-class Dialog:
-    def __init__(self, prompt: Event) -> None:
-        pid = prompt.environment.get("CLAUDE_PID", "")
-        file = prompt.source.folder(prompt.environment) / "sessions" / f"{pid}.json"
-        self._file = file if prompt.has_dialog and pid.isdecimal() else None
-        self._has_opened = False
-
-    def has_closed(self) -> bool:
-        status = self._status()
-        self._has_opened |= status == "waiting"
-        return self._has_opened and status in ("busy", "idle")
-
-    def _status(self) -> object:
-        try:
-            return self._file and json.loads(self._file.read_bytes())["status"]
-        except (OSError, ValueError, LookupError, TypeError):
-            return None
-
-
-class OwnRules:
-    def __init__(self, prompt: Event) -> None:
-        starts = map(Path, (prompt.cwd, prompt.environment.get("CLAUDE_PROJECT_DIR", prompt.cwd)))
-        projects = {each / ".claude" for start in starts for each in (start, *start.parents)}
-        self._folders = {prompt.source.folder(prompt.environment), *projects, *_MANAGED}
-        self._at_first = self._contents()
-
-    def need_bare_allow(self) -> bool:
-        may_ask = any(b'"ask"' in content for content in (self._at_first or {}).values())
-        return may_ask and self._contents() == self._at_first
-
-    def _contents(self) -> dict[Path, bytes] | None:
-        files = (file for each in self._folders for name in _PATTERNS for file in each.glob(name))
-        try:
-            return {file: file.read_bytes() for file in files if file.is_file()}
-        except OSError:
-            return None
-
-
-class _Unanswered(Exception):
-    """No answer will be passed on. It holds the reason, to follow "because"."""
-
-
 class Relay:
+    """Puts one prompt from Claude Code or Codex to the owner, and gives the hook their answer."""
+
     def __init__(
         self, installation: Installation, machine: str | None, prompt: Event, hook: socket.socket
     ) -> None:
@@ -102,17 +49,18 @@ class Relay:
         self._installation = installation
         self._desk = Desk(program=prompt.source.name, machine=machine)
         self._hook = hook
-        self._dialog = Dialog(prompt)
-        self._rules = OwnRules(prompt)
+        self._dialog = _Dialog(prompt)
+        self._rules = _OwnRules(prompt)
         self._where = whereabouts_of(installation, prompt)
         self._asks = asks_in(prompt, self._where)
         self._ended_because: str | None = None
 
     def end(self, because: str) -> None:
-        """From any thread."""
+        """Makes the relay give up without an answer, for this reason. Any thread may call it."""
         self._ended_because = because
 
     def see_through(self) -> None:
+        """Opens the prompt's approvals, waits for verdicts, answers the hook, and closes them."""
         ratings = [self._rate(ask) for ask in self._asks]
         try:
             codes = self._installation.context().transact(partial(self._open, ratings))
@@ -133,13 +81,17 @@ class Relay:
             self._installation.context().transact(partial(_close, codes, because, outcome))
 
     def _rate(self, ask: Ask) -> Rating:
+        """Returns the policy's present rating of one of the prompt's requests."""
         return desk_rating(self._installation, ask, self._where)
 
     def _open(self, ratings: list[Rating], tx: Transaction) -> list[str]:
-        """All of its questions at once, so that one call covers them, or else none."""
+        """Opens an approval for each of the prompt's requests, and returns their codes.
+
+        It opens all of them or none, so that one phone call covers them.
+        """
         if not self._asks:
             raise _Unanswered("it cannot be answered faithfully from elsewhere")
-        self._require_no_hindrance(tx)
+        self._require_dialog_or_away(tx)
         codes = []
         for ask, rating in zip(self._asks, ratings, strict=True):
             if rating.level is Level.DENY:
@@ -151,31 +103,40 @@ class Relay:
         return codes
 
     def _await_verdicts(self, codes: list[str]) -> list[Approval]:
+        """Waits until the approvals are decided, keeping the hook and their leases alive."""
         with closing(self._installation.wakeups.listen(Topic.WORKER)) as changes:
             renew_at = 0.0
             while True:
                 self._tell_hook("")
-                if is_due := time.monotonic() >= renew_at:
+                if time.monotonic() >= renew_at:
                     renew_at = time.monotonic() + _RENEW_SECONDS
                     self._installation.context().transact(partial(_renew, codes))
-                if (is_due or changes.wait(_BEAT_SECONDS)) and (decided := self._look(codes)):
+                elif not changes.wait(_HEARTBEAT_SECONDS):
+                    continue
+                if decided := self._look(codes):
                     return decided
 
     def _look(self, codes: list[str]) -> list[Approval] | None:
+        """Returns the approvals once one is refused or all are answered, and None until then.
+
+        Raises `_Unanswered` if one has expired or been withdrawn.
+        """
         view = self._installation.context().read()
         approvals = [view.require(Approval, code) for code in codes]
         if any(each.state in ("expired", "withdrawn") for each in approvals):
             raise _Unanswered("the prompt went back to the screen")
         if any(map(_is_refusal, approvals)) or all(each.state != "pending" for each in approvals):
             return approvals
-        self._require_no_hindrance(view)
+        self._require_dialog_or_away(view)
         return None
 
-    def _require_no_hindrance(self, tx: Transaction) -> None:
+    def _require_dialog_or_away(self, tx: Transaction) -> None:
+        """Raises if waiting would hide the prompt from an owner who is at their desk."""
         if not self.prompt.has_dialog and not desk.is_away(tx):
             raise _Unanswered("you are at the desk")
 
     def _answer_from(self, approvals: list[Approval], ratings: list[Rating]) -> Answer:
+        """Turns the verdicts into the hook's answer. Raises if a request or its risk changed."""
         if refused := next(filter(_is_refusal, approvals), None):
             return Answer(allow=False, message=_owners_no(refused))
         answers = {}
@@ -191,7 +152,10 @@ class Relay:
         return Answer(allow=True, answers=answers, is_bare=self._rules.need_bare_allow())
 
     def _tell_hook(self, line: str) -> None:
-        """An empty line tells it that Ringback is alive, and finds out whether it is."""
+        """Sends the hook a line, or raises `_Unanswered` if the prompt is no longer waiting.
+
+        An empty line tells the hook that Ringback is alive, and finds out whether the hook is.
+        """
         if self._ended_because:
             raise _Unanswered(self._ended_because)
         with suppress(OSError):
@@ -201,13 +165,91 @@ class Relay:
         raise _Unanswered(ON_SCREEN)
 
 
+def desk_rating(installation: Installation, ask: Ask, where: Location) -> Rating:
+    """Returns the policy's rating of a request from the owner's own Claude Code or Codex.
+
+    It is never `allow`: the owner's own settings made the program ask, so only they may answer.
+    """
+    ratings = [
+        rating_of(installation, request, where.places, where.project, is_owners=False)
+        for request in ask.rated_as or [ask.request]
+    ]
+    return strictest([*ratings, _PROMPTED])
+
+
+class _Dialog:
+    """Notices a yes on Claude Code's screen, which no hook hears of until the tool has finished.
+
+    Each session keeps its status in a file. That is not a documented interface, so it is only ever
+    a reason to withdraw a prompt sooner, and a file that cannot be understood is ignored.
+    """
+
+    def __init__(self, prompt: Event) -> None:
+        pid = prompt.environment.get("CLAUDE_PID", "")
+        file = prompt.source.folder(prompt.environment) / "sessions" / f"{pid}.json"
+        self._file = file if prompt.has_dialog and pid.isdecimal() else None
+        self._has_opened = False
+
+    def has_closed(self) -> bool:
+        """Returns whether the session was seen waiting on a dialog, and has since moved on."""
+        status = self._status()
+        self._has_opened |= status == "waiting"
+        return self._has_opened and status in ("busy", "idle")
+
+    def _status(self) -> object:
+        """Returns the status in the session's file, or None if it cannot be read."""
+        if self._file is None:
+            return None
+        try:
+            return json.loads(self._file.read_bytes())["status"]
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+
+class _OwnRules:
+    """Decides from the owner's Claude Code rules whether an allow must omit the tool's input.
+
+    Claude Code applies those rules before it prompts. A bare allow from a hook then overrides a
+    deny rule that has been added since. An allow that returns the input has the rules applied
+    again, but then an ask rule asks again, on the screen. So a bare allow is used only for an owner
+    who has ask rules, and only while no file of rules has changed.
+    """
+
+    def __init__(self, prompt: Event) -> None:
+        starts = map(Path, (prompt.cwd, prompt.environment.get("CLAUDE_PROJECT_DIR", prompt.cwd)))
+        projects = {each / ".claude" for start in starts for each in (start, *start.parents)}
+        self._folders = {prompt.source.folder(prompt.environment), *projects, *_MANAGED}
+        self._at_first = self._contents()
+
+    def need_bare_allow(self) -> bool:
+        """Returns whether the owner may have ask rules, and no file of rules has changed."""
+        may_ask = any(b'"ask"' in content for content in (self._at_first or {}).values())
+        return may_ask and self._contents() == self._at_first
+
+    def _contents(self) -> dict[Path, bytes] | None:
+        """Returns the contents of each of Claude Code's settings files, or None on an error."""
+        files = (file for each in self._folders for name in _PATTERNS for file in each.glob(name))
+        try:
+            return {file: file.read_bytes() for file in files if file.is_file()}
+        except OSError:
+            return None
+
+
+class _Unanswered(Exception):
+    """Raised when the hook will be given no answer. Its message is written to follow "because"."""
+
+
 def _is_refusal(approval: Approval) -> bool:
-    """Words that come with a no to a question are the owner's own answer to it."""
+    """Returns whether the owner refused the request.
+
+    A no to a question that comes with words is not a refusal: the words are their own answer.
+    """
     is_own_answer = approval.request.kind == "question" and approval.reason
     return approval.state == "denied" and not is_own_answer
 
 
 def _owners_no(approval: Approval) -> str:
+    """Returns the message that tells the agent of the owner's refusal."""
     if approval.reason:
         return f"The owner said no, and added: {approval.reason}"
     if approval.request.options:
@@ -216,21 +258,14 @@ def _owners_no(approval: Approval) -> str:
 
 
 def _renew(codes: list[str], tx: Transaction) -> None:
+    """Renews the lease of each of these approvals."""
     for code in codes:
         desk.renew(tx, code)
 
 
 def _close(codes: list[str], because: str, outcome: str, tx: Transaction) -> None:
+    """Withdraws the approvals that still wait, and records `outcome` for the answered ones."""
     for code in codes:
         withdraw(tx, code, because)
         if (approval := tx.require(Approval, code)).state in ("allowed", "denied"):
             desk.record_outcome(tx, approval, outcome)
-
-
-def desk_rating(installation: Installation, ask: Ask, where: Whereabouts) -> Rating:
-    """Never `allow`: the owner's own settings made the program ask, so only they may answer."""
-    ratings = [
-        rating_of(installation, request, where.places, where.project, is_owners=False)
-        for request in ask.rated_as or [ask.request]
-    ]
-    return strictest([*ratings, _PROMPTED])

@@ -26,7 +26,10 @@ _STOPPING_SECONDS = 0.25
 
 
 class Bridge:
-    """Only for whoever has sole use of the data folder, since it replaces any socket it finds."""
+    """Listens on the hooks' Unix socket, and relays each prompt on a thread of its own.
+
+    Create it only while holding the data folder's lock, since it replaces any socket it finds.
+    """
 
     def __init__(self, installation: Installation, machine: str | None = None) -> None:
         self._installation = installation
@@ -39,6 +42,7 @@ class Bridge:
         self._thread.start()
 
     def stop(self) -> None:
+        """Stops listening, ends every relay, and waits for their threads."""
         socket_path(self._installation).unlink(missing_ok=True)
         self._is_stopping = True
         self._thread.join()
@@ -49,7 +53,10 @@ class Bridge:
             thread.join()
 
     def _serve(self) -> None:
-        """Events are taken in order, so news of one call cannot withdraw a later one like it."""
+        """Takes the hooks' events one at a time, until stopped.
+
+        They are taken in order, so that news of one tool call cannot withdraw a later one like it.
+        """
         while not self._is_stopping:
             if not is_readable(self._listener, _STOPPING_SECONDS):
                 continue
@@ -61,6 +68,7 @@ class Bridge:
                 log.exception("a hook's message could not be handled")
 
     def _take_event(self) -> None:
+        """Reads one hook's event, and starts a relay for it or ends any that it shows answered."""
         with ExitStack() as held:
             hook = held.enter_context(self._listener.accept()[0])
             event = Event.model_validate_json(_read_line(hook))
@@ -78,24 +86,29 @@ class Bridge:
 
 
 def _listen(installation: Installation) -> socket.socket:
+    """Binds the socket that hooks connect to, replacing any old one, and returns it."""
     installation.wakeups.prepare_directory()
-    (path := socket_path(installation)).unlink(missing_ok=True)
+    path = socket_path(installation)
+    path.unlink(missing_ok=True)
     listener = owners_socket(path, socket.SOCK_STREAM)
     listener.listen()
     return listener
 
 
 def _read_line(hook: socket.socket) -> bytes:
+    """Reads one line from a hook, and raises if it is too slow, too long or cut short."""
     hook.settimeout(_READING_SECONDS)
     line, give_up_at = b"", time.monotonic() + _READING_SECONDS
     while not line.endswith(b"\n"):
-        line += (more := hook.recv(65_536))
+        more = hook.recv(65_536)
+        line += more
         if not more or len(line) > LARGEST_MESSAGE or time.monotonic() > give_up_at:
             raise ConnectionAbortedError
     return line
 
 
 def _see_through(relay: Relay, hook: socket.socket) -> None:
+    """Runs a relay to its end, closes the hook's socket, and logs any error."""
     try:
         with hook:
             relay.see_through()

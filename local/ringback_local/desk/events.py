@@ -1,4 +1,4 @@
-"""What the hook and Ringback say to each other. Nothing that the hook can say is a verdict."""
+"""The messages between the hook and Ringback. Nothing that the hook can send is a verdict."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +10,7 @@ QUESTIONS, PLAN = "AskUserQuestion", "ExitPlanMode"
 
 
 class Event(BaseModel):
-    """A prompt, or news that a tool has run or a turn has ended."""
+    """What the hook sends: a prompt, or news that a tool has run or a turn has ended."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
@@ -19,13 +19,14 @@ class Event(BaseModel):
     hook_event_name: Literal["PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop"]
     session_id: str
     agent_id: str | None = None
-    """Set for a subagent."""
+    """The id of the subagent that the event comes from, if it comes from one."""
     cwd: str = Field(pattern=r"^/[^\x00]*$")
     tool_name: str = ""
     tool_input: dict[str, Any] = {}
 
     @property
     def source(self) -> Program:
+        """The program that sent the event."""
         return PROGRAMS[self.program]
 
     @property
@@ -34,16 +35,20 @@ class Event(BaseModel):
 
     @property
     def is_scripted(self) -> bool:
-        """`claude -p` and the SDKs have no screen, and expect no wait."""
+        """Whether it comes from `claude -p` or an SDK, which have no screen and expect no wait."""
         entry = self.environment.get("CLAUDE_CODE_ENTRYPOINT", "")
         return self.source is CLAUDE and entry.startswith("sdk")
 
     @property
     def has_dialog(self) -> bool:
-        """Codex, and Claude Code's background agents, show none while a hook waits."""
+        """Whether the program shows the prompt on its screen while the hook waits.
+
+        Codex, and Claude Code's background agents, do not.
+        """
         return self.source is CLAUDE and not self.agent_id
 
     def shows_answered(self, prompt: Self) -> bool:
+        """Returns whether this event shows that an earlier prompt was dealt with on the screen."""
         if (self.session_id, self.agent_id) != (prompt.session_id, prompt.agent_id):
             return False
         if self.hook_event_name == "Stop":
@@ -54,9 +59,12 @@ class Event(BaseModel):
 
 
 class Answer(BaseModel):
+    """The owner's answer to a prompt, as Ringback sends it to the hook."""
+
     allow: bool
     message: str = ""
-    """For the model, with a refusal."""
+    """What the agent's model is told when the answer is a refusal."""
     answers: dict[str, str] = {}
-    """By each question's text."""
+    """The owner's answer to each question, keyed by the question's text."""
     is_bare: bool = False
+    """Whether to allow without returning the tool's input, so that no rule asks again."""

@@ -28,6 +28,7 @@ _SILENCE_SECONDS_WITH_NO_DIALOG = 5
 
 
 def main(program: str, path: str) -> None:
+    """Sends Ringback's socket at `path` the event on standard input, and prints any decision."""
     event = json.load(sys.stdin.buffer)
     if "STARTED_BY_RINGBACK" in os.environ or not _is_owners_alone(path.rpartition("/")[0]):
         return
@@ -49,12 +50,16 @@ def main(program: str, path: str) -> None:
 
 
 def _is_owners_alone(folder: str) -> bool:
-    """It may be under /tmp, where another user could listen while Ringback is stopped."""
+    """Returns whether this user owns the folder, and nobody else can write in it.
+
+    It may be under /tmp, where another user could listen while Ringback is stopped.
+    """
     status = os.lstat(folder)
     return status.st_uid == os.getuid() and not status.st_mode & 0o022
 
 
 def _await_line(ringback: socket.socket) -> bytes:
+    """Returns Ringback's first line that is not empty. Raises if it or the program goes away."""
     # A program that is killed, or that kills only the shell around this, says nothing.
     reader_has_gone = select.poll()
     reader_has_gone.register(sys.stdout, select.POLLHUP)
@@ -68,6 +73,7 @@ def _await_line(ringback: socket.socket) -> bytes:
 
 
 def _decision(answer: object, program: str, tool: str, given: dict[str, object]) -> object:
+    """Turns Ringback's answer into the decision that the program expects, or None if invalid."""
     match answer:
         case {"allow": False, "message": str(message)}:
             return {"behavior": "deny", "message": message}

@@ -10,6 +10,8 @@ PROMPT = "PermissionRequest"
 
 @dataclass(frozen=True)
 class Program:
+    """Claude Code or Codex: where it keeps its hooks, and which events Ringback hooks."""
+
     key: Literal["claude", "codex"]
     name: str
     folder_variable: str
@@ -17,10 +19,12 @@ class Program:
     events: tuple[str, ...]
 
     def folder(self, environment: Mapping[str, str]) -> Path:
+        """Returns the program's configuration folder, such as `~/.claude`."""
         moved = environment.get(self.folder_variable)
         return Path(moved or Path(environment.get("HOME") or Path.home(), f".{self.key}"))
 
     def file(self, environment: Mapping[str, str]) -> Path:
+        """Returns the settings file that holds the program's hooks."""
         return self.folder(environment) / self.file_name
 
 

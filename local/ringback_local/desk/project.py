@@ -1,4 +1,4 @@
-"""Which project a prompt comes from, if any."""
+"""Finds which project a prompt comes from, if any."""
 
 import os
 from dataclasses import dataclass, replace
@@ -12,16 +12,19 @@ _NO_PROJECT = Path(os.devnull)  # Nothing is inside it.
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class Location:
+    """Where a prompt comes from: its working folder, its project, and the paths to rate it by."""
+
     name: str
-    """What the owner is told."""
+    """The name of the project or folder, as the owner is told it."""
     project: str
-    """Whose settings apply. Empty unless the owner has added the project."""
+    """The project whose settings apply. It is empty unless the owner has added the project."""
     folder: Path
     places: Places
 
 
-def whereabouts_of(installation: Installation, prompt: Event) -> Whereabouts:
+def whereabouts_of(installation: Installation, prompt: Event) -> Location:
+    """Returns where a prompt comes from: the project, or else the repository, around its folder."""
     folder, home = Path(prompt.cwd).resolve(), installation.places(_NO_PROJECT).home
     projects = installation.context().settings.projects
     known = {project.path.resolve(): name for name, project in projects.items()}
@@ -40,6 +43,6 @@ def whereabouts_of(installation: Installation, prompt: Event) -> Whereabouts:
     settings = prompt.source.folder(prompt.environment).resolve()
     places = replace(places, private=(*places.private, settings))
     if top in known:
-        return Whereabouts(known[top], known[top], folder, places)
+        return Location(known[top], known[top], folder, places)
     is_ambiguous = not top.name or top.name in projects
-    return Whereabouts(str(top) if is_ambiguous else top.name, "", folder, places)
+    return Location(str(top) if is_ambiguous else top.name, "", folder, places)

@@ -13,7 +13,7 @@ from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import run_in
 from ringback_local.desk.events import PLAN, QUESTIONS, Event
 from ringback_local.desk.programs import CLAUDE
-from ringback_local.desk.project import Whereabouts
+from ringback_local.desk.project import Location
 from ringback_runtime.policy.request import Request
 
 # Looser than Codex's own parser, so that it misses no file.
@@ -22,13 +22,17 @@ _PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:\w+ File|Move to):(.*)", re.MULTILINE
 
 @dataclass(frozen=True)
 class Ask:
+    """One thing that a prompt asks for: the request to show, and the requests to rate."""
+
     request: Request
-    """What the owner is shown."""
+    """The request that the owner is shown."""
     rated_as: tuple[Request, ...] = ()
-    """What it amounts to, where the policy could not tell that from the request."""
+    """The requests that the policy rates instead, where `request` would not tell it enough."""
 
 
 class _Option(BaseModel):
+    """One of the answers offered by a question in Claude Code's AskUserQuestion."""
+
     model_config = ConfigDict(extra="forbid")  # Such as a preview, which only the screen shows.
 
     label: str
@@ -36,6 +40,8 @@ class _Option(BaseModel):
 
 
 class _Question(BaseModel):
+    """One question in Claude Code's AskUserQuestion. Only those with a single answer are valid."""
+
     model_config = ConfigDict(extra="forbid")
 
     question: str
@@ -44,8 +50,8 @@ class _Question(BaseModel):
     takes_several: Literal[False] = Field(False, alias="multiSelect")
 
 
-def asks_in(prompt: Event, where: Whereabouts) -> list[Ask]:
-    """Empty when it has to stay on the screen."""
+def asks_in(prompt: Event, where: Location) -> list[Ask]:
+    """Returns what a prompt asks for, or an empty list if it must be answered on the screen."""
     translate = _of_claude if prompt.source is CLAUDE else _of_codex
     try:
         return translate(prompt, where)
@@ -54,10 +60,12 @@ def asks_in(prompt: Event, where: Whereabouts) -> list[Ask]:
 
 
 def label_of(prompt: Event, question: int, choice: int) -> str:
+    """Returns the label of an option, given its index and that of its question in the prompt."""
     return _questions(prompt)[question].options[choice].label
 
 
-def _of_claude(prompt: Event, where: Whereabouts) -> list[Ask]:
+def _of_claude(prompt: Event, where: Location) -> list[Ask]:
+    """Returns what a prompt from Claude Code asks for, or [] if it cannot be relayed."""
     tool, given = prompt.tool_name, prompt.tool_input
     if tool == "Bash":
         command = given["command"]
@@ -73,7 +81,8 @@ def _of_claude(prompt: Event, where: Whereabouts) -> list[Ask]:
     return [Ask(request)] if tool == PLAN or PurePath(request.subject).is_absolute() else []
 
 
-def _of_codex(prompt: Event, where: Whereabouts) -> list[Ask]:
+def _of_codex(prompt: Event, where: Location) -> list[Ask]:
+    """Returns what a prompt from Codex asks for, or [] if it cannot be relayed."""
     match prompt.tool_name, prompt.tool_input:
         case "Bash", {"description": str(why)} if why.startswith("network-access"):
             return []  # It names the command, but a yes would open the network to it.
@@ -84,14 +93,18 @@ def _of_codex(prompt: Event, where: Whereabouts) -> list[Ask]:
     return [_other_tool(prompt, where)] if prompt.tool_name.startswith("mcp__") else []
 
 
-def _command(command: str, where: Whereabouts) -> Ask:
-    """The hook is not told whether a sandbox will hold it, so none is assumed."""
+def _command(command: str, where: Location) -> Ask:
+    """Returns the `Ask` for a shell command, which is rated as run in the prompt's folder.
+
+    The hook is not told whether a sandbox will hold the command, so none is assumed.
+    """
     folder, top = where.folder, where.places.project
     shown = Request(kind="command", subject=command, detail="" if folder == top else str(folder))
     return Ask(shown, (Request(kind="command", subject=run_in(str(folder), command, top)),))
 
 
 def _questions(prompt: Event) -> list[_Question]:
+    """Parses an AskUserQuestion prompt's questions, and raises if two have the same text."""
     questions = [_Question.model_validate(each) for each in prompt.tool_input["questions"]]
     if len({each.question for each in questions}) < len(questions):
         raise ValueError("answers are told apart by their questions' text")
@@ -99,11 +112,16 @@ def _questions(prompt: Event) -> list[_Question]:
 
 
 def _question(asked: _Question) -> Request:
+    """Turns one of Claude Code's questions into a request with options."""
     options = tuple(f"{each.label}. {each.description}".strip() for each in asked.options)
     return Request(kind="question", subject=asked.question, options=options)
 
 
 def _patch(patch: str) -> list[Ask]:
+    """Returns the `Ask` for a Codex patch, which is rated as a write to each of its files.
+
+    The list is empty if the patch names no file, or names one by a relative path.
+    """
     paths = [path.strip() for path in _PATCHED_FILE.findall(patch)]
     if not paths or not all(PurePath(path).is_absolute() for path in paths):
         return []  # Codex may apply it in another folder than the one that it names to the hook.
@@ -114,11 +132,15 @@ def _patch(patch: str) -> list[Ask]:
     return [Ask(shown, (shown, *writes))]
 
 
-def _other_tool(prompt: Event, where: Whereabouts) -> Ask:
-    """Shown with all of its input. A fetch is too, since its address can carry data out."""
+def _other_tool(prompt: Event, where: Location) -> Ask:
+    """Returns the `Ask` for any other tool, which is also rated by any path or command it has.
+
+    The owner is shown all of its input. That goes for a fetch too, since its address can carry data
+    out.
+    """
     given = prompt.tool_input
     paths = (given[name] for name in ("path", "file_path") if isinstance(given.get(name), str))
-    implied = [Request(kind="read", subject=_from(where, path)) for path in paths]
+    implied = [Request(kind="read", subject=_absolute(where, path)) for path in paths]
     detail = json.dumps(given, ensure_ascii=False)
     if isinstance(command := given.get("command"), str):
         implied += _command(command, where).rated_as
@@ -128,5 +150,6 @@ def _other_tool(prompt: Event, where: Whereabouts) -> Ask:
     return Ask(shown, (shown, *implied))
 
 
-def _from(where: Whereabouts, path: str) -> str:
+def _absolute(where: Location, path: str) -> str:
+    """Returns a tool's path as an absolute one, starting from the prompt's folder."""
     return str(where.places.forms(path, where.folder)[0])
