@@ -1,4 +1,4 @@
-"""A launchd agent."""
+"""Runs Ringback as a launchd agent, on macOS."""
 
 import os
 import plistlib
@@ -16,6 +16,8 @@ _TARGET = f"{_DOMAIN}/{_LABEL}"
 
 
 class Launchd(Manager):
+    """Controls Ringback's launchd agent, through its plist file and `launchctl`."""
+
     name, program = "launchd", "launchctl"
     advice = "It runs while you are logged in and the Mac is awake."
 
@@ -45,15 +47,15 @@ class Launchd(Manager):
 
     def start_afresh(self) -> None:
         self.stop_for_good()
-        self._order("bootstrap", _DOMAIN, str(self.file))
+        self._run_or_raise("bootstrap", _DOMAIN, str(self.file))
 
     def stop_for_good(self) -> None:
-        self._ask("bootout", _TARGET)  # It fails if nothing is loaded, and does not wait.
+        self._run("bootout", _TARGET)  # It fails if nothing is loaded, and does not wait.
         give_up_at = time.monotonic() + STOP_SECONDS + RESTART_SECONDS
-        while self._ask("print", _TARGET).returncode == 0:
+        while self._run("print", _TARGET).returncode == 0:
             if time.monotonic() > give_up_at:
                 raise RingbackError(f"launchd would not stop it; see: launchctl print {_TARGET}")
             time.sleep(0.2)
 
     def is_running(self) -> bool:
-        return "state = running" in self._ask("print", _TARGET).stdout
+        return "state = running" in self._run("print", _TARGET).stdout

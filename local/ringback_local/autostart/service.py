@@ -1,4 +1,4 @@
-"""This installation's service: what it runs, and with what."""
+"""Installs, restarts and removes the background service that runs Ringback."""
 
 import sys
 
@@ -11,7 +11,7 @@ from ringback_local.machine.single_instance import is_serving
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
 
-# A service manager starts it with next to nothing. None of these is a secret.
+# Copied into the service's file, since a manager sets almost no variables. None is a secret.
 _KEPT = (
     *("LANG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
     *("AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"),
@@ -21,6 +21,8 @@ _HOME, _DATA = "RINGBACK_HOME", "RINGBACK_DATA_DIR"
 
 
 class Service:
+    """This installation's background service, under launchd on macOS and systemd elsewhere."""
+
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._bare = outside_projects(installation)
@@ -28,32 +30,36 @@ class Service:
 
     @property
     def is_installed(self) -> bool:
-        """An owner has one, which may be that of another configuration folder."""
+        """Whether the service file exists and runs this installation.
+
+        A user has only one such file, which may belong to another configuration folder.
+        """
         home = str(self._installation.home.path)
         return self.manager.file.exists() and self.manager.variables().get(_HOME) == home
 
     @property
     def environment(self) -> dict[str, str]:
-        """As near to what it is started with as a terminal can tell."""
+        """The environment that the service starts with, as nearly as a terminal can tell."""
         given = passed_on(self._installation.environment, ("HOME", "USER", "LOGNAME"))
         return given | self.manager.variables()
 
     @property
     def left_behind(self) -> list[str]:
-        """Variables that Ringback uses at this terminal, which are not put in the file."""
+        """The variables that Ringback uses at this terminal, but that the service is not given."""
         names = (*_MAY_BE_SECRET, *self._installation.latest.settings.agent_environment)
         given, kept = self._installation.environment, self.environment
         return [name for name in dict.fromkeys(names) if name in given and name not in kept]
 
     def install(self) -> None:
+        """Writes the service file, and starts or restarts the service."""
         file, was_installed = self.manager.file, self.is_installed
         if file.exists() and not was_installed:
             raise RingbackError(f"{file} runs another Ringback; uninstall that one first")
         variables = self._variables()
         if not (was_installed and self.manager.is_running()):
             self._require_stopped()
-        job = "worker" if self._installation.deployment else "serve"
-        command = releases.ringback_on(releases.owners_python(), [job])
+        subcommand = "worker" if self._installation.deployment else "serve"
+        command = releases.ringback_on(releases.owners_python(), [subcommand])
         if not all(map(str.isprintable, (*command, *variables.values()))):
             raise RingbackError("a path or variable has a control character in it; rename that")
         replace_file(file, self.manager.definition(command, variables))
@@ -76,6 +82,7 @@ class Service:
         self.manager.file.unlink()
 
     def _variables(self) -> dict[str, str]:
+        """Returns the variables for the service file. Raises if a setting is given by variable."""
         given = self._installation.environment
         settings = [n for n in given if n.startswith("RINGBACK_") and n not in (_HOME, _DATA)]
         if settings:
@@ -91,5 +98,6 @@ class Service:
             raise RingbackError("Ringback is not installed as a service; see: service.install")
 
     def _require_stopped(self) -> None:
+        """Raises if Ringback is running. It is called only when the service is not."""
         if is_serving(self._installation.data_dir):
             raise RingbackError("Ringback is running, but not as the service; stop it first")

@@ -1,4 +1,4 @@
-"""A systemd user unit."""
+"""Runs Ringback as a systemd user unit."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -28,6 +28,8 @@ WantedBy=default.target
 
 
 class Systemd(Manager):
+    """Controls Ringback's systemd user unit, through its file and `systemctl`."""
+
     name, program = "systemd", "systemctl"
     advice = "To keep it running while you are logged out, run: loginctl enable-linger"
 
@@ -50,16 +52,17 @@ class Systemd(Manager):
         return {name: re.sub(r"[\\%](.)", r"\1", value) for name, value in found}
 
     def start_afresh(self) -> None:
-        self._order("--user", "daemon-reload")
-        self._order("--user", "enable", _NAME)
-        self._order("--user", "restart", _NAME)
+        self._run_or_raise("--user", "daemon-reload")
+        self._run_or_raise("--user", "enable", _NAME)
+        self._run_or_raise("--user", "restart", _NAME)
 
     def stop_for_good(self) -> None:
-        self._order("--user", "disable", "--now", _NAME)
+        self._run_or_raise("--user", "disable", "--now", _NAME)
 
     def is_running(self) -> bool:
-        return self._ask("--user", "is-active", _NAME).returncode == 0
+        return self._run("--user", "is-active", _NAME).returncode == 0
 
 
 def _quoted(word: str) -> str:
+    """Quotes and escapes a word for a systemd unit file."""
     return '"' + re.sub(r'[\\"]', r"\\\g<0>", word).replace("%", "%%") + '"'

@@ -1,4 +1,7 @@
-"""The way from this machine to a deployment. boto3 is an extra, and slow to import."""
+"""Connects this machine to a deployment on AWS.
+
+Its imports are lazy, because boto3 is an extra and is slow to import.
+"""
 
 import re
 import socket
@@ -16,16 +19,21 @@ if TYPE_CHECKING:
 
 
 def machine_name(settings: Settings) -> str:
+    """Returns this machine's name in a deployment: the setting, or one made from its host name."""
     host = re.sub(r"[^a-z0-9]+", "-", socket.gethostname().lower().partition(".")[0]).strip("-")
     return settings.machine_name or host[:32] or "machine"
 
 
 def joined_as(settings: Settings) -> str | None:
-    """The machine that tasks and jobs name. Under `serve` they name none."""
+    """Returns the name that tasks and jobs record for this machine, or None with no deployment."""
     return machine_name(settings) if settings.deployment else None
 
 
 def find_deployment(settings: Settings, *, is_patient: bool = False) -> "Deployment":
+    """Returns the deployment that the settings name. Raises if the `aws` extra is missing.
+
+    With `is_patient`, its calls to AWS are retried for longer.
+    """
     require_extra("aws")
     from ringback_infra.discovery import find
 
@@ -33,11 +41,13 @@ def find_deployment(settings: Settings, *, is_patient: bool = False) -> "Deploym
 
 
 def remember_deployment(home: Home, deployment: "Deployment") -> None:
+    """Saves the deployment's name and region in the settings, so that later commands use it."""
     home.set("deployment", deployment.names.deployment)
     home.set("aws_region", deployment.names.region)
 
 
 def joined_context(deployment: "Deployment", own: Settings, pin: Pin, clock: Clock) -> Context:
+    """Returns a context with the deployment's store, and its settings merged with local ones."""
     from ringback_infra.discovery import read_published
     from ringback_infra.settings_sync import as_joined
 

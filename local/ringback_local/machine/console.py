@@ -11,10 +11,12 @@ from ringback_runtime.text.literal import visible
 
 
 def console() -> Console:
+    """Returns a rich console that interprets no markup or emoji codes, and highlights nothing."""
     return Console(markup=False, highlight=False, emoji=False)
 
 
 def say(text: str, style: str = "") -> None:
+    """Prints text in a rich style, with any control characters made visible."""
     console().print(Text(visible(text), style), soft_wrap=True)
 
 
@@ -23,6 +25,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:
+    """Prints rows under their headings, or the message `empty` if there are no rows."""
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")

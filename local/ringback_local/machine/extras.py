@@ -1,4 +1,4 @@
-"""The optional sets of packages. They are large, so each is installed only when it is wanted."""
+"""Checks for and installs the optional sets of packages, which are too large to install unasked."""
 
 import importlib
 import shlex
@@ -21,6 +21,7 @@ _PINS = _CHECKOUT / "constraints.txt"
 
 
 def has_extra(name: str) -> bool:
+    """Returns whether the optional set of packages with this name is installed."""
     return all(map(find_spec, _MODULES[name]))
 
 
@@ -52,5 +53,6 @@ def install_extra(name: str) -> None:
 
 
 def _pip_command(name: str) -> list[str]:
+    """Returns the pip command that installs an extra from this checkout, at the pinned versions."""
     pip = [sys.executable, "-m", "pip", "install"]
     return [*pip, f"--constraint={_PINS}", f"--editable={_CHECKOUT}[{name}]"]

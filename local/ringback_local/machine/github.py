@@ -1,4 +1,4 @@
-"""Ringback's own calls to `gh`, with the owner's sign-in."""
+"""Runs GitHub's `gh` with the owner's sign-in, and tells which of its commands only read."""
 
 import re
 import shutil
@@ -38,6 +38,7 @@ _READABLE_BY_API = (
 def gh(
     installation: Installation, environment: Mapping[str, str], *arguments: str, given: str = ""
 ) -> str:
+    """Runs `gh` with `given` as its input, and returns its output. Raises if it fails."""
     done = run_gh(installation, environment, *arguments, given=given)
     if done.returncode:
         raise RingbackError(f"gh failed ({' '.join(done.stderr.split())[:400]})")
@@ -47,7 +48,10 @@ def gh(
 def run_gh(
     installation: Installation, environment: Mapping[str, str], *arguments: str, given: str = ""
 ) -> subprocess.CompletedProcess[str]:
-    """It is run outside any project, since it would run git there, hooks and all."""
+    """Runs `gh` with `given` as its input, and returns the finished process, whatever its status.
+
+    It is run outside any project, since it would run git there, hooks and all.
+    """
     if (program := shutil.which("gh", path=environment["PATH"])) is None:
         raise RingbackError("gh is missing; install it, and run: gh auth login")
     try:
@@ -65,7 +69,7 @@ def run_gh(
 
 
 def only_reads(words: list[str], repository: str) -> bool:
-    """Whether these arguments read that repository and do nothing else. It goes by a list."""
+    """Returns whether these arguments to `gh` only read this repository, going by an allowlist."""
     operands, rest = [], iter(words)
     for word in rest:
         flag, has_value, value = word.partition("=")

@@ -35,6 +35,11 @@ _AWS_FILES = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTIT
 
 
 class Installation:
+    """Ringback on this machine: its settings, folders and store, and the `Context` made of them.
+
+    If the machine has joined a deployment, the store is the deployment's.
+    """
+
     def __init__(
         self, environment: Mapping[str, str], clock: Clock = time, *, is_patient: bool = False
     ) -> None:
@@ -53,7 +58,7 @@ class Installation:
         if " " in str(self.copies):  # As on macOS. Scripts that name a moved copy would break.
             self.copies = self.owners_home / ".ringback-copies" / name_for(self.data_dir.resolve())
         self.worktrees = Path(f"{self.data_dir.resolve()}-worktrees")
-        """Those of tasks from data format 1."""
+        """The folder that holds the git worktrees of tasks from data format 1."""
         self.lent = LentFiles(self.data_dir)
         self._stamp += [_stamp(self.lent.listing)]
         self.files = FolderFiles(self.data_dir / "files")
@@ -61,7 +66,10 @@ class Installation:
         self.latest = self._load()
 
     def context(self) -> Context:
-        """Follows edits to the settings and the PIN. A bad edit leaves the last good ones."""
+        """Returns the context for handlers, reloaded if the settings or the PIN have changed.
+
+        After a bad edit, it keeps the last good ones.
+        """
         with self._reloading:
             is_stale = self.deployment and time.monotonic() - self._loaded_at > _FRESH_SECONDS
             if (stamp := self._files_stamp()) != self._stamp or is_stale:
@@ -78,19 +86,24 @@ class Installation:
 
     @property
     def tasks_folders(self) -> list[Path]:
-        """All in which a task can write."""
+        """Every folder in which a task can write: the copies, old worktrees and the projects."""
         projects = self.context().settings.projects.values()
         return [self.copies, self.worktrees, *(project.path for project in projects)]
 
     def start_logging(self) -> None:
+        """Starts this process's logging, at the level in the settings and with secrets removed."""
         level = self.latest.settings.log_level
         start_logging(lambda: self.latest.redact, level, log_files.writer(self.data_dir))
 
     def folder_of(self, task: Task) -> Path:
-        """A task's number alone could be that of one in an earlier store."""
+        """Returns the folder in which Ringback keeps its own files about a task.
+
+        Its name includes the time, since a task in an earlier store could have had the same number.
+        """
         return self.data_dir / "tasks" / f"{task.id}-{task.created_at:.0f}"
 
     def places(self, project: Path) -> Places:
+        """Returns the paths that the policy must know to rate a request in this project."""
         installed = [*installed_paths(), shelf_of(self.data_dir)]
         private: tuple[Path, ...] = (self.home.path, self.data_dir, self.wakeups.directory)
         private += tuple(
@@ -108,6 +121,7 @@ class Installation:
         )
 
     def _own_store(self) -> SqliteStore:
+        """Opens this machine's SQLite store, and explains if a pending upgrade has migrated it."""
         try:
             return SqliteStore(database_in(self.data_dir))
         except NewerData:
@@ -118,6 +132,7 @@ class Installation:
             ) from None
 
     def _load(self) -> Context:
+        """Reads the settings and the PIN, and builds a new context from them."""
         settings, pin = self.home.settings(), self.home.pin()
         if self.deployment:
             joined = joined_context(self.deployment, settings, pin, self._clock)
@@ -136,6 +151,8 @@ class Installation:
         )
 
     def _also_waking_here(self, joined: Context) -> Context:
+        """Returns a deployment's context, changed so that commits also wake local processes."""
+
         def wake(topics: Collection[Topic]) -> None:
             self.wakeups.wake_all(topics)
             joined.wake(topics)
@@ -143,10 +160,12 @@ class Installation:
         return replace(joined, wake=wake)
 
     def _files_stamp(self) -> list[tuple[int, int, int] | None]:
+        """Returns a value that changes whenever a file that the context is built from does."""
         return [_stamp(file) for file in (*self.home.files, self.lent.listing)]
 
 
 def _stamp(file: Path) -> tuple[int, int, int] | None:
+    """Returns a file's inode, change time and size, to detect edits by, or None if missing."""
     try:
         status = file.stat()
     except OSError:

@@ -1,4 +1,4 @@
-"""Files that are only ever added to, a line at a time."""
+"""Appends to files that hold one JSON value on each line."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,11 @@ from ringback_runtime.settings.private_files import FILE_MODE
 
 
 def append_line(file: Path, entry: BaseModel) -> None:
-    """Half a line, left by a kill or a full disk, does not take the next one with it."""
+    """Appends a model to a file as one line of JSON.
+
+    If a kill or a full disk left half a line, that is ended first, so it cannot spoil this one.
+    """
     with os.fdopen(os.open(file, os.O_RDWR | os.O_APPEND | os.O_CREAT, FILE_MODE), "ab") as lines:
         is_torn = lines.tell() and os.pread(lines.fileno(), 1, lines.tell() - 1) != b"\n"
-        lines.write(b"\n" * bool(is_torn) + entry.model_dump_json().encode() + b"\n")
+        line = entry.model_dump_json().encode() + b"\n"
+        lines.write(b"\n" + line if is_torn else line)

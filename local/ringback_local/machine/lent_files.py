@@ -1,6 +1,7 @@
-"""The credential files, such as a project's `.env`, that tasks have been let read.
+"""Tracks the credential files, such as a project's `.env`, that tasks have been allowed to read.
 
-Their secrets join the redactor. Only the files' paths are kept, so no secret is stored twice.
+Their secrets are given to the redactor. Only the files' paths are kept, so no secret is stored
+twice.
 """
 
 import json
@@ -20,25 +21,33 @@ _ORDINARY = re.compile(r"[a-z]{,12}|\d{,8}|True|False")
 
 
 class LentFiles:
+    """The credential files that tasks have been allowed to read, and the secrets in them."""
+
     def __init__(self, data_dir: Path) -> None:
         self.listing = data_dir / "lent.json"
 
     def add(self, file: Path) -> None:
-        """Call each time that it is lent. Every process then reads it again."""
+        """Records that a task may read this file, which makes every process read it again.
+
+        Call it each time that the file is lent, since its secrets may have changed.
+        """
         with locking(self.listing.parent / "snapshots"):
             replace_file(self.listing, json.dumps(sorted({*self._paths(), str(file)})))
 
     def values(self) -> list[str]:
+        """Returns the secrets that are now in those files, for the redactor to hide."""
         found = (value for path in self._paths() for value in _secrets_in(Path(path)))
         return [value for value in found if not _ORDINARY.fullmatch(value)]
 
     def _paths(self) -> list[str]:
+        """Returns the recorded paths of the files."""
         with suppress(FileNotFoundError):
             return list(json.loads(self.listing.read_bytes()))
         return []
 
 
 def _secrets_in(file: Path) -> Iterator[str]:
+    """Yields the values in a dotenv file that look secret, and the passwords in its URLs."""
     from dotenv.parser import parse_stream  # Most installations never need it.
 
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The log on disk: lines of JSON, which every process of a server shares."""
+"""Writes and reads the log on disk: lines of JSON, which every process of a server shares."""
 
 import logging
 import os
@@ -21,9 +21,11 @@ _GLANCE_SECONDS = 0.2
 
 
 def writer(data_dir: Path) -> logging.Handler:
+    """Returns a logging handler for the rotating log file, which several processes can share."""
     from concurrent_log_handler import ConcurrentRotatingFileHandler  # Not for every command.
 
-    make_directory((file := _file(data_dir)).parent)
+    file = _file(data_dir)
+    make_directory(file.parent)
     return ConcurrentRotatingFileHandler(
         file, maxBytes=LARGEST_FILE, backupCount=OLDER_FILES, encoding="utf-8", umask=0o077
     )
@@ -32,6 +34,7 @@ def writer(data_dir: Path) -> logging.Handler:
 def read(
     data_dir: Path, is_wanted: Callable[[Line], bool], count: int, *, follow: bool
 ) -> Iterator[Line]:
+    """Yields the last `count` wanted lines of the log, and with `follow` each new one, for ever."""
     file, latest = _file(data_dir), deque[Line](maxlen=count)
     for number in range(OLDER_FILES, 0, -1):
         with suppress(FileNotFoundError), file.with_name(f"{file.name}.{number}").open("rb") as old:
@@ -54,10 +57,12 @@ def read(
 
 
 def _lines(file: BinaryIO | None) -> Iterator[Line]:
+    """Yields the remaining lines of an open log file, parsed, and skips any that are damaged."""
     for text in file or ():
         with suppress(ValidationError):  # A full disk or a kill can leave half of one.
             yield Line.model_validate_json(text)
 
 
 def _file(data_dir: Path) -> Path:
+    """Returns the path of the current log file."""
     return data_dir / "logs" / "ringback.jsonl"

@@ -1,4 +1,4 @@
-"""What `serve` and `worker` share: one of them at a time, until a signal stops it."""
+"""Lets only one `serve` or `worker` use a data folder at a time, and stops it on a signal."""
 
 import fcntl
 import signal
@@ -16,34 +16,44 @@ _GLANCE_SECONDS = 0.5  # `is_serving` holds the lock for a moment, which must no
 
 
 class Stopping(threading.Event):
+    """An event that is set when the server should stop, whether for good or to restart."""
+
     is_for_good = False
-    """A signal asked for it, which outranks a restart."""
+    """Whether a signal asked for the stop, in which case no restart follows."""
 
     def for_good(self, *_: object) -> None:
+        """Sets the event, and rules out a restart. This is the signal handler."""
         self.is_for_good = True
         self.set()
 
     def await_signal(self) -> None:
-        """`wait` would sleep through one that the kernel gave to another thread."""
+        """Blocks until the event is set, by polling it.
+
+        `wait` would sleep through a signal that the kernel gave to another thread.
+        """
         while not self.is_set():
             time.sleep(0.2)
 
 
 def stop_signal() -> Stopping:
+    """Returns an event that SIGINT, SIGTERM and SIGHUP will set, but not SIGHUP under nohup."""
     stopping = Stopping()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # nohup
+        is_under_nohup = number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
+        if not is_under_nohup:
             signal.signal(number, stopping.for_good)
     return stopping
 
 
 def is_serving(data_dir: Path) -> bool:
+    """Returns whether a process, such as `serve` or `worker`, holds this data folder's lock."""
     with _lock_file(data_dir) as lock:
         return not _take(lock, fcntl.LOCK_SH)
 
 
 @contextmanager
 def sole_use_of(data_dir: Path) -> Iterator[None]:
+    """Holds the data folder's lock during the block, or raises if another process has it."""
     give_up_at = time.monotonic() + _GLANCE_SECONDS
     with _lock_file(data_dir) as lock:
         while not _take(lock, fcntl.LOCK_EX):
@@ -54,11 +64,13 @@ def sole_use_of(data_dir: Path) -> Iterator[None]:
 
 
 def _lock_file(data_dir: Path) -> TextIO:
+    """Opens the data folder's lock file, and creates it if need be."""
     create_file(path := data_dir / "serve.lock", "")
     return path.open()
 
 
 def _take(lock: TextIO, mode: int) -> bool:
+    """Tries to lock a file without waiting, and returns whether it did."""
     try:
         fcntl.flock(lock, mode | fcntl.LOCK_NB)
     except BlockingIOError:

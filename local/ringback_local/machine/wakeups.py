@@ -23,6 +23,7 @@ _LONGEST_DIRECTORY = 80
 
 
 def owners_socket(path: Path, kind: socket.SocketKind) -> socket.socket:
+    """Returns a Unix socket bound at `path`, which only this user can connect to."""
     bound = socket.socket(socket.AF_UNIX, kind)
     with suppress(OSError):  # Linux takes the file's mode from the socket; macOS refuses.
         os.fchmod(bound.fileno(), FILE_MODE)
@@ -32,13 +33,15 @@ def owners_socket(path: Path, kind: socket.SocketKind) -> socket.socket:
 
 
 class Waiter:
+    """A socket on which one thread sleeps until it is sent a wake-up."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._socket = owners_socket(path, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
 
     def wait(self, seconds: float) -> bool:
-        """True if woken. All the wake-ups so far count as one."""
+        """Waits up to `seconds`, and returns whether it was woken. Queued wake-ups count as one."""
         woken = is_readable(self._socket, seconds)
         with suppress(BlockingIOError):
             while woken:
@@ -46,12 +49,12 @@ class Waiter:
         return woken
 
     def fileno(self) -> int:
-        """Gives the descriptor, so that several waiters can be polled at once."""
+        """Returns the socket's descriptor, so that several waiters can be polled at once."""
         return self._socket.fileno()
 
     def wake(self) -> None:
         with suppress(OSError):
-            _knock_at([str(self._path)])
+            _send_wakeups([str(self._path)])
 
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -59,6 +62,8 @@ class Waiter:
 
 
 class Wakeups:
+    """Makes waiters, and wakes them by topic, through a folder of sockets that processes share."""
+
     def __init__(self, data_dir: Path) -> None:
         self.directory = data_dir / "run"
         if len(os.fsencode(self.directory)) > _LONGEST_DIRECTORY:
@@ -67,24 +72,27 @@ class Wakeups:
             self.directory = Path(f"/tmp/ringback-{os.getuid()}-{digest}")
 
     def prepare_directory(self) -> None:
+        """Creates the sockets' folder, and raises unless it is a real folder of this user's."""
         status = make_directory(self.directory).lstat()
         if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
             raise RingbackError(f"{self.directory} belongs to someone else; remove it")
 
     def listen(self, topic: Topic | None) -> Waiter:
-        """With no topic, only its own `wake` wakes it."""
+        """Returns a new waiter for a topic. With no topic, only its own `wake` wakes it."""
         self.prepare_directory()
         return Waiter(self.directory / f"{topic or 'own'}.{secrets.token_hex(4)}")
 
     def wake_all(self, topics: Collection[Topic]) -> None:
+        """Wakes every waiter for any of these topics, in any process."""
         with suppress(OSError), os.scandir(self.directory) as entries:
-            _knock_at([each.path for each in entries if each.name.partition(".")[0] in topics])
+            _send_wakeups([each.path for each in entries if each.name.partition(".")[0] in topics])
 
     def wake(self, topic: Topic) -> None:
         self.wake_all([topic])
 
 
-def _knock_at(paths: list[str]) -> None:
+def _send_wakeups(paths: list[str]) -> None:
+    """Sends one byte to each socket, and deletes those whose process has died."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
         sender.setblocking(False)
         for path in paths:

@@ -10,7 +10,10 @@ Child = subprocess.Popen[bytes]
 
 
 def module_command(module: str) -> list[str]:
-    """`-P` keeps the working folder, which may be a task's, off the import path."""
+    """Returns the command that runs a module with this Python.
+
+    `-P` keeps the working folder, which may be a task's, off the import path.
+    """
     return [sys.executable, "-P", "-m", module]
 
 
@@ -22,7 +25,10 @@ def start_module(
     stdout: int | None = None,
     stderr: int | None = None,
 ) -> Child:
-    """Ctrl-C does not reach it, so it has to end when its input closes."""
+    """Starts a module as a child process, in a session of its own.
+
+    Ctrl-C does not reach it, so it has to end when its input closes.
+    """
     return subprocess.Popen(
         module_command(module),
         stdin=stdin,
@@ -35,7 +41,10 @@ def start_module(
 
 
 class OneAtATime:
-    """Starts a module again and again for one thread, until any other stops it for good."""
+    """Starts a module as a child process each time that one thread asks, until it is stopped.
+
+    Any other thread may stop it.
+    """
 
     def __init__(self, module: str, environment: Mapping[str, str], **streams: int) -> None:
         self._start = partial(start_module, module, environment, **streams)
@@ -44,11 +53,13 @@ class OneAtATime:
         self.is_stopped = False
 
     def start(self) -> Child | None:
+        """Starts a new child and returns it, or returns None once `stop` has been called."""
         with self._starting:
             self._child = None if self.is_stopped else self._start()
             return self._child
 
     def stop(self) -> None:
+        """Kills the latest child, and lets no more start."""
         with self._starting:
             self.is_stopped = True
             if self._child:

@@ -1,1 +1,1 @@
-"""The `serve` command: gunicorn, the courier and the worker, under one supervisor."""
+"""The processes and threads of `serve` and `worker`: gunicorn, the couriers and the worker."""

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 def create_app(
     installation: Installation, host: Host, serve_socket: Callable[[Server], None]
 ) -> Flask:
+    """Returns the Flask app, which gives requests to the routes and sockets to `serve_socket`."""
     app = Flask(__name__, static_folder=None)
     # One byte over, so that a chunked body past the limit is seen to be, not silently cut.
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY + 1
@@ -35,7 +36,7 @@ def create_app(
         return _response(refusal) if refusal else None
 
     @app.errorhandler(Unavailable)
-    def ask_for_it_again(error: Unavailable) -> Response:
+    def ask_to_retry(error: Unavailable) -> Response:
         log.warning("a request could not be stored, so it was not acknowledged: %s", error)
         return _response(HttpReply(503, "Try again\n"))
 
@@ -43,6 +44,7 @@ def create_app(
 
 
 def _event() -> HttpRequest:
+    """Returns Flask's current request as an `HttpRequest`."""
     return HttpRequest(
         method=request.method,
         path=request.path,
@@ -53,6 +55,7 @@ def _event() -> HttpRequest:
 
 
 def _body() -> bytes:
+    """Reads the current request's body, and answers 400 if it is malformed."""
     try:
         return request.get_data()
     except ParseException:  # Broken chunks come to light only as they are read.
@@ -60,12 +63,16 @@ def _body() -> bytes:
 
 
 def _refuse_bad_handshake() -> HttpReply | None:
-    """The socket library would answer these with a traceback."""
+    """Returns a 400 reply if the request is not a valid WebSocket handshake, or else None.
+
+    The socket library would answer such a request with a traceback.
+    """
     has_key = request.headers.get("Sec-WebSocket-Key")
     is_sound = has_key and request.headers.get("Sec-WebSocket-Version") == "13"
     return None if is_sound and request.method == "GET" else HttpReply(400, "Refused\n")
 
 
 def _response(reply: HttpReply) -> Response:
+    """Turns a handler's reply into a Flask response, which by default is not cached."""
     headers = {"Cache-Control": "no-store", **reply.headers}
     return Response(reply.body, reply.status, headers, reply.content_type)

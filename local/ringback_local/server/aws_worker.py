@@ -1,7 +1,4 @@
-"""The `worker` command: all that a deployment needs of a machine, over outbound connections.
-
-This machine's place in a deployment: what it offers, and the wake-ups that it is sent.
-"""
+"""Runs `worker`: all that a deployment needs of a machine, over outbound connections only."""
 
 import logging
 import secrets
@@ -35,43 +32,94 @@ from ringback_runtime.text.logs import logging_failure
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 2
-
-
 _ANNOUNCE_SECONDS = ONLINE_SECONDS / 3
 _RETRY_SECONDS = 5
 
 
-class Membership:
+def work(installation: Installation) -> None:
+    """Joins the deployment, and runs its tasks, jobs and bots until stopped or restarted."""
+    assert installation.deployment
+    if not installation.latest.settings.public_url:
+        raise RingbackError("the deployment has been taken down; run: ringback deploy")
+    installation.start_logging()
+    stopping = stop_signal()
+    with logging_failure(), sole_use_of(installation.data_dir), ExitStack() as stack:
+        end_strays(installation.data_dir)
+        membership = _Membership(installation, installation.deployment)
+        membership.join()
+        stack.callback(membership.leave)
+        remember_deployment(installation.home, installation.deployment)
+        recover_changes(installation)
+        interrupt_leftovers(installation.context(), membership.name)
+        restarter = Restarter(installation, stopping, membership.name)
+        worker = Worker(installation, membership.name, restart=restarter.prepare)
+        bots = Bots(installation, membership.held_bots)
+        speech = NoteProcess(installation.context)
+        stack.callback(bots.stop)
+        stack.callback(worker.stop)
+        loops: dict[Topic, BackgroundLoop] = {
+            Topic.WORKER: partial(restarter.look, worker.look),
+            Topic.BOTS: bots.look,
+            Topic.HOUSEKEEPING: partial(keep_house, installation, membership.name),
+            Topic.FILES: partial(_fetch, membership),
+            Topic.VOICE: lambda context: tend_voice(context, speech, membership.held_bots()),
+            Topic.TIMERS: partial(_keep_up, membership),
+        }
+        for topic, loop in loops.items():
+            stack.callback(LoopThread(installation, topic, loop).stop)
+        stack.callback(speech.stop)
+        stack.callback(Bridge(installation, membership.name).stop)
+        threading.Thread(target=membership.pass_on_wakeups, args=(stopping,), daemon=True).start()
+        projects = ", ".join(installation.latest.settings.projects) or "no projects"
+        log.info("online as %s, with %s", membership.name, projects)
+        if not restarter.is_up:
+            restarter.come_up()
+        stopping.await_signal()
+    log.info("stopped")
+    restarter.start_again()
+
+
+class _Membership:
+    """Tells a deployment what this machine offers, and receives the wake-ups that it sends."""
+
     def __init__(self, installation: Installation, deployment: Deployment) -> None:
         self.name = machine_name(installation.latest.settings)
         self._installation = installation
         self._queues = deployment.queues
-        create_file(path := installation.data_dir / "installation", secrets.token_hex(8))
+        path = installation.data_dir / "installation"
+        create_file(path, secrets.token_hex(8))
         self._identity = path.read_text()
-        self._taken = self._offered = Machine(installation=self._identity, projects=[])
+        self._accepted = self._offered = Machine(installation=self._identity, projects=[])
         self._announce_at = 0.0
 
     def join(self) -> None:
+        """Opens this machine's queue of wake-ups, and announces that it is online."""
         self._queues.open_for(self.name)
         self.keep_up(self._installation.context())
 
     def keep_up(self, context: Context) -> None:
-        """Call often. It writes only when the offer has changed, or is about to lapse."""
+        """Announces this machine again, if its offer has changed or is about to lapse.
+
+        Call it often, since otherwise it writes nothing.
+        """
         offer, now = self._offer(context), context.clock.time()
         if offer != self._offered or now >= self._announce_at:
-            self._taken = context.transact(partial(announce, name=self.name, offer=offer))
+            self._accepted = context.transact(partial(announce, name=self.name, offer=offer))
             self._offered, self._announce_at = offer, now + _ANNOUNCE_SECONDS
             self._installation.wakeups.wake(Topic.WORKER)  # None is sent while it is offline.
 
     def leave(self) -> None:
+        """Tells the deployment that this machine is offline."""
         context = self._installation.context()
         context.transact(partial(sign_off, name=self.name, installation=self._identity))
 
     def held_bots(self) -> list[str]:
-        is_online = self._taken.online_until > self._installation.latest.clock.time()
-        return self._taken.bots if is_online else []
+        """Returns the bots whose connections this machine is to hold. Offline, it has none."""
+        is_online = self._accepted.online_until > self._installation.latest.clock.time()
+        return self._accepted.bots if is_online else []
 
     def pass_on_wakeups(self, stopping: threading.Event) -> None:
+        """Passes wake-ups from this machine's queue in AWS to its own loops, until stopped."""
         while not stopping.is_set():
             if not self._installation.context().settings.public_url:  # It has been taken down.
                 stopping.wait(_RETRY_SECONDS)
@@ -83,7 +131,10 @@ class Membership:
                 stopping.wait(_RETRY_SECONDS)
 
     def _offer(self, context: Context) -> Machine:
-        """Only a bot whose credential is in this machine's own files."""
+        """Returns the projects, agents and bots that this machine offers the deployment.
+
+        A bot is offered only if its credential is in this machine's own files.
+        """
         settings = context.settings
         try:
             own = self._installation.home.settings().bots
@@ -103,54 +154,17 @@ class Membership:
         )
 
 
-def work(installation: Installation) -> None:
-    assert installation.deployment
-    if not installation.latest.settings.public_url:
-        raise RingbackError("the deployment has been taken down; run: ringback deploy")
-    installation.start_logging()
-    stopping = stop_signal()
-    with logging_failure(), sole_use_of(installation.data_dir), ExitStack() as stack:
-        end_strays(installation.data_dir)
-        membership = Membership(installation, installation.deployment)
-        membership.join()
-        stack.callback(membership.leave)
-        remember_deployment(installation.home, installation.deployment)
-        recover_changes(installation)
-        interrupt_leftovers(installation.context(), membership.name)
-        restarter = Restarter(installation, stopping, membership.name)
-        worker = Worker(installation, membership.name, restart=restarter.prepare)
-        bots = Bots(installation, membership.held_bots)
-        speech = NoteProcess(installation.context)
-        stack.callback(bots.stop)
-        stack.callback(worker.stop)
-        jobs: dict[Topic, BackgroundLoop] = {
-            Topic.WORKER: partial(restarter.look, worker.look),
-            Topic.BOTS: bots.look,
-            Topic.HOUSEKEEPING: partial(keep_house, installation, membership.name),
-            Topic.FILES: partial(_fetch, membership),
-            Topic.VOICE: lambda context: tend_voice(context, speech, membership.held_bots()),
-            Topic.TIMERS: partial(_keep_up, membership),
-        }
-        for topic, job in jobs.items():
-            stack.callback(LoopThread(installation, topic, job).stop)
-        stack.callback(speech.stop)
-        stack.callback(Bridge(installation, membership.name).stop)
-        threading.Thread(target=membership.pass_on_wakeups, args=(stopping,), daemon=True).start()
-        projects = ", ".join(installation.latest.settings.projects) or "no projects"
-        log.info("online as %s, with %s", membership.name, projects)
-        if not restarter.is_up:
-            restarter.come_up()
-        stopping.await_signal()
-    log.info("stopped")
-    restarter.start_again()
-
-
-def _keep_up(membership: Membership, context: Context) -> float:
+def _keep_up(membership: _Membership, context: Context) -> float:
+    """Keeps this machine announced as online, and returns when to run again."""
     membership.keep_up(context)
     return context.clock.time() + _LOOK_SECONDS
 
 
-def _fetch(membership: Membership, context: Context) -> float | None:
+def _fetch(membership: _Membership, context: Context) -> float | None:
+    """Downloads due attachments for this machine's bots whose service only it can reach.
+
+    Returns when to run again, or None.
+    """
     bots, held = context.settings.bots, membership.held_bots()
     ours = [name for name, bot in bots.items() if bot.is_on_loopback and name in held]
     return fetch_due(context, ours) if ours else None

@@ -17,47 +17,61 @@ _LAST_POSTS_SECONDS = 3
 
 
 class Bots:
+    """Starts and stops the threads that send each bot's posts and listen for its messages."""
+
     def __init__(
         self, installation: Installation, held: Callable[[], Container[str]] | None = None
     ) -> None:
-        """In a deployment, `held` gives the bots that are this machine's. Lambda has the rest."""
+        """Starts the loop that wakes couriers. `look` starts the couriers and listeners.
+
+        In a deployment, `held` returns the bots that are this machine's. Lambda has the rest.
+        """
         self._installation = installation
         self._held = held
         self._couriers: dict[str, LoopThread] = {}
-        self._stations: dict[str, ListenerRunner] = {}
-        self._sorting = LoopThread(installation, Topic.POSTS, self._wake_couriers)
+        self._listeners: dict[str, ListenerRunner] = {}
+        self._waker = LoopThread(installation, Topic.POSTS, self._wake_couriers)
 
     def look(self, context: Context) -> float:
-        """Follows the settings, so a new bot or token needs no restart."""
+        """Starts and stops threads to match the settings, and returns when to look again.
+
+        A new bot or token therefore needs no restart.
+        """
         bots = {name: bot for name, bot in context.settings.bots.items() if self._is_ours(name)}
-        for name, station in list(self._stations.items()):
-            if name not in bots or bots[name].configuration != station.bot.configuration:
-                self._stations.pop(name).close()
+        for name, listener in list(self._listeners.items()):
+            if name not in bots or bots[name].configuration != listener.bot.configuration:
+                self._listeners.pop(name).close()
         for name, bot in bots.items():
             if name not in self._couriers and (self._held is None or bot.is_on_loopback):
-                job = partial(self._send_posts, name=name)
-                self._couriers[name] = LoopThread(self._installation, f"{name} courier", job)
-            if name not in self._stations and bot.provider in LISTENERS:
-                self._stations[name] = ListenerRunner(
+                loop = partial(self._send_posts, name=name)
+                self._couriers[name] = LoopThread(self._installation, f"{name} courier", loop)
+            if name not in self._listeners and bot.provider in LISTENERS:
+                self._listeners[name] = ListenerRunner(
                     self._installation, bot, LISTENERS[bot.provider]
                 )
         return context.clock.time() + _LOOK_SECONDS
 
     def stop(self) -> None:
-        self._sorting.stop()
-        for station in self._stations.values():
-            station.close()
+        """Stops the listeners, and gives each courier a few seconds to send its last posts."""
+        self._waker.stop()
+        for listener in self._listeners.values():
+            listener.close()
         for courier in self._couriers.values():
             courier.finish(_LAST_POSTS_SECONDS)
 
     def _wake_couriers(self, context: Context) -> None:
-        """Only those with posts, since the others would take turns at the interpreter."""
+        """Wakes each courier that has posts to send.
+
+        The others are left asleep, since they would only compete for the interpreter.
+        """
         for name, courier in list(self._couriers.items()):
             if context.store.page(Post.kind, name, limit=1, after=None, descending=False).keys:
                 courier.wake()
 
     def _send_posts(self, context: Context, name: str) -> float | None:
+        """Sends a bot's posts, if this machine holds it, and returns when to run again."""
         return send_posts(context, name) if self._is_ours(name) else None
 
     def _is_ours(self, name: str) -> bool:
+        """Returns whether this machine holds the bot, as it always does under `serve`."""
         return self._held is None or name in self._held()

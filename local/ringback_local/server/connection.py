@@ -1,4 +1,4 @@
-"""One call's socket, as a queue of frames for its handler and a way to send frames back."""
+"""Wraps one call's socket as a queue of frames for its handler, and a way to send frames back."""
 
 import queue
 import secrets
@@ -19,41 +19,52 @@ _SOCKET_ERRORS = (ConnectionClosed, LocalProtocolError, OSError)
 
 
 class Connection(ABC):
+    """One call's socket, as its handler sees it: a queue of text frames in, and `send` out."""
+
     def __init__(self) -> None:
         self.name = secrets.token_hex(12)
         self.is_open = True
         self.frames: queue.Queue[str | None] = queue.Queue()
-        """None is a tick, or says to look at `is_open`."""
+        """The frames received. None asks for a tick, or for a look at `is_open`."""
 
     @property
     def may_tick(self) -> bool:
-        """A tick tells the handler that the caller has done nothing more, so it must be true."""
+        """Whether the handler may be sent a tick now.
+
+        A tick tells the handler that the caller has done nothing more, so that must be true.
+        """
         return self.is_open
 
     def tick(self) -> None:
+        """Asks for the handler to be run with no frame, unless a frame is already waiting."""
         if self.frames.empty():
             self.frames.put(None)
 
     @abstractmethod
     def first_frame(self, seconds: float) -> str | None:
-        """The one that must admit it."""
+        """Waits for the first frame, which must authenticate the socket. None if none comes."""
 
     @abstractmethod
     def start(self) -> None:
-        """Fills `frames` from now on."""
+        """Starts putting the frames that arrive into `frames`."""
 
     @abstractmethod
-    def send(self, text: str) -> None: ...
+    def send(self, text: str) -> None:
+        """Sends one of the handler's frames towards the caller."""
 
     @abstractmethod
-    def close(self, code: int) -> None: ...
+    def close(self, code: int) -> None:
+        """Closes the socket with this WebSocket status code."""
 
     def _end_frames(self) -> None:
+        """Marks the connection as closed, and wakes whoever is waiting on `frames`."""
         self.is_open = False
         self.frames.put(None)
 
 
 class TextSocket(Connection):
+    """A WebSocket of text frames. It closes on a binary frame, or if too many are queued."""
+
     def __init__(self, websocket: Server, most_queued: int = MOST_QUEUED_FRAMES) -> None:
         super().__init__()
         self._websocket = websocket
@@ -82,7 +93,10 @@ class TextSocket(Connection):
             self._websocket.close(code)
 
     def _pump(self) -> None:
-        """Keeps reading, because the library buffers without limit when nobody does."""
+        """Reads frames into the queue until the socket closes or the queue is full.
+
+        It must keep reading, because the library buffers without limit when nobody does.
+        """
         with suppress(*_SOCKET_ERRORS):
             while self.is_open and self.frames.qsize() < self._most_queued:
                 frame = self._websocket.receive(timeout=1)
@@ -94,6 +108,7 @@ class TextSocket(Connection):
 
 
 def hang_up_on(websocket: Server) -> None:
-    with suppress(OSError):  # The library's reader stays until the peer goes otherwise.
+    """Shuts down a WebSocket's TCP connection, and waits for its reader thread to end."""
+    with suppress(OSError):  # Otherwise the library's reader runs until the peer leaves.
         websocket.sock.shutdown(socket.SHUT_RDWR)
     websocket.thread.join(_SEND_SECONDS)  # It must not find the socket already closed.

@@ -1,4 +1,4 @@
-"""Runs a job on a thread of its own, whenever it is woken or due."""
+"""Runs a background loop on a thread of its own, whenever it is woken or due."""
 
 import logging
 import threading
@@ -16,11 +16,15 @@ _SWEEP_SECONDS = 10
 
 
 class LoopThread:
-    def __init__(self, installation: Installation, topic: Topic | str, job: BackgroundLoop) -> None:
-        """Given a mere name for a topic, it waits to be told by `wake`."""
+    """A thread that runs one background loop when woken, when due, and at least every 10 s."""
+
+    def __init__(
+        self, installation: Installation, topic: Topic | str, loop: BackgroundLoop
+    ) -> None:
+        """Starts the thread. A `Topic` wakes it, but with a plain name only `wake` does."""
         self._installation = installation
         self._topic = topic
-        self._job = job
+        self._loop = loop
         self._waiter = installation.wakeups.listen(topic if isinstance(topic, Topic) else None)
         self._is_stopping = False
         self._is_finishing = False
@@ -31,27 +35,30 @@ class LoopThread:
         self._waiter.wake()
 
     def stop(self) -> None:
+        """Stops the thread, and waits for any round that is under way."""
         self._is_stopping = True
         self.wake()
         self._thread.join()
 
     def finish(self, seconds: float) -> None:
-        """Stops after one more round, but waits only so long for it."""
+        """Stops the thread after one more round, and waits at most `seconds` for that."""
         self._is_finishing = self._is_stopping = True
         self.wake()
         self._thread.join(seconds)
 
     def _repeat(self) -> None:
+        """Runs the loop, and waits until it is woken or due, over and over until stopped."""
         with closing(self._waiter):
             while not self._is_stopping:
-                next_at = self._run_job() or float("inf")
+                next_at = self._run_once() or float("inf")
                 self._waiter.wait(min(next_at - time.time(), _SWEEP_SECONDS))
             if self._is_finishing:
-                self._run_job()
+                self._run_once()
 
-    def _run_job(self) -> float | None:
+    def _run_once(self) -> float | None:
+        """Runs the loop once, and returns when it is next due. An error is only logged."""
         try:
-            return self._job(self._installation.context())
+            return self._loop(self._installation.context())
         except Unavailable as error:
             log.warning("the %s loop will try again: %s", self._topic, error)
         except Exception:

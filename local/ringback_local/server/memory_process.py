@@ -20,30 +20,38 @@ _AFTER_A_CRASH_SECONDS = 60
 
 
 class MemoryProcess:
-    """For one thread, but any other may `stop` it."""
+    """Starts a child process whenever a memory update is due.
+
+    It is for use by one thread, but any other may `stop` it.
+    """
 
     def __init__(self, installation: Installation) -> None:
         self._children = OneAtATime(__name__, installation.environment)
         self._not_before = 0.0
 
     def look(self, context: Context) -> float | None:
-        """The job for `Topic.MEMORY`."""
+        """Deletes old data, runs any due memory updates, and returns when the next is due.
+
+        This is the background loop for `Topic.MEMORY`.
+        """
         forget_what_is_old(context)
         if (due_at := self._due_at(context)) is None or due_at > context.clock.time():
             return due_at
-        if not self._learn():
+        if not self._run_child():
             self._not_before = context.clock.time() + _AFTER_A_CRASH_SECONDS
         return self._due_at(context)
 
     def stop(self) -> None:
-        """A lesson that was under way is tried again later."""
+        """Kills the child, and starts no more. An update that was under way is retried later."""
         self._children.stop()
 
     def _due_at(self, context: Context) -> float | None:
-        lesson = next(context.read().scan(Lesson, "pending"), None)
-        return max(lesson.due_at, self._not_before) if lesson else None
+        """Returns when the next update is due, allowing for the wait after a crash, or None."""
+        update = next(context.read().scan(Lesson, "pending"), None)
+        return max(update.due_at, self._not_before) if update else None
 
-    def _learn(self) -> bool:
+    def _run_child(self) -> bool:
+        """Runs the child process to its end, and returns whether it succeeded."""
         if (child := self._children.start()) is None:
             return False
         with child:
@@ -51,11 +59,13 @@ class MemoryProcess:
 
 
 def _end_with_supervisor() -> None:
+    """Exits this process when its input closes, which means that the supervisor has gone."""
     os.read(0, 1)
     os._exit(1)
 
 
 def _main() -> int:
+    """Runs the due memory updates, as the child process, and returns its exit status."""
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     try:
         installation = Installation(os.environ)

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from ringback_local.desk.install import HookSettings, briefing
+from ringback_local.desk.install import HookSettings, briefing_hook
 from ringback_local.desk.programs import PROGRAMS
 from ringback_local.machine import releases
 from ringback_local.machine.installation import Installation
@@ -40,10 +40,15 @@ _LONGEST_CAUSE = 300
 
 
 class Restarter:
+    """Carries out restart and upgrade jobs: prepares, waits until idle, restarts and reports."""
+
     def __init__(
         self, installation: Installation, stopping: Stopping, machine: str | None = None
     ) -> None:
-        """Make it before taking the port, which a release that failed may have left held."""
+        """Finds out whether this start follows a restart or upgrade, and checks or clears up.
+
+        Create it before binding the port, which a release that failed may have left held.
+        """
         self._installation = installation
         self._stopping = stopping
         self._machine = machine
@@ -52,25 +57,31 @@ class Restarter:
         self._version = releases.version_in_words()
         self._tried = releases.on_trial(self._home)
         self._ready: tuple[Job, Path | None] | None = None
-        """A job that only has to wait, and the release that it installed."""
+        """The prepared job that waits for an idle moment, and any release that it installed."""
         self._is_due = False
         self.is_up = not (self._tried or service.under_way(installation.context().read()))
-        """After a restart it takes no work until it is, since it might yet have to drop it."""
+        """Whether work may be taken. After a restart it waits for `come_up`, in case of failure."""
         if self._tried and releases.is_running(self._tried):
-            require_startable(installation, None)  # Answering `/health` loads too little to tell.
+            require_startable(installation, None)  # Answering `/health` imports too little.
         elif self._tried:
             end_leftovers_of(self._tried)
 
     def come_up(self) -> None:
-        """Call once Ringback answers."""
+        """Completes a restart or upgrade, tells the owner how it went, and lets work start.
+
+        Call it once Ringback answers.
+        """
         failure = self._end_trial()
-        releases.clear_shelf(self._installation.data_dir, self._home)
+        releases.delete_unused(self._installation.data_dir, self._home)
         self._installation.context().transact(partial(self._report_start, failure=failure))
         self.is_up = True
         self._installation.wakeups.wake(Topic.WORKER)
 
     def prepare(self, job: Job) -> None:
-        """The slow part, on a thread of its own."""
+        """Installs an upgrade's release, and checks that Ringback would start again.
+
+        This is the slow part of the job, so it is run on a thread of its own.
+        """
         try:
             release = install(self._installation) if job.verb is Verb.UPGRADE else None
             if job.verb is Verb.UPGRADE and release is None:
@@ -87,7 +98,11 @@ class Restarter:
             self._installation.wakeups.wake(Topic.WORKER)
 
     def look(self, take_work: Callable[[Context], None], context: Context) -> float | None:
-        """It shares the worker's thread, so that no task can start once it has seen none."""
+        """Stops Ringback if a prepared restart can go ahead, or else calls `take_work`.
+
+        It shares the worker's thread, so that no task can start after it has seen that there is
+        none. Returns when to look again, or None.
+        """
         if not self.is_up or self._is_due:
             return None
         if self._ready:
@@ -97,7 +112,10 @@ class Restarter:
         return context.clock.time() + _LOOK_SECONDS if self._ready else None
 
     def start_again(self) -> None:
-        """Call once all has stopped. If that was for a restart, it does not return."""
+        """Replaces this process with a new Ringback, if it was stopped for a restart.
+
+        Call it once everything has stopped. After any other stop, it simply returns.
+        """
         if not (self._is_due and self._ready) or self._stopping.is_for_good:
             return
         command = releases.ringback_on(sys.executable, ["worker" if self._machine else "serve"])
@@ -115,6 +133,7 @@ class Restarter:
         os.execve(command[0], command, self._installation.environment)
 
     def _stop_if_quiet(self, view: Transaction, job: Job, release: Path | None) -> None:
+        """Starts the shutdown if nothing is under way. Drops a job that cannot go ahead."""
         try:
             if (current := _current(view, job)) is None or is_void(view, job.asked_at):
                 raise RingbackError("it was called off")
@@ -122,7 +141,7 @@ class Restarter:
                 raise RingbackError("calls or tasks kept me busy for an hour")
             if service.obstacles(view, current):
                 return
-            self._require_same_whereabouts()
+            self._require_same_location()
             if release:
                 replace_file(releases.trial_file(self._home), str(release))
         except (RingbackError, OSError) as error:
@@ -132,8 +151,11 @@ class Restarter:
         self._is_due = True
         self._stopping.set()
 
-    def _require_same_whereabouts(self) -> None:
-        """It reads the files again, since they may have been edited during the wait."""
+    def _require_same_location(self) -> None:
+        """Raises if a setting that locates Ringback or its data has changed since the start.
+
+        It reads the files again, since they may have been edited during the wait.
+        """
         settings = self._home.settings()
         self._home.pin()
         for name in WHEREABOUTS:
@@ -141,7 +163,7 @@ class Restarter:
                 raise RingbackError(f"{name} has changed, so restart me at the terminal")
 
     def _end_trial(self) -> str | None:
-        """Returns why the release that was tried did not come up."""
+        """Makes the release on trial the current one if it is running, or returns why it is not."""
         if self._tried is None:
             return "I was stopped before it was ready"
         marker = releases.trial_file(self._home)
@@ -155,6 +177,7 @@ class Restarter:
         return f"the new version would not start ({shortened(cause, _LONGEST_CAUSE)})"
 
     def _report_start(self, tx: Transaction, failure: str | None) -> None:
+        """Finishes this machine's restart or upgrade job, if any, with how it went."""
         job = service.under_way(tx)
         if job is None or job.machine != self._machine:
             return
@@ -166,27 +189,36 @@ class Restarter:
         finish_job(tx, job, JobResult(words))
 
     def _drop(self, job: Job, words: str) -> None:
+        """Finishes the job with these words, without a restart, and deletes unused releases."""
+
         def report(tx: Transaction) -> None:
             if current := _current(tx, job):
                 finish_job(tx, current, JobResult(words))
 
         self._ready = None
-        releases.clear_shelf(self._installation.data_dir, self._home)
+        releases.delete_unused(self._installation.data_dir, self._home)
         self._installation.context().transact(report)
 
     def _gave_up(self, job: Job, cause: object) -> str:
+        """Returns the message that tells the owner why the job was given up."""
         return visible(f"I gave up on {job.doing}: {cause}. I am still running {self._version}.")
 
 
 def _current(tx: Transaction, job: Job) -> Job | None:
-    """The owner may have said since not to wait for tasks."""
+    """Returns the job as it is now stored, or None if it has gone or been replaced.
+
+    The owner may since have said not to wait for tasks.
+    """
     stored = tx.get(Job, job.key)
     return stored if stored and stored.asked_at == job.asked_at else None
 
 
 def _repoint_hooks(installation: Installation) -> None:
-    """The desk's hooks name a release's files, and the last release is about to go."""
-    for program, hooks in product(PROGRAMS.values(), (None, briefing())):
+    """Rewrites the hooks installed in Claude Code and Codex so that they run this release.
+
+    They name a release's files, and the last release is about to be deleted.
+    """
+    for program, hooks in product(PROGRAMS.values(), (None, briefing_hook())):
         try:
             if (settings := HookSettings(installation, program, hooks)).commands:
                 settings.install()

@@ -25,6 +25,8 @@ _MOST_WAITING = 12
 
 
 class LocalHost:
+    """The `Host` that handlers get under `serve`: it holds calls' sockets and runs model turns."""
+
     keeps_order = True
 
     def __init__(self, installation: Installation) -> None:
@@ -32,10 +34,10 @@ class LocalHost:
         self._installation = installation
         self._connections: dict[str, Connection] = {}
         self._unadmitted = threading.BoundedSemaphore(_MOST_UNADMITTED)
-        self._warmer = Preloader()
+        self._preloader = Preloader()
 
     def can_hear(self) -> bool:
-        return self._warmer.await_speech(self._installation.context().settings) is not None
+        return self._preloader.await_speech(self._installation.context().settings) is not None
 
     def defer(self, turn: TurnDue) -> None:
         threading.Thread(target=self._take_turn, args=(turn,), daemon=True).start()
@@ -49,7 +51,7 @@ class LocalHost:
         waiter = self._installation.wakeups.listen(Topic.CALLS)
         while True:
             if (settings := self._installation.context().settings).voice_mode == "media":
-                self._warmer.warm(settings)
+                self._preloader.warm(settings)
             waiter.wait(10)
             for connection in list(self._connections.values()):
                 connection.tick()
@@ -59,10 +61,11 @@ class LocalHost:
             connection.close(GOING_AWAY)
 
     def serve(self, websocket: Server) -> None:
+        """Runs a call's WebSocket, from its first frame until it closes."""
         connection = self._connection_for(websocket)
         self._connections[connection.name] = connection
         try:
-            self._converse(connection, self._admit(connection))
+            self._handle_frames(connection, self._admit(connection))
         except Refused as refusal:
             log.info("closed a socket: %s", refusal)
         finally:
@@ -72,12 +75,17 @@ class LocalHost:
             routes.handle_close(connection.name, self._installation.context())
 
     def _connection_for(self, websocket: Server) -> Connection:
+        """Wraps a WebSocket as a media or a text connection, according to the request's path."""
         if request.path == routes.MEDIA_PATH:
             twilio = TextSocket(websocket, MOST_QUEUED_SOUND)
-            return MediaSocket(twilio, self._installation, self._warmer)
+            return MediaSocket(twilio, self._installation, self._preloader)
         return TextSocket(websocket)
 
     def _admit(self, connection: Connection) -> float:
+        """Has the handler check the first frame's token, and returns when to tick next.
+
+        Raises `Refused` if no frame comes in time, or too many sockets have yet to send one.
+        """
         if not self._unadmitted.acquire(blocking=False):
             raise Refused(429, "too many sockets have yet to give a token")
         try:
@@ -88,7 +96,8 @@ class LocalHost:
         finally:
             self._unadmitted.release()
 
-    def _converse(self, connection: Connection, tick_at: float) -> None:
+    def _handle_frames(self, connection: Connection, tick_at: float) -> None:
+        """Gives the handler each frame, and each tick that is due, until the socket closes."""
         connection.start()
         is_tick_held = False
         while True:
@@ -108,9 +117,11 @@ class LocalHost:
                 return
 
     def _handle(self, connection: Connection, text: str | None) -> float:
+        """Gives the handler one frame, or a tick for None, and returns when to tick next."""
         return routes.handle_frame(Frame(connection.name, text), self._installation.context(), self)
 
     def _take_turn(self, turn: TurnDue) -> None:
+        """Runs a model turn, and then ticks its call's socket."""
         try:
             routes.handle_turn(turn, self._installation.context(), self)
         except Exception:

@@ -1,4 +1,4 @@
-"""Starts everything, keeps it running, and stops it in order."""
+"""Runs `serve`: it starts every part of the server, keeps it running, and stops it in order."""
 
 import errno
 import logging
@@ -55,7 +55,10 @@ _CHECK_SECONDS = 3
 def serve(
     installation: Installation, web: WebProcess, welcome: Callable[[], None] | None = None
 ) -> None:
-    """`welcome` is called once the page can be reached."""
+    """Runs the web server, the tunnel and the background loops until stopped or restarted.
+
+    `welcome` is called once the page can be reached.
+    """
     installation.start_logging()
     stopping = stop_signal()
     with logging_failure(), sole_use_of(installation.data_dir):
@@ -77,7 +80,11 @@ def serve(
 
 
 def recover(context: Context) -> None:
-    """Only one server uses this data, so what is found in progress died with the last one."""
+    """Clears up the tasks and posts that the last server left in progress, and rings if owed.
+
+    Only one server uses this data, so whatever is in progress died with the last one. Unless this
+    start is a remote restart, it also opens the hour in which a first PIN can be chosen.
+    """
     interrupt_leftovers(context)
     view = context.read()
     for post in [each for bot in context.settings.bots for each in view.scan(Post, bot)]:
@@ -88,6 +95,7 @@ def recover(context: Context) -> None:
 
 
 def _listen(installation: Installation) -> socket.socket:
+    """Binds the server's port, waiting a few seconds if it is in use, and returns the socket."""
     settings = installation.context().settings
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     give_up_at = time.monotonic() + _PORT_PATIENCE_SECONDS
@@ -105,28 +113,32 @@ def _listen(installation: Installation) -> socket.socket:
 
 
 def _leading_to(listener: socket.socket, tunnel: Tunnel | None) -> AbstractContextManager[None]:
+    """Returns a context manager that keeps the tunnel, if there is one, open to the listener."""
     return tunnel.leading_to(f"http://{_local_address(listener)}") if tunnel else nullcontext()
 
 
 @contextmanager
 def _background_work(installation: Installation, restarter: Restarter) -> Iterator[None]:
-    """Stops in reverse order, so that a chat still hears that its task was interrupted."""
+    """Runs the worker, the bots, the background loops and the desk's socket during the block.
+
+    They stop in reverse order, so that a chat still hears that its task was interrupted.
+    """
     worker, bots = Worker(installation, restart=restarter.prepare), Bots(installation)
-    jobs: dict[Topic, BackgroundLoop] = {**LOOPS, Topic.BOTS: bots.look}
-    jobs[Topic.WORKER] = partial(restarter.look, worker.look)
-    jobs[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
+    loops: dict[Topic, BackgroundLoop] = {**LOOPS, Topic.BOTS: bots.look}
+    loops[Topic.WORKER] = partial(restarter.look, worker.look)
+    loops[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
     speech = NoteProcess(installation.context)
-    jobs[Topic.VOICE] = partial(tend_voice, speech=speech)
-    learner = MemoryProcess(installation)
-    jobs[Topic.MEMORY] = learner.look
+    loops[Topic.VOICE] = partial(tend_voice, speech=speech)
+    memory = MemoryProcess(installation)
+    loops[Topic.MEMORY] = memory.look
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
         stack.callback(LoopThread(installation, Topic.BATCHES, worker.spare.look).stop)
-        for topic, job in jobs.items():
-            stack.callback(LoopThread(installation, topic, job).stop)
+        for topic, loop in loops.items():
+            stack.callback(LoopThread(installation, topic, loop).stop)
         stack.callback(speech.stop)
-        stack.callback(learner.stop)
+        stack.callback(memory.stop)
         stack.callback(Bridge(installation).stop)
         yield
 
@@ -138,6 +150,7 @@ def _keep_web_server_up(
     stopping: threading.Event,
     restarter: Restarter,
 ) -> None:
+    """Runs gunicorn until `stopping` is set, and restarts it if it dies, unless it cannot start."""
     while True:
         started_at = checked_at = time.monotonic()
         with web:
@@ -161,7 +174,10 @@ def _keep_web_server_up(
 
 
 def _require_own_data(installation: Installation) -> None:
-    """Once a later release has migrated it, this one could not even record a lockdown."""
+    """Raises if a later release has migrated the store.
+
+    This release could then not even record a lockdown, so it must stop.
+    """
     with suppress(Unavailable):
         installation.store.commit([])
 
@@ -169,6 +185,8 @@ def _require_own_data(installation: Installation) -> None:
 def _welcome_once_up(
     installation: Installation, restarter: Restarter, welcome: Callable[[], None]
 ) -> None:
+    """Waits until the server and any tunnel are up, and then calls `welcome`."""
+
     def is_reachable() -> bool:
         settings = installation.context().settings
         return restarter.is_up and bool(settings.public_url or not settings.tunnel)
@@ -182,12 +200,14 @@ def _welcome_once_up(
 
 
 def _local_address(listener: socket.socket) -> str:
+    """Returns the `host:port` at which this machine can connect to the listening socket."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _answers(listener: socket.socket) -> bool:
+    """Returns whether the web server answers `/health` on this socket."""
     web = HTTPConnection(_local_address(listener), timeout=1)
     with suppress(OSError, HTTPException), closing(web):
         web.request("GET", "/health")
@@ -196,6 +216,7 @@ def _answers(listener: socket.socket) -> bool:
 
 
 def _announce(context: Context) -> None:
+    """Logs the address being served, and whether the phone is off or has no PIN."""
     settings = context.settings
     log.info("listening on %s:%s", settings.host, settings.port)
     if (missing := settings.missing_for_phone) and not settings.awaits_tunnel:

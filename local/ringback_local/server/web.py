@@ -1,4 +1,4 @@
-"""The web server's processes. The supervisor sends them a socket that is already bound."""
+"""Runs gunicorn, in a child of the supervisor, which sends it a socket that is already bound."""
 
 import gc
 import importlib
@@ -20,10 +20,12 @@ from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
 
 # A socket holds a thread for as long as its call lasts, so these are on top of one for each line.
-_SPARE_THREADS = 48
+_EXTRA_THREADS = 48
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
+    """The gunicorn application, which serves the Flask app on the file descriptor `listener`."""
+
     def __init__(self, listener: int, settings: Settings) -> None:
         self._listener = listener
         self._settings = settings
@@ -36,7 +38,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             # Each would hold its own copy of the speech models.
             "workers": 1 if settings.voice_mode == "media" else settings.web_workers,
             "worker_class": "gthread",
-            "threads": settings.max_phone_sessions + _SPARE_THREADS,
+            "threads": settings.max_phone_sessions + _EXTRA_THREADS,
             "graceful_timeout": 3,
             "loglevel": "error",  # Its warnings quote malformed requests, past the redactor.
             "control_socket_disable": True,
@@ -47,16 +49,17 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        """Runs in each worker, after the fork: SQLite connections must not cross one."""
+        """Builds the Flask app, in each worker after the fork, which SQLite must not cross."""
         self._installation = Installation(os.environ)
         self._host = LocalHost(self._installation)
         self._installation.start_logging()
         return create_app(self._installation, self._host, self._host.serve)
 
     def _start_background_work(self) -> None:
+        """Starts a gunicorn worker's own threads, and has SIGTERM close its calls' sockets."""
         _in_background(self._host.watch_store)
         settings = self._installation.latest.settings
-        if settings.anthropic_api_key and settings.wants_phone:  # Only a caller cannot wait for it.
+        if settings.anthropic_api_key and settings.wants_phone:  # A caller cannot wait for imports.
             _in_background(importlib.import_module, "anthropic")
         stop_accepting = signal.getsignal(signal.SIGTERM)
 
@@ -70,21 +73,23 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 
 
 def _in_background(function: Any, *arguments: object) -> None:
+    """Calls a function on a new daemon thread."""
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
 def _stop_with_supervisor() -> None:
-    os.read(0, 1)  # Returns when the supervisor closes the line, or is killed.
+    """Waits until the supervisor closes this process's input, and then stops gunicorn."""
+    os.read(0, 1)  # Returns when the supervisor closes its socket, or is killed.
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
     settings = Home(os.environ).settings()
-    if settings.wants_phone:  # Only a caller cannot wait for an import.
+    if settings.wants_phone:  # A caller cannot wait for an import, though others can.
         routes.import_handlers()
     gc.freeze()  # The workers then share these pages, and stop sooner.
-    with socket.socket(fileno=os.dup(0)) as line:
-        listeners = socket.recv_fds(line, 1, 1)[1]
+    with socket.socket(fileno=os.dup(0)) as supervisor:
+        listeners = socket.recv_fds(supervisor, 1, 1)[1]
     if listeners:  # Otherwise the supervisor could not start.
         _in_background(_stop_with_supervisor)
         WebServer(listeners[0], settings).run()

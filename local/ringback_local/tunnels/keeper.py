@@ -30,8 +30,10 @@ _LONGEST_PAUSE_SECONDS = 60
 
 
 class Tunnel:
+    """Runs a tunnel program, restarts it when it fails, and keeps `public_url` at its address."""
+
     def __init__(self, installation: Installation, name: str) -> None:
-        """Raises if it could not start, and changes nothing."""
+        """Checks that the named tunnel can be used, and raises if not. It changes no setting."""
         self._installation = installation
         self._name = name
         self._program = PROGRAMS[name]
@@ -44,18 +46,19 @@ class Tunnel:
         self._address = installation.context().settings.public_url
         installation.home.require_no_override("public_url")
         # So that an address left by a kill is told from one of the owner's own.
-        create_file(note := installation.data_dir / "tunnel-address", "")
-        self._note = note
-        if self._address and self._address != note.read_text():
+        self._address_file = installation.data_dir / "tunnel-address"
+        create_file(self._address_file, "")
+        if self._address and self._address != self._address_file.read_text():
             raise RingbackError(
                 f"a tunnel would replace public_url, which is {self._address};"
-                " to allow that, run: ringback config.set public_url --value ''"
+                " to allow that, run: ringback config.set public_url ''"
             )
         self._pause = 1.0
         self._stopping = threading.Event()
 
     @contextmanager
     def leading_to(self, origin: str) -> Iterator[None]:
+        """Keeps the tunnel open to the local URL `origin` for the length of the block."""
         self._publish(None)  # One that is left from before would waste a call-back.
         command = [self._path, *self._program.arguments.format(origin=origin).split()]
         thread = threading.Thread(target=self._keep_up, args=(command,), name="tunnel")
@@ -67,6 +70,7 @@ class Tunnel:
             thread.join()
 
     def _keep_up(self, command: list[str]) -> None:
+        """Runs the tunnel's program again and again, with growing pauses, until stopped."""
         while not self._stopping.is_set():
             try:
                 with TunnelProcess(self._program, command, self._environment) as process:
@@ -79,24 +83,31 @@ class Tunnel:
             self._back_off()
 
     def _follow(self, process: TunnelProcess) -> None:
+        """Watches one run of the program until it ends or stops answering.
+
+        Meanwhile it publishes each address that works, and points the Twilio number at it.
+        """
         answered_at, has_complained, pointed_at = time.monotonic(), False, None
         while not self._stopping.wait(_LOOK_SECONDS):
             silence, address = time.monotonic() - answered_at, process.address
             if process.has_ended or silence > self._program.lapses_after:
-                said = process.last_words
+                said = process.last_output
                 log.warning("%s stopped, and will be started again. It said: %s", self._name, said)
                 return
             is_due = address != self._address or silence > self._program.lapses_after / 4
-            if address and is_due and self._take_up(address):
+            if address and is_due and self._probe_and_publish(address):
                 answered_at = time.monotonic()
             elif not (self._address or has_complained) and silence > _PATIENCE_SECONDS:
-                log.warning("%s does not lead here yet: %s", self._name, process.last_words)
+                log.warning("%s does not lead here yet: %s", self._name, process.last_output)
                 has_complained = True
             if self._address not in (None, pointed_at) and self._point_number_here():
                 pointed_at = self._address
 
-    def _take_up(self, address: str) -> bool:
-        """A tunnel says its address before that works, and providers would give up on it."""
+    def _probe_and_publish(self, address: str) -> bool:
+        """Returns whether the address reaches this server, and publishes it if so and it is new.
+
+        A tunnel prints its address before that works, and providers would give up on it.
+        """
         if is_new := address != self._address:
             self._publish(None)
         if not leads_here(self._installation.context(), address):
@@ -110,6 +121,7 @@ class Tunnel:
         return True
 
     def _point_number_here(self) -> bool:
+        """Points the Twilio number at `public_url`, and returns whether that was done."""
         settings = self._installation.context().settings
         if settings.missing_for_phone:
             return False
@@ -123,12 +135,14 @@ class Tunnel:
         return True
 
     def _publish(self, address: str | None) -> None:
+        """Saves the address as `public_url`, or clears that setting for None."""
         if address != self._address:
             if address:
-                replace_file(self._note, address)
+                replace_file(self._address_file, address)
             self._installation.home.set("public_url", address or "")
             self._address = address
 
     def _back_off(self) -> None:
+        """Waits before the next attempt, and doubles the wait, up to a minute."""
         self._stopping.wait(self._pause)
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)

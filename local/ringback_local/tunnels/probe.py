@@ -1,4 +1,4 @@
-"""Whether an address leads to this very Ringback, and not merely to one."""
+"""Tests whether an address leads to this very Ringback, and not merely to some Ringback."""
 
 import requests
 
@@ -7,6 +7,7 @@ from ringback_runtime.context import Context
 
 
 def leads_here(context: Context, url: str, *, seconds: float = 5) -> bool:
+    """Returns whether `url` reaches a server that shares this store, by setting it a challenge."""
     with probe(context) as asked:
         try:
             reply = requests.get(f"{url}{PATH}/{asked.key}", timeout=seconds)

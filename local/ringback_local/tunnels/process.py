@@ -1,4 +1,4 @@
-"""One run of a tunnel's program."""
+"""Runs a tunnel's program once, and reads its public address from its output."""
 
 import subprocess
 import threading
@@ -9,12 +9,16 @@ from typing import Self
 
 from ringback_local.tunnels.programs import Program
 
-# The pipe closes even if Ringback is killed, so the port never stays public behind its back.
-_LEASH = 'exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+# The pipe closes even if Ringback is killed, so the port never stays public after it has gone.
+_KILL_WHEN_INPUT_CLOSES = (
+    'exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+)
 _GRACE_SECONDS = 3
 
 
 class TunnelProcess:
+    """A running tunnel program, as a context manager. It ends with the block, or with Ringback."""
+
     def __init__(
         self, program: Program, command: Sequence[str], environment: Mapping[str, str]
     ) -> None:
@@ -23,7 +27,7 @@ class TunnelProcess:
         self._program = program
         self._last_lines: deque[str] = deque(maxlen=6)
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _LEASH, "sh", *command],
+            ["/bin/sh", "-c", _KILL_WHEN_INPUT_CLOSES, "sh", *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -47,10 +51,12 @@ class TunnelProcess:
         self._process.wait()
 
     @property
-    def last_words(self) -> str:
+    def last_output(self) -> str:
+        """The last few lines that the program printed, as one line, or "nothing"."""
         return " ".join(" ".join(self._last_lines.copy()).split()) or "nothing"
 
     def _read(self) -> None:
+        """Reads the program's output to its end, and notes its address and its last lines."""
         assert self._process.stdout
         with self._process.stdout as output:
             for line in output:

@@ -1,4 +1,4 @@
-"""How each tunnel is started, and how it says its address."""
+"""Lists the tunnel programs: how each is started, and how it prints its address."""
 
 import math
 import re
@@ -7,16 +7,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Program:
+    """How to start one tunnel program, and find its public address in its output."""
+
     arguments: str
-    """`{origin}` stands for the web server's address."""
+    """The program's arguments, in which `{origin}` stands for the web server's address."""
     announcement: str
-    """A line of its output, with the public address as its one group."""
+    """A pattern for a line of the program's output, with the public address as its one group."""
     install_hint: str
     variables: tuple[str, ...] = ()
+    """The environment variables that are passed on to the program."""
     lapses_after: float = math.inf
-    """Seconds without an answer after which its address is taken for gone, although it runs on."""
+    """Seconds without an answer after which the address counts as gone, though the program runs."""
 
     def address_in(self, line: str) -> str | None:
+        """Returns the public address that a line of output announces, or None."""
         found = re.search(self.announcement, line)
         return found[1] if found else None
 

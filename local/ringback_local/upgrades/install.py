@@ -20,7 +20,7 @@ from ringback_runtime.text.wording import shortened
 
 _SECONDS = 900
 _LONGEST_CAUSE = 300
-# With what a server imports only at first use, and without which its owner could not reach it.
+# Imports the server, and the lazily loaded modules without which its owner could not reach it.
 _LOADING_THE_SERVICE = """
 import anthropic
 from ringback_local.listeners import discord, signal, slack, telegram
@@ -31,33 +31,41 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
 def install(installation: Installation) -> Path | None:
-    """Returns the release's folder, or None if its commit is the one that is running."""
+    """Installs `upgrade_source` as a new release, and returns the release's folder.
+
+    Returns None if the source's commit is the one that is running.
+    """
     settings = installation.context().settings
     source, _, branch = upgrade_source(settings).partition("#")
     if source.startswith("/"):
         require_safe_way_to(Path(source), installation.tasks_folders)
-    shelf = make_directory(releases.shelf_of(installation.data_dir))
+    parent = make_directory(releases.shelf_of(installation.data_dir))
     environment = _environment(installation)
-    with TemporaryDirectory(dir=shelf) as clone:
+    with TemporaryDirectory(dir=parent) as clone:
         if source.endswith(".whl"):
-            return _install(shelf, source, None, environment)
+            return _install(parent, source, None, environment)
         git = Git(Path(clone), environment)
         git("clone", "--depth=1", *([f"--branch={branch}"] if branch else []), "--", source, ".")
         commit, running = git("rev-parse", "HEAD"), releases.release_in()
         is_new = not running or running.commit != commit
-        return _install(shelf, clone, commit, environment) if is_new else None
+        return _install(parent, clone, commit, environment) if is_new else None
 
 
 def require_startable(installation: Installation, release: Path | None) -> None:
-    """Catches what it can while Ringback is still up. Its own files may have been changed too."""
+    """Raises unless `release`, or the running installation if None, loads in a new process.
+
+    This catches what it can while Ringback is still up. The running installation is worth checking
+    because its files may have been changed.
+    """
     command = [sys.executable, "-P", "-c", _LOADING_THE_SERVICE]
     if release:  # Only its commands are sure to keep their names.
         command = releases.ringback_on(releases.python_in(release), ["config.get", "port"])
     _run("it would not start", command, installation.environment)
 
 
-def _install(shelf: Path, source: str, commit: str | None, environment: Mapping[str, str]) -> Path:
-    folder = Path(mkdtemp(dir=shelf, prefix="release-"))
+def _install(parent: Path, source: str, commit: str | None, environment: Mapping[str, str]) -> Path:
+    """Installs Ringback from `source` in a new virtual environment, and returns its folder."""
+    folder = Path(mkdtemp(dir=parent, prefix="release-"))
     extras = ",".join(filter(has_extra, ("aws", "codex", "speech")))
     address = Path(source).as_uri() if source.startswith("/") else source
     pip = [releases.python_in(folder), "-I", "-m", "pip", "install", "--quiet", "--no-input"]
@@ -75,13 +83,17 @@ def _install(shelf: Path, source: str, commit: str | None, environment: Mapping[
 
 
 def _environment(installation: Installation) -> dict[str, str]:
-    """A package's build gets the owner's way to their index, and none of Ringback's secrets."""
+    """Returns the environment for git and pip: the owner's pip and proxy variables, no secrets.
+
+    A package's build runs in it, so it must hold none of Ringback's own.
+    """
     inherited = installation.environment
     names = (name for name in inherited if name.startswith("PIP_") or name.upper() in _PROXIES)
     return outside_projects(installation) | passed_on(inherited, names)
 
 
 def _run(failure: str, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    """Runs a command. If that fails, raises with `failure` and the last error that it printed."""
     try:
         done = subprocess.run(
             command,

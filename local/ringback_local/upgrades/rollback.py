@@ -1,4 +1,4 @@
-"""Gives the old release its data again, when a new one has migrated it and then not come up."""
+"""Restores the old release's data, when a new release has migrated it and then failed to start."""
 
 import sqlite3
 from collections.abc import Mapping
@@ -23,6 +23,10 @@ _DYING_SECONDS = 5
 
 
 def take_data_back(environment: Mapping[str, str]) -> None:
+    """Restores the database from before an upgrade, if the release on trial did not come up.
+
+    A lockdown that the failed release recorded is applied again.
+    """
     home = Home(environment)
     data_dir, tried = home.settings().data_dir, releases.on_trial(home)
     if tried is None or releases.is_running(tried) or not database_in(data_dir).exists():
@@ -40,7 +44,10 @@ def take_data_back(environment: Mapping[str, str]) -> None:
 
 
 def end_leftovers_of(release: Path) -> None:
-    """It was this very process, so they are our children."""
+    """Kills the processes that a failed release left running, and waits for them.
+
+    That release ran in this very process, so they are its descendants.
+    """
     leftovers = []
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
@@ -51,14 +58,17 @@ def end_leftovers_of(release: Path) -> None:
 
 
 def _is_locked_down(database: Path) -> bool:
-    """The store refuses a later format, but no release removes a table or a field."""
+    """Returns whether a database, even of a later format, records a lockdown that is in force.
+
+    It uses SQL because the store refuses a later format. No release removes a table or a field.
+    """
     with closing(sqlite3.connect(database)) as connection:
         rows = connection.execute("SELECT body FROM items WHERE kind = ?", (Lockdown.kind,))
         return any(Lockdown.model_validate_json(body).lifted_at is None for (body,) in rows)
 
 
 def _explain(failure: Path, set_aside: Path) -> None:
-    """The owner is told what that file holds."""
+    """Adds to the `failure` file, which the owner is shown, where the newer data was put."""
     with suppress(OSError):
         causes = [failure.read_text()] if failure.exists() else []
         news = f"all that it was told, even a revocation, is set aside in backups/{set_aside.name}"

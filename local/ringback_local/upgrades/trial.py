@@ -16,6 +16,11 @@ FAILURE = "failure.txt"
 
 
 def _try(trial_file: Path, seconds: float, old_command: list[str]) -> None:
+    """Runs the new release in this process, and executes `old_command` if it fails to come up.
+
+    The release has come up once it has removed `trial_file`, which it must do within `seconds`.
+    """
+
     def go_back(cause: str) -> None:
         if trial_file.exists():  # The new release takes it away once it is up.
             with suppress(OSError):
