@@ -1,1 +1,1 @@
-"""The narrow store, and the typed transactions and timers built on it."""
+"""The store's small interface, and the typed transactions and timers that are built on it."""

@@ -1,4 +1,4 @@
-"""All of a store's state as one zip, which either kind of store can write and read.
+"""Exports and imports all of a store's state as one zip, which suits either kind of store.
 
 It holds `manifest.json`, each record as a line of `records.jsonl`, and attachments in `files/`.
 """
@@ -33,7 +33,8 @@ _NOT_MOVED = {
     *("alarm", "bot_health", "duty", "enrolment", "fleet", "job", "published", "stream"),
     *("invitations", "skills", "toolbox"),
 }
-# A host's own go on working, since its webhooks were registered with them.
+# An import does not replace these. A host's webhooks were registered with its own bot records,
+# and the audit trail can only be added to.
 _KEPT_IF_PRESENT = {"bot_memory", APPEND_ONLY}
 _OWNERS_WORK = {"access", "call", "task"}
 _WRITES_AT_ONCE = 25
@@ -45,11 +46,15 @@ _Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=300)]
 
 
 class _Manifest(BaseModel):
+    """The contents of an archive's `manifest.json`."""
+
     ringback_archive: Annotated[int, Field(strict=True, ge=0)]
-    """The format of its records."""
+    """The data format of the archive's records."""
 
 
 class _Line(BaseModel):
+    """One record, as a line of an archive's `records.jsonl`."""
+
     kind: Annotated[str, Field(pattern=r"^[a-z_]{1,40}$")]
     key: _Name
     body: str
@@ -60,7 +65,7 @@ class _Line(BaseModel):
 def write_archive(
     store: Store, files: Files, destination: IO[bytes], data_format: int = FORMAT
 ) -> Counter[str]:
-    """Returns how many records there were of each kind."""
+    """Writes the records and attachments as a zip, and returns the count of each kind of record."""
     records = _snapshot(store)
     with zipfile.ZipFile(destination, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, json.dumps({"ringback_archive": data_format}))
@@ -75,7 +80,11 @@ def write_archive(
 
 
 def read_archive(store: Store, files: Files, source: IO[bytes], *, replace: bool) -> Counter[str]:
-    """Nothing is written until the whole archive has been checked."""
+    """Makes the store hold what an archive does, and returns the count of each kind of record.
+
+    Nothing is written until the whole archive has been checked. Without `replace`, a store that is
+    in use is refused.
+    """
     try:
         with zipfile.ZipFile(source) as archive:
             records, keys = _checked(archive)
@@ -96,7 +105,10 @@ def read_archive(store: Store, files: Files, source: IO[bytes], *, replace: bool
 
 
 def _snapshot(store: Store) -> list[Write]:
-    """DynamoDB is not read at one moment, so it is read until two readings agree."""
+    """Returns a consistent, sorted copy of the records to export.
+
+    DynamoDB cannot be read at one moment, so the store is read until two readings agree.
+    """
     last = None
     for _ in range(_MOST_READINGS):
         if (reading := sorted(_portable(store), key=lambda each: (each.kind, each.key))) == last:
@@ -106,10 +118,12 @@ def _snapshot(store: Store) -> list[Write]:
 
 
 def _portable(store: Store) -> Iterator[Write]:
+    """Yields every record but those that describe this host, and would be wrong on another."""
     return (each for each in store.everything() if each.kind not in _NOT_MOVED)
 
 
 def _checked(archive: zipfile.ZipFile) -> tuple[list[Write], list[str]]:
+    """Validates a whole archive, and returns its records and the keys of its attachments."""
     with archive.open(_MANIFEST) as manifest:
         found = _Manifest.model_validate_json(manifest.read(1000)).ringback_archive
     require_known("that archive", found)
@@ -125,6 +139,7 @@ def _checked(archive: zipfile.ZipFile) -> tuple[list[Write], list[str]]:
 
 
 def _records(lines: Iterable[bytes]) -> Iterator[Write]:
+    """Parses an archive's lines into writes. Raises on one that is invalid or repeated."""
     seen = set()
     for line in map(_Line.model_validate_json, lines):
         check_limits([write := Write("put", expected=None, **line.model_dump())])
@@ -135,18 +150,23 @@ def _records(lines: Iterable[bytes]) -> Iterator[Write]:
 
 
 def _force(store: Store, writes: list[Write]) -> None:
+    """Commits writes in batches, over whatever is stored, and retries a batch that conflicts."""
     for start in range(0, len(writes), _WRITES_AT_ONCE):
         for pause in _PAUSE_SECONDS:
             time.sleep(pause)
             with suppress(Conflict):  # Which is also how DynamoDB throttles a commit.
                 store.commit(
-                    [_over(store, each) for each in writes[start : start + _WRITES_AT_ONCE]]
+                    [
+                        _at_current_version(store, each)
+                        for each in writes[start : start + _WRITES_AT_ONCE]
+                    ]
                 )
                 break
         else:
             raise RingbackError("the store is too busy; stop the workers, and give --replace")
 
 
-def _over(store: Store, write: Write) -> Write:
+def _at_current_version(store: Store, write: Write) -> Write:
+    """Returns the write, changed to expect whatever version of its item is now stored."""
     item = store.get(write.kind, write.key)
     return dataclasses.replace(write, expected=item.version if item else None)

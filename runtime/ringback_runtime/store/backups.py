@@ -1,4 +1,4 @@
-"""Copies of the data as it was before each migration, one for each format that it has left."""
+"""Keeps a copy of the data from before each migration, one for each format that it has left."""
 
 import os
 import sqlite3
@@ -11,16 +11,23 @@ KEPT_SECONDS = 30 * 24 * 3600
 
 
 def backups_in(data_dir: Path) -> Path:
+    """Returns the folder that holds a data folder's backups."""
     return data_dir / "backups"
 
 
 def backup_of(database: Path, data_format: int) -> Path:
-    """A later release writes it and this one goes back to it, so the name must never change."""
+    """Returns the path of the database's backup in this format.
+
+    A later release writes that file and this one restores it, so the name must never change.
+    """
     return backups_in(database.parent) / f"format-{data_format}.db"
 
 
 def copy_database(source: Path, destination: Path) -> None:
-    """The copy is whole and on the disk before it has its name. Callers must take turns."""
+    """Copies a SQLite database to a file, which gets its name only once it is whole and on disk.
+
+    It takes no lock, so callers must not run it at the same time.
+    """
     draft = destination.with_name(f".{destination.name}")
     try:
         _delete_database(draft)
@@ -35,7 +42,10 @@ def copy_database(source: Path, destination: Path) -> None:
 
 
 def copy_into(database: Path, source: Path) -> None:
-    """In one transaction, so other connections to either see all of it or none."""
+    """Overwrites `database` with the contents of `source`.
+
+    It takes one transaction, so other connections to either see all of the copy or none of it.
+    """
     with closing(sqlite3.connect(source)) as origin, closing(sqlite3.connect(database)) as target:
         target.execute("PRAGMA synchronous = FULL")
         origin.backup(target)
@@ -46,7 +56,10 @@ def list_backups(data_dir: Path) -> list[Path]:
 
 
 def delete_backups(data_dir: Path, *, before: float) -> int:
-    """They hold what has been forgotten since. Returns how many there were."""
+    """Deletes the backups made before this time, and returns how many there were.
+
+    They may hold things that have since been forgotten.
+    """
     old = [each for each in list_backups(data_dir) if each.stat().st_mtime < before]
     for each in old:
         each.unlink(missing_ok=True)
@@ -54,6 +67,7 @@ def delete_backups(data_dir: Path, *, before: float) -> int:
 
 
 def _delete_database(path: Path) -> None:
+    """Deletes a SQLite file and its journals, if they exist."""
     if path.parent.is_dir():
         path.unlink(missing_ok=True)
         _delete_journals(path)
@@ -65,6 +79,7 @@ def _delete_journals(path: Path) -> None:
 
 
 def _flush(folder: Path) -> None:
+    """Makes a folder's entries durable, with fsync."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

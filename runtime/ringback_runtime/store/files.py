@@ -1,4 +1,4 @@
-"""Attachments on their way in or out, which are too large to be records."""
+"""Stores attachments on their way in or out, which are too large to be records."""
 
 import re
 import secrets
@@ -16,33 +16,45 @@ _LONGEST_NAME = 60
 
 
 class Files(Protocol):
+    """A store of attachments' contents, by key: a folder, or an S3 bucket."""
+
     def put(self, key: str, content: bytes) -> None: ...
 
     def get(self, key: str) -> bytes | None: ...
 
     def delete(self, key: str) -> None: ...
 
-    def stored(self) -> list[str]: ...
+    def stored(self) -> list[str]:
+        """Returns the key of every attachment."""
 
 
 def file_key(name: str) -> str:
-    """Unique, and safe as a file's name in any folder, command or header."""
+    """Returns a new key for an attachment with this name.
+
+    The key is unique, and safe as a file's name in any folder, command or header.
+    """
     letters = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFKC", re.split(r"[/\\]", name)[-1]))
     safe = re.sub(r"\.\.+", ".", letters)[-_LONGEST_NAME:].lstrip(".-")
     return f"{secrets.token_hex(4)}-{safe or 'file'}"
 
 
 def is_file_key(key: str) -> bool:
-    """A key from the store or an archive is checked before it becomes a path."""
+    """Returns whether a key has the form that `file_key` gives.
+
+    A key from the store or an archive must be checked before it becomes a path.
+    """
     return bool(re.fullmatch(r"[0-9a-f]{1,8}-[\w.-]{1,60}", key))
 
 
 def file_name(key: str) -> str:
+    """Returns the file name in an attachment's key, without its random prefix."""
     return key.partition("-")[2]
 
 
 @dataclass(frozen=True)
 class FolderFiles:
+    """Keeps attachments as files in one folder, each named by its key."""
+
     folder: Path
 
     def put(self, key: str, content: bytes) -> None:

@@ -1,4 +1,4 @@
-"""All that Ringback asks of a database. SQLite and DynamoDB each do it."""
+"""The interface that Ringback needs of a database. SQLite and DynamoDB each implement it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,19 +10,24 @@ APPEND_ONLY = "audit"
 """The kind of record that can be added, and never changed or deleted."""
 LARGEST_BODY = 380_000
 SIDE_LISTINGS = ("all", "ringing", "on_calls", "in_tasks")
-"""An item may be in one of these and in one other listing, so a name says which index to read."""
+"""The listings that have the second of the two indexes.
+
+An item may be in one of these and in one other listing, so a name says which index to read.
+"""
 
 
 class Unavailable(Exception):
-    """The store cannot do this now, and may later. It is no fault of what was asked."""
+    """Raised when the store cannot do something now, but may later. The request is not at fault."""
 
 
 class Conflict(Unavailable):
-    """An item was not at the version expected, so nothing was written."""
+    """Raised when an item was not at the version expected, so that nothing was written."""
 
 
 @dataclass(frozen=True)
 class Item:
+    """A stored record's JSON, and its version, which changes with each write."""
+
     version: str
     body: str
 
@@ -37,39 +42,47 @@ class Write:
     expected: str | None
     body: str = ""
     listings: Mapping[str, str] = field(default_factory=dict)
-    """The lists that the item appears in, each with the text that it sorts by there."""
+    """The listings that the item appears in, each with the text that it sorts by there."""
     terms: str = ""
-    """What a search finds it by, separated by spaces. They come and go with the item."""
+    """The words that a search finds the item by, separated by spaces. They are deleted with it."""
 
 
 @dataclass(frozen=True)
 class Page:
+    """Some of a listing's keys, and the cursor for the next page, or None at the end."""
+
     keys: list[str]
     cursor: str | None
 
 
 class Store(Protocol):
+    """A database of versioned items, found by kind and key, with atomic conditional writes."""
+
     def get(self, kind: str, key: str) -> Item | None: ...
 
     def page(
         self, kind: str, listing: str, *, limit: int, after: str | None, descending: bool
     ) -> Page:
-        """Keys in sort order. A listing may lag, so read an item again before acting on it."""
+        """Returns up to `limit` of a listing's keys in order, from the cursor `after`.
+
+        A listing may lag, so read an item again before acting on it.
+        """
 
     def commit(self, writes: Sequence[Write]) -> None:
         """Makes all of the writes durably, or raises Conflict and makes none."""
 
     def search(self, kind: str, terms: Sequence[str], *, limit: int) -> list[str]:
-        """The keys of items that have any of the terms. Rare terms, and more of them, lead."""
+        """Returns the keys of items with any of the terms. Rarer terms, and more, rank first."""
 
     def scrub(self) -> None:
         """Erases what deleted and replaced items have left behind."""
 
     def everything(self) -> Iterator[Write]:
-        """For each item, the write that made it, with its version as `expected`."""
+        """Yields, for each item, the write that made it, with its version as `expected`."""
 
 
 def check_limits(writes: Sequence[Write]) -> None:
+    """Raises `ValueError` if a commit would exceed DynamoDB's limits, or alter the audit trail."""
     if any(each.kind == APPEND_ONLY and each.expected is not None for each in writes):
         raise ValueError("the audit trail can only be added to")
     if len(writes) > MOST_WRITES:

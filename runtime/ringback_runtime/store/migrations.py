@@ -10,6 +10,7 @@ migrations = Migrations("ringback")
 
 @migrations()
 def m001_items_and_listings(db: Database) -> None:
+    """Creates the table of items, and the table that orders them in listings."""
     columns = {"kind": str, "key": str, "version": str, "body": str}
     db.create_table("items", columns, pk=("kind", "key"), not_null=set(columns))
     db.execute(  # sqlite-utils cannot make a table without row ids.
@@ -21,6 +22,7 @@ def m001_items_and_listings(db: Database) -> None:
 
 @migrations()
 def m002_search(db: Database) -> None:
+    """Creates the full-text index, and the table that maps its rows to items."""
     # The index knows a row only by number, and VACUUM may renumber the rows of `items`.
     columns = {"id": int, "kind": str, "key": str}
     indexed = db.create_table("indexed", columns, pk="id", not_null={"kind", "key"})

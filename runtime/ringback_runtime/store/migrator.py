@@ -14,11 +14,12 @@ BUSY_SECONDS = 10
 
 
 def format_of(connection: sqlite3.Connection) -> int:
-    """0 if the file is new, or was written before formats had numbers."""
+    """Returns a database's format: 0 if it is new, or was written before formats had numbers."""
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
 def apply_migrations(connection: sqlite3.Connection) -> None:
+    """Runs the schema migrations that this database has not yet had."""
     from sqlite_utils import Database  # Few starts need it.
 
     from ringback_runtime.store.migrations import migrations
@@ -31,7 +32,11 @@ def bring_up_to_date(
     wanted: int = FORMAT,
     migrate: Callable[[sqlite3.Connection], None] = apply_migrations,
 ) -> None:
-    with _turn_at(path) as connection:
+    """Backs up a database and migrates it to the format `wanted`, in one transaction, if older.
+
+    Raises `NewerData` if its format is a later one.
+    """
+    with _exclusive_connection(path) as connection:
         if (found := format_of(connection)) > wanted:
             raise NewerData(path, found)
         connection.execute("PRAGMA journal_mode = WAL")
@@ -46,8 +51,11 @@ def bring_up_to_date(
 
 
 def go_back(path: Path) -> Path | None:
-    """Undoes a later release's migration, if there was one. Returns where its data now is."""
-    with _turn_at(path) as connection:
+    """Undoes a later release's migration, by restoring the backup in this release's format.
+
+    Returns where the later data has been saved, or None if there was nothing to undo or no backup.
+    """
+    with _exclusive_connection(path) as connection:
         if (found := format_of(connection)) <= FORMAT or not backup_of(path, FORMAT).is_file():
             return None
         _back_up(path, set_aside := backup_of(path, found))
@@ -56,6 +64,7 @@ def go_back(path: Path) -> Path | None:
 
 
 def _back_up(path: Path, backup: Path) -> None:
+    """Copies the database to `backup`, or raises an error that tells the owner what to do."""
     try:
         copy_database(path, backup)
     except (OSError, sqlite3.Error) as error:
@@ -66,8 +75,12 @@ def _back_up(path: Path, backup: Path) -> None:
 
 
 @contextmanager
-def _turn_at(path: Path) -> Iterator[sqlite3.Connection]:
-    """Switching to WAL does not wait for other connections, and a copy may take long."""
+def _exclusive_connection(path: Path) -> Iterator[sqlite3.Connection]:
+    """Opens the database while holding its folder's lock, so that migrations take turns.
+
+    SQLite's own locks will not do: switching to WAL does not wait for other connections, and a copy
+    may take long.
+    """
     with (
         locking(path.parent),
         closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as connection,

@@ -15,7 +15,7 @@ from pydantic import (
 
 
 class Topic(StrEnum):
-    """Who is woken by a commit."""
+    """The name of a group of waiters, such as a background loop, that a commit can wake."""
 
     TIMERS = "timers"
     OUTBOX = "outbox"
@@ -31,6 +31,7 @@ class Topic(StrEnum):
 
 
 def _redacted(text: str, info: ValidationInfo | SerializationInfo) -> str:
+    """Removes secrets from text, with the redactor given as pydantic's context, if there is one."""
     redact: Callable[[str], str] | None = info.context
     return redact(text) if redact else text
 
@@ -40,19 +41,23 @@ Prose = Annotated[str, AfterValidator(_redacted), PlainSerializer(_redacted)]
 
 
 class Record(BaseModel):
-    """Stored as JSON. A new field needs a default, so that older data opens, and a new `FORMAT`."""
+    """The base class of everything that is stored, as JSON, under its `kind` and `key`.
+
+    A new field needs a default, so that older data opens, and a new `FORMAT`.
+    """
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
     kind: ClassVar[str]
     wakes: ClassVar[tuple[Topic, ...]] = ()
+    """The topics that are woken when a record of this kind is written or deleted."""
 
     key: str
 
     def listings(self) -> dict[str, float]:
-        """The lists that this record is in just now, each with the number it sorts by."""
+        """Returns the listings that this record is now in, each with the number it sorts by."""
         return {}
 
     def searchable(self) -> str:
-        """The text by which a search finds this record just now."""
+        """Returns the text by which a search now finds this record."""
         return ""

@@ -19,14 +19,18 @@ from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import Conflict, Item, Page, Unavailable, Write, check_limits
 from ringback_runtime.store.migrator import BUSY_SECONDS, bring_up_to_date, format_of
 
-_SCORED_FOR_A_TERM = 1000  # Its newest. Scoring every use of a common word is most of the cost.
+# Only a term's newest matches are scored: scoring every use of a common word is most of the cost.
+_SCORED_FOR_A_TERM = 1000
 
 
 def database_in(data_dir: Path) -> Path:
+    """Returns the path of the SQLite file in a data folder."""
     return data_dir / "ringback.db"
 
 
 class SqliteStore:
+    """The `Store` in one SQLite file, which it creates or migrates on opening. Thread-safe."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         # Pooled, not per thread: each model turn runs on a new thread and should not pay to open.
@@ -104,6 +108,7 @@ class SqliteStore:
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
+        """Yields a connection in a write transaction. Raises if the file's format has changed."""
         with self._write_lock, self._connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
             with connection:
@@ -114,6 +119,7 @@ class SqliteStore:
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
+        """Lends a connection from the pool, and turns operational errors into `Unavailable`."""
         try:
             connection = self._idle_or_new_connection()
             try:
@@ -138,6 +144,7 @@ class SqliteStore:
 
 
 def _apply(connection: sqlite3.Connection, write: Write) -> None:
+    """Makes one write, with its listings and terms, or raises `Conflict` if the version differs."""
     item = (write.kind, write.key)
     row = connection.execute("SELECT version FROM items WHERE kind=? AND key=?", item).fetchone()
     if (row[0] if row else None) != write.expected:
@@ -160,6 +167,7 @@ def _apply(connection: sqlite3.Connection, write: Write) -> None:
 
 
 def _index(connection: sqlite3.Connection, write: Write) -> None:
+    """Replaces an item's entry in the full-text index with the write's terms, if it has any."""
     item = (write.kind, write.key)
     if old := connection.execute("SELECT id FROM indexed WHERE kind=? AND key=?", item).fetchone():
         connection.execute("DELETE FROM search WHERE rowid = ?", old)

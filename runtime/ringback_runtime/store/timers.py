@@ -1,7 +1,7 @@
-"""Things that must happen later, committed with the change that calls for them.
+"""Timers: things that must happen later, committed with the change that calls for them.
 
-A lease is a timer that its holder keeps pushing back. If the holder dies the timer fires,
-and its handler takes the work away.
+A lease is a timer that its holder keeps pushing back. If the holder dies the timer fires, and its
+handler takes the work away.
 """
 
 from enum import StrEnum
@@ -11,6 +11,8 @@ from ringback_runtime.store.transaction import Transaction
 
 
 class Due(StrEnum):
+    """The kinds of timer. Each has a handler, which is run when such a timer fires."""
+
     RING = "ring"
     CLIMB = "climb"
     LOCKDOWN = "lockdown"
@@ -32,6 +34,8 @@ class Due(StrEnum):
 
 
 class Timer(Record):
+    """A stored request to run the handler for `due` on `subject`, at the time `at`."""
+
     kind = "timer"
     wakes = (Topic.TIMERS,)
 
@@ -44,7 +48,7 @@ class Timer(Record):
 
 
 def set_timer(tx: Transaction, due: Due, subject: str, at: float) -> None:
-    """Replaces any timer of this sort for the same subject."""
+    """Sets a timer to fire at `at`, replacing any of this kind for the same subject."""
     tx.put(Timer(key=_key(due, subject), due=due, subject=subject, at=at))
 
 
@@ -57,4 +61,5 @@ def has_timer(tx: Transaction, due: Due, subject: str) -> bool:
 
 
 def _key(due: Due, subject: str) -> str:
+    """Returns the key of the timer of this kind for this subject."""
     return f"{due}:{subject}"
