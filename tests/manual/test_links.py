@@ -23,7 +23,8 @@ def test_a_missing_file_or_heading_is_found(tmp_path):
         "[a](other.md#what-doctor-says-and-why) [b](other.md#twice-1) [c](#here)\n"
         "[d](https://example.org/gone.md) `[e](in-code.md)`\n"
         "[f](gone.md) [g](other.md#here) [h](#twice) ![i](gone.png)\n\n"
-        "| In a table |\n|---|\n| [j](other.md#twice-2) |\n"
+        "| In a table |\n|---|\n| [j](other.md#twice-2) |\n\n"
+        '<img src="lost.png" width="300">\n'
     )
-    broken = ["gone.md", "other.md#here", "#twice", "gone.png", "other.md#twice-2"]
+    broken = ["gone.md", "other.md#here", "#twice", "gone.png", "other.md#twice-2", "lost.png"]
     assert broken_links(page) == broken

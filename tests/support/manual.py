@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+_HTML_PICTURE = re.compile(r'<img [^>]*?src="([^"]+)"')
 _RUNS_RINGBACK = re.compile(r"(?:^|[$|&] )(?:ringback|\./local/run) (.+)", re.MULTILINE)
 
 
@@ -36,7 +37,8 @@ def anchors(page):
 def links(page):
     """Each relative link and picture, as it is written, with its file and its anchor."""
     for token in tokens(page):
-        if written := token.attrs.get("href") or token.attrs.get("src"):
+        in_html = _HTML_PICTURE.findall(token.content) if token.type.startswith("html") else ()
+        for written in filter(None, (token.attrs.get("href"), token.attrs.get("src"), *in_html)):
             url = urlsplit(written)
             if not url.scheme:
                 file = page.parent / unquote(url.path) if url.path else page
