@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.demo.fakes.chat_service import Shown, Writing
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_local.listeners.slack.listener import listen
 from ringback_runtime.channels.http import ServiceFailure
@@ -17,6 +16,7 @@ from ringback_runtime.text.spans import Span, text_of
 from ringback_runtime.text.split import split
 from tests.support import slack_screen
 from tests.support.chat import Chat
+from tests.support.chat_service import Shown, Writing
 from tests.support.slack_api import JSON, TRANSPORTS, EventsApi, SocketMode, direct_chat
 from tests.support.slack_workspace import APP_TOKEN, BOT, TOKEN, Refusal
 from tests.support.waiting import eventually
@@ -131,7 +131,7 @@ def test_the_handler_asks_nothing_of_slack(world, chat):
 
 
 def test_the_shipped_manifest_is_the_one_that_setup_prints():
-    shipped = Path(__file__).parents[2] / "docs" / "slack-manifest.json"
+    shipped = Path(__file__).parents[2] / "docs/guide/slack-manifest.json"
     assert json.loads(shipped.read_text()) == manifest(None)
 
 
