@@ -1,4 +1,4 @@
-"""An agent's environment, built from an allowlist so that no secret travels by default."""
+"""Builds an agent's environment from an allowlist, so that no secret is passed on by default."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from ringback_local.machine.installation import Installation  # Not for a driver's start.
 
 AGENT_MARK = "STARTED_BY_RINGBACK"
-"""Where this is set, only the commands in `commands/safe.py` will run."""
+"""The variable that marks a process as started by Ringback.
+
+Where it is set, only the commands in `commands/safe.py` will run.
+"""
 
 _BASICS = (
     *("HOME", "USER", "LOGNAME", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
@@ -26,6 +29,7 @@ ROUTES_TO_CREDENTIALS = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTI
 
 
 def passed_on(inherited: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    """Returns the named variables that are set in `inherited`, but never a `RINGBACK_` one."""
     return {
         name: inherited[name]
         for name in names
@@ -36,7 +40,7 @@ def passed_on(inherited: Mapping[str, str], names: Iterable[str]) -> dict[str, s
 def bare_environment(
     inherited: Mapping[str, str], settings: Settings, places: Places
 ) -> dict[str, str]:
-    """It holds no credential of Ringback's."""
+    """Returns the allowlisted environment for a program, with no credential of Ringback's."""
     names = (*_BASICS, *ROUTES_TO_CREDENTIALS, *settings.agent_environment)
     return passed_on(inherited, names) | {
         "PATH": places.trusted_path(inherited.get("PATH", os.defpath)),
@@ -46,7 +50,10 @@ def bare_environment(
 
 
 def outside_projects(installation: "Installation") -> dict[str, str]:
-    """For a program that Ringback runs on its own behalf, which no task may have planted."""
+    """Returns the environment for a program that Ringback runs on its own behalf.
+
+    Its PATH has no folder in which a task could have planted a program.
+    """
     settings, places = installation.context().settings, installation.places
     environment = bare_environment(
         installation.environment, settings, places(installation.data_dir)
@@ -57,15 +64,17 @@ def outside_projects(installation: "Installation") -> dict[str, str]:
 
 
 def without_git(run_folder: Path, search_path: str) -> str:
-    """PATH for an agent's own program, which runs `git` unasked to describe the project.
+    """Returns a PATH whose `git` is a stub that always fails, for an agent's own program.
 
-    The task can write the copy's git settings, so the real one would run whatever they name.
+    Such a program runs `git` unasked to describe the project. The task can write the copy's git
+    settings, so the real one would run whatever they name.
     """
     script_at(run_folder / "agent" / "git", "exit 128")
     return f"{run_folder / 'agent'}{os.pathsep}{search_path}"
 
 
 def script_at(path: Path, text: str) -> Path:
+    """Writes an executable shell script with this text, and returns its path."""
     make_directory(path.parent)
     path.write_text(f"#!/bin/sh\n{text}\n", "utf-8", "surrogateescape")
     path.chmod(0o700)

@@ -1,7 +1,7 @@
-"""Opens files outside the sandbox, for paths that were resolved before the policy rated them.
+"""Reads and writes files outside the sandbox, following no link and opening only ordinary files.
 
-Any link met here was therefore put there since. So a path is walked one step at a time, no link
-is followed, and nothing is opened but an ordinary file with one name.
+Each path was resolved before the policy rated it, so any link met here was put there since. A path
+is therefore walked one step at a time, and a file with a second name is refused.
 """
 
 import os
@@ -19,38 +19,51 @@ _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 class ToolError(Exception):
-    """The model is told, and carries on."""
+    """A tool call's failure, which is reported to the model so that it can carry on."""
 
 
 @contextmanager
 def folder_at(path: Path, *, makes: bool = False) -> Iterator[int]:
+    """Opens a folder without following any link, and yields its file descriptor.
+
+    With `makes`, missing folders are created on the way.
+    """
     with ExitStack() as opened:
-        opened.callback(os.close, folder := os.open("/", _STEP))
+        folder = os.open("/", _STEP)
+        opened.callback(os.close, folder)
         for step in path.parts[1:]:
             if makes and not _status_of(folder, step):
                 os.mkdir(step, dir_fd=folder)
-            opened.callback(os.close, folder := os.open(step, _STEP, dir_fd=folder))
+            folder = os.open(step, _STEP, dir_fd=folder)
+            opened.callback(os.close, folder)
         yield folder
 
 
 def read(path: Path) -> bytes:
+    """Returns the content of an ordinary file, following no link on the way to it."""
     with folder_at(path.parent) as folder:
         return read_in(folder, path.name)[0]
 
 
 def read_in(folder: int, name: str) -> tuple[bytes, os.stat_result]:
+    """Returns the content and status of an ordinary file in an open folder, if not too large."""
     # Merely opening a device can act on it, so it is looked at before as well as after.
     _require_ordinary(os.stat(name, dir_fd=folder, follow_symlinks=False))
     with os.fdopen(os.open(name, _READ, dir_fd=folder), "rb") as file:
         _require_ordinary(status := os.fstat(file.fileno()))
-        content = b"" if status.st_size > LARGEST_FILE else file.read(LARGEST_FILE + 1) or b""
+        content = b""
+        if status.st_size <= LARGEST_FILE:
+            content = file.read(LARGEST_FILE + 1) or b""
     if max(status.st_size, len(content)) > LARGEST_FILE:
         raise ToolError(f"It is over {LARGEST_FILE >> 20} MB. Use a command.")
     return content, status
 
 
 def create(path: Path, content: bytes) -> None:
-    """An empty file may be filled too, since it has no text to replace."""
+    """Creates a file and its folders, raising ToolError if it already has content.
+
+    An empty file may be filled, since it has no text for an edit to replace.
+    """
     with folder_at(path.parent, makes=True) as folder:
         status = None
         if _status_of(folder, path.name):
@@ -61,13 +74,14 @@ def create(path: Path, content: bytes) -> None:
 
 
 def rewrite(path: Path, change: Callable[[bytes], bytes]) -> None:
+    """Replaces a file's content with `change(content)`, keeping its owner and permissions."""
     with folder_at(path.parent) as folder:
         content, status = read_in(folder, path.name)
         _put(folder, path.name, change(content), status)
 
 
 def write(path: Path, content: bytes, *, like: Path) -> None:
-    """Makes or replaces it, with the owner and permissions of `like` if that exists."""
+    """Creates or replaces a file, with the owner and permissions of `like` if that exists."""
     status = None
     with suppress(FileNotFoundError), folder_at(like.parent) as folder:
         status = _status_of(folder, like.name)
@@ -78,12 +92,16 @@ def write(path: Path, content: bytes, *, like: Path) -> None:
 
 
 def remove(path: Path) -> None:
+    """Deletes a file if it exists, following no link on the way to it."""
     with suppress(FileNotFoundError), folder_at(path.parent) as folder:
         os.unlink(path.name, dir_fd=folder)
 
 
 def _put(folder: int, name: str, content: bytes, like: os.stat_result | None) -> None:
-    """A rename leaves no half-written file, and never writes through what is at the name."""
+    """Writes a temporary file with the owner and mode of `like`, and renames it to `name`.
+
+    A rename leaves no half-written file, and never writes through a link at that name.
+    """
     if like and not like.st_mode & stat.S_IWUSR:
         raise ToolError("It is read-only.")
     draft = f".ringback-{secrets.token_hex(8)}"
@@ -104,12 +122,14 @@ def _put(folder: int, name: str, content: bytes, like: os.stat_result | None) ->
 
 
 def _status_of(folder: int, name: str) -> os.stat_result | None:
+    """Returns the status of an entry in an open folder, or None. A link is not followed."""
     with suppress(FileNotFoundError):
         return os.stat(name, dir_fd=folder, follow_symlinks=False)
     return None
 
 
 def _require_ordinary(status: os.stat_result) -> None:
+    """Raises ToolError unless the status is that of a regular file with no hard link."""
     if stat.S_ISDIR(status.st_mode):
         raise ToolError("It is a folder.")
     if not stat.S_ISREG(status.st_mode):

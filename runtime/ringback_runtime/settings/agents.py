@@ -1,4 +1,4 @@
-"""The agents that settings can name."""
+"""Lists the agents that settings can name, and defines the settings of an ACP program."""
 
 import json
 import re
@@ -15,17 +15,19 @@ NATIVE_AGENTS = ("claude", "codex", "builtin")
 
 
 def _to_words(value: object) -> object:
+    """Splits a string into words as a shell would. Any other value is returned unchanged."""
     return shlex.split(value) if isinstance(value, str) else value
 
 
-def _from_anywhere(words: tuple[str, ...]) -> tuple[str, ...]:
+def _reject_relative_program(words: tuple[str, ...]) -> tuple[str, ...]:
+    """Rejects a command whose program is a relative path, which would depend on the folder."""
     if words and "/" in words[0] and not words[0].startswith(("/", "~/")):
         raise ValueError("needs a program's name, or its full path starting with / or ~/")
     return words
 
 
 def _to_host(value: str) -> str:
-    """An address may be pasted whole. Only one on this machine keeps its port."""
+    """Reduces a domain or a whole URL to its host. Only a loopback address keeps its port."""
     url = urlsplit(value if "://" in value else f"//{value}")
     if url.hostname in LOOPBACK and url.port:
         return f"localhost:{url.port}"
@@ -36,6 +38,7 @@ def _to_host(value: str) -> str:
 
 
 def _to_file_at_home(value: str) -> str:
+    """Returns a path relative to the home folder, and rejects one that could lead out of it."""
     path = PurePosixPath(value.removeprefix("~/"))
     if path.is_absolute() or not path.parts or ".." in path.parts:
         raise ValueError("needs a file in your home folder, such as ~/.example/auth.json")
@@ -43,6 +46,7 @@ def _to_file_at_home(value: str) -> str:
 
 
 def _to_text(value: object) -> object:
+    """Returns a string unchanged, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
@@ -54,12 +58,15 @@ _Variable = Annotated[
 
 
 class AcpAgent(BaseModel):
-    """A program that speaks the Agent Client Protocol. docs/agents/acp.md gives each field."""
+    """The settings of a program that speaks the Agent Client Protocol.
+
+    docs/reference/agents.md describes the fields.
+    """
 
     model_config = STRICT
 
     command: Annotated[
-        tuple[str, ...], BeforeValidator(_to_words), AfterValidator(_from_anywhere)
+        tuple[str, ...], BeforeValidator(_to_words), AfterValidator(_reject_relative_program)
     ] = ()
     domains: _Hosts = ()
     blocked: _Hosts = ()
@@ -71,6 +78,7 @@ class AcpAgent(BaseModel):
     environment: dict[_Variable, Annotated[str, BeforeValidator(_to_text)]] = {}
 
     def extended_by(self, other: Self) -> Self:
+        """Returns these settings with `other`'s added. Its command, if any, replaces this one."""
         return type(self)(
             command=other.command or self.command,
             domains=self.domains + other.domains,
@@ -93,7 +101,10 @@ _OPENCODE_PERMISSIONS = {
     "task": "deny",  # A subagent's requests are not passed to the client.
 }
 OPENCODE_SETTINGS = {"formatter": False, "lsp": False, "snapshot": False}
-"""The first two would run the project's code beside the sign-in. The last needs git in its home."""
+"""The features of OpenCode that are switched off.
+
+The first two would run the project's code beside the sign-in. The last needs git in its home.
+"""
 
 KNOWN_ACP_AGENTS = {
     "gemini": AcpAgent(
