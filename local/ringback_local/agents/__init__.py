@@ -1,1 +1,1 @@
-"""Agent programs, each driven from a process of its own that speaks `protocol`."""
+"""Runs coding agents, each from a driver process that talks to the worker through `protocol`."""

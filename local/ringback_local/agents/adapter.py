@@ -1,4 +1,4 @@
-"""What the worker and the commands need of an agent. Each agent's `launch` module provides it."""
+"""Defines the interface that each agent's `launch` module offers to the worker and commands."""
 
 import subprocess
 from collections.abc import Mapping
@@ -13,31 +13,43 @@ from ringback_runtime.settings.schema import Settings
 
 @dataclass(frozen=True)
 class Setup:
-    """How things stand on this machine, for one agent."""
+    """The settings, environment and private folder that one agent has on this machine."""
 
     name: str
     settings: Settings
     inherited: Mapping[str, str]
     """Ringback's own environment, which is never passed on whole."""
     state: Path
-    """A private folder, not yet made, for what must last from one run to the next."""
+    """A private folder for what must last from one run to the next. It may not exist yet."""
 
 
 class Adapter(Protocol):
+    """The functions that an agent's `launch` module must provide."""
+
     def places(self, setup: Setup, places: Places, run_folder: Path) -> Places:
-        """Adds the agent's own folders, which it may use without asking."""
+        """Returns `places` with the agent's own folders added, which it may use without asking."""
 
     def launch(self, setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
-        """Adds its own credential, options and instructions to what every agent is given."""
+        """Returns what is needed to start the agent's driver for one run.
+
+        It adds the agent's own credential, options and instructions to what every agent is given.
+        """
 
     def terminal_command(self, setup: Setup, session: str) -> list[str]:
-        """Opens a session in the agent's own terminal program. Raises if it has none."""
+        """Returns the command that opens a session in the agent's own terminal program.
+
+        Raises if the agent has no such program.
+        """
 
     def describe(self, setup: Setup) -> str:
-        """Tries the program, for `doctor`. Raises with the fix if it cannot work."""
+        """Checks that the agent can run, and returns its name or version for `doctor`.
+
+        If it cannot run, the error says how to fix that.
+        """
 
 
 def version_of(setup: Setup, program: Path | str) -> str:
+    """Runs `program --version` with only PATH and HOME set, and returns what it prints."""
     return subprocess.run(
         [program, "--version"],
         env={name: setup.inherited[name] for name in ("PATH", "HOME") if name in setup.inherited},

@@ -1,7 +1,7 @@
-"""Files on their way to an agent, and from it.
+"""Passes chat files to an agent, and collects the files that the agent asks to send back.
 
-The agent only names a file. It is read here, outside the sandbox, so nothing but an ordinary file
-of the project's own is let out.
+Only an ordinary file of the project's own is sent. The agent just names the file, which is then
+checked and read here, outside the sandbox.
 """
 
 import os
@@ -27,18 +27,22 @@ _ATTACH = re.compile(
 
 
 def folder_in(run_folder: Path) -> Path:
-    """The sandbox can read this folder but not write to it."""
+    """Returns the run's attachments folder, which the sandbox can read but not write to."""
     return run_folder / "attachments"
 
 
 def lay_out(context: Context, keys: Iterable[str], run_folder: Path) -> None:
+    """Writes the stored files with these keys into the run's attachments folder."""
     for key in filter(is_file_key, keys):
         if (content := context.files.get(key)) is not None:
             (make_directory(folder_in(run_folder)) / key).write_bytes(content)
 
 
 def collect(context: Context, task: Task, account: str, places: Places) -> Answer:
-    """Takes in each file that the account names, or says in its place why not."""
+    """Stores each file named on an `Attach:` line of the agent's report, and returns the answer.
+
+    Each such line is rewritten to say that the file is attached, or why it is not.
+    """
     keys: list[str] = []
 
     def take(line: re.Match[str]) -> str:
@@ -52,7 +56,8 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
                 raise RingbackError("it holds a credential")
         except RingbackError as refusal:
             return f"Not attached: `{named}`, because {refusal}."
-        context.files.put(key := file_key(task.redactor(context.redact)(named)), content)
+        key = file_key(task.redactor(context.redact)(named))
+        context.files.put(key, content)
         keys.append(key)
         return f"Attached: `{named}`"
 
@@ -60,6 +65,7 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
 
 
 def _read(named: str, places: Places) -> bytes:
+    """Reads a file that the agent named, raising if it is private or outside the project."""
     written, resolved = places.forms(named)
     if not resolved.is_relative_to(places.project) or resolved == places.project:
         raise RingbackError("it is outside the project")
@@ -78,9 +84,14 @@ def _read(named: str, places: Places) -> bytes:
 
 
 def _read_without_links(top: Path, steps: tuple[str, ...]) -> bytes:
-    """One step at a time, since the agent could swap a folder for a link after the checks."""
+    """Reads the ordinary file at `steps` below `top`, following no link.
+
+    The path is opened one step at a time, since the agent could swap a folder for a link after the
+    checks. A file that is empty, too large or hard-linked is refused.
+    """
     with ExitStack() as opened:
-        opened.callback(os.close, handle := os.open(top, os.O_RDONLY))
+        handle = os.open(top, os.O_RDONLY)
+        opened.callback(os.close, handle)
         for step in steps:
             handle = os.open(step, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=handle)
             opened.callback(os.close, handle)

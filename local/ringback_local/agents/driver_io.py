@@ -1,4 +1,4 @@
-"""A driver's end of the protocol, and the life of its process.
+"""Runs a driver process, and carries its messages to and from the worker.
 
 A driver is a process of its own, so that an agent's library sees only the agent's environment.
 """
@@ -33,17 +33,21 @@ from ringback_runtime.policy.request import Request
 
 
 class DriverIO:
+    """A driver's connection to the worker, over standard input and output."""
+
     def __init__(self, start: Start) -> None:
         self.start = start
         self.stopping = asyncio.Event()
         """Set when the worker wants the run over. Two seconds later, its processes are killed."""
         self.followups_taken = 0
         self.is_abandoned = False
+        """True once a write has shown that the worker is gone."""
         self._followups: asyncio.Queue[str | None] = asyncio.Queue()
         self._ask_ids = itertools.count()
         self._undecided: dict[int, asyncio.Future[Decision]] = {}
 
     def send(self, message: FromAgent) -> None:
+        """Writes a message to the worker, and sets `is_abandoned` if the worker is gone."""
         try:
             sys.stdout.buffer.write(message.model_dump_json().encode() + b"\n")
             sys.stdout.buffer.flush()
@@ -51,7 +55,10 @@ class DriverIO:
             self.is_abandoned = True
 
     async def ask(self, request: Request) -> Decision:
-        """Cancelling this withdraws the request."""
+        """Asks the worker for permission, and waits for its decision.
+
+        Cancelling the wait withdraws the request.
+        """
         ask = Ask(id=next(self._ask_ids), request=request)
         decision: asyncio.Future[Decision] = asyncio.Future()
         self._undecided[ask.id] = decision
@@ -64,23 +71,30 @@ class DriverIO:
             raise
 
     async def followups(self) -> AsyncIterator[str]:
-        """Each as it comes, until the run is told to stop."""
+        """Yields each follow-up message as it arrives, until the run is told to stop."""
         while (text := await self._followups.get()) is not None:
             self.followups_taken += 1
             yield text
 
     def waiting_followups(self) -> list[str]:
-        """Those that have come so far, for an agent that cannot be told more while it works."""
+        """Takes the follow-up messages that have arrived so far, without waiting.
+
+        This is for an agent that cannot be told more while it works.
+        """
         waiting = (self._followups.get_nowait() for _ in range(self._followups.qsize()))
         texts = [text for text in waiting if text is not None]
         self.followups_taken += len(texts)
         return texts
 
     def done(self, account: str) -> Ended:
+        """Returns the `Ended` message for a run that finished with `account` as its report."""
         return Ended(how="done", account=account, followups_taken=self.followups_taken)
 
     async def until_stopped(self, work: Coroutine[Any, Any, Ended]) -> Ended:
-        """For work that needs nothing gentler than cancelling."""
+        """Runs `work` and returns its result, or cancels it if the worker says to stop.
+
+        This suits work that needs no gentler shutdown than cancellation.
+        """
         working, stopping = asyncio.create_task(work), asyncio.create_task(self.stopping.wait())
         await asyncio.wait((working, stopping), return_when=asyncio.FIRST_COMPLETED)
         working.cancel()
@@ -89,6 +103,7 @@ class DriverIO:
         return Ended(how="failed", account="It was stopped.")
 
     def receive(self, message: ToAgent | None) -> None:
+        """Passes a message from the worker to whatever awaits it. None means stop."""
         if message is None:
             self.stopping.set()
             self._followups.put_nowait(None)
@@ -101,27 +116,35 @@ class DriverIO:
 
 
 def drive(run: Callable[[DriverIO], Coroutine[Any, Any, Ended]]) -> None:
-    """The whole of a driver's `__main__`."""
+    """Runs a driver process from start to exit, as the whole of its `__main__`.
+
+    It reads the environment and `Start` from standard input, calls `run`, kills every process that
+    was left behind, and reports how the run ended.
+    """
     adopt_orphans()
     os.environ.clear()
-    Start.model_rebuild()  # The first build in a bare environment is slow, and a spare has time.
+    # The first build in a bare environment is slow, and a prestarted driver has time for it.
+    Start.model_rebuild()
     environment, start = sys.stdin.buffer.readline(), sys.stdin.buffer.readline()
-    if not start:  # A spare, whose worker was killed.
+    if not start:  # This driver was prestarted, and its worker was killed.
         return
     os.environ.update(json.loads(environment))
-    link = DriverIO(_entered(Start.model_validate_json(start)))
+    io = DriverIO(_entered(Start.model_validate_json(start)))
     loop = asyncio.new_event_loop()
-    threading.Thread(target=_read_input, args=(link, loop), daemon=True).start()
+    threading.Thread(target=_read_input, args=(io, loop), daemon=True).start()
     try:
-        ended = loop.run_until_complete(run(link))
+        ended = loop.run_until_complete(run(io))
     finally:
         kill_descendants()
-    link.send(ended)
-    _exit(link, 0)
+    io.send(ended)
+    _exit(io, 0)
 
 
 def _entered(start: Start) -> Start:
-    """From here on this process sees the task's copy, so paths need no way round to it."""
+    """Moves this process into the task's copy, and returns `start` adjusted for that.
+
+    The process then sees the copy directly, so its paths no longer need the `root` prefix.
+    """
     if start.view:
         start.view.enter()
     if (places := start.places) and places.copy:
@@ -129,20 +152,25 @@ def _entered(start: Start) -> Start:
     return start
 
 
-def _read_input(link: DriverIO, loop: asyncio.AbstractEventLoop) -> None:
-    """Input ends when the worker wants this run stopped, and also if the worker is killed."""
+def _read_input(io: DriverIO, loop: asyncio.AbstractEventLoop) -> None:
+    """Passes the worker's messages to the event loop, and ends the process after the last.
+
+    Input ends when the worker wants this run stopped, and also if the worker is killed. The run
+    then has a short grace period before it is forced to exit.
+    """
     with suppress(ValueError):
         for line in sys.stdin.buffer:
-            loop.call_soon_threadsafe(link.receive, TO_AGENT.validate_json(line))
-    loop.call_soon_threadsafe(link.receive, None)
+            loop.call_soon_threadsafe(io.receive, TO_AGENT.validate_json(line))
+    loop.call_soon_threadsafe(io.receive, None)
     time.sleep(GRACE_SECONDS - 1)
     kill_descendants()  # With its agent gone, the run ends and clears up by itself.
     time.sleep(1)
-    link.send(Ended(how="failed", account="It would not stop."))
-    _exit(link, 1)
+    io.send(Ended(how="failed", account="It would not stop."))
+    _exit(io, 1)
 
 
-def _exit(link: DriverIO, status: int) -> None:
-    if link.is_abandoned:
-        shutil.rmtree(link.start.run_folder, ignore_errors=True)
+def _exit(io: DriverIO, status: int) -> None:
+    """Exits at once, first removing the run's folder if the worker is no longer there to do so."""
+    if io.is_abandoned:
+        shutil.rmtree(io.start.run_folder, ignore_errors=True)
     os._exit(status)  # A normal exit would wait for the thread that is reading standard input.

@@ -1,7 +1,7 @@
-"""Stands between an agent's program and its model, so that the program never holds the key.
+"""Proxies an agent program's requests to its model, so that the program never holds the API key.
 
-The program is given a token that is worth nothing after the run. A request that bears it, for one
-of the model's own paths, is passed on with the key in its place.
+The program is given a token that is worth nothing after the run. A request that bears the token,
+for one of the model's own paths, is passed on with the key in its place.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 import certifi
 
-from ringback_local.sandbox.proxy import FAULTS, pour
+from ringback_local.sandbox.proxy import FAULTS, copy_stream
 
 _MODEL_PATH = re.compile(
     r"(/v1(beta|alpha)?)?"
@@ -29,6 +29,8 @@ _END_OF_HEAD = b"\r\n\r\n"
 
 
 class Gateway:
+    """A loopback HTTP proxy to one model API, which swaps a temporary token for the real key."""
+
     def __init__(self, url: str, key: str) -> None:
         self._upstream, self._key = urlsplit(url), key
         self.token = f"ringback-{secrets.token_hex(24)}"
@@ -46,10 +48,14 @@ class Gateway:
         return f"http://127.0.0.1:{self.port}"
 
     async def open(self) -> None:
+        """Starts accepting connections on the gateway's loopback port."""
         self._server = await asyncio.start_server(self.serve, sock=self._listener)
 
     async def serve(self, reader: StreamReader, writer: StreamWriter) -> None:
-        """Each connection carries one request, so only a head that was read here gets the key."""
+        """Forwards one connection's request if it has the token and a model path, or refuses it.
+
+        Each connection carries one request, so only headers that were checked here get the key.
+        """
         with closing(writer), suppress(*FAULTS):
             first_line, *headers = _lines(await reader.readuntil(_END_OF_HEAD))
             method, path, _ = first_line.split(" ")
@@ -61,6 +67,7 @@ class Gateway:
                 await self._relay(self._with_key(method, path, headers), reader, writer)
 
     async def _relay(self, head: bytes, reader: StreamReader, writer: StreamWriter) -> None:
+        """Sends `head` to the model API, and copies data both ways until either side ends."""
         try:
             theirs, onward = await self._connect()
         except OSError:
@@ -68,18 +75,20 @@ class Gateway:
             return
         with closing(onward):
             onward.write(head)
-            answering = asyncio.create_task(_answer(theirs, writer))
-            asking = asyncio.create_task(_pass_on(reader, onward))
+            answering = asyncio.create_task(_forward_response(theirs, writer))
+            asking = asyncio.create_task(_forward_request(reader, onward))
             await asyncio.wait((answering, asking), return_when=asyncio.FIRST_COMPLETED)
             answering.cancel()
             asking.cancel()
 
     def _bears_token(self, header: str) -> bool:
+        """Returns whether a header line is an API key header that holds this gateway's token."""
         name, _, value = header.partition(":")
         given = value.strip().removeprefix("Bearer ").encode("latin-1")
         return name.lower() in _KEY_HEADERS and secrets.compare_digest(given, self.token.encode())
 
     def _with_key(self, method: str, path: str, headers: list[str]) -> bytes:
+        """Builds the request line and headers for the model API, with the key for the token."""
         signed = (
             each.replace(self.token, self._key) if self._bears_token(each) else each
             for each in headers
@@ -89,13 +98,15 @@ class Gateway:
         return _closing_head([first_line, f"Host: {self._upstream.netloc}", *signed])
 
     async def _connect(self) -> tuple[StreamReader, StreamWriter]:
+        """Opens a connection to the model API, with TLS unless its URL is plain HTTP."""
         url = self._upstream
         if url.scheme == "http":
             return await asyncio.open_connection(url.hostname, url.port or 80)
-        return await asyncio.open_connection(url.hostname, url.port or 443, ssl=self._trust)
+        return await asyncio.open_connection(url.hostname, url.port or 443, ssl=self._tls_context)
 
     @cached_property
-    def _trust(self) -> ssl.SSLContext:
+    def _tls_context(self) -> ssl.SSLContext:
+        """A TLS context that trusts the system's, certifi's and NODE_EXTRA_CA_CERTS's roots."""
         context = ssl.create_default_context()
         for file in filter(None, (certifi.where(), os.environ.get("NODE_EXTRA_CA_CERTS"))):
             with suppress(OSError):
@@ -104,6 +115,7 @@ class Gateway:
 
 
 def _lines(head: bytes) -> list[str]:
+    """Splits an HTTP head into lines, raising ValueError if one holds a bare line break."""
     lines = head.removesuffix(_END_OF_HEAD).decode("latin-1").split("\r\n")
     if any("\r" in line or "\n" in line for line in lines):
         raise ValueError("a header holds a line break")
@@ -111,15 +123,21 @@ def _lines(head: bytes) -> list[str]:
 
 
 def _closing_head(lines: list[str]) -> bytes:
-    """A WebSocket keeps its connection, which then carries nothing else."""
+    """Joins lines into an HTTP head that says `Connection: close`.
+
+    A WebSocket upgrade is left as it is. It keeps its connection, which then carries nothing else.
+    """
     if not any(line.lower().replace(" ", "") == "upgrade:websocket" for line in lines):
         kept = (line for line in lines if not line.lower().startswith("connection:"))
         lines = [*kept, "Connection: close"]
     return "\r\n".join(lines).encode("latin-1") + _END_OF_HEAD
 
 
-async def _pass_on(reader: StreamReader, onward: StreamWriter) -> None:
-    """Ends when the program hangs up. If the model does first, its answer may be on the way."""
+async def _forward_request(reader: StreamReader, onward: StreamWriter) -> None:
+    """Copies the program's request body to the model API until the program hangs up.
+
+    It keeps reading if the API hangs up first, since the response may still be on its way.
+    """
     with suppress(OSError):
         while chunk := await reader.read(65536):
             if not onward.is_closing():
@@ -128,16 +146,20 @@ async def _pass_on(reader: StreamReader, onward: StreamWriter) -> None:
                     await onward.drain()
 
 
-async def _answer(theirs: StreamReader, back: StreamWriter) -> None:
+async def _forward_response(theirs: StreamReader, back: StreamWriter) -> None:
+    """Copies the model API's response to the program, marked to close the connection."""
     with suppress(*FAULTS):
         while (head := await theirs.readuntil(_END_OF_HEAD)).startswith(b"HTTP/1.1 100"):
             back.write(head)
         back.write(_closing_head(_lines(head)))
-        await pour(theirs, back)
+        await copy_stream(theirs, back)
 
 
 async def _refuse(reader: StreamReader, writer: StreamWriter, status: str) -> None:
-    """Closing with the request's body unread would lose the answer."""
+    """Sends an empty error response, and then discards the rest of the request.
+
+    Closing with the request's body unread would lose the response.
+    """
     writer.write(_closing_head([f"HTTP/1.1 {status}", "Content-Length: 0"]))
     writer.write_eof()
     async with asyncio.timeout(5):

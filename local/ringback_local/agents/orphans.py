@@ -1,6 +1,7 @@
-"""Finds a run's processes by a mark in their environment, when descent no longer shows them.
+"""Finds and kills a run's leftover processes by a mark in their environment.
 
-A driver adopts its run's orphans and ends them. If it is itself killed, they pass to init.
+A driver normally adopts its run's orphans and ends them. If it is itself killed, they pass to init,
+and only the mark shows whose they are.
 """
 
 import os
@@ -21,7 +22,7 @@ _MOST_ROUNDS = 10
 
 @contextmanager
 def marking(data_dir: Path) -> Iterator[dict[str, str]]:
-    """Gives the variables for one run. No process that inherits them outlives the block."""
+    """Yields the variables that mark one run's processes, and kills those processes on exit."""
     mark = f"{name_for(data_dir)}-{os.getpid()}-{secrets.token_hex(4)}"
     try:
         yield {AGENT_MARK: mark}
@@ -30,28 +31,31 @@ def marking(data_dir: Path) -> Iterator[dict[str, str]]:
 
 
 def end_marked(environment: Mapping[str, str]) -> None:
-    """All the processes of the run that this environment is for."""
-    if "-" in (mark := environment.get(AGENT_MARK, "")):  # A bare mark is no one run's.
+    """Kills every process that has the same run's mark as this environment."""
+    if "-" in (mark := environment.get(AGENT_MARK, "")):  # A bare mark names no run.
         _kill_marked(lambda found: found == mark)
 
 
 def end_strays(data_dir: Path) -> None:
-    """Those of this installation's runs whose worker has died."""
+    """Kills the processes of this installation's runs whose worker has died."""
     ours = name_for(data_dir)
 
-    def is_stray(mark: str) -> bool:
+    def is_orphan(mark: str) -> bool:
         match mark.split("-"):
             case [name, worker, _] if name == ours and worker.isdecimal():
                 return not psutil.pid_exists(int(worker))
         return False
 
     # A driver may still be saving its session.
-    psutil.wait_procs(_marked(is_stray), _CLEARING_UP_SECONDS)
-    _kill_marked(is_stray)
+    psutil.wait_procs(_marked(is_orphan), _CLEARING_UP_SECONDS)
+    _kill_marked(is_orphan)
 
 
 def _kill_marked(is_wanted: Callable[[str], bool]) -> None:
-    """Goes round again, because one may fork between being listed and being killed."""
+    """Kills every process whose mark satisfies `is_wanted`.
+
+    It repeats, because a process may fork between being listed and being killed.
+    """
     for _ in range(_MOST_ROUNDS):
         if not (found := _marked(is_wanted)):
             return
@@ -59,6 +63,7 @@ def _kill_marked(is_wanted: Callable[[str], bool]) -> None:
 
 
 def _marked(is_wanted: Callable[[str], bool]) -> list[psutil.Process]:
+    """Lists the other processes whose mark satisfies `is_wanted`."""
     found = []
     for pid in set(psutil.pids()) - {os.getpid()}:
         with suppress(psutil.Error, OSError):  # Another user's, or gone.

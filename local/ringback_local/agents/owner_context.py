@@ -1,4 +1,4 @@
-"""What an agent is told of the owner: their memory, the project's brief, and their skills."""
+"""Gathers what an agent is told about the owner: their memory, project brief and skills."""
 
 from dataclasses import dataclass
 from glob import escape
@@ -11,12 +11,18 @@ from ringback_runtime.tasks.task import Task
 
 @dataclass(frozen=True)
 class OwnerContext:
+    """Extra instructions about the owner, and glob patterns for the skills that they name."""
+
     instructions: str = ""
     readable: tuple[str, ...] = ()
 
 
 def background_for(installation: Installation, task: Task) -> OwnerContext:
-    if task.involves_others:  # Whatever its agent knows, they can ask for.
+    """Returns the owner's memory, project brief and skills for a task's agent.
+
+    The result is empty if anyone but the owner is involved in the task.
+    """
+    if task.involves_others:  # They could ask the agent for anything that it knows.
         return OwnerContext()
     context = installation.context()
     notebook, skills = notebook_of(context.read()), installed_skills(installation.owners_home)

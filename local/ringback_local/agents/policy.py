@@ -1,4 +1,4 @@
-"""Rates a request by the built-in rules and all that the owner has set on this machine."""
+"""Rates an agent's request by the built-in rules and the owner's settings on this machine."""
 
 import logging
 import os
@@ -18,7 +18,11 @@ log = logging.getLogger(__name__)
 def rating_of(
     installation: Installation, request: Request, places: Places, project: str, *, is_owners: bool
 ) -> Rating:
-    """Only a task that is the owner's alone is spared questions by their trust, or their rules."""
+    """Rates a request by the built-in rules, the project's settings and the policy file.
+
+    A project's `trusted` setting and the owner's allow rules apply only if `is_owners`, which means
+    that the task is the owner's alone. The allow rules also need a working sandbox.
+    """
     try:
         entries = owners_policy(installation)
     except RingbackError as error:
@@ -43,12 +47,18 @@ def rating_of(
 
 
 def owners_policy(installation: Installation) -> dict[str, Entry]:
-    """Read afresh each time: who can write the file may change though the file does not."""
+    """Reads the owner's policy file, and returns its entries by name.
+
+    It is read afresh each time, since who can write the file may change though its text does not.
+    """
     projects = installation.context().settings.projects
     return read_policy(installation.home.policy_file, projects, installation.owners_home)
 
 
 def _has_sandbox(installation: Installation, places: Places) -> bool:
-    """A request says so itself only if it is a command."""
+    """Returns whether the sandbox works on this machine.
+
+    The request cannot be relied on for this, since only a command's request says so.
+    """
     search_path = places.trusted_path(installation.environment.get("PATH", os.defpath))
     return sandbox_problem(search_path) is None

@@ -1,7 +1,7 @@
-"""Starts a driver while a chat's burst of messages is still being gathered.
+"""Starts a driver early, while a chat's burst of messages is still being gathered.
 
 Importing an agent's SDK takes longer than the agent takes to start, and the wait for quiet is
-otherwise wasted. The spare has no credential and no task until it is taken.
+otherwise wasted. A prestarted driver has no credential and no task until it is taken.
 """
 
 import threading
@@ -17,10 +17,12 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
 
 KEPT_SECONDS = 10
-_SOONEST_SECONDS = 0.2  # Any sooner, and the task would be here before the spare.
+_SOONEST_SECONDS = 0.2  # Any sooner, and the task would be here before the driver.
 
 
 class PrestartedDriver:
+    """Keeps idle driver processes ready for the tasks that chat messages are about to start."""
+
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._lock = threading.Lock()
@@ -28,7 +30,10 @@ class PrestartedDriver:
         self._kept_until = 0.0
 
     def look(self, context: Context) -> float | None:
-        """Call whenever a batch may have changed. Returns when to look again."""
+        """Starts a driver if a batch of messages will soon need one, or stops expired ones.
+
+        Call it whenever a batch may have changed. It returns when to call again, if at all.
+        """
         view = context.read()
         batch = next(view.scan(Batch, "gathering"), None)
         is_coming = batch and batch.due_at > view.now + _SOONEST_SECONDS
@@ -41,26 +46,32 @@ class PrestartedDriver:
         return None
 
     def take(self, driver: str) -> Child | None:
+        """Hands over the idle process for this driver module, or None if none is alive."""
         with self._lock:
             process = self._waiting.pop(driver, None)
         if process and process.poll() is not None:
-            _dismiss(process)
+            _kill(process)
             return None
         return process
 
     def stop(self) -> None:
+        """Kills every idle driver."""
         with self._lock:
             while self._waiting:
-                _dismiss(self._waiting.popitem()[1])
+                _kill(self._waiting.popitem()[1])
 
     def _keep(self, driver: str) -> None:
+        """Starts an idle process for this driver module, unless one is already waiting."""
         with self._lock:
             if driver not in self._waiting:
                 self._waiting[driver] = start_driver(driver, outside_projects(self._installation))
 
 
 def _likely_agent(view: Transaction, batch: Batch) -> str | None:
-    """A wrong guess costs only the spare. None if the batch will start no driver."""
+    """Guesses which agent a batch will start, or returns None if it will start none.
+
+    A wrong guess costs only an unused process.
+    """
     if batch.is_refused or batch.awaits_project:
         return None
     if task := view.get(Task, str(batch.task)):
@@ -70,6 +81,7 @@ def _likely_agent(view: Transaction, batch: Batch) -> str | None:
     return (project.agent or view.settings.agent) if project else None
 
 
-def _dismiss(process: Child) -> None:
+def _kill(process: Child) -> None:
+    """Kills a process, closes its pipes and waits for it."""
     with process:
         process.kill()

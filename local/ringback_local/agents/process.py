@@ -1,7 +1,7 @@
-"""Owns a driver's process and everything that it starts.
+"""Starts a driver's process from the worker, and ends it with everything that it started.
 
-Claude Code gives each command a session of its own, so killing a process group is not enough.
-The driver adopts its orphans (on Linux), which keeps them all findable as its descendants.
+Claude Code gives each command a session of its own, so killing a process group is not enough. The
+driver adopts its orphans (on Linux), which keeps them all findable as its descendants.
 """
 
 import json
@@ -25,18 +25,23 @@ GRACE_SECONDS = 3
 
 
 def start_driver(module: str, environment: dict[str, str]) -> Child:
-    """It imports what it needs, and then waits to be given a run."""
+    """Starts a driver process, which imports what it needs and then waits to be given a run."""
     return start_module(module, environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
 class AgentProcess:
+    """The worker's handle on one running driver, whose messages are passed to `receive`.
+
+    Leaving the `with` block asks the driver to stop, and then kills it and all that it started.
+    """
+
     def __init__(
         self,
         launch: Launch,
         receive: Callable[[FromAgent], None],
-        spare: Child | None = None,
+        prestarted: Child | None = None,
     ) -> None:
-        self._process = spare or start_driver(launch.driver, launch.environment)
+        self._process = prestarted or start_driver(launch.driver, launch.environment)
         self._known = {psutil.Process(self._process.pid)}
         self._is_ending = False
         self._reader = threading.Thread(target=self._read, args=(launch, receive), daemon=True)
@@ -69,32 +74,39 @@ class AgentProcess:
         self._write(message.model_dump_json())
 
     def note_descendants(self) -> None:
-        """Remembers them, in case the driver is killed before it can end them."""
+        """Records the driver's descendants, in case it is killed before it can end them."""
         self._known = {process for process in self._known if process.is_running()}
         for process in list(self._known):
             with suppress(psutil.Error):
                 self._known.update(process.children(recursive=True))
 
     def _write(self, line: str) -> None:
+        """Writes a line to the driver's standard input, unless the driver has gone."""
         assert self._process.stdin
         with suppress(BrokenPipeError):  # The reader reports that the driver has gone.
             self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
     def _read(self, launch: Launch, receive: Callable[[FromAgent], None]) -> None:
+        """Passes each of the driver's messages to `receive`, and then a failed `Ended`.
+
+        That last message ends the run if the driver died without giving a result.
+        """
         assert self._process.stdout
         message = None
         with self._process.stdout as stream, suppress(ValueError):
             for line in stream:
                 receive(message := FROM_AGENT.validate_json(line))
             if not (isinstance(message, Ended) or self._is_ending):
-                from ringback_local.agents.orphans import end_marked  # Not for a driver's start.
+                # Imported late, to keep it out of a driver's start-up.
+                from ringback_local.agents.orphans import end_marked
 
                 end_marked(launch.environment)  # At once: the store may be holding up the run.
         receive(Ended(how="failed", account="The agent stopped without giving a result."))
 
 
 def _log(stream: IO[bytes]) -> None:
+    """Logs each line of a driver's standard error as a warning."""
     with stream:
         for line in stream:
             log.warning("agent: %s", line.decode(errors="replace").rstrip())

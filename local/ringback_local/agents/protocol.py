@@ -1,7 +1,7 @@
-"""What the worker and an agent's driver say to each other, as lines of JSON.
+"""Defines the messages that the worker and an agent's driver exchange, as lines of JSON.
 
-A driver has no access to the store and no message that carries a verdict: it can only ask.
-Closing its standard input tells it to stop.
+A driver has no access to the store and no message that carries a verdict: it can only ask. Closing
+its standard input tells it to stop.
 """
 
 from dataclasses import dataclass, field
@@ -17,20 +17,23 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.text.literal import encodable
 
 LARGEST_MESSAGE = 16_000_000
-"""From an agent's program to its driver."""
+"""The size limit on one message from an agent's program to its driver."""
 TOO_LARGE = f"it sent a message over {LARGEST_MESSAGE // 10**6} million characters"
 
 _LONGEST_TEXT = 200_000
 
 
-def _kept(text: object) -> object:
+def _cleaned(text: object) -> object:
+    """Truncates a string and makes it safe to encode. Any other value is returned unchanged."""
     return encodable(text[:_LONGEST_TEXT]) if isinstance(text, str) else text
 
 
-Text = Annotated[str, BeforeValidator(_kept)]
+Text = Annotated[str, BeforeValidator(_cleaned)]
 
 
 class Start(BaseModel):
+    """The worker's first message to a driver, which describes the run."""
+
     type: Literal["start"] = "start"
     project: Path
     run_folder: Path
@@ -39,56 +42,67 @@ class Start(BaseModel):
     instructions: str = ""
     session: str | None = None
     forks: bool = False
-    """The session is another task's, so it must be copied and left as it is."""
+    """True if the session is another task's, so it must be copied and left as it is."""
     model: str | None = None
     budget_usd: float = 0
     session_usd: float = 0
     """What the session has been reported to cost so far."""
     program: Path | None = None
     key: str | None = Field(None, repr=False)
-    """The model's. It stays in the driver, and is in no process's environment."""
+    """The model's API key. It stays in the driver, and is in no process's environment."""
     view: View | None = None
     """The task's copy, which the driver enters before it does anything else."""
     sandbox: Sandbox | None
     places: Places | None = None
-    """As the policy sees them, for a driver that opens files itself."""
+    """The folders as the policy sees them, for a driver that opens files itself."""
     options: dict[str, Any] = {}
-    """From one agent's `launch` to its own driver."""
+    """Settings that one agent's `launch` module passes to its own driver."""
 
 
 class Followup(BaseModel):
+    """A further message for the agent, sent while it works."""
+
     type: Literal["followup"] = "followup"
     text: str
 
 
 class Decision(BaseModel):
+    """The worker's answer to the `Ask` with the same id."""
+
     type: Literal["decision"] = "decision"
     id: int
     allow: bool
     choice: int | None = None
+    """The index of the option that the owner chose, if the request was a question."""
     reason: str = ""
     waited: bool = False
-    """The owner was asked, so time has passed."""
+    """True if the owner was asked, so time has passed."""
 
 
 class Session(BaseModel):
+    """Tells the worker the id by which the agent's conversation can be resumed."""
+
     type: Literal["session"] = "session"
     id: str
 
 
 class Ask(BaseModel):
+    """Asks the worker for permission to do something, or for the answer to a question."""
+
     type: Literal["ask"] = "ask"
     id: int
     request: Request
 
 
 class Withdrawn(BaseModel):
+    """Tells the worker that the `Ask` with this id no longer needs an answer."""
+
     type: Literal["withdrawn"] = "withdrawn"
     id: int
 
 
 class Noted(BaseModel):
-    """For the written conversation: what the agent said, or what a tool gave it."""
+    """Reports what the agent said, or what a tool gave it, for the task's transcript."""
 
     type: Literal["noted"] = "noted"
     speaker: Literal["agent", "tool"]
@@ -96,33 +110,37 @@ class Noted(BaseModel):
 
 
 class Spent(BaseModel):
-    """Since the last of these."""
+    """Reports the tokens and dollars that were used since the previous `Spent`."""
 
     type: Literal["spent"] = "spent"
     tokens: int
     usd: FiniteFloat | None
-    """None if the agent gives no price."""
+    """The cost in dollars, or None if the agent gives no price."""
 
 
 class Answered(BaseModel):
-    """The agent has finished with one message, and has another to go on to."""
+    """Reports that the agent has finished with one message, and has another to go on to."""
 
     type: Literal["answered"] = "answered"
     account: Text
+    """The agent's report on the message that it has finished with."""
 
 
 class Ended(BaseModel):
+    """A driver's last message, which says how the run ended."""
+
     type: Literal["ended"] = "ended"
     how: Literal["done", "failed", "limit", "session_missing"]
-    """`limit`: nothing is wrong with the work, which can be resumed."""
+    """The kind of ending. With `limit` nothing is wrong with the work, which can be resumed."""
     account: Text
+    """The agent's report, or a sentence that says why it stopped early."""
     followups_taken: int = 0
     resets_at: FiniteFloat | None = None
-    """When a usage limit ends."""
+    """When the usage limit that stopped the run ends, in Unix time."""
     status: int | None = None
     """A check's exit status."""
     refused_ports: list[int] = []
-    """Ports of this machine's that a check tried, which the project's `ports` does not list."""
+    """Ports on this machine that a check tried, which the project's `ports` does not list."""
     refused_hosts: list[str] = []
 
 
@@ -135,7 +153,9 @@ FROM_AGENT: TypeAdapter[FromAgent] = TypeAdapter(Annotated[FromAgent, Field(disc
 
 @dataclass(frozen=True)
 class Launch:
+    """All that is needed to start a driver: its module, environment and first message."""
+
     driver: str
-    """The module to run."""
+    """The name of the driver's module."""
     environment: dict[str, str] = field(repr=False)
     start: Start

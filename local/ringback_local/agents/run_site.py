@@ -1,4 +1,4 @@
-"""Lays out where one run happens: its folders, its sandbox and its environment."""
+"""Prepares the folders, sandbox and environment in which one run happens."""
 
 import os
 from collections.abc import Iterator
@@ -40,6 +40,8 @@ exit 0"""
 
 @dataclass(frozen=True)
 class RunSite:
+    """The folders, sandbox, environment and project copy that one run uses."""
+
     places: Places
     run_folder: Path
     sandbox: Sandbox | None
@@ -49,6 +51,11 @@ class RunSite:
 
 @contextmanager
 def site_in(installation: Installation, view: View, project: Project) -> Iterator[RunSite]:
+    """Yields the temporary folder, sandbox and environment for a run in the copy `view`.
+
+    On exit it kills the run's remaining processes and removes the folder. The sandbox is None if
+    this machine cannot provide one.
+    """
     temporary = TemporaryDirectory(prefix="ringback-", ignore_cleanup_errors=True)
     with temporary as folder, marking(installation.data_dir) as mark:
         run_folder = Path(folder).resolve()
@@ -79,6 +86,7 @@ def site_in(installation: Installation, view: View, project: Project) -> Iterato
 
 
 def _environment(installation: Installation, places: Places) -> dict[str, str]:
+    """Builds a run's environment: the allowlisted basics, toolchain paths and package mirrors."""
     inherited, settings = installation.environment, installation.context().settings
     mirrors = passed_on(inherited, MIRROR_VARIABLES)
     return (
@@ -90,7 +98,10 @@ def _environment(installation: Installation, places: Places) -> dict[str, str]:
 
 
 def _with_what_is_listed(copy: Copy, sandbox: Sandbox) -> Copy:
-    """A cache is not listed, since a file tool would find the owner's at its path."""
+    """Returns `copy` with the paths that the sandbox shows and hides, for the policy's use.
+
+    A cache counts as hidden, since a file tool would find the owner's own cache at its path.
+    """
     listed = tuple(m.path for m in sandbox.mounts if m.kind == "readable")
     unlisted = tuple(m.path for m in sandbox.mounts if m.kind == "hidden" or m.source)
     return replace(copy, listed=listed, unlisted=unlisted)

@@ -1,4 +1,4 @@
-"""Runs an agent's or a check's commands: under the policy, and in the run's one sandbox."""
+"""Runs an agent's or a check's commands, subject to the policy and in the run's one sandbox."""
 
 import asyncio
 import os
@@ -31,20 +31,24 @@ _CANNOT_RUN = 126
 
 @dataclass(frozen=True)
 class Refusal:
+    """Says why a command or tool call was not carried out."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class Aftermath:
-    """What the sandbox did while a command ran, which its output may not show."""
+    """What the sandbox refused or killed while a command ran, which its output may not show."""
 
     verdicts: dict[str, bool] = field(default_factory=dict)
-    """What the owner said of the hosts that it wanted."""
+    """Whether the owner allowed each host that the command tried to reach."""
     refused_ports: list[int] = field(default_factory=list)
     kills: list[str] = field(default_factory=list)
+    """A sentence for each resource limit for which a command was killed."""
 
     @property
     def in_words(self) -> str:
+        """These events as sentences for the agent, or an empty string if there were none."""
         ports = (
             f"Port {port} is in use on the owner's machine, which the sandbox cannot reach. If the"
             f" work needs that service, ask them to add {port} to the project's `ports` setting."
@@ -55,21 +59,30 @@ class Aftermath:
 
 @dataclass(frozen=True)
 class Ran:
+    """The result of a command that was allowed to run."""
+
     status: int | None
-    """None if it ran out of time."""
+    """The exit status, or None if the command ran out of time."""
     output: str
     aftermath: Aftermath
 
 
 def run_in(folder: str, command: str, project: Path) -> str:
-    """Every command starts in the project, so the policy and the owner must see any move."""
+    """Returns the command with a `cd` to `folder` before it, unless that is the project's.
+
+    Every command starts in the project, so the policy and the owner must see any change of folder.
+    """
     if project / folder == project:
         return command
     return f"cd {shlex.quote(str(project / folder))} || exit; {command}"
 
 
 def command_request(start: Start, command: str, *, leaves: bool = False) -> Request:
-    """A command must then be run where its request says. A push's hooks must run inside."""
+    """Builds the policy request for a command. `leaves` asks to run it outside the sandbox.
+
+    The command must then be run where its request says. A push stays in the sandbox even if it asks
+    to leave, because its hooks must run inside.
+    """
     return Request(
         kind="command",
         subject=command,
@@ -79,7 +92,7 @@ def command_request(start: Start, command: str, *, leaves: bool = False) -> Requ
 
 
 def sandbox_of(start: Start) -> Sandbox | None:
-    """With the whole folders that the agent may read, such as the owner's skills."""
+    """Returns the run's sandbox plus the whole folders that the agent may read, such as skills."""
     patterns = start.places.readable if start.places else ()
     folders = (each.removesuffix("/*") for each in patterns)
     whole = (Path(re.sub(r"\[(.)\]", r"\1", each)) for each in folders if "/*" not in each)
@@ -88,7 +101,7 @@ def sandbox_of(start: Start) -> Sandbox | None:
 
 @asynccontextmanager
 async def unconfined(command: Sequence[str], **options: Any) -> AsyncIterator[Process]:
-    """Leaving the block ends the process and its group."""
+    """Starts a process outside the sandbox, and kills it and its group when the block ends."""
     process = await asyncio.create_subprocess_exec(*command, start_new_session=True, **options)
     try:
         yield process
@@ -97,30 +110,39 @@ async def unconfined(command: Sequence[str], **options: Any) -> AsyncIterator[Pr
 
 
 class Shell:
-    def __init__(self, link: DriverIO, allows: Allows | None = None) -> None:
-        self._link = link
-        self.domains = Domains(link)
-        sandbox = sandbox_of(link.start)
-        self.enclosure = sandbox and RunningSandbox(sandbox, allows or self.domains.allows, {})
+    """Runs one run's commands, in its sandbox or outside it as each request says."""
+
+    def __init__(self, io: DriverIO, allows: Allows | None = None) -> None:
+        self._io = io
+        self.domains = Domains(io)
+        sandbox = sandbox_of(io.start)
+        self.running_sandbox = sandbox and RunningSandbox(
+            sandbox, allows or self.domains.allows, {}
+        )
 
     async def run(
         self, command: str, *, seconds: float, leaves: bool = False, most_bytes: int = 30_000
     ) -> Ran | Refusal:
-        request = command_request(self._link.start, command, leaves=leaves)
-        if not (decision := await self._link.ask(request)).allow:
+        """Asks permission for a command, runs it for at most `seconds`, and returns the result.
+
+        `leaves` asks to run it outside the sandbox. Output over `most_bytes` loses its middle.
+        """
+        request = command_request(self._io.start, command, leaves=leaves)
+        if not (decision := await self._io.ask(request)).allow:
             return Refusal(decision.reason)
         output, status = _Output(most_bytes // 2), None
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    status = await self.carry_out(request, output.sink, output.sink)
+                    status = await self.run_allowed(request, output.sink, output.sink)
         except RingbackError as error:
             return Refusal(f"The command did not run, because {error}.")
         finally:
             output.finish()
         return Ran(status, output.text, await self.aftermath())
 
-    async def carry_out(self, allowed: Request, stdout: int, stderr: int) -> int:
+    async def run_allowed(self, allowed: Request, stdout: int, stderr: int) -> int:
+        """Runs an already allowed command with bash and no input, and returns its exit status."""
         words = ["bash", "--noprofile", "--norc", "-c", allowed.subject]
         with open(os.devnull, "rb") as nothing:  # noqa: PTH123
             streams = (nothing.fileno(), stdout, stderr)
@@ -134,11 +156,14 @@ class Shell:
         *,
         sandboxed: bool,
     ) -> int:
-        """Cancelling kills it. What it leaves running lives on only in the sandbox."""
-        folder = self._link.start.project
+        """Runs a program in the project's folder without asking, and returns its exit status.
+
+        Cancelling kills it. What it leaves running lives on only in the sandbox.
+        """
+        folder = self._io.start.project
         if sandboxed:
-            assert self.enclosure
-            return await self.enclosure.run(words, streams, folder, variables)
+            assert self.running_sandbox
+            return await self.running_sandbox.run(words, streams, folder, variables)
         environment = {k: v for k, v in os.environ.items() if k not in MODEL_KEYS}
         options = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
         try:
@@ -151,15 +176,20 @@ class Shell:
         return status if status >= 0 else 128 - status
 
     async def aftermath(self) -> Aftermath:
-        """Call after each command. It waits for the owner's word on each host that was wanted."""
+        """Returns the host verdicts, refused ports and kills since this was last called.
+
+        Call it after each command. It waits for the owner's answer on each host that was tried.
+        """
         verdicts = await self.domains.settled()
-        if not self.enclosure:
+        if not self.running_sandbox:
             return Aftermath(verdicts)
-        return Aftermath(verdicts, self.enclosure.refusals.take(), self.enclosure.watchdog.take())
+        return Aftermath(
+            verdicts, self.running_sandbox.refusals.take(), self.running_sandbox.watchdog.take()
+        )
 
 
 class _Output:
-    """Keeps the start and the end, however much comes between.
+    """Collects a command's output from a pipe, keeping only the start and the end.
 
     A process left in the background may hold the pipe, which is drained until that ends too.
     """
@@ -173,13 +203,14 @@ class _Output:
         self._loop.add_reader(self._source, self._read)
 
     def finish(self) -> None:
-        """Takes what is in the pipe, which is never more than a megabyte."""
+        """Closes the write end and reads what is left in the pipe, which is at most a megabyte."""
         os.close(self.sink)
         for _ in range(2**20 // _CHUNK):
             if not self._read():
                 return
 
     def _read(self) -> bool:
+        """Reads one chunk from the pipe without blocking, and returns whether there was any."""
         try:
             chunk = os.read(self._source, _CHUNK)
         except BlockingIOError:

@@ -1,6 +1,6 @@
 """Finds the skills that the owner has installed for Claude Code or Codex.
 
-A project's own are left out, since a task could plant one, or link one to a secret.
+A project's own skills are left out, since a task could plant one, or link one to a secret.
 """
 
 import re
@@ -19,7 +19,7 @@ _LONGEST_DESCRIPTION = 200
 
 
 def installed_skills(home: Path) -> dict[Path, Skill]:
-    """By the folder that each is really in."""
+    """Returns the skills under the owner's home folder, keyed by each one's resolved folder."""
     files = (file for folder in _FOLDERS for file in sorted(home.glob(f"{folder}/*/SKILL.md")))
     skills = {}
     for file in islice(filter(Path.is_file, files), MOST_SKILLS):

@@ -1,4 +1,4 @@
-"""The agents, by name."""
+"""Finds an agent's `launch` and `driver` modules by its name."""
 
 from importlib import import_module
 from typing import cast
@@ -10,6 +10,7 @@ from ringback_runtime.settings.agents import NATIVE_AGENTS
 
 
 def agent_named(installation: Installation, name: str) -> tuple[Adapter, Setup]:
+    """Returns the named agent's `launch` module and its setup. Raises if there is none."""
     settings = installation.context().settings
     if name not in settings.agent_names:
         raise RingbackError(f"there is no agent {name} on this machine; see acp_agents")
@@ -19,8 +20,10 @@ def agent_named(installation: Installation, name: str) -> tuple[Adapter, Setup]:
 
 
 def driver_of(name: str) -> str:
+    """Returns the name of the module that drives the named agent."""
     return f"{_package_of(name)}.driver"
 
 
 def _package_of(name: str) -> str:
+    """Returns the package that implements an agent, which is `acp` for any that is not native."""
     return f"{__package__}.{name if name in NATIVE_AGENTS else 'acp'}"

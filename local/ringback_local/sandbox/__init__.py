@@ -1,1 +1,1 @@
-"""The one sandbox, in which the commands of every agent and of the check run."""
+"""Builds and runs the sandbox that confines the commands of every agent and of the check."""

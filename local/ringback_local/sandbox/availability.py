@@ -1,4 +1,4 @@
-"""Whether commands can be sandboxed on this machine."""
+"""Tests whether commands can be sandboxed on this machine."""
 
 import shutil
 import signal
@@ -10,18 +10,18 @@ from ringback_runtime.errors import RingbackError
 
 _PROBE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "/bin/true")
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
-# bubblewrap itself, or its child.
+# The statuses when bubblewrap itself, or its child, is killed by one of those signals.
 _KILLED = {status for number in _FROM_OUTSIDE for status in (-number, 128 + number)}
 
 
 def sandbox_problem(search_path: str) -> str | None:
-    """None if the sandbox works. Otherwise, what is wrong and what to do about it."""
+    """Returns why the sandbox cannot work here and what to do about it, or None if it works."""
     if sys.platform == "darwin":
         return None if shutil.which(SANDBOX_EXEC) else f"{SANDBOX_EXEC} is missing"
     if (program := shutil.which("bwrap", path=search_path)) is None:
         return "install bubblewrap, such as with: sudo apt install bubblewrap"
     probe = subprocess.run([program, *_PROBE], capture_output=True, text=True, env={}, timeout=20)
-    if probe.returncode in _KILLED:  # It shows nothing, and must not cost a task its sandbox.
+    if probe.returncode in _KILLED:  # That proves nothing, and must not cost a task its sandbox.
         raise RingbackError("the test of the sandbox was killed")
     if probe.returncode:
         cause = " ".join(probe.stderr.split())

@@ -1,4 +1,4 @@
-"""Turns a sandbox into bubblewrap's options, for Linux."""
+"""Turns a `Sandbox` into bubblewrap's options, for Linux."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +11,10 @@ _APART = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "
 
 
 def options(sandbox: Sandbox, *, overlays: bool = False) -> list[str]:
-    """Makes the sandbox's root ready too, so nothing may be running in it."""
+    """Returns the `bwrap` options that create the sandbox.
+
+    It also prepares the sandbox's root folder on disk, so nothing may be running in it.
+    """
     _prepare(sandbox)
     words = [*_APART, "--bind", str(sandbox.root), "/", "--proc", "/proc", "--dev", "/dev"]
     # Files in memory would count against no limit.
@@ -29,6 +32,7 @@ def options(sandbox: Sandbox, *, overlays: bool = False) -> list[str]:
 
 
 def _binding(mount: Mount, *, overlays: bool) -> list[str]:
+    """Returns the `bwrap` options for one mount, using an overlay for a seeded one if allowed."""
     path, source = str(mount.path), str(mount.source or mount.path)
     if mount.kind == "hidden":
         return ["--ro-bind", "/dev/null", path]
@@ -39,10 +43,11 @@ def _binding(mount: Mount, *, overlays: bool) -> list[str]:
 
 
 def _holders(sandbox: Sandbox) -> list[Path]:
-    """The folders of the copy above what is guarded in it, which renaming one would free.
+    """Lists the writable folders that must be mount points, so that they cannot be renamed.
 
-    A folder with a mount on it cannot be renamed. The writable mount then covers that one, so
-    files can still be moved in and out. The copy's top comes first, to hold the rest.
+    These are the copy's folders above a hidden or read-only path, which renaming one would expose.
+    The writable mount then covers those mounts, so files can still be moved in and out. The copy's
+    top comes first, to hold the rest.
     """
     writable = {m.path for m in sandbox.mounts if m.kind == "writable" and not m.source}
     folders = {folder for m in sandbox.mounts if m.kind != "writable" for folder in m.path.parents}
@@ -51,7 +56,10 @@ def _holders(sandbox: Sandbox) -> list[Path]:
 
 
 def _prepare(sandbox: Sandbox) -> None:
-    """An earlier command may have left a link where bubblewrap is about to make a mount point."""
+    """Creates the sandbox's root folder and links, and clears the way for its mount points.
+
+    An earlier command may have left a link where bubblewrap is about to make a mount point.
+    """
     make_directory(sandbox.root)
     for path in (*map(Path, ("/proc", "/dev", "/tmp", "/var/tmp")), sandbox.home):
         _make_way(sandbox.root, path.parts[1:]).mkdir(exist_ok=True)
@@ -68,7 +76,10 @@ def _prepare(sandbox: Sandbox) -> None:
 
 
 def _places_of(path: Path, sandbox: Sandbox) -> Iterator[Path]:
-    """Where a mount point is, if that is in a folder of the run's own or in a cache."""
+    """Yields where a mount point is on disk, if that is in the run's own root or in a cache.
+
+    Any link on the way to it is removed.
+    """
     if (around := sandbox.mount_at(path.parent)) is None:
         yield _make_way(sandbox.root, path.parts[1:])
     elif around.source:
@@ -76,7 +87,10 @@ def _places_of(path: Path, sandbox: Sandbox) -> Iterator[Path]:
 
 
 def _make_way(folder: Path, steps: tuple[str, ...]) -> Path:
-    """Afterwards all but the last step are real folders, and the last is not a link."""
+    """Returns the path at `steps` below `folder`, after clearing links from the way to it.
+
+    Afterwards all but the last step are real folders, and the last is not a link.
+    """
     place = make_way(folder, "/".join(steps[:-1])).joinpath(*steps[-1:])
     if steps and place.is_symlink():
         place.unlink()

@@ -1,7 +1,8 @@
-"""The first process in a sandbox, which starts commands.
+"""Runs as the first process in a sandbox, and starts each command there.
 
-Its arguments are `CONTROL PROCESSES PORT...`.
-It is run as a bare script, so it imports nothing of Ringback's. It can do no more than a command.
+Its arguments are `CONTROL PROCESSES PORT...`. It is run as a bare script, so it imports nothing of
+Ringback's. It has no more privilege than a command.
+
 Each byte on the control socket brings a command's channel and its three standard streams. The
 channel gives what to run, and takes the exit status. Closing it early kills the command.
 """
@@ -20,7 +21,11 @@ _CANNOT_RUN = 127
 
 
 def _hand_out_sockets(control: socket.socket, ports: list[int]) -> None:
-    """The sandbox has a network of its own. Ringback serves these, and tells them by address."""
+    """Sends Ringback the sandbox's namespaces, and then listening sockets for each port.
+
+    The sandbox has a network of its own. Ringback serves these sockets from outside, and tells them
+    apart by address.
+    """
     for mark, name in ((b"m", "mnt"), (b"n", "net")):
         namespace = os.open(f"/proc/self/ns/{name}", os.O_RDONLY)
         socket.send_fds(control, [mark], [namespace])
@@ -36,6 +41,7 @@ def _hand_out_sockets(control: socket.socket, ports: list[int]) -> None:
 
 
 def _start(channel: socket.socket, streams: list[int], processes: int) -> int:
+    """Reads a command from its channel, starts it in a new session, and returns its pid."""
     with channel.makefile("rb") as file:
         words, environment, folder = marshal.load(file)
     if pid := os.fork():
@@ -57,12 +63,14 @@ def _start(channel: socket.socket, streams: list[int], processes: int) -> int:
 
 
 def _limit(processes: int) -> None:
+    """Lowers this process's limit on the number of processes to `processes`."""
     ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
     if ceiling == resource.RLIM_INFINITY or processes < ceiling:
         resource.setrlimit(resource.RLIMIT_NPROC, (processes, processes))
 
 
 def _reap(running: dict[int, socket.socket]) -> None:
+    """Collects every child that has exited, and sends each command's status on its channel."""
     try:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if channel := running.pop(ended[0], None):
@@ -73,6 +81,7 @@ def _reap(running: dict[int, socket.socket]) -> None:
 
 
 def _answer(channel: socket.socket, status: int) -> None:
+    """Sends an exit status on a command's channel, and closes the channel."""
     with channel:
         try:  # noqa: SIM105 - contextlib would slow the start
             channel.send(bytes([status]))
@@ -81,6 +90,7 @@ def _answer(channel: socket.socket, status: int) -> None:
 
 
 def _kill(leader: int) -> None:
+    """Kills a command's process and its process group."""
     for send in (os.kill, os.killpg):  # It may not have made its group yet.
         try:
             send(leader, signal.SIGKILL)
@@ -89,6 +99,7 @@ def _kill(leader: int) -> None:
 
 
 def _serve(control: socket.socket, processes: int) -> None:
+    """Starts, kills and reaps commands until the control socket closes."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)

@@ -1,7 +1,7 @@
 """Keeps one sandbox running for as long as its driver, and runs commands in it.
 
-So a server that one command starts is still there for the next. The only ways out are the proxy
-and the named ports, which are served from here.
+A server that one command starts is therefore still there for the next. The only ways out are the
+proxy and the named ports, which are served from here.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
-"""Runs a script that needs only the standard library."""
+"""The command that runs a script which needs only the standard library."""
 
 _PROXY_PORT = 47461  # In a network of its own, so it is always free.
 _INIT = Path(__file__).with_name("bwrap_init.py").read_text("utf-8")
@@ -37,8 +37,14 @@ _KILLED = 137
 
 
 class RunningSandbox:
+    """A sandbox that starts with its first command, and stays up for all later ones."""
+
     def __init__(self, sandbox: Sandbox, allows: Allows, served: Mapping[int, Handler]) -> None:
-        """`served` are further ports that Ringback answers itself."""
+        """Sets up the sandbox without starting it.
+
+        `allows` decides which hosts the proxy may reach. `served` gives handlers for further ports
+        that Ringback answers itself.
+        """
         self._sandbox = sandbox
         self._proxy_port, self._variables = _PROXY_PORT, dict(sandbox.variables)
         self._proxy = partial(serve_proxy, allows)
@@ -51,7 +57,10 @@ class RunningSandbox:
     async def run(
         self, words: Sequence[str], streams: Sequence[int], folder: Path, env: Mapping[str, str]
     ) -> int:
-        """Returns when the command's own process ends. Cancelling kills it, with its group."""
+        """Runs a command in the sandbox, and returns its exit status once its own process ends.
+
+        Cancelling kills the command, with its process group.
+        """
         self._opening = self._opening or asyncio.create_task(self._open())
         control, loop = await asyncio.shield(self._opening), asyncio.get_running_loop()
         own = self._variables | _through_proxy(self._proxy_port)
@@ -62,34 +71,39 @@ class RunningSandbox:
                 with theirs:
                     socket.send_fds(control, [b"+"], [theirs.fileno(), *streams])
                 ours.setblocking(False)
-                order = (list(words), kept | own | dict(env), str(folder))
-                await loop.sock_sendall(ours, marshal.dumps(order))
+                command = (list(words), kept | own | dict(env), str(folder))
+                await loop.sock_sendall(ours, marshal.dumps(command))
                 status = await loop.sock_recv(ours, 1)
             except OSError as error:
                 raise RingbackError(f"its sandbox has stopped ({error.strerror})") from None
         return status[0] if status else _KILLED
 
     async def _open(self) -> socket.socket:
+        """Starts the sandbox with Seatbelt or bubblewrap, and returns its control socket."""
         sandbox = self._sandbox
         if sys.platform == "darwin":
             proxy = await self._serve(self._proxy, socket.create_server(("127.0.0.1", 0)))
             self._proxy_port = proxy
             self._variables["HOME"] = str(seatbelt.own_home(sandbox))
-            walls = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, [proxy, *self._handlers])]
-            return await self._start(walls)
+            wrapper = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, [proxy, *self._handlers])]
+            return await self._start(wrapper)
         self._handlers[_PROXY_PORT] = self._proxy
         try:
             return await self._start(_bwrap(sandbox, overlays=True))
         except RingbackError:  # An older bubblewrap has no overlays, and nor do some filesystems.
             return await self._start(_bwrap(sandbox, overlays=False))
 
-    async def _start(self, walls: list[str]) -> socket.socket:
+    async def _start(self, wrapper: list[str]) -> socket.socket:
+        """Starts `bwrap_init` under the `wrapper` command, and returns its control socket.
+
+        It also begins serving the sandbox's ports and watching its use of resources.
+        """
         ours, theirs = socket.socketpair()
         # Above the watchdog's limit, so that it sees a runaway and says so.
         numbers = (theirs.fileno(), self._sandbox.processes * 5 // 4, *self._handlers)
         with theirs:
             process = subprocess.Popen(
-                [*walls, *PYTHON, "-c", _INIT, *map(str, numbers)],
+                [*wrapper, *PYTHON, "-c", _INIT, *map(str, numbers)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -108,7 +122,11 @@ class RunningSandbox:
         return ours
 
     def _receive_listeners(self, control: socket.socket) -> list[socket.socket] | None:
-        """None if the sandbox ended before it was ready."""
+        """Completes the start-up exchange with the sandbox, and returns its listening sockets.
+
+        On the way it sets the mount flags and begins watching for refused ports. It returns None if
+        the sandbox ended before it was ready.
+        """
         listeners: list[socket.socket] = []
         while True:
             mark, descriptors, _, _ = socket.recv_fds(control, 1, 1)
@@ -126,11 +144,13 @@ class RunningSandbox:
                 listeners.append(socket.socket(fileno=descriptors[0]))
 
     async def _serve(self, handler: Handler, listener: socket.socket) -> int:
+        """Starts serving a listening socket with `handler`, and returns its port."""
         self._servers.append(await asyncio.start_server(handler, sock=listener))
         return int(listener.getsockname()[1])
 
 
 def _bwrap(sandbox: Sandbox, *, overlays: bool) -> list[str]:
+    """Prepares the sandbox's root folder, and returns the `bwrap` command that creates it."""
     try:
         return ["bwrap", *bubblewrap.options(sandbox, overlays=overlays), "--as-pid-1"]
     except OSError as error:
@@ -138,6 +158,7 @@ def _bwrap(sandbox: Sandbox, *, overlays: bool) -> list[str]:
 
 
 def _through_proxy(port: int) -> dict[str, str]:
+    """Returns the variables that send a command's HTTP traffic to the proxy on this port."""
     proxy = f"http://127.0.0.1:{port}"
     values = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "localhost,127.0.0.1,::1"}
     return values | {name.upper(): value for name, value in values.items()}

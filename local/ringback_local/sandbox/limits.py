@@ -1,4 +1,4 @@
-"""Stops a sandbox's commands when together they hold too much memory, or are too many."""
+"""Kills a sandbox's commands when together they use too much memory or too many processes."""
 
 import asyncio
 import os
@@ -14,17 +14,20 @@ _LOOK_SECONDS = 0.5
 
 
 class Watchdog:
+    """Polls a sandbox's processes, and kills the largest commands when a limit is passed."""
+
     def __init__(self, memory_bytes: int, processes: int) -> None:
         self._memory_bytes, self._processes = memory_bytes, processes
-        self._news: list[str] = []
+        self._kills: list[str] = []
 
     def watch(self, sandbox: int) -> None:
+        """Starts watching the descendants of the process with this pid, in the background."""
         self._watching = asyncio.create_task(self._watch(psutil.Process(sandbox)))
 
     def take(self) -> list[str]:
-        """What it has done since last asked."""
-        news, self._news = self._news, []
-        return list(dict.fromkeys(news))
+        """Returns a sentence for each limit that has caused a kill since the last call."""
+        kills, self._kills = self._kills, []
+        return list(dict.fromkeys(kills))
 
     async def _watch(self, sandbox: psutil.Process) -> None:
         with suppress(psutil.Error):
@@ -33,6 +36,7 @@ class Watchdog:
                 await asyncio.to_thread(self._look, sandbox)
 
     def _look(self, sandbox: psutil.Process) -> None:
+        """Measures the sandbox's threads and memory once, and enforces both limits."""
         everyone = sandbox.children(recursive=True)
         commands = everyone[1:] if psutil.LINUX else everyone  # Not bubblewrap's first process.
         self._trim(
@@ -49,9 +53,12 @@ class Watchdog:
             )
 
     def _trim(self, held: Counter[int], limit: int, what: str) -> None:
-        """The greediest go first, so that a modest server outlives a runaway test."""
+        """Kills process groups if their total is over `limit`, until it is three quarters of that.
+
+        The largest go first, so that a modest server outlives a runaway test.
+        """
         if (total := held.total()) > limit:
-            self._news.append(f"Ringback killed a command, because the task had {what}.")
+            self._kills.append(f"Ringback killed a command, because the task had {what}.")
             for group, amount in held.most_common():
                 kill_group(group)
                 if (total := total - amount) <= limit * 3 // 4:
@@ -61,6 +68,7 @@ class Watchdog:
 def _by_group(
     processes: list[psutil.Process], measure: Callable[[psutil.Process], int]
 ) -> Counter[int]:
+    """Sums `measure` over the processes of each process group, except the driver's own."""
     held: Counter[int] = Counter()
     for process in processes:
         with suppress(psutil.Error, OSError):
@@ -70,6 +78,7 @@ def _by_group(
 
 
 def _own_memory(process: psutil.Process) -> int:
+    """Returns a process's memory in bytes, with shared pages divided up where that is known."""
     with suppress(psutil.AccessDenied, AttributeError):
         return int(process.memory_full_info().pss)
     return int(process.memory_info().rss)

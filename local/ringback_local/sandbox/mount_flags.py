@@ -1,7 +1,8 @@
 """Makes folders inert in a running sandbox: no link in them is followed, and no file is run.
 
-A program that shares a folder with commands then cannot be led by what they leave there, however
-the two race. bubblewrap has no option for this, so it is set from outside. It needs Linux 5.12.
+A program that shares a folder with commands then cannot be misled by what they leave there,
+whatever the timing. bubblewrap has no option for this, so it is set from outside. It needs Linux
+5.12.
 """
 
 import ctypes
@@ -19,7 +20,7 @@ _NOEXEC, _NOSYMFOLLOW = 0x8, 0x200000
 
 
 def make_inert(namespace: int, folders: Sequence[Path]) -> bool:
-    """Marks these mount points of a mount namespace, and says whether the system allowed it."""
+    """Sets noexec and nosymfollow on these mounts of a namespace, and returns whether it could."""
     if (child := os.fork()) == 0:  # Only a process with one thread can enter.
         is_done = False
         try:
@@ -30,6 +31,7 @@ def make_inert(namespace: int, folders: Sequence[Path]) -> bool:
 
 
 def _mark(namespace: int, folders: Sequence[Path]) -> bool:
+    """Enters the mount namespace and sets the flags on each folder. Call it in a forked child."""
     libc, change = ctypes.CDLL(None), struct.pack("4Q", _NOEXEC | _NOSYMFOLLOW, 0, 0, 0)
     libc.setns(fcntl.ioctl(namespace, NS_GET_USERNS), 0)
     call, here, flags, size = map(

@@ -31,6 +31,7 @@ def sandbox_for(
     root: Path,
     environment: Mapping[str, str],
 ) -> Sandbox:
+    """Returns the sandbox for a run in the copy `view`: its mounts, ports and limits."""
     settings = installation.context().settings
     home, gigabytes = places.home, settings.task_memory_gb
     store = toolchains.pnpm_store(home, (project.path, view.original))
@@ -47,7 +48,7 @@ def sandbox_for(
     sandbox = sandbox.showing(map(Path, toolchains.SYSTEM))
     if sandbox.mount_at(home):  # As it is under /opt or /usr.
         sandbox = sandbox.adding(Mount(path=home, kind="writable", source=sandbox.in_root(home)))
-    sandbox = _with_home_furnished(sandbox, view.caches, store)
+    sandbox = _with_caches_and_settings(sandbox, view.caches, store)
     tools = [*toolchains.toolchains(home, environment), *_interpreters(view, project, home)]
     sandbox = sandbox.showing(_narrow(tools, home))
     projects = (each.path for each in settings.projects.values())
@@ -68,8 +69,11 @@ def sandbox_for(
     return sandbox
 
 
-def _with_home_furnished(sandbox: Sandbox, caches: Path, store: str) -> Sandbox:
-    """Adds caches and settings. Any folder on the way to them may be a link to another disk."""
+def _with_caches_and_settings(sandbox: Sandbox, caches: Path, store: str) -> Sandbox:
+    """Adds caches and package-registry settings to the sandbox's home folder.
+
+    Any folder on the way to them may be a link to another disk.
+    """
     home, mounts = sandbox.home, list(toolchains.caches(sandbox.home, caches))
     files = dict(toolchains.mirror_files(home)) | {".config/pnpm/rc": f"store-dir={store}\n"}
     for name, text in files.items():
@@ -81,7 +85,10 @@ def _with_home_furnished(sandbox: Sandbox, caches: Path, store: str) -> Sandbox:
 
 
 def _has_place(mount: Mount, sandbox: Sandbox) -> bool:
-    """No mount point can be made for a cache in a folder that is only readable."""
+    """Returns whether a mount's mount point exists or can be made.
+
+    None can be made for a cache in a folder that is only readable.
+    """
     around = sandbox.mount_at(mount.path.parent)
     return not (mount.source and around and around.kind == "readable") or mount.path.is_dir()
 
@@ -91,12 +98,16 @@ def _real(path: Path) -> Path:
 
 
 def _secrets_in(places: Places) -> list[Path]:
+    """Lists the paths to hide: Ringback's private files, and the owner's and system's secrets."""
     at_home = (places.home / name for name in (*HOME_CREDENTIALS, ".env"))
     return [*places.private, *at_home, *map(Path, toolchains.SYSTEM_SECRETS)]
 
 
 def _narrow(paths: Iterable[Path], home: Path) -> Iterator[Path]:
-    """Leaves out whatever holds the whole home folder, or other processes' files and sockets."""
+    """Yields the paths that are narrow enough to show in a sandbox.
+
+    It leaves out any that holds the whole home folder, or other processes' files and sockets.
+    """
     wide = (home, *map(Path, ("/proc/self", "/dev/null", "/tmp", "/run", "/var/run")))
     for path in paths:
         real = _real(path)
@@ -105,7 +116,10 @@ def _narrow(paths: Iterable[Path], home: Path) -> Iterator[Path]:
 
 
 def _readable(view: View, project: Project, home: Path) -> Iterator[Path]:
-    """What the project lists outside itself. The rest is put into its copy."""
+    """Yields the paths in the project's `readable` setting that lie outside the project.
+
+    Those inside it are put into its copy instead.
+    """
     for name in project.readable:
         written = home / name[2:] if name.startswith("~/") else project.path / name
         if not (path := Path(os.path.normpath(written))).is_relative_to(view.original):
@@ -113,7 +127,10 @@ def _readable(view: View, project: Project, home: Path) -> Iterator[Path]:
 
 
 def _interpreters(view: View, project: Project, home: Path) -> Iterator[Path]:
-    """What the owner's virtual environments were made from. The task's could point anywhere."""
+    """Yields the Python installations from which the owner's virtual environments were made.
+
+    The copy's own environments are not consulted, since a task could point them anywhere.
+    """
     for folder in {project.path, view.original}:
         for name in (".venv", "venv"):
             if (python := folder / name / "bin/python").is_symlink():

@@ -1,7 +1,7 @@
-"""Notices which of this machine's ports commands try, and are refused.
+"""Detects which of this machine's ports sandboxed commands try to reach and are refused.
 
-Nothing listens for them in the sandbox, so the kernel answers each with a reset. A raw socket there
-sees those go by, and changes nothing.
+Nothing listens on those ports in the sandbox, so the kernel answers each attempt with a reset. A
+raw socket there sees the resets go by, and changes nothing.
 """
 
 import ctypes
@@ -30,11 +30,16 @@ _ONLY_REFUSALS = (
 
 
 class Refusals:
+    """Records the ports at which connections were refused inside one sandbox."""
+
     def __init__(self) -> None:
         self._raw: socket.socket | None = None
 
     def watch(self, network: int) -> None:
-        """Takes a network namespace. Where the system forbids entering it, no refusal is named."""
+        """Starts recording refusals in the network namespace with this file descriptor.
+
+        Where the system forbids entering the namespace, nothing is recorded.
+        """
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -56,18 +61,22 @@ class Refusals:
         self._raw = raw
 
     def take(self) -> list[int]:
-        """Those tried since last asked, on which something of the owner's really listens."""
+        """Returns the ports refused since the last call on which something outside listens."""
+        if not self._raw:
+            return []
         tried = set()
         with suppress(BlockingIOError):
-            for _ in range(10_000 if self._raw else 0):  # A command may still be trying.
-                assert self._raw
+            for _ in range(10_000):  # Bounded, since a command may still be trying.
                 packet = self._raw.recv(128)
                 tried.add(struct.unpack_from("!H", packet, 4 * (packet[0] & 0xF))[0])
         return sorted(tried & _listening()) if tried else []
 
 
 def _open_raw_socket(network: int, parent: socket.socket) -> None:
-    """Whoever made a namespace has every privilege in it, which the commands inside do not."""
+    """Enters a network namespace, opens a raw TCP socket there, and sends it to `parent`.
+
+    Whoever made a namespace has every privilege in it, which the commands inside do not.
+    """
     libc = ctypes.CDLL(None)
     libc.setns(fcntl.ioctl(network, NS_GET_USERNS), 0)
     if libc.setns(network, 0) == 0:
@@ -78,5 +87,6 @@ def _open_raw_socket(network: int, parent: socket.socket) -> None:
 
 
 def _listening() -> set[int]:
+    """Returns the TCP ports on which something on this machine is listening."""
     connections = psutil.net_connections("tcp")
     return {each.laddr.port for each in connections if each.status == "LISTEN" and each.laddr}

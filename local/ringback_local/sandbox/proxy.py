@@ -1,4 +1,4 @@
-"""The only way out of Ringback's sandbox: an HTTP proxy that asks about each host."""
+"""Serves the only ways out of the sandbox: an HTTP proxy that asks about each host, and ports."""
 
 import asyncio
 import ipaddress
@@ -17,6 +17,7 @@ FAULTS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
 
 
 async def serve_proxy(allows: Allows, reader: StreamReader, writer: StreamWriter) -> None:
+    """Serves one HTTP or CONNECT proxy request, forwarding it only if `allows` its host."""
     with closing(writer), suppress(*FAULTS):
         first_line, _, headers = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
         method, target, version = first_line.decode("ascii").split(" ")
@@ -45,6 +46,7 @@ async def serve_port(port: int, reader: StreamReader, writer: StreamWriter) -> N
 
 
 async def _connect_here(port: int) -> tuple[StreamReader, StreamWriter]:
+    """Connects to a port on this machine's loopback, trying IPv4 and then IPv6."""
     try:
         return await asyncio.open_connection("127.0.0.1", port)
     except OSError:
@@ -52,7 +54,11 @@ async def _connect_here(port: int) -> tuple[StreamReader, StreamWriter]:
 
 
 async def _connect(host: str, port: int) -> tuple[StreamReader, StreamWriter]:
-    """Whoever owns a domain can point it at this machine, which the owner did not agree to."""
+    """Connects to a host, skipping any address of this machine's that a domain resolves to.
+
+    Whoever owns a domain can point it at this machine, which the owner did not agree to. A literal
+    address or `localhost` is not skipped.
+    """
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     for address in (str(each[4][0]) for each in found):
         if host in (address, "localhost") or not is_this_machine(address):
@@ -62,7 +68,10 @@ async def _connect(host: str, port: int) -> tuple[StreamReader, StreamWriter]:
 
 
 def is_this_machine(address: str) -> bool:
-    """A link-local address is where a cloud serves a machine's credentials."""
+    """Returns whether an IP address is this machine's own, loopback, unspecified or link-local.
+
+    A link-local address counts because that is where a cloud serves a machine's credentials.
+    """
     parsed = ipaddress.ip_address(address)
     parsed = getattr(parsed, "ipv4_mapped", None) or parsed
     cards = psutil.net_if_addrs().values()
@@ -73,11 +82,13 @@ def is_this_machine(address: str) -> bool:
 async def _join(
     ours: StreamReader, back: StreamWriter, theirs: StreamReader, onward: StreamWriter
 ) -> None:
+    """Copies data both ways between two connections until both have ended."""
     with closing(onward):
-        await asyncio.gather(pour(ours, onward), pour(theirs, back))
+        await asyncio.gather(copy_stream(ours, onward), copy_stream(theirs, back))
 
 
-async def pour(source: StreamReader, sink: StreamWriter) -> None:
+async def copy_stream(source: StreamReader, sink: StreamWriter) -> None:
+    """Copies everything from `source` to `sink`, and then signals the end of the data."""
     while chunk := await source.read(_CHUNK):
         sink.write(chunk)
         await sink.drain()

@@ -1,4 +1,4 @@
-"""Turns a sandbox into a Seatbelt profile, for macOS.
+"""Turns a `Sandbox` into a Seatbelt profile, for macOS.
 
 Nothing can be mounted there. So the run's home folder has a path of its own, with links to what
 Linux would mount, and the loopback is the machine's, of which only the named ports can be reached.
@@ -43,8 +43,9 @@ _RULES = {
 
 
 def options(sandbox: Sandbox, ports: Iterable[int] | None) -> Iterator[str]:
-    """Without `ports` it is for an agent's own program. A later rule wins.
+    """Yields the `sandbox-exec` arguments that enforce the sandbox and open these loopback ports.
 
+    If `ports` is None, the profile is the looser one for an agent's own program. A later rule wins.
     Paths go in as parameters, so that none can be read as a rule.
     """
     rules = [(f"{rule} (subpath", sandbox.root) for rule in _RULES["writable"]]
@@ -64,7 +65,10 @@ def options(sandbox: Sandbox, ports: Iterable[int] | None) -> Iterator[str]:
 
 
 def own_home(sandbox: Sandbox) -> Path:
-    """Links the toolchains and caches into it, unless an earlier driver of the run has."""
+    """Returns the run's own home folder, with the toolchains and caches linked into it.
+
+    The links are made only by the run's first driver.
+    """
     if not (done := sandbox.root.with_suffix(".linked")).exists():
         done.touch()
         for mount in reversed(sandbox.in_order):

@@ -1,4 +1,4 @@
-"""Describes a sandbox: what it holds, which is all that a command in it can see."""
+"""Describes a sandbox by what it holds, which is all that a command in it can see."""
 
 import os
 from collections.abc import Iterable
@@ -11,6 +11,8 @@ _MOST_LINKS = 40
 
 
 class Mount(BaseModel, frozen=True):
+    """One path in a sandbox, and whether it is readable, writable or hidden there."""
+
     path: Path
     kind: Literal["readable", "writable", "hidden"]
     source: Path | None = None
@@ -20,27 +22,30 @@ class Mount(BaseModel, frozen=True):
 
 
 class Sandbox(BaseModel):
-    """Among its mounts the most specific path has the last word."""
+    """A description of a sandbox's files, variables, ports and limits.
+
+    Where mounts overlap, the one with the most specific path applies.
+    """
 
     root: Path
     """The run's own folder that is seen as `/`, and so holds its home folder and `/tmp`."""
     home: Path
     mounts: list[Mount] = []
     links: dict[Path, Path] = {}
-    """The machine's links on the way to what is mounted."""
+    """The machine's symbolic links on the way to what is mounted, each with its target."""
     variables: dict[str, str] = {}
     hidden_variables: list[str] = []
     ports: list[int] = []
-    """Those of this machine's loopback that commands may reach."""
+    """The ports on this machine's loopback that commands may reach."""
     sockets: list[Path] = []
-    """Folders with a Unix socket of Ringback's. Seatbelt alone needs to be told of them."""
+    """Folders that hold a Unix socket of Ringback's. Only Seatbelt needs to be told of them."""
     inert: list[Path] = []
-    """Mounts in which no link is followed and no file is run. Linux alone can see to that."""
+    """Mounts in which no link is followed and no file is run. Only Linux can enforce that."""
     memory_bytes: int
     processes: int
 
     def showing(self, paths: Iterable[Path]) -> Self:
-        """Adds those that exist, to be read by the same names as outside."""
+        """Returns a copy in which these paths, if they exist, are readable by their usual names."""
         mounts, links = list(self.mounts), dict(self.links)
         wanted = {_follow(path, links) for path in paths if os.path.exists(path)}  # noqa: PTH110
         for path in sorted(wanted):
@@ -51,14 +56,14 @@ class Sandbox(BaseModel):
         return self.model_copy(update={"mounts": mounts, "links": links})
 
     def leading_to(self, paths: Iterable[Path]) -> Self:
-        """Adds the links on the way to each, and not what is there."""
+        """Returns a copy with the symbolic links on the way to each path, but not what is there."""
         links = dict(self.links)
         for path in paths:
             _follow(path, links)
         return self.model_copy(update={"links": links})
 
     def hiding(self, paths: Iterable[Path]) -> Self:
-        """Covers those that would otherwise be seen, and drops what was shown inside them."""
+        """Returns a copy in which these paths are hidden, with any read-only mount inside them."""
         mounts = list(self.mounts)
         for path in sorted({Path(os.path.realpath(each)) for each in paths}):
             mounts = [m for m in mounts if m.kind == "writable" or not m.path.is_relative_to(path)]
@@ -68,30 +73,34 @@ class Sandbox(BaseModel):
         return self.model_copy(update={"mounts": mounts})
 
     def adding(self, *mounts: Mount) -> Self:
+        """Returns a copy with these mounts, which replace any at the same paths."""
         replaced = {each.path for each in mounts}
         kept = [each for each in self.mounts if each.path not in replaced]
         return self.model_copy(update={"mounts": [*kept, *mounts]})
 
     def mount_at(self, path: Path) -> Mount | None:
-        """None if the path is in the run's own root."""
+        """Returns the innermost mount that holds a path, or None if it is in the run's own root."""
         return _innermost(self.mounts, path)
 
     def in_root(self, path: Path) -> Path:
+        """Returns where a path of the sandbox lies on disk, under the run's own root."""
         return self.root / path.relative_to("/")
 
     @property
     def in_order(self) -> list[Mount]:
+        """The mounts in the order in which to apply them, outermost first."""
         return sorted(self.mounts, key=lambda mount: len(mount.path.parts))
 
 
 def _innermost(mounts: Iterable[Mount], path: Path) -> Mount | None:
+    """Returns the most specific of the mounts that hold a path, if any does."""
     name = f"{path}/"
     around = (each for each in mounts if name.startswith(f"{each.path}/"))
     return max(around, key=lambda each: len(each.path.parts), default=None)
 
 
 def _follow(path: Path, links: dict[Path, Path]) -> Path:
-    """Resolves a path, and notes each link that it passes."""
+    """Resolves a path, and adds each symbolic link that it passes to `links`."""
     done, left, passed = Path("/"), list(path.parts[1:]), 0
     while left:
         step = Path(os.path.normpath(done / left.pop(0)))

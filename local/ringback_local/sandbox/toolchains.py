@@ -35,7 +35,7 @@ PATH_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
     *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
 )
-"""Each names a toolchain or certificates, so it is passed on and what it names is shown."""
+"""Variables that name a toolchain or certificates. Each is passed on, and its path is shown."""
 MIRROR_VARIABLES = (
     *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "UV_NATIVE_TLS"),
     *("NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"),
@@ -50,7 +50,7 @@ _DOWNLOADS = (
     *(".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository", ".npm/_cacache", _PNPM_STORE),
     *(".cache/pip", ".cache/uv", ".cache/pre-commit", ".cache/node/corepack"),
 )
-"""Where it can, a task's own starts with what the owner has."""
+"""Download caches. Where possible, a task's own cache starts with what the owner's holds."""
 _OTHER_CACHES = (".cache", ".gradle", ".m2/wrapper", ".yarn", ".bun/install", "Library/Caches")
 # A folder with one of these is a whole installation. Otherwise it may be anything with a `bin`.
 _MARKS_OF_INSTALLATION = ("pyvenv.cfg", "conda-meta", "go.env", "jmods", "bin/m2.conf")
@@ -64,6 +64,7 @@ _SECRET = re.compile(
 
 
 def toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
+    """Yields the paths where the owner's toolchains may be: in `home`, in variables and on PATH."""
     yield from (home / name for name in _AT_HOME)
     named = (Path(environment[name]) for name in PATH_VARIABLES if environment.get(name))
     yield from filter(Path.is_absolute, named)
@@ -72,7 +73,7 @@ def toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
 
 
 def needed_by(program: Path, home: Path) -> Iterator[Path]:
-    """The program, and the installation that it belongs to."""
+    """Yields the paths needed to run a program: itself, and the installation that it belongs to."""
     yield program
     real = Path(os.path.realpath(program))
     for folder in (program.parent, real.parent):
@@ -82,6 +83,7 @@ def needed_by(program: Path, home: Path) -> Iterator[Path]:
 
 
 def _installation_around(programs: Path, home: Path) -> Iterator[Path]:
+    """Yields a folder of programs and, for a `bin`, the libraries or installation around it."""
     yield programs
     if programs.name != "bin" or home.is_relative_to(prefix := programs.parent):
         return
@@ -91,7 +93,10 @@ def _installation_around(programs: Path, home: Path) -> Iterator[Path]:
 
 
 def caches(home: Path, kept_in: Path) -> Iterator[Mount]:
-    """They are where tools expect them, but what a task writes never reaches the owner's."""
+    """Yields writable mounts for package caches, whose files are really stored in `kept_in`.
+
+    They appear where tools expect them, but what a task writes never reaches the owner's caches.
+    """
     for name in (*_OTHER_CACHES, *_DOWNLOADS):
         if name.startswith("Library/") and sys.platform != "darwin":
             continue
@@ -101,18 +106,25 @@ def caches(home: Path, kept_in: Path) -> Iterator[Mount]:
 
 
 def mirror_files(home: Path) -> Iterator[tuple[str, str]]:
-    """The owner's settings for package registries, without any line that may hold a secret."""
+    """Yields the name and text of each of the owner's settings files for package registries.
+
+    Any line that may hold a secret is left out.
+    """
     for name in _MIRROR_FILES:
         with suppress(OSError, ValueError):
             yield name, _SECRET.sub("", without_sign_in((home / name).read_text("utf-8")))
 
 
 def without_sign_in(text: str) -> str:
+    """Removes the `user:password@` part from every URL in the text."""
     return _SIGN_IN.sub("", text)
 
 
 def pnpm_store(home: Path, owners_folders: Iterable[Path]) -> str:
-    """pnpm refuses to add to a `node_modules` that was made from a store with another path."""
+    """Returns the path of the pnpm store that the owner's `node_modules` used, or the default.
+
+    pnpm refuses to add to a `node_modules` that was made from a store with another path.
+    """
     for folder in owners_folders:
         with suppress(OSError, ValueError):
             record = (folder / "node_modules/.modules.yaml").read_text("utf-8")

@@ -1,1 +1,1 @@
-"""Any program that speaks the Agent Client Protocol, run whole inside Ringback's sandbox."""
+"""Runs any program that speaks the Agent Client Protocol (ACP), wholly inside a sandbox."""

@@ -1,4 +1,4 @@
-"""Reads what a tool call would do. The protocol leaves most of that to each program."""
+"""Works out what an ACP tool call would do. The protocol leaves most of that to each program."""
 
 import json
 import re
@@ -26,37 +26,47 @@ _GEMINIS_FOLDER = re.compile(r"\[in (.+?)\]")
 
 @dataclass
 class Call:
-    """All that has been said of one call, since each message gives only what is new."""
+    """One tool call, put together from messages that each give only what is new."""
 
     kind: str = "other"
     title: str = ""
     text: str = ""
     given: dict[str, Any] = field(default_factory=dict)
+    """The call's raw arguments."""
     locations: list[str] = field(default_factory=list)
     edits: list[FileEditToolCallContent] = field(default_factory=list)
-    approaches: list[str] | None = None
-    """The paths that a file tool is about to open, if that is all that is asked."""
+    paths_to_open: list[str] | None = None
+    """The paths that a file tool is about to open, if the program asks only about those."""
 
-    def add(self, news: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> None:
-        self.kind, self.title = news.kind or self.kind, news.title or self.title
-        self.given |= news.raw_input if isinstance(news.raw_input, dict) else {}
-        self.locations = [each.path for each in news.locations or ()] or self.locations
-        if news.content is not None:
-            self.edits = [e for e in news.content if isinstance(e, FileEditToolCallContent)]
-            blocks = (e.content for e in news.content if isinstance(e, ContentToolCallContent))
+    def add(self, update: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> None:
+        """Merges in what a further message says about the call."""
+        self.kind, self.title = update.kind or self.kind, update.title or self.title
+        if isinstance(update.raw_input, dict):
+            self.given |= update.raw_input
+        self.locations = [each.path for each in update.locations or ()] or self.locations
+        if update.content is not None:
+            self.edits = [e for e in update.content if isinstance(e, FileEditToolCallContent)]
+            blocks = (e.content for e in update.content if isinstance(e, ContentToolCallContent))
             self.text = "\n".join(e.text for e in blocks if isinstance(e, TextContentBlock))
 
     def command(self, project: Path) -> tuple[str, bool]:
-        """As it would be typed in the project's folder, and whether it is marked to leave."""
+        """Returns the call's shell command, and whether it is marked to leave the sandbox.
+
+        The command is given as it would be typed in the project's folder.
+        """
         words = self.given.get("command") or self.title  # Gemini gives only a title.
         written = shlex.join(map(str, words)) if isinstance(words, list) else str(words)
         command, marks = _OUTSIDE_MARK.subn("", written)
-        described = _GEMINIS_FOLDER.match(self.text) if not self.given else None
-        named = self.given.get("workdir") or self.given.get("cwd") or (described and described[1])
-        return run_in(str(named or ""), command, project), bool(marks)
+        folder = self.given.get("workdir") or self.given.get("cwd") or ""
+        if not self.given and (described := _GEMINIS_FOLDER.match(self.text)):
+            folder = described[1]
+        return run_in(str(folder), command, project), bool(marks)
 
     def requests(self) -> list[Request]:
-        """For anything but a command. What is not understood is left to the owner."""
+        """Returns the policy requests for a call that is not a command.
+
+        A call that is not understood becomes a `tool` request, which is left to the owner.
+        """
         if self.kind in ("edit", "delete", "move") and (self.edits or self.locations):
             texts = dict.fromkeys(self.locations, "") | {e.path: e.new_text for e in self.edits}
             return [Request(kind="write", subject=path, detail=texts[path]) for path in texts]
@@ -70,21 +80,23 @@ class Call:
         return [Request(kind="tool", subject=self.title or self.kind, detail=detail)]
 
 
-def approach_in(question: ToolCallUpdate) -> Call | None:
-    """Reads the question that OpenCode puts before a call that names a path outside the project.
+def path_question_in(question: ToolCallUpdate) -> Call | None:
+    """Parses OpenCode's advance question about a path outside the project, or returns None.
 
-    It then asks about the call itself. A command has no paths here, as it runs outside the room.
+    OpenCode then asks about the call itself. A command has no paths here, since it runs outside the
+    program's sandbox.
     """
     if question.kind == "other":
         match question.raw_input:
             case {"filepath": str(path), "parentDir": str()}:
-                return Call(approaches=[path])
+                return Call(paths_to_open=[path])
             case {"command": str(), "directories": list(), "patterns": list()}:
-                return Call(approaches=[])
+                return Call(paths_to_open=[])
     return None
 
 
 def _host_in(url: object) -> str | None:
+    """Returns a URL's host name, or None if the value is not a URL with one."""
     try:
         return urlsplit(url).hostname if isinstance(url, str) else None
     except ValueError:

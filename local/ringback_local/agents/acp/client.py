@@ -1,8 +1,7 @@
-"""Ringback's side of the protocol: it follows a turn, and answers requests for permission.
+"""Implements Ringback's side of ACP: it follows a turn, meters it, and answers for permissions.
 
-Files and terminals are not offered. The program is in its room, where it can use its own.
-
-Turns what a program says that it has used into `Spent`.
+The protocol's file and terminal services are not offered. The program has a sandbox of its own,
+where it can use its own tools.
 """
 
 import asyncio
@@ -24,7 +23,7 @@ from acp.schema import (
     UsageUpdate,
 )
 
-from ringback_local.agents.acp.calls import Call, approach_in
+from ringback_local.agents.acp.calls import Call, path_question_in
 from ringback_local.agents.acp.hosts import Hosts
 from ringback_local.agents.acp.permissions import Permissions
 from ringback_local.agents.driver_io import DriverIO
@@ -38,70 +37,46 @@ _UNREADABLE = "A call was refused, because Ringback could not read it."
 _NO_SINGLE_YES = "A call was refused, because your program offers no way to allow it just once."
 
 
-class Meter:
-    def __init__(self, link: DriverIO) -> None:
-        self._link = link
-        self._session_usd = link.start.session_usd
-        self._turn_tokens = 0
-
-    @property
-    def is_over_budget(self) -> bool:
-        """The worker watches the budget in tokens."""
-        start = self._link.start
-        return self._session_usd - start.session_usd >= start.budget_usd
-
-    def note_reply(self, update: UsageUpdate) -> None:
-        """The context's size is what one request to the model used. The cost is the session's."""
-        cost = update.cost.amount if update.cost and update.cost.currency == "USD" else 0
-        self._turn_tokens += update.used
-        self._spend(update.used, max(self._session_usd, cost))
-
-    def note_turn(self, usage: Usage | None) -> None:
-        uncounted = (usage.total_tokens if usage else 0) - self._turn_tokens
-        self._turn_tokens = 0
-        if uncounted > 0:
-            self._spend(uncounted, self._session_usd)
-
-    def _spend(self, tokens: int, session_usd: float) -> None:
-        # A price of nothing, as under a subscription, would leave the run with no budget at all.
-        usd = session_usd - self._session_usd if session_usd else None
-        self._session_usd = session_usd
-        self._link.send(Spent(tokens=tokens, usd=usd))
-
-
 class Client:
-    def __init__(
-        self, link: DriverIO, hosts: Hosts, shell: Shell, permissions: Permissions
-    ) -> None:
-        self.meter = Meter(link)
-        self._link, self._hosts, self._shell = link, hosts, shell
+    """Receives an ACP program's updates, and decides its requests for permission."""
+
+    def __init__(self, io: DriverIO, hosts: Hosts, shell: Shell, permissions: Permissions) -> None:
+        self.meter = Meter(io)
+        self._io, self._hosts, self._shell = io, hosts, shell
         self._permissions = permissions
         self._calls: defaultdict[str, Call] = defaultdict(Call)
         self._deciding = asyncio.Lock()
         self._is_in_turn = False
-        self._saying = self._account = ""
+        self._saying = self._report = ""
         self._news: list[str] = []
 
     def on_connect(self, agent: Agent) -> None:
+        """Keeps the connection to the program. The `acp` library calls this."""
         self._agent = agent
 
     def begin_turn(self) -> None:
-        """Outside a turn nothing is heeded, since loading a session replays all of it."""
-        self._is_in_turn, self._account = True, ""
+        """Starts heeding the program's updates and requests.
+
+        Outside a turn they are ignored, since loading a session replays all of it.
+        """
+        self._is_in_turn, self._report = True, ""
 
     async def end_turn(self) -> tuple[str, str]:
-        """The last thing that it said, and what it has yet to be told."""
+        """Ends the turn, and returns the agent's last message and what it must still be told."""
         self._is_in_turn = False
         self._note_said()
         async with self._deciding:
             news, self._news = self._news, []
         self._calls.clear()
-        news.append(await self._hosts.news())
+        news.append(await self._hosts.late_verdicts())
         news.append((await self._shell.aftermath()).in_words)
-        return self._account, "\n\n".join(filter(None, dict.fromkeys(news)))
+        return self._report, "\n\n".join(filter(None, dict.fromkeys(news)))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        match update if self._is_in_turn else None:
+        """Records a piece of the agent's message, a tool call's progress, or its usage."""
+        if not self._is_in_turn:
+            return
+        match update:
             case AgentMessageChunk(content=TextContentBlock(text=text)):
                 self._saying += text[: _LONGEST_SAID - len(self._saying)]
             case ToolCallStart() | ToolCallProgress() as progress:
@@ -110,16 +85,22 @@ class Client:
                 if progress.status in ("completed", "failed"):
                     self._hosts.note_call_ended()
                     if text := self._calls.pop(progress.tool_call_id).text:
-                        self._link.send(Noted(speaker="tool", text=text))
+                        self._io.send(Noted(speaker="tool", text=text))
             case UsageUpdate() as usage:
                 self.meter.note_reply(usage)
 
     async def request_permission(
         self, session_id: str, tool_call: ToolCallUpdate, options: list[PermissionOption], **_: Any
     ) -> RequestPermissionResponse:
+        """Answers the program's request to make a tool call: allow once, reject or cancel.
+
+        The reason for a rejection is saved for the next prompt. The whole turn is cancelled if the
+        budget is spent or too many reasons are waiting.
+        """
         offered = {each.kind: each.option_id for each in options}
-        if not (call := approach_in(tool_call)):
-            (call := self._calls[tool_call.tool_call_id]).add(tool_call)
+        if not (call := path_question_in(tool_call)):
+            call = self._calls[tool_call.tool_call_id]
+            call.add(tool_call)
         async with self._deciding:
             if self.meter.is_over_budget or len(self._news) > _MOST_CALLS_UNTOLD:
                 await self._agent.cancel(session_id=session_id)
@@ -132,6 +113,7 @@ class Client:
         return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))
 
     async def _instead_of(self, call: Call, *, can_allow: bool) -> str | None:
+        """Returns None if the call may go ahead, or else what to tell the agent in its place."""
         if self._news:  # It has not heard what happened, and might have the same thing done twice.
             return _NOT_MADE
         if not can_allow:
@@ -142,11 +124,51 @@ class Client:
             return _UNREADABLE
 
     def _note_said(self) -> None:
+        """Sends the agent's buffered text to the worker, and keeps it as the latest report."""
         said, self._saying = self._saying.strip(), ""
         if said:
-            self._account = said
-            self._link.send(Noted(speaker="agent", text=said))
+            self._report = said
+            self._io.send(Noted(speaker="agent", text=said))
+
+
+class Meter:
+    """Turns a program's usage reports into `Spent` messages, and tracks the dollar budget."""
+
+    def __init__(self, io: DriverIO) -> None:
+        self._io = io
+        self._session_usd = io.start.session_usd
+        self._turn_tokens = 0
+
+    @property
+    def is_over_budget(self) -> bool:
+        """Whether the run has spent its dollars. The worker watches the budget in tokens."""
+        start = self._io.start
+        return self._session_usd - start.session_usd >= start.budget_usd
+
+    def note_reply(self, update: UsageUpdate) -> None:
+        """Reports the tokens and cost of one reply from the model.
+
+        The context's size is what that one request used. The cost is a total for the session.
+        """
+        cost = update.cost.amount if update.cost and update.cost.currency == "USD" else 0
+        self._turn_tokens += update.used
+        self._spend(update.used, max(self._session_usd, cost))
+
+    def note_turn(self, usage: Usage | None) -> None:
+        """Reports any of a finished turn's tokens that its replies did not account for."""
+        uncounted = (usage.total_tokens if usage else 0) - self._turn_tokens
+        self._turn_tokens = 0
+        if uncounted > 0:
+            self._spend(uncounted, self._session_usd)
+
+    def _spend(self, tokens: int, session_usd: float) -> None:
+        """Sends the worker a `Spent` with these tokens and the rise in the session's cost."""
+        # A price of nothing, as under a subscription, would leave the run with no budget at all.
+        usd = session_usd - self._session_usd if session_usd else None
+        self._session_usd = session_usd
+        self._io.send(Spent(tokens=tokens, usd=usd))
 
 
 def _choosing(option: str) -> RequestPermissionResponse:
+    """Builds the permission response that selects this option."""
     return RequestPermissionResponse(outcome=AllowedOutcome(outcome="selected", option_id=option))

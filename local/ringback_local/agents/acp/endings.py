@@ -1,4 +1,4 @@
-"""Puts the way that an ACP program stopped short into one plain sentence."""
+"""Turns an ACP program's error or stop reason into an `Ended` message."""
 
 import re
 
@@ -24,18 +24,22 @@ _STOP_REASONS = {
 
 
 def of_error(name: str, error: RequestError) -> Ended:
+    """Returns the ending for an error response: a limit that can be waited out, or a failure."""
     return endings.of_status(name, _status(error)) or endings.error(name, _problem(error))
 
 
 def is_resumable(error: RequestError) -> bool:
+    """Returns whether an error is a usage limit, a refused sign-in or an outage."""
     return endings.of_status("", _status(error)) is not None
 
 
 def of_stop_reason(name: str, reason: str) -> Ended | None:
+    """Returns a failed ending if a turn stopped early for this reason, or else None."""
     return endings.error(name, _STOP_REASONS[reason]) if reason in _STOP_REASONS else None
 
 
 def _status(error: RequestError) -> int:
+    """Returns the HTTP status that an error's code or wording suggests, or 0."""
     if error.code == _AUTH_REQUIRED:
         return 401
     signs = (status for status, sign in _SIGNS.items() if re.search(sign, _problem(error), re.I))
@@ -43,5 +47,6 @@ def _status(error: RequestError) -> int:
 
 
 def _problem(error: RequestError) -> str:
+    """Returns an error's message and details, cut to a readable length."""
     details = error.data.get("details") if isinstance(error.data, dict) else error.data
     return (f"{error}: {details}" if details else str(error))[:_LONGEST_PROBLEM]

@@ -1,4 +1,4 @@
-"""Decides which hosts the program and its commands may reach. Only the program has `domains`."""
+"""Decides which hosts an ACP program and its commands may reach."""
 
 from fnmatch import fnmatchcase
 
@@ -8,13 +8,16 @@ from ringback_local.agents.driver_io import DriverIO
 
 
 class Hosts:
-    def __init__(self, link: DriverIO, options: Options) -> None:
-        self._domains = Domains(link)
+    """Decides on hosts for one run. Only the program itself gets its `domains` without asking."""
+
+    def __init__(self, io: DriverIO, options: Options) -> None:
+        self._domains = Domains(io)
         self._options = options
         self._awaited: set[str] = set()
         self._given_up: set[str] = set()
 
     async def allows_program(self, host: str) -> bool:
+        """Returns whether the program may reach a host, asking unless its settings list it."""
         host = host.lower().rstrip(".")
         if any(fnmatchcase(host, each) for each in self._options.domains):
             return True
@@ -23,6 +26,7 @@ class Hosts:
         return await self.allows_command(host)
 
     async def allows_command(self, host: str) -> bool:
+        """Returns whether a command may reach a host, asking the worker if necessary."""
         host = host.lower().rstrip(".")
         self._given_up.discard(host)
         self._awaited.add(host)
@@ -32,10 +36,11 @@ class Hosts:
             self._awaited.discard(host)
 
     def note_call_ended(self) -> None:
+        """Records that a tool call ended without the hosts that are still being asked about."""
         self._given_up |= self._awaited
 
-    async def news(self) -> str:
-        """Waits for the owner. Only a verdict that came too late for its command is news."""
+    async def late_verdicts(self) -> str:
+        """Waits for the owner, and describes each verdict that came too late for its command."""
         verdicts = await self._domains.settled()
         late, self._given_up = self._given_up, set()
         return in_words({host: verdicts[host] for host in verdicts if host in late})

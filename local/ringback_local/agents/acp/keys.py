@@ -1,4 +1,4 @@
-"""Knows the models' keys that a gateway can hold for a program, and how it is told of one."""
+"""Puts a gateway in front of each known model API, so that an ACP program never holds its key."""
 
 import json
 from collections.abc import Mapping
@@ -9,10 +9,13 @@ from ringback_runtime.settings.agents import OPENCODE_SETTINGS
 
 
 class Service(NamedTuple):
+    """A model API's default URL, and how a program is told to use another."""
+
     variable: str
-    """Where a program looks for the service's address."""
+    """The environment variable in which a program looks for the service's address."""
     url: str
     form: str = "{url}"
+    """The variable's value, in which `{url}` stands for the gateway's address."""
 
 
 _OPENCODE = json.dumps(
@@ -32,12 +35,16 @@ SERVICES = {
 def gateways_for(
     keys: Mapping[str, str], environment: Mapping[str, str]
 ) -> tuple[list[Gateway], dict[str, str]]:
-    """Gives them with the program's variables. An address that the owner set is theirs now."""
+    """Returns a gateway for each key, and the environment that points the program at them.
+
+    If the owner set an address for a service, its gateway forwards to that address.
+    """
     gateways, variables = [], dict(environment)
     for name, key in keys.items():
         service = SERVICES[name]
         given = environment.get(service.variable, "")
-        gateways.append(gateway := Gateway(given if given[:4] == "http" else service.url, key))
+        gateway = Gateway(given if given.startswith("http") else service.url, key)
+        gateways.append(gateway)
         variables[name] = gateway.token
         variables[service.variable] = service.form.replace("{url}", gateway.url)
     return gateways, variables

@@ -1,8 +1,7 @@
-"""Prepares a run of an ACP program.
+"""Prepares a run of an ACP program: its command, sandbox, sign-in and home folder.
 
-The program's own home, where it keeps conversations and settings.
-
-A task can write anything there, so it is never the owner's, and each repository has its own.
+The program keeps its conversations and settings in a home folder of its own. A task can write
+anything there, so it is never the owner's, and each repository has its own.
 """
 
 import os
@@ -13,9 +12,9 @@ from pathlib import Path
 
 from ringback_local.agents.acp.keys import SERVICES
 from ringback_local.agents.acp.options import Options
-from ringback_local.agents.acp.room import walls_beside
+from ringback_local.agents.acp.room import room_sandbox
 from ringback_local.agents.adapter import Setup, version_of
-from ringback_local.agents.instructions import addressed, text_of
+from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.agents.shell import sandbox_of
 from ringback_local.machine.environment import passed_on
@@ -32,26 +31,29 @@ _LOCAL = "localhost:"
 
 
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
-    return places  # It uses its home without asking, and the model has no business there.
+    """Returns `places` unchanged, since an ACP program has no folder that its model may use."""
+    return places  # The program uses its home without asking, but its model must not.
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
+    """Prepares the program's home and sandbox, and returns what is needed to start its driver."""
     agent, owners_home = _agent(setup), _owners_home(setup)
     command = _command(setup, environment["PATH"])
-    home = home_for(setup.state, start.view.original if start.view else start.project)
+    home = _home_for(setup.state, start.view.original if start.view else start.project)
     private = start.places.private if start.places else ()
     sign_in = [path for name in agent.files if (path := owners_home / name).exists()]
     room = None
     if sandbox := sandbox_of(start):
-        _check_lendable(sign_in, [*private, *(sandbox.home / name for name in HOME_CREDENTIALS)])
-        room = walls_beside(sandbox, start.run_folder / "room")
-        room = _furnished(room, agent, command, home).showing(sign_in)
-    lend(agent.files, owners_home, home)
+        _check_shareable(sign_in, [*private, *(sandbox.home / name for name in HOME_CREDENTIALS)])
+        room = room_sandbox(sandbox, start.run_folder / "room")
+        room = _with_program(room, agent, command, home).showing(sign_in)
+    _link_sign_in(agent.files, owners_home, home)
     keys = passed_on(setup.inherited, agent.keys)
     options = Options(
         name=setup.name.capitalize(),
         command=command,
-        environment=_at_home(home, agent) | {k: v for k, v in keys.items() if k not in SERVICES},
+        environment=_variables_for_home(home, agent)
+        | {k: v for k, v in keys.items() if k not in SERVICES},
         keys={name: key for name, key in keys.items() if name in SERVICES},
         domains=[each for each in agent.domains if not each.startswith(_LOCAL)],
         blocked=list(agent.blocked),
@@ -61,13 +63,14 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     )
     changes = {
         "options": options.model_dump(),
-        "instructions": addressed(start, text_of("acp")),
+        "instructions": full_instructions(start, text_of("acp")),
         "sandbox": start.sandbox and start.sandbox.hiding(sign_in),  # It may be in a toolchain.
     }
     return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
 
 
 def terminal_command(setup: Setup, session: str) -> list[str]:
+    """Always raises, since an ACP program's sessions are unsafe to open outside the sandbox."""
     raise RingbackError(
         f"{setup.name} keeps its conversations beside settings that a task can change, so they"
         " are not opened outside the sandbox; use task.export"
@@ -75,11 +78,13 @@ def terminal_command(setup: Setup, session: str) -> list[str]:
 
 
 def describe(setup: Setup) -> str:
+    """Returns the agent's name and its program's version, for `doctor`."""
     program, *_ = _command(setup, setup.inherited.get("PATH", os.defpath))
     return f"{setup.name} {version_of(setup, program)}"
 
 
 def _agent(setup: Setup) -> AcpAgent:
+    """Returns the agent's settings: any built-in ones, extended by the owner's."""
     known = KNOWN_ACP_AGENTS.get(setup.name, AcpAgent())
     return known.extended_by(setup.settings.acp_agents.get(setup.name, AcpAgent()))
 
@@ -89,6 +94,7 @@ def _owners_home(setup: Setup) -> Path:
 
 
 def _command(setup: Setup, search_path: str) -> list[str]:
+    """Returns the command that starts the program, with `~/` expanded and the program found."""
     fix = f"set command under [acp_agents.{setup.name}] in config.toml"
     words = [
         f"{_owners_home(setup)}{word[1:]}" if word.startswith("~/") else word
@@ -101,8 +107,11 @@ def _command(setup: Setup, search_path: str) -> list[str]:
     return [program, *words[1:]]
 
 
-def _at_home(home: Path, agent: AcpAgent) -> dict[str, str]:
-    """HOME moves only if nothing else names the folder, as launchers find toolchains by it."""
+def _variables_for_home(home: Path, agent: AcpAgent) -> dict[str, str]:
+    """Returns the agent's variables, set so that the program uses `home` as its home folder.
+
+    HOME is changed only if no other variable names the folder, as launchers find toolchains by it.
+    """
     own = {name: value.replace(_OWN_HOME, str(home)) for name, value in agent.environment.items()}
     return own if own != agent.environment else {"HOME": str(home)} | own
 
@@ -113,7 +122,8 @@ def _up_to_top(start: Start) -> list[Path]:
     return [each for each in (start.project, *start.project.parents) if each.is_relative_to(top)]
 
 
-def _check_lendable(sign_in: list[Path], stores: list[Path]) -> None:
+def _check_shareable(sign_in: list[Path], stores: list[Path]) -> None:
+    """Raises if a sign-in path is inside, or contains, a folder that is hidden from all tasks."""
     for path in sign_in:
         real = path.resolve()
         if any(real in s.parents or s in real.parents for s in map(Path.resolve, stores)):
@@ -122,8 +132,8 @@ def _check_lendable(sign_in: list[Path], stores: list[Path]) -> None:
             )
 
 
-def _furnished(room: Sandbox, agent: AcpAgent, command: list[str], home: Path) -> Sandbox:
-    """Adds the program, any file that its command names, its home and its model's ports."""
+def _with_program(room: Sandbox, agent: AcpAgent, command: list[str], home: Path) -> Sandbox:
+    """Returns the room with the program, its command's files, its home and its model's ports."""
     named = (Path(word) for word in command if word.startswith("/") and Path(word).is_file())
     needed = [path for each in named for path in needed_by(each, room.home)]
     ports = {int(each.removeprefix(_LOCAL)) for each in agent.domains if each.startswith(_LOCAL)}
@@ -131,13 +141,19 @@ def _furnished(room: Sandbox, agent: AcpAgent, command: list[str], home: Path) -
     return room.showing(needed).adding(Mount(path=home, kind="writable"))
 
 
-def home_for(state: Path, owners_folder: Path) -> Path:
-    """All the copies of one folder share it, so that a fork finds its conversation."""
+def _home_for(state: Path, owners_folder: Path) -> Path:
+    """Returns the program's home folder for one repository, creating it if necessary.
+
+    All copies of the repository share it, so that a fork finds its conversation.
+    """
     return make_directory(state / name_for(owners_folder / ".git")).resolve()
 
 
-def lend(files: Iterable[str], owners_home: Path, home: Path) -> None:
-    """Links them, so that Ringback never reads a sign-in and the sandbox keeps it unchanged."""
+def _link_sign_in(files: Iterable[str], owners_home: Path, home: Path) -> None:
+    """Links the owner's sign-in files into the program's home folder.
+
+    With links, Ringback never reads a sign-in, and the sandbox keeps it unchanged.
+    """
     for name in files:
         if (owners_home / name).is_file():
             try:
@@ -148,7 +164,10 @@ def lend(files: Iterable[str], owners_home: Path, home: Path) -> None:
 
 
 def _link(home: Path, name: Path, target: Path) -> None:
-    """Follows no link on the way, since an earlier task may have left one to anywhere."""
+    """Creates or replaces the symbolic link `name` under `home`, pointing at `target`.
+
+    It follows no link on the way, since an earlier task may have left one to anywhere.
+    """
     with ExitStack() as opened:
         folder = os.open(home, os.O_RDONLY)
         opened.callback(os.close, folder)

@@ -1,4 +1,4 @@
-"""What `launch` tells the driver."""
+"""Defines the options that the ACP `launch` module passes to its driver."""
 
 from pathlib import Path
 
@@ -8,18 +8,20 @@ from ringback_local.sandbox.spec import Sandbox
 
 
 class Options(BaseModel):
+    """How the driver is to start and confine one ACP program."""
+
     name: str
-    """What the owner hears it called."""
+    """The agent's name in messages to the owner."""
     command: list[str]
     environment: dict[str, str] = Field(repr=False)
-    """What the program has besides the variables of every command."""
+    """The program's variables, beyond those that every command has."""
     keys: dict[str, str] = Field(repr=False)
-    """Those that a gateway stands in for, by the name of their variable."""
+    """The API keys that a gateway holds for the program, by the name of their variable."""
     domains: list[str]
     blocked: list[str]
     room: Sandbox | None
-    """The program's own sandbox. None on a machine that has none."""
+    """The program's own sandbox, or None on a machine that has no sandbox."""
     hidden: list[Path]
-    """Its settings in the copy, which a task can write and so the room must not show."""
+    """The program's settings files in the copy. A task can write them, so the room hides them."""
     private: list[Path]
-    """Its home and its `files`, which its tools must not open for the model."""
+    """The program's home and its `files`, which its tools must not open for the model."""

@@ -1,4 +1,4 @@
-"""Puts a program's requests to the policy, and carries out those that the sandbox would stop.
+"""Puts an ACP program's requests to the policy, and carries out those that its sandbox would stop.
 
 An answer in this protocol is a bare yes or no, so anything more waits for the next prompt.
 """
@@ -25,16 +25,21 @@ _PRIVATE = "It leads to your program's own sign-in or home, which are not for th
 
 
 class Permissions:
-    def __init__(self, link: DriverIO, shell: Shell, options: Options) -> None:
-        self._link, self._options = link, options
-        self._bench = ToolContext(link, shell)
+    """Decides each tool call of an ACP program, and performs allowed ones outside the sandbox."""
+
+    def __init__(self, io: DriverIO, shell: Shell, options: Options) -> None:
+        self._io, self._options = io, options
+        self._context = ToolContext(io, shell)
 
     async def instead_of(self, call: Call) -> str | None:
-        """None if the program may make the call. Otherwise, what happened in its place."""
-        if call.approaches is not None:
-            return self._refusal_to_open(call.approaches)
+        """Returns None if the program may make the call, or else what happened in its place.
+
+        That is either a refusal, or the result of Ringback's doing it outside the sandbox.
+        """
+        if call.paths_to_open is not None:
+            return self._refusal_to_open(call.paths_to_open)
         if call.kind == "execute":
-            return await self._instead_of_command(*call.command(self._link.start.project))
+            return await self._instead_of_command(*call.command(self._io.start.project))
         requests = call.requests()
         paths = [each.subject for each in requests if each.kind in ("read", "write")]
         if refusal := self._refusal_to_open(paths):
@@ -56,24 +61,31 @@ class Permissions:
         return None
 
     def _refusal_to_open(self, paths: list[str]) -> str | None:
+        """Returns a refusal if any of the paths is private to the program, or else None."""
         return next((_refused(path, _PRIVATE) for path in paths if self._is_private(path)), None)
 
     async def _refusal_to_read(self, path: str) -> str | None:
+        """Asks to read a file, and returns the refusal, or copies it into the sandboxes."""
         try:
-            self._lend(await self._bench.permitted("read", path))
+            self._lend(await self._context.permitted("read", path))
         except ToolError as error:
             return _refused(path, str(error))
         return None
 
     async def _refusal_of(self, request: Request) -> str | None:
-        decision = await self._link.ask(request)
+        """Asks the worker about a request, and returns the refusal, or None if it is allowed."""
+        decision = await self._io.ask(request)
         return None if decision.allow else _refused(request.subject, decision.reason)
 
     async def _instead_of_command(self, command: str, leaves: bool) -> str | None:
-        request = command_request(self._link.start, command, leaves=leaves)
+        """Returns None if the program may run a command in the sandbox, or else the outcome.
+
+        A command that is allowed outside the sandbox is run here, and its output is returned.
+        """
+        request = command_request(self._io.start, command, leaves=leaves)
         if request.sandboxed:
             return await self._refusal_of(request)
-        ran = await self._bench.shell.run(command, seconds=_COMMAND_SECONDS, leaves=True)
+        ran = await self._context.shell.run(command, seconds=_COMMAND_SECONDS, leaves=True)
         if isinstance(ran, Refusal):
             return _refused(command, ran.reason)
         end = "ran out of time" if ran.status is None else f"ended with status {ran.status}"
@@ -81,26 +93,28 @@ class Permissions:
         return f"Ringback ran this for you outside the sandbox: {command}\nIt {end}.\n{output}"
 
     def _lend(self, path: Path) -> None:
-        for sandbox in (self._link.start.sandbox, self._options.room):
+        """Copies a file into both the commands' sandbox and the program's."""
+        for sandbox in (self._io.start.sandbox, self._options.room):
             lend(path, sandbox)
 
     def _is_private(self, name: str) -> bool:
-        """Says whether a path leads to the program's home, sign-in or variables, or holds them."""
-        path, private = self._link.start.project / name, self._options.private
+        """Returns whether a path leads to or contains the program's home, sign-in or variables."""
+        path, private = self._io.start.project / name, self._options.private
         real = Path(os.path.realpath(path))
         return leads_into(path, private) or any(real in each.parents for each in private)
 
     def _is_outside(self, path: str) -> bool:
-        places = self._bench.places
+        """Returns whether a path resolves to somewhere outside the task's own folders."""
+        places = self._context.places
         return not places.is_tasks_own(places.forms(path)[1])
 
     async def _write_outside(self, edit: FileEditToolCallContent) -> str:
+        """Asks to write a file outside the project, does so if allowed, and says what happened."""
         try:
-            path = await self._bench.permitted("write", edit.path, edit.new_text)
+            path = await self._context.permitted("write", edit.path, edit.new_text)
             # Some programs give only a fragment, which must not replace a whole file.
-            if (guarded_files.read(path) if path.exists() else b"") != (
-                edit.old_text or ""
-            ).encode():
+            current = guarded_files.read(path) if path.exists() else b""
+            if current != (edit.old_text or "").encode():
                 raise ToolError("It does not hold the text you replaced.")
             guarded_files.write(path, edit.new_text.encode(), like=path)
             self._lend(path)
@@ -110,4 +124,5 @@ class Permissions:
 
 
 def _refused(subject: str, reason: str) -> str:
+    """Returns the text that tells the agent what was refused and why."""
     return f"This was refused: {subject}\n{reason}"

@@ -1,4 +1,4 @@
-"""The program's process, and the lines of JSON that pass to and from it."""
+"""Runs an ACP program's process, and carries lines of JSON to and from it."""
 
 import asyncio
 import json
@@ -15,18 +15,21 @@ from ringback_local.agents.shell import command_request
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 
-_LAST_WORDS = 400
-_LEAVING_SECONDS = 2
+_STDERR_TAIL_BYTES = 400
+_EXIT_SECONDS = 2
 
 
 class Program:
-    """A transport for `acp`, whose own reads a line of any length and answers each stray one."""
+    """A transport for the `acp` library over a running program's standard streams.
+
+    The library's own transport reads a line of any length, and answers lines that are not messages.
+    """
 
     def __init__(self, stdin: WriteTransport, stdout: StreamReader, stderr: StreamReader) -> None:
         self._stdin, self._stdout, self._stderr = stdin, stdout, stderr
         self._problem = ""
-        self._last_words = b""
-        self._listening = asyncio.create_task(self._keep_last_words())
+        self._stderr_tail = b""
+        self._listening = asyncio.create_task(self._keep_stderr_tail())
 
     async def send(self, message: dict[str, Any]) -> None:
         if self._stdin.is_closing():
@@ -34,6 +37,7 @@ class Program:
         self._stdin.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> dict[str, Any] | None:
+        """Returns the program's next JSON object, or None if its output ended or was too large."""
         try:
             while line := await self._stdout.readline():
                 with suppress(ValueError, RecursionError):  # Programs print banners and logs too.
@@ -44,21 +48,24 @@ class Program:
         return None
 
     async def close(self) -> None:
-        """Gives it a moment to save its conversation."""
+        """Closes the program's input, and gives it a moment to save its conversation."""
         self._stdin.close()
-        await asyncio.wait([self._listening], timeout=_LEAVING_SECONDS)
+        await asyncio.wait([self._listening], timeout=_EXIT_SECONDS)
 
     async def why_gone(self) -> str:
+        """Closes the program, and returns why it stopped, usually from its standard error."""
         await self.close()
-        last_words = self._last_words.decode(errors="replace").strip()
-        return self._problem or last_words or "it ended without giving a result"
+        stderr_tail = self._stderr_tail.decode(errors="replace").strip()
+        return self._problem or stderr_tail or "it ended without giving a result"
 
-    async def _keep_last_words(self) -> None:
+    async def _keep_stderr_tail(self) -> None:
+        """Reads the program's standard error to its end, keeping only the last bytes."""
         while chunk := await self._stderr.read(65536):
-            self._last_words = (self._last_words + chunk)[-_LAST_WORDS:]
+            self._stderr_tail = (self._stderr_tail + chunk)[-_STDERR_TAIL_BYTES:]
 
 
 def request_to_run(start: Start, options: Options) -> Request:
+    """Returns the policy request for running the program itself as a command."""
     return command_request(start, shlex.join(options.command))
 
 
@@ -66,8 +73,11 @@ def request_to_run(start: Start, options: Options) -> Request:
 async def running(
     start_it: Callable[[Sequence[int]], Awaitable[int]],
 ) -> AsyncIterator[Program]:
-    """Keeps the program running for the block. `start_it` is given its three streams."""
-    (stdin, to_it), (from_it, stdout), (complaints, stderr) = os.pipe(), os.pipe(), os.pipe()
+    """Runs the program for the length of the block, and yields a transport to it.
+
+    `start_it` runs the program on the three streams that it is given.
+    """
+    (stdin, to_it), (from_it, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
 
     async def run() -> None:
         streams = (stdin, stdout, stderr)
@@ -81,7 +91,7 @@ async def running(
 
     loop = asyncio.get_running_loop()
     writer, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(to_it, "wb"))
-    program = Program(writer, await _reader(from_it), await _reader(complaints))
+    program = Program(writer, await _reader(from_it), await _reader(errors))
     working = asyncio.create_task(run())
     try:
         yield program
@@ -90,6 +100,7 @@ async def running(
 
 
 async def _reader(pipe: int) -> StreamReader:
+    """Wraps the read end of a pipe in a stream whose lines may be as long as a message."""
     reader = StreamReader(LARGEST_MESSAGE)
     await asyncio.get_running_loop().connect_read_pipe(
         lambda: StreamReaderProtocol(reader), os.fdopen(pipe, "rb")

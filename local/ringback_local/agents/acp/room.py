@@ -1,7 +1,8 @@
-"""Keeps an ACP program in a sandbox of its own, its room, so that no command sees its sign-in.
+"""Confines an ACP program apart from its commands, so that no command sees its sign-in.
 
-The room has the task's copy, and the program's home, sign-in, keys and domains. Its shells, git
-and search tools are stand-ins, which have the real one run in the commands' sandbox.
+A *room* is the sandbox of an agent's own program. This one has the task's copy, and the program's
+home, sign-in, keys and domains. Its shells, git and search tools are stubs, which have the real
+program run in the commands' sandbox.
 """
 
 import os
@@ -29,28 +30,32 @@ _PASSED_ON = (
 )
 
 
-def walls_beside(commands: Sandbox, root: Path) -> Sandbox:
-    """Gives a sandbox that shares only the copy and TMPDIR, of all that commands can write."""
+def room_sandbox(commands: Sandbox, root: Path) -> Sandbox:
+    """Returns the room's sandbox, derived from the commands' sandbox but with its own root.
+
+    Of all that commands can write, it shares only the copy and TMPDIR.
+    """
     shared = [mount for mount in commands.mounts if not mount.source]
     inert = [mount.path for mount in shared if mount.kind == "writable"]
-    walls = commands.model_copy(update={"root": root, "mounts": shared, "inert": inert})
-    if walls.mount_at(home := walls.home):
-        walls = walls.adding(Mount(path=home, kind="writable", source=walls.in_root(home)))
-    return walls
+    sandbox = commands.model_copy(update={"root": root, "mounts": shared, "inert": inert})
+    if sandbox.mount_at(home := sandbox.home):
+        sandbox = sandbox.adding(Mount(path=home, kind="writable", source=sandbox.in_root(home)))
+    return sandbox
 
 
-def without(walls: Sandbox, paths: Sequence[Path]) -> Sandbox:
-    """Hides these paths of the copy. Call it where the copy is seen, before any command runs.
+def with_hidden(sandbox: Sandbox, paths: Sequence[Path]) -> Sandbox:
+    """Returns the sandbox with these paths of the copy hidden.
 
-    On Linux only what exists can be covered, and a link there is not followed anyway.
+    Call it where the copy is seen, before any command runs. On Linux only what exists can be
+    covered, and a link there is not followed anyway.
     """
     if sys.platform == "linux":
         paths = [path for path in paths if not path.is_symlink() and path.exists()]
-    return walls.adding(*(Mount(path=path, kind="hidden") for path in paths))
+    return sandbox.adding(*(Mount(path=path, kind="hidden") for path in paths))
 
 
 def leads_into(path: Path, places: Sequence[Path]) -> bool:
-    """Says whether a path passes through one of the places, or through /proc.
+    """Returns whether a path passes through one of the places, or through /proc.
 
     What lies beyond /proc depends on who asks, so Ringback cannot tell where the program would end.
     """
@@ -59,67 +64,80 @@ def leads_into(path: Path, places: Sequence[Path]) -> bool:
 
 
 class Room:
+    """Runs an ACP program in its own sandbox, and relays its commands to the commands' sandbox."""
+
     def __init__(
         self,
-        walls: Sandbox,
+        sandbox: Sandbox,
         commands: RunningSandbox,
         allows: Allows,
         served: Mapping[int, Handler],
     ) -> None:
         self._commands = commands
-        folder = walls.root.with_suffix(".relay")
-        relay = RelayServer(folder, self._carry_out).relay
+        folder = sandbox.root.with_suffix(".relay")
+        relay = RelayServer(folder, self._run_relayed).relay
         self._programs = make_directory(folder / "bin")
         self._shells = {name: real for name in _SHELLS for real in _installed(name)[:1]}
-        walls = walls.showing([folder]).model_copy(update={"sockets": [folder]})
+        sandbox = sandbox.showing([folder]).model_copy(update={"sockets": [folder]})
         if sys.platform == "linux":
-            walls = walls.adding(*self._covers(walls))
+            sandbox = sandbox.adding(*self._stub_mounts(sandbox))
             self._shells = {name: _REAL_SHELLS / name for name in self._shells}
         for name in filter(_installed, _RELAYED):
             text = f'#!{self._shells["sh"]}\nexec {relay} {shlex.quote(name)} "$@"\n'
             (self._programs / name).write_bytes(os.fsencode(text))
             (self._programs / name).chmod(0o700)
-        self._walls, self._enclosure = walls, RunningSandbox(walls, allows, served)
+        self._sandbox, self._running_sandbox = sandbox, RunningSandbox(sandbox, allows, served)
 
     async def run(
         self, words: Sequence[str], streams: Sequence[int], folder: Path, env: Mapping[str, str]
     ) -> int:
-        """Runs the program itself, and gives its exit status."""
+        """Runs the ACP program itself in the room, and returns its exit status."""
         own = {
             "PATH": f"{self._programs}{os.pathsep}{env.get('PATH', os.environ['PATH'])}",
             "SHELL": str(self._programs / "bash"),
             # Both would otherwise load code from TMPDIR, which commands can write.
-            "BUN_TMPDIR": "/tmp" if sys.platform == "linux" else str(self._walls.root),
+            "BUN_TMPDIR": "/tmp" if sys.platform == "linux" else str(self._sandbox.root),
             "NODE_DISABLE_COMPILE_CACHE": "1",
         }
-        return await self._enclosure.run(words, streams, folder, {**env, **own})
+        return await self._running_sandbox.run(words, streams, folder, {**env, **own})
 
-    def _covers(self, walls: Sandbox) -> Iterator[Mount]:
-        """Puts a stand-in over each real program, since some are started by their full path."""
+    def _stub_mounts(self, sandbox: Sandbox) -> Iterator[Mount]:
+        """Yields mounts that put a relay stub over each real shell, git and search program.
+
+        Some are started by their full path, so PATH is not enough. The real shells move to
+        /.shells.
+        """
         for name, real in self._shells.items():
             yield Mount(path=_REAL_SHELLS / name, kind="readable", source=real)
         covered = {real: name for name in _RELAYED for real in _installed(name)}
         for real, name in covered.items():
             # A file by another name, such as busybox, is many other programs too.
-            if real.name in _RELAYED and _is_read_only(real, walls):
+            if real.name in _RELAYED and _is_read_only(real, sandbox):
                 yield Mount(path=real, kind="readable", source=self._programs / name)
 
-    async def _carry_out(self, order: RelayedCommand) -> int | Path:
-        name, *arguments = order.words
+    async def _run_relayed(self, command: RelayedCommand) -> int | Path:
+        """Runs a relayed command in the commands' sandbox, and returns its exit status.
+
+        For an installed script it instead returns the real shell's path, to be run in the room.
+        """
+        name, *arguments = command.words
         if name in self._shells and self._is_installed_script(arguments):
             return self._shells[name]
-        variables = {k: v for k, v in order.variables.items() if k in _PASSED_ON}
-        return await self._commands.run(order.words, order.streams, order.folder, variables)
+        variables = {k: v for k, v in command.variables.items() if k in _PASSED_ON}
+        return await self._commands.run(command.words, command.streams, command.folder, variables)
 
     def _is_installed_script(self, arguments: list[str]) -> bool:
-        """Says whether a shell is to read a file that no task can change, as a launcher is."""
+        """Returns whether a shell's arguments name a script that no task can change.
+
+        A program's launcher is one such script.
+        """
         rest = dropwhile(lambda word: word in ("-", "--", "-e", "-u", "-eu"), arguments)
         script = Path(next(rest, ""))
-        writable = [mount.path for mount in self._walls.mounts if mount.kind == "writable"]
+        writable = [mount.path for mount in self._sandbox.mounts if mount.kind == "writable"]
         return (
             script.is_absolute()
-            and _is_read_only(Path(os.path.realpath(script)), self._walls)
-            and not leads_into(script, [each for each in writable if each != self._walls.home])
+            and _is_read_only(Path(os.path.realpath(script)), self._sandbox)
+            and not leads_into(script, [each for each in writable if each != self._sandbox.home])
         )
 
 
@@ -130,6 +148,6 @@ def _installed(name: str) -> list[Path]:
     return [Path(each).resolve() for each in found if each]
 
 
-def _is_read_only(path: Path, walls: Sandbox) -> bool:
-    mount = walls.mount_at(path)
+def _is_read_only(path: Path, sandbox: Sandbox) -> bool:
+    mount = sandbox.mount_at(path)
     return mount is not None and mount.kind == "readable"

@@ -1,7 +1,7 @@
 """Asks the model for one reply, within the budget.
 
-Retries are made here, since the SDK's own sleep for as long as a 429 asks, even for hours, and do
-not cover a stream that breaks.
+Retries are made here, since the SDK's own retries sleep for as long as a 429 asks, even for hours,
+and do not cover a stream that breaks.
 """
 
 import asyncio
@@ -33,31 +33,38 @@ _REPLAYED_FIELDS = {
 
 
 class Failed(StoppedShort):
-    """Unlike a limit, this concerns only one conversation."""
+    """Raised when one conversation fails. Unlike a limit, it need not stop a parent agent."""
 
     def __init__(self, problem: str) -> None:
         super().__init__(endings.error("The built-in agent", problem))
 
 
 class TooLong(Failed):
+    """Raised when the conversation no longer fits in the model's context."""
+
     def __init__(self) -> None:
         super().__init__("its conversation is too long for the model")
 
 
 class StaleThinking(Failed):
-    """Thinking is signed for one account, and for the tools as they were then described."""
+    """Raised when the API rejects the conversation's earlier thinking blocks.
+
+    Thinking is signed for one account, and for the tools as they were then described.
+    """
 
 
 class _BrokenStream(Exception):
-    pass
+    """Raised when a reply's stream ends before the reply is complete."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """One reply from the model, as content blocks that can be sent back to it."""
+
     blocks: list[Json]
     is_cut_off: bool
     tokens: int
-    """The size of the conversation, with this reply."""
+    """The size of the conversation in tokens, including this reply."""
 
     @property
     def text(self) -> str:
@@ -69,6 +76,8 @@ class Reply:
 
 
 class Model:
+    """A client for one Claude model, which retries failures and charges each reply to a budget."""
+
     def __init__(self, name: str, budget: Budget, *, key: str, url: str, retries: int) -> None:
         self._name, self._budget, self._retries = name, budget, retries
         headers = {"User-Agent": f"ringback-agent anthropic/{anthropic.__version__}"}
@@ -77,6 +86,7 @@ class Model:
         )
 
     async def reply(self, system: str, messages: list[Json], tools: list[Json]) -> Reply:
+        """Sends the conversation, and returns the model's reply, or raises `StoppedShort`."""
         request: Json = {"system": system, "messages": messages}
         if tools:  # Without them there is no next request, to read what was cached.
             request["system"] = [{"type": "text", "text": system, "cache_control": _CACHED}]
@@ -90,6 +100,7 @@ class Model:
         return Reply(_replayable(message), is_cut_off, sum(_tokens(message)))
 
     async def _with_retries(self, request: Json) -> Message:
+        """Sends a request, retrying with a pause after rate limits, outages and broken streams."""
         tries = itertools.count()
         while True:
             self._budget.take_step()
@@ -105,6 +116,7 @@ class Model:
             await asyncio.sleep(pause or min(2**retried, _LONGEST_PAUSE_SECONDS))
 
     async def _stream(self, request: Json) -> Message:
+        """Streams one reply to its end, and charges its tokens to the budget."""
         message: Message | None = None
         async with self._client.messages.stream(
             model=self._name, max_tokens=_LONGEST_REPLY_TOKENS, **request
@@ -128,7 +140,10 @@ def _tokens(message: Message) -> Tokens:
 
 
 def _replayable(message: Message) -> list[Json]:
-    """The API refuses to take back blank text, or a message that ends in thinking."""
+    """Returns a reply's content blocks in the form that the API accepts back.
+
+    It refuses blank text, and a message that ends in thinking.
+    """
     blocks = [
         block.model_dump(include=_REPLAYED_FIELDS[block.type])
         for block in message.content
@@ -140,6 +155,7 @@ def _replayable(message: Message) -> list[Json]:
 
 
 def _ending_of(error: anthropic.APIStatusError) -> StoppedShort:
+    """Returns the exception that should end the conversation after this API error."""
     status, problem = _status_of(error), error.message
     match error.body:
         case {"error": {"message": str(said)}}:
@@ -154,12 +170,15 @@ def _ending_of(error: anthropic.APIStatusError) -> StoppedShort:
 
 
 def _status_of(error: anthropic.APIStatusError) -> int:
-    """An error in the middle of a stream has the status with which the stream began."""
+    """Returns an API error's HTTP status, or 500 for an error in the middle of a stream.
+
+    Such an error carries the 200 with which the stream began.
+    """
     return 500 if error.status_code == 200 else error.status_code
 
 
 def _pause_asked_by(error: anthropic.APIStatusError) -> int | None:
-    """In seconds, or 0 if it does not say. None if trying again cannot help."""
+    """Returns the seconds to wait before retrying: 0 if not stated, None if a retry cannot help."""
     if (status := _status_of(error)) != 429 and status < 500:
         return None
     seconds = re.fullmatch(r"(\d{1,8})(\.\d*)?", error.response.headers.get("retry-after", ""))

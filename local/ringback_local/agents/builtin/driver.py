@@ -12,17 +12,19 @@ from ringback_local.agents.protocol import Answered, Ended, Session
 from ringback_local.agents.shell import Shell
 
 
-async def work(link: DriverIO) -> Ended:
+async def work(io: DriverIO) -> Ended:
+    """Runs the built-in agent to its end, and returns how the run ended."""
     try:
-        return await _converse(link)
+        return await _converse(io)
     except StoppedShort as stop:
         return stop.ended
     except OSError as error:  # Such as a full disk, under its history.
         return endings.error("The built-in agent", str(error))
 
 
-async def _converse(link: DriverIO) -> Ended:
-    start, run = link.start, run_of(link)
+async def _converse(io: DriverIO) -> Ended:
+    """Opens the run's history, and has the agent answer the prompt and then each follow-up."""
+    start, run = io.start, run_of(io)
     if start.session is None:
         history = History.new(run.histories)
     elif found := History.find(run.histories, start.session):
@@ -31,29 +33,30 @@ async def _converse(link: DriverIO) -> Ended:
         return endings.SESSION_MISSING
     agent = Agent(run, history)
     agent.tell(start.prompt)
-    link.send(Session(id=history.id))
+    io.send(Session(id=history.id))
     while True:
-        account = await agent.answer(link.waiting_followups)
-        if not (followups := link.waiting_followups()):
-            return link.done(account)
-        link.send(Answered(account=account))
+        account = await agent.answer(io.waiting_followups)
+        if not (followups := io.waiting_followups()):
+            return io.done(account)
+        io.send(Answered(account=account))
         for text in followups:
             agent.tell(text)
 
 
-def run_of(link: DriverIO) -> Run:
-    start, options = link.start, link.start.options
+def run_of(io: DriverIO) -> Run:
+    """Builds the shell, model client and budget for the run that `io.start` describes."""
+    start, options = io.start, io.start.options
     assert start.model
     assert start.key
     model = Model(
         start.model,
-        Budget(start.budget_usd, link.send),
+        Budget(start.budget_usd, io.send),
         key=start.key,
         url=options["url"],
         retries=options["retries"],
     )
-    return Run(link, Shell(link), model, Path(options["histories"]))
+    return Run(io, Shell(io), model, Path(options["histories"]))
 
 
 if __name__ == "__main__":
-    drive(lambda link: link.until_stopped(work(link)))
+    drive(lambda io: io.until_stopped(work(io)))

@@ -1,7 +1,4 @@
-"""The agent itself: ask the model, carry out its calls, and go round until it answers.
-
-Has a conversation summarised. It is sent as a clipped transcript, since it may no longer fit.
-"""
+"""Runs the built-in agent's loop: ask the model, run its calls, and repeat until it answers."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -17,7 +14,7 @@ from ringback_local.agents.builtin.conversation import (
     Replied,
     Result,
     Summarised,
-    Unthought,
+    ThinkingDropped,
     without_thinking,
 )
 from ringback_local.agents.builtin.history import History
@@ -36,7 +33,10 @@ _DEEPEST_CHILD = 2
 _CUT_OFF = "Your reply was cut off at its greatest length."
 
 MOST_TOKENS = 150_000
-"""The smallest context of a current model is 200,000, which must also hold a reply."""
+"""The size above which a conversation is summarised.
+
+The smallest context of a current model is 200,000 tokens, which must also hold a reply.
+"""
 
 _LONGEST_RESULT = 4000
 _LONGEST_TRANSCRIPT = 300_000
@@ -46,13 +46,15 @@ _LONGEST_TRANSCRIPT = 300_000
 class Run:
     """What an agent shares with its children: one policy, one sandbox and one budget."""
 
-    link: DriverIO
+    io: DriverIO
     shell: Shell
     model: Model
     histories: Path
 
 
 class Agent:
+    """One conversation with the model and its tools: the main agent, or a child at some `depth`."""
+
     def __init__(
         self,
         run: Run,
@@ -63,22 +65,26 @@ class Agent:
     ) -> None:
         self._run, self._history, self._depth = run, history, depth
         self._tools = {t.name: t for t in tools if t is not Delegate or depth < _DEEPEST_CHILD}
-        self._bench = ToolContext(run.link, run.shell, self._delegate)
-        start = run.link.start
+        self._context = ToolContext(run.io, run.shell, self._delegate)
+        start = run.io.start
         parts = [
             text_of(role),
             f"The project's folder is {start.project}.\n",
             start.instructions,
         ]
-        history.add(
-            Instructed(text="\n".join([*parts, text_of("builtin_child")] if depth else parts))
-        )
+        if depth:
+            parts.append(text_of("builtin_child"))
+        history.add(Instructed(text="\n".join(parts)))
 
     def tell(self, text: str) -> None:
+        """Adds a message to the conversation, for the model to see in its next request."""
         self._history.add(Prompted(text=text))
 
-    async def answer(self, news: Callable[[], list[str]] = list) -> str:
-        """`news` gives what the owner has said since it was last called."""
+    async def answer(self, followups: Callable[[], list[str]] = list) -> str:
+        """Asks the model and runs its tool calls until it gives a final answer, and returns that.
+
+        `followups` returns what the owner has said since it was last called.
+        """
         unfinished = ""
         while True:
             reply = await self._reply()
@@ -87,27 +93,31 @@ class Agent:
                 Replied(blocks=reply.blocks, tokens=reply.tokens, is_answer=is_answer)
             )
             if reply.text:
-                self._run.link.send(Noted(speaker="agent", text=reply.text))
+                self._run.io.send(Noted(speaker="agent", text=reply.text))
             if is_answer:
                 return unfinished + reply.text
             unfinished = "" if reply.calls else unfinished + reply.text
             for call in reply.calls:
-                self._history.add(result := await self._result_of(call, reply))
-                self._run.link.send(Noted(speaker="tool", text=result.text))
+                result = await self._result_of(call, reply)
+                self._history.add(result)
+                self._run.io.send(Noted(speaker="tool", text=result.text))
             if not reply.calls:
                 self.tell(f"{_CUT_OFF} Go on from exactly where it stopped.")
-            for text in news():
+            for text in followups():
                 self.tell(text)
 
     async def _reply(self) -> Reply:
-        """Each remedy is tried once."""
+        """Gets the model's next reply, summarising or dropping stale thinking if necessary.
+
+        Each of those remedies is tried once.
+        """
         conversation, model = self._history.conversation, self._run.model
         tools = [tool.declaration("input_schema") for tool in self._tools.values()]
         must_shorten = conversation.tokens > MOST_TOKENS
-        has_shortened = has_unthought = False
+        has_shortened = has_dropped_thinking = False
         while True:
             if must_shorten and not has_shortened:
-                self._history.add(await summary_of(conversation, model))
+                self._history.add(await _summary_of(conversation, model))
                 has_shortened = True
             try:
                 return await model.reply(conversation.system, conversation.messages, tools)
@@ -116,23 +126,25 @@ class Agent:
                     raise
                 must_shorten = True
             except StaleThinking:
-                if has_unthought:
+                if has_dropped_thinking:
                     raise
-                self._history.add(Unthought())
-                has_unthought = True
+                self._history.add(ThinkingDropped())
+                has_dropped_thinking = True
 
     async def _result_of(self, call: Json, reply: Reply) -> Result:
+        """Runs one tool call from a reply, and returns its result or error."""
         try:
             if reply.is_cut_off:  # Half of a command or a file can still be valid arguments.
                 raise ToolError(f"{_CUT_OFF} None of its calls ran. Take smaller steps.")
             if call["name"] not in self._tools:
                 raise ToolError(f"You have no such tool. Yours are: {', '.join(self._tools)}.")
-            text = await self._tools[call["name"]].call(call["input"], self._bench)
+            text = await self._tools[call["name"]].call(call["input"], self._context)
         except ToolError as error:
             return Result(call=call["id"], text=encodable(str(error)), is_error=True)
         return Result(call=call["id"], text=encodable(text) or "(Nothing.)")
 
     async def _delegate(self, task: str, wanted: Sequence[str] | None) -> str:
+        """Has a child agent do `task` with the `wanted` tools, or all, and returns its answer."""
         if lacking := set(wanted or ()) - set(self._tools):
             raise ToolError(f"You cannot pass on what you lack: {', '.join(sorted(lacking))}.")
         tools = [tool for name, tool in self._tools.items() if wanted is None or name in wanted]
@@ -144,7 +156,11 @@ class Agent:
             raise ToolError(failure.ended.account) from None
 
 
-async def summary_of(conversation: Conversation, model: Model) -> Summarised:
+async def _summary_of(conversation: Conversation, model: Model) -> Summarised:
+    """Asks the model to summarise a conversation.
+
+    The conversation is sent as a clipped transcript, since it may no longer fit.
+    """
     lines = []
     for message in conversation.messages:
         for block in without_thinking(message["content"]):

@@ -1,4 +1,4 @@
-"""Models' short names and prices. The API gives counts of tokens, and never a cost."""
+"""Lists Claude models' short names and prices. The API gives counts of tokens, and never a cost."""
 
 import re
 from typing import NamedTuple
@@ -13,6 +13,8 @@ _LONG_PROMPT = 100_000
 
 
 class Tokens(NamedTuple):
+    """The token counts of one request. `fresh` is input that the cache had no part in."""
+
     fresh: int
     cache_written: int
     cache_read: int
@@ -20,7 +22,7 @@ class Tokens(NamedTuple):
 
 
 class Price(NamedTuple):
-    """Dollars for a million tokens."""
+    """A model's prices, in dollars for a million tokens."""
 
     fresh: float
     cache_read: float
@@ -40,10 +42,12 @@ _PRICES = {
 
 
 def model_named(name: str) -> str:
+    """Expands a short name such as `opus` to a model's id. Any other name is returned unchanged."""
     return _SHORT_NAMES.get(name.lower(), name)
 
 
 def cost_of(model: str, tokens: Tokens) -> float:
+    """Returns the cost of these tokens in dollars, at the highest price if the model is unknown."""
     undated = re.sub(r"-\d{8}$", "", model)
     matching = (price for family, price in _PRICES.items() if re.fullmatch(family, undated))
     price = next(matching, _DEAREST)

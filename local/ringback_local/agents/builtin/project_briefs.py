@@ -1,4 +1,4 @@
-"""Has a reader draft a brief of each project in one folder."""
+"""Has the read-only agent draft a brief for each project in one folder."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,14 +17,17 @@ _MOST_DRAFTS, _LONGEST_DRAFT = 30, 1000
 
 @dataclass
 class Drafts:
+    """The briefs that the agent drafted, by project folder, with the cost and any early stop."""
+
     briefs: dict[Path, str] = field(default_factory=dict)
     refused: list[Path] = field(default_factory=list)
-    """Paths outside the folder, for which it proposed one."""
+    """Paths outside the folder for which the agent proposed a brief."""
     usd: float = 0
     stopped_because: str = ""
 
 
 def draft_in(installation: Installation, folder: Path) -> Drafts:
+    """Has the read-only agent look through `folder`, and returns the project briefs it proposes."""
     drafts, redact = Drafts(), installation.context().redact
 
     class Propose(Tool):
@@ -35,13 +38,13 @@ def draft_in(installation: Installation, folder: Path) -> Drafts:
         """The project's own folder."""
         brief: Words = Field(max_length=_LONGEST_DRAFT)
 
-        async def use(self, bench: ToolContext) -> str:
-            _, leads_to = bench.places.forms(self.path)
+        async def use(self, context: ToolContext) -> str:
+            _, leads_to = context.places.forms(self.path)
             if len(drafts.briefs) + len(drafts.refused) >= _MOST_DRAFTS:
                 raise ToolError("That is enough of them.")
-            if not leads_to.is_relative_to(bench.places.project):
+            if not leads_to.is_relative_to(context.places.project):
                 drafts.refused.append(leads_to)
-            project = await bench.permitted("read", self.path)
+            project = await context.permitted("read", self.path)
             if not (project.is_dir() and str(project).isprintable()):
                 raise ToolError("That is not a folder, or its name cannot be shown.")
             drafts.briefs[project] = visible(redact("\n".join(self.brief.strip().splitlines())))

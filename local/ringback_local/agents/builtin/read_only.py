@@ -1,4 +1,4 @@
-"""The built-in agent as a reader of one folder.
+"""Runs the built-in agent in this process, able only to read one folder.
 
 It has no tool that writes or runs anything. It reads only what the policy lets a task in that
 folder read unasked, with secrets hidden, and what it concludes is only ever handed back.
@@ -31,6 +31,8 @@ _MOST_ENTRIES, _MOST_LINES = 200, 2000
 
 @dataclass
 class Reading:
+    """What a read-only run cost, and why it stopped early if it did."""
+
     usd: float = 0
     stopped_because: str = ""
 
@@ -38,6 +40,11 @@ class Reading:
 def have_read(
     installation: Installation, folder: Path, role: str, prompt: str, tools: Sequence[type[Tool]]
 ) -> Reading:
+    """Runs the built-in agent on `prompt` with only these tools, able to read only `folder`.
+
+    `role` names its system prompt. The tools must collect its conclusions, since its answer is not
+    returned.
+    """
     adapter, setup = agent_named(installation, "builtin")
     with TemporaryDirectory(prefix="ringback-") as run_folder:
         start = Start(
@@ -49,19 +56,19 @@ def have_read(
             places=installation.places(folder),
         )
         launch = adapter.launch(setup, start, {})
-        minder = _Minder(launch.start, installation)
-        run = run_of(minder)
+        io = _ReadOnlyIO(launch.start, installation)
+        run = run_of(io)
         agent = Agent(run, History.new(start.run_folder), tools, role=role)
         agent.tell(start.prompt)
         try:
             asyncio.run(agent.answer())
         except StoppedShort as stop:
-            minder.reading.stopped_because = stop.ended.account
-        return minder.reading
+            io.reading.stopped_because = stop.ended.account
+        return io.reading
 
 
-class _Minder(DriverIO):
-    """Takes the worker's place, and refuses whatever a worker would put to the owner."""
+class _ReadOnlyIO(DriverIO):
+    """Answers the read-only agent in the worker's place, refusing whatever would need the owner."""
 
     def __init__(self, start: Start, installation: Installation) -> None:
         super().__init__(start)
@@ -70,10 +77,12 @@ class _Minder(DriverIO):
         self._installation = installation
 
     def send(self, message: FromAgent) -> None:
+        """Adds up the reported cost, and discards every other message."""
         if isinstance(message, Spent):
             self.reading.usd += message.usd or 0
 
     async def ask(self, request: Request) -> Decision:
+        """Allows only a read inside the folder that the policy allows without asking."""
         path, places = Path(request.subject), self.start.places
         assert places
         if request.kind != "read" or not path.is_relative_to(places.project):
@@ -93,17 +102,19 @@ class List(Tool):
     name: ClassVar = "list"
     path: PathName = "."
 
-    async def use(self, bench: ToolContext) -> str:
-        entries = sorted((await bench.permitted("read", self.path)).iterdir())
-        names = [each.name + "/" * each.is_dir() for each in entries[:_MOST_ENTRIES]]
-        return "\n".join(names + ["[There is more.]"] * (len(entries) > _MOST_ENTRIES))
+    async def use(self, context: ToolContext) -> str:
+        entries = sorted((await context.permitted("read", self.path)).iterdir())
+        names = [f"{e.name}/" if e.is_dir() else e.name for e in entries[:_MOST_ENTRIES]]
+        if len(entries) > _MOST_ENTRIES:
+            names.append("[There is more.]")
+        return "\n".join(names)
 
 
 class Skim(Read):
     """Reads a text file, as far as its 2,000th line. Secrets in it are hidden."""
 
-    async def use(self, bench: ToolContext) -> str:
-        lines = documents.lines_of(guarded_files.read(await bench.permitted("read", self.path)))
+    async def use(self, context: ToolContext) -> str:
+        lines = documents.lines_of(guarded_files.read(await context.permitted("read", self.path)))
         # From the top, since a key that was read from its second line would not be recognised.
-        text = cast(_Minder, bench.link).redact("\n".join(lines[:_MOST_LINES]))
+        text = cast(_ReadOnlyIO, context.io).redact("\n".join(lines[:_MOST_LINES]))
         return documents.page(text.encode(), self.first_line, self.lines)

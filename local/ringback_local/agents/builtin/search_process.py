@@ -35,6 +35,8 @@ _UNSEARCHED = {
 
 
 class Query(BaseModel):
+    """A search for a regular expression under `root`. An empty pattern lists the files instead."""
+
     places: Places
     root: Path
     pattern: str
@@ -42,6 +44,7 @@ class Query(BaseModel):
 
 
 async def search(query: Query, seconds: float = 30) -> str:
+    """Runs a query in a child process for at most `seconds`, and returns text for the model."""
     words = module_command(__name__)
     async with unconfined(words, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
         talking = asyncio.create_task(process.communicate(query.model_dump_json().encode()))
@@ -54,7 +57,8 @@ async def search(query: Query, seconds: float = 30) -> str:
     return found or "Nothing was found."
 
 
-def _findings(query: Query) -> Iterator[str]:
+def _matches(query: Query) -> Iterator[str]:
+    """Yields each matching line as `path:number:text`, or just paths if there is no pattern."""
     pattern, project = re.compile(query.pattern), query.places.project
     for folder, path in _files_under(query.root, query.places):
         under_root = str(path.relative_to(query.root))
@@ -79,7 +83,10 @@ def _findings(query: Query) -> Iterator[str]:
 
 
 def _files_under(root: Path, places: Places) -> Iterator[tuple[int, Path]]:
-    """Each with its open folder. `fwalk` follows no link, even one swapped in as it goes."""
+    """Yields each file to search under `root`, after the descriptor of its open folder.
+
+    `fwalk` follows no link, even one that is swapped in as it goes.
+    """
     if root.is_file():
         with guarded_files.folder_at(root.parent) as folder:
             yield folder, root
@@ -95,17 +102,20 @@ def _files_under(root: Path, places: Places) -> Iterator[tuple[int, Path]]:
 
 
 def _is_forbidden(path: Path, places: Places) -> bool:
+    """Returns whether the policy denies reading a path, or cannot rate it."""
     with suppress(ValueError):
         return rate(Request(kind="read", subject=str(path)), places).level is Level.DENY
     return True
 
 
-def _print_findings(query: Query) -> int:
+def _print_matches(query: Query) -> int:
+    """Prints a query's matches up to the limit, or its error, and returns the exit status."""
+
     def put(line: str) -> None:
         os.write(1, f"{line}\n".encode(errors="replace"))
 
     try:
-        for count, line in enumerate(_findings(query)):
+        for count, line in enumerate(_matches(query)):
             if count == _MOST_LINES:
                 put("[There is more. Narrow the search.]")
                 break
@@ -121,4 +131,4 @@ def _print_findings(query: Query) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_print_findings(Query.model_validate_json(sys.stdin.buffer.read())))
+    sys.exit(_print_matches(Query.model_validate_json(sys.stdin.buffer.read())))

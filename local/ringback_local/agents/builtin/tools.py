@@ -1,4 +1,4 @@
-"""The tools, each declared once."""
+"""Defines the built-in agent's tools."""
 
 import json
 from typing import ClassVar
@@ -24,11 +24,11 @@ class Search(Tool):
     glob: str = "*"
     """Only files whose name, or path under the folder, matches this. `*` matches `/` too."""
 
-    async def use(self, bench: ToolContext) -> str:
+    async def use(self, context: ToolContext) -> str:
         detail = f"A search of everything in it: {self.model_dump_json(exclude={'path'})}"
-        root = await bench.permitted("read", self.path, detail)
+        root = await context.permitted("read", self.path, detail)
         query = search_process.Query(
-            places=bench.places, root=root, pattern=self.pattern, glob=self.glob
+            places=context.places, root=root, pattern=self.pattern, glob=self.glob
         )
         return await search_process.search(query)
 
@@ -44,9 +44,9 @@ class Edit(Tool):
     everywhere: bool = False
     """Unless this is set, `old` must occur exactly once."""
 
-    async def use(self, bench: ToolContext) -> str:
+    async def use(self, context: ToolContext) -> str:
         change = json.dumps(self.model_dump(exclude={"path"}), ensure_ascii=False)
-        path = await bench.permitted("write", self.path, change if self.old else self.new)
+        path = await context.permitted("write", self.path, change if self.old else self.new)
         if not self.old:
             guarded_files.create(path, self.new.encode())
             return "Created."
@@ -67,8 +67,8 @@ class RunCommand(Tool):
     outside_sandbox: bool = False
     """The owner is asked. Only for a command that cannot work inside."""
 
-    async def use(self, bench: ToolContext) -> str:
-        return await bench.run(self.command, seconds=self.seconds, leaves=self.outside_sandbox)
+    async def use(self, context: ToolContext) -> str:
+        return await context.run(self.command, seconds=self.seconds, leaves=self.outside_sandbox)
 
 
 class Delegate(Tool):
@@ -80,9 +80,9 @@ class Delegate(Tool):
     tools: list[str] | None = Field(None, min_length=1)
     """Which of your own tools it gets. Leave it out to give it them all."""
 
-    async def use(self, bench: ToolContext) -> str:
-        assert bench.delegate
-        return await bench.delegate(self.task, self.tools)
+    async def use(self, context: ToolContext) -> str:
+        assert context.delegate
+        return await context.delegate(self.task, self.tools)
 
 
 TOOLS: tuple[type[Tool], ...] = (Read, Search, Edit, RunCommand, AskOwner, Delegate)

@@ -1,1 +1,1 @@
-"""Claude Code: `launch` prepares a run in the worker, and `driver` carries it out."""
+"""Runs Claude Code: `launch` prepares a run in the worker, and `driver` carries it out."""

@@ -1,9 +1,7 @@
-"""Runs an agent program's commands for it, so that it has no shell of its own.
+"""Runs Claude Code's commands for it, so that only the very command that was rated is run.
 
-Its shell is `relay_client.py`, which brings each command here. No command can reach this socket.
-
-Once a command of Claude Code's is allowed, it is given a ticket to run in its place. The very
-command that was rated is then run, once, where its request says.
+Once a command is allowed, Claude Code is given a random ticket to run in its place. Its shell
+relays the ticket here, and the command is then run, once, where its request says.
 """
 
 import re
@@ -20,22 +18,25 @@ _TICKET = re.compile(rf"{_MARK}[0-9a-f]{{32}}")
 
 
 class Commands:
-    """Runs the commands that Claude Code holds a ticket for."""
+    """Issues tickets for allowed commands, and runs each when Claude Code's shell presents it."""
 
     def __init__(self, shell: Shell, folder: Path) -> None:
         self._shell = shell
         self._tickets: dict[str, Request] = {}
         relay = RelayServer(folder, self._run).relay
-        # Claude Code also has its shell describe itself, to which nothing need be said.
+        # Claude Code also runs its shell to probe it. Those calls have no ticket, and do nothing.
         text = f'case "$*" in *{_MARK}*) exec {relay} "$*" ;; esac'
         self.program = script_at(folder / "bash", text)
 
     def ticket_for(self, allowed: Request) -> str:
-        self._tickets[ticket := f"{_MARK}{secrets.token_hex(16)}"] = allowed
+        """Returns a single-use ticket, which Claude Code runs in place of the allowed command."""
+        ticket = f"{_MARK}{secrets.token_hex(16)}"
+        self._tickets[ticket] = allowed
         return ticket
 
-    async def _run(self, order: RelayedCommand) -> int:
-        found = _TICKET.search(order.words[0])
+    async def _run(self, command: RelayedCommand) -> int:
+        """Runs the command whose ticket was relayed, and returns its status, or 126 if none is."""
+        found = _TICKET.search(command.words[0])
         if not (found and (allowed := self._tickets.pop(found[0], None))):
             return CANNOT_RUN
-        return await self._shell.carry_out(allowed, *order.streams[1:])
+        return await self._shell.run_allowed(allowed, *command.streams[1:])

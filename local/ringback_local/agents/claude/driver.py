@@ -1,7 +1,4 @@
-"""Drives one run of Claude Code through its SDK.
-
-Puts the way that Claude Code stopped short into one plain sentence.
-"""
+"""Drives one run of Claude Code through its SDK, and reports how it ended."""
 
 import asyncio
 import os
@@ -43,14 +40,17 @@ from ringback_local.machine.environment import without_git
 
 
 class Driver:
-    def __init__(self, link: DriverIO) -> None:
-        self._link = link
+    """Carries out one run of Claude Code."""
+
+    def __init__(self, io: DriverIO) -> None:
+        self._io = io
         self._unanswered_prompts: set[str] = set()
-        self._session_usd = link.start.session_usd
+        self._session_usd = io.start.session_usd
         self._stderr: deque[str] = deque(maxlen=3)
 
     async def run(self) -> Ended:
-        start = self._link.start
+        """Starts Claude Code, follows it until it is done, and returns how the run ended."""
+        start = self._io.start
         try:
             options = await self._prepare()
             async with ClaudeSDKClient(options) as client:
@@ -59,15 +59,16 @@ class Driver:
                 ended = await self._follow(client)
                 obeying.cancel()
         except Exception as error:
-            return of_error(error, list(self._stderr))
+            return _ending_of_error(error, list(self._stderr))
         return ended
 
     async def _prepare(self) -> ClaudeAgentOptions:
-        start, shell = self._link.start, Shell(self._link)
+        """Sets up Claude Code's shell, gateway, sandbox and tools, and returns the SDK options."""
+        start, shell = self._io.start, Shell(self._io)
         options, folder = Options.model_validate(start.options), start.run_folder
         if not (start.program and start.program.is_file()):
             raise CLINotFoundError
-        # They hold the owner's memory, and any user of the machine can read a command line.
+        # The instructions hold the owner's memory, and any user can read a command line.
         (folder / "instructions.md").write_text(start.instructions, "utf-8")
         commands = Commands(shell, folder / "agent")
         environment = options.environment | {
@@ -76,10 +77,11 @@ class Driver:
             "ANTHROPIC_BASE_URL": options.api_url,
         }
         if start.key:
-            await (gateway := Gateway(options.api_url, start.key)).open()
+            gateway = Gateway(options.api_url, start.key)
+            await gateway.open()
             environment |= {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_API_KEY": gateway.token}
         self._room = room = Room(start, options)
-        self._tools = tools.Tools(ToolContext(self._link, shell), commands, room)
+        self._tools = tools.Tools(ToolContext(self._io, shell), commands, room)
         return options_for(
             start,
             room.program,
@@ -90,11 +92,12 @@ class Driver:
         )
 
     async def _follow(self, client: ClaudeSDKClient) -> Ended:
+        """Reports Claude Code's messages to the worker until all is answered or it stops."""
         resets_at = None
         async for message in client.receive_messages():
             if isinstance(message, SystemMessage) and message.subtype == "init":
                 self._room.session = message.data["session_id"]
-                self._link.send(Session(id=self._room.session))
+                self._io.send(Session(id=self._room.session))
             elif isinstance(message, AssistantMessage | UserMessage):
                 self._note(message)
             elif isinstance(message, RateLimitEvent):
@@ -104,36 +107,42 @@ class Driver:
                 # A follow-up may share this result, or get one of its own after it.
                 answered = message.user_message_uuids or self._unanswered_prompts
                 self._unanswered_prompts = self._unanswered_prompts - set(answered)
-                if stopped_short := of_result(message, resets_at):
+                if stopped_short := _ending_of_result(message, resets_at):
                     return stopped_short
                 if not self._unanswered_prompts:
-                    return self._link.done(message.result or "")
-                self._link.send(Answered(account=message.result or ""))
-        return of_problem(" ".join(self._stderr) or "it gave no result")
+                    return self._io.done(message.result or "")
+                self._io.send(Answered(account=message.result or ""))
+        return _ending_of_problem(" ".join(self._stderr) or "it gave no result")
 
     def _note(self, message: AssistantMessage | UserMessage) -> None:
+        """Sends the agent's text and the tools' results in a message to the task's transcript."""
         for block in message.content:
             if isinstance(block, TextBlock) and isinstance(message, AssistantMessage):
-                self._link.send(Noted(speaker="agent", text=block.text))
+                self._io.send(Noted(speaker="agent", text=block.text))
             elif isinstance(block, ToolResultBlock) and isinstance(block.content, str):
-                self._link.send(Noted(speaker="tool", text=block.content))
+                self._io.send(Noted(speaker="tool", text=block.content))
 
     def _report_spend(self, result: ResultMessage) -> None:
-        """Its cost is for the whole session, across runs. Its tokens are for this turn."""
+        """Sends the worker what a turn used.
+
+        The result's cost is for the whole session, across runs. Its tokens are for this turn.
+        """
         total = max(result.total_cost_usd or 0, self._session_usd)
         usage = result.usage or {}
         tokens = sum(n for name, n in usage.items() if name.endswith("_tokens") and n)
-        self._link.send(Spent(tokens=tokens, usd=total - self._session_usd))
+        self._io.send(Spent(tokens=tokens, usd=total - self._session_usd))
         self._session_usd = total
 
     async def _obey_worker(self, client: ClaudeSDKClient) -> None:
-        async for text in self._link.followups():
+        """Passes follow-ups to Claude Code, and interrupts it when the worker says to stop."""
+        async for text in self._io.followups():
             await client.query(self._prompt(text))
         # Interrupting lets Claude Code save the session.
         with suppress(Exception):
             await client.interrupt()
 
     def _prompt(self, text: str) -> AsyncIterator[dict[str, Any]]:
+        """Wraps text as a user message for the SDK, and records its id as unanswered."""
         self._unanswered_prompts.add(prompt_id := str(uuid.uuid4()))
 
         async def messages() -> AsyncIterator[dict[str, Any]]:
@@ -150,17 +159,15 @@ class Driver:
     async def _can_use_tool(
         self, tool: str, given: tools.Input, context: ToolPermissionContext
     ) -> PermissionResult:
+        """Answers the SDK's permission callback with a denial, or the input for the tool."""
         vetted = await self._tools.vet(tool, given, context.tool_use_id or "")
         if isinstance(vetted, Refusal):
             return PermissionResultDeny(message=vetted.reason)
         return PermissionResultAllow(updated_input=vetted)
 
 
-if __name__ == "__main__":
-    drive(lambda link: Driver(link).run())
-
-
-def of_result(result: ResultMessage, resets_at: int | None) -> Ended | None:
+def _ending_of_result(result: ResultMessage, resets_at: int | None) -> Ended | None:
+    """Returns the ending for a result that is an error or a limit, or None for a success."""
     said = result.result or "; ".join(result.errors or [])
     if result.subtype == "error_max_budget_usd":
         return endings.OVER_BUDGET
@@ -173,19 +180,27 @@ def of_result(result: ResultMessage, resets_at: int | None) -> Ended | None:
         return Ended(how="limit", account=f"It reached Claude's usage limit, which reset{when}.")
     if "/login" in said:  # With no sign-in at all, no request is made, so there is no status.
         return endings.signed_out("Claude")
-    return endings.of_status("Claude", status, resets_at) or of_problem(said or result.subtype)
+    return endings.of_status("Claude", status, resets_at) or _ending_of_problem(
+        said or result.subtype
+    )
 
 
-def of_error(error: Exception, stderr: list[str]) -> Ended:
+def _ending_of_error(error: Exception, stderr: list[str]) -> Ended:
+    """Returns the ending for an exception that was raised while running Claude Code."""
     if isinstance(error, CLINotFoundError):
-        return of_problem("the program was not found; check the claude_path setting")
+        return _ending_of_problem("the program was not found; check the claude_path setting")
     if "maximum buffer size" in str(error):
-        return of_problem(TOO_LARGE)
+        return _ending_of_problem(TOO_LARGE)
     detail = " ".join(stderr) if stderr and isinstance(error, ClaudeSDKError) else str(error)
-    return of_problem(detail)
+    return _ending_of_problem(detail)
 
 
-def of_problem(problem: str) -> Ended:
+def _ending_of_problem(problem: str) -> Ended:
+    """Returns the ending for an error message: a missing session, or else a failure."""
     if "No conversation found with session ID" in problem:
         return endings.SESSION_MISSING
     return endings.error("Claude Code", problem)
+
+
+if __name__ == "__main__":
+    drive(lambda io: Driver(io).run())

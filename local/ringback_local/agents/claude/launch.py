@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ringback_local.agents.adapter import Setup, version_of
-from ringback_local.agents.instructions import addressed, text_of
+from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.machine.environment import passed_on
 from ringback_runtime.errors import RingbackError
@@ -36,7 +36,7 @@ _FIXED = {
 
 
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
-    """Adds its plans, its temporary files, and output that was too long to show it."""
+    """Returns `places` with Claude Code's plans, temporary files and saved long outputs added."""
     config = _config(setup, places.home)
     outputs = f"{glob.escape(str(_folder_for(places.project, config)))}/*/tool-results/*"
     return replace(
@@ -47,6 +47,7 @@ def places(setup: Setup, places: Places, run_folder: Path) -> Places:
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
+    """Returns what is needed to start Claude Code's driver, with its program, key and folders."""
     settings, project = setup.settings, start.project
     config = _config(setup, Path(environment["HOME"]).resolve())
     if view := start.view:
@@ -55,7 +56,8 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     own = passed_on(setup.inherited, _INHERITED) | _FIXED
     own |= {"TMPDIR": str(_temporary_in(start.run_folder))}
     own |= {"CLAUDE_CODE_TMPDIR": str(start.run_folder)}
-    own |= {"CLAUDE_CONFIG_DIR": str(config)} if "CLAUDE_CONFIG_DIR" in own else {}
+    if "CLAUDE_CONFIG_DIR" in own:
+        own["CLAUDE_CONFIG_DIR"] = str(config)
     options = {
         "api_url": settings.anthropic_api_url,
         "environment": own,
@@ -68,7 +70,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "program": _program(setup),
         "key": key.get_secret_value() if key else None,
         "options": options,
-        "instructions": addressed(start, text_of("claude")),
+        "instructions": full_instructions(start, text_of("claude")),
         # So that a command can read what one in the background has written so far.
         "sandbox": start.sandbox and start.sandbox.showing([make_directory(temporary)]),
     }
@@ -76,15 +78,17 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
 
 
 def _temporary_in(run_folder: Path) -> Path:
+    """Returns the folder in which Claude Code keeps its temporary files during a run."""
     return run_folder / f"claude-{os.getuid()}"
 
 
 def _config(setup: Setup, home: Path) -> Path:
+    """Returns Claude Code's configuration folder: CLAUDE_CONFIG_DIR, or else `~/.claude`."""
     return Path(setup.inherited.get("CLAUDE_CONFIG_DIR") or home / ".claude").resolve()
 
 
 def _folder_for(project: Path, config: Path) -> Path:
-    """Where Claude Code keeps the conversations of a project, by its own rule."""
+    """Returns the folder where Claude Code keeps a project's conversations, by its own rule."""
     units = memoryview(str(project).encode("utf-16-le", "surrogatepass")).cast("H")
     name = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
     if len(name) > _LONGEST_NAME:
@@ -95,14 +99,17 @@ def _folder_for(project: Path, config: Path) -> Path:
 
 
 def terminal_command(setup: Setup, session: str) -> list[str]:
+    """Returns the command that resumes a session in Claude Code at the terminal."""
     return [str(_program(setup)), "--resume", session]
 
 
 def describe(setup: Setup) -> str:
+    """Returns Claude Code's version, for `doctor`."""
     return version_of(setup, _program(setup))
 
 
 def _program(setup: Setup) -> Path:
+    """Returns the path of Claude Code: `claude_path`, or else the one bundled with the SDK."""
     if setup.settings.claude_path:
         return setup.settings.claude_path
     sdk = find_spec("claude_agent_sdk")  # Not imported, which would take over a second.

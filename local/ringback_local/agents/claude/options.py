@@ -1,4 +1,4 @@
-"""How Claude Code is configured for a task."""
+"""Configures Claude Code's SDK for a task, so that every tool call goes through the policy."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -28,6 +28,10 @@ def options_for(
     after_tool: Callable[[str, bool], Awaitable[str]],
     on_stderr: Callable[[str], None],
 ) -> ClaudeAgentOptions:
+    """Returns the SDK options for one run, with the owner's settings and MCP servers off.
+
+    `after_tool` is called after each command or edit, and returns any extra text for the model.
+    """
     afterwards = [
         HookMatcher(
             "Bash|Edit|Write|NotebookEdit", [_telling_model(after_tool)], _LONGEST_WAIT_SECONDS
@@ -62,13 +66,18 @@ def options_for(
 
 
 async def _always_ask(_input: HookInput, _id: str | None, _context: HookContext) -> HookJSONOutput:
-    """Without this, calls that Claude Code thinks harmless never reach `can_use_tool`."""
+    """Makes Claude Code ask about every tool call, as a PreToolUse hook.
+
+    Without this, calls that it thinks harmless never reach `can_use_tool`.
+    """
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
 
 
-def _telling_model(news: Callable[[str, bool], Awaitable[str]]) -> HookCallback:
+def _telling_model(after_tool: Callable[[str, bool], Awaitable[str]]) -> HookCallback:
+    """Returns a hook that runs after a tool call, and gives the model `after_tool`'s text."""
+
     async def hook(given: HookInput, call: str | None, _context: HookContext) -> HookJSONOutput:
-        if not (text := await news(call or "", given["hook_event_name"] == "PostToolUse")):
+        if not (text := await after_tool(call or "", given["hook_event_name"] == "PostToolUse")):
             return {}
         output = {"hookEventName": given["hook_event_name"], "additionalContext": text}
         return cast(HookJSONOutput, {"hookSpecificOutput": output})

@@ -1,8 +1,9 @@
-"""Confines Claude Code itself, whose file tools open paths while commands may still be running.
+"""Confines Claude Code itself, so that its file tools reach only what the policy has allowed.
 
-One of those could swap a file for a link between a verdict and its use. So the program runs in a
-room: a sandbox beside the commands' own, with this machine's network and, of the owner's files,
-only this project's conversations and any sign-in. Another file is lent to it once allowed.
+They open paths while commands may still be running, and a command could swap a file for a link
+between a verdict and its use. So it runs in a *room*, the sandbox of an agent's own program. This
+one has the machine's network and, of the owner's files, only this project's conversations and any
+sign-in. Any other file is copied in once it is allowed.
 """
 
 import os
@@ -23,7 +24,7 @@ from ringback_local.sandbox.spec import Mount, Sandbox
 
 
 class Options(BaseModel):
-    """What `launch` tells the driver."""
+    """The options that Claude Code's `launch` module passes to its driver."""
 
     api_url: str
     environment: dict[str, str]
@@ -31,44 +32,52 @@ class Options(BaseModel):
     conversations: Path
     """The folder in `config` that holds this task's conversation."""
     seen_as: Path
-    """Where Claude Code will look for that, which depends on the path of the copy."""
+    """Where Claude Code will look for `conversations`, which depends on the path of the copy."""
 
 
 class Room:
+    """Claude Code's own sandbox. `program` starts Claude Code, inside it if the machine has one."""
+
     def __init__(self, start: Start, options: Options) -> None:
         assert start.program
-        self._walls = sandbox = sandbox_of(start)
-        self._commands_walls, self._options = start.sandbox, options
+        self._sandbox = base = sandbox_of(start)
+        self._commands_sandbox, self._options = start.sandbox, options
         self._shared: set[Path] = set()
         self.program, self.session = start.program, ""
-        if sandbox:
-            self._walls = walls = _walls(sandbox, start, options)
+        if base:
+            self._sandbox = sandbox = _room_sandbox(base, start, options)
             if sys.platform == "darwin":
-                words = [seatbelt.SANDBOX_EXEC, *seatbelt.options(walls, None)]
+                words = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, None)]
             else:
-                words = ["bwrap", *bubblewrap.options(walls), "--share-net"]
+                words = ["bwrap", *bubblewrap.options(sandbox), "--share-net"]
                 words += ["--chdir", str(start.project)]
             text = f'exec {shlex.join([*words, str(start.program)])} "$@"'
             self.program = script_at(start.run_folder / "claude-in-room", text)
 
     def share_long_outputs(self) -> None:
-        """Claude Code saves each in a file and names that, which a command may then search."""
+        """Copies the long tool outputs that Claude Code has saved into the commands' sandbox.
+
+        Claude Code tells the model each file's name, and a command may then search it.
+        """
         folder = Path(self.session, "tool-results")
         for file in set((self._options.conversations / folder).glob("*")) - self._shared:
             self._shared.add(file)
-            lend(file, self._commands_walls, self._options.seen_as / folder / file.name)
+            lend(file, self._commands_sandbox, self._options.seen_as / folder / file.name)
 
     def admit(self, path: Path, *, writes: bool) -> tuple[Path, Path | None]:
-        """The name by which Claude Code can open a file, and where that is if it is a copy."""
-        if not (walls := self._walls):
+        """Makes an allowed file available to Claude Code, copying it into the room if necessary.
+
+        Returns the path by which Claude Code can open it, and where the copy is if one was needed.
+        """
+        if not (sandbox := self._sandbox):
             return path, None
-        mount = walls.mount_at(path)
-        if mount and mount.source == walls.in_root(mount.path):  # The room's own home.
+        mount = sandbox.mount_at(path)
+        if mount and mount.source == sandbox.in_root(mount.path):  # The room's own home.
             mount = None
         if mount and (mount.kind == "writable" or (mount.kind == "readable" and not writes)):
             return path, None
         seen = Path("/lent", *path.parts[1:]) if mount else path
-        copy = walls.in_root(seen)
+        copy = sandbox.in_root(seen)
         try:
             content = guarded_files.read(path)
         except FileNotFoundError:
@@ -80,22 +89,24 @@ class Room:
 
 
 def _content_of(path: Path) -> bytes | None:
+    """Returns a file's content, or None if it does not exist."""
     with suppress(FileNotFoundError):
         return guarded_files.read(path)
     return None
 
 
-def _walls(sandbox: Sandbox, start: Start, options: Options) -> Sandbox:
+def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
+    """Returns the room's sandbox: the commands' mounts, less caches, plus Claude Code's files."""
     assert start.program
     assert start.places
     config, conversations = options.config, options.conversations
-    shared = [mount for mount in sandbox.mounts if not mount.source]
-    walls = sandbox.model_copy(update={"root": start.run_folder / "room", "mounts": shared})
-    if walls.mount_at(home := walls.home):
-        walls = walls.adding(Mount(path=home, kind="writable", source=walls.in_root(home)))
-    walls = walls.leading_to([Path(os.environ["HOME"], ".claude")])
+    shared = [mount for mount in base.mounts if not mount.source]
+    sandbox = base.model_copy(update={"root": start.run_folder / "room", "mounts": shared})
+    if sandbox.mount_at(home := sandbox.home):
+        sandbox = sandbox.adding(Mount(path=home, kind="writable", source=sandbox.in_root(home)))
+    sandbox = sandbox.leading_to([Path(os.environ["HOME"], ".claude")])
     own = [start.run_folder / name for name in ("agent", "instructions.md")]
-    own += [*toolchains.needed_by(start.program, walls.home), Path("/etc/resolv.conf")]
+    own += [*toolchains.needed_by(start.program, sandbox.home), Path("/etc/resolv.conf")]
     mounts = [Mount(path=path, kind="writable") for path in start.places.scratch]
     source = conversations if conversations != options.seen_as else None
     mounts.append(Mount(path=options.seen_as, kind="writable", source=source))
@@ -105,9 +116,9 @@ def _walls(sandbox: Sandbox, start: Start, options: Options) -> Sandbox:
         mounts.append(Mount(path=options.seen_as / "memory", kind="readable", source=nothing))
     if not start.key:
         is_moved = "CLAUDE_CONFIG_DIR" in options.environment
-        own.append((config if is_moved else walls.home) / ".claude.json")
+        own.append((config if is_moved else sandbox.home) / ".claude.json")
         if (sign_in := config / ".credentials.json").exists():  # It renews this as it goes.
             mounts.append(Mount(path=sign_in, kind="writable"))
     for folder in (*start.places.scratch, conversations, nothing):
         folder.mkdir(0o700, parents=True, exist_ok=True)
-    return walls.adding(*mounts).showing(own)
+    return sandbox.adding(*mounts).showing(own)

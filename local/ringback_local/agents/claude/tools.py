@@ -28,26 +28,28 @@ _HARMLESS = ("EnterPlanMode", "TaskStop")
 
 
 class Tools:
-    def __init__(self, bench: ToolContext, commands: Commands, room: Room) -> None:
-        self._bench, self._commands, self._room = bench, commands, room
+    """Puts Claude Code's tool calls to the policy, and adapts the allowed ones to the sandbox."""
+
+    def __init__(self, context: ToolContext, commands: Commands, room: Room) -> None:
+        self._context, self._commands, self._room = context, commands, room
         self._borrowed: dict[str, tuple[Path, Path]] = {}
-        """For each call that writes outside the room, the real file and the room's copy."""
+        """The real file and the room's copy of it, for each call that writes outside the room."""
 
     async def vet(self, tool: str, given: Input, call: str) -> Input | Refusal:
-        """Returns the input that the tool may run with."""
-        link = self._bench.link
+        """Asks permission for a tool call, and returns the input to run it with, or a refusal."""
+        io = self._context.io
         if tool in _HARMLESS:
             return given
         if tool == "AskUserQuestion":
-            return await _put_questions(given, link)
-        request = request_of(tool, given, link.start)
+            return await _put_questions(given, io)
+        request = request_of(tool, given, io.start)
         if request.kind in ("read", "write"):
             field = "notebook_path" if tool == "NotebookEdit" else "file_path"
             try:
                 return given | {field: str(await self._open(request, call))}
             except (ToolError, OSError) as error:
                 return Refusal(str(error))
-        if not (decision := await link.ask(request)).allow:
+        if not (decision := await io.ask(request)).allow:
             return Refusal(decision.reason)
         if request.kind == "command":
             self._room.share_long_outputs()
@@ -55,29 +57,34 @@ class Tools:
         return given
 
     async def _open(self, request: Request, call: str) -> Path:
+        """Asks permission to read or write a file, and returns the path for Claude Code to use."""
         writes = request.kind == "write"
         kind: Literal["read", "write"] = "write" if writes else "read"
-        path = await self._bench.permitted(kind, request.subject, request.detail)
+        path = await self._context.permitted(kind, request.subject, request.detail)
         seen, copy = self._room.admit(path, writes=writes)
         if copy and writes:
             self._borrowed[call] = path, copy
         elif copy:
-            lend(path, self._bench.link.start.sandbox)
+            lend(path, self._context.io.start.sandbox)
         return seen
 
     async def afterwards(self, call: str, has_worked: bool) -> str:
-        """What the model must be told that the tool's own result does not say."""
+        """Finishes a tool call, and returns what the model must be told beyond its result.
+
+        If the call changed the room's copy of an outside file, the real file is written here.
+        """
         if (borrowed := self._borrowed.pop(call, None)) and has_worked:
             path, copy = borrowed
             try:
                 guarded_files.write(path, guarded_files.read(copy), like=path)
             except (ToolError, OSError) as error:
                 return f"{path} was not written after all. {error}"
-            lend(path, self._bench.link.start.sandbox)
-        return (await self._bench.shell.aftermath()).in_words
+            lend(path, self._context.io.start.sandbox)
+        return (await self._context.shell.aftermath()).in_words
 
 
 def request_of(tool: str, given: Input, start: Start) -> Request:
+    """Returns the policy request that describes one of Claude Code's tool calls."""
     match tool:
         case "Bash":
             leaves = bool(given.get("dangerouslyDisableSandbox"))
@@ -97,14 +104,15 @@ def request_of(tool: str, given: Input, start: Start) -> Request:
     return Request(kind="tool", subject=tool, detail=json.dumps(given))
 
 
-async def _put_questions(given: Input, link: DriverIO) -> Input | Refusal:
+async def _put_questions(given: Input, io: DriverIO) -> Input | Refusal:
+    """Asks the owner an AskUserQuestion call's questions, and adds the answers to its input."""
     answers = {}
     for question in given["questions"]:
         choices = question["options"]
         options = tuple(
             f"{each['label']}. {each.get('description', '')}".strip() for each in choices
         )
-        decision = await link.ask(
+        decision = await io.ask(
             Request(kind="question", subject=question["question"], options=options)
         )
         if not decision.allow or decision.choice is None:

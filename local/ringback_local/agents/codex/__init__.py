@@ -1,1 +1,1 @@
-"""Codex: `launch` prepares a run in the worker, and `driver` carries it out."""
+"""Runs Codex: `launch` prepares a run in the worker, and `driver` carries it out."""

@@ -1,4 +1,4 @@
-"""A client for `codex app-server`, which speaks JSON-RPC in lines."""
+"""Starts `codex app-server`, and talks to it in lines of JSON-RPC."""
 
 import asyncio
 import itertools
@@ -19,21 +19,25 @@ _EXIT_SECONDS = 1
 
 
 class Declined(RingbackError):
-    """Codex answered a call with an error."""
+    """Raised when Codex answers a call with an error."""
 
 
 class AppServer:
+    """A JSON-RPC connection to a running `codex app-server`."""
+
     def __init__(self, process: Process) -> None:
         self._process = process
         self._ids = itertools.count()
         self._replies: dict[int, asyncio.Future[Json]] = {}
         self._events: asyncio.Queue[Json] = asyncio.Queue()
-        self._last_words: deque[bytes] = deque(maxlen=3)
-        self._overhearing = asyncio.create_task(self._overhear())
+        self._stderr_tail: deque[bytes] = deque(maxlen=3)
+        self._reading_stderr = asyncio.create_task(self._read_stderr())
         self._reading = asyncio.create_task(self._read())
 
     async def call(self, method: str, **params: Any) -> Json:
-        reply = self._replies[call_id := next(self._ids)] = asyncio.Future()
+        """Calls a method and returns its result. Raises `Declined` if Codex returns an error."""
+        call_id = next(self._ids)
+        reply = self._replies[call_id] = asyncio.Future()
         self._send(id=call_id, method=method, params=params)
         message = await self._unless_gone(reply)
         if "error" in message:
@@ -41,16 +45,18 @@ class AppServer:
         return dict(message["result"])
 
     async def next_event(self) -> Json:
-        """A notification, or a request, which has an `id` to answer."""
+        """Waits for Codex's next notification or request. A request has an `id` to answer."""
         return await self._unless_gone(asyncio.create_task(self._events.get()))
 
     def notify(self, method: str) -> None:
         self._send(method=method)
 
     def answer(self, request: Json, result: Json) -> None:
+        """Replies to a request from Codex with a result."""
         self._send(id=request["id"], result=result)
 
     def refuse(self, request: Json) -> None:
+        """Replies to a request from Codex with an error that says it is not allowed."""
         error = {"code": _METHOD_NOT_FOUND, "message": "Ringback does not allow this."}
         self._send(id=request["id"], error=error)
 
@@ -59,6 +65,7 @@ class AppServer:
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
     async def _unless_gone(self, awaited: asyncio.Future[Json]) -> Json:
+        """Waits for a future, and raises with the reason if Codex's output ends first."""
         try:
             await asyncio.wait((awaited, self._reading), return_when=asyncio.FIRST_COMPLETED)
             if awaited.done():
@@ -68,17 +75,20 @@ class AppServer:
             awaited.cancel()
 
     async def _read(self) -> str:
-        """Returns why there is no more."""
+        """Dispatches Codex's output until it ends, and returns why it ended."""
         try:
             while line := await self._next_line():
                 self._receive(line)
         except ValueError:
             return TOO_LARGE
-        await asyncio.wait([self._overhearing], timeout=_EXIT_SECONDS)
-        return b" ".join(self._last_words).decode(errors="replace") or "it gave no result"
+        await asyncio.wait([self._reading_stderr], timeout=_EXIT_SECONDS)
+        return b" ".join(self._stderr_tail).decode(errors="replace") or "it gave no result"
 
     async def _next_line(self) -> bytes:
-        """A child may hold the pipe open after Codex has died."""
+        """Returns Codex's next line of output, or empty bytes once Codex has exited.
+
+        It polls for the exit, since a child may hold the pipe open after Codex has died.
+        """
         assert self._process.stdout
         while True:
             try:
@@ -88,6 +98,7 @@ class AppServer:
                     return b""
 
     def _receive(self, line: bytes) -> None:
+        """Queues a line as an event, or resolves the call that it answers."""
         # A wrapper may print lines of its own.
         with suppress(ValueError, TypeError, KeyError, RecursionError):
             message = dict(json.loads(line))
@@ -96,16 +107,18 @@ class AppServer:
             elif not (reply := self._replies.pop(message["id"])).done():
                 reply.set_result(message)
 
-    async def _overhear(self) -> None:
+    async def _read_stderr(self) -> None:
+        """Reads Codex's standard error to its end, keeping the last few lines."""
         assert self._process.stderr
         while chunk := await self._process.stderr.read(65536):
-            self._last_words.extend(line[:500] for line in chunk.splitlines() if line)
+            self._stderr_tail.extend(line[:500] for line in chunk.splitlines() if line)
 
 
 @asynccontextmanager
 async def started(
     program: Path, arguments: Iterable[str], environment: dict[str, str]
 ) -> AsyncIterator[AppServer]:
+    """Runs `codex app-server` for the length of the block, and yields a connection to it."""
     try:
         process = await asyncio.create_subprocess_exec(
             program,
@@ -123,6 +136,6 @@ async def started(
         yield AppServer(process)
     finally:
         assert process.stdin
-        process.stdin.close()  # It saves the session and exits. If not, the link kills it.
+        process.stdin.close()  # It saves the session and exits. If not, `drive` kills it.
         with suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), _EXIT_SECONDS)

@@ -1,4 +1,4 @@
-"""How Codex is configured for a task: it can act only by calling Ringback's tools.
+"""Configures Codex for a task, so that it can act only by calling Ringback's tools.
 
 Its own approvals cannot carry the policy. A request does not say whether the command will be
 sandboxed, an accepted command that the sandbox stops is run again outside it, and a command that
@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 NAMESPACE = "ringback"
 NO_MACHINE: Json = {"environments": []}
-"""For each thread and turn. It leaves Codex's own tools nowhere to run, read or write."""
+"""Options for each thread and turn that leave Codex's own tools nowhere to run, read or write."""
 
 _OLDEST = (0, 169)
 _FEATURES_OFF = (
@@ -45,13 +45,17 @@ _FIXED = {
 
 
 def require_recent(description: str) -> None:
-    """An older Codex passes over what it does not know, and would keep its own tools."""
+    """Raises unless the text names a version of Codex that is recent enough.
+
+    An older Codex ignores settings that it does not know, and would keep its own tools.
+    """
     found = re.search(r"(\d+)\.(\d+)\.\d+", description)
     if not found or (int(found[1]), int(found[2])) < _OLDEST:
         raise RingbackError("Codex {}.{} or later is needed; update it".format(*_OLDEST))
 
 
 def arguments(start: Start, gateway: Gateway | None) -> Iterator[str]:
+    """Yields the `-c` arguments that switch off Codex's own tools and point it at any gateway."""
     settings = _FIXED | {f"features.{name}": False for name in _FEATURES_OFF}
     if gateway:
         settings["model_provider"] = "openai"
@@ -65,7 +69,10 @@ def arguments(start: Start, gateway: Gateway | None) -> Iterator[str]:
 
 
 def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
-    """Codex is not sandboxed, so its temporary files go where commands cannot write."""
+    """Returns Codex's environment: the driver's, without the API key or a working `git`.
+
+    Codex is not sandboxed, so its temporary files go where commands cannot write.
+    """
     (temporary := start.run_folder / "codex").mkdir(exist_ok=True)
     kept = {name: value for name, value in drivers.items() if name != "OPENAI_API_KEY"}
     kept["PATH"] = without_git(start.run_folder, kept["PATH"])
@@ -73,7 +80,10 @@ def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
 
 
 def thread_options(start: Start, owners_config: Json, features: list[Json]) -> Json:
-    """What the owner has added to Codex can only be switched off by name."""
+    """Returns the options for opening a thread, with the owner's additions to Codex turned off.
+
+    Their MCP servers and extra features can only be switched off by name.
+    """
     servers = {name: {"enabled": False} for name in owners_config.get("mcp_servers") or {}}
     added = (each["name"] for each in features if each["enabled"] and not each["defaultEnabled"])
     return {

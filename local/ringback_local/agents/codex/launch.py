@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import Setup, version_of
 from ringback_local.agents.codex.configuration import require_recent
-from ringback_local.agents.instructions import addressed, text_of
+from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.machine.environment import passed_on
 from ringback_runtime.errors import RingbackError
@@ -15,42 +15,51 @@ from ringback_runtime.policy.places import Places
 
 
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
+    """Returns `places` with Codex's sign-in file marked private, if CODEX_HOME has moved it."""
     return replace(places, private=(*places.private, *_moved_sign_in(setup)))
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
+    """Returns what is needed to start Codex's driver, with its program, key and instructions."""
     own, key = passed_on(setup.inherited, ["CODEX_HOME"]), setup.settings.openai_api_key
     changes = {
         "program": _program(setup, environment["PATH"]),
         "key": key.get_secret_value() if key else None,
         "options": {"api_url": setup.settings.openai_api_url},
         "sandbox": start.sandbox and start.sandbox.hiding(_moved_sign_in(setup)),
-        "instructions": addressed(start, text_of("codex").format(project=start.project)),
+        "instructions": full_instructions(start, text_of("codex").format(project=start.project)),
     }
     return Launch(f"{__package__}.driver", environment | own, start.model_copy(update=changes))
 
 
 def terminal_command(setup: Setup, session: str) -> list[str]:
+    """Returns the command that resumes a session in Codex at the terminal."""
     # A daemon would go on holding the session after the owner has left it.
     return [str(_owners_program(setup)), "resume", "--no-daemon", session]
 
 
 def describe(setup: Setup) -> str:
+    """Returns Codex's version for `doctor`, and raises if it is too old."""
     require_recent(version := version_of(setup, _owners_program(setup)))
     return version
 
 
 def _moved_sign_in(setup: Setup) -> list[Path]:
-    """The policy and the sandbox know only where it usually is."""
+    """Lists Codex's sign-in file if CODEX_HOME is set.
+
+    The policy and the sandbox know only its usual place.
+    """
     home = setup.inherited.get("CODEX_HOME")
     return [Path(home, "auth.json").resolve()] if home else []
 
 
 def _owners_program(setup: Setup) -> Path:
+    """Returns the path of Codex, searching the owner's own PATH rather than a run's."""
     return _program(setup, setup.inherited.get("PATH", os.defpath))
 
 
 def _program(setup: Setup, search_path: str) -> Path:
+    """Returns the path of Codex: `codex_path`, or the bundled one, or one on `search_path`."""
     if setup.settings.codex_path:
         return setup.settings.codex_path
     try:

@@ -1,4 +1,4 @@
-"""The tools that Codex is given in place of its own, in the shapes that its models know."""
+"""Defines the tools that Codex is given in place of its own, in the shapes that its models know."""
 
 import asyncio
 import base64
@@ -32,10 +32,10 @@ class Command(Tool):
     sandbox_permissions: Literal["use_default", "require_escalated"] = "use_default"
     """require_escalated asks the owner to run it outside the sandbox."""
 
-    async def use(self, bench: ToolContext) -> str:
-        command = run_in(self.workdir, self.cmd, bench.link.start.project)
+    async def use(self, context: ToolContext) -> str:
+        command = run_in(self.workdir, self.cmd, context.io.start.project)
         leaves = self.sandbox_permissions == "require_escalated"
-        return await bench.run(command, seconds=self.timeout_seconds, leaves=leaves)
+        return await context.run(command, seconds=self.timeout_seconds, leaves=leaves)
 
 
 class Patch(Tool):
@@ -45,8 +45,8 @@ class Patch(Tool):
     input: str
     """In apply_patch format, from *** Begin Patch to *** End Patch."""
 
-    async def use(self, bench: ToolContext) -> str:
-        await patches.apply(self.input, bench)
+    async def use(self, context: ToolContext) -> str:
+        await patches.apply(self.input, context)
         return "Done."
 
 
@@ -56,10 +56,10 @@ class ViewImage(Tool):
     name: ClassVar = "view_image"
     path: PathName
 
-    async def use(self, bench: ToolContext) -> str:
+    async def use(self, context: ToolContext) -> str:
         if (media_type := mimetypes.guess_type(self.path)[0]) not in _PICTURES:
             raise ToolError("It is not named as a picture.")
-        content = guarded_files.read(await bench.permitted("read", self.path))
+        content = guarded_files.read(await context.permitted("read", self.path))
         return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
@@ -68,23 +68,27 @@ _TOOLS = {tool.name: tool for tool in _ALL}
 
 
 def declared() -> list[Json]:
+    """Returns the declarations of Ringback's tools, as Codex's `dynamicTools` option takes them."""
     tools = [{"type": "function"} | tool.declaration("inputSchema") for tool in _ALL]
     description = "The way to the project's files, a shell and the owner."
     return [{"type": "namespace", "name": NAMESPACE, "description": description, "tools": tools}]
 
 
 class Tools:
-    def __init__(self, link: DriverIO) -> None:
-        self._bench = ToolContext(link, Shell(link))
+    """Runs Codex's calls of Ringback's tools, one at a time."""
+
+    def __init__(self, io: DriverIO) -> None:
+        self._context = ToolContext(io, Shell(io))
         self._one_at_a_time = asyncio.Lock()  # Commands share the hosts that they wait for.
 
     async def answer(self, call: Json) -> Json:
+        """Runs one tool call, and returns its result or error in the form that Codex expects."""
         tool = _TOOLS.get(call["tool"]) if call.get("namespace") == NAMESPACE else None
         try:
             if not tool:
                 raise ToolError("Ringback has no such tool.")
             async with self._one_at_a_time:
-                result = await tool.call(call.get("arguments"), self._bench)
+                result = await tool.call(call.get("arguments"), self._context)
         except ToolError as error:
             return {"success": False, "contentItems": [self._noted(str(error))]}
         if tool is ViewImage:
@@ -92,5 +96,6 @@ class Tools:
         return {"success": True, "contentItems": [self._noted(result)]}
 
     def _noted(self, text: str) -> Json:
-        self._bench.link.send(Noted(speaker="tool", text=text))
+        """Sends a tool's text to the task's transcript, and returns it as a content item."""
+        self._context.io.send(Noted(speaker="tool", text=text))
         return {"type": "inputText", "text": encodable(text)}

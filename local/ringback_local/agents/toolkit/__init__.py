@@ -1,1 +1,1 @@
-"""Ringback's own tools, for an agent that has none, or none that the policy can govern."""
+"""Provides Ringback's own tools to an agent that has none, or none that the policy can govern."""

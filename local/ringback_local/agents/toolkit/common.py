@@ -1,4 +1,4 @@
-"""The tools that are the same for every model."""
+"""Defines the tools that are the same for every model: reading a file and asking the owner."""
 
 from typing import ClassVar
 
@@ -20,9 +20,10 @@ class Read(Tool):
     first_line: int = Field(1, ge=1)
     lines: int = Field(1000, ge=1)
 
-    async def use(self, bench: ToolContext) -> str:
-        content = guarded_files.read(path := await bench.permitted("read", self.path))
-        lend(path, bench.link.start.sandbox)
+    async def use(self, context: ToolContext) -> str:
+        path = await context.permitted("read", self.path)
+        content = guarded_files.read(path)
+        lend(path, context.io.start.sandbox)
         return documents.page(content, self.first_line, self.lines)
 
 
@@ -33,9 +34,9 @@ class AskOwner(Tool):
     question: Words
     options: list[Words] = Field(min_length=2, max_length=4)
 
-    async def use(self, bench: ToolContext) -> str:
+    async def use(self, context: ToolContext) -> str:
         request = Request(kind="question", subject=self.question, options=tuple(self.options))
-        decision = await bench.link.ask(request)
+        decision = await context.io.ask(request)
         if not decision.allow or decision.choice is None:
             raise ToolError(decision.reason or "The owner chose none of the options.")
         return f"The owner chose: {self.options[decision.choice]}"

@@ -1,4 +1,4 @@
-"""A file's bytes as text, and back again with all that was not edited as it was."""
+"""Decodes, pages and edits text files, preserving their encoding and line endings."""
 
 import codecs
 import re
@@ -21,15 +21,17 @@ _MARKS = (
 
 
 def lines_of(content: bytes) -> list[str]:
+    """Decodes a text file, and returns its lines without their endings."""
     lines = re.split(r"\r\n|\r|\n", _decoded(content)[2])
     return lines if lines[-1] else lines[:-1]
 
 
 def page(content: bytes, first: int, count: int) -> str:
-    lines, shown, room = lines_of(content), [], _LONGEST_PAGE
+    """Returns up to `count` numbered lines from line `first`, cut to a size fit for a model."""
+    lines, shown, remaining = lines_of(content), [], _LONGEST_PAGE
     for number, line in enumerate(lines[first - 1 : first - 1 + count], first):
         shown.append(f"{number}\t{clipped(line, _LONGEST_LINE)}")
-        if (room := room - len(shown[-1])) < 0:
+        if (remaining := remaining - len(shown[-1])) < 0:
             break
     if len(shown) < len(lines) or not lines:
         shown.append(f"[The file has {len(lines)} lines.]")
@@ -37,6 +39,7 @@ def page(content: bytes, first: int, count: int) -> str:
 
 
 def edited(content: bytes, change: Callable[[str], str]) -> bytes:
+    """Applies `change` to a file's text, and returns the result in the file's own encoding."""
     mark, encoding, text = _decoded(content)
     try:
         return mark + change(text).encode(encoding)
@@ -45,10 +48,15 @@ def edited(content: bytes, change: Callable[[str], str]) -> bytes:
 
 
 def replaced(content: bytes, old: str, new: str, everywhere: bool) -> bytes:
+    """Returns a file's bytes with `old` replaced by `new`.
+
+    Raises ToolError if `old` is missing, or occurs more than once without `everywhere`.
+    """
     return edited(content, lambda text: _replaced(text, old, new, everywhere))
 
 
 def _replaced(text: str, old: str, new: str, everywhere: bool) -> str:
+    """Replaces `old` with `new` in text, giving `new` the line endings of the text around it."""
     # The model never sees line endings, so any kind matches.
     wanted = re.compile(_LINE_END.join(map(re.escape, re.split(_LINE_END, old))))
     line_end = re.compile(_LINE_END)
@@ -65,7 +73,7 @@ def _replaced(text: str, old: str, new: str, everywhere: bool) -> str:
 
 
 def _decoded(content: bytes) -> tuple[bytes, str, str]:
-    """Its byte-order mark, its encoding and its text."""
+    """Returns a file's byte-order mark, encoding and text. Raises ToolError if it is binary."""
     mark, encoding = next((each for each in _MARKS if content.startswith(each[0])), (b"", "utf-8"))
     try:
         text = content[len(mark) :].decode(encoding)

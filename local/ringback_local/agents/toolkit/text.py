@@ -1,7 +1,8 @@
-"""Text on its way to the model."""
+"""Shortens text that is on its way to the model."""
 
 
 def clipped(text: str, longest: int) -> str:
+    """Cuts the middle out of a text over `longest` characters, and says how much is left out."""
     if len(text) <= longest:
         return text
     half = longest // 2
