@@ -1,5 +1,6 @@
-"""Reads the table of guards."""
+"""Reads the table of guards, and finds the entries that no longer fit the code."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,17 @@ class Guard:
                 raise StaleEntry(f"{edit.file} holds {edit.old!r} {count} times, and not once")
             sources[path] = source.replace(edit.old, edit.new)
         return sources
+
+    def problem(self):
+        """Says why this entry no longer fits the code or its test, or returns None."""
+        try:
+            for path, source in self.sources_without_it().items():
+                compile(source, path, "exec")
+        except (StaleEntry, SyntaxError) as error:
+            return str(error)
+        file, _, name = self.test.partition("[")[0].partition("::")
+        tests = (ROOT / file).read_text("utf-8") if (ROOT / file).is_file() else ""
+        return None if re.search(rf"(?m)^def {name}\(", tests) else f"there is no {file}::{name}"
 
     def mentions(self, text):
         words = (self.topic, self.promise, self.test, *(edit.file for edit in self.edits))

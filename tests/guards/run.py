@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.guards.checkout import copy_checkout
-from tests.guards.entries import TABLE
+from tests.guards.entries import TABLE, read_table
 
 
 def main(arguments=None):
@@ -21,6 +21,10 @@ def main(arguments=None):
     )
     parser.add_argument("--table", type=Path, default=TABLE, help="another folder of entries")
     options = parser.parse_args(arguments)
+    wanted = options.only or [""]
+    for guard in read_table(options.table):  # The run itself is long, so say these at once.
+        if any(map(guard.mentions, wanted)) and (problem := guard.problem()):
+            print(f"Update {guard.topic}.toml, {guard.promise!r}: {problem}", file=sys.stderr)
     with TemporaryDirectory(prefix="guards-") as folder:
         copy, home = Path(folder).resolve() / "copy", Path(folder) / "home"
         home.mkdir()
@@ -28,7 +32,7 @@ def main(arguments=None):
         environment = {"HOME": str(home), "LANG": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
         environment |= {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
         command = [python, "-m", "tests.guards.removal", options.table.resolve()]
-        return subprocess.call([*command, *(options.only or [""])], cwd=copy, env=environment)
+        return subprocess.call([*command, *wanted], cwd=copy, env=environment)
 
 
 if __name__ == "__main__":
