@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _USER_AGENT = {"User-Agent": "DiscordBot (ringback, 1)"}
 _BAD_BODY = 50035
 _CANNOT_WRITE = "the bot may not write to this person; share a server with it, and allow its DMs"
-_LACKS_PERMISSION = "the bot lacks a permission in this channel; see docs/guide/chat-providers.md"
+_LACKS_PERMISSION = "the bot lacks a permission in this channel; see docs/reference/chat.md#discord"
 _ADVICE = {
     40005: "the file is over Discord's limit",
     50001: _LACKS_PERMISSION,
