@@ -13,9 +13,6 @@ import psutil
 import pytest
 
 from ringback_local.demo.environment import stage_environment
-from ringback_local.demo.fakes.scripted_model import ScriptedModel
-from ringback_local.demo.fakes.telegram_api import TelegramApi
-from ringback_local.demo.fakes.twilio_api import TwilioApi
 from ringback_local.demo.sample_project import Orchard
 from ringback_local.machine.extras import has_extra
 from ringback_local.machine.wakeups import Wakeups
@@ -28,9 +25,12 @@ from tests.support.aws.code import Code
 from tests.support.dialect import AGENTS, dialect_of
 from tests.support.github_api import TOKEN, GitHubApi
 from tests.support.live import Live
+from tests.support.scripted_model import ScriptedModel
 from tests.support.specs import problems
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.tunnel import Tunnel
+from tests.support.twilio_api import TwilioApi
 from tests.support.world import World
 
 MOST_OPEN_FILES = 200

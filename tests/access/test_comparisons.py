@@ -10,11 +10,11 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL, path_of
 from ringback_runtime.tasks.report_links import link_to
 from tests.support.providers import TRANSPORTS
+from tests.support.telegram_api import TelegramApi
 
 
 @pytest.fixture

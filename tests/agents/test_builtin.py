@@ -18,19 +18,13 @@ from ringback_local.agents.builtin.search_process import Query, search
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.table import agent_named as adapter_named
 from ringback_local.agents.toolkit import documents
-from ringback_local.demo.fakes.scripted_model import (
-    API_KEY,
-    Failure,
-    Stop,
-    Thought,
-    Use,
-    tool_results,
-)
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
+from tests.support.scripted_model import Failure, Stop, Thought, tool_results
 
 NOTES = "Write the notes"
 

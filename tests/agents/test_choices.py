@@ -6,11 +6,11 @@ import time
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.machines import Machine, Offer, announce, machines_for
 from ringback_runtime.tasks.queue import cancel
 from ringback_runtime.tasks.task import Task
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 

@@ -9,11 +9,12 @@ import psutil
 import pytest
 import tomlkit
 
-from ringback_local.demo.fakes.scripted_model import API_KEY, Failure, Use, bash, tool_results
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tasks.task import Report
 from tests.support.policy import rule
+from tests.support.scripted_model import Failure, tool_results
 from tests.support.waiting import eventually
 
 NO_NOTES = rule("deny", path="notes.txt")

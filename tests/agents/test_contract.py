@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import API_KEY, Failure
+from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.sample_project import CHECK
 from ringback_runtime.tasks.wording import result_in_words
+from tests.support.scripted_model import Failure
 from tests.support.sshd import SSHD, serving_remote_of
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually

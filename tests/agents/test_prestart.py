@@ -7,7 +7,7 @@ import pytest
 
 from ringback_local.agents.prestart import KEPT_SECONDS, PrestartedDriver
 from ringback_local.demo.fakes.scripted_model import API_KEY
-from ringback_local.demo.fakes.telegram_api import TelegramApi
+from tests.support.telegram_api import TelegramApi
 from tests.support.waiting import eventually
 
 DRIVER = "ringback_local.agents.claude.driver"

@@ -5,7 +5,7 @@ import pytest
 from ringback_handlers.events import LARGEST_BODY
 from ringback_local.agents.owner_context import background_for
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import API_KEY, bash, tool_results
+from ringback_local.demo.fakes.scripted_model import API_KEY, bash
 from ringback_runtime.access.trust import api_caller
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError
@@ -14,6 +14,7 @@ from ringback_runtime.memory.notebook import MEMORY, Page, notebook_of
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.queue import start_task
 from tests.support.api import TOKEN
+from tests.support.scripted_model import tool_results
 
 NEW = {"project": "orchard", "description": "fix the test"}
 EVERY_SORT = [

@@ -3,10 +3,10 @@
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.audit import Entry
 from tests.support.live import COMMIT_AND_PUSH
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 
 PUSH = Use("Bash", {"command": COMMIT_AND_PUSH})

@@ -4,7 +4,6 @@ import psutil
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime import lockdown
@@ -16,6 +15,7 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.grants import live_grants
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.support.world import PUSH

@@ -15,10 +15,10 @@ from ringback_infra.settings_sync import (
     without_secrets,
 )
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
+from tests.support.telegram_api import TelegramApi
 
 SECRET = "JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP"
 FORCE = Request(kind="command", subject="git push --force")

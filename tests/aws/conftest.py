@@ -1,6 +1,6 @@
 import pytest
 
-from ringback_local.demo.fakes.telegram_api import TelegramApi
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 
 

@@ -16,15 +16,15 @@ from types import SimpleNamespace
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 from ringback_local.demo.environment import stage_environment
-from ringback_local.demo.fakes.scripted_model import ScriptedModel
-from ringback_local.demo.fakes.telegram_api import TelegramApi
-from ringback_local.demo.fakes.twilio_api import TwilioApi
 from ringback_local.demo.sample_project import Orchard
 from tests.bench.figures import Target, judge, ratio, timings
 from tests.support.aws.account import OWNER, Account
 from tests.support.aws.code import Code
 from tests.support.aws.deployed import Deployed
 from tests.support.aws.functions import Instance
+from tests.support.scripted_model import ScriptedModel
+from tests.support.telegram_api import TelegramApi
+from tests.support.twilio_api import TwilioApi
 
 TARGET = 1.5
 WARM_UP, ROUNDS = 1, 20

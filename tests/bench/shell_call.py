@@ -8,9 +8,10 @@ import json
 import time
 from itertools import pairwise
 
-from ringback_local.demo.fakes.scripted_model import bash, tool_results
+from ringback_local.demo.fakes.scripted_model import bash
 from tests.bench.figures import Target, judge, ratio, timings
 from tests.bench.staging import claude_directly, staged
+from tests.support.scripted_model import tool_results
 
 WARM_UP, CALLS, ROUNDS = 3, 20, 3
 WORDS = "call the shell"

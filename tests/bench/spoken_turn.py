@@ -19,9 +19,7 @@ from pathlib import Path
 import jiwer
 
 from ringback_local.demo.environment import PIN, Server, stage_environment
-from ringback_local.demo.fakes.media_stream import MediaStream
-from ringback_local.demo.fakes.scripted_model import API_KEY, ScriptedModel
-from ringback_local.demo.fakes.twilio_api import TwilioApi
+from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.fakes.wire import PUBLIC_URL, LoopbackWire
 from ringback_local.machine.installation import Installation
 from ringback_local.speech.recognition import THREADS
@@ -30,7 +28,10 @@ from ringback_runtime.settings.schema import Project
 from tests.support import speech_models
 from tests.support.aloud import HINTS, PROJECTS, ListeningPhone, words
 from tests.support.live import as_variables
+from tests.support.media_stream import WatchedStream
 from tests.support.requests_aloud import REQUESTS
+from tests.support.scripted_model import ScriptedModel
+from tests.support.twilio_api import TwilioApi
 from tests.support.waiting import eventually
 
 TARGET_RATIO, TARGET_BARGE_IN_MS = 0.65, 300
@@ -59,7 +60,7 @@ class TimingModel(ScriptedModel):
 
 @dataclass
 class Subject:
-    stream: MediaStream
+    stream: WatchedStream
     model: TimingModel
     reply_ms: list = field(default_factory=list)
     barge_in_ms: list = field(default_factory=list)
@@ -137,7 +138,7 @@ def pipecat(folder):
             try:
                 wire = LoopbackWire(listener.getsockname()[1])
                 eventually(lambda: wire.deliver(f"{PUBLIC_URL}/", {}, b""))
-                stream = MediaStream(wire.connect(PUBLIC_URL + MEDIA_PATH), "CA0", {}, speed=1)
+                stream = WatchedStream(wire.connect(PUBLIC_URL + MEDIA_PATH), "CA0", {}, speed=1)
                 time.sleep(10)  # It loads its models as the call begins.
                 yield Subject(stream, model)
                 stream.hang_up()

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from ringback_local.agents.table import agent_named
 from ringback_local.demo.environment import stage_environment
-from ringback_local.demo.fakes.scripted_model import API_KEY, ScriptedModel
-from ringback_local.demo.fakes.telegram_api import TelegramApi
-from ringback_local.demo.fakes.twilio_api import TwilioApi
+from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.fakes.wire import path_of
 from ringback_local.demo.sample_project import Orchard
 from tests.support.live import Live
+from tests.support.scripted_model import ScriptedModel
+from tests.support.telegram_api import TelegramApi
+from tests.support.twilio_api import TwilioApi
 from tests.support.waiting import eventually
 
 

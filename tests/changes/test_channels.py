@@ -5,11 +5,11 @@ import re
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use, bash
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.demo.sample_project import CHECK
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.wording import result_in_words
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 

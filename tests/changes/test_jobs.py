@@ -2,10 +2,10 @@
 
 import pytest
 
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.jobs.job import JobResult, claim_job, finish_job
 from ringback_runtime.tasks.machines import Machine, announce
+from tests.support.telegram_api import TelegramApi
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import bash
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.settings.schema import Project
+from tests.support.telegram_api import TelegramApi
 
 pytestmark = [pytest.mark.slow, pytest.mark.sandbox]
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from copy import copy
 from itertools import chain, islice
 
-from ringback_local.demo.fakes.chat_service import Writing
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.tasks.task import UNFINISHED, Task
 from tests.chaos.agent import LABEL
 from tests.chaos.evidence import Yes, new_job, new_label
 from tests.chaos.hosts import PROJECTS
+from tests.support.chat_service import Writing
 
 _ANSWERS = ("Allow", "Allow", "Deny", "Deny", "Allow for this task")
 

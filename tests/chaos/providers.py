@@ -10,13 +10,13 @@ import requests
 from websockets.exceptions import WebSocketException
 
 from ringback_handlers.phone.twiml import HOLD_PATH
-from ringback_local.demo.fakes.scripted_model import ScriptedModel
-from ringback_local.demo.fakes.telegram_api import TelegramApi
-from ringback_local.demo.fakes.twilio_api import TwilioApi
 from ringback_local.demo.fakes.wire import SocketClosed
 from ringback_runtime.channels.http import REQUEST_SECONDS
 from ringback_runtime.errors import RingbackError
 from tests.chaos.agent import LABEL
+from tests.support.scripted_model import ScriptedModel
+from tests.support.telegram_api import TelegramApi
+from tests.support.twilio_api import TwilioApi
 
 TROUBLES = ("stall", "429", "500", "500 after acting")
 _LONGEST_STREAM_SECONDS = 45

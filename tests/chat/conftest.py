@@ -1,10 +1,10 @@
 import pytest
 
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.listeners.runner import ListenerRunner
 from ringback_local.listeners.table import LISTENERS
 from ringback_runtime.channels.bot_state import Health
 from tests.support.providers import TRANSPORTS
+from tests.support.telegram_api import TelegramApi
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ import pytest
 
 from ringback_local.agents.protocol import Ask
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.slots import Slots
 from ringback_runtime.approvals.approval import set_disabled
 from ringback_runtime.policy.request import Level, Request
+from tests.support.telegram_api import TelegramApi
 
 FORCE = Request(kind="command", subject="git push --force")
 QUESTION = Request(kind="question", subject="Which tree?", options=("Plum.", "Pear."))

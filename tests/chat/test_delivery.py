@@ -7,8 +7,6 @@ from contextlib import closing, contextmanager
 import pytest
 
 from ringback_handlers.background import LOOPS
-from ringback_local.demo.fakes.chat_service import Writing
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels.telegram.client import TelegramClient
@@ -21,7 +19,9 @@ from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.task import State
+from tests.support.chat_service import Writing
 from tests.support.providers import PolledTelegram
+from tests.support.telegram_api import TelegramApi
 from tests.support.waiting import eventually
 from tests.support.world import stored
 

@@ -7,8 +7,6 @@ import re
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from ringback_local.demo.fakes.chat_service import Writing
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import Member
@@ -25,8 +23,10 @@ from ringback_runtime.text.spans import Span, text_of
 from ringback_runtime.text.split import split
 from tests.support import discord_markup
 from tests.support.chat import Chat
+from tests.support.chat_service import Writing
 from tests.support.discord_api import TRANSPORTS, DiscordApi, DiscordWithEndpoint
 from tests.support.discord_rest import BOT
+from tests.support.telegram_api import TelegramApi
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow

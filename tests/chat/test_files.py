@@ -9,10 +9,10 @@ import pytest
 
 from ringback_local.agents.attachments import collect
 from ringback_local.demo.fakes.scripted_model import Use, bash
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.store.files import LARGEST_FILE, file_key, file_name
 from tests.support.live import COMMIT_AND_PUSH
+from tests.support.telegram_api import TelegramApi
 
 
 @pytest.fixture

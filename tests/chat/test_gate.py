@@ -6,11 +6,11 @@ import pytest
 
 from ringback_local.commands.access import admit
 from ringback_local.demo.fakes.chat_service import Person
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.machine.environment import AGENT_MARK
 from ringback_runtime.access.ids import to_id
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError
+from tests.support.telegram_api import TelegramApi
 
 WORK = ("task", "batch")
 

@@ -3,12 +3,12 @@
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.chat_service import Writing
 from ringback_runtime.access.origin import Origin, Place
 from ringback_runtime.access.senders import Member
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.settings.schema import Project
+from tests.support.chat_service import Writing
 
 
 @pytest.fixture

@@ -5,13 +5,14 @@ from functools import partial
 import pytest
 
 from ringback_local.demo.fakes.chat_service import Person
-from ringback_local.demo.fakes.telegram_api import TOKEN, TelegramApi
+from ringback_local.demo.fakes.telegram_api import TOKEN
 from ringback_local.listeners import telegram
 from ringback_runtime.access.senders import Member
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import is_secret
 from tests.support.chat import Chat
 from tests.support.providers import TRANSPORTS
+from tests.support.telegram_api import TelegramApi
 from tests.support.waiting import eventually
 
 PHONE = ("pin", "allowed_callers", "twilio_account_sid", "twilio_auth_token", "twilio_number")

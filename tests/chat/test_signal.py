@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from ringback_local.demo.fakes.chat_service import Person, Writing
+from ringback_local.demo.fakes.chat_service import Person
 from ringback_local.demo.fakes.loopback import LoopbackServer
 from ringback_local.listeners.runner import ListenerRunner
 from ringback_local.listeners.signal import listen
@@ -23,6 +23,7 @@ from ringback_runtime.text.spans import Span, merged, text_of
 from ringback_runtime.text.split import split
 from tests.support import signal_screen
 from tests.support.chat import Chat
+from tests.support.chat_service import Writing
 from tests.support.signal_api import (
     ACCOUNT,
     BOT,

@@ -7,12 +7,12 @@ import pytest
 
 from ringback_local.agents.instructions import prompt_for
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.chat_service import Writing
 from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import framed
+from tests.support.chat_service import Writing
 
 
 @pytest.fixture

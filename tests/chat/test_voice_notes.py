@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.speech.note_files import decode
 from ringback_local.speech.sound import RATE, silence
 from ringback_runtime import lockdown
@@ -21,6 +20,7 @@ from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.settings.schema import Project
 from tests.support.providers import TRANSPORTS, PolledTelegram
 from tests.support.speech_models import SETTINGS
+from tests.support.telegram_api import TelegramApi
 from tests.support.voice_notes import AAC, M4A, OGG, WEBM, note, recorded
 from tests.support.waiting import eventually
 

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.machine.installation import Installation
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 
 FILE = "0a1b2c3d-plums.png"

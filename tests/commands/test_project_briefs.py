@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import Failure, Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.machine.installation import Installation
 from ringback_runtime.memory.notebook import notebook_of
 from ringback_runtime.settings.home import Home
+from tests.support.scripted_model import Failure, tool_results
 
 CUE = "Draft the briefs"
 KEY = "-----BEGIN PRIVATE KEY-----\nhidden-key\n-----END PRIVATE KEY-----\n"

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import API_KEY
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.tunnels import keeper
 from ringback_local.tunnels.programs import PROGRAMS
 from ringback_runtime.settings.home import Home
 from tests.support.discord_api import DiscordWithEndpoint
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 

@@ -12,7 +12,7 @@ from ringback_infra import lifecycle
 from ringback_infra.functions.alarms import wake_at
 from ringback_infra.settings_sync import to_send
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import Use, memory_update
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.policy.request import Level, Request
@@ -25,6 +25,7 @@ from tests.data.fixture import AUTHENTICATOR
 from tests.support.api import TOKEN
 from tests.support.page import Browser
 from tests.support.policy import rule
+from tests.support.scripted_model import memory_update
 from tests.support.toolbench import save_tool
 
 POLICY = tomlkit.dumps({"rule": [rule("ask", "make release")]})

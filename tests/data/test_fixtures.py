@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from ringback_local.agents.builtin.history import History
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.jobs.changes import review
 from ringback_runtime.approvals.approval import Approval
@@ -22,6 +21,7 @@ from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.utterances import Utterance
 from tests.data.fixture import DATA, PROJECT, Fixture
 from tests.data.shapes import record_types, shapes
+from tests.support.telegram_api import TelegramApi
 from tests.support.world import World
 
 ONLY_ON_AWS = {"alarm", "duty", "fleet", "published"}

@@ -14,9 +14,6 @@ from tempfile import TemporaryDirectory
 
 from ringback_handlers.probe import probe
 from ringback_local.demo.environment import stage_environment
-from ringback_local.demo.fakes.scripted_model import ScriptedModel
-from ringback_local.demo.fakes.telegram_api import TelegramApi
-from ringback_local.demo.fakes.twilio_api import TwilioApi
 from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.format import FORMAT
@@ -25,7 +22,10 @@ from tests.data.fixture import CONFIG, DATA, PROJECT, Fixture
 from tests.data.shapes import shapes
 from tests.support.discord_api import DiscordApi
 from tests.support.live import Live
+from tests.support.scripted_model import ScriptedModel
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
+from tests.support.twilio_api import TwilioApi
 from tests.support.waiting import eventually
 from tests.support.world import World
 

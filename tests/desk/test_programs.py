@@ -6,9 +6,9 @@ from contextlib import ExitStack
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use, bash
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from tests.support.desks import ClaudeDesk, CodexDesk
 from tests.support.hooks import ended, go_away, waiting
+from tests.support.telegram_api import TelegramApi
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="install tmux")
 

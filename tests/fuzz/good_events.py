@@ -1,9 +1,9 @@
 """What each provider sends, with every field that Ringback reads."""
 
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from tests.support.discord_api import DiscordApi
 from tests.support.signal_api import ACCOUNT, SignalApi
 from tests.support.slack_api import SlackApi
+from tests.support.telegram_api import TelegramApi
 
 _LATER = 1_800_000_100
 

@@ -11,9 +11,7 @@ from ringback_handlers.phone.twiml import stream_token
 from ringback_handlers.probe import probe
 from ringback_handlers.timers import fire_due
 from ringback_local.demo.environment import stage_environment
-from ringback_local.demo.fakes.scripted_model import ScriptedModel
-from ringback_local.demo.fakes.telegram_api import TelegramApi
-from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER, TWILIO_NUMBER, TwilioApi
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER, TWILIO_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL, signed
 from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.access.browsers import invite
@@ -34,7 +32,10 @@ from tests.fuzz.hosts import Flask, Lambda
 from tests.support.api import TOKEN
 from tests.support.discord_api import DiscordWithEndpoint
 from tests.support.page import Browser
+from tests.support.scripted_model import ScriptedModel
 from tests.support.slack_api import EventsApi
+from tests.support.telegram_api import TelegramApi
+from tests.support.twilio_api import TwilioApi
 from tests.support.world import World
 
 # DynamoDB's, for a key and for a place in a listing.

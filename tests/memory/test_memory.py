@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import Failure, memory_update
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.memory.notebook import notebook_of
 from ringback_runtime.memory.update_queue import Lesson
 from ringback_runtime.memory.updater import learn_due
+from tests.support.scripted_model import Failure, memory_update
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import RINGBACK
 from tests.support.waiting import eventually
 

@@ -4,13 +4,14 @@ import json
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import Use, memory_update
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.actions.table import perform
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.report_links import link_to, task_linked_by
 from ringback_runtime.tasks.task import State
+from tests.support.scripted_model import memory_update
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 

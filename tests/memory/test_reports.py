@@ -8,13 +8,13 @@ from html.parser import HTMLParser
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.wire import PUBLIC_URL, path_of
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import State
+from tests.support.telegram_api import TelegramApi
 
 HOSTILE = '</pre><script>alert(1)</script><img src="https://a.example.test/x">\u202e'
 

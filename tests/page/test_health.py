@@ -1,7 +1,7 @@
 """The page's health screen, which says of a bot what `doctor` does."""
 
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.access.senders import access_of
+from tests.support.telegram_api import TelegramApi
 
 
 def telegram_on(browser):

@@ -3,13 +3,14 @@
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.access.guesses import locked_until
 from ringback_runtime.delivery.alerts import alert
 from ringback_runtime.policy.request import Level
 from ringback_runtime.schedules.timetable import timetable_of
 from ringback_runtime.text.digits import MASK
 from tests.support.page import Browser
+from tests.support.scripted_model import tool_results
 
 
 def use(world, call, tool, **arguments):

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import API_KEY, Failure, Use, tool_results
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.phone import phrases
 from ringback_runtime.settings.schema import Project
+from tests.support.scripted_model import Failure, tool_results
 from tests.support.waiting import eventually
 
 WORK = Use("dispatch_task", {"description": "prune the trees"})

@@ -8,12 +8,13 @@ from dataclasses import replace
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.access.guesses import unlock
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.phone import phrases
 from ringback_runtime.store.interface import Write
 from ringback_runtime.text.digits import find_runs
+from tests.support.scripted_model import tool_results
 
 WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 

@@ -3,8 +3,9 @@
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import Failure, Use
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.phone import phrases
+from tests.support.scripted_model import Failure
 
 WORK = Use("dispatch_task", {"description": "prune the trees"})
 NO_SUCH_PROJECT = Use("dispatch_task", {"description": "prune", "project": "walrus"})

@@ -4,8 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.phone import phrases
+from tests.support.telegram_api import TelegramApi
 from tests.support.world import stored
 
 

@@ -6,12 +6,12 @@ from functools import partial
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime import lockdown
 from ringback_runtime.delivery.script_messages import take_message
 from ringback_runtime.errors import RingbackError
 from tests.support.providers import TRANSPORTS
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.world import stored
 

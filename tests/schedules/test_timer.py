@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from ringback_local.commands.access import admit
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.server.supervisor import recover
 from ringback_runtime import lockdown
 from ringback_runtime.audit import Entry
 from ringback_runtime.schedules.timetable import timetable_of
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.tasks.task import Task
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN, OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
+from tests.support.scripted_model import tool_results
 
 pytestmark = pytest.mark.usefixtures("github")
 

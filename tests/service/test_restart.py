@@ -4,7 +4,6 @@ import pytest
 
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use, bash
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.machine.single_instance import Stopping
 from ringback_local.server.restart import Restarter
 from ringback_local.server.supervisor import recover
@@ -16,6 +15,7 @@ from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.jobs.job import JobResult, Verb, claim_job, finish_job, start_job
 from ringback_runtime.jobs.service import KEY
 from tests.support.live import COMMIT_AND_PUSH
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 

@@ -15,10 +15,10 @@ import pytest
 
 from ringback_local.demo.environment import Server
 from ringback_local.demo.fakes.scripted_model import Use
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.machine.releases import shelf_of
 from ringback_local.upgrades import trial
 from ringback_runtime.settings.schema import Project
+from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 
 ROOT = Path(__file__).parents[2]

@@ -10,7 +10,6 @@ from websockets.sync.client import connect
 
 from ringback_local.demo import sample_project
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.media_stream import MediaStream
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_local.demo.fakes.wire import SocketClosed
 from ringback_runtime.access.trust import Trust
@@ -19,6 +18,7 @@ from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.delivery.notices import Notice
 from tests.support.aloud import clicks, contains, cough, hum, quiet, spoken, words
 from tests.support.live import COMMIT_AND_PUSH
+from tests.support.media_stream import WatchedStream
 from tests.support.waiting import eventually
 
 MEDIA_URL = "wss://ringback.example.test/twilio/media"
@@ -182,7 +182,7 @@ def test_a_socket_needs_a_signature_and_a_token_and_nonsense_ends_no_call(aloud,
         connect(f"ws://{live.server.wire.address}/twilio/media", proxy=None).__enter__()
     used = {each.get("name"): each.get("value") for each in call.verb[0]}
     for parameters in (used, used | {"token": "wrong"}, {}):
-        intruder = MediaStream(live.server.wire.connect(MEDIA_URL), call.sid, parameters, speed=1)
+        intruder = WatchedStream(live.server.wire.connect(MEDIA_URL), call.sid, parameters, speed=1)
         eventually(lambda: not intruder.is_open)  # noqa: B023
         assert intruder.events == []
     with pytest.raises(SocketClosed):

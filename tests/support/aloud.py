@@ -15,6 +15,7 @@ from ringback_local.speech.recognition import LONGEST_SECONDS, Recogniser
 from ringback_local.speech.sound import LINE_RATE, LineDecoder, for_the_line
 from ringback_local.speech.synthesis import Synthesiser
 from ringback_runtime.tasks.vocabulary import CODING_WORDS
+from tests.support.media_stream import WatchedStream
 from tests.support.speech_models import CALLERS_VOICES, WHISPER
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -111,6 +112,7 @@ def transcribed(mu_law):
 
 
 class ListeningCall(AudioCall):
+    stream_type = WatchedStream
     _heard_up_to = 0
 
     def hear(self, phrase):

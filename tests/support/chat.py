@@ -3,9 +3,9 @@
 import re
 
 from ringback_local.commands.access import admit
-from ringback_local.demo.fakes.chat_service import Writing
 from ringback_runtime.access.senders import Group, access_of
 from ringback_runtime.channels.bot_state import Health
+from tests.support.chat_service import Writing
 from tests.support.waiting import eventually
 
 

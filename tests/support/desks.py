@@ -8,9 +8,10 @@ from pathlib import Path
 import claude_agent_sdk
 from codex_cli_bin import bundled_codex_path
 
-from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash, tool_results
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
 from tests.support.screen import Screen
 from tests.support.scripted_codex import ScriptedCodex, tool_outputs
+from tests.support.scripted_model import tool_results
 from tests.support.waiting import eventually
 
 

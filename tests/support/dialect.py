@@ -4,7 +4,7 @@ import json
 from importlib import import_module
 from pathlib import Path
 
-from ringback_local.demo.fakes.scripted_model import tool_results
+from tests.support.scripted_model import tool_results
 
 AGENTS = sorted(path.stem for path in Path(__file__).with_name("agents").glob("*.py"))
 

@@ -7,9 +7,10 @@ import threading
 from collections import defaultdict
 from urllib.parse import parse_qsl
 
-from ringback_local.demo.fakes.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
 from tests.support import discord_markup
+from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
 from tests.support.discord_gateway import Gateway
+from tests.support.specs import Sent
 
 TOKEN = "rehearsal.discord.token"
 BASE = "/api/v10"
@@ -93,7 +94,7 @@ class DiscordRest(ChatService):
             exchange.reply(200, self.files[exchange.path])
             return
         try:
-            self.requests.append(sent := exchange.sent(exchange.path.removeprefix(BASE)))
+            self.requests.append(sent := Sent.of(exchange, exchange.path.removeprefix(BASE)))
             self._admit(exchange.headers, sent.path)
             result = self._route(sent)
             headers = self.limit_headers if sent.method == "POST" else {}

@@ -9,7 +9,6 @@ import requests
 
 from ringback_local.demo.environment import PIN, Server
 from ringback_local.demo.fakes.phone import Phone
-from ringback_local.demo.fakes.scripted_model import tool_results
 from ringback_local.demo.fakes.wire import path_of
 from ringback_local.machine.installation import Installation
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
@@ -20,6 +19,7 @@ from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import Task
 from tests.support.chat import Chat
 from tests.support.forks import ForkedServer
+from tests.support.scripted_model import tool_results
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 SPEAKING_RATE = 200

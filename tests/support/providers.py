@@ -1,7 +1,7 @@
 """Each way that each provider can reach Ringback: its stand-in, and the settings that choose it."""
 
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from tests.support import discord_api, signal_api, slack_api
+from tests.support.telegram_api import TelegramApi
 
 
 class PolledTelegram(TelegramApi):

@@ -4,7 +4,8 @@ import json
 import uuid
 from dataclasses import dataclass
 
-from ringback_local.demo.fakes.scripted_model import API_KEY, Failure, ScriptedModel, Use
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
+from tests.support.scripted_model import Failure, ScriptedModel
 
 USAGE = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
 
@@ -26,7 +27,9 @@ class ScriptedCodex(ScriptedModel):
             _fail(exchange, Failure(401))
         else:
             self.agent_requests.append(request := json.loads(exchange.body))
-            reply = self._reply_to({"tools": True, "messages": _turns(request)}, is_agent=True)
+            reply = self._scripted_reply(
+                {"tools": True, "messages": _turns(request)}, is_agent=True
+            )
             if isinstance(reply, Failure):
                 _fail(exchange, reply)
             else:

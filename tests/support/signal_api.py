@@ -8,15 +8,11 @@ import socket
 import threading
 from urllib.parse import unquote, unquote_plus, urlsplit
 
-from ringback_local.demo.fakes.chat_service import (
-    RETRY_AFTER_SECONDS,
-    ChatService,
-    Person,
-    Shown,
-    Writing,
-)
+from ringback_local.demo.fakes.chat_service import Person
 from tests.support import signal_screen
+from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown, Writing
 from tests.support.signal_stream import EventStream
+from tests.support.specs import Sent
 
 ACCOUNT = "+15550100002"
 BOT = {"uuid": "b07b07b0-1111-4222-8333-444455556666", "number": ACCOUNT}
@@ -166,7 +162,7 @@ class SignalApi(ChatService):
             self.stream.serve(exchange)
 
     def _answer_call(self, exchange):
-        self.requests.append(sent := exchange.sent("/api/v1/rpc"))
+        self.requests.append(sent := Sent.of(exchange, "/api/v1/rpc"))
         call = sent.payload
         if "id" not in call:
             self.violations.append("a call had no id, so its outcome is unknown")

@@ -4,9 +4,11 @@ import itertools
 import json
 import threading
 
-from ringback_local.demo.fakes.chat_service import RETRY_AFTER_SECONDS, ChatService, Person, Shown
+from ringback_local.demo.fakes.chat_service import Person
 from ringback_runtime.channels.slack.manifest import manifest
 from tests.support import slack_screen
+from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
+from tests.support.specs import Sent
 
 TOKEN = "xoxb-rehearsal-slack-token"
 APP_TOKEN = "xapp-rehearsal-slack-token"
@@ -96,7 +98,7 @@ class Workspace(ChatService):
             self._answer_method(exchange, name, token)
 
     def _answer_method(self, exchange, method, token):
-        self.requests.append(sent := exchange.sent(method))
+        self.requests.append(sent := Sent.of(exchange, method))
         scope, act = self._methods[method]
         try:
             if token != (APP_TOKEN if method == "apps.connections.open" else TOKEN):

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from urllib.parse import parse_qsl, urlsplit
 
@@ -11,6 +12,20 @@ from jsonschema.exceptions import best_match
 
 JSON = "application/json"
 _SCALARS = {"String": "string", "Integer": "integer", "Boolean": "boolean", "Float": "number"}
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A request, kept so that it can be checked against the service's own description."""
+
+    method: str
+    path: str
+    media_type: str
+    payload: object
+
+    @classmethod
+    def of(cls, exchange, path):
+        return cls(exchange.command, path, exchange.headers.get_content_type(), exchange.payload())
 
 
 def problems(folder, service, requests):

@@ -5,12 +5,13 @@ from textwrap import dedent
 
 import tomlkit
 
-from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.tools.catalogue import publish_tools
 from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
+from tests.support.scripted_model import tool_results
 
 
 def source_of(name, body="return 'Nine plums.'", parameters="", marking="@tool"):

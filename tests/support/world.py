@@ -14,7 +14,7 @@ from ringback_handlers.background import LOOPS, tend_voice
 from ringback_handlers.events import Frame, Refused
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.phone import Phone
-from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import SocketClosed, path_of, signed
 from ringback_local.listeners.runner import ListenerRunner
@@ -38,6 +38,7 @@ from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.queue import start_task
 from ringback_runtime.tasks.task import State, Task
 from tests.support.chat import Chat
+from tests.support.scripted_model import tool_results
 from tests.support.text_media import MarkingPhone
 from tests.support.waiting import eventually
 

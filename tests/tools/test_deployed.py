@@ -3,8 +3,9 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from ringback_runtime.tools.toolbox import declared
+from tests.support.scripted_model import tool_results
 from tests.support.terminal import Terminal
 from tests.support.toolbench import save_tool
 from tests.support.waiting import eventually

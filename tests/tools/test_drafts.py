@@ -9,11 +9,11 @@ import pytest
 
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tools.toolbox import declared
+from tests.support.telegram_api import TelegramApi
 from tests.support.toolbench import save_tool, source_of
 from tests.support.waiting import eventually
 

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import Use, tool_results
+from ringback_local.demo.fakes.scripted_model import Use
 from tests.support.repo import KEY
+from tests.support.scripted_model import tool_results
 
 FLOW = ".metaproject/flows/round-up.json"
 CRITERIA = "\ufeff# Done\r\n- [ ] It rounds up => `grep -q ceil harvest.py`\r\n\r\n2. It reads well"

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import API_KEY, Use, tool_results
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from tests.support.repo import KEY
+from tests.support.scripted_model import tool_results
 from tests.support.terminal import RINGBACK
 
 

@@ -9,11 +9,11 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import bash
-from ringback_local.demo.fakes.telegram_api import TelegramApi
 from ringback_local.demo.sample_project import CHECK
 from ringback_local.workspace.git_hooks import own_command
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.repo import KEY
+from tests.support.telegram_api import TelegramApi
 
 FIX = "sed -i 's|apples // per_crate|-(-apples // per_crate)|' harvest.py"
 MORE = {

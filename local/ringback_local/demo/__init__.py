@@ -1,1 +1,1 @@
-"""The `demo` command, which acts out a whole task with no account or key."""
+"""The `demo` command, which shows a whole task from start to finish with no account or key."""

@@ -1,7 +1,4 @@
-"""`demo --audio`: gives the simulated owner a voice, and records the calls.
-
-A simulated call that is really spoken, for `media`.
-"""
+"""Supports `demo --audio`: it speaks the simulated owner's words, and records the calls."""
 
 import time
 import wave
@@ -23,7 +20,7 @@ from ringback_runtime.utterances import Utterance
 
 _OWNERS_VOICE = "en_US-john-medium"
 _BETWEEN_CALLS_SECONDS = 1.5
-_GLANCE_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 _KEYPAD = "123456789*0#"
 _ROW_HERTZ, _COLUMN_HERTZ = (697, 770, 852, 941), (1209, 1336, 1477)
@@ -31,6 +28,9 @@ _KEY_SAMPLES = LINE_RATE // 10
 
 
 class AudioCall(SimulatedCall):
+    """A simulated call in the `media` voice mode, on which the caller's words are real sound."""
+
+    stream_type = MediaStream
     stream: MediaStream
 
     def __init__(
@@ -46,9 +46,11 @@ class AudioCall(SimulatedCall):
         self._speed = speed
 
     def say(self, text: str) -> None:
+        """Synthesises the words, and sends them as the caller's sound."""
         self.stream.say(for_the_line(self._voice.say(text), self._voice.rate))
 
     def press(self, keys: str) -> None:
+        """Presses these keys. On a media stream, each is sent as a tone and as an event."""
         if self.socket is None:
             super().press(keys)
             return
@@ -61,10 +63,12 @@ class AudioCall(SimulatedCall):
         super().hang_up()
 
     def _set_up(self, parameters: dict[str, str]) -> None:
+        """Starts the media stream on the socket that has just opened."""
         assert self.socket
-        self.stream = MediaStream(self.socket, self.sid, parameters, self._speed)
+        self.stream = self.stream_type(self.socket, self.sid, parameters, self._speed)
 
     def _receive(self, socket: Socket, seconds: float) -> None:
+        """Sleeps briefly while the stream's own thread receives, or leaves a stream that ended."""
         if self.stream.is_open:
             time.sleep(min(seconds, 0.05))
         else:
@@ -72,29 +76,37 @@ class AudioCall(SimulatedCall):
 
 
 def _tone(key: str) -> bytes:
+    """Returns the sound of a keypad key, as mu-law."""
     row, column = divmod(_KEYPAD.index(key), 3)
     turns = 2 * np.pi * np.arange(_KEY_SAMPLES) / LINE_RATE
     tone = 0.1 * (np.sin(turns * _ROW_HERTZ[row]) + np.sin(turns * _COLUMN_HERTZ[column]))
     return for_the_line(tone.astype(np.float32), LINE_RATE)
 
 
-class Studio:
+class Recorder:
+    """Makes a phone whose calls are really spoken, and saves their sound in one WAV file.
+
+    Creating it downloads any speech models that are missing.
+    """
+
     def __init__(self, settings: Settings, file: Path) -> None:
         self.variables = {
             "RINGBACK_VOICE_MODE": "media",
             "RINGBACK_WHISPER_MODEL": str(whisper_for(settings).fetch()),
             "RINGBACK_PIPER_VOICE": str(piper_for(settings).fetch()),
         }
-        (model := Piper(_OWNERS_VOICE, shelf_of(settings))).fetch()
+        model = Piper(_OWNERS_VOICE, shelf_of(settings))
+        model.fetch()
         self._voice = Synthesiser(model, is_repeatable=True)
         self._file = file
         self._calls: list[AudioCall] = []
 
     def phone(self, wire: Wire, installation: Installation) -> Phone:
-        return _StudioPhone(wire, installation, self._voice, self._calls)
+        """Returns a phone whose calls are spoken, printed as captions, and kept for `save`."""
+        return _RecordingPhone(wire, installation, self._voice, self._calls)
 
     def save(self) -> float:
-        """Returns the recording's length in seconds."""
+        """Writes both sides of every call to the file, and returns its length in seconds."""
         parts = []
         for call in self._calls:
             sent, played = call.stream.sent, call.stream.played
@@ -107,7 +119,9 @@ class Studio:
         return len(samples) / RATE
 
 
-class _StudioPhone(Phone):
+class _RecordingPhone(Phone):
+    """A phone that makes captioned calls, and adds each to the recorder's list."""
+
     def __init__(
         self, wire: Wire, installation: Installation, voice: Synthesiser, calls: list[AudioCall]
     ) -> None:
@@ -115,40 +129,54 @@ class _StudioPhone(Phone):
         self.installation, self._voice, self._calls = installation, voice, calls
 
     def _new_call(self, form: dict[str, str], status_url: str) -> AudioCall:
-        self._calls.append(call := _CaptionedCall(self, form, status_url, self._voice))
+        call = _CaptionedCall(self, form, status_url, self._voice)
+        self._calls.append(call)
         return call
 
 
 class _CaptionedCall(AudioCall):
-    """The script takes its cues from the call's transcript, so that it cannot mishear."""
+    """A spoken call that prints Ringback's stored transcript of it as it goes.
 
-    _phone: _StudioPhone
+    `hear` reads that transcript and not the sound, so the demo cannot mishear.
+    """
+
+    _phone: _RecordingPhone
     _key = ""
     _captions = 0
 
     def hear(self, pattern: str, seconds: float | None = None, *, to_the_end: bool = True) -> str:
-        """Always hears those words out, and nothing that Ringback begins later."""
+        """Waits until these words have been said and played, and returns the new transcript.
+
+        Whatever `to_the_end` is, it waits for the end of this speech, but not for any that Ringback
+        begins later.
+        """
         said = super().hear(pattern, seconds, to_the_end=False)
         while self._record().thinking_until and not self.is_over:
-            self.wait(_GLANCE_SECONDS)
+            self.wait(_POLL_SECONDS)
         unplayed = self._record().playback.marks
         while (
             any(mark in unplayed for mark in self._record().playback.marks) and self.stream.is_open
         ):
-            time.sleep(_GLANCE_SECONDS)
+            time.sleep(_POLL_SECONDS)
         return said
 
     def _set_up(self, parameters: dict[str, str]) -> None:
+        """Notes Ringback's key for the call, and starts the media stream."""
         self._key = parameters["call"]
         super()._set_up(parameters)
 
     def _receive(self, socket: Socket, seconds: float) -> None:
+        """Waits briefly, and then prints any new lines of the call's transcript."""
         super()._receive(socket, seconds)
         view = self._phone.installation.context().read()
         while said := view.get(Utterance, f"{self._key}:{self._captions + 1}"):
             self._captions += 1
-            line("Ringback" if said.speaker == "ringback" else "Heard as", said.text)
-            self.everything_said += f"{said.text} " if said.speaker == "ringback" else ""
+            if said.speaker == "ringback":
+                line("Ringback", said.text)
+                self.everything_said += f"{said.text} "
+            else:
+                line("Heard as", said.text)
 
     def _record(self) -> Call:
+        """Reads Ringback's stored record of this call."""
         return self._phone.installation.context().read().require(Call, self._key)

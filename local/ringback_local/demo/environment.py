@@ -1,4 +1,4 @@
-"""A Ringback of its own in a scratch folder, wired to the stand-ins and to nothing else."""
+"""Sets up and runs a separate Ringback in a scratch folder, connected only to fake services."""
 
 import os
 import socket
@@ -26,6 +26,11 @@ _START_SECONDS = 60
 def stage_environment(
     folder: Path, search_path: str, *, twilio_url: str, model_url: str
 ) -> dict[str, str]:
+    """Returns the environment variables for a Ringback that uses the fake Twilio and model.
+
+    It creates a home directory in `folder`, where all settings and data go. `search_path` is the
+    PATH on which to find other programs.
+    """
     (home := folder / "home").mkdir(exist_ok=True)
     return {
         "HOME": str(home),
@@ -48,7 +53,7 @@ def stage_environment(
 
 
 class Server:
-    """The real `ringback serve`, on a free port."""
+    """Runs the real `ringback serve` as a child process, on a free port."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -65,6 +70,7 @@ class Server:
         self.stop()
 
     def start(self) -> None:
+        """Starts the server and waits until it answers. Raises, with its log, if it does not."""
         with self.log.open("ab") as log:
             self.process = self.launch(log)
         give_up_at = time.monotonic() + _START_SECONDS
@@ -85,7 +91,10 @@ class Server:
         )
 
     def await_speech(self) -> None:
-        """A call before then might be left with only keys."""
+        """Waits until the server has loaded its speech models, and raises if that fails.
+
+        A call made before then might be limited to the keypad.
+        """
         give_up_at = time.monotonic() + _START_SECONDS
         while READY not in (said := self.log.read_text()):
             if " ERROR " in said or time.monotonic() > give_up_at:
@@ -93,11 +102,13 @@ class Server:
             time.sleep(0.05)
 
     def stop(self) -> int:
+        """Terminates the server, waits for it, and returns its exit status."""
         self.process.terminate()
         self.process.communicate()
         return self.process.returncode
 
     def _is_up(self) -> bool:
+        """Returns whether the server answers its health check."""
         with suppress(requests.RequestException), requests.Session() as session:
             session.trust_env = False
             return session.get(f"http://{self.wire.address}/health", timeout=5).ok

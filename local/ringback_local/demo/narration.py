@@ -1,4 +1,4 @@
-"""Prints the demo as a play."""
+"""Prints the demo's headings and dialogue."""
 
 from rich.table import Table
 from rich.text import Text
@@ -9,11 +9,13 @@ from ringback_runtime.text.literal import visible
 _STYLES = {"Ringback": "cyan", "You": "green", "Heard as": "dim"}
 
 
-def scene(title: str) -> None:
+def heading(title: str) -> None:
+    """Prints the title of the demo's next step."""
     say(f"\n{title}", "bold")
 
 
 def line(speaker: str, text: str) -> None:
+    """Prints what someone says, beside their name, with any hidden characters made visible."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(width=10, justify="right")
     grid.add_column(max_width=76)

@@ -8,7 +8,6 @@ from twilio.twiml.voice_response import VoiceResponse
 
 from ringback_handlers.reports.diffs import files_in
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.chat_service import Shown
 from ringback_runtime.channels.discord import rendering as discord
 from ringback_runtime.channels.signal import rendering as signal
 from ringback_runtime.channels.slack import rendering as slack
@@ -27,6 +26,7 @@ from ringback_runtime.text.spoken import plain, speakable, speakable_in_full
 from ringback_runtime.text.terms import terms_in
 from tests.fuzz.target import target
 from tests.support import discord_markup, signal_screen, slack_screen
+from tests.support.chat_service import Shown
 
 _SPOKEN = (
     "oh four double seven twenty-nine",

@@ -1,1 +1,1 @@
-"""Loopback stand-ins for outside services, shared by the demo, the tests and the bench."""
+"""Fake outside services on loopback, with as much as the demo needs. The tests extend them."""

@@ -1,4 +1,4 @@
-"""A small HTTP server on a free loopback port."""
+"""Provides the base of every fake service: a small HTTP server on a free loopback port."""
 
 import json
 import socket
@@ -7,7 +7,6 @@ import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any, Self
@@ -15,29 +14,22 @@ from typing import Any, Self
 from werkzeug import Request
 
 
-@dataclass(frozen=True)
-class Sent:
-    """A request, kept so that it can be checked against the service's own description."""
-
-    method: str
-    path: str
-    media_type: str
-    payload: Any
-
-
 class Exchange(BaseHTTPRequestHandler):
+    """One HTTP request to a `LoopbackServer`, with the means to reply to it."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: "LoopbackServer"
 
     def do_POST(self) -> None:
+        """Reads the body of a request of any method, and has the server answer it."""
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.answer(self)
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST  # noqa: N815
 
     def payload(self) -> Any:
-        """The body's JSON, or else its form. A file in a form is its name and content."""
+        """Returns the body, parsed as JSON or as a form. A form's file is a (name, bytes) pair."""
         media_type = self.headers.get("Content-Type", "")
         if media_type.startswith("application/json"):
             return json.loads(self.body)
@@ -46,11 +38,8 @@ class Exchange(BaseHTTPRequestHandler):
             files = {name: (file.filename, file.read()) for name, file in form.files.items()}
             return form.form.to_dict() | files
 
-    def sent(self, path: str) -> Sent:
-        return Sent(self.command, path, self.headers.get_content_type(), self.payload())
-
     def reply(self, status: int, value: object, headers: Mapping[str, str] = {}) -> None:
-        """Bytes are sent as they are, and anything else as JSON."""
+        """Sends the response. Bytes are sent as they are, and any other value as JSON."""
         body = value if isinstance(value, bytes) else json.dumps(value).encode()
         self.send_response(status)
         for name, header in {"Content-Type": "application/json", **headers}.items():
@@ -60,10 +49,12 @@ class Exchange(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:
-        pass
+        """Logs nothing, where the base class would print a line for each request."""
 
 
 class LoopbackServer(ThreadingHTTPServer, ABC):
+    """An HTTP server on a free loopback port, which runs in a thread during a `with` block."""
+
     request_queue_size = 128
     block_on_close = False
 
@@ -73,7 +64,8 @@ class LoopbackServer(ThreadingHTTPServer, ABC):
         self._is_serving = False
 
     @abstractmethod
-    def answer(self, exchange: Exchange) -> None: ...
+    def answer(self, exchange: Exchange) -> None:
+        """Replies to one request. Each connection has a thread of its own."""
 
     def __enter__(self) -> Self:
         self._is_serving = True
@@ -98,13 +90,18 @@ class LoopbackServer(ThreadingHTTPServer, ABC):
                 self._thread.join()
 
     def verify_request(self, request: object, client_address: object) -> bool:
+        """Returns whether to handle a connection, which is so until shutdown begins."""
         return self._is_serving
 
     def _serve(self) -> None:
+        """Accepts connections until shutdown."""
         while self._is_serving:
             self.handle_request()
 
     def handle_error(self, request: object, client_address: object) -> None:
-        # Clients hang up mid-reply on purpose, as when a turn is interrupted.
+        """Prints the traceback of a handler's error, unless it is an `OSError`.
+
+        Clients hang up mid-reply on purpose, as when a turn is interrupted.
+        """
         if not isinstance(sys.exception(), OSError):
             traceback.print_exc()

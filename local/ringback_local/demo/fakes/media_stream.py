@@ -1,4 +1,4 @@
-"""Twilio's end of a Media Stream: 20 ms of mu-law each way, marks, and clearing."""
+"""Fakes Twilio's end of a Media Stream, the WebSocket that carries a call's sound."""
 
 import base64
 import json
@@ -18,14 +18,15 @@ _STREAM_SID = "MZ" + "0" * 32
 
 
 class MediaStream:
+    """A stream whose thread sends one 20 ms frame of mu-law sound at a time, and plays one.
+
+    As Twilio does, it returns each of Ringback's marks once the sound before it has played or been
+    cleared. `speed` is how many times faster than real time it runs.
+    """
+
     def __init__(self, socket: Socket, call_sid: str, parameters: dict[str, str], speed: float):
         self.sent, self.played = bytearray(), bytearray()
-        """The two tracks, in step, silence included."""
-        self.events: list[tuple[float, str]] = []
-        """When each of Ringback's frames came, by `time.perf_counter`."""
-        self.finished_saying_at = 0.0
-        self.is_held = False
-        """While it is, sound queues and does not play."""
+        """The caller's sound and Ringback's. They stay in step, since both include silence."""
         self.is_open = True
         self._socket = socket
         self._seconds = FRAME_SECONDS / speed
@@ -41,34 +42,30 @@ class MediaStream:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    @property
-    def is_playing(self) -> bool:
-        return self.is_open and bool(self._to_play)
-
     def say(self, mu_law: bytes, then_key: str = "") -> None:
-        """Returns once it has all been sent."""
+        """Sends the caller's sound and then any key press, and waits until all is sent."""
         self._to_send += [*_frames(mu_law), *then_key]
         while self._to_send and self.is_open:
             time.sleep(self._seconds / 2)
 
-    def stall(self) -> None:
-        """Neither sends nor reads again, and leaves the socket open."""
-        self.is_open = False
-        self._thread.join()
-
     def hang_up(self) -> None:
+        """Tells Ringback that the stream has stopped, and waits for the thread to end."""
         self._is_hanging_up = True
         self._thread.join()
 
     def _run(self) -> None:
+        """Receives, sends and plays frames at a steady pace, until either end stops."""
         due_at = time.perf_counter()
         try:
             while self.is_open and not self._is_hanging_up:
                 due_at += self._seconds
                 while text := self._socket.receive(max(due_at - time.perf_counter(), 0)):
-                    self._take(json.loads(text))
+                    frame = json.loads(text)
+                    if frame["streamSid"] == _STREAM_SID:
+                        self._take(frame)
                 self._send_next()
-                self._play_next()
+                self._return_marks()
+                self.played += self._next_sound()
             if self._is_hanging_up:
                 self._send("stop", **self._call)
         except SocketClosed:
@@ -77,9 +74,7 @@ class MediaStream:
             self.is_open = False
 
     def _take(self, frame: dict[str, Any]) -> None:
-        if frame["streamSid"] != _STREAM_SID:
-            return
-        self.events.append((time.perf_counter(), frame["event"]))
+        """Queues sound or a mark from Ringback, or clears the sound that is queued."""
         match frame["event"]:
             case "media":
                 self._to_play += _frames(base64.b64decode(frame["media"]["payload"], validate=True))
@@ -89,6 +84,7 @@ class MediaStream:
                 self._to_play = deque(each for each in self._to_play if isinstance(each, str))
 
     def _send_next(self) -> None:
+        """Sends the caller's next frame of sound or key press, or else a frame of silence."""
         is_saying = bool(self._to_send)
         sound = self._to_send[0] if is_saying else SILENT * FRAME_BYTES
         if isinstance(sound, str):
@@ -98,24 +94,27 @@ class MediaStream:
         self._send("media", track="inbound", **place, payload=base64.b64encode(sound).decode())
         self.sent += sound
         if is_saying:
-            self.finished_saying_at = time.perf_counter()
             self._to_send.popleft()
 
-    def _play_next(self) -> None:
+    def _return_marks(self) -> None:
+        """Sends back each mark that has no unplayed sound before it."""
         while self._to_play and isinstance(name := self._to_play[0], str):
             self._send("mark", name=name)
             self._to_play.popleft()
-        sound = (
-            self._to_play.popleft() if self._to_play and not self.is_held else SILENT * FRAME_BYTES
-        )
+
+    def _next_sound(self) -> bytes:
+        """Takes Ringback's next frame of sound off the queue, or returns silence if it is empty."""
+        sound = self._to_play.popleft() if self._to_play else SILENT * FRAME_BYTES
         assert isinstance(sound, bytes)
-        self.played += sound
+        return sound
 
     def _send(self, event: str, **fields: object) -> None:
+        """Sends Ringback one numbered event in Twilio's format."""
         envelope = {"streamSid": _STREAM_SID, "sequenceNumber": str(next(self._numbers))}
         self._socket.send(json.dumps({"event": event, **envelope, event: fields}))
 
 
 def _frames(mu_law: bytes) -> list[bytes]:
+    """Cuts sound into 20 ms frames, and pads the last with silence."""
     starts = range(0, len(mu_law), FRAME_BYTES)
     return [mu_law[at : at + FRAME_BYTES].ljust(FRAME_BYTES, SILENT) for at in starts]

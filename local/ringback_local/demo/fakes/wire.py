@@ -1,4 +1,7 @@
-"""How a simulated service reaches Ringback: signed for the public URL, delivered over loopback."""
+"""Carries a fake service's webhooks and WebSockets to Ringback.
+
+Twilio's requests are signed for the public URL, but everything is delivered over loopback.
+"""
 
 import time
 from typing import Protocol
@@ -17,38 +20,51 @@ PUBLIC_URL = "https://ringback.example.test"
 
 
 class SocketClosed(Exception):
-    pass
+    """Raised on using a WebSocket that has been closed."""
 
 
 class Socket(Protocol):
+    """A fake service's end of a WebSocket to Ringback."""
+
     def send(self, text: str) -> None: ...
 
     def receive(self, seconds: float) -> str | None:
-        """None if nothing came in time. Raises SocketClosed."""
+        """Returns the next message, or None if none comes in time. Raises `SocketClosed`."""
 
     def close(self) -> None: ...
 
 
 class Wire(Protocol):
+    """A way for a fake service to reach Ringback, and the clock that the service should use."""
+
     clock: Clock
 
-    def post(self, url: str, form: dict[str, str]) -> tuple[int, str]: ...
+    def post(self, url: str, form: dict[str, str]) -> tuple[int, str]:
+        """Posts a form, signed as Twilio would sign it, and returns the status and the body."""
 
     def deliver(self, url: str, headers: dict[str, str], body: bytes) -> tuple[int, str]:
-        """Posts exactly this, for a service that signs in a way of its own."""
+        """Posts these headers and body unchanged, and returns the reply's status and body.
 
-    def connect(self, url: str) -> Socket: ...
+        It is for a service that signs its requests in a way of its own.
+        """
+
+    def connect(self, url: str) -> Socket:
+        """Opens a WebSocket to Ringback, as Twilio would."""
 
 
 def signed(url: str, form: dict[str, str]) -> dict[str, str]:
+    """Returns the header with Twilio's signature for this URL and form."""
     return {"X-Twilio-Signature": RequestValidator(AUTH_TOKEN).compute_signature(url, form)}
 
 
 def path_of(url: str) -> str:
+    """Returns a URL's path and query, without its scheme and host."""
     return "/" + url.split("/", 3)[3]
 
 
 class LoopbackWire:
+    """The `Wire` to a real server on a loopback port, which uses the real clock."""
+
     def __init__(self, port: int) -> None:
         self.clock: Clock = time
         self.address = f"127.0.0.1:{port}"
@@ -70,6 +86,8 @@ class LoopbackWire:
 
 
 class _RealSocket:
+    """The `Socket` that is a real WebSocket connection."""
+
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         opening = connect(url, additional_headers=headers, proxy=None, compression=None)
         self.websocket = opening.__enter__()
