@@ -1,1 +1,1 @@
-"""What a task did to a project's files: measured, shown, kept or undone."""
+"""Records what a task changed in a project, and shows, applies, keeps or undoes it."""

@@ -1,4 +1,8 @@
-"""Brings a task's waiting changes into the owner's folder."""
+"""Merges a task's waiting changes into the owner's folder.
+
+The changes are applied wholly or not at all. A guarded file, which is one that could run as the
+owner, is applied only if the owner has approved that very content.
+"""
 
 import os
 from collections.abc import Iterator
@@ -23,47 +27,62 @@ _GUARDED = (
 
 
 class Conflict(RingbackError):
+    """Raised when a task's changes clash with later changes to the same files."""
+
     def __init__(self, names: list[str]) -> None:
         super().__init__(f"it conflicts with changes made meanwhile to {some_of(names)}")
 
 
-def bring_home(account: TaskChanges, ledger: Ledger, *, on_any_branch: bool = False) -> list[str]:
-    """Gives sentences on what happened to branches. If it raises, nothing has changed."""
+def apply_waiting(
+    changes: TaskChanges, ledger: Ledger, *, on_any_branch: bool = False
+) -> list[str]:
+    """Merges the ledger's waiting changes into the owner's folder, and returns notes on it.
+
+    The notes are sentences for the owner, on branches and settled conflicts. If this raises,
+    nothing has changed. It refuses if the owner has switched branch, unless `on_any_branch`.
+    """
     if ledger.is_midway:
         raise RingbackError("it left a merge or rebase unfinished; reply to have it finish")
-    if guarded := account.named(list(unapproved(account, ledger))):
+    if guarded := changes.named(list(unapproved(changes, ledger))):
         raise RingbackError(
             f"it changes {some_of(guarded)}, which can run as you; reply to it, and I will ask"
         )
-    if not on_any_branch and (left := _branch_left(account, ledger.waiting)):
+    if not on_any_branch and (left := _branch_left(changes, ledger.waiting)):
         raise RingbackError(f"it worked on {short(left)}, and you have since switched branch")
-    plan = account.folder.plan(ledger.waiting)
-    if conflicts := plan.conflicts or still_marked(account, ledger):
-        raise Conflict(account.named(conflicts))
+    plan = changes.folder.plan(ledger.waiting)
+    if conflicts := plan.conflicts or still_marked(changes, ledger):
+        raise Conflict(changes.named(conflicts))
     if plan.step:
-        ledger.unkept = account.joined(ledger.unkept, plan.step)
-        ledger.applied, ledger.is_kept = account.joined(ledger.applied, plan.step), False
-    if settled := account.named(ledger.marked):
+        ledger.unkept = changes.joined(ledger.unkept, plan.step)
+        ledger.applied, ledger.is_kept = changes.joined(ledger.applied, plan.step), False
+    if settled := changes.named(ledger.marked):
         plan.notes.append(f"It settled its conflict in {some_of(settled)}.")
     ledger.waiting, ledger.marked = Delta(), []
-    account.take(plan.step, ledger)
+    changes.take(plan.step, ledger)
     return plan.notes
 
 
-def unapproved(account: TaskChanges, ledger: Ledger) -> dict[str, str]:
-    """The guarded files among those waiting, each with what a yes to it is recorded as."""
+def unapproved(changes: TaskChanges, ledger: Ledger) -> dict[str, str]:
+    """Returns the waiting guarded files that the owner has not approved.
+
+    Each path maps to the string that records its approval in `Ledger.approved`.
+    """
     return {
         path: mark
-        for path, mark in guarded(account, dict(_arriving(account, ledger.waiting))).items()
+        for path, mark in guarded(changes, dict(_arriving(changes, ledger.waiting))).items()
         if mark not in ledger.approved
     }
 
 
-def guarded(account: TaskChanges, files: Differences) -> dict[str, str]:
+def guarded(changes: TaskChanges, files: Differences) -> dict[str, str]:
+    """Picks out the changed files that could run as the owner, such as hooks and settings.
+
+    Each path maps to the string that would record approval of its new content.
+    """
     if not files:
         return {}
-    top = account.folder.top
-    roots = [*account.installation.places(top).installed, *_hooks(account)]
+    top = changes.folder.top
+    roots = [*changes.installation.places(top).installed, *_hooks(changes)]
 
     def is_guarded(path: str) -> bool:
         parts = path.casefold().split("/")
@@ -74,45 +93,59 @@ def guarded(account: TaskChanges, files: Differences) -> dict[str, str]:
 
 
 def _arriving(
-    account: TaskChanges, delta: Delta
+    changes: TaskChanges, delta: Delta
 ) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
-    """A commit or the index can hold a file that the folder does not, until the next checkout."""
+    """Yields each file that a delta changes, in the folder, an index or a commit.
+
+    A commit or the index can hold a file that the folder does not, until the next checkout.
+    """
     for folder, moves in delta.repositories.items():
         old, new = moves.refs.get(moves.branch, (None, None))
-        history = account.folder.history(folder)
+        history = changes.folder.history(folder)
         committed = history.changed(old, new) if history and new else {}
         yield from ((folder + path, each) for path, each in (moves.index | committed).items())
     yield from (delta.elsewhere | delta.files).items()
 
 
-def _hooks(account: TaskChanges) -> list[Path]:
-    """Git's folder of hooks, wherever the owner has put it, and what links in it lead to."""
-    if (history := account.folder.history("")) is None:
+def _hooks(changes: TaskChanges) -> list[Path]:
+    """Returns the real paths of git's hooks folder and of each hook in it.
+
+    The owner may have put the folder elsewhere, and a hook may be a link.
+    """
+    if (history := changes.folder.history("")) is None:
         return []
     return [Path(os.path.realpath(each)) for each in (history.hooks, *history.hooks.glob("*"))]
 
 
-def _branch_left(account: TaskChanges, delta: Delta) -> str | None:
-    history, moves = account.folder.history(""), delta.repositories.get("")
+def _branch_left(changes: TaskChanges, delta: Delta) -> str | None:
+    """Returns the branch on which the task changed files, if the owner has since left it."""
+    history, moves = changes.folder.history(""), delta.repositories.get("")
     has_left = delta.files and history and moves is not None and history.branch() != moves.branch
     return moves.branch if has_left and moves is not None else None
 
 
-def still_marked(account: TaskChanges, ledger: Ledger) -> list[str]:
-    """The conflicts whose markers, or owner's version, the agent has left in its copy."""
+def still_marked(changes: TaskChanges, ledger: Ledger) -> list[str]:
+    """Returns the conflicts that the agent was given and has not resolved.
+
+    Those are the files that still have conflict markers, or an `.owners-version` file.
+    """
     entries = {path: new for path, (_, new) in ledger.waiting.files.items() if new}
     return [
         path
         for path in ledger.marked
-        if owners_version(path) in entries or has_marker(account, entries.get(path))
+        if owners_version(path) in entries or has_marker(changes, entries.get(path))
     ]
 
 
-def has_marker(account: TaskChanges, entry: str | None) -> bool:
-    text = account.store.git("cat-file", "blob", entry[7:]) if entry else ""
+def has_marker(changes: TaskChanges, entry: str | None) -> bool:
+    """Returns whether a stored file contains one of Ringback's conflict markers."""
+    text = changes.store.git("cat-file", "blob", entry[7:]) if entry else ""
     return f"\n{MARKER}" in f"\n{text}"
 
 
 def owners_version(path: str) -> str:
-    """The file that stands for markers where there can be none, as in a binary or removed file."""
+    """Returns the name of the file that holds the owner's side of a conflict in `path`.
+
+    It is used where markers cannot be written, as in a binary or removed file.
+    """
     return f"{path.replace('/', '--')[-60:]}.owners-version"

@@ -1,4 +1,4 @@
-"""Puts a task's changes into words and a diff."""
+"""Describes a task's changes, in words and as a diff."""
 
 import re
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ _MOST_NAMED = 4
 
 
 def diff(number: int, store: Store, files: Differences, names: Sequence[str]) -> JobResult:
+    """Returns a summary of what task `number` changed, with the patch as its detail."""
     if not files:
         return JobResult(f"Task {number} changed no files.")
     lines = store.diff(files, "--shortstat")
@@ -28,11 +29,13 @@ def diff(number: int, store: Store, files: Differences, names: Sequence[str]) ->
 
 
 def patch(store: Store, files: Differences) -> str:
+    """Returns the changes as a patch, leaving out files that are named like credentials."""
     shown = {path: each for path, each in files.items() if not has_credential_name(Path(path))}
     return encodable(store.diff(shown, "--patch")) if shown else ""
 
 
 def in_words(files: Differences) -> str:
+    """Returns a sentence that names the files which were edited, added and removed."""
     kinds = {
         "edited": [path for path, (old, new) in files.items() if old and new],
         "added": [path for path, (old, _) in files.items() if not old],
@@ -43,6 +46,7 @@ def in_words(files: Differences) -> str:
 
 
 def some_of(paths: Sequence[str]) -> str:
+    """Lists a few paths for a sentence and counts the rest: "a, b, c and 5 other files"."""
     names = [shortened(visible(encodable(path)).replace("\n", " "), 80) for path in paths]
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} other files"]

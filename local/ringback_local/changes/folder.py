@@ -1,6 +1,6 @@
-"""Works out how a change fits a folder as it is now, and makes it there.
+"""Plans how a change fits a folder as it is now, and carries out that plan.
 
-The folder is the owner's, or a fresh copy of it. A plan writes nothing to it, so that a change
+The folder is the owner's, or a fresh copy of it. Planning writes nothing to it, so that a change
 which does not fit as a whole leaves no trace.
 """
 
@@ -29,48 +29,57 @@ _DRAFT = ".ringback-draft"
 
 @dataclass
 class Plan:
+    """What it would take to make a change in a folder, and which files conflict."""
+
     step: Delta
+    """The exact change to make, starting from the folder as it is now."""
     conflicts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """Sentences for the owner, on what happens to branches."""
+    """Sentences that tell the owner what happens to branches."""
 
 
 @dataclass(frozen=True)
 class Folder:
+    """A project's folder with its repositories, in which changes are planned and made."""
+
     top: Path
     store: Store
     environment: Mapping[str, str] = field(repr=False)
     kept: Path
-    """Where the task's commits are kept."""
-    spare_branch: str
-    """For commits that cannot go where the task made them."""
+    """The folder in which the task's commits are stored."""
+    task_branch: str
+    """The task's own branch, for pull requests and commits that do not fit where it made them."""
     _histories: dict[str, History] = field(default_factory=dict, init=False)
 
     def history(self, folder: str) -> History | None:
+        """Returns the repository at a sub-folder ("" for the top), or None if there is none."""
         if not os.path.lexists(self.top / folder / ".git"):
             return None
         git, kept = Git(self.top / folder, self.environment), self.kept / name_for(Path(folder))
         return self._histories.setdefault(folder, History(git, kept))
 
     def repository_of(self, path: str) -> str:
-        """The folder of the innermost repository that holds it."""
+        """Returns the folder of the innermost repository that holds a path, or "" for the top."""
         folders = (f"{each}/" for each in PurePosixPath(path).parents[:-1])
         return next((each for each in folders if self.history(each)), "")
 
     def plan(self, delta: Delta, manner: Manner = "usual") -> Plan:
+        """Plans how to merge a delta's files, refs and index entries into the folder."""
         plan = self.plan_files(delta, manner)
         for folder, moves in delta.repositories.items():
             if history := self.history(folder):
-                planner = _Branches(history, self.spare_branch, manner)
+                planner = _BranchPlanner(history, self.task_branch, manner)
                 plan.step.repositories[folder] = planner.plan(moves)
                 plan.conflicts += [folder + path for path in planner.conflicts]
-                plan.notes += [f"In {folder[:-1]}: " * bool(folder) + n for n in planner.notes]
+                where = f"In {folder[:-1]}: " if folder else ""
+                plan.notes += [where + note for note in planner.notes]
             elif moves:
                 raise RingbackError(f"{self.top / folder} is no longer a repository")
         plan.conflicts = sorted(set(plan.conflicts))
         return plan
 
     def plan_files(self, delta: Delta, manner: Manner = "usual") -> Plan:
+        """Plans how to merge a delta's files into the folder, leaving repositories alone."""
         now = self.store.take(self.top, delta.files)
         files, conflicts = merge(self.store.git, delta.files, now, manner)
         blocked = [path for path in side(files, 1) if self._is_blocked(path, files)]
@@ -81,7 +90,10 @@ class Folder:
         return Plan(step, conflicts + blocked)
 
     def prepare(self, step: Delta) -> None:
-        """Does all that can be done before anything that the owner would see."""
+        """Checks that a step can be carried out, and copies the git objects that it needs.
+
+        The owner sees no change yet.
+        """
         for folder in {(self.top / path).parent for path in step.files}:
             if folder.is_dir() and not os.access(folder, os.W_OK):
                 raise RingbackError(f"the folder {folder} is read-only; make it writable first")
@@ -91,7 +103,10 @@ class Folder:
             history.prepare(moves)
 
     def carry_out(self, step: Delta) -> list[str]:
-        """Can be repeated after a kill. Gives the files that were not as expected, and stay."""
+        """Writes a step's files and moves its refs. It is safe to repeat after a kill.
+
+        Returns the files that were not as the step expected, which are left alone.
+        """
         with self.store.laid_out(side(step.files, 1)) as source:
             now = self.store.take(self.top, step.files)
             due = {path: new for path, (old, new) in step.files.items() if now.get(path) == old}
@@ -105,12 +120,13 @@ class Folder:
         return [path for path, pair in step.files.items() if now.get(path) not in pair]
 
     def _repositories_in(self, step: Delta) -> Iterator[tuple[History, Moves]]:
+        """Yields each existing repository that a step changes, with its moves."""
         for folder, moves in step.repositories.items():
             if moves and (history := self.history(folder)):
                 yield history, moves
 
     def _is_blocked(self, path: str, files: Differences) -> bool:
-        """Whether something that stays is where the file, or a folder on the way to it, must go."""
+        """Returns whether something that stays is in the way of this file or a folder above it."""
         for parent in PurePosixPath(path).parents[:-1]:
             if _is_not_folder(self.top / parent):
                 return files.get(str(parent), ("", ""))[1] is not None
@@ -124,15 +140,22 @@ class Folder:
         )
 
 
-class _Branches:
-    """Plans one repository's part. No commit of the owner's is dropped unless the task saw it."""
+class _BranchPlanner:
+    """Plans the changes to one repository's refs and index.
 
-    def __init__(self, history: History, spare: str, manner: Manner) -> None:
-        self._history, self._spare, self._manner = history, spare, manner
+    No commit of the owner's is dropped unless the task saw it.
+    """
+
+    def __init__(self, history: History, task_branch: str, manner: Manner) -> None:
+        self._history, self._task_branch, self._manner = history, task_branch, manner
         self.conflicts: list[str] = []
         self.notes: list[str] = []
 
     def plan(self, moves: Moves) -> Moves:
+        """Returns the task's moves, fitted to the repository as it is now.
+
+        It adds to `conflicts` and `notes` on the way.
+        """
         history = self._history
         step = Moves(history.branch())
         if not moves:
@@ -167,6 +190,11 @@ class _Branches:
         return step
 
     def _target(self, name: str, old: str | None, now: str | None, new: str) -> str | None:
+        """Returns the commit that a ref should move to, or None if the task's do not fit on it.
+
+        The task moved the ref from `old` to `new`, and it is at `now` in this repository. If both
+        have added commits, the result is a merge commit.
+        """
         history = self._history
         if now is None:
             return new
@@ -180,7 +208,7 @@ class _Branches:
             return new
         if not (old and history.contains(now, old) and history.contains(new, old)):
             return None
-        made, conflicts = history.merged(old, now, new, f"Merge {short(self._spare)}")
+        made, conflicts = history.merged(old, now, new, f"Merge {short(self._task_branch)}")
         if not conflicts:
             self.notes.append(f"Its commits are merged with your later ones on {short(name)}.")
             return made
@@ -189,28 +217,36 @@ class _Branches:
         return None
 
     def _set_aside(self, name: str, commit: str, refs: dict[str, str], step: Moves) -> None:
-        names = (self._spare, *(f"{self._spare}-{n}" for n in range(2, len(refs) + 99)))
-        spare = next(each for each in names if each not in refs and each not in step.refs)
-        step.refs[spare] = (None, self._history.wide("rev-parse", f"{commit}^{{commit}}"))
+        """Plans a new branch for a commit that cannot go on the ref `name`, and notes that."""
+        names = (self._task_branch, *(f"{self._task_branch}-{n}" for n in range(2, len(refs) + 99)))
+        branch = next(each for each in names if each not in refs and each not in step.refs)
+        step.refs[branch] = (None, self._history.wide("rev-parse", f"{commit}^{{commit}}"))
         what = "What it stashed is" if name.startswith(STASH) else "Its commits are"
         why = "" if name.startswith(STASH) else f", since they do not fit on {short(name)} as it is"
-        self.notes.append(f"{what} on the branch {short(spare)}{why}.")
+        self.notes.append(f"{what} on the branch {short(branch)}{why}.")
 
 
 def _called(ref: str) -> str:
+    """Names a ref for the owner: "the branch main" or "the tag v1"."""
     return f"the {'tag' if ref.startswith('refs/tags/') else 'branch'} {short(ref)}"
 
 
 def _is_not_folder(path: Path) -> bool:
+    """Returns whether something other than a real folder is at this path."""
     return path.is_symlink() or (path.exists() and not path.is_dir())
 
 
 def _permissions(file: Path) -> int | None:
+    """Returns a regular file's permission bits, or None for anything else."""
     return stat.S_IMODE(file.stat().st_mode) if file.is_file() and not file.is_symlink() else None
 
 
 def _write(source: Path, top: Path, path: str, earlier: int | None) -> None:
-    """A rename leaves no half-written file, and never writes through what is at the name."""
+    """Moves `source` to `path` under `top`, keeping the permissions of the file it replaces.
+
+    `earlier` is the permissions to use if no file is there. The last step is a rename, which leaves
+    no half-written file and never writes through a link at that name.
+    """
     file = top / path
     if Path(os.path.realpath(file.parent)) != file.parent:
         raise RingbackError(f"{file.parent} has become a link")
@@ -219,8 +255,12 @@ def _write(source: Path, top: Path, path: str, earlier: int | None) -> None:
         for folder, _, _ in os.walk(file, topdown=False):
             Path(folder).rmdir()
     if (mode := _permissions(file) or earlier) and (new := _permissions(source)):
-        source.chmod(mode & 0o666 | ((mode & 0o111 or (mode & 0o444) >> 2) if new & 0o100 else 0))
-    (draft := file.with_name(_DRAFT)).unlink(missing_ok=True)
+        executable = 0
+        if new & 0o100:  # Whoever could run it still can. If nobody could, whoever can read it.
+            executable = mode & 0o111 or (mode & 0o444) >> 2
+        source.chmod(mode & 0o666 | executable)
+    draft = file.with_name(_DRAFT)
+    draft.unlink(missing_ok=True)
     try:
         shutil.move(source, draft)
         draft.replace(file)
@@ -229,6 +269,7 @@ def _write(source: Path, top: Path, path: str, earlier: int | None) -> None:
 
 
 def _remove(top: Path, path: str) -> None:
+    """Deletes a file, and any folders above it that this leaves empty."""
     (top / path).unlink()
     with suppress(OSError):
         for folder in PurePosixPath(path).parents[:-1]:

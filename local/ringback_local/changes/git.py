@@ -1,4 +1,4 @@
-"""Ringback's own calls to git. They are outside the sandbox, so they run no hook or monitor."""
+"""Runs git for Ringback itself. That is outside the sandbox, so no hook or fsmonitor is run."""
 
 import os
 import subprocess
@@ -19,20 +19,24 @@ _SETTINGS = (
 )
 
 Entries = dict[str, str]
-"""For each path, its mode and its content's id."""
+"""Maps each path to its entry, which is its git mode and object id: "100644 3b18e5..."."""
 
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git commands in one folder, with one environment."""
+
     folder: Path
     environment: Mapping[str, str] = field(repr=False)
 
     def __call__(self, *arguments: str, given: str = "") -> str:
+        """Runs a command with `given` as input, and returns its output less the last newline."""
         return self.output(*arguments, given=given).removesuffix("\n")
 
     def output(
         self, *arguments: str, given: str | IO[bytes] = "", into: IO[bytes] | None = None
     ) -> str:
+        """Runs a command and returns its output, or writes it to `into`. Raises if it fails."""
         done = self.attempt(*arguments, given=given, into=into)
         if done.returncode:
             lines = done.stderr.decode(errors="replace").strip().splitlines() or [
@@ -43,25 +47,27 @@ class Git:
         return os.fsdecode(done.stdout or b"")
 
     def answer(self, *arguments: str) -> str | None:
-        """For a question to which git says no by failing."""
+        """Runs a command to which git may say no by failing. Returns its output, or else None."""
         done = self.attempt(*arguments)
         if done.returncode < 0:  # A signal is no answer.
             raise RingbackError(f"git {arguments[0]} was killed")
         return None if done.returncode else os.fsdecode(done.stdout).strip()
 
     def names(self, *arguments: str) -> list[str]:
+        """Runs a command with `-z`, and returns the items that it prints."""
         return self(arguments[0], "-z", *arguments[1:]).split("\0")[:-1]
 
     def staged(self) -> Entries:
-        """A path with a conflict is left out."""
+        """Returns the entries in the index, leaving out paths that have a conflict."""
         lines = (line.partition("\t") for line in self.names("ls-files", "--stage", "--full-name"))
         return {path: entry[:-2] for entry, _, path in lines if entry.endswith(" 0")}
 
     def unmerged(self) -> set[str]:
+        """Returns the paths that have a conflict in the index."""
         return {line.partition("\t")[2] for line in self.names("ls-files", "--unmerged")}
 
     def stage(self, entries: Mapping[str, str | None]) -> None:
-        """None removes a path."""
+        """Writes entries straight into the index. An entry of None removes its path."""
         if not entries:
             return
         digits = len(next(filter(None, entries.values()), "")[7:] or self("hash-object", "--stdin"))
@@ -71,26 +77,35 @@ class Git:
         self("update-index", "-z", "--index-info", given=listing(lines))
 
     def stage_files(self, paths: Iterable[str]) -> None:
+        """Updates the index from these files on disk, adding or removing them as needed."""
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
         self("update-index", *options, given=listing(paths))
 
     def with_variables(self, **variables: str | Path) -> "Git":
+        """Returns a `Git` that has these environment variables as well."""
         more = {name: str(value) for name, value in variables.items()}
         return replace(self, environment={**self.environment, **more})
 
     def within(self, folder: Path) -> "Git":
-        """The same repository, which must be named by GIT_DIR, over another folder's files."""
+        """Returns a `Git` for the same repository, with another folder as its work tree.
+
+        The repository must be named by GIT_DIR.
+        """
         return replace(self, folder=folder).with_variables(GIT_WORK_TREE=folder)
 
     @contextmanager
     def apart(self) -> Iterator["Git"]:
-        """With an empty index of its own."""
+        """Yields a `Git` that uses an empty temporary index in place of the real one."""
         with TemporaryDirectory() as folder:
             yield self.with_variables(GIT_INDEX_FILE=Path(folder, "index"))
 
     def attempt(
         self, *arguments: str, given: str | IO[bytes] = "", into: IO[bytes] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
+        """Runs a command and returns the finished process, even if it failed.
+
+        It raises if the command times out.
+        """
         try:
             return subprocess.run(
                 ["git", *(word for each in _SETTINGS for word in ("-c", each)), *arguments],
@@ -108,4 +123,5 @@ class Git:
 
 
 def listing(lines: Iterable[str]) -> str:
+    """Joins items into the NUL-terminated input that git reads with `-z`."""
     return "".join(f"{line}\0" for line in lines)

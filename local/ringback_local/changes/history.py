@@ -1,6 +1,6 @@
-"""A repository, seen together with the commits that one task has made.
+"""Reads and changes a git repository together with the commits that one task has made.
 
-Those are kept in the task's own folder, and reach the repository only when a branch needs them.
+Those are stored in the task's own folder, and reach the repository only when a ref needs them.
 """
 
 import hashlib
@@ -20,18 +20,24 @@ from ringback_local.changes.store import Store
 from ringback_runtime.settings.private_files import make_directory
 
 SUBMODULE = "160000 "
+"""The start of a submodule's entry, which is its git mode."""
 UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
-"""REBASE_HEAD is no guide: it can outlast a rebase, and one can pause without it."""
+"""The names in a git folder that show an unfinished merge, rebase, cherry-pick or revert.
+
+REBASE_HEAD is no guide: it can outlast a rebase, and a rebase can pause without it.
+"""
 
 _EMPTY_PACK_BYTES = 44
 _MOST_NAMED = 100
 
 
 class History:
+    """One git repository, together with the separately stored objects of one task."""
+
     def __init__(self, git: Git, kept: Path) -> None:
         self.git = git
         self.kept = kept
-        """Holds the task's `objects` and `lfs`, as a repository would."""
+        """The folder that holds the task's `objects` and `lfs`, laid out as in a repository."""
 
     @cached_property
     def folders(self) -> tuple[Path, Path]:
@@ -41,10 +47,11 @@ class History:
 
     @cached_property
     def wide(self) -> Git:
-        """It reads the objects of both, and writes only to the task's."""
+        """A `Git` that reads the repository's and the task's objects, and writes the task's."""
         return self.seeing()
 
     def seeing(self, *more: Path) -> Git:
+        """Returns a `Git` like `wide` that can also read these other folders of objects."""
         make_directory(self.kept / "objects/pack")
         others = (self.folders[1] / "objects", *more)
         quoted = ":".join(json.dumps(str(each), ensure_ascii=False) for each in others)
@@ -57,60 +64,79 @@ class History:
 
     @cached_property
     def settings(self) -> list[tuple[str, str]]:
-        """All that the owner has set, from every file, in order. Ringback's own are left out."""
+        """The owner's git settings from every file, in order, without those that Ringback adds."""
         fields = self.git.names("config", "--list", "--show-scope")
         scoped = zip(fields[::2], fields[1::2], strict=True)
         listed = (each.partition("\n") for scope, each in scoped if scope != "command")
         return [(key, value if has_value else "true") for key, has_value, value in listed]
 
     def path_in(self, setting: str, default: Path) -> Path:
+        """Returns the absolute path that a git setting names, or `default` if it is not set."""
         named = dict(self.settings).get(setting, str(default))
         home = self.git.environment.get("HOME", "~")
         return Path(os.path.normpath(self.git.folder / re.sub("^~", lambda _: home, named)))
 
     @property
     def hooks(self) -> Path:
+        """The folder from which git runs this repository's hooks."""
         return self.path_in("core.hookspath", self.folders[1] / "hooks")
 
     def branch(self) -> str:
+        """Returns the full name of the checked-out branch, or "HEAD" if that is detached."""
         return self.git.answer("symbolic-ref", "HEAD") or "HEAD"
 
     def refs(self) -> dict[str, str]:
-        """HEAD is among them, once there is a commit."""
+        """Returns the object id of every ref. HEAD is among them once there is a commit."""
         lines = (self.git.answer("show-ref", "--head") or "").splitlines()
         return {name: commit for commit, name in (line.split(" ") for line in lines)}
 
     def checked_out(self) -> set[str]:
+        """Returns the branches that are checked out in any of the repository's worktrees."""
         lines = self.git("worktree", "list", "--porcelain").splitlines()
         return {line.removeprefix("branch ") for line in lines if line.startswith("branch ")}
 
     def is_midway(self) -> bool:
+        """Returns whether a merge, rebase, cherry-pick or revert is unfinished."""
         return any((self.folders[0] / name).exists() for name in UNDER_WAY)
 
     def contains(self, later: str, earlier: str) -> bool:
+        """Returns whether the commit `earlier` is `later` or one of its ancestors."""
         return self.wide.answer("merge-base", "--is-ancestor", earlier, later) is not None
 
     def is_whole(self, commit: str) -> bool:
-        """A task keeps only its own commits, and the owner may drop those beneath them."""
+        """Returns whether a commit and all its ancestors still exist.
+
+        A task stores only its own commits, and the owner may prune those beneath them.
+        """
         return self.wide.answer("rev-list", "--quiet", commit, "--not", "--all") is not None
 
     def commits(self, tip: str, without: Iterable[str | None], *more: Path) -> list[str]:
-        """Newest first. `more` are other folders of objects, in which those left out may be."""
+        """Lists the commits that `tip` has and none of `without` has, newest first.
+
+        `more` are other folders of objects, in which the commits to leave out may be.
+        """
         given = "".join(f"^{each}\n" for each in without if each)
         return self.seeing(*more)("rev-list", "--topo-order", tip, "--stdin", given=given).split()
 
     def files_at(self, commit: str | None, wanted: Collection[str] = ()) -> Entries:
-        """With a few paths `wanted`, the others may be left out, which is quicker."""
+        """Returns the entries of the files in a commit, or none if there is no commit.
+
+        If a few paths are `wanted`, the others may be left out, which is quicker.
+        """
         only = [f":(literal){path}" for path in wanted if len(wanted) <= _MOST_NAMED]
         lines = self.wide.names("ls-tree", "-r", commit, "--", *only) if commit else []
         pairs = (line.partition("\t") for line in lines)
         return {path: " ".join(entry.split()[::2]) for entry, _, path in pairs}
 
     def changed(self, old: str | None, new: str) -> Differences:
+        """Returns the files that differ between two commits."""
         return between(self.files_at(old), self.files_at(new))
 
     def as_committed(self, store: Store, entries: Entries, onto: str | None) -> Entries:
-        """The store has a file's own bytes, and a commit has them after git's filters."""
+        """Converts entries of the store to those that a commit on top of `onto` would hold.
+
+        The store has a file's own bytes, and a commit has them after git's filters.
+        """
         with store.laid_out(entries) as folder, self.wide.within(folder).apart() as git:
             git("read-tree", onto or "--empty")
             git.stage_files(entries)
@@ -126,7 +152,10 @@ class History:
             return git("commit-tree", *options, git("write-tree"), given=message)
 
     def merged(self, base: str, ours: str, theirs: str, message: str) -> tuple[str, list[str]]:
-        """Gives a merge commit, which is of no use if there are conflicts."""
+        """Makes a merge commit of `ours` and `theirs`, and returns it with any conflicting paths.
+
+        No branch moves. The commit is of no use if there are conflicts.
+        """
         files = self.files_at(ours)
         step, conflicts = merge(self.wide, self.changed(base, theirs), files)
         made = self.commit([ours, theirs], step, message)
@@ -143,13 +172,16 @@ class History:
         copy_large_files(self.kept / "lfs", self.folders[1] / "lfs")
 
     def prepare(self, step: Moves) -> None:
-        """Makes sure that the repository has all that a step needs, and the task all to undo it."""
+        """Gives the repository the objects that a step needs, and the task those to undo it."""
         old, new = (objects_of(step, which) for which in (0, 1))
         self.receive(new)
         self.keep(self.wide, old, side(step.refs, 1).values())
 
     def move(self, step: Moves) -> None:
-        """Leaves out whatever is not as the step expects, so it can be taken twice."""
+        """Updates the index and refs as a step says.
+
+        Whatever is not as the step expects is skipped, so it is safe to repeat.
+        """
         if step.index:
             self.git.stage(_still_due(step.index, self.git.staged()))
         for name, new in _still_due(step.refs, self.refs() if step.refs else {}).items():
@@ -159,12 +191,13 @@ class History:
 
 
 def objects_of(moves: Moves, which: int) -> list[str]:
+    """Lists the ids of the commits and staged files before (0) or after (1) these moves."""
     staged = (each for each in side(moves.index, which).values() if not each.startswith(SUBMODULE))
     return [*side(moves.refs, which).values(), *(each[7:] for each in staged)]
 
 
 def copy_large_files(source: Path, target: Path) -> None:
-    """Copies Git LFS objects from one `lfs` folder to another. Each must be what its name says."""
+    """Copies Git LFS objects between `lfs` folders, except any whose hash is not its name."""
     for file in source.glob("objects/??/??/*"):
         copy = target / file.relative_to(source)
         if not copy.exists() and file.is_file() and file.resolve() == file:
@@ -172,14 +205,19 @@ def copy_large_files(source: Path, target: Path) -> None:
             shutil.copyfile(file, draft := copy.with_suffix(".draft"))
             with draft.open("rb") as content:
                 is_sound = hashlib.file_digest(content, "sha256").hexdigest() == file.name
-            draft.replace(copy) if is_sound else draft.unlink()
+            if is_sound:
+                draft.replace(copy)
+            else:
+                draft.unlink()
 
 
 def _still_due(step: Differences, now: Mapping[str, str]) -> dict[str, str | None]:
+    """Returns the new value of each name in `step` that still has its old value."""
     return {name: new for name, (old, new) in step.items() if now.get(name) == old}
 
 
 def _transfer(source: Git, target: Git, wanted: Iterable[str], without: Iterable[str]) -> None:
+    """Copies to `target` the objects that are reachable from `wanted` and not from `without`."""
     if not (listed := "".join(f"{each}\n" for each in wanted)):
         return
     with TemporaryFile() as pack:

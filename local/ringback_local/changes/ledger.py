@@ -1,4 +1,4 @@
-"""This machine's account of one task's changes, across all its runs."""
+"""Defines the ledger, which is this machine's record of one task's changes across all its runs."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -16,12 +16,12 @@ T = TypeVar("T")
 
 LEDGER = "ledger.json"
 UNTOLD = "untold"
-"""Beside a ledger that may have changed since the store was told how it stands."""
+"""The name of a marker file: the ledger may have changed since its standing was published."""
 
 
 @dataclass
 class Undone:
-    """What one undo took away."""
+    """What one undo took away, saved so that redo can bring it back."""
 
     applied: Delta
     waiting: Delta
@@ -32,47 +32,51 @@ class Undone:
 
 @dataclass
 class Ledger:
+    """The record of one task's changes: which are waiting, applied, kept or undone."""
+
     top: str
-    """The owner's folder that its paths are relative to."""
+    """The owner's folder, to which the ledger's paths are relative."""
     waiting: Delta = field(default_factory=Delta)
     """What the task has changed in its copy, and that is not in the owner's folder."""
     applied: Delta = field(default_factory=Delta)
     """What has been done to the owner's folder."""
     unkept: Delta = field(default_factory=Delta)
-    """The part of that which has come since it was last kept, and which keep would commit."""
+    """The part of `applied` that has come since the last keep, which keep would commit."""
     undone: list[Undone] = field(default_factory=list)
-    """Redo brings back the last."""
+    """What each undo took away, oldest first. Redo brings back the last."""
     unfinished: Delta | None = None
-    """A step that the rest already counts as taken. After a kill, it is taken again."""
+    """A step that the other fields already count as made. After a kill, it is made again."""
     is_kept: bool = False
     is_unsure: bool = False
     """The task worked in the owner's folder and was killed, so later edits may be mixed in."""
     is_midway: bool = False
-    """Its last run left a merge or a rebase unfinished, so its files may hold conflicts."""
+    """The task's last run left a merge or rebase unfinished, so its files may hold conflicts."""
     started_from: int | None = None
-    """A digest of the owner's files as its last run found them."""
+    """A digest of the owner's files as the task's last run found them."""
     is_pruned: bool = False
+    """The record of the applied changes was dropped to save disk, so they cannot be undone."""
     branch: str | None = None
-    """The one that it switched to, on which a follow-up starts."""
+    """The branch that the task switched to, on which a follow-up starts."""
     commits: list[str] = field(default_factory=list)
-    """Those that it made, or that were made for it."""
+    """The commits that the task made, or that Ringback made for it."""
     swept_up: list[str] = field(default_factory=list)
-    """Files in which its commits hold the owner's own edits, until the owner keeps it."""
+    """Files in which the task's commits hold the owner's own edits. Keep clears the list."""
     marked: list[str] = field(default_factory=list)
     """Files that were given to the agent with conflicts in them."""
     approved: list[str] = field(default_factory=list)
     """Changes to guarded files that the owner has said yes to."""
     lent: list[str] = field(default_factory=list)
-    """Credential files that the owner has let it read."""
+    """Credential files that the owner has let the task read."""
     ignored: list[str] = field(default_factory=list)
-    """Ignored files and folders that it changed, which stay in its copy."""
+    """Ignored files and folders that the task changed, which stay in its copy."""
     ignored_since: float = 0
-    """When the run that first changed any of those began, by the file system's clock."""
+    """When the first run to change any of `ignored` began, by the file system's clock."""
     removed: list[str] = field(default_factory=list)
-    """Ignored files that it removed."""
+    """Ignored files that the task removed."""
 
     @property
     def standing(self) -> Standing:
+        """Where the task's changes are, in one word: waiting, applied, kept, undone or none."""
         if self.waiting:
             return "waiting"
         if self.applied or self.is_pruned:
@@ -92,6 +96,7 @@ def load_ledger(folder: Path) -> Ledger | None:
 
 
 def load(path: Path, shape: TypeAdapter[T]) -> T | None:
+    """Reads a JSON file as `shape`. Returns None if it is missing, and raises if it is damaged."""
     try:
         return shape.validate_python(json.loads(path.read_bytes()))
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Three-way merges of files, for a folder, an index and a commit alike."""
+"""Merges files three ways, for a folder, an index and a commit alike."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from ringback_local.changes.git import Git
 from ringback_local.changes.records import Delta, Differences, Moves
 
 Manner = Literal["usual", "close", "marked"]
-"""`close` also merges changes to neighbouring lines. `marked` writes conflicts into the file."""
+"""How to merge. `close` also merges edits to neighbouring lines; `marked` writes in conflicts."""
 
 _OURS = "the owner's folder"
 MARKER = f"<<<<<<< {_OURS}"
@@ -23,7 +23,10 @@ _MOST_CONFLICTS = 127
 def merge(
     git: Git, change: Differences, now: Mapping[str, str], manner: Manner = "usual"
 ) -> tuple[Differences, list[str]]:
-    """Makes a change to files that may have changed too. Gives the step to take, and conflicts."""
+    """Merges a change into files that may have changed too, whose entries are `now`.
+
+    Returns the step that leads from `now` to the merged files, and the paths that conflict.
+    """
     step: Differences = {}
     conflicts = []
     for path, (base, theirs) in change.items():
@@ -39,7 +42,10 @@ def merge(
 
 
 def joined(git: Git, first: Delta, second: Delta) -> Delta:
-    """One change and then another, without what anyone else did between them."""
+    """Combines two successive deltas into one, without what anyone else did between them.
+
+    Files and refs in which that cannot be left out are listed in the result's `tangled`.
+    """
     tangled = [*first.tangled, *second.tangled]
     files = _chained(first.files, second.files)
     for path in _interrupted(first.files, second.files):
@@ -66,22 +72,28 @@ def joined(git: Git, first: Delta, second: Delta) -> Delta:
 
 
 def _chained(first: Differences, second: Differences) -> Differences:
+    """Combines two successive changes into each name's first and last value, if they differ."""
     ends = {name: (first.get(name, pair)[0], pair[1]) for name, pair in (first | second).items()}
     return {name: (old, new) for name, (old, new) in ends.items() if old != new}
 
 
 def _interrupted(first: Differences, second: Differences) -> list[str]:
+    """Lists the names that something else changed between the first change and the second."""
     return [name for name in second if name in first and first[name][1] != second[name][0]]
 
 
 def _is_plain(entry: str) -> bool:
+    """Returns whether an entry is a regular file, and not a link or a submodule."""
     return entry.startswith("100")
 
 
 def _merge_file(
     git: Git, base: str | None, ours: str, theirs: str, manner: Manner
 ) -> tuple[str, bool]:
-    """A conflict that cannot be marked, as in a binary file, gives `theirs`."""
+    """Merges one file three ways. Returns the merged entry, and whether the merge was clean.
+
+    A conflict that cannot be marked, as in a binary file, gives `theirs`.
+    """
     if base and not _is_plain(base):
         return theirs, False
     mode = (ours if base and base[:6] == theirs[:6] else theirs)[:6]
@@ -103,14 +115,18 @@ def _merge_file(
 
 
 def _merge_closely(git: Git, base: str, *sides: str) -> str | None:
-    """Fails only where both sides change one line, or add lines at one place."""
+    """Returns the text of `base` with each side's line edits, even where those are adjacent.
+
+    Returns None if both sides change one line or add lines at one place, or if a line with no
+    newline would end up before another.
+    """
     edits = set()
     for blob in sides:
         lines = _LINE.findall(git.output("cat-file", "blob", blob))
         plainly = ("-U0", "--inter-hunk-context=0", "--no-color", "--no-ext-diff", "--no-textconv")
         for hunk in _HUNK.finditer(git("diff", *plainly, base, blob)):
             at, removed, source, added = (int(each or 1) for each in hunk.groups())
-            start = at - bool(removed)
+            start = at - 1 if removed else at
             edits.add((start, start + removed, "".join(lines[source - 1 : source - 1 + added])))
     lines, parts, last = _LINE.findall(git.output("cat-file", "blob", base)), [], (-1, 0)
     for start, end, text in sorted(edits):

@@ -17,28 +17,29 @@ from ringback_runtime.tasks.wording import findings
 from ringback_runtime.text.wording import counted
 
 
-def open_pull_request(account: TaskChanges) -> JobResult:
-    if (history := account.folder.history("")) is None:
+def open_pull_request(changes: TaskChanges) -> JobResult:
+    """Commits a task's work, pushes it to the task's branch, and opens a pull request."""
+    if (history := changes.folder.history("")) is None:
         raise RingbackError("its folder is not a git repository")
-    git, ledger = history.git, account.ledger()
+    git, ledger = history.git, changes.ledger()
     require_changes(ledger)
-    require_safe_git(account.installation, account.folder.top)
-    moves = account.joined(ledger.applied, ledger.waiting).repositories.get("", Moves("HEAD"))
+    require_safe_git(changes.installation, changes.folder.top)
+    moves = changes.joined(ledger.applied, ledger.waiting).repositories.get("", Moves("HEAD"))
     base = short(moves.branch)
     remote = remote_of(git, base)
     repository = git("config", f"remote.{remote}.url")
-    _gh(account, "repo", "view", repository, "--json=name")  # Before anything is published.
-    with account.opened() as ledger:
-        tip = _commit(account, history, ledger)
+    _gh(changes, "repo", "view", repository, "--json=name")  # Before anything is published.
+    with changes.opened() as ledger:
+        tip = _commit(changes, history, ledger)
     pushed_base = history.refs().get(f"refs/remotes/{remote}/{base}")
     if pushed_base and history.contains(pushed_base, tip):
         raise RingbackError(f"it is already on {base} at {remote}")
     history.receive([tip])
     others = set(git("rev-list", tip, "--not", "--remotes").split()).difference(ledger.commits)
     quietly = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-    git("push", *quietly, "--", remote, f"{tip}:{account.folder.spare_branch}")
-    link = _create(account, repository, base if pushed_base else None)
-    words = f"Pull request {link.rpartition('/')[2]} is open for task {account.task.id}."
+    git("push", *quietly, "--", remote, f"{tip}:{changes.folder.task_branch}")
+    link = _create(changes, repository, base if pushed_base else None)
+    words = f"Pull request {link.rpartition('/')[2]} is open for task {changes.task.id}."
     if others:
         words += (
             f" It also holds {counted(len(others), 'other commit').lower()}, not pushed before."
@@ -46,21 +47,27 @@ def open_pull_request(account: TaskChanges) -> JobResult:
     return JobResult(words, link, is_link=True)
 
 
-def _commit(account: TaskChanges, history: History, ledger: Ledger) -> str:
-    """Gives the commit that holds all the task's work. Waiting changes go on waiting."""
+def _commit(changes: TaskChanges, history: History, ledger: Ledger) -> str:
+    """Commits what the task left uncommitted, and returns the commit that holds all its work.
+
+    Waiting changes go on waiting.
+    """
     if ledger.waiting:
-        return _commit_waiting(account, history, ledger)
-    step, mixed = plan_commits(account, ledger)
+        return _commit_waiting(changes, history, ledger)
+    step, mixed = plan_commits(changes, ledger)
     if ledger.is_unsure and step:
         raise RingbackError(f"{UNSURE}; keep it first")
-    _require_unmixed(account, [*mixed, *ledger.swept_up])
-    commit(account, ledger, step)
+    _require_unmixed(changes, [*mixed, *ledger.swept_up])
+    commit(changes, ledger, step)
     moves = ledger.applied.repositories.get("", Moves("HEAD"))
     return moves.refs.get(ledger.branch or moves.branch, (None, None))[1] or history.refs()["HEAD"]
 
 
-def _commit_waiting(account: TaskChanges, history: History, ledger: Ledger) -> str:
-    """The commit joins the waiting changes, so that a follow-up builds on what was pushed."""
+def _commit_waiting(changes: TaskChanges, history: History, ledger: Ledger) -> str:
+    """Returns a commit of the waiting changes, made without touching the owner's folder.
+
+    The commit joins the waiting changes, so that a follow-up builds on what was pushed.
+    """
     waiting = ledger.waiting
     moves = waiting.repositories.setdefault("", Moves(history.branch()))
     branch = ledger.branch or moves.branch
@@ -68,23 +75,25 @@ def _commit_waiting(account: TaskChanges, history: History, ledger: Ledger) -> s
     old, tip = moves.refs.get(branch, (now, now))
     if tip is None:
         raise RingbackError("its repository has no commit; keep it first")
-    if any(map(account.folder.repository_of, waiting.files)) or ledger.applied.files:
+    if any(map(changes.folder.repository_of, waiting.files)) or ledger.applied.files:
         raise RingbackError("not all of it can be committed while it waits; keep it first")
-    title = title_of(account.task)
-    made, mixed = commit_leftovers(account.store, history, waiting.files, old, tip, title)
-    _require_unmixed(account, [*mixed, *ledger.swept_up])
+    title = title_of(changes.task)
+    made, mixed = commit_leftovers(changes.store, history, waiting.files, old, tip, title)
+    _require_unmixed(changes, [*mixed, *ledger.swept_up])
     if made != tip:
         moves.refs[branch], moves.index = (old, made), history.changed(old, made)
         ledger.commits.append(made)
     return made
 
 
-def _require_unmixed(account: TaskChanges, mixed: list[str]) -> None:
-    if names := account.named(sorted(set(mixed))):
+def _require_unmixed(changes: TaskChanges, mixed: list[str]) -> None:
+    """Raises if there are any `mixed` files, since a push would publish the owner's edits."""
+    if names := changes.named(sorted(set(mixed))):
         raise RingbackError(f"it would publish your own edits to {some_of(names)}; keep it first")
 
 
 def remote_of(git: Git, base: str) -> str:
+    """Returns the remote of the branch `base`, or else origin, or else the first remote."""
     remotes = git("remote").split()
     for name in (git.answer("config", f"branch.{base}.remote"), "origin", *remotes):
         if name in remotes:
@@ -92,15 +101,16 @@ def remote_of(git: Git, base: str) -> str:
     raise RingbackError("its repository has no remote")
 
 
-def _create(account: TaskChanges, repository: str, base: str | None) -> str:
-    task = account.task
-    head = short(account.folder.spare_branch)
+def _create(changes: TaskChanges, repository: str, base: str | None) -> str:
+    """Opens the task's pull request with `gh`, or finds the existing one, and returns its URL."""
+    task = changes.task
+    head = short(changes.folder.task_branch)
     options = [f"--repo={repository}", f"--head={head}", "--body-file=-"]
     options += [f"--title={title_of(task)}", *([f"--base={base}"] if base else [])]
     # In a code block, so that the agent's words mention nobody and close no issue.
     claim = f"The agent says:\n\n    {' '.join(task.summary.split())}"
     try:
-        said = _gh(account, "pr", "create", *options, given=f"{findings(task)}\n\n{claim}\n")
+        said = _gh(changes, "pr", "create", *options, given=f"{findings(task)}\n\n{claim}\n")
     except RingbackError as error:
         if "already exists" not in (said := str(error)):
             raise
@@ -109,5 +119,6 @@ def _create(account: TaskChanges, repository: str, base: str | None) -> str:
     return link[0]
 
 
-def _gh(account: TaskChanges, *arguments: str, given: str = "") -> str:
-    return gh(account.installation, account.folder.environment, *arguments, given=given)
+def _gh(changes: TaskChanges, *arguments: str, given: str = "") -> str:
+    """Runs `gh` as the owner, and returns its output."""
+    return gh(changes.installation, changes.folder.environment, *arguments, given=given)

@@ -1,4 +1,4 @@
-"""The contents of a project's files, in a git repository of Ringback's own.
+"""Stores the contents of a project's files in a git repository of Ringback's own.
 
 A task cannot reach it to falsify it, and it has no filters or line-ending rules, so a file comes
 back byte for byte.
@@ -20,6 +20,8 @@ _AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding !diff\n"
 
 
 class Store:
+    """A bare git repository that holds versions of one project's files. It is made if missing."""
+
     def __init__(self, folder: Path, search_path: str) -> None:
         self.folder = folder
         alone = {"GIT_CONFIG_NOSYSTEM": "1", "PATH": search_path}
@@ -28,7 +30,10 @@ class Store:
         self.git = Git(folder, alone).with_variables(GIT_DIR=folder)
 
     def take(self, top: Path, paths: Iterable[str]) -> Entries:
-        """Stores those of the paths that are files or links, and that no link leads to."""
+        """Stores the files and links at these paths under `top`, and returns their entries.
+
+        A path is skipped if it is missing, is anything else, or lies behind a linked folder.
+        """
         is_direct = cache(lambda parent: os.path.realpath(parent) == parent)
         files = ((path, f"{top}/{path}") for path in paths)
         present = [p for p, file in files if is_direct(file.rpartition("/")[0]) and is_file(file)]
@@ -39,7 +44,7 @@ class Store:
             return own.staged()
 
     def take_from(self, repository: Git, entry: str) -> str:
-        """Stores a file of another repository's."""
+        """Copies a file from another repository into the store, and returns its entry here."""
         mode, blob = entry.split()
         with TemporaryFile() as content:
             repository.output("cat-file", "blob", blob, into=content)
@@ -50,7 +55,7 @@ class Store:
 
     @contextmanager
     def laid_out(self, entries: Entries) -> Iterator[Path]:
-        """Gives a temporary folder that holds just these files."""
+        """Yields a temporary folder that holds just these stored files."""
         with TemporaryDirectory(dir=self.folder) as folder:
             if entries:
                 with self.git.within(Path(folder)).apart() as own:
@@ -59,6 +64,7 @@ class Store:
             yield Path(folder)
 
     def diff(self, differences: Differences, *options: str) -> str:
+        """Returns git's diff of these changes to stored files, formatted by `options`."""
         trees = []
         for which in (0, 1):
             with self.git.apart() as own:
@@ -67,7 +73,10 @@ class Store:
         return self.git("diff-tree", "-r", "-M", *options, *trees)
 
     def pack(self, wanted: Iterable[tuple[str, str]]) -> None:
-        """Keeps only these paths' entries, in one pack. Nothing else may be using the store."""
+        """Packs the `wanted` (path, entry) pairs into one file, and deletes all other objects.
+
+        Nothing else may be using the store meanwhile.
+        """
         objects = self.folder / "objects"
         earlier = [each for each in objects.glob("*/*") if each.parent.name != "info"]
         named = {entry.split()[1]: path.replace("\n", " ") for path, entry in wanted}
@@ -82,7 +91,7 @@ class Store:
 
 
 def is_file(path: str | Path) -> bool:
-    """A link counts, and is not followed."""
+    """Returns whether a path is a regular file or a link. A link is not followed."""
     try:
         mode = os.lstat(path).st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -91,6 +100,7 @@ def is_file(path: str | Path) -> bool:
 
 
 def _create(store: Path, environment: dict[str, str]) -> None:
+    """Creates an empty store in one rename, so that two tasks can safely try at once."""
     with TemporaryDirectory(dir=make_directory(store.parent)) as folder:
         draft = Path(folder, "draft")
         Git(Path(folder), environment)("init", "--bare", "--template=", "--shared=0600", str(draft))

@@ -1,4 +1,7 @@
-"""One task's changes to one project: its ledger, and the only way that they reach the folder."""
+"""Gives access to one task's changes to one project.
+
+`TaskChanges.take` is the only way by which they reach the owner's folder.
+"""
 
 import os
 from collections.abc import Iterator
@@ -25,6 +28,7 @@ from ringback_runtime.tasks.task import Task
 
 
 def project_named(installation: Installation, name: str) -> Project:
+    """Returns a project's settings. Raises if the project or its folder has been removed."""
     project = installation.context().settings.projects.get(name)
     if project is None or not project.path.is_dir():
         raise RingbackError(f"the project {name} or its folder has been removed")
@@ -32,12 +36,13 @@ def project_named(installation: Installation, name: str) -> Project:
 
 
 def git_in(installation: Installation, project: Path) -> Git:
+    """Returns a `Git` that runs in a project's folder, with a bare environment."""
     settings, places = installation.context().settings, installation.places(project)
     return Git(project, bare_environment(installation.environment, settings, places))
 
 
-def top_of(installation: Installation, project: Path) -> Path:
-    """The repository that tracks something in the project, or else the project's own folder.
+def _top_of(installation: Installation, project: Path) -> Path:
+    """Returns the top of the repository that tracks files in a project, or else its own folder.
 
     A repository of dotfiles does not make the whole home folder part of every project.
     """
@@ -49,41 +54,49 @@ def top_of(installation: Installation, project: Path) -> Path:
 
 
 def folder_of(installation: Installation, project: Project, kept: Path, task: int = 0) -> Folder:
+    """Returns the `Folder` for a project's files, with the task's commits stored in `kept`."""
     path = project.path.resolve()
-    environment = git_in(installation, top := top_of(installation, path)).environment
+    environment = git_in(installation, top := _top_of(installation, path)).environment
     store = Store(installation.data_dir / "snapshots" / name_for(path), environment["PATH"])
     return Folder(top, store, environment, kept, f"refs/heads/ringback/task-{task}")
 
 
 def require_safe_git(installation: Installation, folder: Path) -> None:
-    """Before git checks out, commits or pushes, all of which heed its settings."""
+    """Raises if git's settings for a folder would run a file that a task could have changed.
+
+    Call it before git checks out, commits or pushes, all of which heed those settings.
+    """
     if Repository(installation.places(folder)).has_settings_that_run_project_files():
         raise RingbackError("git's settings there would run a file that a task could have changed")
 
 
 class TaskChanges:
+    """One task's changes to its project: their ledger, their contents and the owner's folder."""
+
     def __init__(self, installation: Installation, task: Task) -> None:
         self.installation, self.task = installation, task
         self.project = project_named(installation, task.project)
         self.path = self.project.path.resolve()
         self.files = installation.folder_of(task)
+        """The task's own folder in Ringback's data, which holds its ledger and commits."""
         self.folder = folder_of(installation, self.project, self.files / "git", task.id)
         self.store = self.folder.store
 
     @classmethod
     def of_no_task(cls, installation: Installation, project: str) -> Self:
-        """For trying something in a copy of a project as it is now."""
+        """Returns an instance with a placeholder task, for trying things in a copy of a project."""
         task = Task(key="0", project=project, description="", agent="", created_at=0, queued_at=0)
-        account = cls(installation, task)
-        account.project = account.project.model_copy(update={"worktrees": False})
-        return account
+        changes = cls(installation, task)
+        changes.project = changes.project.model_copy(update={"worktrees": False})
+        return changes
 
     @cached_property
     def worktree(self) -> Path:
-        """Where the task worked, if it began in a worktree under data format 1."""
+        """The folder in which the task worked, if it began in a worktree under data format 1."""
         return self.installation.worktrees / f"{self.path.name}-{self.files.name}"
 
     def ledger(self) -> Ledger:
+        """Loads the task's ledger, or returns an empty one. To change it, use `opened`."""
         found = load_ledger(self.files) or read_format_1(self) or Ledger(str(self.folder.top))
         if found.standing != "none" and Path(found.top) != self.folder.top:
             raise RingbackError(f"its changes are to {found.top}, and the project has moved")
@@ -91,7 +104,11 @@ class TaskChanges:
 
     @contextmanager
     def opened(self) -> Iterator[Ledger]:
-        """Gives the ledger to change, while no other task's changes move, and saves it."""
+        """Yields the ledger to be changed, and saves it if the block succeeds.
+
+        It locks out other tasks' changes to the project, and first finishes any step that a kill
+        interrupted.
+        """
         with locking(self.store.folder):
             ledger = self.ledger()
             (make_directory(self.files) / UNTOLD).touch(FILE_MODE)
@@ -104,7 +121,10 @@ class TaskChanges:
             ledger.save(self.files)
 
     def take(self, step: Delta, ledger: Ledger) -> None:
-        """Changes the owner's folder, wholly or not at all. The ledger already says that it has."""
+        """Makes a step in the owner's folder, wholly or not at all, and saves the ledger.
+
+        The ledger must already count the step as made. On failure, the earlier ledger is restored.
+        """
         earlier = self.ledger()
         self.folder.prepare(step)
         ledger.unfinished = step
@@ -120,15 +140,20 @@ class TaskChanges:
         ledger.save(self.files)
 
     def joined(self, first: Delta, second: Delta) -> Delta:
+        """Combines two successive deltas into one, without what others did between them."""
         return joined(self.store.git, first, second)
 
     def changed_files(self, ledger: Ledger, waiting: Delta | None = None) -> Differences:
-        """All that the task has changed, wherever that is now."""
+        """Returns every file that the task has changed, whether applied or waiting.
+
+        `waiting` replaces the ledger's own. Without it, a task that is wholly undone gives the
+        files of its last undo.
+        """
         whole = self.joined(ledger.applied, ledger.waiting if waiting is None else waiting)
         if not whole and ledger.undone and waiting is None:
             whole = self.joined(ledger.undone[-1].applied, ledger.undone[-1].waiting)
         return whole.elsewhere | whole.files
 
     def named(self, paths: Differences | list[str]) -> list[str]:
-        """As the owner would name them, from the project's folder."""
+        """Returns paths as the owner would name them, relative to the project's folder."""
         return [os.path.relpath(self.folder.top / path, self.path) for path in paths]

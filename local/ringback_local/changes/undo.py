@@ -1,4 +1,4 @@
-"""Undo, and undoing that. Either does all or nothing, and never overwrites a later edit."""
+"""Undoes and redoes a task's changes. Each is all or nothing, and never overwrites a later edit."""
 
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import Plan
@@ -13,53 +13,61 @@ from ringback_runtime.text.wording import counted
 UNSURE = "Ringback was killed while it ran, so later edits may be mixed in"
 
 
-def undo(account: TaskChanges) -> JobResult:
-    with account.opened() as ledger:
+def undo(changes: TaskChanges) -> JobResult:
+    """Takes a task's changes out of the owner's folder, and sets aside any that were waiting."""
+    with changes.opened() as ledger:
         if ledger.standing == "undone":
             raise RingbackError("it is already undone; redo brings it back")
         require_changes(ledger)
         if ledger.is_unsure:
             raise RingbackError(UNSURE)
-        plan = _plan_undo(account, ledger.applied)
+        plan = _plan_undo(changes, ledger.applied)
         if plan.notes and not (plan.step or ledger.waiting):
             raise RingbackError("all that is left of it is commits, and those have to stay")
-        said = [f"{counted(len(plan.step.files), 'file')} went back."] * bool(ledger.applied)
-        said += ["What was waiting is set aside."] * bool(ledger.waiting)
-        said += ["Its earlier changes stay, as my record of them was pruned."] * ledger.is_pruned
+        said = []
+        if ledger.applied:
+            said.append(f"{counted(len(plan.step.files), 'file')} went back.")
+        if ledger.waiting:
+            said.append("What was waiting is set aside.")
+        if ledger.is_pruned:
+            said.append("Its earlier changes stay, as my record of them was pruned.")
         back = plan.step.reversed() or ledger.applied  # The owner may have taken it all back.
         undone = Undone(back, ledger.waiting, ledger.unkept, ledger.is_kept, ledger.swept_up)
         ledger.undone.append(undone)
         ledger.applied, ledger.waiting, ledger.unkept = Delta(), Delta(), Delta()
         ledger.is_kept, ledger.branch, ledger.marked, ledger.swept_up = False, None, [], []
-        account.take(plan.step, ledger)
-    opening = f"Task {account.task.id} is undone."
+        changes.take(plan.step, ledger)
+    opening = f"Task {changes.task.id} is undone."
     return JobResult(" ".join([opening, *said, *plan.notes, "Redo brings it back."]))
 
 
-def redo(account: TaskChanges) -> JobResult:
-    with account.opened() as ledger:
+def redo(changes: TaskChanges) -> JobResult:
+    """Brings back the changes that the task's last undo took away."""
+    with changes.opened() as ledger:
         if not ledger.undone:
             raise RingbackError("it is not undone")
         undone = ledger.undone.pop()
-        plan = account.folder.plan(undone.applied)
-        _require_unedited(account, plan.conflicts)
-        waiting = account.joined(undone.waiting, ledger.waiting)
+        plan = changes.folder.plan(undone.applied)
+        _require_unedited(changes, plan.conflicts)
+        waiting = changes.joined(undone.waiting, ledger.waiting)
         if waiting.tangled:
             raise RingbackError(
                 "its later changes are to the same places; undo or keep those first"
             )
-        ledger.unkept = account.joined(ledger.unkept, undone.unkept)
+        ledger.unkept = changes.joined(ledger.unkept, undone.unkept)
         ledger.swept_up += undone.swept_up
         ledger.is_kept = undone.was_kept and (ledger.is_kept or not ledger.applied)
-        ledger.applied, ledger.waiting = account.joined(ledger.applied, plan.step), waiting
-        account.take(plan.step, ledger)
+        ledger.applied, ledger.waiting = changes.joined(ledger.applied, plan.step), waiting
+        changes.take(plan.step, ledger)
     how = ", and wait for keep" if undone.waiting else ""
-    return JobResult(" ".join([f"Task {account.task.id}'s changes are back{how}.", *plan.notes]))
+    return JobResult(" ".join([f"Task {changes.task.id}'s changes are back{how}.", *plan.notes]))
 
 
 def require_changes(ledger: Ledger) -> None:
+    """Raises, with the reason, unless the task has applied or waiting changes."""
     if ledger.standing == "none":
-        raise RingbackError("it changed nothing" + " but ignored files" * bool(ledger.ignored))
+        but = " but ignored files" if ledger.ignored else ""
+        raise RingbackError(f"it changed nothing{but}")
     if not (ledger.applied or ledger.waiting):
         raise RingbackError(
             "it is undone; redo brings it back"
@@ -69,20 +77,26 @@ def require_changes(ledger: Ledger) -> None:
 
 
 def require_nothing_under_way(history: History) -> None:
+    """Raises if the repository is in the middle of a merge, a rebase or the like."""
     if history.is_midway():
         raise RingbackError("a merge or rebase is under way there")
 
 
-def _require_unedited(account: TaskChanges, edited: list[str]) -> None:
+def _require_unedited(changes: TaskChanges, edited: list[str]) -> None:
+    """Raises if any files are listed in `edited`, naming them as having later edits."""
     if edited:
-        raise RingbackError(f"there are later edits to {some_of(account.named(edited))}")
+        raise RingbackError(f"there are later edits to {some_of(changes.named(edited))}")
 
 
-def _plan_undo(account: TaskChanges, applied: Delta) -> Plan:
-    plan = account.folder.plan_files(applied.reversed())
-    _require_unedited(account, sorted({*plan.conflicts, *applied.files.keys() & applied.tangled}))
+def _plan_undo(changes: TaskChanges, applied: Delta) -> Plan:
+    """Plans the reverse of the applied changes. Raises if later edits are in the way.
+
+    Commits that cannot safely be taken back stay, and the plan's notes say why.
+    """
+    plan = changes.folder.plan_files(applied.reversed())
+    _require_unedited(changes, sorted({*plan.conflicts, *applied.files.keys() & applied.tangled}))
     for folder, moves in applied.repositories.items():
-        if (history := account.folder.history(folder)) is None:
+        if (history := changes.folder.history(folder)) is None:
             continue
         # The next commit would finish a merge whose changes had been taken out.
         require_nothing_under_way(history)
@@ -120,6 +134,7 @@ def _plan_undo(account: TaskChanges, applied: Delta) -> Plan:
 
 
 def _is_pushed(history: History, old: str | None, new: str | None) -> bool:
+    """Returns whether any commit after `old`, up to `new`, is on a remote-tracking branch."""
     if not (old and new):
         return False
     dropped = ("rev-list", new, f"^{old}")

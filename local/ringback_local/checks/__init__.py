@@ -1,1 +1,1 @@
-"""A project's check command: proposing one, running it, and reading what it says."""
+"""Proposes a project's check command, runs it, and reads its output."""

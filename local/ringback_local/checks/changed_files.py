@@ -34,6 +34,7 @@ _DECIDED_BY = {
 
 
 def measure(paths: Collection[str], check: str | None) -> Measure:
+    """Counts the changed files and test files, and names a few that decide what `check` does."""
     words = {word for command in parse(check or "").commands for word in command}
     named = {os.path.normpath(word) for word in words}
     patterns = [each for word in words for each in _DECIDED_BY.get(PurePosixPath(word).name, ())]

@@ -15,9 +15,10 @@ _BY_FILE = {
 
 
 def propose_check(project: Path) -> str | None:
-    if _says(project / "Makefile", r"^test\s*:(?!=)"):
+    """Guesses a project's test command from its files, or returns None if there is no sign."""
+    if _contains(project / "Makefile", r"^test\s*:(?!=)"):
         return "make test"
-    if _says(project / "package.json", r'"test"\s*:\s*"(?!echo \\"Error)'):
+    if _contains(project / "package.json", r'"test"\s*:\s*"(?!echo \\"Error)'):
         manager = (name for file, name in _LOCK_FILES.items() if (project / file).exists())
         return f"{next(manager, 'npm')} test"
     by_file = (command for file, command in _BY_FILE.items() if (project / file).exists())
@@ -25,21 +26,23 @@ def propose_check(project: Path) -> str | None:
 
 
 def python_check(project: Path) -> str | None:
+    """Returns the pytest or unittest command for a project, or None if it seems to use neither."""
     inside = (f"{name}/bin/python" for name in (".venv", "venv"))
     python = next((each for each in inside if (project / each).exists()), "python3")
     beside = [*project.glob("test*.py")]
     tests = [*beside, *project.glob("test*/**/test*.py")]
     settings = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
-    if any(_says(project / name, "pytest") for name in settings):
+    if any(_contains(project / name, "pytest") for name in settings):
         return f"{python} -m pytest"
     if not tests:
         return None
-    if not all(_says(each, "unittest") for each in tests[:20]):
+    if not all(_contains(each, "unittest") for each in tests[:20]):
         return f"{python} -m pytest"
     folder = tests[0].relative_to(project).parts[0]
     is_found_unaided = beside or (project / folder / "__init__.py").exists()
     return f"{python} -m unittest" + ("" if is_found_unaided else f" discover {quote(folder)}")
 
 
-def _says(file: Path, pattern: str) -> bool:
+def _contains(file: Path, pattern: str) -> bool:
+    """Returns whether a file exists and has text that matches a regular expression."""
     return file.is_file() and bool(re.search(pattern, file.read_text("utf-8", "replace"), re.M))

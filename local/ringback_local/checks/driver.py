@@ -7,8 +7,12 @@ from ringback_local.agents.shell import Refusal, Shell
 _MOST_READ = 190_000  # Nearly all that a message holds, since tests are counted and named from it.
 
 
-async def run(link: DriverIO) -> Ended:
-    shell, start = Shell(link), link.start
+async def run(io: DriverIO) -> Ended:
+    """Runs the check command, and returns its exit status and output.
+
+    A failed command is run again if the owner allowed it a new domain meanwhile.
+    """
+    shell, start = Shell(io), io.start
     while True:
         ran = await shell.run(start.prompt, seconds=start.options["seconds"], most_bytes=_MOST_READ)
         if isinstance(ran, Refusal):
@@ -25,4 +29,4 @@ async def run(link: DriverIO) -> Ended:
 
 
 if __name__ == "__main__":
-    drive(lambda link: link.until_stopped(run(link)))
+    drive(lambda io: io.until_stopped(run(io)))

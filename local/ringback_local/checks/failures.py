@@ -17,12 +17,19 @@ _MOST_NAMED = 3
 
 
 def explained(check: Check, ended: Ended, before: Ended | None, withheld: Sequence[str]) -> Check:
-    """A pass is explained only if it skipped tests, as suites do for want of a database."""
+    """Returns the check with an explanation: what failed, and what the sandbox kept from it.
+
+    `before` is the same command's run without the task's changes. A pass is explained only if it
+    skipped tests, as suites do for want of a database.
+    """
     if check.result != "failed" and not check.skipped:
         return check
     names = failing_tests(ended.account) if check.result == "failed" else []
     is_cut = GAP in ended.account
-    said = [f"Failing{', at least' * is_cut}: {_some(names, check.failing)}."] * bool(names)
+    said = []
+    if names:
+        label = "Failing, at least" if is_cut else "Failing"
+        said.append(f"{label}: {_some(names, check.failing)}.")
     if before and before.how == "done":
         said.append(_compared([] if is_cut or GAP in before.account else names, before))
     if ports := _some(list(map(str, ended.refused_ports))):
@@ -38,29 +45,36 @@ def explained(check: Check, ended: Ended, before: Ended | None, withheld: Sequen
 
 
 def require_set_up(ended: Ended) -> None:
+    """Raises, quoting the last line of output, unless the project's setup command succeeded."""
     if ended.how != "done" or ended.status != 0:
         last = ended.account.strip().rpartition("\n")[2].rstrip(".") or "it printed nothing"
         raise RingbackError(f"the project's setup command failed ({shortened(last, 200)})")
 
 
 def _compared(names: list[str], before: Ended) -> str:
+    """Returns a sentence that compares the failing tests with the check's run before the task."""
     if before.status == 0:
         return "It passed before the task."
     earlier = failing_tests(before.account)
     if names and earlier and (new := [each for each in names if each not in earlier]):
         return f"It failed before the task too, but not in {_some(new)}."
-    return "It failed before the task too" + (
-        ", in the same tests." if names == earlier != [] else "."
-    )
+    if names and names == earlier:
+        return "It failed before the task too, in the same tests."
+    return "It failed before the task too."
 
 
 def _is_env(path: str) -> bool:
+    """Returns whether a path is a `.env` file, or a variant such as `.env.local`."""
     return bool(re.search(r"(^|/)\.env[^/]*$", path))
 
 
 def _some(names: Sequence[str], at_least: int = 0) -> str:
-    """Unlike files, tests are named by output that a task could forge, so each is kept short."""
+    """Lists a few names for a sentence and counts the rest, of which the total is `at_least`.
+
+    Unlike files, tests are named by output that a task could forge, so each is kept short.
+    """
     shown = [shortened(visible(each), 80) for each in names[:_MOST_NAMED]]
     more = max(len(names), at_least) - len(shown)  # Two tests can have one name.
-    shown += [f"{more} more"] * (more > 0)
+    if more > 0:
+        shown.append(f"{more} more")
     return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

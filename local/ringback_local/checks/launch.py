@@ -1,6 +1,6 @@
-"""Starts a check, and turns how it ended into evidence.
+"""Prepares a check's launch, and turns its exit status and output into a `Check`.
 
-Reads how many tests ran, and which failed, from the output of the usual test runners.
+The counts and names of tests are read from the output of the usual test runners.
 """
 
 import re
@@ -17,7 +17,7 @@ NO_CHECK = Check(result=None, remark="the project has no check command")
 
 _NOT_FOUND = 127
 _IN_PARTS = re.compile(r"^(?:test result:|=== RUN)", re.M)
-"""Cargo and Go give no total, so a part of their output would count too few."""
+"""Matches Cargo's and Go's output, which has no total, so a part of it would count too few."""
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TALLY_LINES = (
@@ -50,6 +50,7 @@ _PYTEST_HEADING = re.compile(r"^_{3,} (?:ERROR (?:at \w+ of|collecting) )?(\S+) 
 
 
 def launch_of(command: str, site: RunSite, settings: Settings) -> Launch:
+    """Returns the launch of a driver that runs one shell command in the task's copy."""
     start = Start(
         project=site.places.project,
         run_folder=site.run_folder,
@@ -62,13 +63,19 @@ def launch_of(command: str, site: RunSite, settings: Settings) -> Launch:
 
 
 def _in_copy(command: str, view: View) -> str:
-    """Where the copy has another path, the owner's folder is not there to be named."""
+    """Rewrites a command so that paths in the owner's folder name the copy instead.
+
+    Where the copy has another path, the owner's folder is hidden from the command.
+    """
     whole_path = rf"(?<![\w./-]){re.escape(str(view.original))}(?![\w.-])"
     return re.sub(whole_path, lambda _: str(view.top), command)
 
 
 def check_of(ended: Ended) -> Check:
-    """Only the exit status decides. The counts are read from output that a task could forge."""
+    """Returns whether a check passed, with its counts of tests, from how its driver ended.
+
+    Only the exit status decides. The counts are read from output that a task could forge.
+    """
     if ended.how != "done":
         return Check(
             result=None, remark=f"the check could not be run ({ended.account.rstrip('.')})"
@@ -88,25 +95,30 @@ def check_of(ended: Ended) -> Check:
 
 
 def failing_tests(output: str) -> list[str]:
+    """Returns the sorted names of the tests that a test runner's output reports as failing."""
     text = _COLOUR.sub("", output)
     names = {each[each.lastindex or 0].strip() for each in _FAILURE.finditer(text)}
     return sorted(names or set(_PYTEST_HEADING.findall(text)))
 
 
 def count_tests(output: str) -> tuple[int, int]:
-    """Those that failed, and all that ran. Both are zero if it does not say."""
+    """Returns how many tests failed and how many ran, or zeros if the output does not say."""
     tally = _tally(output)
     failing = sum(tally[word] for word in _FAILING)
     return failing, failing + max(sum(tally[word] for word in _PASSING), 0)
 
 
 def count_skipped(output: str) -> int:
-    """Many suites skip what needs a database or a key when they lack it, and so still pass."""
+    """Returns how many tests the output reports as skipped.
+
+    Many suites skip what needs a database or a key when they lack it, and so still pass.
+    """
     tally = _tally(output)
     return sum(tally[word] for word in _SKIPPED)
 
 
 def _tally(output: str) -> Counter[str]:
+    """Adds up the tests in a runner's output by its word for the outcome, such as "passed"."""
     text = _COLOUR.sub("", output)
     tally: Counter[str] = Counter()
     for line in (line for each in _TALLY_LINES for line in re.findall(each, text, re.M)):

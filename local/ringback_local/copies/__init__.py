@@ -1,1 +1,1 @@
-"""The copy of a project in which a task works, and the ways out of it to git and GitHub."""
+"""Makes the copy of a project in which a task works, and connects it to git remotes and GitHub."""

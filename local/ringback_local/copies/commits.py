@@ -12,37 +12,45 @@ from ringback_local.changes.merges import merge
 from ringback_local.changes.records import Delta, Differences, Moves, between, short, side
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies import git_folders
-from ringback_local.copies.git_folders import Standing
+from ringback_local.copies.git_folders import RepositoryState
 from ringback_local.copies.mirror import Mirror
 from ringback_local.copies.remotes import Remotes
 from ringback_runtime.errors import RingbackError
 
 
 class Commits:
-    """Adds one repository's part to a run's delta, which so far has only its files."""
+    """Reads what a task did in one repository of its copy, and adds that to the run's delta.
+
+    The delta starts with only the changed files.
+    """
 
     def __init__(
-        self, account: TaskChanges, ledger: Ledger, delta: Delta, remotes: Remotes, mirror: Mirror
+        self, changes: TaskChanges, ledger: Ledger, delta: Delta, remotes: Remotes, mirror: Mirror
     ) -> None:
-        self._account, self._ledger, self._delta, self._mirror = account, ledger, delta, mirror
+        self._changes, self._ledger, self._delta, self._mirror = changes, ledger, delta, mirror
         self._remotes, self._history, self._inside = remotes, remotes.history, remotes.inside
         self.notes: list[str] = []
         self.is_unfinished = False
-        """The task left a merge or the like under way."""
+        """Whether the task left a merge or the like under way."""
 
-    def collect(self, own: Path, began: Standing, first_index: Path) -> None:
+    def collect(self, own: Path, began: RepositoryState, first_index: Path) -> None:
+        """Records the refs, index entries and commits that changed in the git folder `own`.
+
+        `began` and `first_index` are its state and index at the start. The owner's remote-tracking
+        branches are also moved, to match what the task pushed.
+        """
         moves = self._delta.repositories[self._inside] = Moves(began.branch)
         if (ended := git_folders.read(own)) is None:
-            self._untouched(f"removed {self._inside}.git")
+            self._note_not_applied(f"removed {self._inside}.git")
             self._note_discards(began)
             return
         self.is_unfinished = ended.is_midway and not began.is_midway
         if ended.controls != began.controls:
-            self._untouched("changed git's hooks or remotes")
+            self._note_not_applied("changed git's hooks or remotes")
         refs = between(began.refs, ended.refs)
         head = refs.pop("HEAD", None)
         for name in refs.keys() - ended.refs.keys():
-            self._untouched(
+            self._note_not_applied(
                 "dropped a stash" if name.startswith(STASH) else f"deleted {short(name)}"
             )
         # A submodule follows its commit, whatever branch that was made on.
@@ -71,26 +79,31 @@ class Commits:
         self._note_discards(began)
         self._remotes.pass_on_pushes()
 
-    def owners_edits_in(self, tips: list[str], began: Standing) -> list[str]:
-        """The files in which these commits, which may be about to be pushed, hold such edits."""
+    def owners_edits_in(self, tips: list[str], began: RepositoryState) -> list[str]:
+        """Lists the files in which the task's commits hold the owner's uncommitted edits.
+
+        It looks at the commits up to `tips`, which may be about to be pushed.
+        """
         history, found = self._history, set(self._ledger.swept_up)
         for tip in tips:
             if own := self._made(tip, began):
                 found.update(self._owners_among(history.changed(self._fork(tip, own), tip), began))
         return sorted(found)
 
-    def _untouched(self, did: str) -> None:
+    def _note_not_applied(self, did: str) -> None:
+        """Notes, once, something that the task did in its copy and that is not applied."""
         if (note := f"It {did} in its copy; yours is untouched.") not in self.notes:
             self.notes.append(note)
 
     def _its_own(self, refs: Differences) -> Differences:
-        """Without those that it deleted, or the remote's tags, which came along with a fetch."""
+        """Filters changed refs, leaving out deleted ones and tags that came with a fetch."""
         theirs = {each for each in self._remotes.listed() if " refs/tags/" in each}
         return {
             n: (old, new) for n, (old, new) in refs.items() if new and f"{new} {n}" not in theirs
         }
 
     def _staged(self, first: Path, last: Path) -> Differences:
+        """Returns the entries that differ between two index files, less conflicts and `.git`."""
         if not last.is_file() or (first.exists() and first.read_bytes() == last.read_bytes()):
             return {}
         before, after = (self._history.wide.with_variables(GIT_INDEX_FILE=e) for e in (first, last))
@@ -102,14 +115,20 @@ class Commits:
         }
 
     def _own_files(self) -> Differences:
-        folder, files = self._account.folder, self._delta.files
+        """Returns the delta's files that are in this repository, by their paths within it."""
+        folder, files = self._changes.folder, self._delta.files
         own = (path for path in files if folder.repository_of(path) == self._inside)
         return {path.removeprefix(self._inside): files[path] for path in own}
 
-    def _commit_leftovers(self, moves: Moves, began: Standing, ended: Standing) -> None:
-        """The owner's files stay with their own branch, so all the work goes to the other."""
-        changed, tip, store = self._own_files(), ended.refs["HEAD"], self._account.store
-        title, start = title_of(self._account.task), began.refs.get("HEAD")
+    def _commit_leftovers(
+        self, moves: Moves, began: RepositoryState, ended: RepositoryState
+    ) -> None:
+        """Commits the task's uncommitted files to the branch that it switched to.
+
+        They leave the delta's files, since the owner's folder stays on its own branch.
+        """
+        changed, tip, store = self._own_files(), ended.refs["HEAD"], self._changes.store
+        title, start = title_of(self._changes.task), began.refs.get("HEAD")
         made, mixed = commit_leftovers(store, self._history, changed, start, tip, title)
         self._ledger.swept_up += [self._inside + path for path in mixed]
         if made != tip:
@@ -121,8 +140,11 @@ class Commits:
         if moves.refs:
             self.notes.append(f"It switched to {short(ended.branch)}; your folder did not.")
 
-    def _note_commits(self, moves: Moves, began: Standing) -> None:
-        """Finds what the task's own commits change, on whichever branch they are."""
+    def _note_commits(self, moves: Moves, began: RepositoryState) -> None:
+        """Records the task's own commits, and any edits of the owner's that they hold.
+
+        Files that they change on other branches go into the delta's `elsewhere`.
+        """
         history = self._history
         here = moves.refs.get(began.branch, (None, None))[1]
         for name, tip in side(moves.refs, 1).items():
@@ -134,12 +156,15 @@ class Commits:
             self._ledger.swept_up += self._owners_among(changed, began)
             if name != began.branch and not (here and history.contains(here, tip)):
                 for path, pair in changed.items():
-                    old, new = (e and self._account.store.take_from(history.wide, e) for e in pair)
+                    old, new = (e and self._changes.store.take_from(history.wide, e) for e in pair)
                     self._delta.elsewhere[self._inside + path] = (old, new)
 
-    def _note_discards(self, began: Standing) -> None:
-        """After `git reset --hard` or `git clean`, "edited" and "removed" would hide the loss."""
-        history, store, head = self._history, self._account.store, began.refs.get("HEAD")
+    def _note_discards(self, began: RepositoryState) -> None:
+        """Adds a note if the task threw away uncommitted work of the owner's.
+
+        After `git reset --hard` or `git clean`, "edited" and "removed" would hide the loss.
+        """
+        history, store, head = self._history, self._changes.store, began.refs.get("HEAD")
         files, mine = self._own_files(), self._ledger.applied.files
         moved = set(side(files, 1).values())
         was = side({p: each for p, each in files.items() if self._inside + p not in mine}, 0)
@@ -155,27 +180,31 @@ class Commits:
         if removed := {path: was[path] for path in unclear if not files[path][1]}:
             as_git_sees = history.as_committed(store, removed, head)
             lost |= {p: edits[p] for p in removed if as_git_sees[p] != committed.get(p)}
-        if names := self._account.named([self._inside + path for path in sorted(lost)]):
+        if names := self._changes.named([self._inside + path for path in sorted(lost)]):
             self.notes.append(f"It took out uncommitted work of yours, in {some_of(names)}.")
 
-    def _made(self, tip: str, began: Standing) -> list[str]:
-        """The commits that the task made itself, and neither found nor fetched."""
+    def _made(self, tip: str, began: RepositoryState) -> list[str]:
+        """Lists the commits up to `tip` that the task made, and neither found nor fetched."""
         known = [*began.refs.values(), *self._remotes.fetched()]
         return self._history.commits(tip, known, self._remotes.objects)
 
     def _fork(self, tip: str, own: list[str]) -> str | None:
+        """Returns the commit that the task's `own` commits build on, following first parents."""
         line = self._history.wide("rev-list", "--first-parent", f"-{len(own) + 1}", tip).split()
         return next((each for each in line if each not in set(own)), None)
 
-    def _owners_among(self, changed: Differences, began: Standing) -> list[str]:
-        """`git add -A` takes the owner's uncommitted work too, and earlier tasks'."""
+    def _owners_among(self, changed: Differences, began: RepositoryState) -> list[str]:
+        """Lists the committed files in `changed` that hold the owner's uncommitted edits.
+
+        `git add -A` takes the owner's uncommitted work too, and earlier tasks'.
+        """
         history, head = self._history, began.refs.get("HEAD")
         mine = self._ledger.applied.files
         found = {
             path: entry for path in changed if (entry := self._mirror.entry(self._inside + path))
         }
         was, committed = (
-            history.as_committed(self._account.store, found, head),
+            history.as_committed(self._changes.store, found, head),
             history.files_at(head, found),
         )
         edited = between({path: committed[path] for path in was if path in committed}, was)
@@ -186,4 +215,5 @@ class Commits:
 
 
 def _is_submodule(entries: Iterable[str | None]) -> bool:
+    """Returns whether any of these entries is a submodule."""
     return any(each and each.startswith(SUBMODULE) for each in entries)

@@ -14,7 +14,10 @@ from ringback_runtime.policy.places import has_credential_name
 
 
 class Comparison:
-    """A copy as it is now, beside how it began. It writes nothing down, so its run may go on."""
+    """The differences between a copy's files now and at the start of its run.
+
+    Making one records nothing in the ledger or the mirror, so the run may still be going on.
+    """
 
     def __init__(self, folder: Folder, mirror: Mirror, repositories: Collection[str]) -> None:
         self._folder, self._mirror, self._repositories = folder, mirror, repositories
@@ -26,7 +29,7 @@ class Comparison:
         after = folder.store.take(mirror.tree, counted)
         ignored |= {p for p in counted if p in written and p not in after}  # git refuses its name.
         self.files: Differences = between(self._at_start(counted), after)
-        """The changes that count."""
+        """The changes that count, which are those to files that are not ignored."""
         added = {path: written[path].st_mode for path, (old, _) in self.files.items() if not old}
         self.private = {path: mode & 0o777 for path, mode in added.items() if not mode & S_IROTH}
         """The permissions of new files that not everyone may read."""
@@ -34,7 +37,10 @@ class Comparison:
         self.ignored_gone = [path for path in gone if path in ignored]
 
     def outermost(self, ignored: Collection[str]) -> list[str]:
-        """The ignored files and folders by which the owner would know these."""
+        """Shortens ignored paths to the outermost folders that hold only ignored files.
+
+        The owner knows them by those names, such as `node_modules`.
+        """
         seen = (path for path in self._mirror.files if not self._mirror.is_ignored(path))
         folders = {path.rpartition("/")[0] for path in (*seen, *self.files)} if ignored else set()
         mixed = {each for folder in folders for each in (Path(folder), *Path(folder).parents)}
@@ -42,6 +48,7 @@ class Comparison:
         return sorted({str(next((e for e in each if e not in mixed), each[-1])) for each in steps})
 
     def _ignored(self, written: list[str], gone: list[str]) -> set[str]:
+        """Returns the written and removed paths that count as ignored, as new credentials do."""
         mirror = self._mirror
         new = [path for path in written if path not in mirror.files]
         found = ignored_among(self._folder, mirror.tree, new)
@@ -50,9 +57,11 @@ class Comparison:
         return found - self._added_by_force(found.intersection(written))
 
     def _added_by_force(self, paths: set[str]) -> set[str]:
-        """Those that git tracks although it would ignore them."""
+        """Returns those of these ignored paths that the copy's index tracks anyway."""
+        if all(map(is_cache, paths)):
+            return set()
         tracked = set()
-        for inside in self._repositories if not all(map(is_cache, paths)) else ():
+        for inside in self._repositories:
             history, index = self._folder.history(inside), self._mirror.tree / inside / ".git/index"
             if history and index.is_file() and index.resolve() == index:
                 said = history.wide.with_variables(GIT_INDEX_FILE=index).attempt("ls-files", "-z")
@@ -60,7 +69,7 @@ class Comparison:
         return paths & tracked
 
     def _at_start(self, paths: Iterable[str]) -> dict[str, str]:
-        """What these files held.
+        """Returns the entries that these files had at the start of the run.
 
         A large one was not stored, so it is read from the owner's folder. If the owner has changed
         it too, it is taken for a new file, which conflicts with theirs.

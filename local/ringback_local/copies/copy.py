@@ -1,4 +1,4 @@
-"""The life of one copy: made from the owner's folder, shown to a run, and read back."""
+"""Makes a task's copy of the owner's folder, shows it to a run, and reads back what changed."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
-from ringback_local.copies.git_folders import Standing
+from ringback_local.copies.git_folders import RepositoryState
 from ringback_local.copies.git_proxy import GitProxy
 from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
@@ -33,56 +33,63 @@ from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import Survey, git_for, survey
 from ringback_local.copies.trees import make_way, remove
 from ringback_local.copies.view import View, holding
-from ringback_local.machine import guarded_files as guarded_files
+from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
 
 Approve = Callable[[str, str], None]
-"""Puts a command to the owner, with a remark, and raises unless they say yes."""
+"""Asks the owner about a command, with a remark, and raises unless they say yes."""
 
 
 @dataclass
 class Beginning:
-    """What is needed to read a copy back, even after a kill."""
+    """A copy's state at the start of a run, saved so that it can be read back even after a kill."""
 
     task: str
     at: float = field(default_factory=time.time)
     digest: int | None = None
     is_moved: bool = False
     layers: list[str] = field(default_factory=list)
-    repositories: dict[str, Standing] = field(default_factory=dict)
+    repositories: dict[str, RepositoryState] = field(default_factory=dict)
 
 
 BEGINNING = TypeAdapter(Beginning)
 
 
 class Copy:
-    def __init__(self, account: TaskChanges, slot: Path, began: Beginning) -> None:
-        self.account, self.slot, self.began = account, slot, began
-        self.mirror = Mirror(slot, account.store)
+    """One task's copy of the owner's folder, held in a reusable folder called a slot."""
+
+    def __init__(self, changes: TaskChanges, slot: Path, began: Beginning) -> None:
+        self.changes, self.slot, self.began = changes, slot, began
+        self.mirror = Mirror(slot, changes.store)
         self.tree = self.mirror.tree
         self.found = Survey()
         self.news: list[str] = []
-        """For the agent, on how its earlier work fitted into this copy."""
+        """Sentences for the agent, on how its earlier work fitted into this copy."""
         self.conflicts: list[str] = []
-        """The files in which that work and the owner's have yet to be reconciled."""
+        """The files in which the task's earlier work conflicts with the owner's."""
         self.notes: list[str] = []
-        """For the owner, once it has been read back."""
-        installation, self._top = account.installation, account.folder.top
+        """Sentences for the owner, which are complete once the copy has been read back."""
+        installation, self._top = changes.installation, changes.folder.top
         self._places = installation.places(self._top)
         self._bubblewrap, self._can_layer = (
-            abilities(installation.copies, account.folder.environment["PATH"])
+            abilities(installation.copies, changes.folder.environment["PATH"])
             if installation.context().settings.mount_copies
             else (None, False)
         )
 
     def make(self, ledger: Ledger, layer: Path, change: Delta) -> None:
-        """A copy of the owner's folder as it is now, with `change` and the task's ignored files."""
-        account = self.account
-        with locking(account.store.folder, is_shared=True):  # No change is half in the folder.
-            self.found = look_at(account, ledger, self.mirror.files, can_layer=self._can_layer)
+        """Fills the slot with the owner's folder as it is now, and applies `change` to it.
+
+        The ignored files that the task changed earlier are restored from `layer`.
+        """
+        changes = self.changes
+        with locking(changes.store.folder, is_shared=True):  # No change is half in the folder.
+            self.found = survey_owners_folder(
+                changes, ledger, self.mirror.files, can_layer=self._can_layer
+            )
             self.mirror.match(self._top, self.found, is_moved=not self._bubblewrap)
             for name in ("borrowed", "remotes", "indexes"):
                 remove(self.slot / name)
@@ -90,116 +97,125 @@ class Copy:
                 self._add_repository(inside)
         self.began.layers, self.began.digest = self.found.layers, self.found.digest
         self.began.is_moved = not self._bubblewrap
-        fresh = replace(account.folder, top=self.tree)
-        if account.project.worktrees:
+        fresh = replace(changes.folder, top=self.tree)
+        if changes.project.worktrees:
             self._go_back_to_last_commit(fresh)
         for inside in self.found.repositories:
             own = self.tree / inside / ".git"
             if (own / "index").exists():
                 shutil.copyfile(own / "index", self._first_index(inside))
-            if standing := git_folders.read(own):
-                self.began.repositories[inside] = standing
-            self._lend_objects(inside, is_mounted=False)  # Reading it removed the list.
-        self.news, self.conflicts = resume(account, fresh, ledger, change)
+            if state := git_folders.read(own):
+                self.began.repositories[inside] = state
+            self._write_alternates(inside, is_mounted=False)  # Reading it removed the list.
+        self.news, self.conflicts = resume(changes, fresh, ledger, change)
         for inside in self.found.repositories:
-            self._lend_objects(inside, is_mounted=bool(self._bubblewrap))
+            self._write_alternates(inside, is_mounted=bool(self._bubblewrap))
         restored = ignored.restore(layer, ledger.removed, self.tree, self.began.layers)
-        for path in restored if self.began.is_moved else ():
-            repoint(self.tree / path, self._top, self.tree)
+        if self.began.is_moved:
+            for path in restored:
+                repoint(self.tree / path, self._top, self.tree)
 
     @contextmanager
     def shown(self, layer: Path, approve: Approve) -> Iterator[View]:
-        account, top = self.account, self._top if self._bubblewrap else self.tree
+        """Mounts the copy if it can, starts its git proxy, and yields the task's view of it."""
+        changes, top = self.changes, self._top if self._bubblewrap else self.tree
         remotes = {inside: self._remotes(inside) for inside in self.began.repositories}
 
         def approve_push(command: str, inside: str, tips: list[str]) -> None:
-            commits = Commits(account, account.ledger(), Delta(), remotes[inside], self.mirror)
-            names = account.named(commits.owners_edits_in(tips, self.began.repositories[inside]))
+            commits = Commits(changes, changes.ledger(), Delta(), remotes[inside], self.mirror)
+            names = changes.named(commits.owners_edits_in(tips, self.began.repositories[inside]))
             approve(
                 command,
                 f"It holds your own uncommitted edits to {some_of(names)}." if names else "",
             )
 
-        door = GitProxy(account.installation, self.tree, remotes, approve_push)
+        proxy = GitProxy(changes.installation, self.tree, remotes, approve_push)
         borrowed = [make_directory(self.slot / "borrowed")]
         for each in remotes.values():
             objects = each.history.folders[1] / "objects"
-            borrowed += (
-                [] if self._bubblewrap else filter(Path.exists, (objects, objects.with_name("lfs")))
-            )
+            if not self._bubblewrap:
+                borrowed += filter(Path.exists, (objects, objects.with_name("lfs")))
             if (listed := objects / "info/alternates").exists():
                 borrowed += [objects / line for line in listed.read_text().splitlines()]
         mounted = self._mounted_folders()
         try:
             with ExitStack() as stack:
-                holder = self._bubblewrap and holding(self._bubblewrap, [*self._mounts(layer)])
+                holder = None
+                if self._bubblewrap:
+                    holder = stack.enter_context(holding(self._bubblewrap, [*self._mounts(layer)]))
                 yield View(
-                    project=top / account.path.relative_to(self._top),
+                    project=top / changes.path.relative_to(self._top),
                     top=top,
                     original=self._top,
-                    holder=stack.enter_context(holder) if holder else None,
+                    holder=holder,
                     caches=make_directory(self.slot / "caches"),
                     borrowed=borrowed,
-                    programs=stack.enter_context(door.opened(account.folder.environment["PATH"])),
+                    programs=stack.enter_context(proxy.opened(changes.folder.environment["PATH"])),
                     withheld=[top / path for path in self.found.withheld],
                 )
         finally:
-            self.notes += door.notes
-            if names := account.named(sorted(dict(mounted - self._mounted_folders()))):
+            self.notes += proxy.notes
+            if names := changes.named(sorted(dict(mounted - self._mounted_folders()))):
                 self.notes.append(
                     f"You replaced {some_of(names)} while it ran, so it and its check may have"
                     " found nothing there."
                 )
 
     def lend(self, path: str) -> None:
-        """Puts a withheld file into the copy. Its task may be running, so no link is followed."""
+        """Puts a withheld credential file into the copy, once the owner has allowed that.
+
+        The task may be running, so no link is followed.
+        """
         if os.path.lexists(self.tree / path):  # It has been lent, or the task has made its own.
             return
-        self.account.installation.lent.add(source := self._top / path)
+        self.changes.installation.lent.add(source := self._top / path)
         try:
             guarded_files.write(self.tree / path, source.read_bytes(), like=self.slot / RUN)
         except (OSError, ToolError):
             return  # The agent finds that out when it opens the file.
         self.mirror.files[path] = (0, stamp((self.tree / path).lstat()), IGNORED)
         self.mirror.save()
-        with self.account.opened() as ledger:
+        with self.changes.opened() as ledger:
             ledger.lent.append(path)
 
     @property
     def git(self) -> Git:
-        """Reads the copy's files with the owner's settings, and none of the task's."""
-        git = git_for(self.account.folder, "").within(self.tree)
-        return replace(git, folder=self.tree / self.account.path.relative_to(self._top))
+        """A `Git` that reads the copy's files with the owner's settings, and none of the task's."""
+        git = git_for(self.changes.folder, "").within(self.tree)
+        return replace(git, folder=self.tree / self.changes.path.relative_to(self._top))
 
     def changed_files(self) -> Differences:
-        """So far. It writes nothing down, so the run may be going on."""
+        """Returns the files changed in the copy so far. It is safe to call during the run."""
         return self._compare().files
 
     def read_back(self) -> None:
-        """Puts all that the task did into its ledger, as waiting, and clears the slot of it."""
-        account, layer = self.account, ignored.layer_of(self.account)
+        """Records all that the task did in its ledger, as waiting, and then clears the slot."""
+        changes, layer = self.changes, ignored.layer_of(self.changes)
         found = self._compare()
-        with account.opened() as ledger:
+        with changes.opened() as ledger:
             delta, ledger.is_midway = Delta(found.files, permissions=found.private), False
             ledger.started_from = self.began.digest
             for inside, began in self.began.repositories.items():
-                if account.folder.history(inside):
-                    commits = Commits(account, ledger, delta, self._remotes(inside), self.mirror)
+                if changes.folder.history(inside):
+                    commits = Commits(changes, ledger, delta, self._remotes(inside), self.mirror)
                     commits.collect(self.tree / inside / ".git", began, self._first_index(inside))
                     self.notes += commits.notes
                     ledger.is_midway |= commits.is_unfinished
-            for path in found.ignored_written if self.began.is_moved else ():
-                repoint(self.tree / path, self.tree, self._top)
+            if self.began.is_moved:
+                for path in found.ignored_written:
+                    repoint(self.tree / path, self.tree, self._top)
             ignored.set_apart(layer, self.tree, found.ignored_written, self.began.layers)
             ledger.removed = ignored.without_caches(found.ignored_gone, self._top)
             left = [*ignored.tidy(layer, self._top), *ledger.removed]
-            ledger.ignored_since = ledger.ignored_since if ledger.ignored else self.began.at
+            if not ledger.ignored:
+                ledger.ignored_since = self.began.at
             ledger.ignored = found.outermost(left)
             ledger.waiting = delta
         (self.slot / RUN).unlink()
         self.clear(found.changed)
 
     def clear(self, changed: Changed | None = None) -> None:
+        """Removes the task's changes and git folders from the slot, leaving the rest for reuse."""
         for inside in self.began.repositories:
             if (own := self.tree / inside / ".git").parent.resolve() == own.parent:
                 remove(own)
@@ -208,32 +224,42 @@ class Copy:
             remove(self.slot / name)
 
     def _mounted_folders(self) -> set[tuple[str, int]]:
-        """The owner's, each with its inode. A mount does not follow one that is made afresh."""
+        """Returns the owner's folders that are mounted as overlays, each with its inode.
+
+        A mount does not follow a folder that is made afresh, which a new inode reveals.
+        """
         folders = (each for each in self.began.layers if (self._top / each).exists())
         return {(each, (self._top / each).stat().st_ino) for each in folders}
 
     def _compare(self) -> Comparison:
-        return Comparison(self.account.folder, self.mirror, self.began.repositories)
+        return Comparison(self.changes.folder, self.mirror, self.began.repositories)
 
     def _remotes(self, inside: str) -> Remotes:
-        history, name = self.account.folder.history(inside), name_for(Path(inside))
+        """Returns the `Remotes` that fetches and pushes for the repository at `inside`."""
+        history, name = self.changes.folder.history(inside), name_for(Path(inside))
         if history is None:
             raise RingbackError(f"{self._top / inside} is no longer a repository")
         fetched = make_directory(self.slot / "borrowed" / name / "fetched/pack").parent
         return Remotes(history, inside, self.slot / "remotes" / name, fetched)
 
     def _first_index(self, inside: str) -> Path:
+        """Returns where a repository's index from the start of the run is saved."""
         return make_directory(self.slot / "indexes") / name_for(Path(inside))
 
     def _add_repository(self, inside: str) -> None:
+        """Gives the copy its own git folder for the owner's repository at `inside`."""
         own = self.tree / inside / ".git"
         git_folders.build(self._remotes(inside).history, own, inside)
-        self._lend_objects(inside, is_mounted=False)
-        for hook in () if self._bubblewrap else own.glob("hooks/*"):
-            repoint(hook, self._top, self.tree)
+        self._write_alternates(inside, is_mounted=False)
+        if not self._bubblewrap:
+            for hook in own.glob("hooks/*"):
+                repoint(hook, self._top, self.tree)
 
-    def _lend_objects(self, inside: str, *, is_mounted: bool) -> None:
-        """A mounted copy covers the owner's repository, whose objects are then shown beside it."""
+    def _write_alternates(self, inside: str, *, is_mounted: bool) -> None:
+        """Lets one of the copy's repositories read the owner's objects, and fetched ones.
+
+        A mounted copy covers the owner's repository, whose objects are then shown in the slot.
+        """
         remotes = self._remotes(inside)
         owners = remotes.objects.parent if is_mounted else remotes.history.folders[1]
         listed = os.fsencode(f"{owners}/objects\n{remotes.objects}\n")
@@ -242,6 +268,7 @@ class Copy:
         )
 
     def _mounts(self, layer: Path) -> Iterator[str]:
+        """Yields bubblewrap's arguments to mount the copy and its overlays at the owner's path."""
         top = self._top
         for inside in self.began.repositories:
             remotes = self._remotes(inside)
@@ -268,9 +295,10 @@ class Copy:
                 yield from ("--ro-bind", str(path), str(path))
 
     def _go_back_to_last_commit(self, fresh: Folder) -> None:
+        """Drops the owner's uncommitted work from the copy, for a project that sets `worktrees`."""
         for inside in self.found.repositories:
             if (history := fresh.history(inside)) and "HEAD" in history.refs():
-                require_safe_git(self.account.installation, self._top / inside)
+                require_safe_git(self.changes.installation, self._top / inside)
                 history.git("reset", "--hard", "--quiet")
                 for path in history.git.names("ls-files", "--others", "--exclude-standard"):
                     if path[-1] != "/" and inside + path not in self.found.ignored:
@@ -278,16 +306,16 @@ class Copy:
         self.mirror.adopt(self.mirror.look(self.found.repositories))
 
 
-def look_at(
-    account: TaskChanges, ledger: Ledger, expected: Iterable[str], *, can_layer: bool = True
+def survey_owners_folder(
+    changes: TaskChanges, ledger: Ledger, expected: Iterable[str], *, can_layer: bool = True
 ) -> Survey:
-    """The owner's folder as it is now, with the credential files that this task may have.
+    """Surveys the owner's folder as it is now, with the credential files this task may have.
 
     `expected` is a guess at its files, which only makes this quicker.
     """
-    top, installation = account.folder.top, account.installation
+    top, installation = changes.folder.top, changes.installation
     places = installation.places(top)
-    readable = [places.forms(each, account.path)[0] for each in account.project.readable]
+    readable = [places.forms(each, changes.path)[0] for each in changes.project.readable]
     lent = [*readable, *(top / each for each in ledger.lent)]
 
     def is_lent(path: str) -> bool:
@@ -296,20 +324,23 @@ def look_at(
         return found
 
     with stamping(top, expected) as stamps_of:
-        return survey(account.folder, places, is_lent, stamps_of, can_layer=can_layer)
+        return survey(changes.folder, places, is_lent, stamps_of, can_layer=can_layer)
 
 
 @contextmanager
-def copy_for_run(account: TaskChanges, approve: Approve) -> Iterator[tuple[Copy, View]]:
-    """However the block ends, what the task did is then waiting in its ledger."""
-    recover(account)
+def copy_for_run(changes: TaskChanges, approve: Approve) -> Iterator[tuple[Copy, View]]:
+    """Yields a copy for a run of the task, with its earlier work, and the view of that copy.
+
+    However the block ends, what the task did is then waiting in its ledger.
+    """
+    recover(changes)
     with ExitStack() as stack:
-        copy, layer = _blank(account, stack), ignored.layer_of(account)
-        with account.opened() as ledger:
+        copy, layer = _blank(changes, stack), ignored.layer_of(changes)
+        with changes.opened() as ledger:
             waiting = ledger.waiting
         copy.make(ledger, layer, waiting)
         if copy.conflicts:
-            with account.opened() as ledger:
+            with changes.opened() as ledger:
                 ledger.marked = sorted({*ledger.marked, *copy.conflicts})
         replace_file(copy.slot / RUN, json.dumps(asdict(copy.began)))
         stack.callback(copy.read_back)
@@ -317,14 +348,14 @@ def copy_for_run(account: TaskChanges, approve: Approve) -> Iterator[tuple[Copy,
 
 
 @contextmanager
-def copy_for_trial(account: TaskChanges, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
-    """One that is thrown away: with the task's changes, or as things were before them."""
+def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
+    """Yields a throwaway copy and its view, with the task's changes or, if `is_before`, without."""
 
     def refuse(command: str, remark: str) -> None:
         raise RingbackError("a check cannot push")
 
     with ExitStack() as stack:
-        copy, ledger = _blank(account, stack), account.ledger()
+        copy, ledger = _blank(changes, stack), changes.ledger()
         stack.callback(copy.clear)
         remove(layer := copy.slot / "layer")
         if is_before:
@@ -332,30 +363,31 @@ def copy_for_trial(account: TaskChanges, *, is_before: bool = False) -> Iterator
                 Ledger(ledger.top, lent=ledger.lent), layer, Delta(ledger.applied.reversed().files)
             )
         else:
-            if ignored.layer_of(account).exists():  # Only cp keeps an overlay's marks.
-                subprocess.run(["/bin/cp", "-a", ignored.layer_of(account), layer], check=True)
+            if ignored.layer_of(changes).exists():  # Only cp keeps an overlay's marks.
+                subprocess.run(["/bin/cp", "-a", ignored.layer_of(changes), layer], check=True)
             copy.make(ledger, layer, ledger.waiting)
-        if names := account.named(copy.conflicts):
+        if names := changes.named(copy.conflicts):
             raise Conflict(names)
         yield copy, stack.enter_context(copy.shown(layer, refuse))
 
 
-def copy_in_use(account: TaskChanges) -> Copy | None:
-    """The one whose changes are not yet in the task's ledger, because it runs or was killed."""
-    for slot in slots_in(account.installation.copies / name_for(account.path)):
-        if (began := load(slot / RUN, BEGINNING)) and began.task == account.files.name:
-            return Copy(account, slot, began)
+def copy_in_use(changes: TaskChanges) -> Copy | None:
+    """Returns the task's copy that has not been read back, because it is running or was killed."""
+    for slot in slots_in(changes.installation.copies / name_for(changes.path)):
+        if (began := load(slot / RUN, BEGINNING)) and began.task == changes.files.name:
+            return Copy(changes, slot, began)
     return None
 
 
-def recover(account: TaskChanges) -> None:
-    """Reads back what a killed run left. One that has just been stopped is waited for."""
-    if copy := copy_in_use(account):
+def recover(changes: TaskChanges) -> None:
+    """Reads back the copy that a killed run left. A run that is still stopping is waited for."""
+    if copy := copy_in_use(changes):
         with locking(copy.slot):
-            if copy := copy_in_use(account):
+            if copy := copy_in_use(changes):
                 copy.read_back()
 
 
-def _blank(account: TaskChanges, stack: ExitStack) -> Copy:
-    slot = take_slot(account.installation.copies / name_for(account.path), stack)
-    return Copy(account, slot, Beginning(account.files.name))
+def _blank(changes: TaskChanges, stack: ExitStack) -> Copy:
+    """Takes a free slot until `stack` closes, and returns a `Copy` that is yet to be made in it."""
+    slot = take_slot(changes.installation.copies / name_for(changes.path), stack)
+    return Copy(changes, slot, Beginning(changes.files.name))

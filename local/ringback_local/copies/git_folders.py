@@ -41,26 +41,30 @@ _LARGEST_READ = 256 << 20
 
 
 @dataclass
-class Standing:
-    """How a repository stands at one moment."""
+class RepositoryState:
+    """A repository's branch, refs, hooks and remotes at one moment."""
 
     branch: str
     refs: dict[str, str]
-    """Branches, tags, the stash's entries and HEAD."""
+    """The object ids of branches, tags, the stash's entries and HEAD."""
     is_midway: bool
     controls: str
-    """A digest of its hooks and remotes."""
+    """A digest of the repository's hooks and remotes."""
 
 
 def build(history: History, own: Path, inside: str) -> None:
-    """Makes `own` a git folder that stands as the owner's does, but has no objects."""
+    """Creates the git folder `own` with the owner's refs, index, hooks and settings.
+
+    It gets no objects and no credentials.
+    """
     remove(own)
     for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "logs/refs"):
         (own / name).mkdir(parents=True)
     theirs, shared = history.folders
     for source in theirs.iterdir():
         if _STATE.fullmatch(source.name):
-            (shutil.copytree if source.is_dir() else shutil.copy2)(source, own / source.name)
+            copy = shutil.copytree if source.is_dir() else shutil.copy2
+            copy(source, own / source.name)
     for source, name in (*((shared, each) for each in _SHARED), (theirs, "info/sparse-checkout")):
         with suppress(FileNotFoundError):
             shutil.copyfile(source / name, own / name)
@@ -73,11 +77,13 @@ def build(history: History, own: Path, inside: str) -> None:
 
 
 def settings_of(history: History) -> Settings:
-    """Those that hold wherever the repository is."""
+    """Returns the owner's git settings, less those tied to where the repository is on disk."""
     return [(key, value) for key, value in history.settings if not _ABOUT_THE_FOLDER.match(key)]
 
 
 def as_config(settings: Settings) -> str:
+    """Returns settings as the text of a git config file."""
+
     def quoted(text: str) -> str:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
 
@@ -91,15 +97,19 @@ def as_config(settings: Settings) -> str:
     return "".join(lines)
 
 
-def read(own: Path) -> Standing | None:
-    """None if it is no longer a repository. Nothing of a task's may be running."""
+def read(own: Path) -> RepositoryState | None:
+    """Reads a copy's git folder without running git. Returns None if it is not a repository now.
+
+    Links, special files and `objects/info` files in it are deleted first. No process of the task's
+    may be running.
+    """
     if own.resolve() != own or not own.is_dir():
         return None
     files = walk_own(own)
     for path, status in files.items():
         is_plain = stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)
         if not is_plain or path.startswith("objects/info/"):
-            remove(own / path)  # So that what is read next is the task's own, and ends.
+            remove(own / path)  # A link could lead outside the copy, and a pipe could block.
 
     def text(name: str) -> str:
         with suppress(OSError), (own / name).open("rb") as file:
@@ -122,11 +132,14 @@ def read(own: Path) -> Standing | None:
         r"^\s*((?:push)?url|hookspath) = \"?(.*?)\"?$", text("config"), re.M | re.I
     )
     digest = hashlib.sha256(ascii(controls).encode()).hexdigest()
-    return Standing(head, refs, any((own / name).exists() for name in UNDER_WAY), digest)
+    return RepositoryState(head, refs, any((own / name).exists() for name in UNDER_WAY), digest)
 
 
 def _for_copy(settings: Settings, inside: str) -> Settings:
-    """No credential goes along. Ringback speaks to the remotes, and signs, on the copy's behalf."""
+    """Returns the git settings for a copy: the owner's, less credentials and private ones.
+
+    The settings that it adds make Ringback speak to the remotes, and sign, on the copy's behalf.
+    """
 
     def public() -> Iterator[tuple[str, str]]:
         for key, value in settings:
@@ -139,15 +152,19 @@ def _for_copy(settings: Settings, inside: str) -> Settings:
 
 
 def _with_files(history: History, own: Path) -> Settings:
-    """Brings in the hooks and rules that the owner keeps outside the repository."""
+    """Copies the owner's hooks, and global ignore and attribute rules, into the git folder `own`.
+
+    Hooks that are files of the project run from the copy. Returns any setting needed for that.
+    """
     top, hooks = history.git.folder, history.hooks
     usual = Path(history.git.environment.get("XDG_CONFIG_HOME") or "~/.config", "git")
-    for key, name, target in (("excludes", "ignore", "exclude"), ("attributes",) * 3):
+    for setting, name, target in (
+        ("core.excludesfile", "ignore", "exclude"),
+        ("core.attributesfile", "attributes", "attributes"),
+    ):
         with suppress(OSError):
-            rules, file = (
-                history.path_in(f"core.{key}file", usual / name).read_bytes(),
-                own / "info" / target,
-            )
+            rules = history.path_in(setting, usual / name).read_bytes()
+            file = own / "info" / target
             file.write_bytes(rules + b"\n" + (file.read_bytes() if file.exists() else b""))
     if hooks.is_relative_to(top) and ".git" not in hooks.relative_to(top).parts:
         return [("core.hooksPath", str(hooks.relative_to(top)))]
@@ -155,14 +172,15 @@ def _with_files(history: History, own: Path) -> Settings:
     for hook in hooks.glob("*"):
         if hook.is_file() and hook.suffix != ".sample":
             if (real := hook.resolve()).is_relative_to(top) and ".git" not in real.parts:
-                _write(own / "hooks" / hook.name, _handing_to(real.relative_to(top)))
+                _write(own / "hooks" / hook.name, _script_that_runs(real.relative_to(top)))
                 (own / "hooks" / hook.name).chmod(0o755)
             else:
                 shutil.copy(hook, own / "hooks")
     return []
 
 
-def _handing_to(script: Path) -> str:
+def _script_that_runs(script: Path) -> str:
+    """Returns the text of a hook that just runs this script of the project's."""
     return f'#!/bin/sh\nexec {shlex.quote(f"./{script}")} "$@"\n'
 
 

@@ -1,4 +1,8 @@
-"""A task's way to the project's remotes: a socket, and small programs that call on it."""
+"""Lets a task fetch, push, sign and read GitHub without holding the owner's credentials.
+
+Small programs in the sandbox send requests over a socket. Only the owner's own remotes are reached,
+every push goes through approval, and `gh` is run only to read this repository.
+"""
 
 import json
 import os
@@ -30,6 +34,8 @@ _MOST_AT_ONCE = 16
 
 
 class Call(BaseModel):
+    """One request from a task's program to the git proxy."""
+
     verb: Literal["list", "list for-push", "fetch", "push", "sign", "gh"]
     repository: str = ""
     remote: str = ""
@@ -39,6 +45,8 @@ class Call(BaseModel):
 
 
 class GitProxy:
+    """The server that carries out one copy's git and `gh` requests outside the sandbox."""
+
     def __init__(
         self,
         installation: Installation,
@@ -51,12 +59,18 @@ class GitProxy:
         self._redact = installation.context().redact
         self._is_closing = False
         self.notes: list[str] = []
-        """On pushes whose command had stopped waiting, which the agent cannot tell of."""
+        """Sentences for the owner on pushes that ended after their command had stopped waiting.
+
+        The agent cannot report those.
+        """
 
     @contextmanager
     def opened(self, search_path: str) -> Iterator[Path]:
-        """Gives the programs' folder. Leaving the block waits for a push that is under way."""
-        with TemporaryDirectory(prefix="ringback-door-") as name:
+        """Serves requests during the block, and yields the folder of programs that send them.
+
+        Leaving the block waits for a push that is under way.
+        """
+        with TemporaryDirectory(prefix="ringback-git-") as name:
             folder = Path(name).resolve()
             client = shutil.copy(Path(__file__).with_name("git_proxy_client.py"), folder)
             start = shlex.join([os.path.realpath(sys.executable), "-IS", str(client)])
@@ -73,16 +87,18 @@ class GitProxy:
                     yield folder
                 finally:
                     self._is_closing = True
-                    with socket.socket(socket.AF_UNIX) as knock:
-                        knock.connect(str(folder / "socket"))
+                    with socket.socket(socket.AF_UNIX) as waker:
+                        waker.connect(str(folder / "socket"))
                     serving.join()
 
     def _serve(self, listener: socket.socket) -> None:
+        """Accepts connections until the proxy closes, and answers each in a thread."""
         with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
             while not self._is_closing:
                 pool.submit(self._answer, listener.accept()[0])
 
     def _answer(self, connection: socket.socket) -> None:
+        """Reads one request and its input from a connection, and sends back the reply or error."""
         with connection, connection.makefile("rb") as stream, TemporaryFile() as given:
             line = stream.readline(_LARGEST_CALL)
             shutil.copyfileobj(stream, given)
@@ -101,6 +117,7 @@ class GitProxy:
                     self.notes.append(f"Its push {how}, after it had stopped waiting.")
 
     def _reply(self, call: Call, given: IO[bytes]) -> dict[str, object]:
+        """Checks and carries out one request, and returns its exit status and output."""
         if (remotes := self._remotes.get(call.repository)) is None:
             raise RingbackError("this is not one of the project's repositories")
         history, out = remotes.history, ""
@@ -121,10 +138,12 @@ class GitProxy:
         return {"status": 0, "out": out, "err": ""}
 
     def _gh(self, remotes: Remotes, words: list[str]) -> dict[str, object]:
+        """Runs `gh` as the owner if it only reads this repository. Otherwise the status is None."""
         git = remotes.history.git
         repository = remotes.settings[f"remote.{remote_of(git, '')}.url"]
         if not only_reads(words, repository):
             return {"status": None}
-        words = words + [repository] * (words[0] == "repo")  # Only this command ignores GH_REPO.
+        if words[0] == "repo":  # Only this command ignores GH_REPO.
+            words = [*words, repository]
         done = run_gh(self._installation, {**git.environment, "GH_REPO": repository}, *words)
         return {"status": done.returncode, "out": done.stdout, "err": done.stderr}

@@ -1,4 +1,4 @@
-"""A task's end of the git proxy: `git_proxy_client.py PROGRAM ARGUMENTS...`.
+"""Sends a task's requests to the git proxy: `git_proxy_client.py PROGRAM ARGUMENTS...`.
 
 It runs in the sandbox as a bare script, so it imports nothing of Ringback's, and is not trusted.
 """
@@ -19,35 +19,39 @@ _NOT_A_READ = "Only gh that reads this repository has the owner's sign-in inside
 
 
 def call(verb: str, given: bytes = b"", **fields: object) -> dict[str, Any]:
+    """Sends one request to the git proxy, with `given` as its input, and returns the reply."""
     repository = git("config", "--default=?", "ringback.repository")
     line = json.dumps({"verb": verb, "repository": repository, **fields}).encode()
-    with socket.socket(socket.AF_UNIX) as door:
+    with socket.socket(socket.AF_UNIX) as proxy:
         with chdir(_HERE):  # A socket's whole path may be too long.
-            door.connect("socket")
-        door.sendall(line + b"\n" + given)
-        door.shutdown(socket.SHUT_WR)
-        return dict(json.load(door.makefile("rb")))
+            proxy.connect("socket")
+        proxy.sendall(line + b"\n" + given)
+        proxy.shutdown(socket.SHUT_WR)
+        return dict(json.load(proxy.makefile("rb")))
 
 
 def require(reply: dict[str, Any]) -> str:
+    """Returns a reply's output, or exits with its error if the request failed."""
     if reply["status"]:
         sys.exit(reply["err"].strip())
     return str(reply["out"])
 
 
 def git(*words: str) -> str:
+    """Runs git in the sandbox, and returns its output whether or not it succeeds."""
     return subprocess.run(["git", *words], capture_output=True, text=True).stdout.strip()
 
 
-def become(program: str, words: list[str]) -> NoReturn:
+def exec_real(program: str, words: list[str]) -> NoReturn:
+    """Replaces this process with the real `program`, found on PATH outside this folder."""
     others = os.pathsep.join(each for each in os.get_exec_path() if Path(each) != _HERE)
-    os.execv(
-        shutil.which(program, path=others) or sys.exit(f"{program} is missing"), [program, *words]
-    )
+    if not (real := shutil.which(program, path=others)):
+        sys.exit(f"{program} is missing")
+    os.execv(real, [program, *words])
 
 
 class RemoteHelper:
-    """Speaks git's protocol for these: see gitremote-helpers(7)."""
+    """A git remote helper that passes fetches and pushes to the proxy: see gitremote-helpers(7)."""
 
     def __init__(self, remote: str) -> None:
         self._remote = remote
@@ -56,6 +60,7 @@ class RemoteHelper:
         self._is_dry = False
 
     def serve(self) -> None:
+        """Answers git's commands from standard input until there are no more."""
         while line := sys.stdin.readline().strip():
             verb, _, rest = line.partition(" ")
             if verb == "capabilities":
@@ -72,22 +77,25 @@ class RemoteHelper:
             print(answer, flush=True)
 
     def _option(self, name: str, value: str) -> str:
+        """Notes an option that git sets, and returns "ok" or "unsupported"."""
         self._is_dry |= (name, value) == ("dry-run", "true")
         if name == "cas":
             self._leased.add(value.strip('"').partition(":")[0])
         return "ok" if name in ("verbosity", "progress", "dry-run", "cas") else "unsupported"
 
     def _fetch(self, batch: list[str]) -> str:
+        """Has the proxy fetch a batch of "COMMIT REF" lines."""
         return require(call("fetch", remote=self._remote, wanted=dict(map(str.split, batch))))
 
     def _push(self, batch: list[str]) -> str:
+        """Has the proxy push a batch of refspecs, and returns git's status line for each."""
         updates = []
         for spec in batch:
             source, _, target = spec.removeprefix("+").partition(":")
-            name = source and (git("rev-parse", "--symbolic-full-name", source) or source)
+            name = git("rev-parse", "--symbolic-full-name", source) if source else ""
             updates.append(
                 {
-                    "source": name or None,
+                    "source": name or source or None,
                     "commit": git("rev-parse", source) if source else None,
                     "target": target,
                     "is_forced": spec.startswith("+") or target in self._leased,
@@ -107,7 +115,7 @@ class RemoteHelper:
 
 
 def sign(words: list[str]) -> None:
-    """Answers as ssh-keygen or gpg would."""
+    """Stands in for ssh-keygen or gpg: the proxy signs, and other uses go to the real program."""
     if words[:2] == ["-Y", "sign"]:
         signature = require(call("sign", Path(words[-1]).read_bytes()))
         Path(f"{words[-1]}.sig").write_text(signature)
@@ -115,17 +123,18 @@ def sign(words: list[str]) -> None:
         print(require(call("sign", sys.stdin.buffer.read())), end="")
         print("\n[GNUPG:] SIG_CREATED ", file=sys.stderr)
     else:
-        become("ssh-keygen" if "-Y" in words else "gpg", words)
+        exec_real("ssh-keygen" if "-Y" in words else "gpg", words)
 
 
 def gh(words: list[str]) -> None:
+    """Stands in for `gh`: the proxy runs reads, and the rest runs here without a sign-in."""
     asked = list(words)
     if words[:1] == ["pr"] and words[1:2] != ["list"] and "".join(words[2:3])[:1] in "-":
         asked[2:2] = filter(None, [git("branch", "--show-current")])  # As gh would, in the folder.
     reply = call("gh", words=asked) if git("remote") else {"status": None}
     if reply["status"] is None:
         print(_NOT_A_READ, file=sys.stderr)
-        become("gh", words)
+        exec_real("gh", words)
     print(reply["out"], end="")
     print(reply["err"], end="", file=sys.stderr)
     sys.exit(reply["status"])
@@ -140,4 +149,4 @@ if __name__ == "__main__":
     elif program == "gh":
         gh(arguments)
     elif arguments[:1] != ["pre-push"]:  # Ringback uploads large files when it pushes.
-        become(program, arguments)
+        exec_real(program, arguments)

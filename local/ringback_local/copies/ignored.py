@@ -1,4 +1,4 @@
-"""The ignored files that a task has changed. They stay apart until the owner asks for them.
+"""Keeps a task's changes to ignored files apart, until the owner asks for them.
 
 They are kept as an overlay's upper layer, whether or not one was mounted: a device stands for a
 removed file, and a folder that is marked opaque hides all that was in the owner's.
@@ -26,12 +26,16 @@ from ringback_runtime.jobs.job import JobResult
 KEPT_APART = "ignored"
 
 
-def layer_of(account: TaskChanges) -> Path:
-    return account.installation.copies / name_for(account.path) / KEPT_APART / account.files.name
+def layer_of(changes: TaskChanges) -> Path:
+    """Returns the folder that holds a task's changes to ignored files."""
+    return changes.installation.copies / name_for(changes.path) / KEPT_APART / changes.files.name
 
 
 def restore(layer: Path, removed: Iterable[str], tree: Path, mounted: Iterable[str]) -> list[str]:
-    """Puts into a fresh copy what is not going to be mounted over it, and gives those files."""
+    """Repeats a task's changes to ignored files in a fresh copy, and returns the files written.
+
+    The `mounted` folders are skipped, since an overlay will show those.
+    """
     skipped, restored = set(mounted), []
     for path in removed:
         if (file := tree / path).parent.resolve() == file.parent:
@@ -47,7 +51,10 @@ def restore(layer: Path, removed: Iterable[str], tree: Path, mounted: Iterable[s
 
 
 def set_apart(layer: Path, tree: Path, written: Iterable[str], mounted: Iterable[str]) -> None:
-    """Replaces all but the mounted folders' part with what a run has left in its copy."""
+    """Saves in the layer the ignored files that a run wrote, in place of what it held.
+
+    The `mounted` folders' part is left alone, since their overlays write straight to it.
+    """
     kept = tuple(mounted)
     for path in walk_own(layer, lambda folder: folder not in kept):
         if not any(each.startswith(path) for each in kept):
@@ -59,7 +66,7 @@ def set_apart(layer: Path, tree: Path, written: Iterable[str], mounted: Iterable
 
 
 def tidy(layer: Path, top: Path) -> list[str]:
-    """Drops caches and empty folders, and gives the paths that are left."""
+    """Deletes caches and empty folders from a layer, and returns the paths that are left."""
 
     def is_worthless(folder: str) -> bool:
         if found := is_cache(folder) or _is_tagged(layer / folder, top / folder):
@@ -79,42 +86,50 @@ def tidy(layer: Path, top: Path) -> list[str]:
 
 
 def without_caches(paths: Iterable[str], top: Path) -> list[str]:
+    """Returns the paths that are not in a cache, going by their names and by CACHEDIR.TAG."""
     is_tagged = cache(lambda folder: _is_tagged(top / folder))
     return [p for p in paths if not (is_cache(p) or any(map(is_tagged, Path(p).parents[:-1])))]
 
 
-def bring_ignored(account: TaskChanges) -> JobResult:
-    """They arrive as any other change does, so undo takes them back."""
-    top, layer = account.folder.top, layer_of(account)
-    with account.opened() as ledger:
+def bring_ignored(changes: TaskChanges) -> JobResult:
+    """Applies a task's changes to ignored files to the owner's folder.
+
+    They arrive as any other change does, so undo takes them back.
+    """
+    top, layer = changes.folder.top, layer_of(changes)
+    with changes.opened() as ledger:
         if not ledger.ignored:
             raise RingbackError("no changes to ignored files are left in its copy")
         if any(".git" in Path(each).parts for each in ledger.ignored):
             ledger.ignored = [each for each in ledger.ignored if ".git" in Path(each).parts]
             names, note = "its other ignored files", " A repository that it made stays in its copy."
         else:
-            names, note, ledger.ignored = some_of(account.named(ledger.ignored)), "", []
+            names, note, ledger.ignored = some_of(changes.named(ledger.ignored)), "", []
         paths = _affected(layer, top, ledger)
         since = ledger.ignored_since
         if edited := [p for p in paths if is_file(top / p) and (top / p).lstat().st_ctime > since]:
-            raise RingbackError(f"your own {some_of(account.named(edited))} changed after it began")
-        files = between(account.store.take(top, paths), account.store.take(layer, paths))
-        if risky := account.named(list(guarded(account, files))):
+            raise RingbackError(f"your own {some_of(changes.named(edited))} changed after it began")
+        files = between(changes.store.take(top, paths), changes.store.take(layer, paths))
+        if risky := changes.named(list(guarded(changes, files))):
             raise RingbackError(f"{some_of(risky)} can run as you; copy them yourself from {layer}")
-        plan = account.folder.plan_files(Delta(files))
+        plan = changes.folder.plan_files(Delta(files))
         if plan.conflicts:
             raise RingbackError(
-                f"something is in the way of {some_of(account.named(plan.conflicts))}"
+                f"something is in the way of {some_of(changes.named(plan.conflicts))}"
             )
-        ledger.applied = account.joined(ledger.applied, plan.step)
+        ledger.applied = changes.joined(ledger.applied, plan.step)
         ledger.removed = []
-        account.take(plan.step, ledger)
-    for path in paths if note else [""]:
-        remove(layer / path)
-    return JobResult(f"Task {account.task.id}'s changes to {names} are in your folder.{note}")
+        changes.take(plan.step, ledger)
+    if note:  # A repository stays, so only the files that were applied are removed.
+        for path in paths:
+            remove(layer / path)
+    else:
+        remove(layer)
+    return JobResult(f"Task {changes.task.id}'s changes to {names} are in your folder.{note}")
 
 
 def _affected(layer: Path, top: Path, ledger: Ledger) -> list[str]:
+    """Lists the files that applying the layer would write or remove, outside any `.git`."""
     paths = set(ledger.removed)
     for path in walk_own(layer):
         if not path.endswith("/") or _is_opaque(layer / path):
@@ -125,12 +140,16 @@ def _affected(layer: Path, top: Path, ledger: Ledger) -> list[str]:
 
 
 def _is_tagged(*versions: Path) -> bool:
-    """Whether a folder calls itself a cache. So does an environment of uv's, which is not one."""
+    """Returns whether any of these versions of a folder has a CACHEDIR.TAG.
+
+    A virtual environment does not count: uv tags those too, though they are not caches.
+    """
     is_environment = any((each / "pyvenv.cfg").exists() for each in versions)
     return any(os.path.lexists(each / "CACHEDIR.TAG") for each in versions) and not is_environment
 
 
 def _is_opaque(folder: Path) -> bool:
+    """Returns whether an overlay has marked a folder as replacing the owner's whole folder."""
     with suppress(OSError, AttributeError):  # Only Linux has overlays, or this call.
         return os.getxattr(folder, "user.overlay.opaque") == b"y"
     return False

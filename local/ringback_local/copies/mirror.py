@@ -31,7 +31,7 @@ from ringback_runtime.errors import RingbackError
 
 LARGEST_STORED = 50 << 20
 IGNORED, UNSTORED = "ignored", "unstored"
-"""In place of an entry. A large file is stored only once a task has changed it."""
+"""Markers used in place of a file's entry. A large file is stored only once a task changes it."""
 
 _NEW = (0, None)
 _SPARE_BYTES = 200 << 20
@@ -50,10 +50,12 @@ class Changed:
     """The files that were written or added."""
     gone: list[str]
     folders: set[str]
-    """All that it has now."""
+    """All the folders that the tree has now."""
 
 
 class Mirror:
+    """A slot's tree of files copied from the owner's folder, with a saved record of each."""
+
     def __init__(self, slot: Path, store: Store) -> None:
         self.tree = slot / "tree"
         self._store = store
@@ -64,14 +66,14 @@ class Mirror:
         self._unsettled: set[str] = set()
         """The files that were too new, when they were copied, for their stamps to be trusted."""
         self._terms = (False, 0)
-        """The mode and the store's stamp. If either has changed, no file here can be trusted."""
+        """Whether the copy is moved, and the store's stamp. If either changes, all is recopied."""
         with suppress(OSError, ValueError, EOFError):
             saved = marshal.loads(self._file.read_bytes())
             self.files, self.folders, is_moved, store_stamp, self._unsettled = saved
             self._terms = (is_moved, store_stamp)
 
     def match(self, top: Path, found: Survey, *, is_moved: bool) -> None:
-        """Makes the tree hold what the survey found."""
+        """Makes the tree hold what the survey found in `top`, copying only files that differ."""
         self.tree.mkdir(exist_ok=True)
         if not self._swept.exists():
             self.sweep(self.look(()))
@@ -107,7 +109,7 @@ class Mirror:
         ]
 
     def _add(self, top: Path, path: str, *, is_ignored: bool, is_moved: bool) -> bool:
-        """Copies one file. True if it has yet to be stored."""
+        """Copies one file into the tree and records it. Returns whether it should now be stored."""
         settled = time.time_ns() - _UNSETTLED_NS
         try:
             status = os.lstat(source := f"{top}/{path}")
@@ -129,7 +131,7 @@ class Mirror:
         return not is_ignored and status.st_size <= LARGEST_STORED
 
     def entry(self, path: str) -> str | None:
-        """What the file held at the start, if that is stored."""
+        """Returns the store's entry for a file as it was at the start, or None if not stored."""
         entry = self.files.get(path, (0, 0, IGNORED))[2]
         return None if entry in (IGNORED, UNSTORED) else entry
 
@@ -137,7 +139,7 @@ class Mirror:
         return path in self.files and self.files[path][2] == IGNORED
 
     def look(self, repositories: Collection[str]) -> Changed:
-        """Finds what has changed in the tree, outside these repositories' own folders."""
+        """Finds what has changed in the tree, outside these repositories' `.git` folders."""
         own, files = {f"{each}.git/" for each in repositories}, self.files
         enters = unlocking(self.tree, lambda folder: folder not in own)
         with stamping(self.tree, files) as stamps_of:
@@ -150,7 +152,7 @@ class Mirror:
         return Changed(written, sorted(files.keys() - now.keys()), listed.folders)
 
     def adopt(self, changed: Changed) -> None:
-        """Takes the tree as it is for the starting point, after Ringback has itself changed it."""
+        """Makes the tree as it is now the starting point, after Ringback has itself changed it."""
         for path in changed.gone:
             del self.files[path]
         self.files |= {path: (0, stamp(each), UNSTORED) for path, each in changed.written.items()}
@@ -159,7 +161,7 @@ class Mirror:
         self.save()
 
     def sweep(self, changed: Changed) -> None:
-        """Removes all that a task did, which leaves the rest ready for the next."""
+        """Deletes what a task wrote in the tree, which leaves the rest ready for the next task."""
         for path in (*changed.written, *changed.gone):
             self.files.pop(path, None)
         for path in (*changed.written, *sorted(changed.folders - self.folders)):
@@ -169,19 +171,26 @@ class Mirror:
         self._swept.touch()
 
     def save(self) -> None:
+        """Writes the record of the tree's files to the slot's manifest, in one rename."""
         draft = self._file.with_suffix(".draft")
         saved = (self.files, self.folders, *self._terms, self._unsettled)
         draft.write_bytes(marshal.dumps(saved))
         draft.replace(self._file)
 
     def _store_all(self, paths: list[str]) -> None:
-        """From the copy, which holds still where the owner's file may not."""
+        """Puts these files into the store, and records their entries.
+
+        They are read from the copy, which holds still where the owner's file may not.
+        """
         for path, entry in self._store.take(self.tree, paths).items():
             self.files[path] = (*self.files[path][:2], entry)
 
 
 def repoint(file: Path, old: Path, new: Path) -> None:
-    """Makes a link or a script that names the owner's folder name a moved copy instead."""
+    """Rewrites a link, script or environment file that names the folder `old` to name `new`.
+
+    A copy that is not mounted at the owner's path needs that.
+    """
     if file.is_symlink():
         if (target := file.readlink()).is_relative_to(old):
             file.unlink()
@@ -196,7 +205,10 @@ def repoint(file: Path, old: Path, new: Path) -> None:
 
 
 def _runnable(script: bytes, top: Path) -> bytes:
-    """A `#!` line cannot hold a space, so such a Python script starts as a shell's does."""
+    """Returns a Python script with a shell launcher in place of a `#!` line that has a space.
+
+    Such a line would not run. Any other script is returned unchanged.
+    """
     line, _, rest = script.partition(b"\n")
     is_python = re.fullmatch(rb"#!%s/\S*/python[\d.]*" % re.escape(os.fsencode(top)), line)
     if not (is_python and b" " in line):
@@ -206,5 +218,6 @@ def _runnable(script: bytes, top: Path) -> bytes:
 
 
 def _text_of(file: Path) -> bytes:
+    """Returns a small text file's bytes, or nothing for a large or binary file."""
     text = file.read_bytes() if file.stat().st_size <= _LARGEST_REPOINTED else b""
     return b"" if b"\0" in text else text

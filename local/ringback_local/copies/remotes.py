@@ -27,7 +27,7 @@ Id = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Ref = Annotated[str, Field(pattern=r"^(HEAD|[0-9a-f]{40,64}|refs/[^\x00- :^~?*\[\\]+)$")]
 
 ApprovePush = Callable[[str, str, list[str]], None]
-"""Given the command, the repository's folder and the commits, it raises unless they may go."""
+"""Takes a push's command, repository folder and commits, and raises unless it is allowed."""
 
 _QUIETLY = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _SIGNING_SECONDS = 60
@@ -35,23 +35,25 @@ _LISTED = "listed"
 
 
 class Update(BaseModel):
-    """One ref of a push."""
+    """The change that a push makes to one ref."""
 
     source: Ref | None
     commit: Id | None
-    """None deletes it."""
+    """The commit to push. None deletes the target."""
     target: Ref
     is_forced: bool
     seen: Id | None
-    """Where the task saw it. A forced push fails if it has moved since."""
+    """The commit at which the task saw the target. A forced push fails if it has moved since."""
 
 
 class Remotes:
-    def __init__(self, history: History, inside: str, shell: Path, objects: Path) -> None:
+    """Fetches, pushes and signs for one repository of a task's copy, as the owner."""
+
+    def __init__(self, history: History, inside: str, git_dir: Path, objects: Path) -> None:
         self.history, self.inside = history, inside
         self.objects = objects
-        """The copy borrows these, so what is fetched is there at once."""
-        self._shell = shell
+        """The folder that fetched objects go to. The copy reads it, so has them at once."""
+        self._git_dir = git_dir
 
     @cached_property
     def settings(self) -> dict[str, str]:
@@ -59,45 +61,48 @@ class Remotes:
 
     @cached_property
     def _git(self) -> Git:
+        """A `Git` in an empty repository that has the owner's settings, set up on first use."""
         owners = self.history.folders[1]
-        (self._shell / "refs").mkdir(parents=True, exist_ok=True)
-        (self._shell / "HEAD").write_text("ref: refs/heads/none\n")
+        (self._git_dir / "refs").mkdir(parents=True, exist_ok=True)
+        (self._git_dir / "HEAD").write_text("ref: refs/heads/none\n")
         # Only what the task asks for is fetched or pushed.
         widening = re.compile(r"remote\..*\.(?:fetch|push|mirror)$|fetch\.")
         settings = [each for each in settings_of(self.history) if not widening.match(each[0])]
-        (self._shell / "config").write_bytes(os.fsencode(as_config(settings)))
+        (self._git_dir / "config").write_bytes(os.fsencode(as_config(settings)))
         with suppress(FileNotFoundError):
-            shutil.copyfile(owners / "shallow", self._shell / "shallow")
+            shutil.copyfile(owners / "shallow", self._git_dir / "shallow")
         return self.history.wide.with_variables(
-            GIT_DIR=self._shell,
+            GIT_DIR=self._git_dir,
             GIT_OBJECT_DIRECTORY=self.objects,
             GIT_CONFIG_GLOBAL=os.devnull,
             GIT_CONFIG_NOSYSTEM="1",
         )
 
     def listing(self, remote: str, *, for_push: bool) -> str:
-        """A remote's refs, as git wants them from a remote helper."""
+        """Returns a remote's refs as git wants them from a remote helper, and records them."""
         place = self._git("remote", "get-url", "--push", remote) if for_push else remote
         said = self._git("ls-remote", "--refs" if for_push else "--symref", "--", place)
         refs: dict[str, str] = {}
         for value, name in (line.split("\t") for line in said.splitlines()):
             refs.setdefault(name, value.replace("ref: ", "@"))
         listed = "".join(f"{value} {name}\n" for name, value in refs.items())
-        with (self._shell / _LISTED).open("ab") as file:
+        with (self._git_dir / _LISTED).open("ab") as file:
             file.write(os.fsencode(listed))
         return listed
 
     def listed(self) -> set[str]:
-        """Each line of the listings that the task was given."""
-        file = self._shell / _LISTED
+        """Returns every line of the ref listings that the task has been given."""
+        file = self._git_dir / _LISTED
         return set(os.fsdecode(file.read_bytes()).split("\n")) if file.exists() else set()
 
     def fetch(self, remote: str, wanted: dict[str, str]) -> None:
+        """Fetches refs into `objects`. `wanted` maps each commit to the ref that names it."""
         given = "".join(f"+{name}:refs/fetched/{commit}\n" for commit, name in wanted.items())
         options = ("--quiet", "--no-tags", "--recurse-submodules=no", "--stdin")
         self._git("fetch", *options, "--", remote, given=given)
 
     def fetched(self) -> list[str]:
+        """Returns the commits that have been fetched for the task."""
         return list(self._refs("refs/fetched/").values())
 
     def push(
@@ -108,17 +113,20 @@ class Remotes:
         large_files: Path,
         approve: ApprovePush,
     ) -> None:
-        """The commits are taken first, so that what the owner approves cannot change meanwhile."""
+        """Takes the task's commits from `pack`, asks for approval, and pushes them.
+
+        The commits are taken first, so that what the owner approves cannot change meanwhile.
+        """
         git, commits = self._git, [each.commit for each in updates if each.commit]
         git.output("index-pack", "--stdin", "--strict", given=pack)
-        copy_large_files(large_files, self._shell / "lfs")
+        copy_large_files(large_files, self._git_dir / "lfs")
         self.history.keep(git, commits, self.history.refs().values())
         approve(self._in_words(remote, updates), self.inside, commits)
         if commits and "filter.lfs.clean" in self.settings and self._uses_lfs(commits):
             # It uploads what the remote's branches, as far as it knows them, do not hold.
             known = self.history.refs().items()
             refs = "".join(f"{c} {name}\n" for name, c in known if name.startswith("refs/"))
-            (self._shell / "packed-refs").write_bytes(os.fsencode(refs))
+            (self._git_dir / "packed-refs").write_bytes(os.fsencode(refs))
             git("lfs", "push", remote, *commits)
         leases = [f"--force-with-lease={e.target}:{e.seen or ''}" for e in updates if e.is_forced]
         specs = [f"{each.commit or ''}:{each.target}" for each in updates]
@@ -136,7 +144,10 @@ class Remotes:
             self.history.git("update-ref", name.replace("pushed", "remotes", 1), commit)
 
     def sign(self, payload: bytes) -> str:
-        """Only a commit or a tag, and only if the owner has git sign theirs."""
+        """Signs a commit or a tag with the owner's key, and returns the signature.
+
+        It refuses anything else, and refuses altogether unless the owner has git sign their own.
+        """
         values, kind = self.settings, self.settings.get("gpg.format", "openpgp")
         asked = (values.get(f"{each}.gpgsign", "").lower() for each in ("commit", "tag"))
         is_wanted = not {"true", "yes", "on", "1"}.isdisjoint(asked)
@@ -168,23 +179,27 @@ class Remotes:
         return done.stdout.decode()
 
     def _refs(self, under: str) -> dict[str, str]:
-        said = self._git("for-each-ref", under) if self._shell.exists() else ""
+        """Returns the commit of each ref under a prefix, in the repository that `_git` uses."""
+        said = self._git("for-each-ref", under) if self._git_dir.exists() else ""
         return {line.split("\t")[1]: line.split()[0] for line in said.splitlines()}
 
     def _uses_lfs(self, commits: list[str]) -> bool:
         return self._git.answer("grep", "-q", "filter=lfs", *commits, "--", "*.gitattributes") == ""
 
     def _in_words(self, remote: str, updates: list[Update]) -> str:
-        """The command that would do the same, which is what the policy rates and the owner sees."""
+        """Returns the equivalent `git push` command, which the policy rates and the owner sees."""
         words = ["git", *(["-C", self.inside[:-1]] if self.inside else []), "push"]
-        words += ["--force"] * any(each.is_forced and each.commit for each in updates) + [remote]
+        if any(each.is_forced and each.commit for each in updates):
+            words.append("--force")
+        words.append(remote)
         for each in updates:
             source, target = (
                 (n or "").removeprefix("refs/heads/") for n in (each.source, each.target)
             )
-            words.append(
-                target
-                if each.commit and source == target
-                else f"{source if each.commit else ''}:{target}"
-            )
+            if not each.commit:
+                words.append(f":{target}")
+            elif source == target:
+                words.append(target)
+            else:
+                words.append(f"{source}:{target}")
         return shlex.join(words)

@@ -1,6 +1,6 @@
 """Puts a task's earlier work into a fresh copy, and tells its agent how that fitted.
 
-Git can still be run in the copy here, since nothing of the task's has.
+It is still safe to run git in the copy here, since nothing of the task's has run in it yet.
 """
 
 import os
@@ -15,35 +15,38 @@ from ringback_local.copies.trees import make_way, remove
 
 
 def resume(
-    account: TaskChanges, fresh: Folder, ledger: Ledger, change: Delta
+    changes: TaskChanges, fresh: Folder, ledger: Ledger, change: Delta
 ) -> tuple[list[str], list[str]]:
-    """Gives the news for the agent, and the files in which it has conflicts to settle."""
+    """Applies a task's earlier `change` to a fresh copy, and returns to the task's branch.
+
+    Returns sentences for the agent, and the files in which it has conflicts to settle.
+    """
     news, conflicts = [], []
     if change:
-        plan = _lay_in(account, fresh, change)
-        conflicts = sorted({*plan.conflicts, *still_marked(account, ledger)})
+        plan = _reapply(changes, fresh, change)
+        conflicts = sorted({*plan.conflicts, *still_marked(changes, ledger)})
         news += [f"Of your earlier work, Ringback says: {each}" for each in plan.notes]
     if ledger.is_midway:
         news.append(
             "You left a merge or rebase unfinished. Git has forgotten it, and the files are as"
             " you left them. Finish the work, and leave no conflict markers."
         )
-    if names := account.named(conflicts):
+    if names := changes.named(conflicts):
         news.append(
             "The owner has changed the same files as you. Settle the conflicts in these first,"
             f" keeping what both meant: {', '.join(names)}. Each has conflict markers,"
             " or else a file named after it and ending in .owners-version at the top of the"
-            " repository. Remove that file once you have taken it into account."
+            " repository. Remove that file once you have taken it into changes."
         )
     if ledger.branch and (history := fresh.history("")) and history.branch() != ledger.branch:
-        require_safe_git(account.installation, account.folder.top)
+        require_safe_git(changes.installation, changes.folder.top)
         if history.git.answer("switch", "--quiet", "--", short(ledger.branch)) is None:
             news.append(f"You are no longer on {short(ledger.branch)}.")
     return news, conflicts
 
 
-def _lay_in(account: TaskChanges, fresh: Folder, change: Delta) -> Plan:
-    """Makes the change again, with both sides of each conflict in sight."""
+def _reapply(changes: TaskChanges, fresh: Folder, change: Delta) -> Plan:
+    """Applies a change to a fresh copy, leaving both sides of each conflict for the agent."""
     tree, clashes = fresh.top, fresh.plan_files(change).conflicts
     owners = fresh.store.take(tree, clashes)
     removed = [path for path in clashes if not os.path.lexists(tree / path)]
@@ -55,7 +58,7 @@ def _lay_in(account: TaskChanges, fresh: Folder, change: Delta) -> Plan:
     fresh.prepare(plan.step)
     fresh.carry_out(plan.step)
     now = fresh.store.take(tree, clashes)
-    unmarked = (path for path in owners if not has_marker(account, now.get(path)))
+    unmarked = (path for path in owners if not has_marker(changes, now.get(path)))
     fresh.carry_out(Delta(between({}, {owners_version(path): owners[path] for path in unmarked})))
     for path in removed:
         remove(file := tree / owners_version(path))

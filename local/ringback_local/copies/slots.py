@@ -1,4 +1,7 @@
-"""The folders in which copies are kept warm. Each serves one run at a time, in any process."""
+"""Manages slots, the numbered folders in which a project's copies are kept for reuse.
+
+Each serves one run at a time, across all processes.
+"""
 
 import fcntl
 import itertools
@@ -16,16 +19,17 @@ from ringback_local.copies.trees import remove
 from ringback_runtime.settings.private_files import make_directory
 
 RUN = "run.json"
-"""In a slot whose copy holds a task's changes that are not yet in its ledger."""
+"""The file that marks a slot whose copy holds changes that are not yet in its task's ledger."""
 
 
 def slots_in(project: Path) -> list[Path]:
+    """Lists the slots in a project's folder of copies."""
     return [each for each in project.glob("*") if each.name.isdigit()]
 
 
 @contextmanager
 def if_free(slot: Path) -> Iterator[bool]:
-    """Holds the slot for the block, unless something else does. A kill releases it."""
+    """Locks a slot for the block if it is free, and yields whether it was. A kill unlocks it."""
     handle = os.open(make_directory(slot), os.O_RDONLY)
     try:
         try:
@@ -39,6 +43,10 @@ def if_free(slot: Path) -> Iterator[bool]:
 
 
 def take_slot(project: Path, stack: ExitStack) -> Path:
+    """Locks the first slot that is free and has no unread changes, until `stack` closes.
+
+    A new slot is made if there is none.
+    """
     for number in itertools.count():
         with ExitStack() as attempt:
             slot = project / str(number)
@@ -50,7 +58,10 @@ def take_slot(project: Path, stack: ExitStack) -> Path:
 
 @cache
 def abilities(copies: Path, search_path: str) -> tuple[str | None, bool]:
-    """bubblewrap, if it can mount a copy here, and whether it can also mount an overlay."""
+    """Tests what can be mounted on this machine.
+
+    Returns the path of bubblewrap, or None if it cannot mount a copy, and whether overlays work.
+    """
     if sys.platform != "linux" or not (program := shutil.which("bwrap", path=search_path)):
         return None, False
     folder = Path(mkdtemp(dir=make_directory(copies)))
@@ -63,6 +74,8 @@ def abilities(copies: Path, search_path: str) -> tuple[str | None, bool]:
     try:
         if works("--overlay-src", lower, "--overlay", upper, work, lower):
             return program, True
-        return program if works() else None, False
+        if works():
+            return program, False
+        return None, False
     finally:
         remove(folder)

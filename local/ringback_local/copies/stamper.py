@@ -19,16 +19,17 @@ from ringback_local.copies import stamps
 from ringback_local.copies.stamps import BATCH, MISSING, WIDTH, stamp_at
 
 Stamps = dict[str, int]
-"""By path from the top."""
+"""Maps each file's path from the top of a tree to its stamp."""
 
 _FEWEST_SHARED = 3000  # Fewer are done before a process has started.
 
 
 @contextmanager
 def stamping(top: Path, expected: Iterable[str]) -> Iterator[Callable[[Iterable[str]], Stamps]]:
-    """Gives a function from paths to their stamps, none of which is older than the block.
+    """Yields a function from paths to their stamps, none of which is older than the block.
 
-    It leaves out files that are gone or out of reach.
+    It leaves out files that are gone or out of reach. `expected` is a guess at the paths, on which
+    a second process may start.
     """
     try:
         folder = os.open(top, os.O_RDONLY | os.O_DIRECTORY)
@@ -56,7 +57,7 @@ def stamping(top: Path, expected: Iterable[str]) -> Iterator[Callable[[Iterable[
 
 @contextmanager
 def _process(folder: int, paths: list[str]) -> Iterator[int]:
-    """Has these paths stamped during the block, and gives the file that the stamps go to."""
+    """Starts a process that stamps these paths, and yields the descriptor of its output file."""
     with TemporaryFile() as asked, TemporaryFile() as answers:
         asked.write(os.fsencode("\0".join(paths)))
         asked.seek(0)
@@ -76,7 +77,7 @@ def _process(folder: int, paths: list[str]) -> Iterator[int]:
 
 
 def _meet(folder: int, shared: list[str], answers: int) -> Stamps:
-    """Stamps the shared paths from the last backwards, until the process has done the rest."""
+    """Returns the shared paths' stamps, working backwards until the process has done the rest."""
     found, left = [MISSING] * len(shared), len(shared)
     while os.fstat(answers).st_size < left * WIDTH:
         start = max(left - BATCH, 0)

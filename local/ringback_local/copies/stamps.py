@@ -1,4 +1,4 @@
-"""Sums up what `stat` says of a file in one number, by which a change to it is noticed.
+"""Sums up what `stat` says of a file in one number, its stamp, by which a change is noticed.
 
 It is also the program that `stamping` runs, so it imports only what Python starts with.
 """
@@ -7,14 +7,17 @@ import posix
 import sys
 
 MISSING = 0
-"""In place of the stamp of a file that is gone or out of reach."""
+"""The value used as the stamp of a file that is gone or out of reach."""
 BATCH = 200
 WIDTH = 8
 """The bytes in a stamp."""
 
 
 def stamp(status: posix.stat_result) -> int:
-    """Changes whenever the file does. Unlike its time of modification, no program can set it."""
+    """Returns a number that changes whenever the file does.
+
+    Unlike the file's time of modification, no program can set it.
+    """
     return hash((status.st_ino, status.st_ctime_ns, status.st_size))
 
 

@@ -28,6 +28,8 @@ _MOST_LAYERS = 200
 
 @dataclass
 class Survey:
+    """The files, folders and repositories of the owner's folder that a copy needs."""
+
     files: Stamps = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
     ignored: set[str] = field(default_factory=set)
@@ -36,7 +38,7 @@ class Survey:
     """Big ignored folders, to be mounted rather than copied."""
     repositories: list[str] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
-    """Untracked credential files."""
+    """Untracked credential files, which are left out of the copy."""
 
     @property
     def digest(self) -> int:
@@ -58,11 +60,16 @@ def survey(
     *,
     can_layer: bool,
 ) -> Survey:
+    """Walks the owner's folder, and sorts its contents into what to copy, mount and withhold.
+
+    `is_lent` says whether the task may have a credential file.
+    """
     top, found = folder.top, Survey()
     private = {str(each.relative_to(top)) for each in places.private if top in each.parents}
     roots = _ignored_in(folder, "")
 
     def enters(path: str) -> bool:
+        """Returns whether to list a folder in the first walk, and notes nested repositories."""
         if path.endswith(".git/") and PurePosixPath(path).name == ".git":
             return False
         if path not in roots and os.path.lexists(f"{top}/{path}.git"):
@@ -72,12 +79,16 @@ def survey(
             roots.update(_ignored_in(folder, path))
         return path not in roots and path[:-1] not in private
 
-    found.repositories += [""] * bool(folder.history(""))
+    if folder.history(""):
+        found.repositories.append("")
     listed = paths_in(top, enters)
     found.folders, found.ignored = listed.folders, roots.intersection(listed.files)
 
     def copies_ignored(path: str) -> bool:
-        """A mount would show all that a folder holds, so one with a secret is entered."""
+        """Returns whether to copy an ignored folder, and notes a big one for mounting instead.
+
+        A mount would show all that a folder holds, so one with a secret is never mounted.
+        """
         if path[:-1] in private:
             return False
         found.folders.add(path)
@@ -104,12 +115,18 @@ def survey(
 
 
 def is_cache(path: str) -> bool:
-    """Such files are made again when they are wanted, so changes to them are never mentioned."""
+    """Returns whether a path is in a well-known cache, such as `__pycache__`.
+
+    Such files are made again when they are wanted, so changes to them are never mentioned.
+    """
     return bool(_CACHE.search(path))
 
 
 def ignored_among(folder: Folder, tree: Path, paths: Collection[str]) -> set[str]:
-    """By the rules in a copy's files, and the owner's settings. None of the copy's is read."""
+    """Returns those of these paths in the copy `tree` that count as ignored.
+
+    It uses the copy's ignore files with the owner's git settings, never the copy's settings.
+    """
     found = {path for path in paths if is_cache(path) or ".git" in path.split("/")}
     for inside, names in _by_repository(folder, set(paths) - found).items():
         git = git_for(folder, inside).within(tree / inside)
@@ -122,7 +139,10 @@ def ignored_among(folder: Folder, tree: Path, paths: Collection[str]) -> set[str
 
 
 def git_for(folder: Folder, inside: str) -> Git:
-    """Git with the owner's settings for one repository, or with none where there is none."""
+    """Returns a `Git` for the owner's repository at `inside`, or the store's if there is none.
+
+    The first has the owner's settings, and the second has none.
+    """
     history = folder.history(inside)
     if history is None:
         return folder.store.git.within(folder.top)
@@ -130,6 +150,7 @@ def git_for(folder: Folder, inside: str) -> Git:
 
 
 def _ignored_in(folder: Folder, inside: str) -> set[str]:
+    """Returns the outermost ignored files and folders of the owner's repository at `inside`."""
     also = [] if folder.history(inside) else INSTALLED
     patterns = (f"--exclude={name}" for name in ("__pycache__", *also))
     options = ("--others", "--ignored", "--exclude-standard", "--directory", *patterns)
@@ -139,12 +160,16 @@ def _ignored_in(folder: Folder, inside: str) -> set[str]:
 
 
 def _is_sound(folder: Folder, inside: str) -> bool:
-    """A `.git` that git cannot open is only a name, and git would answer for the one around it."""
+    """Returns whether git can open the `.git` at `inside` as a repository.
+
+    If it cannot, git would answer for the repository around it.
+    """
     history = folder.history(inside)
     return bool(history and history.git.answer("rev-parse", "--show-prefix") == "")
 
 
 def _is_big(root: Path) -> bool:
+    """Returns whether a folder has enough entries or bytes to be mounted rather than copied."""
     entries = size = 0
     for parent, folders, files in os.walk(root):
         entries += len(folders) + len(files)
@@ -155,12 +180,18 @@ def _is_big(root: Path) -> bool:
 
 
 def _may_be_secret(path: str) -> bool:
-    """A quick first look, since it is asked of every file."""
+    """Returns whether any part of a path starts with "." or "id_", as credentials' names do.
+
+    It is only a quick first test, since it is asked of every file.
+    """
     return "/." in (path := f"/{path.lower()}") or "/id_" in path
 
 
 def _holds_secret(folder: Path, places: Places) -> bool:
-    """At any depth, as in a worktree, but for what lies inside installed packages and caches."""
+    """Returns whether a folder holds a credential or a private file of Ringback's.
+
+    It looks at any depth, as a worktree needs, but not inside installed packages and caches.
+    """
     if places.is_credential(folder) or any(folder in each.parents for each in places.private):
         return True
     for parent, folders, files in os.walk(folder):
@@ -173,7 +204,10 @@ def _holds_secret(folder: Path, places: Places) -> bool:
 
 
 def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:
-    """Withholding a file that git tracks would break git, and leave its readable copy anyway."""
+    """Lists the credential files among these that git does not track.
+
+    Withholding a file that git tracks would break git, and leave its readable copy anyway.
+    """
     named = filter(_may_be_secret, files)
     secret = {path for path in named if places.is_credential(folder.top / path)}
     for inside, names in _by_repository(folder, secret).items():
@@ -184,6 +218,7 @@ def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:
 
 
 def _by_repository(folder: Folder, paths: Iterable[str]) -> dict[str, list[str]]:
+    """Groups paths by the repository that holds them, making each relative to it."""
     groups: dict[str, list[str]] = {}
     for path in paths:
         inside = folder.repository_of(path)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 Listing = dict[str, os.stat_result]
-"""By path from the top. A folder's ends with a slash."""
+"""Maps each path from the top of a tree to its `stat`. A folder's path ends with a slash."""
 Enters = Callable[[str], bool]
 """Says whether a folder is to be listed, with all that it holds."""
 
@@ -23,9 +23,9 @@ class Paths:
     """What a tree holds, by path from its top."""
 
     folders: set[str] = field(default_factory=set)
-    """Each ends with a slash."""
+    """The folders, each ending with a slash."""
     files: list[str] = field(default_factory=list)
-    """Links are among them."""
+    """The regular files and links."""
     special: list[str] = field(default_factory=list)
     """Pipes, sockets and devices, which cannot be copied."""
 
@@ -68,7 +68,10 @@ def walk(top: Path, enters: Enters = lambda _: True, start: str = "") -> Listing
 
 
 def copy_file(source: str, target: str) -> None:
-    """Keeps its time, by which build tools and git judge it, and shares its blocks if it can."""
+    """Copies a file or a link, sharing its blocks on disk if it can.
+
+    A file keeps its time of modification, by which build tools and git judge it.
+    """
     if stat.S_ISLNK(os.lstat(source).st_mode):
         os.symlink(os.readlink(source), target)  # noqa: PTH115, PTH211 - once for every file
     elif sys.platform == "darwin":
@@ -87,7 +90,10 @@ def copy_file(source: str, target: str) -> None:
 
 
 def unlock(path: str | Path, status: os.stat_result) -> bool:
-    """Gives back what a task may have taken away from Ringback. True if it had."""
+    """Restores any permission that Ringback needs to read a file or empty a folder.
+
+    A task may have taken it away. Returns whether anything was changed.
+    """
     needed = stat.S_IRWXU if stat.S_ISDIR(status.st_mode) else stat.S_IRUSR
     if stat.S_ISLNK(status.st_mode) or status.st_mode & needed == needed:
         return False
@@ -108,11 +114,12 @@ def unlocking(top: Path, enters: Enters) -> Enters:
 
 
 def walk_own(top: Path, enters: Enters = lambda _: True) -> Listing:
-    """For a tree of Ringback's, in which nothing may be passed over."""
+    """Lists a tree of Ringback's as `walk` does, unlocking folders so that none is missed."""
     return walk(top, unlocking(top, enters))
 
 
 def remove(path: Path) -> None:
+    """Deletes a file, link or whole folder if it exists, even one that a task made read-only."""
     if path.is_symlink() or not path.is_dir():
         with suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()
@@ -134,4 +141,5 @@ def make_way(top: Path, folder: str) -> Path:
 
 
 def size_of(top: Path) -> int:
+    """Returns the bytes of disk that a folder's contents use."""
     return sum(each.st_blocks for each in walk(top).values()) * 512

@@ -21,31 +21,34 @@ _CAPABILITY_VERSION = 0x20080522
 
 
 class View(BaseModel):
-    """A copy as its task sees it."""
+    """The paths at which a task sees its copy, and the means for a process to enter it."""
 
     project: Path
-    """Where commands start."""
+    """The project's folder in the copy, where commands start."""
     top: Path
     """The whole copy, which is more than the project if that is a sub-folder of a repository."""
     original: Path
     """The owner's folder that `top` is a copy of. The two are the same path unless it is moved."""
     holder: int | None = None
-    """The process whose mount namespace shows it. None if it is moved."""
+    """The id of the process whose mount namespace shows the copy. None if the copy is moved."""
     caches: Path
-    """A folder that stays warm for the project's next task, and that no other run has meanwhile."""
+    """A cache folder that lasts to the project's next task, and that no other run uses now."""
     borrowed: list[Path] = []
     """What the copy needs to read outside itself, such as git's objects."""
     programs: Path | None = None
-    """Goes first on a command's PATH."""
+    """The folder of the git proxy's programs, which goes first on a command's PATH."""
     withheld: list[Path] = []
     """The owner's credential files that the copy was made without, as the task would see them."""
 
     def reach(self, path: Path) -> Path:
-        """The way to a path of the task's, for a process that has not entered the view."""
+        """Returns the path by which a process outside the view can open a path of the task's."""
         return Path(f"/proc/{self.holder}/root{path}") if self.holder else path
 
     def enter(self) -> None:
-        """From here on this process, which must have one thread, and its children see the copy."""
+        """Moves this process into the copy's mount namespace, so it and its children see the copy.
+
+        The process must have only one thread.
+        """
         if self.holder is None:
             return
         libc = ctypes.CDLL(None, use_errno=True)
@@ -61,7 +64,10 @@ class View(BaseModel):
 
 @contextmanager
 def holding(bubblewrap: str, mounts: Sequence[str]) -> Iterator[int]:
-    """Keeps a mount namespace alive, and gives its holder. That never outlives Ringback."""
+    """Starts a process that keeps a mount namespace alive for the block, and yields its id.
+
+    That process never outlives Ringback.
+    """
     waiting = ("/bin/sh", "-c", "echo $$; read _")
     with subprocess.Popen(
         [bubblewrap, "--unshare-user", "--dev-bind", "/", "/", *mounts, *waiting],

@@ -1,4 +1,4 @@
-"""The course of one run: the agent works, Ringback checks, and a failure goes back once."""
+"""Runs a task's agent and then the project's check, and sends a failure back to the agent once."""
 
 import os
 import re
@@ -35,11 +35,13 @@ _MOST_DRAFTINGS = 3
 
 
 class Work:
-    def __init__(self, copy: Copy, site: RunSite, supervision: DriverMonitor) -> None:
-        self.copy, self._account = copy, copy.account
+    """The part of a run that happens in the copy: setup, the agent's turns and the check."""
+
+    def __init__(self, copy: Copy, site: RunSite, monitor: DriverMonitor) -> None:
+        self.copy, self._changes = copy, copy.changes
         self.reach: Reach | None = None
-        task, self._installation = copy.account.task, copy.account.installation
-        self._supervision = supervision
+        task, self._installation = copy.changes.task, copy.changes.installation
+        self._monitor = monitor
         self._adapter, self._setup = agent_named(self._installation, task.agent)
         places = self._adapter.places(self._setup, site.places, site.run_folder)
         self._background = background_for(self._installation, task)
@@ -47,34 +49,43 @@ class Work:
         self._site = replace(site, places=places)
         self._attachments = attachments.folder_in(site.run_folder)
         self._drafts = Drafts(self._installation, site)
-        self._informed = _informed(copy, self._site, supervision)
+        self._workspace = _workspace_context_for(copy, self._site, monitor)
         self._followups_done = len(task.followups)
 
     def outcome(self) -> Outcome:
+        """Does the work, and returns its outcome with any news of drafted tools or the workspace.
+
+        It also sets `reach`, if the project has a workspace.
+        """
         outcome = self._work()
-        if self._informed:
+        if self._workspace:
             changed = (
-                self._account.changed_files(self._account.ledger()) | self.copy.changed_files()
+                self._changes.changed_files(self._changes.ledger()) | self.copy.changed_files()
             )
-            self.reach = self._informed.reach_of(self._account.named(changed))
-        news = (self._drafts.news, self._informed.news() if self._informed else "", outcome.preface)
+            self.reach = self._workspace.reach_of(self._changes.named(changed))
+        news = (
+            self._drafts.news,
+            self._workspace.news() if self._workspace else "",
+            outcome.preface,
+        )
         return replace(outcome, preface=" ".join(filter(None, news)))
 
     def _work(self) -> Outcome:
-        task, preface = self._account.task, ""
+        """Runs the setup, the agent and the check, giving the agent one try to mend a failure."""
+        task, preface = self._changes.task, ""
         attachments.lay_out(self._installation.context(), task.files, self._site.run_folder)
         self._set_up(self._site)
-        ended = self._have_agent(task, self._opening(task))
+        ended = self._run_agent(task, self._first_prompt(task))
         if ended.how == "session_missing" and task.session:
-            self._supervision.commit(runs.save_session, None)
+            self._monitor.commit(runs.save_session, None)
             task = task.model_copy(update={"session": None, "session_usd": 0})
-            ended = self._have_agent(task, self._opening(task))
+            ended = self._run_agent(task, self._first_prompt(task))
             preface = _FRESH_START
-        ended = self._test_early(self._settle_drafts(ended))
+        ended = self._test_early(self._offer_drafts(ended))
         if ended.how != "done":
             return self._stopped_short(ended, None)
         account, check = ended.account, NO_CHECK
-        if self._account.project.check:
+        if self._changes.project.check:
             check = NOTHING_CHANGED
             if before := self.copy.changed_files():
                 check, tried = self._check(self._site)
@@ -85,7 +96,7 @@ class Work:
                 return self._stopped_short(second, check)
             has_changed = before != self.copy.changed_files()
             check = self._check_again()
-            account = _both(account, second.account, has_changed=has_changed)
+            account = _joined_accounts(account, second.account, has_changed=has_changed)
         answer = self._answer(account)
         return Outcome(
             State.DONE,
@@ -96,25 +107,29 @@ class Work:
             files=answer.files,
         )
 
-    def _opening(self, task: Task) -> str:
+    def _first_prompt(self, task: Task) -> str:
+        """Returns the task's prompt, with any news of how its earlier work fitted the copy."""
         return "\n\n".join([instructions.prompt_for(task, self._attachments), *self.copy.news])
 
     def _run(self, command: str, site: RunSite) -> Ended:
-        ended = self._supervision.watch(launch_of(command, site, self._setup.settings), site)
-        self._supervision.journal.add("check", f"{command}\n{ended.account}")
+        """Runs a setup or check command through a driver, and adds its output to the journal."""
+        ended = self._monitor.watch(launch_of(command, site, self._setup.settings), site)
+        self._monitor.journal.add("check", f"{command}\n{ended.account}")
         return ended
 
     def _set_up(self, site: RunSite) -> None:
-        if command := self._account.project.setup:
+        """Runs the project's setup command, if it has one, and raises if that fails."""
+        if command := self._changes.project.setup:
             require_set_up(self._run(command, site))
 
-    def _have_agent(self, task: Task, prompt: str) -> Ended:
+    def _run_agent(self, task: Task, prompt: str) -> Ended:
+        """Runs the agent on a prompt until it ends, unless the run's budget is already spent."""
         # In a deployment, others can write to the store.
         if not all(re.fullmatch(PLAIN_NAME, name) for name in (task.model, task.session) if name):
             raise RingbackError("its model or session has a name that is not allowed")
-        if not self._supervision.has_budget:
+        if not self._monitor.has_budget:
             return endings.OVER_BUDGET
-        site, check = self._site, self._account.project.check
+        site, check = self._site, self._changes.project.check
         start = Start(
             project=site.places.project,
             run_folder=site.run_folder,
@@ -124,57 +139,67 @@ class Work:
             )
             + self._drafts.instructions_for(task)
             + self._background.instructions
-            + (self._informed.instructions_for(task) if self._informed else ""),
+            + (self._workspace.instructions_for(task) if self._workspace else ""),
             session=task.session,
             forks=task.shares_session and task.session is not None,
             model=task.model,
-            budget_usd=self._supervision.usd_left,
+            budget_usd=self._monitor.usd_left,
             session_usd=task.session_usd,
             view=site.view,
             sandbox=site.sandbox,
             places=site.places,
         )
         launch = self._adapter.launch(self._setup, start, site.environment)
-        self._supervision.journal.add("prompt", prompt)
-        ended = self._supervision.watch(launch, site, followups_from=self._followups_done)
+        self._monitor.journal.add("prompt", prompt)
+        ended = self._monitor.watch(launch, site, followups_from=self._followups_done)
         self._followups_done += ended.followups_taken
         return ended
 
-    def _settle_drafts(self, ended: Ended) -> Ended:
-        """Puts each tool that the agent drafted to the owner, and tells it why any was refused."""
-        decide = partial(self._supervision.decide, site=self._site)
+    def _offer_drafts(self, ended: Ended) -> Ended:
+        """Asks the owner about each tool that the agent drafted, and tells it of any refusal.
+
+        Returns how the agent last ended.
+        """
+        decide = partial(self._monitor.decide, site=self._site)
         for tries_left in reversed(range(_MOST_DRAFTINGS)):
             if ended.how != "done":
                 break
-            refusals = self._drafts.offer(self._supervision.task(), decide)
+            refusals = self._drafts.offer(self._monitor.task(), decide)
             if not (refusals and tries_left):
                 break
             complaint = "\n".join([instructions.text_of("refused_tool"), *refusals])
-            ended = self._have_agent(self._supervision.task(), complaint)
+            ended = self._run_agent(self._monitor.task(), complaint)
         return ended
 
     def _test_early(self, ended: Ended) -> Ended:
-        """The agent hears of a failure without waiting for the full check, which still decides."""
-        if not (ended.how == "done" and self._informed and self._informed.tests_early):
+        """Runs just the tests that the changes affect, and sends a failure back to the agent.
+
+        The agent so hears of it without waiting for the full check, which still decides.
+        """
+        if not (ended.how == "done" and self._workspace and self._workspace.tests_early):
             return ended
         changed = self.copy.changed_files()
-        if not changed or not self._supervision.has_budget:
+        if not changed or not self._monitor.has_budget:
             return ended
-        if not (output := self._informed.early_failure(self._account.named(changed))):
+        if not (output := self._workspace.early_failure(self._changes.named(changed))):
             return ended
         second = self._send_back("failed_tests", output, ended.account)
         if second.how != "done":
             return second
         has_changed = changed != self.copy.changed_files()
-        account = _both(ended.account, second.account, has_changed=has_changed)
+        account = _joined_accounts(ended.account, second.account, has_changed=has_changed)
         return second.model_copy(update={"account": account})
 
     def _check(self, site: RunSite) -> tuple[Check, Ended]:
-        ended = self._run(str(self._account.project.check), site)
+        """Runs the project's check command, and returns its result and how its driver ended."""
+        ended = self._run(str(self._changes.project.check), site)
         return check_of(ended), ended
 
     def _check_again(self) -> Check:
-        """A failure stands until a run shows otherwise."""
+        """Runs a failed check a second time, and returns the result with its explanation.
+
+        If the check cannot be run this time, the first failure stands.
+        """
         check, ended = self._check(self._site)
         if check.result is None:
             return Check(result="failed", remark=f"it failed, and the second time {check.remark}")
@@ -182,35 +207,43 @@ class Work:
         return self._explained(check.model_copy(update={"is_second_try": True}), ended, before)
 
     def _explained(self, check: Check, ended: Ended, before: Ended | None = None) -> Check:
-        check = explained(check, ended, before, self._account.named(self.copy.found.withheld))
-        redact = self._supervision.task().redactor(self._installation.context().redact)
+        """Returns the check with an explanation of any failure, from which secrets are redacted."""
+        check = explained(check, ended, before, self._changes.named(self.copy.found.withheld))
+        redact = self._monitor.task().redactor(self._installation.context().redact)
         return check.model_copy(update={"explanation": redact(check.explanation)})
 
     def _check_without_task(self) -> Ended | None:
-        """Without a sandbox, it would be one more thing to approve."""
+        """Runs the check in a throwaway copy without the task's changes. Returns None if it cannot.
+
+        It is skipped where there is no sandbox, since it would be one more thing to approve.
+        """
         if self._site.sandbox is None:
             return None
         with (
             suppress(RingbackError),
-            copy_for_trial(self._account, is_before=True) as (_, view),
-            site_in(self._installation, view, self._account.project) as site,
+            copy_for_trial(self._changes, is_before=True) as (_, view),
+            site_in(self._installation, view, self._changes.project) as site,
         ):
             self._set_up(site)
             return self._check(site)[1]
         return None
 
     def _send_back(self, prompt: str, output: str, account: str) -> Ended:
-        """If the agent then stops short, the owner still gets the account that it had given."""
-        task = self._supervision.task()
+        """Runs the agent again, on the prompt of this name and the end of a failure's output.
+
+        If the agent then stops short, the owner still gets `account`, its earlier report.
+        """
+        task = self._monitor.task()
         tail = task.redactor(self._installation.context().redact)(output)[-_OUTPUT_SENT_BACK:]
-        ended = self._have_agent(
+        ended = self._run_agent(
             task, f"{instructions.text_of(prompt)}\n{untrusted(tail, kind='output')}"
         )
         if ended.how != "done":
-            self._supervision.commit(runs.pass_on_answer, self._answer(account))
+            self._monitor.commit(runs.pass_on_answer, self._answer(account))
         return ended
 
     def _stopped_short(self, ended: Ended, check: Check | None) -> Outcome:
+        """Returns the outcome when the agent did not finish: interrupted by a limit, or failed."""
         state: Literal[State.INTERRUPTED, State.FAILED]
         state = State.INTERRUPTED if ended.how == "limit" else State.FAILED
         evidence = Evidence(check=check)
@@ -218,20 +251,29 @@ class Work:
         return Outcome(state, ended.account, done, evidence=evidence, resets_at=ended.resets_at)
 
     def _answer(self, account: str) -> Answer:
-        return self._supervision.answer(account, self._site.places)
+        """Returns the agent's report as an answer for the owner, with any attached files."""
+        return self._monitor.answer(account, self._site.places)
 
 
-def _informed(copy: Copy, site: RunSite, supervision: DriverMonitor) -> "WorkspaceContext | None":
-    """Without a workspace, none of its code is even loaded."""
-    if not os.path.lexists(copy.account.path / WORKSPACE / "manifest.json"):
+def _workspace_context_for(
+    copy: Copy, site: RunSite, monitor: DriverMonitor
+) -> "WorkspaceContext | None":
+    """Returns the run's `WorkspaceContext`, or None if the project has no workspace.
+
+    Without a workspace, none of its code is even loaded.
+    """
+    if not os.path.lexists(copy.changes.path / WORKSPACE / "manifest.json"):
         return None
     from ringback_local.worker.workspace_context import WorkspaceContext
 
-    return WorkspaceContext(copy, site, supervision)
+    return WorkspaceContext(copy, site, monitor)
 
 
-def _both(first: str, second: str, *, has_changed: bool) -> str:
-    """Whichever describes the files as they are goes first, since its start is read aloud."""
+def _joined_accounts(first: str, second: str, *, has_changed: bool) -> str:
+    """Joins the agent's reports from before and after a failed check.
+
+    Whichever describes the files as they are goes first, since its start is read aloud.
+    """
     if has_changed:
         return f"{second}\n\n## Before the check failed\n\n{first}"
     return f"{first}\n\n## After the check failed\n\n{second}"

@@ -1,4 +1,4 @@
-"""Looks after tasks' copies between runs: reads back killed ones, and keeps to the cap on disk."""
+"""Recovers the changes of killed runs, and keeps copies within their limit on disk."""
 
 import logging
 import os
@@ -32,34 +32,45 @@ _LOOSE_BYTES = 20 << 20
 
 
 def recover_changes(installation: Installation) -> None:
-    """For a start: finishes what a kill cut short, and converts ledgers of data format 1."""
+    """Finishes recording or applying the changes that a kill cut short. It is run at start-up.
+
+    It also converts ledgers of data format 1.
+    """
     runs = installation.copies.glob(f"*/*/{RUN}")
     killed = {BEGINNING.validate_json(each.read_bytes()).task for each in runs}
     for folder in (installation.data_dir / "tasks").glob("*"):
         is_old = not (folder / LEDGER).exists() and any(folder.glob(LEDGERS))
         if folder.name in killed or is_old or (folder / UNTOLD).exists():
             try:
-                if account := _account_of(installation, folder):
-                    recover(account)
-                    with account.opened():
+                if changes := _changes_of(installation, folder):
+                    recover(changes)
+                    with changes.opened():
                         pass
-                    publish_changes(account, with_diff=not (is_old or account.ledger().is_pruned))
+                    publish_changes(changes, with_diff=not (is_old or changes.ledger().is_pruned))
             except RingbackError as error:
                 log.warning("the changes in %s cannot be read: %s", folder, error)
 
 
 def look_after_disk(installation: Installation) -> None:
-    """Measuring large copies takes a while, so it rests for a hundred times as long as it took."""
+    """Enforces the limit on disk for copies, unless that was done too recently.
+
+    Measuring large copies takes a while, so it rests for a hundred times as long as it took, up to
+    an hour.
+    """
     rest, began = installation.data_dir / "next-look-at-disk", time.time()
     if not installation.copies.exists() or (rest.exists() and rest.stat().st_mtime > began):
         return
     keep_to_cap(installation)
     rest.touch(FILE_MODE)
-    os.utime(rest, (due := began + min(100 * (time.time() - began), _LONGEST_REST_SECONDS), due))
+    due = began + min(100 * (time.time() - began), _LONGEST_REST_SECONDS)
+    os.utime(rest, (due, due))
 
 
 def keep_to_cap(installation: Installation) -> None:
-    """Drops idle copies, then installed packages, then the oldest records of finished changes."""
+    """Frees disk until copies and stored changes fit within `copies_limit_gb`, if it can.
+
+    It drops idle copies, then installed packages, then the oldest records of finished changes.
+    """
     stores, limit = (
         installation.data_dir / "snapshots",
         installation.context().settings.copies_limit_gb,
@@ -77,34 +88,38 @@ def keep_to_cap(installation: Installation) -> None:
                 excess -= size_of(slot)
                 for each in sorted(slot.iterdir(), key=lambda each: each.name != "swept"):
                     remove(each)
-    for account in _accounts(installation):
-        if excess > 0 and not account.task.is_unfinished:
-            excess -= _prune(account)
+    for changes in _changes_of_all_tasks(installation):
+        if excess > 0 and not changes.task.is_unfinished:
+            excess -= _prune(changes)
     for store in stores.glob("*"):
         _pack(installation, store)
 
 
-def _prune(account: TaskChanges) -> int:
-    """Gives about what that frees. Work that is not in the owner's folder is never dropped."""
+def _prune(changes: TaskChanges) -> int:
+    """Drops a task's installed packages, and its undo record if the owner's git has it all.
+
+    Returns about how many bytes that frees. Work that is not in the owner's folder is never
+    dropped.
+    """
     freed = 0
-    with account.opened() as ledger:
+    with changes.opened() as ledger:
         if ledger.waiting or ledger.undone:
             return 0
         for path in [each for each in ledger.ignored if Path(each).name in INSTALLED]:
-            freed += size_of(folder := layer_of(account) / path)
+            freed += size_of(folder := layer_of(changes) / path)
             remove(folder)
             ledger.ignored.remove(path)
-        if ledger.applied and _is_all_in_git(account, ledger):
+        if ledger.applied and _is_all_in_git(changes, ledger):
             ids = "".join(f"{entry[7:]}\n" for _, entry in _entries(ledger))
-            sizes = account.store.git("cat-file", "--batch-check=%(objectsize:disk)", given=ids)
+            sizes = changes.store.git("cat-file", "--batch-check=%(objectsize:disk)", given=ids)
             freed += sum(map(int, filter(str.isdigit, sizes.splitlines())))
             ledger.applied, ledger.unkept, ledger.is_pruned = Delta(), Delta(), True
     return freed
 
 
-def _is_all_in_git(account: TaskChanges, ledger: Ledger) -> bool:
-    """Whether the owner's repository has each file as it was before the task, and as it left it."""
-    if (history := account.folder.history("")) is None:
+def _is_all_in_git(changes: TaskChanges, ledger: Ledger) -> bool:
+    """Returns whether the owner's repository has each file from both before and after the task."""
+    if (history := changes.folder.history("")) is None:
         return False
     ids = "".join(
         f"{entry[7:]}\n" for pair in ledger.applied.files.values() for entry in pair if entry
@@ -113,7 +128,11 @@ def _is_all_in_git(account: TaskChanges, ledger: Ledger) -> bool:
 
 
 def _pack(installation: Installation, store: Path) -> None:
-    """Not while a copy is in use, or a ledger cannot be read, since either may need anything."""
+    """Packs a project's store, dropping the contents that no ledger or slot refers to.
+
+    It does not pack while a copy is in use or a ledger cannot be read, since either may need
+    anything.
+    """
     projects = installation.context().settings.projects
     name = next((n for n, p in projects.items() if name_for(p.path.resolve()) == store.name), None)
     if name is None or not projects[name].path.is_dir():
@@ -137,6 +156,7 @@ def _pack(installation: Installation, store: Path) -> None:
 
 
 def _entries(ledger: Ledger) -> Iterator[tuple[str, str]]:
+    """Yields the path and entry of every stored file that a ledger refers to."""
     undone = (
         delta for each in ledger.undone for delta in (each.applied, each.waiting, each.unkept)
     )
@@ -151,19 +171,20 @@ def _entries(ledger: Ledger) -> Iterator[tuple[str, str]]:
             yield from ((path, entry) for entry in pair if entry)
 
 
-def _accounts(installation: Installation) -> Iterator[TaskChanges]:
-    """Oldest first."""
+def _changes_of_all_tasks(installation: Installation) -> Iterator[TaskChanges]:
+    """Yields the changes of each task that has a readable ledger, oldest first."""
     ledgers = sorted(
         installation.data_dir.glob(f"tasks/*/{LEDGER}"), key=lambda e: e.stat().st_mtime
     )
     for file in ledgers:
         with suppress(RingbackError):
-            if account := _account_of(installation, file.parent):
-                account.ledger()
-                yield account
+            if changes := _changes_of(installation, file.parent):
+                changes.ledger()
+                yield changes
 
 
-def _account_of(installation: Installation, folder: Path) -> TaskChanges | None:
+def _changes_of(installation: Installation, folder: Path) -> TaskChanges | None:
+    """Returns the changes of the task that owns this data folder, or None if no task does."""
     task = installation.context().read().get(Task, folder.name.partition("-")[0])
     return (
         TaskChanges(installation, task) if task and installation.folder_of(task) == folder else None

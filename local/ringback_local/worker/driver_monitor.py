@@ -1,4 +1,7 @@
-"""Watches over the drivers of one run, one after another, on one clock and one budget."""
+"""Runs the drivers of one run, one after another, under one time limit and one budget.
+
+A driver is the child process that runs an agent or a check.
+"""
 
 import itertools
 import queue
@@ -56,8 +59,10 @@ _TIMED_OUT = Ended(how="limit", account="It timed out, having used its time limi
 
 
 class DriverMonitor:
+    """Runs a run's drivers, relays their requests and reports, and enforces the run's limits."""
+
     def __init__(
-        self, installation: Installation, task: Task, slots: Slots, spare: PrestartedDriver
+        self, installation: Installation, task: Task, slots: Slots, prestarted: PrestartedDriver
     ) -> None:
         settings = installation.context().settings
         self.journal = Journal(installation, task)
@@ -68,7 +73,7 @@ class DriverMonitor:
         self._claim = Claim(task.key, task.run)
         self._project = task.project
         self._slots = slots
-        self._spare = spare
+        self._prestarted = prestarted
         self._granted: set[tuple[str, str]] = set()
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
         self._is_stopping = False
@@ -80,9 +85,11 @@ class DriverMonitor:
         self.copy: Copy | None = None
 
     def nudge(self) -> None:
+        """Wakes the monitor, so that it looks again at its task and approvals."""
         self._inbox.put(None)
 
     def stop(self) -> None:
+        """Asks the monitor to end its driver because Ringback is stopping. It does not wait."""
         self._is_stopping = True
         self.nudge()
 
@@ -91,14 +98,18 @@ class DriverMonitor:
         return self.usd_left > 0 and self._tokens_left > 0
 
     def task(self) -> Task:
-        """As it is now. Raises if this run no longer has it."""
+        """Reads the task as it is now. Raises `LeaseLost` if this run no longer holds it."""
         return runs.held(self._installation.context().read(), self._claim)
 
     def commit(self, change: Callable[[Transaction, Claim, *Ts], None], *arguments: *Ts) -> None:
+        """Calls `change` in a transaction of the store, with this run's claim and `arguments`."""
         self._installation.context().transact(lambda tx: change(tx, self._claim, *arguments))
 
     def finish(self, outcome: runs.Outcome) -> None:
-        """Only this process knows the outcome, so it waits out a store that is briefly away."""
+        """Records the run's outcome in the store.
+
+        Only this process knows the outcome, so it retries while the store is briefly unavailable.
+        """
         give_up_at = time.monotonic() + runs.LEASE_SECONDS
         while True:
             try:
@@ -109,17 +120,24 @@ class DriverMonitor:
                 time.sleep(_RETRY_SECONDS)
 
     def answer(self, account: str, places: Places) -> Answer:
+        """Returns the agent's report as an answer, with attached files if the task has a chat."""
         context, task = self._installation.context(), self.task()
         return attachments.collect(context, task, account, places) if task.chat else Answer(account)
 
     def watch(self, launch: Launch, site: RunSite, *, followups_from: int | None = None) -> Ended:
-        """The driver is passed the task's follow-ups from that one on, as they come."""
+        """Starts a driver, handles its messages until it ends, and returns how it ended.
+
+        If `followups_from` is given, the task's follow-ups from that index on are sent as they
+        come.
+        """
         gatekeeper = self._gatekeeper(site)
         # A new inbox, so that nothing from an earlier driver is taken for this one's.
         self._inbox = queue.Queue()
         self._is_watching = True
         try:
-            with AgentProcess(launch, self._inbox.put, self._spare.take(launch.driver)) as agent:
+            with AgentProcess(
+                launch, self._inbox.put, self._prestarted.take(launch.driver)
+            ) as agent:
                 ended = self._relay(agent, gatekeeper, site, followups_from)
             gatekeeper.withdraw_all_but(self._awaited)
             # A push outlives the command that made it, and the agent too.
@@ -129,14 +147,14 @@ class DriverMonitor:
                     self._record(self._next_message(is_working=False))
         finally:
             self._stop_asking()
-            with suppress(queue.Empty):  # What it used is told last, even by one that was stopped.
+            with suppress(queue.Empty):  # Even a stopped driver reports its spending, at the end.
                 while True:
                     self._record(self._inbox.get_nowait())
         gatekeeper.stop_waiting()
         return ended
 
     def decide(self, request: Request, site: RunSite) -> Decision:
-        """For a request that Ringback makes itself, between drivers."""
+        """Decides a request of Ringback's own between drivers, waiting for the owner if needed."""
         gatekeeper = self._gatekeeper(site)
         gatekeeper.receive(Ask(id=0, request=request))
         while not self._is_stopping:
@@ -148,7 +166,10 @@ class DriverMonitor:
         return Decision(id=0, allow=False, reason=_STOPPED.account)
 
     def require_approval(self, command: str, remark: str) -> None:
-        """For a command that Ringback runs for the task, from any thread. It waits."""
+        """Waits for a decision on a command that Ringback runs for the task. Raises if refused.
+
+        It may be called from any thread.
+        """
         request = Request(kind="command", subject=command, detail=remark)
         ask = Ask(id=next(self._own_ids), request=request)
         with self._asking:
@@ -161,6 +182,7 @@ class DriverMonitor:
             raise RingbackError(decision.result().reason)
 
     def _stop_asking(self) -> None:
+        """Refuses every `require_approval` call that is waiting, and any until the next driver."""
         with self._asking:
             self._is_watching = False
             self._own_asks = queue.SimpleQueue()
@@ -171,6 +193,7 @@ class DriverMonitor:
     def _pass_on_decisions(
         self, gatekeeper: Gatekeeper, agent: AgentProcess | None, site: RunSite
     ) -> None:
+        """Sends each decision that is ready to the driver or thread that asked for it."""
         while not self._own_asks.empty():
             gatekeeper.receive(self._own_asks.get())
         for request, decision in gatekeeper.decisions():
@@ -183,6 +206,7 @@ class DriverMonitor:
                 agent.send(decision)
 
     def _lend(self, forms: tuple[Path, Path], site: RunSite) -> None:
+        """Puts a file into the copy if it was withheld, now that the task may read it."""
         if self.copy:
             for path in set(forms).intersection(site.view.withheld):
                 self.copy.lend(str(path.relative_to(site.view.top)))
@@ -198,6 +222,7 @@ class DriverMonitor:
         )
 
     def _note(self, request: Request, decision: Decision) -> None:
+        """Adds a request and its decision to the journal."""
         verdict = "Allowed." if decision.allow else f"Refused. {decision.reason}"
         asked = "\n".join(filter(None, request.texts))
         self.journal.add("request", f"{request.kind}: {asked}\n{verdict}")
@@ -205,6 +230,10 @@ class DriverMonitor:
     def _relay(
         self, agent: AgentProcess, gatekeeper: Gatekeeper, site: RunSite, forwarded: int | None
     ) -> Ended:
+        """Handles a driver's messages until it ends, reaches a limit, or Ringback stops.
+
+        `forwarded` is the number of follow-ups that it already has, or None for a check.
+        """
         noted_at = time.monotonic()
         while not self._is_stopping:
             message = self._next_message(is_working=not gatekeeper.is_waiting)
@@ -239,6 +268,7 @@ class DriverMonitor:
         return _STOPPED
 
     def _forward(self, task: Task, first: int, agent: AgentProcess, site: RunSite) -> None:
+        """Sends the agent the task's follow-ups from index `first` on, and lays out their files."""
         for followup in task.followups[first:]:
             files = followup.origin.files if followup.origin else ()
             attachments.lay_out(self._installation.context(), files, site.run_folder)
@@ -247,17 +277,23 @@ class DriverMonitor:
             self.journal.add("prompt", text)
 
     def _record(self, message: FromAgent | None) -> None:
+        """Adds a driver's note to the journal or charges its spending, and ignores all else."""
         match message:
             case Noted(speaker=speaker, text=text):
                 self.journal.add(speaker, text)
             case Spent(tokens=tokens, usd=usd):
                 self.usd_left -= usd or 0
-                self._tokens_left -= tokens if usd is None else 0
+                if usd is None:
+                    self._tokens_left -= tokens
                 today = datetime.now().astimezone().date()
                 spend = partial(record_spend, day=today, tokens=tokens, usd=usd)
                 self._installation.context().transact(partial(spend, key=self._claim.task))
 
     def _next_message(self, *, is_working: bool) -> FromAgent | None:
+        """Waits a while for the driver's next message, and returns None on a nudge or a timeout.
+
+        The wait counts against the time limit only if `is_working`.
+        """
         began = time.monotonic()
         try:
             seconds = min(_LOOK_SECONDS, self._seconds_left) if is_working else _LOOK_SECONDS
@@ -265,8 +301,10 @@ class DriverMonitor:
         except queue.Empty:
             return None
         finally:
-            self._seconds_left -= time.monotonic() - began if is_working else 0
+            if is_working:
+                self._seconds_left -= time.monotonic() - began
 
 
 def _activity(request: Request, places: Places) -> tuple[str, str]:
+    """Returns a verb and a subject that describe a request, such as ("Editing", "app.py")."""
     return _VERBS.get(request.kind, "Using"), request.subject.removeprefix(f"{places.project}/")

@@ -27,6 +27,8 @@ _LONGEST_AUDITED = 20_000
 
 
 class Gatekeeper:
+    """A queue of one driver's requests, each allowed or refused by the policy or the owner."""
+
     def __init__(
         self,
         installation: Installation,
@@ -51,16 +53,19 @@ class Gatekeeper:
         """The latest request that needed no approval, and so may be shown anywhere."""
 
     def receive(self, ask: Ask) -> None:
+        """Queues a request, to be decided by `decisions`."""
         self._asks.append(ask)
 
     def withdraw(self, ask_id: int) -> None:
+        """Marks a request as no longer wanted, so that it does not wait for the owner."""
         self._withdrawn.add(ask_id)
 
     def withdraw_all_but(self, kept: Collection[int]) -> None:
+        """Withdraws every queued request whose id is not in `kept`."""
         self._withdrawn |= {ask.id for ask in self._asks if ask.id not in kept}
 
     def decisions(self) -> Iterator[tuple[Request, Decision]]:
-        """All that can be decided just now."""
+        """Yields queued requests with their decisions, in order, until one has to wait."""
         while self._asks:
             ask = self._asks[0]
             waited = self.is_waiting
@@ -71,11 +76,15 @@ class Gatekeeper:
             yield ask.request, decision.model_copy(update={"waited": waited})
 
     def stop_waiting(self) -> None:
-        """For when the driver has gone, and the run goes on."""
+        """Ends the task's wait for the owner, when the driver has gone and the run goes on."""
         if self.is_waiting:
             self._installation.context().transact(lambda tx: runs.carry_on(tx, self._claim))
 
     def _consider(self, ask: Ask) -> Decision | None:
+        """Decides a new request by the policy and grants, or asks the owner and returns None.
+
+        A task that waits for the owner gives up its slot.
+        """
         context, request = self._installation.context(), ask.request
         rating = self._rate(request)
         log.debug(
@@ -103,6 +112,10 @@ class Gatekeeper:
         return None
 
     def _collect_verdict(self, ask: Ask) -> Decision | None:
+        """Returns the decision on a request that was put to the owner, or None if it must wait.
+
+        It waits for the owner's answer, and then for a free slot.
+        """
         context = self._installation.context()
         view = context.read()
         code = runs.held(view, self._claim).approval or ""
@@ -123,6 +136,10 @@ class Gatekeeper:
         return decision
 
     def _carry_on(self, tx: Transaction, ask: Ask, *, is_same: bool) -> Decision:
+        """Ends the task's wait, and turns the owner's verdict into a decision.
+
+        A yes counts only for this very request, and only if `is_same`: its rating has not risen.
+        """
         approval = runs.carry_on(tx, self._claim)
         if not approval or approval.state != "allowed" or approval.request != ask.request:
             return _refusal(ask, _owners_no(ask.request, approval.reason if approval else ""))
@@ -133,17 +150,20 @@ class Gatekeeper:
         return Decision(id=ask.id, allow=True, choice=approval.choice)
 
     def _use_grant(self, request: Request, rating: Rating) -> bool:
+        """Returns whether a grant from the owner covers the request, and records its use if so."""
         return self._installation.context().transact(
             lambda tx: use_grant(tx, runs.held(tx, self._claim).id, request, rating)
         )
 
     def _audit(self, event: audit.Event, request: Request, rating: Rating) -> None:
+        """Writes a request, redacted, and its rating to the audit log."""
         context, task = self._installation.context(), int(self._claim.task)
         subject = shortened(context.redact(request.subject), _LONGEST_AUDITED)
         detail = f"{request.kind}: {subject}\n{rating.in_words}"
         context.transact(lambda tx: audit.record(tx, event, f"task {task}", detail, task=task))
 
     def _rate(self, request: Request) -> Rating:
+        """Returns the policy's rating of a request, as things are now."""
         is_owners = not runs.held(self._installation.context().read(), self._claim).involves_others
         # The project is the one that the run began in, since others may write to the store.
         return rating_of(
@@ -152,6 +172,7 @@ class Gatekeeper:
 
 
 def _owners_no(request: Request, reason: str) -> str:
+    """Returns the words that tell the agent of the owner's refusal, with any reason they gave."""
     if not reason:
         return "The owner said no. Do not look for another way to do it."
     if request.options:

@@ -1,4 +1,4 @@
-"""Keeps the store told of what this machine has, and this machine rid of what was forgotten."""
+"""Publishes this machine's skills and tools, and deletes local data that is old or forgotten."""
 
 import time
 from functools import partial
@@ -20,6 +20,7 @@ _FILES_KEPT_SECONDS = 30 * 24 * 3600
 
 
 def keep_house(installation: Installation, machine: str | None, context: Context) -> None:
+    """Publishes this machine's skills and tools, and clears out old files, copies and backups."""
     skills = list(installed_skills(installation.owners_home).values())
     context.transact(partial(publish_skills, machine=machine, skills=skills))
     clear_leftovers(installation, machine)
@@ -30,6 +31,7 @@ def keep_house(installation: Installation, machine: str | None, context: Context
 
 
 def clear_leftovers(installation: Installation, machine: str | None) -> None:
+    """Erases this machine's journals and built-in agent histories of tasks that were forgotten."""
     context = installation.context()
     view = context.read()
     for leftover in list(view.scan(Leftover, "all")):
@@ -42,4 +44,5 @@ def clear_leftovers(installation: Installation, machine: str | None) -> None:
 
 
 def _cleared(tx: Transaction, key: str) -> None:
+    """Deletes a task's `Leftover` record, now that its files are erased."""
     tx.delete(Leftover, key)

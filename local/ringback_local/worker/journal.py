@@ -1,4 +1,4 @@
-"""A task's conversation, written down in one form whichever agent held it."""
+"""Records a task's conversation, in one form whichever agent held it."""
 
 import json
 from collections.abc import Iterator
@@ -21,18 +21,23 @@ _LONGEST_ENTRY = 50_000
 
 
 class Entry(BaseModel):
+    """One item of a journal: who said what, and when."""
+
     at: float
     speaker: Speaker
     text: Prose
 
 
 class Journal:
+    """The file that records one task's prompts, replies, requests and checks."""
+
     def __init__(self, installation: Installation, task: Task) -> None:
         self._installation = installation
         self._task = task
         self._file = installation.folder_of(task) / "conversation.jsonl"
 
     def add(self, speaker: Speaker, text: str) -> None:
+        """Appends an entry, with secrets redacted and very long text cut."""
         context = self._installation.context()
         kept = context.redact(text)[:_LONGEST_ENTRY]
         entry = Entry(at=context.clock.time(), speaker=speaker, text=kept)
@@ -55,13 +60,15 @@ class Journal:
         return "\n\n".join(parts)
 
     def entries(self) -> Iterator[Entry]:
-        """A fork's begin with its parent's, up to the fork."""
+        """Yields the entries in order. A forked task's begin with its parent's, up to the fork."""
         context, task = self._installation.context(), self._task
         if task.forked_from:
             parent = Journal(
                 self._installation, context.read().require(Task, str(task.forked_from))
             )
             yield from (each for each in parent.entries() if each.at <= task.created_at)
-        for line in self._file.read_bytes().splitlines() if self._file.exists() else ():
+        if not self._file.exists():
+            return
+        for line in self._file.read_bytes().splitlines():
             with suppress(ValueError):  # Half written when Ringback was killed.
                 yield Entry.model_validate_json(line, context=context.redact)

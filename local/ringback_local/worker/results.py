@@ -1,4 +1,4 @@
-"""Brings a finished run's changes home if they may come, and says what became of them."""
+"""Applies a finished run's changes if that is allowed, and reports what became of them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from ringback_local.agents.protocol import Decision
-from ringback_local.changes.apply import Conflict, bring_home, unapproved
+from ringback_local.changes.apply import Conflict, apply_waiting, unapproved
 from ringback_local.changes.diff import in_words, patch, some_of
 from ringback_local.changes.ledger import UNTOLD, Ledger
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.changed_files import measure
-from ringback_local.copies.copy import Copy, look_at
+from ringback_local.copies.copy import Copy, survey_owners_folder
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks import runs
@@ -24,66 +24,81 @@ Decide = Callable[[Request], Decision]
 
 
 def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None = None) -> Outcome:
-    account, ledger = copy.account, copy.account.ledger()
+    """Applies a finished run's changes if it may, and returns the outcome with evidence on them.
+
+    If they cannot be applied they go on waiting, and the evidence says why.
+    """
+    changes, ledger = copy.changes, copy.changes.ledger()
     check = outcome.evidence.check if outcome.evidence else None
-    files, notes = account.changed_files(ledger, ledger.waiting), list(copy.notes)
-    found = measure(names := account.named(files), account.project.check)
-    redact = account.task.redactor(account.installation.context().redact)
+    files, notes = changes.changed_files(ledger, ledger.waiting), list(copy.notes)
+    found = measure(names := changes.named(files), changes.project.check)
+    redact = changes.task.redactor(changes.installation.context().redact)
     if outcome.state is State.DONE and ledger.waiting:
         try:
             notes += _apply(copy, decide, was_checked=bool(check and check.result))
         except RingbackError as error:
             found.obstacle = redact(f"I applied nothing, because {error}.")
             found.has_conflict = isinstance(error, Conflict)
-    notes += left_behind(account, ledger)
+    notes += left_behind(changes, ledger)
     found.named = redact(in_words(dict(zip(names, files.values(), strict=True))))
     found.reach, found.notes = reach, redact(" ".join(notes))
     is_news = outcome.state is State.DONE or check or files or notes
     return replace(outcome, evidence=Evidence(check=check, measure=found) if is_news else None)
 
 
-def publish_changes(account: TaskChanges, *, with_diff: bool = False) -> None:
-    """Tells the store where a task's changes are, which only this machine knows."""
-    ledger = account.ledger()
-    diff = patch(account.store, account.changed_files(ledger)) if with_diff else None
-    note = partial(runs.note_changes, key=account.task.key, standing=ledger.standing, diff=diff)
-    account.installation.context().transact(note)
-    (account.files / UNTOLD).unlink(missing_ok=True)
+def publish_changes(changes: TaskChanges, *, with_diff: bool = False) -> None:
+    """Tells the store whether a task's changes are waiting, applied, kept or undone.
+
+    Only this machine knows that. If `with_diff`, their patch is sent too.
+    """
+    ledger = changes.ledger()
+    diff = patch(changes.store, changes.changed_files(ledger)) if with_diff else None
+    note = partial(runs.note_changes, key=changes.task.key, standing=ledger.standing, diff=diff)
+    changes.installation.context().transact(note)
+    (changes.files / UNTOLD).unlink(missing_ok=True)
 
 
-def note_if_moved_on(account: TaskChanges, expected: Iterable[str] = ()) -> list[str]:
-    ledger = account.ledger()
-    has_moved_on = ledger.started_from not in (None, look_at(account, ledger, expected).digest)
-    return ["Your folder has changed meanwhile, so the check saw its earlier state."] * has_moved_on
+def note_if_folder_changed(changes: TaskChanges, expected: Iterable[str] = ()) -> list[str]:
+    """Returns a warning, in a list, if the owner's folder has changed since the last run began."""
+    ledger = changes.ledger()
+    if ledger.started_from in (None, survey_owners_folder(changes, ledger, expected).digest):
+        return []
+    return ["Your folder has changed meanwhile, so the check saw its earlier state."]
 
 
 def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
-    account, task = copy.account, copy.account.task
-    _require_approval(account, decide)
-    if account.project.worktrees:
+    """Merges the run's changes into the owner's folder, and returns notes for the owner.
+
+    Guarded files need approval first. With `worktrees`, the changes then go on waiting for keep.
+    """
+    changes, task = copy.changes, copy.changes.task
+    _require_approval(changes, decide)
+    if changes.project.worktrees:
         return []
-    moved_on = note_if_moved_on(account, copy.mirror.files) if was_checked else []
-    runs.held(account.installation.context().read(), runs.Claim(task.key, task.run))
-    with account.opened() as ledger:
-        return bring_home(account, ledger) + moved_on
+    folder_notes = note_if_folder_changed(changes, copy.mirror.files) if was_checked else []
+    runs.held(changes.installation.context().read(), runs.Claim(task.key, task.run))
+    with changes.opened() as ledger:
+        return apply_waiting(changes, ledger) + folder_notes
 
 
-def left_behind(account: TaskChanges, ledger: Ledger) -> Iterator[str]:
-    if swept_up := account.named(sorted(set(ledger.swept_up))):
+def left_behind(changes: TaskChanges, ledger: Ledger) -> Iterator[str]:
+    """Yields sentences on what stays in the task's copy, and the owner's edits in its commits."""
+    if swept_up := changes.named(sorted(set(ledger.swept_up))):
         yield f"Its commits include your own uncommitted edits to {some_of(swept_up)}."
-    names = account.named(ledger.ignored)
+    names = changes.named(ledger.ignored)
     if repositories := [each for each in names if Path(each).name == ".git"]:
         yield f"A repository that it made stays in its copy: {some_of(repositories)}."
     if names := [each for each in names if each not in repositories]:
         yield f"Its changes to ignored files stay in its copy: {some_of(names)}."
-        yield f'To have them, send "ignored {account.task.id}".'
+        yield f'To have them, send "ignored {changes.task.id}".'
 
 
-def _require_approval(account: TaskChanges, decide: Decide) -> None:
-    if not (guarded := unapproved(account, account.ledger())):
+def _require_approval(changes: TaskChanges, decide: Decide) -> None:
+    """Asks the owner about waiting files that could run as them, and raises unless allowed."""
+    if not (guarded := unapproved(changes, changes.ledger())):
         return
-    names = account.named(list(guarded))
+    names = changes.named(list(guarded))
     if not decide(Request(kind="apply", subject=encodable("\n".join(names)))).allow:
         raise RingbackError(f"it changes {some_of(names)}, which you have not allowed")
-    with account.opened() as ledger:
+    with changes.opened() as ledger:
         ledger.approved += guarded.values()

@@ -1,4 +1,4 @@
-"""One run of one task. However it ends, the agent's processes are gone and the owner is told."""
+"""Carries out one run of a task. However it ends, its processes are gone and the owner is told."""
 
 import errno
 import logging
@@ -29,26 +29,30 @@ _RENEW_SECONDS = runs.LEASE_SECONDS / 4
 
 
 class Run:
+    """One run of a claimed task, from making its copy to recording its outcome."""
+
     def __init__(
-        self, installation: Installation, task: Task, slots: Slots, spare: PrestartedDriver
+        self, installation: Installation, task: Task, slots: Slots, prestarted: PrestartedDriver
     ) -> None:
-        self.supervision = DriverMonitor(installation, task, slots, spare)
+        self.monitor = DriverMonitor(installation, task, slots, prestarted)
         self.is_over = threading.Event()
         self._installation = installation
         self._task = task
         self._slots = slots
 
     def see_through(self) -> None:
+        """Runs the task to its end in this thread, with its number attached to what is logged."""
         with about(task=self._task.id):
             self._run()
 
     def _run(self) -> None:
+        """Runs the task while renewing its lease, records the outcome, and frees its slot."""
         log.info("task %s started in %s", self._task.id, self._task.project)
         threading.Thread(target=self._keep_lease, daemon=True).start()
         try:
             with suppress(LeaseLost):
                 outcome = self._outcome()
-                self.supervision.finish(outcome)
+                self.monitor.finish(outcome)
                 log.info("task %s: %s", self._task.id, outcome.state)
         except Exception:
             log.exception("task %s could not be recorded, so its lease will lapse", self._task.id)
@@ -58,6 +62,7 @@ class Run:
             self._installation.wakeups.wake(Topic.HOUSEKEEPING)  # It has used some disk.
 
     def _outcome(self) -> Outcome:
+        """Does the work and returns its outcome, turning any error but a lost lease into one."""
         try:
             return self._work(TaskChanges(self._installation, self._task))
         except LeaseLost:
@@ -74,21 +79,23 @@ class Run:
             log.exception("task %s failed inside Ringback", self._task.id)
             return Outcome(State.FAILED, "Ringback hit an error of its own, which is in its log.")
 
-    def _work(self, account: TaskChanges) -> Outcome:
-        supervision = self.supervision
+    def _work(self, changes: TaskChanges) -> Outcome:
+        """Runs the agent and the check in a copy, then applies the changes if that is allowed."""
+        monitor = self.monitor
         try:
             with (
-                copy_for_run(account, supervision.require_approval) as (copy, view),
-                site_in(self._installation, view, account.project) as site,
+                copy_for_run(changes, monitor.require_approval) as (copy, view),
+                site_in(self._installation, view, changes.project) as site,
             ):
-                supervision.copy = copy
-                outcome = (work := Work(copy, site, supervision)).outcome()
-            return conclude(copy, outcome, partial(supervision.decide, site=site), work.reach)
+                monitor.copy = copy
+                outcome = (work := Work(copy, site, monitor)).outcome()
+            return conclude(copy, outcome, partial(monitor.decide, site=site), work.reach)
         finally:
-            publish_changes(account, with_diff=True)
+            publish_changes(changes, with_diff=True)
 
     def _keep_lease(self) -> None:
+        """Renews the run's lease on its task until the run is over or the lease is lost."""
         with suppress(LeaseLost):
             while not self.is_over.wait(_RENEW_SECONDS):
                 with suppress(Unavailable):  # The run will find that out for itself.
-                    self.supervision.commit(runs.renew)
+                    self.monitor.commit(runs.renew)

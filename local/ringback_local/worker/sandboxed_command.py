@@ -20,13 +20,16 @@ from ringback_runtime.policy.request import Level
 
 @dataclass(frozen=True)
 class Trial:
-    account: TaskChanges
+    """A sandboxed, throwaway copy of a project in which commands can be run."""
+
+    changes: TaskChanges
     site: RunSite
     withheld: list[str]
+    """The credential files that the copy was made without."""
 
     def run(self, command: str) -> Ended:
-        """It may do only what needs no approval."""
-        installation, task, site = self.account.installation, self.account.task, self.site
+        """Runs a command in the sandbox, refusing it anything that would need approval."""
+        installation, task, site = self.changes.installation, self.changes.task, self.site
         inbox: queue.Queue[FromAgent] = queue.Queue()
         launch = launch_of(command, site, installation.context().settings)
         rate = partial(rating_of, installation, is_owners=not task.involves_others)
@@ -40,15 +43,18 @@ class Trial:
 
 
 @contextmanager
-def trial_of(account: TaskChanges) -> Iterator[Trial]:
-    """In a copy with the task's changes, which is thrown away."""
+def trial_of(changes: TaskChanges) -> Iterator[Trial]:
+    """Yields a `Trial` with the task's changes, after running the project's setup command.
+
+    It raises if the machine has no sandbox.
+    """
     with (
-        copy_for_trial(account) as (copy, view),
-        site_in(account.installation, view, account.project) as site,
+        copy_for_trial(changes) as (copy, view),
+        site_in(changes.installation, view, changes.project) as site,
     ):
         if site.sandbox is None:
             raise RingbackError("its machine has no sandbox")
-        trial = Trial(account, site, account.named(copy.found.withheld))
-        if account.project.setup:
-            require_set_up(trial.run(account.project.setup))
+        trial = Trial(changes, site, changes.named(copy.found.withheld))
+        if changes.project.setup:
+            require_set_up(trial.run(changes.project.setup))
         yield trial

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 
 class Slots:
+    """A thread-safe record of which tasks hold one of the limited places to run."""
+
     def __init__(self, on_free: Callable[[], None]) -> None:
         self._on_free = on_free
         self._lock = threading.Lock()
@@ -12,7 +14,10 @@ class Slots:
         self._answered: set[str] = set()
 
     def take(self, task: str, limit: int, *, answered: bool = False) -> bool:
-        """A task that the owner has just answered goes before any that has yet to start."""
+        """Gives a task a slot if one is free, and returns whether it now holds one.
+
+        A task that the owner has just `answered` goes before any that has yet to start.
+        """
         with self._lock:
             reserved = 0 if answered else len(self._answered)
             if task in self._holders or len(self._holders) + reserved < limit:
@@ -24,6 +29,7 @@ class Slots:
             return False
 
     def give_back(self, task: str, *, quietly: bool = False) -> None:
+        """Frees a task's slot or its place in line, and calls `on_free` unless `quietly`."""
         with self._lock:
             self._holders.discard(task)
             self._answered.discard(task)

@@ -19,6 +19,8 @@ from ringback_runtime.tasks.task import State, Task, tasks_in_hand
 
 
 class Worker:
+    """Claims queued tasks and jobs for this machine, and runs each in a thread."""
+
     def __init__(
         self,
         installation: Installation,
@@ -34,10 +36,13 @@ class Worker:
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
 
     def look(self, context: Context) -> None:
-        """Call whenever a task, approval or job may have changed."""
+        """Wakes the running tasks, and starts the queued jobs and as many tasks as have slots.
+
+        Call it whenever a task, approval or job may have changed.
+        """
         self._runs = {key: each for key, each in self._runs.items() if not each[0].is_over.is_set()}
         for run, _ in self._runs.values():
-            run.supervision.nudge()
+            run.monitor.nudge()
         self._take_jobs(context)
         full: list[Slots] = []
         for queued in context.read().scan(Task, State.QUEUED):
@@ -54,13 +59,15 @@ class Worker:
                 full.append(slots)
 
     def stop(self) -> None:
+        """Stops the prestarted driver and every run, and waits for the runs to end."""
         self.spare.stop()
         for run, _ in self._runs.values():
-            run.supervision.stop()
+            run.monitor.stop()
         for _, thread in self._runs.values():
             thread.join()
 
     def _take_jobs(self, context: Context) -> None:
+        """Claims each queued job that can start now, and carries it out in a new thread."""
         for queued in context.read().scan(Job, "queued"):
             if queued.key in self._runs and not queued.verb.only_looks:
                 continue  # It was cancelled a moment ago, and its agent is still being stopped.
@@ -68,10 +75,12 @@ class Worker:
                 # Exit waits for one that changes files. A check's driver ends when Ringback does.
                 restart = self._restart if job.key == service.KEY else None
                 is_daemon = job.verb in (Verb.CHECK, Verb.HEALTH) or restart is not None
-                work = partial(restart or partial(carry_out, self._installation), job)
+                handle = restart or partial(carry_out, self._installation)
+                work = partial(handle, job)
                 threading.Thread(target=work, name=f"job-{job.key}", daemon=is_daemon).start()
 
     def _start(self, context: Context, queued: Task, slots: Slots) -> None:
+        """Claims a queued task and runs it in a new thread. If that fails, its slot is freed."""
         with ExitStack() as held:
             held.callback(slots.give_back, queued.key, quietly=True)
             if task := context.transact(partial(claim, key=queued.key, machine=self._machine)):
@@ -83,7 +92,10 @@ class Worker:
 
 
 def interrupt_leftovers(context: Context, machine: str | None = None) -> None:
-    """What a starting worker finds in progress on its machine died with the last one."""
+    """Marks this machine's tasks in progress as interrupted, and its running jobs as lapsed.
+
+    A worker calls it when it starts, since whatever it finds in progress died with the last one.
+    """
     view = context.read()
     for task in list(tasks_in_hand(view)):
         if machine in (None, task.machine):

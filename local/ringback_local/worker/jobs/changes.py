@@ -1,4 +1,4 @@
-"""Does to a task's changes what the owner asked, whether from a job or at the terminal."""
+"""Shows, checks, keeps, undoes or publishes a task's changes, for a job or the terminal."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,7 @@ from ringback_local.checks.launch import NO_CHECK, check_of
 from ringback_local.copies.copy import copy_in_use, recover
 from ringback_local.copies.ignored import bring_ignored
 from ringback_local.machine.installation import Installation
-from ringback_local.worker.results import left_behind, note_if_moved_on, publish_changes
+from ringback_local.worker.results import left_behind, note_if_folder_changed, publish_changes
 from ringback_local.worker.sandboxed_command import trial_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import JobResult, Verb, require_ready
@@ -26,53 +26,62 @@ _OUTPUT_SHOWN = 1500
 
 
 def review(installation: Installation, task: Task, verb: Verb) -> JobResult:
+    """Does what `verb` asks to a task's changes, such as diff, keep or undo.
+
+    An error is raised again as a sentence: "I could not keep task 3, because ...".
+    """
     act, failure = _ACTS[verb]
     require_ready(task, verb)
     try:
-        account = TaskChanges(installation, task)
+        changes = TaskChanges(installation, task)
         if task.is_unfinished:
-            return act(account)
-        recover(account)
+            return act(changes)
+        recover(changes)
         try:
-            return act(account)
+            return act(changes)
         finally:
-            publish_changes(account)
+            publish_changes(changes)
     except RingbackError as error:
         raise RingbackError(f"I could not {failure} task {task.id}, because {error}") from error
 
 
 def is_conflict(error: RingbackError) -> bool:
+    """Returns whether an error from `review` was caused by a merge conflict."""
     return isinstance(error.__cause__, Conflict)
 
 
-def files_so_far(account: TaskChanges) -> Differences:
-    """Those of a run that is going on, too."""
-    copy = copy_in_use(account)
-    return account.changed_files(account.ledger(), Delta(copy.changed_files()) if copy else None)
+def files_so_far(changes: TaskChanges) -> Differences:
+    """Returns the files that a task has changed, including those of a run still going on."""
+    copy = copy_in_use(changes)
+    return changes.changed_files(changes.ledger(), Delta(copy.changed_files()) if copy else None)
 
 
-def _diff(account: TaskChanges) -> JobResult:
-    if not (files := files_so_far(account)) and account.ledger().is_pruned:
-        require_changes(account.ledger())
-    found = diff(account.task.id, account.store, files, account.named(files))
-    return replace(found, words=" ".join([found.words, *left_behind(account, account.ledger())]))
+def _diff(changes: TaskChanges) -> JobResult:
+    """Returns a summary and patch of the task's changes, and says what stays in its copy."""
+    if not (files := files_so_far(changes)) and changes.ledger().is_pruned:
+        require_changes(changes.ledger())
+    result = diff(changes.task.id, changes.store, files, changes.named(files))
+    return replace(result, words=" ".join([result.words, *left_behind(changes, changes.ledger())]))
 
 
-def _keep(account: TaskChanges) -> JobResult:
-    was_checked = account.task.check and account.ledger().waiting
-    moved_on = note_if_moved_on(account) if was_checked else []
-    return replace(found := keep(account), words=" ".join([found.words, *moved_on]))
+def _keep(changes: TaskChanges) -> JobResult:
+    """Keeps the task's changes, and warns if the owner's folder has changed since the check."""
+    was_checked = changes.task.check and changes.ledger().waiting
+    folder_notes = note_if_folder_changed(changes) if was_checked else []
+    result = keep(changes)
+    return replace(result, words=" ".join([result.words, *folder_notes]))
 
 
-def _check(account: TaskChanges) -> JobResult:
-    task, context = account.task, account.installation.context()
-    if not (command := account.project.check):
+def _check(changes: TaskChanges) -> JobResult:
+    """Runs the project's check in a throwaway copy with the task's changes, and reports on it."""
+    task, context = changes.task, changes.installation.context()
+    if not (command := changes.project.check):
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
-    with trial_of(account) as trial:
+    with trial_of(changes) as trial:
         ended = trial.run(command)
     check = explained(check_of(ended), ended, None, trial.withheld)
     output = context.redact(ended.account)[-_OUTPUT_SHOWN:] if check.result == "failed" else ""
-    without = ", without its undone changes" * (account.ledger().standing == "undone")
+    without = ", without its undone changes" if changes.ledger().standing == "undone" else ""
     words = f"Task {task.id} in {task.project}{without}. {context.redact(check_in_words(check))}"
     return JobResult(words, output, check=check)
 

@@ -1,4 +1,4 @@
-"""The job that publishes a bug report about Ringback on GitHub."""
+"""Publishes a bug report about Ringback on GitHub, as a job."""
 
 from ringback_local.machine.environment import outside_projects
 from ringback_local.machine.github import gh
@@ -10,6 +10,7 @@ from ringback_runtime.jobs.job import Job, JobResult
 
 
 def publish_issue(installation: Installation, job: Job) -> JobResult:
+    """Files the job's bug report with `gh`, if this machine's settings name the same repository."""
     issue, settings = Issue.model_validate_json(job.arguments), installation.context().settings
     if issue.repository != issue_repository(settings):
         raise RingbackError("this machine has a different issue_repository, so I filed nothing")

@@ -1,4 +1,7 @@
-"""The errands about Ringback itself. Each goes by this machine's files, whatever the job says."""
+"""Carries out the job that changes one of Ringback's settings.
+
+It goes by this machine's files, whatever the job says.
+"""
 
 import json
 
@@ -13,6 +16,7 @@ from ringback_runtime.settings.values import as_text
 
 
 def change_setting(installation: Installation, job: Job) -> JobResult:
+    """Checks the new value of the setting that a job names, and saves it on this machine."""
     home, name, typed = installation.home, job.subject, json.loads(job.arguments)["value"]
     require_own_settings(installation.context().read())
     settings = tuned(home.settings(), name, typed)

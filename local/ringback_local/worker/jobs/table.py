@@ -1,4 +1,4 @@
-"""Carries out one job, and reports what came of it."""
+"""Maps each kind of job to its handler, runs a job, and records its result."""
 
 import logging
 from collections.abc import Callable
@@ -24,25 +24,29 @@ _LONGEST_SENT = 2_000_000
 
 
 def carry_out(installation: Installation, job: Job) -> None:
+    """Runs a claimed job and records its result. An unexpected error makes the job lapse."""
     try:
-        finding, file = _finding(installation, job)
-        installation.context().transact(partial(finish_job, job=job, finding=finding, file=file))
+        result, file = _result_of(installation, job)
+        installation.context().transact(partial(finish_job, job=job, finding=result, file=file))
     except Exception:
         log.exception("%s failed inside Ringback", job.doing)
         installation.context().transact(partial(lapse_job, key=job.key))
 
 
 def _review(installation: Installation, job: Job) -> JobResult:
+    """Handles a job about a task's changes, such as diff, keep or undo."""
     return review(installation, installation.context().read().require(Task, job.key), job.verb)
 
 
 def _consult(installation: Installation, job: Job) -> JobResult:
+    """Handles a job that asks a project's workspace a question, loading that code on demand."""
     from ringback_local.worker.jobs.workspace import consult  # Most servers never need it.
 
     return consult(installation, job)
 
 
 def _not_for_a_worker(installation: Installation, job: Job) -> JobResult:
+    """Refuses a restart or an upgrade, which only the supervisor can carry out."""
     raise RingbackError("only the running service can restart or upgrade itself")
 
 
@@ -67,19 +71,23 @@ HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult]] = {
 }
 
 
-def _finding(installation: Installation, job: Job) -> tuple[JobResult, str | None]:
+def _result_of(installation: Installation, job: Job) -> tuple[JobResult, str | None]:
+    """Runs a job's handler. Returns its redacted result, and the key of a file for long detail.
+
+    A `RingbackError` becomes a result that reports the failure.
+    """
     context = installation.context()
     try:
-        finding = HANDLERS[job.verb](installation, job)
+        result = HANDLERS[job.verb](installation, job)
     except RingbackError as error:
         return JobResult(
             sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)
         ), None
-    if len(finding.detail) > _LONGEST_SENT:
+    if len(result.detail) > _LONGEST_SENT:
         advice = f"The diff is too large to send; see it with: ringback task.diff {job.key}"
-        return JobResult(f"{finding.words} {advice}"), None
-    detail = visible(context.redact(finding.detail))
+        return JobResult(f"{result.words} {advice}"), None
+    detail = visible(context.redact(result.detail))
     file = file_key(f"task-{job.key}.diff") if len(detail) > _LONGEST_SHOWN else None
     if file:
         context.files.put(file, detail.encode())
-    return replace(finding, detail=detail), file
+    return replace(result, detail=detail), file

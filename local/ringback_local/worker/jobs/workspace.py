@@ -1,4 +1,4 @@
-"""The errands that put a question from a call or a chat to a project's workspace."""
+"""Carries out the jobs that put a question from a call or a chat to a project's workspace."""
 
 from collections.abc import Sequence
 
@@ -27,14 +27,15 @@ _MOST_LISTED = 40
 
 
 def consult(installation: Installation, job: Job) -> JobResult:
+    """Answers a workspace job: what a change affects, health or flows, or a thing to remember."""
     question = Question.model_validate_json(job.arguments)
     if job.task:
         task = installation.context().read().require(Task, str(job.task))
-        account = TaskChanges(installation, task)
-        if not (paths := account.named(files_so_far(account))):
+        changes = TaskChanges(installation, task)
+        if not (paths := changes.named(files_so_far(changes))):
             return JobResult(f"Task {job.task} changed no files.")
-        copy = copy_in_use(account)
-        graph = graph_of(Workspace(copy.git if copy else git_in(installation, account.path)), paths)
+        copy = copy_in_use(changes)
+        graph = graph_of(Workspace(copy.git if copy else git_in(installation, changes.path)), paths)
         return _reach(f"Task {job.task} changed {some_of(paths)}.", graph, paths)
     workspace = _workspace_of(installation, question.project)
     match job.verb:
@@ -55,16 +56,19 @@ def _workspace_of(installation: Installation, name: str) -> Workspace:
 
 
 def _reach(opening: str, graph: Graph, paths: Sequence[str]) -> JobResult:
+    """Returns a result that says, after `opening`, which files depend on these paths."""
     affected = graph.affected(paths)
     words = f"{opening} {reach_in_words(spoken.reach_of(affected))}"
     if graph.skipped:
         words += f" I could not read {some_of(list(graph.skipped))}."
     listed = affected.files[:_MOST_LISTED]
-    more = [f"and {len(affected.files) - len(listed)} more"] * (listed != affected.files)
+    left_out = len(affected.files) - len(listed)
+    more = [f"and {left_out} more"] if left_out else []
     return JobResult(words, encodable("\n".join([*listed, *more])))
 
 
 def _health(installation: Installation, workspace: Workspace, question: Question) -> JobResult:
+    """Reports a project's last measured health, or measures it if there is none or if asked to."""
     workspace.require("health")
     if not question.afresh and (health := latest_health(workspace)):
         is_stale = health.fingerprint != workspace.sources.fingerprint()
@@ -74,7 +78,10 @@ def _health(installation: Installation, workspace: Workspace, question: Question
 
 
 def _measure(installation: Installation, workspace: Workspace, project: str) -> Health:
-    """In the sandbox, since a task may have written what the tools will run."""
+    """Measures a project's health by running its tools in a throwaway copy.
+
+    That is done in the sandbox, since a task may have written what the tools will run.
+    """
     with trial_of(TaskChanges.of_no_task(installation, project)) as trial:
 
         def execute(command: str) -> int | None:
@@ -86,10 +93,13 @@ def _measure(installation: Installation, workspace: Workspace, project: str) -> 
 
 
 def _remember(workspace: Workspace, question: Question, source: str) -> JobResult:
-    """The owner's own words need no accepting. They are said back, in case they were misheard."""
+    """Adds the owner's words to the workspace's memory, as an entry that needs no accepting.
+
+    They are said back, in case they were misheard.
+    """
     added = Memory(workspace).add(question.kind, question.text, source=source, accepted=True)
     entry, how = added.entry, "now has" if added.is_new else "already has"
     words = f"{question.project} {how} this {entry.kind}: {sentence(entry.text)}"
-    return JobResult(
-        words + " It resembles an earlier entry, which still stands." * bool(added.resembles)
-    )
+    if added.resembles:
+        words += " It resembles an earlier entry, which still stands."
+    return JobResult(words)
