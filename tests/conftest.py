@@ -12,7 +12,7 @@ from subprocess import CompletedProcess
 import psutil
 import pytest
 
-from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.sample_project import Orchard
 from ringback_local.machine.extras import has_extra
 from ringback_local.machine.wakeups import Wakeups
@@ -168,7 +168,7 @@ def model():
 
 @pytest.fixture
 def environment(tmp_path, twilio, model):
-    staged = stage_environment(
+    staged = demo_environment(
         tmp_path, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
     )
     yield staged

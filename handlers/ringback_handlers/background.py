@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 
 from ringback_handlers.timers import fire_due
 from ringback_runtime.channels.voice import Speech
-from ringback_runtime.chat.batches.dispatch import hand_over_due
+from ringback_runtime.chat.batches.dispatch import dispatch_due_batches
 from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.chat.dedupe import forget_old_events
 from ringback_runtime.chat.voice_notes.transcribe import hear_due
@@ -20,7 +20,7 @@ BackgroundLoop = Callable[[Context], float | None]
 """A loop that does all of its work that is due, and returns when more will be due."""
 
 
-def tend_voice(
+def run_voice_loop(
     context: Context, speech: Speech, bots: Container[str] | None = None
 ) -> float | None:
     """Transcribes voice notes and sends spoken replies, and returns when more will be due.
@@ -52,6 +52,6 @@ LOOPS: dict[Topic, BackgroundLoop] = {
     Topic.OUTBOX: send_due,
     Topic.POSTS: show_posts,
     Topic.FILES: fetch_due,
-    Topic.BATCHES: hand_over_due,
+    Topic.BATCHES: dispatch_due_batches,
     Topic.MEMORY: _update_memory,
 }

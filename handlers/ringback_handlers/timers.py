@@ -10,8 +10,8 @@ from ringback_runtime.chat.batches.batch import explain_slow_fetch
 from ringback_runtime.chat.voice_notes.backlog import explain_slow_note
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.callbacks import ring_if_owed
-from ringback_runtime.delivery.outbound_calls import lose_track
-from ringback_runtime.delivery.post_outcomes import lose_track_of_post
+from ringback_runtime.delivery.outbound_calls import mark_call_unknown
+from ringback_runtime.delivery.post_outcomes import mark_post_unknown
 from ringback_runtime.delivery.script_messages import send_message
 from ringback_runtime.jobs.job import lapse_job
 from ringback_runtime.lockdown import clear_up
@@ -35,8 +35,8 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
     Due.DESK_LEASE: desk.lapse,
     Due.APPROVAL_EXPIRY: expire_approval,
     Due.LINE_LEASE: end_call,
-    Due.SEND_LEASE: lose_track,
-    Due.POST_LEASE: lose_track_of_post,
+    Due.SEND_LEASE: mark_call_unknown,
+    Due.POST_LEASE: mark_post_unknown,
     Due.TASK_LEASE: lapse,
     Due.JOB_LEASE: lapse_job,
     Due.RESUME: resume_after_reset,

@@ -98,7 +98,7 @@ def authenticator_digest(values: Json) -> str | None:
     return hashlib.sha256(secret.encode()).hexdigest() if secret else None
 
 
-def as_joined(own: Settings, published: Published) -> Settings:
+def with_deployment_settings(own: Settings, published: Published) -> Settings:
     """Returns a machine's settings, merged with those that it takes from its deployment.
 
     The deployment decides which channels are on. Where the machine has its own credential for one,

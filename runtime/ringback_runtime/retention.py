@@ -14,7 +14,7 @@ from ringback_runtime.calls.transcript import History
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.memory.notebook import Page, Version, notebook_of
-from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.memory.update_queue import PendingUpdate
 from ringback_runtime.page.feed import forget_feed
 from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, has_timer
@@ -180,7 +180,7 @@ def _blank_call(tx: Transaction, key: str) -> str | None:
     call.request, call.playback.script = "", []
     tx.put(call)
     tx.delete(History, key)
-    tx.delete(Lesson, key)
+    tx.delete(PendingUpdate, key)
     return None
 
 

@@ -24,7 +24,7 @@ DOMAIN = Request(kind="network", subject="example.test")
 
 
 class SlowOwner:
-    """The supervision's clock. It leaps a day at each look while a request waits, up to a yes."""
+    """The monitor's clock. It leaps a day at each look while a request waits, up to a yes."""
 
     def __init__(self, world):
         self.world, self.now, self.asked, self.nudge = world, 0, [], None

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ringback_local.agents.orphans import end_strays
+from ringback_local.agents.orphans import end_orphans
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Launch, Start
 from tests.support.sites import site_around
@@ -63,5 +63,5 @@ def test_a_start_ends_only_what_this_installations_dead_worker_left(relay, orcha
     anothers = command(mark_of_killed_worker(orchard.path))
     with site_around(installation, orchard.path) as site:
         in_use = command(site.environment)
-        end_strays(installation.data_dir)
+        end_orphans(installation.data_dir)
         assert (stray.wait(30), anothers.poll(), in_use.poll()) == (-9, None, None)

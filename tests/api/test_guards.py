@@ -3,7 +3,7 @@
 import pytest
 
 from ringback_handlers.events import LARGEST_BODY
-from ringback_local.agents.owner_context import background_for
+from ringback_local.agents.owner_context import owner_context_for
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import API_KEY, bash
 from ringback_runtime.access.trust import api_caller
@@ -221,7 +221,7 @@ def test_a_task_that_the_token_touched_is_not_given_the_memory(world, script):
         tx.put(notebook)
 
     def knows(key):
-        return "plums" in background_for(world.installation, world.task(key)).instructions
+        return "plums" in owner_context_for(world.installation, world.task(key)).instructions
 
     world.context.transact(remember)
     world.running_task()

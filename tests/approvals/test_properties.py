@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 )
 
 from ringback_handlers.timers import fire_due
-from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.fakes.telegram_api import TOKEN
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.machine.installation import Installation
@@ -66,7 +66,7 @@ class Approvals(RuleBasedStateMachine):
         super().__init__()
         self.folder, self.now, self.seen = Path(tempfile.mkdtemp()), 1_800_000_000.0, seen
         nowhere = "http://127.0.0.1:9"  # Nothing is sent: `deliver` plays the courier.
-        self.environment = stage_environment(
+        self.environment = demo_environment(
             self.folder, os.environ["PATH"], twilio_url=nowhere, model_url=nowhere
         ) | {"RINGBACK_TELEGRAM_TOKEN": TOKEN, "RINGBACK_SMS_ENABLED": "true"}
         self.context = Installation(self.environment, clock=self).context()

@@ -9,9 +9,9 @@ import pytest
 from ringback_infra.settings_sync import (
     WITHHELD,
     Published,
-    as_joined,
     authenticator_digest,
     to_send,
+    with_deployment_settings,
     without_secrets,
 )
 from ringback_local.demo.environment import PIN
@@ -143,7 +143,7 @@ def test_a_worker_uses_its_secret_only_while_that_is_the_deployments(own, used):
     published = Published(
         revision="1", settings=without_secrets(sent), authenticator=authenticator_digest(sent)
     )
-    joined = as_joined(Settings(authenticator_secret=own), published)
+    joined = with_deployment_settings(Settings(authenticator_secret=own), published)
     assert joined.authenticator_secret.get_secret_value() == used
 
 

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.sample_project import Orchard
 from tests.bench.figures import Target, judge, ratio, timings
 from tests.support.aws.account import OWNER, Account
@@ -73,7 +73,7 @@ def measure(folder, stack):
     account = stack.enter_context(Account())
     os.environ.clear()  # So that boto3 finds nothing of this machine's own.
     os.environ.update(account.environment_for(OWNER), HOME=str(folder), PATH=os.defpath)
-    environment = stage_environment(folder, os.defpath, twilio_url=twilio.url, model_url=model.url)
+    environment = demo_environment(folder, os.defpath, twilio_url=twilio.url, model_url=model.url)
     orchard, code = Orchard(folder, environment), Code(folder / "bundle")
     deployed = Deployed(environment, twilio, model, orchard, account, code)
     chat = deployed.add_chat(stack.enter_context(TelegramApi()))

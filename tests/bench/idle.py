@@ -14,7 +14,7 @@ import psutil
 from ringback_local.agents.prestart import KEPT_SECONDS
 from ringback_local.demo.fakes.chat_service import Person
 from ringback_runtime.delivery.posts import Post
-from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.memory.update_queue import PendingUpdate
 from tests.bench.figures import Target, judge, table
 from tests.bench.staging import bare_server, staged, start_with_telegram
 from tests.support.waiting import eventually
@@ -44,14 +44,14 @@ def as_if_alone(processes):
 
 
 def learn_now(tx):
-    for lesson in list(tx.scan(Lesson, "pending")):
+    for lesson in list(tx.scan(PendingUpdate, "pending")):
         tx.put(lesson.model_copy(update={"due_at": tx.now}))
 
 
 def settle(live, chat):
     context = live.installation.context()
     context.transact(learn_now)
-    for record, listing in ((Post, chat.name), (Lesson, "pending")):
+    for record, listing in ((Post, chat.name), (PendingUpdate, "pending")):
         eventually(lambda r=record, name=listing: not any(context.read().scan(r, name)), 600)
     time.sleep(KEPT_SECONDS + 2)
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import jiwer
 
-from ringback_local.demo.environment import PIN, Server, stage_environment
+from ringback_local.demo.environment import PIN, Server, demo_environment
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.fakes.wire import PUBLIC_URL, LoopbackWire
 from ringback_local.machine.installation import Installation
@@ -101,7 +101,7 @@ def _awaited(events, is_wanted):
 @contextmanager
 def ringback(folder):
     with TwilioApi() as twilio, TimingModel() as model:
-        staged = stage_environment(
+        staged = demo_environment(
             folder, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
         )
         staged |= as_variables(

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from ringback_local.agents.table import agent_named
-from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.fakes.wire import path_of
 from ringback_local.demo.sample_project import Orchard
@@ -29,7 +29,7 @@ def staged(*, has_phone=True):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         twilio, model = stack.enter_context(TwilioApi()), stack.enter_context(ScriptedModel())
         urls = {"twilio_url": twilio.url, "model_url": model.url}
-        environment = stage_environment(folder, os.environ["PATH"], **urls)
+        environment = demo_environment(folder, os.environ["PATH"], **urls)
         if not has_phone:
             environment = {k: v for k, v in environment.items() if "TWILIO" not in k}
         live = Live(environment, twilio, model, Orchard(folder, environment))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
@@ -51,7 +51,7 @@ class Host:
         self.trial = trial
         folder, disk = trial.folder, trial.disk
         (disk / "tmp").mkdir()
-        environment = stage_environment(
+        environment = demo_environment(
             folder, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
         )
         environment |= trial.clock.variables | {

@@ -41,15 +41,15 @@ def any_chat(world, service):
 @pytest.fixture
 def start(world):
     """Starts a listener that may never get as far as listening."""
-    stations = []
+    runners = []
 
     def start(chat, listen=None):
         chat.service.wire, bot = world, world.context.settings.bots[chat.name]
         world.context.transact(lambda tx: tx.delete(Health, chat.name))
-        chat.station = ListenerRunner(world.installation, bot, listen or LISTENERS[bot.provider])
-        stations.append(chat.station)
+        chat.runner = ListenerRunner(world.installation, bot, listen or LISTENERS[bot.provider])
+        runners.append(chat.runner)
         return chat
 
     yield start
-    for station in stations:
-        station.close()
+    for runner in runners:
+        runner.close()

@@ -209,7 +209,7 @@ def test_a_new_token_starts_its_numbering_afresh(world, stand_in):
     chat = world.add_chat(service).pair()
     service.next_update_id = 880_000
     chat.say("tasks")
-    chat.station.close()
+    chat.runner.close()
     service.token, service.next_update_id = "700100:a-new-token", 12
     service.unconfirmed.clear()
     world.home.set("telegram_token", service.token)

@@ -63,7 +63,7 @@ def stop(chat):
     for session in gateway.sessions.values():
         if session.socket:
             eventually(lambda s=session: stored_session(world)["sequence"] == len(s.events))
-    chat.station.close()
+    chat.runner.close()
     eventually(lambda: not gateway.is_connected)
 
 
@@ -290,10 +290,10 @@ def test_identifies_are_capped_across_restarts(world, api, start):
     api.gateway.rejections = [4000] * 10
     while api.gateway.rejections:
         start(chat).health_once("retrying", "code 4000")
-        chat.station.close()
+        chat.runner.close()
     for _ in range(2):
         start(chat).health_once("retrying", "10 times in an hour")
-        chat.station.close()
+        chat.runner.close()
     assert api.gateway.identifies == 10
     world.sleep(3601)
     start(chat).health_once("listening")
@@ -347,12 +347,12 @@ def test_a_lost_session_is_made_up_for_in_order_and_once(world, chat, api):
         write(chat, f"!status {number}")
     write(chat, "let me in", chat.stranger)
     world.listen(chat)
-    assert chat.station.delivered == 130
+    assert chat.runner.delivered == 130
     world.sleep(180)
     assert re.findall(r"no task (\d+)", " ".join(chat.texts)) == [*map(str, range(100, 230))]
     lose_session(chat)
     world.listen(chat)
-    assert (chat.station.delivered, api.gateway.identifies) == (0, 3)
+    assert (chat.runner.delivered, api.gateway.identifies) == (0, 3)
 
 
 def test_nothing_from_before_the_first_session_is_fetched(world, api):
@@ -376,7 +376,7 @@ def test_what_a_sender_wrote_before_pairing_is_never_fetched(world, api):
     lose_session(chat)
     world.listen(chat)
     world.sleep(5)
-    assert (chat.station.delivered, world.task()) == (0, None)
+    assert (chat.runner.delivered, world.task()) == (0, None)
 
 
 def test_catching_up_that_fails_is_tried_again_with_no_new_session(world, chat, api):

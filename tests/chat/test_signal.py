@@ -80,8 +80,8 @@ def client(world, unheard):
 @contextmanager
 def station_for(world, listener=listen):
     bot = world.context.settings.bots["signal"]
-    with closing(ListenerRunner(world.installation, bot, listener)) as station:
-        yield station
+    with closing(ListenerRunner(world.installation, bot, listener)) as runner:
+        yield runner
 
 
 def push(chat, text, sender=OWNER, *, message=None, **fields):
@@ -148,14 +148,14 @@ def test_only_a_new_message_is_an_instruction(world, chat):
         {"dataMessage": yes, "sourceNumber": ACCOUNT},
         {"dataMessage": yes, "exception": {"type": "ProtocolInvalidMessageException"}},
     ]
-    delivered = chat.station.delivered
+    delivered = chat.runner.delivered
     for fields in not_instructions:
         chat.service.push(OWNER, **fields)
         chat.service.push(STRANGER, **fields)
     chat.service.stream.publish("{not json")
     chat.say("tasks")
     chat.wait_for("Task 1 in orchard \\(waiting")
-    assert chat.station.delivered == delivered + 1
+    assert chat.runner.delivered == delivered + 1
     assert (world.approval(code).state, chat.access.pending) == ("pending", {})
 
 
@@ -315,14 +315,14 @@ def test_a_silent_stream_is_given_up_and_opened_again(world, daemon, unheard):
 
 
 def test_messages_outlast_a_failing_store_in_order(world, chat, caplog):
-    delivered = chat.station.delivered
+    delivered = chat.runner.delivered
     with closing(sqlite3.connect(world.installation.store.path)) as db:
         db.execute("ALTER TABLE items RENAME TO mislaid")
         for text in ("count the plums", "and the pears"):
             chat.service.write(Writing(text, OWNER))
         eventually(lambda: "holding a message" in caplog.text)
         db.execute("ALTER TABLE mislaid RENAME TO items")
-    eventually(lambda: chat.station.delivered == delivered + 2)
+    eventually(lambda: chat.runner.delivered == delivered + 2)
     world.sleep(3)
     assert re.fullmatch(r"count the plums\s+and the pears", world.task().description)
 
@@ -336,7 +336,7 @@ def hang_up(stream):
 
 
 def test_a_message_read_as_the_station_closes_is_kept(world, chat):
-    chat.station.close()
+    chat.runner.close()
     chat.service.write(Writing("count the plums", OWNER))
     hang_up(chat.service.stream)
     world.sleep(3)
@@ -345,7 +345,7 @@ def test_a_message_read_as_the_station_closes_is_kept(world, chat):
 
 def test_a_message_to_an_account_that_was_replaced_is_not_obeyed(world, chat):
     world.home.set("signal_account", NUMBER)
-    chat.station.close()
+    chat.runner.close()
     chat.service.write(Writing("count the plums", OWNER))
     hang_up(chat.service.stream)
     assert world.stored("batch", "task") == []

@@ -42,7 +42,7 @@ def either_chat(request, world, stand_in):
 
 
 def stop(chat):
-    chat.station.close()
+    chat.runner.close()
     chat.service.loses_events = True
     eventually(lambda: not getattr(chat.service, "links", None))
 
@@ -185,7 +185,7 @@ def test_a_message_sent_as_the_socket_breaks_is_fetched(world, socket_chat):
 
 def test_a_socket_that_falls_silent_is_replaced(world, stand_in, start):
     api = stand_in(SocketMode())
-    chat = start(Chat(world.installation, api), lambda station: listen(station, ping_seconds=0.5))
+    chat = start(Chat(world.installation, api), lambda runner: listen(runner, ping_seconds=0.5))
     chat.health_once("listening")
     api.links[0].is_dead = True
     eventually(lambda: api.links_opened == 2)

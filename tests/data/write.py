@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ringback_handlers.probe import probe
-from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.format import FORMAT
@@ -40,7 +40,7 @@ _NOT_DATA = ("run", "logs", "hooks", "__pycache__", "ringback.db-shm")
 
 def write(fixture, root, stack):
     twilio, model = stack.enter_context(TwilioApi()), stack.enter_context(ScriptedModel())
-    environment = stage_environment(
+    environment = demo_environment(
         root, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
     )
     del environment["RINGBACK_PIN"]

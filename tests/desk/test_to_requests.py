@@ -6,7 +6,7 @@ import pytest
 
 from ringback_local.desk.approval import desk_rating
 from ringback_local.desk.events import Event
-from ringback_local.desk.project import whereabouts_of
+from ringback_local.desk.project import location_of
 from ringback_local.desk.to_requests import asks_in
 from ringback_runtime.settings.schema import Project
 
@@ -33,7 +33,7 @@ def consider(live, home):
             tool_name=tool,
             tool_input=given,
         )
-        where = whereabouts_of(live.installation, prompt)
+        where = location_of(live.installation, prompt)
         if not (asks := asks_in(prompt, where)):
             return None
         return where.name, asks[0].request, desk_rating(live.installation, asks[0], where).level

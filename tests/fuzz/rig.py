@@ -10,13 +10,13 @@ from urllib.parse import parse_qsl, urlsplit
 from ringback_handlers.phone.twiml import stream_token
 from ringback_handlers.probe import probe
 from ringback_handlers.timers import fire_due
-from ringback_local.demo.environment import stage_environment
+from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER, TWILIO_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL, signed
 from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.access.browsers import invite
 from ringback_runtime.calls.call import Call
-from ringback_runtime.chat.batches.dispatch import hand_over_due
+from ringback_runtime.chat.batches.dispatch import dispatch_due_batches
 from ringback_runtime.page.courier import show_posts
 from ringback_runtime.page.feed import Line, put_line
 from ringback_runtime.settings.private_files import make_directory
@@ -48,7 +48,7 @@ class Rig(ExitStack):
         self.folder, self.fence = folder, Fence(folder)
         self.scratch = make_directory(folder / "scratch")
         twilio, model = self.enter_context(TwilioApi()), self.enter_context(ScriptedModel())
-        environment = stage_environment(
+        environment = demo_environment(
             folder, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
         )
         self.project = Orchard(folder, environment).path
@@ -104,7 +104,7 @@ class Rig(ExitStack):
         world.context.files.put(key := file_key("fruit.txt"), b"fig")
         world.context.transact(lambda tx: put_line(tx, Line(key="1", at=tx.now, body=[], file=key)))
         for chat in chats:
-            chat.station.close()
+            chat.runner.close()
 
     def _name_call(self, name, call):
         token = stream_token(call, self.world.context.settings)
@@ -149,7 +149,7 @@ class Rig(ExitStack):
     def carry_on(self):
         """What is committed must not stop a job later. None that sends or fetches is run."""
         self.now += 10
-        for job in (fire_due, hand_over_due, show_posts):
+        for job in (fire_due, dispatch_due_batches, show_posts):
             job(self.context)
         view = self.context.read()
         for kind, key in self.store.changed:

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from ringback_local.agents.owner_context import background_for
+from ringback_local.agents.owner_context import owner_context_for
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.worker.housekeeping import keep_house
@@ -152,7 +152,7 @@ def test_a_groups_agent_is_told_none_of_it(world, chat):
     world.sleep(5)
     chat.say("count the pears")
     world.sleep(5)
-    groups, owners = (background_for(world.installation, world.task(key)) for key in (1, 2))
+    groups, owners = (owner_context_for(world.installation, world.task(key)) for key in (1, 2))
     assert (groups.instructions, groups.readable, "plum" in owners.instructions) == ("", (), True)
 
 

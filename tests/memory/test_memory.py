@@ -8,7 +8,7 @@ import pytest
 
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.memory.notebook import notebook_of
-from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.memory.update_queue import PendingUpdate
 from ringback_runtime.memory.updater import learn_due
 from tests.support.scripted_model import Failure, memory_update
 from tests.support.telegram_api import TelegramApi
@@ -83,7 +83,9 @@ def test_a_chat_that_is_shut_out_before_it_is_quiet_teaches_nothing(world, chat,
 def test_a_call_a_chat_and_a_hand_edit_at_once_all_survive(world, chat, talk, terminal):
     def overtaken(_request):
         terminal.output("memory.seed", stdin="Ask before deleting.")
-        [waiting] = [each for each in world.context.read().scan(Lesson, "pending") if each.origin]
+        [waiting] = [
+            each for each in world.context.read().scan(PendingUpdate, "pending") if each.origin
+        ]
         world.now = waiting.due_at
         learn_due(world.context)
         return memory_update("Prefers squash merges.")

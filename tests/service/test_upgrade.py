@@ -15,7 +15,7 @@ import pytest
 
 from ringback_local.demo.environment import Server
 from ringback_local.demo.fakes.scripted_model import Use
-from ringback_local.machine.releases import shelf_of
+from ringback_local.machine.releases import releases_folder
 from ringback_local.upgrades import trial
 from ringback_runtime.settings.schema import Project
 from tests.support.telegram_api import TelegramApi
@@ -92,7 +92,7 @@ def upgrade(chat, outcome):
 
 
 def shelved(live):
-    return list(shelf_of(live.installation.data_dir).iterdir())
+    return list(releases_folder(live.installation.data_dir).iterdir())
 
 
 def test_a_clone_upgrades_rings_back_and_stays_upgraded(live, source, chat):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ringback_local.speech.cues import Said, Stirred, Talking
+from ringback_local.speech.cues import Said, Talking, VoiceStarted
 from ringback_local.speech.listener import Listener
 from ringback_local.speech.sound import LINE_RATE, LineDecoder, silence
 from tests.support.aloud import (
@@ -33,12 +33,14 @@ def said(line, **more):
 
 def test_a_request_is_a_stir_then_talk_then_its_words():
     first, second, *_, last = cues_of(quiet(1) + spoken("Add a test for the parser.") + quiet(1))
-    assert (first, second) == (Stirred(), Talking())
+    assert (first, second) == (VoiceStarted(), Talking())
     assert contains(last.text, "add a test for the parser")
 
 
 def test_a_voice_is_noticed_within_300_ms():
-    assert cues_of(quiet(1) + spoken("Hold on a moment.")[: round(0.3 * LINE_RATE)]) == [Stirred()]
+    assert cues_of(quiet(1) + spoken("Hold on a moment.")[: round(0.3 * LINE_RATE)]) == [
+        VoiceStarted()
+    ]
 
 
 @pytest.mark.parametrize("asked", REQUESTS[:10:2], ids=lambda each: each.start)

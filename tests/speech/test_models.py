@@ -11,7 +11,7 @@ import pytest
 from faster_whisper import decode_audio
 
 from ringback_local.demo.fakes.loopback import LoopbackServer
-from ringback_local.speech.models import Piper, piper_for, shelf_of, whisper_for
+from ringback_local.speech.models import Piper, models_folder, piper_for, whisper_for
 from ringback_local.speech.sound import RATE
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
@@ -69,7 +69,7 @@ def test_a_model_is_downloaded_once_at_its_pinned_revision(terminal, hub):
 def test_a_failed_download_names_the_model_and_leaves_nothing(terminal, hub):
     terminal.environment["RINGBACK_PIPER_VOICE"] = "en_US-nobody-low"
     assert "cannot download en_US-nobody-low" in terminal.failure("speech.install")
-    assert list(shelf_of(Home(terminal.environment).settings()).iterdir()) == []
+    assert list(models_folder(Home(terminal.environment).settings()).iterdir()) == []
 
 
 def test_a_download_clears_away_what_a_killed_one_left(tmp_path):
@@ -136,7 +136,7 @@ def test_only_the_owner_can_choose_media_and_not_for_aws(terminal):
 def test_the_demo_writes_its_calls_as_16_bit_wav(terminal, orchard, steady_models):
     assert "cannot write" in terminal.failure("demo", "--audio", "no/such/folder/call.wav")
     terminal.environment |= as_variables(steady_models) | {"HF_HUB_OFFLINE": "1"}
-    (shelf := shelf_of(Home(terminal.environment).settings())).mkdir(parents=True)
+    (shelf := models_folder(Home(terminal.environment).settings())).mkdir(parents=True)
     (shelf / CALLERS_VOICES[0].folder.name).symlink_to(CALLERS_VOICES[0].folder)
     assert "The test passes in a fresh clone" in terminal.output("demo", "--audio", "call.wav")
     with wave.open(str(terminal.home / "call.wav")) as recording:

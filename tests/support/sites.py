@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Ask, Decision, Ended
-from ringback_local.agents.run_site import site_in
+from ringback_local.agents.run_site import open_run_site
 from ringback_local.checks.launch import launch_of
 from ringback_local.copies.view import View, holding
 from ringback_runtime.settings.schema import Project
@@ -31,7 +31,9 @@ def site_around(installation, folder, *, mounted=False, withheld=(), **settings)
             caches=caches,
             withheld=[top / name for name in withheld],
         )
-        yield stack.enter_context(site_in(installation, view, Project(path=folder, **settings)))
+        yield stack.enter_context(
+            open_run_site(installation, view, Project(path=folder, **settings))
+        )
 
 
 def run_in(installation, site, command, allowed=()):

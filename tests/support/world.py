@@ -10,7 +10,7 @@ from functools import partial
 from threading import Semaphore
 
 from ringback_handlers import routes
-from ringback_handlers.background import LOOPS, tend_voice
+from ringback_handlers.background import LOOPS, run_voice_loop
 from ringback_handlers.events import Frame, Refused
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.phone import Phone
@@ -75,8 +75,8 @@ class World:
         recover(self.context)
 
     def close(self):
-        for station in self._stations:
-            station.close()
+        for runner in self._stations:
+            runner.close()
         of_sockets = (each.waiter for each in self.sockets.values())
         for waiter in (*self._courier_wakeups.values(), *of_sockets):
             waiter.close()
@@ -97,7 +97,7 @@ class World:
                 self._renew_leases()
                 due = [job(self.context) for job in LOOPS.values()]
                 due += [send_posts(self.context, name) for name in self.context.settings.bots]
-                due += [tend_voice(self.context, self.speech)] if self.tends_voice else []
+                due += [run_voice_loop(self.context, self.speech)] if self.tends_voice else []
                 self._courier_due = min(filter(None, due), default=float("inf"))
             if self.now >= until:
                 return
@@ -156,8 +156,8 @@ class World:
     def listen(self, chat):
         bot = self.context.settings.bots[chat.name]
         self.context.transact(lambda tx: tx.delete(Health, bot.name))
-        chat.station = _CountingStation(self.installation, bot, LISTENERS[bot.provider])
-        self._stations.append(chat.station)
+        chat.runner = _CountingStation(self.installation, bot, LISTENERS[bot.provider])
+        self._stations.append(chat.runner)
         chat.health_once("listening")
 
     def call_with_pin(self):
@@ -301,9 +301,9 @@ class _WorldChat(Chat):
     def cause(self, event):
         """A listener has a thread of its own, so the clock stands still until it has the event."""
         world = self.service.wire
-        before = world.webhooks, self.station.delivered
+        before = world.webhooks, self.runner.delivered
         result = event()
-        eventually(lambda: (world.webhooks, self.station.delivered) != before, 20)
+        eventually(lambda: (world.webhooks, self.runner.delivered) != before, 20)
         world.sleep(0)
         return result
 

@@ -23,7 +23,7 @@ from ringback_runtime.utterances import Utterance
 
 _HANDLERS = {
     twilio.GATHER_PATH: gather.take_input,
-    twilio.PLAYED_PATH: gather.go_on,
+    twilio.PLAYED_PATH: gather.continue_script,
     twilio.HOLD_PATH: gather.hold,
 }
 

@@ -40,7 +40,7 @@ def take_input(webhook: Webhook, context: Context, host: Host) -> HttpReply:
     return _advance(context, host, webhook.take_leg, event)
 
 
-def go_on(webhook: Webhook, context: Context, host: Host) -> HttpReply:
+def continue_script(webhook: Webhook, context: Context, host: Host) -> HttpReply:
     """Continues with the rest of the script, once its uninterruptible part has played."""
 
     def go_on_with_script(tx: Transaction) -> Call:
@@ -62,7 +62,7 @@ def hold(webhook: Webhook, context: Context, _host: Host) -> HttpReply:
     return _when_ready(context, call)
 
 
-on_input, on_played, on_hold = map(_signed, (take_input, go_on, hold))
+on_input, on_played, on_hold = map(_signed, (take_input, continue_script, hold))
 
 
 def _advance(context: Context, host: Host, take_leg: FindCall, event: Event) -> HttpReply:

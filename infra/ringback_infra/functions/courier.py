@@ -12,7 +12,7 @@ from functools import partial
 from typing import NoReturn, Protocol
 
 from ringback_handlers import routes
-from ringback_handlers.background import LOOPS, tend_voice
+from ringback_handlers.background import LOOPS, run_voice_loop
 from ringback_handlers.events import Frame, NotAdmitted
 from ringback_infra.aws import Json
 from ringback_infra.functions.alarms import wake_at
@@ -124,7 +124,7 @@ class _Courier:
             case Topic.VOICE:  # The machine that holds a bot's connection hears for it.
                 bots = context.settings.bots
                 unheld = [name for name, bot in bots.items() if not bot.holds_connection]
-                return tend_voice(context, _NoSpeech(), unheld)
+                return run_voice_loop(context, _NoSpeech(), unheld)
         return LOOPS[topic](context)
 
     def _tick_sockets(self) -> float | None:

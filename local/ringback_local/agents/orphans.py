@@ -36,7 +36,7 @@ def end_marked(environment: Mapping[str, str]) -> None:
         _kill_marked(lambda found: found == mark)
 
 
-def end_strays(data_dir: Path) -> None:
+def end_orphans(data_dir: Path) -> None:
     """Kills the processes of this installation's runs whose worker has died."""
     ours = name_for(data_dir)
 

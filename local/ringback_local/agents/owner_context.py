@@ -17,7 +17,7 @@ class OwnerContext:
     readable: tuple[str, ...] = ()
 
 
-def background_for(installation: Installation, task: Task) -> OwnerContext:
+def owner_context_for(installation: Installation, task: Task) -> OwnerContext:
     """Returns the owner's memory, project brief and skills for a task's agent.
 
     The result is empty if anyone but the owner is involved in the task.

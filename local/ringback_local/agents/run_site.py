@@ -50,7 +50,7 @@ class RunSite:
 
 
 @contextmanager
-def site_in(installation: Installation, view: View, project: Project) -> Iterator[RunSite]:
+def open_run_site(installation: Installation, view: View, project: Project) -> Iterator[RunSite]:
     """Yields the temporary folder, sandbox and environment for a run in the copy `view`.
 
     On exit it kills the run's remaining processes and removes the folder. The sandbox is None if

@@ -115,10 +115,9 @@ class Shell:
     def __init__(self, io: DriverIO, allows: Allows | None = None) -> None:
         self._io = io
         self.domains = Domains(io)
-        sandbox = sandbox_of(io.start)
-        self.running_sandbox = sandbox and RunningSandbox(
-            sandbox, allows or self.domains.allows, {}
-        )
+        self.running_sandbox: RunningSandbox | None = None
+        if sandbox := sandbox_of(io.start):
+            self.running_sandbox = RunningSandbox(sandbox, allows or self.domains.allows, {})
 
     async def run(
         self, command: str, *, seconds: float, leaves: bool = False, most_bytes: int = 30_000

@@ -97,7 +97,7 @@ def allow(_: Context, sender: str, provider: str = "") -> None:
 @command(policy="pairing, allowlist or disabled.", provider=_PROVIDER)
 def policy(_: Context, policy: str, provider: str = "") -> None:
     """Say whether strangers get a code (pairing), or silence (allowlist), or all do (disabled)."""
-    from ringback_runtime.chat.pairing import mention_what_waits
+    from ringback_runtime.chat.pairing import mention_pending_approvals
 
     chosen = next((each for each in get_args(Policy) if each == policy.strip().lower()), None)
     if chosen is None:
@@ -106,7 +106,7 @@ def policy(_: Context, policy: str, provider: str = "") -> None:
     def change(tx: Transaction, access: Access) -> None:
         if access.policy == "disabled" and chosen != "disabled":
             for chat in filter(None, (member.chat for member in access.paired.values())):
-                mention_what_waits(tx, Place(bot=access.key, chat=chat))
+                mention_pending_approvals(tx, Place(bot=access.key, chat=chat))
         access.policy = chosen
         if chosen != "pairing":
             access.pending = {}

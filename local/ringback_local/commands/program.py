@@ -166,7 +166,7 @@ def _run(words: list[str], extra: Sequence[Task[Any]]) -> None:
         print_overview(alone, _GROUPS, (each.name for each in extra))
         return
     if words in (["--version"], ["-V"], ["version"]):
-        print(f"Ringback, {version_in_words()}")
+        print(f"Ringback {version_in_words()}")
         return
     wanted = words[-1] if words[0] == "--help" else words[0]
     gc.disable()  # Importing makes little garbage, and looking for it slows the start and the exit.

@@ -8,7 +8,7 @@ from textwrap import wrap
 from rich.prompt import Confirm, Prompt
 from rich.text import Text
 
-from ringback_local.agents.builtin.project_briefs import draft_in
+from ringback_local.agents.builtin.project_briefs import propose_briefs
 from ringback_local.commands.base.projects import add_project, folder_for_projects, offer_check
 from ringback_local.machine.console import console, say
 from ringback_local.machine.installation import Installation
@@ -25,7 +25,7 @@ def draft_briefs(home: Home, path: str) -> None:
     folder, installation = folder_for_projects(home, path), Installation(home.environment)
     require_open(installation.context().read())
     say(f"Reading {folder}. What the agent reads goes to Anthropic.")
-    drafts = draft_in(installation, folder)
+    drafts = propose_briefs(installation, folder)
     for outside in drafts.refused:
         say(f"Refused a brief for {str(outside)!r}, which is outside {folder}.", "yellow")
     if drafts.stopped_because and not drafts.briefs:

@@ -16,7 +16,7 @@ from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.task import State, Task, tasks_in_hand
+from ringback_runtime.tasks.task import State, Task, held_tasks
 from ringback_runtime.text.wording import counted
 
 NOW_HELP = "Do it even if that cuts off a call or interrupts a task."
@@ -60,7 +60,7 @@ def require_quiet(installation: Installation) -> None:
     view = installation.context().read()
     busy = ["a call"] if calls_in_progress(view) and not installation.deployment else []
     machine = joined_as(view.settings)
-    tasks = tasks_in_hand(view)
+    tasks = held_tasks(view)
     busy += [f"task {task.id}" for task in tasks if task.machine == machine]
     if busy:
         raise RingbackError(f"that would cut off {' and '.join(busy)}; wait, or add --now")

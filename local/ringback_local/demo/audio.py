@@ -11,7 +11,7 @@ from ringback_local.demo.fakes.phone import Phone, SimulatedCall
 from ringback_local.demo.fakes.wire import Socket, Wire
 from ringback_local.demo.narration import line
 from ringback_local.machine.installation import Installation
-from ringback_local.speech.models import Piper, piper_for, shelf_of, whisper_for
+from ringback_local.speech.models import Piper, models_folder, piper_for, whisper_for
 from ringback_local.speech.sound import LINE_RATE, RATE, LineDecoder, for_the_line, silence
 from ringback_local.speech.synthesis import Synthesiser
 from ringback_runtime.calls.call import Call
@@ -95,7 +95,7 @@ class Recorder:
             "RINGBACK_WHISPER_MODEL": str(whisper_for(settings).fetch()),
             "RINGBACK_PIPER_VOICE": str(piper_for(settings).fetch()),
         }
-        model = Piper(_OWNERS_VOICE, shelf_of(settings))
+        model = Piper(_OWNERS_VOICE, models_folder(settings))
         model.fetch()
         self._voice = Synthesiser(model, is_repeatable=True)
         self._file = file

@@ -23,7 +23,7 @@ PIN = "047729"
 _START_SECONDS = 60
 
 
-def stage_environment(
+def demo_environment(
     folder: Path, search_path: str, *, twilio_url: str, model_url: str
 ) -> dict[str, str]:
     """Returns the environment variables for a Ringback that uses the fake Twilio and model.

@@ -13,7 +13,7 @@ from rich.prompt import Confirm
 
 from ringback_local.demo import sample_project
 from ringback_local.demo.chat_scene import carry_on_in_chat
-from ringback_local.demo.environment import PIN, Server, stage_environment
+from ringback_local.demo.environment import PIN, Server, demo_environment
 from ringback_local.demo.fakes.phone import Phone, SimulatedCall
 from ringback_local.demo.fakes.scripted_model import DemoModel
 from ringback_local.demo.fakes.telegram_api import DemoTelegram
@@ -58,7 +58,7 @@ def run_demo(environment: Mapping[str, str], *, live: bool, audio: Path | None =
         DemoModel() as model,
     ):
         folder = Path(scratch).resolve()
-        variables = stage_environment(
+        variables = demo_environment(
             folder, search_path, twilio_url=twilio.url, model_url=model.url
         )
         variables |= {"RINGBACK_SPEAKING_RATE": str(rate), "RINGBACK_KEY_PAUSE_SECONDS": "0.5"}

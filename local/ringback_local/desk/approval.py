@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ringback_local.agents.policy import rating_of
 from ringback_local.desk.events import Answer, Event
-from ringback_local.desk.project import Location, whereabouts_of
+from ringback_local.desk.project import Location, location_of
 from ringback_local.desk.to_requests import Ask, asks_in, label_of
 from ringback_local.machine.installation import Installation
 from ringback_runtime.approvals import desk
@@ -51,7 +51,7 @@ class Relay:
         self._hook = hook
         self._dialog = _Dialog(prompt)
         self._rules = _OwnRules(prompt)
-        self._where = whereabouts_of(installation, prompt)
+        self._where = location_of(installation, prompt)
         self._asks = asks_in(prompt, self._where)
         self._ended_because: str | None = None
 

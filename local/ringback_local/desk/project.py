@@ -23,7 +23,7 @@ class Location:
     places: Places
 
 
-def whereabouts_of(installation: Installation, prompt: Event) -> Location:
+def location_of(installation: Installation, prompt: Event) -> Location:
     """Returns where a prompt comes from: the project, or else the repository, around its folder."""
     folder, home = Path(prompt.cwd).resolve(), installation.places(_NO_PROJECT).home
     projects = installation.context().settings.projects

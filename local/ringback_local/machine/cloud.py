@@ -49,7 +49,7 @@ def remember_deployment(home: Home, deployment: "Deployment") -> None:
 def joined_context(deployment: "Deployment", own: Settings, pin: Pin, clock: Clock) -> Context:
     """Returns a context with the deployment's store, and its settings merged with local ones."""
     from ringback_infra.discovery import read_published
-    from ringback_infra.settings_sync import as_joined
+    from ringback_infra.settings_sync import with_deployment_settings
 
     if (published := read_published(deployment, own)) is None:
         names = deployment.names
@@ -60,4 +60,4 @@ def joined_context(deployment: "Deployment", own: Settings, pin: Pin, clock: Clo
     published.require_todays_format()
     # The PIN cannot be read from here. A local copy serves the redactor.
     theirs = Pin("deployment" if published.has_pin else None, pin.digits)
-    return deployment.context(as_joined(own, published), theirs, clock)
+    return deployment.context(with_deployment_settings(own, published), theirs, clock)

@@ -11,7 +11,7 @@ from pathlib import Path
 from ringback_local.machine import log_files
 from ringback_local.machine.cloud import find_deployment, joined_context
 from ringback_local.machine.lent_files import LentFiles
-from ringback_local.machine.releases import installed_paths, on_trial, shelf_of
+from ringback_local.machine.releases import installed_paths, on_trial, releases_folder
 from ringback_local.machine.wakeups import Wakeups
 from ringback_local.path_names import name_for
 from ringback_runtime.context import Clock, Context
@@ -104,7 +104,7 @@ class Installation:
 
     def places(self, project: Path) -> Places:
         """Returns the paths that the policy must know to rate a request in this project."""
-        installed = [*installed_paths(), shelf_of(self.data_dir)]
+        installed = [*installed_paths(), releases_folder(self.data_dir)]
         private: tuple[Path, ...] = (self.home.path, self.data_dir, self.wakeups.directory)
         private += tuple(
             Path(self.environment[name]).expanduser()

@@ -125,7 +125,7 @@ def is_running(folder: Path) -> bool:
     return folder.resolve() == _THIS.resolve()
 
 
-def shelf_of(data_dir: Path) -> Path:
+def releases_folder(data_dir: Path) -> Path:
     """Returns the folder in which releases are installed.
 
     It is beside the data and not in it, since the sandbox has to run programs from a release.
@@ -136,7 +136,7 @@ def shelf_of(data_dir: Path) -> Path:
 def delete_unused(data_dir: Path, home: Home) -> None:
     """Deletes every release except the current one and the one that is running."""
     current = _named_in(current_file(home))
-    for folder in shelf_of(data_dir).glob("*"):
+    for folder in releases_folder(data_dir).glob("*"):
         if folder != current and not is_running(folder):
             shutil.rmtree(folder, ignore_errors=True)
 

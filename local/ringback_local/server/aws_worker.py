@@ -6,9 +6,9 @@ import threading
 from contextlib import ExitStack
 from functools import partial
 
-from ringback_handlers.background import BackgroundLoop, tend_voice
+from ringback_handlers.background import BackgroundLoop, run_voice_loop
 from ringback_infra.deployment import Deployment
-from ringback_local.agents.orphans import end_strays
+from ringback_local.agents.orphans import end_orphans
 from ringback_local.desk.bridge import Bridge
 from ringback_local.machine.cloud import machine_name, remember_deployment
 from ringback_local.machine.installation import Installation
@@ -44,7 +44,7 @@ def work(installation: Installation) -> None:
     installation.start_logging()
     stopping = stop_signal()
     with logging_failure(), sole_use_of(installation.data_dir), ExitStack() as stack:
-        end_strays(installation.data_dir)
+        end_orphans(installation.data_dir)
         membership = _Membership(installation, installation.deployment)
         membership.join()
         stack.callback(membership.leave)
@@ -62,7 +62,7 @@ def work(installation: Installation) -> None:
             Topic.BOTS: bots.look,
             Topic.HOUSEKEEPING: partial(keep_house, installation, membership.name),
             Topic.FILES: partial(_fetch, membership),
-            Topic.VOICE: lambda context: tend_voice(context, speech, membership.held_bots()),
+            Topic.VOICE: lambda context: run_voice_loop(context, speech, membership.held_bots()),
             Topic.TIMERS: partial(_keep_up, membership),
         }
         for topic, loop in loops.items():

@@ -26,7 +26,7 @@ from ringback_local.server.connection import (
     Connection,
     TextSocket,
 )
-from ringback_local.speech.cues import Cue, Said, Stirred, Talking
+from ringback_local.speech.cues import Cue, Said, Talking, VoiceStarted
 from ringback_local.speech.preload import Preloader
 from ringback_local.speech.speaker import Speaker
 from ringback_runtime.calls.call import Call, Stream
@@ -169,7 +169,7 @@ class MediaSocket(Connection):
         """
         for cue in cues:
             match cue:
-                case Stirred():
+                case VoiceStarted():
                     self._speaker.pause()
                 case Talking() if self._has_interrupted:
                     self._tell(type="prompt", last=False)

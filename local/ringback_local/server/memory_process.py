@@ -10,7 +10,7 @@ from ringback_local.machine.installation import Installation
 from ringback_local.processes.children import OneAtATime
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.memory.update_queue import PendingUpdate
 from ringback_runtime.memory.updater import learn_due
 from ringback_runtime.store.interface import Unavailable
 
@@ -47,7 +47,7 @@ class MemoryProcess:
 
     def _due_at(self, context: Context) -> float | None:
         """Returns when the next update is due, allowing for the wait after a crash, or None."""
-        update = next(context.read().scan(Lesson, "pending"), None)
+        update = next(context.read().scan(PendingUpdate, "pending"), None)
         return max(update.due_at, self._not_before) if update else None
 
     def _run_child(self) -> bool:

@@ -26,7 +26,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs import service
 from ringback_runtime.jobs.job import Job, JobResult, Verb, finish_job
 from ringback_runtime.settings.private_files import replace_file
-from ringback_runtime.settings.schema import WHEREABOUTS
+from ringback_runtime.settings.schema import LOCATION_SETTINGS
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.literal import visible
@@ -158,7 +158,7 @@ class Restarter:
         """
         settings = self._home.settings()
         self._home.pin()
-        for name in WHEREABOUTS:
+        for name in LOCATION_SETTINGS:
             if getattr(settings, name) != getattr(self._started_with, name):
                 raise RingbackError(f"{name} has changed, so restart me at the terminal")
 

@@ -19,8 +19,8 @@ from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 
-from ringback_handlers.background import LOOPS, BackgroundLoop, tend_voice
-from ringback_local.agents.orphans import end_strays
+from ringback_handlers.background import LOOPS, BackgroundLoop, run_voice_loop
+from ringback_local.agents.orphans import end_orphans
 from ringback_local.desk.bridge import Bridge
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import sole_use_of, stop_signal
@@ -36,7 +36,7 @@ from ringback_local.worker.housekeeping import keep_house
 from ringback_local.worker.worker import Worker, interrupt_leftovers
 from ringback_runtime.access.enrolment import is_enrolment_open, open_enrolment
 from ringback_runtime.context import Context
-from ringback_runtime.delivery.post_outcomes import lose_track_of_post
+from ringback_runtime.delivery.post_outcomes import mark_post_unknown
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs import service
@@ -66,7 +66,7 @@ def serve(
         name = installation.context().settings.tunnel
         tunnel = Tunnel(installation, name) if name else None
         with closing(_listen(installation)) as listener, _leading_to(listener, tunnel):
-            end_strays(installation.data_dir)
+            end_orphans(installation.data_dir)
             recover_changes(installation)
             recover(installation.context())
             with _background_work(installation, restarter):
@@ -88,7 +88,7 @@ def recover(context: Context) -> None:
     interrupt_leftovers(context)
     view = context.read()
     for post in [each for bot in context.settings.bots for each in view.scan(Post, bot)]:
-        context.transact(partial(lose_track_of_post, key=post.key))
+        context.transact(partial(mark_post_unknown, key=post.key))
     if not service.under_way(view):  # Or a stolen chat could reopen it, and then choose the PIN.
         context.transact(open_enrolment)
     context.transact(lambda tx: set_timer(tx, Due.RING, "", tx.now))
@@ -128,13 +128,13 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
     loops[Topic.WORKER] = partial(restarter.look, worker.look)
     loops[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
     speech = NoteProcess(installation.context)
-    loops[Topic.VOICE] = partial(tend_voice, speech=speech)
+    loops[Topic.VOICE] = partial(run_voice_loop, speech=speech)
     memory = MemoryProcess(installation)
     loops[Topic.MEMORY] = memory.look
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
-        stack.callback(LoopThread(installation, Topic.BATCHES, worker.spare.look).stop)
+        stack.callback(LoopThread(installation, Topic.BATCHES, worker.prestarted.look).stop)
         for topic, loop in loops.items():
             stack.callback(LoopThread(installation, topic, loop).stop)
         stack.callback(speech.stop)

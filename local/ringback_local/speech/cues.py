@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Stirred:
+class VoiceStarted:
     """The caller's voice has begun. It may yet prove to be a cough."""
 
 
@@ -26,4 +26,4 @@ class Said:
     """False if the call ended while the caller was still speaking."""
 
 
-Cue = Stirred | Talking | Said
+Cue = VoiceStarted | Talking | Said

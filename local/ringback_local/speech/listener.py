@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringback_local.speech.cues import Cue, Said, Stirred, Talking
+from ringback_local.speech.cues import Cue, Said, Talking, VoiceStarted
 from ringback_local.speech.detection import MOMENT_SECONDS, Detector, Moment
 from ringback_local.speech.recognition import HESITATION, LONGEST_SECONDS, UNCLEAR, Recogniser
 from ringback_local.speech.sound import LineDecoder, Sound
@@ -117,7 +117,7 @@ class Listener:
         if moment.is_speech and sum(each.is_pitched for each in recent) >= _PITCHED_TO_START:
             self._turn = _Turn([each.sound for each in self._lead_in])
             self._lead_in.clear()
-            yield Stirred()
+            yield VoiceStarted()
 
     def _continue_turn(self, turn: _Turn, moment: Moment) -> Iterator[Cue]:
         """Adds a slice of audio to the current turn, and yields `Talking` or `Said` when due."""

@@ -158,7 +158,7 @@ class Piper(Model):
         return voices[0]
 
 
-def shelf_of(settings: Settings) -> Path:
+def models_folder(settings: Settings) -> Path:
     """Returns the folder in which downloaded speech models are kept.
 
     It is in the data folder, where no task can swap the voice that reads out its requests.
@@ -168,9 +168,9 @@ def shelf_of(settings: Settings) -> Path:
 
 def whisper_for(settings: Settings) -> Whisper:
     """Returns the Whisper model that the settings choose, without downloading or loading it."""
-    return Whisper(settings.whisper_model, shelf_of(settings))
+    return Whisper(settings.whisper_model, models_folder(settings))
 
 
 def piper_for(settings: Settings) -> Piper:
     """Returns the Piper voice that the settings choose, without downloading or loading it."""
-    return Piper(settings.piper_voice, shelf_of(settings))
+    return Piper(settings.piper_voice, models_folder(settings))

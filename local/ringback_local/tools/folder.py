@@ -15,7 +15,7 @@ from ringback_local.tools.declarations import declaration_in, require_name
 from ringback_local.tools.plugins.table import PLUGINS, checked, source_of
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.file_ownership import require_sole_custody
+from ringback_runtime.settings.file_ownership import require_only_owner_can_change
 from ringback_runtime.settings.text_files import text_in
 from ringback_runtime.settings.toml_files import read_toml
 from ringback_runtime.tools.toolbox import Declaration
@@ -97,7 +97,7 @@ class Folder:
 
     def _require_custody(self, file: Path) -> None:
         """Raises if another user or a task could have written this file or the tools folder."""
-        require_sole_custody(file, self._tasks_folders)
+        require_only_owner_can_change(file, self._tasks_folders)
         if self.path.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH):  # Even if it is sticky.
             folder = shlex.quote(str(self.path))
             raise RingbackError(f"others can write in {self.path}; run: chmod go-w {folder}")

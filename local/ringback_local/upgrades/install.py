@@ -39,7 +39,7 @@ def install(installation: Installation) -> Path | None:
     source, _, branch = upgrade_source(settings).partition("#")
     if source.startswith("/"):
         require_safe_way_to(Path(source), installation.tasks_folders)
-    parent = make_directory(releases.shelf_of(installation.data_dir))
+    parent = make_directory(releases.releases_folder(installation.data_dir))
     environment = _environment(installation)
     with TemporaryDirectory(dir=parent) as clone:
         if source.endswith(".whl"):

@@ -8,9 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from ringback_local.agents import attachments, endings, instructions
-from ringback_local.agents.owner_context import background_for
+from ringback_local.agents.owner_context import owner_context_for
 from ringback_local.agents.protocol import Ended, Start
-from ringback_local.agents.run_site import RunSite, site_in
+from ringback_local.agents.run_site import RunSite, open_run_site
 from ringback_local.agents.table import agent_named
 from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
@@ -44,7 +44,7 @@ class Work:
         self._monitor = monitor
         self._adapter, self._setup = agent_named(self._installation, task.agent)
         places = self._adapter.places(self._setup, site.places, site.run_folder)
-        self._background = background_for(self._installation, task)
+        self._background = owner_context_for(self._installation, task)
         places = replace(places, readable=places.readable + self._background.readable)
         self._site = replace(site, places=places)
         self._attachments = attachments.folder_in(site.run_folder)
@@ -222,7 +222,7 @@ class Work:
         with (
             suppress(RingbackError),
             copy_for_trial(self._changes, is_before=True) as (_, view),
-            site_in(self._installation, view, self._changes.project) as site,
+            open_run_site(self._installation, view, self._changes.project) as site,
         ):
             self._set_up(site)
             return self._check(site)[1]

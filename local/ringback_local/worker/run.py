@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ringback_local.agents.prestart import PrestartedDriver
-from ringback_local.agents.run_site import site_in
+from ringback_local.agents.run_site import open_run_site
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.machine.installation import Installation
@@ -85,7 +85,7 @@ class Run:
         try:
             with (
                 copy_for_run(changes, monitor.require_approval) as (copy, view),
-                site_in(self._installation, view, changes.project) as site,
+                open_run_site(self._installation, view, changes.project) as site,
             ):
                 monitor.copy = copy
                 outcome = (work := Work(copy, site, monitor)).outcome()

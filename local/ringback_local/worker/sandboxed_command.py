@@ -9,7 +9,7 @@ from functools import partial
 from ringback_local.agents.policy import rating_of
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Ask, Decision, Ended, FromAgent
-from ringback_local.agents.run_site import RunSite, site_in
+from ringback_local.agents.run_site import RunSite, open_run_site
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.failures import require_set_up
 from ringback_local.checks.launch import launch_of
@@ -50,7 +50,7 @@ def trial_of(changes: TaskChanges) -> Iterator[Trial]:
     """
     with (
         copy_for_trial(changes) as (copy, view),
-        site_in(changes.installation, view, changes.project) as site,
+        open_run_site(changes.installation, view, changes.project) as site,
     ):
         if site.sandbox is None:
             raise RingbackError("its machine has no sandbox")

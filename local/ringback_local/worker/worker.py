@@ -15,7 +15,7 @@ from ringback_runtime.jobs import service
 from ringback_runtime.jobs.job import Job, Verb, claim_job, lapse_job
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.runs import claim, interrupt
-from ringback_runtime.tasks.task import State, Task, tasks_in_hand
+from ringback_runtime.tasks.task import State, Task, held_tasks
 
 
 class Worker:
@@ -32,7 +32,7 @@ class Worker:
         self._machine = machine
         wake = partial(installation.wakeups.wake, Topic.WORKER)
         self._work_slots, self._question_slots = Slots(on_free=wake), Slots(on_free=wake)
-        self.spare = PrestartedDriver(installation)
+        self.prestarted = PrestartedDriver(installation)
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
 
     def look(self, context: Context) -> None:
@@ -60,7 +60,7 @@ class Worker:
 
     def stop(self) -> None:
         """Stops the prestarted driver and every run, and waits for the runs to end."""
-        self.spare.stop()
+        self.prestarted.stop()
         for run, _ in self._runs.values():
             run.monitor.stop()
         for _, thread in self._runs.values():
@@ -84,7 +84,7 @@ class Worker:
         with ExitStack() as held:
             held.callback(slots.give_back, queued.key, quietly=True)
             if task := context.transact(partial(claim, key=queued.key, machine=self._machine)):
-                run = Run(self._installation, task, slots, self.spare)
+                run = Run(self._installation, task, slots, self.prestarted)
                 thread = threading.Thread(target=run.see_through, name=f"task-{task.id}")
                 self._runs[task.key] = (run, thread)
                 thread.start()
@@ -97,7 +97,7 @@ def interrupt_leftovers(context: Context, machine: str | None = None) -> None:
     A worker calls it when it starts, since whatever it finds in progress died with the last one.
     """
     view = context.read()
-    for task in list(tasks_in_hand(view)):
+    for task in list(held_tasks(view)):
         if machine in (None, task.machine):
             context.transact(partial(interrupt, key=task.key, because="Ringback was restarted"))
     for job in list(view.scan(Job, "running")):

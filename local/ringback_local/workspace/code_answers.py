@@ -8,7 +8,7 @@ from textwrap import indent
 from ringback_local.workspace.answer import Answer
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
-from ringback_local.workspace.graph.ranking import map_line, repository_map
+from ringback_local.workspace.graph.repository_map import map_line, repository_map
 from ringback_local.workspace.scan.repository import scan_files, scan_staged
 from ringback_runtime.errors import RingbackError
 
@@ -103,10 +103,10 @@ def run_tests(workspace: Workspace, since: str = "HEAD", everything: bool = Fals
 
 def health(workspace: Workspace) -> Answer:
     """Runs the project's lint, types, tests, coverage and audit, and compares with the baseline."""
-    return measured(workspace, is_baseline=False)
+    return health_report(workspace, is_baseline=False)
 
 
-def measured(workspace: Workspace, *, is_baseline: bool) -> Answer:
+def health_report(workspace: Workspace, *, is_baseline: bool) -> Answer:
     """Measures and reports the project's health. With `is_baseline`, saves it as the baseline."""
     from ringback_local.workspace.shell import own_shell
     from ringback_local.workspace.testing.health import measure_health, save_baseline

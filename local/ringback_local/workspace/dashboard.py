@@ -8,7 +8,7 @@ from jinja2 import Environment
 from ringback_local.workspace.flows.flow import flows_of
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
-from ringback_local.workspace.graph.ranking import repository_map
+from ringback_local.workspace.graph.repository_map import repository_map
 from ringback_local.workspace.knowledge_answers import check_of, memory_and_wiki
 from ringback_local.workspace.testing.health import latest_health
 from ringback_runtime.text.literal import visible

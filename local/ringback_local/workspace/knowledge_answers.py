@@ -32,7 +32,7 @@ def search(workspace: Workspace, words: str, history: bool = False) -> Answer:
     return _entries(memory, memory.search(words, among)[:_MOST_FOUND])
 
 
-def listing(workspace: Workspace, history: bool) -> Answer:
+def list_entries(workspace: Workspace, history: bool) -> Answer:
     """Lists the accepted and draft memory entries. With `history`, also the superseded ones."""
     memory = Memory(workspace)
     return _entries(
@@ -60,7 +60,7 @@ def remember(
     return Answer({**entry.as_json(), "is_new": added.is_new, "resembles": added.resembles}, lines)
 
 
-def settle(workspace: Workspace, name: str, *, accepts: bool) -> str:
+def decide_draft(workspace: Workspace, name: str, *, accepts: bool) -> str:
     """Accepts or deletes the draft memory entry, or else draft wiki page, called `name`.
 
     Returns how to refer to it in a message.

@@ -82,7 +82,9 @@ def close_all(tx: Transaction, approval: Approval) -> None:
         posts.close(tx, key, _ending(approval))
 
 
-def close_stray(tx: Transaction, approval: Approval | None, place: Place, message: str) -> None:
+def close_tapped_message(
+    tx: Transaction, approval: Approval | None, place: Place, message: str
+) -> None:
     """Removes the buttons from a tapped message whose approval is settled or unknown.
 
     The chat's current copy is left alone, since closing its post does the same.

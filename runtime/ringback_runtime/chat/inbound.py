@@ -49,7 +49,7 @@ def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
     incoming = _storable(incoming, context.clock.time())
     as_written = incoming.text
     if incoming.place.is_group:
-        incoming = _among_others(context, incoming)
+        incoming = _redacted_for_group(context, incoming)
 
     def commit(act: Callable[[Dialogue], None]) -> bool:
         def decide(tx: Transaction) -> bool:
@@ -161,7 +161,7 @@ def _has_note(incoming: Incoming) -> bool:
     return any(each.voice for each in incoming.attachments)
 
 
-def _among_others(context: Context, incoming: Incoming) -> Incoming:
+def _redacted_for_group(context: Context, incoming: Incoming) -> Incoming:
     """Returns the message with secrets hidden by the stricter rule for text that others see."""
     redact = context.redact.among_others
     return replace(

@@ -32,7 +32,7 @@ def show_pending_approvals(tx: Transaction, place: Place) -> None:
         chat_posts.show(tx, approval, place)
 
 
-def mention_what_waits(tx: Transaction, place: Place) -> None:
+def mention_pending_approvals(tx: Transaction, place: Place) -> None:
     """Tells a chat that an approval request is pending, if one is, without showing it.
 
     This takes only one write, so one commit can tell many chats.

@@ -61,7 +61,7 @@ def minutes_overdue(tx: Transaction) -> int:
     return round(late / 60) if late >= _LATE_SECONDS else 0
 
 
-def lose_track(tx: Transaction, key: str) -> None:
+def mark_call_unknown(tx: Transaction, key: str) -> None:
     """Marks a call's outcome as unknown, because the process that was placing it died.
 
     The call's own lease frees the line if it never rings.

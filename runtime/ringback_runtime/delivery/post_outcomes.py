@@ -92,7 +92,7 @@ def record_failure(tx: Transaction, key: str, failure: ServiceFailure) -> None:
             posts.post(tx, post.place, warning, task=post.task, must_arrive=True)
 
 
-def lose_track_of_post(tx: Transaction, key: str) -> None:
+def mark_post_unknown(tx: Transaction, key: str) -> None:
     """Records an unknown outcome for a post whose sender died while sending it."""
     post = tx.get(Post, key)
     if post and post.state == "sending":

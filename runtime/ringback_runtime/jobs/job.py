@@ -16,7 +16,7 @@ from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.chat_posts import bringing_up_to_date
 from ringback_runtime.tasks.evidence import Check
-from ringback_runtime.tasks.machines import why_stranded
+from ringback_runtime.tasks.machines import why_machines_offline
 from ringback_runtime.tasks.task import Task
 
 _PICKUP_SECONDS = 60  # An undo that ran hours after it was asked for would be a surprise.
@@ -137,7 +137,7 @@ def require_ready(task: Task, verb: Verb) -> None:
 def submit_job(tx: Transaction, caller: Caller, task: Task, verb: Verb) -> Job:
     """Queues a job on a task for the task's machine. It raises if either is not ready."""
     require_ready(task, verb)
-    if offline := why_stranded(tx, task):
+    if offline := why_machines_offline(tx, task):
         raise RingbackError(f"that needs the task's machine, and {offline}")
     about = {"subject": f"task {task.id}", "task": task.id, "machine": task.machine}
     return start_job(tx, caller, task.key, verb, seconds=tx.settings.check_timeout_seconds, **about)
@@ -173,7 +173,7 @@ def claim_job(tx: Transaction, key: str, machine: str | None) -> Job | None:
     return job
 
 
-def finish_job(tx: Transaction, job: Job, finding: JobResult, file: str | None = None) -> None:
+def finish_job(tx: Transaction, job: Job, result: JobResult, file: str | None = None) -> None:
     """Delivers a job's result: to whoever awaits it, to the chat that asked, or by a call.
 
     `file` holds the detail, if that is too long for a message.
@@ -181,26 +181,24 @@ def finish_job(tx: Transaction, job: Job, finding: JobResult, file: str | None =
     is_current = tx.get(Job, job.key) == job
     if job.is_awaited:
         if is_current:  # Its lease clears it away if nobody collects it.
-            tx.put(
-                job.model_copy(update={"answer": finding.words, "has_failed": finding.is_failure})
-            )
+            tx.put(job.model_copy(update={"answer": result.words, "has_failed": result.is_failure}))
         return
     if is_current:
         discard_job(tx, job.key)
     chats = []
     if job.chat:
         chats = [job.chat]
-    elif finding.detail:
+    elif result.detail:
         chats = direct_chats(tx)[:1]
     for place in chats:
-        detail = Piece(text=finding.detail, style="plain" if finding.is_link else "literal")
-        shown: list[Piece | str] = ["\n", detail] if finding.detail and not file else []
-        buttons = [bringing_up_to_date(job.task)] if finding.has_conflict and job.task else []
-        post(tx, place, finding.words, *shown, buttons=buttons, task=job.task, must_arrive=True)
+        detail = Piece(text=result.detail, style="plain" if result.is_link else "literal")
+        shown: list[Piece | str] = ["\n", detail] if result.detail and not file else []
+        buttons = [bringing_up_to_date(job.task)] if result.has_conflict and job.task else []
+        post(tx, place, result.words, *shown, buttons=buttons, task=job.task, must_arrive=True)
         if file:
             post(tx, place, file=file, task=job.task)
     if job.chat is None:
-        words = finding.words + (" There is more in your chat." if chats else "")
+        words = result.words + (" There is more in your chat." if chats else "")
         subject = f"{job.key}.job{job.asked_at}"
         # Unlike a task's result, a reminder is never told before the caller has proved anything.
         about: About = "result" if job.task else "reminder"

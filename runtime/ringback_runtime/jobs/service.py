@@ -9,7 +9,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, Verb, start_job
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.task import tasks_in_hand
+from ringback_runtime.tasks.task import held_tasks
 
 KEY = "restart"
 PATIENCE_SECONDS = 3600  # A restart hours after it was asked for would be a surprise.
@@ -63,7 +63,7 @@ def obstacles(tx: Transaction, job: Job) -> str:
     """Returns, in words, the calls, tasks and jobs that a restart must wait for, or "" if none."""
     awaited = ["every call has ended"] if calls_in_progress(tx) else []
     if not _RestartOptions.model_validate_json(job.arguments).interrupts:
-        busy = tasks_in_hand(tx)
+        busy = held_tasks(tx)
         awaited += [f"task {each.id} has ended" for each in busy if each.machine == job.machine]
     others = (each for each in tx.scan(Job, "running") if each.key != KEY)
     awaited += [f"I have finished {each.doing}" for each in others if each.machine == job.machine]

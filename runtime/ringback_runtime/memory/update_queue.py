@@ -19,7 +19,7 @@ _MOST_UTTERANCES = 200
 _INDEXED_AT_ONCE = 50
 
 
-class Lesson(Record):
+class PendingUpdate(Record):
     """A pending memory update: the keys of the owner's utterances that a model has yet to read."""
 
     kind = "lesson"
@@ -43,7 +43,9 @@ def note_from_chat(tx: Transaction, origin: Origin, utterance: str) -> None:
     if _is_learning(tx):
         key = f"{origin.place.chat_key}/{origin.sender}"
         sender = Origin(place=origin.place, sender=origin.sender, at=origin.at)
-        pending = tx.get(Lesson, key) or Lesson(key=key, origin=sender, begun_at=origin.at)
+        pending = tx.get(PendingUpdate, key) or PendingUpdate(
+            key=key, origin=sender, begun_at=origin.at
+        )
         pending.utterances = [*pending.utterances, utterance][-_MOST_UTTERANCES:]
         pending.due_at, pending.attempts = tx.now + _CHAT_IS_OVER_SECONDS, 0
         tx.put(pending)
@@ -63,7 +65,7 @@ def after_call(tx: Transaction, key: str) -> None:
     if len(unindexed) > _INDEXED_AT_ONCE:
         set_timer(tx, Due.AFTER_CALL, key, tx.now)
     elif owners and call.trust is Trust.PIN and _is_learning(tx):
-        tx.put(Lesson(key=key, utterances=owners, begun_at=call.started_at, due_at=tx.now))
+        tx.put(PendingUpdate(key=key, utterances=owners, begun_at=call.started_at, due_at=tx.now))
 
 
 def _is_learning(tx: Transaction) -> bool:

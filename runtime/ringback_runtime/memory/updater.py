@@ -11,7 +11,7 @@ from ringback_runtime.access.senders import caller_for
 from ringback_runtime.context import Context
 from ringback_runtime.memory import notebook
 from ringback_runtime.memory.notebook import MEMORY, notebook_of
-from ringback_runtime.memory.update_queue import Lesson
+from ringback_runtime.memory.update_queue import PendingUpdate
 from ringback_runtime.model.client import ModelUnavailable, model_client, model_options, prompt
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.literal import visible
@@ -36,7 +36,7 @@ class Update(BaseModel):
 
 def learn_due(context: Context) -> float | None:
     """Carries out every memory update that is due, and returns when the next one is, if any."""
-    while due := next(context.read().scan(Lesson, "pending"), None):
+    while due := next(context.read().scan(PendingUpdate, "pending"), None):
         if due.due_at > context.clock.time():
             return due.due_at
         if pending := context.transact(partial(_take, key=due.key)):
@@ -50,16 +50,16 @@ def learn_due(context: Context) -> float | None:
     return None
 
 
-def _take(tx: Transaction, key: str) -> Lesson | None:
+def _take(tx: Transaction, key: str) -> PendingUpdate | None:
     """Claims a memory update that is due, or deletes it if it is out of tries or not allowed.
 
     Putting off its due time serves as both the lease and the retry.
     """
-    pending = tx.get(Lesson, key)
+    pending = tx.get(PendingUpdate, key)
     if pending is None or pending.due_at > tx.now:
         return None
     if pending.attempts >= len(_RETRY_SECONDS) or not _may_learn_from(tx, pending):
-        tx.delete(Lesson, key)
+        tx.delete(PendingUpdate, key)
         return None
     pending.due_at, pending.attempts = (
         tx.now + _RETRY_SECONDS[pending.attempts],
@@ -69,7 +69,7 @@ def _take(tx: Transaction, key: str) -> Lesson | None:
     return pending
 
 
-def _may_learn_from(tx: Transaction, pending: Lesson) -> bool:
+def _may_learn_from(tx: Transaction, pending: PendingUpdate) -> bool:
     """Returns whether a pending update may still change the memory.
 
     Learning must be on, and the sender still admitted: one who has since been revoked, or shut out
@@ -80,7 +80,7 @@ def _may_learn_from(tx: Transaction, pending: Lesson) -> bool:
     return is_wanted and is_admitted and not is_void(tx, pending.begun_at)
 
 
-def _ask_model(view: Transaction, pending: Lesson) -> Update:
+def _ask_model(view: Transaction, pending: PendingUpdate) -> Update:
     """Asks the model which lines to add to the memory and remove, given what the owner said."""
     said = filter(None, (view.get(Utterance, key) for key in pending.utterances))
     words = "\n".join(shortened(each.text, _LONGEST_UTTERANCE) for each in said)
@@ -109,9 +109,9 @@ def _ask_model(view: Transaction, pending: Lesson) -> Update:
         return Update.model_validate_json("".join(stream.text_stream))
 
 
-def _apply(tx: Transaction, pending: Lesson, update: Update) -> None:
+def _apply(tx: Transaction, pending: PendingUpdate, update: Update) -> None:
     """Writes the model's update to the memory, and takes the utterances it read off the queue."""
-    if (current := tx.get(Lesson, pending.key)) is None:  # It was forgotten meanwhile.
+    if (current := tx.get(PendingUpdate, pending.key)) is None:  # It was forgotten meanwhile.
         return
     if _may_learn_from(tx, pending):
         facts = filter(None, (_one_line(tx.redact(fact)) for fact in update.add[:_MOST_FACTS]))
@@ -121,7 +121,7 @@ def _apply(tx: Transaction, pending: Lesson, update: Update) -> None:
     if current.utterances:
         tx.put(current)
     else:
-        tx.delete(Lesson, pending.key)
+        tx.delete(PendingUpdate, pending.key)
 
 
 def _one_line(fact: str) -> str:

@@ -14,7 +14,7 @@ from ringback_runtime.policy.owners_rules import OwnersRule
 from ringback_runtime.policy.patterns import Access, CommandPattern, PathPattern
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
-from ringback_runtime.settings.file_ownership import require_sole_custody
+from ringback_runtime.settings.file_ownership import require_only_owner_can_change
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.settings.toml_files import problem_in, read_toml
 from ringback_runtime.settings.values import STRICT, AnyCase, Words
@@ -84,7 +84,7 @@ def read_policy(file: Path, projects: Mapping[str, Project], home: Path) -> dict
     With no file there are no rules. Any fault in the file raises an error.
     """
     try:
-        require_sole_custody(file, [project.path for project in projects.values()])
+        require_only_owner_can_change(file, [project.path for project in projects.values()])
         document = read_toml(file).unwrap()
     except OSError as error:
         raise RingbackError(f"{file} cannot be read: {error.strerror}") from None

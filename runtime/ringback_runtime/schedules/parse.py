@@ -39,7 +39,7 @@ _HOW_TOLD = (
 
 
 @dataclass(frozen=True)
-class Sentence:
+class ScheduleRequest:
     """The parts of a written request for a schedule: when, what, where and how to report."""
 
     when: str
@@ -50,7 +50,7 @@ class Sentence:
     rings: bool
 
 
-def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> Sentence | None:
+def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> ScheduleRequest | None:
     """Splits a request for a schedule into its parts, or returns None if the text is not one.
 
     `is_sure` means that the owner has said that it is a schedule, so whatever follows the time is
@@ -68,7 +68,7 @@ def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> Sen
     work = re.sub(rf"(?i)\sin (?:{names})\.?$", "", re.sub(_HOW_TOLD, "", rest))
     named = {each.casefold() for each in re.findall(rf"(?i)\bin\s+({names})(?![\w/-]|\.\w)", text)}
     meant = [name for name in projects if name.casefold() in named]
-    return Sentence(when, work, meant, _asks_for(_TEXT, rest), _asks_for(_RING, rest))
+    return ScheduleRequest(when, work, meant, _asks_for(_TEXT, rest), _asks_for(_RING, rest))
 
 
 def _asks_for(way: str, text: str) -> bool:

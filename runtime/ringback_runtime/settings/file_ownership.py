@@ -15,7 +15,7 @@ from ringback_runtime.errors import RingbackError
 _ROOT = 0
 
 
-def require_sole_custody(file: Path, projects: Collection[Path]) -> None:
+def require_only_owner_can_change(file: Path, projects: Collection[Path]) -> None:
     """Raises unless a file is absent, or is an ordinary file that only the owner can change.
 
     Tasks count as others, so the file must be outside every project.

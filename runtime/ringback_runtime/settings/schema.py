@@ -44,12 +44,12 @@ MACHINES_OWN = {
 }
 """The settings that belong to one machine, and are never sent to a deployment."""
 
-WHEREABOUTS = (
+LOCATION_SETTINGS = (
     *("host", "port", "data_dir"),
     *("deployment", "aws_region", "aws_profile", "machine_name"),
 )
 """The settings that say where Ringback is found, and where it finds its data."""
-NEEDS_RESTART = (*WHEREABOUTS, "log_level", "web_workers", "max_phone_sessions", "tunnel")
+NEEDS_RESTART = (*LOCATION_SETTINGS, "log_level", "web_workers", "max_phone_sessions", "tunnel")
 
 
 def _default_data_dir() -> Path:

@@ -16,7 +16,7 @@ from ringback_runtime.store.files import file_name
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
-from ringback_runtime.tasks.machines import machines_for, why_stranded
+from ringback_runtime.tasks.machines import machines_for, why_machines_offline
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, result_in_words
@@ -53,7 +53,7 @@ def save_and_show(tx: Transaction, task: Task) -> None:
     if task.chat is None:
         return
     if task.state is State.QUEUED:
-        delay = 0 if why_stranded(tx, task) else _PICKUP_SECONDS
+        delay = 0 if why_machines_offline(tx, task) else _PICKUP_SECONDS
         set_timer(tx, Due.PICKUP, task.key, tx.now + delay)
     else:
         clear_timer(tx, Due.PICKUP, task.key)
@@ -97,7 +97,7 @@ def explain_delay(tx: Transaction, key: str) -> None:
     able = machines_for(tx, task)
     alike = (each for each in tx.scan(Task, State.RUNNING) if each.is_question == task.is_question)
     running = (each for each in alike if not able or each.machine in able)
-    if obstacle := why_stranded(tx, task):
+    if obstacle := why_machines_offline(tx, task):
         why = f"{obstacle}. It starts as soon as it can."
     elif len(list(islice(running, slots))) == slots:
         why = f"other tasks are running, up to the limit of {slots}. It starts when one ends."

@@ -10,13 +10,13 @@ from ringback_runtime.access.lockdown import is_locked_down
 from ringback_runtime.approvals.approval import Approval, are_disabled
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.task import tasks_in_hand
+from ringback_runtime.tasks.task import held_tasks
 
 
 def live_grants(tx: Transaction) -> Iterator[Approval]:
     """Yields the unexpired grants whose run is still going. In a lockdown there are none."""
     for grant in tx.scan(Approval, "granted"):
-        tasks = tasks_in_hand(tx)
+        tasks = held_tasks(tx)
         is_running = any((task.id, task.run) == (grant.task, grant.run) for task in tasks)
         if is_running and (grant.granted_until or 0) > tx.now and not is_locked_down(tx):
             yield grant

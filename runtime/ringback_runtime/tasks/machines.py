@@ -132,7 +132,7 @@ def machines_for(tx: Transaction, task: Task) -> list[str]:
     return [task.machine] if task.machine in able else able
 
 
-def why_stranded(tx: Transaction, task: Task) -> str | None:
+def why_machines_offline(tx: Transaction, task: Task) -> str | None:
     """Returns words such as "laptop is offline" if every machine that could run a task is offline.
 
     Otherwise it returns None. A group chat is not told the machines' names.
@@ -147,7 +147,7 @@ def why_stranded(tx: Transaction, task: Task) -> str | None:
 
 def wait_in_words(tx: Transaction, task: Task) -> str:
     """Returns a sentence to append if a queued task's machines are offline, or else nothing."""
-    why = why_stranded(tx, task) if task.state is State.QUEUED else None
+    why = why_machines_offline(tx, task) if task.state is State.QUEUED else None
     return f" It has to wait, because {why}." if why else ""
 
 

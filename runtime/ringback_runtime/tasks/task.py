@@ -210,6 +210,6 @@ class Patch(Record):
     text: Prose
 
 
-def tasks_in_hand(tx: Transaction) -> Iterator[Task]:
+def held_tasks(tx: Transaction) -> Iterator[Task]:
     """Yields the tasks that a worker holds: those running, and those waiting for the owner."""
     return chain(tx.scan(Task, State.RUNNING), tx.scan(Task, State.WAITING))

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from ringback_local.agents.codex import patches
 from ringback_local.agents.protocol import FROM_AGENT, Ask
 from ringback_local.desk.events import Event
-from ringback_local.desk.project import whereabouts_of
+from ringback_local.desk.project import location_of
 from ringback_local.desk.to_requests import asks_in
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.server import media_socket
@@ -125,7 +125,7 @@ def hook_input(rig, line):
         prompt = Event.model_validate_json(rig.filled(line))
     except ValidationError:
         return
-    where = whereabouts_of(rig.installation, prompt)
+    where = location_of(rig.installation, prompt)
     for ask in asks_in(prompt, where):
         _rate(rig, [ask.request, *ask.rated_as], where.places)
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ringback_local.agents import attachments
 from ringback_local.agents.acp.calls import Call
 from ringback_local.agents.builtin.history import History
-from ringback_local.agents.codex.driver import of_turn
+from ringback_local.agents.codex.driver import ending_of_turn
 from ringback_local.agents.gateway import Gateway
 from ringback_local.machine import log_files
 from ringback_local.sandbox.proxy import serve_proxy
@@ -117,7 +117,7 @@ def codex_endings(_, text):
     limits = {"primary": {"usedPercent": 100, "resetsAt": resets_at}}
     for kind, how in (("usageLimitExceeded", "limit"), ("other", "failed")):
         turn = {"status": "failed", "error": {"message": message, "codexErrorInfo": kind}}
-        assert of_turn(turn, limits).how == how
+        assert ending_of_turn(turn, limits).how == how
 
 
 _CONVERSATION = (

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from ringback_local.agents.builtin.read_only import List, Skim, have_read
+from ringback_local.agents.builtin.read_only import List, Skim, run_read_only
 from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.machine.installation import Installation
@@ -26,7 +26,7 @@ class Drafts:
     stopped_because: str = ""
 
 
-def draft_in(installation: Installation, folder: Path) -> Drafts:
+def propose_briefs(installation: Installation, folder: Path) -> Drafts:
     """Has the read-only agent look through `folder`, and returns the project briefs it proposes."""
     drafts, redact = Drafts(), installation.context().redact
 
@@ -50,6 +50,8 @@ def draft_in(installation: Installation, folder: Path) -> Drafts:
             drafts.briefs[project] = visible(redact("\n".join(self.brief.strip().splitlines())))
             return "Noted."
 
-    reading = have_read(installation, folder, "briefs", "Draft the briefs.", (List, Skim, Propose))
+    reading = run_read_only(
+        installation, folder, "briefs", "Draft the briefs.", (List, Skim, Propose)
+    )
     drafts.usd, drafts.stopped_because = reading.usd, reading.stopped_because
     return drafts

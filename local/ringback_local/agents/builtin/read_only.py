@@ -37,7 +37,7 @@ class Reading:
     stopped_because: str = ""
 
 
-def have_read(
+def run_read_only(
     installation: Installation, folder: Path, role: str, prompt: str, tools: Sequence[type[Tool]]
 ) -> Reading:
     """Runs the built-in agent on `prompt` with only these tools, able to read only `folder`.

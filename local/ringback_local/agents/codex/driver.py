@@ -119,7 +119,7 @@ class Driver:
         """Takes turns until no follow-up is left or one fails, and returns how the run ended."""
         prompt = self._io.start.prompt
         try:
-            while not (ended := of_turn(await self._take_turn(prompt), self._limits)):
+            while not (ended := ending_of_turn(await self._take_turn(prompt), self._limits)):
                 if not self._unheard:
                     return self._io.done(self._report)
                 prompt, self._unheard = "\n\n".join(self._unheard.values()), {}
@@ -220,7 +220,7 @@ def _input(text: str) -> list[Json]:
     return [{"type": "text", "text": text}]
 
 
-def of_turn(turn: Json, limits: Json) -> Ended | None:
+def ending_of_turn(turn: Json, limits: Json) -> Ended | None:
     """Returns the ending for a turn that failed or hit a limit, or None if it completed."""
     if turn["status"] == "completed":
         return None

@@ -85,7 +85,7 @@ def baseline(_: Context, json: bool = False) -> None:
     """Measure health, and keep the figures as the baseline."""
     from ringback_local.workspace import code_answers
 
-    show(code_answers.measured(here(), is_baseline=True), json)
+    show(code_answers.health_report(here(), is_baseline=True), json)
 
 
 @command(

@@ -16,7 +16,7 @@ def memory(_: Context, history: bool = False, json: bool = False) -> None:
     """List the project's memory, drafts included."""
     from ringback_local.workspace import knowledge_answers
 
-    show(knowledge_answers.listing(here(), history), json)
+    show(knowledge_answers.list_entries(here(), history), json)
 
 
 @command(words="What to look for.", history="Also those that are superseded.", json=JSON_HELP)
@@ -83,7 +83,7 @@ def accept(_: Context, name: str) -> None:
     """Accept a draft."""
     from ringback_local.workspace import knowledge_answers
 
-    say(f"Accepted {knowledge_answers.settle(here(), name, accepts=True)}.")
+    say(f"Accepted {knowledge_answers.decide_draft(here(), name, accepts=True)}.")
 
 
 @command(name="A draft in the memory or the wiki.")
@@ -91,4 +91,4 @@ def reject(_: Context, name: str) -> None:
     """Delete a draft."""
     from ringback_local.workspace import knowledge_answers
 
-    say(f"Deleted {knowledge_answers.settle(here(), name, accepts=False)}.")
+    say(f"Deleted {knowledge_answers.decide_draft(here(), name, accepts=False)}.")

@@ -27,7 +27,7 @@ def carry_out(installation: Installation, job: Job) -> None:
     """Runs a claimed job and records its result. An unexpected error makes the job lapse."""
     try:
         result, file = _result_of(installation, job)
-        installation.context().transact(partial(finish_job, job=job, finding=result, file=file))
+        installation.context().transact(partial(finish_job, job=job, result=result, file=file))
     except Exception:
         log.exception("%s failed inside Ringback", job.doing)
         installation.context().transact(partial(lapse_job, key=job.key))

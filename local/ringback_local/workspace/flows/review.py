@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
-from ringback_local.agents.builtin.read_only import List, Skim, have_read
+from ringback_local.agents.builtin.read_only import List, Skim, run_read_only
 from ringback_local.agents.toolkit.tool import Tool, ToolContext, Words
 from ringback_local.machine.installation import Installation
 from ringback_local.workspace.flows.flow import Flow, Remark, Review, changing, open_flow
@@ -35,13 +35,13 @@ def review_flow(installation: Installation, workspace: Workspace, name: str) -> 
         name: ClassVar = "conclude"
         findings: list[_Finding] = Field(max_length=30)
 
-        async def use(self, bench: ToolContext) -> str:
+        async def use(self, context: ToolContext) -> str:
             concluded.append(self.findings)
             return "Noted."
 
     tools = (List, Skim, Conclude)
     brief = installation.context().redact(_brief(workspace, flow))
-    reading = have_read(installation, workspace.root, "review", brief, tools)
+    reading = run_read_only(installation, workspace.root, "review", brief, tools)
     if not concluded:
         raise RingbackError(
             f"the reviewer did not conclude. {reading.stopped_because}".rstrip(". ")

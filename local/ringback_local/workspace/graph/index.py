@@ -13,7 +13,7 @@ from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.facts import Facts
 from ringback_local.workspace.graph.languages import grammar_of
 from ringback_local.workspace.graph.parsers import digest_now, parse_all
-from ringback_local.workspace.graph.resolving import SETTINGS, Resolver
+from ringback_local.workspace.graph.resolver import SETTINGS, Resolver
 from ringback_local.workspace.sources import Sources
 
 _NAME = "index"

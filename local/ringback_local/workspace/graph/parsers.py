@@ -37,7 +37,7 @@ def _parse(sources: Sources, paths: list[str]) -> dict[str, tuple[str, Facts]]:
     found: list[tuple[str, Facts]] = []
     while left := paths[len(found) :]:
         done = subprocess.run(
-            module_command(f"{__package__}.parsing"),
+            module_command(f"{__package__}.parser_process"),
             input=json.dumps([f"{sources.root}/{path}" for path in left]).encode(),
             capture_output=True,
             env=sources.git.environment,

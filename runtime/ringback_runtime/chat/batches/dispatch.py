@@ -25,7 +25,7 @@ _PROJECT_PATIENCE_SECONDS = 3600
 _MOST_BUTTONS = 10
 
 
-def hand_over_due(context: Context) -> float | None:
+def dispatch_due_batches(context: Context) -> float | None:
     """Turns each due batch into a task or a follow-up, and returns when the next is due."""
     while batch := next(context.read().scan(Batch, "gathering"), None):
         if batch.due_at > context.clock.time():

@@ -9,7 +9,7 @@ from ringback_runtime.chat.commands.command import Command, Use
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.words import as_number
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.schedules.parse import Sentence, read_sentence
+from ringback_runtime.schedules.parse import ScheduleRequest, read_sentence
 from ringback_runtime.schedules.recurrence import A_PERIOD
 
 _EXAMPLE = '"every weekday at eight, run the checks in orchard and text me"'
@@ -37,7 +37,7 @@ def _schedule(use: Use) -> None:
     _make(dialogue, sentence)
 
 
-def _make(dialogue: Dialogue, sentence: Sentence) -> None:
+def _make(dialogue: Dialogue, sentence: ScheduleRequest) -> None:
     """Creates the schedule that a parsed sentence describes, and replies with a Remove button."""
     if not sentence.work:
         raise RingbackError(f"say what to do too, as in {_EXAMPLE}")

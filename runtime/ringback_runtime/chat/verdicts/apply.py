@@ -58,7 +58,7 @@ def apply_verdict(
     else:
         dialogue.say(wording.what_became_of(approval) if approval else "There is no such request.")
     if tapped and not (approval and approval.state == "pending"):
-        chat_posts.close_stray(tx, approval, dialogue.place, tapped)
+        chat_posts.close_tapped_message(tx, approval, dialogue.place, tapped)
     return True
 
 
