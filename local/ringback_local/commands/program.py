@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 from itertools import takewhile
 from typing import Any
 
@@ -18,7 +19,7 @@ from invoke.tasks import Task
 from ringback_local.commands.base.decorator import HELP_FLAGS
 from ringback_local.commands.safe import SAFE
 from ringback_local.commands.usage import print_overview, print_rows
-from ringback_local.machine.releases import hand_over, version_in_words
+from ringback_local.machine.releases import hand_over
 
 _ONE_COMMAND = "give one command at a time, and put text with spaces in quotes"
 # Each module's commands that stand alone.
@@ -166,7 +167,7 @@ def _run(words: list[str], extra: Sequence[Task[Any]]) -> None:
         print_overview(alone, _GROUPS, (each.name for each in extra))
         return
     if words in (["--version"], ["-V"], ["version"]):
-        print(f"Ringback {version_in_words()}")
+        print("Ringback", version("ringback"))
         return
     wanted = words[-1] if words[0] == "--help" else words[0]
     gc.disable()  # Importing makes little garbage, and looking for it slows the start and the exit.
