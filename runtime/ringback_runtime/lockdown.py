@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 
 from ringback_runtime import audit
-from ringback_runtime.access.lockdown import WAS_LOCKED_DOWN, Lockdown, is_locked_down
+from ringback_runtime.access.lockdown_state import WAS_LOCKED_DOWN, Lockdown, is_locked_down
 from ringback_runtime.access.senders import Access, direct_chats, text_message_place
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import withdraw

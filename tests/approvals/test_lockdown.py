@@ -7,7 +7,7 @@ from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime import lockdown
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict

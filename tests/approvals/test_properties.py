@@ -27,7 +27,7 @@ from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.machine.installation import Installation
 from ringback_local.server.supervisor import recover
 from ringback_runtime import lockdown
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import Access, Member
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust

@@ -19,7 +19,7 @@ from ringback_local.machine.single_instance import sole_use_of
 from ringback_local.upgrades.rollback import take_data_back
 from ringback_local.upgrades.trial import FAILURE
 from ringback_local.worker.housekeeping import keep_house
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.private_files import replace_file

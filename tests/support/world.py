@@ -23,7 +23,7 @@ from ringback_local.machine.installation import Installation
 from ringback_local.server.app import create_app
 from ringback_local.server.supervisor import recover
 from ringback_local.speech.note_process import NoteProcess
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.approvals import desk
 from ringback_runtime.approvals.approval import Approval, Desk

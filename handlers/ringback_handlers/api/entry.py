@@ -11,7 +11,7 @@ from ringback_handlers.api.exchange import Exchange
 from ringback_handlers.api.models import Code, Problem, Rejected
 from ringback_handlers.api.operations import OPERATIONS
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest
-from ringback_runtime.access.lockdown import LockedDown
+from ringback_runtime.access.lockdown_state import LockedDown
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings

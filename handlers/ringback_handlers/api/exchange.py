@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from ringback_handlers.api.models import Rejected
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
-from ringback_runtime.access.lockdown import require_open
+from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.trust import api_caller
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.actions.scope import task_for

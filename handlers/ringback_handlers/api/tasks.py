@@ -7,7 +7,7 @@ from http import HTTPStatus
 from ringback_handlers.api.exchange import Exchange
 from ringback_handlers.api.models import Code, NewFollowup, NewTask, Paging, Rejected, TaskPage
 from ringback_handlers.events import HttpReply
-from ringback_runtime.access.lockdown import require_open
+from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.trust import api_caller
 from ringback_runtime.actions.scope import projects_for
 from ringback_runtime.actions.table import perform

@@ -56,7 +56,7 @@ _HEADERS = {
 
 
 def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
-    """Serves a static file for a GET or runs an operation for a POST, and adds security headers."""
+    """Checks the request's host, then serves a static file (GET) or runs an operation (POST)."""
     sessions.require_own_host(request, context.settings)
     name = "index.html" if request.path == "/" else request.path.removeprefix("/page/")
     reply = _file(name) if request.method == "GET" else _operate(name, request, context, host)

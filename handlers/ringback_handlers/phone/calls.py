@@ -5,7 +5,7 @@ import logging
 from ringback_handlers.events import Host, HttpReply, HttpRequest, Refused, TurnDue
 from ringback_handlers.phone import twiml
 from ringback_handlers.phone.webhook import Repeated, Webhook, is_fresh, read_webhook
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.calls.call import Call, Leg
 from ringback_runtime.calls.lines import answer_call, hung_up, keep_line
 from ringback_runtime.context import Context

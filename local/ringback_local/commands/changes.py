@@ -14,7 +14,7 @@ from ringback_local.commands.base.decorator import command
 from ringback_local.commands.tasks import ID_HELP, task_on_this_machine
 from ringback_local.machine.console import say
 from ringback_local.machine.installation import Installation
-from ringback_runtime.access.lockdown import require_open
+from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import JobResult, Verb
 from ringback_runtime.store.transaction import Transaction

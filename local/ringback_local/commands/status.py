@@ -12,7 +12,7 @@ from ringback_local.machine.console import print_json, say
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.releases import version_in_words
 from ringback_local.machine.single_instance import is_serving
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.errors import RingbackError

@@ -20,7 +20,7 @@ from ringback_local.machine.single_instance import Stopping
 from ringback_local.upgrades import trial
 from ringback_local.upgrades.install import install, require_startable
 from ringback_local.upgrades.rollback import end_leftovers_of
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs import service

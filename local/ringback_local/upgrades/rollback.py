@@ -12,7 +12,7 @@ from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import sole_use_of
 from ringback_local.processes.descendants import kill_all
 from ringback_local.upgrades import trial
-from ringback_runtime.access.lockdown import Lockdown
+from ringback_runtime.access.lockdown_state import Lockdown
 from ringback_runtime.lockdown import lock_down
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.private_files import create_file, replace_file

@@ -12,7 +12,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from ringback_runtime import audit
-from ringback_runtime.access.lockdown import is_void, require_open
+from ringback_runtime.access.lockdown_state import is_void, require_open
 from ringback_runtime.access.origin import PAGE, Origin
 from ringback_runtime.access.senders import Member, Session, access_of, caller_for
 from ringback_runtime.access.trust import Caller

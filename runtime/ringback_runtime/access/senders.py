@@ -11,7 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.origin import PAGE, Origin, Place
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.settings.bots import SMS

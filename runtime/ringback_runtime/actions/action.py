@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ringback_runtime.access.lockdown import require_open
+from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.errors import RingbackError

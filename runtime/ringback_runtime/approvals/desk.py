@@ -5,7 +5,7 @@ The prompt itself stays on their screen. Its approval lasts only while the bridg
 
 from functools import partial
 
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval, Desk, are_disabled, why_unshowable
 from ringback_runtime.approvals.verdicts import new_approval, put_to_owner, withdraw
 from ringback_runtime.context import Context

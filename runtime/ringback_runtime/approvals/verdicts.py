@@ -9,7 +9,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from ringback_runtime.access.lockdown import WAS_LOCKED_DOWN, is_locked_down
+from ringback_runtime.access.lockdown_state import WAS_LOCKED_DOWN, is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals import chat_posts, wording

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.origin import Enclosure, Origin
 from ringback_runtime.access.senders import access_of, caller_for, note_address, offer_code
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming

@@ -6,7 +6,7 @@ was texted to that number.
 
 from typing import Literal
 
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import text_message_place
 from ringback_runtime.access.trust import Trust

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.calls.lines import (
     calls_in_progress,
     is_owner_on_the_line,
@@ -13,7 +13,7 @@ from ringback_runtime.calls.lines import (
 from ringback_runtime.delivery import ladder
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.outbound_calls import Outgoing
-from ringback_runtime.delivery.quiet_hours import after_quiet_hours
+from ringback_runtime.delivery.quiet_hours import ring_time
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 
@@ -42,13 +42,12 @@ def ring_if_owed(tx: Transaction, _subject: str = "") -> None:
 
     number = _number(tx, first)
     # What quiet hours hold is told too if the call is answered, but keeps its own attempts.
-    is_quiet = after_quiet_hours(tx.settings, tx.now) > tx.now
     waiting = (
         each
         for each in ringing
         if each.due_at <= tx.now
         and _number(tx, each) == number
-        and (each.is_urgent or not is_quiet)
+        and ring_time(tx.settings, each, tx.now) == tx.now
     )
     covered = [first, *islice((each for each in waiting if each is not first), _NOTICES_AT_ONCE)]
     for notice in covered:
@@ -77,7 +76,7 @@ def _soonest(tx: Transaction, notice: Notice) -> float:
     if calls_in_progress(tx) and (notice.about in _TOLD_IN_PRACTICE or real_calls(tx)):
         at += _LONGEST_POSTPONEMENT_SECONDS
     at = max(at, may_ring_at(tx))
-    return at if notice.is_urgent else after_quiet_hours(tx.settings, at)
+    return ring_time(tx.settings, notice, at)
 
 
 def _number(tx: Transaction, notice: Notice) -> str:

@@ -9,12 +9,12 @@ survive a restart and end when the notice does.
 from collections.abc import Callable
 from itertools import chain, islice
 
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import direct_chats, may_reach, text_message_place
 from ringback_runtime.calls.lines import is_owner_on_the_line
 from ringback_runtime.delivery.notices import Notice, Rung, ring_at
-from ringback_runtime.delivery.quiet_hours import after_quiet_hours
+from ringback_runtime.delivery.quiet_hours import wait_out_quiet_hours
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 
@@ -53,7 +53,7 @@ def climb(tx: Transaction, notice: Notice, show: Show) -> None:
         notice.rungs = {}
     for rung in list(notice.rungs):
         if rung != "home" and notice.rungs[rung] <= tx.now and notice.priority != "urgent":
-            _wait_out_quiet_hours(tx, notice)
+            wait_out_quiet_hours(tx, notice)
         if notice.rungs[rung] > tx.now:
             set_timer(tx, Due.CLIMB, notice.key, notice.rungs[rung])
             break
@@ -101,15 +101,3 @@ def _bring_forward(tx: Transaction, notice: Notice) -> None:
         notice.rungs[rung] = min(notice.rungs[rung], tx.now)
     elif notice.ring_at and not notice.rings:
         ring_at(tx, notice, min(notice.ring_at, tx.now))
-
-
-def _wait_out_quiet_hours(tx: Transaction, notice: Notice) -> None:
-    """Postpones a notice's remaining steps until quiet hours end, if they are in force.
-
-    The steps keep their spacing, so that the morning does not bring them all at once.
-    """
-    if (ends_at := after_quiet_hours(tx.settings, tx.now)) == tx.now:
-        return
-    notice.rungs = {rung: ends_at + max(at - tx.now, 0) for rung, at in notice.rungs.items()}
-    if notice.ring_at and not notice.is_urgent:
-        notice.ring_at = ends_at + max(notice.ring_at - tx.now, 0)

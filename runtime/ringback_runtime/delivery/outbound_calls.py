@@ -6,7 +6,7 @@ Twilio has no idempotency key, so a request is repeated only when it surely did 
 import logging
 from typing import Literal
 
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import end_call
 from ringback_runtime.channels.http import REQUEST_SECONDS, ServiceFailure

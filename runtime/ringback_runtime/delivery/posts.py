@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import may_reach
 from ringback_runtime.channels.chat import Button

@@ -12,7 +12,7 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from ringback_runtime.access.lockdown import require_open
+from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.origin import Place
 from ringback_runtime.delivery import ladder
 from ringback_runtime.delivery.notices import Notice, Priority, new_notice

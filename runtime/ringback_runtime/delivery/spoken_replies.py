@@ -8,7 +8,7 @@ import logging
 from collections.abc import Container
 from functools import partial
 
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import may_reach
 from ringback_runtime.channels.http import ServiceFailure

@@ -6,7 +6,7 @@ from functools import partial
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.context import Context
 from ringback_runtime.memory import notebook

@@ -8,7 +8,7 @@ verdict. So such a stream carries only talk, and opens only after the PIN.
 from collections.abc import Callable
 from functools import partial
 
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import MOST_RECONNECTS, Call
 from ringback_runtime.context import Context

@@ -162,7 +162,10 @@ class Step:
             end_call(self.tx, call.key)
 
     def play(self, voice: Voice | None, *, last: bool = True) -> None:
-        """Sends the step's speech to the stream, if there is one, and closes the stream if due."""
+        """Sends the step's speech to the stream, and closes that if the call ends or leaves it.
+
+        `last` is false while more of the same reply is still to come.
+        """
         if voice and self.call.streams_sound:
             self._play_with_marks(voice)
         elif voice and self.speech:

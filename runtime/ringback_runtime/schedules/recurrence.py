@@ -137,9 +137,10 @@ def _hours_between(interval: re.Match[str]) -> int:
 
 
 def _time_of(clock: re.Match[str], part: str | None) -> time:
-    """Returns the time of day in a matched clock time, or raises if it is invalid or ambiguous.
+    """Returns the time of day in a matched clock time, or raises if it is invalid.
 
-    `part` is a part of the day, such as "evening", which can stand in for am or pm.
+    `part` is a part of the day, such as "evening", which can stand in for am or pm. With neither,
+    hours 1 to 6 are refused as ambiguous, and the rest are read on the 24-hour clock.
     """
     hour, minute, half = int(clock[1]), int(clock[2] or 0), clock[3]
     if hour > (12 if half else 23):

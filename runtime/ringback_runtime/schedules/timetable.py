@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pydantic import BaseModel
 
 from ringback_runtime import audit
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.origin import Origin, Place
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.errors import RingbackError

@@ -144,7 +144,7 @@ class SqliteStore:
 
 
 def _apply(connection: sqlite3.Connection, write: Write) -> None:
-    """Makes one write, with its listings and terms, or raises `Conflict` if the version differs."""
+    """Raises `Conflict` if the item's version differs. Otherwise puts or deletes it, if asked."""
     item = (write.kind, write.key)
     row = connection.execute("SELECT version FROM items WHERE kind=? AND key=?", item).fetchone()
     if (row[0] if row else None) != write.expected:

@@ -6,7 +6,7 @@ a verdict. It belongs to one run, so it needs no undoing when that run ends.
 
 from collections.abc import Iterator
 
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval, are_disabled
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.store.transaction import Transaction

@@ -1,7 +1,7 @@
 """Starts, follows up, forks, resumes and cancels tasks, as the owner asks."""
 
 from ringback_runtime import audit
-from ringback_runtime.access.lockdown import require_open
+from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory.update_queue import note_from_chat

@@ -10,7 +10,7 @@ import re
 import secrets
 import struct
 
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ringback_runtime import audit
-from ringback_runtime.access.lockdown import is_locked_down
+from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import expire, new_approval, put_to_owner, withdraw
 from ringback_runtime.policy.request import Rating, Request

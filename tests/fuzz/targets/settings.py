@@ -14,7 +14,7 @@ from ringback_local.tools.declarations import declaration_in
 from ringback_runtime.access.ids import to_id
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.policy_file import read_policy
-from ringback_runtime.schedules.parse import read_sentence
+from ringback_runtime.schedules.chat_request import read_sentence
 from ringback_runtime.schedules.recurrence import read_recurrence
 from ringback_runtime.settings import remote_changes
 from ringback_runtime.settings.home import Home

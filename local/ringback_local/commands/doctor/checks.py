@@ -32,7 +32,7 @@ from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.tunnels.probe import leads_here
 from ringback_runtime.access.authenticator import usable_secret
 from ringback_runtime.access.guesses import locked_until
-from ringback_runtime.access.lockdown import require_open
+from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.senders import direct_chats
 from ringback_runtime.approvals.approval import are_disabled
 from ringback_runtime.channels import twilio

@@ -79,7 +79,7 @@ def flow_review(_: Context, name: str) -> None:
     from ringback_local.machine.installation import Installation
     from ringback_local.workspace import knowledge_answers
     from ringback_local.workspace.flows.review import review_flow
-    from ringback_runtime.access.lockdown import require_open
+    from ringback_runtime.access.lockdown_state import require_open
 
     installation, workspace = Installation(os.environ), here()
     require_open(installation.context().read())

@@ -37,7 +37,7 @@ def brief(_: Context, request: str = "", json: bool = False) -> None:
 
 @command(page="A page, a memory entry or a file.", json=JSON_HELP)
 def backlinks(_: Context, page: str, json: bool = False) -> None:
-    """List the wiki's pages that link to it."""
+    """List the wiki's pages that link to a page, entry or file."""
     from ringback_local.workspace import knowledge_answers
 
     show(knowledge_answers.backlinks(here(), page), json)

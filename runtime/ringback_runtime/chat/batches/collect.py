@@ -3,7 +3,7 @@
 import re
 import secrets
 
-from ringback_runtime.access.lockdown import is_void
+from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.channels.chat import Attachment, Incoming
 from ringback_runtime.channels.http import too_large
 from ringback_runtime.chat.batches.batch import Batch, Said, give_up_on

@@ -9,7 +9,7 @@ from ringback_runtime.chat.commands.command import Command, Use
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.words import as_number
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.schedules.parse import ScheduleRequest, read_sentence
+from ringback_runtime.schedules.chat_request import ScheduleRequest, read_sentence
 from ringback_runtime.schedules.recurrence import A_PERIOD
 
 _EXAMPLE = '"every weekday at eight, run the checks in orchard and text me"'

@@ -165,6 +165,7 @@ def _ask_which(dialogue: Dialogue, text: str) -> bool:
     """Asks which request a bare yes, no or number is for, and returns whether it asked.
 
     A bare yes is never taken as a verdict, since a new request may have arrived as it was typed.
+    One with a code that names no request is answered here too.
     """
     answer = read_answer(text)
     is_bare = answer and not answer.rest and len(answer.code) in (0, 5)
