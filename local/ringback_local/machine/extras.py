@@ -16,6 +16,7 @@ _MODULES = {
     "speech": ("av", "faster_whisper", "piper", "safetensors"),
     "dev": ("boto3", "codex_cli_bin", "deptry", "moto", "mypy", "playwright", "xdist"),
 }
+_FEATURES = {"aws": "AWS", "codex": "Codex", "speech": "local speech", "dev": "contributing"}
 _CHECKOUT = Path(__file__).resolve().parents[3]
 _PINS = _CHECKOUT / "constraints.txt"
 
@@ -35,7 +36,7 @@ def require_extra(name: str) -> None:
         remedy = "run: ./local/run speech.install"
     else:
         remedy = f"run: {shlex.join(_pip_command(name))}"
-    raise RingbackError(f"this needs Ringback's {name} extra; {remedy}")
+    raise RingbackError(f"{_FEATURES[name]} needs an extra; {remedy}")
 
 
 def install_extra(name: str) -> None:

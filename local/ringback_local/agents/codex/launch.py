@@ -69,4 +69,4 @@ def _program(setup: Setup, search_path: str) -> Path:
     except (ImportError, FileNotFoundError):
         if found := shutil.which("codex", path=search_path):
             return Path(found)
-    raise RingbackError("Codex is not installed; install Ringback's codex extra, or set codex_path")
+    raise RingbackError("Codex is not installed; put codex on PATH, or set codex_path")
