@@ -10,6 +10,7 @@ import pytest
 from ringback_local.copies import mirror, stamper, stamps
 from ringback_local.copies.stamper import stamping
 from ringback_local.copies.stamps import stamp
+from ringback_local.copies.trees import copy_file
 from ringback_runtime.tasks.task import State
 
 NAMES = [f"plum {number}\n\N{PEACH}" for number in range(450)]
@@ -128,3 +129,11 @@ def test_a_manifest_that_does_not_list_its_new_files_is_not_trusted(bench):
     file.with_name("tree").joinpath("notes").write_text("lost\n")
     bench.task("cat notes")
     assert bench.output == "mine\n"
+
+
+def test_a_file_is_copied_by_a_python_that_cannot_share_blocks(tmp_path, monkeypatch):
+    monkeypatch.delattr("os.copy_file_range", raising=False)
+    (old := tmp_path / "old").write_text("plums")
+    copy_file(str(old), str(new := tmp_path / "new"))
+    assert new.read_text() == "plums"
+    assert new.stat().st_mtime_ns == old.stat().st_mtime_ns

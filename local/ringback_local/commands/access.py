@@ -187,7 +187,7 @@ def _edit_one(provider: str, change: Callable[[Transaction, Access], None]) -> s
 
 
 def _lists(tx: Transaction, provider: str) -> list[Access]:
-    """Returns the access list of the named bot, or those of every bot and the page.
+    """Returns the access list of the named bot, or else all the lists. SMS has none.
 
     Bots that are switched off are included, so that a sender can be revoked there too.
     """

@@ -227,7 +227,7 @@ def _in_words(conversations: list[str], lines: int) -> str:
 
 
 def _require_yes(what: str, *, is_given: bool) -> None:
-    """Raises unless the owner confirms removing `what`, at the terminal or with `--yes`."""
+    """Raises unless `what` is nothing, or the owner confirms it, here or with `--yes`."""
     if is_given or what == "nothing":
         return
     if not sys.stdin.isatty():

@@ -83,7 +83,8 @@ def copy_file(source: str, target: str) -> None:
             try:
                 while os.copy_file_range(old.fileno(), new.fileno(), _MOST_COPIED_AT_ONCE):
                     pass
-            except OSError:  # Such as between two kinds of file system.
+            except (OSError, AttributeError):
+                # It fails between two kinds of file system, and conda's Pythons lack it.
                 shutil.copyfileobj(old, new)
             os.fchmod(new.fileno(), status.st_mode & 0o777 | stat.S_IRUSR)
             os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -117,7 +117,7 @@ class Speaker:
             return (self._heard or "...") if has_more else ""
 
     def pause(self) -> None:
-        """Stops the speech at once. `resume` starts again from the clause that was cut short."""
+        """Stops any unfinished speech. `resume` starts again from the clause that was cut short."""
         with self._changed:
             if self._stop_at is None:
                 self._is_paused = True

@@ -83,7 +83,7 @@ def _exclusive_connection(path: Path) -> Iterator[sqlite3.Connection]:
     """
     with (
         locking(path.parent),
-        closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as connection,
+        closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as connection,
     ):
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")

@@ -142,7 +142,7 @@ class Room:
 
 
 def _installed(name: str) -> list[Path]:
-    """Lists the real files that have this name in /bin, /usr/bin or a folder on PATH."""
+    """Lists the real programs of this name in /bin, /usr/bin and PATH's absolute folders."""
     folders = ("/bin", "/usr/bin", *os.environ["PATH"].split(os.pathsep))
     found = (shutil.which(name, path=each) for each in folders if each.startswith("/"))
     return [Path(each).resolve() for each in found if each]

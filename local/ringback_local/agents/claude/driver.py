@@ -115,7 +115,7 @@ class Driver:
         return _ending_of_problem(" ".join(self._stderr) or "it gave no result")
 
     def _note(self, message: AssistantMessage | UserMessage) -> None:
-        """Sends the agent's text and the tools' results in a message to the task's transcript."""
+        """Sends a message's text, and those tool results that are plain text, to the transcript."""
         for block in message.content:
             if isinstance(block, TextBlock) and isinstance(message, AssistantMessage):
                 self._io.send(Noted(speaker="agent", text=block.text))
