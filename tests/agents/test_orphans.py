@@ -12,7 +12,7 @@ from tests.support.sites import site_around
 
 KILLED_WORKER = """
 import os, sys, pathlib
-from ringback_local.agents.strays import marking
+from ringback_local.agents.orphans import marking
 with marking(pathlib.Path(sys.argv[1])) as variables:
     print(*variables, *variables.values(), flush=True)
     os._exit(1)
