@@ -139,7 +139,7 @@ def test_a_push_that_outlives_its_command_is_still_made_and_told(agent_named, li
     assert live.orchard.pushed_commits()[0] == "Late"
 
 
-@pytest.mark.parametrize("change", ["touch mine", "mv shed barn"])
+@pytest.mark.parametrize("change", ["touch mine", "touch shed/spade", "mv shed barn"])
 def test_the_owner_is_told_when_the_check_saw_an_earlier_folder(agent_named, live, change):
     def edit(_):
         subprocess.run(change.split(), cwd=live.orchard.path, check=True)

@@ -166,7 +166,13 @@ def test_an_installed_wheel_upgrades_until_the_owner_installs_another(live, sour
             "server will not start",
             3,
         ),
-        (f"{SERVER}/../listeners/slack/listener.py", "from ", "import gone\nfrom ", "named 'gone'", 2),
+        (
+            f"{SERVER}/../listeners/slack/listener.py",
+            "from ",
+            "import gone\nfrom ",
+            "named 'gone'",
+            2,
+        ),
     ],
     ids=["install", "load", "start", "answer", "listen"],
 )

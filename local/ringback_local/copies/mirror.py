@@ -174,7 +174,7 @@ class Mirror:
         """Writes the record of the tree's files to the slot's manifest, in one rename."""
         draft = self._file.with_suffix(".draft")
         saved = (self.files, self.folders, *self._terms, self._unsettled)
-        draft.write_bytes(marshal.dumps(saved))
+        draft.write_bytes(marshal.dumps(saved, 2))  # Later versions look for repeats, slowly.
         draft.replace(self._file)
 
     def _store_all(self, paths: list[str]) -> None:

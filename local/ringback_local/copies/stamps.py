@@ -21,8 +21,8 @@ def stamp(status: posix.stat_result) -> int:
     return hash((status.st_ino, status.st_ctime_ns, status.st_size))
 
 
-def stamp_at(folder: int, path: str | bytes) -> int:
-    """Gives the stamp of a path in an open folder. A link has a stamp of its own."""
+def stamp_at(folder: int | None, path: str | bytes) -> int:
+    """Gives the stamp of a path, in an open folder or from /. A link has a stamp of its own."""
     try:
         return stamp(posix.lstat(path, dir_fd=folder))
     except OSError:

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git, listing
-from ringback_local.copies.stamper import Stamps
+from ringback_local.copies.stamper import Stamps, stamping
+from ringback_local.copies.stamps import stamp_at
 from ringback_local.copies.trees import paths_in, walk
 from ringback_runtime.policy.places import WORKSPACE, Places
 
@@ -39,6 +40,17 @@ class Survey:
     repositories: list[str] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
     """Untracked credential files, which are left out of the copy."""
+    listed_folders: Stamps = field(default_factory=dict)
+    """Each folder that is not ignored, as it was just before it was listed."""
+
+    def still_holds(self, top: Path) -> bool:
+        """Returns True if nothing has changed since, in about half the time of a new survey.
+
+        No folder need be listed again, since adding or removing a name changes its stamp.
+        """
+        known = self.files | self.listed_folders
+        with stamping(top, known) as stamps_of:
+            return stamps_of(known) == known
 
     @property
     def digest(self) -> int:
@@ -79,9 +91,15 @@ def survey(
             roots.update(_ignored_in(folder, path))
         return path not in roots and path[:-1] not in private
 
+    def stamps_and_enters(path: str) -> bool:
+        if is_entered := enters(path):
+            found.listed_folders[path] = stamp_at(None, f"{top}/{path}")
+        return is_entered
+
     if folder.history(""):
         found.repositories.append("")
-    listed = paths_in(top, enters)
+    found.listed_folders["./"] = stamp_at(None, str(top))
+    listed = paths_in(top, stamps_and_enters)
     found.folders, found.ignored = listed.folders, roots.intersection(listed.files)
 
     def copies_ignored(path: str) -> bool:

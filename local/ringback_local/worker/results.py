@@ -1,6 +1,6 @@
 """Applies a finished run's changes if that is allowed, and reports what became of them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -58,10 +58,10 @@ def publish_changes(changes: TaskChanges, *, with_diff: bool = False) -> None:
     (changes.files / UNTOLD).unlink(missing_ok=True)
 
 
-def note_if_folder_changed(changes: TaskChanges, expected: Iterable[str] = ()) -> list[str]:
+def note_if_folder_changed(changes: TaskChanges) -> list[str]:
     """Returns a warning, in a list, if the owner's folder has changed since the last run began."""
     ledger = changes.ledger()
-    if ledger.started_from in (None, survey_owners_folder(changes, ledger, expected).digest):
+    if ledger.started_from in (None, survey_owners_folder(changes, ledger, ()).digest):
         return []
     return ["Your folder has changed meanwhile, so the check saw its earlier state."]
 
@@ -75,7 +75,9 @@ def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
     _require_approval(changes, decide)
     if changes.project.worktrees:
         return []
-    folder_notes = note_if_folder_changed(changes, copy.mirror.files) if was_checked else []
+    folder_notes = []
+    if was_checked and not copy.found.still_holds(changes.folder.top):
+        folder_notes = note_if_folder_changed(changes)
     runs.held(changes.installation.context().read(), runs.Claim(task.key, task.run))
     with changes.opened() as ledger:
         return apply_waiting(changes, ledger) + folder_notes
