@@ -144,6 +144,7 @@ def test_a_secret_is_never_an_argument_and_never_printed(terminal):
         terminal.output("config.get", name),
         terminal.output("config.list"),
         terminal.output("config.list", "--json"),
+        terminal.failure("config.get", name, AUTH_TOKEN),
     ]
     assert (printed[3], printed[6]) == ("\n", "(set)\n")
     assert AUTH_TOKEN not in "".join(printed)

@@ -1,13 +1,15 @@
 import shutil
-import sys
 from pathlib import Path
 
+import acp
 import tomlkit
 
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from tests.support.dialect import Dialect
 
 PROGRAM = Path(__file__).parents[1] / "acp_program.py"
+# In the guards' copy, the tests' own Python borrows packages that no sandbox shows.
+PYTHON = Path(acp.__file__).parents[4] / "bin/python"
 
 
 class Agent(Dialect):
@@ -21,7 +23,7 @@ class Agent(Dialect):
     def configure(self, *options, **settings):
         file = self.live.installation.home.config_file
         usual = {
-            "command": [sys.executable, "-P", str(PROGRAM), *options],
+            "command": [str(PYTHON), "-P", str(PROGRAM), *options],
             "keys": "ANTHROPIC_API_KEY",
             "environment": {"ANTHROPIC_BASE_URL": self.model.url},
         }
