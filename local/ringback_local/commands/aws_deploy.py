@@ -81,7 +81,7 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
     if not was_up and database_in(own.data_dir).exists():
         say("To bring your tasks and pairings: ringback export FILE --local, then import FILE")
     if problems:
-        raise RingbackError(f"deployed, but {'; '.join(problems)}; mend that, and deploy again")
+        raise RingbackError(f"deployed, but {'; '.join(problems)}; fix that, and deploy again")
 
 
 def tear_down(environment: Mapping[str, str], *, with_data: bool, is_sure: bool) -> None:

@@ -57,7 +57,7 @@ def setup(_: Context, only: str = "", non_interactive: bool = False) -> None:
 
 @command(fix="Tighten file permissions and point the Twilio number here.", json=JSON_HELP)
 def doctor(_: Context, fix: bool = False, json: bool = False) -> None:
-    """Check everything, and say how to mend what is wrong."""
+    """Check everything, and say how to fix what is wrong."""
     from ringback_local.commands.doctor.checks import report
 
     report(os.environ, fix=fix, as_json=json)

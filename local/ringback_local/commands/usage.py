@@ -9,7 +9,7 @@ _FIRST = {
     "setup": "Add your model's key, a project, and a phone or chat app.",
     "serve": "Run Ringback, until you stop it.",
     "open": "Print a link that signs a browser in to your page.",
-    "doctor": "Check everything, and say how to mend what is wrong.",
+    "doctor": "Check everything, and say how to fix what is wrong.",
 }
 _EVERYDAY_GROUPS = {
     "task": "Start, follow, keep and undo tasks.",

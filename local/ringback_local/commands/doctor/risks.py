@@ -38,8 +38,12 @@ def check_outbox(view: Transaction, *, is_served: bool) -> CheckResult:
     overdue = f"a call or timer is {minutes} min overdue"
     if not is_served:
         return "warn", f"{overdue}; it waits for: ringback serve"
-    log = "the courier's log in CloudWatch" if view.settings.deployment else "ringback service.logs"
-    return "fail", f"{overdue}, so the courier is stuck; see {log}"
+    log = (
+        "the courier function's log in CloudWatch"
+        if view.settings.deployment
+        else "ringback service.logs"
+    )
+    return "fail", f"{overdue}, so sending is stuck; see {log}"
 
 
 def check_risks(settings: Settings) -> CheckResult:

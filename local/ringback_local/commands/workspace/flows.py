@@ -88,7 +88,7 @@ def flow_review(_: Context, name: str) -> None:
     show(knowledge_answers.flows(here(), name), json=False)
 
 
-@command(name=_NAME, number="The finding's number.", reason="Why it need not be mended.")
+@command(name=_NAME, number="The finding's number.", reason="Why it need not be fixed.")
 def flow_dismiss(_: Context, name: str, number: str, reason: str) -> None:
     """Dismiss one of a review's findings."""
     from ringback_local.workspace.flows.flow import dismiss
