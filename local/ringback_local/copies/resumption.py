@@ -36,7 +36,7 @@ def resume(
             "The owner has changed the same files as you. Settle the conflicts in these first,"
             f" keeping what both meant: {', '.join(names)}. Each has conflict markers,"
             " or else a file named after it and ending in .owners-version at the top of the"
-            " repository. Remove that file once you have taken it into changes."
+            " repository. Remove that file once you have taken it into account."
         )
     if ledger.branch and (history := fresh.history("")) and history.branch() != ledger.branch:
         require_safe_git(changes.installation, changes.folder.top)
