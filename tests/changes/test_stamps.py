@@ -82,7 +82,7 @@ def test_a_process_that_hangs_is_not_waited_for(top, tmp_path, monkeypatch):
 
 
 def test_a_process_that_cannot_start_hides_nothing(top, monkeypatch):
-    monkeypatch.setattr(sys, "executable", str(top / "no python"))
+    monkeypatch.setattr(stamper, "BARE_PYTHON", (str(top / "no python"),))
     with stamping(top, NAMES) as stamps_of:
         assert stamps_of(NAMES) == true_stamps(top)
 

@@ -13,11 +13,11 @@ from contextlib import ExitStack, chdir, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ringback_local.sandbox.launch import PYTHON
+from ringback_local.agents.shell import CANNOT_RUN
+from ringback_local.processes.children import BARE_PYTHON
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import make_directory
 
-CANNOT_RUN = 126
 _LONGEST_COMMAND = 1 << 23
 
 
@@ -44,7 +44,7 @@ class RelayServer:
         self._handle = handle
         self._jobs: set[asyncio.Task[None]] = set()
         self.relay = shlex.join(
-            [*PYTHON, str(Path(__file__).with_name("relay_client.py")), str(folder)]
+            [*BARE_PYTHON, str(Path(__file__).with_name("relay_client.py")), str(folder)]
         )
         """The shell command that starts the client. The words to run come after it."""
         with chdir(make_directory(folder)):  # A socket's whole path may be too long.

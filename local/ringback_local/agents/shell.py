@@ -26,7 +26,7 @@ from ringback_runtime.policy.rules import pushes
 GAP = "\n[Some output is left out.]\n"
 
 _CHUNK = 65536
-_CANNOT_RUN = 126
+CANNOT_RUN = 126
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class Shell:
                 status = await process.wait()
         except (OSError, ValueError) as error:
             os.write(streams[2], f"{words[0]}: {error}\n".encode(errors="replace"))
-            return _CANNOT_RUN
+            return CANNOT_RUN
         return status if status >= 0 else 128 - status
 
     async def aftermath(self) -> Aftermath:

@@ -307,7 +307,7 @@ class Copy:
 
 
 def survey_owners_folder(
-    changes: TaskChanges, ledger: Ledger, expected: Iterable[str], *, can_layer: bool = True
+    changes: TaskChanges, ledger: Ledger, expected: Iterable[str] = (), *, can_layer: bool = True
 ) -> Survey:
     """Surveys the owner's folder as it is now, with the credential files this task may have.
 

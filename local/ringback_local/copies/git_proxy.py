@@ -5,12 +5,10 @@ every push goes through approval, and `gh` is run only to read this repository.
 """
 
 import json
-import os
 import shlex
 import shutil
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +24,7 @@ from ringback_local.changes.task_changes import require_safe_git
 from ringback_local.copies.remotes import ApprovePush, Id, Ref, Remotes, Update
 from ringback_local.machine.github import only_reads, run_gh
 from ringback_local.machine.installation import Installation
+from ringback_local.processes.children import BARE_PYTHON
 from ringback_runtime.errors import RingbackError
 
 _PROGRAMS = ("git-remote-ringback", "ringback-sign", "gh", "git-lfs")
@@ -73,7 +72,7 @@ class GitProxy:
         with TemporaryDirectory(prefix="ringback-git-") as name:
             folder = Path(name).resolve()
             client = shutil.copy(Path(__file__).with_name("git_proxy_client.py"), folder)
-            start = shlex.join([os.path.realpath(sys.executable), "-IS", str(client)])
+            start = shlex.join([*BARE_PYTHON, str(client)])
             for program in _PROGRAMS:
                 if "ringback" in program or shutil.which(program, path=search_path):
                     (folder / program).write_text(f'#!/bin/sh\nexec {start} {program} "$@"\n')

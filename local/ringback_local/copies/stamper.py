@@ -8,7 +8,6 @@ takes every stamp that it was not given, so a slow or dead process, or a wrong g
 
 import os
 import subprocess
-import sys
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +16,7 @@ from tempfile import TemporaryFile
 
 from ringback_local.copies import stamps
 from ringback_local.copies.stamps import BATCH, MISSING, WIDTH, stamp_at
+from ringback_local.processes.children import BARE_PYTHON
 
 Stamps = dict[str, int]
 """Maps each file's path from the top of a tree to its stamp."""
@@ -62,7 +62,7 @@ def _process(folder: int, paths: list[str]) -> Iterator[int]:
         asked.write(os.fsencode("\0".join(paths)))
         asked.seek(0)
         with subprocess.Popen(
-            [os.path.realpath(sys.executable), "-IS", stamps.__file__, str(folder)],
+            [*BARE_PYTHON, stamps.__file__, str(folder)],
             stdin=asked,
             stdout=answers,
             stderr=subprocess.DEVNULL,

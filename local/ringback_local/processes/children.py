@@ -1,5 +1,6 @@
 """Runs Ringback's own modules as processes. It imports little, so that one can start early."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -7,6 +8,9 @@ from collections.abc import Mapping
 from functools import partial
 
 Child = subprocess.Popen[bytes]
+
+BARE_PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+"""The command that runs a script which needs only the standard library."""
 
 
 def module_command(module: str) -> list[str]:

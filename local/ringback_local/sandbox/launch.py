@@ -16,6 +16,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from ringback_local.processes.children import BARE_PYTHON
 from ringback_local.sandbox import bubblewrap, seatbelt
 from ringback_local.sandbox.limits import Watchdog
 from ringback_local.sandbox.mount_flags import make_inert
@@ -28,8 +29,6 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
 
-PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
-"""The command that runs a script which needs only the standard library."""
 
 _PROXY_PORT = 47461  # In a network of its own, so it is always free.
 _INIT = Path(__file__).with_name("bwrap_init.py").read_text("utf-8")
@@ -103,7 +102,7 @@ class RunningSandbox:
         numbers = (theirs.fileno(), self._sandbox.processes * 5 // 4, *self._handlers)
         with theirs:
             process = subprocess.Popen(
-                [*wrapper, *PYTHON, "-c", _INIT, *map(str, numbers)],
+                [*wrapper, *BARE_PYTHON, "-c", _INIT, *map(str, numbers)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

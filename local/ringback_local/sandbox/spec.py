@@ -78,6 +78,14 @@ class Sandbox(BaseModel):
         kept = [each for each in self.mounts if each.path not in replaced]
         return self.model_copy(update={"mounts": [*kept, *mounts]})
 
+    def beside(self, root: Path) -> Self:
+        """Returns a sandbox with the same view of the machine, but its own root and no caches."""
+        shared = [mount for mount in self.mounts if not mount.source]
+        other = self.model_copy(update={"root": root, "mounts": shared})
+        if other.mount_at(home := other.home):
+            other = other.adding(Mount(path=home, kind="writable", source=other.in_root(home)))
+        return other
+
     def mount_at(self, path: Path) -> Mount | None:
         """Returns the innermost mount that holds a path, or None if it is in the run's own root."""
         return _innermost(self.mounts, path)

@@ -61,7 +61,7 @@ def publish_changes(changes: TaskChanges, *, with_diff: bool = False) -> None:
 def note_if_folder_changed(changes: TaskChanges) -> list[str]:
     """Returns a warning, in a list, if the owner's folder has changed since the last run began."""
     ledger = changes.ledger()
-    if ledger.started_from in (None, survey_owners_folder(changes, ledger, ()).digest):
+    if ledger.started_from in (None, survey_owners_folder(changes, ledger).digest):
         return []
     return ["Your folder has changed meanwhile, so the check saw its earlier state."]
 

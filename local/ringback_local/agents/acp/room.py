@@ -35,12 +35,9 @@ def room_sandbox(commands: Sandbox, root: Path) -> Sandbox:
 
     Of all that commands can write, it shares only the copy and TMPDIR.
     """
-    shared = [mount for mount in commands.mounts if not mount.source]
-    inert = [mount.path for mount in shared if mount.kind == "writable"]
-    sandbox = commands.model_copy(update={"root": root, "mounts": shared, "inert": inert})
-    if sandbox.mount_at(home := sandbox.home):
-        sandbox = sandbox.adding(Mount(path=home, kind="writable", source=sandbox.in_root(home)))
-    return sandbox
+    room = commands.beside(root)
+    shared = [mount.path for mount in room.mounts if mount.kind == "writable" and not mount.source]
+    return room.model_copy(update={"inert": shared})
 
 
 def with_hidden(sandbox: Sandbox, paths: Sequence[Path]) -> Sandbox:

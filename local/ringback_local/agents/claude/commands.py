@@ -8,8 +8,8 @@ import re
 import secrets
 from pathlib import Path
 
-from ringback_local.agents.relay import CANNOT_RUN, RelayedCommand, RelayServer
-from ringback_local.agents.shell import Shell
+from ringback_local.agents.relay import RelayedCommand, RelayServer
+from ringback_local.agents.shell import CANNOT_RUN, Shell
 from ringback_local.machine.environment import script_at
 from ringback_runtime.policy.request import Request
 

@@ -100,10 +100,7 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     assert start.program
     assert start.places
     config, conversations = options.config, options.conversations
-    shared = [mount for mount in base.mounts if not mount.source]
-    sandbox = base.model_copy(update={"root": start.run_folder / "room", "mounts": shared})
-    if sandbox.mount_at(home := sandbox.home):
-        sandbox = sandbox.adding(Mount(path=home, kind="writable", source=sandbox.in_root(home)))
+    sandbox = base.beside(start.run_folder / "room")
     sandbox = sandbox.leading_to([Path(os.environ["HOME"], ".claude")])
     own = [start.run_folder / name for name in ("agent", "instructions.md")]
     own += [*toolchains.needed_by(start.program, sandbox.home), Path("/etc/resolv.conf")]
