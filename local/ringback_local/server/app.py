@@ -11,9 +11,12 @@ from simple_websocket import Server
 from ringback_handlers import routes
 from ringback_handlers.events import LARGEST_BODY, LARGEST_FRAME, Host, HttpReply, HttpRequest
 from ringback_local.machine.installation import Installation
+from ringback_local.server.connection import LentSocket
 from ringback_runtime.store.interface import Unavailable
 
 log = logging.getLogger(__name__)
+
+_SOCKET = "gunicorn.socket"  # Where the WebSocket library looks for a request's connection.
 
 
 def create_app(
@@ -32,8 +35,11 @@ def create_app(
         event, context = _event(), installation.context()
         if request.endpoint != "socket":
             return _response(routes.handle_request(event, context, host))
-        refusal = routes.handle_upgrade(event, context) or _refuse_bad_handshake()
-        return _response(refusal) if refusal else None
+        if refusal := routes.handle_upgrade(event, context) or _refuse_bad_handshake():
+            return _response(refusal)
+        if connection := request.environ.get(_SOCKET):
+            request.environ[_SOCKET] = LentSocket(connection)
+        return None
 
     @app.errorhandler(Unavailable)
     def ask_to_retry(error: Unavailable) -> Response:

@@ -70,8 +70,6 @@ class TextSocket(Connection):
         self._websocket = websocket
         self._most_queued = most_queued
         self._sending = threading.Lock()  # Two threads' frames would otherwise interleave.
-        timeout = struct.pack("ll", _SEND_SECONDS, 0)
-        websocket.sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout)
 
     def first_frame(self, seconds: float) -> str | None:
         frame = self._websocket.receive(timeout=seconds)
@@ -107,8 +105,38 @@ class TextSocket(Connection):
         self.close(REFUSED)
 
 
+class LentSocket:
+    """A connection's socket as the WebSocket library is given it, which it cannot close.
+
+    The library's reader thread closes its socket as it ends. The next connection would be given
+    that descriptor, and with it any write or shutdown that another thread had just begun. So only
+    gunicorn closes it, after `hang_up_on` has seen to it that no other thread will use it.
+    """
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(
+            socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_SECONDS, 0)
+        )
+        self.fileno, self.recv = connection.fileno, connection.recv  # For the reader thread alone.
+        self._connection = connection
+        self._in_use = threading.Lock()
+        self._is_lent = True
+
+    def sendall(self, data: bytes) -> None:
+        with self._in_use:
+            if not self._is_lent:
+                raise BrokenPipeError
+            self._connection.sendall(data)
+
+    def close(self) -> None:
+        """Ends the TCP connection once any write is over, and leaves its descriptor open."""
+        with self._in_use, suppress(OSError):
+            if self._is_lent:
+                self._is_lent = False
+                self._connection.shutdown(socket.SHUT_RDWR)
+
+
 def hang_up_on(websocket: Server) -> None:
-    """Shuts down a WebSocket's TCP connection, and waits for its reader thread to end."""
-    with suppress(OSError):  # Otherwise the library's reader runs until the peer leaves.
-        websocket.sock.shutdown(socket.SHUT_RDWR)
-    websocket.thread.join(_SEND_SECONDS)  # It must not find the socket already closed.
+    """Ends a WebSocket's TCP connection, and waits for its reader thread to end."""
+    websocket.sock.close()  # Otherwise the library's reader runs until the peer leaves.
+    websocket.thread.join()
