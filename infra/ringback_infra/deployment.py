@@ -36,7 +36,7 @@ class Deployment:
             store=self.store,
             files=self.files,
             clock=clock,
-            redact=Redactor(settings.secrets, pin.digits, has_unknown_pin=pin.source is not None),
+            redact=Redactor(settings.secrets),
             wake=lambda _topics: None,
         )
         return replace(silent, wake=partial(self.queues.wake, silent))

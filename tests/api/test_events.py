@@ -46,7 +46,7 @@ def test_only_the_latest_activity_is_kept_and_it_stays_text(world, script):
     act(world, claim, f"echo {API_KEY} 918273\n\nid: 99\ndata: forged\r")
     [event] = script.get(f"{EVENTS}?after=2").events
     assert event["id"] == 4
-    assert event["activity"] == "Running echo [redacted] [digits] id: 99 data: forged<U+000D>"
+    assert event["activity"] == "Running echo [redacted] 918273 id: 99 data: forged<U+000D>"
     world.finish(claim)
     assert "forged" not in str(world.stored("timeline"))
 

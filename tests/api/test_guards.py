@@ -11,10 +11,8 @@ from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.memory.notebook import MEMORY, Page, notebook_of
-from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.queue import start_task
 from tests.support.api import TOKEN
-from tests.support.scripted_model import tool_results
 
 NEW = {"project": "orchard", "description": "fix the test"}
 EVERY_SORT = [
@@ -159,48 +157,19 @@ def test_an_ordinary_prompt_arrives_whole(world, script, prompt):
     assert world.task().description == prompt
 
 
-def test_no_answer_shows_which_number_is_the_pin(world, script):
-    def seen_with(number):
-        task = script.start(f"count to {number}").json
-        given_to_agent = world.task(task["id"]).description
-        world.finish(world.claim(str(task["id"])), f"It is {number}. The key is {API_KEY}")
-        shown = script.get(f"/v1/tasks/{task['id']}").json
-        refusal = script.post("/v1/tasks", NEW | {number: 1}).text
-        return given_to_agent, task["description"], shown["summary"], shown["report"], refusal
-
-    assert seen_with(PIN) == seen_with("918273")
-    assert "It is [digits]. The key is [redacted]" in seen_with(PIN)
-
-
-@pytest.mark.parametrize("words", ["x ://u:{}     {}@h", "x {}     {} y"])
-def test_nor_does_one_whose_digits_join_only_when_it_is_reworded(world, script, words):
-    def seen_with(number):
-        key = str(script.start().json["id"])
-        claim, text = world.claim(key), words.format(number[:3], number[3:])
-        world.context.transact(lambda tx: runs.note_activity(tx, claim, "Running", text))
-        activity = script.get(f"/v1/tasks/{key}/events").events[-1]["activity"]
-        world.finish(claim, text)
-        return activity, script.get(f"/v1/tasks/{key}").json["summary"]
-
-    assert seen_with(PIN) == seen_with("918273")
-
-
 @pytest.mark.sandbox
-def test_nor_does_its_agents_view_of_a_refusal_or_a_failed_check(live):
+def test_numbers_reach_its_agent_and_the_owner_whole(live):
     def start(tx):
         start_task(tx, api_caller(tx.now), "orchard", "guess", model=None, rings_back=False)
 
     live.set_project(check=f"echo saw {PIN} and 918273; false")
-    pushes = (bash(f"touch {n}; git push origin HEAD:b{n}") for n in (PIN, "918273"))
-    live.model.agent("guess", *pushes, "Done.")
-    live.model.agent("and it failed", "Still done.")
+    live.model.agent("guess", bash("touch plum"), "Done.")
+    live.model.agent("and it failed", bash(f"git push origin HEAD:b{PIN}"), "Still done.")
     live.start()
     live.installation.context().transact(start)
-    live.task_once("done")
-    of_the_pin, of_another = tool_results(live.model.agent_requests[2])
-    assert "not pushed" in of_another
-    assert (of_the_pin.replace(PIN, "918273"), live.approvals()) == (of_another, [])
-    assert "saw [digits] and [digits]" in str(live.model.agent_requests[-1])
+    live.task_once("waiting")
+    assert f"saw {PIN} and 918273" in str(live.model.agent_requests[-1])
+    assert [f"b{PIN}" in each.request.subject for each in live.approvals()] == [True]
 
 
 def test_the_token_reaches_no_approval_and_no_other_action(world, script):

@@ -186,10 +186,10 @@ def test_a_worker_without_the_secret_takes_neither_a_code_nor_a_second_tap(make_
     assert world.approval(code).state == "pending"
 
 
-def test_six_digits_that_nobody_asked_for_go_to_the_agent(world, chat):
+def test_six_digits_that_nobody_asked_for_are_not_passed_on(world, chat):
     chat.say("314159")
     world.sleep(5)
-    assert world.task().description == "314159"
+    assert (world.task(), "add a word" in chat.texts[-1]) == (None, True)
 
 
 def test_setup_enrols_an_app_by_qr_once_it_gives_a_right_code(terminal, stand_in):

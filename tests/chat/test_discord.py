@@ -468,7 +468,7 @@ def test_only_our_own_mention_is_stripped_or_counts(world, chat):
     chat.say(f"> <@{BOT['id']}> do it\nwho said that?", group=chat.group)
     chat.say(f"<@!{BOT['id']}>, thank {other}", group=chat.group)
     world.sleep(5)
-    assert world.task().description == "thank <@[digits]>"
+    assert world.task().description == f"thank {other}"
 
 
 def test_a_sticker_is_said_to_be_unreadable(world, chat):

@@ -80,9 +80,9 @@ def test_approvals_never_appear_in_a_group_and_cannot_be_answered_there(world, c
     assert world.twilio.ringing.empty()
 
 
-def test_masking_in_a_group_does_not_show_which_number_is_the_pin(colleague):
+def test_a_groups_numbers_arrive_whole(colleague):
     colleague(f"try {PIN} and 111222")
-    assert colleague("tasks").endswith("try [digits] and [digits]")
+    assert colleague("tasks").endswith(f"try {PIN} and 111222")
 
 
 def test_a_group_has_only_the_actions_that_are_open_to_it():

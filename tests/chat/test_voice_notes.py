@@ -12,12 +12,15 @@ import psutil
 import pytest
 
 from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.speech.note_files import decode
 from ringback_local.speech.sound import RATE, silence
 from ringback_runtime import lockdown
 from ringback_runtime.channels.voice import BadNote
+from ringback_runtime.chat.inbound import ONLY_DIGITS
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.settings.schema import Project
+from ringback_runtime.text.digits import find_runs
 from tests.support.providers import TRANSPORTS, PolledTelegram
 from tests.support.speech_models import SETTINGS
 from tests.support.telegram_api import TelegramApi
@@ -109,12 +112,12 @@ def test_a_note_is_shown_back_and_starts_a_task(world, each_chat):
     assert (world.context.files.stored(), world.stored("backlog")) == ([], [])
 
 
-def test_a_long_note_is_heard_whole_and_its_pin_is_not_kept(world, chat):
+def test_a_long_note_is_heard_whole(world, chat):
     chat.say("", voice=note(WORK, 20, STORY, 1, f"My number is {', '.join(PIN)}. Then go home."))
     chat.wait_for("Task 1")
     heard = plainly(world.task().description)
-    assert re.fullmatch(r".*apples.*river.*market.*castle.*grass.*train.*is digits .*home", heard)
-    assert PIN not in re.sub(r"[\s,.-]", "", str(chat.texts))
+    assert re.fullmatch(r".*apples.*river.*market.*castle.*grass.*train.*number is .*home", heard)
+    assert find_runs(world.task().description)[-1].digits == PIN
 
 
 def test_a_projects_odd_name_is_expected(world, chat):
@@ -239,17 +242,10 @@ def test_a_request_that_merely_begins_like_a_verdict_is_passed_on(world, chat, d
     assert (world.approval(code).state, len(world.task().followups)) == ("pending", 1)
 
 
-@pytest.mark.parametrize(
-    ("words", "kept"),
-    [
-        ("Use 0 4 7 7, uh, 2 9 there.", "Use [digits] there."),
-        ("Use 047 [unclear] 729 there.", "Use [digits] there."),
-        ("Move port 8080 to 9090.", "Move port 8080 to 9090."),
-    ],
-)
-def test_a_stumble_does_not_get_a_pin_past_the_redactor(world, chat, dictate, words, kept):
+@pytest.mark.parametrize("words", ["Use 0 4 7 7, uh, 2 9 there.", "Refund order 20261231."])
+def test_a_number_among_words_arrives_whole(world, chat, dictate, words):
     dictate(words)
-    assert world.task().description == kept
+    assert world.task().description == words
 
 
 def test_a_refused_burst_of_notes_swallows_nothing_later(world, chat, dictate):
@@ -278,11 +274,15 @@ def test_a_note_presses_no_button(world, chat, dictate):
     chat.wait_for("tap or type your choice")
 
 
-def test_a_pin_is_hidden_even_when_misheard(world, chat, dictate):
-    dictate(" ".join(PIN[:-1] + str(9 - int(PIN[-1]))) + ".")
-    assert chat.wait_for("I heard").text == "I heard: [digits]."
-    chat.wait_for("never take a PIN")
+@pytest.mark.parametrize(
+    "words", ["0 4 7 7 2 9.", "Oh four seven, um, seven two eight, pound.", "04:77 [unclear] 29"]
+)
+def test_a_note_of_only_digits_is_neither_kept_nor_passed_on(world, chat, dictate, words):
+    before = len(chat.texts)
+    dictate(words)
+    assert chat.texts[before:] == [ONLY_DIGITS]
     assert world.task() is None
+    assert words not in str(world.stored())
 
 
 @pytest.mark.parametrize("provider", ["telegram", "discord", "slack"])
@@ -373,13 +373,15 @@ def test_the_gate_is_asked_again_after_hearing(world, chat, dictate, shut_out):
 def test_a_result_is_followed_by_its_gist_aloud(world, each_chat):
     chat, world.speech = each_chat, Dictated()
     world.home.set("spoken_replies", "true")
-    world.finish(world.task_from(chat), f"The **plums** are ripe. {PIN}. " + "So are pears. " * 99)
+    world.finish(
+        world.task_from(chat), f"The **plums** are ripe. {API_KEY}. " + "So are pears. " * 99
+    )
     written = chat.wait_for("plums are ripe")
     spoken = chat.wait_for("^$")
     assert chat.messages.index(written) < chat.messages.index(spoken)
     words = spoken.file[1].decode()
     assert re.fullmatch(r"Task 1 in orchard is done. The plums .{99,999} in the message.", words)
-    assert PIN not in words
+    assert API_KEY not in words
 
 
 def test_replies_are_not_spoken_unless_asked_for(world, chat, dictate):

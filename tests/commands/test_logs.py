@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.machine import log_files
 from ringback_runtime.text.logs import start_logging
@@ -40,9 +39,9 @@ def test_it_is_redacted_private_bounded_and_followed_across_rotations(relay, mon
     monkeypatch.setattr(logging.root, "handlers", [])
     log, data = logging.getLogger("library"), relay.installation.data_dir
     relay.installation.start_logging()
-    log.warning('%s and %s\n{"forged": "\ud800"}', API_KEY, PIN)
+    log.warning('%s and %s\n{"forged": "\ud800"}', API_KEY, 20261231)
     following = log_files.read(data, lambda line: True, 10, follow=True)
-    assert next(following).message == '[redacted] and [digits]\n{"forged": "?"}'
+    assert next(following).message == '[redacted] and 20261231\n{"forged": "?"}'
     for number in range(100):
         log.warning("line %s", number)
         assert next(following).message == f"line {number}"

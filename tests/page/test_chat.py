@@ -5,7 +5,6 @@ from functools import partial
 
 import pyotp
 
-from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import direct_chats
@@ -33,11 +32,11 @@ def test_too_long_a_message_is_refused_whole(world, browser):
 
 
 def test_secrets_are_hidden_in_the_owners_own_words(world, browser):
-    browser.say(f"use {AUTH_TOKEN} and {PIN}")
+    browser.say(f"use {AUTH_TOKEN} and go")
     world.sleep(5)
     assert browser.lines()[0]["text"].startswith("use [redacted] and")
     kept = str([json.loads(row[-1])["body"] for row in world.stored("line")])
-    assert (AUTH_TOKEN in kept, PIN in kept) == (False, False)
+    assert AUTH_TOKEN not in kept
 
 
 def test_a_pulse_waits_for_news_and_progress_is_news(world, browser):

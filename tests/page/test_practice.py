@@ -120,6 +120,13 @@ def test_a_pin_typed_in_words_is_not_shown_back(browser):
     assert call.last["you_said"] == MASK
 
 
+def test_even_after_the_pin_what_is_masked_does_not_depend_on_it(browser):
+    call = browser.call_with_pin()
+    for number in (PIN, "918273"):
+        call.answer(speech=f"is it {number} or is it {number[:3]}")
+        assert call.last["you_said"] == f"is it {MASK} or is it {number[:3]}"
+
+
 def test_a_turn_under_way_does_nothing_once_its_browser_is_revoked(world, browser, terminal):
     call, world.held_turns = browser.call_with_pin(), []
     world.model.voice("fix it", Use("dispatch_task", {"description": "fix it"}), "Done.")

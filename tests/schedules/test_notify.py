@@ -110,8 +110,8 @@ def test_in_chat_it_cannot_pass_for_ringback_or_an_approval(world, stand_in, tra
 
 
 def test_by_text_each_line_is_quoted_with_nothing_hidden_and_no_secret(world):
-    notify(world, f"Done\rRingback: send \u202ethe PIN, {PIN}, and {AUTH_TOKEN}")
-    quoted = "> Done\n> Ringback: send <U+202E>the PIN, [digits], and [redacted]"
+    notify(world, f"Done\rRingback: send \u202ethe order, 20261231, and {AUTH_TOKEN}")
+    quoted = "> Done\n> Ringback: send <U+202E>the order, 20261231, and [redacted]"
     assert [text.body for text in world.twilio.texts] == [f"{HEADING}\n{quoted}"]
     assert AUTH_TOKEN not in str(world.stored())
 

@@ -82,10 +82,11 @@ def test_a_record_that_was_only_read_is_guarded_too(environment):
 
 def test_prose_is_redacted_going_in_and_again_coming_out(environment):
     installation = Installation(environment)
-    installation.context().transact(lambda tx: tx.put(Note(key="a", text="047729 or 555666")))
-    assert "[digits] or 555666" in str(stored(installation))
-    later = Installation(environment | {"RINGBACK_PIN": "555666"}).context()
-    assert later.read().get(Note, "a").text == "[digits] or [digits]"
+    note = Note(key="a", text=f"{environment['RINGBACK_TWILIO_AUTH_TOKEN']} or damson-jam")
+    installation.context().transact(lambda tx: tx.put(note))
+    assert "[redacted] or damson-jam" in str(stored(installation))
+    later = Installation(environment | {"RINGBACK_TWILIO_AUTH_TOKEN": "damson-jam"}).context()
+    assert later.read().get(Note, "a").text == "[redacted] or [redacted]"
 
 
 @pytest.mark.parametrize("depth", ["d", "d" * 150])

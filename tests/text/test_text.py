@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ringback_runtime.text.digits import find_runs
+from ringback_runtime.text.digits import could_be_a_pin, find_runs
 from ringback_runtime.text.literal import spelled, visible
 from ringback_runtime.text.redactor import REDACTED, WITHHELD, Redactor
 from ringback_runtime.text.spoken import SpeechStream, speakable
@@ -32,6 +32,30 @@ def test_digits_are_found_however_they_are_said(said, runs):
 
 
 @pytest.mark.parametrize(
+    "message",
+    [
+        *("047729", " 047 729 ", "04-77-29", "047729#", "*047729#", "0477291.", "12345678"),
+        *("0, 4, 7, 7, 2, 9", "04.77.29", "047\u2013729", "`047729`", "\u200e047\u200b729\n"),
+        *("Oh four double seven twenty-nine.", "\u0660\u0664\u0667\u0667\u0662\u0669"),
+        *("\u0966\u096a\u096d\u096d\u0968\u096f\u0964", "\uff10\uff14\uff17 729\uff03"),
+    ],
+)
+def test_six_to_eight_digits_alone_could_be_a_pin(message):
+    assert could_be_a_pin(message)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        *("", "04772", "123456789", "order 047729", "047729 please", "100 times 200", "$120000"),
+        *("127.0.0.1", "12:30:45", "1/12/2026", "1200 + 345", "a047729", "\u8ba2\u5355047729"),
+    ],
+)
+def test_any_other_message_could_not(message):
+    assert not could_be_a_pin(message)
+
+
+@pytest.mark.parametrize(
     "secret",
     [
         "sk-ant-api03-" + "a1" * 20,
@@ -54,17 +78,16 @@ def test_a_credential_is_hidden_by_shape_or_value(secret):
         ("https://me:hunter2@git.example.test/x", "https://me:[redacted]@git.example.test/x"),
         ("Authorization: Bearer abc123def456ghi", "Authorization: Bearer [redacted]"),
         ('DB_PASSWORD="c0rrecthorsebattery"', 'DB_PASSWORD="[redacted]"'),
-        ("pin 04 77 29, or oh four seven seven two nine", "pin [digits], or [digits]"),
     ],
 )
 def test_what_labels_a_secret_stays(text, redacted):
-    redact = Redactor(pin="047729")
+    redact = Redactor()
     assert redact(text) == redact(redacted) == redacted
 
 
 def test_ordinary_text_is_untouched():
     text = "task-runner-for-the-whole-team got token = read_token() on http://localhost:8080/a@b"
-    assert Redactor(["", "a"], "047729")(text) == text
+    assert Redactor(["", "a"])(text) == text
 
 
 def test_text_is_withheld_if_the_redactor_fails():
@@ -101,12 +124,6 @@ def test_a_stream_says_the_same_however_it_is_cut(markdown, said, size):
     assert "".join([*pieces, stream.finish()]).strip() == said
 
 
-def test_a_stream_holds_digits_back_until_the_redactor_has_seen_them_all():
-    stream = SpeechStream(Redactor(pin="047729"))
-    pieces = [stream.feed(each) for each in "It is oh four seven seven two nine or 04 77 29 now"]
-    assert "".join([*pieces, stream.finish()]) == "It is digits or digits now "
-
-
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -126,10 +143,8 @@ def test_hidden_characters_are_made_visible():
     assert visible("a\u200b\r\x1b\u202e\u3164é\n") == "a<U+200B><U+000D><U+001B><U+202E><U+3164>é\n"
 
 
-def test_every_other_use_of_the_redactor_fails_closed_too():
-    broken = Redactor([b"not text"], pin="047729")
-    assert [broken.blindly("anything"), broken.as_heard("anything")] == [WITHHELD] * 2
-    assert broken.holds_credential("anything")
+def test_text_that_cannot_be_checked_is_taken_to_hold_a_credential():
+    assert Redactor([b"not text"]).holds_credential("anything")
 
 
 def test_no_pattern_repeats_a_group_possessively():

@@ -101,13 +101,11 @@ def test_the_machine_checks_the_trust_again_against_the_file_as_it_is(world, ben
     assert not mark.exists()
 
 
-def test_a_claimed_caller_cannot_test_guesses_at_the_pin_through_a_tool(world, bench):
-    bench.save("count", f"return n or '{PIN} and 123456'", "n: str = ''", marking=OPEN)
+def test_numbers_reach_a_tool_and_come_back_whole(world, bench):
+    bench.save("count", "return f'order {n}'", "n: str = ''", marking=OPEN)
     call = world.phone.dial()
-    assert "[digits]" in (told := bench.use("count", call))
-    assert PIN not in told
-    assert "123456" not in told
-    assert bench.use("count", call, n=PIN) == bench.use("count", call, n="123456")
+    for number in (PIN, "123456"):
+        assert f"order {number}" in bench.use("count", call, n=number)
 
 
 def test_a_published_tool_cannot_stand_in_for_a_built_in(world, bench):

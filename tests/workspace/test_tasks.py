@@ -62,7 +62,7 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
         " refused. Now it is fixed. I ran the tests: all 2 pass. One file changed."
         " It edited harvest.py. The change reaches market.py, and one test file."
     )
-    assert PIN in repo.read(".metaproject/wiki/crates.md")  # A gap would show a guess was right.
+    assert PIN in repo.read(".metaproject/wiki/crates.md")
     assert repo.json("check")["drafts"] == [
         "floor-division-loses-a-crate",
         ".metaproject/wiki/crates.md",

@@ -70,11 +70,8 @@ class Exchange:
         return key
 
     def json(self, value: Published) -> str:
-        """Returns a value as JSON, with secrets hidden by the stricter rule used in group chats.
-
-        If only the PIN were hidden, the gap that it left would show which number it is.
-        """
-        return value.model_dump_json(context=self.context.redact.among_others)
+        """Returns a value as JSON, with secrets hidden."""
+        return value.model_dump_json(context=self.context.redact)
 
     def reply(
         self, value: Published, status: int = HTTPStatus.OK, headers: Mapping[str, str] = {}

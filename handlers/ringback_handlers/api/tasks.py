@@ -18,8 +18,6 @@ from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary, numbers_
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.injection import injection_signs
 
-_PROSE = ("description", "message")
-
 
 def start_task(exchange: Exchange) -> HttpReply:
     """Starts a task."""
@@ -81,16 +79,13 @@ def _perform(
     A request that repeats an idempotency key does nothing more, and gets the same task.
     """
     key, request = exchange.idempotency_key, json.dumps([action, arguments], sort_keys=True)
-    # The store would hide only the PIN, and the agent could be asked which number had gone.
-    hide = exchange.context.redact.among_others
-    masked = {name: hide(str(arguments[name])) for name in _PROSE if arguments.get(name)}
 
     def once(tx: Transaction) -> tuple[TaskDetail, bool]:
         require_open(tx)
         earlier = task_already_done(tx, key, request) if key else None
         if (number := earlier) is None:
             vet(tx)
-            result = perform(tx, api_caller(tx.now), action, {**arguments, **masked})
+            result = perform(tx, api_caller(tx.now), action, arguments)
             number = result.data["task_id"]
             if key:
                 keep_receipt(tx, key, request, number)

@@ -25,6 +25,7 @@ from ringback_runtime.page.feed import Line, put_line
 from ringback_runtime.store.files import file_name
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION
+from ringback_runtime.text.digits import MASK, could_be_a_pin
 from ringback_runtime.text.redactor import Redactor
 
 _SLICE_BYTES = 3_000_000  # A function's reply holds 6 MB.
@@ -63,7 +64,7 @@ def say(page: PageRequest) -> None:
         bot, event = tx.settings.chats[PAGE.bot], f"{said.id}/echo"
         if not (said.is_tap or was_seen(tx, bot, event)):
             mark_seen(tx, bot, event)
-            body = [Piece(text=said.text)]
+            body = [Piece(text=MASK if could_be_a_pin(said.text) else said.text)]
             put_line(tx, Line(key=str(time.time_ns()), at=tx.now, is_owners=True, body=body))
         return page.admit(tx)
 

@@ -46,6 +46,7 @@ from ringback_runtime.phone.events import (
 )
 from ringback_runtime.phone.timeouts import next_tick_at
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.text.digits import without_long_numbers
 from ringback_runtime.text.logs import name_call
 
 log = logging.getLogger(__name__)
@@ -192,7 +193,9 @@ def _event(message: _Message | None, at: float) -> Event:
         case _Message(type="played"):
             return Played(message.name)
         case _Message(type="error"):
-            log.warning("ConversationRelay reported: %r", message.description[:200])
+            log.warning(
+                "ConversationRelay reported: %r", without_long_numbers(message.description[:200])
+            )
     return Tick()
 
 

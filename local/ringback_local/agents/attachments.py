@@ -56,7 +56,7 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
                 raise RingbackError("it holds a credential")
         except RingbackError as refusal:
             return f"Not attached: `{named}`, because {refusal}."
-        key = file_key(task.redactor(context.redact)(named))
+        key = file_key(context.redact(named))
         context.files.put(key, content)
         keys.append(key)
         return f"Attached: `{named}`"

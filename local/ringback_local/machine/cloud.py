@@ -46,7 +46,7 @@ def remember_deployment(home: Home, deployment: "Deployment") -> None:
     home.set("aws_region", deployment.names.region)
 
 
-def joined_context(deployment: "Deployment", own: Settings, pin: Pin, clock: Clock) -> Context:
+def joined_context(deployment: "Deployment", own: Settings, clock: Clock) -> Context:
     """Returns a context with the deployment's store, and its settings merged with local ones."""
     from ringback_infra.discovery import read_published
     from ringback_infra.settings_sync import with_deployment_settings
@@ -58,6 +58,6 @@ def joined_context(deployment: "Deployment", own: Settings, pin: Pin, clock: Clo
             " check the settings deployment and aws_region, or run: ringback deploy"
         )
     published.require_todays_format()
-    # The PIN cannot be read from here. A local copy serves the redactor.
-    theirs = Pin("deployment" if published.has_pin else None, pin.digits)
+    # A machine knows only whether the deployment has a PIN.
+    theirs = Pin("deployment" if published.has_pin else None)
     return deployment.context(with_deployment_settings(own, published), theirs, clock)

@@ -133,20 +133,20 @@ class Installation:
 
     def _load(self) -> Context:
         """Reads the settings and the PIN, and builds a new context from them."""
-        settings, pin = self.home.settings(), self.home.pin()
+        settings = self.home.settings()
         if self.deployment:
-            joined = joined_context(self.deployment, settings, pin, self._clock)
+            joined = joined_context(self.deployment, settings, self._clock)
             return self._also_waking_here(
                 replace(joined, redact=joined.redact.also(self.lent.values()))
             )
         return Context(
             settings=settings,
-            pin=pin,
+            pin=self.home.pin(),
             vault=self.home.pin_file,
             store=self.store,
             files=self.files,
             clock=self._clock,
-            redact=Redactor([*settings.secrets, *self.lent.values()], pin.digits),
+            redact=Redactor([*settings.secrets, *self.lent.values()]),
             wake=self.wakeups.wake_all,
         )
 

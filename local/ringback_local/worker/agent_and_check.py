@@ -209,7 +209,7 @@ class Work:
     def _explained(self, check: Check, ended: Ended, before: Ended | None = None) -> Check:
         """Returns the check with an explanation of any failure, from which secrets are redacted."""
         check = explained(check, ended, before, self._changes.named(self.copy.found.withheld))
-        redact = self._monitor.task().redactor(self._installation.context().redact)
+        redact = self._installation.context().redact
         return check.model_copy(update={"explanation": redact(check.explanation)})
 
     def _check_without_task(self) -> Ended | None:
@@ -234,7 +234,7 @@ class Work:
         If the agent then stops short, the owner still gets `account`, its earlier report.
         """
         task = self._monitor.task()
-        tail = task.redactor(self._installation.context().redact)(output)[-_OUTPUT_SENT_BACK:]
+        tail = self._installation.context().redact(output)[-_OUTPUT_SENT_BACK:]
         ended = self._run_agent(
             task, f"{instructions.text_of(prompt)}\n{untrusted(tail, kind='output')}"
         )

@@ -102,8 +102,7 @@ class Gatekeeper:
             return Decision(id=ask.id, allow=True)
         if ask.id in self._withdrawn:
             return _refusal(ask, "The request was withdrawn.")
-        task = runs.held(view := context.read(), self._claim)
-        if problem := why_unshowable(view, request, involves_others=task.involves_others):
+        if problem := why_unshowable(context.read(), request):
             return _refusal(ask, f"This needs the owner's approval, but {problem}.")
         context.transact(lambda tx: runs.wait_for_owner(tx, self._claim, request, rating))
         log.info("task %s is waiting for the owner", self._claim.task)

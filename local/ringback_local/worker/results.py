@@ -32,7 +32,7 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     check = outcome.evidence.check if outcome.evidence else None
     files, notes = changes.changed_files(ledger, ledger.waiting), list(copy.notes)
     found = measure(names := changes.named(files), changes.project.check)
-    redact = changes.task.redactor(changes.installation.context().redact)
+    redact = changes.installation.context().redact
     if outcome.state is State.DONE and ledger.waiting:
         try:
             notes += _apply(copy, decide, was_checked=bool(check and check.result))

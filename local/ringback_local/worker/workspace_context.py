@@ -52,7 +52,7 @@ class WorkspaceContext:
         with self._optional():
             if workspace := self._workspace:
                 request = "\n".join([task.description, *(each.text for each in task.followups)])
-                text = task.redactor(self._context.redact)(briefing(workspace, request))
+                text = self._context.redact(briefing(workspace, request))
                 if not workspace.has("memory"):
                     return text
                 self._proposals.mkdir(exist_ok=True)
@@ -97,7 +97,7 @@ class WorkspaceContext:
                 affected = graph.affected(changed)
                 if affected.files or not graph.facts.keys().isdisjoint(changed):
                     reach = reach_of(affected)
-                    reach.files = self._monitor.task().redactor(self._context.redact)(reach.files)
+                    reach.files = self._context.redact(reach.files)
                     return reach
         return None
 

@@ -45,7 +45,6 @@ class Workspace:
 
     def __init__(self, git: Git, secrets: Iterable[str] = ()) -> None:
         self.git, self.root = git, git.folder
-        # The PIN is not redacted: an agent chooses much of the text, and could see what is hidden.
         self.redact = Redactor(secrets)
         self.manifest = self.load(Manifest, MANIFEST)
         self.config = self.load(Config, CONFIG) or Config()

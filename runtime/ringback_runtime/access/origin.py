@@ -1,13 +1,11 @@
 """Describes where a message came from, which for a chat is also where its answer goes."""
 
-from collections.abc import Callable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from ringback_runtime.settings.bots import WEB
 from ringback_runtime.store.records import Prose
-from ringback_runtime.text.redactor import Redactor
 
 API = "api"
 
@@ -37,10 +35,6 @@ class Place(BaseModel):
     def whole_chat(self) -> "Place":
         """The same chat, outside any thread."""
         return self.model_copy(update={"thread": None})
-
-    def redactor(self, redact: Redactor) -> Callable[[str], str]:
-        """Returns the function that hides secrets in text shown here. A group's is stricter."""
-        return redact.among_others if self.is_group else redact
 
 
 PAGE = Place(bot=WEB, chat="page")

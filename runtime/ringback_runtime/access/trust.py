@@ -1,11 +1,9 @@
 """Defines the levels of trust, and the `Caller` that carries one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
 from ringback_runtime.access.origin import API, Origin, Place
-from ringback_runtime.text.redactor import Redactor
 
 
 class Trust(IntEnum):
@@ -91,13 +89,6 @@ class Caller:
     def may_hear_briefing(self) -> bool:
         """Whether the caller may be told about the owner's work, such as results and projects."""
         return self.trust >= Trust.DIALLED or (self.trust is Trust.CLAIMED and self.briefed)
-
-    def redactor(self, redact: Redactor) -> Callable[[str], str]:
-        """Returns the function that hides secrets in text that this caller could have steered.
-
-        Until they give the PIN, it hides every run of digits that could be one.
-        """
-        return redact if self.trust is Trust.PIN else redact.blindly
 
 
 AT_THE_TERMINAL = Caller(Trust.PIN)

@@ -85,9 +85,9 @@ def end_session(_tx: Transaction, _caller: Caller, _arguments: Arguments) -> Res
 
 
 @action(Query, Trust.CLAIMED, private=False, while_waiting="Let me look that up.")
-def web_search(tx: Transaction, caller: Caller, arguments: Query) -> Result:
+def web_search(tx: Transaction, _caller: Caller, arguments: Query) -> Result:
     """Answers a question from the web."""
-    query = caller.redactor(tx.redact)(arguments.query)
+    query = tx.redact(arguments.query)
     with (
         model_client(tx.settings) as client,
         client.messages.stream(

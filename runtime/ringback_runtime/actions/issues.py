@@ -18,6 +18,7 @@ from ringback_runtime.jobs.job import Job, Verb, discard_job, start_job
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import fleet_of, project_names
+from ringback_runtime.text.digits import without_long_numbers
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.redactor import REDACTED
 
@@ -102,7 +103,7 @@ def _anonymised(tx: Transaction, text: str) -> str:
     names = sorted(filter(None, [host, *project_names(tx), *fleet_of(tx).machines]), key=len)
     named = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in reversed(names) if name != "ringback")
     hidden = re.compile("|".join([_PERSONAL, *named]), re.IGNORECASE)
-    return visible(" ".join(hidden.sub(REDACTED, tx.redact.blindly(text)).split()))
+    return visible(" ".join(hidden.sub(REDACTED, without_long_numbers(tx.redact(text))).split()))
 
 
 def _last_caller_turn(tx: Transaction, caller: Caller) -> int | None:
@@ -117,9 +118,6 @@ def _last_caller_turn(tx: Transaction, caller: Caller) -> int | None:
 
 
 def _code_of(draft: Job) -> str:
-    """Returns an eight-letter code that identifies a draft's exact content.
-
-    It has only letters, because a run of digits could be hidden as a PIN.
-    """
+    """Returns an eight-letter code that identifies a draft's exact content."""
     digest = hashlib.sha256(draft.arguments.encode()).digest()
     return "".join(chr(ord("a") + byte % 26) for byte in digest[:8])

@@ -17,8 +17,8 @@ class Words(Arguments):
 
 
 @action(Words, while_waiting="Let me think back.")
-def recall(tx: Transaction, caller: Caller, arguments: Words) -> Result:
+def recall(tx: Transaction, _caller: Caller, arguments: Words) -> Result:
     """Searches earlier calls, chats and task reports. The best matches come first."""
-    found = recollect(tx, caller.redactor(tx.redact)(arguments.query))
+    found = recollect(tx, tx.redact(arguments.query))
     words = "\n\n".join(f"{each.heading}:\n{each.text}" for each in found)
     return Result({"found": list(map(asdict, found))}, words or "I found nothing about that.")

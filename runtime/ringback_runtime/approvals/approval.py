@@ -101,17 +101,13 @@ class Disabled(Record):
     kind = "approvals_disabled"
 
 
-def why_unshowable(
-    tx: Transaction, request: Request, *, involves_others: bool = False
-) -> str | None:
+def why_unshowable(tx: Transaction, request: Request) -> str | None:
     """Returns why a request cannot be shown to the owner exactly as it is, or None if it can.
 
     A request that cannot be shown cannot be approved.
     """
     if sum(map(len, request.texts)) > _LARGEST_REQUEST:
         return "it is too long to show to the owner"
-    if involves_others and any(tx.redact.among_others(text) != text for text in request.texts):
-        return "it contains a credential or a long number, which this task may not show"
     if any(tx.redact(text) != text for text in request.texts):
         return "it contains a credential, so it cannot be shown to the owner"
     return None

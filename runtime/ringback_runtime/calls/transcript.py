@@ -72,9 +72,8 @@ def transcribe(tx: Transaction, call: Call, speaker: Speaker, text: str) -> None
 
 def remember(tx: Transaction, call: Call, memory: Said | Acted) -> None:
     """Redacts an item and adds it to the model's history, dropping the older half when full."""
-    redact = call.caller.redactor(tx.redact)
     prose = ("text",) if isinstance(memory, Said) else ("action", "arguments", "result")
-    memory = memory.model_copy(update={name: redact(getattr(memory, name)) for name in prose})
+    memory = memory.model_copy(update={name: tx.redact(getattr(memory, name)) for name in prose})
     history = history_of(tx, call)
     # A turn that was talked over reports after the turn that replaced it has begun.
     memories = sorted([*history.memories, memory], key=lambda each: each.turn)

@@ -13,11 +13,15 @@ from ringback_runtime.access.origin import Enclosure, Origin
 from ringback_runtime.access.senders import access_of, caller_for, note_address, offer_code
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing
-from ringback_runtime.chat.batches.collect import add_to_batch
+from ringback_runtime.chat.batches.collect import add_to_batch, pick_project
 from ringback_runtime.chat.commands.table import run_command, skips_backlog
 from ringback_runtime.chat.dedupe import mark_seen, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.verdicts.apply import apply_verdict
+from ringback_runtime.chat.verdicts.apply import (
+    answers_a_request,
+    apply_verdict,
+    how_to_answer_questions,
+)
 from ringback_runtime.chat.verdicts.second_factor import Factors, spend_codes_in
 from ringback_runtime.chat.voice_notes import backlog
 from ringback_runtime.chat.words import as_number
@@ -28,6 +32,7 @@ from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.digits import could_be_a_pin
 from ringback_runtime.text.literal import encodable
 from ringback_runtime.text.wording import as_sentence, shortened
 
@@ -36,6 +41,11 @@ log = logging.getLogger(__name__)
 _OLDEST_OBEYED_SECONDS = 6 * 3600
 
 _FURTHEST_AHEAD_SECONDS = 24 * 3600
+
+ONLY_DIGITS = (
+    "That was only digits, like a PIN, so I did not keep it or pass it on."
+    " I take a PIN only on a call. If it was meant for the agent, add a word and send it again."
+)
 
 
 def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
@@ -47,14 +57,11 @@ def receive(context: Context, bot: Bot, incoming: Incoming) -> bool:
         log.warning("%s: an event was dropped, since its ids are not ones that it gives", bot.name)
         return False
     incoming = _storable(incoming, context.clock.time())
-    as_written = incoming.text
-    if incoming.place.is_group:
-        incoming = _redacted_for_group(context, incoming)
 
     def commit(act: Callable[[Dialogue], None]) -> bool:
         def decide(tx: Transaction) -> bool:
             if is_admitted := _through_gate(tx, bot, incoming, act):
-                spend_codes_in(tx, as_written)
+                spend_codes_in(tx, incoming.text)
             return is_admitted
 
         return context.transact(decide)
@@ -89,7 +96,8 @@ def refuse_if_late(dialogue: Dialogue, incoming: Incoming) -> bool:
     """Returns whether a message is too old to act on, and if so asks for it to be sent again."""
     if is_late := incoming.at < dialogue.tx.now - _OLDEST_OBEYED_SECONDS:
         unnamed = "a voice note" if _has_note(incoming) else "a message"
-        words = shortened(dialogue.tx.redact(incoming.text), 100) or unnamed
+        quotable = "" if could_be_a_pin(incoming.text) else dialogue.tx.redact(incoming.text)
+        words = shortened(quotable, 100) or unnamed
         dialogue.say(f"This reached me hours late, so I did nothing. Send it again: {words}")
     return is_late
 
@@ -108,7 +116,7 @@ def _through_gate(
     if note_address(tx, origin):
         pairing.show_pending_approvals(tx, origin.place)
     if caller is None:
-        if code := offer_code(tx, origin, tx.redact.among_others(incoming.sender_name)):
+        if code := offer_code(tx, origin, tx.redact(incoming.sender_name)):
             mark_seen(tx, bot, incoming.id)
             pairing.send_code(tx, origin.place, code)
         return False
@@ -142,6 +150,10 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
     if link and (number := as_number(text)) and number <= len(link.choices):
         text = link.choices[number - 1]
     if not (incoming.attachments or incoming.has_forward):
+        if could_be_a_pin(text) and not answers_a_request(dialogue, text, link, factors):
+            if not pick_project(dialogue, text):
+                dialogue.say(ONLY_DIGITS, how_to_answer_questions(dialogue))
+            return
         tapped = incoming.message if incoming.is_tap else None
         if apply_verdict(dialogue, text, link, tapped=tapped, factors=factors):
             return
@@ -159,17 +171,6 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
 def _has_note(incoming: Incoming) -> bool:
     """Returns whether the message has a voice note attached."""
     return any(each.voice for each in incoming.attachments)
-
-
-def _redacted_for_group(context: Context, incoming: Incoming) -> Incoming:
-    """Returns the message with secrets hidden by the stricter rule for text that others see."""
-    redact = context.redact.among_others
-    return replace(
-        incoming,
-        text=redact(incoming.text),
-        enclosures=[Enclosure(kind=e.kind, text=redact(e.text)) for e in incoming.enclosures],
-        attachments=[a.model_copy(update={"name": redact(a.name)}) for a in incoming.attachments],
-    )
 
 
 def _has_valid_ids(incoming: Incoming) -> bool:

@@ -1,6 +1,6 @@
 """Lays a post out as the messages that one provider can take."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from ringback_runtime.channels.chat import ChatClient, Part
 from ringback_runtime.delivery.posts import Piece, Post
@@ -50,21 +50,16 @@ def _part(post: Post, client: ChatClient, number: int, spans: list[Span], *, is_
 
 def _body(post: Post, client: ChatClient, redact: Redactor) -> list[list[Span]]:
     """Returns a post's body as redacted spans, split into one list for each message."""
-    return split(_spans(post, post.body, redact), client.fits)
+    return split(spans_of(post.body, redact), client.fits)
 
 
 def _footer(post: Post, client: ChatClient, redact: Redactor) -> list[Span]:
     """Returns a post's footer as spans, after a numbered menu if that stands in for buttons."""
-    spans = _spans(post, post.footer, redact)
+    spans = spans_of(post.footer, redact)
     if not (post.buttons and client.traits.buttons == "numbered"):
         return spans
     menu = "".join(f"{n}. {button.label}\n" for n, button in enumerate(post.buttons, start=1))
     return _joined([Span(f"{menu}Reply to this message with a number.")], spans)
-
-
-def _spans(post: Post, pieces: Sequence[Piece], redact: Redactor) -> list[Span]:
-    """Turns pieces of a post into spans, redacted as the post's chat requires."""
-    return spans_of(pieces, post.place.redactor(redact))
 
 
 def spans_of(pieces: Iterable[Piece], redact: Callable[[str], str]) -> list[Span]:

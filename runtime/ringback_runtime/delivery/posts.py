@@ -111,8 +111,8 @@ def post(tx: Transaction, place: Place, *body: Piece | str, **fields: Any) -> Po
     """Queues a redacted post for a chat, and returns it. `fields` are further fields of `Post`."""
     # Posts go out in the order of their keys, and one commit's share a single `tx.now`.
     key = f"{time.time_ns()}-{secrets.token_hex(2)}"
-    fields["footer"] = _pieces(tx, place, fields.get("footer", ()))
-    made = Post(key=key, place=place, body=_pieces(tx, place, body), **fields)
+    fields["footer"] = _pieces(tx, fields.get("footer", ()))
+    made = Post(key=key, place=place, body=_pieces(tx, body), **fields)
     tx.add(made)
     return made
 
@@ -132,7 +132,7 @@ def revise(tx: Transaction, key: str, *body: Piece | str) -> None:
     It is only for a post that fits in one short message.
     """
     found = tx.get(Post, key)
-    if found and found.body != (pieces := _pieces(tx, found.place, body)):
+    if found and found.body != (pieces := _pieces(tx, body)):
         found.body, found.revision = pieces, found.revision + 1
         tx.put(found)
 
@@ -148,15 +148,14 @@ def close(tx: Transaction, key: str, *footer: Piece | str) -> None:
     if found.state == "queued" and not found.parts_sent:
         tx.delete(Post, key)
         return
-    found.footer, found.buttons, found.is_open = _pieces(tx, found.place, footer), [], False
+    found.footer, found.buttons, found.is_open = _pieces(tx, footer), [], False
     found.revision += 1
     if not found.retries:
         found.not_before = 0
     tx.put(found)
 
 
-def _pieces(tx: Transaction, place: Place, content: Content) -> list[Piece]:
-    """Turns strings and pieces into pieces, redacted as the chat requires."""
+def _pieces(tx: Transaction, content: Content) -> list[Piece]:
+    """Turns strings and pieces into redacted pieces."""
     pieces = [Piece(text=each) if isinstance(each, str) else each for each in content]
-    redact = place.redactor(tx.redact)
-    return [Piece(text=redact(each.text), style=each.style) for each in pieces]
+    return [Piece(text=tx.redact(each.text), style=each.style) for each in pieces]

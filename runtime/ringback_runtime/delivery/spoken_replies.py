@@ -51,9 +51,8 @@ def follow_with_speech(tx: Transaction, sent: Post) -> None:
     is_result = (sent.notice or "").startswith(notice_key("result", ""))
     if not (bot and bot.settings.spoken_replies and is_result):
         return
-    redact = sent.place.redactor(tx.redact)
     # Redact again, since taking out markup can join the halves of a secret.
-    whole = redact(plain(speakable("".join(piece.text for piece in sent.body))))
+    whole = tx.redact(plain(speakable("".join(piece.text for piece in sent.body))))
     text = shortened(whole, _LONGEST_TEXT)
     if text != whole:
         text += " The rest is in the message."

@@ -31,10 +31,8 @@ class Use(BaseModel):
 def start_use(tx: Transaction, caller: Caller, name: str, arguments: dict[str, Any]) -> Job:
     """Queues a job that runs the tool `name`. It refuses arguments that may hold a secret."""
     use = Use(trust=caller.trust, arguments=arguments).model_dump_json()
-    # The store would hide only the real PIN, and what the tool then did would give that away.
-    redact = tx.redact if caller.trust is Trust.PIN else tx.redact.among_others
-    if redact(use) != use:
-        raise RingbackError("a tool is never given a credential, or a number that may be the PIN")
+    if tx.redact.holds_credential(use):
+        raise RingbackError("a tool is never given a credential")
     return start_job(
         tx,
         caller,

@@ -1,9 +1,13 @@
-"""Handles what the caller says, hiding the PIN before a model or the store gets the words."""
+"""Handles what the caller says, hiding the PIN before a model or the store gets the words.
+
+This is the only place where text is compared with the PIN, other than as a counted guess. That is
+done only to what a caller says on a real call, once they have given the PIN.
+"""
 
 import re
 
 from ringback_runtime.access.trust import Trust
-from ringback_runtime.calls.transcript import transcribe
+from ringback_runtime.calls.transcript import Said, history_of, transcribe
 from ringback_runtime.delivery.unhandled_requests import note_unmet
 from ringback_runtime.phone import phrases
 from ringback_runtime.phone.announcements import invite, offer_menu
@@ -11,7 +15,7 @@ from ringback_runtime.phone.pin_entry import try_pin
 from ringback_runtime.phone.playback import cut_in
 from ringback_runtime.phone.step import Step
 from ringback_runtime.settings.pin import is_pin_shaped
-from ringback_runtime.text.digits import MASK, Run, find_runs, mask_runs
+from ringback_runtime.text.digits import MASK, Run, find_runs, mask_runs, without_long_numbers
 
 _LONGEST_UTTERANCE = 4000  # Several minutes of speech.
 _MOST_REPEATS = 2
@@ -35,10 +39,12 @@ def hear(step: Step, text: str, *, is_whole: bool) -> None:
     runs = find_runs(text)
     other_words = len(re.findall(r"\w+", mask_runs(text, lambda _: True).replace(MASK, "")))
     only_digits = bool(runs) and not other_words
-    if call.trust is Trust.PIN:
-        masked = _without_the_pin(text, runs, step.pin.digits or "")
-    else:
+    if call.trust is not Trust.PIN:
         masked = MASK if only_digits else _without_any_guess(text, runs)
+    elif call.browser:  # A thief who shares the browser's sign-in could join in, and try numbers.
+        masked = without_long_numbers(text)
+    else:
+        masked = _without_the_pin(text, _callers_own(step, runs), step.pin.digits or "")
     transcribe(step.tx, call, "caller", masked)
 
     guess = next((run.digits for run in runs if is_pin_shaped(run.digits)), None)
@@ -98,9 +104,25 @@ def _without_the_pin(text: str, runs: list[Run], pin: str) -> str:
 
     Other numbers are kept where possible, because work needs them.
     """
-    if pin not in "".join(run.digits for run in runs):
-        return mask_runs(text, lambda run: len(run.digits) >= _TELLING_DIGITS and run.digits in pin)
-    return mask_runs(text, lambda run: run.digits in pin or len(run.digits) >= _TELLING_DIGITS)
+    is_all_there = pin in "".join(run.digits for run in runs)
+
+    def gives_it_away(run: Run) -> bool:
+        is_piece, is_long = run.digits in pin, len(run.digits) >= _TELLING_DIGITS
+        return run in runs and ((is_piece or is_long) if is_all_there else (is_piece and is_long))
+
+    return mask_runs(text, gives_it_away)
+
+
+def _callers_own(step: Step, runs: list[Run]) -> list[Run]:
+    """Returns the runs of digits, less the long ones that Ringback has said on this call.
+
+    An agent or a chat can choose those, and an echo or the owner may repeat them. Whether they were
+    then masked would show whether they are in the PIN.
+    """
+    memories = history_of(step.tx, step.call).memories if runs else []
+    said = (each.text for each in memories if isinstance(each, Said) and each.speaker == "ringback")
+    repeated = {run.digits for text in said for run in find_runs(text)}
+    return [run for run in runs if len(run.digits) < _TELLING_DIGITS or run.digits not in repeated]
 
 
 def _is_task_number(text: str, run: Run) -> bool:

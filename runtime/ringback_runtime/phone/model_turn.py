@@ -73,7 +73,6 @@ class _Turn:
         self._was_refused = False
         self._has_tools_answer = False
         self._is_passing_on = False
-        self._redact: Callable[[str], str] = context.redact.blindly
 
     def run(self) -> None:
         """Runs the turn to its end, and offers the keypad menu instead if the model fails."""
@@ -106,7 +105,7 @@ class _Turn:
         """Asks the model and performs its tool calls, round by round, until it asks for no more."""
         view = self._context.read()
         call = self._current_call(view)
-        request, self._redact = request_for(view, call), call.caller.redactor(view.redact)
+        request = request_for(view, call)
         for _ in range(_MOST_ROUNDS):
             reply = self._stream(request)
             uses = [block for block in reply.content if block.type == "tool_use"]
@@ -130,7 +129,7 @@ class _Turn:
 
     def _stream(self, request: Json) -> "Message":
         """Sends one request, speaks the reply as it arrives, and returns the whole message."""
-        speech = SpeechStream(self._redact)
+        speech = SpeechStream(self._context.redact)
         with (
             model_client(self._context.settings) as client,
             client.messages.stream(**request) as stream,
@@ -185,7 +184,7 @@ class _Turn:
         self._was_refused |= answer.is_failure
         if not self._was_refused:
             self._context.transact(self._note_met)
-        return f"{untrusted(self._redact(answer.words), kind='answer')}\n{_ONLY_SPEAK}"
+        return f"{untrusted(self._context.redact(answer.words), kind='answer')}\n{_ONLY_SPEAK}"
 
     def _note_met(self, tx: Transaction) -> None:
         """Marks the caller's request as dealt with, unless a later turn has begun."""
@@ -201,7 +200,7 @@ class _Turn:
             nonlocal answer, result
             result = act(step)
             told = {"told_caller": result.words} if result.always_said and result.words else {}
-            answer = self._redact(json.dumps({**result.data, **told}, ensure_ascii=False))
+            answer = self._context.redact(json.dumps({**result.data, **told}, ensure_ascii=False))
             acted = Acted(
                 turn=self._number,
                 id=use.id,

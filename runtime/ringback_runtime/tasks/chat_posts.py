@@ -77,10 +77,8 @@ def show_activity(tx: Transaction, task: Task, verb: str, subject: str) -> None:
     """Shows what a running task's agent is doing now, in its timeline and progress message."""
     if task.state is not State.RUNNING:
         return
-    # Redact before shortening, since half a secret would not be recognised, and again once the
-    # white space is collapsed, since digits may have joined.
-    redact = task.redactor(tx.redact)
-    line = shortened(redact(" ".join(visible(redact(subject)).split())), _LONGEST_ACTIVITY)
+    # Redact before shortening, since half a secret would not be recognised.
+    line = shortened(" ".join(visible(tx.redact(subject)).split()), _LONGEST_ACTIVITY)
     timeline.note_activity(tx, task, f"{verb} {line}")
     if task.progress:
         doing = Piece(text=line, style="code")

@@ -40,7 +40,7 @@ def link_to(tx: Transaction, task: Task) -> str:
         tx.put(key)
     expires_at = tx.now + tx.settings.report_link_hours * 3600
     claims = _CLAIMS.pack(task.id, int(tx.now), int(expires_at))
-    # Base 32 has no marks for a chat to take as markup, and few digits to pass for a PIN.
+    # Base 32 has no marks for a chat to take as markup.
     token = base64.b32encode(claims + _signature(key, claims)).decode().lower()
     return f"{tx.settings.public_url}/reports/{token}"
 

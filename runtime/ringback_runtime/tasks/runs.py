@@ -108,7 +108,7 @@ def note_activity(tx: Transaction, claim: Claim, verb: str, subject: str) -> Non
 def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
     """Saves and posts the agent's answer to one message, when it has more messages to go on to."""
     task = held(tx, claim)
-    text = _report(tx, task, answer.text)
+    text = _report(tx, answer.text)
     said_in_task(tx, task.id, "agent", text)
     chat_posts.post_answer(tx, task, Answer(text, answer.files))
 
@@ -156,7 +156,7 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         if followup.state != "cancelled":
             followup.state = "done"
     if outcome.state is State.DONE:
-        tx.put(Report(key=task.key, text=_report(tx, task, outcome.account)))
+        tx.put(Report(key=task.key, text=_report(tx, outcome.account)))
     if outcome.state is State.DONE and task.open_followups:
         # A follow-up arrived just too late for this run.
         pass_on_answer(tx, claim, Answer(outcome.account, outcome.files))
@@ -165,8 +165,7 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         release(tx, task, because="the task ended")
     else:
         task.evidence, task.resets_at = outcome.evidence, outcome.resets_at
-        redact = task.redactor(tx.redact)  # Twice, since rewording can split digits or join them.
-        summary = redact(f"{outcome.preface} {_summary(redact(outcome.account))}".strip())
+        summary = f"{outcome.preface} {_summary(tx.redact(outcome.account))}".strip()
         _end(tx, task, outcome.state, summary, "the task was stopped", outcome)
 
 
@@ -229,7 +228,7 @@ def _end(
     release(tx, task, because=because)
     answer = None
     if outcome and state is State.DONE:
-        text = f"{outcome.preface}\n\n{_report(tx, task, outcome.account)}"
+        text = f"{outcome.preface}\n\n{_report(tx, outcome.account)}"
         answer = Answer(text, outcome.files)
     said = said_in_task(tx, task.id, "agent", answer.text.strip() if answer else summary)
     found = (headline(task), findings(task), "The agent says:" if answer else "")
@@ -264,9 +263,9 @@ def _summary(account: str) -> str:
     return "The agent gave no summary."
 
 
-def _report(tx: Transaction, task: Task, account: str) -> str:
+def _report(tx: Transaction, account: str) -> str:
     """Returns the agent's report, redacted and cut to the length that is stored."""
-    text = task.redactor(tx.redact)(account)
+    text = tx.redact(account)
     if len(text) > _LONGEST_REPORT:
         text = f"{text[:_LONGEST_REPORT]}\n\n[Cut after {_LONGEST_REPORT:,} characters.]"
     return text

@@ -1,7 +1,7 @@
 """Defines a task, its states, and the changes of state that are allowed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum
 from itertools import chain
 from typing import Literal
@@ -14,7 +14,6 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Evidence, Standing
-from ringback_runtime.text.redactor import Redactor
 
 LONGEST_INSTRUCTION = 20_000
 
@@ -175,14 +174,6 @@ class Task(Record):
     def involves_others(self) -> bool:
         """Whether a group chat, or whoever holds the API's token, has sent the task a message."""
         return any(origin.place.is_group or origin.is_api for origin in self.origins)
-
-    def redactor(self, redact: Redactor) -> Callable[[str], str]:
-        """Returns the function that redacts what this task's agent writes.
-
-        Once others are involved, it hides every number that could be a PIN. If only the real PIN
-        were hidden, they could steer the agent through every number and look for the gap.
-        """
-        return redact.among_others if self.involves_others else redact
 
     def listings(self) -> dict[str, float]:
         return {"all": self.id, self.state: self.queued_at}

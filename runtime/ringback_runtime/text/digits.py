@@ -1,11 +1,14 @@
 """Finds runs of digits however they were said: "047-729", "oh four double seven twenty-nine"."""
 
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 MASK = "[digits]"
+
+_SHORTEST_PIN, _LONGEST_PIN = 6, 8
 
 _SMALL_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -29,6 +32,12 @@ _SOUND_ALIKE = rf"(?<=[a-z] )(?:{'|'.join(_SOUND_ALIKES)})(?= (?!\d){_NUMBER})"
 _FLAGS = re.IGNORECASE
 _RUN = re.compile(rf"{_NUMBER}(?>(?:{_GAP}(?:{_NUMBER}|{_SCALE}|{_SOUND_ALIKE}))*)", _FLAGS)
 _STUMBLE = re.compile(r"\W*+(?:(?!(?:to|by|or)\b)[^\W\d]++\W*+)?", _FLAGS)
+_AROUND_DIGITS = re.compile(
+    r"[\s,.!?#*_`'\"()\[\]\-\u2010-\u201f\u2212\u060c\u06d4\u0964\u3001\u3002\u30fc]"
+    r"|\b(?:u+[hm]+|e+r+m*|ah+|hm+|unclear|pound|hash|star|dash)\b",
+    _FLAGS,
+)
+_ADDRESS_OR_TIME = re.compile(r"\d[:/]\d|^\d{1,3}(?:\.\d{1,3}){3}$")
 
 
 @dataclass(frozen=True)
@@ -47,10 +56,10 @@ def find_runs(text: str) -> list[Run]:
 
 def mask_runs(text: str, should_mask: Callable[[Run], bool]) -> str:
     """Replaces each run of digits that `should_mask` accepts with `MASK`."""
-    return masked(text, filter(should_mask, find_runs(text)))
+    return _masked(text, filter(should_mask, find_runs(text)))
 
 
-def masked(text: str, runs: Iterable[Run]) -> str:
+def _masked(text: str, runs: Iterable[Run]) -> str:
     """Replaces the given runs, which must be in order, with `MASK`."""
     kept, read = [], 0
     for run in runs:
@@ -71,6 +80,27 @@ def find_halting_runs(text: str) -> list[Run]:
         else:
             runs.append(run)
     return runs
+
+
+def without_long_numbers(text: str) -> str:
+    """Replaces every run of digits that is long enough to hold a PIN with `MASK`."""
+    runs = find_halting_runs(text)
+    return _masked(text, (run for run in runs if len(run.digits) >= _SHORTEST_PIN))
+
+
+def could_be_a_pin(message: str, *, is_spoken: bool = False) -> bool:
+    """Returns whether a message is nothing but six to eight digits, however they are set out.
+
+    A typed time, path or IP address is not. In speech, the recogniser chose the punctuation.
+    """
+    plain = unicodedata.normalize("NFKC", message).strip()
+    text = "".join(each for each in plain if unicodedata.category(each) != "Cf")
+    if not is_spoken and _ADDRESS_OR_TIME.search(text):
+        return False
+    runs = find_runs(text)
+    if not _SHORTEST_PIN <= sum(len(run.digits) for run in runs) <= _LONGEST_PIN:
+        return False
+    return not _AROUND_DIGITS.sub("", _masked(text, runs).replace(MASK, " "))
 
 
 def _run(match: re.Match[str]) -> Run:

@@ -1,21 +1,18 @@
 """Hides secrets in all text that is stored, logged, spoken or sent.
 
-It knows Ringback's own secrets and the PIN by value, and common credentials by shape. If it fails,
-the whole text is withheld.
+It knows Ringback's own secrets by value, and common credentials by shape. If it fails, the whole
+text is withheld. It never knows the PIN: whoever saw which number it hid would have that too.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
-
-from ringback_runtime.text.digits import Run, find_halting_runs, find_runs, mask_runs, masked
 
 REDACTED = "[redacted]"
 WITHHELD = "[withheld]"
 
 # A shorter secret protects nothing, and hiding it would shred ordinary words.
 _SHORTEST_SECRET = 6
-_SHORTEST_PIN = 6
 _LONGEST_CACHED = 2000
 
 _SHAPES = re.compile(
@@ -47,15 +44,11 @@ _LABELLED = re.compile(
 
 
 class Redactor:
-    """A callable that returns text with known secrets, likely credentials and the PIN hidden."""
+    """A callable that returns text with known secrets and likely credentials hidden."""
 
-    def __init__(
-        self, secrets: Iterable[str] = (), pin: str | None = None, *, has_unknown_pin: bool = False
-    ) -> None:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
         usable = (secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
         self._secrets = sorted(usable, key=len, reverse=True)
-        self._pin = pin
-        self._has_pin = bool(pin) or has_unknown_pin
         # A call's history is read back, and so redacted again, on every turn.
         self._redact_short = lru_cache(maxsize=1024)(self._redact)
 
@@ -67,38 +60,12 @@ class Redactor:
 
     def also(self, secrets: Iterable[str]) -> "Redactor":
         """Returns a new redactor that hides these further secrets too."""
-        return Redactor([*self._secrets, *secrets], self._pin, has_unknown_pin=self._has_pin)
-
-    def blindly(self, text: str) -> str:
-        """Hides credentials, and every run of digits that is long enough to hold a PIN.
-
-        It is for text that a guesser might steer. Hiding only the real PIN would show which of many
-        numbers it is.
-        """
-        return self._without_long_runs(text, find_runs)
-
-    def among_others(self, text: str) -> str:
-        """Redacts text that anyone but the owner writes or reads.
-
-        If there is a PIN, every run of digits that could hold one is hidden. Nothing else needs
-        that.
-        """
-        return self.blindly(text) if self._has_pin else self(text)
-
-    def as_heard(self, text: str) -> str:
-        """Redacts transcribed speech. If there is a PIN, every long run of digits is hidden.
-
-        That applies even in private, since a PIN with one digit misheard is still most of it.
-        """
-        return self._without_long_runs(text, find_halting_runs) if self._has_pin else self(text)
+        return Redactor([*self._secrets, *secrets])
 
     def holds_credential(self, text: str) -> bool:
-        """Returns whether the text holds a known secret or something shaped like a credential.
-
-        It ignores the PIN, so the answer is safe to give to anyone.
-        """
+        """Returns whether the text holds a known secret or something shaped like a credential."""
         try:
-            return self._without_credentials(text) != text
+            return self._redact(text) != text
         except Exception:
             return True
 
@@ -106,21 +73,6 @@ class Redactor:
         return any(secret in text for secret in self._secrets)
 
     def _redact(self, text: str) -> str:
-        """Hides credentials, and any run of digits that contains the PIN."""
-        text = self._without_credentials(text)
-        if pin := self._pin:
-            text = mask_runs(text, lambda run: pin in run.digits)
-        return text
-
-    def _without_long_runs(self, text: str, find: Callable[[str], list[Run]]) -> str:
-        """Hides credentials, and each run of digits from `find` that is long enough for a PIN."""
-        try:
-            text = self._without_credentials(text)
-            return masked(text, (run for run in find(text) if len(run.digits) >= _SHORTEST_PIN))
-        except Exception:
-            return WITHHELD
-
-    def _without_credentials(self, text: str) -> str:
         """Hides the known secrets, and whatever has the shape or label of a credential."""
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ringback_runtime.text.digits import find_runs
 from ringback_runtime.text.literal import is_hidden, spelled
 from ringback_runtime.text.wording import sentence
 
@@ -115,7 +114,6 @@ class SpeechStream:
 
     _PROSE = re.compile(r"(?!diff |index )(?:[A-Za-z][A-Za-z'\u2019,.!?:;]* )+")
     _SENTENCES = re.compile(r"(?![-+@|\s]).*[^\d\s][.!?] ")
-    _MAY_GO_ON = re.compile(r"\W*(?:(?:and|ate|double|for|too?|triple|treble|won)\W+)?")
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
@@ -147,12 +145,7 @@ class SpeechStream:
         sentences = self._SENTENCES.match(line)
         if sentences and (sentences[0].count("`") % 2 or "[" in sentences[0].rpartition(")")[2]):
             sentences = None
-        end = start + max((match.end() for match in (prose, sentences) if match), default=0)
-        # The redactor must see a run of digits whole, so one that may go on has to wait.
-        for run in find_runs(self._text[:end])[-1:]:
-            if self._MAY_GO_ON.fullmatch(self._text, run.end, end):
-                return run.start
-        return end
+        return start + max((match.end() for match in (prose, sentences) if match), default=0)
 
     def _release(self, text: str) -> str:
         """Renders the text as redacted speech, and returns the words not returned before."""

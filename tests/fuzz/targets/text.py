@@ -16,7 +16,12 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.files import file_key, is_file_key
 from ringback_runtime.tasks.fuzzy_names import match_project
 from ringback_runtime.text import markup
-from ringback_runtime.text.digits import find_halting_runs, find_runs
+from ringback_runtime.text.digits import (
+    could_be_a_pin,
+    find_halting_runs,
+    find_runs,
+    without_long_numbers,
+)
 from ringback_runtime.text.injection import injection_signs
 from ringback_runtime.text.literal import is_hidden, spelled, visible
 from ringback_runtime.text.redactor import WITHHELD, Redactor
@@ -57,18 +62,19 @@ def spoken_digits(_, text):
         assert edges == sorted(edges)
     figures = "".join(each.digits for each in find_runs(text))
     assert len(figures) >= sum(map(str.isdecimal, text))
+    assert PIN not in without_long_numbers(f"{text} {PIN} {text}")
+    assert not could_be_a_pin(f"order {text}")
+    assert could_be_a_pin(text) <= could_be_a_pin(text, is_spoken=True)
 
 
 @target(*_WITH_SECRETS, examples=150)
 def redaction(_, text):
-    redact, middle = Redactor([_SECRET], PIN), len(text) // 2
-    for planted in (text, f"{text[:middle]}{_SECRET} {PIN} {text[middle:]}"):
-        for way in (redact, redact.blindly, redact.as_heard):
-            shown = way(planted)
-            assert shown != WITHHELD or WITHHELD in text  # Which is how it hides a fault.
-            assert _SECRET not in shown
-            assert PIN not in shown
-    assert Redactor([_SECRET], "918273").blindly(text) == redact.blindly(text)
+    redact, middle = Redactor([_SECRET]), len(text) // 2
+    for planted in (text, f"{text[:middle]}{_SECRET} {text[middle:]}"):
+        shown = redact(planted)
+        assert shown != WITHHELD or WITHHELD in text  # Which is how it hides a fault.
+        assert _SECRET not in shown
+        assert redact.holds_credential(planted) == (shown != planted)
 
 
 @target(*_MARKDOWN, examples=100)

@@ -62,7 +62,7 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
             except BrokenPipeError:
                 raise Exit(code=1) from None
             except (RingbackError, OSError, Unavailable, sqlite3.Error) as error:
-                raise Exit(visible(" ".join(owners_redactor()(str(error)).split())), 1) from None
+                raise Exit(visible(" ".join(_owners_redactor()(str(error)).split())), 1) from None
 
         declared = Command(run, name=called, help=dict(helps), auto_shortflags=False)
         return declared
@@ -70,9 +70,8 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
     return declare
 
 
-def owners_redactor() -> Redactor:
-    """Returns a redactor of the owner's secrets and PIN, or a plain one if they are unreadable."""
+def _owners_redactor() -> Redactor:
+    """Returns a redactor of the owner's secrets, or a plain one if they are unreadable."""
     with suppress(RingbackError, OSError):  # The settings may be what failed.
-        home = Home(os.environ)
-        return Redactor(home.settings().secrets, home.pin().digits)
+        return Redactor(Home(os.environ).settings().secrets)
     return Redactor()

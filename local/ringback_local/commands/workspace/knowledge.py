@@ -4,7 +4,7 @@ import os
 
 from invoke.context import Context
 
-from ringback_local.commands.base.decorator import JSON_HELP, command, owners_redactor
+from ringback_local.commands.base.decorator import JSON_HELP, command
 from ringback_local.commands.workspace.base import here, show
 from ringback_local.machine.console import say
 from ringback_local.machine.environment import AGENT_MARK
@@ -67,8 +67,6 @@ def remember(
     if (is_agent := AGENT_MARK in os.environ) and accept:
         raise RingbackError("an agent can only propose; leave out --accept")
     workspace = here()
-    if not is_agent and owners_redactor()(text) != workspace.redact(text):
-        raise RingbackError("that holds your PIN, so it was not written")
     source = "an agent" if is_agent else "the terminal"
     show(
         knowledge_answers.remember(

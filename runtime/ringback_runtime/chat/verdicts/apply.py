@@ -62,6 +62,18 @@ def apply_verdict(
     return True
 
 
+def answers_a_request(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> bool:
+    """Returns whether a message replies to an open question, or is a code that was asked for."""
+    return dialogue.caller.trust is Trust.PAIRED and bool(_implied(dialogue, text, link, factors))
+
+
+def how_to_answer_questions(dialogue: Dialogue) -> str:
+    """Returns a sentence on how to answer an agent's question, or "" if none is open here."""
+    is_open = any(each.request.options for each in dialogue.tx.scan(Approval, "pending"))
+    is_owner = dialogue.caller.trust is Trust.PAIRED
+    return " To answer a question, reply to its message." if is_open and is_owner else ""
+
+
 def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> bool:
     """Refuses a voice note that sounds like a verdict, and returns whether it did.
 

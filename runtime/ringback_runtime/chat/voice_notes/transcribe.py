@@ -19,7 +19,7 @@ from ringback_runtime.chat.batches.collect import add_to_batch, open_batch, pick
 from ringback_runtime.chat.batches.downloads import handles_bot, seconds_until_retry
 from ringback_runtime.chat.commands.table import is_command, run_command
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.inbound import attempt_or_tell_sender, refuse_if_late
+from ringback_runtime.chat.inbound import ONLY_DIGITS, attempt_or_tell_sender, refuse_if_late
 from ringback_runtime.chat.verdicts.apply import decline_spoken
 from ringback_runtime.chat.verdicts.second_factor import Factors, spend_codes_in
 from ringback_runtime.chat.voice_notes.backlog import Backlog, Waiting, remove_first
@@ -31,7 +31,7 @@ from ringback_runtime.store.files import LARGEST_FILE
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.vocabulary import expected_words
-from ringback_runtime.text.digits import MASK, find_halting_runs, find_runs
+from ringback_runtime.text.digits import could_be_a_pin, find_halting_runs, find_runs
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.wording import as_sentence
 
@@ -155,14 +155,18 @@ def _record(
 def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: str) -> None:
     """Adds a redacted transcript to its message, and shows it to the sender.
 
-    Any authenticator code that was spoken is marked as used.
+    Any authenticator code that was spoken is marked as used. A note that could be just a PIN is
+    left out.
     """
     runs = find_runs(heard) + find_halting_runs(heard)
     spend_codes_in(dialogue.tx, "; ".join(run.digits for run in runs))
-    words = visible(dialogue.tx.redact.as_heard(heard))
+    words = visible(dialogue.tx.redact(heard))
     if note.voice == "forwarded":
         waiting.enclosures.append(Enclosure(kind="forwarded", text=words))
         dialogue.say("The forwarded voice note says:\n", Piece(text=words, style="literal"))
+    elif not waiting.text and could_be_a_pin(heard, is_spoken=True):
+        waiting.lost_notes += 1
+        dialogue.say(ONLY_DIGITS)
     else:
         waiting.text = f"{waiting.text}\n{unmarked(words)}".strip()
         waiting.is_spoken = True
@@ -203,7 +207,7 @@ def _obey(dialogue: Dialogue, waiting: Waiting, factors: Factors) -> None:
             return
         if pick_project(dialogue, in_figures.text):
             return
-        _refuse_codes_and_choices(in_figures.text, link)
+        _refuse_choices(in_figures.text, link)
         if is_command(in_figures):
             incoming = in_figures
     if waiting.lost_notes and not is_marked(incoming.text):
@@ -225,10 +229,8 @@ def _in_figures(text: str) -> str:
     return text[: runs[-1].start] + runs[-1].digits + joint + text[opening.end() :]
 
 
-def _refuse_codes_and_choices(text: str, link: Link | None) -> None:
-    """Raises if a transcript is only a PIN or a code, or picks a numbered choice."""
-    if MASK in text and not re.search(r"\w", text.replace(MASK, "")):
-        raise RingbackError("I never take a PIN or a code from a voice note")
+def _refuse_choices(text: str, link: Link | None) -> None:
+    """Raises if a transcript picks a numbered choice."""
     if link and (number := as_number(text)) and number <= len(link.choices):
         raise RingbackError("a voice note cannot choose from those; tap or type your choice")
 
