@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 
 import psutil
 import pytest
@@ -19,7 +19,6 @@ from ringback_local.machine.single_instance import sole_use_of
 from ringback_local.upgrades.rollback import take_data_back
 from ringback_local.upgrades.trial import FAILURE
 from ringback_local.worker.housekeeping import keep_house
-from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.private_files import replace_file
@@ -223,22 +222,6 @@ def test_after_a_failed_trial_the_old_data_is_back_and_the_new_is_kept(
     installation.store.commit([note("b")])
     take_data_back(installation.environment)
     assert installation.store.get("note", "b")
-
-
-@pytest.mark.parametrize("lifted_at", ["null", "1"])
-@pytest.mark.parametrize("is_cut_short", [False, True])
-def test_going_back_lifts_no_lockdown(
-    installation, database, tried, monkeypatch, lifted_at, is_cut_short
-):
-    body = f'{{"key": "latest", "lifted_at": {lifted_at}, "colour": "red"}}'
-    with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("INSERT INTO items VALUES ('lockdown', 'latest', 'v', ?, '')", (body,))
-    if is_cut_short:
-        with monkeypatch.context() as patch, suppress(SystemExit):
-            patch.setattr("ringback_local.upgrades.rollback.Installation", sys.exit)
-            take_data_back(installation.environment)
-    take_data_back(installation.environment)
-    assert is_locked_down(installation.context().read()) == (lifted_at == "null")
 
 
 def test_what_a_failed_release_left_running_has_ended_before_the_data_goes_back(

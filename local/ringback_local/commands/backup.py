@@ -43,7 +43,8 @@ def import_(_: Context, file: str, replace: bool = False, local: bool = False) -
     context.wake(list(Topic))
     say(f"Imported {_summary(counts)}.")
     if counts["access"]:
-        say("Whoever was paired then is paired now; see: ringback access.list")
+        say("Whoever was paired then is paired now, unless this store has since revoked them.")
+        say("See: ringback access.list")
 
 
 def _installation(is_local: bool) -> Installation:

@@ -26,6 +26,13 @@ from ringback_runtime.store.interface import (
     Write,
     check_limits,
 )
+from ringback_runtime.store.revocations import (
+    LOCKS,
+    Address,
+    carried_back,
+    changes_between,
+    is_lockdown_in_force,
+)
 
 _MANIFEST, _RECORDS, _FOLDER = "manifest.json", "records.jsonl", "files/"
 # These describe a host, and would be wrong on any other.
@@ -37,6 +44,9 @@ _NOT_MOVED = {
 # and the audit trail can only be added to.
 _KEPT_IF_PRESENT = {"bot_memory", APPEND_ONLY}
 _OWNERS_WORK = {"access", "call", "task"}
+# The audit trail late, so that an import that was cut short is not taken for this store's past.
+# Timers last, so that none fires before what it is about is there.
+_ORDER = {"tally": -1, APPEND_ONLY: 1, "timer": 2}
 _WRITES_AT_ONCE = 25
 _LONGEST_LINE = 8 * LARGEST_BODY
 _MOST_READINGS = 5
@@ -83,25 +93,44 @@ def read_archive(store: Store, files: Files, source: IO[bytes], *, replace: bool
     """Makes the store hold what an archive does, and returns the count of each kind of record.
 
     Nothing is written until the whole archive has been checked. Without `replace`, a store that is
-    in use is refused.
+    in use is refused. Whatever this store has revoked stays revoked.
     """
     try:
         with zipfile.ZipFile(source) as archive:
             records, keys = _checked(archive)
-            present = {(each.kind, each.key) for each in _portable(store)}
+            present = {(each.kind, each.key): each for each in _portable(store)}
             if not replace and any(kind in _OWNERS_WORK for kind, _ in present):
                 raise RingbackError("this store is in use; to overwrite it, give --replace")
             for key in keys:
                 files.put(key, archive.read(_FOLDER + key))
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError):
         raise RingbackError("that is not a whole archive from ringback export") from None
+    records = _without_revoked(records, present)
     kept = {address for address in present if address[0] in _KEPT_IF_PRESENT}
-    stale = present - kept - {(each.kind, each.key) for each in records}
+    stale = present.keys() - kept - {(each.kind, each.key) for each in records}
     _force(store, [Write("delete", kind, key, None) for kind, key in sorted(stale)])
-    # Timers last, so that none fires before what it is about is there.
     fresh = (each for each in records if (each.kind, each.key) not in kept)
-    _force(store, sorted(fresh, key=lambda each: (each.kind == "timer", each.kind != "tally")))
+    _force(store, sorted(fresh, key=lambda each: _ORDER.get(each.kind, 0)))
     return Counter(each.kind for each in records)
+
+
+def _without_revoked(records: list[Write], present: dict[Address, Write]) -> list[Write]:
+    """Returns an archive's records, changed to refuse whatever the present ones refuse.
+
+    What a store lacks counts as revoked only if the archive is of its own past, which the audit
+    trail shows. Another store's archive takes on only this one's locks.
+    """
+    archived = {(each.kind, each.key): each for each in records}
+    newest = max((address for address in archived if address[0] == APPEND_ONLY), default=None)
+    is_in_use = any(kind in _OWNERS_WORK for kind, _ in present)
+    if is_in_use and (newest is None or newest in present):
+        changes = changes_between(archived, present.values())
+    else:
+        locks = (each for each in present.values() if each.kind in LOCKS)
+        changes = [each for each in locks if each.kind != "lockdown" or is_lockdown_in_force(each)]
+    for write in carried_back(changes, archived.get):
+        archived[write.kind, write.key] = write
+    return [each for each in archived.values() if each.action == "put"]
 
 
 def _snapshot(store: Store) -> list[Write]:

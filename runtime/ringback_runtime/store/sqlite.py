@@ -5,19 +5,26 @@ cost several times as much for each row, and importing it would slow the start o
 """
 
 import json
+import logging
+import os
 import queue
 import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
+from ringback_runtime.store.backups import backup_of
 from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import Conflict, Item, Page, Unavailable, Write, check_limits
 from ringback_runtime.store.migrator import BUSY_SECONDS, bring_up_to_date, format_of
+from ringback_runtime.store.revocations import Address, can_revoke, carried_back, changes_between
+
+log = logging.getLogger(__name__)
 
 # Only a term's newest matches are scored: scoring every use of a common word is most of the cost.
 _SCORED_FOR_A_TERM = 1000
@@ -71,6 +78,7 @@ class SqliteStore:
         with self._writing() as connection:
             for write in writes:
                 _apply(connection, write)
+            self._revoke_in_backups(list(filter(can_revoke, writes)))
 
     def search(self, kind: str, terms: Sequence[str], *, limit: int) -> list[str]:
         phrases = ['"{}"'.format(term.replace('"', '""')) for term in terms] or ['""']
@@ -96,15 +104,23 @@ class SqliteStore:
 
     def everything(self) -> Iterator[Write]:
         with self._connection() as connection:
-            rows = connection.execute(
-                "SELECT kind, key, version, body, (SELECT json_group_object(listing, position)"
-                " FROM listings WHERE kind = items.kind AND key = items.key), (SELECT terms"
-                " FROM indexed JOIN search ON search.rowid = id"
-                " WHERE kind = items.kind AND key = items.key) FROM items"
-            ).fetchall()
-        for kind, key, version, body, positions, terms in rows:
-            listings = {n: at.removesuffix(f" {key}") for n, at in json.loads(positions).items()}
-            yield Write("put", kind, key, version, body, listings, terms or "")
+            items = _items(connection)
+        yield from items
+
+    def _revoke_in_backups(self, changes: list[Write]) -> None:
+        """Makes a commit's revocations in each backup too, just before the commit itself.
+
+        An earlier release goes back to its backup if an upgrade fails, and so may the owner, by
+        hand. A backup that cannot be written must not hold up a revocation, so that is only logged.
+        """
+        for backup in (backup_of(self.path, each) for each in range(FORMAT) if changes):
+            try:
+                with _changing(backup) as copy:
+                    _revoke_in(copy, changes)
+            except FileNotFoundError:
+                continue
+            except (OSError, sqlite3.Error) as error:
+                log.warning("%s may now admit someone who has been revoked: %s", backup, error)
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -141,6 +157,58 @@ class SqliteStore:
             # In KiB. There are a dozen of these, and any other's commit empties each one's cache.
             connection.execute("PRAGMA cache_size = -256")
             return connection
+
+
+def revoke_in_backup(database: Path, backup: Path) -> None:
+    """Makes a backup, if there is one, refuse all that the database does, whatever its format."""
+    with (
+        suppress(FileNotFoundError),
+        _changing(backup) as copy,
+        closing(sqlite3.connect(database, timeout=BUSY_SECONDS)) as later,
+    ):
+        earlier = {(each.kind, each.key): each for each in _items(copy)}
+        _revoke_in(copy, changes_between(earlier, _items(later)))
+
+
+@contextmanager
+def _changing(backup: Path) -> Iterator[sqlite3.Connection]:
+    """Yields a write transaction on a backup. It keeps the file's time, by which it is deleted."""
+    made, address = backup.stat(), f"{backup.absolute().as_uri()}?mode=rw"
+    with closing(sqlite3.connect(address, timeout=BUSY_SECONDS, uri=True)) as connection:
+        connection.execute("PRAGMA synchronous = FULL")
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+    os.utime(backup, ns=(made.st_atime_ns, made.st_mtime_ns))
+
+
+def _revoke_in(copy: sqlite3.Connection, changes: list[Write]) -> None:
+    """Writes to an earlier copy of the store whatever these later changes revoke."""
+    for write in carried_back(changes, partial(_item, copy)):
+        _apply(copy, write)
+
+
+def _item(connection: sqlite3.Connection, address: Address) -> Write | None:
+    """Returns the write that made one item, or None if there is no such item."""
+    return next(iter(_items(connection, "WHERE kind = ? AND key = ?", address)), None)
+
+
+def _items(
+    connection: sqlite3.Connection, where: str = "", values: Sequence[str] = ()
+) -> list[Write]:
+    """Returns, for each item that matches, the write that made it."""
+    rows = connection.execute(
+        "SELECT kind, key, version, body, (SELECT json_group_object(listing, position)"
+        " FROM listings WHERE kind = items.kind AND key = items.key), (SELECT terms"
+        " FROM indexed JOIN search ON search.rowid = id"
+        f" WHERE kind = items.kind AND key = items.key) FROM items {where}",
+        values,
+    )
+    items = []
+    for kind, key, version, body, positions, terms in rows:
+        listings = {n: at.removesuffix(f" {key}") for n, at in json.loads(positions).items()}
+        items.append(Write("put", kind, key, version, body, listings, terms or ""))
+    return items
 
 
 def _apply(connection: sqlite3.Connection, write: Write) -> None:
