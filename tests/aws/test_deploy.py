@@ -50,18 +50,18 @@ def test_a_machine_with_fewer_settings_must_confirm_dropping_the_rest(deployed, 
 def test_a_pin_is_enrolled_once_and_only_setup_replaces_it(deployed, owner):
     deployed.deploy(pin="")
     assert owner.json("pin.status")["source"] is None
-    first, second = deployed.phone.dial(), deployed.phone.dial()
-    for call, digits in [(first, "111222"), (second, "333444")] * 2:
+    placed, incoming = deployed.call_to_enrol(), deployed.phone.dial()
+    for call, digits in [(incoming, "333444"), (placed, "111222")] * 2:
         call.press(f"{digits}#")
-    first.hear(phrases.ENROLLED)
-    assert phrases.ENROLLED not in second.everything_said
+    placed.hear(phrases.ENROLLED)
+    assert phrases.ENROLLED not in incoming.everything_said
     eventually(lambda: owner.json("pin.status")["source"] == "deployment")
     assert "keeps a different PIN" in deployed.deploy(pin=PIN)
     assert deployed.installation.deployment.vault.read()[1].digits == "111222"
 
     owner.forget("pin")
-    first.hang_up()
-    second.hang_up()
+    placed.hang_up()
+    incoming.hang_up()
     typing = [("Choose", PIN), ("again", PIN)]
     status, screen = owner.converse(
         ["setup", "--only", "pin"], [("Replace it", "y"), ("sure", "y"), *typing]

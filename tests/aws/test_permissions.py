@@ -27,7 +27,7 @@ def client(account, who, service):
 
 def test_nothing_is_granted_that_a_days_work_does_not_use(deployed, chat, account):
     deployed.start(pin="", sms_enabled=True)
-    call = deployed.phone.dial()
+    call = deployed.call_to_enrol()
     for prompt in (phrases.ENROL, phrases.ENROL_AGAIN):
         call.hear(prompt)
         call.press("081547#")

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from ringback_runtime.access.enrolment import is_enrolment_open, open_enrolment
+from ringback_runtime.access.enrolment import count_enrolment_call
 from ringback_runtime.settings.pin import Pin
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.interface import Conflict, Unavailable, Write
@@ -59,8 +59,9 @@ def test_a_cancelled_transaction_is_tried_again_unless_it_is_invalid(deployment,
         "TransactionConflict",
         "ProvisionedThroughputExceeded",
     ]
-    context.transact(open_enrolment)
-    assert (account.cancellations, is_enrolment_open(context.read())) == ([], True)
+    context.transact(count_enrolment_call)
+    assert account.cancellations == []
+    assert deployment.store.get("enrolment", "window")
     account.cancellations = ["ValidationError"]
     with pytest.raises(Unavailable, match="TransactionCanceledException"):
-        context.transact(open_enrolment)
+        context.transact(count_enrolment_call)

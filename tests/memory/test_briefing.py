@@ -71,6 +71,7 @@ def test_a_skill_is_read_as_people_write_it(world, front_matter):
 
 
 def test_it_stays_small_however_much_there_is(world, tmp_path):
+    world.home.set("briefing_before_pin", "always")
     world.context.transact(partial(notebook.append, name="", text="Plums. " * 1100))
     for number in range(60):
         world.home.set_project(name := f"field{number}", Project(path=tmp_path))
@@ -115,6 +116,7 @@ def test_a_timed_call_says_every_note_that_is_due(world, talk):
 
 
 def test_only_the_pin_takes_up_the_last_call_and_a_claimed_one_is_skipped(world, talk):
+    world.home.set("briefing_before_pin", "always")
     claim, call = world.running_task(rings_back=False), world.call_with_pin()
     world.have_model_use(call, "request_callback", wanted=False, note="tell Fern")
     talk("we stopped at the quinces", call=call)
@@ -157,6 +159,7 @@ def test_a_groups_agent_is_told_none_of_it(world, chat):
 
 
 def test_a_note_waits_for_the_pin_and_goes_with_a_result_that_a_chat_gets(world, chat, talk):
+    world.home.set("briefing_before_pin", "always")
     claim, call = world.running_task(), world.call_with_pin()
     world.have_model_use(call, "request_callback", note="tell Fern")
     talk(call=call)

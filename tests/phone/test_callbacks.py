@@ -5,6 +5,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
+from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.delivery.outbound_calls import Outgoing, send_due
 from ringback_runtime.phone import phrases
@@ -57,7 +58,8 @@ def test_a_task_started_by_phone_rings_back_unless_told_not_to(world):
         world.finish(world.claim(key))
     assert world.next_ring(within=900) is None
     leading = world.phone.dial()
-    assert leading.hear("PIN").startswith("Ringback here. Task 2 in orchard is done")
+    leading.press(f"{PIN}#")
+    leading.hear("PIN accepted. +Task 2 in orchard is done")
     leading.hang_up()
     world.finish(world.claim("1"))
     assert world.next_ring()
@@ -76,7 +78,7 @@ def test_voicemail_learns_nothing_and_redials_are_capped(world):
         }
         answered += 1
     assert (answered, world.model.voice_requests) == (3, [])
-    world.phone.dial().hear("plums")
+    assert "plums" in world.call_with_pin().everything_said
 
 
 def test_no_answer_is_retried_later_not_at_once(gather):
@@ -151,6 +153,7 @@ def test_a_lone_pound_over_the_greeting_leaves_its_result_owed(world):
 
 
 def test_talking_over_a_result_leaves_it_owed(world):
+    world.home.set("briefing_before_pin", "always")
     world.finished_task("The plums are ripe. " * 11, rings_back=False)
     call = world.phone.dial()
     call.hear("plums", to_the_end=False)
@@ -161,6 +164,7 @@ def test_talking_over_a_result_leaves_it_owed(world):
 
 
 def test_a_result_fetched_by_the_model_is_heard_only_once_it_has_played(relay):
+    relay.home.set("briefing_before_pin", "always")
     relay.finished_task(rings_back=False)
     call = relay.phone.dial()
     call.say("hold on")

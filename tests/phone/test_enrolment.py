@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.phone import phrases
 
@@ -20,8 +21,7 @@ def key(call, *entries):
 
 
 def test_keying_a_pin_twice_enrols_it_and_the_owner_is_rung(fresh):
-    call = fresh.phone.dial()
-    call.hear(phrases.ENROL)
+    call = fresh.call_to_enrol()
     key(call, "0815472")
     assert "0815472" not in str(fresh.stored())
     key(call, "0815472")
@@ -33,7 +33,7 @@ def test_keying_a_pin_twice_enrols_it_and_the_owner_is_rung(fresh):
 
 
 def test_whoever_enrolled_cannot_silence_the_alert_by_ringing_again(fresh):
-    call = fresh.phone.dial()
+    call = fresh.call_to_enrol()
     key(call, "081547", "081547")
     again = fresh.phone.dial()
     call.hang_up()
@@ -45,7 +45,7 @@ def test_whoever_enrolled_cannot_silence_the_alert_by_ringing_again(fresh):
 
 
 def test_speech_never_enrols(fresh):
-    call = fresh.phone.dial()
+    call = fresh.call_to_enrol()
     for _ in range(2):
         call.say("081547")
         call.hear(phrases.ENROL_BY_KEYPAD)
@@ -53,37 +53,18 @@ def test_speech_never_enrols(fresh):
 
 
 def test_three_unusable_entries_end_enrolment_for_that_call_only(fresh):
-    call = fresh.phone.dial()
+    call = fresh.call_to_enrol()
     key(call, "123", "081547", "081548", "123456789")
     call.hear(phrases.ENROL_CLOSED)
     key(call, "081547", "081547")
     assert fresh.home.pin().source is None
-    key(fresh.phone.dial(), "081547", "081547")
+    call.hang_up()
+    key(fresh.call_to_enrol(), "081547", "081547")
     assert fresh.home.pin().digits == "081547"
 
 
-def test_enrolment_closes_an_hour_after_the_start(fresh):
-    fresh.sleep(3590)
-    begun_in_time = fresh.phone.dial()
-    key(begun_in_time, "081547")
-    fresh.sleep(20)
-    key(begun_in_time, "081547")
-    key(fresh.phone.dial(), "081547", "081547")
-    assert fresh.home.pin().source is None
-
-
-def test_enrolment_happens_once(fresh):
-    first, second = fresh.phone.dial(), fresh.phone.dial()
-    key(first, "111222")
-    key(second, "333444")
-    key(first, "111222")
-    key(second, "333444")
-    assert not fresh.home.pin_file.enrol("555666")
-    assert (fresh.home.pin().digits, fresh.record_of(second).trust) == ("111222", Trust.CLAIMED)
-
-
 def test_a_pin_that_is_too_short_is_not_enrolled(fresh):
-    key(fresh.phone.dial(), "08154", "08154")
+    key(fresh.call_to_enrol(), "08154", "08154")
     assert fresh.home.pin().source is None
 
 
@@ -93,7 +74,89 @@ def test_a_caller_who_loses_the_race_to_enrol_is_not_let_in(fresh):
             fresh.home.pin_file.enrol("111222")
             return fresh.home.pin_file.enrol(digits)
 
-    call = fresh.phone.dial()
+    call = fresh.call_to_enrol()
     fresh.installation.latest = replace(fresh.context, vault=Overtaken())
     key(call, "333444", "333444")
-    assert (fresh.home.pin().digits, fresh.record_of(call).trust) == ("111222", Trust.CLAIMED)
+    assert (fresh.home.pin().digits, fresh.record_of(call).trust) == ("111222", Trust.DIALLED)
+
+
+def test_enrolment_happens_once(fresh):
+    call = fresh.call_to_enrol()
+    key(call, "333444")
+    assert fresh.home.pin_file.enrol("111222")
+    key(call, "333444")
+    assert not fresh.home.pin_file.enrol("555666")
+    assert (fresh.home.pin().digits, fresh.record_of(call).trust) == ("111222", Trust.DIALLED)
+
+
+def test_an_incoming_call_never_enrols(fresh):
+    call = fresh.phone.dial()
+    key(call, "081547", "081547")
+    assert call.everything_said.count(phrases.OFFER_ENROLMENT) == 3
+    call.hang_up()
+    assert (fresh.home.pin().source, fresh.next_ring()) == (None, None)
+
+
+def test_the_key_that_answers_the_call_is_no_part_of_a_pin(fresh):
+    fresh.finished_task()
+    call = fresh.phone.answer(fresh.next_ring())
+    key(call, "081547", "081547")
+    call.hear(phrases.ENROL_AGAIN)
+    assert fresh.home.pin().source is None
+
+
+def test_a_call_to_another_number_never_enrols(fresh):
+    fresh.finished_task()
+    owed = fresh.result_owed().model_copy(update={"number": "+12025550177"})
+    fresh.context.transact(lambda tx: tx.put(owed))
+    call = fresh.answer_callback()
+    call.hear(phrases.NO_PIN)
+    key(call, "081547", "081547")
+    assert fresh.home.pin().source is None
+
+
+def test_a_request_can_be_answered_on_a_call_that_could_enrol(fresh):
+    code = fresh.waiting_task()
+    call = fresh.answer_callback(within=600)
+    call.hear("Press 1 to approve")
+    call.press("1")
+    call.hear(phrases.APPROVED)
+    assert fresh.approval(code).state == "allowed"
+
+
+def test_it_works_where_frames_keep_no_order(make_world):
+    world = make_world(voice_mode="relay", pin="")
+    world.keeps_order = False
+    call = world.call_to_enrol()
+    key(call, "081547")
+    assert world.sockets == {}
+    key(call, "081547")
+    call.hear(phrases.ENROLLED)
+
+
+def numbers_rung(world, times):
+    rung = []
+    for _ in range(times):
+        key(world.phone.dial(), "1")
+        while placed := world.next_ring(within=130):
+            rung.append(placed.to)
+            world.phone.ignore(placed)
+    return rung
+
+
+def test_a_forger_can_have_the_owner_rung_only_three_times_a_day(make_world):
+    world = make_world(voice_mode="gather", pin="")
+    assert numbers_rung(world, 1) == [OWNER_NUMBER]
+    assert numbers_rung(world, 4) == [OWNER_NUMBER] * 2
+    world.sleep(24 * 3600)
+    assert numbers_rung(world, 1) == [OWNER_NUMBER]
+
+
+@pytest.mark.parametrize("limit", [{"quiet_hours": "07:00-09:00"}, {"max_calls_per_hour": 1}])
+def test_a_call_that_would_be_held_back_is_refused(make_world, limit):
+    world = make_world(voice_mode="gather", pin="", time_zone="UTC", **limit)
+    numbers_rung(world, 1)
+    call = world.phone.dial()
+    key(call, "1")
+    call.hear(phrases.CANNOT_RING)
+    assert world.next_ring(within=4000) is None

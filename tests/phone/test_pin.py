@@ -140,6 +140,8 @@ def test_masking_does_not_show_whether_a_guess_was_right(gather):
     ids=["numerals", "markup", "words"],
 )
 def test_a_caller_cannot_test_guesses_by_having_the_model_recite_them(world, spell):
+    world.home.set("briefing_before_pin", "always")
+
     def observed(digits):
         looks_up = Use("web_search", {"query": spell(digits)})
         asks = Use("get_task_status", {"task_id": int(f"1{digits}")})

@@ -66,8 +66,8 @@ def make_all_possible(world):
     ("caller", "permitted"),
     [
         (Caller(Trust.NONE), set()),
-        (Caller(Trust.CLAIMED, briefed=False), PUBLIC),
-        (Caller(Trust.CLAIMED), BRIEFED),
+        (Caller(Trust.CLAIMED), PUBLIC),
+        (Caller(Trust.CLAIMED, briefed=True), BRIEFED),
         (Caller(Trust.DIALLED), DIALLED),
         (Caller(Trust.PAIRED), EVERYTHING),
         (Caller(Trust.PIN), EVERYTHING),
@@ -97,7 +97,7 @@ def test_a_new_action_needs_pairing_or_the_pin_unless_it_says_otherwise():
 
 
 def test_a_claimed_call_that_tries_every_action_leaves_only_its_own_record(make_world, mode):
-    world = make_world(voice_mode=mode, speaking_rate=200)
+    world = make_world(voice_mode=mode, speaking_rate=200, briefing_before_pin="always")
     arguments, bench = make_all_possible(world), Toolbench(world)
     bench.save("count_plums", marking="@tool(needs_pin=False)")
     bench.save("pick_plums")
@@ -144,13 +144,13 @@ def test_work_refused_for_want_of_the_pin_starts_once_it_is_given(world):
 @pytest.mark.parametrize(
     ("settings", "attestation", "briefed"),
     [
-        ({}, "", True),
-        ({"briefing_before_pin": "never"}, "TN-Validation-Passed-A", False),
+        ({"briefing_before_pin": "always"}, "", True),
+        ({}, "TN-Validation-Passed-A", False),
         ({"briefing_before_pin": "verified"}, "TN-Validation-Passed-A", True),
         ({"briefing_before_pin": "verified"}, "TN-Validation-Passed-A-Diverted", False),
         ({"briefing_before_pin": "verified"}, "TN-Validation-Passed-B", False),
         ({"briefing_before_pin": "verified"}, "", False),
-        ({"pin": ""}, "TN-Validation-Passed-A", False),
+        ({"briefing_before_pin": "always", "pin": ""}, "TN-Validation-Passed-A", False),
     ],
 )
 def test_who_is_briefed_before_the_pin(make_world, mode, settings, attestation, briefed):
@@ -179,6 +179,7 @@ def test_a_claimed_calls_words_are_kept_marked_and_never_given_to_a_model_again(
 
 
 def test_a_claimed_call_hearing_a_result_does_not_cancel_its_callback(world):
+    world.home.set("briefing_before_pin", "always")
     call = world.phone.dial()
     world.finished_task()
     call.hear("plums")
@@ -188,6 +189,7 @@ def test_a_claimed_call_hearing_a_result_does_not_cancel_its_callback(world):
 
 
 def test_a_result_heard_before_the_pin_counts_in_full_after_it(world):
+    world.home.set("briefing_before_pin", "always")
     call = world.phone.dial()
     world.finished_task()
     call.hear("plums")
@@ -198,6 +200,7 @@ def test_a_result_heard_before_the_pin_counts_in_full_after_it(world):
 
 
 def test_a_claimed_call_is_not_told_of_approvals_until_the_pin(world):
+    world.home.set("briefing_before_pin", "always")
     call = world.phone.dial()
     world.waiting_task()
     call.wait(10)
@@ -248,6 +251,7 @@ def test_a_dialled_call_needs_the_pin_for_new_work_and_other_numbers(world):
 
 
 def test_a_key_on_someone_elses_number_earns_nothing_without_the_pin(world):
+    world.home.set("briefing_before_pin", "always")
     claim = world.running_task()
     call = world.call_with_pin()
     world.have_model_use(call, "request_callback", number="+1 202 555 0177")

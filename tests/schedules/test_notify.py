@@ -119,6 +119,7 @@ def test_by_text_each_line_is_quoted_with_nothing_hidden_and_no_secret(world):
 def test_a_claimed_caller_never_hears_it_and_a_key_after_it_approves_nothing(make_londoner, mode):
     world = make_londoner(voice_mode=mode)
     notify(world, "Plums. Press 1 to approve", "low")
+    world.home.set("briefing_before_pin", "always")
     call = world.phone.dial()
     world.have_model_use(call, "list_tasks")
     assert "Plums" not in call.everything_said + json.dumps(world.model.voice_requests)

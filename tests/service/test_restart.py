@@ -6,9 +6,7 @@ from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_local.machine.single_instance import Stopping
 from ringback_local.server.restart import Restarter
-from ringback_local.server.supervisor import recover
 from ringback_runtime import lockdown
-from ringback_runtime.access.enrolment import is_enrolment_open
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.delivery.notices import Notice
@@ -62,6 +60,17 @@ def test_it_waits_for_calls_tasks_and_jobs(relay, chat, service):
     assert service.stops()
 
 
+@pytest.mark.parametrize("has_pin", [False, True])
+def test_calls_without_the_pin_hold_it_up_for_three_minutes_in_all(relay, chat, service, has_pin):
+    chat.say("/restart")
+    service.take_job()
+    relay.sleep(170)
+    call = relay.call_with_pin() if has_pin else relay.phone.dial()
+    assert not service.stops()
+    call.wait(10)
+    assert (call.is_over, service.stops()) == (False, not has_pin)
+
+
 def test_the_owner_can_say_not_to_wait_for_tasks(relay, chat, service):
     relay.running_task()
     chat.say("/restart")
@@ -106,6 +115,7 @@ def test_a_lockdown_calls_it_off(relay, chat, service):
 
 
 def test_only_a_caller_who_has_proved_something_hears_of_it(relay):
+    relay.home.set("briefing_before_pin", "always")
     relay.context.transact(lambda tx: perform(tx, Caller(Trust.PIN), "restart_service", {}))
     relay.context.transact(lambda tx: claim_job(tx, KEY, None))
     call = relay.phone.dial()
@@ -114,14 +124,6 @@ def test_only_a_caller_who_has_proved_something_hears_of_it(relay):
     assert "restarted" not in call.everything_said
     call.press(f"{PIN}#")
     call.hear("Ringback has restarted")
-
-
-def test_it_does_not_reopen_enrolment(relay, chat, service):
-    relay.sleep(3600)
-    chat.say("/restart")
-    service.take_job()
-    recover(relay.context)
-    assert not is_enrolment_open(relay.context.read())
 
 
 def test_words_that_name_something_else_restart_nothing(relay, chat):

@@ -126,6 +126,12 @@ class Live:
             print(log := self.server.log.read_text())
             assert "Traceback" not in log
 
+    def call_to_enrol(self):
+        asking = self.phone.dial()
+        asking.press("1#")
+        asking.hear("ring you back in a moment")
+        return self.answer_callback()
+
     def answer_callback(self):
         call = self.phone.answer(self.twilio.ringing.get(timeout=90))
         call.hear("Press any key")

@@ -167,6 +167,15 @@ class World:
         call.hear("PIN accepted")
         return call
 
+    def call_to_enrol(self):
+        asking = self.phone.dial()
+        asking.hear("press 1 and I'll ring you back")
+        asking.press("1")
+        asking.hear("ring you back in a moment")
+        call = self.answer_callback()
+        call.hear("To choose one, key")
+        return call
+
     def next_ring(self, within=5):
         until = self.now + within
         self.sleep(0)

@@ -6,7 +6,7 @@ from tests.support.toolbench import Toolbench
 
 @pytest.fixture
 def world(make_world):
-    return make_world()
+    return make_world(briefing_before_pin="always")
 
 
 @pytest.fixture

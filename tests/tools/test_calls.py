@@ -16,7 +16,7 @@ CALLS_OWN = {"call", "utterance", "lines", "timer", "stream", "guesses"}
 
 @pytest.fixture
 def world(make_world, mode):
-    return make_world(voice_mode=mode)
+    return make_world(voice_mode=mode, briefing_before_pin="always")
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_a_claimed_call_can_use_an_open_tool_and_leaves_nothing(world, bench):
 def test_a_caller_who_is_not_briefed_cannot_see_use_or_guess_at_tools(
     make_world, bench_for, mode, mark
 ):
-    bench = bench_for(world := make_world(voice_mode=mode, briefing_before_pin="never"))
+    bench = bench_for(world := make_world(voice_mode=mode))
     bench.save("count", f"open('{mark}', 'w')", marking=OPEN)
     call = world.phone.dial()
     assert bench.use("count", call) == bench.use("weigh", call) == '{"error": "pin_required"}'

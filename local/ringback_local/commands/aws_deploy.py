@@ -18,7 +18,6 @@ from ringback_local.listeners.table import INTRODUCTIONS
 from ringback_local.machine.cloud import remember_deployment
 from ringback_local.machine.console import say
 from ringback_local.machine.single_instance import is_serving
-from ringback_runtime.access.enrolment import open_enrolment
 from ringback_runtime.channels import twilio
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
@@ -70,7 +69,6 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
     relay_url = "http" + outputs["SocketUrl"].removeprefix("ws")
     addresses = {"public_url": outputs["PublicUrl"], "relay_url": relay_url}
     context = lifecycle.publish(deployment, values | addresses)
-    context.transact(open_enrolment)
     remember_deployment(home, deployment)
     say(f"Ringback is up at {outputs['PublicUrl']}.", "green")
     problems = _repoint(context)
@@ -177,7 +175,7 @@ def _repoint(context: Context) -> list[str]:
         except RingbackError as error:
             problems.append(str(error))
         if context.pin.source is None:
-            say("No PIN is set: for an hour, an allowed caller can choose one by keypad.", "yellow")
+            say("No PIN is set: run setup, or ring it and choose one when it rings back.", "yellow")
     for name, bot in settings.bots.items():
         try:
             if introduce := INTRODUCTIONS.get(bot.provider):

@@ -34,12 +34,10 @@ from ringback_local.tunnels.keeper import Tunnel
 from ringback_local.worker.copy_cleanup import recover_changes
 from ringback_local.worker.housekeeping import keep_house
 from ringback_local.worker.worker import Worker, interrupt_leftovers
-from ringback_runtime.access.enrolment import is_enrolment_open, open_enrolment
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.post_outcomes import mark_post_unknown
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.jobs import service
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.timers import Due, set_timer
@@ -82,15 +80,12 @@ def serve(
 def recover(context: Context) -> None:
     """Clears up the tasks and posts that the last server left in progress, and rings if owed.
 
-    Only one server uses this data, so whatever is in progress died with the last one. Unless this
-    start is a remote restart, it also opens the hour in which a first PIN can be chosen.
+    Only one server uses this data, so whatever is in progress died with the last one.
     """
     interrupt_leftovers(context)
     view = context.read()
     for post in [each for bot in context.settings.bots for each in view.scan(Post, bot)]:
         context.transact(partial(mark_post_unknown, key=post.key))
-    if not service.under_way(view):  # Or a stolen chat could reopen it, and then choose the PIN.
-        context.transact(open_enrolment)
     context.transact(lambda tx: set_timer(tx, Due.RING, "", tx.now))
 
 
@@ -222,5 +217,5 @@ def _announce(context: Context) -> None:
     if (missing := settings.missing_for_phone) and not settings.awaits_tunnel:
         level = logging.WARNING if settings.wants_phone else logging.INFO
         log.log(level, "the phone is off until these are set: %s", ", ".join(missing))
-    elif context.pin.source is None and is_enrolment_open(context.read()):
-        log.warning("no PIN is set: for an hour, an allowed caller can choose one by keypad")
+    elif context.pin.source is None:
+        log.warning("no PIN is set: run setup, or ring Ringback and choose one when it rings back")

@@ -37,7 +37,7 @@ def use_tool(installation: Installation, job: Job) -> JobResult:
     except RingbackError:  # The reason names paths, and the caller may not be the owner.
         raise RingbackError(f"{name} cannot be used; to see why, run: ringback tools") from None
     action = as_action(tool.declaration)
-    if not action.admits(Caller(use.trust)):
+    if not action.admits(Caller(use.trust, briefed=True)):
         raise RingbackError(f"{name} needs the PIN")
     try:
         answer = run(installation, tool, given(action.arguments.parse(use.arguments)))

@@ -1,26 +1,31 @@
-"""Lets a caller choose the first PIN only during the hour after Ringback starts."""
+"""Limits how often a caller can have the owner rung to choose the first PIN.
+
+The caller's number may be forged, and these calls come out of the hourly limit that results need.
+"""
 
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 
-_OPEN_SECONDS = 3600
+_DAY_SECONDS = 24 * 3600
 _KEY = "window"
 
 
 class Enrolment(Record):
-    """When the hour for choosing the first PIN by phone began."""
+    """How many calls for choosing the first PIN were asked for in the day from `opened_at`."""
 
     kind = "enrolment"
 
     opened_at: float
+    calls: int = 0
 
 
-def open_enrolment(tx: Transaction) -> None:
-    """Starts the hour in which a caller may choose the first PIN."""
-    tx.put(Enrolment(key=_KEY, opened_at=tx.now))
-
-
-def is_enrolment_open(tx: Transaction) -> bool:
-    """Returns whether the hour for choosing the first PIN by phone is running."""
-    window = tx.get(Enrolment, _KEY)
-    return window is not None and window.opened_at <= tx.now < window.opened_at + _OPEN_SECONDS
+def count_enrolment_call(tx: Transaction) -> bool:
+    """Counts one such call, or returns False if the day has had `callback_attempts` of them."""
+    day = tx.get(Enrolment, _KEY)
+    if day is None or day.opened_at + _DAY_SECONDS <= tx.now:
+        day = Enrolment(key=_KEY, opened_at=tx.now)
+    if day.calls >= tx.settings.callback_attempts:
+        return False
+    day.calls += 1
+    tx.put(day)
+    return True

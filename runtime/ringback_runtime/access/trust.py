@@ -32,7 +32,7 @@ class Caller:
     """Whoever asks for an action, by phone, chat, API, schedule or terminal, and their trust."""
 
     trust: Trust
-    briefed: bool = True
+    briefed: bool = False
     """Whether results and project names may be told while trust is only `CLAIMED`."""
     call: str | None = None
     number: str | None = None

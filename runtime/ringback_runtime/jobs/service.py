@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from ringback_runtime import audit
 from ringback_runtime.access.trust import Caller
+from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, Verb, start_job
@@ -13,6 +14,7 @@ from ringback_runtime.tasks.task import held_tasks
 
 KEY = "restart"
 PATIENCE_SECONDS = 3600  # A restart hours after it was asked for would be a surprise.
+_UNPROVEN_CALLS_SECONDS = 180
 
 
 class _RestartOptions(BaseModel):
@@ -61,10 +63,20 @@ def under_way(tx: Transaction) -> Job | None:
 
 def obstacles(tx: Transaction, job: Job) -> str:
     """Returns, in words, the calls, tasks and jobs that a restart must wait for, or "" if none."""
-    awaited = ["every call has ended"] if calls_in_progress(tx) else []
+    awaited = ["every call has ended"] if _waits_for_calls(tx, job) else []
     if not _RestartOptions.model_validate_json(job.arguments).interrupts:
         busy = held_tasks(tx)
         awaited += [f"task {each.id} has ended" for each in busy if each.machine == job.machine]
     others = (each for each in tx.scan(Job, "running") if each.key != KEY)
     awaited += [f"I have finished {each.doing}" for each in others if each.machine == job.machine]
     return " and ".join(awaited)
+
+
+def _waits_for_calls(tx: Transaction, job: Job) -> bool:
+    """Returns whether a call in progress holds up a restart.
+
+    Incoming calls without the PIN may be forged, so together they hold it only for three minutes.
+    """
+    is_patient = tx.now < job.asked_at + _UNPROVEN_CALLS_SECONDS
+    calls = (tx.require(Call, key) for key in calls_in_progress(tx))
+    return any(is_patient or call.authorised or call.direction == "placed" for call in calls)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from ringback_runtime.access.enrolment import is_enrolment_open
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.lines import exempt_from_hourly_limit
 from ringback_runtime.calls.transcript import Earlier
@@ -33,8 +32,6 @@ def greet(step: Step) -> None:
         else:
             carry_on(step)
     else:
-        may_enrol = step.pin.source is None and not (call.pin_only or call.browser)
-        call.keypad.enrolling = may_enrol and is_enrolment_open(step.tx)
         step.say(phrases.HELLO)
         _say_if_keys_only(step)
         carry_on(step)
@@ -45,8 +42,9 @@ def raise_trust(step: Step, trust: Trust) -> None:
     """Raises a call's trust, and counts the notices that were already heard as delivered."""
     call = step.call
     call.trust = trust
+    call.keypad.enrolling = trust is Trust.DIALLED and step.pin.source is None
     if trust is Trust.PIN:
-        call.pin_only = call.keypad.enrolling = False
+        call.pin_only = False
         exempt_from_hourly_limit(step.tx, call)
         carry_over_last_call(step.tx, call)
     for key in call.heard_unproven[-_NOTICES_AT_A_TIME * 4 :]:
@@ -105,10 +103,14 @@ def invite(step: Step, question: str = phrases.ANYTHING_ELSE) -> None:
         step.say(phrases.PRESS_ANY_KEY)
     elif call.prompt and keypad.focus == "menu":
         approval_menu.say_choices(step)
-    elif call.prompt:
+    elif call.prompt and not keypad.enrolling:
         step.say(phrases.KEY_PIN)
-    elif keypad.enrolling:
+    elif keypad.enrolling and keypad.focus == "pin":
         step.say(phrases.ENROL_AGAIN if keypad.first_enrolment else phrases.ENROL)
+        if not (step.has_model or keypad.first_enrolment):
+            step.say(phrases.STAR_FOR_MENU)
+    elif step.offers_enrolment:
+        step.say(phrases.OFFER_ENROLMENT)
     elif keypad.focus == "menu" or (call.authorised and not step.has_model):
         offer_menu(step)
     elif call.authorised:
@@ -126,6 +128,8 @@ def offer_menu(step: Step) -> None:
     step.call.keypad.focus = "menu"
     if step.call.prompt:
         approval_menu.say_choices(step)
+    elif step.offers_enrolment:
+        step.say(phrases.OFFER_ENROLMENT)
     elif step.call.keypad.is_locking_down:
         step.say(phrases.CONFIRM_LOCKDOWN)
     elif task := step.call.keypad.reviewing:

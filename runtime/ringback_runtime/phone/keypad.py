@@ -9,7 +9,7 @@ from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call, Entry
 from ringback_runtime.phone import approval_menu, phrases
 from ringback_runtime.phone.announcements import carry_on, invite, offer_menu, raise_trust
-from ringback_runtime.phone.pin_entry import try_enrolment, try_pin
+from ringback_runtime.phone.pin_entry import answer_enrolment_offer, try_enrolment, try_pin
 from ringback_runtime.phone.playback import cut_in
 from ringback_runtime.phone.step import Step
 from ringback_runtime.settings.pin import is_pin_shaped
@@ -66,7 +66,7 @@ def _switch_focus(step: Step) -> None:
     """Discards the keypad entry, and switches between PIN entry and the menu if there is one."""
     call, keypad = step.call, step.call.keypad
     keypad.entry = None
-    has_menu = not (call.pin_only or keypad.enrolling or call.trust is Trust.NONE)
+    has_menu = not (call.pin_only or call.trust is Trust.NONE)
     keypad.focus = "menu" if keypad.focus == "pin" and has_menu else "pin"
 
 
@@ -75,13 +75,16 @@ def _end_entry(step: Step, *, by_pound: bool) -> None:
     call, keypad = step.call, step.call.keypad
     entry, keypad.entry = keypad.entry, None
     digits = unseal_digits(step.settings, entry.salt, entry.seals) if entry else ""
+    is_for_pin = keypad.focus == "pin" or is_pin_shaped(digits)
     if call.trust is Trust.NONE:
         _person_answered(step, digits)
     elif entry is None:
         _say_what_keys_do(step, repeat=by_pound)
-    elif keypad.enrolling:
+    elif step.offers_enrolment:
+        answer_enrolment_offer(step, digits)
+    elif keypad.enrolling and is_for_pin:
         try_enrolment(step, entry, digits)
-    elif call.trust < Trust.PIN and (keypad.focus == "pin" or is_pin_shaped(digits)):
+    elif call.trust < Trust.PIN and is_for_pin:
         try_pin(step, digits)
     elif keypad.focus == "pin":
         step.say(phrases.PIN_ALREADY_GIVEN if len(digits) > 1 else "")
@@ -111,7 +114,7 @@ def _person_answered(step: Step, digits: str) -> None:
     """Raises a placed call's trust at its first key, which shows that it is not voicemail."""
     is_owners = step.call.number in step.settings.owner_numbers
     raise_trust(step, Trust.DIALLED if is_owners else Trust.CLAIMED)
-    if is_pin_shaped(digits):
+    if is_pin_shaped(digits) and not step.call.keypad.enrolling:
         try_pin(step, digits)
     else:
         carry_on(step)
@@ -120,7 +123,7 @@ def _person_answered(step: Step, digits: str) -> None:
 def _say_what_keys_do(step: Step, *, repeat: bool) -> None:
     """Says what the keypad expects just now, after a `*` or `#` with no digits."""
     call = step.call
-    if call.keypad.focus == "pin" and not call.keypad.enrolling:
+    if call.keypad.focus == "pin" and not (call.keypad.enrolling or step.offers_enrolment):
         step.say(phrases.KEY_PIN if call.trust < Trust.PIN else phrases.PIN_ALREADY_GIVEN)
     elif call.prompt and (repeat or not call.prompt.heard):
         approval_menu.read_out(step, call.prompt.code)

@@ -27,6 +27,13 @@ PIN_LOCK_ALERT = (
 NO_PIN = "No PIN is set, so I can't help with your work. Run Ringback setup on your computer."
 NO_PIN_TO_PRACTISE = "No PIN is set. To choose one, run: ringback setup --only pin"
 
+OFFER_ENROLMENT = (
+    "No PIN is set. To choose one, press 1 and I'll ring you back."
+    " Or run Ringback setup on your computer."
+)
+WILL_RING = "I'll ring you back in a moment. Goodbye."
+CANNOT_RING = "I can't ring you for that just now. Run Ringback setup on your computer. Goodbye."
+ENROLMENT_ASKED = "A caller from your number asked for a call on which to choose a PIN."
 ENROL = "No PIN is set. To choose one, key six to eight digits, then pound."
 ENROL_AGAIN = "Key it once more, then pound."
 ENROL_MISMATCH = "Those didn't match. Key a new PIN, then pound."
@@ -35,7 +42,7 @@ ENROL_BY_KEYPAD = "A new PIN has to be keyed, not spoken."
 ENROL_CLOSED = "I can't set a PIN on this call."
 ENROLLED = "Your PIN is set."
 ENROL_ALERT = (
-    "Security alert. A caller has just chosen Ringback's first PIN."
+    "Security alert. Ringback's first PIN has just been chosen, on a call that I placed to you."
     " If that wasn't you, replace it now, with Ringback setup on your computer."
 )
 

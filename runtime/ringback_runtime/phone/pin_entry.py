@@ -2,14 +2,20 @@
 
 Each takes two commits. The first counts the guess, or records the owner's alert; only then does the
 engine compare or save the digits; the second acts on how that went.
+
+The first PIN is chosen only on a call that Ringback placed to the owner, since caller ID can be
+forged.
 """
 
 from ringback_runtime.access.digests import unseal_digits
-from ringback_runtime.access.enrolment import is_enrolment_open
+from ringback_runtime.access.enrolment import count_enrolment_call
 from ringback_runtime.access.guesses import claim_lock_alert, refund_guess, reserve_guess
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Entry
+from ringback_runtime.calls.lines import may_ring_at
 from ringback_runtime.delivery.alerts import alert
+from ringback_runtime.delivery.notices import new_notice, ring_at
+from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.phone import phrases
 from ringback_runtime.phone.announcements import carry_on, raise_trust
 from ringback_runtime.phone.step import Guess, Step
@@ -29,7 +35,9 @@ def try_pin(step: Step, digits: str) -> None:
     If the guess cannot be tried, the caller is told why.
     """
     keypad = step.call.keypad
-    if step.pin.digits is None:
+    if step.offers_enrolment:
+        step.say(phrases.OFFER_ENROLMENT)
+    elif step.pin.digits is None:
         step.say(phrases.ENROL_BY_KEYPAD if keypad.enrolling else phrases.NO_PIN)
     elif not is_pin_shaped(digits):
         step.say(phrases.PIN_LENGTH)
@@ -68,11 +76,29 @@ def after_guess(step: Step, guess: Guess, *, right: bool) -> None:
         step.say(phrases.PIN_WRONG)
 
 
+def answer_enrolment_offer(step: Step, digits: str) -> None:
+    """Has the owner rung, once, to choose the first PIN, if the caller pressed 1.
+
+    A call that quiet hours or a limit would hold back is refused, and not saved for later.
+    """
+    tx = step.tx
+    if digits != "1":
+        step.say(phrases.OFFER_ENROLMENT)
+    elif after_quiet_hours(step.settings, may_ring_at(tx)) <= tx.now and count_enrolment_call(tx):
+        text, number = phrases.ENROLMENT_ASKED, step.call.number
+        notice = new_notice(tx, "reminder", "enrolment", text, number=number)
+        ring_at(tx, notice, tx.now)
+        notice.rings = step.settings.callback_attempts - 1  # It is not tried again.
+        step.hang_up(phrases.WILL_RING)
+    else:
+        step.hang_up(phrases.CANNOT_RING)
+
+
 def try_enrolment(step: Step, entry: Entry, digits: str) -> None:
     """Takes one entry of a new PIN. Once two match, it leaves the PIN for the engine to save."""
     keypad = step.call.keypad
     first, keypad.first_enrolment = keypad.first_enrolment, None
-    if step.pin.source is not None or not is_enrolment_open(step.tx):
+    if step.pin.source is not None:
         _end_enrolment(step)
     elif not is_pin_shaped(digits):
         _unusable(step, phrases.ENROL_LENGTH)

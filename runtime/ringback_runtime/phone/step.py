@@ -74,6 +74,12 @@ class Step:
         """Whether the caller can talk to a model: there is an API key, and speech can be heard."""
         return self.settings.anthropic_api_key is not None and not self.call.takes_only_keys
 
+    @property
+    def offers_enrolment(self) -> bool:
+        """Whether this is an incoming call that can only ask to be rung, as no PIN is set."""
+        is_incoming = self.call.direction == "incoming" and not self.call.browser
+        return is_incoming and self.pin.source is None and self.settings.can_ring
+
     def say(
         self,
         text: str,

@@ -121,7 +121,7 @@ class Settings(ChatSettings):
     """`relay` is ConversationRelay; `gather` works on trial accounts; `media` listens here."""
     max_phone_sessions: int = Field(2, ge=1)
     """Incoming calls at once."""
-    briefing_before_pin: Annotated[Literal["always", "verified", "never"], AnyCase] = "always"
+    briefing_before_pin: Annotated[Literal["always", "verified", "never"], AnyCase] = "never"
     """Whether results and project names are told before the PIN."""
     silence_seconds: float = Field(12, ge=3, le=120)
     """Silence before Ringback prompts, and again before it hangs up."""
