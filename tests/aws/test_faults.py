@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from ringback_infra.functions import lock
 from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.wire import PUBLIC_URL, SocketClosed
 from ringback_runtime.calls.call import Call
@@ -77,6 +78,22 @@ def test_the_schedule_makes_up_for_a_lost_wake_up(deployed, chat, account):
     assert "a wake-up was lost" in deployed.log.read_text()
     deployed.functions.sweep()
     chat.wait_for("status")
+
+
+def test_a_dead_couriers_lock_lapses_soon_and_a_live_ones_does_not(make_world, monkeypatch):
+    def work_slowly():
+        world.now += 600
+        eventually(lambda: world.context.read().require(lock.Lock, "posts").until > world.now)
+        assert lock.run_alone(world.context, "posts", lambda: 1.0) is None
+        raise SystemExit
+
+    world = make_world()
+    monkeypatch.setattr(lock, "HELD_SECONDS", 0.03)
+    monkeypatch.setattr(lock, "_release", lambda *_, **__: False)  # As if it were killed.
+    with pytest.raises(SystemExit):
+        lock.run_alone(world.context, "posts", work_slowly)
+    world.now += 1
+    assert lock.run_alone(world.context, "posts", lambda: 1.0) == 1.0
 
 
 def test_a_message_that_fails_is_left_for_the_dead_letter_queue(deployed):

@@ -9,12 +9,15 @@ import pytest
 from ringback_handlers.background import LOOPS
 from ringback_local.server.supervisor import recover
 from ringback_runtime.access.origin import Place
+from ringback_runtime.channels.chat import Button
 from ringback_runtime.channels.telegram.client import TelegramClient
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.dedupe import Seen
 from ringback_runtime.delivery.courier import send_posts
+from ringback_runtime.delivery.post_layout import REPEAT_MARK
 from ringback_runtime.delivery.post_outcomes import begin_sending
 from ringback_runtime.delivery.posts import Post, post
+from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import runs
@@ -59,29 +62,52 @@ def copies(chat, words):
     return sum(words in text for text in chat.texts)
 
 
-def test_a_result_that_may_have_arrived_is_not_resent_and_can_be_asked_for(world, chat, claim):
-    chat.service.mishaps.append("dropped")
+def test_a_result_in_doubt_is_sent_again_and_marked(world, any_chat):
+    claim = world.task_from(any_chat)
+    world.sleep(10)
+    any_chat.service.mishaps += ["dropped", "dropped"]
     world.finish(claim, "Tests pass")
     world.sleep(600)
-    assert (copies(chat, "Tests pass"), copies(chat, 'Send "status 1"')) == (1, 1)
+    first, *repeats = [text for text in any_chat.texts if "Tests pass" in text]
+    is_settled_by_nonce = any_chat.name == "discord"
+    assert repeats == ([] if is_settled_by_nonce else [f"{REPEAT_MARK}\n{first}"] * 2)
+    assert (world.result_owed(), world.stored("post")) == (None, [])
+
+
+def test_a_long_result_goes_on_from_the_part_in_doubt(world, chat, claim):
+    chat.service.mishaps += [None, "dropped"]
+    before = len(chat.texts)
+    world.finish(claim, "".join(f"{n:05}" for n in range(2400)))
+    world.sleep(60)
+    first, second, repeat, *rest = chat.texts[before:]
+    assert repeat == f"{REPEAT_MARK}\n{second}"
+    assert "".join([first, second, *rest]).endswith("".join(f"{n:05}" for n in range(2400)))
+
+
+def test_a_file_in_doubt_is_sent_again_after_a_word_of_warning(world, chat, claim):
+    chat.service.mishaps += [None, "dropped"]
+    world.context.files.put("aa-plums.csv", b"3")
+    outcome = runs.Outcome(State.DONE, "Here.", files=("aa-plums.csv",))
+    world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
+    world.sleep(60)
+    first, warning, second = chat.messages[-3:]
+    assert first.file == second.file == ("plums.csv", b"3")
+    assert warning.text.startswith(f"{REPEAT_MARK} I am sending plums.csv again")
+    assert world.context.files.get("aa-plums.csv") is None
+
+
+def test_a_provider_that_shows_every_copy_and_confirms_none_gets_few(world, chat, claim):
+    chat.service.mishaps += ["dropped"] * 100
+    world.finish(claim, "Tests pass")
+    world.sleep(3600)
+    assert copies(chat, "Tests pass") == 5
+    chat.say("help")
+    world.sleep(7 * 24 * 3600)
+    assert (copies(chat, "Tests pass"), copies(chat, "lockdown")) == (9, 3)
+    assert copies(chat, 'Send "status 1"') == 9
+    chat.service.mishaps.clear()
     chat.say("tasks")
     assert "result unconfirmed" in chat.texts[-1]
-    chat.say("status 1")
-    assert (copies(chat, "Tests pass"), world.result_owed()) == (2, None)
-
-
-def test_a_provider_that_takes_a_message_and_then_stalls_gets_no_second_copy(world, stand_in):
-    class Stalling(TelegramApi):
-        def answer(self, exchange):
-            if b"no tasks" in exchange.body:
-                exchange.reply = lambda *_: exchange.rfile.read()  # Until Ringback hangs up.
-            super().answer(exchange)
-
-    chat = world.add_chat(stand_in(Stalling())).pair()
-    chat.say("tasks")
-    world.sleep(600)
-    [lost] = world.context.read().scan(Post, "lost:telegram")
-    assert (copies(chat, "no tasks"), lost.state) == (1, "unknown")
 
 
 def test_a_result_is_retried_for_as_long_as_the_connection_is_refused(world, chat, claim):
@@ -95,14 +121,38 @@ def test_a_result_is_retried_for_as_long_as_the_connection_is_refused(world, cha
     assert (copies(chat, "Tests pass"), copies(chat, "could not confirm")) == (1, 0)
 
 
-def test_after_a_long_outage_the_chat_is_told_what_it_missed(world, chat, claim):
-    chat.service.failing["sendMessage"] = 502
+def test_an_outage_uses_up_no_repeats_and_all_arrives_soon_after_it(world, chat, claim):
+    chat.service.failing |= {"sendMessage": 502, "getMe": 502}
     world.waiting_task()
     world.finish(claim, "Tests pass")
-    world.sleep(3600)
+    world.sleep(2 * 3600)
+    assert max(each.doubts for each in world.context.read().scan(Post, chat.name)) == 2
     chat.service.failing.clear()
     world.sleep(70)
-    assert (copies(chat, 'Send "approvals"'), copies(chat, 'Send "status 1"')) == (1, 1)
+    assert (copies(chat, "wants to run"), copies(chat, "Tests pass")) == (1, 1)
+
+
+def test_a_result_that_was_set_aside_follows_the_next_message_that_arrives(world, chat, claim):
+    chat.service.failing["sendMessage"] = 502
+    world.finish(claim, "Tests pass")
+    world.sleep(8 * 3600)
+    chat.service.failing.clear()
+    chat.say("help")
+    chat.wait_for("Tests pass", 5)
+
+
+def test_the_first_copy_of_a_repeat_is_no_way_round_a_lockdown(world, chat):
+    chat.service.mishaps.append("dropped")
+    place, button = Place(bot=chat.name, chat=chat.owner.id), Button(label="Go", says="/new go")
+    world.context.transact(lambda tx: post(tx, place, "Shall I?", buttons=[button]))
+    first = chat.wait_for("Shall I")
+    world.context.transact(lambda tx: lock_down(tx, "the owner"))
+    world.sleep(10)
+    lift_lockdown(world.context, "the owner")
+    world.sleep(10)
+    chat.tap(first, "Go")
+    chat.wait_for("before a lockdown")
+    assert world.task() is None
 
 
 def test_an_upload_that_keeps_failing_holds_up_no_request(world, chat, claim):
@@ -135,6 +185,8 @@ def test_a_request_that_may_not_have_arrived_is_sent_again(world, chat, claim):
     chat.tap(first, "Allow")
     world.sleep(10)
     assert (world.approval(code).state, first.buttons, second.buttons) == ("allowed", {}, {})
+    chat.say(f"no {code}")
+    assert world.approval(code).state == "allowed"
 
 
 def test_a_request_that_a_chat_refused_still_reaches_the_owner(world, chat, claim):
@@ -148,7 +200,7 @@ def test_a_request_that_a_chat_refused_still_reaches_the_owner(world, chat, clai
     assert world.approval(code).state == "allowed"
 
 
-def test_a_send_that_a_crash_cut_short_is_owned_up_to(world, chat, claim):
+def test_a_send_that_a_crash_cut_short_is_repeated(world, chat, claim):
     world.finish(claim, "Tests pass")
 
     def die_sending(tx):
@@ -157,8 +209,8 @@ def test_a_send_that_a_crash_cut_short_is_owned_up_to(world, chat, claim):
 
     world.context.transact(die_sending)
     recover(world.context)
-    chat.wait_for('Send "status 1"')
-    assert world.result_owed()
+    assert chat.wait_for("Tests pass").text.startswith(REPEAT_MARK)
+    assert world.result_owed() is None
 
 
 def queue(world, chat, texts=(), receipts=()):

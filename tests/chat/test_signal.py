@@ -385,13 +385,6 @@ def test_a_message_that_reached_part_of_a_group_counts_as_sent(daemon, client):
     assert client.send(Place(bot="signal", chat=daemon.group, is_group=True), HELLO).isdigit()
 
 
-def test_a_message_whose_answer_was_lost_is_not_sent_again(world, chat):
-    chat.service.mishaps.append("dropped")
-    chat.say("tasks")
-    world.sleep(120)
-    assert sum("no tasks" in text for text in chat.texts) == 1
-
-
 def test_a_files_name_cannot_break_out_of_its_data_uri(daemon, client):
     client.upload(OWNERS_CHAT, "a;b=c,d+\N{PEAR}.png", b"plum")
     assert daemon.messages[-1].file == ("a;b=c,d+\N{PEAR}.png", b"plum")

@@ -118,7 +118,7 @@ def _save_deployment(fixture, world, stack):
             f'{{"items": [\n{items}\n], "objects": {json.dumps(objects)}}}\n'
         )
 
-    run_alone(context, "timers", save, until=time.time() + 60)
+    run_alone(context, "timers", save)
 
 
 def _save_json(file, value):

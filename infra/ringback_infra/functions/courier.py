@@ -4,12 +4,12 @@ It is woken by its SQS queue, and by a schedule that sweeps every topic each min
 """
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 from ringback_handlers import routes
 from ringback_handlers.background import LOOPS, run_voice_loop
@@ -56,21 +56,13 @@ class _NoSpeech:
         self.require_hearing()
 
 
-class Invocation(Protocol):
-    """The part of Lambda's context object that the courier uses."""
-
-    def get_remaining_time_in_millis(self) -> int: ...
-
-
-def handle(event: Json, invocation: Invocation) -> Json:
+def handle(event: Json, _invocation: object) -> Json:
     """Lambda's entry point: handles a batch of queued messages, or else sweeps every topic."""
     host = this_host()
 
     def take(message: Json) -> None:
-        """Handles one message, with a fresh context and this invocation's deadline."""
-        context = host.context()
-        until = context.clock.time() + invocation.get_remaining_time_in_millis() / 1000
-        _Courier(host, context, until).take(message)
+        """Handles one message, with a fresh context."""
+        _Courier(host, host.context()).take(message)
 
     if "Records" in event:
         return consume(event, take)
@@ -84,11 +76,10 @@ def handle(event: Json, invocation: Invocation) -> Json:
 
 @dataclass(frozen=True)
 class _Courier:
-    """Does the background work that one message asks for. `until` is Lambda's deadline."""
+    """Does the background work that one message asks for."""
 
     host: LambdaHost
     context: Context
-    until: float
 
     def take(self, message: Json) -> None:
         """Runs the work for a message's topic, and schedules the next wake-up.
@@ -118,7 +109,7 @@ class _Courier:
                 due = (LOOPS[topic](context), self._send_posts(context))
                 return min(filter(None, due), default=None)
             case Topic.FILES if next(context.read().scan(Batch, "fetching"), None):
-                return self._alone(topic, partial(fetch_due, context, self._bots))
+                return run_alone(self.context, topic, partial(fetch_due, context, self._bots))
             case Topic.FILES:
                 return None
             case Topic.VOICE:  # The machine that holds a bot's connection hears for it.
@@ -145,14 +136,10 @@ class _Courier:
             """Sends one bot's waiting posts, under that bot's lock."""
             if next(context.read().scan(Post, bot), None) is None:
                 return None
-            return self._alone(f"posts:{bot}", partial(send_posts, context, bot))
+            return run_alone(self.context, f"posts:{bot}", partial(send_posts, context, bot))
 
         with ThreadPoolExecutor() as pool:
             return min(filter(None, pool.map(send, self._bots)), default=None)
-
-    def _alone(self, name: str, job: Callable[[], float | None]) -> float | None:
-        """Runs `job` under the lock called `name`, so that no other invocation runs it at once."""
-        return run_alone(self.context, name, job, until=self.until)
 
     @property
     def _bots(self) -> list[str]:

@@ -8,7 +8,7 @@ from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 
 # Twice as long as any provider goes on redelivering.
-_KEPT_SECONDS = 48 * 3600
+REDELIVERY_SECONDS = 48 * 3600
 _FORGOTTEN_AT_ONCE = 50
 
 
@@ -44,7 +44,7 @@ def forget_old_events(context: Context) -> None:
 
 def _forget_some(tx: Transaction) -> bool:
     """Deletes one commit's worth of old `Seen` records, and returns whether more may remain."""
-    old = takewhile(lambda seen: seen.at < tx.now - _KEPT_SECONDS, tx.scan(Seen, "all"))
+    old = takewhile(lambda seen: seen.at < tx.now - REDELIVERY_SECONDS, tx.scan(Seen, "all"))
     keys = [seen.key for seen in islice(old, _FORGOTTEN_AT_ONCE)]
     for key in keys:
         tx.delete(Seen, key)

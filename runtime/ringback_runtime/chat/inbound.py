@@ -15,13 +15,14 @@ from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing
 from ringback_runtime.chat.batches.collect import add_to_batch, pick_project
 from ringback_runtime.chat.commands.table import run_command, skips_backlog
-from ringback_runtime.chat.dedupe import mark_seen, was_seen
+from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.verdicts.apply import (
     answers_a_request,
     apply_verdict,
     how_to_answer_questions,
 )
+from ringback_runtime.chat.verdicts.parse import read_answer
 from ringback_runtime.chat.verdicts.second_factor import Factors, spend_codes_in
 from ringback_runtime.chat.voice_notes import backlog
 from ringback_runtime.chat.words import as_number
@@ -145,6 +146,11 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
     button = dialogue.link(incoming.message) if incoming.is_tap else None
     if button and is_void(dialogue.tx, button.made_at):  # A tap has no time of its own.
         dialogue.say("That button is from before a lockdown, so I did nothing.")
+        return
+    # A message whose sending was in doubt has no link. A lockdown withdraws requests by itself.
+    is_undated = incoming.is_tap and not button and not read_answer(incoming.text)
+    if is_undated and is_void(dialogue.tx, dialogue.tx.now - REDELIVERY_SECONDS):
+        dialogue.say(f"That button may be from before a lockdown. Send this: {incoming.text}")
         return
     link, text = dialogue.link(incoming.reply_to), incoming.text
     if link and (number := as_number(text)) and number <= len(link.choices):

@@ -26,6 +26,7 @@ def alert(
     notice = new_notice(tx, "alert", subject, text, hidden_from=call, is_urgent=True)
     ring_at(tx, notice, tx.now + (_CHAT_GETS_SECONDS if waits else 0))
     for place in direct_chats(tx):
-        post(tx, place, f"{text} {advice}", notice=None if is_always_rung else notice.key)
+        settled = None if is_always_rung else notice.key
+        post(tx, place, f"{text} {advice}", notice=settled, must_arrive=True)
     if number := text_message_place(tx):
-        post(tx, number, text)
+        post(tx, number, text, must_arrive=True)

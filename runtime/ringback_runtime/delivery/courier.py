@@ -12,6 +12,7 @@ from ringback_runtime.context import Context
 from ringback_runtime.delivery import ladder, post_layout, post_outcomes
 from ringback_runtime.delivery.posts import Post, may_go_out
 from ringback_runtime.delivery.rate_limits import count_message, hold_back, pace_of
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.files import file_name
 from ringback_runtime.store.interface import Unavailable
@@ -29,14 +30,17 @@ def send_posts(context: Context, name: str) -> float | None:
     courier = _Courier(context, bot, client_for(context.settings, name))
     while True:
         view = context.read()
-        posts = _unblocked_posts(view, bot)
+        posts = list(_unblocked_posts(view, bot))
+        set_aside = [post.key for post in posts if post.is_set_aside and not post.file]
         turns = [(courier.due_at(view, post), _urgency(post), post.key) for post in posts]
         if not (due := sorted((urgency, key) for at, urgency, key in turns if at <= view.now)):
             return min((at for at, _, _ in turns), default=None)
         # Reading the queue again after each post would be quadratic. But edits go one at a time,
         # and only when nothing else is due, so that they hold up no new message.
         for key in [key for urgency, key in due if urgency != _EDIT] or [due[0][1]]:
-            courier.deliver(key)
+            if courier.deliver(key):
+                while set_aside:
+                    context.transact(partial(post_outcomes.repeat_now, key=set_aside.pop()))
 
 
 def _unblocked_posts(view: Transaction, bot: Bot) -> Iterator[Post]:
@@ -46,7 +50,8 @@ def _unblocked_posts(view: Transaction, bot: Bot) -> Iterator[Post]:
         if post.receipt or post.state == "sent":
             yield post
         elif post.place.key not in taken:
-            if not (post.file and post.retries):  # An upload can fail while messages get through.
+            # An upload can fail while messages get through.
+            if not (post.is_set_aside or (post.file and post.retries)):
                 taken.add(post.place.key)
             if post.state == "queued":
                 yield post
@@ -66,6 +71,8 @@ class _Attempt:
     request: Callable[[], str | None]
     """Makes the request, and returns the id of the message if it made one."""
     record: Callable[[Transaction, str | None], None]
+    new: Post | None = None
+    """The post, if the request sends a new message or file of it."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +94,21 @@ class _Courier:
         rest = 2**post.edits if traits.most_edits and post.is_open else 0
         return max(post.not_before + rest, pace.free_at(post.place, traits, leaving=1))
 
-    def deliver(self, key: str) -> None:
-        """Makes one attempt at a post's next message, edit or receipt, and records the outcome."""
+    def deliver(self, key: str) -> bool:
+        """Makes one attempt at a post's next message, edit or receipt, and records the outcome.
+
+        Returns whether the provider confirmed a new message.
+        """
         try:
             if attempt := self.context.transact(partial(self._take, key=key)):
+                new = attempt.new
+                if new and new.doubts and new.retries > 1:
+                    self._require_provider()
                 message = attempt.request()
                 self.context.transact(lambda tx: attempt.record(tx, message))
+                if new and new.file:  # Until now, a crash would have had it sent again.
+                    self.context.files.delete(new.file)
+                return new is not None
         except ServiceFailure as failure:
             log.warning("%s: %s", self.bot.name, failure)
             self.context.transact(partial(self._record_failure, key=key, failure=failure))
@@ -102,6 +118,15 @@ class _Courier:
             log.exception("%s: a message could not be sent", self.bot.name)
             fault = ServiceFailure("Ringback hit an error of its own; see its log", "unknown")
             self.context.transact(partial(self._record_failure, key=key, failure=fault))
+        return False
+
+    def _require_provider(self) -> None:
+        """Raises if the provider is down, so that an outage uses up none of a post's repeats."""
+        try:
+            self.client.check()
+        except RingbackError as failure:  # Any other complaint shows that it is up.
+            if isinstance(failure, ServiceFailure) and failure.outcome in ("not_sent", "unknown"):
+                raise ServiceFailure(str(failure), "not_sent") from None
 
     def _take(self, tx: Transaction, key: str) -> _Attempt | None:
         """Claims a post and returns the request to make for it, or None if there is none to make.
@@ -129,7 +154,8 @@ class _Courier:
             request, is_last = partial(self._upload, post, post.file), True
         elif parts := post_layout.parts_of(post, self.client, tx.redact)[post.parts_sent :]:
             send = partial(self.client.send, post.place)
-            request, is_last = partial(_styled_or_plain, send, parts[0]), len(parts) == 1
+            part = post_layout.marked_as_repeat(parts[0]) if post.doubts else parts[0]
+            request, is_last = partial(_styled_or_plain, send, part), len(parts) == 1
         else:  # It was closed halfway, and its last words now fit in what has been sent.
             post.state = "sent"
             tx.put(post)
@@ -137,7 +163,7 @@ class _Courier:
         count_message(tx, self.bot, post.place, self.client.traits)
         post_outcomes.begin_sending(tx, post, is_last=is_last)
         record = partial(post_outcomes.record_sent, post, self.bot.account, is_last)
-        return _Attempt(request, record)
+        return _Attempt(request, record, new=post)
 
     def _take_edit(self, tx: Transaction, post: Post) -> _Attempt | None:
         """Returns the request that edits a sent post to its latest revision, if it can be edited.
@@ -158,11 +184,10 @@ class _Courier:
         )
 
     def _upload(self, post: Post, file: str) -> None:
-        """Uploads a post's file to its chat, and then deletes the file from the file store."""
+        """Uploads a post's file to its chat."""
         if (content := self.context.files.get(file)) is None:
             raise ServiceFailure("the file is no longer kept", "refused")
         self.client.upload(post.place, file_name(file), content)
-        self.context.files.delete(file)
 
     def _record_failure(self, tx: Transaction, key: str, failure: ServiceFailure) -> None:
         """Records a failed attempt, and pauses the whole bot if the provider asked for a wait."""

@@ -1,6 +1,7 @@
 """Lays a post out as the messages that one provider can take."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from ringback_runtime.channels.chat import ChatClient, Part
 from ringback_runtime.delivery.posts import Piece, Post
@@ -9,19 +10,23 @@ from ringback_runtime.text.redactor import Redactor
 from ringback_runtime.text.spans import Span, merged, text_of
 from ringback_runtime.text.split import split
 
+REPEAT_MARK = "(Possible repeat)"
+
 _GAP = Span("\n\n")
 
 
 def parts_of(post: Post, client: ChatClient, redact: Redactor) -> list[Part]:
     """Splits a post into the messages that the provider can take, with the footer at the end.
 
-    The body is split by itself, so that a new footer moves none of it.
+    The body is split by itself, so that a new footer moves none of it. Each message leaves room to
+    be marked as a possible repeat, for the same reason.
     """
+    fits = partial(_fits_if_marked, client)
     body, footer = _body(post, client, redact), _footer(post, client, redact)
-    if body and client.fits(joined := _joined(body[-1], footer)):
+    if body and fits(joined := _joined(body[-1], footer)):
         messages = [*body[:-1], joined]
     else:
-        messages = body + split(footer, client.fits)
+        messages = body + split(footer, fits)
     return [
         _part(post, client, number, spans, is_last=number == len(messages))
         for number, spans in enumerate(messages, start=1)
@@ -42,6 +47,19 @@ def unstyled(part: Part) -> Part:
     return Part(part.key, [Span(text_of(part.spans))], part.buttons)
 
 
+def marked_as_repeat(part: Part) -> Part:
+    """Returns the same message, under a line which says that the chat may already have it."""
+    return Part(part.key, _marked(part.spans), part.buttons)
+
+
+def _marked(spans: Sequence[Span]) -> list[Span]:
+    return merged([Span(f"{REPEAT_MARK}\n"), *spans])
+
+
+def _fits_if_marked(client: ChatClient, spans: Sequence[Span]) -> bool:
+    return client.fits(_marked(spans))
+
+
 def _part(post: Post, client: ChatClient, number: int, spans: list[Span], *, is_last: bool) -> Part:
     """Builds a post's numbered message. Only the last gets buttons, if the provider has them."""
     has_buttons = is_last and client.traits.buttons == "native"
@@ -50,7 +68,7 @@ def _part(post: Post, client: ChatClient, number: int, spans: list[Span], *, is_
 
 def _body(post: Post, client: ChatClient, redact: Redactor) -> list[list[Span]]:
     """Returns a post's body as redacted spans, split into one list for each message."""
-    return split(spans_of(post.body, redact), client.fits)
+    return split(spans_of(post.body, redact), partial(_fits_if_marked, client))
 
 
 def _footer(post: Post, client: ChatClient, redact: Redactor) -> list[Span]:

@@ -1,21 +1,26 @@
 """Records what becomes of a post after each attempt to send or edit it.
 
-A message that surely did not arrive is tried until it does. One that may have arrived is not sent
-again. The chat is told how to ask for it, and that warning is repeated until it surely arrives. An
-approval is first sent a few more times: two copies do no harm, and none would leave a task hanging.
+A message that surely did not arrive is tried until it does. One that may have arrived is sent
+again, marked as a possible repeat. A provider can show every copy and confirm none, so repeats are
+few and ever further apart. If they run out, or it is refused, the chat is told how to ask for it.
 """
 
 from ringback_runtime import audit
-from ringback_runtime.channels.http import FILE_SECONDS, ServiceFailure
+from ringback_runtime.channels.http import FILE_SECONDS, REQUEST_SECONDS, ServiceFailure
 from ringback_runtime.delivery import ladder, posts
 from ringback_runtime.delivery.notices import mark_read
+from ringback_runtime.delivery.post_layout import REPEAT_MARK
 from ringback_runtime.delivery.posts import Link, Post, link_key
 from ringback_runtime.delivery.spoken_replies import follow_with_speech
+from ringback_runtime.store.files import file_name
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 
 _RETRY_SECONDS = (1, 2, 5, 15, 30, 60)
-_LEASE_SECONDS = 3 * FILE_SECONDS
+_REPEAT_SECONDS = (2, 15, 120, 900, 3600, 3 * 3600, 6 * 3600, 14 * 3600)  # A day in all.
+_REPEATS_OF_A_REPLY = 2
+_MESSAGE_LEASE_SECONDS = 4.5 * REQUEST_SECONDS
+_FILE_LEASE_SECONDS = 3 * FILE_SECONDS
 _BETWEEN_EDITS_SECONDS = 2
 _BRIEF_PAUSE_SECONDS = 10  # Being asked to wait no longer than this is not a failure.
 
@@ -24,7 +29,8 @@ def begin_sending(tx: Transaction, post: Post, *, is_last: bool) -> None:
     """Marks a post as being sent, under a lease in case the sender dies."""
     post.state, post.is_on_last_part = "sending", is_last
     tx.put(post)
-    set_timer(tx, Due.POST_LEASE, post.key, tx.now + _LEASE_SECONDS)
+    lease = _FILE_LEASE_SECONDS if post.file else _MESSAGE_LEASE_SECONDS
+    set_timer(tx, Due.POST_LEASE, post.key, tx.now + lease)
 
 
 def record_sent(
@@ -36,7 +42,7 @@ def record_sent(
     """
     post = tx.require(Post, as_sent.key)
     post.account, post.parts_sent = account, as_sent.parts_sent + 1
-    post.state = "sent" if is_last else "queued"
+    post.state, post.doubts = "sent" if is_last else "queued", 0
     if is_last:
         post.has_been_shown = True
     clear_timer(tx, Due.POST_LEASE, post.key)
@@ -76,8 +82,14 @@ def record_failure(tx: Transaction, key: str, failure: ServiceFailure) -> None:
         post.has_been_shown = True
     if post.state != "sent" and not 0 < (failure.retry_after or 0) <= _BRIEF_PAUSE_SECONDS:
         ladder.move_on(tx, key)
-    if _deserves_retry(post, failure):
-        wait = failure.retry_after or _RETRY_SECONDS[min(post.retries, len(_RETRY_SECONDS) - 1)]
+    if post.state != "sent" and failure.outcome == "unknown":
+        post.doubts += 1
+        if post.file and post.doubts == 1:  # A file has no text to carry the mark.
+            words = f"I am sending {file_name(post.file)} again, in case it did not reach you."
+            posts.post(tx, post.place, f"{REPEAT_MARK} {words}", task=post.task)
+    if wait := _wait_before_retry(post, failure):
+        if failure.retry_after:
+            wait = max(wait, failure.retry_after) if post.doubts else failure.retry_after
         post.retries, post.not_before = post.retries + 1, tx.now + wait
         post.state = "sent" if post.state == "sent" else "queued"
         tx.put(post)
@@ -99,12 +111,31 @@ def mark_post_unknown(tx: Transaction, key: str) -> None:
         record_failure(tx, key, ServiceFailure("Ringback stopped while sending it", "unknown"))
 
 
-def _deserves_retry(post: Post, failure: ServiceFailure) -> bool:
-    """Returns whether to try a post again, which depends on whether it may have arrived."""
-    if failure.outcome == "unknown":
-        is_harmless = post.state == "sent" or post.approval is not None
-        return post.must_arrive or (is_harmless and post.retries < len(_RETRY_SECONDS))
-    return failure.outcome in ("not_sent", "unauthorised")
+def repeat_now(tx: Transaction, key: str) -> None:
+    """Makes a post that was set aside due at once, since its provider is taking messages again."""
+    post = tx.get(Post, key)
+    if post and post.is_set_aside:
+        post.retries, post.not_before = 0, 0
+        tx.put(post)
+
+
+def _wait_before_retry(post: Post, failure: ServiceFailure) -> float | None:
+    """Returns the seconds until a post is tried again, or None if it is given up."""
+    if failure.outcome in ("not_sent", "unauthorised"):
+        return _RETRY_SECONDS[min(post.retries, len(_RETRY_SECONDS) - 1)]
+    if failure.outcome != "unknown":
+        return None
+    if post.state == "sent":  # An edit shows nothing twice.
+        return _RETRY_SECONDS[post.retries] if post.retries < len(_RETRY_SECONDS) else None
+    return _REPEAT_SECONDS[post.doubts - 1] if post.doubts <= _most_repeats(post) else None
+
+
+def _most_repeats(post: Post) -> int:
+    """Returns how often each of a post's messages may be repeated while it is in doubt."""
+    if post.must_arrive or post.notice or post.if_lost or post.file or post.announces_lockdown:
+        return len(_REPEAT_SECONDS)
+    # A stranger's codes are counted, and a second progress message would leave the first stale.
+    return 0 if post.pairing_code or post.is_open else _REPEATS_OF_A_REPLY
 
 
 def _record_shown(tx: Transaction, post: Post, as_shown: Post, message: str | None) -> None:

@@ -17,6 +17,8 @@ from ringback_runtime.channels.chat import Button
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
 
+_RETRIES_IN_TURN = 2
+
 
 class Piece(BaseModel):
     """A stretch of a post's text in one style."""
@@ -56,7 +58,7 @@ class Post(Record):
     if_lost: Prose = ""
     """What the chat is told if this post fails, or may have failed."""
     must_arrive: bool = False
-    """Whether to send it until it has surely arrived, even at the price of a second copy."""
+    """Whether it is repeated for as long as a result is, while its delivery is in doubt."""
     announces_lockdown: bool = False
     """Whether it announces a lockdown. Such a post is sent only during one, and no other is."""
 
@@ -71,6 +73,8 @@ class Post(Record):
     revision_shown: int = 0
     edits: int = 0
     retries: int = 0
+    doubts: int = 0
+    """How many times its next message has been sent without learning whether it arrived."""
     not_before: float = 0
     problem: Prose = ""
 
@@ -82,6 +86,11 @@ class Post(Record):
         provider's reply does.
         """
         return self.has_been_shown or (self.state == "sending" and self.is_on_last_part)
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether it has been in doubt for so long that later posts no longer wait for it."""
+        return self.state == "queued" and self.doubts > 0 and self.retries > _RETRIES_IN_TURN
 
     def listings(self) -> dict[str, float]:
         if self.state in ("failed", "unknown"):

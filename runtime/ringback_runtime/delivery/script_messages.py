@@ -102,7 +102,8 @@ def show(tx: Transaction, notice: Notice, place: Place) -> str:
         heading = Piece(text=_heading(tx, notice), style="bold")
         body = [heading, Piece(text="\n"), Piece(text=_quoted(notice.text), style="literal")]
     # A carrier can refuse a text long after it was sent, so sending one settles nothing.
-    return post(tx, place, *body, notice=None if place.bot == SMS else notice.key).key
+    settled = None if place.bot == SMS else notice.key
+    return post(tx, place, *body, notice=settled, must_arrive=True).key
 
 
 def message_in_words(tx: Transaction, notice: Notice) -> str:

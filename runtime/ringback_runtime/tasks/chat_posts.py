@@ -147,7 +147,7 @@ def tell_result(tx: Transaction, task: Task, answer: Answer | None, place: Place
     A text message gets only the summary, and only the task's own chat gets attached files.
     """
     if place.bot == SMS:
-        return posts.post(tx, place, _result_in_words(task)).key
+        return posts.post(tx, place, _result_in_words(task), must_arrive=True).key
     if answer and place != task.chat:
         answer = Answer(answer.text)  # A file is kept only until it has been sent once.
     return post_result(tx, task, place, answer)
