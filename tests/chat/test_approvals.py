@@ -225,7 +225,7 @@ def test_an_answer_to_one_task_is_not_taken_for_a_verdict_on_another(world, chat
 def test_a_request_settled_between_its_parts_holds_nothing_up(world, chat):
     world.sleep(5)
     chat.service.mishaps += [None, "rate_limited"]
-    world.waiting_task(Request(kind="command", subject="echo " + "x" * 3990))
+    world.waiting_task(Request(kind="command", subject="echo " + "x" * 3972))
     request = chat.wait_for("wants to run")
     chat.say("stop 1")
     chat.wait_for("cancelled task 1", 15)
