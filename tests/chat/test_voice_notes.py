@@ -6,6 +6,12 @@ tested with `Dictated` notes, which hold them as text.
 
 import json
 import re
+import socket
+import struct
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -14,6 +20,7 @@ import pytest
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.speech.note_files import decode
+from ringback_local.speech.note_sandbox import note_sandbox, wrapper_for
 from ringback_local.speech.sound import RATE, silence
 from ringback_runtime import lockdown
 from ringback_runtime.channels.voice import BadNote
@@ -22,12 +29,12 @@ from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.text.digits import find_runs
 from tests.support.providers import TRANSPORTS, PolledTelegram
-from tests.support.speech_models import SETTINGS
+from tests.support.speech_models import SETTINGS, WHISPER
 from tests.support.telegram_api import TelegramApi
 from tests.support.voice_notes import AAC, M4A, OGG, WEBM, note, recorded
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("speech_downloads")]
+pytestmark = [pytest.mark.slow, pytest.mark.sandbox, pytest.mark.usefixtures("speech_downloads")]
 
 WORK = "Please count the apples in the garden."
 STORY = (
@@ -163,6 +170,80 @@ def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(BadNote, match="damaged"):
         decode(b"ffconcat version 1.0\nfile private.ogg\n", None)
+
+
+PRYING = """
+import socket, sys, av
+port, *paths = sys.argv[1:]
+for path in paths:
+    try:
+        av.open(path)
+        print("read", path)
+    except FileNotFoundError:
+        pass
+for path in ("/left", "/tmp/left", "/dev/shm/left"):
+    try:
+        open(path, "x")
+        print("wrote", path)
+    except OSError:
+        pass
+print("refused" if socket.socket().connect_ex(("127.0.0.1", int(port))) else "connected")
+"""
+
+
+@pytest.fixture
+def planted(world):
+    installation = world.installation
+    folders = (installation.owners_home, world.home.path, installation.data_dir)
+    files = [folder / "private.ogg" for folder in (*folders, *installation.tasks_folders)]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(recorded(silence(1), RATE))
+    return files
+
+
+def test_a_decoder_gone_wrong_reaches_no_file_or_port(world, planted, tmp_path):
+    sandbox = note_sandbox(world.installation, WHISPER.folder, tmp_path / "sandbox/root")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        words = [sys.executable, "-c", PRYING, str(server.getsockname()[1]), *planted]
+        wrapped = [*wrapper_for(world.installation, sandbox), *words]
+        assert subprocess.check_output(wrapped, text=True, env={}) == "refused\n"
+
+
+def test_a_note_is_decoded_in_that_sandbox(world, planted):
+    def decoders_root():
+        found = (each for each in psutil.Process().children(recursive=True) if is_decoder(each))
+        return next((Path(f"/proc/{each.pid}/root") for each in found), None)
+
+    with ThreadPoolExecutor() as pool:
+        heard = pool.submit(world.speech.transcribe, note(WORK), None, [])
+        root = eventually(decoders_root)
+        seen = [each for each in (*planted, WHISPER.folder) if Path(f"{root}{each}").exists()]
+    assert seen == [WHISPER.folder]
+    assert "count the apples" in plainly(heard.result())
+
+
+def is_decoder(process):
+    return process.cmdline()[1:] == ["-P", "-m", "ringback_local.speech.note_child"]
+
+
+def test_a_note_that_needs_too_much_memory_is_stopped_and_the_next_is_heard(world, chat):
+    """Its tables claim 80 million samples, which FFmpeg would take 3 GB to index."""
+    greedy, samples = bytearray(recorded(silence(1), RATE, M4A)), 80_000_000
+    struct.pack_into(">II", greedy, greedy.index(b"stsz") + 8, 1, samples)
+    struct.pack_into(">I", greedy, greedy.index(b"stts") + 12, samples)
+    struct.pack_into(">I", greedy, greedy.index(b"stsc") + 16, samples)
+    chat.say("", voice=bytes(greedy))
+    chat.wait_for(r"left out that voice note, because it needed more than the 1\.\d GB of memory")
+    chat.say("", voice=note(WORK))
+    chat.wait_for("Task 1")
+
+
+def test_without_a_sandbox_a_note_is_not_even_fetched(world, chat, tmp_path):
+    world.installation.environment["PATH"] = str(tmp_path / "nothing")
+    chat.say("", voice=note(WORK))
+    chat.wait_for("only in a sandbox, and have none; install bubblewrap")
+    assert downloads(chat) == []
 
 
 def test_a_note_said_to_be_over_ten_minutes_is_not_even_fetched(chat):
@@ -411,8 +492,8 @@ def test_a_result_that_cannot_be_spoken_is_still_read(make_world, pair):
 
 
 def speech_process(live):
-    children = psutil.Process(live.server.process.pid).children()
-    return next((c for c in children if "ringback_local.speech.note_child" in c.cmdline()), None)
+    children = psutil.Process(live.server.process.pid).children(recursive=True)
+    return next(filter(is_decoder, children), None)
 
 
 def test_a_note_outlives_the_server_and_is_answered_aloud(live, stand_in):
@@ -425,7 +506,7 @@ def test_a_note_outlives_the_server_and_is_answered_aloud(live, stand_in):
     (child := eventually(lambda: speech_process(live))).suspend()
     assert not any("token" in name.lower() for name in child.environ())
     live.server.stop()
-    assert not child.is_running()
+    eventually(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
     live.start(**settings)
     chat.wait_for("twelve apples")
     assert "count the apples" in json.dumps(live.model.agent_requests).lower()

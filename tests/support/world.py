@@ -64,7 +64,7 @@ class World:
         self.held_turns = None
         self.claims, self.desk_prompts = [], []
         self._stations = []
-        self.speech = NoteProcess(self.installation.context)
+        self.speech = NoteProcess(self.installation)
         self.tends_voice = True
         waiters = map(self.installation.wakeups.listen, {*LOOPS, Topic.POSTS, Topic.VOICE})
         self._courier_wakeups = {each.fileno(): each for each in waiters}

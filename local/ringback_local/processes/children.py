@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 Child = subprocess.Popen[bytes]
@@ -24,17 +24,19 @@ def module_command(module: str) -> list[str]:
 def start_module(
     module: str,
     environment: Mapping[str, str],
+    wrapper: Sequence[str] = (),
+    /,
     *,
     stdin: int = subprocess.PIPE,
     stdout: int | None = None,
     stderr: int | None = None,
 ) -> Child:
-    """Starts a module as a child process, in a session of its own.
+    """Starts a module as a child process, in a session of its own, under any `wrapper` command.
 
     Ctrl-C does not reach it, so it has to end when its input closes.
     """
     return subprocess.Popen(
-        module_command(module),
+        [*wrapper, *module_command(module)],
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
@@ -56,10 +58,10 @@ class OneAtATime:
         self._child: Child | None = None
         self.is_stopped = False
 
-    def start(self) -> Child | None:
+    def start(self, wrapper: Sequence[str] = ()) -> Child | None:
         """Starts a new child and returns it, or returns None once `stop` has been called."""
         with self._starting:
-            self._child = None if self.is_stopped else self._start()
+            self._child = None if self.is_stopped else self._start(wrapper)
             return self._child
 
     def stop(self) -> None:

@@ -36,9 +36,12 @@ class Watchdog:
                 await asyncio.to_thread(self._look, sandbox)
 
     def _look(self, sandbox: psutil.Process) -> None:
-        """Measures the sandbox's threads and memory once, and enforces both limits."""
+        """Enforces both limits on the commands that are now in the sandbox."""
         everyone = sandbox.children(recursive=True)
-        commands = everyone[1:] if psutil.LINUX else everyone  # Not bubblewrap's first process.
+        self.enforce(everyone[1:] if psutil.LINUX else everyone)  # Not bubblewrap's first process.
+
+    def enforce(self, commands: list[psutil.Process]) -> None:
+        """Measures these processes' threads and memory once, and enforces both limits."""
         self._trim(
             _by_group(commands, psutil.Process.num_threads),
             self._processes,

@@ -54,7 +54,7 @@ def work(installation: Installation) -> None:
         restarter = Restarter(installation, stopping, membership.name)
         worker = Worker(installation, membership.name, restart=restarter.prepare)
         bots = Bots(installation, membership.held_bots)
-        speech = NoteProcess(installation.context)
+        speech = NoteProcess(installation)
         stack.callback(bots.stop)
         stack.callback(worker.stop)
         loops: dict[Topic, BackgroundLoop] = {

@@ -122,7 +122,7 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
     loops: dict[Topic, BackgroundLoop] = {**LOOPS, Topic.BOTS: bots.look}
     loops[Topic.WORKER] = partial(restarter.look, worker.look)
     loops[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
-    speech = NoteProcess(installation.context)
+    speech = NoteProcess(installation)
     loops[Topic.VOICE] = partial(run_voice_loop, speech=speech)
     memory = MemoryProcess(installation)
     loops[Topic.MEMORY] = memory.look

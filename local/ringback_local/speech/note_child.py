@@ -19,8 +19,6 @@ def main() -> None:
     """Reads one request and its audio from stdin, writes the reply to stdout, and exits."""
     os.nice(_NICENESS)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would put the audio on disk.
-    # A service manager signals every process, and the note would be lost as if to a crash.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     request = NoteRequest.model_validate_json(sys.stdin.buffer.readline())
     audio = sys.stdin.buffer.read(request.audio_bytes)
     threading.Thread(target=_end_with_input, daemon=True).start()
