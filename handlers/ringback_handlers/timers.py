@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from ringback_runtime import old_pin
 from ringback_runtime.approvals import desk
 from ringback_runtime.calls.lines import end_call
 from ringback_runtime.chat.batches.batch import explain_slow_fetch
@@ -52,6 +53,7 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
 
 def fire_due(context: Context) -> float | None:
     """Fires every timer that is due, and returns when the next one is."""
+    old_pin.end_what_it_earned(context)
     while timer := next(context.read().scan(Timer, "pending"), None):
         if timer.at > context.clock.time():
             return timer.at

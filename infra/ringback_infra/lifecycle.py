@@ -17,6 +17,7 @@ from ringback_infra.settings_sync import (
     without_secrets,
 )
 from ringback_infra.stack import Stack
+from ringback_runtime import old_pin
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.pin import Pin
@@ -64,12 +65,15 @@ def publish(deployment: Deployment, values: Json) -> Context:
     return context
 
 
-def replace_pin(deployment: Deployment, digits: str) -> None:
-    """Sets a deployment's PIN, and publishes its settings again so that the functions reload."""
+def replace_pin(deployment: Deployment, digits: str) -> str:
+    """Sets a deployment's PIN, and publishes its settings again so that the functions reload.
+
+    Returns words that say what ended with the old PIN, if anything did.
+    """
     if published := published_in(deployment.context(Settings(), Pin(None)).read()):
         published.require_todays_format()
     deployment.vault.replace_pin(digits)
-    publish(deployment, deployment.vault.read()[0])
+    return old_pin.end_what_it_earned(publish(deployment, deployment.vault.read()[0]))
 
 
 def take_down(deployment: Deployment, tell: Tell, *, with_data: bool) -> None:

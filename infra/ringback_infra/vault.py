@@ -22,9 +22,17 @@ class Vault:
         """Returns the deployment's settings and its PIN, each empty if it has not been saved."""
         wanted = [self.names.parameter(name) for name in ("settings", "pin")]
         answer = self.aws.call("ssm", "GetParameters", Names=wanted, WithDecryption=True)
-        settings, digits = map({p["Name"]: p["Value"] for p in answer["Parameters"]}.get, wanted)
-        pin = Pin("deployment", digits if is_pin_shaped(digits) else None) if digits else Pin(None)
-        return json.loads(settings or "{}"), pin
+        settings, saved = map({each["Name"]: each for each in answer["Parameters"]}.get, wanted)
+        pin = Pin(None)
+        if saved:
+            digits = saved["Value"] if is_pin_shaped(saved["Value"]) else None
+            version = f"{saved['Version']}@{saved['LastModifiedDate'].timestamp():.0f}"
+            pin = Pin("deployment", digits, version)
+        return json.loads(settings["Value"]) if settings else {}, pin
+
+    def stamp(self, pin: Pin) -> str | None:
+        """Returns the version of the PIN's parameter, which a worker does not have."""
+        return pin.version
 
     def save_settings(self, values: Json) -> None:
         text = json.dumps(values, separators=(",", ":"))

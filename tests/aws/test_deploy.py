@@ -3,8 +3,11 @@
 import pytest
 
 from ringback_local.demo.environment import PIN
+from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_local.machine.single_instance import sole_use_of
+from ringback_runtime.access.trust import Caller, Trust
+from ringback_runtime.actions.table import perform
 from ringback_runtime.phone import phrases
 from tests.support.aws.account import OWNER
 from tests.support.terminal import Terminal
@@ -140,3 +143,21 @@ def test_doctor_checks_the_deployment(deployed, owner, account):
     found = owner.checks()
     assert found["machines"] == ("ok", "Machine desk is online.")
     assert [found[name][0] for name in ("pin", "twilio", "queues")] == ["ok", "ok", "warn"]
+
+
+def test_setup_sends_a_new_pin_from_the_environment_and_ends_the_old_ones_work(deployed, owner):
+    deployed.start()
+    call = deployed.call_with_pin()
+    maker, order = (
+        Caller(Trust.PIN, number=OWNER_NUMBER),
+        {"when": "every hour", "description": "prune"},
+    )
+    deployed.installation.context().transact(lambda tx: perform(tx, maker, "schedule_task", order))
+    owner.environment["RINGBACK_PIN"] = "111222"
+    answers = [("Replace it with RINGBACK_PIN", "y"), ("sure", "y")]
+    _, screen = owner.converse(["setup", "--only", "pin"], answers)
+    assert "a call in progress; schedule 1" in " ".join(screen.split())
+    call.hear(phrases.PIN_CHANGED)
+    again = deployed.phone.dial()
+    again.press("111222#")
+    again.hear("PIN accepted.*schedule 1")

@@ -2,9 +2,11 @@
 
 from ringback_local.demo.environment import PIN, Server
 from ringback_local.demo.fakes.scripted_model import API_KEY
-from ringback_local.demo.fakes.twilio_api import ACCOUNT_SID, AUTH_TOKEN
+from ringback_local.demo.fakes.twilio_api import ACCOUNT_SID, AUTH_TOKEN, OWNER_NUMBER
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import sole_use_of
+from ringback_runtime.access.trust import Caller, Trust
+from ringback_runtime.actions.table import perform
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.timers import Due, set_timer
@@ -59,7 +61,15 @@ def test_only_setup_at_a_terminal_replaces_the_pin_after_asking_twice(terminal, 
     terminal.converse(ONLY_PIN, [("Replace it", "y"), ("sure", "n")])
     assert home.pin().digits == PIN
     typing = [("Choose", "111222"), ("again", "111222")]
-    terminal.converse(ONLY_PIN, [("Replace it", "y"), ("sure", "y"), *typing])
+    maker, order = (
+        Caller(Trust.PIN, number=OWNER_NUMBER),
+        {"when": "every hour", "description": "prune"},
+    )
+    Installation(terminal.environment).context().transact(
+        lambda tx: perform(tx, maker, "schedule_task", order)
+    )
+    _, screen = terminal.converse(ONLY_PIN, [("Replace it", "y"), ("sure", "y"), *typing])
+    assert "schedule 1 (every hour" in " ".join(screen.split())
     assert home.pin().digits == "111222"
 
 

@@ -7,6 +7,7 @@ import pytest
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.phone import phrases
+from ringback_runtime.settings.pin import PinFile
 
 
 @pytest.fixture
@@ -69,13 +70,13 @@ def test_a_pin_that_is_too_short_is_not_enrolled(fresh):
 
 
 def test_a_caller_who_loses_the_race_to_enrol_is_not_let_in(fresh):
-    class Overtaken:
+    class Overtaken(PinFile):
         def enrol(self, digits):
             fresh.home.pin_file.enrol("111222")
             return fresh.home.pin_file.enrol(digits)
 
     call = fresh.call_to_enrol()
-    fresh.installation.latest = replace(fresh.context, vault=Overtaken())
+    fresh.installation.latest = replace(fresh.context, vault=Overtaken(fresh.home.pin_file.path))
     key(call, "333444", "333444")
     assert (fresh.home.pin().digits, fresh.record_of(call).trust) == ("111222", Trust.DIALLED)
 

@@ -18,6 +18,7 @@ from ringback_local.listeners.table import INTRODUCTIONS
 from ringback_local.machine.cloud import remember_deployment
 from ringback_local.machine.console import say
 from ringback_local.machine.single_instance import is_serving
+from ringback_runtime import old_pin
 from ringback_runtime.channels import twilio
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
@@ -69,6 +70,7 @@ def deploy(environment: Mapping[str, str], built: Path | None, *, is_sure: bool)
     relay_url = "http" + outputs["SocketUrl"].removeprefix("ws")
     addresses = {"public_url": outputs["PublicUrl"], "relay_url": relay_url}
     context = lifecycle.publish(deployment, values | addresses)
+    old_pin.end_what_it_earned(context)
     remember_deployment(home, deployment)
     say(f"Ringback is up at {outputs['PublicUrl']}.", "green")
     problems = _repoint(context)

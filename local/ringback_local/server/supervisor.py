@@ -34,6 +34,7 @@ from ringback_local.tunnels.keeper import Tunnel
 from ringback_local.worker.copy_cleanup import recover_changes
 from ringback_local.worker.housekeeping import keep_house
 from ringback_local.worker.worker import Worker, interrupt_leftovers
+from ringback_runtime import old_pin
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.post_outcomes import mark_post_unknown
 from ringback_runtime.delivery.posts import Post
@@ -82,6 +83,7 @@ def recover(context: Context) -> None:
 
     Only one server uses this data, so whatever is in progress died with the last one.
     """
+    old_pin.end_what_it_earned(context)
     interrupt_leftovers(context)
     view = context.read()
     for post in [each for bot in context.settings.bots for each in view.scan(Post, bot)]:

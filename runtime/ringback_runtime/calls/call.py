@@ -124,6 +124,8 @@ class Call(Record):
     trust: Trust
     briefed: bool = False
     pin_only: bool = False
+    has_old_pin: bool = False
+    """Whether the PIN that it gave has since been replaced, so that it must end."""
     streaming: bool
     is_media: bool = False
     """Whether only Ringback may listen to the audio. If so, it takes only keys off its stream."""

@@ -8,6 +8,7 @@ verdict. So such a stream carries only talk, and opens only after the PIN.
 from collections.abc import Callable
 from functools import partial
 
+from ringback_runtime import old_pin
 from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import MOST_RECONNECTS, Call
@@ -49,6 +50,7 @@ def converse(context: Context, find_call: FindCall, event: Event, voice: Voice |
     `find_call` runs inside the commit, and raises to refuse the event. If the returned step
     `starts_turn`, the handler must see that `take_turn` runs.
     """
+    old_pin.end_what_it_earned(context)
     step = run_step(context, find_call, lambda step: _react(step, event))
     speak(context, step, voice)
     key = step.call.key
@@ -118,6 +120,9 @@ def _react(step: Step, event: Event) -> None:
         return
     if is_void(step.tx, call.started_at):
         step.hang_up(phrases.LOCKED_DOWN)
+        return
+    if call.has_old_pin:
+        step.hang_up(phrases.PIN_CHANGED)
         return
     if call.has_hung_up:
         if isinstance(event, Spoke):

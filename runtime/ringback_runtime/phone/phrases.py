@@ -20,6 +20,7 @@ PIN_LENGTH = "A PIN is six to eight digits. Give it all at once."
 NAME_A_TASK = "For a task, say the word task and then its number."
 PIN_WRONG = "That PIN is wrong. Try again."
 PIN_WRONG_THRICE = "That was three wrong PINs. Goodbye."
+PIN_CHANGED = "The PIN has changed, so this call has to end. Goodbye."
 PIN_LOCKED = "PIN entry is locked for now. Try again later."
 PIN_LOCK_ALERT = (
     "Security alert. Someone gave too many wrong PINs, so PIN entry was locked for a while."

@@ -45,6 +45,8 @@ class Schedule(BaseModel):
     """The chat message that made the schedule, if one did."""
     number: str | None
     """The phone number that made the schedule, if it was made on a call."""
+    is_from_practice: bool = False
+    """Whether it was made on a practice call, which has no number."""
     made_at: float
     served_until: float
     """Every run up to this time has been started or skipped."""
@@ -100,6 +102,7 @@ def add(tx: Transaction, maker: Caller, order: Order) -> Schedule:
         order=order,
         origin=origin,
         number=maker.number,
+        is_from_practice=maker.browser is not None,
         made_at=tx.now,
         served_until=tx.now,
     )

@@ -2,12 +2,18 @@
 
 import hmac
 import re
+import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.private_files import create_file, replace_file
+from ringback_runtime.settings.private_files import (
+    create_file,
+    locking,
+    make_directory,
+    replace_file,
+)
 
 PIN_FORMAT = "six to eight digits"
 
@@ -25,6 +31,8 @@ class Pin:
 
     source: Literal["environment", "file", "deployment"] | None
     digits: str | None = field(default=None, repr=False)
+    version: str | None = None
+    """A deployment's name for this saving of the PIN. Only those who can read the PIN have it."""
 
     def matches(self, guess: str) -> bool:
         """Returns whether a guess is the PIN, comparing in constant time."""
@@ -32,10 +40,16 @@ class Pin:
 
 
 class PinVault(Protocol):
-    """Somewhere that the first PIN can be saved."""
+    """The place where a host keeps the PIN."""
 
     def enrol(self, digits: str) -> bool:
         """Saves the first PIN there has ever been. Returns False if one exists."""
+
+    def stamp(self, pin: Pin) -> str | None:
+        """Returns a name that changes when the PIN does, and from which it cannot be worked out.
+
+        It is empty if there is none to give, and None where the PIN cannot be known.
+        """
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,20 @@ class PinFile:
     def enrol(self, digits: str) -> bool:
         """Saves the first PIN. Returns False, and changes nothing, if the file already exists."""
         return create_file(self.path, f"{digits}\n")
+
+    def stamp(self, pin: Pin) -> str | None:
+        """Returns a digest of the PIN, keyed by a random file that it makes beside the PIN's."""
+        if pin.digits is None:
+            return ""
+        key = self.path.with_suffix(".key")
+        try:
+            if not key.exists():
+                with locking(make_directory(key.parent)):
+                    if not key.exists():
+                        replace_file(key, secrets.token_hex())
+            return hmac.digest(key.read_bytes(), pin.digits.encode(), "sha256").hex()
+        except OSError:  # The folder may be read-only.
+            return ""
 
     def replace(self, digits: str) -> None:
         """Saves a new PIN in place of any old one."""

@@ -7,13 +7,18 @@ from rich.prompt import Confirm, Prompt
 from ringback_local.commands.base.prompts import ask_for, until_accepted
 from ringback_local.machine.cloud import find_deployment
 from ringback_local.machine.console import say
+from ringback_local.machine.installation import Installation
 from ringback_local.tunnels.programs import PROGRAMS
+from ringback_runtime import old_pin
 from ringback_runtime.channels import twilio
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.pin import PIN_FORMAT, is_pin_shaped
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.text.literal import visible
+
+_WHAT_ENDS = "The old PIN will stop working, and schedules made on calls will end."
 
 
 def offer_phone(home: Home) -> None:
@@ -46,22 +51,38 @@ def choose_pin(home: Home, *, may_replace: bool = True) -> None:
 
     A working PIN is replaced only with `may_replace`, and after two confirmations.
     """
-    pin = home.pin()
-    if pin.source == "environment":
+    own, settings = home.pin(), home.settings()
+    deployment = find_deployment(settings) if settings.deployment else None
+    pin = deployment.vault.read()[1] if deployment else own
+    given = own.digits if own.source == "environment" else None
+    if given and (pin.source is None or pin.matches(given)):
         say("The PIN comes from RINGBACK_PIN.")
         return
-    settings = home.settings()
-    deployment = find_deployment(settings) if settings.deployment else None
-    if deployment:
-        pin = deployment.vault.read()[1]
     if pin.digits and not may_replace:
         say("A PIN is set. To replace it: ringback setup --only pin")
         return
+    question = f"A PIN is set. Replace it{' with RINGBACK_PIN' if given else ''}?"
     if pin.source and not (
-        Confirm.ask("A PIN is set. Replace it?", default=False)
-        and Confirm.ask("The old PIN will stop working. Are you sure?", default=False)
+        Confirm.ask(question, default=False)
+        and Confirm.ask(f"{_WHAT_ENDS} Are you sure?", default=False)
     ):
         return
+    digits = given or _typed_twice()
+    if deployment:
+        from ringback_infra.lifecycle import replace_pin
+
+        ended = replace_pin(deployment, digits)
+        if not given:
+            home.pin_file.replace(digits)
+    else:
+        ended = _replace_here(home, digits)
+    say("The PIN is set.", "green")
+    if ended:
+        say(visible(ended), "yellow")
+
+
+def _typed_twice() -> str:
+    """Asks for a new PIN until the same well-formed one has been typed twice."""
     while True:
         digits = Prompt.ask(f"Choose a PIN of {PIN_FORMAT}", password=True).strip()
         if not is_pin_shaped(digits):
@@ -69,13 +90,19 @@ def choose_pin(home: Home, *, may_replace: bool = True) -> None:
         elif Prompt.ask("Type it again", password=True).strip() != digits:
             say("Those did not match.", "red")
         else:
-            if deployment:
-                from ringback_infra.lifecycle import replace_pin
+            return digits
 
-                replace_pin(deployment, digits)
-            home.pin_file.replace(digits)
-            say("The PIN is set.", "green")
-            return
+
+def _replace_here(home: Home, digits: str) -> str:
+    """Saves this machine's PIN, and returns words that say what ended with an old one."""
+    if home.pin().source is None:
+        home.pin_file.replace(digits)
+        return ""
+    installation = Installation(home.environment)
+    # Data from an earlier release has yet to learn which PIN was the old one.
+    ended = old_pin.end_what_it_earned(installation.context())
+    home.pin_file.replace(digits)
+    return old_pin.end_what_it_earned(installation.context()) or ended
 
 
 def _own_number(home: Home) -> None:
