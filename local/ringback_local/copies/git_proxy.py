@@ -12,7 +12,7 @@ import subprocess
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Literal
@@ -86,15 +86,21 @@ class GitProxy:
                     yield folder
                 finally:
                     self._is_closing = True
-                    with socket.socket(socket.AF_UNIX) as waker:
+                    with socket.socket(socket.AF_UNIX) as waker, suppress(OSError):
+                        waker.setblocking(False)  # A full backlog will wake it anyway.
                         waker.connect(str(folder / "socket"))
                     serving.join()
 
     def _serve(self, listener: socket.socket) -> None:
-        """Accepts connections until the proxy closes, and answers each in a thread."""
+        """Accepts connections until the proxy closes, and answers each in a thread.
+
+        One is accepted only when a thread is free, or a task could use up the server's descriptors.
+        """
+        free = threading.Semaphore(_MOST_AT_ONCE)
         with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
-            while not self._is_closing:
-                pool.submit(self._answer, listener.accept()[0])
+            while free.acquire() and not self._is_closing:
+                answer = pool.submit(self._answer, listener.accept()[0])
+                answer.add_done_callback(lambda _: free.release())
 
     def _answer(self, connection: socket.socket) -> None:
         """Reads one request and its input from a connection, and sends back the reply or error."""
