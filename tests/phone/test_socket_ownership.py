@@ -5,10 +5,13 @@ import socket
 from contextlib import suppress
 
 import pytest
+from gunicorn.config import Config
 
 from ringback_local.demo.fakes.wire import signed
 from ringback_local.server.app import create_app
 from ringback_local.server.connection import hang_up_on
+from ringback_local.server.http_client import Client, Exchange
+from ringback_local.server.request_buffer import RequestBuffer
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -27,8 +30,9 @@ def ends():
 
 def open_socket(world, connection, serve):
     client = create_app(world.installation, world, serve).test_client()
+    exchange = Exchange(Client(connection, None, RequestBuffer(Config(), None)))
     with suppress(StopIteration):  # Which is how the library tells gunicorn that it has finished.
-        client.get("/twilio/relay", headers=UPGRADE, environ_base={"gunicorn.socket": connection})
+        client.get("/twilio/relay", headers=UPGRADE, environ_base={"gunicorn.socket": exchange})
 
 
 def test_the_descriptor_is_still_open_when_the_caller_has_left(relay, ends):

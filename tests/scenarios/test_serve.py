@@ -119,6 +119,17 @@ def test_sockets_without_a_signature_or_token_are_turned_away(live):
     assert "no token came in time" in log.read_text()
 
 
+def test_sockets_that_give_no_token_make_way_for_a_call(live):
+    live.start()
+    silent = [live.server.wire.connect(RELAY_URL) for _ in range(8)]
+    call = live.phone.dial()
+    first_socket = call.socket
+    call.press(f"{PIN}#")
+    call.hear("PIN accepted")
+    assert call.socket is first_socket
+    assert {close_code(each) for each in silent} == {1008}
+
+
 @pytest.mark.parametrize(
     ("frame", "code"), [("x" * (64 * 1024 + 1), 1009), (b"\0", 1003)], ids=["large", "binary"]
 )

@@ -37,8 +37,8 @@ def create_app(
             return _response(routes.handle_request(event, context, host))
         if refusal := routes.handle_upgrade(event, context) or _refuse_bad_handshake():
             return _response(refusal)
-        if connection := request.environ.get(_SOCKET):
-            request.environ[_SOCKET] = LentSocket(connection)
+        if exchange := request.environ.get(_SOCKET):
+            request.environ[_SOCKET] = LentSocket(exchange.take_over())
         return None
 
     @app.errorhandler(Unavailable)

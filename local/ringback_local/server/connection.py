@@ -72,7 +72,10 @@ class TextSocket(Connection):
         self._sending = threading.Lock()  # Two threads' frames would otherwise interleave.
 
     def first_frame(self, seconds: float) -> str | None:
-        frame = self._websocket.receive(timeout=seconds)
+        try:
+            frame = self._websocket.receive(timeout=seconds)
+        except ConnectionClosed:
+            return None
         return frame if isinstance(frame, str) else None
 
     def start(self) -> None:
@@ -89,6 +92,7 @@ class TextSocket(Connection):
         self._end_frames()
         with self._sending, suppress(*_SOCKET_ERRORS):
             self._websocket.close(code)
+        self._websocket.event.set()  # The library would leave `receive` waiting for the peer.
 
     def _pump(self) -> None:
         """Reads frames into the queue until the socket closes or the queue is full.
@@ -110,7 +114,7 @@ class LentSocket:
 
     The library's reader thread closes its socket as it ends. The next connection would be given
     that descriptor, and with it any write or shutdown that another thread had just begun. So only
-    gunicorn closes it, after `hang_up_on` has seen to it that no other thread will use it.
+    the worker closes it, after `hang_up_on` has seen to it that no other thread will use it.
     """
 
     def __init__(self, connection: socket.socket) -> None:

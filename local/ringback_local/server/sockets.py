@@ -33,7 +33,8 @@ class LocalHost:
         self.lobby = threading.Semaphore(_MOST_WAITING)
         self._installation = installation
         self._connections: dict[str, Connection] = {}
-        self._unadmitted = threading.BoundedSemaphore(_MOST_UNADMITTED)
+        self._unadmitted: list[Connection] = []
+        self._admitting = threading.Lock()
         self._preloader = Preloader()
 
     def can_hear(self) -> bool:
@@ -84,17 +85,22 @@ class LocalHost:
     def _admit(self, connection: Connection) -> float:
         """Has the handler check the first frame's token, and returns when to tick next.
 
-        Raises `Refused` if no frame comes in time, or too many sockets have yet to send one.
+        Raises `Refused` if no frame comes in time, or too many later sockets have yet to send one.
+        The oldest gives way, so that sockets which stay silent cannot keep out a call's.
         """
-        if not self._unadmitted.acquire(blocking=False):
-            raise Refused(429, "too many sockets have yet to give a token")
-        try:
-            first = connection.first_frame(_ADMISSION_SECONDS)
-            if first is None:
-                raise Refused(403, "no token came in time")
-            return self._handle(connection, first)
-        finally:
-            self._unadmitted.release()
+        with self._admitting:
+            self._unadmitted.append(connection)
+            oldest = self._unadmitted.pop(0) if len(self._unadmitted) > _MOST_UNADMITTED else None
+        if oldest:
+            oldest.close(REFUSED)
+        first = connection.first_frame(_ADMISSION_SECONDS)
+        with self._admitting:
+            if connection not in self._unadmitted:
+                raise Refused(429, "too many sockets have yet to give a token")
+            self._unadmitted.remove(connection)
+        if first is None:
+            raise Refused(403, "no token came in time")
+        return self._handle(connection, first)
 
     def _handle_frames(self, connection: Connection, tick_at: float) -> None:
         """Gives the handler each frame, and each tick that is due, until the socket closes."""

@@ -49,6 +49,7 @@ log = logging.getLogger(__name__)
 _PORT_PATIENCE_SECONDS = 5  # After a kill, the last web server takes a moment to notice.
 _CRASH_LOOP_SECONDS = 5
 _CHECK_SECONDS = 3
+_BACKLOG = 2048  # A connection that does not fit is tried again only a second later.
 
 
 def serve(
@@ -98,7 +99,9 @@ def _listen(installation: Installation) -> socket.socket:
     give_up_at = time.monotonic() + _PORT_PATIENCE_SECONDS
     while True:
         try:
-            return socket.create_server((settings.host, settings.port), family=family)
+            return socket.create_server(
+                (settings.host, settings.port), family=family, backlog=_BACKLOG
+            )
         except OSError as error:
             if error.errno != errno.EADDRINUSE or time.monotonic() > give_up_at:
                 address = f"{settings.host}:{settings.port}"

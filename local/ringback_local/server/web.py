@@ -15,6 +15,7 @@ from gunicorn.app.base import BaseApplication
 from ringback_handlers import routes
 from ringback_local.machine.installation import Installation
 from ringback_local.server.app import create_app
+from ringback_local.server.http_worker import HttpWorker
 from ringback_local.server.sockets import LocalHost
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
@@ -37,7 +38,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "bind": f"fd://{self._listener}",
             # Each would hold its own copy of the speech models.
             "workers": 1 if settings.voice_mode == "media" else settings.web_workers,
-            "worker_class": "gthread",
+            "worker_class": HttpWorker,
             "threads": settings.max_phone_sessions + _EXTRA_THREADS,
             "graceful_timeout": 3,
             "loglevel": "error",  # Its warnings quote malformed requests, past the redactor.
