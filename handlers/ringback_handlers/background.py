@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container
 
+from ringback_handlers.pruning import prune
 from ringback_handlers.timers import fire_due
 from ringback_runtime.channels.voice import Speech
 from ringback_runtime.chat.batches.dispatch import dispatch_due_batches
@@ -35,9 +36,10 @@ def run_voice_loop(
 
 
 def forget_what_is_old(context: Context) -> None:
-    """Deletes the records that are past their retention period, and the ids of old chat events."""
+    """Deletes the records that are past their retention period, or have served their purpose."""
     forget_expired(context)
     forget_old_events(context)
+    prune(context)
 
 
 def _update_memory(context: Context) -> float | None:

@@ -21,12 +21,13 @@ class Probe(Record):
     kind = "probe"
 
     answer: str
+    at: float = 0
 
 
 @contextmanager
 def probe(context: Context) -> Iterator[Probe]:
     """Stores a new probe for the length of the block."""
-    asked = Probe(key=secrets.token_hex(16), answer=secrets.token_hex(16))
+    asked = Probe(key=secrets.token_hex(16), answer=secrets.token_hex(16), at=context.clock.time())
     context.transact(lambda tx: tx.add(asked))
     try:
         yield asked

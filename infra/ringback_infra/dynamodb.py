@@ -10,6 +10,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -77,6 +78,19 @@ class DynamoStore:
         places = {row[index]["S"].removeprefix(start): _key_of(row) for row in rows}
         hits = [at for at in places if at != after][:limit]
         return Page([places[at] for at in hits], hits[-1] if len(hits) == limit else None)
+
+    def keys(self, kind: str, *, limit: int, after: str | None) -> list[str]:
+        """Returns up to `limit` of a kind's keys, from the table itself."""
+        pages = self._pages(
+            "Query",
+            KeyConditionExpression="kind = :kind AND id > :after",
+            ExpressionAttributeValues=_strings(
+                {":kind": kind, ":after": "!" if after is None else f"#{after}"}
+            ),
+            ProjectionExpression="id",
+            Limit=limit,
+        )
+        return list(islice((_key_of(row) for page in pages for row in page["Items"]), limit))
 
     def commit(self, writes: Sequence[Write]) -> None:
         """Applies the writes in one transaction. Raises `Conflict` if it is worth trying again."""

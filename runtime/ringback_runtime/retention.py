@@ -4,7 +4,9 @@ A task keeps its number, state, evidence and cost. One that is unfinished, or wh
 owed, is left whole. The utterances go last, so whatever is cut short is found and finished later.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, takewhile
 
@@ -18,7 +20,7 @@ from ringback_runtime.memory.update_queue import PendingUpdate
 from ringback_runtime.page.feed import forget_feed
 from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, has_timer
-from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.store.transaction import DamagedRecord, Transaction
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.task import Patch, Report, Task
 from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of
@@ -28,6 +30,8 @@ Match = Callable[[str], bool]
 _DAY_SECONDS = 24 * 3600
 _DELETED_AT_ONCE = 40
 _FORGOTTEN_IN_A_ROUND = 20
+_SWEEP_KEY = "daily"
+_MESSAGE_NUMBER = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?)(?:-\w+)?")
 
 
 class Leftover(Record):
@@ -40,6 +44,40 @@ class Leftover(Record):
 
     def listings(self) -> dict[str, float]:
         return {"all": 0}
+
+
+class Sweep(Record):
+    """How far the daily sweep for spent records has got, and which links it has deleted."""
+
+    kind = "sweep"
+
+    key: str = _SWEEP_KEY
+    done_at: float = 0
+    last_kind: str = ""
+    last_key: str | None = None
+    unlinked_up_to: dict[str, float] = {}
+    """For each chat, the highest id of a message whose `Link` was deleted. Ids rise with time."""
+
+
+def sweep_of(tx: Transaction) -> Sweep:
+    """Returns the one `Sweep` record, or a new one."""
+    with suppress(DamagedRecord):
+        return tx.get(Sweep, _SWEEP_KEY) or Sweep()
+    return Sweep()
+
+
+def note_link_gone(sweep: Sweep, key: str) -> None:
+    """Notes that the `Link` with this key was deleted for its age."""
+    chat, _, message = key.rpartition("/")
+    if number := _MESSAGE_NUMBER.fullmatch(message):
+        sweep.unlinked_up_to[chat] = max(float(number[1]), sweep.unlinked_up_to.get(chat, 0))
+
+
+def may_have_lost_link(tx: Transaction, key: str) -> bool:
+    """Returns whether the message with this link key is as old as one whose link was deleted."""
+    chat, _, message = key.rpartition("/")
+    number = _MESSAGE_NUMBER.fullmatch(message.rpartition(":")[2])  # Signal's can name an author.
+    return bool(number and float(number[1]) <= sweep_of(tx).unlinked_up_to.get(chat, -1))
 
 
 def forget(context: Context, conversations: Iterable[str]) -> dict[str, str]:

@@ -63,6 +63,15 @@ def test_pages_cover_a_listing_once_even_with_ties(store, descending):
     assert (keys, cursor) == (sorted("abcde", reverse=descending), None)
 
 
+def test_a_kinds_keys_can_be_walked_without_a_listing(store):
+    store.commit([put("b"), put(""), put("c", all="1"), put("a")])
+    kind = put("a").kind
+    assert store.keys(kind, limit=2, after=None) == ["", "a"]
+    assert store.keys(kind, limit=2, after="") == ["a", "b"]
+    assert store.keys(kind, limit=2, after="bb") == ["c"]
+    assert store.keys("other", limit=2, after=None) == []
+
+
 def test_an_item_leaves_a_listing_that_it_no_longer_names(store):
     store.commit([put("a", due="1")])
     store.commit([put("a", store.get("note", "a").version)])

@@ -4,6 +4,7 @@ A wake-up carries nothing: whoever is woken reads the store. Waiters also look b
 and then, so a lost one costs only time.
 """
 
+import errno
 import os
 import secrets
 import socket
@@ -89,6 +90,13 @@ class Wakeups:
 
     def wake(self, topic: Topic) -> None:
         self.wake_all([topic])
+
+    def delete_dead(self) -> None:
+        """Deletes the sockets that killed processes left, and that no topic would ever wake."""
+        for path in self.directory.glob("own.*"):
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as prober:
+                if prober.connect_ex(str(path)) == errno.ECONNREFUSED:
+                    path.unlink(missing_ok=True)
 
 
 def _send_wakeups(paths: list[str]) -> None:

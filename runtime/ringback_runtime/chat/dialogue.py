@@ -8,6 +8,7 @@ from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import PinRequired, Result
 from ringback_runtime.delivery.posts import Link, Piece, link_key, post
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.retention import may_have_lost_link
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 
@@ -53,6 +54,16 @@ class Dialogue:
             return None
         account = self.tx.settings.chats[self.place.bot].account
         return self.tx.get(Link, link_key(account, self.place, message))
+
+    def is_too_old(self, message: str | None) -> bool:
+        """Returns whether a message with no link may have had one, which was deleted for its age.
+
+        A reply to it could otherwise reach the wrong task. A thread has a current task of its own.
+        """
+        if message is None or message == self.place.thread:
+            return False
+        account = self.tx.settings.chats[self.place.bot].account
+        return may_have_lost_link(self.tx, link_key(account, self.place, message))
 
     def say(self, *body: Piece | str, **fields: Any) -> None:
         """Queues a message to this chat. `fields` are those of a `Post`."""

@@ -14,7 +14,7 @@ from ringback_runtime.access.senders import access_of, caller_for, note_address,
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing
 from ringback_runtime.chat.batches.collect import add_to_batch, pick_project
-from ringback_runtime.chat.commands.table import run_command, skips_backlog
+from ringback_runtime.chat.commands.table import is_lockdown, run_command, skips_backlog
 from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.verdicts.apply import (
@@ -164,6 +164,12 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
         if apply_verdict(dialogue, text, link, tapped=tapped, factors=factors):
             return
     incoming = replace(incoming, text=text)
+    if not link and dialogue.is_too_old(incoming.reply_to) and not is_lockdown(incoming):
+        dialogue.say(
+            "That message is too old for me to know which task it was about, so I did nothing."
+            " Send yours again, not as a reply, and give the task's number."
+        )
+        return
     task = link.task if link else None
     if task and not dialogue.place.is_group:  # Answering a result shows that it needs no call.
         mark_answered(dialogue.tx, dialogue.tx.require(Task, str(task)).result_notice)

@@ -79,6 +79,11 @@ class Post(Record):
     problem: Prose = ""
 
     @property
+    def made_at(self) -> float:
+        """When it was queued, which its key begins with."""
+        return int(self.key.partition("-")[0]) / 1e9
+
+    @property
     def is_offered(self) -> bool:
         """Whether the chat may have the whole post by now, and so may answer it.
 

@@ -68,6 +68,9 @@ class Store(Protocol):
         A listing may lag, so read an item again before acting on it.
         """
 
+    def keys(self, kind: str, *, limit: int, after: str | None) -> list[str]:
+        """Returns, in order, up to `limit` of a kind's keys that come after `after`."""
+
     def commit(self, writes: Sequence[Write]) -> None:
         """Makes all of the writes durably, or raises Conflict and makes none."""
 

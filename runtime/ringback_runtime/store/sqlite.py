@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 # Only a term's newest matches are scored: scoring every use of a common word is most of the cost.
 _SCORED_FOR_A_TERM = 1000
+_LOG_BYTES = 8 << 20
 
 
 def database_in(data_dir: Path) -> Path:
@@ -72,6 +73,15 @@ class SqliteStore:
                 {"kind": kind, "listing": listing, "after": after, "limit": limit},
             ).fetchall()
         return Page([key for key, _ in rows], rows[-1][1] if len(rows) == limit else None)
+
+    def keys(self, kind: str, *, limit: int, after: str | None) -> list[str]:
+        beyond = ">=" if after is None else ">"
+        with self._connection() as connection:
+            rows = connection.execute(
+                f"SELECT key FROM items WHERE kind = ? AND key {beyond} ? ORDER BY key LIMIT ?",
+                (kind, after or "", limit),
+            ).fetchall()
+        return [key for (key,) in rows]
 
     def commit(self, writes: Sequence[Write]) -> None:
         check_limits(writes)
@@ -154,6 +164,8 @@ class SqliteStore:
             )
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA secure_delete = ON")
+            # Or the log would stay as large as it ever was while a reader held it up.
+            connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
             # In KiB. There are a dozen of these, and any other's commit empties each one's cache.
             connection.execute("PRAGMA cache_size = -256")
             return connection

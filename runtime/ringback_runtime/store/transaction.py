@@ -76,6 +76,10 @@ class Transaction:
             if record and listing in record.listings():
                 yield cast(R, record)
 
+    def keys(self, record_type: type[Record], *, limit: int, after: str | None) -> list[str]:
+        """Returns the next keys of a kind, in order, whether or not they are in any listing."""
+        return self._store.keys(record_type.kind, limit=limit, after=after)
+
     def search(self, record_type: type[R], terms: Sequence[str], *, limit: int) -> Iterator[R]:
         """Yields the records that have any of the terms, best first.
 

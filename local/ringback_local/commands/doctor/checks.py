@@ -15,6 +15,7 @@ from ringback_local.autostart.service import Service
 from ringback_local.commands.check_trial import check_checks
 from ringback_local.commands.doctor.aws import checks_of_deployment
 from ringback_local.commands.doctor.chat import check_bot
+from ringback_local.commands.doctor.disk import check_disk
 from ringback_local.commands.doctor.features import (
     check_desk,
     check_policy,
@@ -130,6 +131,7 @@ class _Doctor:
         is_served = is_running or bool(self._settings.deployment and self._settings.public_url)
         checks["outbox"] = partial(check_outbox, self._context.read(), is_served=is_served)
         checks["folders"] = partial(check_folders, self._installation)
+        checks["disk"] = partial(check_disk, self._installation)
         checks["checks"] = lambda: check_checks(self._as_run)
         checks["risks"] = partial(check_risks, self._settings)
         checks["service"] = partial(check_service, self._service)
@@ -206,7 +208,7 @@ class _Doctor:
         last = next(self._context.read().scan(Outgoing, "all", descending=True), None)
         if last and last.problem:
             return "warn", f"the last call-back did not go through: {last.problem}"
-        return "ok", "Twilio accepted the last one" if last else "none placed yet"
+        return "ok", "Twilio accepted the last one" if last else "none placed in the last month"
 
     def model(self) -> CheckResult:
         """Checks that there is an Anthropic key, and that the voice model answers with it."""

@@ -15,6 +15,7 @@ from ringback_runtime.channels.http import ServiceFailure
 log = logging.getLogger(__name__)
 
 _PAGE_SIZE = 100
+_MOST_CHANNELS = 1000
 
 
 class Inbox:
@@ -68,6 +69,8 @@ class Inbox:
             return Channel(id=id, type=kind)
         # A message does not name its thread's parent.
         if id not in self._channels and (described := self._fetch(f"/channels/{id}")):
+            if len(self._channels) >= _MOST_CHANNELS:  # Every thread is one.
+                self._channels.clear()
             self._channels[id] = Channel.model_validate(described)
         return self._channels.get(id)
 

@@ -32,7 +32,9 @@ class Buckets:
             self._names[_route(method, path)] = name
         if headers.get("X-RateLimit-Remaining") == "0":
             seconds = to_seconds(headers.get("X-RateLimit-Reset-After"))
-            self._refills_at[self._bucket(method, path)] = time.monotonic() + seconds
+            now = time.monotonic()
+            waiting = {key: at for key, at in self._refills_at.copy().items() if at > now}
+            self._refills_at = waiting | {self._bucket(method, path): now + seconds}
 
     def _bucket(self, method: str, path: str) -> tuple[str, str]:
         """Returns the key of the rate limit that applies to a request.

@@ -69,6 +69,10 @@ def is_command(incoming: Incoming) -> bool:
     return _command_in(incoming) is not None
 
 
+def is_lockdown(incoming: Incoming) -> bool:
+    return _command_in(incoming) is COMMANDS["lockdown"]
+
+
 def skips_backlog(incoming: Incoming) -> bool:
     """Returns whether a message is handled at once, ahead of voice notes that are still queued.
 
