@@ -15,6 +15,7 @@ from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
+from ringback_runtime.access.enrolment import count_enrolment_call
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.retention import forget
 from ringback_runtime.settings.private_files import replace_file
@@ -115,6 +116,7 @@ def use_every_channel(world, chat, terminal, start_discord):
     guesser = world.phone.dial()
     guesser.press("111111#")
     guesser.hang_up()
+    world.context.transact(count_enrolment_call)
     start_discord()
 
     world.ask(world.task_from(chat))
