@@ -12,12 +12,29 @@ from io import StringIO
 from pathlib import Path
 
 from ringback_runtime.settings.private_files import locking, replace_file
+from ringback_runtime.text.credentials import is_generated, is_template
+from ringback_runtime.text.redactor import SHORTEST_SECRET
 
-_SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASS|PWD|CREDENTIAL|SALT|DSN|AUTH|PRIVATE", re.I)
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])[\w+/=-]{16,}", re.I)
-_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
-# Hiding a value such as "postgres" or "true" would shred ordinary text, and protect nothing.
-_ORDINARY = re.compile(r"[a-z]{,12}|\d{,8}|True|False")
+_SECRET_NAME = re.compile(
+    r"(?i)(?:KEY|SECRET|TOKEN|PASS(?:WORD|WD|PHRASE|CODE)?|PWD?|CREDENTIAL|SALT|DSN|AUTH|PRIVATE)"
+    r"S?(?-i:(?![a-z])(?:(?<=[a-z])|(?![A-Z])))"
+)
+# These say something about a secret, as in AUTH_URL or TOKEN_TTL.
+_ABOUT_A_SECRET = re.compile(
+    r"(?i)_(?:UR[LI]|HOST|PORT|DOMAIN|ENDPOINT|PATH|FILE|DIR|NAME|USER(?:NAME)?|EMAIL|ID|TYPE|MODE"
+    r"|METHOD|PROVIDER|BACKEND|DRIVER|STRATEGY|SOURCE|HEADER|PREFIX|ALG(?:ORITHM)?|ISSUER|AUDIENCE"
+    r"|SCOPES?|REGION|TTL|TIMEOUT|EXPIR\w+|LIFETIME|LENGTH|SECONDS|MS|ENABLED|REQUIRED)$"
+)
+_LONG_PIECE = re.compile(r"[\w+/=-]{16,}")
+_IN_URL = re.compile(r"://([^/:@]*):([^/]+)@")
+# Hiding one of these would shred ordinary code, and protect nothing.
+_ORDINARY = re.compile(
+    r"(?i)postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|rabbitmq|elastic|minio(?:admin)?|docker"
+    r"|localhost|local|dev(?:elop(?:ment)?)?|test(?:ing)?|staging|prod(?:uction)?|default|example"
+    r"|pass(?:word|wd)?|secret|token|change.?(?:me|it)|admin|root|guest|user|dummy|sample|unused"
+    r"|placeholder|true|false|yes|no|on|off|none|null|(?:en|dis)abled|required|optional|public"
+    r"|private|basic|bearer|x+|[01]|123456(?:78?)?|(?:~|\.{0,2})/[\w./-]*\.\w{1,5}|\$\w+"
+)
 
 
 class LentFiles:
@@ -36,8 +53,7 @@ class LentFiles:
 
     def values(self) -> list[str]:
         """Returns the secrets that are now in those files, for the redactor to hide."""
-        found = (value for path in self._paths() for value in _secrets_in(Path(path)))
-        return [value for value in found if not _ORDINARY.fullmatch(value)]
+        return [value for path in self._paths() for value in _secrets_in(Path(path))]
 
     def _paths(self) -> list[str]:
         """Returns the recorded paths of the files."""
@@ -47,12 +63,46 @@ class LentFiles:
 
 
 def _secrets_in(file: Path) -> Iterator[str]:
-    """Yields the values in a dotenv file that look secret, and the passwords in its URLs."""
+    """Yields the passwords and generated values in a dotenv file.
+
+    A password that is also a user's, a database's or the project's name is all over the code, and
+    is left out. One that is too short to hide everywhere is hidden where the file assigns it.
+    """
+    entries = _entries(file)
+    names = {file.parent.name, *(value for name, value, _ in entries if not _is_secret(name))}
+    for name, value, line in entries:
+        in_urls = _IN_URL.findall(value)
+        passwords = [password for user, password in in_urls if password != user]
+        if _is_secret(name) and not in_urls:
+            passwords.append(value)
+        for each in passwords:
+            if _is_random(each) or not (each in names or _is_ordinary(each)):
+                yield each if len(each) >= SHORTEST_SECRET else line
+        if _SECRET_NAME.search(name) or _LONG_PIECE.fullmatch(value):
+            yield from filter(_is_random, _LONG_PIECE.findall(value))
+
+
+def _entries(file: Path) -> list[tuple[str, str, str]]:
+    """Returns the name, the value and the line as written of each entry that has a value."""
     from dotenv.parser import parse_stream  # Most installations never need it.
 
     with suppress(OSError):
-        for each in parse_stream(StringIO(file.read_text("utf-8-sig", "replace"))):
-            if each.key and each.value:
-                yield from _PASSWORD.findall(each.value)
-                if _SECRET_NAME.search(each.key) or _RANDOM.fullmatch(each.value):
-                    yield each.value
+        parsed = parse_stream(StringIO(file.read_text("utf-8-sig", "replace")))
+        return [(e.key, e.value, e.original.string.strip()) for e in parsed if e.key and e.value]
+    return []
+
+
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
+
+
+def _is_ordinary(value: str) -> bool:
+    """Returns whether a value is a common word of configuration, a file's path or a template."""
+    is_reference = is_template(value) and value.endswith(("}", ")", ">"))
+    return bool(_ORDINARY.fullmatch(value)) or is_reference
+
+
+def _is_random(value: str) -> bool:
+    """Returns whether a value is a long, generated mix of letters and digits."""
+    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return bool(is_mixed and _LONG_PIECE.fullmatch(value)) and is_generated(value)

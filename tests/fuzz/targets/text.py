@@ -45,6 +45,7 @@ _WITH_SECRETS = (
     f"use {_SECRET} and sk-{'ab' * 12}, token={'a1' * 8}",
     "https://wren:hunter22@git.example.test Authorization: Basic d3JlbjpwbHVtczEy",
     "-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY----- 123456789:" + "a" * 35,
+    'token = base64.b64encode(raw); "postgres://app:${DB_PASSWORD}@db"; password: plum2024jam',
 )
 _MARKDOWN = (
     "# Done\n\nThe **test** in `a_b.py` _passes_, ~~not~~ [here](https://a.example.test 'x').",

@@ -1,7 +1,6 @@
 """Scans a text for secrets, personal data and injected instructions. A hit never quotes the text.
 
-Secrets are found by the redactor, adjusted for source code. The redactor may hide too much, which
-costs a reader little, but a false alarm here blocks a commit.
+Secrets are found as the redactor finds them.
 
 Injected instructions are found by their wording, so, as with `injection_signs`, a rewording evades
 the scan.
@@ -10,34 +9,14 @@ the scan.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 from ringback_local.workspace.scan.personal import personal_data
+from ringback_runtime.text.credentials import find_credentials
 from ringback_runtime.text.injection import injection_signs
 from ringback_runtime.text.redactor import Redactor
 
 Kind = Literal["secret", "personal", "injection"]
-
-_HARMLESS = re.compile(
-    r"""
-      [=:][ ]?[A-Za-z_][\w.]{0,80}+[(\[]                                # A call, or a look-up.
-    | ://[^\s/:@]{0,100}+:(?:[$<{%*][^\s@]{0,80}|(?i:pass(?:word|wd)?|secret|pwd|xxx+))@
-    | PRIVATE[ ]KEY-----["'`](?![\s,+]*["'`])                           # Only a key's heading.
-    """,
-    re.VERBOSE,
-)
-_WRITTEN_OUT = re.compile(
-    r"""
-      (?:pass(?:word|wd|phrase)|secret|token|(?:api|access|account|private)[_-]?key)(?:[_-]?key)?
-      ["']?[ ]{0,20}+(?::=|[=:,(]|is)[ ]{0,20}+
-      (?P<quote>["'`])(?P<quoted>[^\s"'`]{10,200}+)(?P=quote)
-    | (?:AccountKey=|_KEY=|_KEY_BASE=|["']Basic[ ])(?P<bare>[\w+/=-]{20,200}+)
-    | (?:hooks\.slack\.com/services/\w{1,20}/\w{1,20}|/api/webhooks/\d{1,24})/(?P<hook>[\w-]{20,})
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-_PLACEHOLDER = re.compile(r"(?i)example|change.?me|your|xxxx|dummy|fake|test|^[$<{%]|://|^[./~]")
 
 # A repository may address agents for honest reasons, so a line must match both of these patterns.
 _TO_AN_AGENT = re.compile(
@@ -93,7 +72,8 @@ class Scanner:
 
     def _secrets(self, text: str) -> Iterator[Hit]:
         """Yields a hit for each line with a credential, once allowed values have been removed."""
-        for line in _lines_where(partial(_holds_credential, self.redact), text):
+        shaped = {text.count("\n", 0, start) + 1 for start, _ in find_credentials(text)}
+        for line in sorted(shaped.union(_lines_where(self.redact.holds_known_secret, text))):
             yield Hit(line, "secret", "a credential")
 
     def _without_allowed(self, text: str) -> str:
@@ -121,22 +101,6 @@ def _lines_where(is_found: Callable[[str], object], text: str) -> list[int]:
     alone = [number for number, line in enumerate(lines, 1) if is_found(line)]
     pairs = (n for n in range(1, len(lines)) if is_found("\n".join(lines[n - 1 : n + 1])))
     return alone or list(pairs) or [1]
-
-
-def _holds_credential(redact: Redactor, text: str) -> bool:
-    """Whether source code holds a known secret, or something that looks like a credential."""
-    if redact.holds_known_secret(text) or redact.holds_credential(_HARMLESS.sub(" ", text)):
-        return True
-    values = (
-        each["quoted"] or each["bare"] or each["hook"] for each in _WRITTEN_OUT.finditer(text)
-    )
-    return any(map(_looks_random, values))
-
-
-def _looks_random(value: str) -> bool:
-    """Whether a value looks like a generated secret, and not like a word or a placeholder."""
-    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
-    return bool(is_mixed and len(set(value)) >= 8 and not _PLACEHOLDER.search(value))
 
 
 def _looks_injected(text: str) -> bool:

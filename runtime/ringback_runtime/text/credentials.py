@@ -1,0 +1,254 @@
+"""Finds credentials in a text by their shape, and passes over code that only handles them.
+
+A pattern finds each candidate: a token with a known prefix, the password in a URL, the value after
+a name such as `api_key`, or a private key. The candidate counts only if it looks like a real value,
+and not like a name, an expression, a template or a placeholder.
+
+It takes linear time, because each pattern is bounded or cannot begin again inside its own match.
+"""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+Extent = tuple[int, int]
+
+_PREFIXED = re.compile(
+    r"""
+      (?:(?<![\w-])|(?<=\\n)|(?<=^-))(?:
+          sk-(?=[\w-]{20})                                  # Anthropic, OpenAI
+        | (?:[sr]k_(?:live|test)|whsec)_(?=\w{16})          # Stripe
+        | (?:gh[pousr]|github_pat|npm|hf|do[opr]_v1)_(?=\w{30})
+        | (?:glpat|xox[a-z]|xapp|GOCSPX)-(?=[\w-]{10})      # GitLab, Slack, Google
+        | (?:AKIA|ASIA)(?=[A-Z0-9]{16}(?![\w+/]))
+        | AIza(?=[\w-]{35})
+        | SG\.[\w-]{22}\.(?=[\w-]{43})                      # SendGrid
+        | eyJ[\w-]{8,}+\.[\w-]{8,}+\.(?=[\w-]{8})           # JSON web token
+      )(?P<body>[\w-]++)
+    | (?<!\d)\d{6,12}:(?P<telegram>[\w-]{35})(?![\w-])
+    """,
+    re.VERBOSE | re.MULTILINE | re.ASCII,
+)
+_WEBHOOK = re.compile(
+    r"(?:slack\.com/services/\w{1,20}/\w{1,20}|/api/webhooks/\d{1,24})/([\w-]{20,})"
+)
+_IN_URL = re.compile(
+    r"""://(?P<user>[^\s/:@"'`]{0,100}+):(?P<password>[^\s/"'`]{1,300})@(?!sha\d+:)"""
+)
+_NAMED = re.compile(
+    r"""
+      (?: (?P<scheme>\bbearer|authorization\W{1,5}(?:basic|token|bot)|(?<=["'])basic)[ ]
+        | (?P<name>pass(?:word|wd|phrase)|_pass|secret|token|(?-i:_KEY)
+                  |(?:api|access|account|private|secret)[_-]?key(?:_base)?)
+          (?:\\?["']\]?)?[ \t]{0,30}+(?P<joint>:=|=>|[=:,(]|(?<=[ ])is)[ \t]{0,30}+
+      )
+      (?: \\?(?P<quote>["'`])(?P<quoted>[^\s"'`\\]{10,}+)
+        | (?P<bare>[\w+/.~-][\w+/=.~!@#$%^*-]{9,}+)
+      )
+    """,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+# A token or key with one of these before it is a cursor, an identifier or public.
+_NOT_SECRET = re.compile(
+    r"""
+      (?-i:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))
+      (?: (?:next|page|paging|pagination|continuation|marker|sync|change|update|action|request
+            |idempotency|public.?key|(?-i:[cC]lient(?=T)))[_-]?token
+        | (?:public|pub|publishable|gpg|cache|site|idempotency)_key
+      )\Z
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_IN_A_RESOURCE_NAME = re.compile(r"""(?:::\w+["']:|:secret:(?!\s))""")
+_KEY_HEADING = re.compile(r"-----BEGIN[A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----")
+_KEY_ENDING = r"-----END[A-Z ]{0,60}-----"
+_PLAIN_KEY = re.compile(rf"(?P<body>(?>(?:[\s\w+/=]|\\[rn])+)){_KEY_ENDING}", re.ASCII)
+# Between two lines of a key there may be quotes, a diff's marks, line numbers or a file's name.
+_BETWEEN_LINES = r"(?:(?!-----(?:BEGIN|END))[\s\S]){0,200}?"
+_KEY_LINE = re.compile(rf"{_BETWEEN_LINES}(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{{32,}}+=*)")
+_REST_OF_KEY = re.compile(_BETWEEN_LINES + _KEY_ENDING)
+
+_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORD = re.compile(r"(?i)(?=.*[aeiouy])(?!.*[^aeiouy]{6})[a-z]{3,20}")
+_SHORT_WORDS = frozenset(
+    "a an as at by db do id if in is it my no of on or to up js ui os ok v "  # noqa: SIM905
+    "cfg cmd csrf css ctx dns ftp gcp html http https jwt kms msg npm pkg pwd sdk smtp sql src "
+    "ssh ssl std str sts tls tmp txt xml".split()
+)
+_TERMS = re.compile(
+    r"(?i)(?:base|b)(?:16|32|58|64|85)|sha-?(?:1|224|256|384|512)|md5|utf-?(?:8|16|32)|x509|oauth[12]"
+    r"|u?int(?:8|16|32|64)|(?:aes|[hre]s|p)(?:128|256|384|512)|(?:ed|x)25519|pkcs\d\d?|argon2"
+    r"|pbkdf2|auth0|i18n|k8s|win32|ipv[46]|2fa|(?<![a-z0-9])(?:s3|ec2|e2e|v\d)(?![a-z0-9])"
+    r"|(?-i:(?<=[a-z]{3})(?:V\d|S3)(?![a-z0-9]))"
+)
+_BLANKED = re.compile(r"(?i:x{5}|example)|0{12}|\*{3}|\.{3}|\u2026")
+_STAND_IN = re.compile(
+    r"(?i)your|change.?(?:me|this|it)|replace|dummy|fake|mock|sample|placeholder|redacted|insert"
+    r"|(?<![a-z])(?:test|foo|bar|baz|here|invalid|wrong|some)|^(?:repo|branch|version)$"
+)
+_TEMPLATE = re.compile(
+    r"""
+      [$\#]\{\w{2} | \{\{ | \{[\w.\[\]()]{0,60}\} | \$\([A-Za-z_]{3}[\w-]{0,60}(?:\)|$)
+    | <[\w-]{2,60}> | ^<% | %\(\w{1,60}\)s | ^(?:%[sdv]\W?)+$ | ^\$[A-Z_][A-Z\d_]*$ | ^%\w+%$
+    | ^[(?:]{0,4}[\[\]\\] | ^\(?\.[*+] | \[\^   # A regular expression, or a usage line.
+    """,
+    re.VERBOSE,
+)
+_CLASS_NAME = r"[\w.]{1,40}(?:[a-z]{2}Key|Token|Secret|Password)"
+_NOUN = re.compile(r"(?i)p[a@]\W?ss|pwd|secret|token|key|credential")
+
+
+def find_credentials(text: str) -> list[Extent]:
+    """Returns where each credential starts and ends, in order. Two of them may overlap."""
+    return sorted([*_private_keys(text), *_tokens(text), *_url_passwords(text), *_named(text)])
+
+
+def is_generated(value: str) -> bool:
+    """Returns whether a value looks made by a machine: it is not words, and not blanked out."""
+    return not (_is_words(value) or _BLANKED.search(value))
+
+
+def is_template(value: str) -> bool:
+    """Returns whether a value has a slot, such as `${NAME}` or `<name>`, for the real one."""
+    return bool(_TEMPLATE.search(value))
+
+
+def _is_stand_in(value: str) -> bool:
+    """Returns whether a value is a template, a variable or a placeholder."""
+    if is_template(value) or _BLANKED.search(value):
+        return True
+    if not _is_words(value):
+        return False
+    is_its_own_name = _NOUN.search(value) and ("_" in value or not _has_own_digits(value))
+    is_variable = value.startswith(("$", "%", ":", "__", "{", "<"))
+    return bool(is_variable or is_its_own_name or _STAND_IN.search(value))
+
+
+def _private_keys(text: str) -> Iterator[Extent]:
+    """Yields each private key that has a body, even one that is quoted in code or cut short."""
+    for heading in _KEY_HEADING.finditer(text):
+        end = heading.end()
+        if plain := _PLAIN_KEY.match(text, end):
+            body = re.sub(r"\\[rn]|\s", "", plain["body"])
+            if body and not (_is_words(body) and _is_stand_in(body)) and set(body) - {"x", "X"}:
+                yield heading.start(), plain.end()
+            continue
+        while (line := _KEY_LINE.match(text, end)) and (end > heading.end() or _is_base64(line[1])):
+            end = line.end()
+        if end > heading.end():
+            rest = _REST_OF_KEY.match(text, end)
+            yield heading.start(), rest.end() if rest else end
+
+
+def _tokens(text: str) -> Iterator[Extent]:
+    """Yields each token that is known by its prefix, and the secret part of each webhook's URL."""
+    for found in _PREFIXED.finditer(text):
+        body = found["body"] or found["telegram"]
+        if is_generated(body) or (body.isalnum() and not _is_stand_in(body)):
+            yield found.span()
+    yield from (found.span(1) for found in _WEBHOOK.finditer(text) if is_generated(found[1]))
+
+
+def _url_passwords(text: str) -> Iterator[Extent]:
+    """Yields the password in each URL, unless it is a stand-in or only repeats the user's name."""
+    for found in _IN_URL.finditer(text):
+        password = unquote(found["password"])
+        is_port = re.match(r"\d{1,5}[?#,;)]", password)
+        is_path = text.startswith("@/", found.end("password")) and re.fullmatch("[a-z]+", password)
+        is_trivial = len(password) < 4 or password == found["user"]
+        if not (is_port or is_path or is_trivial or _is_stand_in(password)):
+            yield found.span("password")
+
+
+def _named(text: str) -> Iterator[Extent]:
+    """Yields each real value that follows a name such as `password`, or a scheme like `Bearer`."""
+    for outer in _NAMED.finditer(text):
+        # A value that is no secret itself, such as a URL, may hold one.
+        within = _NAMED.finditer(text, outer.start(_value_group(outer)), outer.end() + 1)
+        for found in (outer, *within):
+            group = _value_group(found)
+            if _is_real(found, found[group]) and (found["scheme"] or _names_a_secret(found)):
+                yield found.span(group)
+
+
+def _value_group(found: re.Match[str]) -> str:
+    return "quoted" if found["quote"] else "bare"
+
+
+def _names_a_secret(found: re.Match[str]) -> bool:
+    """Returns whether the whole name, of which the match has only the end, is that of a secret."""
+    text, start, end = found.string, max(0, found.start() - 60), found.end("name")
+    in_resource = _IN_A_RESOURCE_NAME.finditer(text, start, end + 2)
+    is_resource = any(each.end() > end for each in in_resource)
+    return not (is_resource or _NOT_SECRET.search(text, start, end))
+
+
+def _is_real(found: re.Match[str], value: str) -> bool:
+    """Returns whether a named value is a generated secret, or a password that a person chose."""
+    is_password = "pass" in (found["name"] or "").lower()
+    if len(value) < (10 if is_password else 12) or not _has_own_digits(value):
+        return False
+    if re.match(r"\w+://|arn:|[\d.+-]+$|0x[\da-fA-F]{1,16}$", value):
+        return value.isdecimal() and (is_password or _is_env(found))
+    is_literal = bool(found["quote"] or found["scheme"]) or _is_env(found)
+    if _is_stand_in(value) or (not is_literal and _is_expression(found, value)):
+        return False
+    if found["joint"] in (",", "("):
+        is_key = found["quote"] and re.fullmatch(r"[^\W_][\w+/=.-]{19,}", value)
+        return bool(is_key) and is_generated(value)
+    return is_generated(value) or _is_chosen(found, value, is_literal=is_literal)
+
+
+def _is_expression(found: re.Match[str], value: str) -> bool:
+    """Returns whether an unquoted value is a call, a look-up, a class's name or minified code."""
+    is_minified = "." in value and not re.search(r"[\w-]{8}", value)
+    is_called = found.string.startswith(("(", "["), found.end())
+    return is_minified or is_called or bool(re.fullmatch(_CLASS_NAME, value))
+
+
+def _is_chosen(found: re.Match[str], value: str, *, is_literal: bool) -> bool:
+    """Returns whether words with a number in them are a password, and not the name of something."""
+    name, has_long_number = (found["name"] or "").lower(), bool(re.search(r"\d{3}", value))
+    if name == "_key" or found["joint"] == "is" or re.search("[/:]", value):
+        return False
+    if re.search(r"[_.-]", value.rstrip(".")):
+        is_certain = has_long_number and (is_literal or "." not in value)
+        return (is_literal or is_certain) if "pass" in name else ("secret" in name and is_certain)
+    is_in_code = found.string.startswith(tuple(",;)<"), found.end()) or _NOUN.search(value)
+    return is_literal or has_long_number or not is_in_code
+
+
+def _is_env(found: re.Match[str]) -> bool:
+    """Returns whether a match is written as `NAME=value`, where a value needs no quotes."""
+    return (found["name"] or "").isupper() and found.end("name") + 1 == found.start("bare")
+
+
+def _is_base64(line: str) -> bool:
+    """Returns whether a long run of letters and digits is encoded data, not a name or a hash."""
+    return line not in (line.lower(), line.upper()) and not _is_words(line)
+
+
+def _has_own_digits(value: str) -> bool:
+    """Returns whether a value has a digit that is not part of a term such as `base64`."""
+    return bool(re.search(r"\d", _TERMS.sub("", value) if _is_words(value) else value))
+
+
+def _is_words(value: str) -> bool:
+    """Returns whether a value is mostly words, in any case and however joined."""
+    value = _TERMS.sub("_term_", value)
+    parts = _PARTS.findall(value)
+    words = list(filter(_is_word, parts))
+    if not words or sum(map(len, words)) < 3 * len(words):
+        return False
+    numbers = [each for each in parts if each.isdecimal()]
+    others = len(parts) - len(numbers) - len(words)
+    if others * 3 <= len(words) and len(numbers) <= 2 and all(len(each) <= 8 for each in numbers):
+        return True
+    # Or it is a name with a few short abbreviations in it, such as AZURE_AD_B2C_SECRET.
+    pieces = re.findall(r"[^\W_]+", value)
+    odd = [each for each in pieces if not all(map(_is_word, _PARTS.findall(each)))]
+    return len(odd) * 2 <= len(pieces) and all(len(each) <= 4 for each in odd)
+
+
+def _is_word(part: str) -> bool:
+    return bool(_WORD.fullmatch(part)) or part.lower() in _SHORT_WORDS
