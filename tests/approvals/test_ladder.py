@@ -9,7 +9,6 @@ from ringback_infra.settings_sync import to_send
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.server.supervisor import recover
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
-from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
 
 LONDON = ZoneInfo("Europe/London")
@@ -247,31 +246,6 @@ def test_quiet_hours_follow_the_wall_clock(hours, moment, expected):
     settings = Settings(quiet_hours=hours, time_zone="Europe/London")
     ends = datetime.fromtimestamp(after_quiet_hours(settings, at(moment)), LONDON)
     assert ends.isoformat() == expected
-
-
-@pytest.mark.parametrize(
-    "typed",
-    ["22:00-07:00", "22-7", "2200-0700", " 22.00 \u2013 7.00 ", "10pm-7am", "10:00 P.M. to 7 a.m."],
-)
-def test_quiet_hours_are_read_as_people_write_them(world, typed):
-    assert world.home.set("quiet_hours", typed) == "22:00-07:00"
-
-
-@pytest.mark.parametrize(
-    ("name", "typed", "cause"),
-    [
-        ("quiet_hours", "10-7", "in the morning"),
-        ("quiet_hours", "10:00-7am", "in the morning"),
-        ("quiet_hours", "22:00", "a start and an end"),
-        ("quiet_hours", "25:00-07:00", "not on the clock"),
-        ("quiet_hours", "22:00-22:00", "same time"),
-        ("time_zone", "EST", "America/New_York"),
-        ("time_zone", "../../etc/passwd", "America/New_York"),
-    ],
-)
-def test_unclear_hours_and_zones_are_refused_with_the_cause(world, name, typed, cause):
-    with pytest.raises(RingbackError, match=cause):
-        world.home.set(name, typed)
 
 
 def test_a_deployment_is_told_this_machines_time_zone():

@@ -181,6 +181,9 @@ def test_in_chat(relay, chat, work):
     for typed, outcome in (
         ("/set quiet_hours to 10pm-7am", "quiet_hours is now 22:00-07:00"),
         ("settings", "quiet_hours is 22:00-07:00"),
+        ("/set quiet_hours 10:30-06:30", "in the morning or the evening"),
+        ("/set quiet_hours off", "quiet_hours is now not set"),
+        ("/set quiet_hours 11pm-12", "quiet_hours is now 23:00-00:00"),
         ("!set Quiet-Hours = default", "quiet_hours is now not set"),
         ("/set log_level debug", "It applies once I restart"),
         ("/set voice_mode gather", "RINGBACK_VOICE_MODE is set, and would override that"),

@@ -59,7 +59,7 @@ def test_a_file_from_any_common_editor_loads_and_can_be_edited(home, saved):
         (b'twilio_auth_token = ["hush"]', "twilio_auth_token"),
         (CONFIG.encode("cp1252"), "save it again as UTF-8"),
         (
-            'twilio_auth_token = "\u201chush\u201d"'.encode(),
+            'twilio_auth_token = "\u201chush now\u201d"'.encode(),
             "twilio_auth_token: holds a space, quote",
         ),
     ],

@@ -36,6 +36,7 @@ from hub import hf_hub_download_with_retries_and_backoff
 ANTHROPIC_API_KEY=sk-ant-api03-xxxxxxxxxxxxxxxxxxxxxxxx
 SLACK_TOKEN=xoxb-your-bot-token
 aws_access_key_id = AKIAIOSFODNN7EXAMPLE
+login(user="wren", password="password123")
 API_KEY=your-api-key-here-123
 password_file: /run/secrets/db_password2
 secret: orchard-tls-cert-v2

@@ -14,7 +14,7 @@ from ringback_runtime.settings.pin import Pin, PinFile
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
 from ringback_runtime.settings.schema import Project, Settings, is_secret
 from ringback_runtime.settings.toml_files import read_toml
-from ringback_runtime.settings.validation import require_setting, validated
+from ringback_runtime.settings.validation import require_setting, typed_setting, validated
 from ringback_runtime.settings.values import to_absolute_path
 
 _INSTANCE_VARIABLE = re.compile(r"RINGBACK_INSTANCES_([A-Z0-9]+)_(\w+)")
@@ -66,8 +66,11 @@ class Home:
         require_setting(name)
         value = None
         if not _is_blank(typed):
-            checked = flattened(validated({name: typed}).model_dump(mode="json"))[name]
-            value = typed.strip() if is_secret(name) else checked
+            checked = typed_setting(name, typed)
+            if is_secret(name):
+                [value] = checked.secrets
+            else:
+                value = flattened(checked.model_dump(mode="json"))[name]
         destination = self.secrets_file if is_secret(name) else self.config_file
         for file in (self.secrets_file, self.config_file):
             with self._editing(file) as document:

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.hours import ends_of
 from ringback_runtime.settings.schema import Settings
-from ringback_runtime.settings.validation import require_setting, validated
+from ringback_runtime.settings.validation import require_setting, typed_setting, validated
 
 Lock = Literal["unlocked", "locked", "for good"]
 
@@ -107,7 +107,7 @@ def tuned(settings: Settings, name: str, typed: str) -> Settings:
     refusal = RingbackError(f"{name} must be {bounds.words}")
     if len(typed) > _LONGEST_VALUE:
         raise refusal
-    value = getattr(validated({name: typed} if typed else {}), name)
+    value = getattr(typed_setting(name, typed) if typed else validated({}), name)
     if not bounds.admit(value, settings):
         raise refusal
     return settings.model_copy(update={name: value})

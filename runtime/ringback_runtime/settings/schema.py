@@ -155,8 +155,8 @@ class Settings(ChatSettings):
     """Calls that Ringback places in any hour."""
     detect_voicemail: bool = True
     """Whether Twilio is asked who answered, so that Ringback can hang up on voicemail."""
-    quiet_hours: Span | None = None
-    """When Ringback holds back what you did not just ask for, such as `22:00-07:00`."""
+    quiet_hours: Span = None
+    """When Ringback holds back what you did not just ask for, such as `10pm-7am`, or `off`."""
     time_zone: TimeZone | None = None
     """The zone of `quiet_hours` and schedules, such as `Europe/London`. Default: this machine's."""
 

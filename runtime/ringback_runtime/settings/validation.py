@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.bots import ChatSettings
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.settings.values import TYPED
 
 _INSTANCE_SETTING = re.compile(r"instances\.([^.]+)\.([^.]+)")
 
@@ -21,13 +22,20 @@ def require_setting(name: str) -> None:
         raise RingbackError(f"{name} {_unknown(name)}")
 
 
-def validated(values: Mapping[str, Any], sources: Mapping[str, str] = {}) -> Settings:
+def typed_setting(name: str, typed: str) -> Settings:
+    """Returns the default settings with one as the owner has just typed it, or raises."""
+    return validated({name: typed}, context=TYPED)
+
+
+def validated(
+    values: Mapping[str, Any], sources: Mapping[str, str] = {}, *, context: object = None
+) -> Settings:
     """Builds `Settings` from raw values, or raises a one-line error about the first bad one.
 
     `sources` gives the file or variable that each value came from, for the error to name.
     """
     try:
-        return Settings.model_validate(_nested(values))
+        return Settings.model_validate(_nested(values), context=context)
     except ValidationError as error:
         problem = error.errors()[0]
     name = str(problem["loc"][0])

@@ -1,6 +1,7 @@
 """Defines setting types that accept a value as people type it and keep one canonical form."""
 
 import re
+import unicodedata
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
@@ -10,9 +11,25 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, SecretStr, Val
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 CANONICAL = object()
 """A validation context for settings that Ringback wrote, which spares importing phonenumbers."""
+TYPED = object()
+"""A validation context for a value that is being given now, so the owner can be asked again."""
 
 _SHORTEST_TOKEN = 16
 _HIGHEST_PORT = 65535
+_QUOTES = "\"'`\u2018\u2019\u201c\u201d"
+_NAME = r"[A-Za-z_][\w.-]*"
+_SECRETS_NAME = rf"(?=[\w.-]*(?:key|token|secret|sid|authorization)){_NAME}"
+# Each is something that is copied along with a credential. Its group is what is left without it.
+_WRAPPINGS = (
+    rf"[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}]? ?[,;]?",
+    rf"(?:export |set |\$env:){_NAME} ?= ?(.+)",
+    rf"[{_QUOTES}]?{_SECRETS_NAME}[{_QUOTES}]? ?(?:=|:[ {_QUOTES}]) ?([^=].*)",
+    rf"{_NAME} ?= ?([{_QUOTES}].+)",
+    r"(?:bearer|bot) (.+)",
+    r"bot(\d+:.+)",
+    r"(.+?) #.*",
+)
+_LONGEST_PASTE = 4000
 
 STRICT = ConfigDict(
     frozen=True,
@@ -134,11 +151,28 @@ def _to_lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _to_credential(value: object) -> object:
-    """Returns a pasted credential unchanged, or raises if it has a space, quote or odd mark."""
-    if isinstance(value, str) and not re.fullmatch(r"[!#-&(-~]+", value.strip()):
+def _to_credential(value: object, info: ValidationInfo) -> object:
+    """Returns a pasted credential without the name, quotes or marks around it, or raises."""
+    if not isinstance(value, str):
+        return value
+    shown = "".join(each for each in value if unicodedata.category(each) != "Cf")
+    credential = " ".join(shown.split())
+    while len(credential) <= _LONGEST_PASTE and (inner := _unwrapped(credential)):
+        credential = inner.strip()
+    if not re.fullmatch(r"[!#-&(-~]+", credential):
         raise ValueError("holds a space, quote or unusual character; paste just the value")
-    return value
+    if info.context is TYPED:
+        if re.match(rf"{_NAME}=[^=]|(?i:[A-Z_]*(?:key|token|secret|sid))[=:]$", credential):
+            raise ValueError("starts with a name; paste just the value that follows the = sign")
+        if re.search(r"^[$<%]\W?[A-Za-z_ -]+\W?$|\.\.\.|\*\*\*", credential):
+            raise ValueError("is a placeholder, or is partly hidden; paste the whole value itself")
+    return credential
+
+
+def _unwrapped(pasted: str) -> str | None:
+    """Returns what is inside the outermost wrapping of a pasted credential, if it has one."""
+    matches = (re.fullmatch(each, pasted, re.IGNORECASE) for each in _WRAPPINGS)
+    return next((found[1] for found in matches if found), None)
 
 
 def _require_long(token: SecretStr | None) -> SecretStr | None:

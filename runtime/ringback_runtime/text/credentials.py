@@ -62,7 +62,7 @@ _NOT_SECRET = re.compile(
 _IN_A_RESOURCE_NAME = re.compile(r"""(?:::\w+["']:|:secret:(?!\s))""")
 _KEY_HEADING = re.compile(r"-----BEGIN[A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----")
 _KEY_ENDING = r"-----END[A-Z ]{0,60}-----"
-_PLAIN_KEY = re.compile(rf"(?P<body>(?>(?:[\s\w+/=]|\\[rn])+)){_KEY_ENDING}", re.ASCII)
+_PLAIN_KEY = re.compile(rf"(?P<body>(?>(?:[\s\w+/=]|\\[rn]|\b-\b)+)){_KEY_ENDING}", re.ASCII)
 # Between two lines of a key there may be quotes, a diff's marks, line numbers or a file's name.
 _BETWEEN_LINES = r"(?:(?!-----(?:BEGIN|END))[\s\S]){0,200}?"
 _KEY_LINE = re.compile(rf"{_BETWEEN_LINES}(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{{32,}}+=*)")
@@ -129,8 +129,9 @@ def _private_keys(text: str) -> Iterator[Extent]:
     for heading in _KEY_HEADING.finditer(text):
         end = heading.end()
         if plain := _PLAIN_KEY.match(text, end):
-            body = re.sub(r"\\[rn]|\s", "", plain["body"])
-            if body and not (_is_words(body) and _is_stand_in(body)) and set(body) - {"x", "X"}:
+            body = re.sub(r"\\[rn]", " ", plain["body"]).strip()
+            is_label = _is_words(body) and (re.search("[ _]", body) or _STAND_IN.search(body))
+            if body.strip("xX \n") and not is_label:
                 yield heading.start(), plain.end()
             continue
         while (line := _KEY_LINE.match(text, end)) and (end > heading.end() or _is_base64(line[1])):
@@ -209,7 +210,7 @@ def _is_expression(found: re.Match[str], value: str) -> bool:
 def _is_chosen(found: re.Match[str], value: str, *, is_literal: bool) -> bool:
     """Returns whether words with a number in them are a password, and not the name of something."""
     name, has_long_number = (found["name"] or "").lower(), bool(re.search(r"\d{3}", value))
-    if name == "_key" or found["joint"] == "is" or re.search("[/:]", value):
+    if len(value) < 12 or name == "_key" or found["joint"] == "is" or re.search("[/:]", value):
         return False
     if re.search(r"[_.-]", value.rstrip(".")):
         is_certain = has_long_number and (is_literal or "." not in value)

@@ -21,7 +21,7 @@ from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.pin import PinFile, is_pin_shaped
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Settings, is_secret
-from ringback_runtime.settings.validation import validated
+from ringback_runtime.settings.validation import typed_setting, validated
 from ringback_runtime.settings.values import as_text
 from ringback_runtime.store.archive import read_archive
 from tests.fuzz.target import target
@@ -84,6 +84,8 @@ _NOT_TYPED = ("data_dir", "instances", "projects")
 _TYPED = [
     *(_typed(*each) for each in Settings.model_fields.items() if each[0] not in _NOT_TYPED),
     *("data_dir ~/data", "time_zone europe/london", "quiet_hours 22.30 to 7"),
+    *("quiet_hours 11pm-12", "quiet_hours noon-7am", "quiet_hours off"),
+    "api_token export TOKEN='Bearer plums-and-pears-and-damsons'",
 ]
 
 
@@ -91,7 +93,7 @@ _TYPED = [
 def typed_settings(_, text):
     """What is saved must be read back as the same, or it would stop the next start."""
     name, _, typed = text.partition(" ")
-    settings = validated({name: typed})
+    settings = typed_setting(name, typed)
     if name in Settings.model_fields and not is_secret(name):
         if (saved := settings.model_dump(mode="json")[name]) is None:
             return
