@@ -4,8 +4,10 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -312,3 +314,32 @@ def test_a_model_error_is_one_plain_sentence(agent, live, status, state, sentenc
     live.start()
     agent.run(Failure(status))
     assert re.fullmatch(sentence.format(agent.service), live.task_once(state).summary)
+
+
+def test_a_forgotten_task_leaves_its_agents_own_files_and_spares_its_fork(agent, live):
+    live.start()
+    agent.run(agent.command("echo zanzi''bar"), "It is far.")
+    agent.script("try pears", "Pears it is.")
+    agent.script("which fruit", "Still pears.")
+    live.task_once("done")
+    owner = Terminal(live.environment)
+    owner.output("task.fork", "1", "try pears")
+    live.task_once("done", key=2)
+    owner.converse(["task.show", "1"], [])
+    said = owner.output("forget", "--task", "1", "--yes")
+    assert ("still has what was said in task 1" in said) == (agent.name in ("acp", "codex"))
+    live.perform("send_followup", task_id=2, message="which fruit")
+    assert live.task_once("done", key=2).summary == "Still pears."
+    owner.converse(["task.show", "2"], [])
+    assert "still has" not in owner.output("forget", "--all", "--yes")
+    folders = (live.installation.owners_home, live.installation.data_dir)
+    files = [each for folder in folders for each in folder.rglob("*") if each.is_file()]
+    assert [each for each in files if b"zanzi" in content_of(each)] == []
+
+
+def content_of(file):
+    """Of a database, only its rows: Codex does not overwrite those that it deletes."""
+    if file.suffix == ".sqlite":
+        with closing(sqlite3.connect(file)) as database:
+            return "".join(database.iterdump()).encode()
+    return b"" if ".sqlite-" in file.name else file.read_bytes()

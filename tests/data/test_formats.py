@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import psutil
 import pytest
@@ -22,11 +23,18 @@ from ringback_local.worker.housekeeping import keep_house
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.private_files import replace_file
-from ringback_runtime.store.backups import KEPT_SECONDS, backup_of, backups_in, delete_backups
+from ringback_runtime.store.backups import (
+    KEPT_SECONDS,
+    backup_of,
+    backups_in,
+    copy_database,
+    delete_backups,
+)
 from ringback_runtime.store.format import FORMAT, NewerData
 from ringback_runtime.store.interface import Unavailable, Write
 from ringback_runtime.store.migrator import bring_up_to_date
 from ringback_runtime.store.sqlite import SqliteStore, database_in
+from ringback_runtime.tasks.chat_posts import withdraw_result
 from tests.support.waiting import eventually
 
 LATER = FORMAT + 1
@@ -265,18 +273,27 @@ def test_serve_comes_up_after_a_failed_trial_that_migrated(live, installation, t
     assert live.installation.store.get("note", "a")
 
 
-def test_a_copy_lasts_a_month_or_until_something_is_forgotten(make_world, in_process, tmp_path):
-    world = make_world()
-    world.call_with_pin().hang_up()
+def test_a_copy_lasts_a_month_or_until_what_it_holds_is_forgotten(make_world, in_process, tmp_path):
+    world, forget = make_world(), partial(in_process, "forget", folder=tmp_path)
+    world.finished_task("The medlar\nis soft.", rings_back=False)
     database = database_in(world.installation.data_dir)
     for each in (old := backup_of(database, 0), recent := backup_of(database, FORMAT)):
-        replace_file(each, "words")
+        copy_database(database, each)
+    in_process("export", exported := recent.with_name("home-format-1-today.zip"), folder=tmp_path)
+    world.finished_task(rings_back=False)
+    for task in (world.task(1), world.task(2)):
+        world.context.transact(partial(withdraw_result, task=task))
     os.utime(old, (time.time() - KEPT_SECONDS - 1,) * 2)
     keep_house(world.installation, None, world.context)
-    assert "not searched" in in_process("forget", "--text", "never said", folder=tmp_path).stdout
-    assert (old.exists(), recent.exists()) == (False, True)
-    assert "deleted" in in_process("forget", "--all", "--yes", folder=tmp_path).stdout
-    assert not recent.exists()
+    assert forget("--text", "never said").stdout == "Forgot nothing.\n"
+    assert "Forgot one task." in forget("--task", "2", "--yes").stdout
+    assert set(recent.parent.iterdir()) == {recent, exported}
+    for words in (("--task", "1"), ("--text", "medlar is soft")):
+        question = forget(*words).stderr
+        assert recent.name in question
+        assert exported.name in question
+    assert recent.name in forget("--task", "1", "--yes").stdout
+    assert list(recent.parent.iterdir()) == []
     replace_file(recent, "what only the copy still holds")
     in_process("forget", "--all", "--yes", folder=tmp_path)
     assert not recent.exists()

@@ -1,14 +1,17 @@
 """Searching what was said, and removing it."""
 
 import json
+from uuid import uuid4
 
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.worker.journal import Journal
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.actions.table import perform
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.chat_posts import withdraw_result
 from ringback_runtime.tasks.report_links import link_to, task_linked_by
 from ringback_runtime.tasks.task import State
 from tests.support.scripted_model import memory_update
@@ -157,6 +160,34 @@ def test_forget_keeps_a_call_or_task_that_is_still_to_be_followed_up(world, term
     call.hang_up()
     refusal = terminal.failure("forget", "--all", "--yes")
     assert ("waiting to resume" in refusal, "about it is still owed" in refusal) == (True, True)
+
+
+def test_forget_erases_every_session_of_the_task_and_none_of_the_owners(world, terminal):
+    first, last, owners = (str(uuid4()) for _ in range(3))
+    projects = world.installation.owners_home / ".claude/projects"
+    elsewhere = projects.with_name("elsewhere")
+    for folder in (projects / "orchard" / first, projects / "orchard/memory", elsewhere):
+        folder.mkdir(parents=True)
+    for file in (*(f"orchard/{e}.jsonl" for e in (first, last, owners)), f"linked/{last}.jsonl"):
+        (projects / file.replace("linked", "../elsewhere")).write_text("words")
+    for link in ("linked", f"orchard/{last}", f"orchard/{first}/tool-results"):
+        (projects / link).symlink_to(elsewhere)
+    claim = world.running_task(rings_back=False)
+    journal = Journal(world.installation, world.task())
+    for session in (first, f"../orchard/{owners}", "memory"):
+        journal.add_session(session)
+    world.context.transact(lambda tx: runs.save_session(tx, claim, last))
+    world.finish(claim)
+    world.context.transact(lambda tx: withdraw_result(tx, world.task()))
+    assert "is behind a link" in terminal.output("forget", "--task", "1", "--yes")
+    assert {each.name for each in (projects / "orchard").iterdir()} == {f"{owners}.jsonl", "memory"}
+    assert [each.name for each in elsewhere.iterdir()] == [f"{last}.jsonl"]
+
+
+def test_forget_names_a_schedule_that_has_the_words(chat, terminal):
+    chat.say("every day at 9am check the zanzibar account")
+    chat.wait_for("Schedule 1")
+    assert "Schedule 1 has those words" in terminal.output("forget", "--text", "zanzibar")
 
 
 def test_forget_asks_even_when_only_an_earlier_version_has_the_words(terminal):

@@ -161,11 +161,23 @@ def test_forgetting_reaches_the_chat(world, browser, terminal):
     browser.ask("task", id=1, is_read=True)
     browser.line("plums")
     edition = browser.ask("pulse")["edition"]
-    assert "chat is cleared" in terminal.output("forget", "--task", "1", "--yes")
+    assert "of your page's chat" in terminal.output("forget", "--task", "1", "--yes")
     assert ("plums" in str(world.stored()), browser.ask("pulse")["edition"] > edition) == (
         False,
         True,
     )
+
+
+def test_forgetting_words_takes_only_their_lines_from_the_chat_and_asks(world, browser, terminal):
+    browser.say("help")
+    browser.say("recall zanzibar")
+    before = world.stored("line")
+    assert terminal.output("forget", "--text", "a typo") == "Forgot nothing.\n"
+    assert "of your page's chat for good" in terminal.failure("forget", "--text", "zanzibar")
+    assert world.stored("line") == before
+    terminal.output("forget", "--text", "zanzibar", "--yes")
+    assert "zanzibar" not in str(world.stored("line"))
+    assert "help" in str(world.stored("line"))
 
 
 def test_retention_reaches_the_chat(world, browser):

@@ -1,5 +1,6 @@
 """Defines the interface that each agent's `launch` module offers to the worker and commands."""
 
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from typing import Protocol
 from ringback_local.agents.protocol import Launch, Start
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.schema import Settings
+
+UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+"""The form of a session's name in Claude Code and Codex."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Adapter(Protocol):
         """Returns the command that opens a session in the agent's own terminal program.
 
         Raises if the agent has no such program.
+        """
+
+    def erase(self, setup: Setup, session: str) -> None:
+        """Deletes a session's conversation and nothing else, or raises with why it stays.
+
+        The session's name comes from the store, which others in a deployment can write.
         """
 
     def describe(self, setup: Setup) -> str:

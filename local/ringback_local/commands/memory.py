@@ -1,12 +1,13 @@
 """The `memory` commands, and `recall` and `forget`, which search and remove what was said."""
 
-import math
 import os
+import re
 import shlex
 import subprocess
 import sys
 from datetime import datetime
 from functools import partial
+from json import loads
 from pathlib import Path
 from secrets import token_hex
 
@@ -24,10 +25,12 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory import notebook
 from ringback_runtime.memory.notebook import MEMORY, Version, listing_of, notebook_of
-from ringback_runtime.page.feed import forget_feed
+from ringback_runtime.page.feed import forget_matching, settled_lines
+from ringback_runtime.retention import Match
+from ringback_runtime.schedules.timetable import timetable_of
 from ringback_runtime.settings.private_files import create_file
 from ringback_runtime.settings.text_files import text_in
-from ringback_runtime.store.backups import backups_in, delete_backups, list_backups
+from ringback_runtime.store.backups import holds, list_backups
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import Task
@@ -38,6 +41,8 @@ from ringback_runtime.utterances import conversation_of
 _PROJECT_HELP = "This project's brief, instead of the memory."
 _LARGEST_READ = 100_000
 _SHORTEST_TEXT = 3
+_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+"""Matches each string in a record's JSON."""
 
 
 @command(project=_PROJECT_HELP, version="An earlier version's number.", json=JSON_HELP)
@@ -143,6 +148,7 @@ def forget(
     _: Context, text: str = "", task: str = "", call: str = "", all: bool = False, yes: bool = False
 ) -> None:
     """Remove what was said in calls and tasks, for good."""
+    from ringback_local.worker.forgetting import what_agents_keep
     from ringback_local.worker.housekeeping import clear_leftovers
 
     if [bool(text), bool(task), bool(call), all].count(True) != 1:
@@ -152,30 +158,37 @@ def forget(
     installation, matches = Installation(os.environ), partial(_holds, _plain(text))
     context = installation.context()
     view = context.read()
-    chosen = _named(view, task, call) or retention.conversations_with(view, matches)
+    chosen = _named(view, task, call) or _conversations_with(installation, matches)
     lines = sum(map(matches, _lines(view))) if text else 0
-    _require_yes(_in_words(chosen, lines), is_given=yes)
+    backups = partial(_backups_with, installation, matches if text or all else None)
+    # A line of the chat may repeat any call or task.
+    in_chat: Match = (lambda _: True) if chosen else matches
+    chat = _chat_in_words(view, in_chat)
+    _require_yes(_in_words(chosen, lines, chat, backups(chosen)), is_given=yes)
 
     kept = retention.forget(context, chosen)
+    forgotten = [each for each in chosen if each not in kept]
     if text:
         retention.forget_lines(context, matches)
         for draft in installation.data_dir.glob("memory-*.md"):  # Left by an edit that failed.
             if matches(draft.read_text("utf-8", errors="replace")):
                 draft.unlink()
-    had_chat = forget_feed(context, before=math.inf)
+    if not (forgotten or all):
+        in_chat = matches if text else lambda _: False
+    chat = _chat_in_words(context.read(), in_chat)
+    forget_matching(context, in_chat)
     clear_leftovers(installation, joined_as(context.settings))
-    gone = _in_words([each for each in chosen if each not in kept], lines)
+    for backup in (deleted := backups(forgotten)):
+        backup.unlink(missing_ok=True)
+    gone = _in_words(forgotten, lines, chat, deleted)
     context.transact(lambda tx: audit.record(tx, "forgot", AT_THE_TERMINAL.name, gone))
-    is_in_backups = all or gone != "nothing"
-    had_backups = is_in_backups and delete_backups(installation.data_dir, before=math.inf)
     context.store.scrub()
     say(f"Forgot {gone}." + (" Calls that spoke of it stay; see --text." if task else ""))
-    if had_backups:
-        say("The copies made before an upgrade are deleted too, since they held it.")
-    elif list_backups(installation.data_dir):
-        say(f"The copies in {backups_in(installation.data_dir)} were not searched, and are kept.")
-    if had_chat:
-        say("Your page's chat is cleared too, since it may repeat anything.")
+    for schedule in timetable_of(view).schedules.values():
+        if text and matches(schedule.order.description):
+            say(f"Schedule {schedule.id} has those words, and stays until you remove it.")
+    for sentence in what_agents_keep(installation):
+        say(sentence)
     if kept:
         reasons = (f"{name.replace('task-', 'task ')}, because {why}" for name, why in kept.items())
         raise RingbackError(f"kept {'; '.join(reasons)}")
@@ -219,11 +232,44 @@ def _lines(view: Transaction) -> list[str]:
     )
 
 
-def _in_words(conversations: list[str], lines: int) -> str:
-    """Returns counts of what is to be forgotten, such as "one call, two tasks", or "nothing"."""
+def _conversations_with(installation: Installation, matches: Match) -> list[str]:
+    """Returns the calls and tasks with text that `matches`, in the store or in a journal here."""
+    from ringback_local.worker.journal import Journal
+
+    view = installation.context().read()
+    found = retention.conversations_with(view, matches)
+    for task in view.scan(Task, "all"):
+        if any(matches(each.text) for each in Journal(installation, task).entries()):
+            found.append(conversation_of(task.id))
+    return list(dict.fromkeys(found))
+
+
+def _backups_with(
+    installation: Installation, matches: Match | None, conversations: list[str]
+) -> list[Path]:
+    """Lists the backups that hold any of these calls and tasks, or any text that `matches`."""
+
+    def is_wanted(kind: str, key: str, body: str) -> bool:
+        if kind in ("task", "call") and (f"task-{key}" if kind == "task" else key) in conversations:
+            return True
+        return matches is not None and any(matches(loads(each)) for each in _STRING.findall(body))
+
+    return [each for each in list_backups(installation.data_dir) if holds(each, is_wanted)]
+
+
+def _chat_in_words(view: Transaction, matches: Match) -> str:
+    """Says how many lines of the page's chat `matches` would remove, or returns "" for none."""
+    count = len(list(settled_lines(view, matches)))
+    return f"{counted(count, 'line').lower()} of your page's chat" if count else ""
+
+
+def _in_words(conversations: list[str], lines: int, chat: str, backups: list[Path]) -> str:
+    """Returns all that is to be forgotten, such as "one call, two tasks", or "nothing"."""
     tasks = sum(each.startswith("task-") for each in conversations)
     counts = {"call": len(conversations) - tasks, "task": tasks, "remembered line": lines}
-    return ", ".join(counted(n, noun).lower() for noun, n in counts.items() if n) or "nothing"
+    parts = [*(counted(n, noun).lower() for noun, n in counts.items() if n), chat]
+    parts += [f"the backup {each.name} (your way back from an upgrade)" for each in backups]
+    return ", ".join(filter(None, parts)) or "nothing"
 
 
 def _require_yes(what: str, *, is_given: bool) -> None:

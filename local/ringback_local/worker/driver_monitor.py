@@ -245,6 +245,7 @@ class DriverMonitor:
                 case Answered(account=account):
                     self.commit(runs.pass_on_answer, self.answer(account, site.places))
                 case Session(id=session):
+                    self.journal.add_session(session)
                     self.commit(runs.save_session, session)
                 case Ask():
                     gatekeeper.receive(message)

@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 from stat import S_IFDIR
 
-from ringback_local.agents.builtin.history import History
 from ringback_local.agents.skills import installed_skills
 from ringback_local.copies.trees import remove
 from ringback_local.machine import disk_use
 from ringback_local.machine.installation import Installation
 from ringback_local.tools.catalogue import publish_tools
 from ringback_local.worker.copy_cleanup import look_after_disk
-from ringback_local.worker.journal import Journal
+from ringback_local.worker.forgetting import erase_conversation
 from ringback_runtime.context import Context
 from ringback_runtime.retention import Leftover
 from ringback_runtime.settings.private_files import DIRECTORY_MODE
@@ -44,15 +43,14 @@ def keep_house(installation: Installation, machine: str | None, context: Context
 
 
 def clear_leftovers(installation: Installation, machine: str | None) -> None:
-    """Erases this machine's journals and built-in agent histories of tasks that were forgotten."""
+    """Erases this machine's journals and agents' sessions of tasks that were forgotten."""
     context = installation.context()
     view = context.read()
     for leftover in list(view.scan(Leftover, "all")):
         task = view.require(Task, leftover.key)
         if machine and task.machine not in (None, machine):
             continue
-        Journal(installation, task).erase()
-        History.erase(installation.data_dir / "agents" / "builtin", leftover.session or "")
+        erase_conversation(installation, task, leftover.session)
         context.transact(partial(_cleared, key=leftover.key))
 
 

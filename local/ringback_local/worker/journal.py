@@ -10,12 +10,14 @@ from pydantic import BaseModel
 
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.json_lines import append_line
-from ringback_runtime.settings.private_files import make_directory
+from ringback_runtime.settings.private_files import make_directory, replace_file
 from ringback_runtime.store.records import Prose
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import visible
 
 Speaker = Literal["prompt", "agent", "request", "tool", "check"]
+
+JOURNAL = "conversation.jsonl"
 
 _LONGEST_ENTRY = 50_000
 
@@ -34,7 +36,8 @@ class Journal:
     def __init__(self, installation: Installation, task: Task) -> None:
         self._installation = installation
         self._task = task
-        self._file = installation.folder_of(task) / "conversation.jsonl"
+        self._file = installation.folder_of(task) / JOURNAL
+        self._sessions = self._file.with_name("sessions.json")
 
     def add(self, speaker: Speaker, text: str) -> None:
         """Appends an entry, with secrets redacted and very long text cut."""
@@ -44,8 +47,16 @@ class Journal:
         make_directory(self._file.parent)
         append_line(self._file, entry)
 
+    def add_session(self, session: str) -> None:
+        """Notes that the agent keeps its own record under this name. A task has only its latest."""
+        replace_file(self._sessions, json.dumps(sorted({*self.sessions(), session})))
+
+    def sessions(self) -> list[str]:
+        return json.loads(self._sessions.read_bytes()) if self._sessions.exists() else []
+
     def erase(self) -> None:
         self._file.unlink(missing_ok=True)
+        self._sessions.unlink(missing_ok=True)
 
     def as_json(self) -> str:
         return json.dumps([each.model_dump() for each in self.entries()], indent=2)

@@ -108,6 +108,18 @@ def forget_feed(context: Context, *, before: float) -> bool:
     return _drop_all(context, partial(_forgotten, before=before))
 
 
+def settled_lines(tx: Transaction, matches: Callable[[str], bool]) -> Iterator[Line]:
+    """Yields the lines that may be deleted, and whose text `matches`."""
+    for line in _settled(tx, tx.scan(Line, "all")):
+        if matches("".join(piece.text for piece in (*line.body, *line.footer))):
+            yield line
+
+
+def forget_matching(context: Context, matches: Callable[[str], bool]) -> bool:
+    """Deletes the settled lines whose text `matches`, and returns whether there were any."""
+    return _drop_all(context, lambda tx: _next_forgotten(tx, settled_lines(tx, matches)))
+
+
 def _surplus(tx: Transaction) -> list[Line]:
     """Returns the next few settled lines to delete to bring the feed down to its limit."""
     surplus = min(feed_of(tx).kept - _MOST_KEPT, _DROPPED_AT_ONCE)
@@ -115,9 +127,14 @@ def _surplus(tx: Transaction) -> list[Line]:
 
 
 def _forgotten(tx: Transaction, before: float) -> list[Line]:
-    """Returns the next few settled lines from up to `before`. If any, it raises the edition."""
+    """Returns the next few settled lines from up to `before`."""
     old = takewhile(lambda line: line.at <= before, tx.scan(Line, "all"))
-    if lines := list(islice(_settled(tx, old), _DROPPED_AT_ONCE)):
+    return _next_forgotten(tx, _settled(tx, old))
+
+
+def _next_forgotten(tx: Transaction, chosen: Iterable[Line]) -> list[Line]:
+    """Returns the next few of the chosen lines. If there are any, it raises the edition."""
+    if lines := list(islice(chosen, _DROPPED_AT_ONCE)):
         feed = feed_of(tx)
         feed.edition += 1
         tx.put(feed)

@@ -1,9 +1,14 @@
 """Keeps a copy of the data from before each migration, one for each format that it has left."""
 
+import json
 import os
 import sqlite3
+import zlib
+from collections.abc import Callable
 from contextlib import closing
+from itertools import starmap
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from ringback_runtime.settings.private_files import create_file
 
@@ -55,15 +60,31 @@ def list_backups(data_dir: Path) -> list[Path]:
     return list(filter(Path.is_file, backups_in(data_dir).glob("*format-[0-9]*")))
 
 
-def delete_backups(data_dir: Path, *, before: float) -> int:
-    """Deletes the backups made before this time, and returns how many there were.
+def holds(backup: Path, is_wanted: Callable[[str, str, str], bool]) -> bool:
+    """Returns whether `is_wanted` accepts the kind, key and body of any record in a backup.
+
+    One that cannot be read may hold anything.
+    """
+    try:
+        if backup.suffix == ".zip":
+            with ZipFile(backup) as archive, archive.open("records.jsonl") as lines:
+                records = map(json.loads, lines)
+                return any(is_wanted(each["kind"], each["key"], each["body"]) for each in records)
+        address = f"{backup.absolute().as_uri()}?mode=rw"  # Read-only would leave journals behind.
+        with closing(sqlite3.connect(address, uri=True)) as connection:
+            return any(starmap(is_wanted, connection.execute("SELECT kind, key, body FROM items")))
+    except (sqlite3.Error, BadZipFile, zlib.error, KeyError, ValueError):
+        return True
+
+
+def delete_backups(data_dir: Path, *, before: float) -> None:
+    """Deletes the backups made before this time.
 
     They may hold things that have since been forgotten.
     """
-    old = [each for each in list_backups(data_dir) if each.stat().st_mtime < before]
-    for each in old:
-        each.unlink(missing_ok=True)
-    return len(old)
+    for each in list_backups(data_dir):
+        if each.stat().st_mtime < before:
+            each.unlink(missing_ok=True)
 
 
 def _delete_database(path: Path) -> None:

@@ -77,6 +77,13 @@ def terminal_command(setup: Setup, session: str) -> list[str]:
     )
 
 
+def erase(setup: Setup, session: str) -> None:
+    """Always raises, since only the program knows where in its home a session is."""
+    raise RingbackError(
+        f"it cannot be told from the others in {setup.state}, which go with the last of their tasks"
+    )
+
+
 def describe(setup: Setup) -> str:
     """Returns the agent's name and its program's version, for `doctor`."""
     program, *_ = _command(setup, setup.inherited.get("PATH", os.defpath))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ringback_local.agents.adapter import Setup
+from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.models import model_named
 from ringback_local.agents.instructions import full_instructions
 from ringback_local.agents.protocol import Launch, Start
@@ -41,6 +42,11 @@ def terminal_command(setup: Setup, session: str) -> list[str]:
         "the built-in agent has no terminal program;"
         " read its conversation with task.export, or continue it with task.followup"
     )
+
+
+def erase(setup: Setup, session: str) -> None:
+    """Deletes a session's history."""
+    History.erase(setup.state, session)
 
 
 def describe(setup: Setup) -> str:

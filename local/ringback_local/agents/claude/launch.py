@@ -10,9 +10,10 @@ from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 
-from ringback_local.agents.adapter import Setup, version_of
+from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
+from ringback_local.copies.trees import remove
 from ringback_local.machine.environment import passed_on
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
@@ -101,6 +102,23 @@ def _folder_for(project: Path, config: Path) -> Path:
 def terminal_command(setup: Setup, session: str) -> list[str]:
     """Returns the command that resumes a session in Claude Code at the terminal."""
     return [str(_program(setup)), "--resume", session]
+
+
+def erase(setup: Setup, session: str) -> None:
+    """Deletes a session's conversation, and its folder of long outputs and subagents' work.
+
+    Those lie among the owner's own, so only the session's exact names go, and no link is followed.
+    """
+    if not UUID.fullmatch(session):
+        return
+    config = _config(setup, Path(setup.inherited.get("HOME") or Path.home()))
+    named = config.glob(f"projects/*/{session}*")
+    found = [each for each in named if each.name in (session, f"{session}.jsonl")]
+    for path in found:
+        if path.parent.resolve() == path.parent:
+            remove(path)
+    if left := next(filter(os.path.lexists, found), None):
+        raise RingbackError(f"{left} is behind a link, so delete it yourself")
 
 
 def describe(setup: Setup) -> str:

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from ringback_local.agents.adapter import Setup, version_of
+from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.codex.configuration import require_recent
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
@@ -36,6 +37,23 @@ def terminal_command(setup: Setup, session: str) -> list[str]:
     """Returns the command that resumes a session in Codex at the terminal."""
     # A daemon would go on holding the session after the owner has left it.
     return [str(_owners_program(setup)), "resume", "--no-daemon", session]
+
+
+def erase(setup: Setup, session: str) -> None:
+    """Has Codex delete a session, since it keeps one in its databases as well as in a file."""
+    if not UUID.fullmatch(session):
+        return
+    subprocess.run(
+        [_owners_program(setup), "delete", "--force", session],
+        env=passed_on(setup.inherited, ("PATH", "HOME", "CODEX_HOME")),
+        cwd="/",  # No project's settings are read.
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=30,
+    )
+    home = setup.inherited.get("CODEX_HOME") or Path(setup.inherited.get("HOME", "/"), ".codex")
+    if any(Path(home).glob(f"*sessions/**/*{session}*")):  # It fails too if there was none.
+        raise RingbackError("it will not delete a session that a fork needs, or that is open")
 
 
 def describe(setup: Setup) -> str:
