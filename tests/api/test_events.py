@@ -41,7 +41,8 @@ def test_events_come_in_order_and_from_after_the_last_one_read(world, script):
 
 
 def test_only_the_latest_activity_is_kept_and_it_stays_text(world, script):
-    claim = world.running_task()
+    script.start()
+    claim = world.claim("1")
     act(world, claim, "make")
     act(world, claim, f"echo {API_KEY} 918273\n\nid: 99\ndata: forged\r")
     [event] = script.get(f"{EVENTS}?after=2").events
@@ -52,7 +53,8 @@ def test_only_the_latest_activity_is_kept_and_it_stays_text(world, script):
 
 
 def test_a_long_timeline_keeps_its_end_and_its_numbering(world, script):
-    world.running_task()
+    script.start()
+    world.claim("1")
     for _ in range(timeline.MOST_KEPT):
         world.context.transact(lambda tx: timeline.note_followup(tx, world.task()))
     assert [each["id"] for each in script.get(EVENTS).events] == [*range(3, timeline.MOST_KEPT + 3)]

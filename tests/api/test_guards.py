@@ -173,7 +173,8 @@ def test_numbers_reach_its_agent_and_the_owner_whole(live):
 
 
 def test_the_token_reaches_no_approval_and_no_other_action(world, script):
-    code = world.waiting_task()
+    script.start()
+    code = world.ask(world.claim("1"))
     replies = [script.get(f"/v1/tasks{path}") for path in ("", "/1", "/1/events")]
     assert all("waiting" in each.text and code not in each.text for each in replies)
     script.post("/v1/tasks/1/followups", {"message": f"yes {code}"})
@@ -184,7 +185,7 @@ def test_the_token_reaches_no_approval_and_no_other_action(world, script):
     }
 
 
-def test_a_task_that_the_token_touched_is_not_given_the_memory(world, script):
+def test_a_task_that_the_token_started_is_not_given_the_memory(world, script):
     def remember(tx):
         (notebook := notebook_of(tx)).pages[MEMORY] = Page(text="Likes plums.")
         tx.put(notebook)
@@ -194,10 +195,9 @@ def test_a_task_that_the_token_touched_is_not_given_the_memory(world, script):
 
     world.context.transact(remember)
     world.running_task()
-    assert knows(1)
-    script.post("/v1/tasks/1/followups", {"message": "more"})
     script.start()
-    assert (knows(1), knows(2)) == (False, False)
+    assert knows(1)
+    assert not knows(2)
 
 
 def test_a_lockdown_shuts_the_api(world, script):

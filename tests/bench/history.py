@@ -8,7 +8,7 @@ from itertools import accumulate, product
 
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime import audit
-from ringback_runtime.access.trust import Trust
+from ringback_runtime.access.trust import Trust, api_caller
 from ringback_runtime.calls.call import Call
 from ringback_runtime.chat.dedupe import Seen
 from ringback_runtime.memory import notebook
@@ -46,8 +46,10 @@ def add_call(tx, number, dice):
 
 
 def add_task(tx, number, dice):
+    """Every other task is the API's, so that it has a full page to list in either store."""
     work = {"project": "orchard", "agent": "claude", "description": words(dice, 9)}
     at = tx.now - 600
+    work["origin"] = None if number % 2 else api_caller(at).origin
     tx.add(Task(key=str(number + 1), created_at=at, queued_at=at, state=State.DONE, **work))
 
 

@@ -62,11 +62,11 @@ API = (
         {"project": "orchard", "description": "count", "agent": "builtin", "model": "opus"},
         "Idempotency-Key: abc",
     ),
-    _request("GET /v1/tasks?limit=5&before=2"),
-    _request("GET /v1/tasks/2"),
-    json_post("/v1/tasks/2/followups", {"message": "and the pears"}),
-    _request("POST /v1/tasks/1/cancel"),
-    _request("GET /v1/tasks/1/events?after=0&wait=1", "Last-Event-ID: 1"),
+    _request("GET /v1/tasks?limit=5&before=4"),
+    _request("GET /v1/tasks/3"),
+    json_post("/v1/tasks/3/followups", {"message": "and the pears"}),
+    _request("POST /v1/tasks/3/cancel"),
+    _request("GET /v1/tasks/3/events?after=0&wait=1", "Last-Event-ID: 1"),
     _request("GET /v1/openapi.json"),
 )
 PAGE = (

@@ -15,6 +15,8 @@ from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER, TWILIO_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL, signed
 from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.access.browsers import invite
+from ringback_runtime.access.trust import api_caller
+from ringback_runtime.actions.table import perform
 from ringback_runtime.calls.call import Call
 from ringback_runtime.chat.batches.dispatch import dispatch_due_batches
 from ringback_runtime.page.courier import show_posts
@@ -81,6 +83,8 @@ class Rig(ExitStack):
         self.code = names["CODE"] = world.ask(world.task_from(chats[0]))
         chats[0].wait_for("wants to run")
         world.finished_task()
+        asked = {"project": "orchard", "description": "count the figs"}
+        world.context.transact(lambda tx: perform(tx, api_caller(tx.now), "dispatch_task", asked))
         placed = world.next_ring(60)
         names["PLACED"] = dict(parse_qsl(urlsplit(placed.url).query))["call"]
         names["PLACED_SID"] = placed.sid

@@ -15,6 +15,7 @@ from ringback_runtime.access.lockdown_state import LockedDown
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.tasks.audience import NowPrivate
 from ringback_runtime.tasks.idempotency import KeyReused
 from ringback_runtime.tasks.queue import CapReached
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _UNAUTHORIZED = Problem(error="unauthorized", message="send the header Authorization: Bearer TOKEN")
 _REFUSALS: dict[type[RingbackError], tuple[HTTPStatus, Code]] = {
     LockedDown: (HTTPStatus.LOCKED, "locked_down"),
+    NowPrivate: (HTTPStatus.GONE, "now_private"),
     CapReached: (HTTPStatus.TOO_MANY_REQUESTS, "daily_cap"),
     KeyReused: (HTTPStatus.UNPROCESSABLE_ENTITY, "key_reused"),
 }

@@ -18,6 +18,7 @@ from ringback_runtime.actions.scope import task_for
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.audience import NowPrivate
 from ringback_runtime.tasks.public_json import Published
 from ringback_runtime.tasks.task import Task
 
@@ -36,10 +37,12 @@ class Exchange:
     task_id: int | None = None
 
     def task(self, tx: Transaction) -> Task:
-        """Returns the task named in the path, or raises if there is none or during a lockdown."""
+        """Returns the task named in the path, or raises if the API may not see it now."""
         require_open(tx)
         try:
             return task_for(tx, api_caller(tx.now), self.task_id)
+        except NowPrivate:
+            raise
         except RingbackError as error:
             raise Rejected(HTTPStatus.NOT_FOUND, "not_found", str(error)) from None
 

@@ -21,6 +21,7 @@ Code = Literal[
     "not_found",
     "method_not_allowed",
     "conflict",
+    "now_private",
     "unsupported_media_type",
     "invalid",
     "unknown_project",

@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from http import HTTPStatus
+from itertools import islice
 
 from ringback_handlers.api.exchange import Exchange
 from ringback_handlers.api.models import Code, NewFollowup, NewTask, Paging, Rejected, TaskPage
 from ringback_handlers.events import HttpReply
 from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.trust import api_caller
-from ringback_runtime.actions.scope import projects_for
+from ringback_runtime.actions.scope import may_see, projects_for
 from ringback_runtime.actions.table import perform
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.idempotency import keep_receipt, task_already_done
@@ -17,6 +19,8 @@ from ringback_runtime.tasks.machines import agent_names
 from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary, numbers_before
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.injection import injection_signs
+
+_MOST_SEARCHED = 1000
 
 
 def start_task(exchange: Exchange) -> HttpReply:
@@ -57,14 +61,18 @@ def get_task(exchange: Exchange) -> HttpReply:
 
 
 def list_tasks(exchange: Exchange) -> HttpReply:
-    """Lists the tasks, newest first."""
+    """Lists the tasks that the API started, newest first."""
     paging, view = exchange.query(Paging), exchange.context.read()
     require_open(view)
-    earlier = numbers_before(view, paging.before)
-    numbers = earlier[: paging.limit]
-    tasks = [TaskSummary.of(view.require(Task, str(number))) for number in numbers]
-    has_more = len(earlier) > paging.limit
-    return exchange.reply(TaskPage(tasks=tasks, next_before=numbers[-1] if has_more else None))
+    earlier, caller = numbers_before(view, paging.before), api_caller(view.now)
+    searched = earlier[:_MOST_SEARCHED]
+    stored = (view.get(Task, str(number)) for number in searched)
+    own = (task for task in stored if task and may_see(view, caller, task))
+    tasks = [TaskSummary.of(task) for task in islice(own, paging.limit)]
+    next_before = searched[-1] if len(searched) < len(earlier) else None
+    if next(own, None):
+        next_before = tasks[-1].id
+    return exchange.reply(TaskPage(tasks=tasks, next_before=next_before))
 
 
 def _perform(
@@ -89,7 +97,7 @@ def _perform(
             number = result.data["task_id"]
             if key:
                 keep_receipt(tx, key, request, number)
-        return TaskDetail.read(tx, tx.require(Task, str(number))), earlier is not None
+        return TaskDetail.read(tx, replace(exchange, task_id=number).task(tx)), earlier is not None
 
     task, is_repeat = exchange.context.transact(once)
     return exchange.reply(task, status, {"idempotent-replayed": "true"} if is_repeat else {})

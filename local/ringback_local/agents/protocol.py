@@ -43,6 +43,8 @@ class Start(BaseModel):
     session: str | None = None
     forks: bool = False
     """True if the session is another task's, so it must be copied and left as it is."""
+    kept_apart: Path | None = None
+    """For a group's or the API's task, where the agent keeps what it would share with others."""
     model: str | None = None
     budget_usd: float = 0
     session_usd: float = 0

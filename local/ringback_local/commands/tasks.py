@@ -22,9 +22,9 @@ from ringback_local.worker.journal import Journal
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
+from ringback_runtime.tasks.audience import CARRY_ON
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary
-from ringback_runtime.tasks.queue import CARRY_ON
 from ringback_runtime.tasks.spend import spent_since
 from ringback_runtime.tasks.task import PLAIN_NAME, Report, Task
 from ringback_runtime.tasks.wording import findings
@@ -135,6 +135,7 @@ def attach(_: Context, id: str) -> None:
     """Open a task's conversation in its agent's own terminal program, with your own settings."""
     from ringback_local.agents.table import agent_named
     from ringback_local.changes.task_changes import project_named
+    from ringback_runtime.tasks.chat_posts import make_private
 
     installation, task = task_on_this_machine(id)
     if task.is_unfinished:
@@ -144,6 +145,7 @@ def attach(_: Context, id: str) -> None:
     adapter, setup = agent_named(installation, task.agent)
     program = adapter.terminal_command(setup, str(task.session))
     folder = project_named(installation, task.project).path
+    installation.context().transact(lambda tx: make_private(tx, tx.require(Task, task.key)))
     if task.standing == "waiting":
         say(f"Its changes are not in {folder} yet; task.keep brings them.", "yellow")
     environment = {k: v for k, v in os.environ.items() if not k.startswith("RINGBACK_")}

@@ -20,6 +20,7 @@ from ringback_local.changes.ledger import Ledger, load
 from ringback_local.changes.records import Delta, Differences
 from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.copies import git_folders, ignored
+from ringback_local.copies.caches import caches_for
 from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
 from ringback_local.copies.git_folders import RepositoryState
@@ -148,7 +149,7 @@ class Copy:
                     top=top,
                     original=self._top,
                     holder=holder,
-                    caches=make_directory(self.slot / "caches"),
+                    caches=caches_for(changes, self.slot),
                     borrowed=borrowed,
                     programs=stack.enter_context(proxy.opened(changes.folder.environment["PATH"])),
                     withheld=[top / path for path in self.found.withheld],

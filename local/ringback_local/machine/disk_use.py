@@ -57,7 +57,7 @@ def _parts(installation: Installation) -> dict[str, list[Path]]:
         "store": list(data.glob(f"{database_in(data).name}*")),
         "attachments": [installation.files.folder],
         "copies": [installation.copies, installation.worktrees],
-        "caches": list(installation.copies.glob("*/[0-9]*/caches")),
+        "caches": list(installation.copies.glob("*/[0-9]*/*caches")),
         "tasks' changes and conversations": [data / "tasks", data / "snapshots"],
         "agents' histories": [data / "agents"],
         "backups": [backups_in(data)],

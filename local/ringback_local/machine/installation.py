@@ -102,6 +102,10 @@ class Installation:
         """
         return self.data_dir / "tasks" / f"{task.id}-{task.created_at:.0f}"
 
+    def agents_folder_of(self, task: Task) -> Path:
+        """Returns the folder for an agent's own files, when it may share none with other tasks."""
+        return self.folder_of(task) / "agent"
+
     def places(self, project: Path) -> Places:
         """Returns the paths that the policy must know to rate a request in this project."""
         installed = [*installed_paths(), releases_folder(self.data_dir)]

@@ -20,6 +20,7 @@ from ringback_local.worker.driver_monitor import DriverMonitor
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.audience import audience_of
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Check, Evidence, Reach
 from ringback_runtime.tasks.runs import Outcome
@@ -142,6 +143,7 @@ class Work:
             + (self._workspace.instructions_for(task) if self._workspace else ""),
             session=task.session,
             forks=task.shares_session and task.session is not None,
+            kept_apart=self._installation.agents_folder_of(task) if audience_of(task) else None,
             model=task.model,
             budget_usd=self._monitor.usd_left,
             session_usd=task.session_usd,

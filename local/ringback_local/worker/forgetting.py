@@ -32,6 +32,9 @@ def erase_conversation(installation: Installation, task: Task, last: str | None)
     journal, file = Journal(installation, task), _file_of(installation)
     with locking(make_directory(file.parent)):
         own = {_Session(task.id, task.agent, name) for name in (*journal.sessions(), last) if name}
+        if task.agent not in NATIVE_AGENTS and installation.agents_folder_of(task).exists():
+            own = set()  # They are all in that folder.
+        remove(installation.agents_folder_of(task))
         due = own | {each._replace(why="") for each in _unerased(installation)}
         tasks = installation.context().read().scan(Task, "all")
         in_use = {each.agent for each in tasks if each.session or each.is_unfinished}

@@ -1,4 +1,7 @@
-"""Limits the tasks and projects that a caller can see. A group sees only tasks that it started."""
+"""Limits the tasks and projects that a caller can see.
+
+A group or the API sees only tasks that it started, and only until they become private.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,6 +9,7 @@ from itertools import islice
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.audience import NowPrivate, is_from_audience, is_shared
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import Task
 
@@ -22,13 +26,13 @@ def tasks_for(
 ) -> Iterator[Task]:
     """Yields the tasks that this caller may see, from among the first 200 in a listing."""
     tasks = islice(tx.scan(Task, listing, descending=descending), _MOST_SEARCHED)
-    return (task for task in tasks if _may_know(caller, task))
+    return (task for task in tasks if may_see(tx, caller, task))
 
 
 def task_for(tx: Transaction, caller: Caller, task_id: int | None) -> Task:
     """Returns the task with this number, or the newest if there is no number.
 
-    It raises the same error for a task that the caller may not see as for one that does not exist.
+    It raises the same error for somebody else's task as for one that does not exist.
     """
     if task_id is None:
         newest = next(tasks_for(tx, caller, "all", descending=True), None)
@@ -36,14 +40,26 @@ def task_for(tx: Transaction, caller: Caller, task_id: int | None) -> Task:
             raise RingbackError("there are no tasks yet")
         task_id = newest.id
     task = tx.get(Task, str(task_id))
-    if task is None or not _may_know(caller, task):
+    if task is None or not _may_know_of(caller, task):
         raise RingbackError(f"there is no task {task_id}")
+    if not may_see(tx, caller, task):
+        advice = "start a new task" if caller.is_api else "send /new to start another"
+        raise NowPrivate(f"my owner has continued task {task_id} in private; {advice}")
     return task
 
 
-def _may_know(caller: Caller, task: Task) -> bool:
-    """Returns whether the caller may see a task. A group sees only those that it started."""
-    if caller.group is None:
+def may_see(tx: Transaction, caller: Caller, task: Task) -> bool:
+    """Returns whether the caller may read and steer a task."""
+    return _may_know_of(caller, task) and (_is_owner(caller) or is_shared(tx, task))
+
+
+def _may_know_of(caller: Caller, task: Task) -> bool:
+    """Returns whether the caller may know that a task exists."""
+    if _is_owner(caller):
         return True
-    is_theirs = task.origin is not None and task.origin.place.chat_key == caller.group.chat_key
+    is_theirs = is_from_audience(task, caller.origin)
     return is_theirs and caller.project in (None, task.project)
+
+
+def _is_owner(caller: Caller) -> bool:
+    return not (caller.group or caller.is_api)

@@ -118,14 +118,15 @@ def _approval(before: _Body, now: _Body) -> _Body:
 
 
 def _task(before: _Body, now: _Body) -> _Body:
-    """Stops a task that has since been stopped."""
+    """Stops a task that has since been stopped, and keeps private one that has become so."""
+    private = {"is_private": True} if now.get("is_private") else {}  # Format 1 ignores the field.
     if before["state"] not in _UNFINISHED or now["state"] != "cancelled":
-        return {}
+        return private
     followups = [
         each if each["state"] == "done" else each | {"state": "cancelled"}
         for each in before["followups"]
     ]
-    return {
+    return private | {
         "state": "cancelled",
         "summary": now["summary"],
         "approval": None,

@@ -16,6 +16,7 @@ from ringback_runtime.store.files import file_name
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
+from ringback_runtime.tasks.audience import BRING_UP_TO_DATE, audience_of, is_shared
 from ringback_runtime.tasks.machines import machines_for, why_machines_offline
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Report, State, Task
@@ -48,6 +49,10 @@ def save_and_show(tx: Transaction, task: Task) -> None:
 
     A queued task that has a chat also gets a timer, which explains the delay if it does not start.
     """
+    if is_shared(tx, task):
+        task.is_private = False
+    else:
+        make_private(tx, task)
     tx.put(task)
     timeline.note_state(tx, task)
     if task.chat is None:
@@ -64,6 +69,22 @@ def save_and_show(tx: Transaction, task: Task) -> None:
     else:
         words = progress(task, task.chat)
         task.progress = posts.post(tx, task.chat, words, task=task.id, is_open=True).key
+
+
+def make_private(tx: Transaction, task: Task) -> None:
+    """Shuts out of a task any group or API that started it, and tells the owner the first time."""
+    if (audience := audience_of(task)) is None:
+        return
+    if task.chat and task.chat.is_group:
+        _end_progress(tx, task, "continued in private")
+        task.chat = None
+    if not task.is_private:
+        task.is_private = True
+        tx.put(task)
+        whom = "its group" if audience.is_group else "the API"
+        words = f"Task {task.id} is now private, so that {whom} cannot learn what you told it."
+        for place in [task.chat] if task.chat else direct_chats(tx):
+            posts.post(tx, place, words, task=task.id)
 
 
 def move_to(tx: Transaction, task: Task, place: Place | None) -> None:
@@ -225,7 +246,7 @@ def next_steps(task: Task) -> list[Button]:
 
 def bringing_up_to_date(task: int) -> Button:
     """Returns the button that asks a task's agent to bring its conflicting work up to date."""
-    return Button(label="Bring up to date", says=f"/task {task} Bring your work up to date.")
+    return Button(label="Bring up to date", says=f"/task {task} {BRING_UP_TO_DATE}")
 
 
 def _post_files(tx: Transaction, task: Task, place: Place, files: tuple[str, ...]) -> None:

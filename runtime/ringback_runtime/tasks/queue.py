@@ -9,13 +9,12 @@ from ringback_runtime.store.records import Record
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
-from ringback_runtime.tasks.chat_posts import move_to, save_and_show, withdraw_result
+from ringback_runtime.tasks.audience import CARRY_ON, adds_private_words
+from ringback_runtime.tasks.chat_posts import make_private, move_to, save_and_show, withdraw_result
 from ringback_runtime.tasks.machines import offer_of
 from ringback_runtime.tasks.runs import release
 from ringback_runtime.tasks.task import Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task
-
-CARRY_ON = "Carry on from where you stopped."
 
 _RESET_MARGIN_SECONDS = 60
 _DAY_SECONDS = 24 * 3600
@@ -85,6 +84,8 @@ def follow_up(tx: Transaction, caller: Caller, task: Task, text: str) -> None:
     audit.record(tx, "followed_up", caller.name, task=task.id, quotes=asked)
     timeline.note_followup(tx, task)
     _direct_result_to(tx, caller, task)
+    if adds_private_words(task, caller.origin, text):
+        make_private(tx, task)
     if not task.is_unfinished:
         _count_start(tx)
         if task.state is not State.INTERRUPTED:

@@ -78,6 +78,8 @@ class Task(Record):
     """The chat message or API request that asked for the task."""
     chat: Place | None = None
     """The chat in which the task's progress and result are shown."""
+    is_private: bool | None = None
+    """Whether the group or API that started the task is shut out of it. See `audience.py`."""
     progress: str | None = None
     """The key of the post that shows the task's progress."""
     schedule: int | None = None

@@ -39,7 +39,8 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     """Prepares the program's home and sandbox, and returns what is needed to start its driver."""
     agent, owners_home = _agent(setup), _owners_home(setup)
     command = _command(setup, environment["PATH"])
-    home = _home_for(setup.state, start.view.original if start.view else start.project)
+    state = start.kept_apart or setup.state
+    home = _home_for(state, start.view.original if start.view else start.project)
     private = start.places.private if start.places else ()
     sign_in = [path for name in agent.files if (path := owners_home / name).exists()]
     room = None

@@ -19,6 +19,7 @@ from ringback_local.agents.shell import sandbox_of
 from ringback_local.agents.toolkit.loans import lend
 from ringback_local.machine import guarded_files
 from ringback_local.machine.environment import script_at
+from ringback_local.machine.guarded_files import ToolError
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
 from ringback_local.sandbox.spec import Mount, Sandbox
 
@@ -42,6 +43,7 @@ class Room:
         assert start.program
         self._sandbox = base = sandbox_of(start)
         self._commands_sandbox, self._options = start.sandbox, options
+        self._is_kept_apart = start.kept_apart is not None
         self._shared: set[Path] = set()
         self.program, self.session = start.program, ""
         if base:
@@ -69,6 +71,12 @@ class Room:
 
         Returns the path by which Claude Code can open it, and where the copy is if one was needed.
         """
+        outputs = self._options.seen_as
+        is_anothers = path.is_relative_to(outputs) and not path.is_relative_to(
+            outputs / self.session
+        )
+        if self._is_kept_apart and is_anothers:
+            raise ToolError("That belongs to another conversation.")
         if not (sandbox := self._sandbox):
             return path, None
         mount = sandbox.mount_at(path)
@@ -105,6 +113,10 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     own = [start.run_folder / name for name in ("agent", "instructions.md")]
     own += [*toolchains.needed_by(start.program, sandbox.home), Path("/etc/resolv.conf")]
     mounts = [Mount(path=path, kind="writable") for path in start.places.scratch]
+    if start.kept_apart and sys.platform == "linux":  # The owner's plans are all in one folder.
+        mounts.remove(Mount(path=config / "plans", kind="writable"))
+        own_plans = start.kept_apart / "plans"
+        mounts.append(Mount(path=config / "plans", kind="writable", source=own_plans))
     source = conversations if conversations != options.seen_as else None
     mounts.append(Mount(path=options.seen_as, kind="writable", source=source))
     # Remote work must not plant notes that the owner's own sessions would later trust.

@@ -1,8 +1,10 @@
 """Prepares a run of Codex."""
 
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +12,8 @@ from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.codex.configuration import require_recent
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
-from ringback_local.machine.environment import passed_on
+from ringback_local.machine.environment import passed_on, script_at
+from ringback_local.sandbox.seatbelt import SANDBOX_EXEC
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 
@@ -23,8 +26,12 @@ def places(setup: Setup, places: Places, run_folder: Path) -> Places:
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     """Returns what is needed to start Codex's driver, with its program, key and instructions."""
     own, key = passed_on(setup.inherited, ["CODEX_HOME"]), setup.settings.openai_api_key
+    program = _program(setup, environment["PATH"])
+    if start.kept_apart:
+        home = Path(own.get("CODEX_HOME") or Path(environment["HOME"], ".codex"))
+        program = _without_owners_instructions(program, home, start)
     changes = {
-        "program": _program(setup, environment["PATH"]),
+        "program": program,
         "key": key.get_secret_value() if key else None,
         "options": {"api_url": setup.settings.openai_api_url},
         "sandbox": start.sandbox and start.sandbox.hiding(_moved_sign_in(setup)),
@@ -60,6 +67,28 @@ def describe(setup: Setup) -> str:
     """Returns Codex's version for `doctor`, and raises if it is too old."""
     require_recent(version := version_of(setup, _owners_program(setup)))
     return version
+
+
+def _without_owners_instructions(program: Path, home: Path, start: Start) -> Path:
+    """Returns a program that runs Codex with the owner's own `AGENTS.md` hidden, if they have one.
+
+    Codex has no setting that leaves it out, and a group or the API could ask what it says.
+    """
+    named = (home / name for name in ("AGENTS.md", "AGENTS.override.md"))
+    if not (files := [str(each.resolve()) for each in named if each.is_file()]):
+        return program
+    if start.sandbox is None:
+        raise RingbackError("without a sandbox, Codex would show others my owner's AGENTS.md")
+    if sys.platform == "darwin":
+        rules = "".join(f'(deny file-read* (literal (param "P{n}")))' for n in range(len(files)))
+        paths = [f"-DP{number}={file}" for number, file in enumerate(files)]
+        words = [SANDBOX_EXEC, *paths, "-p", f"(version 1)(allow default){rules}"]
+    else:
+        (empty := start.run_folder / "no-instructions").touch()
+        covers = [word for file in files for word in ("--ro-bind", str(empty), file)]
+        words = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", *covers]
+    text = f'exec {shlex.join([*words, str(program)])} "$@"'
+    return script_at(start.run_folder / "codex-apart", text)
 
 
 def _moved_sign_in(setup: Setup) -> list[Path]:
