@@ -15,7 +15,7 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.public_json import TaskSummary
-from ringback_runtime.tasks.queue import follow_up
+from ringback_runtime.tasks.queue import follow_up, start_task
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.wording import findings
@@ -29,6 +29,8 @@ class Bench:
         self.world, self.orchard = world, orchard
         self.path, self.git = orchard.path, orchard.git
         self.asked = []
+        self.caller = None
+        """Who starts the next task, if not the owner."""
 
     def set_project(self, **settings):
         self.world.home.set_project("orchard", Project(**{"path": self.path} | settings))
@@ -44,7 +46,7 @@ class Bench:
             world.context.transact(
                 lambda tx: follow_up(tx, AT_THE_TERMINAL, tx.require(Task, str(resuming)), "more")
             )
-        claim = world.claim(str(resuming)) if resuming else world.running_task()
+        claim = world.claim(str(resuming)) if resuming else self.start()
         account = TaskChanges(world.installation, world.task(claim.task))
 
         def decide(request):
@@ -62,6 +64,14 @@ class Bench:
         publish_changes(account, with_diff=True)
         world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
         return findings(world.task(claim.task))
+
+    def start(self):
+        if self.caller is None:
+            return self.world.running_task()
+        task = self.world.context.transact(
+            lambda tx: start_task(tx, self.caller, "orchard", "fix", model=None, rings_back=False)
+        )
+        return self.world.claim(task.key)
 
     def agent(self, script, view):
         def enter():

@@ -52,6 +52,7 @@ class Aftermath:
         ports = (
             f"Port {port} is in use on the owner's machine, which the sandbox cannot reach. If the"
             f" work needs that service, ask them to add {port} to the project's `ports` setting."
+            " A group's task also needs its `shared_with_groups`."
             for port in self.refused_ports
         )
         return " ".join(filter(None, (in_words(self.verdicts), *ports, *self.kills)))

@@ -4,26 +4,15 @@ The changes are applied wholly or not at all. A guarded file, which is one that 
 owner, is applied only if the owner has approved that very content.
 """
 
-import os
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from pathlib import Path
 
 from ringback_local.changes.diff import some_of
+from ringback_local.changes.guarded_paths import guarded, is_beside_groups_project
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import MARKER
-from ringback_local.changes.records import Delta, Differences, short
+from ringback_local.changes.records import Delta, short
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.policy.places import AGENT_FOLDERS, WORKSPACE
-
-# Names of files and folders that an agent, an editor or git acts on as the owner, unasked.
-_GUARDED = (
-    *(*AGENT_FOLDERS, WORKSPACE, ".cursor", ".mcp.json", ".claude.json", "opencode.json*"),
-    *(".husky", ".githooks", ".pre-commit-config.y*ml", "lefthook*.*ml", ".lefthook*"),
-    *(".lintstagedrc*", "lint-staged.config.*", "mise.toml", ".mise.toml"),
-    *(".vscode", ".idea", ".envrc", ".lfsconfig"),
-)
 
 
 class Conflict(RingbackError):
@@ -43,9 +32,11 @@ def apply_waiting(
     """
     if ledger.is_midway:
         raise RingbackError("it left a merge or rebase unfinished; reply to have it finish")
-    if guarded := changes.named(list(unapproved(changes, ledger))):
+    if paths := list(unapproved(changes, ledger)):
+        is_beside = any(is_beside_groups_project(changes, each) for each in paths)
+        why = "a group may not change unasked" if is_beside else "can run as you"
         raise RingbackError(
-            f"it changes {some_of(guarded)}, which can run as you; reply to it, and I will ask"
+            f"it changes {some_of(changes.named(paths))}, which {why}; reply to it, and I will ask"
         )
     if not on_any_branch and (left := _branch_left(changes, ledger.waiting)):
         raise RingbackError(f"it worked on {short(left)}, and you have since switched branch")
@@ -74,24 +65,6 @@ def unapproved(changes: TaskChanges, ledger: Ledger) -> dict[str, str]:
     }
 
 
-def guarded(changes: TaskChanges, files: Differences) -> dict[str, str]:
-    """Picks out the changed files that could run as the owner, such as hooks and settings.
-
-    Each path maps to the string that would record approval of its new content.
-    """
-    if not files:
-        return {}
-    top = changes.folder.top
-    roots = [*changes.installation.places(top).installed, *_hooks(changes)]
-
-    def is_guarded(path: str) -> bool:
-        parts = path.casefold().split("/")
-        is_named = any(fnmatchcase(part, name) for part in parts for name in _GUARDED)
-        return is_named or any((top / path).is_relative_to(root) for root in roots)
-
-    return {path: f"{new} {path}" for path, (_, new) in files.items() if is_guarded(path)}
-
-
 def _arriving(
     changes: TaskChanges, delta: Delta
 ) -> Iterator[tuple[str, tuple[str | None, str | None]]]:
@@ -105,16 +78,6 @@ def _arriving(
         committed = history.changed(old, new) if history and new else {}
         yield from ((folder + path, each) for path, each in (moves.index | committed).items())
     yield from (delta.elsewhere | delta.files).items()
-
-
-def _hooks(changes: TaskChanges) -> list[Path]:
-    """Returns the real paths of git's hooks folder and of each hook in it.
-
-    The owner may have put the folder elsewhere, and a hook may be a link.
-    """
-    if (history := changes.folder.history("")) is None:
-        return []
-    return [Path(os.path.realpath(each)) for each in (history.hooks, *history.hooks.glob("*"))]
 
 
 def _branch_left(changes: TaskChanges, delta: Delta) -> str | None:

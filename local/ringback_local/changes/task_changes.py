@@ -41,7 +41,7 @@ def git_in(installation: Installation, project: Path) -> Git:
     return Git(project, bare_environment(installation.environment, settings, places))
 
 
-def _top_of(installation: Installation, project: Path) -> Path:
+def top_of(installation: Installation, project: Path) -> Path:
     """Returns the top of the repository that tracks files in a project, or else its own folder.
 
     A repository of dotfiles does not make the whole home folder part of every project.
@@ -56,7 +56,7 @@ def _top_of(installation: Installation, project: Path) -> Path:
 def folder_of(installation: Installation, project: Project, kept: Path, task: int = 0) -> Folder:
     """Returns the `Folder` for a project's files, with the task's commits stored in `kept`."""
     path = project.path.resolve()
-    environment = git_in(installation, top := _top_of(installation, path)).environment
+    environment = git_in(installation, top := top_of(installation, path)).environment
     store = Store(installation.data_dir / "snapshots" / name_for(path), environment["PATH"])
     return Folder(top, store, environment, kept, f"refs/heads/ringback/task-{task}")
 
@@ -76,6 +76,12 @@ class TaskChanges:
     def __init__(self, installation: Installation, task: Task) -> None:
         self.installation, self.task = installation, task
         self.project = project_named(installation, task.project)
+        self.is_groups = any(origin.place.is_group for origin in task.origins)
+        """Whether a group chat has had a say in the task."""
+        self.is_limited = self.is_groups and not self.project.shared_with_groups
+        """Whether the task goes without what the owner opened for their own, such as `ports`."""
+        if self.is_limited:
+            self.project = self.project.model_copy(update={"readable": (), "ports": ()})
         self.path = self.project.path.resolve()
         self.files = installation.folder_of(task)
         """The task's own folder in Ringback's data, which holds its ledger and commits."""

@@ -1,6 +1,5 @@
 """Says why a check failed: which tests, how it went before the task, and what was refused."""
 
-import re
 from collections.abc import Sequence
 
 from ringback_local.agents.protocol import Ended
@@ -16,11 +15,19 @@ NOTHING_CHANGED = Check(result=None, remark="this run changed no files")
 _MOST_NAMED = 3
 
 
-def explained(check: Check, ended: Ended, before: Ended | None, withheld: Sequence[str]) -> Check:
+def explained(
+    check: Check,
+    ended: Ended,
+    before: Ended | None,
+    withheld: Sequence[str],
+    *,
+    is_limited: bool = False,
+) -> Check:
     """Returns the check with an explanation: what failed, and what the sandbox kept from it.
 
     `before` is the same command's run without the task's changes. A pass is explained only if it
-    skipped tests, as suites do for want of a database.
+    skipped tests, as suites do for want of a database. `is_limited` is for a group's task, which
+    goes without what the owner opened for their own.
     """
     if check.result != "failed" and not check.skipped:
         return check
@@ -39,9 +46,24 @@ def explained(check: Check, ended: Ended, before: Ended | None, withheld: Sequen
     if hosts := _some(ended.refused_hosts):
         said.append(f"It was refused {hosts}.")
     may_lack_them = check.result == "failed" and (not before or before.status != 0)
-    if may_lack_them and (files := _some([each for each in withheld if _is_env(each)])):
+    if may_lack_them and (files := _some(likeliest_first(withheld, ended.account))):
         said.append(f"It ran without {files}, which the project's readable setting can give it.")
+    if is_limited and (may_lack_them or ports):
+        said.append(
+            "A group's task has the owner's readable files, ports, downloads and untracked files"
+            " beside the project only if shared_with_groups is on."
+        )
     return check.model_copy(update={"explanation": " ".join(said)})
+
+
+def likeliest_first(withheld: Sequence[str], output: str) -> list[str]:
+    """Sorts the files that a check ran without: first those that its output names, then `.env`."""
+
+    def unlikeliness(path: str) -> tuple[bool, bool, int]:
+        name = path.rpartition("/")[2]
+        return name not in output, not name.startswith(".env"), len(path)
+
+    return sorted(withheld, key=unlikeliness)
 
 
 def require_set_up(ended: Ended) -> None:
@@ -61,11 +83,6 @@ def _compared(names: list[str], before: Ended) -> str:
     if names and names == earlier:
         return "It failed before the task too, in the same tests."
     return "It failed before the task too."
-
-
-def _is_env(path: str) -> bool:
-    """Returns whether a path is a `.env` file, or a variant such as `.env.local`."""
-    return bool(re.search(r"(^|/)\.env[^/]*$", path))
 
 
 def _some(names: Sequence[str], at_least: int = 0) -> str:

@@ -141,6 +141,7 @@ def add_group(
         access.sighted = [each for each in access.sighted if each != chat]
 
     say(f"Added the group on {_edit_one(provider, add)}.")
+    _say_what_a_group_reads(project)
 
 
 @command(group=_GROUP, provider=_PROVIDER)
@@ -152,6 +153,18 @@ def remove_group(_: Context, group: str, provider: str = "") -> None:
             raise RingbackError("there is no such group; see: ringback access.list")
 
     say(f"Removed the group from {_edit_one(provider, remove)}.")
+
+
+def _say_what_a_group_reads(project: str) -> None:
+    """Tells the owner if a group's project is only part of a repository, all of which git shows."""
+    from ringback_local.changes.task_changes import top_of
+
+    installation = Installation(os.environ)
+    projects = installation.context().settings.projects
+    if (known := projects.get(project or next(iter(projects), ""))) and known.path.is_dir():
+        path = known.path.resolve()
+        if (top := top_of(installation, path)) != path:
+            say(f"It can read all that git tracks in {top}, and its history.", "yellow")
 
 
 def admit(installation: Installation, code: str, provider: str = "") -> str:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from ringback_local.agents.protocol import Ended
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.checks.failures import explained
+from ringback_local.checks.failures import explained, likeliest_first
 from ringback_local.checks.launch import check_of
 from ringback_local.commands.doctor.result import CheckResult
 from ringback_local.machine.console import say
@@ -24,7 +24,7 @@ from ringback_runtime.tasks.evidence import Check, check_in_words
 from ringback_runtime.text.literal import visible
 
 _PATH = re.compile(r"(?<![\w/.:-])(?:/[\w.@+-]+){2,}")
-_MOST_TRIED = 4
+_MOST_TRIED, _MOST_WITHHELD_TRIED = 4, 8
 _LINES_SHOWN = 12
 _WANTS = {"readable": "needs to read", "ports": "tries port", "domains": "tries to reach"}
 
@@ -127,9 +127,9 @@ def _run(installation: Installation, name: str, files: list[str]) -> tuple[Ended
     account.project = account.project.model_copy(update={"readable": readable})
     with trial_of(account) as trial:
         ended = trial.run(str(account.project.check))
-        withheld = sorted(trial.withheld, key=len)
+        withheld = likeliest_first(trial.withheld, ended.account)
         return ended, [
-            *withheld[:_MOST_TRIED],
+            *withheld[:_MOST_WITHHELD_TRIED],
             *_paths_outside_sandbox(trial, ended.account)[:_MOST_TRIED],
         ]
 

@@ -56,6 +56,8 @@ def set_(_: Context, name: str, setting: str, value: str) -> None:
         say("To try it in the sandbox, run: ringback doctor")
     if setting == "trusted" and project.trusted:
         say("Its tasks can now run anything as you, outside the sandbox, without asking.", "yellow")
+    if setting == "shared_with_groups" and project.shared_with_groups:
+        say("Its groups can now use its readable files and ports, and your downloads.", "yellow")
 
 
 @command(path="A project's folder, or one that holds several.")

@@ -7,6 +7,7 @@ from stat import S_IROTH
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.records import Differences, between
+from ringback_local.copies.credential_files import holds_credentials
 from ringback_local.copies.mirror import Mirror
 from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import ignored_among, is_cache
@@ -53,6 +54,7 @@ class Comparison:
         new = [path for path in written if path not in mirror.files]
         found = ignored_among(self._folder, mirror.tree, new)
         found |= {path for path in new if has_credential_name(mirror.tree / path)}
+        found |= {path for path in new if holds_credentials(self._folder.top, path)}  # Withheld.
         found |= set(filter(mirror.is_ignored, (*written, *gone)))
         return found - self._added_by_force(found.intersection(written))
 

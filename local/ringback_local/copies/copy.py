@@ -130,7 +130,9 @@ class Copy:
                 f"It holds your own uncommitted edits to {some_of(names)}." if names else "",
             )
 
-        proxy = GitProxy(changes.installation, self.tree, remotes, approve_push)
+        proxy = GitProxy(
+            changes.installation, self.tree, remotes, approve_push, may_sign=not changes.is_groups
+        )
         borrowed = [make_directory(self.slot / "borrowed")]
         for each in remotes.values():
             objects = each.history.folders[1] / "objects"
@@ -250,7 +252,8 @@ class Copy:
     def _add_repository(self, inside: str) -> None:
         """Gives the copy its own git folder for the owner's repository at `inside`."""
         own = self.tree / inside / ".git"
-        git_folders.build(self._remotes(inside).history, own, inside)
+        history = self._remotes(inside).history
+        git_folders.build(history, own, inside, is_groups=self.changes.is_groups)
         self._write_alternates(inside, is_mounted=False)
         if not self._bubblewrap:
             for hook in own.glob("hooks/*"):
@@ -324,8 +327,12 @@ def survey_owners_folder(
             installation.lent.add(top / path)
         return found
 
+    only = f"{changes.path.relative_to(top)}/" if changes.is_limited and changes.path != top else ""
+    own = ledger.applied.files
     with stamping(top, expected) as stamps_of:
-        return survey(changes.folder, places, is_lent, stamps_of, can_layer=can_layer)
+        return survey(
+            changes.folder, places, is_lent, stamps_of, can_layer=can_layer, own=own, only=only
+        )
 
 
 @contextmanager

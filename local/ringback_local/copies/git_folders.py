@@ -33,6 +33,7 @@ _FOR_THE_COPY = [
     *(("core.checkStat", "minimal"), ("core.trustctime", "false"), ("gc.auto", "0")),
     *((f"gpg.{kind}.program", "ringback-sign") for kind in ("openpgp", "ssh", "x509")),
 ]
+_UNSIGNED = [(key, "false") for key in ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated")]
 _STATE = re.compile(r"[A-Z_]+_(?:HEAD|MSG|MODE)|index|sharedindex\..*|rebase-.*|sequencer")
 _SHARED = ("shallow", "info/exclude", "info/attributes", "logs/refs/stash")
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
@@ -52,10 +53,10 @@ class RepositoryState:
     """A digest of the repository's hooks and remotes."""
 
 
-def build(history: History, own: Path, inside: str) -> None:
+def build(history: History, own: Path, inside: str, *, is_groups: bool) -> None:
     """Creates the git folder `own` with the owner's refs, index, hooks and settings.
 
-    It gets no objects and no credentials.
+    It gets no objects and no credentials. A group's task gets no stash either, and does not sign.
     """
     remove(own)
     for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "logs/refs"):
@@ -70,9 +71,13 @@ def build(history: History, own: Path, inside: str) -> None:
             shutil.copyfile(source / name, own / name)
     refs, branch = history.refs(), history.branch()
     head = refs.pop("HEAD", "")
+    settings = _for_copy(settings_of(history), inside) + _with_files(history, own)
+    if is_groups:
+        refs.pop("refs/stash", None)
+        remove(own / "logs/refs/stash")
+        settings += _UNSIGNED
     _write(own / "HEAD", f"{head}\n" if branch == "HEAD" else f"ref: {branch}\n")
     _write(own / "packed-refs", "".join(f"{commit} {name}\n" for name, commit in refs.items()))
-    settings = _for_copy(settings_of(history), inside) + _with_files(history, own)
     _write(own / "config", as_config(settings))
 
 

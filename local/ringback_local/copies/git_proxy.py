@@ -52,9 +52,11 @@ class GitProxy:
         tree: Path,
         remotes: Mapping[str, Remotes],
         approve: ApprovePush,
+        *,
+        may_sign: bool,
     ) -> None:
         self._installation, self._tree = installation, tree
-        self._remotes, self._approve = remotes, approve
+        self._remotes, self._approve, self._may_sign = remotes, approve, may_sign
         self._redact = installation.context().redact
         self._is_closing = False
         self.notes: list[str] = []
@@ -130,6 +132,8 @@ class GitProxy:
         if call.verb == "gh":
             return self._gh(remotes, call.words)
         if call.verb == "sign":
+            if not self._may_sign:
+                raise RingbackError("the owner's key signs nothing for a group's task")
             out = remotes.sign(given.read(_LARGEST_CALL))
         elif f"remote.{call.remote}.url" not in remotes.settings or call.remote.startswith("-"):
             raise RingbackError(f"{call.remote} is not one of the owner's remotes")

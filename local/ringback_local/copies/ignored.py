@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ringback_local.changes.apply import guarded
 from ringback_local.changes.diff import some_of
+from ringback_local.changes.guarded_paths import guarded, is_beside_groups_project
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Delta, between
 from ringback_local.changes.store import is_file
@@ -110,8 +110,11 @@ def bring_ignored(changes: TaskChanges) -> JobResult:
         if edited := [p for p in paths if is_file(top / p) and (top / p).lstat().st_ctime > since]:
             raise RingbackError(f"your own {some_of(changes.named(edited))} changed after it began")
         files = between(changes.store.take(top, paths), changes.store.take(layer, paths))
-        if risky := changes.named(list(guarded(changes, files))):
-            raise RingbackError(f"{some_of(risky)} can run as you; copy them yourself from {layer}")
+        if risky := list(guarded(changes, files)):
+            is_beside = any(is_beside_groups_project(changes, each) for each in risky)
+            why = "are not for a group to change" if is_beside else "can run as you"
+            names = some_of(changes.named(risky))
+            raise RingbackError(f"{names} {why}; copy them yourself from {layer}")
         plan = changes.folder.plan_files(Delta(files))
         if plan.conflicts:
             raise RingbackError(

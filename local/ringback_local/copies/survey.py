@@ -9,6 +9,13 @@ from pathlib import Path, PurePosixPath
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git, listing
+from ringback_local.copies.credential_files import (
+    INSTALLED,
+    MADE_BY_TOOLS,
+    has_likely_name,
+    holds_credentials,
+    may_be_secret,
+)
 from ringback_local.copies.stamper import Stamps, stamping
 from ringback_local.copies.stamps import stamp_at
 from ringback_local.copies.trees import paths_in, walk
@@ -18,13 +25,10 @@ _CACHE = re.compile(
     r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store"
     rf"|node_modules/\.(?:cache|vite|vite-temp)|{re.escape(WORKSPACE)}/data)(?:/|$)"
 )
-INSTALLED = ("node_modules", ".venv", "venv", ".tox")
-"""Folders that a package manager can fill again. They count as ignored where git is not used."""
-
-_MADE_BY_TOOLS = {"CACHEDIR.TAG", "pyvenv.cfg"}
 _BIG_ENTRIES = 300
 _BIG_BYTES = 20 << 20
 _MOST_LAYERS = 200
+_MOST_NAMED = 1000
 
 
 @dataclass
@@ -71,25 +75,30 @@ def survey(
     stamps_of: Callable[[Iterable[str]], Stamps],
     *,
     can_layer: bool,
+    own: Collection[str] = (),
+    only: str = "",
 ) -> Survey:
     """Walks the owner's folder, and sorts its contents into what to copy, mount and withhold.
 
-    `is_lent` says whether the task may have a credential file.
+    `is_lent` says whether the task may have a credential file. `own` are the files that the task
+    itself put in the folder. Outside the sub-folder `only`, other untracked work is left out.
     """
     top, found = folder.top, Survey()
     private = {str(each.relative_to(top)) for each in places.private if top in each.parents}
+    private |= _untracked_beside(folder, "", only, own)
     roots = _ignored_in(folder, "")
 
     def enters(path: str) -> bool:
         """Returns whether to list a folder in the first walk, and notes nested repositories."""
-        if path.endswith(".git/") and PurePosixPath(path).name == ".git":
+        if path[:-1] in private or path == ".git/" or path.endswith("/.git/"):
             return False
         if path not in roots and os.path.lexists(f"{top}/{path}.git"):
             if not _is_sound(folder, path):
                 return True
             found.repositories.append(path)
+            private.update(_untracked_beside(folder, path, only, own))
             roots.update(_ignored_in(folder, path))
-        return path not in roots and path[:-1] not in private
+        return path not in roots
 
     def stamps_and_enters(path: str) -> bool:
         if is_entered := enters(path):
@@ -107,11 +116,11 @@ def survey(
 
         A mount would show all that a folder holds, so one with a secret is never mounted.
         """
-        if path[:-1] in private:
+        if not private.isdisjoint(map(str, (PurePosixPath(path), *PurePosixPath(path).parents))):
             return False
         found.folders.add(path)
         may_layer = can_layer and len(found.layers) < _MOST_LAYERS and _is_big(top / path)
-        if may_layer and not _holds_secret(top / path, places):
+        if may_layer and not _holds_secret(top, path, places):
             found.layers.append(path)
             return False
         return True
@@ -121,7 +130,7 @@ def survey(
         listed.files += inside.files
         listed.special += inside.special
         found.ignored.update(inside.files)
-    for path in _secrets(folder, places, listed.files + listed.special):
+    for path in _secrets(folder, places, listed.files + listed.special, own):
         if is_lent(path):
             found.ignored.add(path)
         else:
@@ -177,6 +186,22 @@ def _ignored_in(folder: Folder, inside: str) -> set[str]:
     return listed - {f"{parent}/" for each in listed for parent in PurePosixPath(each).parents}
 
 
+def _untracked_beside(folder: Folder, inside: str, only: str, own: Collection[str]) -> set[str]:
+    """Returns what the repository at `inside` does not track outside the sub-folder `only`.
+
+    Installed packages are not counted, nor the task's `own` files.
+    """
+    if inside.startswith(only):
+        return set()
+    listed = git_for(folder, inside).names("ls-files", "--others", "--directory")
+    return {
+        path.removesuffix("/")
+        for path in (inside + each for each in listed)
+        if not (path.startswith(only) or PurePosixPath(path).name in INSTALLED)
+        and not any(PurePosixPath(each).is_relative_to(path) for each in own)
+    }
+
+
 def _is_sound(folder: Folder, inside: str) -> bool:
     """Returns whether git can open the `.git` at `inside` as a repository.
 
@@ -197,41 +222,45 @@ def _is_big(root: Path) -> bool:
     return size > _BIG_BYTES
 
 
-def _may_be_secret(path: str) -> bool:
-    """Returns whether any part of a path starts with "." or "id_", as credentials' names do.
-
-    It is only a quick first test, since it is asked of every file.
-    """
-    return "/." in (path := f"/{path.lower()}") or "/id_" in path
-
-
-def _holds_secret(folder: Path, places: Places) -> bool:
-    """Returns whether a folder holds a credential or a private file of Ringback's.
+def _holds_secret(top: Path, inside: str, places: Places) -> bool:
+    """Returns whether the folder `inside` holds a credential or a private file of Ringback's.
 
     It looks at any depth, as a worktree needs, but not inside installed packages and caches.
     """
+    folder = top / inside
     if places.is_credential(folder) or any(folder in each.parents for each in places.private):
         return True
     for parent, folders, files in os.walk(folder):
-        named = filter(_may_be_secret, (*folders, *files))
-        if any(places.is_credential(Path(parent, name)) for name in named):
-            return True
-        if Path(parent).name in INSTALLED or not _MADE_BY_TOOLS.isdisjoint(files):
+        here = parent.removeprefix(f"{top}/")
+        for path in filter(may_be_secret, (f"{here}/{name}" for name in (*folders, *files))):
+            if _is_named_by_policy(top, path, places) or holds_credentials(top, path):
+                return True
+        if Path(parent).name in INSTALLED or not MADE_BY_TOOLS.isdisjoint(files):
             folders.clear()
     return False
 
 
-def _secrets(folder: Folder, places: Places, files: Iterable[str]) -> list[str]:
+def _is_named_by_policy(top: Path, path: str, places: Places) -> bool:
+    """Returns whether the policy counts a path as a credential. Its names start with . or id_."""
+    folded = f"/{path.lower()}"
+    return ("/." in folded or "/id_" in folded) and places.is_credential(top / path)
+
+
+def _secrets(
+    folder: Folder, places: Places, files: Iterable[str], own: Collection[str]
+) -> list[str]:
     """Lists the credential files among these that git does not track.
 
     Withholding a file that git tracks would break git, and leave its readable copy anyway.
     """
-    named = filter(_may_be_secret, files)
-    secret = {path for path in named if places.is_credential(folder.top / path)}
+    top, named = folder.top, list(filter(may_be_secret, files))
+    sure = {path for path in named if _is_named_by_policy(top, path, places)}
+    likely = (path for path in named if has_likely_name(path) and path not in own)
+    secret = sure | {path for path in likely if holds_credentials(top, path)}
     for inside, names in _by_repository(folder, secret).items():
         if history := folder.history(inside):
-            tracked = history.git.names("ls-files", "--", *(f":(literal){n}" for n in names[:1000]))
-            secret -= {inside + name for name in tracked}
+            only = [f":(literal){name}" for name in names if len(names) <= _MOST_NAMED]
+            secret -= {inside + name for name in history.git.names("ls-files", "--", *only)}
     return sorted(secret)
 
 

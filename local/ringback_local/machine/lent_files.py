@@ -26,6 +26,9 @@ _ABOUT_A_SECRET = re.compile(
     r"|SCOPES?|REGION|TTL|TIMEOUT|EXPIR\w+|LIFETIME|LENGTH|SECONDS|MS|ENABLED|REQUIRED)$"
 )
 _LONG_PIECE = re.compile(r"[\w+/=-]{16,}")
+_SETTING = re.compile(
+    r"""([\w.-]+)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{[<|]\S*))"""
+)
 _IN_URL = re.compile(r"://([^/:@]*):([^/]+)@")
 # Hiding one of these would shred ordinary code, and protect nothing.
 _ORDINARY = re.compile(
@@ -63,7 +66,7 @@ class LentFiles:
 
 
 def _secrets_in(file: Path) -> Iterator[str]:
-    """Yields the passwords and generated values in a dotenv file.
+    """Yields the passwords and generated values in a credential file.
 
     A password that is also a user's, a database's or the project's name is all over the code, and
     is left out. One that is too short to hide everywhere is hidden where the file assigns it.
@@ -87,9 +90,23 @@ def _entries(file: Path) -> list[tuple[str, str, str]]:
     from dotenv.parser import parse_stream  # Most installations never need it.
 
     with suppress(OSError):
-        parsed = parse_stream(StringIO(file.read_text("utf-8-sig", "replace")))
+        text = file.read_text("utf-8-sig", "replace")
+        if not (".env" in file.name or file.name.startswith(".dev.vars")):
+            return list(_other_entries(file.name, text))
+        parsed = parse_stream(StringIO(text))
         return [(e.key, e.value, e.original.string.strip()) for e in parsed if e.key and e.value]
     return []
+
+
+def _other_entries(name: str, text: str) -> Iterator[tuple[str, str, str]]:
+    """Yields the entries of settings such as JSON, YAML or INI, and the lines of a key file."""
+    for found in _SETTING.finditer(text):
+        if value := found[2] or found[3] or found[4]:
+            yield found[1], value, found[0]
+    is_bare = len(text.split()) == 1 and not _SETTING.search(text)
+    for line in filter(None, map(str.strip, re.split(r"\n|\\n", text))):
+        if is_bare or name in (".pgpass", ".htpasswd") or _LONG_PIECE.fullmatch(line):
+            yield "password", line.rpartition(":")[2], line
 
 
 def _is_secret(name: str) -> bool:

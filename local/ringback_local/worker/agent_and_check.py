@@ -210,7 +210,8 @@ class Work:
 
     def _explained(self, check: Check, ended: Ended, before: Ended | None = None) -> Check:
         """Returns the check with an explanation of any failure, from which secrets are redacted."""
-        check = explained(check, ended, before, self._changes.named(self.copy.found.withheld))
+        withheld = self._changes.named(self.copy.found.withheld)
+        check = explained(check, ended, before, withheld, is_limited=self._changes.is_limited)
         redact = self._installation.context().redact
         return check.model_copy(update={"explanation": redact(check.explanation)})
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.apply import Conflict, apply_waiting, unapproved
 from ringback_local.changes.diff import in_words, patch, some_of
+from ringback_local.changes.guarded_paths import is_beside_groups_project
 from ringback_local.changes.ledger import UNTOLD, Ledger
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.changed_files import measure
@@ -100,7 +101,9 @@ def _require_approval(changes: TaskChanges, decide: Decide) -> None:
     if not (guarded := unapproved(changes, changes.ledger())):
         return
     names = changes.named(list(guarded))
-    if not decide(Request(kind="apply", subject=encodable("\n".join(names)))).allow:
+    is_beside = any(is_beside_groups_project(changes, each) for each in guarded)
+    detail = "Not all are in the group's project." if is_beside else ""
+    if not decide(Request(kind="apply", subject=encodable("\n".join(names)), detail=detail)).allow:
         raise RingbackError(f"it changes {some_of(names)}, which you have not allowed")
     with changes.opened() as ledger:
         ledger.approved += guarded.values()

@@ -116,8 +116,10 @@ def parts(
             tool = [opening("wants to use a tool"), exact(request.subject)]
             return [*tool, own("Its input is:"), exact(request.detail)]
         case "apply":
+            beside = "lie outside its group's project or " if request.detail else ""
+            files = f"files that {beside}can run as you"
             return [
-                opening("has changed files that can run as you, and wants them in your folder"),
+                opening(f"has changed {files}, and wants them in your folder"),
                 exact(request.subject),
             ]
         case "install":

@@ -19,7 +19,7 @@ CREDENTIAL_NAMES = (
     *(".env", ".env.*", ".envrc", ".git-credentials", ".netrc", ".credentials.json"),
     *("id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"),
 )
-_NOT_CREDENTIALS = (".example", ".sample", ".template", ".dist")
+NOT_CREDENTIALS = (".example", ".sample", ".template", ".dist")
 _CREDENTIAL_FOLDERS = {".aws", ".gnupg", ".ssh"}
 _SYSTEM_CREDENTIALS = ("/etc/shadow", "/proc/*/environ", "/proc/*/mem")
 _GIT_CONTROLS = (
@@ -220,7 +220,7 @@ def has_credential_name(path: Path) -> bool:
     name = path.name.casefold()
     return (
         any(fnmatchcase(name, pattern) for pattern in CREDENTIAL_NAMES)
-        and not name.endswith(_NOT_CREDENTIALS)
+        and not name.endswith(NOT_CREDENTIALS)
         and not os.path.isdir(path)  # noqa: PTH112 - a virtual environment; never raises
     )
 

@@ -191,6 +191,12 @@ RULES = (
     ),
     Rule(
         Level.CONFIRM,
+        "beside-project",
+        "a group is held to its own project",
+        lambda it: it.request.kind == "apply" and bool(it.request.detail),
+    ),
+    Rule(
+        Level.CONFIRM,
         "guarded-files",
         "agents, editors and git run or obey such files as you, unasked",
         lambda it: it.request.kind == "apply",

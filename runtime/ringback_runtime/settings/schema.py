@@ -73,6 +73,7 @@ class Project(BaseModel):
     setup: str | None = None
     worktrees: bool = False
     trusted: bool = False
+    shared_with_groups: bool = False
 
 
 class Settings(ChatSettings):

@@ -79,7 +79,7 @@ def _check(changes: TaskChanges) -> JobResult:
         raise RingbackError(f"{NO_CHECK.remark}; set one with: ringback project.set")
     with trial_of(changes) as trial:
         ended = trial.run(command)
-    check = explained(check_of(ended), ended, None, trial.withheld)
+    check = explained(check_of(ended), ended, None, trial.withheld, is_limited=changes.is_limited)
     output = context.redact(ended.account)[-_OUTPUT_SHOWN:] if check.result == "failed" else ""
     without = ", without its undone changes" if changes.ledger().standing == "undone" else ""
     words = f"Task {task.id} in {task.project}{without}. {context.redact(check_in_words(check))}"
