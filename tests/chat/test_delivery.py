@@ -311,9 +311,9 @@ def test_an_events_id_is_kept_for_two_days_and_no_longer(world, chat):
         chat.say("tasks")
     world.sleep(47 * 3600)
     chat.say("tasks")
-    assert kept() == before + 121
+    assert kept() == before + 2 * 121  # The id of each event, and its wording.
     world.sleep(2 * 3600)
-    assert kept() == 1
+    assert kept() == 2
 
 
 def test_a_message_that_the_store_failed_to_take_counts_when_delivered_again(world, chat):

@@ -136,7 +136,6 @@ def test_only_a_new_message_is_an_instruction(world, chat):
     not_instructions = [
         {"syncMessage": {"sentMessage": yes | {"destinationUuid": STRANGER.id}}},
         {"syncMessage": {"sentMessage": yes | {"destinationUuid": OWNER.id}}},
-        {"editMessage": target | {"dataMessage": yes}},
         {"storyMessage": {"textAttachment": {"text": yes["message"]}}},
         {"receiptMessage": {"isRead": True, "timestamps": [int(request.id)]}},
         {"typingMessage": {"action": "STARTED"}},

@@ -277,10 +277,10 @@ def test_a_direct_chat_of_three_is_a_group(world, chat):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"bot_id": "B0OTHER"}, {"subtype": "message_changed"}, {"user": BOT}, {"text": 7}],
+    [{"bot_id": "B0OTHER"}, {"subtype": "channel_join"}, {"user": BOT}, {"text": 7}],
     ids=str,
 )
-def test_bots_edits_and_nonsense_are_ignored(world, chat, fields):
+def test_bots_notices_and_nonsense_are_ignored(world, chat, fields):
     before = world.stored()
     write(chat, "count the plums", fields)
     assert world.stored() == before

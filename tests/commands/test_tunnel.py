@@ -1,11 +1,13 @@
 """`serve --tunnel`, with a stand-in for each tunnel's program and edge."""
 
+import time
 from dataclasses import replace
 
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
+from ringback_local.machine.installation import Installation
 from ringback_local.tunnels import keeper
 from ringback_local.tunnels.programs import PROGRAMS
 from ringback_runtime.settings.home import Home
@@ -13,6 +15,16 @@ from tests.support.discord_api import DiscordWithEndpoint
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
+
+
+class SleepingClock:
+    """The real clock, which also counts the time for which the machine is said to have slept."""
+
+    asleep = 0
+    sleep = staticmethod(time.sleep)
+
+    def time(self):
+        return time.time() + self.asleep
 
 
 def public_url(live):
@@ -83,6 +95,30 @@ def test_an_address_that_lapses_is_replaced(live, tunnel_named, monkeypatch):
         tunnel.open_hosts, runs = set(), len(tunnel.runs)
         eventually(lambda: len(tunnel.runs) > runs and public_url(live) is None)
         await_number_at(live, tunnel.announce("pear"))
+
+
+def test_after_a_sleep_a_tunnel_is_kept_if_it_answers_and_replaced_if_not(
+    live, tunnel_named, monkeypatch
+):
+    def sleep_an_hour():
+        clock.asleep += 3600
+
+    tunnel, clock = tunnel_named("ngrok"), SleepingClock()
+    for name, value in tunnel.variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(keeper, "_WAKING_SECONDS", 3)
+    url = tunnel.announce("plum")
+    live.start()
+    kept = keeper.Tunnel(Installation(live.environment, clock), tunnel.name)
+    with kept.leading_to(f"http://{live.server.wire.address}"):
+        await_number_at(live, url)
+        passed = len(tunnel.passed)
+        sleep_an_hour()
+        eventually(lambda: len(tunnel.passed) > passed, 30)
+        assert (len(tunnel.runs), public_url(live)) == (1, url)
+        tunnel.open_hosts = set()
+        sleep_an_hour()
+        eventually(lambda: len(tunnel.runs) > 1 and public_url(live) is None, 30)
 
 
 def test_a_call_that_is_owed_waits_for_the_tunnel(live, tunnel_named):

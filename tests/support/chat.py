@@ -23,6 +23,11 @@ class Chat:
             lambda: self.service.write(Writing(text, sender or self.owner, **details))
         )
 
+    def edit(self, message, text, sender=None, **details):
+        self.cause(
+            lambda: self.service.edit(message, Writing(text, sender or self.owner, **details))
+        )
+
     def tap(self, message, label, sender=None):
         self.cause(lambda: self.service.tap(message, label, sender or self.owner))
 
@@ -42,7 +47,8 @@ class Chat:
         return self
 
     def add_group(self, project="orchard", **options):
-        self.edit_access(groups={self.group: Group(project=project, **options)})
+        now = self.installation.context().clock.time()
+        self.edit_access(groups={self.group: Group(project=project, added_at=now, **options)})
 
     def edit_access(self, **changes):
         def edit(tx):

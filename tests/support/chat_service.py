@@ -73,6 +73,13 @@ class ChatService(DemoChat):
         """Delivers the message to the bot, and returns its id."""
 
     @abstractmethod
+    def edit(self, message, writing):
+        """Has the sender replace the words of the message with this id."""
+
+    def decorate(self, message):
+        """Announces a change that nobody typed, such as a link's preview, where that happens."""
+
+    @abstractmethod
     def tap(self, message, label, sender): ...
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -56,9 +57,9 @@ class DiscordApi(DiscordRest):
 
     def channel_for(self, sender, group=None, thread=None):
         if thread:
-            channel = {"id": thread, "type": THREAD, "parent_id": group}
+            channel = {"id": thread, "type": THREAD, "parent_id": group, "guild_id": GUILD}
         elif group:
-            channel = {"id": group, "type": TEXT_CHANNEL, "parent_id": _CATEGORY}
+            channel = {"id": group, "type": TEXT_CHANNEL, "parent_id": _CATEGORY, "guild_id": GUILD}
         else:
             channel = {"id": str(int(sender.id) + 1000), "type": DIRECT_CHANNEL}
         return self.channels.setdefault(channel["id"], channel)
@@ -67,6 +68,25 @@ class DiscordApi(DiscordRest):
         event = self.publish(self._message_for(writing) | changes)
         self._repeat = lambda: self.gateway.dispatch("MESSAGE_CREATE", event)
         return event["id"]
+
+    def edit(self, message, writing):
+        at = datetime.fromtimestamp(self.clock.time() + 0.000195, UTC).isoformat()
+        self._change(message, content=self._message_for(writing)["content"], edited_timestamp=at)
+
+    def decorate(self, message):
+        """A preview or a pin leaves the time of any edit as it was, but for its last digits."""
+        at = self._written(message).get("edited_timestamp")
+        at = at and at.replace("195+", "000+")
+        self._change(message, embeds=[{"title": "Plums"}], edited_timestamp=at)
+
+    def _change(self, id, **fields):
+        self._written(id).update(fields)
+        event = self.as_event(self._written(id))
+        self._repeat = lambda: self.gateway.dispatch("MESSAGE_UPDATE", event)
+        self._repeat()
+
+    def _written(self, id):
+        return next(each for all in self.history.values() for each in all if each["id"] == id)
 
     def tap(self, message, label, sender):
         return self.interact(self.tap_on(message, label, sender))

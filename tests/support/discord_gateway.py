@@ -51,7 +51,7 @@ class Gateway:
         with self._lock:
             for session in self.sessions.values():
                 is_in_server = "guild_id" in data
-                if name != "MESSAGE_CREATE":
+                if not name.startswith("MESSAGE_"):
                     self._add(session, name, data)
                 elif session.intents & (GUILD_MESSAGES if is_in_server else DIRECT_MESSAGES):
                     is_hidden = is_in_server and not session.intents & MESSAGE_CONTENT
@@ -64,6 +64,11 @@ class Gateway:
     def hang_up(self, code):
         for socket in list(self._sockets):
             socket.close(code)
+
+    def fall_silent(self):
+        """The open connections stay open, but nothing passes either way."""
+        for socket in list(self._sockets):
+            socket.is_dead = True
 
     def forget_sessions(self):
         with self._lock:
@@ -79,7 +84,8 @@ class Gateway:
         try:
             while True:
                 frame = json.loads(socket.recv())
-                steps[frame["op"]](socket, frame["d"])
+                if not hasattr(socket, "is_dead"):
+                    steps[frame["op"]](socket, frame["d"])
         except ConnectionClosed as closed:
             self._detach(socket, closed.rcvd_then_sent and closed.rcvd.code in (1000, 1001))
 
@@ -137,5 +143,7 @@ class Gateway:
 
 
 def _send(socket, frame):
+    if hasattr(socket, "is_dead"):
+        return
     with suppress(ConnectionClosed):
         socket.send(json.dumps({"t": None, "s": None, "d": None} | frame))

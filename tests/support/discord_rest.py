@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from collections import defaultdict
+from datetime import UTC, datetime
 from urllib.parse import parse_qsl
 
 from tests.support import discord_markup
@@ -44,6 +45,10 @@ class DiscordRest(ChatService):
         self.commands = {}
         self.channels = {}
         self.history = defaultdict(list)
+        self.archived = {}
+        """For each archived thread, `public` or `private`."""
+        self.hides_history = set()
+        """The channels in which the bot lacks Read Message History, and so is given none."""
         self.files = {}
         self.limit_headers = {}
         """Sent with each new message."""
@@ -61,6 +66,11 @@ class DiscordRest(ChatService):
             f"PUT /applications/{APPLICATION}/commands": self._set_commands,
             r"GET /channels/(\d+)": self._read_channel,
             r"GET /channels/(\d+)/messages\?(.*)": self._read_history,
+            f"GET /guilds/{GUILD}/threads/active": self._active_threads,
+            r"GET /channels/(\d+)/threads/archived/(public)\?limit=100": self._archived_threads,
+            r"GET /channels/(\d+)/users/@me/threads/archived/(private)\?limit=100": (
+                self._archived_threads
+            ),
             r"POST /channels/(\d+)/messages": self._send,
             r"PATCH /channels/(\d+)/messages/(\d+)": self._edit,
             r"PUT /channels/(\d+)/messages/(\d+)/reactions/[%\w]+/@me": self._react,
@@ -80,12 +90,16 @@ class DiscordRest(ChatService):
         return str((milliseconds << 22) + next(self._counter))
 
     def publish(self, message):
-        """Only the Gateway says which server, and what kind of channel, a message is in."""
         self.history[message["channel_id"]].append(message)
+        self.channels[message["channel_id"]]["last_message_id"] = message["id"]
+        self.gateway.dispatch("MESSAGE_CREATE", event := self.as_event(message))
+        return event
+
+    def as_event(self, message):
+        """Only the Gateway says which server, and what kind of channel, a message is in."""
         kind = self.channels[message["channel_id"]]["type"]
         server = {} if kind == DIRECT_CHANNEL else {"guild_id": GUILD}
-        self.gateway.dispatch("MESSAGE_CREATE", event := message | server | {"channel_type": kind})
-        return event
+        return message | server | {"channel_type": kind}
 
     def answer(self, exchange):
         if exchange.path in self.files:
@@ -159,9 +173,24 @@ class DiscordRest(ChatService):
 
     def _read_history(self, given, id, query):
         self._read_channel(given, id)
-        after, limit = (int(dict(parse_qsl(query))[name]) for name in ("after", "limit"))
-        self.require(limit <= 100, "too large a page")
-        return [each for each in self.history[id] if int(each["id"]) > after][:limit][::-1]
+        asked = {name: int(value) for name, value in parse_qsl(query)}
+        self.require(asked["limit"] <= 100, "too large a page")
+        newest_first = [] if id in self.hides_history else self.history[id][::-1]
+        before = asked.get("before", 1 << 64)
+        return [each for each in newest_first if int(each["id"]) < before][: asked["limit"]]
+
+    def _list_threads(self, is_listed):
+        threads = [each for each in self.channels.values() if each["type"] == THREAD]
+        return {"threads": [*filter(is_listed, threads)], "members": [], "has_more": False}
+
+    def _active_threads(self, _given):
+        return self._list_threads(lambda thread: thread["id"] not in self.archived)
+
+    def _archived_threads(self, _given, id, kind):
+        self._channel(id)
+        return self._list_threads(
+            lambda thread: thread["parent_id"] == id and self.archived.get(thread["id"]) == kind
+        )
 
     def _send(self, given, id):
         match mishap := self.next_mishap():
@@ -201,6 +230,8 @@ class DiscordRest(ChatService):
         self._keep_pace(channel)
         self._show(message, given)
         stored["content"] = given["content"]
+        stored["edited_timestamp"] = datetime.fromtimestamp(self.clock.time(), UTC).isoformat()
+        self.gateway.dispatch("MESSAGE_UPDATE", self.as_event(stored))
         message.edits += 1
         return stored
 

@@ -93,6 +93,10 @@ class SignalApi(ChatService):
     def write(self, writing):
         return self.push(writing.sender, dataMessage=self.message_for(writing))
 
+    def edit(self, message, writing):
+        target = {"targetSentTimestamp": int(message.partition(":")[2])}
+        self.push(writing.sender, editMessage=target | {"dataMessage": self.message_for(writing)})
+
     def message_for(self, writing):
         assert writing.thread is None, "Signal has no threads"
         assert not writing.is_forwarded, "Signal does not mark what is forwarded"

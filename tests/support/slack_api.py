@@ -10,14 +10,11 @@ from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.channels.slack.manifest import manifest
 from tests.support.slack_markup import composed, escaped
 from tests.support.slack_socket import Link
-from tests.support.slack_workspace import APP_TOKEN, BOT, TOKEN, Workspace
+from tests.support.slack_workspace import APP_TOKEN, BOT, CONVERSATIONS, TOKEN, Workspace
 from tests.support.waiting import eventually
 
 SIGNING_SECRET = "rehearsal-slack-signing-secret"
 JSON, FORM = "application/json", "application/x-www-form-urlencoded"
-
-_CONVERSATIONS = {"D": ("im", "im"), "C": ("channel", "channels"), "G": ("mpim", "mpim")}
-"""By an id's first letter: its `channel_type`, and its name in events and scopes."""
 
 
 def direct_chat(person):
@@ -55,7 +52,7 @@ class SlackApi(Workspace):
             content |= {"subtype": "file_share", "files": files}
         content = {"user": writing.sender.id, **content, **fields}
         message = self.record(chat, head or writing.thread, **content)
-        channel_type, name = _CONVERSATIONS[chat[0]]
+        channel_type, name = CONVERSATIONS[chat[0]]
         event = message | {"channel": chat}
         events = [(f"message.{name}", f"{name}:history", event | {"channel_type": channel_type})]
         if writing.mentions_bot and writing.group:
@@ -63,6 +60,25 @@ class SlackApi(Workspace):
         wanted = manifest(None)["settings"]["event_subscriptions"]["bot_events"]
         self.announce(*(e for kind, scope, e in events if kind in wanted and scope in self.scopes))
         return message["ts"]
+
+    def edit(self, message, writing):
+        content = composed(writing.text, BOT if writing.mentions_bot else None)
+        edited = {"user": writing.sender.id, "ts": f"{int(self.clock.time())}.000000"}
+        self._change(message, **content, edited=edited)
+
+    def decorate(self, message):
+        self._change(message, attachments=[{"from_url": "https://x.test", "text": "Plums"}])
+
+    def _change(self, ts, **fields):
+        [(chat, message)] = [
+            (chat, each) for chat, all in self.channels.items() for each in all if each["ts"] == ts
+        ]
+        previous = dict(message)
+        message |= fields
+        event = {"type": "message", "subtype": "message_changed", "hidden": True}
+        where = {"channel": chat, "channel_type": CONVERSATIONS[chat[0]][0]}
+        versions = {"message": dict(message), "previous_message": previous}
+        self.announce(event | where | versions | {"ts": f"{self.clock.time():.6f}"})
 
     def announce(self, *events):
         self._last = [("events_api", self.callback(event)) for event in events]

@@ -13,6 +13,8 @@ from tests.support.specs import Sent
 TOKEN = "xoxb-rehearsal-slack-token"
 APP_TOKEN = "xapp-rehearsal-slack-token"
 BOT = "U0FERN"
+CONVERSATIONS = {"D": ("im", "im"), "C": ("channel", "channels"), "G": ("mpim", "mpim")}
+"""By an id's first letter: its `channel_type`, and its name in events and scopes."""
 
 _MISHAPS = {
     "unavailable": ("service_unavailable", 503),
@@ -47,6 +49,8 @@ class Workspace(ChatService):
         self.refusals = {}
         """For a method, what it answers until this is removed."""
         self.page_size = 1000
+        self.pages_left = float("inf")
+        """How many more pages of history the rate limit allows."""
         self.numbers = itertools.count(1)
         self._contents = {}
         self._latest = 0
@@ -57,8 +61,8 @@ class Workspace(ChatService):
             "chat.postMessage": ("chat:write", self._post),
             "chat.update": ("chat:write", self._update),
             "reactions.add": ("reactions:write", self._react),
-            "conversations.history": ("im:history", self._history),
-            "conversations.replies": ("im:history", self._replies),
+            "conversations.history": (None, self._history),
+            "conversations.replies": (None, self._replies),
             "files.info": ("files:read", lambda form: {"file": self.files[form["file"]]}),
             "files.getUploadURLExternal": ("files:write", self._begin_upload),
             "files.completeUploadExternal": ("files:write", self._complete_upload),
@@ -160,6 +164,11 @@ class Workspace(ChatService):
         return self._page([m for m in messages if m.get("thread_ts") == form["ts"]], form)
 
     def _page(self, messages, form):
+        if (scope := f"{CONVERSATIONS[form['channel'][0]][1]}:history") not in self.scopes:
+            raise Refusal("missing_scope", needed=scope)
+        self.pages_left -= 1
+        if self.pages_left < 0:
+            raise Refusal("ratelimited", 429)
         start = int(form.get("cursor", 0))
         end = start + min(int(form.get("limit", 100)), self.page_size)
         cursor = str(end) if end < len(messages) else ""

@@ -11,6 +11,7 @@ from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
 from tests.support.specs import Sent
 
 _LARGEST_DOWNLOAD = 20 * 1024 * 1024
+_KEPT_SECONDS = 24 * 3600
 
 
 class _Refusal(Exception):
@@ -35,6 +36,8 @@ class TelegramApi(DemoTelegram, ChatService):
         """Another program is polling with the same token."""
         self.unconfirmed = []
         self._last_update = {}
+        self._written = {}
+        self._allowed = []
         self._arrived = threading.Condition()
         self._files = {}
         self._methods |= {
@@ -48,8 +51,19 @@ class TelegramApi(DemoTelegram, ChatService):
         }
 
     def write(self, writing):
-        self.push(message=(message := self.message_for(writing)))
-        return str(message["message_id"])
+        message = self.message_for(writing)
+        self._written[id := str(message["message_id"])] = message
+        self.push(message=message)
+        return id
+
+    def edit(self, message, writing):
+        kept = {name: self._written[message][name] for name in ("message_id", "date")}
+        self._written[message] = self.message_for(writing) | kept
+        self.decorate(message)
+
+    def decorate(self, message):
+        """A message's first reaction is announced just as an edit is."""
+        self.push(edited_message=self._written[message] | {"edit_date": int(self.clock.time())})
 
     def message_for(self, writing):
         text = f"@{BOT['username']} {writing.text}" if writing.mentions_bot else writing.text
@@ -79,6 +93,8 @@ class TelegramApi(DemoTelegram, ChatService):
         self._deliver(self._last_update)
 
     def _deliver(self, update):
+        if self._allowed and not update.keys() & set(self._allowed):
+            return
         with self._arrived:
             if not ((webhook := self.webhook) and self.wire):
                 self.unconfirmed.append(update)
@@ -113,6 +129,7 @@ class TelegramApi(DemoTelegram, ChatService):
             self._require(re.fullmatch(r"[\w-]{1,256}", given["secret_token"], re.A), "bad secret")
         waiting = []
         with self._arrived:
+            self._tend_queue(given)
             if given:  # Telegram keeps updates until there is somewhere to send them.
                 waiting, self.unconfirmed = self.unconfirmed, []
             super()._set_webhook(given)
@@ -129,10 +146,21 @@ class TelegramApi(DemoTelegram, ChatService):
         if self.webhook or self.has_rival:
             raise _Refusal(409, "Conflict: terminated by other getUpdates request")
         with self._arrived:
+            self._tend_queue(given)
             offset = given.get("offset", 0)
             self.unconfirmed = [each for each in self.unconfirmed if each["update_id"] >= offset]
             self._arrived.wait_for(lambda: self.unconfirmed, min(given.get("timeout", 0), 50))
             return self.unconfirmed[:100]
+
+    def _tend_queue(self, given):
+        """Notes which kinds of update the bot wants, and drops messages that are a day old."""
+        self._allowed = given.get("allowed_updates", self._allowed)
+        oldest = self.clock.time() - _KEPT_SECONDS
+        self.unconfirmed = [
+            each
+            for each in self.unconfirmed
+            if each.get("message", {}).get("date", oldest) >= oldest
+        ]
 
     def _send(self, given):
         match mishap := self.next_mishap():

@@ -31,7 +31,7 @@ class Tunnel(ThreadingTCPServer):
     def __init__(self, name, folder):
         super().__init__(("127.0.0.1", 0), _Edge)
         self.name, self.folder = name, folder
-        self.open_hosts, self.refused = set(), []
+        self.open_hosts, self.refused, self.passed = set(), [], []
         folder.mkdir()
         (folder / name).write_text(
             f"#!/bin/sh\ncd '{folder}'; echo $$ \"$@\" >> runs; env > environment\n"
@@ -80,6 +80,7 @@ class _Edge(StreamRequestHandler):
                 tunnel.refused.append(host)
                 self.wfile.write(b"HTTP/1.1 502 Bad Gateway\r\n\r\n")
                 return
+            tunnel.passed.append(host)
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             port = int(re.search(r"http://127\.0\.0\.1:(\d+)", tunnel.runs[-1])[1])
             with (

@@ -20,10 +20,11 @@ from ringback_runtime.channels.bot_state import saved_state
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.channels.slack import events
 from ringback_runtime.chat.commands.table import COMMANDS
-from ringback_runtime.chat.dedupe import mark_seen
+from ringback_runtime.chat.dedupe import mark_seen, was_seen
 from ringback_runtime.chat.inbound import receive
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
+from ringback_runtime.store.transaction import Transaction
 
 Json = dict[str, Any]
 Deliver = Callable[[Incoming], bool]
@@ -57,16 +58,28 @@ def take_payload(context: Context, bot: Bot, payload: Json, deliver: Deliver) ->
 
 
 def take_event(context: Context, bot: Bot, event: object, deliver: Deliver) -> None:
-    """Delivers a Slack event if it is a person's message.
-
-    A refused direct message is marked as seen, so that it is not obeyed after a later pairing.
-    """
+    """Delivers a Slack event if it is a person's message or edit."""
     if not (own_id := saved_state(context.read(), bot).get("own_id")):
         raise Refused(503, "the bot's own id is not known yet")  # Slack will send it again.
-    incoming = events.read_event(event, bot, own_id)
-    if incoming and not deliver(incoming) and not incoming.place.is_group:
-        # It stays in the chat's history, where catching up would find it after a pairing.
-        context.transact(lambda tx: mark_seen(tx, bot, incoming.id))
+    if incoming := events.read_event(event, bot, own_id):
+        take_message(context, bot, incoming, deliver)
+
+
+def take_message(context: Context, bot: Bot, incoming: Incoming, deliver: Deliver) -> None:
+    """Delivers a message or its edit, and marks both as seen whatever became of them.
+
+    It stays in the chat's history, where catching up would obey it after a pairing or an edit.
+    """
+    place = incoming.place
+
+    def mark(tx: Transaction) -> None:
+        if not place.is_group or place.chat in access_of(tx, bot.name).groups:
+            for id in (incoming.id, f"{place.chat}:{incoming.message}"):
+                if not was_seen(tx, bot, id):
+                    mark_seen(tx, bot, id)
+
+    if not deliver(incoming) or place.is_group or incoming.is_edit:
+        context.transact(mark)
 
 
 def _take_command(

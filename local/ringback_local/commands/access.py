@@ -137,7 +137,9 @@ def add_group(
         require_project(tx, name)
         listed = [to_id(access.key, each) for each in senders.split(",") if each.strip()]
         chat = to_id(access.key, group, is_group=True)
-        access.groups[chat] = Group(project=name, senders=listed, needs_mention=mention)
+        access.groups[chat] = Group(
+            project=name, senders=listed, needs_mention=mention, added_at=tx.now
+        )
         access.sighted = [each for each in access.sighted if each != chat]
 
     say(f"Added the group on {_edit_one(provider, add)}.")

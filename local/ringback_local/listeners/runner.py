@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from ringback_local.listeners.deadline import LOOK_SECONDS, Deadline
 from ringback_local.machine.installation import Installation
 from ringback_runtime.channels.bot_state import Condition, Health
 from ringback_runtime.channels.chat import Incoming
@@ -72,6 +73,13 @@ class ListenerRunner:
         """Records that the listener is connected, but that the owner must fix something."""
         self._report("retrying", detail)
 
+    def pause(self, seconds: float) -> bool:
+        """Waits that long, counting any time asleep. Returns False at once if the runner closes."""
+        deadline = Deadline(self._installation.latest.clock, seconds)
+        while (left := deadline.seconds_left) and not self.closed.wait(min(left, LOOK_SECONDS)):
+            pass
+        return not self.closed.is_set()
+
     def close(self) -> None:
         """Tells the listener to stop, without waiting for it."""
         self.closed.set()
@@ -87,7 +95,7 @@ class ListenerRunner:
             if time.monotonic() - began > _SETTLED_SECONDS:
                 failures = 0
             pause = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)]
-            self.closed.wait(max(pause * random.uniform(0.8, 1), at_least))
+            self.pause(max(pause * random.uniform(0.8, 1), at_least))
             failures += 1
 
     def _attempt(self, listen: Listen) -> float | None:

@@ -5,6 +5,7 @@ import logging
 import secrets
 from contextlib import suppress
 
+from ringback_local.listeners.gaps import note_contact
 from ringback_local.listeners.runner import GiveUp, ListenerRunner
 from ringback_runtime.channels.bot_state import remember, saved_state
 from ringback_runtime.channels.http import ServiceFailure
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 25
 _RECHECK_SECONDS = 60
+_KEPT_SECONDS = 24 * 3600
 
 
 def listen(runner: ListenerRunner, recheck_seconds: float = _RECHECK_SECONDS) -> None:
@@ -32,11 +34,14 @@ def listen(runner: ListenerRunner, recheck_seconds: float = _RECHECK_SECONDS) ->
     if bot.holds_connection:
         _poll(runner, client, saved_state(runner.context.read(), bot)["username"])
         return
+    if not _check_webhook(runner.context, bot):
+        note_contact(runner, _KEPT_SECONDS)
     runner.report_listening(how)
-    while not runner.closed.wait(recheck_seconds):
+    while runner.pause(recheck_seconds):
         if problem := _check_webhook(runner.context, bot):
             runner.report_trouble(problem)
         else:
+            note_contact(runner, _KEPT_SECONDS)
             runner.report_listening(how)
 
 
@@ -86,6 +91,7 @@ def _poll(runner: ListenerRunner, client: TelegramClient, username: str) -> None
     seconds = 0  # So that `doctor` learns at once whether polling works.
     while not runner.closed.is_set():
         updates = client.call("getUpdates", timeout=seconds, allowed_updates=KINDS, **acknowledging)
+        note_contact(runner, _KEPT_SECONDS)
         runner.report_listening("by polling")
         for update in filter(None, map(parse_update, map(json.dumps, updates))):
             if incoming := read_update(update, runner.bot, username, runner.context.clock.time()):

@@ -26,6 +26,8 @@ _PROXIES = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy")
 _LOOK_SECONDS = 0.5
 _PROBE_PAUSE_SECONDS = 3
 _PATIENCE_SECONDS = 30
+_ASLEEP_SECONDS = 30
+_WAKING_SECONDS = 40
 _LONGEST_PAUSE_SECONDS = 60
 
 
@@ -85,18 +87,23 @@ class Tunnel:
     def _follow(self, process: TunnelProcess) -> None:
         """Watches one run of the program until it ends or stops answering.
 
-        Meanwhile it publishes each address that works, and points the Twilio number at it.
+        Meanwhile it publishes each address that works, and points the Twilio number at it. After
+        the machine has slept, the program gets a short while to show that it has reconnected.
         """
         answered_at, has_complained, pointed_at = time.monotonic(), False, None
+        clock, lapses_after = self._installation.latest.clock, self._program.lapses_after
+        looked_at, is_in_doubt = clock.time(), False
         while not self._stopping.wait(_LOOK_SECONDS):
-            silence, address = time.monotonic() - answered_at, process.address
-            if process.has_ended or silence > self._program.lapses_after:
+            if (now := clock.time()) - looked_at > _ASLEEP_SECONDS:
+                answered_at, is_in_doubt = time.monotonic(), True
+            silence, address, looked_at = time.monotonic() - answered_at, process.address, now
+            if process.has_ended or silence > (_WAKING_SECONDS if is_in_doubt else lapses_after):
                 said = process.last_output
                 log.warning("%s stopped, and will be started again. It said: %s", self._name, said)
                 return
-            is_due = address != self._address or silence > self._program.lapses_after / 4
+            is_due = is_in_doubt or address != self._address or silence > lapses_after / 4
             if address and is_due and self._probe_and_publish(address):
-                answered_at = time.monotonic()
+                answered_at, is_in_doubt = time.monotonic(), False
             elif not (self._address or has_complained) and silence > _PATIENCE_SECONDS:
                 log.warning("%s does not lead here yet: %s", self._name, process.last_output)
                 has_complained = True

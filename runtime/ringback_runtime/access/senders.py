@@ -68,6 +68,8 @@ class Group(BaseModel):
     project: str
     senders: list[str] = []
     needs_mention: bool = False
+    added_at: float = 0
+    """When it got these settings. What was written before then is never fetched."""
 
 
 class Access(Record):

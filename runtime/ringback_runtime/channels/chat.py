@@ -1,7 +1,7 @@
 """Defines the types that pass between the shared chat logic and each provider's adapter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from pydantic import BaseModel
@@ -47,6 +47,10 @@ class Incoming:
     text: str = field(default="", repr=False)
     """The sender's own words, less any mention of the bot. For a tap, the button's `says`."""
     is_tap: bool = False
+    is_edit: bool = False
+    """Whether it is a new version of `message`. Its id and time are then those of the edit."""
+    wording: str | None = field(default=None, repr=False)
+    """All that an edit can change, from a provider that also reports other changes as edits."""
     is_spoken: bool = False
     """Whether the text was transcribed from a voice note."""
     is_addressed: bool = False
@@ -61,6 +65,10 @@ class Incoming:
     @property
     def has_forward(self) -> bool:
         return any(each.kind == "forwarded" for each in self.enclosures)
+
+    def as_edit(self, at: float) -> "Incoming":
+        """Returns the event for an edit, made at this time, that left the message as it is here."""
+        return replace(self, id=f"{self.id}:edit:{int(at)}", at=at, is_edit=True)
 
 
 class Button(BaseModel):

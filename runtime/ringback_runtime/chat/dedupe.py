@@ -1,7 +1,9 @@
 """Makes an event take effect once, however often its provider delivers it."""
 
+import hmac
 from itertools import islice, takewhile
 
+from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.records import Record
@@ -21,6 +23,8 @@ class Seen(Record):
     kind = "seen"
 
     at: float
+    digest: str = ""
+    """For a message that can be edited, a digest of its latest wording."""
 
     def listings(self) -> dict[str, float]:
         return {"all": self.at}
@@ -34,6 +38,21 @@ def was_seen(tx: Transaction, bot: Bot, event: str) -> bool:
 def mark_seen(tx: Transaction, bot: Bot, event: str) -> None:
     """Records that the bot has handled the event with this id."""
     tx.put(Seen(key=f"{bot.account}/{event}", at=tx.now))
+
+
+def note_wording(tx: Transaction, bot: Bot, incoming: Incoming) -> bool:
+    """Records a message's wording, and returns whether it differs from the last one recorded.
+
+    The digest is keyed by the bot's token, so that a short message cannot be guessed from it.
+    """
+    if incoming.wording is None:
+        return True
+    key = f"{bot.account}/wording/{incoming.place.chat}/{incoming.message}"
+    words = incoming.wording.encode(errors="replace")
+    digest = hmac.digest(bot.credential.encode(), words, "sha256").hex()
+    last = tx.get(Seen, key)
+    tx.put(Seen(key=key, at=tx.now, digest=digest))
+    return last is None or last.digest != digest
 
 
 def forget_old_events(context: Context) -> None:

@@ -15,7 +15,7 @@ from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing
 from ringback_runtime.chat.batches.collect import add_to_batch, pick_project
 from ringback_runtime.chat.commands.table import is_lockdown, run_command, skips_backlog
-from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, was_seen
+from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, note_wording, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.verdicts.apply import (
     answers_a_request,
@@ -117,16 +117,21 @@ def _through_gate(
     if note_address(tx, origin):
         pairing.show_pending_approvals(tx, origin.place)
     if caller is None:
-        if code := offer_code(tx, origin, tx.redact(incoming.sender_name)):
+        name = tx.redact(incoming.sender_name)
+        if not incoming.is_edit and (code := offer_code(tx, origin, name)):
             mark_seen(tx, bot, incoming.id)
             pairing.send_code(tx, origin.place, code)
         return False
     dialogue = Dialogue(tx, caller, origin)
     if _is_for_us(dialogue, incoming):
         mark_seen(tx, bot, incoming.id)
-        if incoming.receipt:
-            dialogue.say(receipt=incoming.receipt)
-        act(dialogue)
+        is_reworded = note_wording(tx, bot, incoming)
+        if not incoming.is_edit:
+            if incoming.receipt:
+                dialogue.say(receipt=incoming.receipt)
+            act(dialogue)
+        elif is_reworded:
+            dialogue.say("I did not take that edit. Send it as a new message.")
     return True
 
 
@@ -134,6 +139,8 @@ def _is_for_us(dialogue: Dialogue, incoming: Incoming) -> bool:
     """Returns whether a message is meant for the bot. In some groups, that takes a mention."""
     group = access_of(dialogue.tx, dialogue.place.bot).groups.get(dialogue.place.chat)
     if incoming.is_addressed or not (group and group.needs_mention):
+        return True
+    if incoming.is_edit and dialogue.link(incoming.message):
         return True
     # Only the first part of a long paste has the mention.
     return backlog.is_mid_burst(dialogue) or dialogue.link(incoming.reply_to) is not None

@@ -5,6 +5,7 @@ message that is slow to handle.
 """
 
 import json
+import math
 import queue
 import random
 import sys
@@ -18,11 +19,13 @@ from pydantic import BaseModel, Field
 from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
+from ringback_local.listeners.deadline import LOOK_SECONDS, Deadline
 from ringback_local.listeners.discord.session import SessionTracker
 from ringback_local.listeners.runner import GiveUp
 from ringback_runtime.channels.discord.api import Api, token_refused
 from ringback_runtime.channels.discord.application import NEEDS_MESSAGE_CONTENT
 from ringback_runtime.channels.http import REQUEST_SECONDS, ServiceFailure
+from ringback_runtime.context import Clock
 from ringback_runtime.settings.bots import Bot
 
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID, _ACK = 0, 1, 2, 6, 7, 9, 11
@@ -42,6 +45,7 @@ _FATAL = {
 _RESERVED_IDENTIFIES = 100
 _LARGEST_FRAME = 32 * 1024 * 1024  # A server's whole description comes in one.
 _POLL_SECONDS = 0.2
+_ANSWER_SECONDS = 10
 
 
 class Event(BaseModel):
@@ -64,9 +68,15 @@ class Gateway:
     """One connection to Discord's Gateway, which queues the events that arrive on it."""
 
     def __init__(
-        self, bot: Bot, api: Api, tracker: SessionTracker, on_interaction: Callable[[object], None]
+        self,
+        bot: Bot,
+        api: Api,
+        tracker: SessionTracker,
+        on_interaction: Callable[[object], None],
+        clock: Clock,
     ) -> None:
         self._bot = bot
+        self._clock = clock
         self._api = api
         self._tracker = tracker
         self._on_interaction = on_interaction
@@ -147,21 +157,27 @@ class Gateway:
             self._arrivals.put(failure)
 
     def _events_with_heartbeats(self, socket: ClientConnection, seconds: float) -> Iterator[Event]:
-        """Yields the socket's frames and sends heartbeats, raising if one goes unanswered."""
-        due_at, is_acknowledged = time.monotonic() + seconds * random.random(), True
+        """Yields the socket's frames and sends heartbeats, raising if one goes unanswered.
+
+        After the machine has slept one is due at once, so a dead connection is soon found out.
+        """
+        next_beat, answer_by = Deadline(self._clock, seconds * random.random()), math.inf
         while True:
-            try:
-                event = Event.model_validate_json(socket.recv(max(due_at - time.monotonic(), 0)))
-            except TimeoutError:
-                if not is_acknowledged:
-                    raise
+            if not next_beat.seconds_left:
                 socket.send(self._heartbeat())
-                due_at, is_acknowledged = time.monotonic() + seconds, False
+                next_beat = Deadline(self._clock, seconds)
+                answer_by = min(answer_by, time.monotonic() + min(seconds, _ANSWER_SECONDS))
+            try:
+                frame = socket.recv(min(next_beat.seconds_left, LOOK_SECONDS))
+            except TimeoutError:
+                if time.monotonic() > answer_by:
+                    raise
                 continue
+            event = Event.model_validate_json(frame)
             if event.op == _HEARTBEAT:
                 socket.send(self._heartbeat())
             if event.op == _ACK:
-                is_acknowledged = True
+                answer_by = math.inf
             yield event
 
     def _heartbeat(self) -> str:

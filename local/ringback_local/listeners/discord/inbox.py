@@ -1,88 +1,82 @@
-"""Delivers Discord's plain messages to the chat logic, both live ones and missed ones."""
+"""Delivers Discord's plain messages and their edits to the chat logic, live or once missed."""
 
-import logging
-from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
+from ringback_local.listeners.discord.history import History, Unreadable
 from ringback_local.listeners.discord.session import SessionTracker
+from ringback_local.listeners.gaps import chats_of, tell_of_gap
 from ringback_local.listeners.runner import ListenerRunner
-from ringback_runtime.access.senders import access_of
+from ringback_runtime.access.origin import Place
+from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.channels.discord.api import Api
 from ringback_runtime.channels.discord.messages import Message, read_message
-from ringback_runtime.channels.discord.objects import DIRECT, THREADS, Channel, parse
-from ringback_runtime.channels.http import ServiceFailure
-
-log = logging.getLogger(__name__)
-
-_PAGE_SIZE = 100
-_MOST_CHANNELS = 1000
+from ringback_runtime.channels.discord.objects import first_id_at, parse, time_of
+from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS
+from ringback_runtime.store.transaction import Transaction
 
 
 class Inbox:
-    """Delivers one Discord bot's plain messages, and records how far its direct chats are read."""
+    """Delivers one Discord bot's plain messages, and records how far its chats are read."""
 
     def __init__(self, runner: ListenerRunner, api: Api, tracker: SessionTracker) -> None:
         self._runner = runner
-        self._api = api
         self._tracker = tracker
+        self._history = History(runner, api)
         self._own_id: str = api.call("GET", "/users/@me")["id"]
-        self._channels: dict[str, Channel] = {}
 
     def take(self, data: object) -> None:
-        """Delivers one raw message if a person wrote it, and marks a direct message as read."""
-        if (message := parse(Message, data)) is None:
-            return
-        if message.is_from_a_person and (channel := self._channel_of(message)):
-            place = channel.place(self._runner.bot)
-            self._runner.deliver(read_message(message, place, self._own_id))
-        # A stranger's counts too, or it would be fetched and obeyed once they were paired.
-        if not message.guild_id and int(message.id) > self._tracker.session.heard_up_to:
-            self._tracker.update(heard_up_to=int(message.id))
+        """Delivers one raw message if a person wrote it, and marks it as read."""
+        if message := parse(Message, data):
+            self._take_message(message)
+
+    def take_update(self, data: object) -> None:
+        """Delivers the edit in a raw message that has changed, if it has a recent one.
+
+        A link's preview or a pin is a change too, and comes with the time of any earlier edit.
+        """
+        remembered_from = self._runner.context.clock.time() - REDELIVERY_SECONDS
+        if (message := parse(Message, data)) and message.edited_at > remembered_from:
+            self._take_edit(message)
 
     def catch_up(self) -> None:
-        """Fetches and delivers the messages that paired direct chats got between sessions.
+        """Fetches and delivers what was written or edited in the bot's chats between sessions.
 
-        One read position serves every chat, so their messages are taken together, oldest first.
+        Chats share their read positions, so all that they missed is taken together, oldest first.
         """
-        paired = access_of(self._runner.context.read(), self._runner.bot.name).paired
-        chats = [member.chat for member in paired.values() if member.chat]
-        missed = [message for chat in chats for message in self._missed_in(chat)]
-        for message in sorted(missed, key=lambda each: int(each["id"])):
-            self.take(message)
+        runner, missed, unread = self._runner, [], {}
+        for chat, earliest in chats_of(runner.context.read(), runner.bot).items():
+            after = max(self._tracker.position(chat.is_group), first_id_at(earliest))
+            try:
+                for message in self._history.around(chat, after):
+                    if (written := int(message.id)) > after:
+                        missed.append((written, partial(self._take_message, message)))
+                    if (edited := first_id_at(message.edited_at)) > after:
+                        missed.append((max(written, edited), partial(self._take_edit, message)))
+            except Unreadable as problem:
+                unread[chat] = time_of(str(after)), str(problem)
+        for _, take in sorted(missed, key=lambda each: each[0]):
+            take()
+        runner.context.transact(lambda tx: self._tell_of(tx, unread))
         self._tracker.update(is_behind=False)
 
-    def _missed_in(self, chat: str) -> Iterator[dict[str, Any]]:
-        """Yields the raw messages in a chat that come after the stored read position."""
-        query = {"after": self._tracker.session.heard_up_to, "limit": _PAGE_SIZE}
-        while page := self._fetch(f"/channels/{chat}/messages", params=query):
-            yield from page
-            if len(page) < _PAGE_SIZE:
-                return
-            query["after"] = max(int(message["id"]) for message in page)
+    def _tell_of(self, tx: Transaction, unread: dict[Place, tuple[float, str]]) -> None:
+        """Tells the owner of each chat that could not be read, since when, and why."""
+        for chat, (since, why) in unread.items():
+            tell_of_gap(tx, self._runner.bot, since, tx.now, why, chat=chat)
 
-    def _channel_of(self, message: Message) -> Channel | None:
-        """Returns a message's channel, asking Discord only if it may be a thread not yet seen."""
-        id, kind = message.channel_id, message.channel_type
-        if kind is None and not message.guild_id:
-            kind = DIRECT
-        if kind is not None and kind not in THREADS:
-            return Channel(id=id, type=kind)
-        # A message does not name its thread's parent.
-        if id not in self._channels and (described := self._fetch(f"/channels/{id}")):
-            if len(self._channels) >= _MOST_CHANNELS:  # Every thread is one.
-                self._channels.clear()
-            self._channels[id] = Channel.model_validate(described)
-        return self._channels.get(id)
+    def _take_message(self, message: Message) -> None:
+        if incoming := self._read(message):
+            self._runner.deliver(incoming)
+        # A stranger's counts too, or it would be fetched and obeyed once they were paired.
+        self._tracker.advance(bool(message.guild_id), int(message.id))
 
-    def _fetch(self, path: str, **options: Any) -> Any:
-        """Gets a channel's resource, or returns None if the channel is gone or closed to the bot.
+    def _take_edit(self, message: Message) -> None:
+        if incoming := self._read(message):
+            self._runner.deliver(incoming.as_edit(message.edited_at))
+            self._tracker.advance(bool(message.guild_id), first_id_at(message.edited_at))
 
-        One such channel must not hold up the others.
-        """
-        try:
-            return self._api.call("GET", path, **options)
-        except ServiceFailure as failure:
-            if failure.outcome != "refused":
-                raise
-            log.warning("%s: a channel could not be read: %s", self._runner.bot.name, failure)
-            return None
+    def _read(self, message: Message) -> Incoming | None:
+        """Converts a message, or returns None unless a person wrote it in a readable channel."""
+        if message.is_from_a_person and (channel := self._history.channel_of(message)):
+            return read_message(message, channel.place(self._runner.bot), self._own_id)
+        return None

@@ -91,7 +91,8 @@ def listen(runner: ListenerRunner) -> None:
     """Sets the bot up with Discord, and handles the Gateway's events until the runner closes."""
     api, tracker = Api(runner.bot), SessionTracker(runner)
     endpoint, inbox = _register(runner.context, runner.bot, api), Inbox(runner, api, tracker)
-    gateway = Gateway(runner.bot, api, tracker, partial(_on_interaction, runner, api))
+    on_interaction = partial(_on_interaction, runner, api)
+    gateway = Gateway(runner.bot, api, tracker, on_interaction, runner.context.clock)
     is_ready = False
     with gateway.connected():
         while not runner.closed.is_set():
@@ -126,10 +127,13 @@ def _on_event(event: Event, inbox: Inbox, tracker: SessionTracker) -> None:
     """Handles one Gateway event, after any missed messages, and stores its sequence number."""
     if event.name == "READY":
         tracker.begin(event.data["session_id"], event.data["resume_gateway_url"], event.sequence)
+    tracker.start_reading()
     if tracker.session.is_behind:
         inbox.catch_up()
     if event.name == "MESSAGE_CREATE":
         inbox.take(event.data)
+    if event.name == "MESSAGE_UPDATE":
+        inbox.take_update(event.data)
     if event.sequence:
         tracker.update(sequence=event.sequence)
 

@@ -22,6 +22,8 @@ class Session(Record):
     """The sequence number of the last event whose effect is committed."""
     heard_up_to: int = 0
     """The id of the last direct message handled. Those with a later id have yet to be delivered."""
+    groups_heard_up_to: int = 0
+    """The same, for the messages in servers."""
     is_behind: bool = False
     """Whether the messages written between the last session and this one have yet to be fetched."""
     identified_at: list[float] = []
@@ -61,14 +63,23 @@ class SessionTracker:
 
         The bot's very first session has none, and no later one fetches messages from before it.
         """
-        heard = self.session.heard_up_to
-        self.update(
-            id=id,
-            resume_url=resume_url,
-            sequence=sequence,
-            is_behind=bool(heard),
-            heard_up_to=heard or first_id_at(self._runner.context.clock.time()),
-        )
+        is_behind = bool(self.session.heard_up_to)
+        self.update(id=id, resume_url=resume_url, sequence=sequence, is_behind=is_behind)
+
+    def start_reading(self) -> None:
+        """Puts any read position that has never been set at the present moment."""
+        for in_groups in (False, True):
+            if not self.position(in_groups):
+                self.advance(in_groups, first_id_at(self._runner.context.clock.time()))
+
+    def position(self, in_groups: bool) -> int:
+        """Returns the id up to which the direct chats, or the groups, have been read."""
+        return self.session.groups_heard_up_to if in_groups else self.session.heard_up_to
+
+    def advance(self, in_groups: bool, id: int) -> None:
+        """Moves the direct chats' or the groups' read position on to an id, if that is later."""
+        if id > self.position(in_groups):
+            self.update(**{"groups_heard_up_to" if in_groups else "heard_up_to": id})
 
     def update(self, **changes: object) -> None:
         """Commits changes to the stored session's fields, unless the runner has closed."""

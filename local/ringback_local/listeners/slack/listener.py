@@ -11,7 +11,6 @@ from ringback_runtime.store.transaction import Transaction
 
 _PING_SECONDS = 15
 _POLL_SECONDS = 0.5
-_RECHECK_SECONDS = 300  # Nothing tells us that the tunnel was down.
 
 
 def listen(runner: ListenerRunner, ping_seconds: float = _PING_SECONDS) -> None:
@@ -24,7 +23,7 @@ def listen(runner: ListenerRunner, ping_seconds: float = _PING_SECONDS) -> None:
     if bot.settings.slack_app_token:
         socket_mode.hold(runner, client, ping_seconds)
         return
-    catch_up = CatchUp(runner, how, every=_RECHECK_SECONDS)
+    catch_up = CatchUp(runner, how)
     catch_up.run_if_due()
     while not runner.closed.wait(_POLL_SECONDS):
         catch_up.run_if_due()

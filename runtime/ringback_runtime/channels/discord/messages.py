@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
 from ringback_runtime.access.origin import Enclosure, Place
 from ringback_runtime.channels.chat import Attachment, Incoming
@@ -92,10 +92,16 @@ class Message(Body):
     channel_type: int | None = None
     guild_id: Snowflake | None = None
     author: User
+    edited_timestamp: AwareDatetime | None = None
     webhook_id: Snowflake | None = None
     message_reference: Reference | None = None
     referenced_message: Replied | None = None
     message_snapshots: list[Snapshot] = []
+
+    @property
+    def edited_at(self) -> int:
+        """When it was last edited, or 0. It is in whole seconds, since the last digits can vary."""
+        return int(self.edited_timestamp.timestamp()) if self.edited_timestamp else 0
 
     @property
     def is_from_a_person(self) -> bool:
@@ -127,6 +133,7 @@ def read_message(message: Message, place: Place, own_id: str) -> Incoming:
         at=time_of(message.id),
         message=message.id,
         text=text.strip(),
+        wording=repr((message.content, [each.filename for each in message.attachments])),
         is_addressed=text != written or bool(replied and replied.author.id == own_id),
         reply_to=reference.message_id if reference else None,
         enclosures=enclosures,

@@ -37,6 +37,8 @@ class Channel(BaseModel):
     id: Snowflake
     type: int
     parent_id: Snowflake | None = None
+    guild_id: Snowflake | None = None
+    last_message_id: Snowflake | None = None
 
     def place(self, bot: Bot) -> Place:
         """Returns the `Place` for this channel. A thread's chat is its parent channel."""

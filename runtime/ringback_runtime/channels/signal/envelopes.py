@@ -1,8 +1,8 @@
 """Converts signal-cli's events into incoming messages.
 
-Only a new message to the account is read. The models have no field for sync messages, edits,
-receipts, typing or stories, so none of those can become an instruction. A sender is known by their
-UUID, since a number can be hidden or pass to someone else.
+Only a message to the account, or an edit of one, is read. The models have no field for sync
+messages, receipts, typing or stories, so none of those can become an instruction. A sender is known
+by their UUID, since a number can be hidden or pass to someone else.
 """
 
 import logging
@@ -100,6 +100,13 @@ class Message(_Model):
         return bool(has_content) and not (self.reaction or self.remote_delete or self.story_context)
 
 
+class Edit(_Model):
+    """A new version of the message with the given timestamp."""
+
+    target_sent_timestamp: int
+    data_message: Message
+
+
 class Envelope(_Model):
     """A Signal message together with its sender and time."""
 
@@ -108,6 +115,7 @@ class Envelope(_Model):
     source_name: str | None = None
     timestamp: int = Field(ge=-(2**63), lt=2**64)
     data_message: Message | None = None
+    edit_message: Edit | None = None
 
 
 class Problem(_Model):
@@ -139,12 +147,14 @@ def parse_event(text: bytes) -> Event | None:
 
 
 def read_event(event: Event, bot: Bot, download: Download, now: float) -> Incoming | None:
-    """Converts an event to an `Incoming`, or returns None if it is not a new message to the bot.
+    """Converts an event to an `Incoming`, or returns None if it is no message or edit for the bot.
 
     The bot recognises itself by its number, which the daemon fills in from its own records.
     """
     envelope, us = event.envelope, bot.credential
     sender, message = envelope.source_uuid, envelope.data_message
+    if edit := envelope.edit_message:
+        message = edit.data_message
     if event.exception or sender is None or envelope.source_number == us:
         return None
     if message is None or not message.is_said_to_us:
@@ -159,7 +169,8 @@ def read_event(event: Event, bot: Bot, download: Download, now: float) -> Incomi
         sender=sender,
         sender_name=envelope.source_name or "",
         at=min(envelope.timestamp / 1000, now),  # It is from the sender's clock.
-        message=key,
+        message=f"{sender}:{edit.target_sent_timestamp}" if edit else key,
+        is_edit=edit is not None,
         text=_with_names(text, message.mentions, us),
         is_addressed=mentions_us or bool(quote and quote.author_number == us),
         reply_to=_quoted_message(quote, us) if quote else None,

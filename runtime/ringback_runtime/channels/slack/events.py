@@ -51,6 +51,12 @@ class Preview(BaseModel):
     files: list[File] = []
 
 
+class Edit(BaseModel):
+    """When a message was last edited."""
+
+    ts: Timestamp
+
+
 class Message(BaseModel):
     """A Slack message event, with the fields that Ringback reads."""
 
@@ -62,11 +68,20 @@ class Message(BaseModel):
     thread_ts: Timestamp | None = None
     parent_user_id: str | None = None
     user: str | None = None
-    edited: Any = None
+    edited: Edit | None = None
     text: str = ""
     blocks: list[words.Element] = []
     attachments: list[Preview] = []
     files: list[File] = []
+
+
+class Change(BaseModel):
+    """Slack's event for any change to a message: an edit, a link's preview or a new reply."""
+
+    channel: str
+    channel_type: str | None = None
+    message: dict[str, Any]
+    previous_message: dict[str, Any] | None = None
 
 
 class Named(BaseModel):
@@ -121,9 +136,28 @@ def parse(model: type[Model], given: object) -> Model | None:
 
 
 def read_event(event: object, bot: Bot, own_id: str) -> Incoming | None:
-    """Converts an event to an `Incoming`, or returns None unless it is a person's new message."""
+    """Converts an event to an `Incoming`, or returns None unless a person wrote or edited it."""
     if not (isinstance(event, dict) and event.get("type") in ("message", "app_mention")):
         return None
+    if event.get("subtype") != "message_changed":
+        return read_written(event, bot, own_id)
+    if (change := parse(Change, event)) is None:
+        return None
+    if change.message.get("text") == (change.previous_message or {}).get("text"):
+        return None
+    where = {"channel": change.channel, "channel_type": change.channel_type}
+    return read_edit(change.message | where, bot, own_id)
+
+
+def read_edit(event: dict[str, Any], bot: Bot, own_id: str) -> Incoming | None:
+    """Returns the latest edit of a person's message, or None if it has never been edited."""
+    if event.get("edited") and (incoming := read_written(event, bot, own_id)):
+        return incoming.as_edit(float(event["edited"]["ts"]))
+    return None
+
+
+def read_written(event: dict[str, Any], bot: Bot, own_id: str) -> Incoming | None:
+    """Converts a message as it now stands, or returns None unless a person wrote it."""
     if event.get("bot_id") or event.get("subtype") not in _WRITTEN_BY_HAND:
         return None
     message = parse(Message, event)
@@ -190,6 +224,7 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
         at=float(message.ts),
         message=message.ts,
         text=words.as_typed(text, emoji).strip(),
+        wording=message.text,
         is_addressed=text != written or message.parent_user_id == own_id,
         reply_to=thread,
         enclosures=enclosures,

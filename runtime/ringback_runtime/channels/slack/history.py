@@ -1,9 +1,10 @@
-"""Fetches the history of a direct chat on Slack, in the same form as live message events."""
+"""Fetches the history of a chat on Slack, in the same form as live message events."""
 
 import logging
 from collections.abc import Iterator
 from typing import Any
 
+from ringback_runtime.access.origin import Place
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.slack import api
 from ringback_runtime.settings.bots import Bot
@@ -13,36 +14,61 @@ log = logging.getLogger(__name__)
 Json = dict[str, Any]
 
 _PAGE_SIZE = 200
+_EDITS_SOUGHT_SECONDS = 3600
 
 
-def written_since(bot: Bot, chat: str, since: float) -> list[Json]:
-    """Returns a direct chat's messages since a time, oldest first, with the replies in threads."""
-    messages: list[Json] = []
-    # Slack lists only the heads of threads, and an old head may have a new reply.
-    for page in _pages(bot, "conversations.history", channel=chat):
-        messages += page
-        if any(float(each["ts"]) < since for each in page):
-            break
-    for head in [each for each in messages if float(each.get("latest_reply", 0)) >= since]:
-        for page in _pages(bot, "conversations.replies", channel=chat, ts=head["ts"]):
+class History:
+    """One reading of a bot's chats, which is complete up to the time `as_of`.
+
+    It keeps each page, so that a reading which a rate limit cuts short can carry on later.
+    """
+
+    def __init__(self, bot: Bot, as_of: float) -> None:
+        self.as_of = as_of
+        self._bot = bot
+        self._fetched: dict[tuple[str | None, ...], Json] = {}
+
+    @property
+    def has_pages(self) -> bool:
+        return bool(self._fetched)
+
+    def of(self, chat: Place, since: float, least_pages: int) -> list[Json]:
+        """Returns a chat's messages since a time, with the replies in threads, and some older ones.
+
+        It raises if Slack refuses the chat itself.
+        """
+        messages: list[Json] = []
+        for number, page in enumerate(self._pages("conversations.history", channel=chat.chat), 1):
             messages += page
-    recent = {each["ts"]: each for each in messages if float(each["ts"]) >= since}
-    where = {"channel": chat, "channel_type": "im"}
-    return [recent[ts] | where for ts in sorted(recent, key=float)]
+            if number >= least_pages and any(float(each["ts"]) < since for each in page):
+                break
+        active_from = since - _EDITS_SOUGHT_SECONDS
+        for head in [
+            each for each in messages if float(each.get("latest_reply", 0)) >= active_from
+        ]:
+            messages += self._replies(chat.chat, head["ts"])
+        where = {"channel": chat.chat, "channel_type": "channel" if chat.is_group else "im"}
+        return list({each["ts"]: each | where for each in messages}.values())
 
-
-def _pages(bot: Bot, method: str, **arguments: str) -> Iterator[list[Json]]:
-    """Yields each page of messages from a paginated method, and stops early if Slack refuses."""
-    cursor = None
-    while True:
+    def _replies(self, chat: str, head: str) -> list[Json]:
+        """Returns a thread's messages, or none if it has gone, which must not hold up the rest."""
         try:
-            page = api.call(bot, method, limit=_PAGE_SIZE, cursor=cursor, **arguments)
+            pages = self._pages("conversations.replies", channel=chat, ts=head)
+            return [message for page in pages for message in page]
         except ServiceFailure as failure:
             if failure.outcome != "refused":
                 raise
-            # A chat or thread that has gone must not keep the others from being read.
-            log.warning("%s: some history could not be read: %s", bot.name, failure)
-            return
-        yield page["messages"]
-        if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
-            return
+            log.warning("%s: a thread could not be read: %s", self._bot.name, failure)
+            return []
+
+    def _pages(self, method: str, **arguments: str) -> Iterator[list[Json]]:
+        """Yields each page of messages from a paginated method."""
+        cursor = None
+        while True:
+            if (key := (method, cursor, *arguments.values())) not in self._fetched:
+                self._fetched[key] = api.call(
+                    self._bot, method, limit=_PAGE_SIZE, cursor=cursor, **arguments
+                )
+            yield self._fetched[key]["messages"]
+            if not (cursor := self._fetched[key].get("response_metadata", {}).get("next_cursor")):
+                return

@@ -13,7 +13,7 @@ from ringback_runtime.settings.bots import Bot
 
 log = logging.getLogger(__name__)
 
-KINDS = ["message", "callback_query"]
+KINDS = ["message", "edited_message", "callback_query"]
 
 _UNREADABLE = {
     *("video_note", "sticker", "story", "rich_message"),
@@ -70,6 +70,7 @@ class Message(BaseModel):
     message_id: int
     chat: Chat
     date: int = 0
+    edit_date: int | None = None
     sender: User | None = Field(None, alias="from")
     sender_chat: Chat | None = None
     message_thread_id: int | None = None
@@ -117,10 +118,11 @@ class CallbackQuery(BaseModel):
 
 
 class Update(BaseModel):
-    """One event from Telegram: a message or a tap."""
+    """One event from Telegram: a message, an edit or a tap."""
 
     update_id: int
     message: Message | None = None
+    edited_message: Message | None = None
     callback_query: CallbackQuery | None = None
 
 
@@ -157,6 +159,9 @@ def read_update(update: Update, bot: Bot, username: str, now: float) -> Incoming
             is_addressed=True,
             receipt=f"tap:{tap.id}",
         )
+    if edited := update.edited_message:
+        incoming = _read_message(update, edited, bot, username)
+        return incoming and incoming.as_edit(edited.edit_date or now)
     return _read_message(update, update.message, bot, username) if update.message else None
 
 
@@ -176,6 +181,8 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
     text = re.sub(rf"(?i)(^/\w+|(?<!\S))@{re.escape(username)}\b[,:]?", r"\1", written)
     if re.match(r"/\w+@\w+bot\b", text, re.IGNORECASE):
         return None
+    # A reaction can be announced as an edit too, and may come with new ids for the same files.
+    wording = repr((written, enclosures, [(each.name, each.size) for each in attachments]))
     replied = message.reply_to_message
     if replied and replied.forum_topic_created:  # Every message in a topic "replies" to this.
         replied = None
@@ -195,6 +202,7 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
         at=message.date,
         message=str(message.message_id),
         text=text.strip(),
+        wording=wording,
         is_addressed=text != written or answers_us,
         reply_to=str(replied.message_id) if replied else None,
         enclosures=enclosures,

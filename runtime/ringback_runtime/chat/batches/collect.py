@@ -18,6 +18,7 @@ from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
 _MOST_MESSAGES = 40
 _MOST_FILES = 10
 _SLOW_FETCH_SECONDS = 60
+_LEEWAY_SECONDS = 10
 
 
 def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None) -> None:
@@ -53,9 +54,19 @@ def open_batch(dialogue: Dialogue) -> Batch | None:
 
 
 def is_mid_burst(dialogue: Dialogue) -> bool:
-    """Returns whether the sender has an open batch that is not yet due."""
+    """Returns whether the sender's message continues an open batch that is not yet due."""
     batch = open_batch(dialogue)
-    return batch is not None and batch.due_at > dialogue.tx.now
+    if batch is None or batch.due_at <= dialogue.tx.now:
+        return False
+    return not batch.said or follows_closely(dialogue, max(each.at for each in batch.said))
+
+
+def follows_closely(dialogue: Dialogue, earlier: float) -> bool:
+    """Returns whether the sender's message was written just after the time `earlier`.
+
+    After an absence, messages that were written hours apart arrive together.
+    """
+    return dialogue.origin.at - earlier <= dialogue.tx.settings.chat_batch_seconds + _LEEWAY_SECONDS
 
 
 def pick_project(dialogue: Dialogue, text: str) -> bool:

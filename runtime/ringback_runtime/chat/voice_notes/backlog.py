@@ -79,8 +79,10 @@ def backlog_of(tx: Transaction, origin: Origin) -> Backlog | None:
 
 def is_mid_burst(dialogue: Dialogue) -> bool:
     """Returns whether the sender wrote so recently that their next message continues a burst."""
-    backlog = backlog_of(dialogue.tx, dialogue.origin)
-    return backlog.quiet_at > dialogue.tx.now if backlog else collect.is_mid_burst(dialogue)
+    if (backlog := backlog_of(dialogue.tx, dialogue.origin)) is None:
+        return collect.is_mid_burst(dialogue)
+    is_close = collect.follows_closely(dialogue, backlog.messages[-1].origin.at)
+    return is_close and backlog.quiet_at > dialogue.tx.now
 
 
 def join(dialogue: Dialogue, incoming: Incoming) -> None:
