@@ -131,6 +131,7 @@ def test_doctor_says_what_stands_in_the_way_of_pairing(unpaired, terminal):
 
 def test_a_message_sent_before_the_webhook_is_set_is_answered(world, stand_in, start):
     chat = Chat(world.installation, stand_in(TelegramApi()))
+    chat.service.wire = world
     chat.say("hello")
     start(chat).health_once("listening")
     chat.wait_for("ringback pair")

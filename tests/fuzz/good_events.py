@@ -36,6 +36,7 @@ TELEGRAM = (
             {"text": "hello", "from": _WREN | {"id": 77}, "chat": {"id": 77, "type": "private"}},
         )
     ),
+    {"update_id": 3, "edited_message": _MESSAGE | {"text": "yes $CODE", "edit_date": _LATER}},
     {
         "update_id": 2,
         "callback_query": {"id": "t", "from": _WREN, "message": _MESSAGE, "data": "no $CODE"},
@@ -93,6 +94,12 @@ SLACK = (
     _SAID | {"subtype": "file_share", "files": [_CLIP | {"user": SlackApi.owner.id}]},
     _SAID | {"thread_ts": "1.2", "attachments": [{"is_share": True, "text": "no", "files": []}]},
     _SAID | {"user": "U077", "text": "hello"},
+    _SAID
+    | {
+        "subtype": "message_changed",
+        "previous_message": _SAID | {"text": "no"},
+        "message": _SAID | {"text": "yes", "edited": {"ts": f"{_LATER}.000000"}},
+    },
 )
 SLACK_TAP = {
     "type": "block_actions",

@@ -307,6 +307,9 @@ def _public(tx: Transaction, access: Access) -> dict[str, object]:
             {"sender": who, "name": each.name, "code": each.code}
             for who, each in access.pending.items()
         ],
-        "groups": [{"group": chat, **each.model_dump()} for chat, each in access.groups.items()],
+        "groups": [
+            {"group": chat, **each.model_dump(exclude={"added_at"})}
+            for chat, each in access.groups.items()
+        ],
         "ignored_groups": access.sighted,
     }
