@@ -10,9 +10,11 @@ from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER, TWILIO_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
-from ringback_runtime.actions.action import Action, Arguments, PinRequired
+from ringback_runtime.actions.action import Action, Arguments, PinRequired, Result
+from ringback_runtime.actions.approvals import Whereabouts
 from ringback_runtime.actions.table import ACTIONS, perform
 from ringback_runtime.delivery.notices import ring_at
+from ringback_runtime.phone import phrases
 from ringback_runtime.utterances import Utterance
 from tests.support.toolbench import Toolbench
 
@@ -32,6 +34,12 @@ ASSISTING = {
 }
 CONSULTING = {"what_it_affects", "project_health", "remember_for_project", "flow_status"}
 EVERYTHING = DIALLED | ON_ENDED_TASK | GUARDING | STEERING | ASSISTING | CONSULTING
+WITHOUT_KEY = {
+    *PUBLIC,
+    *(name for name in EVERYTHING if name.startswith(("list_", "get_"))),
+    *("recall", "show_diff", "run_check", "what_it_affects", "project_health", "flow_status"),
+    *("dispatch_task", "send_followup", "fork_task", "resume_at_reset", "draft_issue"),
+}
 ARGUMENTS = {
     "remember_for_project": {"text": "Crates hold ten."},
     **{name: {"task_id": 1} for name in ON_ENDED_TASK},
@@ -89,6 +97,42 @@ def test_every_action_at_every_trust(gather, name, caller, permitted):
         with pytest.raises(PinRequired):
             attempt()
         assert gather.stored() == before
+
+
+@pytest.mark.parametrize("name", sorted(EVERYTHING - {"end_session"}))
+def test_every_action_of_a_model_that_has_read_an_agents_words(gather, name):
+    is_ended = name in {*ON_ENDED_TASK, "mark_reported"}
+    call = gather.call_with_pin()
+    gather.limited_task() if is_ended else gather.running_task()
+    arguments = (make_all_possible(gather) if name in ASSISTING else ARGUMENTS).get(name, {})
+    if name == "file_issue":
+        drafted, _ = gather.have_model_use(call, "draft_issue", title="It hung up")
+        arguments = {"code": json.loads(drafted)["code"]}
+    elif name == "request_callback":
+        arguments = {"number": "+12025550177"}
+
+    def effects():
+        return gather.stored("task", "job", "timetable", "lockdown", "post", "audit", "away")
+
+    before = effects()
+    gather.model.voice("go on", Use(name, arguments), "Finished.")
+    call.say("go on")
+    heard = call.hear(f"Finished|{phrases.GO_AHEAD_OR_DROP}")
+    assert ("Please confirm" in heard) == (name not in WITHOUT_KEY)
+    if name not in WITHOUT_KEY:
+        assert ("Please confirm: use " in heard, effects()) == (False, before)
+        call.press("1")
+        assert "haven't done" not in call.hear("Okay|locked down")
+        assert effects() != before or name in ("mark_reported", "revoke_grants", "send_report")
+
+
+def test_a_new_action_needs_a_key_unless_it_says_otherwise(gather):
+    def fell_tree(*_):
+        return Result({})
+
+    new = Action(fell_tree, Whereabouts)
+    words = new.words_to_confirm(gather.context.read(), Caller(Trust.PIN), {"away": True})
+    assert (words, new.quotes_others) == ("use fell tree, with away: True", True)
 
 
 def test_a_new_action_needs_pairing_or_the_pin_unless_it_says_otherwise():

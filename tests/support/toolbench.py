@@ -5,13 +5,11 @@ from textwrap import dedent
 
 import tomlkit
 
-from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.tools.catalogue import publish_tools
 from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
-from tests.support.scripted_model import tool_results
 
 
 def source_of(name, body="return 'Nine plums.'", parameters="", marking="@tool"):
@@ -53,12 +51,10 @@ class Toolbench:
         """What the model is told, on a call that has given the PIN unless another is named."""
         own = call or self.world.call_with_pin()
         self.world.sleep(0)
-        self.world.model.voice("use it", Use(name, arguments), "Finished.")
-        own.say("use it")
-        own.hear("Finished")
+        answer, _ = self.world.have_model_use(own, name, **arguments)
         if call is None:
             own.hang_up()
-        return tool_results(self.world.model.voice_requests[-1])[-1]
+        return answer
 
     def _sleep(self, seconds):
         context = self.world.context

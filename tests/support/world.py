@@ -14,7 +14,7 @@ from ringback_handlers.background import LOOPS, run_voice_loop
 from ringback_handlers.events import Frame, Refused
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.phone import Phone
-from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.demo.fakes.scripted_model import Use, texts_of
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import SocketClosed, path_of, signed
 from ringback_local.listeners.runner import ListenerRunner
@@ -31,6 +31,7 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.delivery.courier import send_posts
 from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.phone.phrases import GO_AHEAD_OR_DROP
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.records import Topic
@@ -191,12 +192,18 @@ class World:
         call.press("5")
         return call
 
-    def have_model_use(self, call, tool, **arguments):
-        """Returns what the tool answered, and what the caller heard."""
+    def have_model_use(self, call, tool, /, **arguments):
+        """Returns what the model was told, and what the caller heard. It gives any key needed."""
         self.model.voice("do the thing", Use(tool, arguments), "Finished.")
         call.say("do the thing")
+        heard = call.hear(f"Finished|{GO_AHEAD_OR_DROP}")
+        if GO_AHEAD_OR_DROP not in heard:
+            return tool_results(self.model.voice_requests[-1])[-1], heard
+        for cue in ("pressed the key", 'kind="answer"'):
+            self.model.voice(cue, "Finished.")
+        call.press("1")
         heard = call.hear("Finished")
-        return tool_results(self.model.voice_requests[-1])[-1], heard
+        return texts_of(self.model.voice_requests[-1]["messages"][-1])[-1], heard
 
     # Shorthand for the worker.
 

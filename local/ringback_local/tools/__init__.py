@@ -14,8 +14,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 @overload
 def tool(function: F, /) -> F: ...
 @overload
-def tool(*, needs_pin: bool = True) -> Callable[[F], F]: ...
-def tool(function: F | None = None, /, *, needs_pin: bool = True) -> F | Callable[[F], F]:
+def tool(*, needs_pin: bool = True, only_reads: bool = False) -> Callable[[F], F]: ...
+def tool(
+    function: F | None = None, /, *, needs_pin: bool = True, only_reads: bool = False
+) -> F | Callable[[F], F]:
     """Marks a function as a tool. It must have the same name as its file.
 
     The decorator does nothing at run time: Ringback reads it from the source, without running the

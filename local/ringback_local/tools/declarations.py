@@ -39,8 +39,8 @@ def declaration_in(source: str, name: str) -> Declaration:
     declaration = Declaration(
         name=name,
         description=encodable(description),
-        needs_pin=_needs_pin(decorator),
         parameters=parameters,
+        **_options(decorator),
     )
     if len(declaration.model_dump_json().encode()) > _LARGEST_DECLARATION:
         raise RingbackError("its docstring and parameters are too long to give to the model")
@@ -73,14 +73,17 @@ def _marked(
     return marked[0]
 
 
-def _needs_pin(decorator: ast.expr) -> bool:
-    """Returns the `needs_pin` argument of a `@tool` decorator, which is True by default."""
-    match decorator:
-        case ast.Call(args=[], keywords=[ast.keyword("needs_pin", ast.Constant(bool(needs)))]):
-            return needs
-        case ast.Call() if decorator.args or decorator.keywords:
-            raise RingbackError("@tool takes only needs_pin=True or needs_pin=False")
-    return True
+def _options(decorator: ast.expr) -> dict[str, bool]:
+    """Returns the arguments of a `@tool` decorator, with the default for any that is not given."""
+    options = {"needs_pin": True, "only_reads": False}
+    given = [*decorator.args, *decorator.keywords] if isinstance(decorator, ast.Call) else []
+    for each in given:
+        match each:
+            case ast.keyword(str(name), ast.Constant(bool(value))) if name in options:
+                options[name] = value
+            case _:
+                raise RingbackError("@tool takes only needs_pin and only_reads, each True or False")
+    return options
 
 
 def _parameters(signature: ast.arguments) -> tuple[Parameter, ...]:

@@ -1,5 +1,6 @@
 """Defines `Action`, which runs only for a caller with enough trust and with valid arguments."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Self, TypeVar
@@ -11,6 +12,9 @@ from ringback_runtime.access.senders import caller_for
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.text.spoken import speakable_in_full
+
+_LONGEST_CONFIRMATION = 2500
 
 
 class PinRequired(RingbackError):
@@ -35,6 +39,7 @@ class Arguments(BaseModel):
 
 
 A = TypeVar("A", bound=Arguments)
+Wording = Callable[[Transaction, Caller, A], str | None]
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,15 @@ class Action(Generic[A]):
     """Whether the API may use it, and a group on its own tasks."""
     while_waiting: str | None = None
     """What to say to a caller while a slow action runs. Such an action may only read."""
+    needs_key: bool = True
+    """Whether a call's model that has read others' words needs the caller's key to use it.
+
+    Only an action that reads, or that starts or follows up a task, may do without.
+    """
+    in_words: Wording[A] | None = None
+    """Says what that key would do, as an order, or gives None if these arguments need no key."""
+    quotes_others: bool = True
+    """Whether its result may hold, or depend on, anything that an agent or a tool wrote."""
 
     @property
     def name(self) -> str:
@@ -96,6 +110,27 @@ class Action(Generic[A]):
             require_open(tx)
         return self.run(tx, caller, self.arguments.parse(arguments))
 
+    def words_to_confirm(self, tx: Transaction, caller: Caller, arguments: object) -> str | None:
+        """Returns what the caller must hear and confirm with a key, or None if they need not.
+
+        It writes nothing, and raises whatever refusal performing the action would.
+        """
+        if not self.needs_key:
+            return None
+        self.perform(tx.rehearsal(), caller, arguments)
+        words = (self.in_words or self._by_name)(tx, caller, self.arguments.parse(arguments))
+        if words and len(words) > _LONGEST_CONFIRMATION:
+            raise RingbackError("that is too long to read out and confirm; ask for it in a chat")
+        if words and any(tx.redact(text) != text for text in (words, json.dumps(arguments))):
+            raise RingbackError("that holds a credential, so it cannot be read out and confirmed")
+        return words
+
+    def _by_name(self, _tx: Transaction, _caller: Caller, arguments: A) -> str:
+        """Words an action that has no wording of its own, by its name and every argument."""
+        given = arguments.model_dump(by_alias=True, exclude_none=True)
+        said = (f", with {name}: {speakable_in_full(str(value))}" for name, value in given.items())
+        return f"use {self.name.replace('_', ' ')}{''.join(said)}"
+
 
 def action(
     arguments: type[A],
@@ -104,6 +139,11 @@ def action(
     private: bool = Action.private,
     scoped: bool = Action.scoped,
     while_waiting: str | None = None,
+    needs_key: bool = Action.needs_key,
+    in_words: Wording[A] | None = None,
+    quotes_others: bool = Action.quotes_others,
 ) -> Callable[[Callable[[Transaction, Caller, A], Result]], Action[A]]:
     """Turns a function into an `Action`, so that it can be reached only through the gate."""
-    return lambda run: Action(run, arguments, trust, private, scoped, while_waiting)
+    return lambda run: Action(
+        run, arguments, trust, private, scoped, while_waiting, needs_key, in_words, quotes_others
+    )

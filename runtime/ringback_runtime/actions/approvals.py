@@ -14,9 +14,12 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import grants
+from ringback_runtime.text.literal import spelled
+from ringback_runtime.text.wording import shortened
 
 _MOST_GRANTS = 30
 _MOST_REQUESTS = 10
+_LONGEST_COMMAND = 100
 
 
 class WhichGrant(Arguments):
@@ -29,7 +32,7 @@ class Whereabouts(Arguments):
     away: bool = Field(description="False when the owner is back at their desk.")
 
 
-@action(Arguments)
+@action(Arguments, needs_key=False)
 def list_grants(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Lists the commands that the owner has allowed for the rest of a task."""
     listed = [
@@ -44,7 +47,16 @@ def list_grants(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Resu
     return Result({"grants": listed}, "" if listed else "No command is allowed for a whole task.")
 
 
-@action(WhichGrant)
+def _revoking(tx: Transaction, _caller: Caller, arguments: WhichGrant) -> str:
+    """Says which grants would be taken back."""
+    if not arguments.code:
+        return "take back every command that you allowed for the rest of a task"
+    grant = tx.require(Approval, arguments.code)
+    command = spelled(shortened(grant.request.subject, _LONGEST_COMMAND))
+    return f"take back what you allowed for the rest of task {grant.task}: {command}"
+
+
+@action(WhichGrant, in_words=_revoking)
 def revoke_grants(tx: Transaction, caller: Caller, arguments: WhichGrant) -> Result:
     """Takes back a command that was allowed for the rest of a task, so that it is asked again."""
     live = {grant.key: grant for grant in grants.live_grants(tx)}
@@ -57,7 +69,12 @@ def revoke_grants(tx: Transaction, caller: Caller, arguments: WhichGrant) -> Res
     return Result({"revoked": codes}, words if codes else "There are no grants.", always_said=True)
 
 
-@action(Whereabouts)
+def _marking(_tx: Transaction, _caller: Caller, arguments: Whereabouts) -> str:
+    """Says whether the owner would be marked as away or back."""
+    return f"mark you as {'away from' if arguments.away else 'back at'} your desk"
+
+
+@action(Whereabouts, in_words=_marking, quotes_others=False)
 def set_away(tx: Transaction, _caller: Caller, arguments: Whereabouts) -> Result:
     """Says that the owner is away from their desk, so that its prompts reach them at once."""
     desk.set_away(tx, arguments.away)
@@ -70,7 +87,12 @@ def set_away(tx: Transaction, _caller: Caller, arguments: Whereabouts) -> Result
     return Result({"away": arguments.away}, words, always_said=True)
 
 
-@action(Arguments)
+def _locking(_tx: Transaction, _caller: Caller, _arguments: Arguments) -> str:
+    """Says what a lockdown would do."""
+    return "lock down, which stops every task and closes every channel until you lift it"
+
+
+@action(Arguments, in_words=_locking)
 def lock_down(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
     """For an emergency, and only if the owner asks for a lockdown in so many words. It stops
     every task and closes every channel, this call too. Only their terminal can lift it."""
@@ -79,7 +101,7 @@ def lock_down(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
     return Result({"locked_down": True}, words, always_said=True, then="hang_up")
 
 
-@action(Arguments, Trust.DIALLED)
+@action(Arguments, Trust.DIALLED, needs_key=False)
 def list_pending_approvals(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Lists the requests that wait for the owner. Ringback then reads each out and takes a key."""
     pending = [

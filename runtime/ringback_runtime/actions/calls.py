@@ -48,7 +48,21 @@ class Query(Arguments):
     )
 
 
-@action(Callback, Trust.DIALLED)
+def _ringing(tx: Transaction, caller: Caller, arguments: Callback) -> str | None:
+    """Says which other number would be rung, or that timed calls would be cancelled."""
+    minutes = arguments.in_minutes
+    if minutes is not None and not arguments.wanted:
+        return "cancel every timed call"
+    if arguments.number in (None, caller.number):
+        return None
+    number = f"plus {' '.join(str(arguments.number).lstrip('+'))}"
+    if minutes is not None:
+        return f"ring {number}, in {minutes:g} minutes"
+    task = task_for(tx, caller, arguments.task_id)
+    return f"make {number} the number to ring about task {task.id}"
+
+
+@action(Callback, Trust.DIALLED, in_words=_ringing, quotes_others=False)
 def request_callback(tx: Transaction, caller: Caller, arguments: Callback) -> Result:
     """Sets whether Ringback rings when a task ends, or has it ring after some minutes."""
     number = arguments.number or caller.number
@@ -78,13 +92,13 @@ def request_callback(tx: Transaction, caller: Caller, arguments: Callback) -> Re
     return Result({"task_id": task.id, "rings_back": arguments.wanted})
 
 
-@action(Arguments, Trust.CLAIMED, private=False)
+@action(Arguments, Trust.CLAIMED, private=False, needs_key=False)
 def end_session(_tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Ends the call, once all that was said has played. Tasks carry on."""
     return Result({"ending": True}, then="hang_up")
 
 
-@action(Query, Trust.CLAIMED, private=False, while_waiting="Let me look that up.")
+@action(Query, Trust.CLAIMED, private=False, while_waiting="Let me look that up.", needs_key=False)
 def web_search(tx: Transaction, _caller: Caller, arguments: Query) -> Result:
     """Answers a question from the web."""
     query = tx.redact(arguments.query)

@@ -7,7 +7,7 @@ from ringback_runtime.access.senders import alerting_chats, direct_chats, text_m
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import Result, action
 from ringback_runtime.actions.scope import task_for
-from ringback_runtime.actions.tasks import ThisTask, WhichTask
+from ringback_runtime.actions.tasks import ThisTask, WhichTask, on_task
 from ringback_runtime.delivery.posts import post
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Verb, submit_job
@@ -16,50 +16,50 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.report_links import link_to
 
 
-@action(WhichTask)
+@action(WhichTask, needs_key=False)
 def show_diff(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Says which files a task changed, and sends the diff to the owner's chat."""
     return _start(tx, caller, arguments.task_id, Verb.DIFF)
 
 
-@action(WhichTask)
+@action(WhichTask, needs_key=False)
 def run_check(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Runs the project's tests again, on the files of a task that has ended."""
     return _start(tx, caller, arguments.task_id, Verb.CHECK)
 
 
-@action(ThisTask)
+@action(ThisTask, in_words=on_task("keep and commit the changes of {}"))
 def keep_changes(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Commits what a task changed, first applying any changes that wait. It pushes nothing."""
     return _start(tx, caller, arguments.task_id, Verb.KEEP)
 
 
-@action(ThisTask)
+@action(ThisTask, in_words=on_task("undo {}"))
 def undo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Puts back the files that a task changed."""
     return _start(tx, caller, arguments.task_id, Verb.UNDO)
 
 
-@action(ThisTask)
+@action(ThisTask, in_words=on_task("redo {}"))
 def redo_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Undoes an undo, bringing a task's changes back."""
     return _start(tx, caller, arguments.task_id, Verb.REDO)
 
 
-@action(ThisTask)
+@action(ThisTask, in_words=on_task("apply what {} did to files that git ignores"))
 def bring_ignored_files(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Applies a task's changes to files that git ignores, which otherwise stay in its copy."""
     return _start(tx, caller, arguments.task_id, Verb.IGNORED)
 
 
-@action(ThisTask)
+@action(ThisTask, in_words=on_task("push {}, and open a pull request"))
 def open_pull_request(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Pushes a task's changes to a branch of their own and opens a pull request. Use it only when
     the caller has just asked for that."""
     return _start(tx, caller, arguments.task_id, Verb.PULL_REQUEST)
 
 
-@action(WhichTask)
+@action(WhichTask, in_words=on_task("send you a link to the report of {}"))
 def send_report(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Sends the owner a link to a page with a task's report, evidence, diff and cost."""
     task = task_for(tx, caller, arguments.task_id)

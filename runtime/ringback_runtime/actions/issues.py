@@ -21,6 +21,7 @@ from ringback_runtime.tasks.machines import fleet_of, project_names
 from ringback_runtime.text.digits import without_long_numbers
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.redactor import REDACTED
+from ringback_runtime.text.spoken import speakable_in_full
 
 _DRAFT = "issue-draft"
 _FILING_SECONDS = 120
@@ -49,7 +50,7 @@ class Issue(BaseModel):
     """The turn on which the caller had last spoken when the draft was made."""
 
 
-@action(Report)
+@action(Report, needs_key=False, quotes_others=False)
 def draft_issue(tx: Transaction, caller: Caller, arguments: Report) -> Result:
     """Drafts a bug report about Ringback itself, never about a project, and reads it out. It
     publishes nothing."""
@@ -71,7 +72,14 @@ def draft_issue(tx: Transaction, caller: Caller, arguments: Report) -> Result:
     return Result({"code": _code_of(draft), **shown}, words, always_said=True)
 
 
-@action(WhichDraft)
+def _publishing(tx: Transaction, _caller: Caller, _arguments: WhichDraft) -> str:
+    """Says where the draft would be published, and all of its text."""
+    issue = Issue.model_validate_json(tx.require(Job, _DRAFT).arguments)
+    title, body = speakable_in_full(issue.title), speakable_in_full(issue.body)
+    return f"publish an issue in {issue.repository}. Title: {title}. Text: {body or 'none'}"
+
+
+@action(WhichDraft, in_words=_publishing)
 def file_issue(tx: Transaction, caller: Caller, arguments: WhichDraft) -> Result:
     """Publishes a drafted issue. Use it only when the owner has heard the draft and said yes."""
     draft = tx.get(Job, _DRAFT)

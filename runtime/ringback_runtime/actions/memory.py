@@ -16,7 +16,7 @@ class Words(Arguments):
     )
 
 
-@action(Words, while_waiting="Let me think back.")
+@action(Words, while_waiting="Let me think back.", needs_key=False)
 def recall(tx: Transaction, _caller: Caller, arguments: Words) -> Result:
     """Searches earlier calls, chats and task reports. The best matches come first."""
     found = recollect(tx, tx.redact(arguments.query))

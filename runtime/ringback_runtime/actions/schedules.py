@@ -19,6 +19,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
 from ringback_runtime.tasks.machines import agent_names, project_names
 from ringback_runtime.tasks.task import PLAIN_NAME
+from ringback_runtime.text.spoken import speakable_in_full
 
 _Name = Annotated[str, Field(max_length=200)]
 
@@ -45,7 +46,17 @@ class ThisSchedule(Arguments):
     schedule_id: int = Field(description="Its number, from list_schedules.")
 
 
-@action(NewSchedule)
+def _scheduling(tx: Transaction, _caller: Caller, arguments: NewSchedule) -> str:
+    """Says when, where and how a new schedule would run, and all of its work."""
+    order = _order(tx, arguments)
+    said = [f"make a schedule, {order.recurrence.words}, in {order.project}"]
+    said += [f"with {name}" for name in (order.agent, order.model) if name]
+    ways = {"texting you": order.texts, "ringing you": order.rings}
+    said += [way for way, is_wanted in ways.items() if is_wanted]
+    return f"{', '.join(said)}: {speakable_in_full(order.description)}"
+
+
+@action(NewSchedule, in_words=_scheduling, quotes_others=False)
 def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Result:
     """For work that is to be done again and again, instead of dispatch_task. Ringback says back
     what it understood, and when it next runs."""
@@ -53,21 +64,11 @@ def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Re
     if caller.number not in (None, *tx.settings.owner_numbers):
         raise RingbackError("a schedule can be made only from one of your own numbers")
     _require_channels(tx, arguments)
-    project = match_project(arguments.project, project_names(tx))
-    order = Order(
-        recurrence=read_recurrence(arguments.when),
-        project=project,
-        description=tx.redact(arguments.description),
-        agent=match_agent(arguments.agent, agent_names(tx, project)) if arguments.agent else None,
-        model=arguments.model,
-        texts=arguments.text_me,
-        rings=arguments.ring_me,
-    )
-    schedule = timetable.add(tx, caller, order)
+    schedule = timetable.add(tx, caller, _order(tx, arguments))
     return Result({"schedule_id": schedule.id}, schedule_in_words(tx, schedule), always_said=True)
 
 
-@action(Arguments)
+@action(Arguments, needs_key=False)
 def list_schedules(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Lists the work that is done again and again, and when each next runs."""
     schedules = timetable.timetable_of(tx).schedules.values()
@@ -76,13 +77,34 @@ def list_schedules(tx: Transaction, _caller: Caller, _arguments: Arguments) -> R
     return Result({"schedules": listed}, words or "There are no schedules.")
 
 
-@action(ThisSchedule)
+def _removing(tx: Transaction, _caller: Caller, arguments: ThisSchedule) -> str:
+    """Says which schedule would be removed."""
+    schedule = timetable.timetable_of(tx).schedules[arguments.schedule_id]
+    order = schedule.order
+    return f"remove schedule {schedule.id}, {order.recurrence.words}, in {order.project}"
+
+
+@action(ThisSchedule, in_words=_removing)
 def remove_schedule(tx: Transaction, caller: Caller, arguments: ThisSchedule) -> Result:
     """Ends a schedule. A task that it has already started carries on."""
     schedule = timetable.remove(tx, arguments.schedule_id, by=caller.name)
     order = schedule.order
     words = f"I've removed schedule {schedule.id}, {order.recurrence.words}, in {order.project}."
     return Result({"removed": schedule.id}, words, always_said=True)
+
+
+def _order(tx: Transaction, arguments: NewSchedule) -> Order:
+    """Works out the times, project and agent that a new schedule names."""
+    project = match_project(arguments.project, project_names(tx))
+    return Order(
+        recurrence=read_recurrence(arguments.when),
+        project=project,
+        description=tx.redact(arguments.description),
+        agent=match_agent(arguments.agent, agent_names(tx, project)) if arguments.agent else None,
+        model=arguments.model,
+        texts=arguments.text_me,
+        rings=arguments.ring_me,
+    )
 
 
 def _require_channels(tx: Transaction, arguments: NewSchedule) -> None:

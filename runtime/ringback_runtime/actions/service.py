@@ -18,6 +18,7 @@ from ringback_runtime.settings.remote_changes import BOUNDS, lock_on, tuned
 from ringback_runtime.settings.values import as_text
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import online
+from ringback_runtime.text.literal import spelled
 
 _SAVING_SECONDS = 60
 
@@ -46,7 +47,7 @@ class Restart(When):
     )
 
 
-@action(Arguments)
+@action(Arguments, needs_key=False, quotes_others=False)
 def list_settings(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Gives the settings that set_config may change, with their values and bounds."""
     require_own_settings(tx)
@@ -58,7 +59,13 @@ def list_settings(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Re
     return Result({"settings": listed}, "" if listed else "Every setting is locked.")
 
 
-@action(Change)
+def _setting(_tx: Transaction, _caller: Caller, arguments: Change) -> str:
+    """Says which setting would change, and to what."""
+    value = spelled(arguments.value) or "its default"
+    return f"set {arguments.setting.replace('_', ' ')} to {value}"
+
+
+@action(Change, in_words=_setting, quotes_others=False)
 def set_config(tx: Transaction, caller: Caller, arguments: Change) -> Result:
     """Changes one of Ringback's own settings. Those that guard it cannot be changed this way."""
     require_own_settings(tx)
@@ -70,7 +77,12 @@ def set_config(tx: Transaction, caller: Caller, arguments: Change) -> Result:
     return Result.under_way(job.doing)
 
 
-@action(Restart)
+def _restarting(tx: Transaction, _caller: Caller, arguments: Restart) -> str:
+    """Says what would be restarted, and whether tasks would be interrupted."""
+    return f"restart {_machine(tx, arguments.machine) or 'Ringback'}, {_timing(arguments)}"
+
+
+@action(Restart, in_words=_restarting)
 def restart_service(tx: Transaction, caller: Caller, arguments: Restart) -> Result:
     """Restarts Ringback itself, once calls and tasks have ended, and rings back."""
     machine = _machine(tx, arguments.machine)
@@ -78,7 +90,12 @@ def restart_service(tx: Transaction, caller: Caller, arguments: Restart) -> Resu
     return Result({"outcome": "Ringback will say it afterwards"}, words, always_said=True)
 
 
-@action(When)
+def _upgrading(_tx: Transaction, _caller: Caller, arguments: When) -> str:
+    """Says that Ringback would be upgraded, and whether tasks would be interrupted."""
+    return f"upgrade Ringback and restart it, {_timing(arguments)}"
+
+
+@action(When, in_words=_upgrading)
 def upgrade(tx: Transaction, caller: Caller, arguments: When) -> Result:
     """Installs the newest version of Ringback itself, restarts into it once calls and tasks have
     ended, and rings back. For a project's dependencies, start a task instead."""
@@ -96,6 +113,11 @@ def require_own_settings(tx: Transaction) -> None:
         raise RingbackError(
             "on AWS, settings are changed only at the terminal, with config.set and then deploy"
         )
+
+
+def _timing(arguments: When) -> str:
+    """Says what a restart would do about running tasks."""
+    return "interrupting any task" if arguments.interrupt_tasks else "once tasks have ended"
 
 
 def _machine(tx: Transaction, named: str | None) -> str | None:

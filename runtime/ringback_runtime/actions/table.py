@@ -34,8 +34,13 @@ def tools_for(tx: Transaction, caller: Caller) -> dict[str, Action[Any]]:
 
 def perform(tx: Transaction, caller: Caller, name: str, arguments: object) -> Result:
     """Runs the built-in action or owner's tool called `name`, if the caller is permitted to."""
+    return action_for(tx, caller, name).perform(tx, caller, arguments)
+
+
+def action_for(tx: Transaction, caller: Caller, name: str) -> Action[Any]:
+    """Returns the built-in action or owner's tool called `name`, or raises if there is none."""
     if action := ACTIONS.get(name) or tools_for(tx, caller).get(name):
-        return action.perform(tx, caller, arguments)
+        return action
     if not caller.may_hear_briefing:  # They may not learn which tools exist.
         raise PinRequired
     raise RingbackError("there is no such action")

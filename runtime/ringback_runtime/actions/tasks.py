@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ringback_runtime.access.trust import Caller, Trust
-from ringback_runtime.actions.action import Arguments, Result, action
+from ringback_runtime.actions.action import Arguments, Result, Wording, action
 from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
@@ -60,7 +60,17 @@ class ThisTask(Arguments):
     task_id: int = Field(description="The task's number.")
 
 
-@action(Arguments, Trust.CLAIMED, scoped=True)
+def on_task(order: str) -> Wording[Any]:
+    """Returns the wording of an action on one task, with `{}` in `order` standing for the task."""
+
+    def in_words(tx: Transaction, caller: Caller, arguments: WhichTask | ThisTask) -> str:
+        task = task_for(tx, caller, arguments.task_id)
+        return order.format(f"task {task.id} in {task.project}")
+
+    return in_words
+
+
+@action(Arguments, Trust.CLAIMED, scoped=True, needs_key=False)
 def list_tasks(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
     """Lists the unfinished tasks and the latest finished ones, and which machines are online."""
     tasks = current_tasks(tx, caller)
@@ -68,7 +78,7 @@ def list_tasks(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result
     return _with_machines(tx, caller, {"tasks": [outline(task) for task in tasks]}, words)
 
 
-@action(WhichTask, Trust.CLAIMED, scoped=True)
+@action(WhichTask, Trust.CLAIMED, scoped=True, needs_key=False)
 def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Says what state one task is in."""
     task = task_for(tx, caller, arguments.task_id)
@@ -77,7 +87,7 @@ def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     return _with_machines(tx, caller, data, headline(task))
 
 
-@action(WhichTask, Trust.CLAIMED, scoped=True)
+@action(WhichTask, Trust.CLAIMED, scoped=True, needs_key=False)
 def get_task_result(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Gives a task's summary and the agent's written report. Ringback itself reads out a
     summary that has not been heard."""
@@ -91,7 +101,7 @@ def get_task_result(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     return Result(data, result_in_words(task))
 
 
-@action(WhichTask, Trust.DIALLED)
+@action(WhichTask, Trust.DIALLED, in_words=on_task("stop bringing up the result of {}"))
 def mark_reported(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Stops Ringback bringing up a result that the caller says they already know. Results that
     Ringback reads out need no marking."""
@@ -101,13 +111,13 @@ def mark_reported(tx: Transaction, caller: Caller, arguments: WhichTask) -> Resu
     return Result({"task_id": task.id, "marked": True}, always_said=True, notices=(key,))
 
 
-@action(Arguments, Trust.CLAIMED)
+@action(Arguments, Trust.CLAIMED, needs_key=False, quotes_others=False)
 def list_projects(tx: Transaction, caller: Caller, _arguments: Arguments) -> Result:
     """Names the projects in which work may happen."""
     return Result({"projects": projects_for(tx, caller)})
 
 
-@action(NewTask, scoped=True)
+@action(NewTask, scoped=True, needs_key=False)
 def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result:
     """Gives a piece of work to a coding agent. Ringback says back what it is starting."""
     require_every_number(caller, arguments.description)
@@ -133,7 +143,7 @@ def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result
     return Result(data, words, always_said=True)
 
 
-@action(NewFollowup, scoped=True)
+@action(NewFollowup, scoped=True, needs_key=False)
 def send_followup(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result:
     """Tells a task's agent something more. It resumes a task that has ended or was interrupted."""
     require_every_number(caller, arguments.message)
@@ -149,7 +159,7 @@ def send_followup(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Re
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 
-@action(NewFollowup)
+@action(NewFollowup, needs_key=False)
 def fork_task(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result:
     """Starts a new task from a copy of an ended task's conversation, to try another way."""
     require_every_number(caller, arguments.message)
@@ -159,7 +169,7 @@ def fork_task(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 
-@action(WhichTask)
+@action(WhichTask, needs_key=False)
 def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Has a task that met a usage limit carry on by itself when the limit resets."""
     task = task_for(tx, caller, arguments.task_id)
@@ -168,7 +178,7 @@ def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 
-@action(ThisTask, scoped=True)
+@action(ThisTask, scoped=True, in_words=on_task("stop {}"))
 def cancel_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Stops a task. What this run has changed waits in its copy, to be kept or undone."""
     task = task_for(tx, caller, arguments.task_id)

@@ -22,7 +22,7 @@ _TYPES: dict[str, tuple[type, dict[str, Any]]] = {
 _STARTED = {"outcome": "It was asked to run. How that went is for the caller, and is not kept."}
 
 
-@action(Arguments)
+@action(Arguments, needs_key=False)
 def list_tools(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
     """Lists the tools and plugins that the owner has added. To add one, dispatch a task."""
     tools = declared(tx).values()
@@ -43,7 +43,9 @@ def as_action(tool: Declaration) -> Action[Any]:
     """Builds an action, with a model for its arguments, from a tool's declaration."""
     # A parameter may have a name that pydantic keeps for itself, so each goes by an alias.
     fields: dict[str, Any] = {f"p{n}": _field(each) for n, each in enumerate(tool.parameters)}
-    return Action(_starter(tool), create_model(tool.name, __base__=Arguments, **fields), tool.trust)
+    arguments = create_model(tool.name, __base__=Arguments, **fields)
+    needs_key = tool.needs_pin and not tool.only_reads
+    return Action(_starter(tool), arguments, tool.trust, needs_key=needs_key)
 
 
 def given(arguments: Arguments) -> dict[str, Any]:

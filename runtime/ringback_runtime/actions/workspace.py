@@ -16,6 +16,7 @@ from ringback_runtime.jobs.job import Verb, submit_job
 from ringback_runtime.jobs.workspace import LONGEST_ENTRY, Question, ask
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.fuzzy_names import match_project
+from ringback_runtime.text.spoken import speakable_in_full
 
 
 class WhichProject(Arguments):
@@ -39,7 +40,7 @@ class Note(WhichProject):
     kind: Literal["decision", "constraint", "lesson", "mistake"] = "decision"
 
 
-@action(WhichChange)
+@action(WhichChange, needs_key=False)
 def what_it_affects(tx: Transaction, caller: Caller, arguments: WhichChange) -> Result:
     """Says which files and tests a task's change reaches, or a change to one file would."""
     if arguments.file:
@@ -48,13 +49,19 @@ def what_it_affects(tx: Transaction, caller: Caller, arguments: WhichChange) -> 
     return Result.under_way(submit_job(tx, caller, task, Verb.AFFECTS).doing)
 
 
-@action(Checkup)
+@action(Checkup, needs_key=False)
 def project_health(tx: Transaction, caller: Caller, arguments: Checkup) -> Result:
     """Says how a project's lint, types, tests, coverage and dependencies stand."""
     return _ask(tx, caller, Verb.HEALTH, arguments, afresh=arguments.afresh)
 
 
-@action(Note)
+def _noting(tx: Transaction, caller: Caller, arguments: Note) -> str:
+    """Says which project a note would be written into, and all of its text."""
+    project = match_project(arguments.project, projects_for(tx, caller))
+    return f"write this {arguments.kind} into {project}: {speakable_in_full(arguments.text)}"
+
+
+@action(Note, in_words=_noting)
 def remember_for_project(tx: Transaction, caller: Caller, arguments: Note) -> Result:
     """Writes something about a project's code into its repository, for its agents to start with."""
     require_every_number(caller, arguments.text)
@@ -63,7 +70,7 @@ def remember_for_project(tx: Transaction, caller: Caller, arguments: Note) -> Re
     return _ask(tx, caller, Verb.REMEMBER, arguments, text=arguments.text, kind=arguments.kind)
 
 
-@action(WhichProject)
+@action(WhichProject, needs_key=False)
 def flow_status(tx: Transaction, caller: Caller, arguments: WhichProject) -> Result:
     """Says how a project's flows stand. A flow is work with acceptance criteria and a review."""
     return _ask(tx, caller, Verb.FLOWS, arguments)

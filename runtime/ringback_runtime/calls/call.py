@@ -54,7 +54,7 @@ class Keypad(BaseModel):
 
 
 class Prompt(BaseModel):
-    """The approval that the keypad answers just now."""
+    """The approval, or the call's proposal, that the keypad answers just now."""
 
     code: str
     fingerprint: str
@@ -63,6 +63,17 @@ class Prompt(BaseModel):
     """False if the request itself could not be read out."""
     is_for_task: bool = False
     """Whether approving would allow it for the rest of the task, as the caller has been told."""
+
+
+class Proposal(BaseModel):
+    """An action that the model asked for, which waits for the caller's key."""
+
+    code: str
+    action: str
+    arguments: Prose
+    """The action's arguments, as JSON."""
+    words: Prose
+    """What Ringback says that the key will do."""
 
 
 class Mark(BaseModel):
@@ -146,6 +157,7 @@ class Call(Record):
 
     keypad: Keypad = Field(default_factory=Keypad)
     prompt: Prompt | None = None
+    proposal: Proposal | None = None
     playback: Playback = Field(default_factory=Playback)
     offered: list[str] = []
     """The notices that Ringback has begun to say on this call, and will not bring up again."""
@@ -156,6 +168,10 @@ class Call(Record):
     turn_begun: int = 0
     unkept_turn: int | None = None
     """The latest turn that repeated a tool's or a script's words, which no model may be given."""
+    has_read_others: bool = False
+    """Whether the model has been given anything that an agent or a tool wrote."""
+    awaited_job: str | None = None
+    """The job of a tool that a key confirmed, whose answer this turn is to pass on."""
     spoke_at: float = 0
     """When the caller's latest words reached a host that keeps no order."""
     request: Prose = ""

@@ -169,7 +169,7 @@ def end_call(tx: Transaction, key: str) -> None:
     call = tx.get(Call, key)
     if call is None or call.state == "ended":
         return
-    call.state, call.keypad, call.prompt = "ended", Keypad(), None
+    call.state, call.keypad, call.prompt, call.proposal = "ended", Keypad(), None, None
     tx.put(call)
     lines = _lines(tx)
     lines.calls.pop(key, None)

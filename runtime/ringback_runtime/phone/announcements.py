@@ -77,6 +77,11 @@ def announce(step: Step, *, mid_speech: bool = False) -> None:
         if not (prompt.heard or is_playing) and call.keypad.focus == "menu":
             approval_menu.read_out(step, prompt.code)
         return
+    takes_keys = not (call.streaming and call.is_unordered)
+    if call.proposal:
+        if takes_keys:
+            approval_menu.read_out(step, call.proposal.code)
+        return
     if sum(len(mark.notices) for mark in call.playback.marks) >= _NOTICES_AT_A_TIME:
         return
     news = _unoffered(step, "alert", "unmet", "reminder", "result", "skipped", "message")
@@ -86,7 +91,7 @@ def announce(step: Step, *, mid_speech: bool = False) -> None:
         words = message_in_words(step.tx, notice) if is_from_script else notice.text
         step.say(words + note, notices=(notice.key,), is_kept=not is_from_script)
         _carry_over(step, notice)
-    if not (call.streaming and call.is_unordered) and (waiting := unoffered_approval(step)):
+    if takes_keys and (waiting := unoffered_approval(step)):
         approval_menu.read_out(step, waiting.subject)
         _carry_over(step, waiting)
 

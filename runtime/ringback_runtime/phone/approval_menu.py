@@ -1,4 +1,4 @@
-"""Puts one approval to the caller and takes the key that answers it.
+"""Puts one approval, or a proposal of the model's, to the caller, and takes an approval's key.
 
 A key counts only for the request that was read out, and only if it was pressed after the whole
 request had played. Nothing that is spoken, and nothing that a model does, comes through here.
@@ -12,12 +12,17 @@ from ringback_runtime.calls.call import Prompt
 from ringback_runtime.delivery.notices import Notice, notice_key, ring_at
 from ringback_runtime.phone import phrases
 from ringback_runtime.phone.step import Step
+from ringback_runtime.text.wording import sentence
 
 _APPROVE, _REJECT, _OTHER_SCOPE, _LEAVE = "1", "2", "3", "0"
 
 
 def read_out(step: Step, code: str) -> None:
     """Reads an approval and its choices to the caller, and makes it the one that keys answer."""
+    if proposal := step.call.proposal:
+        step.call.prompt = Prompt(code=proposal.code, fingerprint="")
+        _ask(step, sentence(phrases.PLEASE_CONFIRM.format(proposal.words)), proposal.code)
+        return
     call, approval = step.call, step.tx.require(Approval, code)
     is_whole = _spoken(step, approval) is not None
     is_for_task = approval.wants_grant and is_whole
@@ -27,11 +32,16 @@ def read_out(step: Step, code: str) -> None:
     call.prompt = Prompt(
         code=code, fingerprint=fingerprint, is_whole=is_whole, is_for_task=is_for_task
     )
-    call.keypad.focus = "menu"
     call.offered.append(notice_key("approval", code))
     words = _in_full(step, approval) or f"{wording.who(approval)} {phrases.TOO_LONG_TO_READ}"
     terms = wording.grant_terms(approval) if call.prompt.is_for_task else ""
-    step.say(f"{words} {terms}".strip(), approval=code)
+    _ask(step, f"{words} {terms}".strip(), code)
+
+
+def _ask(step: Step, words: str, code: str) -> None:
+    """Says the words that must be heard before a key counts, and then the choices."""
+    step.call.keypad.focus = "menu"
+    step.say(words, approval=code)
     # Said after the mark, so that a voice quicker than reckoned does not void a prompt answer.
     say_choices(step)
     # A hang-up may be a dropped line in the middle of a PIN, so it cannot end a key's pause.
@@ -39,7 +49,10 @@ def read_out(step: Step, code: str) -> None:
 
 
 def say_choices(step: Step) -> None:
-    """Says which keys this caller can press to answer the open approval."""
+    """Says which keys this caller can press to answer the open approval or proposal."""
+    if step.call.proposal:
+        step.say(phrases.GO_AHEAD_OR_DROP)
+        return
     approval = _open_approval(step)
     if _in_full(step, approval) is None:
         step.say(phrases.REJECT_ONLY)
@@ -85,13 +98,14 @@ def answer(step: Step, prompt: Prompt, key: str, *, after_hearing: bool) -> None
 
 def close_if_settled(step: Step) -> None:
     """Closes the approval menu and says why, if its approval was settled elsewhere or expired."""
-    if step.call.prompt and (approval := _open_approval(step)).state != "pending":
+    is_approval = step.call.prompt and not step.call.proposal
+    if is_approval and (approval := _open_approval(step)).state != "pending":
         close(step, wording.what_became_of(approval))
 
 
 def close(step: Step, words: str = "") -> None:
     """Leaves the approval menu, saying `words`."""
-    step.call.prompt = None
+    step.call.prompt = step.call.proposal = None
     step.call.keypad.focus = "pin" if step.has_model else "menu"
     step.say(words)
 

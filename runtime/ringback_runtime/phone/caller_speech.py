@@ -9,7 +9,7 @@ import re
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.transcript import Said, history_of, transcribe
 from ringback_runtime.delivery.unhandled_requests import note_unmet
-from ringback_runtime.phone import phrases
+from ringback_runtime.phone import confirmation, phrases
 from ringback_runtime.phone.announcements import invite, offer_menu
 from ringback_runtime.phone.pin_entry import try_pin
 from ringback_runtime.phone.playback import cut_in
@@ -32,6 +32,7 @@ def hear(step: Step, text: str, *, is_whole: bool) -> None:
         _ask_again_for_a_key(step)
         return
     cut_in(step)
+    confirmation.drop(step)
     if call.keypad.entry and call.prompt:  # Or the last digit of a PIN could pass for a lone key.
         call.prompt.heard = False
     call.keypad.entry = None

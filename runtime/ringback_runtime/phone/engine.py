@@ -213,5 +213,5 @@ def _finish_switch(step: Step) -> None:
 def _needs_keys(step: Step) -> bool:
     """Returns whether the call is taking keys, or has an approval waiting that will need them."""
     call = step.call
-    is_keying = call.prompt or call.keypad.entry or call.keypad.focus == "menu"
+    is_keying = call.prompt or call.proposal or call.keypad.entry or call.keypad.focus == "menu"
     return bool(is_keying or unoffered_approval(step))

@@ -7,7 +7,7 @@ PIN, and a PIN typed from habit is never taken for a menu choice.
 from ringback_runtime.access.digests import seal_digit, unseal_digits
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call, Entry
-from ringback_runtime.phone import approval_menu, phrases
+from ringback_runtime.phone import approval_menu, confirmation, phrases
 from ringback_runtime.phone.announcements import carry_on, invite, offer_menu, raise_trust
 from ringback_runtime.phone.pin_entry import answer_enrolment_offer, try_enrolment, try_pin
 from ringback_runtime.phone.playback import cut_in
@@ -66,6 +66,7 @@ def _switch_focus(step: Step) -> None:
     """Discards the keypad entry, and switches between PIN entry and the menu if there is one."""
     call, keypad = step.call, step.call.keypad
     keypad.entry = None
+    confirmation.drop(step)
     has_menu = not (call.pin_only or call.trust is Trust.NONE)
     keypad.focus = "menu" if keypad.focus == "pin" and has_menu else "pin"
 
@@ -78,6 +79,9 @@ def _end_entry(step: Step, *, by_pound: bool) -> None:
     is_for_pin = keypad.focus == "pin" or is_pin_shaped(digits)
     if call.trust is Trust.NONE:
         _person_answered(step, digits)
+    elif call.proposal:
+        is_heard = bool(entry and entry.began_after_hearing)
+        _answer_proposal(step, digits, by_pound=by_pound, after_hearing=is_heard)
     elif entry is None:
         _say_what_keys_do(step, repeat=by_pound)
     elif step.offers_enrolment:
@@ -107,6 +111,19 @@ def _answer_prompt(step: Step, key: str, entry: Entry) -> None:
     assert step.call.prompt
     approval_menu.answer(step, step.call.prompt, key, after_hearing=entry.began_after_hearing)
     if step.call.prompt is None:
+        carry_on(step)
+
+
+def _answer_proposal(step: Step, digits: str, *, by_pound: bool, after_hearing: bool) -> None:
+    """Passes an entry to the action that waits for a key, and moves the call on.
+
+    With `#`, one digit may be the tail of a PIN. A whole PIN drops the action, and is still tried.
+    """
+    call = step.call
+    confirmation.answer(step, "" if by_pound else digits, after_hearing=after_hearing)
+    if call.trust < Trust.PIN and is_pin_shaped(digits):
+        try_pin(step, digits)
+    elif not (call.thinking_until or call.ending):
         carry_on(step)
 
 

@@ -37,6 +37,7 @@ _CACHED = {"type": "ephemeral"}
 _MOST_UNHEARD, _LONGEST_UNHEARD = 5, 1000
 _MOST_PROJECTS, _ALL_BRIEFS = 100, 8000
 _ALL_SKILLS = 4000
+_OWNERS_OWN = ("call_began", "memory", "projects")
 _TRUST = {
     Trust.CLAIMED: "The caller has not given the PIN.",
     Trust.DIALLED: "Ringback placed this call to the owner, who has not given the PIN.",
@@ -61,6 +62,16 @@ def request_for(tx: Transaction, call: Call) -> Json:
         "messages": _messages(history_of(tx, call).memories),
         "cache_control": _CACHED,
     }
+
+
+def has_read_others(tx: Transaction, call: Call) -> bool:
+    """Returns whether the model's next request, or an earlier one, has more than the owner's words.
+
+    Every fact in the briefing counts unless it is listed as the owner's own.
+    """
+    if call.has_read_others or not call.caller.may_hear_briefing:
+        return call.has_read_others
+    return any(fact for name, fact in _facts(tx, call).items() if name not in _OWNERS_OWN)
 
 
 def tool_result(tool_use_id: str, result: str) -> Json:

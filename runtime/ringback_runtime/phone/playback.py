@@ -16,9 +16,10 @@ def credit_heard(step: Step) -> None:
             continue
         if call.prompt and call.prompt.code == mark.approval and not call.prompt.heard:
             call.prompt.heard = True
-            how = "Read out in full." if call.prompt.is_whole else "Too long to read out."
-            approval = step.tx.require(Approval, call.prompt.code)
-            approval.audit(step.tx, "shown", call.caller.name, how)
+            if not call.proposal:
+                how = "Read out in full." if call.prompt.is_whole else "Too long to read out."
+                approval = step.tx.require(Approval, call.prompt.code)
+                approval.audit(step.tx, "shown", call.caller.name, how)
         for key in mark.notices:
             mark_heard(step.tx, call, key)
             if not call.authorised:

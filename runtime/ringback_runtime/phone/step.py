@@ -107,6 +107,7 @@ class Step:
             at = self.now if protected else playback.until
             self._add_mark(Mark(at=at, notices=list(notices), approval=approval))
             call.offered += notices
+            call.has_read_others |= bool(text) and is_kept
 
     def have_said(
         self, text: str, *, since: float, interruptible: bool = True, is_kept: bool = True
@@ -134,7 +135,7 @@ class Step:
         call = self.call
         call.turn += 1
         call.thinking_until, call.cut_off = self.now + THINKING_SECONDS, False
-        self.starts_turn = True
+        call.awaited_job, self.starts_turn = None, True
         self.tell_model(text)
         note_unmet(self.tx, call, give_until=call.thinking_until)
 

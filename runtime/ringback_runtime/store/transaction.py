@@ -104,6 +104,10 @@ class Transaction:
         slot = self._slot(record_type, key)
         slot.record, slot.damaged, slot.changed = None, False, slot.version is not None
 
+    def rehearsal(self) -> "Transaction":
+        """Returns a separate transaction, not to be committed, in which to try a change out."""
+        return Transaction(self._store, self.settings, self.redact, self.now)
+
     def commit(self) -> set[Topic]:
         """Writes all of the changes or raises `Conflict`, and returns the topics to wake."""
         changed = [record_type for (record_type, _), slot in self._slots.items() if slot.changed]

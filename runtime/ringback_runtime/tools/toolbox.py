@@ -32,6 +32,8 @@ class Declaration(BaseModel):
     name: str = Field(pattern=NAME)
     description: Prose
     needs_pin: bool
+    only_reads: bool = False
+    """Whether it changes and sends nothing, and so needs no key on a call."""
     parameters: tuple[Parameter, ...]
 
     @property

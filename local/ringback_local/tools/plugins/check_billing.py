@@ -19,7 +19,7 @@ from ringback_runtime.store.interface import Unavailable
 _AWS_FRESH_SECONDS = 6 * 3600  # Each request costs a cent, and a caller needs no PIN.
 
 
-@tool(needs_pin=False)
+@tool(needs_pin=False, only_reads=True)
 def check_billing(settings: dict[str, Any]) -> str:
     """Says what the owner has spent this month on Ringback's agents, on Twilio and on AWS."""
     supplied = settings.pop("supplied")

@@ -21,7 +21,7 @@ _FETCHED_BYTES = 100_000
 _ALL_BODIES, _LONGEST_HEADER = 1400, 90
 
 
-@tool
+@tool(only_reads=True)
 def check_email(
     settings: dict[str, Any],
     search: Annotated[str, "Words to find in any message, read or not."] = "",

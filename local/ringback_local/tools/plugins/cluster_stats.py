@@ -12,7 +12,7 @@ from ringback_runtime.errors import RingbackError
 _MOST_JOBS = 8
 
 
-@tool(needs_pin=False)
+@tool(needs_pin=False, only_reads=True)
 def cluster_stats(
     settings: dict[str, Any],
     host: Annotated[str, "Leave it out for every cluster."] = "",
