@@ -65,6 +65,8 @@ def test_by_voice_and_keypad(live, stand_in):
     call.say("have it fixed")
     call.hear("The agent says: It is fixed. I ran the tests: the only one passes. Three files", 90)
     call.say("take that back")
+    call.hear("Please confirm: undo task 1 in orchard. Press 1")
+    call.press("1")
     call.hear("Task 1 is undone. Three files went back")
     assert not is_fixed(live)
     call.press("*")

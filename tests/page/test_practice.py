@@ -137,3 +137,12 @@ def test_a_turn_under_way_does_nothing_once_its_browser_is_revoked(world, browse
         True,
         None,
     )
+
+
+def test_its_keypad_confirms_an_action(world, browser):
+    world.running_task()
+    call = browser.dial()
+    call.answer(keys=f"{PIN}#")
+    world.model.voice("stop it", Use("cancel_task", {"task_id": 1}))
+    assert "Please confirm: stop task 1" in call.answer(speech="stop it")
+    assert "cancelled task 1" in call.answer(keys="1")

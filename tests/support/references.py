@@ -77,10 +77,11 @@ def actions():
             " ".join(action.run.__doc__.split()),
             "<br>".join(_arguments(action.arguments.model_json_schema())),
             f"`{action.trust.name.lower()}`" + (", or scoped" if action.scoped else ""),
+            "yes" if action.needs_key else "",
         )
         for action in ACTIONS.values()
     )
-    return table(("Action", "Does", "Arguments", "Trust"), rows)
+    return table(("Action", "Does", "Arguments", "Trust", "May take a key"), rows)
 
 
 def _arguments(model):

@@ -15,7 +15,9 @@ def test_a_tool_runs_on_its_own_machine_and_says_when_that_is_offline(deployed):
     deployed.start()
     attic = deployed.another_machine("attic")
     folder = SimpleNamespace(data_dir=Path(attic["RINGBACK_DATA_DIR"]))
-    save_tool(folder, "count", "import os; return os.environ['HOME']")
+    save_tool(
+        folder, "count", "import os; return os.environ['HOME']", marking="@tool(only_reads=True)"
+    )
     deployed.start_worker("attic", attic)
     eventually(lambda: declared(deployed.view()))
     deployed.model.voice("count", Use("count"), "Finished.")

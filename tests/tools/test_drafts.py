@@ -87,8 +87,11 @@ def test_asked_for_by_voice_read_in_chat_approved_with_the_pin_and_then_used(liv
     file = live.installation.data_dir / "tools/check_server.py"
     assert hashlib.sha256(file.read_bytes()).hexdigest() in shown.text
     assert file.stat().st_mode & 0o777 == 0o600
-    live.model.voice("is it up", Use("check_server"), lambda request: str(request["messages"][-1]))
+    live.model.voice("is it up", Use("check_server"))
+    live.model.voice('kind="answer"', lambda request: str(request["messages"][-1]))
     call.say("is it up")
+    call.hear("Please confirm: use check server. Press 1")
+    call.press("1")
     call.hear("The server is up")
 
 

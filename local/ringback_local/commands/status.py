@@ -14,7 +14,7 @@ from ringback_local.machine.releases import version_in_words
 from ringback_local.machine.single_instance import is_serving
 from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.calls.lines import calls_in_progress
+from ringback_runtime.calls.lines import calls_in_progress, has_trusted_call
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.task import State, Task, held_tasks
 from ringback_runtime.text.wording import counted
@@ -53,12 +53,12 @@ def restart(_: Context, now: bool = False) -> None:
 
 
 def require_quiet(installation: Installation) -> None:
-    """Raises if stopping Ringback on this machine would cut off a call or a task."""
+    """Raises if stopping Ringback on this machine would cut off a trusted call or a task."""
     if not is_serving(installation.data_dir):
         return
 
     view = installation.context().read()
-    busy = ["a call"] if calls_in_progress(view) and not installation.deployment else []
+    busy = ["a call"] if has_trusted_call(view) and not installation.deployment else []
     machine = joined_as(view.settings)
     tasks = held_tasks(view)
     busy += [f"task {task.id}" for task in tasks if task.machine == machine]

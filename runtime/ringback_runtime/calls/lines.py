@@ -48,6 +48,12 @@ def is_owner_on_the_line(tx: Transaction) -> bool:
     return any(call.authorised for call in real_calls(tx))
 
 
+def has_trusted_call(tx: Transaction) -> bool:
+    """Returns whether a call in progress cannot be a forger's: it was placed, or gave the PIN."""
+    calls = (tx.require(Call, key) for key in calls_in_progress(tx))
+    return any(call.authorised or call.direction == "placed" for call in calls)
+
+
 def real_calls(tx: Transaction) -> list[Call]:
     """Returns the calls in progress, apart from practice calls.
 

@@ -4,8 +4,7 @@ from pydantic import BaseModel
 
 from ringback_runtime import audit
 from ringback_runtime.access.trust import Caller
-from ringback_runtime.calls.call import Call
-from ringback_runtime.calls.lines import calls_in_progress
+from ringback_runtime.calls.lines import calls_in_progress, has_trusted_call
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, Verb, start_job
 from ringback_runtime.settings.schema import Settings
@@ -78,5 +77,4 @@ def _waits_for_calls(tx: Transaction, job: Job) -> bool:
     Incoming calls without the PIN may be forged, so together they hold it only for three minutes.
     """
     is_patient = tx.now < job.asked_at + _UNPROVEN_CALLS_SECONDS
-    calls = (tx.require(Call, key) for key in calls_in_progress(tx))
-    return any(is_patient or call.authorised or call.direction == "placed" for call in calls)
+    return bool(calls_in_progress(tx)) if is_patient else has_trusted_call(tx)
