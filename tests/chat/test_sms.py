@@ -44,6 +44,14 @@ def test_a_request_is_texted_allowed_by_its_code_and_the_result_follows(either_h
     assert live.orchard.passes_as_pushed()
 
 
+def test_a_result_whose_text_is_in_doubt_is_texted_again(world):
+    world.twilio.failures += [0, 502]
+    world.finished_task(rings_back=False)
+    world.sleep(3600)
+    first, repeat = (each.body for each in world.twilio.texts)
+    assert repeat == f"(Possible repeat)\n{first}"
+
+
 def test_texting_is_off_by_default(make_world):
     world = make_world()
     code = world.waiting_task()

@@ -83,7 +83,7 @@ class SlackClient:
         reply = http.request("POST", slot["upload_url"], seconds=http.FILE_SECONDS, data=content)
         if (status := reply.status_code) != 200:
             # Nothing shows before the next step, and the token was not involved.
-            outcome: http.Outcome = "not_sent" if status in (429, 503) else "refused"
+            outcome = "refused" if status == 401 else http.outcome_of(status)
             raise ServiceFailure(f"Slack answered the upload with {status}", outcome)
         self._call(
             "files.completeUploadExternal",
