@@ -82,4 +82,5 @@ def test_the_pin_secrets_and_code_are_out_of_reach(deployed, account):
     readable = str(list(deployed.installation.store.everything()))
     secrets = deployed.installation.home.settings().secrets
     assert len(secrets) == 2
+    assert deployed.installation.context().pin.digits is None  # Although its machine has a copy.
     assert [each for each in (PIN, *secrets) if each in readable] == []
