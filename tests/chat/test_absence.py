@@ -267,7 +267,7 @@ def test_signal_says_when_the_daemon_had_nobody_to_give_messages_to(live, stand_
 
 @pytest.mark.parametrize("keeps_session", [False, True])
 def test_discord_tests_its_connection_on_waking(world, stand_in, monkeypatch, keeps_session):
-    monkeypatch.setattr(gateway, "_ANSWER_SECONDS", 1, raising=False)
+    monkeypatch.setattr(gateway, "_ANSWER_SECONDS", 1)
     api = stand_in(DiscordApi())
     api.gateway.beat_milliseconds = HOUR * 1000
     chat = world.add_chat(api).pair()

@@ -37,7 +37,7 @@ def listen(runner: ListenerRunner, recheck_seconds: float = _RECHECK_SECONDS) ->
     if not _check_webhook(runner.context, bot):
         note_contact(runner, _KEPT_SECONDS)
     runner.report_listening(how)
-    while runner.pause(recheck_seconds):
+    while not runner.closed.wait(recheck_seconds):
         if problem := _check_webhook(runner.context, bot):
             runner.report_trouble(problem)
         else:
