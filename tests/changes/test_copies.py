@@ -110,11 +110,14 @@ def test_ignored_files_last_to_a_follow_up_and_come_home_when_asked_for(either):
     assert either.state() == before
 
 
-def test_changes_to_a_folder_that_calls_itself_a_cache_are_not_mentioned(either):
+def test_changes_to_a_folder_that_calls_itself_a_cache_are_dropped_and_named(either):
     either.owner(
         "echo target >> .gitignore; mkdir -p target/a; touch target/CACHEDIR.TAG target/a/b"
     )
-    assert either.task("mv target/a target/c") == "No files changed."
+    assert (
+        either.task("mv target/a target/c")
+        == "No files changed. What it built in target was not kept."
+    )
 
 
 @pytest.mark.parametrize(

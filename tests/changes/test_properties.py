@@ -46,6 +46,7 @@ printf '/app.db\\n/data\\n/packages\\n' >> .gitignore; git add .; git commit -qm
 git switch -qc feature; echo feature >> src/d; git commit -qam Feature; git switch -q main
 echo second >> b; git commit -qam Second; git tag v1; echo stashed >> a; git stash -q
 echo staged >> b; git add b; echo unstaged >> a; echo idea > notes; chmod 600 notes
+mkdir empty; mkdir -m 700 vault
 echo rows > app.db; echo precious > data/e; echo package > packages/f
 cd packages; seq 301 | xargs touch
 """
@@ -62,6 +63,8 @@ EDITS = (
     *("git add -A; git commit -m {line}", "git commit -a --amend -m {line}", "git stash pop"),
     *("git switch {branch}", "git switch -c {line}", "git branch {line}"),
     "cd lib && echo {line} >> code && git commit -am {line}",
+    *("mkdir -p {path}/{line}", "rmdir empty", "rm -rf {path}; mkdir {path}", "rm src/*"),
+    *("chmod go-rwx {path}", "chmod g+w {path}", "chmod 750 vault", "echo {line} > empty/file"),
 )
 OWNERS = (
     *EDITS,
@@ -95,10 +98,11 @@ class Sight:
 
     files: dict
     repositories: dict
+    folders: dict
 
     @classmethod
     def of(cls, top, said):
-        files, repositories = {}, {}
+        files, repositories, modes = {}, {}, {}
         for parent, folders, names in os.walk(top):
             folders[:] = set(folders) - {".git"}
             for file in (top / parent / name for name in {*folders, *names} - {".git"}):
@@ -106,6 +110,8 @@ class Sight:
                     files[str(file.relative_to(top))] = ("link", str(file.readlink()))
                 elif file.is_file():
                     files[str(file.relative_to(top))] = (file.stat().st_mode, file.read_text())
+                elif not is_ignored(name := str(file.relative_to(top))):
+                    modes[name] = file.stat().st_mode
         for folder, text in zip(("", "lib/"), said.split("@@\n"), strict=False):
             branch, refs, commits, index, staged, stash = map(str.splitlines, text.split("@\n"))
             repositories[folder] = {
@@ -116,12 +122,13 @@ class Sight:
                 "staged": staged,
                 "stash": stash,
             }
-        return cls(files, repositories)
+        return cls(files, repositories, modes)
 
     def facts(self):
         """Each is a kind, a place, and the line or commit that is there."""
         texts = ((path, text.splitlines()) for path, (_, text) in self.files.items())
         found = {("file", path, line) for path, lines in texts for line in lines}
+        found |= {("folder", f"{path}/", "") for path in self.folders}
         for folder, each in self.repositories.items():
             found |= {("staged", *(folder + line).split(":", 1)) for line in each["staged"]}
             for name, tip in each["refs"].items():
@@ -256,6 +263,7 @@ class Story:
         first, last, news = pickle.loads(seen.read_bytes())
         if not (resuming or self.has_worktrees):
             assert first.files == start.files
+            assert first.folders == start.folders
         record.destroyed |= first.facts() - last.facts()
         record.made |= last.facts() - first.facts()
         if news:  # It was told of conflicts, in which its own version stood for the owner's.
@@ -344,7 +352,9 @@ class Story:
             assert standing in ("applied", "kept", "waiting")
         if verb == "undo" and standing == "undone" != was:
             if is_undisturbed:
-                assert {each for each in record.taken if each[0] == "file"} <= self.now.facts()
+                assert {
+                    each for each in record.taken if each[0] in ("file", "folder")
+                } <= self.now.facts()
                 assert not (is_alone and record.origin) or self.now == record.origin
             record.brought, record.taken, record.origin = set(), set(), None
         elif verb == "undo" and is_undisturbed:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from ringback_local.worker.copy_cleanup import keep_to_cap
+
 IN_PROGRESS = """
 echo '# staged' >> harvest.py; git add harvest.py; echo '# unstaged' >> harvest.py
 echo idea > notes.txt; chmod 600 notes.txt; printf 'a\\r\\nb\\r\\n' > dos.txt
@@ -213,3 +215,34 @@ def test_a_finished_rebase_is_no_obstacle_and_a_paused_one_is(bench):
 def test_a_diff_spells_a_name_as_it_is(bench):
     bench.task("echo a > 'café menu.txt'")
     assert "+++ b/café menu.txt" in bench.do("diff").detail
+
+
+@pytest.mark.parametrize(
+    ("work", "script"),
+    [
+        ("echo mine >> harvest.py; git add .", "git reset -q --hard"),
+        (
+            "echo mine >> harvest.py; git add .; git show HEAD:harvest.py > harvest.py",
+            "git reset -q",
+        ),
+        ("git commit -qm Mine --allow-empty", "git reset -q --hard HEAD~"),
+    ],
+)
+def test_the_cap_spares_an_undo_whose_work_git_holds_only_until_it_tidies(bench, work, script):
+    bench.owner(work)
+    before = bench.state()
+    bench.task(script)
+    bench.world.home.set("copies_limit_gb", "0.000001")
+    keep_to_cap(bench.world.installation)
+    bench.owner("git reflog expire --expire=now --all; git gc -q --prune=now")
+    bench.do("undo")
+    assert bench.state() == before
+
+
+def test_the_diff_shows_an_envrc_without_its_values_and_names_what_it_leaves_out(bench):
+    bench.owner("echo A=plum | tee .envrc > .env.test; git add -f .; git commit -qm Settings")
+    bench.task("""echo 'export B="ripe pear" C=$(curl x) D=./bin' | tee .envrc > .env.test""")
+    diff = bench.do("diff").detail
+    assert "-A=[hidden]\n+export B=[hidden] C=$(curl x) D=./bin" in diff
+    assert "Not shown, as it is named like a credential: .env.test" in diff
+    assert not any(word in diff for word in ("plum", "pear"))

@@ -77,7 +77,7 @@ def _arriving(
         history = changes.folder.history(folder)
         committed = history.changed(old, new) if history and new else {}
         yield from ((folder + path, each) for path, each in (moves.index | committed).items())
-    yield from (delta.elsewhere | delta.files).items()
+    yield from (delta.beyond_git() | delta.elsewhere | delta.files).items()
 
 
 def _branch_left(changes: TaskChanges, delta: Delta) -> str | None:

@@ -9,13 +9,31 @@ import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from ringback_local.changes.diff import some_of
 from ringback_local.changes.git import Git
 from ringback_local.changes.history import History
 from ringback_local.changes.merges import Manner, merge
-from ringback_local.changes.records import Delta, Differences, Moves, short, side
+from ringback_local.changes.permissions import (
+    attributes_of,
+    inherit,
+    permissions_of,
+    rebased,
+    runnable_like,
+    set_attributes,
+)
+from ringback_local.changes.records import (
+    GONE,
+    MADE,
+    Delta,
+    Differences,
+    Moves,
+    folders_above,
+    short,
+    side,
+)
 from ringback_local.changes.store import Store, is_file
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
@@ -35,7 +53,7 @@ class Plan:
     """The exact change to make, starting from the folder as it is now."""
     conflicts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """Sentences that tell the owner what happens to branches."""
+    """Sentences that tell the owner what happens to branches, folders and hard links."""
 
 
 @dataclass(frozen=True)
@@ -84,10 +102,63 @@ class Folder:
         files, conflicts = merge(self.store.git, delta.files, now, manner)
         blocked = [path for path in side(files, 1) if self._is_blocked(path, files)]
         files = {path: each for path, each in files.items() if path not in blocked}
-        removed = (path for path, (_, new) in files.items() if not (new or "").startswith("100"))
-        permissions = {path: mode for path in removed if (mode := _permissions(self.top / path))}
-        step = Delta(files, {}, delta.elsewhere, delta.permissions | permissions, delta.tangled)
-        return Plan(step, conflicts + blocked)
+        step = replace(delta, files=files, repositories={}, folders={}, modes={})
+        plan = Plan(step, conflicts + blocked)
+        self._plan_folders(delta, plan)
+        self._plan_modes(delta, step)
+        self._record_removed(step)
+        replaced = (path for path, (old, new) in files.items() if old and new)
+        if linked := [path for path in replaced if (self.top / path).lstat().st_nlink > 1]:
+            plan.notes.append(
+                f"Other names (hard links) of {some_of(linked)} keep the old contents."
+            )
+        return plan
+
+    def _plan_folders(self, delta: Delta, plan: Plan) -> None:
+        """Adds to a plan the folders to make, and those to remove, which must be left empty."""
+        top, files, folders = self.top, plan.step.files, plan.step.folders
+        made = side(delta.folders, 1)
+        blocked = sorted(each for each in made if self._is_behind_file(each, files))
+        if empty := [each[:-1] for each in blocked if each in delta.empty_folders()]:
+            plan.notes.append(f"I did not make the folder {some_of(empty)}: a file is in the way.")
+        wanted = made.keys() - blocked
+        wanted |= folders_above([*wanted, *side(files, 1)])
+        folders |= {each: MADE for each in wanted if permissions_of(top, each) is None}
+        replaced = {f"{path}/" for path in side(files, 1) if permissions_of(top, f"{path}/")}
+        unwanted = (side(delta.folders, 0).keys() - wanted) | replaced
+        removed = {path for path, (_, new) in files.items() if not new}
+        for folder in sorted(unwanted, reverse=True):
+            if permissions_of(top, folder) and all(
+                folder + each.name in removed for each in (top / folder).iterdir()
+            ):
+                folders[folder] = GONE
+                removed.add(folder[:-1])
+        for folder in replaced - folders.keys():  # The owner has an empty folder in it.
+            plan.conflicts.append(folder[:-1])
+            del files[folder[:-1]]
+
+    def _plan_modes(self, delta: Delta, step: Delta) -> None:
+        """Adds a delta's changes of permissions to a step, bit by bit, so the owner's own stay."""
+        for path, (old, new) in delta.modes.items():
+            now = permissions_of(self.top, path)
+            if path in step.files or path in step.folders:
+                if not (
+                    step.folders.get(path) == MADE or _is_regular(step.files.get(path, GONE)[1])
+                ):
+                    continue
+                now = now or delta.permissions.get(path)
+            if now and (merged := rebased(now, old, new)) != now:
+                step.modes[path] = (now, merged)
+
+    def _record_removed(self, step: Delta) -> None:
+        """Records in a step the permissions and attributes of what it removes, for an undo."""
+        step.permissions, step.attributes = dict(step.permissions), dict(step.attributes)
+        files = (path for path, (_, new) in step.files.items() if not _is_regular(new))
+        for path in (*files, *side(step.folders, 0)):
+            if mode := permissions_of(self.top, path):
+                step.permissions[path] = mode
+                if attributes := attributes_of(self.top / path):
+                    step.attributes[path] = attributes
 
     def prepare(self, step: Delta) -> None:
         """Checks that a step can be carried out, and copies the git objects that it needs.
@@ -110,11 +181,14 @@ class Folder:
         with self.store.laid_out(side(step.files, 1)) as source:
             now = self.store.take(self.top, step.files)
             due = {path: new for path, (old, new) in step.files.items() if now.get(path) == old}
-            for path in sorted(due, key=lambda path: due[path] is not None):
-                if due[path]:
-                    _write(source / path, self.top, path, step.permissions.get(path))
-                else:
-                    _remove(self.top, path)
+            for path in (path for path, new in due.items() if not new):
+                (self.top / path).unlink()
+            _change_folders(self.top, step)
+            for path in filter(due.get, due):
+                _write(source / path, self.top, path, step)
+        for path, (old, mode) in step.modes.items():
+            if path not in step.files and permissions_of(self.top, path) == old:
+                (self.top / path).chmod(mode)
         for history, moves in self._repositories_in(step):
             history.move(moves)
         return [path for path, pair in step.files.items() if now.get(path) not in pair]
@@ -125,11 +199,19 @@ class Folder:
             if moves and (history := self.history(folder)):
                 yield history, moves
 
+    def _is_behind_file(self, folder: str, files: Differences) -> bool:
+        """Returns whether something that stays is in the way of this folder or one above it."""
+        for each in reversed((PurePosixPath(folder) / "_").parents[:-1]):
+            if _is_not_folder(self.top / each):
+                return files.get(str(each), ("", ""))[1] is not None
+        return False
+
     def _is_blocked(self, path: str, files: Differences) -> bool:
         """Returns whether something that stays is in the way of this file or a folder above it."""
-        for parent in PurePosixPath(path).parents[:-1]:
-            if _is_not_folder(self.top / parent):
-                return files.get(str(parent), ("", ""))[1] is not None
+        if self._is_behind_file(parent := str(PurePosixPath(path).parent), files):
+            return True
+        if parent != "." and permissions_of(self.top, f"{parent}/") is None:
+            return False
         if is_file(file := self.top / path):
             return False
         inside = (
@@ -236,16 +318,31 @@ def _is_not_folder(path: Path) -> bool:
     return path.is_symlink() or (path.exists() and not path.is_dir())
 
 
-def _permissions(file: Path) -> int | None:
-    """Returns a regular file's permission bits, or None for anything else."""
-    return stat.S_IMODE(file.stat().st_mode) if file.is_file() and not file.is_symlink() else None
+def _is_regular(entry: str | None) -> bool:
+    """Returns whether an entry is there, and is a regular file."""
+    return bool(entry and entry.startswith("100"))
 
 
-def _write(source: Path, top: Path, path: str, earlier: int | None) -> None:
-    """Moves `source` to `path` under `top`, keeping the permissions of the file it replaces.
+def _change_folders(top: Path, step: Delta) -> None:
+    """Removes those of a step's folders that are empty, and makes those that are missing."""
+    for path in sorted(side(step.folders, 0), reverse=True):
+        if permissions_of(top, path):
+            with suppress(OSError):
+                (top / path).rmdir()
+    for path in sorted(side(step.folders, 1)):
+        parent = (folder := top / path).parent
+        if parent.is_dir() and parent.resolve() == parent and not os.path.lexists(folder):
+            folder.mkdir(step.permissions.get(path, 0o777))
+            set_attributes(folder, step.attributes.get(path, {}))
+            if mode := step.permissions.get(path):
+                folder.chmod(mode)
 
-    `earlier` is the permissions to use if no file is there. The last step is a rename, which leaves
-    no half-written file and never writes through a link at that name.
+
+def _write(source: Path, top: Path, path: str, step: Delta) -> None:
+    """Moves `source` to `path` under `top`, with the permissions and attributes that belong there.
+
+    Those are the replaced file's, unless `step` changes them. It ends with a rename, which leaves
+    no half-written file and never writes through a link, even a hard one to a package store.
     """
     file = top / path
     if Path(os.path.realpath(file.parent)) != file.parent:
@@ -254,23 +351,25 @@ def _write(source: Path, top: Path, path: str, earlier: int | None) -> None:
     if file.is_dir() and not file.is_symlink():
         for folder, _, _ in os.walk(file, topdown=False):
             Path(folder).rmdir()
-    if (mode := _permissions(file) or earlier) and (new := _permissions(source)):
-        executable = 0
-        if new & 0o100:  # Whoever could run it still can. If nobody could, whoever can read it.
-            executable = mode & 0o111 or (mode & 0o444) >> 2
-        source.chmod(mode & 0o666 | executable)
+    present = permissions_of(top, path)
+    mode = None if source.is_symlink() else present or step.permissions.get(path)
+    if mode:
+        stored = source.stat().st_mode
+        if path in step.modes:
+            mode = rebased(mode, *step.modes[path])
+        if (mode ^ stored) & stat.S_IXUSR:
+            mode = runnable_like(mode, stored)
+        source.chmod(0o600)
     draft = file.with_name(_DRAFT)
     draft.unlink(missing_ok=True)
     try:
         shutil.move(source, draft)
+        if mode:
+            if present:
+                inherit(draft, file)
+            else:
+                set_attributes(draft, step.attributes.get(path, {}))
+            draft.chmod(mode & 0o777)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _remove(top: Path, path: str) -> None:
-    """Deletes a file, and any folders above it that this leaves empty."""
-    (top / path).unlink()
-    with suppress(OSError):
-        for folder in PurePosixPath(path).parents[:-1]:
-            (top / folder).rmdir()

@@ -12,7 +12,15 @@ from pydantic import TypeAdapter
 from ringback_local.changes.git import Entries, Git
 from ringback_local.changes.history import SUBMODULE, History
 from ringback_local.changes.ledger import Ledger, Undone, load
-from ringback_local.changes.records import Delta, Differences, Moves, between, short, side
+from ringback_local.changes.records import (
+    Delta,
+    Differences,
+    Moves,
+    between,
+    implied_folders,
+    short,
+    side,
+)
 from ringback_local.path_names import name_for
 from ringback_runtime.policy.places import WORKSPACE, has_credential_name
 
@@ -134,7 +142,7 @@ def _read_folder(changes: "TaskChanges", history: History, old: _Ledger, ledger:
         if old_changes.are_commits_tangled or old_changes.ends_a_merge or old_changes.has_switched:
             tangled.append(moves.branch)
         files = {str(inside / path): each for path, each in old_changes.files.items()}
-        return Delta(files, {"": moves}, tangled=tangled)
+        return Delta(files, {"": moves}, tangled=tangled, folders=implied_folders(files))
 
     ledger.is_unsure = old.is_unsure or bool(old.opened)
     if old.undo is not None:
@@ -185,7 +193,8 @@ def _read_worktree(changes: "TaskChanges", history: History, old: _Ledger, ledge
     if tip != began:
         moves.refs[moves.branch], moves.index = (began, tip), history.changed(began, tip)
         ledger.commits += history.commits(tip, [began])
-    ledger.waiting = Delta(between(before, changes.store.take(git.folder, paths)), {"": moves})
+    files = between(before, changes.store.take(git.folder, paths))
+    ledger.waiting = Delta(files, {"": moves}, folders=implied_folders(files))
     if old.undo is not None:
         ledger.undone.append(Undone(Delta(), Delta(old.changes.files, {"": Moves(moves.branch)})))
 

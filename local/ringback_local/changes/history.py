@@ -110,6 +110,18 @@ class History:
         """
         return self.wide.answer("rev-list", "--quiet", commit, "--not", "--all") is not None
 
+    def has_for_good(self, files: list[tuple[str, str]], commits: Iterable[str]) -> bool:
+        """Returns whether branches or tags lead to these commits and (path, entry) pairs."""
+        lasting = ("--branches", "--tags", "--remotes")
+        if any(self.git.answer("rev-list", "-1", e, "--not", *lasting) != "" for e in commits):
+            return False
+        blobs = {entry[7:] for _, entry in files if not entry.startswith(SUBMODULE)}
+        if not blobs:
+            return True
+        only = "".join(f":(literal){path}\n" for path, _ in files if "\n" not in path)
+        options = ("--objects", "--no-object-names", "--full-history", *lasting, "--stdin")
+        return blobs.issubset(self.git("rev-list", *options, given=f"--\n{only}").split())
+
     def commits(self, tip: str, without: Iterable[str | None], *more: Path) -> list[str]:
         """Lists the commits that `tip` has and none of `without` has, newest first.
 

@@ -43,6 +43,8 @@ def keep(changes: TaskChanges) -> JobResult:
             notes.append(
                 f"That includes your own earlier edits to {some_of(changes.named(mixed))}."
             )
+        if history and ledger.unkept.beyond_git():
+            notes.append("Git cannot commit empty folders or permissions, so those are only here.")
         commit(changes, ledger, step)
         if ledger.is_unsure:
             notes.append(f"{UNSURE}.")
@@ -51,6 +53,8 @@ def keep(changes: TaskChanges) -> JobResult:
         words = f"Task {number} had nothing left to apply or commit."
     elif history is None:
         words = f"Task {number}'s changes are in your folder, which has no repository to commit to."
+    elif not (ledger.applied.files or any(ledger.applied.repositories.values())):
+        words = f"Task {number}'s changes are in your folder."
     elif step or (was_waiting and ledger.applied.files):
         how = "merged into" if was_waiting else "committed to"
         words = f"Task {number} is {how} {short(history.branch())}."

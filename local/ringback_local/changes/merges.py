@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from ringback_local.changes.git import Git
-from ringback_local.changes.records import Delta, Differences, Moves
+from ringback_local.changes.permissions import rebased
+from ringback_local.changes.records import Delta, Differences, Modes, Moves
 
 Manner = Literal["usual", "close", "marked"]
 """How to merge. `close` also merges edits to neighbouring lines; `marked` writes in conflicts."""
@@ -68,7 +69,19 @@ def joined(git: Git, first: Delta, second: Delta) -> Delta:
         _chained(first.elsewhere, second.elsewhere),
         second.permissions | first.permissions,
         tangled,
+        _chained(first.folders, second.folders),
+        _chained_modes(first.modes, second.modes),
+        second.attributes | first.attributes,
     )
+
+
+def _chained_modes(first: Modes, second: Modes) -> Modes:
+    """Combines two successive changes of permissions, without what anyone did between them."""
+    ends = first | second
+    for path in first.keys() & second.keys():
+        (old, left), (found, new) = first[path], second[path]
+        ends[path] = (rebased(found, left, old), new)
+    return {path: (old, new) for path, (old, new) in ends.items() if old != new}
 
 
 def _chained(first: Differences, second: Differences) -> Differences:

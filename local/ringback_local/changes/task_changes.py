@@ -6,6 +6,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -149,16 +150,19 @@ class TaskChanges:
         """Combines two successive deltas into one, without what others did between them."""
         return joined(self.store.git, first, second)
 
-    def changed_files(self, ledger: Ledger, waiting: Delta | None = None) -> Differences:
-        """Returns every file that the task has changed, whether applied or waiting.
+    def whole(self, ledger: Ledger, waiting: Delta | None = None) -> Delta:
+        """Returns all that the task has changed, whether applied or waiting.
 
-        `waiting` replaces the ledger's own. Without it, a task that is wholly undone gives the
-        files of its last undo.
+        `waiting` replaces the ledger's own. Without it, a task that is wholly undone gives what
+        its last undo took.
         """
         whole = self.joined(ledger.applied, ledger.waiting if waiting is None else waiting)
         if not whole and ledger.undone and waiting is None:
             whole = self.joined(ledger.undone[-1].applied, ledger.undone[-1].waiting)
-        return whole.elsewhere | whole.files
+        return replace(whole, files=whole.elsewhere | whole.files)
+
+    def changed_files(self, ledger: Ledger) -> Differences:
+        return self.whole(ledger).files
 
     def named(self, paths: Differences | list[str]) -> list[str]:
         """Returns paths as the owner would name them, relative to the project's folder."""

@@ -22,11 +22,15 @@ def undo(changes: TaskChanges) -> JobResult:
         if ledger.is_unsure:
             raise RingbackError(UNSURE)
         plan = _plan_undo(changes, ledger.applied)
-        if plan.notes and not (plan.step or ledger.waiting):
+        has_commits = any(ledger.applied.repositories.values())
+        if has_commits and plan.notes and not (plan.step or ledger.waiting):
             raise RingbackError("all that is left of it is commits, and those have to stay")
         said = []
         if ledger.applied:
-            said.append(f"{counted(len(plan.step.files), 'file')} went back.")
+            changed = plan.step.files | plan.step.beyond_git()
+            folders = sum(path.endswith("/") for path in changed)
+            more = f" and {counted(folders, 'folder').lower()}" if folders else ""
+            said.append(f"{counted(len(changed) - folders, 'file')}{more} went back.")
         if ledger.waiting:
             said.append("What was waiting is set aside.")
         if ledger.is_pruned:

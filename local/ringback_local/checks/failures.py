@@ -11,6 +11,7 @@ from ringback_runtime.text.literal import visible
 from ringback_runtime.text.wording import shortened
 
 NOTHING_CHANGED = Check(result=None, remark="this run changed no files")
+NOTHING_BUT_IGNORED_CHANGED = Check(result=None, remark="this run changed no file that git sees")
 
 _MOST_NAMED = 3
 

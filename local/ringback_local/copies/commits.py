@@ -135,10 +135,24 @@ class Commits:
             moves.refs[ended.branch] = (began.refs.get(ended.branch), made)
         if ended.branch == "HEAD" and not self._made(made, began):
             moves.refs.pop("HEAD", None)  # It only looked at an earlier commit.
+        self._leave_out_folders_and_modes()
         for path in changed:
             del self._delta.files[self._inside + path]
         if moves.refs:
             self.notes.append(f"It switched to {short(ended.branch)}; your folder did not.")
+
+    def _leave_out_folders_and_modes(self) -> None:
+        """Takes this repository's folders and permissions out of the delta, and notes the loss."""
+        delta, folder = self._delta, self._changes.folder
+        lost = {*side(delta.empty_folders(), 1), *delta.modes}
+        own = {p for p in (*delta.folders, *delta.modes) if folder.repository_of(p) == self._inside}
+        for path in own:
+            delta.folders.pop(path, None)
+            delta.modes.pop(path, None)
+        if names := self._changes.named(sorted(lost & own)):
+            self.notes.append(
+                f"A branch holds no empty folders or permissions, so I left out {some_of(names)}."
+            )
 
     def _note_commits(self, moves: Moves, began: RepositoryState) -> None:
         """Records the task's own commits, and any edits of the owner's that they hold.

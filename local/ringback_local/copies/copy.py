@@ -176,7 +176,7 @@ class Copy:
             guarded_files.write(self.tree / path, source.read_bytes(), like=self.slot / RUN)
         except (OSError, ToolError):
             return  # The agent finds that out when it opens the file.
-        self.mirror.files[path] = (0, stamp((self.tree / path).lstat()), IGNORED)
+        self.mirror.files[path] = (0, stamp((self.tree / path).lstat()), IGNORED, 0)
         self.mirror.save()
         with self.changes.opened() as ledger:
             ledger.lent.append(path)
@@ -187,16 +187,19 @@ class Copy:
         git = git_for(self.changes.folder, "").within(self.tree)
         return replace(git, folder=self.tree / self.changes.path.relative_to(self._top))
 
+    def changed(self) -> Delta:
+        """Returns the copy's changed files and folders so far. It is safe during the run."""
+        return self._compare().delta
+
     def changed_files(self) -> Differences:
-        """Returns the files changed in the copy so far. It is safe to call during the run."""
-        return self._compare().files
+        return self.changed().files
 
     def read_back(self) -> None:
         """Records all that the task did in its ledger, as waiting, and then clears the slot."""
         changes, layer = self.changes, ignored.layer_of(self.changes)
         found = self._compare()
         with changes.opened() as ledger:
-            delta, ledger.is_midway = Delta(found.files, permissions=found.private), False
+            delta, ledger.is_midway = found.delta, False
             ledger.started_from = self.began.digest
             for inside, began in self.began.repositories.items():
                 if changes.folder.history(inside):
@@ -209,11 +212,15 @@ class Copy:
                     repoint(self.tree / path, self.tree, self._top)
             ignored.set_apart(layer, self.tree, found.ignored_written, self.began.layers)
             ledger.removed = ignored.without_caches(found.ignored_gone, self._top)
-            left = [*ignored.tidy(layer, self._top), *ledger.removed]
+            left, built = ignored.tidy(layer, self._top)
             if not ledger.ignored:
                 ledger.ignored_since = self.began.at
-            ledger.ignored = found.outermost(left)
+            ledger.ignored = found.outermost([*left, *ledger.removed])
             ledger.waiting = delta
+        if names := changes.named(built):
+            self.notes.append(f"What it built in {some_of(names)} was not kept.")
+        if names := changes.named(found.still_private):
+            self.notes.append(f"I kept {some_of(names)} as private as before.")
         (self.slot / RUN).unlink()
         self.clear(found.changed)
 
@@ -235,7 +242,7 @@ class Copy:
         return {(each, (self._top / each).stat().st_ino) for each in folders}
 
     def _compare(self) -> Comparison:
-        return Comparison(self.changes.folder, self.mirror, self.began.repositories)
+        return Comparison(self.changes.folder, self.mirror, self.began.repositories, self.began.at)
 
     def _remotes(self, inside: str) -> Remotes:
         """Returns the `Remotes` that fetches and pushes for the repository at `inside`."""
@@ -367,9 +374,8 @@ def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator
         stack.callback(copy.clear)
         remove(layer := copy.slot / "layer")
         if is_before:
-            copy.make(
-                Ledger(ledger.top, lent=ledger.lent), layer, Delta(ledger.applied.reversed().files)
-            )
+            back = replace(ledger.applied.reversed(), repositories={})
+            copy.make(Ledger(ledger.top, lent=ledger.lent), layer, back)
         else:
             if ignored.layer_of(changes).exists():  # Only cp keeps an overlay's marks.
                 subprocess.run(["/bin/cp", "-a", ignored.layer_of(changes), layer], check=True)

@@ -14,7 +14,8 @@ from pathlib import Path
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.guarded_paths import guarded, is_beside_groups_project
 from ringback_local.changes.ledger import Ledger
-from ringback_local.changes.records import Delta, between
+from ringback_local.changes.permissions import is_usual, permissions_of
+from ringback_local.changes.records import Delta, between, implied_folders
 from ringback_local.changes.store import is_file
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.survey import is_cache
@@ -65,11 +66,17 @@ def set_apart(layer: Path, tree: Path, written: Iterable[str], mounted: Iterable
             copy_file(f"{tree}/{path}", f"{layer}/{path}")
 
 
-def tidy(layer: Path, top: Path) -> list[str]:
-    """Deletes caches and empty folders from a layer, and returns the paths that are left."""
+def tidy(layer: Path, top: Path) -> tuple[list[str], list[str]]:
+    """Deletes caches and empty folders from a layer.
+
+    Returns the paths that are left, and the tagged folders that went. Those may have held a build.
+    """
+    built = []
 
     def is_worthless(folder: str) -> bool:
         if found := is_cache(folder) or _is_tagged(layer / folder, top / folder):
+            if not is_cache(folder) and any((layer / folder).iterdir()):
+                built.append(folder)
             remove(layer / folder)
         return found
 
@@ -82,7 +89,7 @@ def tidy(layer: Path, top: Path) -> list[str]:
                 (layer / path).rmdir()
     with suppress(OSError):
         layer.rmdir()
-    return left
+    return left, sorted(built)
 
 
 def without_caches(paths: Iterable[str], top: Path) -> list[str]:
@@ -110,12 +117,13 @@ def bring_ignored(changes: TaskChanges) -> JobResult:
         if edited := [p for p in paths if is_file(top / p) and (top / p).lstat().st_ctime > since]:
             raise RingbackError(f"your own {some_of(changes.named(edited))} changed after it began")
         files = between(changes.store.take(top, paths), changes.store.take(layer, paths))
-        if risky := list(guarded(changes, files)):
+        delta = _with_permissions(Delta(files, folders=implied_folders(files)), paths, top, layer)
+        if risky := list(guarded(changes, delta.beyond_git() | files)):
             is_beside = any(is_beside_groups_project(changes, each) for each in risky)
             why = "are not for a group to change" if is_beside else "can run as you"
             names = some_of(changes.named(risky))
             raise RingbackError(f"{names} {why}; copy them yourself from {layer}")
-        plan = changes.folder.plan_files(Delta(files))
+        plan = changes.folder.plan_files(delta)
         if plan.conflicts:
             raise RingbackError(
                 f"something is in the way of {some_of(changes.named(plan.conflicts))}"
@@ -129,6 +137,18 @@ def bring_ignored(changes: TaskChanges) -> JobResult:
     else:
         remove(layer)
     return JobResult(f"Task {changes.task.id}'s changes to {names} are in your folder.{note}")
+
+
+def _with_permissions(delta: Delta, paths: list[str], top: Path, layer: Path) -> Delta:
+    """Adds to a delta any unusual permissions that these files have in the layer."""
+    for path in paths:
+        old, new = permissions_of(top, path), permissions_of(layer.resolve(), path)
+        if new and new != old and not is_usual(new):
+            if old:
+                delta.modes[path] = (old & 0o777, new & 0o777)
+            else:
+                delta.permissions[path] = new & 0o777
+    return delta
 
 
 def _affected(layer: Path, top: Path, ledger: Ledger) -> list[str]:

@@ -49,8 +49,8 @@ class Changed:
     written: Listing
     """The files that were written or added."""
     gone: list[str]
-    folders: set[str]
-    """All the folders that the tree has now."""
+    folders: dict[str, int]
+    """All the folders that the tree has now, with their permissions."""
 
 
 class Mirror:
@@ -60,9 +60,10 @@ class Mirror:
         self.tree = slot / "tree"
         self._store = store
         self._file, self._swept = slot / "manifest", slot / "swept"
-        self.files: dict[str, tuple[int, int, str]] = {}
-        """For each file, its stamp in the owner's folder, its stamp here, and its entry."""
-        self.folders: set[str] = set()
+        self.files: dict[str, tuple[int, int, str, int]] = {}
+        """For each file, its stamp in the owner's folder, its stamp here, its entry and mode."""
+        self.folders: dict[str, int] = {}
+        """The permissions of each folder, which always let Ringback list and empty it."""
         self._unsettled: set[str] = set()
         """The files that were too new, when they were copied, for their stamps to be trusted."""
         self._terms = (False, 0)
@@ -83,12 +84,7 @@ class Mirror:
             remove(self.tree / path)
             del self.files[path]
         self._terms, self._unsettled = terms, set()
-        for folder in sorted(self.folders - found.folders, reverse=True):
-            remove(self.tree / folder)
-        self.folders &= found.folders
-        for folder in sorted(found.folders - self.folders):
-            (self.tree / folder).mkdir(parents=True, exist_ok=True)
-            self.folders.add(folder)
+        self._match_folders(top, found.folders)
         fresh = [
             path
             for path in sorted(found.files.keys() - self.files.keys())
@@ -97,12 +93,23 @@ class Mirror:
         self._store_all(fresh)
         self.save()
 
+    def _match_folders(self, top: Path, wanted: set[str]) -> None:
+        """Makes the tree have just these folders, with the permissions that they have in `top`."""
+        for folder in sorted(self.folders.keys() - wanted, reverse=True):
+            remove(self.tree / folder)
+            del self.folders[folder]
+        for folder, status in statuses(top, sorted(wanted)).items():
+            if (mode := _folders_mode(status)) != self.folders.get(folder):
+                (self.tree / folder).mkdir(parents=True, exist_ok=True)
+                (self.tree / folder).chmod(mode)
+                self.folders[folder] = mode
+
     def _stale(self, found: Survey) -> list[str]:
         """Lists the files that may no longer be as they are in the owner's folder."""
         stamps, ignored, unsettled = found.files, found.ignored, self._unsettled
         return [
             path
-            for path, (was, _, entry) in self.files.items()
+            for path, (was, _, entry, _) in self.files.items()
             if stamps.get(path) != was
             or path in unsettled
             or (entry == IGNORED) != (path in ignored)
@@ -125,8 +132,9 @@ class Mirror:
             repoint(Path(copy), top, self.tree)
         self.files[path] = (
             stamp(status),
-            stamp(os.lstat(copy)),
+            stamp(copied := os.lstat(copy)),
             IGNORED if is_ignored else UNSTORED,
+            copied.st_mode,
         )
         return not is_ignored and status.st_size <= LARGEST_STORED
 
@@ -141,7 +149,8 @@ class Mirror:
     def look(self, repositories: Collection[str]) -> Changed:
         """Finds what has changed in the tree, outside these repositories' `.git` folders."""
         own, files = {f"{each}.git/" for each in repositories}, self.files
-        enters = unlocking(self.tree, lambda folder: folder not in own)
+        folders: Listing = {}
+        enters = unlocking(self.tree, lambda folder: folder not in own, folders)
         with stamping(self.tree, files) as stamps_of:
             listed = paths_in(self.tree, enters)
             now = stamps_of(listed.files + listed.special)
@@ -149,13 +158,15 @@ class Mirror:
         written = statuses(self.tree, sorted(differing))
         for path, status in written.items():
             unlock(self.tree / path, status)
-        return Changed(written, sorted(files.keys() - now.keys()), listed.folders)
+        modes = {path: _folders_mode(folders[path]) for path in listed.folders}
+        return Changed(written, sorted(files.keys() - now.keys()), modes)
 
     def adopt(self, changed: Changed) -> None:
         """Makes the tree as it is now the starting point, after Ringback has itself changed it."""
         for path in changed.gone:
             del self.files[path]
-        self.files |= {path: (0, stamp(each), UNSTORED) for path, each in changed.written.items()}
+        for path, status in changed.written.items():
+            self.files[path] = (0, stamp(status), UNSTORED, status.st_mode)
         self.folders = changed.folders
         self._store_all(list(changed.written))
         self.save()
@@ -164,9 +175,11 @@ class Mirror:
         """Deletes what a task wrote in the tree, which leaves the rest ready for the next task."""
         for path in (*changed.written, *changed.gone):
             self.files.pop(path, None)
-        for path in (*changed.written, *sorted(changed.folders - self.folders)):
+        for path in (*changed.written, *sorted(changed.folders.keys() - self.folders.keys())):
             remove(self.tree / path)
-        self.folders &= changed.folders
+        self.folders = {
+            path: mode for path, mode in changed.folders.items() if path in self.folders
+        }
         self.save()
         self._swept.touch()
 
@@ -183,7 +196,13 @@ class Mirror:
         They are read from the copy, which holds still where the owner's file may not.
         """
         for path, entry in self._store.take(self.tree, paths).items():
-            self.files[path] = (*self.files[path][:2], entry)
+            owners, own, _, mode = self.files[path]
+            self.files[path] = (owners, own, entry, mode)
+
+
+def _folders_mode(status: os.stat_result) -> int:
+    """Returns a folder's permissions, with those that Ringback needs in a copy added."""
+    return status.st_mode & 0o777 | 0o700
 
 
 def repoint(file: Path, old: Path, new: Path) -> None:

@@ -102,11 +102,15 @@ def unlock(path: str | Path, status: os.stat_result) -> bool:
     return True
 
 
-def unlocking(top: Path, enters: Enters) -> Enters:
-    """Unlocks a tree's top now, and gives an `enters` that unlocks each folder that it is shown."""
+def unlocking(top: Path, enters: Enters, seen: Listing) -> Enters:
+    """Unlocks a tree's top now, and gives an `enters` that unlocks each folder that it is shown.
+
+    What `stat` said of each is added to `seen`.
+    """
 
     def unlock_and_ask(folder: str) -> bool:
-        unlock(path := f"{top}/{folder}", os.lstat(path))
+        seen[folder] = os.lstat(path := f"{top}/{folder}")
+        unlock(path, seen[folder])
         return enters(folder)
 
     with suppress(FileNotFoundError):
@@ -116,7 +120,7 @@ def unlocking(top: Path, enters: Enters) -> Enters:
 
 def walk_own(top: Path, enters: Enters = lambda _: True) -> Listing:
     """Lists a tree of Ringback's as `walk` does, unlocking folders so that none is missed."""
-    return walk(top, unlocking(top, enters))
+    return walk(top, unlocking(top, enters, {}))
 
 
 def remove(path: Path) -> None:

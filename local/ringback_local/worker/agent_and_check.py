@@ -88,14 +88,14 @@ class Work:
         account, check = ended.account, NO_CHECK
         if self._changes.project.check:
             check = NOTHING_CHANGED
-            if before := self.copy.changed_files():
+            if before := self.copy.changed():
                 check, tried = self._check(self._site)
                 check = self._explained(check, tried)
         if check.result == "failed":
             second = self._send_back("failed_check", tried.account, account)
             if second.how != "done":
                 return self._stopped_short(second, check)
-            has_changed = before != self.copy.changed_files()
+            has_changed = before != self.copy.changed()
             check = self._check_again()
             account = _joined_accounts(account, second.account, has_changed=has_changed)
         answer = self._answer(account)

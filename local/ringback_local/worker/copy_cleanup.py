@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ringback_local.changes.format_1 import LEDGERS
 from ringback_local.changes.ledger import LEDGER, UNTOLD, Ledger, load_ledger
-from ringback_local.changes.records import Delta
+from ringback_local.changes.records import Delta, Moves, side
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import BEGINNING, recover
 from ringback_local.copies.credential_files import INSTALLED
@@ -118,13 +118,19 @@ def _prune(changes: TaskChanges) -> int:
 
 
 def _is_all_in_git(changes: TaskChanges, ledger: Ledger) -> bool:
-    """Returns whether the owner's repository has each file from both before and after the task."""
-    if (history := changes.folder.history("")) is None:
-        return False
-    ids = "".join(
-        f"{entry[7:]}\n" for pair in ledger.applied.files.values() for entry in pair if entry
-    )
-    return " missing" not in history.git("cat-file", "--batch-check", given=ids)
+    """Returns whether the owner's branches and tags hold all that the task brought or replaced.
+
+    Being in the repository is not enough, since `git gc` deletes what nothing refers to.
+    """
+    files = ledger.applied.files
+    for inside, moves in ({"": Moves("HEAD")} | ledger.applied.repositories).items():
+        entries = [*side(moves.index, 0).items()]
+        if not inside:
+            entries += [*side(files, 0).items(), *side(files, 1).items()]
+        history = changes.folder.history(inside)
+        if not (history and history.has_for_good(entries, side(moves.refs, 0).values())):
+            return False
+    return True
 
 
 def _pack(installation: Installation, store: Path) -> None:

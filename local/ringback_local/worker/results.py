@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.apply import Conflict, apply_waiting, unapproved
-from ringback_local.changes.diff import in_words, patch, some_of
+from ringback_local.changes.diff import folders_and_modes_in_words, in_words, patch, some_of
 from ringback_local.changes.guarded_paths import is_beside_groups_project
 from ringback_local.changes.ledger import UNTOLD, Ledger
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.changed_files import measure
+from ringback_local.checks.failures import NOTHING_BUT_IGNORED_CHANGED, NOTHING_CHANGED
 from ringback_local.copies.copy import Copy, survey_owners_folder
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
@@ -31,8 +32,11 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     """
     changes, ledger = copy.changes, copy.changes.ledger()
     check = outcome.evidence.check if outcome.evidence else None
-    files, notes = changes.changed_files(ledger, ledger.waiting), list(copy.notes)
-    found = measure(names := changes.named(files), changes.project.check)
+    if check == NOTHING_CHANGED and ledger.ignored:
+        check = NOTHING_BUT_IGNORED_CHANGED
+    whole, notes = changes.whole(ledger, ledger.waiting), list(copy.notes)
+    files = [*whole.files, *(path for path in whole.modes if not path.endswith("/"))]
+    found = measure(changes.named(list(dict.fromkeys(files))), changes.project.check)
     redact = changes.installation.context().redact
     if outcome.state is State.DONE and ledger.waiting:
         try:
@@ -41,9 +45,11 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
             found.obstacle = redact(f"I applied nothing, because {error}.")
             found.has_conflict = isinstance(error, Conflict)
     notes += left_behind(changes, ledger)
-    found.named = redact(in_words(dict(zip(names, files.values(), strict=True))))
+    edits = in_words(dict(zip(changes.named(whole.files), whole.files.values(), strict=True)))
+    said = [edits, *folders_and_modes_in_words(whole, changes.named)]
+    found.named = redact(" ".join(said).strip())
     found.reach, found.notes = reach, redact(" ".join(notes))
-    is_news = outcome.state is State.DONE or check or files or notes
+    is_news = outcome.state is State.DONE or check or found.named or notes
     return replace(outcome, evidence=Evidence(check=check, measure=found) if is_news else None)
 
 

@@ -52,15 +52,20 @@ def is_conflict(error: RingbackError) -> bool:
 
 def files_so_far(changes: TaskChanges) -> Differences:
     """Returns the files that a task has changed, including those of a run still going on."""
+    return _so_far(changes).files
+
+
+def _so_far(changes: TaskChanges) -> Delta:
+    """Returns all that a task has changed, including in a run that is still going on."""
     copy = copy_in_use(changes)
-    return changes.changed_files(changes.ledger(), Delta(copy.changed_files()) if copy else None)
+    return changes.whole(changes.ledger(), copy.changed() if copy else None)
 
 
 def _diff(changes: TaskChanges) -> JobResult:
     """Returns a summary and patch of the task's changes, and says what stays in its copy."""
-    if not (files := files_so_far(changes)) and changes.ledger().is_pruned:
+    if not (whole := _so_far(changes)) and changes.ledger().is_pruned:
         require_changes(changes.ledger())
-    result = diff(changes.task.id, changes.store, files, changes.named(files))
+    result = diff(changes.task.id, changes.store, whole, changes.named)
     return replace(result, words=" ".join([result.words, *left_behind(changes, changes.ledger())]))
 
 
