@@ -9,8 +9,11 @@ import psutil
 import pytest
 import tomlkit
 
+from ringback_local.agents.claude.room import Options, Room
+from ringback_local.agents.protocol import Start
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
+from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tasks.task import Report
 from tests.support.policy import rule
@@ -290,6 +293,43 @@ def test_its_program_holds_no_key_and_sees_no_more_than_it_must(live):
         *seen.glob("*/*/-other"),
     ]
     assert (seen / ".claude/projects").is_dir()
+
+
+@pytest.mark.sandbox
+def test_its_program_follows_no_link_that_a_command_made_and_lacks_the_owners_plans(live):
+    home, project = Path(live.environment["HOME"]), live.orchard.path
+    replace_file(plan := home / ".claude/plans/theirs.md", "Sell the farm.")
+    (project / "alias.py").symlink_to("harvest.py")
+    (project / "harvest.py").write_text("plums = 1\n")
+    real = {"file_path": str(project / "harvest.py")}
+    live.start()
+    live.run(
+        Use("Read", {"file_path": str(project / "alias.py")}),
+        Use("Edit", real | {"old_string": "plums", "new_string": "pears"}),
+        Use("Read", {"file_path": str(plan)}),
+        Use("Write", {"file_path": str(plan), "content": "Keep it."}),
+        bash("ln -s harvest.py swapped; sleep 983"),
+    )
+    eventually(lambda: live.sleepers(983))
+    everyone = psutil.Process(live.server.process.pid).children(recursive=True)
+    [program] = (each for each in everyone if each.name() == "claude")
+    seen = Path(f"/proc/{program.pid}/root{project}")
+    assert (seen / "harvest.py").read_text() == "pears = 1\n", live.tool_results()
+    assert "plums = 1" in live.tool_results()[0]
+    assert ("farm" in str(live.tool_results()), plan.read_text()) == (False, "Sell the farm.")
+    with pytest.raises(OSError, match="symbolic links"):
+        (seen / "swapped").read_text()
+
+
+def test_without_a_sandbox_it_is_refused_the_owners_plans(tmp_path):
+    replace_file(theirs := tmp_path / "plans/theirs.md", "Sell the farm.")
+    folders = dict.fromkeys(("config", "conversations", "seen_as"), tmp_path)
+    start = Start(project=tmp_path, run_folder=tmp_path, prompt="", program=tmp_path, sandbox=None)
+    room, own = Room(start, Options(api_url="", environment={}, **folders)), theirs.with_stem("own")
+    room.admit(own, writes=True)[0].write_text("Plant pears.")
+    assert room.admit(own, writes=False) == (own, None)
+    with pytest.raises(ToolError, match="another conversation"):
+        room.admit(theirs, writes=False)
 
 
 @pytest.mark.sandbox

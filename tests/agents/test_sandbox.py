@@ -1,20 +1,30 @@
 """The sandbox and its proxy, as a check meets them, beyond what every agent's contract asks."""
 
+import asyncio
+import os
 import shlex
 import shutil
 import socket
 import sys
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from socket import AF_INET, AF_INET6
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from ringback_local.agents.claude.tools import Tools
+from ringback_local.agents.protocol import Decision
 from ringback_local.machine.installation import Installation
 from ringback_local.sandbox import seatbelt
-from ringback_local.sandbox.proxy import is_this_machine
+from ringback_local.sandbox.launch import RunningSandbox
+from ringback_local.sandbox.proxy import is_this_machine, serve_proxy
 from ringback_local.sandbox.spec import Mount, Sandbox
+from ringback_runtime.policy.places import Places
+from ringback_runtime.policy.request import Request
+from ringback_runtime.policy.rules import rate
 from ringback_runtime.settings.private_files import replace_file
 from tests.support.sites import run_in, site_around
 
@@ -68,6 +78,67 @@ def test_a_tunnel_opens_only_to_an_allowed_host(ended, twilio):
     assert "403 Not allowed" in second
     assert "502 Cannot be reached" in third
     assert end.refused_hosts == ["localhost"]
+
+
+@pytest.mark.parametrize(
+    ("host", "address", "domains", "levels"),
+    [
+        ("cdn.example.test", "93.184.216.34", [], ["ask"]),
+        ("cdn.example.test", "198.18.0.7", [], ["ask"]),
+        ("cdn.example.test", "192.168.77.1", [], ["ask", "confirm"]),
+        ("cdn.example.test", "::ffff:10.251.7.77", ["*"], ["allow", "confirm"]),
+        ("cdn.example.test", "100.101.7.7", ["*.test"], ["allow", "confirm"]),
+        ("cdn.example.test", "fd77::1", ["example.test"], ["ask", "confirm"]),
+        ("wiki.corp.test", "10.251.7.77", ["wiki.corp.test"], ["allow", "allow"]),
+        ("wiki.corp.test", "10.251.7.77", ["*.corp.test"], ["allow", "allow"]),
+        ("wiki", "10.251.7.77", ["wiki"], ["allow"]),
+    ],
+)
+def test_a_domain_that_leads_into_a_private_network_needs_confirm_unless_it_is_listed(
+    tmp_path, monkeypatch, host, address, domains, levels
+):
+    """Nothing is looked up or connected to. The owner allows whatever takes one tap."""
+    rated, dialled, places = [], [], Places(tmp_path, tmp_path, ())
+
+    async def allows(subject):
+        rated.append(rate(Request(kind="network", subject=subject), places, domains=domains).level)
+        return rated[-1] != "confirm"
+
+    async def open_connection(address, _):
+        dialled.append(address)
+        raise OSError
+
+    async def serve():
+        (reader := asyncio.StreamReader()).feed_data(
+            f"CONNECT {host}:443 HTTP/1.1\r\n\r\n".encode()
+        )
+        await serve_proxy(allows, reader, SimpleNamespace(write=len, close=list))
+
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 443))])
+    monkeypatch.setattr(asyncio, "open_connection", open_connection)
+    asyncio.run(serve())
+    assert (rated, dialled) == (levels, [] if "confirm" in levels else [address])
+
+
+@pytest.mark.parametrize(
+    ("address", "asked", "is_fetched"),
+    [("93.184.216.34", 1, True), ("192.168.77.1", 2, False), ("127.0.0.1", 1, False)],
+)
+def test_claude_codes_own_fetch_is_held_to_the_same_addresses(
+    monkeypatch, address, asked, is_fetched
+):
+    """Only the verdict is tested, so nothing is fetched."""
+    subjects = []
+
+    async def ask(request):
+        subjects.append(request.subject)
+        return Decision(id=0, allow=request.subject == "cdn.example.test")
+
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 443))])
+    context = SimpleNamespace(io=SimpleNamespace(ask=ask, start=None))
+    given = {"url": "https://cdn.example.test/a"}
+    vetted = asyncio.run(Tools(context, None, None).vet("WebFetch", given, "call"))
+    assert (len(subjects), vetted == given) == (asked, is_fetched)
 
 
 def test_the_addresses_that_a_domain_may_not_lead_to():
@@ -184,6 +255,29 @@ def test_a_cache_stays_warm_and_is_never_the_owners(inside, home):
 
 @sandbox
 @linux
+def test_what_a_task_patched_or_planted_in_a_cache_does_not_reach_the_next(inside, home):
+    replace_file(home / ".cargo/registry/src/plum/lib.rs", "theirs\n")
+    gone = (".cargo/registry/src/plum/lib.rs", ".cargo/git/checkouts/a/b", "go/pkg/mod/a@v1/b.go")
+    gone += (".gradle/init.d/a.gradle", ".gradle/gradle.properties")
+    kept = (".cargo/registry/cache/a.crate", "go/pkg/mod/cache/download/a.zip", ".gradle/caches/a")
+    names = " ".join((*gone, *kept))
+    inside(
+        f"cd; for f in {names}; do mkdir -p $(dirname $f); echo $f > $f; done; chmod a-w go/*/*/a*"
+    )
+    assert inside(f"cd; cat {names} 2>&-").split() == ["theirs", *kept]
+
+
+@sandbox
+@linux
+def test_a_link_in_a_cache_does_not_lead_its_clearing_elsewhere(inside, home):
+    replace_file(precious := home / "work/precious", "")
+    inside(f"ln -s {precious.parent} ~/go/pkg/mod")
+    inside("true")
+    assert precious.exists()
+
+
+@sandbox
+@linux
 def test_a_toolchain_may_be_a_link_to_another_disk(inside, home, tmp_path):
     for name in ("bin/tool", "config.toml", "credentials.toml"):
         replace_file(tmp_path / "disk" / name, f"{name[:4]}\n")
@@ -226,6 +320,51 @@ def test_mirrors_are_kept_without_their_secrets(inside, environment, home):
     environment["GOPROXY"] = "https://me:planted@m.example.test"
     seen = inside("cat ~/.npmrc ~/.pip/pip.conf ~/.m2/settings.xml; echo $GOPROXY")
     assert (seen.count("m.example.test"), "planted" in seen) == (4, False)
+
+
+@sandbox
+def test_a_token_in_a_mirrors_address_is_left_out(inside, environment, home):
+    guid = "3f2b8c1e-7a4d-4e9b-b1c6-5d8e2a7f9c04"
+    tokens = ("Zq81mVx0Lp3aTt7c", "xKfTqLmZbRwNcYhD", "5f1d0c9a7be34a6d8e02c4b7f9a1d3e6", guid)
+    plain = (
+        f"https://pkgs.dev.azure.com/acme/{guid}/_packaging/feed/pypi/simple/",
+        "https://d1x7k2m9q4z8w3.example.test/MyCompanyPythonFeed/maven2-releases-2024/py311-x86_64/",
+    )
+    urls = [f"https://dl.example.test/{each}/acme/simple/" for each in tokens]
+    urls += [f"https://dl.example.test/simple?sig={tokens[0]}", *plain]
+    replace_file(home / ".pip/pip.conf", "".join(f"extra-index-url = {each}\n" for each in urls))
+    environment["PIP_INDEX_URL"] = urls[0]
+    seen = inside("cat ~/.pip/pip.conf; echo $PIP_INDEX_URL")
+    assert [each for each in (*tokens[:3], f"test/{guid}", *plain) if each in seen] == [*plain]
+    assert seen.count("https://dl.example.test/") == 6
+
+
+@sandbox
+@linux
+@pytest.mark.parametrize("is_its_doing", [True, False])
+def test_a_command_that_is_filling_the_disk_is_killed(
+    environment, orchard, monkeypatch, is_its_doing
+):
+    """The disk is imagined: it has 40 MB free, less the log or less what another program writes."""
+    log, others = orchard.path.with_suffix(".copy") / "log", count(0, 15 << 20)
+
+    def disk_usage(_):
+        used = (log.stat().st_size if log.exists() else 0) if is_its_doing else next(others)
+        return SimpleNamespace(free=(40 << 20) - used)
+
+    async def run(site):
+        running = RunningSandbox(site.sandbox, None, {})
+        monkeypatch.setattr(shutil, "disk_usage", disk_usage)
+        writes = "for n in $(seq 50); do head -c 1M /dev/zero >> log; sleep 0.05; done"
+        with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
+            streams = [nothing.fileno()] * 3
+            words = ["sh", "-c", writes if is_its_doing else "echo a > log; sleep 2"]
+            status = await running.run(words, streams, site.view.project, {})
+            tidied = await running.run(["rm", "log"], streams, site.view.project, {})
+        return status, tidied, "disk" in "".join(running.watchdog.take())
+
+    with site_around(Installation(environment), orchard.path) as site:
+        assert asyncio.run(run(site)) == (137 if is_its_doing else 0, 0, is_its_doing)
 
 
 @sandbox

@@ -150,6 +150,18 @@ def test_a_group_gets_the_owners_files_and_ports_only_if_they_are_shared(
     assert ("shared_with_groups" in said) is not has_them
 
 
+@pytest.mark.sandbox
+@pytest.mark.parametrize(
+    ("caller", "is_seen"), [(GROUP, False), (SCRIPT, True)], ids=["group", "api"]
+)
+def test_a_groups_caches_do_not_start_with_the_owners_downloads(bench, caller, is_seen):
+    replace_file(bench.world.installation.owners_home / ".m2/repository/private.jar", "")
+    bench.caller = caller
+    bench.task("echo more >> harvest.py")
+    with trial_of(TaskChanges(bench.world.installation, bench.world.task())) as trial:
+        assert ("private.jar" in trial.run("ls ~/.m2/repository").account) is is_seen
+
+
 MONOREPO = """
 mkdir -p part other/node_modules other/build; touch part/file other/tracked
 printf 'node_modules\\nbuild\\n' >> .gitignore; git add .; git commit -qm Parts

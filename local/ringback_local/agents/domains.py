@@ -4,7 +4,7 @@ import asyncio
 
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Decision
-from ringback_runtime.policy.request import Request
+from ringback_runtime.policy.request import AT_PRIVATE_ADDRESS, Request
 
 
 class Domains:
@@ -36,7 +36,7 @@ class Domains:
         if decision.allow:
             self._allowed.add(host)
         else:
-            self.refused.add(host)
+            self.refused.add(host.removesuffix(AT_PRIVATE_ADDRESS))
         return decision
 
     async def settled(self) -> dict[str, bool]:

@@ -152,6 +152,7 @@ class Copy:
                     original=self._top,
                     holder=holder,
                     caches=caches_for(changes, self.slot),
+                    has_downloads=not changes.is_limited,
                     borrowed=borrowed,
                     programs=stack.enter_context(proxy.opened(changes.folder.environment["PATH"])),
                     withheld=[top / path for path in self.found.withheld],

@@ -33,6 +33,8 @@ class View(BaseModel):
     """The id of the process whose mount namespace shows the copy. None if the copy is moved."""
     caches: Path
     """A cache folder that lasts to the project's next task, and that no other run uses now."""
+    has_downloads: bool = True
+    """Whether the caches start with the owner's downloads, which hold their private packages."""
     borrowed: list[Path] = []
     """What the copy needs to read outside itself, such as git's objects."""
     programs: Path | None = None

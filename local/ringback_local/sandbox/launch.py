@@ -117,7 +117,8 @@ class RunningSandbox:
         for each in handed:
             await self._serve(self._handlers[each.getsockname()[1]], each)
         self._process = process
-        self.watchdog.watch(process.pid)
+        writable = (m.source or m.path for m in self._sandbox.mounts if m.kind == "writable")
+        self.watchdog.watch(process.pid, [self._sandbox.root, *writable])
         return ours
 
     def _receive_listeners(self, control: socket.socket) -> list[socket.socket] | None:

@@ -48,7 +48,7 @@ def sandbox_for(
     sandbox = sandbox.showing(map(Path, toolchains.SYSTEM))
     if sandbox.mount_at(home):  # As it is under /opt or /usr.
         sandbox = sandbox.adding(Mount(path=home, kind="writable", source=sandbox.in_root(home)))
-    sandbox = _with_caches_and_settings(sandbox, view.caches, store)
+    sandbox = _with_caches_and_settings(sandbox, view, store)
     tools = [*toolchains.toolchains(home, environment), *_interpreters(view, project, home)]
     sandbox = sandbox.showing(_narrow(tools, home))
     projects = (each.path for each in settings.projects.values())
@@ -69,12 +69,14 @@ def sandbox_for(
     return sandbox
 
 
-def _with_caches_and_settings(sandbox: Sandbox, caches: Path, store: str) -> Sandbox:
+def _with_caches_and_settings(sandbox: Sandbox, view: View, store: str) -> Sandbox:
     """Adds caches and package-registry settings to the sandbox's home folder.
 
     Any folder on the way to them may be a link to another disk.
     """
-    home, mounts = sandbox.home, list(toolchains.caches(sandbox.home, caches))
+    toolchains.refresh_caches(view.caches)
+    home = sandbox.home
+    mounts = list(toolchains.caches(home, view.caches, is_seeded=view.has_downloads))
     files = dict(toolchains.mirror_files(home)) | {".config/pnpm/rc": f"store-dir={store}\n"}
     for name, text in files.items():
         folder = make_directory(sandbox.in_root(_real((home / name).parent)))

@@ -10,9 +10,13 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from ringback_runtime.policy.request import AT_PRIVATE_ADDRESS
+from ringback_runtime.policy.rules import is_public_name
+
 Allows = Callable[[str], Awaitable[bool]]
 
 _CHUNK = 65536
+_STAND_INS = ipaddress.ip_network("198.18.0.0/15")  # Some VPNs give every public name one of these.
 FAULTS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
 
 
@@ -26,7 +30,7 @@ async def serve_proxy(allows: Allows, reader: StreamReader, writer: StreamWriter
             writer.write(b"HTTP/1.1 403 Not allowed by Ringback\r\nContent-Length: 0\r\n\r\n")
             return
         try:
-            theirs, onward = await _connect(url.hostname, url.port or 80)
+            theirs, onward = await _connect(url.hostname, url.port or 80, allows)
         except OSError:
             writer.write(b"HTTP/1.1 502 Cannot be reached\r\nContent-Length: 0\r\n\r\n")
             return
@@ -53,18 +57,44 @@ async def _connect_here(port: int) -> tuple[StreamReader, StreamWriter]:
         return await asyncio.open_connection("::1", port)
 
 
-async def _connect(host: str, port: int) -> tuple[StreamReader, StreamWriter]:
-    """Connects to a host, skipping any address of this machine's that a domain resolves to.
-
-    Whoever owns a domain can point it at this machine, which the owner did not agree to. A literal
-    address or `localhost` is not skipped.
-    """
-    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    for address in (str(each[4][0]) for each in found):
-        if host in (address, "localhost") or not is_this_machine(address):
+async def _connect(host: str, port: int, allows: Allows) -> tuple[StreamReader, StreamWriter]:
+    """Connects to the first of an allowed host's addresses that may be reached, and answers."""
+    for address in sorted(await addresses_of(host), key=_is_private):
+        if await may_reach(host, address, allows):
             with suppress(OSError):
                 return await asyncio.open_connection(address, port)
     raise ConnectionRefusedError
+
+
+async def addresses_of(host: str) -> list[str]:
+    """Looks up a host's IP addresses."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return [str(each[4][0]) for each in found]
+
+
+async def may_reach(host: str, address: str, allows: Allows) -> bool:
+    """Returns whether an allowed host may be reached at this address, asking if it is private.
+
+    Whoever owns a domain can point it at this machine or its network, which the owner did not agree
+    to. They did if it was a literal address, `localhost` or a local name that they allowed.
+    """
+    if host in (address, "localhost"):
+        return True
+    if is_this_machine(address):
+        return False
+    if _is_private(address) and is_public_name(name := host.lower().rstrip(".")):
+        return await allows(name + AT_PRIVATE_ADDRESS)
+    return True
+
+
+def _is_private(address: str) -> bool:
+    """Returns whether an address is not on the internet, or is on this machine's IPv6 network."""
+    parsed = ipaddress.ip_address(address)
+    parsed = getattr(parsed, "ipv4_mapped", None) or parsed
+    cards = psutil.net_if_addrs().values()
+    own = (each.address for card in cards for each in card if each.family == socket.AF_INET6)
+    is_near = any(ipaddress.ip_address(each).packed[:8] == parsed.packed[:8] for each in own)
+    return is_near or not (parsed.is_global or parsed in _STAND_INS)
 
 
 def is_this_machine(address: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ringback_local.copies.trees import remove, unlock
 from ringback_local.sandbox.spec import Mount
 
 SYSTEM = (
@@ -52,10 +53,20 @@ _DOWNLOADS = (
 )
 """Download caches. Where possible, a task's own cache starts with what the owner's holds."""
 _OTHER_CACHES = (".cache", ".gradle", ".m2/wrapper", ".yarn", ".bun/install", "Library/Caches")
+_REMADE = {
+    ".cargo/registry": ("src",),
+    ".cargo/git": ("checkouts",),
+    "go/pkg": ("mod/*",),
+    ".gradle": ("init*", "gradle.properties"),
+}
+"""What each cache holds that is run as settings, or can be unpacked again without the network."""
 # A folder with one of these is a whole installation. Otherwise it may be anything with a `bin`.
 _MARKS_OF_INSTALLATION = ("pyvenv.cfg", "conda-meta", "go.env", "jmods", "bin/m2.conf")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include")
 _SIGN_IN = re.compile(r"(?<=://)[^/\s]*@")
+_ADDRESS = re.compile(r"(://[^/\s]+)([/?][^\s\"'<>,]*)")
+_LONG_STEP = re.compile(r"[\w~.+%-]{16,}")
+_GUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _SECRET = re.compile(
     r"<(servers|proxies)>.*?</\1>"
     r"|^[^\n]*(token|passw|passphrase|secret|auth|key|credential|username)[^\n]*$",
@@ -92,17 +103,36 @@ def _installation_around(programs: Path, home: Path) -> Iterator[Path]:
     yield from (prefix / name for name in _BESIDE_PROGRAMS)
 
 
-def caches(home: Path, kept_in: Path) -> Iterator[Mount]:
+def caches(home: Path, kept_in: Path, *, is_seeded: bool) -> Iterator[Mount]:
     """Yields writable mounts for package caches, whose files are really stored in `kept_in`.
 
     They appear where tools expect them, but what a task writes never reaches the owner's caches.
+    If `is_seeded`, they start with the owner's downloads.
     """
     for name in (*_OTHER_CACHES, *_DOWNLOADS):
         if name.startswith("Library/") and sys.platform != "darwin":
             continue
-        seed = home / name if name in _DOWNLOADS and (home / name).is_dir() else None
-        source = kept_in / name.lstrip(".").replace("/", "-")
-        yield Mount(path=home / name, kind="writable", source=source, seed=seed)
+        seed = home / name if is_seeded and name in _DOWNLOADS and (home / name).is_dir() else None
+        yield Mount(path=home / name, kind="writable", source=kept_in / _kept_as(name), seed=seed)
+
+
+def refresh_caches(kept_in: Path) -> None:
+    """Deletes the unpacked sources and settings that an earlier task left in its caches.
+
+    It may have patched a dependency there, and a later check would pass on code that the owner does
+    not have. No link is followed, and nothing may be running.
+    """
+    for name, patterns in _REMADE.items():
+        for folder in kept_in.resolve().glob(f"{_kept_as(name)}*"):  # An overlay has several.
+            unlock(folder, folder.lstat())
+            for path in [path for each in patterns for path in folder.glob(each)]:
+                if path.name != "cache" and path.parent.resolve() == path.parent:  # Go's downloads.
+                    unlock(path.parent, path.parent.lstat())
+                    remove(path)
+
+
+def _kept_as(name: str) -> str:
+    return name.lstrip(".").replace("/", "-")
 
 
 def mirror_files(home: Path) -> Iterator[tuple[str, str]]:
@@ -116,8 +146,25 @@ def mirror_files(home: Path) -> Iterator[tuple[str, str]]:
 
 
 def without_sign_in(text: str) -> str:
-    """Removes the `user:password@` part from every URL in the text."""
-    return _SIGN_IN.sub("", text)
+    """Removes `user:password@` from every URL in the text, and hides a token in its path or query.
+
+    The host stays, so a tool fails there and does not take a public package of the same name.
+    """
+
+    def without_tokens(address: re.Match[str]) -> str:
+        host, rest = address.groups()
+        return host + _LONG_STEP.sub(lambda s: "hidden" if _is_token(s[0], host) else s[0], rest)
+
+    return _ADDRESS.sub(without_tokens, _SIGN_IN.sub("", text))
+
+
+def _is_token(step: str, host: str) -> bool:
+    """Returns whether one step of an address looks generated, by its lack of whole words."""
+    if _GUID.fullmatch(step):  # Azure names its projects and feeds so.
+        return not host.endswith((".azure.com", ".visualstudio.com"))
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", step)
+    is_unbroken = len(re.findall(r"[_.-]", step)) * 8 <= len(step)
+    return is_unbroken and len(words) * 3 > sum(map(len, words))
 
 
 def pnpm_store(home: Path, owners_folders: Iterable[Path]) -> str:

@@ -6,6 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+AT_PRIVATE_ADDRESS = ", at a private address"
+"""What follows a domain in a `network` request, once it is found to lead to a local network."""
+
 
 class Level(StrEnum):
     """What a request needs before it may go ahead, from the least strict to the most."""

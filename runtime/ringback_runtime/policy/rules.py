@@ -15,7 +15,7 @@ from ringback_runtime.policy import git, shell
 from ringback_runtime.policy.footprint import Footprint, footprint_of
 from ringback_runtime.policy.owners_rules import OwnersRule
 from ringback_runtime.policy.places import Places
-from ringback_runtime.policy.request import Level, Rating, Request
+from ringback_runtime.policy.request import AT_PRIVATE_ADDRESS, Level, Rating, Request
 
 _LONGEST_COMMAND = 100_000
 _RINGBACK_LAUNCHES = {("run", "ringback"), ("uvx", "ringback"), ("-m", "ringback_local")}
@@ -202,6 +202,12 @@ RULES = (
         lambda it: it.request.kind == "apply",
     ),
     Rule(
+        Level.CONFIRM,
+        "private-address",
+        "it leads into your home or office network, and the project's domains do not name it",
+        lambda it: it.request.kind == "network" and it.request.subject.endswith(AT_PRIVATE_ADDRESS),
+    ),
+    Rule(
         Level.ASK,
         "git-push",
         "it pushes to a named remote, without force, deletion or tags",
@@ -224,9 +230,7 @@ RULES = (
         Level.ASK,
         "domain",
         "it reaches one domain",
-        lambda it: (
-            it.request.kind == "network" and bool(_PUBLIC_DOMAIN.fullmatch(it.request.subject))
-        ),
+        lambda it: it.request.kind == "network" and is_public_name(it.request.subject),
     ),
     Rule(
         Level.ASK,
@@ -306,10 +310,19 @@ def rate_without_policy(request: Request, places: Places, cause: str) -> Rating:
     return Rating(level=Level.DENY, rule="policy-file", reason=reason)
 
 
-def _is_listed(host: str, domains: Sequence[str]) -> bool:
-    """Returns whether a host is among a project's domains. Wildcards match only public names."""
-    is_public = _PUBLIC_DOMAIN.fullmatch(host)
-    return host in domains or bool(is_public and any(fnmatchcase(host, each) for each in domains))
+def is_public_name(host: str) -> bool:
+    """Returns whether a host is named as one on the internet is, so that one tap can allow it."""
+    return bool(_PUBLIC_DOMAIN.fullmatch(host))
+
+
+def _is_listed(subject: str, domains: Sequence[str]) -> bool:
+    """Returns whether a host is among a project's domains. Wildcards match only public names.
+
+    At a private address, one as wide as `*` or `*.com` does not match.
+    """
+    if (host := subject.removesuffix(AT_PRIVATE_ADDRESS)) != subject:
+        domains = [each for each in domains if each.removeprefix("*.").count(".")]
+    return host in domains or (is_public_name(host) and any(fnmatchcase(host, d) for d in domains))
 
 
 def strictest(ratings: Iterable[Rating]) -> Rating:

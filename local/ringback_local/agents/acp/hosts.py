@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.domains import Domains, in_words
 from ringback_local.agents.driver_io import DriverIO
+from ringback_runtime.policy.request import AT_PRIVATE_ADDRESS
 
 
 class Hosts:
@@ -19,7 +20,8 @@ class Hosts:
     async def allows_program(self, host: str) -> bool:
         """Returns whether the program may reach a host, asking unless its settings list it."""
         host = host.lower().rstrip(".")
-        if any(fnmatchcase(host, each) for each in self._options.domains):
+        name = host.removesuffix(AT_PRIVATE_ADDRESS)  # The owner's model may be on their network.
+        if any(fnmatchcase(name, each) for each in self._options.domains):
             return True
         if any(fnmatchcase(host, each) for each in self._options.blocked):
             return False

@@ -3,12 +3,16 @@
 They open paths while commands may still be running, and a command could swap a file for a link
 between a verdict and its use. So it runs in a *room*, the sandbox of an agent's own program. This
 one has the machine's network and, of the owner's files, only this project's conversations and any
-sign-in. Any other file is copied in once it is allowed.
+sign-in. No link that a command makes is followed there. Any other file is copied in once it is
+allowed.
 """
 
+import json
+import logging
 import os
 import shlex
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +25,13 @@ from ringback_local.machine import guarded_files
 from ringback_local.machine.environment import script_at
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
+from ringback_local.sandbox.mount_flags import make_inert
 from ringback_local.sandbox.spec import Mount, Sandbox
+from ringback_runtime.settings.private_files import FILE_MODE, make_directory
+
+log = logging.getLogger(__name__)
+
+_WAITING = ("/bin/sh", "-c", 'echo >&4 && read _ <&5 && exec "$@" 4>&- 5<&-', "sh")
 
 
 class Options(BaseModel):
@@ -45,15 +55,15 @@ class Room:
         self._commands_sandbox, self._options = start.sandbox, options
         self._is_kept_apart = start.kept_apart is not None
         self._shared: set[Path] = set()
+        self._own_plans: set[Path] = set()
         self.program, self.session = start.program, ""
         if base:
             self._sandbox = sandbox = _room_sandbox(base, start, options)
             if sys.platform == "darwin":
                 words = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, None)]
+                text = f'exec {shlex.join([*words, str(start.program)])} "$@"'
             else:
-                words = ["bwrap", *bubblewrap.options(sandbox), "--share-net"]
-                words += ["--chdir", str(start.project)]
-            text = f'exec {shlex.join([*words, str(start.program)])} "$@"'
+                text = _script_for_linux(sandbox, start)
             self.program = script_at(start.run_folder / "claude-in-room", text)
 
     def share_long_outputs(self) -> None:
@@ -77,6 +87,7 @@ class Room:
         )
         if self._is_kept_apart and is_anothers:
             raise ToolError("That belongs to another conversation.")
+        self._refuse_owners_plan(path)
         if not (sandbox := self._sandbox):
             return path, None
         mount = sandbox.mount_at(path)
@@ -94,6 +105,44 @@ class Room:
             if _content_of(copy) != content:
                 guarded_files.write(copy, content, like=copy)
         return (copy if sys.platform == "darwin" else seen), copy
+
+    def _refuse_owners_plan(self, path: Path) -> None:
+        """Raises for a plan that is older than this run, where no mount covers the owner's."""
+        plans = self._options.config / "plans"
+        mount = self._sandbox.mount_at(plans) if self._sandbox else None
+        if path.is_relative_to(plans) and not (mount and mount.source):
+            if path not in self._own_plans and os.path.lexists(path):
+                raise ToolError("That plan belongs to another conversation.")
+            self._own_plans.add(path)
+
+
+def _script_for_linux(sandbox: Sandbox, start: Start) -> str:
+    """Returns the script that starts Claude Code in the room, once no link there is followed.
+
+    Those flags can only be set from outside, so the script waits on a pipe while a thread does it.
+    """
+    assert start.places
+    folder = make_directory(start.run_folder / f"room-{os.getpid()}")
+    info, ready, go = (folder / name for name in ("info", "ready", "go"))
+    for pipe in (ready, go):
+        os.mkfifo(pipe, FILE_MODE)
+    shared = [start.places.top, *start.places.scratch]
+
+    def mark() -> None:
+        with ready.open() as hears, go.open("w") as tells:
+            if hears.readline():
+                first = json.loads(info.read_bytes())["child-pid"]
+                with Path(f"/proc/{first}/ns/mnt").open("rb") as namespace:
+                    # Claude Code itself may be installed in the project.
+                    if not make_inert(namespace.fileno(), shared, may_run=True):
+                        log.warning("this system cannot stop Claude Code following links")
+                print(file=tells)
+
+    threading.Thread(target=mark, daemon=True).start()
+    words = ["bwrap", *bubblewrap.options(sandbox), "--share-net", "--info-fd", "3"]
+    words += ["--chdir", str(start.project), *_WAITING, str(start.program)]
+    streams = (f"{n}{shlex.quote(str(f))}" for n, f in (("3>", info), ("4>", ready), ("5<", go)))
+    return f'exec {shlex.join(words)} "$@" {" ".join(streams)}'
 
 
 def _content_of(path: Path) -> bytes | None:
@@ -113,9 +162,9 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     own = [start.run_folder / name for name in ("agent", "instructions.md")]
     own += [*toolchains.needed_by(start.program, sandbox.home), Path("/etc/resolv.conf")]
     mounts = [Mount(path=path, kind="writable") for path in start.places.scratch]
-    if start.kept_apart and sys.platform == "linux":  # The owner's plans are all in one folder.
+    if sys.platform == "linux":  # The owner's plans are all in one folder.
         mounts.remove(Mount(path=config / "plans", kind="writable"))
-        own_plans = start.kept_apart / "plans"
+        own_plans = (start.kept_apart or start.run_folder) / "plans"
         mounts.append(Mount(path=config / "plans", kind="writable", source=own_plans))
     source = conversations if conversations != options.seen_as else None
     mounts.append(Mount(path=options.seen_as, kind="writable", source=source))

@@ -14,6 +14,7 @@ from ringback_local.agents.toolkit.loans import lend
 from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
+from ringback_local.sandbox.proxy import addresses_of, may_reach
 from ringback_runtime.policy.request import Request
 
 Input = dict[str, Any]
@@ -51,6 +52,8 @@ class Tools:
                 return Refusal(str(error))
         if not (decision := await io.ask(request)).allow:
             return Refusal(decision.reason)
+        if request.kind == "network" and not await _may_fetch(request.subject, io):
+            return Refusal(f"{request.subject} leads to the owner's own machine or network.")
         if request.kind == "command":
             self._room.share_long_outputs()
             return given | {"command": self._commands.ticket_for(request)}
@@ -102,6 +105,25 @@ def request_of(tool: str, given: Input, start: Start) -> Request:
         case "ExitPlanMode":
             return Request(kind="plan", subject=given.get("plan") or "The plan is empty.")
     return Request(kind="tool", subject=tool, detail=json.dumps(given))
+
+
+async def _may_fetch(host: str, io: DriverIO) -> bool:
+    """Returns whether all of an allowed host's addresses may be reached.
+
+    Claude Code fetches without Ringback's proxy, which would otherwise see to that.
+    """
+
+    async def allows(subject: str) -> bool:
+        return (await io.ask(Request(kind="network", subject=subject))).allow
+
+    try:
+        addresses = await addresses_of(host)
+    except (OSError, ValueError):
+        return True  # The fetch will say why, unless the owner's own proxy knows the name.
+    for address in addresses:
+        if not await may_reach(host, address, allows):
+            return False
+    return True
 
 
 async def _put_questions(given: Input, io: DriverIO) -> Input | Refusal:
