@@ -27,7 +27,7 @@ def make_inert(namespace: int, folders: Sequence[Path], *, may_run: bool = False
     if (child := os.fork()) == 0:  # Only a process with one thread can enter.
         is_done = False
         try:
-            is_done = _mark(namespace, folders, _NOSYMFOLLOW if may_run else _NOSYMFOLLOW | _NOEXEC)
+            is_done = _mark(namespace, folders, _NOSYMFOLLOW if may_run else _NOEXEC | _NOSYMFOLLOW)
         finally:
             os._exit(0 if is_done else 1)
     return os.waitpid(child, 0)[1] == 0

@@ -191,21 +191,9 @@ RULES = (
     ),
     Rule(
         Level.CONFIRM,
-        "beside-project",
-        "a group is held to its own project",
-        lambda it: it.request.kind == "apply" and bool(it.request.detail),
-    ),
-    Rule(
-        Level.CONFIRM,
         "guarded-files",
         "agents, editors and git run or obey such files as you, unasked",
-        lambda it: it.request.kind == "apply",
-    ),
-    Rule(
-        Level.CONFIRM,
-        "private-address",
-        "it leads into your home or office network, and the project's domains do not name it",
-        lambda it: it.request.kind == "network" and it.request.subject.endswith(AT_PRIVATE_ADDRESS),
+        lambda it: it.request.kind == "apply" and not it.request.detail,
     ),
     Rule(
         Level.ASK,
@@ -255,6 +243,14 @@ _UNSANDBOXED = Rating(
     rule="default",
     reason="it runs as you, outside the sandbox, where it can reach all your files and keys",
 )
+_PRIVATE = Rating(
+    level=Level.CONFIRM,
+    rule="default",
+    reason="it leads into your home or office network, and the project's domains do not name it",
+)
+_BESIDE_PROJECT = Rating(
+    level=Level.CONFIRM, rule="default", reason="a group is held to its project"
+)
 _TOO_LONG = Rating(level=Level.DENY, rule="too-long", reason="it is over 100,000 characters long")
 _UNRATED = Rating(level=Level.DENY, rule="unrated", reason="Ringback could not tell what it does")
 
@@ -286,8 +282,7 @@ def rate(
         floors = [floor for rule in owners_rules if (floor := rule.floor(it))]
     except Exception:
         return _UNRATED
-    unmatched = _UNSANDBOXED if request.kind == "command" and places.copy else _UNMATCHED
-    rating = strictest([*floors, *(matching or [unmatched])])
+    rating = strictest([*floors, *(matching or [_default_for(request, places)])])
     if floors or rating.level in (Level.ALLOW, Level.DENY):
         return rating
     if request.kind == "network" and _is_listed(request.subject, domains):
@@ -297,6 +292,15 @@ def rate(
     if trusted and not is_owners_to_say and not request.lacks_sandbox:
         return _TRUSTED
     return rating
+
+
+def _default_for(request: Request, places: Places) -> Rating:
+    """Returns the `confirm` for a request that no rule matches, with its risk if that is known."""
+    if request.kind == "network" and request.subject.endswith(AT_PRIVATE_ADDRESS):
+        return _PRIVATE
+    if request.kind == "apply":
+        return _BESIDE_PROJECT
+    return _UNSANDBOXED if request.kind == "command" and places.copy else _UNMATCHED
 
 
 def rate_without_policy(request: Request, places: Places, cause: str) -> Rating:

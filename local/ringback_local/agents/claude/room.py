@@ -15,6 +15,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from tempfile import mkdtemp
 
 from pydantic import BaseModel
 
@@ -27,7 +28,7 @@ from ringback_local.machine.guarded_files import ToolError
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
 from ringback_local.sandbox.mount_flags import make_inert
 from ringback_local.sandbox.spec import Mount, Sandbox
-from ringback_runtime.settings.private_files import FILE_MODE, make_directory
+from ringback_runtime.settings.private_files import FILE_MODE
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +123,7 @@ def _script_for_linux(sandbox: Sandbox, start: Start) -> str:
     Those flags can only be set from outside, so the script waits on a pipe while a thread does it.
     """
     assert start.places
-    folder = make_directory(start.run_folder / f"room-{os.getpid()}")
+    folder = Path(mkdtemp(dir=start.run_folder))
     info, ready, go = (folder / name for name in ("info", "ready", "go"))
     for pipe in (ready, go):
         os.mkfifo(pipe, FILE_MODE)
