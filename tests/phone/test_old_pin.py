@@ -125,7 +125,9 @@ def test_grants_end(world):
         call.press(key)
         call.hear(words)
     assert len(list(live_grants(world.context.read()))) == 1
-    assert list(live_grants(restart(world, pin=NEW).read())) == []
+    world.home.pin_file.replace(NEW)
+    call.hear(phrases.PIN_CHANGED)
+    assert list(live_grants(world.context.read())) == []
 
 
 def test_other_numbers_are_not_rung(world):
