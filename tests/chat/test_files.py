@@ -11,6 +11,7 @@ from ringback_local.agents.attachments import collect
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.store.files import LARGEST_FILE, file_key, file_name
+from ringback_runtime.tasks.wording import findings
 from tests.support.live import COMMIT_AND_PUSH
 from tests.support.telegram_api import TelegramApi
 
@@ -40,6 +41,19 @@ def test_the_agent_reads_what_was_sent_and_sends_a_file_back(either_host, live_c
     assert "Attached: tally.txt" in live_chat.wait_for("is done|wants to|failed").text
     assert "plum" in live.tool_results()[0]
     assert live_chat.wait_for("^$").file == ("tally.txt", b"pear\nplum\n")
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("either_host", ["live"], indirect=True)
+def test_a_follow_up_says_that_an_earlier_file_has_expired(either_host, live_chat):
+    live = either_host
+    live.model.agent("tally these", "Two.")
+    live.model.agent("and again", "I cannot.")
+    live_chat.say("tally these", files={"fruit.txt": b"plum"})
+    live.installation.files.delete(live.task_once("done").files[0])
+    live.perform("send_followup", task_id=1, message="and again")
+    assert "It ran without fruit.txt, which had expired." in findings(live.task_once("done"))
+    assert "have expired" in json.dumps(live.model.agent_requests[-1])
 
 
 def test_a_denials_reason_and_a_chosen_option_reach_the_agent(either_host, live_chat):

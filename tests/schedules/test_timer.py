@@ -1,6 +1,7 @@
 """What a schedule does when its time comes, and what stops it."""
 
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,7 +12,9 @@ from ringback_runtime import lockdown
 from ringback_runtime.audit import Entry
 from ringback_runtime.schedules.timetable import timetable_of
 from ringback_runtime.store.timers import Due, set_timer
-from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.evidence import Check, Evidence, Measure
+from ringback_runtime.tasks.runs import Outcome, finish
+from ringback_runtime.tasks.task import State, Task
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
@@ -115,6 +118,27 @@ def test_only_its_latest_result_waits_to_be_heard(make_londoner):
     make_by_voice(world)
     work_through(world, 3)
     assert [bool(world.result_owed(key)) for key in (1, 2, 3)] == [False, False, True]
+
+
+def test_the_latest_result_names_the_unheard_ones_that_failed_or_changed_files(make_londoner):
+    world = make_londoner(sms_enabled=False)
+    make_by_voice(world)
+    for outcome in (
+        Outcome(State.FAILED, "It broke."),
+        Outcome(State.DONE, "All is well."),
+        Outcome(State.DONE, "Fixed.", evidence=Evidence(measure=Measure(files=1))),
+        Outcome(State.DONE, "Tried.", evidence=Evidence(check=Check(result="failed"))),
+    ):
+        world.sleep(HOUR)
+        [task] = world.context.read().scan(Task, "queued")
+        world.context.transact(partial(finish, claim=world.claim(task.key), outcome=outcome))
+    work_through(world, 1)
+    call = world.call_with_pin()
+    call.wait(20)
+    assert "not heard of tasks 1, 3 and 4, which failed or changed files" in call.everything_said
+    call.hang_up()
+    work_through(world, 1)
+    assert "not heard" not in str(world.result_owed(6))
 
 
 def test_its_tasks_count_against_the_daily_cap(make_londoner, pair):

@@ -15,7 +15,7 @@ from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import make_directory
-from ringback_runtime.store.files import LARGEST_FILE, file_key, is_file_key
+from ringback_runtime.store.files import LARGEST_FILE, file_key, file_name, is_file_key
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.task import Task
 
@@ -31,11 +31,18 @@ def folder_in(run_folder: Path) -> Path:
     return run_folder / "attachments"
 
 
-def lay_out(context: Context, keys: Iterable[str], run_folder: Path) -> None:
-    """Writes the stored files with these keys into the run's attachments folder."""
+def lay_out(context: Context, keys: Iterable[str], run_folder: Path) -> list[str]:
+    """Writes the stored files with these keys into the run's attachments folder.
+
+    Returns the names of those that have expired.
+    """
+    expired = []
     for key in filter(is_file_key, keys):
-        if (content := context.files.get(key)) is not None:
+        if (content := context.files.get(key)) is None:
+            expired.append(file_name(key))
+        else:
             (make_directory(folder_in(run_folder)) / key).write_bytes(content)
+    return expired
 
 
 def collect(context: Context, task: Task, account: str, places: Places) -> Answer:

@@ -1,6 +1,7 @@
 """Defines the ledger, which is this machine's record of one task's changes across all its runs."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +16,8 @@ from ringback_runtime.tasks.evidence import Standing
 T = TypeVar("T")
 
 LEDGER = "ledger.json"
+CONTENTS = "contents.pack"
+"""The stored files of an imported ledger, until they have joined the project's store."""
 UNTOLD = "untold"
 """The name of a marker file: the ledger may have changed since its standing was published."""
 
@@ -35,7 +38,7 @@ class Ledger:
     """The record of one task's changes: which are waiting, applied, kept or undone."""
 
     top: str
-    """The owner's folder, to which the ledger's paths are relative."""
+    """The owner's folder, to which the ledger's paths are relative. An import leaves it empty."""
     waiting: Delta = field(default_factory=Delta)
     """What the task has changed in its copy, and that is not in the owner's folder."""
     applied: Delta = field(default_factory=Delta)
@@ -82,6 +85,15 @@ class Ledger:
         if self.applied or self.is_pruned:
             return "kept" if self.is_kept else "applied"
         return "undone" if self.undone else "none"
+
+    def entries(self) -> Iterator[tuple[str, str]]:
+        """Yields the path and entry of every stored file that the ledger refers to."""
+        deltas = [self.waiting, self.applied, self.unkept, self.unfinished or Delta()]
+        for each in self.undone:
+            deltas += [each.applied, each.waiting, each.unkept]
+        for delta in deltas:
+            for path, pair in (*delta.files.items(), *delta.elsewhere.items()):
+                yield from ((path, entry) for entry in pair if entry)
 
     def save(self, folder: Path) -> None:
         # pydantic refuses a name that is not UTF-8.

@@ -79,15 +79,33 @@ class Store:
         """
         objects = self.folder / "objects"
         earlier = [each for each in objects.glob("*/*") if each.parent.name != "info"]
+        pack = self.git(
+            "pack-objects", "-q", str(objects / "pack/pack"), given=self._listed(wanted)
+        )
+        for each in earlier:
+            if pack not in each.name:
+                each.unlink()
+
+    def packed(self, wanted: Iterable[tuple[str, str]]) -> bytes:
+        """Returns a pack of the `wanted` (path, entry) pairs, for another store to `absorb`."""
+        with TemporaryFile() as pack:
+            self.git.output("pack-objects", "-q", "--stdout", given=self._listed(wanted), into=pack)
+            pack.seek(0)
+            return pack.read()
+
+    def absorb(self, pack: Path) -> None:
+        """Moves the contents of a pack into the store, if the pack exists."""
+        with suppress(FileNotFoundError), pack.open("rb") as content:
+            self.git.output("index-pack", "--stdin", given=content)
+            pack.unlink()
+
+    def _listed(self, wanted: Iterable[tuple[str, str]]) -> str:
+        """Lists for `pack-objects` those of the `wanted` pairs that the store holds."""
         named = {entry.split()[1]: path.replace("\n", " ") for path, entry in wanted}
         found = self.git("cat-file", "--batch-check", given="".join(f"{b}\n" for b in named))
         held = (line.split()[0] for line in found.splitlines() if not line.endswith(" missing"))
         # A name lets git store one version of a file as a difference from another.
-        listed = "".join(f"{blob} {named[blob]}\n" for blob in held)
-        pack = self.git("pack-objects", "-q", str(objects / "pack/pack"), given=listed)
-        for each in earlier:
-            if pack not in each.name:
-                each.unlink()
+        return "".join(f"{blob} {named[blob]}\n" for blob in held)
 
 
 def is_file(path: str | Path) -> bool:

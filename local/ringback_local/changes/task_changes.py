@@ -14,7 +14,7 @@ from typing import Self
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.format_1 import read_format_1
 from ringback_local.changes.git import Git
-from ringback_local.changes.ledger import UNTOLD, Ledger, load_ledger
+from ringback_local.changes.ledger import CONTENTS, UNTOLD, Ledger, load_ledger
 from ringback_local.changes.merges import joined
 from ringback_local.changes.records import Delta, Differences
 from ringback_local.changes.store import Store
@@ -105,6 +105,9 @@ class TaskChanges:
     def ledger(self) -> Ledger:
         """Loads the task's ledger, or returns an empty one. To change it, use `opened`."""
         found = load_ledger(self.files) or read_format_1(self) or Ledger(str(self.folder.top))
+        if not found.top:
+            self.store.absorb(self.files / CONTENTS)
+            found.top = str(self.folder.top)
         if found.standing != "none" and Path(found.top) != self.folder.top:
             raise RingbackError(f"its changes are to {found.top}, and the project has moved")
         return found

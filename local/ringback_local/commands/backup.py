@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from invoke.context import Context
 
@@ -22,12 +23,19 @@ _LOCAL = "Use this machine's own store, even if it has joined a deployment."
 
 @command(file="The zip to write.", local=_LOCAL)
 def export(_: Context, file: str, local: bool = False) -> None:
-    """Write every task, pairing, transcript and attachment to a zip, without the settings."""
-    context, archive = _installation(local).context(), io.BytesIO()
+    """Write every task with its changes, and every pairing, transcript and attachment, to a zip."""
+    from ringback_local.worker.task_archive import write_tasks
+
+    installation, archive = _installation(local), io.BytesIO()
+    context = installation.context()
     counts = write_archive(context.store, context.files, archive)
+    with ZipFile(archive, "a", ZIP_DEFLATED, strict_timestamps=False) as opened:
+        left_out = write_tasks(installation, opened)
     if not create_file(path := _path(file), archive.getvalue()):
         raise RingbackError(f"{path} already exists; choose another name")
     say(f"Exported {_summary(counts)} to {path}.")
+    for sentence in left_out:
+        say(sentence)
 
 
 @command(
@@ -35,11 +43,15 @@ def export(_: Context, file: str, local: bool = False) -> None:
 )
 def import_(_: Context, file: str, replace: bool = False, local: bool = False) -> None:
     """Make the store hold what an export held. Tasks that were queued then will start."""
+    from ringback_local.worker.task_archive import read_tasks
+
     installation = _installation(local)
     context = installation.context()
     alone = nullcontext() if installation.deployment else sole_use_of(installation.data_dir)
     with alone, _path(file).open("rb") as archive:
         counts = read_archive(context.store, context.files, archive, replace=replace)
+        with ZipFile(archive) as opened:
+            read_tasks(installation, opened)
     context.wake(list(Topic))
     say(f"Imported {_summary(counts)}.")
     if counts["access"]:

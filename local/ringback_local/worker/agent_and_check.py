@@ -12,6 +12,7 @@ from ringback_local.agents.owner_context import owner_context_for
 from ringback_local.agents.protocol import Ended, Start
 from ringback_local.agents.run_site import RunSite, open_run_site
 from ringback_local.agents.table import agent_named
+from ringback_local.changes.diff import some_of
 from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
 from ringback_local.copies.copy import Copy, copy_for_trial
@@ -74,7 +75,7 @@ class Work:
     def _work(self) -> Outcome:
         """Runs the setup, the agent and the check, giving the agent one try to mend a failure."""
         task, preface = self._changes.task, ""
-        attachments.lay_out(self._installation.context(), task.files, self._site.run_folder)
+        self._lay_out_attachments(task)
         self._set_up(self._site)
         ended = self._run_agent(task, self._first_prompt(task))
         if ended.how == "session_missing" and task.session:
@@ -107,6 +108,15 @@ class Work:
             preface=preface,
             files=answer.files,
         )
+
+    def _lay_out_attachments(self, task: Task) -> None:
+        """Gives the run the task's attachments, and tells agent and owner of any that expired."""
+        context = self._installation.context()
+        if expired := attachments.lay_out(context, task.files, self._site.run_folder):
+            self.copy.news.append(
+                "Some files sent earlier have expired. Ask for any that you need."
+            )
+            self.copy.notes.append(f"It ran without {some_of(expired)}, which had expired.")
 
     def _first_prompt(self, task: Task) -> str:
         """Returns the task's prompt, with any news of how its earlier work fitted the copy."""

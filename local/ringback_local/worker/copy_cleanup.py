@@ -110,7 +110,7 @@ def _prune(changes: TaskChanges) -> int:
             remove(folder)
             ledger.ignored.remove(path)
         if ledger.applied and _is_all_in_git(changes, ledger):
-            ids = "".join(f"{entry[7:]}\n" for _, entry in _entries(ledger))
+            ids = "".join(f"{entry[7:]}\n" for _, entry in ledger.entries())
             sizes = changes.store.git("cat-file", "--batch-check=%(objectsize:disk)", given=ids)
             freed += sum(map(int, filter(str.isdigit, sizes.splitlines())))
             ledger.applied, ledger.unkept, ledger.is_pruned = Delta(), Delta(), True
@@ -155,26 +155,10 @@ def _pack(installation: Installation, store: Path) -> None:
             wanted += [(path, entry) for path in mirror.files if (entry := mirror.entry(path))]
         for folder in (installation.data_dir / "tasks").glob("*"):
             if ledger := load_ledger(folder):
-                wanted += _entries(ledger)
+                wanted += ledger.entries()
             elif any(folder.glob(LEDGERS.replace("*", store.name))):
                 return
         own.pack(wanted)
-
-
-def _entries(ledger: Ledger) -> Iterator[tuple[str, str]]:
-    """Yields the path and entry of every stored file that a ledger refers to."""
-    undone = (
-        delta for each in ledger.undone for delta in (each.applied, each.waiting, each.unkept)
-    )
-    for delta in (
-        ledger.waiting,
-        ledger.applied,
-        ledger.unkept,
-        ledger.unfinished or Delta(),
-        *undone,
-    ):
-        for path, pair in (*delta.files.items(), *delta.elsewhere.items()):
-            yield from ((path, entry) for entry in pair if entry)
 
 
 def _changes_of_all_tasks(installation: Installation) -> Iterator[TaskChanges]:

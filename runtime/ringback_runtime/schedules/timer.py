@@ -7,13 +7,14 @@ only while whoever made the schedule would still be let in.
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.delivery import script_messages
+from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.schedules.timetable import Schedule, remove, timetable_of, wait_for_next_run
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import chat_posts, queue
 from ringback_runtime.tasks.machines import project_names
-from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.task import State, Task
 
 
 def fire(tx: Transaction, key: str) -> None:
@@ -89,5 +90,14 @@ def _start(tx: Transaction, caller: Caller, schedule: Schedule) -> Task:
     )
     task.texts_back = order.texts
     if earlier and not earlier.followups:  # Or a week away would leave a week's results to hear.
+        task.unheard = _unheard_up_to(tx, earlier)
         chat_posts.withdraw_result(tx, earlier)
     return task
+
+
+def _unheard_up_to(tx: Transaction, task: Task) -> list[int]:
+    """Lists a schedule's tasks, up to this one, that failed or changed files, untold."""
+    if tx.get(Notice, task.result_notice) is None:
+        return task.unheard if task.state is State.CANCELLED else []
+    matters = task.state is not State.DONE or task.check == "failed" or task.has_changes
+    return [*task.unheard, task.id] if matters else task.unheard

@@ -84,6 +84,8 @@ class Task(Record):
     """The key of the post that shows the task's progress."""
     schedule: int | None = None
     """The id of the schedule that started the task."""
+    unheard: list[int] = []
+    """Earlier tasks of its schedule whose unheard failures or changes its result must name."""
     texts_back: bool = False
     rings_back: bool = False
     number: str | None = None

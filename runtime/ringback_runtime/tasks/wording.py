@@ -3,6 +3,7 @@
 from ringback_runtime.tasks.evidence import Evidence, evidence_in_words
 from ringback_runtime.tasks.task import State, Task
 
+_MOST_NAMED = 5
 _HEADLINES = {
     State.DONE: "is done",
     State.FAILED: "failed",
@@ -33,7 +34,18 @@ def findings(task: Task) -> str:
     standing = "" if task.is_unfinished else _STANDINGS.get(task.standing, "")
     if task.standing == "waiting" and task.followups:  # An earlier run's may be in the folder.
         standing = standing.replace("Its changes", "Its latest changes")
-    return " ".join(filter(None, (evidence_in_words(evidence), obstacle, standing)))
+    return " ".join(filter(None, (evidence_in_words(evidence), obstacle, standing, _unheard(task))))
+
+
+def _unheard(task: Task) -> str:
+    """Names the earlier results of a schedule that this one replaced, if any of them mattered."""
+    if not task.unheard:
+        return ""
+    names = list(map(str, task.unheard[-_MOST_NAMED:]))
+    if more := len(task.unheard) - len(names):
+        names.append(f"{more} before those")
+    which = f"tasks {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"task {names[0]}"
+    return f"You had not heard of {which}, which failed or changed files."
 
 
 def result_in_words(task: Task) -> str:
