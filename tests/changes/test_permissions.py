@@ -11,7 +11,8 @@ pytestmark = pytest.mark.slow
 
 LIVED_IN = """
 mkdir empty box; mkdir -m 700 vault; echo a > box/only; echo b > vault/key; echo c > config.yml
-chmod 600 vault/key; printf 'build\\nuploads\\napp.db\\n' >> .gitignore
+chmod 600 vault/key; chmod 666 box/only
+printf 'build\\nuploads\\napp.db\\n' >> .gitignore
 git add .; git commit -qm More
 """
 LOOK = "find . -name .git -prune -o -printf '%p %m\\n' | sort"
@@ -36,6 +37,7 @@ def mode_of(path):
         ("rmdir empty; rm -r vault", "It removed vault/key. It removed the empty folder empty."),
         ("rm box/only; echo d > empty/new", "It added empty/new; removed box/only."),
         ("chmod 600 config.yml", "One file changed. It set the permissions of config.yml to 600."),
+        ("echo d >> box/only; chmod 644 box/only", "of box/only to 644."),
         ("chmod 755 vault; chmod 644 vault/key", "of vault to 755, and of vault/key to 644."),
         (
             "echo d >> config.yml; chmod 700 config.yml; touch new; chmod 444 new",

@@ -35,7 +35,7 @@ from ringback_runtime.tasks.task import State, Task
 pytestmark = pytest.mark.slow
 
 FIRST, LAST = map(int, os.environ.get("SEEDS", "0-5").split("-"))
-ONCE_FAILED = (6, 44, 60, 72, 73, 228, 255)
+ONCE_FAILED = (6, 44, 51, 56, 60, 72, 73, 228, 255)
 STEPS = 12
 
 LIVED_IN = """
@@ -263,7 +263,7 @@ class Story:
         first, last, news = pickle.loads(seen.read_bytes())
         if not (resuming or self.has_worktrees):
             assert first.files == start.files
-            assert first.folders == start.folders
+            assert first.folders == {path: mode | 0o700 for path, mode in start.folders.items()}
         record.destroyed |= first.facts() - last.facts()
         record.made |= last.facts() - first.facts()
         if news:  # It was told of conflicts, in which its own version stood for the owner's.

@@ -125,15 +125,14 @@ class Folder:
         wanted |= folders_above([*wanted, *side(files, 1)])
         folders |= {each: MADE for each in wanted if permissions_of(top, each) is None}
         replaced = {f"{path}/" for path in side(files, 1) if permissions_of(top, f"{path}/")}
-        unwanted = (side(delta.folders, 0).keys() - wanted) | replaced
         removed = {path for path, (_, new) in files.items() if not new}
-        for folder in sorted(unwanted, reverse=True):
+        for folder in sorted(side(delta.folders, 0).keys() - wanted, reverse=True):
             if permissions_of(top, folder) and all(
                 folder + each.name in removed for each in (top / folder).iterdir()
             ):
                 folders[folder] = GONE
                 removed.add(folder[:-1])
-        for folder in replaced - folders.keys():  # The owner has an empty folder in it.
+        for folder in replaced - folders.keys():  # It is, or holds, an empty folder made since.
             plan.conflicts.append(folder[:-1])
             del files[folder[:-1]]
 

@@ -3,8 +3,6 @@
 Only the task's own lines are committed, even in files that the owner has edited too.
 """
 
-from pathlib import PurePosixPath
-
 from ringback_local.changes.apply import apply_waiting
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.format_1 import remove_worktree
@@ -12,7 +10,16 @@ from ringback_local.changes.git import Entries
 from ringback_local.changes.history import SUBMODULE, History
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import merge
-from ringback_local.changes.records import Delta, Differences, Moves, between, short, side, swapped
+from ringback_local.changes.records import (
+    Delta,
+    Differences,
+    Moves,
+    between,
+    folders_above,
+    short,
+    side,
+    swapped,
+)
 from ringback_local.changes.store import Store
 from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.changes.undo import UNSURE, require_changes, require_nothing_under_way
@@ -201,12 +208,17 @@ def _after_commits(
 
 
 def _displaced(staged: Entries, index: Differences) -> Differences:
-    """Returns the removal of each staged file whose path `index` turns into a folder.
+    """Returns the removal of each staged file that `index` puts a folder or a file in place of.
 
     Git drops such a file from the index by itself, and undo must know of that.
     """
-    folders = {str(each) for path in side(index, 1) for each in PurePosixPath(path).parents}
-    return {path: (staged[path], None) for path in folders & staged.keys()}
+    folders = {each[:-1] for each in folders_above(side(index, 1))}
+    inside = tuple(f"{path}/" for path, (old, new) in index.items() if new and not old)
+    return {
+        path: (entry, None)
+        for path, entry in staged.items()
+        if path in folders or path.startswith(inside)
+    }
 
 
 def _own_lines(history: History, change: Differences, onto: dict[str, str]) -> Differences:

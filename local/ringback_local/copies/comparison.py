@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from stat import S_IROTH, S_IRUSR, S_ISREG
+from stat import S_IROTH, S_IRUSR, S_ISREG, S_IWOTH
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.permissions import is_usual, permissions_of, runnable_like
@@ -60,7 +60,8 @@ class Comparison:
     def _compare_modes(self, counted: Iterable[str], since: float) -> None:
         """Adds the files' permissions to the delta, where they are more than git would record.
 
-        Git and many editors replace a file, and so reset them. That does not count as a change.
+        Git and many editors replace a file, and so reset them. That does not count as a change,
+        unless anyone could write the file before.
         """
         for path in counted:
             if not (status := self.changed.written.get(path)) or not S_ISREG(status.st_mode):
@@ -70,7 +71,7 @@ class Comparison:
             if not S_ISREG(was):
                 if not is_usual(new):
                     self.delta.permissions[path] = new
-            elif is_usual(new) and status.st_mtime >= since:
+            elif is_usual(new) and status.st_mtime >= since and not old & S_IWOTH:
                 if new & ~old & S_IROTH:
                     self.still_private.append(path)
             elif old != new and (runnable_like(old, new) != new or runnable_like(new, old) != old):
