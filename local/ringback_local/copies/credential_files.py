@@ -28,7 +28,7 @@ _ENDINGS = (
 _SURELY = (
     r"[^/]*\.env|\.env[-_][^/]*|\.dev\.vars[^/]*|\.secrets?|\.pgpass|\.htpasswd|\.vault[-_]pass.*"
     rf"|(?:[^/]*[-_.])?(?:secrets?|credentials?)(?:[-_.][^/]*)?\.{_DATA}|credentials"
-    rf"|\.?secrets/[^/.]+(?:\.{_DATA})?|[^/]*kubeconfig|[^/]*service[-_]?account[^/]*\.json"
+    rf"|secrets/[^/.]+(?:\.{_DATA})?|[^/]*kubeconfig|[^/]*service[-_]?account[^/]*\.json"
     r"|[^/]*\.(?:tfstate(?:\.[^/]*)?|tfvars(?:\.json)?|p12|pfx|jks|keystore|ppk)"
 )
 _IF_A_KEY = r"[^/]*(?:\.pem|\.key|\.p8|(?:key|[-_][0-9a-f]{10,12})\.json)|id_[^/.]*"
@@ -37,7 +37,7 @@ _IF_IT_SIGNS_IN = (
     r"|(?:auth|tokens?|appsettings[^/]*)\.json|(?:database|config|settings)\.(?:ya?ml|toml|json)"
     rf"|[^/]*[-_.]local\.{_DATA}|local[._]settings\.(?:json|py)|(?:gradle|local|key)\.properties"
 )
-_NAMED = re.compile(rf"/(?:({_SURELY})|({_IF_A_KEY})|(?:{_IF_IT_SIGNS_IN}))$")
+_NAMED = re.compile(f"({_SURELY})|({_IF_A_KEY})|{_IF_IT_SIGNS_IN}")
 _KEY = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----|\A(?:base64:)?[\w+/=-]{32,}\s*\Z")
 _SIGN_IN = re.compile(
     rb"(?:token|passw(?:or)?d|secret|(?:api|access|secret|private|auth)[-_]?key(?:_base)?|_auth"
@@ -59,9 +59,7 @@ def may_be_secret(path: str) -> bool:
 
 def has_likely_name(path: str) -> bool:
     """Returns whether a path is named as a credential file often is, and not as an example."""
-    path = f"/{path.lower()}"
-    name = path.rpartition("/")[2]
-    return bool(_NAMED.search(path)) and not any(each in name for each in NOT_CREDENTIALS)
+    return _fit_of(path) is not None
 
 
 def holds_credentials(top: Path, path: str) -> bool:
@@ -69,7 +67,7 @@ def holds_credentials(top: Path, path: str) -> bool:
 
     Installed packages and test data are passed over. So is a link, whose target is judged itself.
     """
-    if not has_likely_name(path):
+    if (named := _fit_of(path)) is None:
         return False
     file, folders = top / path, Path(path).parents[:-1]
     if file.is_symlink() or not os.path.isfile(file):  # noqa: PTH113
@@ -77,9 +75,17 @@ def holds_credentials(top: Path, path: str) -> bool:
     marks = (top / folder / name for folder in folders for name in MADE_BY_TOOLS)
     if any(each.name in _NOT_THE_OWNERS for each in folders) or any(map(os.path.lexists, marks)):
         return False
-    named = _NAMED.search(f"/{path.lower()}")
-    if named and named[1]:
+    if named[1]:
         return True
     with suppress(OSError), file.open("rb") as opened:
-        return bool((_KEY if named and named[2] else _SIGN_IN).search(opened.read(_MOST_READ)))
+        return bool((_KEY if named[2] else _SIGN_IN).search(opened.read(_MOST_READ)))
     return False
+
+
+def _fit_of(path: str) -> re.Match[str] | None:
+    """Matches a file's name against the likely ones, with its folder's if that is `secrets`."""
+    folder, _, name = path.lower().rpartition("/")
+    found = _NAMED.fullmatch(name)
+    if folder.endswith(("/secrets", ".secrets")) or folder == "secrets":
+        found = _NAMED.fullmatch(f"secrets/{name}") or found
+    return None if found and any(each in name for each in NOT_CREDENTIALS) else found
