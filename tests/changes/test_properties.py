@@ -35,7 +35,7 @@ from ringback_runtime.tasks.task import State, Task
 pytestmark = pytest.mark.slow
 
 FIRST, LAST = map(int, os.environ.get("SEEDS", "0-5").split("-"))
-ONCE_FAILED = (6, 44, 51, 56, 60, 72, 73, 228, 255)
+ONCE_FAILED = (6, 44, 51, 56, 60, 72, 73, 78, 228, 255)
 STEPS = 12
 
 LIVED_IN = """
@@ -349,7 +349,8 @@ class Story:
             if verb == "keep":
                 self.judge_commit(record, before, words)
         if verb != "undo" and is_undisturbed and self.now != before:
-            assert standing in ("applied", "kept", "waiting")
+            is_net_nothing = verb == "keep" and (is_killed or "took back its earlier" in words)
+            assert standing in ("applied", "kept", "waiting") or is_net_nothing
         if verb == "undo" and standing == "undone" != was:
             if is_undisturbed:
                 assert {

@@ -38,7 +38,7 @@ def keep(changes: TaskChanges) -> JobResult:
             require_safe_git(changes.installation, changes.folder.top)
             require_nothing_under_way(history)
             _require_merged(changes, history, ledger)
-        was_waiting = bool(ledger.waiting)
+        was_waiting, was_applied = bool(ledger.waiting), bool(ledger.applied)
         notes = apply_waiting(changes, ledger, on_any_branch=True) if was_waiting else []
         try:
             step, mixed = plan_commits(changes, ledger)
@@ -56,7 +56,9 @@ def keep(changes: TaskChanges) -> JobResult:
         if ledger.is_unsure:
             notes.append(f"{UNSURE}.")
         notes += remove_worktree(changes)
-    if not ledger.applied:
+    if was_applied and not ledger.applied:
+        words = f"Task {number} took back its earlier changes, so it had nothing left to commit."
+    elif not ledger.applied:
         words = f"Task {number} had nothing left to apply or commit."
     elif history is None:
         words = f"Task {number}'s changes are in your folder, which has no repository to commit to."
