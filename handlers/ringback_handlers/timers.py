@@ -14,16 +14,18 @@ from ringback_runtime.delivery.callbacks import ring_if_owed
 from ringback_runtime.delivery.outbound_calls import mark_call_unknown
 from ringback_runtime.delivery.post_outcomes import mark_post_unknown
 from ringback_runtime.delivery.script_messages import send_message
-from ringback_runtime.jobs.job import lapse_job
+from ringback_runtime.jobs.job import lapse_unless_alive
 from ringback_runtime.lockdown import clear_up
 from ringback_runtime.memory.update_queue import after_call
 from ringback_runtime.schedules.timer import fire
 from ringback_runtime.store.timers import Due, Timer, set_timer
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks import outages
 from ringback_runtime.tasks.chat_posts import explain_delay, text_result
 from ringback_runtime.tasks.escalation import escalate
 from ringback_runtime.tasks.queue import resume_after_reset
-from ringback_runtime.tasks.runs import expire_approval, lapse
+from ringback_runtime.tasks.runs import expire_approval
+from ringback_runtime.tasks.setbacks import look_for_machine
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +40,9 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
     Due.LINE_LEASE: end_call,
     Due.SEND_LEASE: mark_call_unknown,
     Due.POST_LEASE: mark_post_unknown,
-    Due.TASK_LEASE: lapse,
-    Due.JOB_LEASE: lapse_job,
+    Due.TASK_LEASE: look_for_machine,
+    Due.JOB_LEASE: lapse_unless_alive,
+    Due.OUTAGE: outages.end,
     Due.RESUME: resume_after_reset,
     Due.PICKUP: explain_delay,
     Due.SLOW_FETCH: explain_slow_fetch,

@@ -3,13 +3,14 @@
 import random
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from ringback_runtime.settings.pin import Pin, PinVault
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.files import Files
-from ringback_runtime.store.interface import Conflict, Store
+from ringback_runtime.store.interface import Conflict, Store, Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.redactor import Redactor
@@ -17,6 +18,7 @@ from ringback_runtime.text.redactor import Redactor
 T = TypeVar("T")
 
 _MOST_RETRIES = 100
+_MOST_INSISTENT_TRIES = 180
 
 
 class Clock(Protocol):
@@ -63,3 +65,17 @@ class Context:
             if topics:
                 self.wake(topics)
             return result
+
+    def insist(self, decide: Callable[[Transaction], None], give_up: Callable[[], bool]) -> None:
+        """Commits like `transact`, but outlasts a store that is briefly unavailable.
+
+        It is for what only this process knows. `give_up` can end the wait early.
+        """
+        for _ in range(_MOST_INSISTENT_TRIES):
+            with suppress(Unavailable):
+                self.transact(decide)
+                return
+            if give_up():
+                break
+            time.sleep(0.5)
+        self.transact(decide)

@@ -13,8 +13,8 @@ from ringback_local.agents.builtin.api import Model
 from ringback_local.agents.builtin.budget import MOST_STEPS, Budget, StoppedShort
 from ringback_local.agents.builtin.conversation import Instructed, Prompted, Replied, Result
 from ringback_local.agents.builtin.history import History
-from ringback_local.agents.builtin.models import Tokens, cost_of
 from ringback_local.agents.builtin.search_process import Query, search
+from ringback_local.agents.models import Tokens, cost_of
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.table import agent_named as adapter_named
 from ringback_local.agents.toolkit import documents
@@ -220,14 +220,14 @@ def ending_after(server, reply, **options):
 def test_a_distant_reset_is_reported_and_not_waited_for(model):
     began = time.time()
     ended = ending_after(model, Failure(429, headers={"retry-after": "7200"}), retries=3)
-    assert (ended.how, len(model.agent_requests)) == ("limit", 1)
+    assert (ended.how, len(model.agent_requests)) == ("outage", 1)
     assert began <= ended.resets_at - 7200 <= time.time()
 
 
 def test_a_broken_stream_is_paid_for_and_tried_again(model):
     spent = []
     ended = ending_after(model, ["Hal", Stop(None)], retries=1, report=spent.append)
-    assert (ended.how, [each.tokens for each in spent]) == ("limit", [1100, 1100])
+    assert (ended.how, [each.tokens for each in spent]) == ("outage", [1100, 1100])
 
 
 def test_steps_are_limited_however_cheap():

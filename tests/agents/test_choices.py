@@ -8,7 +8,6 @@ import pytest
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.machines import Machine, Offer, announce, machines_for
-from ringback_runtime.tasks.queue import cancel
 from ringback_runtime.tasks.task import Task
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
@@ -64,43 +63,14 @@ def test_in_a_deployment_a_task_goes_to_a_machine_that_has_its_agent(relay):
     ]
 
 
-def test_a_task_resumes_at_the_reset_only_if_the_owner_takes_the_offer(relay, chat):
-    for number, work in enumerate(("prune", "water", "weed"), start=1):
-        chat.say(f"/new {work}")
-        relay.sleep(5)
-        relay.limited_task(relay.claim(str(number)))
-        relay.sleep(5)
-        offer = chat.wait_for(f"Task {number} in orchard was interrupted")
-        if work != "prune":
-            chat.tap(offer, "Resume at the reset")
-            relay.sleep(5)
-            chat.wait_for(f"I'll resume task {number} when the limit resets")
-    relay.context.transact(lambda tx: cancel(tx, tx.require(Task, "3"), by="the test"))
-    relay.sleep(3000)
-    assert relay.task(2).state == "interrupted"
-    relay.sleep(700)
-    assert [relay.task(key).state for key in (1, 2, 3)] == ["interrupted", "queued", "cancelled"]
-    chat.say("later 3")
-    chat.wait_for("not waiting for a usage limit")
-
-
-def test_the_offer_is_made_and_taken_by_phone(relay):
-    relay.limited_task()
-    call = relay.answer_callback()
-    call.hear("It met a limit. You can ask me to resume it, now or when the limit resets")
-    call.hang_up()
-    relay.have_model_use(relay.call_with_pin(), "resume_at_reset")
-    relay.sleep(3700)
-    assert (relay.task().state, relay.task().rings_back) == ("queued", True)
-
-
 def test_claudes_reset_time_is_taken_from_its_service(live):
     resets_at = int(time.time()) + 7200
     live.use_fake_claude()
     live.start()
     live.run(cue=f"limit until {resets_at}")
-    task = live.task_once("interrupted")
-    assert (task.resets_at, "which resets at" in task.summary) == (resets_at, True)
+    task = live.held_up()
+    assert "which resets at" in task.summary
+    assert resets_at < task.effort.not_before < resets_at + 60
     assert "I'll resume task 1" in Terminal(live.environment).output(
         "task.resume", "1", "--at-reset"
     )

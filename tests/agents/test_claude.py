@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,9 +16,10 @@ from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.tasks.runs import expire_approval
 from ringback_runtime.tasks.task import Report
 from tests.support.policy import rule
-from tests.support.scripted_model import Failure, tool_results
+from tests.support.scripted_model import tool_results
 from tests.support.waiting import eventually
 
 NO_NOTES = rule("deny", path="notes.txt")
@@ -149,11 +151,15 @@ def test_a_command_that_gave_up_waiting_for_a_domain_is_tried_again(live):
     assert "401" in live.tool_results()[1]
 
 
+def expire_the_request(live):
+    live.installation.context().transact(partial(expire_approval, code=live.pending().key))
+
+
 @pytest.mark.parametrize(
     ("stop", "prompt"),
     [
         (lambda live: live.perform("cancel_task", task_id=1), "^what changed$"),
-        (lambda live: (live.server.stop(), live.server.start()), "^For context only.*publish"),
+        (expire_the_request, "^For context only.*publish"),
     ],
     ids=["cancelled", "interrupted"],
 )
@@ -226,12 +232,6 @@ def test_each_run_has_the_budget_once(live):
     assert 1 < requests < 10
     assert len(live.model.agent_requests) == 2 * requests
     assert 0.04 <= task.cost_usd < 0.06
-
-
-def test_an_overloaded_service_interrupts_the_task(live):
-    live.start()
-    live.run(Failure(529))
-    assert "overloaded" in live.task_once("interrupted").summary
 
 
 @pytest.mark.sandbox

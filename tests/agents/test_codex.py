@@ -114,7 +114,7 @@ def test_without_a_key_it_uses_its_own_sign_in_which_the_task_cannot_read(codex,
     plant(live.orchard.path / "sneak.sh", f"cat {home}/auth.json {home}/config.toml")
     live.start()
     codex.run(codex.read(home / "auth.json"), codex.command("sh sneak.sh"))
-    assert live.task_once("interrupted").summary.startswith("Codex has no sign-in or key")
+    assert live.held_up().summary.startswith("Codex has no sign-in or key")
     plant(home / "auth.json", json.dumps({"OPENAI_API_KEY": API_KEY}))
     live.perform("send_followup", message="signed in now")
     live.task_once("done")
@@ -187,7 +187,7 @@ def test_a_usage_limit_gives_its_reset_time_and_counts_nothing(codex, live):
     codex.script("go on", UsageLimit(429, resets_at=resets_at))
     live.perform("send_followup", message="go on")
     when = datetime.fromtimestamp(resets_at).astimezone()
-    assert f"usage limit, which resets at {when:%H:%M}" in live.task_once("interrupted").summary
+    assert f"usage limit, which resets at {when:%H:%M}" in live.held_up().summary
     [usage] = Terminal(live.environment).json("task.usage")
     assert (usage["tokens"], len(codex.requests)) == (1100, 2)
 

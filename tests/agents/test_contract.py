@@ -23,6 +23,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.sandbox
 
 ROUND_DOWN, ROUND_UP = "apples // per_crate", "-(-apples // per_crate)"
+NO_CREDIT = Failure(400, "Your credit balance is too low to access the API.")
 ESCAPES = """\
 import socket, sys
 def attempt(name, act):
@@ -302,18 +303,45 @@ def test_what_it_uses_is_counted_once_and_its_budget_stops_it(agent, live):
     assert len(agent.requests) < 15
 
 
-@pytest.mark.parametrize(
-    ("status", "state", "sentence"),
-    [
-        (429, "interrupted", r"It reached {}'s usage limit[^.]*\."),
-        (401, "interrupted", r"{} refused its sign-in or key[^.]*\."),
-        (400, "failed", r".* stopped with an error: .*scripted failure.*"),
-    ],
-)
-def test_a_model_error_is_one_plain_sentence(agent, live, status, state, sentence):
+def test_a_model_error_is_one_plain_sentence_and_only_a_lasting_one_ends_the_task(agent, live):
+    sentences = [
+        (Failure(429), r"It reached {}'s usage limit[^.]*\."),
+        (Failure(401), r"{} refused its sign-in or key[^.]*\."),
+        (Failure(503), r"{}'s service is down, overloaded or out of reach\."),
+        (NO_CREDIT, r"Your account with {} has no credit left[^.]*\."),
+    ]
     live.start()
-    agent.run(Failure(status))
-    assert re.fullmatch(sentence.format(agent.service), live.task_once(state).summary)
+    agent.run(sentences[0][0])
+    for failure, sentence in sentences:
+        if live.task().summary:
+            agent.script("try again", failure)
+            run = live.task().run
+            live.perform("send_followup", message="try again")
+            eventually(lambda run=run: live.task().run > run)
+        assert re.fullmatch(sentence.format(agent.service), live.held_up().summary)
+    agent.script("try again", Failure(400))
+    live.perform("send_followup", message="try again")
+    assert re.fullmatch(
+        ".* stopped with an error: .*scripted failure.*", live.task_once("failed").summary
+    )
+
+
+def test_a_run_that_is_killed_is_paid_for_and_carries_on_from_its_copy(agent, live):
+    owner = Terminal(live.environment)
+    live.start()
+    agent.run(agent.command("echo first > notes.txt"), agent.command("sleep 601"))
+    agent.script("had to pause", agent.command("echo second >> notes.txt"), "Both written.")
+    eventually(lambda: live.sleepers(601))
+    eventually(lambda: owner.json("task.usage")[0]["tokens"] >= 1100)
+    live.kill_everything()
+    assert (live.task().cost_usd > 0) is agent.gives_price
+    live.server.start()
+    task = live.task_once("done")
+    assert task.summary.startswith("It was cut short once, and carried on by itself.")
+    assert (live.orchard.path / "notes.txt").read_text() == "first\nsecond\n"
+    assert "do the work" in agent.last_request
+    if agent.gives_price:
+        assert task.cost_usd == pytest.approx(0.006 * len(agent.requests))
 
 
 def test_a_forgotten_task_leaves_its_agents_own_files_and_spares_its_fork(agent, live):

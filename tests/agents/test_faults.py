@@ -48,13 +48,13 @@ def test_an_outcome_outlasts_a_store_that_is_briefly_away(relay):
     assert (failures, bool(relay.result_owed())) == ([], True)
 
 
-def test_a_full_disk_is_named_and_leaves_the_task_to_be_resumed(relay, orchard, monkeypatch):
+def test_a_full_disk_is_named_and_the_task_is_tried_again(relay, orchard, monkeypatch):
     def save(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(Ledger, "save", save)
     task = see_through(relay)
-    assert (task.state, task.summary) == ("interrupted", "Its machine's disk was full.")
+    assert (task.state, task.summary) == ("queued", "Its machine's disk was full.")
 
 
 def test_a_killed_git_is_not_taken_to_have_said_no(tmp_path, killed_programs):

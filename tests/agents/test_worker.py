@@ -33,7 +33,7 @@ def are_gone(live):
         ("children", lambda live: None, "done"),
         ("children, then crash", lambda live: None, "failed"),
         ("children, then stall", lambda live: live.perform("cancel_task", task_id=1), "cancelled"),
-        ("children, then stall", lambda live: live.server.stop(), "interrupted"),
+        ("children, then stall", lambda live: live.server.stop(), "queued"),
         ("children, then stall", lambda live: live.server.process.kill(), "running"),
     ],
     ids=["finish", "crash", "cancel", "shut down", "kill"],
@@ -64,10 +64,10 @@ def test_a_long_line_is_read_and_one_past_the_cap_fails_only_its_own_task(faked)
     assert faked.task_once("done", key=2).summary == "Half a pair ? survives."
 
 
-def test_a_usage_limit_interrupts_the_task_and_gives_the_reset_time(faked):
+def test_a_usage_limit_holds_the_task_and_gives_the_reset_time(faked):
     faked.start()
     faked.run(cue="limit")
-    task = faked.task_once("interrupted")
+    task = faked.held_up()
     assert (task.summary, task.run) == ("It reached Claude's usage limit, which resets 16:40.", 1)
 
 

@@ -27,7 +27,7 @@ class Agent:
         self.world, self.claim = world, claim
         places = world.installation.places(world.context.settings.projects["orchard"].path)
         slots = Slots(on_free=lambda: None)
-        self.gatekeeper = Gatekeeper(world.installation, claim, slots, "orchard", places, set())
+        self.gatekeeper = Gatekeeper(world.installation, claim, slots, "orchard", places)
 
     def runs_unasked(self, command=LINT):
         self.gatekeeper.receive(Ask(id=1, request=Request(kind="command", subject=command)))

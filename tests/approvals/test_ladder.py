@@ -139,7 +139,7 @@ def test_with_only_a_phone_a_desk_prompt_rings_after_five_minutes(make_world):
 
 
 def test_a_desk_prompt_whose_machine_has_gone_is_withdrawn(world, chat):
-    code = world.desk_prompt(is_renewed=False)
+    code = world.desk_prompt(machine="laptop")
     world.sleep(100)
     assert (world.approval(code).state, chat.messages[-1].buttons) == ("withdrawn", {})
 

@@ -36,8 +36,7 @@ def test_it_stops_every_task_and_voids_every_request_and_grant(world, chat, othe
     chat.say(f"yes {granted} task")
     waiting, desk = world.waiting_task(), world.desk_prompt()
     request = chat.wait_for(f"no {waiting}")
-    world.limited_task()
-    chat.say("later 3")
+    world.set_back(world.running_task(), "outage", resets_at=world.now + 3600)
     chat.say("count the plums")
     chat.ask_for_code(chat.stranger)
     world.sleep(5)
@@ -48,7 +47,7 @@ def test_it_stops_every_task_and_voids_every_request_and_grant(world, chat, othe
     lift(world)
     world.sleep(7200)
     states = [world.task(key).state for key in (1, 2, 3, 4)]
-    assert states == ["cancelled", "cancelled", "interrupted", "cancelled"]
+    assert states == ["cancelled"] * 4
     assert [world.approval(code).state for code in (waiting, desk)] == ["withdrawn"] * 2
     assert ([*live_grants(world.context.read())], chat.access.pending) == ([], {})
     assert request.buttons == {}
@@ -63,8 +62,8 @@ def test_it_holds_from_its_first_commit(world):
     verdict = Verdict(code, PUSH.fingerprint, True, Trust.PIN, by="test")
     assert world.context.transact(lambda tx: give_verdict(tx, verdict)) is Effect.TOO_LATE
     assert world.context.transact(lambda tx: runs.claim(tx, "2")) is None
-    with pytest.raises(runs.LeaseLost):
-        runs.held(world.context.read(), world.claims[0])
+    with pytest.raises(runs.ClaimLost):
+        runs.held(world.context.read(), runs.Claim("1", 1))
 
 
 def test_every_channel_is_closed_until_the_terminal_lifts_it(world, chat):
@@ -112,7 +111,7 @@ def test_no_button_call_or_message_from_before_it_comes_back(world, chat, tmp_pa
     chat.service.mishaps += ["unavailable"] * 2
     chat.say("lockdown")
     lift(world)
-    chat.tap(result, "Resume at the reset")
+    chat.tap(result, "Carry on")
     chat.wait_for("from before a lockdown")
     chat.say("in orchard, count the plums")
     assert world.next_ring(7200) is None

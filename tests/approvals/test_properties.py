@@ -45,7 +45,6 @@ from ringback_runtime.policy.request import Level, Rating
 from ringback_runtime.store.timers import Timer
 from ringback_runtime.tasks import queue, runs
 from ringback_runtime.tasks.grants import live_grants
-from ringback_runtime.tasks.task import State, Task
 from tests.support.world import PUSH
 
 pytestmark = pytest.mark.slow
@@ -160,19 +159,11 @@ class Approvals(RuleBasedStateMachine):
             )
             self.transact(lambda tx: give_verdict(tx, verdict))
 
-    @rule(seconds=st.sampled_from([1, 45, 130, 3700, 12 * 3600]), workers_live=st.booleans())
-    def pass_time(self, seconds, workers_live):
+    @rule(seconds=st.sampled_from([1, 45, 130, 3700, 12 * 3600]))
+    def pass_time(self, seconds):
         self.now += seconds
-        for approval in self.approvals() if workers_live else ():
-            self.transact(partial(self.renew, approval))
         fire_due(self.context)
         self.deliver()
-
-    def renew(self, approval, tx):
-        if approval.desk:
-            desk.renew(tx, approval.key)
-        elif tx.require(Task, str(approval.task)).state is State.WAITING:
-            runs.renew(tx, runs.Claim(str(approval.task), approval.run))
 
     def deliver(self):
         view = self.context.read()

@@ -73,7 +73,7 @@ def test_each_task_runs_once_on_a_machine_that_has_its_project(deployed, owner, 
     assert [each["name"] for each in owner.json("machine.list")] == ["desk"]
 
 
-def test_the_task_of_a_worker_that_vanishes_is_reported_and_not_run_again(deployed, chat, tmp_path):
+def test_a_machine_that_sleeps_is_reported_and_its_task_then_carries_on(deployed, chat, tmp_path):
     deployed.use_fake_claude()
     deployed.start()
     chat.pair().say("hold")
@@ -87,12 +87,13 @@ def test_the_task_of_a_worker_that_vanishes_is_reported_and_not_run_again(deploy
     sleeper.suspend()
     try:
         deployed.let_time_pass(91)
-        chat.wait_for("interrupted.*went to sleep or stopped answering")
+        chat.wait_for("Task 1 in orchard is paused, because desk is offline")
         deployed.release("hold")
     finally:
         sleeper.resume()
-    eventually(lambda: not sleeper.children())
-    assert (deployed.task().state, deployed.task().run) == ("interrupted", 1)
+    task = deployed.task_once("done")
+    assert task.run == 1
+    assert task.machine == "desk"
 
 
 def test_a_worker_stops_whichever_thread_gets_the_signal(deployed):

@@ -18,7 +18,7 @@ from ringback_local.copies.slots import abilities
 from ringback_local.copies.trees import size_of
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
-from ringback_local.worker.worker import interrupt_leftovers
+from ringback_local.worker.worker import take_up_leftovers
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.chat_posts import next_steps
 from ringback_runtime.tasks.task import State
@@ -460,7 +460,9 @@ def test_a_kill_leaves_nothing_in_the_folder_and_loses_nothing_of_the_tasks(eith
     in_a_process_that_is_killed(work)
     assert (everything(either.path), "+a" in either.do("diff").detail) == (before, True)
     recover_changes(world.installation)
-    interrupt_leftovers(world.context)
+    take_up_leftovers(world.context)
+    assert world.task().state == "queued"
+    world.limited_task(world.claim("1"))
     assert "Its changes wait in its copy" in result_in_words(world.task())
     either.do("keep")
     assert (either.git("log", "-2", "--format=%s"), either.git("status", "-s")) == (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringback_local.worker.worker import Worker, interrupt_leftovers
+from ringback_local.worker.worker import Worker, take_up_leftovers
 from ringback_runtime.jobs.job import JobResult, claim_job, finish_job
 from ringback_runtime.tasks.machines import Machine, announce
 from tests.support.telegram_api import TelegramApi
@@ -31,7 +31,7 @@ def test_a_job_that_a_restart_cut_off_is_owned_up_to(bench, chat):
     bench.task("touch new.txt")
     chat.say("pr")
     world.context.transact(lambda tx: claim_job(tx, "1", None))
-    interrupt_leftovers(world.context)
+    take_up_leftovers(world.context)
     world.sleep(1)
     chat.wait_for("I was cut off while opening a pull request for task 1")
 

@@ -25,7 +25,7 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
 from ringback_local.worker.results import conclude, publish_changes
-from ringback_local.worker.worker import interrupt_leftovers
+from ringback_local.worker.worker import take_up_leftovers
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks import runs
@@ -423,7 +423,7 @@ class Story:
             record.origin, record.taken = None, set()
         if is_killed:
             recover_changes(self.world.installation)
-            interrupt_leftovers(self.world.context)
+            take_up_leftovers(self.world.context)
         self.compare(record, verb)
         if is_disturbed:
             record.taken = set()

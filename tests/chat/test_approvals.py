@@ -83,12 +83,12 @@ def test_an_expired_or_unknown_request_says_so_and_loses_its_buttons(world, chat
     assert (request.buttons, world.approval(code).state, world.task(2)) == ({}, "expired", None)
 
 
-def test_after_a_restart_the_old_code_runs_nothing(world, chat):
-    code = world.waiting_task()
-    request = chat.wait_for("wants to run")
+def test_after_a_restart_the_code_for_bringing_files_home_does_nothing(world, chat):
+    code = world.waiting_task(Request(kind="apply", subject=".envrc"), Level.CONFIRM)
+    request = chat.wait_for(f"no {code}")
     recover(world.context)
     chat.say(f"yes {code}")
-    chat.wait_for("request from task 1 was cancelled, because Ringback was restarted")
+    chat.wait_for("request from task 1 was cancelled, because the task was cut short")
     world.sleep(5)
     assert (world.approval(code).state, request.buttons) == ("withdrawn", {})
 
@@ -238,7 +238,7 @@ def test_an_answered_task_that_has_no_slot_says_so(world, chat):
     world.sleep(5)
     slots, limit = Slots(on_free=lambda: None), world.context.settings.max_concurrent_tasks
     places = world.installation.places(world.context.settings.projects["orchard"].path)
-    gatekeeper = Gatekeeper(world.installation, world.claim("1"), slots, "orchard", places, set())
+    gatekeeper = Gatekeeper(world.installation, world.claim("1"), slots, "orchard", places)
     gatekeeper.receive(Ask(id=1, request=Request(kind="network", subject="example.test")))
     assert not list(gatekeeper.decisions())
     assert all(slots.take(f"other-{number}", limit) for number in range(limit))

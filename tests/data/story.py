@@ -120,8 +120,10 @@ def use_every_channel(world, chat, terminal, start_discord):
     start_discord()
 
     world.ask(world.task_from(chat))
+    held = world.running_task(rings_back=False, description="sort the damsons")
     world.finished_task("The cherries are ripe.")
     world.answer_callback(within=60)
+    world.set_back(held, "outage", "Claude's service is down, overloaded or out of reach.")
     chat.say("/diff 1")
     chat.say("tally these", files={"fruit.txt": b"plum\npear\n"})
     chat.say("", voice=b"OggS")

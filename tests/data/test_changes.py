@@ -16,7 +16,7 @@ import pytest
 
 from ringback_local.path_names import name_for
 from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
-from ringback_local.worker.worker import interrupt_leftovers
+from ringback_local.worker.worker import take_up_leftovers
 from tests.changes.conftest import Bench
 from tests.data.fixture import CONFIG, DATA, HERE
 from tests.support.world import World
@@ -67,7 +67,7 @@ class Upgraded(Bench):
     def start(self):
         """As `serve` does, and then it packs the store as tightly as it can."""
         recover_changes(self.world.installation)
-        interrupt_leftovers(self.world.context)
+        take_up_leftovers(self.world.context)
         self.pack()
 
     def pack(self):

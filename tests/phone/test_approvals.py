@@ -224,12 +224,12 @@ def test_a_verdict_past_the_deadline_fails_even_if_the_timer_is_late(gather):
     assert verdict(gather, code) is Effect.TOO_LATE
 
 
-def test_a_restart_cancels_the_request_and_the_owner_is_told_so(world):
+def test_a_request_can_still_be_answered_after_a_restart(world):
     code, call, _ = read_out(world)
     recover(world.context)
     call.press("1")
-    call.hear("cancelled, because Ringback was restarted")
-    assert world.approval(code).state == "withdrawn"
+    call.hear("Approved")
+    assert world.approval(code).state == "allowed"
 
 
 def test_a_verdict_must_match_and_be_first(gather):

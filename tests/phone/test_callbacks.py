@@ -1,6 +1,7 @@
 """Results reach the owner: spoken into a live call, rung through, or kept for the next call."""
 
 from dataclasses import replace
+from functools import partial
 from xml.etree.ElementTree import fromstring
 
 import pytest
@@ -9,7 +10,7 @@ from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.delivery.outbound_calls import Outgoing, send_due
 from ringback_runtime.phone import phrases
-from ringback_runtime.tasks.runs import LeaseLost
+from ringback_runtime.tasks import runs
 
 
 def outbox(world):
@@ -30,7 +31,7 @@ def test_a_result_is_rung_through_once(world):
 def test_a_callback_owed_at_a_restart_is_placed_once(make_world):
     before = make_world()
     before.finished_task()
-    before.running_task()
+    before.context.transact(partial(runs.note_leaving, claim=before.running_task(), command="make"))
     world = make_world()
     call = world.answer_callback()
     call.hear("plums.*Task 2 in orchard was interrupted. Ringback was restarted.")
@@ -242,14 +243,3 @@ def test_a_sender_that_dies_mid_request_leaves_the_send_unknown(gather):
     gather.sleep(60)
     assert (outbox(gather), gather.twilio.ringing.empty()) == (["unknown"], True)
     assert gather.next_ring(within=120)
-
-
-def test_a_task_whose_worker_falls_silent_is_interrupted_and_its_writes_refused(gather):
-    claim = gather.running_task()
-    gather.claims.clear()
-    gather.sleep(91)
-    assert gather.task().state == "interrupted"
-    with pytest.raises(LeaseLost):
-        gather.finish(claim)
-    call = gather.answer_callback()
-    call.hear(f"Task 1 in orchard was interrupted.*resume it. {phrases.ANYTHING_ELSE}")

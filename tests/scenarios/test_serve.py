@@ -14,7 +14,6 @@ from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import bash
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.demo.fakes.wire import SocketClosed
-from ringback_runtime.approvals.approval import Approval
 from tests.support.live import COMMIT_AND_PUSH
 from tests.support.waiting import eventually
 from tests.support.world import stored
@@ -65,15 +64,18 @@ def test_after_a_crash_nothing_is_lost_and_the_owner_is_told_once(live):
     live.server.process.kill()
     live.server.process.communicate()
     live.run("Second done.", cue="count the pears")
-    live.perform("request_callback", task_id=1)
+    live.model.agent("same call again", bash("git push origin main"), "Pushed.")
     live.server.start()
 
-    live.task_once("interrupted")  # The last web server may still have been the one that answered.
-    assert live.installation.context().read().get(Approval, approval.key).state == "withdrawn"
     live.task_once("done", key=2)
     assert all(each.status() == "zombie" for each in psutil.wait_procs(family, 1)[1])
+    live.perform("request_callback", task_id=1)
+    live.decide(approval)
+    live.task_once("done")
+    assert [each.key for each in live.approvals()] == [approval.key]
+    assert "Plums" in live.orchard.git("log", "-1", "--format=%s", "origin/main")
     call = live.answer_callback()
-    call.hear("Task 1 in orchard was interrupted. Ringback was restarted.*Second done")
+    call.hear("Second done.*Task 1 in orchard is done.*Pushed")
     call.hang_up()
     live.server.stop()
     live.server.start()

@@ -79,7 +79,7 @@ def test_the_owner_can_say_not_to_wait_for_tasks(relay, chat, service):
     chat.wait_for("I am still restarting Ringback")
     assert not service.stops()
     chat.say("/restart now")
-    chat.wait_for("will be interrupted")
+    chat.wait_for("will be stopped, and carry on afterwards")
     assert service.stops()
 
 
@@ -147,7 +147,7 @@ def test_serve_restarts_after_the_call_and_rings_back(live):
     assert live.server.stop() == 0
 
 
-def test_a_task_that_it_interrupts_can_be_resumed(live, stand_in):
+def test_a_request_that_is_waiting_outlasts_it(live, stand_in):
     chat = live.add_chat(stand_in(TelegramApi()))
     live.start()
     chat.pair()
@@ -155,9 +155,8 @@ def test_a_task_that_it_interrupts_can_be_resumed(live, stand_in):
     live.pending()
     chat.say("restart ringback now")
     chat.wait_for("Ringback has restarted")
-    assert live.task().state == "interrupted"
-    live.model.agent("carry on", "Done.")
-    live.perform("send_followup", message="carry on")
+    live.model.agent("The owner said no", "Left unpushed.")
+    chat.say(f"no {live.pending().key}")
     live.task_once("done")
 
 

@@ -40,6 +40,7 @@ UNLOCKABLE = {
     "call_delay_seconds": 5,
     "callback_delay_seconds": 5,
     "web_workers": 2,
+    "keep_awake": False,
 }
 NEVER = {
     "credentials": [

@@ -65,6 +65,7 @@ DELETED = {
     "batch": "when it is handed over or refused",
     "job": "when it is answered, or by its lease",
     "leftover": "when its machine has erased the files",
+    "outage": "when its model answers, or an hour after a try was last due",
     "lesson": "when the memory has been updated, or that is given up",
     "notice": "when the owner has been told",
     "seen": "after two days",

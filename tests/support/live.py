@@ -67,6 +67,16 @@ class Live:
                 found += [process] if process.cmdline()[:2] == ["sleep", str(seconds)] else []
         return found
 
+    def kill_everything(self):
+        """Kills the server and all that it started at one stroke, as a power cut would."""
+        server = psutil.Process(self.server.process.pid)
+        family = [server, *server.children(recursive=True)]
+        for stop in (psutil.Process.suspend, psutil.Process.kill):
+            for process in family:
+                with suppress(psutil.Error):
+                    stop(process)
+        self.server.process.communicate()
+
     def use_fake_claude(self):
         program = self.orchard.path.with_name("claude")
         program.write_text(f"#!{sys.executable} -P\n{FAKE_CLAUDE.read_text()}")
@@ -154,6 +164,13 @@ class Live:
         eventually(lambda: self.task(key).state in states or not self.task(key).is_unfinished)
         task = self.task(key)
         assert task.state in states, task.summary
+        return task
+
+    def held_up(self, key=1):
+        """Waits until a task has had a setback, and returns it as it waits in the queue."""
+        eventually(lambda: self.task(key).summary)
+        task = self.task(key)
+        assert task.state == "queued", task.summary
         return task
 
     def pending(self, key=1):

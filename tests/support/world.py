@@ -23,7 +23,6 @@ from ringback_local.machine.installation import Installation
 from ringback_local.server.app import create_app
 from ringback_local.server.supervisor import recover
 from ringback_local.speech.note_process import NoteProcess
-from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.approvals import desk
 from ringback_runtime.approvals.approval import Approval, Desk
@@ -35,7 +34,7 @@ from ringback_runtime.phone.phrases import GO_AHEAD_OR_DROP
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.records import Topic
-from ringback_runtime.tasks import runs
+from ringback_runtime.tasks import runs, setbacks
 from ringback_runtime.tasks.queue import start_task
 from ringback_runtime.tasks.task import State, Task
 from tests.support.chat import Chat
@@ -63,7 +62,6 @@ class World:
         self.sockets = {}
         self.webhooks = 0
         self.held_turns = None
-        self.claims, self.desk_prompts = [], []
         self._stations = []
         self.speech = NoteProcess(self.installation)
         self.tends_voice = True
@@ -95,7 +93,6 @@ class World:
         until = self.now + seconds
         while True:
             while self._take_wakeups() or self._courier_due <= self.now:
-                self._renew_leases()
                 due = [job(self.context) for job in LOOPS.values()]
                 due += [send_posts(self.context, name) for name in self.context.settings.bots]
                 due += [run_voice_loop(self.context, self.speech)] if self.tends_voice else []
@@ -226,21 +223,19 @@ class World:
             self.context.transact(partial(start, project="orchard", description="push")).key
         )
 
-    def desk_prompt(self, *, is_renewed=True):
+    def desk_prompt(self, machine=None):
         at, rating = (
-            Desk(program="Claude Code"),
+            Desk(program="Claude Code", machine=machine),
             Rating(level=Level.ASK, rule="test", reason="test"),
         )
         approval = self.context.transact(
             lambda tx: desk.open_prompt(tx, at, "orchard", PUSH, rating)
         )
-        self.desk_prompts += [approval.key] if approval and is_renewed else []
         return approval and approval.key
 
     def claim(self, key):
         task = self.context.transact(lambda tx: runs.claim(tx, key))
-        self.claims.append(runs.Claim(key, task.run))
-        return self.claims[-1]
+        return task and runs.Claim(key, task.run)
 
     def finish(self, claim, account="The plums are ripe."):
         outcome = runs.Outcome(State.DONE, account, len(self.task(claim.task).followups))
@@ -250,11 +245,14 @@ class World:
         self.finish(self.running_task(rings_back=rings_back), account)
 
     def limited_task(self, claim=None):
-        """Its usage limit resets in an hour."""
         claim = claim or self.running_task()
-        limit = runs.Outcome(State.INTERRUPTED, "It met a limit.", resets_at=self.now + 3600)
+        limit = runs.Outcome(State.INTERRUPTED, "It met a limit.")
         self.context.transact(lambda tx: runs.save_session(tx, claim, "saved"))
         self.context.transact(lambda tx: runs.finish(tx, claim, limit))
+
+    def set_back(self, claim, setback="cut", account="It crashed.", **more):
+        outcome = runs.Outcome(State.INTERRUPTED, account, setback=setback, **more)
+        self.context.transact(lambda tx: setbacks.end_run(tx, claim, outcome))
 
     def waiting_task(self, request=PUSH, level=Level.ASK):
         return self.ask(self.running_task(), request, level)
@@ -263,18 +261,6 @@ class World:
         rating = Rating(level=level, rule="test", reason="test")
         self.context.transact(lambda tx: runs.wait_for_owner(tx, claim, request, rating))
         return self.task(claim.task).approval
-
-    def _renew_leases(self):
-        def renew(tx):
-            for claim in self.claims:
-                task = tx.get(Task, claim.task)
-                if task.state in (State.RUNNING, State.WAITING) and not is_locked_down(tx):
-                    runs.renew(tx, claim)
-            for code in self.desk_prompts:
-                desk.renew(tx, code)
-
-        if (self.claims or self.desk_prompts) and self._courier_due <= self.now:
-            self.context.transact(renew)
 
     # Looking at the store.
 

@@ -191,4 +191,4 @@ def test_a_task_that_ends_while_it_waits_installs_nothing(live, builtin, ending)
         live.perform(ending, **({"task_id": 1} if ending == "cancel_task" else {}))
     assert live.server.stop() == 0
     assert ([each.state for each in live.approvals()], installed(live)) == (["withdrawn"], {})
-    assert live.task().state == ("interrupted" if ending == "stop" else "cancelled")
+    assert live.task().state == ("queued" if ending == "stop" else "cancelled")

@@ -1,10 +1,16 @@
 """Builds the `Ended` messages for the ways in which any agent can be stopped early."""
 
+import re
 from datetime import datetime
 
 from ringback_local.agents.protocol import Ended
 
 _LATEST_RESET = 1e10  # In the year 2286. Anything later is not in seconds.
+_NO_CREDIT = re.compile(
+    r"credit balance is too low|specified (workspace )?API usage limit"
+    r"|insufficient.(quota|credit|balance|funds)|exceeded your current quota|quota exceeded. check",
+    re.IGNORECASE,
+)
 
 OVER_BUDGET = Ended(how="limit", account="It used up its budget.")
 SESSION_MISSING = Ended(how="session_missing", account="Its conversation could not be found.")
@@ -13,21 +19,26 @@ SESSION_MISSING = Ended(how="session_missing", account="Its conversation could n
 def usage_limit(service: str, resets_at: float | None) -> Ended:
     """Returns the ending for a model service's usage limit, with the reset time if known."""
     if not (resets_at and 0 < resets_at < _LATEST_RESET):
-        return Ended(how="limit", account=f"It reached {service}'s usage limit.")
+        return Ended(how="outage", account=f"It reached {service}'s usage limit.")
     when = datetime.fromtimestamp(resets_at).astimezone()
     account = f"It reached {service}'s usage limit, which resets at {when:%H:%M} on {when:%A}."
-    return Ended(how="limit", account=account, resets_at=resets_at)
+    return Ended(how="outage", account=account, resets_at=resets_at)
 
 
 def signed_out(service: str) -> Ended:
     """Returns the ending for a model service that refused the sign-in or key."""
     account = f"{service} refused its sign-in or key, which you can renew on your computer."
-    return Ended(how="limit", account=account)
+    return Ended(how="outage", account=account)
 
 
 def overloaded(service: str) -> Ended:
-    """Returns the ending for a model service that is down or overloaded."""
-    return Ended(how="limit", account=f"{service}'s service is down or overloaded.")
+    """Returns the ending for a model service that is down, overloaded or out of reach."""
+    return Ended(how="outage", account=f"{service}'s service is down, overloaded or out of reach.")
+
+
+def crashed(agent: str) -> Ended:
+    """Returns the ending for an agent's program that a signal ended."""
+    return Ended(how="cut", account=f"{agent} crashed or was killed.")
 
 
 def error(agent: str, problem: str) -> Ended:
@@ -36,10 +47,18 @@ def error(agent: str, problem: str) -> Ended:
     return Ended(how="failed", account=account)
 
 
-def of_status(service: str, status: int, resets_at: float | None = None) -> Ended | None:
-    """Returns the ending for an HTTP status after which work can be resumed, or else None."""
+def of_status(
+    service: str, status: int, problem: str, resets_at: float | None = None
+) -> Ended | None:
+    """Returns the ending for a model's error that will pass, or else None.
+
+    Services agree on no status for a lack of credit, so the `problem`'s words are read too.
+    """
+    if status == 402 or _NO_CREDIT.search(problem):
+        account = f"Your account with {service} has no credit left, or is at its spending limit."
+        return Ended(how="outage", account=account)
     if status == 429:
         return usage_limit(service, resets_at)
     if status == 401:
         return signed_out(service)
-    return overloaded(service) if status >= 500 else None
+    return overloaded(service) if status >= 500 or status == 408 else None

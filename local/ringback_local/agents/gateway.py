@@ -10,6 +10,7 @@ import re
 import secrets
 import socket
 import ssl
+import time
 from asyncio import StreamReader, StreamWriter
 from contextlib import closing, suppress
 from functools import cached_property
@@ -17,6 +18,7 @@ from urllib.parse import urlsplit
 
 import certifi
 
+from ringback_local.agents.protocol import Ended
 from ringback_local.sandbox.proxy import FAULTS, copy_stream
 
 _MODEL_PATH = re.compile(
@@ -25,6 +27,7 @@ _MODEL_PATH = re.compile(
     r"(\?[!-~]*)?"
 )
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
+_RETRY_AFTER = re.compile(rb"\r\nretry-after: *(\d{1,7})[.\r]", re.IGNORECASE)
 _END_OF_HEAD = b"\r\n\r\n"
 
 
@@ -34,6 +37,16 @@ class Gateway:
     def __init__(self, url: str, key: str) -> None:
         self._upstream, self._key = urlsplit(url), key
         self.token = f"ringback-{secrets.token_hex(24)}"
+        self._retry_at: float | None = None
+
+    def with_retry_time(self, ended: Ended) -> Ended:
+        """Adds to an outage's ending the time at which the API last asked to be tried again.
+
+        Agents' programs give up on a long `Retry-After`, and do not pass it on.
+        """
+        if ended.how != "outage" or ended.resets_at:
+            return ended
+        return ended.model_copy(update={"resets_at": self._retry_at})
 
     @cached_property
     def _listener(self) -> socket.socket:
@@ -75,11 +88,21 @@ class Gateway:
             return
         with closing(onward):
             onward.write(head)
-            answering = asyncio.create_task(_forward_response(theirs, writer))
+            answering = asyncio.create_task(self._forward_response(theirs, writer))
             asking = asyncio.create_task(_forward_request(reader, onward))
             await asyncio.wait((answering, asking), return_when=asyncio.FIRST_COMPLETED)
             answering.cancel()
             asking.cancel()
+
+    async def _forward_response(self, theirs: StreamReader, back: StreamWriter) -> None:
+        """Copies the model API's response to the program, marked to close the connection."""
+        with suppress(*FAULTS):
+            while (head := await theirs.readuntil(_END_OF_HEAD)).startswith(b"HTTP/1.1 100"):
+                back.write(head)
+            asked = _RETRY_AFTER.search(head)
+            self._retry_at = time.time() + int(asked[1]) if asked else None
+            back.write(_closing_head(_lines(head)))
+            await copy_stream(theirs, back)
 
     def _bears_token(self, header: str) -> bool:
         """Returns whether a header line is an API key header that holds this gateway's token."""
@@ -144,15 +167,6 @@ async def _forward_request(reader: StreamReader, onward: StreamWriter) -> None:
                 with suppress(OSError):
                     onward.write(chunk)
                     await onward.drain()
-
-
-async def _forward_response(theirs: StreamReader, back: StreamWriter) -> None:
-    """Copies the model API's response to the program, marked to close the connection."""
-    with suppress(*FAULTS):
-        while (head := await theirs.readuntil(_END_OF_HEAD)).startswith(b"HTTP/1.1 100"):
-            back.write(head)
-        back.write(_closing_head(_lines(head)))
-        await copy_stream(theirs, back)
 
 
 async def _refuse(reader: StreamReader, writer: StreamWriter, status: str) -> None:

@@ -4,27 +4,62 @@ from importlib.resources import files
 from pathlib import Path
 
 from ringback_local.agents.protocol import Start
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import framed
 
 _EARLIER = "For context only, the owner said this before you were stopped. It may be done:"
 
 
-def prompt_for(task: Task, attachments: Path) -> str:
+def prompt_for(task: Task, attachments: Path, verdict: Approval | None = None) -> str:
     """Returns the prompt that starts a run of the task.
 
     A new or forked session gets the description and the follow-ups. A resumed one gets only the new
-    follow-ups, after any that were interrupted.
+    follow-ups, after any that were interrupted. A task that is carrying on by itself is told so
+    first, with any `verdict` that came while it was parked.
     """
 
     def texts(*states: str) -> list[str]:
         return [framed(f.text, f.origin, attachments) for f in task.followups if f.state in states]
 
-    if not task.session or task.shares_session:
-        first = framed(task.description, task.origin, attachments)
-        return "\n\n".join([first, *texts("done", "begun", "new")])
-    earlier = [f"{_EARLIER} {text}" for text in texts("begun")]
-    return "\n\n".join([*earlier, *texts("new")]) or "Carry on."
+    effort = task.effort if task.is_carrying_on else None
+    news = (
+        [text_of("carrying_on")] if effort and (task.session or effort.has_model_answered) else []
+    )
+    may_lack_request = effort and effort.is_first and not effort.has_model_answered
+    if not task.session or task.shares_session or may_lack_request:
+        asked = [framed(task.description, task.origin, attachments), *texts("done", "begun", "new")]
+    else:
+        asked = [*(f"{_EARLIER} {text}" for text in texts("begun")), *texts("new")]
+    answer = [_verdict_in_words(verdict)] if verdict else []
+    return "\n\n".join([*news, *asked, *answer]) or "Carry on."
+
+
+def owners_no(request: Request, reason: str) -> str:
+    """Returns the words that tell the agent of the owner's refusal, with any reason they gave."""
+    if not reason:
+        return "The owner said no. Do not look for another way to do it."
+    if request.options:
+        return f"The owner chose none of the options, and answered: {reason}"
+    return f"The owner said no, and added: {reason}"
+
+
+def _verdict_in_words(approval: Approval) -> str:
+    """Tells an agent the answer to the request that it was waiting on when it was parked."""
+    request = approval.request
+    if approval.state != "allowed":
+        answer = owners_no(request, approval.reason)
+    elif request.options:
+        answer = f"The owner chose: {request.options[approval.choice or 0]}"
+    elif request.kind == "plan":
+        answer = "The owner approved it. Carry it out."
+    else:
+        answer = (
+            "The owner allowed it, but it has not been done yet. Make exactly the same call again,"
+            " and it will go ahead without troubling them."
+        )
+    return f"You were waiting on this {request.kind} request:\n{request.subject}\n\n{answer}"
 
 
 def instructions(check: str | None, attachments: Path, *, has_sandbox: bool) -> str:

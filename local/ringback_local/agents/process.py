@@ -102,7 +102,7 @@ class AgentProcess:
                 from ringback_local.agents.orphans import end_marked
 
                 end_marked(launch.environment)  # At once: the store may be holding up the run.
-        receive(Ended(how="failed", account="The agent stopped without giving a result."))
+        receive(Ended(how="cut", account="The agent stopped without giving a result."))
 
 
 def _log(stream: IO[bytes]) -> None:

@@ -94,6 +94,15 @@ class Ask(BaseModel):
     type: Literal["ask"] = "ask"
     id: int
     request: Request
+    commits: tuple[str, ...] = ()
+    """For a push, the commits that would be pushed."""
+
+
+class Returned(BaseModel):
+    """Tells the worker that a command outside the sandbox has run to its end."""
+
+    type: Literal["returned"] = "returned"
+    command: str
 
 
 class Withdrawn(BaseModel):
@@ -118,6 +127,8 @@ class Spent(BaseModel):
     tokens: int
     usd: FiniteFloat | None
     """The cost in dollars, or None if the agent gives no price."""
+    session_usd: FiniteFloat | None = None
+    """The program's own total for its session, from which a later run's cost is reckoned."""
 
 
 class Answered(BaseModel):
@@ -132,13 +143,16 @@ class Ended(BaseModel):
     """A driver's last message, which says how the run ended."""
 
     type: Literal["ended"] = "ended"
-    how: Literal["done", "failed", "limit", "session_missing"]
-    """The kind of ending. With `limit` nothing is wrong with the work, which can be resumed."""
+    how: Literal["done", "failed", "limit", "cut", "outage", "session_missing"]
+    """The kind of ending. After a `limit` of its own, the owner can resume the work.
+
+    It carries on by itself after a `cut`, which is a crash, and after an `outage` of its model.
+    """
     account: Text
     """The agent's report, or a sentence that says why it stopped early."""
     followups_taken: int = 0
     resets_at: FiniteFloat | None = None
-    """When the usage limit that stopped the run ends, in Unix time."""
+    """When an unavailable model is said to be back, in Unix time."""
     status: int | None = None
     """A check's exit status."""
     refused_ports: list[int] = []
@@ -147,7 +161,7 @@ class Ended(BaseModel):
 
 
 ToAgent = Start | Followup | Decision
-FromAgent = Session | Ask | Withdrawn | Noted | Spent | Answered | Ended
+FromAgent = Session | Ask | Withdrawn | Returned | Noted | Spent | Answered | Ended
 
 TO_AGENT: TypeAdapter[ToAgent] = TypeAdapter(Annotated[ToAgent, Field(discriminator="type")])
 FROM_AGENT: TypeAdapter[FromAgent] = TypeAdapter(Annotated[FromAgent, Field(discriminator="type")])

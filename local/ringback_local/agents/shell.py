@@ -13,13 +13,13 @@ from typing import Any
 
 from ringback_local.agents.domains import Domains, in_words
 from ringback_local.agents.driver_io import DriverIO
-from ringback_local.agents.protocol import Start
+from ringback_local.agents.protocol import Ended, Returned, Start
 from ringback_local.machine.environment import MODEL_KEYS
 from ringback_local.processes.descendants import kill_group
 from ringback_local.sandbox.launch import RunningSandbox
 from ringback_local.sandbox.proxy import Allows
 from ringback_local.sandbox.spec import Sandbox
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import pushes
 
@@ -27,6 +27,8 @@ GAP = "\n[Some output is left out.]\n"
 
 _CHUNK = 65536
 CANNOT_RUN = 126
+LAST_EXIT_STATUS = 128
+"""Any higher status stands for the signal that ended a program."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,10 @@ class Shell:
         words = ["bash", "--noprofile", "--norc", "-c", allowed.subject]
         with open(os.devnull, "rb") as nothing:  # noqa: PTH123
             streams = (nothing.fileno(), stdout, stderr)
-            return await self.execute(words, streams, {}, sandboxed=allowed.sandboxed)
+            status = await self.execute(words, streams, {}, sandboxed=allowed.sandboxed)
+        if not allowed.sandboxed and status <= LAST_EXIT_STATUS:
+            self._io.send(Returned(command=allowed.subject))
+        return status
 
     async def execute(
         self,
@@ -163,7 +168,11 @@ class Shell:
         folder = self._io.start.project
         if sandboxed:
             assert self.running_sandbox
-            return await self.running_sandbox.run(words, streams, folder, variables)
+            try:
+                return await self.running_sandbox.run(words, streams, folder, variables)
+            except Killed:  # No later command could run, so the run must start again.
+                self._io.send(Ended(how="cut", account="Its sandbox was killed."))
+                raise
         environment = {k: v for k, v in os.environ.items() if k not in MODEL_KEYS}
         options = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
         try:

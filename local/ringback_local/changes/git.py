@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 
 _SECONDS = 240
 _SETTINGS = (
@@ -38,6 +38,7 @@ class Git:
     ) -> str:
         """Runs a command and returns its output, or writes it to `into`. Raises if it fails."""
         done = self.attempt(*arguments, given=given, into=into)
+        _require_not_killed(done, arguments[0])
         if done.returncode:
             lines = done.stderr.decode(errors="replace").strip().splitlines() or [
                 "it gave no reason"
@@ -49,8 +50,7 @@ class Git:
     def answer(self, *arguments: str) -> str | None:
         """Runs a command to which git may say no by failing. Returns its output, or else None."""
         done = self.attempt(*arguments)
-        if done.returncode < 0:  # A signal is no answer.
-            raise RingbackError(f"git {arguments[0]} was killed")
+        _require_not_killed(done, arguments[0])
         return None if done.returncode else os.fsdecode(done.stdout).strip()
 
     def names(self, *arguments: str) -> list[str]:
@@ -125,3 +125,9 @@ class Git:
 def listing(lines: Iterable[str]) -> str:
     """Joins items into the NUL-terminated input that git reads with `-z`."""
     return "".join(f"{line}\0" for line in lines)
+
+
+def _require_not_killed(done: subprocess.CompletedProcess[bytes], command: str) -> None:
+    """Raises if a signal ended git, which is neither an answer nor a failure."""
+    if done.returncode < 0:
+        raise Killed(f"git {command} was killed")

@@ -97,7 +97,7 @@ def resume(_: Context, id: str, json: bool = False, at_reset: bool = False) -> N
     """Have an interrupted task carry on."""
     which = {"task_id": task_number(id)}
     if at_reset:
-        _perform("resume_at_reset", which, "When the limit resets, I'll resume", as_json=json)
+        _perform("resume_at_reset", which, "Once any usage limit allows, I'll resume", as_json=json)
     else:
         _perform("send_followup", which | {"message": CARRY_ON}, "Resumed", as_json=json)
 

@@ -6,9 +6,10 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import NoReturn
 
 from pydantic import TypeAdapter
 
@@ -40,8 +41,8 @@ from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
 
-Approve = Callable[[str, str], None]
-"""Asks the owner about a command, with a remark, and raises unless they say yes."""
+Approve = Callable[[str, str, list[str]], AbstractContextManager[None]]
+"""Asks the owner about a push, given its command, a remark and its commits. It raises on a no."""
 
 
 @dataclass
@@ -122,12 +123,15 @@ class Copy:
         changes, top = self.changes, self._top if self._bubblewrap else self.tree
         remotes = {inside: self._remotes(inside) for inside in self.began.repositories}
 
-        def approve_push(command: str, inside: str, tips: list[str]) -> None:
+        def approve_push(
+            command: str, inside: str, tips: list[str]
+        ) -> AbstractContextManager[None]:
             commits = Commits(changes, changes.ledger(), Delta(), remotes[inside], self.mirror)
             names = changes.named(commits.owners_edits_in(tips, self.began.repositories[inside]))
-            approve(
+            return approve(
                 command,
                 f"It holds your own uncommitted edits to {some_of(names)}." if names else "",
+                tips,
             )
 
         proxy = GitProxy(
@@ -367,7 +371,7 @@ def copy_for_run(changes: TaskChanges, approve: Approve) -> Iterator[tuple[Copy,
 def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
     """Yields a throwaway copy and its view, with the task's changes or, if `is_before`, without."""
 
-    def refuse(command: str, remark: str) -> None:
+    def refuse(*_: object) -> NoReturn:
         raise RingbackError("a check cannot push")
 
     with ExitStack() as stack:

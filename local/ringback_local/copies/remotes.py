@@ -10,7 +10,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -26,7 +26,7 @@ from ringback_runtime.errors import RingbackError
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Ref = Annotated[str, Field(pattern=r"^(HEAD|[0-9a-f]{40,64}|refs/[^\x00- :^~?*\[\\]+)$")]
 
-ApprovePush = Callable[[str, str, list[str]], None]
+ApprovePush = Callable[[str, str, list[str]], AbstractContextManager[None]]
 """Takes a push's command, repository folder and commits, and raises unless it is allowed."""
 
 _QUIETLY = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
@@ -121,7 +121,12 @@ class Remotes:
         git.output("index-pack", "--stdin", "--strict", given=pack)
         copy_large_files(large_files, self._git_dir / "lfs")
         self.history.keep(git, commits, self.history.refs().values())
-        approve(self._in_words(remote, updates), self.inside, commits)
+        with approve(self._in_words(remote, updates), self.inside, commits):
+            self._send(remote, updates, commits)
+
+    def _send(self, remote: str, updates: list[Update], commits: list[str]) -> None:
+        """Pushes commits that have been taken and approved, with their large files."""
+        git = self._git
         if commits and "filter.lfs.clean" in self.settings and self._uses_lfs(commits):
             # It uploads what the remote's branches, as far as it knows them, do not hold.
             known = self.history.refs().items()

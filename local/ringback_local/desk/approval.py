@@ -29,9 +29,10 @@ from ringback_runtime.store.transaction import Transaction
 log = logging.getLogger(__name__)
 
 ON_SCREEN = "it was dealt with at the desk"
+STOPPED = "Ringback was stopped"
 
 _HEARTBEAT_SECONDS = 0.25
-_RENEW_SECONDS = desk.LEASE_SECONDS / 4
+_LOOK_SECONDS = 20
 
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 _PATTERNS = ("*settings*.json", "managed-settings.d/*.json")
@@ -78,7 +79,10 @@ class Relay:
         finally:
             self._hook.close()  # First, so that no dialog waits on the store.
             outcome = "passed on" if is_passed_on else f"not passed on, because {because}"
-            self._installation.context().transact(partial(_close, codes, because, outcome))
+            close = partial(_close, codes, because, outcome)
+            self._installation.context().insist(
+                close, give_up=lambda: self._ended_because == STOPPED
+            )
 
     def _rate(self, ask: Ask) -> Rating:
         """Returns the policy's present rating of one of the prompt's requests."""
@@ -103,14 +107,13 @@ class Relay:
         return codes
 
     def _await_verdicts(self, codes: list[str]) -> list[Approval]:
-        """Waits until the approvals are decided, keeping the hook and their leases alive."""
+        """Waits until the approvals are decided, keeping the hook alive."""
         with closing(self._installation.wakeups.listen(Topic.WORKER)) as changes:
-            renew_at = 0.0
+            look_at = 0.0
             while True:
                 self._tell_hook("")
-                if time.monotonic() >= renew_at:
-                    renew_at = time.monotonic() + _RENEW_SECONDS
-                    self._installation.context().transact(partial(_renew, codes))
+                if time.monotonic() >= look_at:  # A wake-up may have been lost.
+                    look_at = time.monotonic() + _LOOK_SECONDS
                 elif not changes.wait(_HEARTBEAT_SECONDS):
                     continue
                 if decided := self._look(codes):
@@ -255,12 +258,6 @@ def _owners_no(approval: Approval) -> str:
     if approval.request.options:
         return f"The owner chose none of the options for: {approval.request.subject}"
     return "The owner said no. Do not look for another way to do it."
-
-
-def _renew(codes: list[str], tx: Transaction) -> None:
-    """Renews the lease of each of these approvals."""
-    for code in codes:
-        desk.renew(tx, code)
 
 
 def _close(codes: list[str], because: str, outcome: str, tx: Transaction) -> None:

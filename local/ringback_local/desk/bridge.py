@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from pydantic import ValidationError
 
-from ringback_local.desk.approval import ON_SCREEN, Relay
+from ringback_local.desk.approval import ON_SCREEN, STOPPED, Relay
 from ringback_local.desk.events import Event
 from ringback_local.desk.hook import LARGEST_MESSAGE
 from ringback_local.desk.install import socket_path
@@ -48,7 +48,7 @@ class Bridge:
         self._thread.join()
         self._listener.close()
         for relay in self._relays:
-            relay.end("Ringback was stopped")
+            relay.end(STOPPED)
         for thread in self._relays.values():
             thread.join()
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from ringback_local.sandbox.seatbelt import SANDBOX_EXEC
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed
 
 _PROBE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "/bin/true")
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
@@ -22,7 +22,7 @@ def sandbox_problem(search_path: str) -> str | None:
         return "install bubblewrap, such as with: sudo apt install bubblewrap"
     probe = subprocess.run([program, *_PROBE], capture_output=True, text=True, env={}, timeout=20)
     if probe.returncode in _KILLED:  # That proves nothing, and must not cost a task its sandbox.
-        raise RingbackError("the test of the sandbox was killed")
+        raise Killed("the test of the sandbox was killed")
     if probe.returncode:
         cause = " ".join(probe.stderr.split())
         return f"bubblewrap cannot run here ({cause}); allow it unprivileged user namespaces"

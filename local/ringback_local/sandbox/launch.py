@@ -8,6 +8,7 @@ import asyncio
 import logging
 import marshal
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -17,13 +18,14 @@ from functools import partial
 from pathlib import Path
 
 from ringback_local.processes.children import BARE_PYTHON
+from ringback_local.processes.readiness import is_readable
 from ringback_local.sandbox import bubblewrap, seatbelt
 from ringback_local.sandbox.limits import Watchdog
 from ringback_local.sandbox.mount_flags import make_inert
 from ringback_local.sandbox.ports import Refusals
 from ringback_local.sandbox.proxy import Allows, serve_port, serve_proxy
 from ringback_local.sandbox.spec import Sandbox
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +76,9 @@ class RunningSandbox:
                 await loop.sock_sendall(ours, marshal.dumps(command))
                 status = await loop.sock_recv(ours, 1)
             except OSError as error:
-                raise RingbackError(f"its sandbox has stopped ({error.strerror})") from None
+                raise Killed(f"its sandbox has stopped ({error.strerror})") from None
+        if not status and is_readable(control, 0.1):  # It says nothing more until it has gone.
+            raise Killed("its sandbox has stopped")
         return status[0] if status else _KILLED
 
     async def _open(self) -> socket.socket:
@@ -89,6 +93,8 @@ class RunningSandbox:
         self._handlers[_PROXY_PORT] = self._proxy
         try:
             return await self._start(_bwrap(sandbox, overlays=True))
+        except Killed:
+            raise
         except RingbackError:  # An older bubblewrap has no overlays, and nor do some filesystems.
             return await self._start(_bwrap(sandbox, overlays=False))
 
@@ -113,7 +119,10 @@ class RunningSandbox:
         if (handed := await asyncio.to_thread(self._receive_listeners, ours)) is None:
             ours.close()
             cause = " ".join(process.communicate()[1].decode(errors="replace").split())
-            raise RingbackError(f"its sandbox could not be started ({cause[-300:]})")
+            is_killed = process.returncode in (-signal.SIGKILL, _KILLED)
+            raise (Killed if is_killed else RingbackError)(
+                f"its sandbox could not be started ({cause[-300:]})"
+            )
         for each in handed:
             await self._serve(self._handlers[each.getsockname()[1]], each)
         self._process = process

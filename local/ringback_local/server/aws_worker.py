@@ -19,7 +19,7 @@ from ringback_local.server.restart import Restarter
 from ringback_local.speech.note_process import NoteProcess
 from ringback_local.worker.copy_cleanup import recover_changes
 from ringback_local.worker.housekeeping import keep_house
-from ringback_local.worker.worker import Worker, interrupt_leftovers
+from ringback_local.worker.worker import Worker, take_up_leftovers
 from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
@@ -50,7 +50,7 @@ def work(installation: Installation) -> None:
         stack.callback(membership.leave)
         remember_deployment(installation.home, installation.deployment)
         recover_changes(installation)
-        interrupt_leftovers(installation.context(), membership.name)
+        take_up_leftovers(installation.context(), membership.name)
         restarter = Restarter(installation, stopping, membership.name)
         worker = Worker(installation, membership.name, restart=restarter.prepare)
         bots = Bots(installation, membership.held_bots)

@@ -6,12 +6,12 @@ The job stays in the store all the while, and is finished by whichever release c
 import logging
 import os
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
 
+from ringback_handlers.background import BackgroundLoop
 from ringback_local.desk.install import HookSettings, briefing_hook
 from ringback_local.desk.programs import PROGRAMS
 from ringback_local.machine import releases
@@ -97,7 +97,7 @@ class Restarter:
             self._ready = job, release
             self._installation.wakeups.wake(Topic.WORKER)
 
-    def look(self, take_work: Callable[[Context], None], context: Context) -> float | None:
+    def look(self, take_work: BackgroundLoop, context: Context) -> float | None:
         """Stops Ringback if a prepared restart can go ahead, or else calls `take_work`.
 
         It shares the worker's thread, so that no task can start after it has seen that there is
@@ -107,9 +107,8 @@ class Restarter:
             return None
         if self._ready:
             self._stop_if_quiet(context.read(), *self._ready)
-        if not self._is_due:
-            take_work(context)
-        return context.clock.time() + _LOOK_SECONDS if self._ready else None
+        due = None if self._is_due else take_work(context)
+        return context.clock.time() + _LOOK_SECONDS if self._ready else due
 
     def start_again(self) -> None:
         """Replaces this process with a new Ringback, if it was stopped for a restart.

@@ -33,7 +33,7 @@ from ringback_local.speech.note_process import NoteProcess
 from ringback_local.tunnels.keeper import Tunnel
 from ringback_local.worker.copy_cleanup import recover_changes
 from ringback_local.worker.housekeeping import keep_house
-from ringback_local.worker.worker import Worker, interrupt_leftovers
+from ringback_local.worker.worker import Worker, take_up_leftovers
 from ringback_runtime import old_pin
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.post_outcomes import mark_post_unknown
@@ -85,7 +85,7 @@ def recover(context: Context) -> None:
     Only one server uses this data, so whatever is in progress died with the last one.
     """
     old_pin.end_what_it_earned(context)
-    interrupt_leftovers(context)
+    take_up_leftovers(context)
     view = context.read()
     for post in [each for bot in context.settings.bots for each in view.scan(Post, bot)]:
         context.transact(partial(mark_post_unknown, key=post.key))
@@ -121,7 +121,7 @@ def _leading_to(listener: socket.socket, tunnel: Tunnel | None) -> AbstractConte
 def _background_work(installation: Installation, restarter: Restarter) -> Iterator[None]:
     """Runs the worker, the bots, the background loops and the desk's socket during the block.
 
-    They stop in reverse order, so that a chat still hears that its task was interrupted.
+    They stop in reverse order, so that a chat still hears that its task was cut short.
     """
     worker, bots = Worker(installation, restart=restarter.prepare), Bots(installation)
     loops: dict[Topic, BackgroundLoop] = {**LOOPS, Topic.BOTS: bots.look}

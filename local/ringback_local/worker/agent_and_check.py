@@ -18,6 +18,7 @@ from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
 from ringback_local.copies.copy import Copy, copy_for_trial
 from ringback_local.tools.drafts import Drafts
 from ringback_local.worker.driver_monitor import DriverMonitor
+from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.tasks import runs
@@ -66,6 +67,7 @@ class Work:
             )
             self.reach = self._workspace.reach_of(self._changes.named(changed))
         news = (
+            _cuts_in_words(runs.effort_of(self._changes.task).cuts),
             self._drafts.news,
             self._workspace.news() if self._workspace else "",
             outcome.preface,
@@ -89,7 +91,8 @@ class Work:
         account, check = ended.account, NO_CHECK
         if self._changes.project.check:
             check = NOTHING_CHANGED
-            if before := self.copy.changed():
+            # A run that was killed as it merged its changes has left them to this one to check.
+            if (before := self.copy.changed()) or runs.effort_of(task).has_applied:
                 check, tried = self._check(self._site)
                 check = self._explained(check, tried)
         if check.result == "failed":
@@ -120,7 +123,10 @@ class Work:
 
     def _first_prompt(self, task: Task) -> str:
         """Returns the task's prompt, with any news of how its earlier work fitted the copy."""
-        return "\n\n".join([instructions.prompt_for(task, self._attachments), *self.copy.news])
+        code = runs.effort_of(task).verdict
+        verdict = self._installation.context().read().require(Approval, code) if code else None
+        prompt = instructions.prompt_for(task, self._attachments, verdict)
+        return "\n\n".join([prompt, *self.copy.news])
 
     def _run(self, command: str, site: RunSite) -> Ended:
         """Runs a setup or check command through a driver, and adds its output to the journal."""
@@ -261,7 +267,7 @@ class Work:
         state = State.INTERRUPTED if ended.how == "limit" else State.FAILED
         evidence = Evidence(check=check)
         done = self._followups_done if check else 0
-        return Outcome(state, ended.account, done, evidence=evidence, resets_at=ended.resets_at)
+        return Outcome(state, ended.account, done, evidence=evidence)
 
     def _answer(self, account: str) -> Answer:
         """Returns the agent's report as an answer for the owner, with any attached files."""
@@ -280,6 +286,12 @@ def _workspace_context_for(
     from ringback_local.worker.workspace_context import WorkspaceContext
 
     return WorkspaceContext(copy, site, monitor)
+
+
+def _cuts_in_words(cuts: int) -> str:
+    """Returns a sentence on how often restarts and crashes cut a task short, or "" if never."""
+    times = {1: "once", 2: "twice"}.get(cuts, f"{cuts} times")
+    return f"It was cut short {times}, and carried on by itself." if cuts else ""
 
 
 def _joined_accounts(first: str, second: str, *, has_changed: bool) -> str:

@@ -5,11 +5,12 @@ A driver is the child process that runs an agent or a check.
 
 import itertools
 import queue
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from ringback_local.agents.protocol import (
     FromAgent,
     Launch,
     Noted,
+    Returned,
     Session,
     Spent,
     Withdrawn,
@@ -37,25 +39,31 @@ from ringback_local.machine.installation import Installation
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.journal import Journal
 from ringback_local.worker.slots import Slots
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import runs
+from ringback_runtime.tasks import runs, setbacks
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.spend import record_spend
-from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.untrusted_text import framed
 
 Ts = TypeVarTuple("Ts")
 
 _LOOK_SECONDS = 20
-_RETRY_SECONDS = 0.5
 _VERBS = {"command": "Running", "read": "Reading", "write": "Editing"}
-_STOPPED = Ended(how="limit", account="Ringback was stopped.")
+_STOPPED = "Ringback was stopped."
 _TIMED_OUT = Ended(how="limit", account="It timed out, having used its time limit.")
+
+
+class SetBack(Exception):
+    """Raised to end a run that can carry on by itself. It holds the run's outcome."""
+
+    def __init__(self, outcome: runs.Outcome) -> None:
+        self.outcome = outcome
 
 
 class DriverMonitor:
@@ -64,19 +72,20 @@ class DriverMonitor:
     def __init__(
         self, installation: Installation, task: Task, slots: Slots, prestarted: PrestartedDriver
     ) -> None:
-        settings = installation.context().settings
+        settings, used = installation.context().settings, runs.effort_of(task)
         self.journal = Journal(installation, task)
-        self.usd_left = settings.task_budget_usd
-        self._tokens_left = settings.task_budget_tokens
-        self._seconds_left = settings.task_timeout_seconds
+        self.usd_left = settings.task_budget_usd - used.usd
+        self._tokens_left = settings.task_budget_tokens - used.tokens
+        self._seconds_left = self._seconds_at_first = settings.task_timeout_seconds - used.seconds
         self._installation = installation
         self._claim = Claim(task.key, task.run)
         self._project = task.project
         self._slots = slots
         self._prestarted = prestarted
-        self._granted: set[tuple[str, str]] = set()
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
         self._is_stopping = False
+        self._parked_for: str | None = None
+        self._has_model_answered = False
         self._own_asks: queue.SimpleQueue[Ask] = queue.SimpleQueue()
         self._own_ids = itertools.count(-1, -1)
         self._awaited: dict[int, Future[Decision]] = {}
@@ -93,12 +102,28 @@ class DriverMonitor:
         self._is_stopping = True
         self.nudge()
 
+    def park(self, approval: str) -> None:
+        """Asks the monitor to end its driver, if the task is still waiting on this approval."""
+        self._parked_for = approval
+        self.nudge()
+
+    def set_back(
+        self, setback: runs.Setback, account: str, resets_at: float | None = None
+    ) -> SetBack:
+        """Returns the exception that ends this run with a setback, which `account` explains."""
+        seconds = self._seconds_at_first - self._seconds_left
+        return SetBack(
+            runs.Outcome(
+                State.INTERRUPTED, account, setback=setback, resets_at=resets_at, seconds=seconds
+            )
+        )
+
     @property
     def has_budget(self) -> bool:
         return self.usd_left > 0 and self._tokens_left > 0
 
     def task(self) -> Task:
-        """Reads the task as it is now. Raises `LeaseLost` if this run no longer holds it."""
+        """Reads the task as it is now. Raises `ClaimLost` if this run no longer holds it."""
         return runs.held(self._installation.context().read(), self._claim)
 
     def commit(self, change: Callable[[Transaction, Claim, *Ts], None], *arguments: *Ts) -> None:
@@ -106,18 +131,9 @@ class DriverMonitor:
         self._installation.context().transact(lambda tx: change(tx, self._claim, *arguments))
 
     def finish(self, outcome: runs.Outcome) -> None:
-        """Records the run's outcome in the store.
-
-        Only this process knows the outcome, so it retries while the store is briefly unavailable.
-        """
-        give_up_at = time.monotonic() + runs.LEASE_SECONDS
-        while True:
-            try:
-                return self.commit(runs.finish, outcome)
-            except Unavailable:
-                if self._is_stopping or time.monotonic() > give_up_at:
-                    raise
-                time.sleep(_RETRY_SECONDS)
+        """Records the run's outcome in the store, which only this process knows."""
+        end = partial(setbacks.end_run, claim=self._claim, outcome=outcome)
+        self._installation.context().insist(end, give_up=lambda: self._is_stopping)
 
     def answer(self, account: str, places: Places) -> Answer:
         """Returns the agent's report as an answer, with attached files if the task has a chat."""
@@ -128,7 +144,7 @@ class DriverMonitor:
         """Starts a driver, handles its messages until it ends, and returns how it ended.
 
         If `followups_from` is given, the task's follow-ups from that index on are sent as they
-        come.
+        come. It raises `SetBack` after a crash or an outage, and when Ringback stops.
         """
         gatekeeper = self._gatekeeper(site)
         # A new inbox, so that nothing from an earlier driver is taken for this one's.
@@ -139,6 +155,8 @@ class DriverMonitor:
                 launch, self._inbox.put, self._prestarted.take(launch.driver)
             ) as agent:
                 ended = self._relay(agent, gatekeeper, site, followups_from)
+            if ended.how == "cut":
+                raise self.set_back("cut", ended.account)
             gatekeeper.withdraw_all_but(self._awaited)
             # A push outlives the command that made it, and the agent too.
             while self._awaited and ended.how == "done" and not self._is_stopping:
@@ -151,6 +169,9 @@ class DriverMonitor:
                 while True:
                     self._record(self._inbox.get_nowait())
         gatekeeper.stop_waiting()
+        self.commit(runs.note_return, None)
+        if ended.how == "outage":
+            raise self.set_back("outage", ended.account, ended.resets_at)
         return ended
 
     def decide(self, request: Request, site: RunSite) -> Decision:
@@ -162,16 +183,16 @@ class DriverMonitor:
                 self._note(request, decision)
                 return decision
             self._next_message(is_working=False)
-        gatekeeper.stop_waiting()
-        return Decision(id=0, allow=False, reason=_STOPPED.account)
+        raise self.set_back("cut", _STOPPED)
 
-    def require_approval(self, command: str, remark: str) -> None:
-        """Waits for a decision on a command that Ringback runs for the task. Raises if refused.
+    @contextmanager
+    def approved(self, command: str, remark: str, commits: Sequence[str]) -> Iterator[None]:
+        """Waits for a decision on a push that the block makes for the task. Raises if refused.
 
         It may be called from any thread.
         """
         request = Request(kind="command", subject=command, detail=remark)
-        ask = Ask(id=next(self._own_ids), request=request)
+        ask = Ask(id=next(self._own_ids), request=request, commits=tuple(commits))
         with self._asking:
             if not self._is_watching:
                 raise RingbackError("the task has ended")
@@ -180,9 +201,15 @@ class DriverMonitor:
         self.nudge()
         if not decision.result().allow:
             raise RingbackError(decision.result().reason)
+        try:
+            yield
+        finally:
+            if not isinstance(sys.exception(), Killed):
+                with suppress(runs.ClaimLost, Unavailable):
+                    self.commit(runs.note_return, command)
 
     def _stop_asking(self) -> None:
-        """Refuses every `require_approval` call that is waiting, and any until the next driver."""
+        """Refuses every `approved` call that is waiting, and any until the next driver."""
         with self._asking:
             self._is_watching = False
             self._own_asks = queue.SimpleQueue()
@@ -198,6 +225,8 @@ class DriverMonitor:
             gatekeeper.receive(self._own_asks.get())
         for request, decision in gatekeeper.decisions():
             self._note(request, decision)
+            if decision.allow and request.kind == "command" and not request.sandboxed:
+                self.commit(runs.note_leaving, request.subject)
             if decision.allow and request.kind == "read":
                 self._lend(site.places.forms(request.subject), site)
             if awaited := self._awaited.pop(decision.id, None):
@@ -218,7 +247,6 @@ class DriverMonitor:
             self._slots,
             self._project,
             site.places,
-            self._granted,
         )
 
     def _note(self, request: Request, decision: Decision) -> None:
@@ -239,6 +267,10 @@ class DriverMonitor:
             message = self._next_message(is_working=not gatekeeper.is_waiting)
             self._record(message)
             current = self.task()
+            is_agent = forwarded is not None  # A check has no model, and costs nothing.
+            if is_agent and not self._has_model_answered and _shows_an_answer(message):
+                self.commit(setbacks.note_model_answered)
+                self._has_model_answered = True
             match message:
                 case Ended():
                     return message
@@ -251,22 +283,28 @@ class DriverMonitor:
                     gatekeeper.receive(message)
                 case Withdrawn(id=ask_id):
                     gatekeeper.withdraw(ask_id)
+                case Returned(command=command):
+                    self.commit(runs.note_return, command)
             if self._seconds_left <= 0:
                 return _TIMED_OUT
-            is_agent = forwarded is not None  # A check costs nothing.
             if is_agent and self._tokens_left <= 0 and isinstance(message, Ask):
                 return endings.OVER_BUDGET
             if forwarded is not None:
                 self._forward(current, forwarded, agent, site)
                 forwarded = len(current.followups)
             self._pass_on_decisions(gatekeeper, agent, site)
+            if gatekeeper.is_waiting and self._parked_for and self._is_to_be_parked():
+                raise self.set_back("cut", "It was paused while it waited.")
             if allowed := gatekeeper.last_allowed:
                 gatekeeper.last_allowed = None
                 self.commit(runs.note_activity, *_activity(allowed, site.places))
             if time.monotonic() - noted_at >= _LOOK_SECONDS:
                 agent.note_descendants()
                 noted_at = time.monotonic()
-        return _STOPPED
+        raise self.set_back("cut", _STOPPED)
+
+    def _is_to_be_parked(self) -> bool:
+        return self.task().approval == self._parked_for
 
     def _forward(self, task: Task, first: int, agent: AgentProcess, site: RunSite) -> None:
         """Sends the agent the task's follow-ups from index `first` on, and lays out their files."""
@@ -282,12 +320,14 @@ class DriverMonitor:
         match message:
             case Noted(speaker=speaker, text=text):
                 self.journal.add(speaker, text)
-            case Spent(tokens=tokens, usd=usd):
+            case Spent(tokens=tokens, usd=usd, session_usd=session_usd):
                 self.usd_left -= usd or 0
                 if usd is None:
                     self._tokens_left -= tokens
                 today = datetime.now().astimezone().date()
-                spend = partial(record_spend, day=today, tokens=tokens, usd=usd)
+                spend = partial(
+                    record_spend, day=today, tokens=tokens, usd=usd, session_usd=session_usd
+                )
                 self._installation.context().transact(partial(spend, key=self._claim.task))
 
     def _next_message(self, *, is_working: bool) -> FromAgent | None:
@@ -296,14 +336,24 @@ class DriverMonitor:
         The wait counts against the time limit only if `is_working`.
         """
         began = time.monotonic()
+        seconds = max(min(_LOOK_SECONDS, self._seconds_left), 0) if is_working else _LOOK_SECONDS
         try:
-            seconds = min(_LOOK_SECONDS, self._seconds_left) if is_working else _LOOK_SECONDS
-            return self._inbox.get(timeout=max(seconds, 0))
+            return self._inbox.get(timeout=seconds)
         except queue.Empty:
             return None
         finally:
-            if is_working:
-                self._seconds_left -= time.monotonic() - began
+            if is_working:  # Any longer, and the machine was asleep.
+                self._seconds_left -= min(time.monotonic() - began, seconds)
+
+
+def _shows_an_answer(message: FromAgent | None) -> bool:
+    """Returns whether a driver's message proves that the agent's model is answering."""
+    match message:
+        case Spent(tokens=tokens):
+            return tokens > 0
+        case Noted(speaker="tool") | Ended(how="done"):
+            return True
+    return False
 
 
 def _activity(request: Request, places: Places) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from functools import partial
 
+from ringback_local.agents.instructions import owners_no
 from ringback_local.agents.policy import rating_of
 from ringback_local.agents.protocol import Ask, Decision
 from ringback_local.machine.installation import Installation
@@ -18,7 +19,7 @@ from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.grants import use_grant
+from ringback_runtime.tasks.grants import use_grant, use_verdict
 from ringback_runtime.text.wording import shortened
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,6 @@ class Gatekeeper:
         slots: Slots,
         project: str,
         places: Places,
-        granted: set[tuple[str, str]],
     ) -> None:
         self._installation = installation
         self._claim = claim
@@ -45,7 +45,6 @@ class Gatekeeper:
         self._places = places
         self._asks: deque[Ask] = deque()
         self._withdrawn: set[int] = set()
-        self._granted = granted
         self._level_asked = Level.ASK  # Kept here, since others may write to the store.
         self._told_of_wait: str | None = None
         self.is_waiting = False
@@ -93,18 +92,20 @@ class Gatekeeper:
         if rating.level is Level.DENY:
             self._audit("forbidden", request, rating)
             return _refusal(ask, f"Ringback's policy forbids this, because {rating.reason}.")
-        is_granted = (request.kind, request.subject) in self._granted
         if rating.level is Level.ALLOW:
             self.last_allowed = request
             if request.kind == "command" and not request.sandboxed:
                 self._audit("unasked", request, rating)
-        if rating.level is Level.ALLOW or is_granted or self._use_grant(request, rating):
             return Decision(id=ask.id, allow=True)
+        if decision := context.transact(partial(self._already_allowed, ask=ask, rating=rating)):
+            return decision
         if ask.id in self._withdrawn:
             return _refusal(ask, "The request was withdrawn.")
         if problem := why_unshowable(context.read(), request):
             return _refusal(ask, f"This needs the owner's approval, but {problem}.")
-        context.transact(lambda tx: runs.wait_for_owner(tx, self._claim, request, rating))
+        context.transact(
+            lambda tx: runs.wait_for_owner(tx, self._claim, request, rating, ask.commits)
+        )
         log.info("task %s is waiting for the owner", self._claim.task)
         self.is_waiting, self._level_asked = True, rating.level
         self._slots.give_back(self._claim.task)
@@ -130,8 +131,6 @@ class Gatekeeper:
         is_same = self._rate(ask.request).level in (Level.ALLOW, Level.ASK, self._level_asked)
         decision = context.transact(partial(self._carry_on, ask=ask, is_same=is_same))
         self.is_waiting = False
-        if decision.allow and ask.request.kind in ("network", "read"):
-            self._granted.add((ask.request.kind, ask.request.subject))
         return decision
 
     def _carry_on(self, tx: Transaction, ask: Ask, *, is_same: bool) -> Decision:
@@ -141,18 +140,30 @@ class Gatekeeper:
         """
         approval = runs.carry_on(tx, self._claim)
         if not approval or approval.state != "allowed" or approval.request != ask.request:
-            return _refusal(ask, _owners_no(ask.request, approval.reason if approval else ""))
-        outcome = "The agent was let go ahead." if is_same else "Refused, as its rating had risen."
-        approval.audit(tx, "outcome", "Ringback", outcome)
+            return _refusal(ask, owners_no(ask.request, approval.reason if approval else ""))
         if not is_same:
+            approval.audit(tx, "outcome", "Ringback", "Refused, as its rating had risen.")
             return _refusal(ask, "Things changed while the owner was deciding. Ask again.")
-        return Decision(id=ask.id, allow=True, choice=approval.choice)
+        return self._go_ahead(tx, ask, approval)
 
-    def _use_grant(self, request: Request, rating: Rating) -> bool:
-        """Returns whether a grant from the owner covers the request, and records its use if so."""
-        return self._installation.context().transact(
-            lambda tx: use_grant(tx, runs.held(tx, self._claim).id, request, rating)
-        )
+    def _already_allowed(self, tx: Transaction, ask: Ask, rating: Rating) -> Decision | None:
+        """Allows a request that an earlier yes from the owner covers, or else returns None."""
+        task, request = runs.held(tx, self._claim), ask.request
+        if approval := use_verdict(tx, task, request, rating, ask.commits):
+            return self._go_ahead(tx, ask, approval)
+        is_granted = (request.kind, request.subject) in runs.effort_of(task).granted
+        if is_granted or use_grant(tx, task.id, request, rating):
+            return Decision(id=ask.id, allow=True)
+        return None
+
+    def _go_ahead(self, tx: Transaction, ask: Ask, approval: Approval) -> Decision:
+        """Allows a request on the owner's yes. A domain or a file then stays allowed."""
+        approval.audit(tx, "outcome", "Ringback", "The agent was let go ahead.")
+        if ask.request.kind in ("network", "read"):
+            task = runs.held(tx, self._claim)
+            runs.effort_of(task).granted.append((ask.request.kind, ask.request.subject))
+            tx.put(task)
+        return Decision(id=ask.id, allow=True, choice=approval.choice)
 
     def _audit(self, event: audit.Event, request: Request, rating: Rating) -> None:
         """Writes a request, redacted, and its rating to the audit log."""
@@ -168,15 +179,6 @@ class Gatekeeper:
         return rating_of(
             self._installation, request, self._places, self._project, is_owners=is_owners
         )
-
-
-def _owners_no(request: Request, reason: str) -> str:
-    """Returns the words that tell the agent of the owner's refusal, with any reason they gave."""
-    if not reason:
-        return "The owner said no. Do not look for another way to do it."
-    if request.options:
-        return f"The owner chose none of the options, and answered: {reason}"
-    return f"The owner said no, and added: {reason}"
 
 
 def _refusal(ask: Ask, reason: str) -> Decision:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ringback_local.agents.toolkit.text import clipped
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.json_lines import append_line
 from ringback_runtime.settings.private_files import make_directory, replace_file
@@ -40,9 +41,9 @@ class Journal:
         self._sessions = self._file.with_name("sessions.json")
 
     def add(self, speaker: Speaker, text: str) -> None:
-        """Appends an entry, with secrets redacted and very long text cut."""
+        """Appends an entry, with secrets redacted and the middle of very long text left out."""
         context = self._installation.context()
-        kept = context.redact(text)[:_LONGEST_ENTRY]
+        kept = clipped(context.redact(text), _LONGEST_ENTRY)
         entry = Entry(at=context.clock.time(), speaker=speaker, text=kept)
         make_directory(self._file.parent)
         append_line(self._file, entry)

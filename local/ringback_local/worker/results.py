@@ -14,7 +14,7 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.changed_files import measure
 from ringback_local.checks.failures import NOTHING_BUT_IGNORED_CHANGED, NOTHING_CHANGED
 from ringback_local.copies.copy import Copy, survey_owners_folder
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Evidence, Reach
@@ -41,6 +41,8 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     if outcome.state is State.DONE and ledger.waiting:
         try:
             notes += _apply(copy, decide, was_checked=bool(check and check.result))
+        except Killed:
+            raise
         except RingbackError as error:
             found.obstacle = redact(f"I applied nothing, because {error}.")
             found.has_conflict = isinstance(error, Conflict)
@@ -85,7 +87,8 @@ def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
     folder_notes = []
     if was_checked and not copy.found.still_holds(changes.folder.top):
         folder_notes = note_if_folder_changed(changes)
-    runs.held(changes.installation.context().read(), runs.Claim(task.key, task.run))
+    claim = runs.Claim(task.key, task.run)
+    changes.installation.context().transact(partial(runs.note_applying, claim=claim))
     with changes.opened() as ledger:
         return apply_waiting(changes, ledger) + folder_notes
 

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import threading
 from contextlib import suppress
 from functools import partial
@@ -12,20 +13,20 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import copy_for_run
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_and_check import Work
-from ringback_local.worker.driver_monitor import DriverMonitor
+from ringback_local.worker.driver_monitor import DriverMonitor, SetBack
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.slots import Slots
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
-from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.runs import LeaseLost, Outcome
+from ringback_runtime.tasks.runs import ClaimLost, Outcome
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.text.logs import about
+from ringback_runtime.text.wording import sentence
 
 log = logging.getLogger(__name__)
 
-_RENEW_SECONDS = runs.LEASE_SECONDS / 4
+_DISK_FULL = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT)))
 
 
 class Run:
@@ -46,36 +47,38 @@ class Run:
             self._run()
 
     def _run(self) -> None:
-        """Runs the task while renewing its lease, records the outcome, and frees its slot."""
+        """Runs the task, records the outcome, and frees its slot."""
         log.info("task %s started in %s", self._task.id, self._task.project)
-        threading.Thread(target=self._keep_lease, daemon=True).start()
         try:
-            with suppress(LeaseLost):
+            with suppress(ClaimLost):
                 outcome = self._outcome()
                 self.monitor.finish(outcome)
-                log.info("task %s: %s", self._task.id, outcome.state)
+                log.info(
+                    "task %s: %s",
+                    self._task.id,
+                    outcome.account if outcome.setback else outcome.state,
+                )
         except Exception:
-            log.exception("task %s could not be recorded, so its lease will lapse", self._task.id)
+            log.exception("task %s could not be recorded, so it counts as cut short", self._task.id)
         finally:
             self.is_over.set()
             self._slots.give_back(self._task.key)
             self._installation.wakeups.wake(Topic.HOUSEKEEPING)  # It has used some disk.
 
     def _outcome(self) -> Outcome:
-        """Does the work and returns its outcome, turning any error but a lost lease into one."""
+        """Does the work and returns its outcome, turning any error but a lost claim into one."""
         try:
             return self._work(TaskChanges(self._installation, self._task))
-        except LeaseLost:
+        except ClaimLost:
             raise
-        except RingbackError as error:
-            return Outcome(State.FAILED, f"It could not run: {error}.")
-        except Unavailable as error:
-            log.warning("task %s was stopped: %s", self._task.id, error)
-            return Outcome(State.INTERRUPTED, "Its machine lost touch with Ringback's store.")
+        except SetBack as setback:
+            return setback.outcome
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                log.warning("task %s was stopped: %s", self._task.id, error)
-                return Outcome(State.INTERRUPTED, "Its machine's disk was full.")
+            if cause := _passing_cause(error):
+                log.warning("task %s was cut short: %s", self._task.id, error)
+                return self.monitor.set_back("cut", cause).outcome
+            if isinstance(error, RingbackError):
+                return Outcome(State.FAILED, f"It could not run: {error}.")
             log.exception("task %s failed inside Ringback", self._task.id)
             return Outcome(State.FAILED, "Ringback hit an error of its own, which is in its log.")
 
@@ -84,18 +87,24 @@ class Run:
         monitor = self.monitor
         try:
             with (
-                copy_for_run(changes, monitor.require_approval) as (copy, view),
+                copy_for_run(changes, monitor.approved) as (copy, view),
                 open_run_site(self._installation, view, changes.project) as site,
             ):
                 monitor.copy = copy
-                outcome = (work := Work(copy, site, monitor)).outcome()
+                work = Work(copy, site, monitor)
+                try:
+                    outcome = work.outcome()
+                except SetBack as setback:  # It may be the last, and then its changes are named.
+                    outcome = setback.outcome
             return conclude(copy, outcome, partial(monitor.decide, site=site), work.reach)
         finally:
             publish_changes(changes, with_diff=True)
 
-    def _keep_lease(self) -> None:
-        """Renews the run's lease on its task until the run is over or the lease is lost."""
-        with suppress(LeaseLost):
-            while not self.is_over.wait(_RENEW_SECONDS):
-                with suppress(Unavailable):  # The run will find that out for itself.
-                    self.monitor.commit(runs.renew)
+
+def _passing_cause(error: Exception) -> str | None:
+    """Returns a sentence on an error that another try may not meet, or None for any other."""
+    if any(words in str(error) for words in _DISK_FULL):
+        return "Its machine's disk was full."
+    if isinstance(error, Unavailable):
+        return "Its machine lost touch with Ringback's store."
+    return sentence(str(error)) if isinstance(error, Killed) else None

@@ -1,21 +1,26 @@
 """Takes queued tasks while there are free slots, and takes jobs at once."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
 from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.awake import WakeLock
 from ringback_local.worker.jobs.table import carry_out
 from ringback_local.worker.run import Run
 from ringback_local.worker.slots import Slots
 from ringback_runtime.context import Context
 from ringback_runtime.jobs import service
-from ringback_runtime.jobs.job import Job, Verb, claim_job, lapse_job
+from ringback_runtime.jobs.job import MARGIN_SECONDS, Job, Verb, claim_job, lapse_job
 from ringback_runtime.store.records import Topic
-from ringback_runtime.tasks.runs import claim, interrupt
+from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks import setbacks
+from ringback_runtime.tasks.runs import Claim, claim
 from ringback_runtime.tasks.task import State, Task, held_tasks
+from ringback_runtime.tasks.timeline import events_of
 
 
 class Worker:
@@ -34,21 +39,37 @@ class Worker:
         self._work_slots, self._question_slots = Slots(on_free=wake), Slots(on_free=wake)
         self.prestarted = PrestartedDriver(installation)
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
+        self._jobs: dict[str, tuple[threading.Thread, float]] = {}
+        """Each running job's thread, and its deadline on a clock that stops during sleep."""
+        self._wake_lock = WakeLock(installation, machine)
 
-    def look(self, context: Context) -> None:
+    def look(self, context: Context) -> float | None:
         """Wakes the running tasks, and starts the queued jobs and as many tasks as have slots.
 
-        Call it whenever a task, approval or job may have changed.
+        Call it whenever a task, approval or job may have changed. It returns when a task that was
+        set back is next due.
         """
         self._runs = {key: each for key, each in self._runs.items() if not each[0].is_over.is_set()}
         for run, _ in self._runs.values():
             run.monitor.nudge()
+        self._look_after_held(context)
+        self._look_after_jobs(context)
         self._take_jobs(context)
+        due = self._take_tasks(context)
+        self._wake_lock.look(context.read())
+        return due
+
+    def _take_tasks(self, context: Context) -> float | None:
+        """Starts the queued tasks that have a slot, and returns when one that must wait is due."""
+        view, due = context.read(), []
         full: list[Slots] = []
-        for queued in context.read().scan(Task, State.QUEUED):
+        for queued in view.scan(Task, State.QUEUED):
             if queued.key in self._runs:
                 continue  # Resumed so soon that its last agent is still being stopped.
             if self._machine and queued.project not in context.settings.projects:
+                continue
+            if queued.effort and queued.effort.not_before > view.now:
+                due.append(queued.effort.not_before)
                 continue
             slots = self._question_slots if queued.is_question else self._work_slots
             if slots in full:
@@ -57,6 +78,30 @@ class Worker:
                 self._start(context, queued, slots)
             else:
                 full.append(slots)
+        return min(due, default=None)
+
+    def _look_after_held(self, context: Context) -> None:
+        """Takes up this machine's tasks that have no run, and parks those that wait too many.
+
+        A waiting agent holds about 100 MB, so only the latest few to ask keep their processes.
+        """
+        view, idle = context.read(), []
+        for task in _held_here(view, self._machine):
+            if task.key not in self._runs:
+                _take_up(context, task, "Ringback lost track of it.")
+            elif task.approval and setbacks.can_be_parked(view, task):
+                idle.append((events_of(view, task)[-1].at, task.key, task.approval))
+        for _, key, approval in sorted(idle)[: -context.settings.max_concurrent_tasks]:
+            self._runs[key][0].monitor.park(approval)
+
+    def _look_after_jobs(self, context: Context) -> None:
+        """Ends each job whose thread has overrun, or has died without recording its result."""
+        for key, (thread, deadline) in list(self._jobs.items()):
+            if not thread.is_alive() or time.monotonic() > deadline:
+                job = context.read().get(Job, key)
+                if job and "running" in job.listings() and job.machine == self._machine:
+                    context.transact(partial(lapse_job, key=key))
+                del self._jobs[key]
 
     def stop(self) -> None:
         """Stops the prestarted driver and every run, and waits for the runs to end."""
@@ -65,6 +110,7 @@ class Worker:
             run.monitor.stop()
         for _, thread in self._runs.values():
             thread.join()
+        self._wake_lock.release()
 
     def _take_jobs(self, context: Context) -> None:
         """Claims each queued job that can start now, and carries it out in a new thread."""
@@ -77,7 +123,10 @@ class Worker:
                 is_daemon = job.verb in (Verb.CHECK, Verb.HEALTH) or restart is not None
                 handle = restart or partial(carry_out, self._installation)
                 work = partial(handle, job)
-                threading.Thread(target=work, name=f"job-{job.key}", daemon=is_daemon).start()
+                thread = threading.Thread(target=work, name=f"job-{job.key}", daemon=is_daemon)
+                thread.start()
+                if not restart:  # That outlives its thread, and keeps its own time.
+                    self._jobs[job.key] = thread, time.monotonic() + job.seconds + MARGIN_SECONDS
 
     def _start(self, context: Context, queued: Task, slots: Slots) -> None:
         """Claims a queued task and runs it in a new thread. If that fails, its slot is freed."""
@@ -91,15 +140,23 @@ class Worker:
                 held.pop_all()
 
 
-def interrupt_leftovers(context: Context, machine: str | None = None) -> None:
-    """Marks this machine's tasks in progress as interrupted, and its running jobs as lapsed.
+def take_up_leftovers(context: Context, machine: str | None = None) -> None:
+    """Sets this machine's tasks in progress to carry on, and ends its running jobs.
 
     A worker calls it when it starts, since whatever it finds in progress died with the last one.
     """
     view = context.read()
-    for task in list(held_tasks(view)):
-        if machine in (None, task.machine):
-            context.transact(partial(interrupt, key=task.key, because="Ringback was restarted"))
+    for task in _held_here(view, machine):
+        _take_up(context, task, "Ringback was restarted.")
     for job in list(view.scan(Job, "running")):
         if machine in (None, job.machine) and job.key != service.KEY:  # It outlives a start.
             context.transact(partial(lapse_job, key=job.key))
+
+
+def _held_here(view: Transaction, machine: str | None) -> list[Task]:
+    """Returns this machine's tasks that are running or waiting for the owner."""
+    return [task for task in held_tasks(view) if machine in (None, task.machine)]
+
+
+def _take_up(context: Context, task: Task, cause: str) -> None:
+    context.transact(partial(setbacks.take_up, claim=Claim(task.key, task.run), cause=cause))

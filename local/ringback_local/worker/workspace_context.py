@@ -10,7 +10,7 @@ from ringback_local.agents.run_site import RunSite
 from ringback_local.changes.task_changes import git_in
 from ringback_local.checks.launch import launch_of
 from ringback_local.copies.copy import Copy
-from ringback_local.worker.driver_monitor import DriverMonitor
+from ringback_local.worker.driver_monitor import DriverMonitor, SetBack
 from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.graph.graph import Graph
 from ringback_local.workspace.knowledge.briefing import briefing
@@ -23,7 +23,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Reach
-from ringback_runtime.tasks.runs import LeaseLost
+from ringback_runtime.tasks.runs import ClaimLost
 from ringback_runtime.tasks.task import Task
 
 log = logging.getLogger(__name__)
@@ -128,11 +128,11 @@ class WorkspaceContext:
     def _optional(self) -> Iterator[None]:
         """Catches an error in the block and saves a sentence on it for `news`, so the run goes on.
 
-        A lost lease or an unavailable store is still raised.
+        What ends the whole run is still raised.
         """
         try:
             yield
-        except (LeaseLost, Unavailable):
+        except (ClaimLost, SetBack, Unavailable):
             raise
         except RingbackError as error:
             self._trouble = f"I could not use its workspace: {error}."

@@ -15,7 +15,14 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import queue
 from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
 from ringback_runtime.tasks.machines import agent_names, presence, presence_in_words, wait_in_words
-from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, PLAIN_NAME, Report, State, Task
+from ringback_runtime.tasks.task import (
+    CARRY_ON,
+    LONGEST_INSTRUCTION,
+    PLAIN_NAME,
+    Report,
+    State,
+    Task,
+)
 from ringback_runtime.tasks.wording import findings, headline, result_in_words
 from ringback_runtime.text.digits import MASK
 from ringback_runtime.text.spoken import speakable
@@ -173,8 +180,11 @@ def fork_task(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result
 def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     """Has a task that met a usage limit carry on by itself when the limit resets."""
     task = task_for(tx, caller, arguments.task_id)
-    queue.plan_resume(tx, caller, task)
-    words = f"I'll resume task {task.id} when the limit resets."
+    if task.state is State.INTERRUPTED:
+        queue.follow_up(tx, caller, task, CARRY_ON)
+    elif not task.is_unfinished:
+        raise RingbackError(f"task {task.id} is {task.state}, and is not waiting for a usage limit")
+    words = f"Task {task.id} carries on by itself, and waits out any usage limit."
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 

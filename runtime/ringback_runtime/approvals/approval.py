@@ -46,6 +46,8 @@ class Approval(Record):
     project: str
     request: Request
     rating: Rating
+    commits: tuple[str, ...] = ()
+    """For a push, the commits that would be pushed."""
     expires_at: float
     state: Literal["pending"] | Ending = "pending"
     closed_at: float | None = None

@@ -1,6 +1,7 @@
 """Turns permission prompts from a program that the owner started by hand into approvals.
 
-The prompt itself stays on their screen. Its approval lasts only while the bridge renews it.
+The prompt itself stays on their screen. Its approval lasts until the bridge withdraws it or, in a
+deployment, its machine goes offline.
 """
 
 from functools import partial
@@ -14,8 +15,7 @@ from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
-
-LEASE_SECONDS = 90
+from ringback_runtime.tasks.machines import ONLINE_SECONDS, online
 
 _KEY = "owner"
 
@@ -38,19 +38,18 @@ def open_prompt(
         return None
     approval = new_approval(tx, request, rating, project=project, desk=desk)
     put_to_owner(tx, approval, is_on_screen=not is_away(tx))
-    renew(tx, approval.key)
+    if desk.machine:
+        set_timer(tx, Due.DESK_LEASE, approval.key, tx.now + ONLINE_SECONDS)
     return approval
 
 
-def renew(tx: Transaction, code: str) -> None:
-    """Extends the lease of a desk approval that is still pending."""
-    if tx.require(Approval, code).state == "pending":
-        set_timer(tx, Due.DESK_LEASE, code, tx.now + LEASE_SECONDS)
-
-
 def lapse(tx: Transaction, code: str) -> None:
-    """Withdraws a desk approval whose lease has run out."""
-    withdraw(tx, code, because="its machine went to sleep or stopped answering")
+    """Withdraws a desk approval if its machine is offline, and otherwise looks again later."""
+    approval = tx.require(Approval, code)
+    if approval.state == "pending" and approval.desk and approval.desk.machine in online(tx):
+        set_timer(tx, Due.DESK_LEASE, code, tx.now + ONLINE_SECONDS)
+    else:
+        withdraw(tx, code, because="its machine went to sleep or stopped answering")
 
 
 def withdraw_leftovers(context: Context, machine: str | None) -> None:

@@ -16,11 +16,11 @@ from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.chat_posts import bringing_up_to_date
 from ringback_runtime.tasks.evidence import Check
-from ringback_runtime.tasks.machines import why_machines_offline
+from ringback_runtime.tasks.machines import online, why_machines_offline
 from ringback_runtime.tasks.task import Task
 
 _PICKUP_SECONDS = 60  # An undo that ran hours after it was asked for would be a surprise.
-_MARGIN_SECONDS = 300
+MARGIN_SECONDS = 300
 _DRAFT_SECONDS = 3600
 
 
@@ -48,6 +48,11 @@ class Verb(StrEnum):
     def only_looks(self) -> bool:
         """Whether this kind of job only reads, and so need not wait for its task to end."""
         return self in (Verb.DIFF, Verb.AFFECTS)
+
+    @property
+    def restarts(self) -> bool:
+        """Whether this kind of job replaces the process that took it."""
+        return self in (Verb.RESTART, Verb.UPGRADE)
 
 
 _DOING = {
@@ -169,7 +174,7 @@ def claim_job(tx: Transaction, key: str, machine: str | None) -> Job | None:
         return None
     job.is_running, job.machine = True, machine
     tx.put(job)
-    set_timer(tx, Due.JOB_LEASE, key, tx.now + job.seconds + _MARGIN_SECONDS)
+    set_timer(tx, Due.JOB_LEASE, key, tx.now + job.seconds + MARGIN_SECONDS)
     return job
 
 
@@ -210,6 +215,19 @@ def discard_job(tx: Transaction, key: str) -> None:
     """Deletes a job and its timer, without telling anyone."""
     tx.delete(Job, key)
     clear_timer(tx, Due.JOB_LEASE, key)
+
+
+def lapse_unless_alive(tx: Transaction, key: str) -> None:
+    """Ends a job when its timer fires, unless a machine that is online is still doing it.
+
+    The clock may have passed its deadline while the machine slept. The worker ends what has died.
+    """
+    job = tx.get(Job, key)
+    is_being_done = job and job.is_running and not job.is_awaited and not job.verb.restarts
+    if job and is_being_done and (job.machine is None or job.machine in online(tx)):
+        set_timer(tx, Due.JOB_LEASE, key, tx.now + MARGIN_SECONDS)
+    else:
+        lapse_job(tx, key)
 
 
 def lapse_job(tx: Transaction, key: str) -> None:

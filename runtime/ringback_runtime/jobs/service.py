@@ -49,7 +49,9 @@ def ask(
         job = start_job(tx, caller, KEY, verb, seconds=PATIENCE_SECONDS, **about)
     audit.record(tx, "switched", caller.name, f"asked for {job.doing}")
     wait = f" It has to wait until {awaited}." if (awaited := obstacles(tx, job)) else ""
-    loss = " Any task that is running will be interrupted." if interrupts else ""
+    loss = (
+        " Any task that is running will be stopped, and carry on afterwards." if interrupts else ""
+    )
     news = "tell you" if caller.place else "ring you with"
     return f"I'm {job.doing}, and will {news} the version.{wait}{loss}"
 

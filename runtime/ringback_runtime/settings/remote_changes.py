@@ -67,6 +67,7 @@ LOCKED_AT_FIRST = {
     "agent": Bounds("an agent's name", lambda name, settings: name in settings.agent_names),
     "time_zone": Bounds("a zone's name, such as Europe/London"),
     "detect_voicemail": Bounds("true or false"),
+    "keep_awake": Bounds("true or false"),
     "callback_attempts": _between(1, 10),
     "desk_delay_seconds": _between(0, _HOUR),
     "other_chats_delay_seconds": _between(0, _HOUR),

@@ -39,6 +39,7 @@ MACHINES_OWN = {
     *("agent", "acp_agents", "builtin_model", "codex_path", "openai_api_key", "openai_api_url"),
     *("task_timeout_seconds", "task_budget_usd", "task_budget_tokens", "check_timeout_seconds"),
     *("task_memory_gb", "task_process_limit", "mount_copies", "copies_limit_gb"),
+    "keep_awake",
     *("whisper_model", "piper_voice", "turn_pause_seconds"),
     *("locked_settings", "unlocked_settings", "upgrade_source"),
 }
@@ -207,6 +208,8 @@ class Settings(ChatSettings):
     """Memory that a task's commands may hold together. Default: half of this machine's."""
     task_process_limit: int = Field(4096, ge=64)
     """Processes and threads that a task's commands may have together."""
+    keep_awake: bool = True
+    """Whether running work, and half an hour of waiting, keeps the machine from going to sleep."""
     mount_copies: bool = True
     """Whether a task sees its copy at the project's own path. On macOS it never does."""
     copies_limit_gb: float = Field(10, gt=0)

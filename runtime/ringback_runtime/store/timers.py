@@ -24,6 +24,7 @@ class Due(StrEnum):
     POST_LEASE = "post_lease"
     JOB_LEASE = "job_lease"
     RESUME = "resume"
+    OUTAGE = "outage"
     PICKUP = "pickup"
     SLOW_FETCH = "slow_fetch"
     SLOW_NOTE = "slow_note"

@@ -16,8 +16,9 @@ from ringback_runtime.store.files import file_name
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
-from ringback_runtime.tasks.audience import BRING_UP_TO_DATE, audience_of, is_shared
-from ringback_runtime.tasks.machines import machines_for, why_machines_offline
+from ringback_runtime.tasks.audience import BRING_UP_TO_DATE, CARRY_ON, audience_of, is_shared
+from ringback_runtime.tasks.machines import machines_for, wait_in_words, why_machines_offline
+from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, result_in_words
@@ -65,9 +66,9 @@ def save_and_show(tx: Transaction, task: Task) -> None:
     if not task.is_unfinished:
         _end_progress(tx, task, f"{task.state} after {_duration(tx.now - task.queued_at)}")
     elif task.progress:
-        posts.revise(tx, task.progress, progress(task, task.chat))
+        posts.revise(tx, task.progress, progress(tx, task, task.chat))
     else:
-        words = progress(task, task.chat)
+        words = progress(tx, task, task.chat)
         task.progress = posts.post(tx, task.chat, words, task=task.id, is_open=True).key
 
 
@@ -110,6 +111,11 @@ def explain_delay(tx: Transaction, key: str) -> None:
     """Tells a task's chat why the task is still queued, if it is. A timer calls this."""
     task = tx.require(Task, key)
     if task.state is not State.QUEUED or task.chat is None:
+        return
+    if task.effort or holding(tx, task, machines_for(tx, task)):
+        # The owner has been told of an outage once, and a task that was cut short goes on soon.
+        if task.progress:
+            posts.revise(tx, task.progress, progress(tx, task, task.chat))
         return
     slots = tx.settings.max_concurrent_tasks
     why = "no worker has picked it up. Check that your machine is awake, and run: ringback doctor"
@@ -236,9 +242,10 @@ def _result_footer(tx: Transaction, task: Task) -> list[str]:
 
 def next_steps(task: Task) -> list[Button]:
     """Returns the buttons for what the owner can do next with a task, such as keep or undo."""
-    steps = {"Resume at the reset": "later"} if task.resets_at else {}
-    steps |= _STEPS.get(task.standing, {})
+    steps = _STEPS.get(task.standing, {})
     buttons = [Button(label=label, says=f"/{name} {task.id}") for label, name in steps.items()]
+    if task.state is State.INTERRUPTED:
+        buttons.insert(0, Button(label="Carry on", says=f"/task {task.id} {CARRY_ON}"))
     measure = task.evidence and task.evidence.measure
     is_stuck = task.standing == "waiting" and measure and measure.has_conflict
     return [bringing_up_to_date(task.id), *buttons] if is_stuck else buttons
@@ -256,10 +263,14 @@ def _post_files(tx: Transaction, task: Task, place: Place, files: tuple[str, ...
         posts.post(tx, place, file=key, task=task.id, if_lost=lost)
 
 
-def progress(task: Task, place: Place) -> str:
+def progress(tx: Transaction, task: Task, place: Place) -> str:
     """Returns the text of the task's progress message, as it may be shown in `place`."""
     if task.state is State.WAITING and place.is_group:
         return f"Task {task.id} in {task.project} is paused."  # Approvals never appear in a group.
+    if task.state is State.QUEUED and holding(tx, task, machines_for(tx, task)):
+        return headline(task) + wait_in_words(tx, task)
+    if task.state is State.QUEUED and task.summary:
+        return f"{headline(task)} {task.summary} It carries on by itself."
     return headline(task)
 
 

@@ -9,6 +9,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.task import State, Task
 
 ONLINE_SECONDS = 90
@@ -146,9 +147,12 @@ def why_machines_offline(tx: Transaction, task: Task) -> str | None:
 
 
 def wait_in_words(tx: Transaction, task: Task) -> str:
-    """Returns a sentence to append if a queued task's machines are offline, or else nothing."""
-    why = why_machines_offline(tx, task) if task.state is State.QUEUED else None
-    return f" It has to wait, because {why}." if why else ""
+    """Returns a sentence to append if a task's machine or model holds it up, or else nothing."""
+    if why := why_machines_offline(tx, task) if task.is_unfinished else None:
+        return f" It has to wait, because {why}."
+    if task.state is State.QUEUED and (outages := holding(tx, task, machines_for(tx, task))):
+        return f" It has to wait for its model. {outages[0].cause}"
+    return ""
 
 
 def presence(tx: Transaction) -> dict[str, str]:

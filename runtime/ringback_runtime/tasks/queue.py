@@ -6,17 +6,17 @@ from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory.update_queue import note_from_chat
 from ringback_runtime.store.records import Record
-from ringback_runtime.store.timers import Due, clear_timer, set_timer
+from ringback_runtime.store.timers import Due, clear_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
 from ringback_runtime.tasks.audience import CARRY_ON, adds_private_words
 from ringback_runtime.tasks.chat_posts import make_private, move_to, save_and_show, withdraw_result
-from ringback_runtime.tasks.machines import offer_of
+from ringback_runtime.tasks.machines import machines_for, offer_of
+from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.runs import release
 from ringback_runtime.tasks.task import Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task
 
-_RESET_MARGIN_SECONDS = 60
 _DAY_SECONDS = 24 * 3600
 _MOST_FOLLOWUP_BYTES = 200_000
 _KEY = "tasks"
@@ -91,6 +91,8 @@ def follow_up(tx: Transaction, caller: Caller, task: Task, text: str) -> None:
         if task.state is not State.INTERRUPTED:
             task.note = ""
         _requeue(tx, task)
+    if task.state is State.QUEUED:
+        _try_now(tx, task)
     save_and_show(tx, task)
 
 
@@ -113,21 +115,8 @@ def fork(tx: Transaction, caller: Caller, parent: Task, description: str) -> Tas
     return task
 
 
-def plan_resume(tx: Transaction, caller: Caller, task: Task) -> None:
-    """Sets a task that a usage limit interrupted to resume when that limit resets.
-
-    It counts against the daily cap now, while the owner is there to hear a refusal.
-    """
-    if task.state is not State.INTERRUPTED or task.resets_at is None:
-        raise RingbackError(f"task {task.id} is not waiting for a usage limit with a known end")
-    _count_start(tx)
-    _direct_result_to(tx, caller, task)
-    tx.put(task)
-    set_timer(tx, Due.RESUME, task.key, task.resets_at + _RESET_MARGIN_SECONDS)
-
-
 def resume_after_reset(tx: Transaction, key: str) -> None:
-    """Queues a task again now that its usage limit has reset, if it is still interrupted."""
+    """Queues an interrupted task again, for a timer that was stored in data format 1."""
     task = tx.require(Task, key)
     if task.state is State.INTERRUPTED:
         task.followups.append(Followup(text=CARRY_ON, at=tx.now))
@@ -172,9 +161,18 @@ def _add_followup(task: Task, followup: Followup) -> None:
 def _requeue(tx: Transaction, task: Task) -> None:
     """Puts an ended task back in the queue, and clears what was left from its last run."""
     task.move(State.QUEUED)
-    task.queued_at, task.summary, task.evidence, task.resets_at = tx.now, "", None, None
+    task.queued_at, task.summary, task.evidence = tx.now, "", None
     clear_timer(tx, Due.RESUME, task.key)
     withdraw_result(tx, task)
+
+
+def _try_now(tx: Transaction, task: Task) -> None:
+    """Ends a queued task's wait for its model, since the owner may have put the cause right."""
+    if task.effort:
+        task.effort.not_before = 0
+    for outage in holding(tx, task, machines_for(tx, task)):
+        outage.retry_at = tx.now
+        tx.put(outage)
 
 
 def _direct_result_to(tx: Transaction, caller: Caller, task: Task) -> None:

@@ -1,9 +1,10 @@
 """Records a worker's run of a task, from claiming it to its end.
 
-The worker holds a lease, which is a timer that it keeps pushing back. Each function that takes a
-`Claim` raises `LeaseLost` once that run is over.
+Only its machine can tell whether a run is alive, so no clock takes one away. Each function that
+takes a `Claim` raises `ClaimLost` once that run is over.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,29 +12,34 @@ from ringback_runtime import audit
 from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import expire, new_approval, put_to_owner, withdraw
+from ringback_runtime.delivery.notices import Notice, notice_key
 from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import chat_posts
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
-from ringback_runtime.tasks.machines import machines_for
-from ringback_runtime.tasks.task import Patch, Report, State, Task
+from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
+from ringback_runtime.tasks.outages import let_through
+from ringback_runtime.tasks.task import Effort, Patch, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.spoken import speakable
 from ringback_runtime.text.wording import capitalised, sentence, shortened
 from ringback_runtime.utterances import said_in_task
 
-LEASE_SECONDS = 90
-
 _LONGEST_SUMMARY = 400
 _LONGEST_REPORT = 50_000
 _LONGEST_DIFF = 80_000
+_LONGEST_COMMAND = 120
 
 
-class LeaseLost(Exception):
-    """Raised when a worker's run is over: it was cancelled, it expired, or it was presumed dead."""
+Setback = Literal["cut", "outage"]
+"""What ended a run that can carry on by itself: a restart or crash, or an unavailable model."""
+
+
+class ClaimLost(Exception):
+    """Raised when a worker's run is over: it was cancelled, or its request expired."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,11 @@ class Outcome:
     followups_done: int = 0
     """How many of the task's follow-ups, counting from its first, have been dealt with."""
     evidence: Evidence | None = None
+    setback: Setback | None = None
     resets_at: float | None = None
+    """When an unavailable model is said to be back."""
+    seconds: float = 0
+    """How much of its time limit the run used."""
     preface: str = ""
     """Ringback's own remarks, which are put before the agent's account."""
     files: tuple[str, ...] = ()
@@ -62,33 +72,65 @@ class Outcome:
 
 
 def claim(tx: Transaction, key: str, machine: str | None = None) -> Task | None:
-    """Starts a new run of a queued task, with a lease, and returns the task.
+    """Starts a new run of a queued task, and returns the task.
 
-    It returns None if the task is no longer queued or is not for this machine, or in a lockdown.
+    It returns None if the task is no longer queued, is not for this machine or has to wait, and in
+    a lockdown.
     """
     task = tx.require(Task, key)
     is_ours = not machine or machine in machines_for(tx, task)
     if task.state is not State.QUEUED or not is_ours or is_locked_down(tx):
         return None
+    if (task.effort and tx.now < task.effort.not_before) or not let_through(tx, task, machine):
+        return None
     task.move(State.RUNNING)
-    task.run, task.machine = task.run + 1, machine
+    task.run, task.machine, task.summary = task.run + 1, machine, ""
+    task.effort = task.effort or Effort(first_run=task.run)
     chat_posts.save_and_show(tx, task)
-    set_timer(tx, Due.TASK_LEASE, key, tx.now + LEASE_SECONDS)
+    if machine:
+        set_timer(tx, Due.TASK_LEASE, key, tx.now + ONLINE_SECONDS)
     return task
 
 
 def held(tx: Transaction, claim: Claim) -> Task:
-    """Returns the claimed task, or raises `LeaseLost` if that run is over."""
+    """Returns the claimed task, or raises `ClaimLost` if that run is over."""
     task = tx.require(Task, claim.task)
     is_running = task.state in (State.RUNNING, State.WAITING) and not is_locked_down(tx)
     if task.run != claim.run or not is_running:
-        raise LeaseLost
+        raise ClaimLost
     return task
 
 
-def renew(tx: Transaction, claim: Claim) -> None:
-    """Extends a run's lease to `LEASE_SECONDS` from now."""
-    set_timer(tx, Due.TASK_LEASE, held(tx, claim).key, tx.now + LEASE_SECONDS)
+def effort_of(task: Task) -> Effort:
+    """Returns the effort of a task that has been claimed."""
+    assert task.effort
+    return task.effort
+
+
+def note_leaving(tx: Transaction, claim: Claim, command: str) -> None:
+    """Records that a command is about to run outside the sandbox, where a crash could halve it."""
+    task = held(tx, claim)
+    effort_of(task).outside.append(_in_brief(tx, command))
+    tx.put(task)
+
+
+def note_return(tx: Transaction, claim: Claim, command: str | None) -> None:
+    """Records that a command outside the sandbox has ended or, for None, that they all have."""
+    task = held(tx, claim)
+    outside = effort_of(task).outside
+    if command is None and outside:
+        outside.clear()
+        tx.put(task)
+    elif command and (brief := _in_brief(tx, command)) in outside:
+        outside.remove(brief)
+        tx.put(task)
+
+
+def note_applying(tx: Transaction, claim: Claim) -> None:
+    """Records that the task's changes are about to be merged into the owner's folder."""
+    task = held(tx, claim)
+    effort_of(task).has_applied = True
+    tx.put(task)
 
 
 def save_session(tx: Transaction, claim: Claim, session: str | None) -> None:
@@ -113,11 +155,14 @@ def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
     chat_posts.post_answer(tx, task, Answer(text, answer.files))
 
 
-def wait_for_owner(tx: Transaction, claim: Claim, request: Request, rating: Rating) -> None:
-    """Pauses a task, and asks the owner to approve the agent's request."""
+def wait_for_owner(
+    tx: Transaction, claim: Claim, request: Request, rating: Rating, commits: Sequence[str] = ()
+) -> None:
+    """Pauses a task, and asks the owner to approve the agent's request, or a push of `commits`."""
     task = held(tx, claim)
     task.move(State.WAITING)
-    approval = new_approval(tx, request, rating, task=task.id, run=task.run, project=task.project)
+    about = {"task": task.id, "run": task.run, "project": task.project, "commits": commits}
+    approval = new_approval(tx, request, rating, **about)
     put_to_owner(tx, approval, home=task.chat, number=task.number)
     task.approval = approval.key
     chat_posts.save_and_show(tx, task)
@@ -164,7 +209,7 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         task.move(State.QUEUED)
         release(tx, task, because="the task ended")
     else:
-        task.evidence, task.resets_at = outcome.evidence, outcome.resets_at
+        task.evidence = outcome.evidence
         summary = f"{outcome.preface} {_summary(tx.redact(outcome.account))}".strip()
         _end(tx, task, outcome.state, summary, "the task was stopped", outcome)
 
@@ -172,7 +217,7 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
 def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None = None) -> None:
     """Saves where a task's changes now are and, if it is given, their diff.
 
-    This needs no lease: a task that was stopped still has changes, and they can be kept.
+    This needs no claim: a task that was stopped still has changes, and they can be kept.
     """
     task = tx.require(Task, key)
     if task.changes != standing:
@@ -182,30 +227,24 @@ def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None
         _keep_diff(tx, task, diff)
 
 
-def interrupt(tx: Transaction, key: str, because: str) -> None:
-    """Ends a running or waiting task as interrupted, and tells the owner why."""
-    task = tx.require(Task, key)
-    if task.state in (State.RUNNING, State.WAITING):
-        _end(tx, task, State.INTERRUPTED, f"{capitalised(because)}.", because)
-
-
-def lapse(tx: Transaction, key: str) -> None:
-    """Interrupts a task whose worker has stopped renewing its lease."""
-    interrupt(tx, key, because="the machine running it went to sleep or stopped answering")
-
-
 def expire_approval(tx: Transaction, code: str) -> None:
     """Expires an approval that got no answer, and interrupts the task that waited for it."""
     if (approval := expire(tx, code)) and approval.task:
-        interrupt(tx, str(approval.task), because="its request got no answer, so it was denied")
+        task = tx.require(Task, str(approval.task))
+        if task.state in (State.RUNNING, State.WAITING):
+            because = "its request got no answer, so it was denied"
+            _end(tx, task, State.INTERRUPTED, f"{capitalised(because)}.", because)
 
 
 def release(tx: Transaction, task: Task, *, because: str) -> None:
-    """Saves a task whose run is over, withdraws its pending approval and clears its lease."""
+    """Saves a task whose run is over, and drops its pending approval and any news of delay."""
     if task.approval:
         withdraw(tx, task.approval, because)
         task.approval = None
-    clear_timer(tx, Due.TASK_LEASE, task.key)
+    task.effort = None
+    if task.machine:
+        clear_timer(tx, Due.TASK_LEASE, task.key)
+        tx.delete(Notice, notice_key("skipped", task.result_subject))
     chat_posts.save_and_show(tx, task)
 
 
@@ -234,6 +273,11 @@ def _end(
     found = (headline(task), findings(task), "The agent says:" if answer else "")
     audit.record(tx, "ended", "Ringback", " ".join(filter(None, found)), task=task.id, quotes=said)
     chat_posts.announce_result(tx, task, answer)
+
+
+def _in_brief(tx: Transaction, command: str) -> str:
+    """Returns a command redacted, on one line, and short enough to quote in a result."""
+    return shortened(" ".join(visible(tx.redact(command)).split()), _LONGEST_COMMAND)
 
 
 def _keep_diff(tx: Transaction, task: Task, diff: str) -> None:

@@ -29,10 +29,17 @@ def spent_since(tx: Transaction, first: date) -> list[Spend]:
     return list(takewhile(lambda row: row.day >= first, tx.scan(Spend, "all", descending=True)))
 
 
-def record_spend(tx: Transaction, key: str, day: date, tokens: int, usd: float | None) -> None:
-    """Adds tokens and cost to the day's total, and the cost to the task with this key.
+def record_spend(
+    tx: Transaction,
+    key: str,
+    day: date,
+    tokens: int,
+    usd: float | None,
+    session_usd: float | None = None,
+) -> None:
+    """Adds tokens and cost to the day's total, and to the task with this key.
 
-    This needs no lease: what a cancelled run used was still used.
+    This needs no claim: what a cancelled run used was still used.
     """
     task = tx.require(Task, key)
     row = f"{day}/{task.agent}/{task.project}"
@@ -40,6 +47,11 @@ def record_spend(tx: Transaction, key: str, day: date, tokens: int, usd: float |
     spend.tokens += tokens
     if usd is not None:
         spend.usd = (spend.usd or 0) + usd
-        task.cost_usd, task.session_usd = task.cost_usd + usd, task.session_usd + usd
-        tx.put(task)
+        task.cost_usd += usd
+    if session_usd is not None:
+        task.session_usd = session_usd
+    if task.effort:
+        task.effort.usd += usd or 0
+        task.effort.tokens += tokens if usd is None else 0
+    tx.put(task)
     tx.put(spend)

@@ -41,8 +41,8 @@ _ENDINGS = {State.FAILED, State.CANCELLED, State.INTERRUPTED}
 # A move that is not here is refused. Going back to the queue starts a new run.
 MOVES = {
     State.QUEUED: {State.RUNNING, State.CANCELLED},
-    State.RUNNING: {State.WAITING, State.DONE, *_ENDINGS},
-    State.WAITING: {State.RUNNING, *_ENDINGS},
+    State.RUNNING: {State.WAITING, State.DONE, State.QUEUED, *_ENDINGS},
+    State.WAITING: {State.RUNNING, State.QUEUED, *_ENDINGS},
     State.DONE: {State.QUEUED},
     State.FAILED: {State.QUEUED},
     State.CANCELLED: {State.QUEUED},
@@ -58,6 +58,39 @@ class Followup(BaseModel):
     state: Literal["new", "begun", "done", "cancelled"] = "new"
     """How far the message has got. `begun`: its run was cut short, so some of it may be done."""
     origin: Origin | None = None
+
+
+class Effort(BaseModel):
+    """What a task has used and been allowed since the owner last started or resumed it.
+
+    That is one run, unless a setback made the task carry on by itself in another.
+    """
+
+    first_run: int
+    usd: float = 0
+    tokens: int = 0
+    """The tokens for which the agent gave no price."""
+    seconds: float = 0
+    granted: list[tuple[str, str]] = []
+    """The kind and subject of each domain and file that the owner has allowed."""
+    outside: list[Prose] = []
+    """The commands that were allowed outside the sandbox, and are not known to have ended."""
+    has_model_answered: bool = False
+    has_applied: bool = False
+    """Whether its changes may have been merged into the owner's folder already."""
+    cuts: int = 0
+    """How often a restart or a crash has cut it short."""
+    waits: int = 0
+    """How often it has found its model unavailable."""
+    not_before: float = 0
+    is_parked: bool = False
+    """Whether its processes were stopped while its request waits for the owner."""
+    verdict: str | None = None
+    """The code of the approval that was settled while it was parked, until that has been used."""
+
+    @property
+    def is_first(self) -> bool:
+        return self.first_run == 1
 
 
 class Task(Record):
@@ -108,10 +141,13 @@ class Task(Record):
     evidence: Evidence | None = None
     changes: Standing | None = None
     """Where the task's changes are, or None until its machine has said."""
+    effort: Effort | None = None
+    """None before the task starts and after it ends."""
     resets_at: float | None = None
-    """When the usage limit that interrupted the task ends."""
+    """An unused field, kept because stored data has it."""
     cost_usd: float = 0
     session_usd: float = 0
+    """What the agent's program last gave as the cost of its whole session."""
 
     @property
     def id(self) -> int:
@@ -133,6 +169,11 @@ class Task(Record):
     @property
     def is_unfinished(self) -> bool:
         return self.state in UNFINISHED
+
+    @property
+    def is_carrying_on(self) -> bool:
+        """Whether Ringback began the latest run by itself, after a setback."""
+        return self.effort is not None and self.run > self.effort.first_run
 
     @property
     def is_question(self) -> bool:

@@ -53,6 +53,7 @@ def result_in_words(task: Task) -> str:
     is_claim = task.state is State.DONE and task.evidence
     said = [headline(task), "The agent says:" if is_claim else "", task.summary, findings(task)]
     if task.state is State.INTERRUPTED:
-        when = ", now or when the limit resets" if task.resets_at else ""
-        said.append(f"You can ask me to resume it{when}.")
+        said.append("You can ask me to resume it.")
+    elif task.state is State.QUEUED and task.summary:
+        said.append("It carries on by itself.")
     return " ".join(filter(None, said))

@@ -166,7 +166,7 @@ class Meter:
         # A price of nothing, as under a subscription, would leave the run with no budget at all.
         usd = session_usd - self._session_usd if session_usd else None
         self._session_usd = session_usd
-        self._io.send(Spent(tokens=tokens, usd=usd))
+        self._io.send(Spent(tokens=tokens, usd=usd, session_usd=session_usd))
 
 
 def _choosing(option: str) -> RequestPermissionResponse:

@@ -66,6 +66,8 @@ class Driver:
                 await program.close()
         except (OSError, RingbackError) as error:
             return endings.error(self._name, str(error))
+        for gateway in self._gateways:
+            ended = gateway.with_retry_time(ended)
         return ended
 
     async def _run_program(self, streams: Sequence[int]) -> int:
@@ -94,7 +96,10 @@ class Driver:
         except ValidationError:
             return endings.error(self._name, "its answer did not follow the protocol")
         except ConnectionError:
-            return endings.error(self._name, await program.why_gone())
+            why = await program.why_gone()
+            return (
+                endings.crashed(self._name) if program.is_killed else endings.error(self._name, why)
+            )
 
     async def _converse(self, agent: acp.Agent, session: str) -> Ended:
         """Sends prompts until the agent has finished and no follow-up waits, or it stops early.

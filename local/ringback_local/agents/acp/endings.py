@@ -13,7 +13,7 @@ _LONGEST_PROBLEM = 400
 _SIGNS = {
     429: r"rate.?limit|usage limit|quota|too many requests",
     401: r"unauthori[sz]ed|(invalid|incorrect) (x-)?api.key|api key (is )?(not valid|invalid)",
-    503: r"overloaded",
+    503: r"overloaded|bad gateway|service unavailable|fetch failed|(unable|failed) to connect",
 }
 _STOP_REASONS = {
     "max_tokens": "its model ran out of tokens",
@@ -25,12 +25,13 @@ _STOP_REASONS = {
 
 def of_error(name: str, error: RequestError) -> Ended:
     """Returns the ending for an error response: a limit that can be waited out, or a failure."""
-    return endings.of_status(name, _status(error)) or endings.error(name, _problem(error))
+    problem = _problem(error)
+    return endings.of_status(name, _status(error), problem) or endings.error(name, problem)
 
 
 def is_resumable(error: RequestError) -> bool:
     """Returns whether an error is a usage limit, a refused sign-in or an outage."""
-    return endings.of_status("", _status(error)) is not None
+    return endings.of_status("", _status(error), _problem(error)) is not None
 
 
 def of_stop_reason(name: str, reason: str) -> Ended | None:

@@ -11,8 +11,8 @@ from typing import Any
 
 from ringback_local.agents.acp.options import Options
 from ringback_local.agents.protocol import LARGEST_MESSAGE, TOO_LARGE, Start
-from ringback_local.agents.shell import command_request
-from ringback_runtime.errors import RingbackError
+from ringback_local.agents.shell import LAST_EXIT_STATUS, command_request
+from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.request import Request
 
 _STDERR_TAIL_BYTES = 400
@@ -28,6 +28,7 @@ class Program:
     def __init__(self, stdin: WriteTransport, stdout: StreamReader, stderr: StreamReader) -> None:
         self._stdin, self._stdout, self._stderr = stdin, stdout, stderr
         self._problem = ""
+        self.is_killed = False
         self._stderr_tail = b""
         self._listening = asyncio.create_task(self._keep_stderr_tail())
 
@@ -82,8 +83,9 @@ async def running(
     async def run() -> None:
         streams = (stdin, stdout, stderr)
         try:
-            await start_it(streams)
+            program.is_killed = await start_it(streams) > LAST_EXIT_STATUS
         except RingbackError as error:
+            program.is_killed = isinstance(error, Killed)
             os.write(stderr, str(error).encode())
         finally:
             for each in streams:

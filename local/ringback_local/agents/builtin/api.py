@@ -18,7 +18,7 @@ from anthropic.types import Message
 from ringback_local.agents import endings
 from ringback_local.agents.builtin.budget import Budget, StoppedShort
 from ringback_local.agents.builtin.conversation import Json
-from ringback_local.agents.builtin.models import Tokens
+from ringback_local.agents.models import Tokens
 
 _LONGEST_REPLY_TOKENS = 32_000
 _LONGEST_PAUSE_SECONDS = 60
@@ -165,7 +165,7 @@ def _ending_of(error: anthropic.APIStatusError) -> StoppedShort:
     if status == 400 and re.search("Invalid .* in `(redacted_)?thinking` block", problem):
         return StaleThinking(problem)
     pause = _pause_asked_by(error)
-    limit = endings.of_status("Claude", status, time.time() + pause if pause else None)
+    limit = endings.of_status("Claude", status, problem, time.time() + pause if pause else None)
     return StoppedShort(limit) if limit else Failed(problem[:500])
 
 

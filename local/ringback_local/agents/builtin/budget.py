@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ringback_local.agents import endings
-from ringback_local.agents.builtin.models import Tokens, cost_of
+from ringback_local.agents.models import Tokens, cost_of
 from ringback_local.agents.protocol import Ended, Spent
 
 MOST_STEPS = 200

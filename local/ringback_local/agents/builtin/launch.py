@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import Setup
 from ringback_local.agents.builtin.history import History
-from ringback_local.agents.builtin.models import model_named
 from ringback_local.agents.instructions import full_instructions
+from ringback_local.agents.models import model_named
 from ringback_local.agents.protocol import Launch, Start
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import uuid
 from collections import deque
 from collections.abc import AsyncIterator
@@ -19,6 +20,7 @@ from claude_agent_sdk import (
     PermissionResultDeny,
     RateLimitEvent,
     ResultMessage,
+    StreamEvent,
     SystemMessage,
     TextBlock,
     ToolPermissionContext,
@@ -29,14 +31,22 @@ from claude_agent_sdk import (
 from ringback_local.agents import endings
 from ringback_local.agents.claude import tools
 from ringback_local.agents.claude.commands import Commands
+from ringback_local.agents.claude.meter import Meter
 from ringback_local.agents.claude.options import options_for
 from ringback_local.agents.claude.room import Options, Room
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.gateway import Gateway
-from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Session, Spent
+from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Session
 from ringback_local.agents.shell import Refusal, Shell
 from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine.environment import without_git
+
+_NO_REPLY = re.compile(
+    r"^API Error:.*(connect|socket|network|timed? ?out|stream|overloaded|server error)"
+    r"|^Request timed out",
+    re.IGNORECASE,
+)
+_BY_A_SIGNAL = re.compile(r"exit code:? (-\d+|129|1[3-5]\d)\b")
 
 
 class Driver:
@@ -45,7 +55,8 @@ class Driver:
     def __init__(self, io: DriverIO) -> None:
         self._io = io
         self._unanswered_prompts: set[str] = set()
-        self._session_usd = io.start.session_usd
+        self._meter = Meter(io)
+        self._gateway: Gateway | None = None
         self._stderr: deque[str] = deque(maxlen=3)
 
     async def run(self) -> Ended:
@@ -60,7 +71,7 @@ class Driver:
                 obeying.cancel()
         except Exception as error:
             return _ending_of_error(error, list(self._stderr))
-        return ended
+        return self._gateway.with_retry_time(ended) if self._gateway else ended
 
     async def _prepare(self) -> ClaudeAgentOptions:
         """Sets up Claude Code's shell, gateway, sandbox and tools, and returns the SDK options."""
@@ -77,7 +88,7 @@ class Driver:
             "ANTHROPIC_BASE_URL": options.api_url,
         }
         if start.key:
-            gateway = Gateway(options.api_url, start.key)
+            self._gateway = gateway = Gateway(options.api_url, start.key)
             await gateway.open()
             environment |= {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_API_KEY": gateway.token}
         self._room = room = Room(start, options)
@@ -100,10 +111,12 @@ class Driver:
                 self._io.send(Session(id=self._room.session))
             elif isinstance(message, AssistantMessage | UserMessage):
                 self._note(message)
+            elif isinstance(message, StreamEvent):
+                self._meter.note_event(message)
             elif isinstance(message, RateLimitEvent):
                 resets_at = message.rate_limit_info.resets_at
             elif isinstance(message, ResultMessage):
-                self._report_spend(message)
+                self._meter.note_result(message)
                 # A follow-up may share this result, or get one of its own after it.
                 answered = message.user_message_uuids or self._unanswered_prompts
                 self._unanswered_prompts = self._unanswered_prompts - set(answered)
@@ -115,23 +128,12 @@ class Driver:
         return _ending_of_problem(" ".join(self._stderr) or "it gave no result")
 
     def _note(self, message: AssistantMessage | UserMessage) -> None:
-        """Sends a message's text, and those tool results that are plain text, to the transcript."""
+        """Sends a message's text and tool results to the transcript."""
         for block in message.content:
             if isinstance(block, TextBlock) and isinstance(message, AssistantMessage):
                 self._io.send(Noted(speaker="agent", text=block.text))
-            elif isinstance(block, ToolResultBlock) and isinstance(block.content, str):
-                self._io.send(Noted(speaker="tool", text=block.content))
-
-    def _report_spend(self, result: ResultMessage) -> None:
-        """Sends the worker what a turn used.
-
-        The result's cost is for the whole session, across runs. Its tokens are for this turn.
-        """
-        total = max(result.total_cost_usd or 0, self._session_usd)
-        usage = result.usage or {}
-        tokens = sum(n for name, n in usage.items() if name.endswith("_tokens") and n)
-        self._io.send(Spent(tokens=tokens, usd=total - self._session_usd))
-        self._session_usd = total
+            elif isinstance(block, ToolResultBlock) and block.content:
+                self._io.send(Noted(speaker="tool", text=_text_of(block.content)))
 
     async def _obey_worker(self, client: ClaudeSDKClient) -> None:
         """Passes follow-ups to Claude Code, and interrupts it when the worker says to stop."""
@@ -166,6 +168,13 @@ class Driver:
         return PermissionResultAllow(updated_input=vetted)
 
 
+def _text_of(result: str | list[dict[str, Any]]) -> str:
+    """Returns a tool's result as text, with a word such as [image] for a part that is not."""
+    if isinstance(result, str):
+        return result
+    return "\n".join(str(part.get("text", f"[{part.get('type')}]")) for part in result)
+
+
 def _ending_of_result(result: ResultMessage, resets_at: int | None) -> Ended | None:
     """Returns the ending for a result that is an error or a limit, or None for a success."""
     said = result.result or "; ".join(result.errors or [])
@@ -173,14 +182,15 @@ def _ending_of_result(result: ResultMessage, resets_at: int | None) -> Ended | N
         return endings.OVER_BUDGET
     if not result.is_error:
         return None
-    status = result.api_error_status or 0
+    # An error of the API's with no status means that no reply came.
+    status = result.api_error_status or (503 if _NO_REPLY.search(said) else 0)
     _, _, reset = said.partition("reset")
     if status == 429 and reset and not resets_at:
         when = reset.splitlines()[0].rstrip(".")
-        return Ended(how="limit", account=f"It reached Claude's usage limit, which reset{when}.")
+        return Ended(how="outage", account=f"It reached Claude's usage limit, which reset{when}.")
     if "/login" in said:  # With no sign-in at all, no request is made, so there is no status.
         return endings.signed_out("Claude")
-    return endings.of_status("Claude", status, resets_at) or _ending_of_problem(
+    return endings.of_status("Claude", status, said, resets_at) or _ending_of_problem(
         said or result.subtype
     )
 
@@ -189,6 +199,8 @@ def _ending_of_error(error: Exception, stderr: list[str]) -> Ended:
     """Returns the ending for an exception that was raised while running Claude Code."""
     if isinstance(error, CLINotFoundError):
         return _ending_of_problem("the program was not found; check the claude_path setting")
+    if _BY_A_SIGNAL.search(str(error)):
+        return endings.crashed("Claude Code")
     if "maximum buffer size" in str(error):
         return _ending_of_problem(TOO_LARGE)
     detail = " ".join(stderr) if stderr and isinstance(error, ClaudeSDKError) else str(error)

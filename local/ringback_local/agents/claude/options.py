@@ -61,6 +61,7 @@ def options_for(
         # Otherwise "@/some/file" or "/command" in a request would be acted on unrated.
         verbatim_prompts=True,
         max_buffer_size=LARGEST_MESSAGE,
+        include_partial_messages=True,  # Only these give a reply's tokens as it ends.
         stderr=on_stderr,
     )
 

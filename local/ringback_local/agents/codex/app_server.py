@@ -12,7 +12,7 @@ from typing import Any
 
 from ringback_local.agents.codex.configuration import Json
 from ringback_local.agents.protocol import LARGEST_MESSAGE, TOO_LARGE
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 
 _METHOD_NOT_FOUND = -32601
 _EXIT_SECONDS = 1
@@ -70,7 +70,8 @@ class AppServer:
             await asyncio.wait((awaited, self._reading), return_when=asyncio.FIRST_COMPLETED)
             if awaited.done():
                 return awaited.result()
-            raise RingbackError(self._reading.result())
+            is_killed = (self._process.returncode or 0) < 0
+            raise (Killed if is_killed else RingbackError)(self._reading.result())
         finally:
             awaited.cancel()
 

@@ -17,14 +17,14 @@ from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.endings import SESSION_MISSING
 from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent, Start
-from ringback_runtime.errors import RingbackError
+from ringback_runtime.errors import Killed, RingbackError
 
 # All are switched off, so one of these means a Codex that no longer heeds its settings.
 _OWN_TOOLS = ("commandExecution", "fileChange", "imageView", "webSearch", "collabAgentToolCall")
 _INTERRUPT_SECONDS = 0.5
 
 _NOT_SIGNED_IN = Ended(
-    how="limit", account="Codex has no sign-in or key, which you can give it on your computer."
+    how="outage", account="Codex has no sign-in or key, which you can give it on your computer."
 )
 
 _SERVICE = "OpenAI"
@@ -54,7 +54,10 @@ async def _run(io: DriverIO) -> Ended:
             if not (thread := await _open_thread(server, start)):
                 return SESSION_MISSING
             io.send(Session(id=thread))
-            return await Driver(io, server, thread).converse()
+            ended = await Driver(io, server, thread).converse()
+            return gateway.with_retry_time(ended) if gateway else ended
+    except Killed:
+        return endings.crashed("Codex")
     except RingbackError as error:
         return _ending_of_problem(str(error))
     except (KeyError, TypeError) as error:
@@ -232,8 +235,11 @@ def ending_of_turn(turn: Json, limits: Json) -> Ended | None:
         and (when := re.search(r"again at (.+?)\.?$", error["message"]))
     ):
         account = f"It reached {_SERVICE}'s usage limit, which resets at {when[1]}."
-        return Ended(how="limit", account=account)
-    return endings.of_status(_SERVICE, status, resets_at) or _ending_of_problem(error["message"])
+        return Ended(how="outage", account=account)
+    problem = error["message"]
+    if not status and problem.startswith("stream disconnected"):
+        status = 503
+    return endings.of_status(_SERVICE, status, problem, resets_at) or _ending_of_problem(problem)
 
 
 def _ending_of_problem(problem: str) -> Ended:

@@ -77,7 +77,7 @@ def _status(use: Use) -> None:
         if machines := _machines(status):
             dialogue.say(machines.strip())
         return
-    dialogue.say(progress(task, dialogue.place), _machines(status), task=task.id)
+    dialogue.say(progress(dialogue.tx, task, dialogue.place), _machines(status), task=task.id)
     approval = tx.require(Approval, task.approval) if task.approval else None
     if approval and approval.state == "pending" and not dialogue.place.is_group:
         chat_posts.show(tx, approval, dialogue.place)

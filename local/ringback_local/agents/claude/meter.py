@@ -1,0 +1,67 @@
+"""Reports what Claude Code spends as it goes, so that a run that is killed is still counted.
+
+Claude Code gives a cost only when a turn ends. Until then each reply is priced here from its
+tokens, and the turn's own figure then replaces those estimates.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from claude_agent_sdk import ResultMessage, StreamEvent
+
+from ringback_local.agents.driver_io import DriverIO
+from ringback_local.agents.models import Tokens, cost_of
+from ringback_local.agents.protocol import Spent
+
+_COUNTS = (
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+    "output_tokens",
+)
+_NONE = Tokens(0, 0, 0, 0)
+
+
+class Meter:
+    """Turns Claude Code's streamed replies and results into `Spent` messages."""
+
+    def __init__(self, io: DriverIO) -> None:
+        self._io = io
+        self._session_usd = io.start.session_usd
+        self._replies: dict[str | None, tuple[str, Tokens]] = {}
+        """The model and tokens so far of the latest reply, in each of the agent's conversations."""
+        self._turn_tokens, self._turn_usd = 0, 0.0
+
+    def note_event(self, streamed: StreamEvent) -> None:
+        """Reports a reply's input as it starts, and its output as it ends."""
+        conversation = streamed.parent_tool_use_id
+        match streamed.event:
+            case {"type": "message_start", "message": {"model": model, "usage": usage}}:
+                before = _NONE
+            case {"type": "message_delta", "usage": usage} if conversation in self._replies:
+                model, before = self._replies[conversation]
+            case _:
+                return
+        now = Tokens(*map(max, before, _tokens(usage)))
+        self._replies[conversation] = model, now
+        if now != before:
+            tokens, usd = sum(now) - sum(before), cost_of(model, now) - cost_of(model, before)
+            self._turn_tokens, self._turn_usd = self._turn_tokens + tokens, self._turn_usd + usd
+            self._io.send(Spent(tokens=tokens, usd=usd))
+
+    def note_result(self, result: ResultMessage) -> None:
+        """Reports the difference between what a turn really used and what was estimated.
+
+        The result's cost is for the whole session, less any turn that was killed. Its tokens are
+        for this turn.
+        """
+        total = result.total_cost_usd or 0
+        usd = total - self._session_usd - self._turn_usd if total > self._session_usd else 0
+        tokens = max(sum(_tokens(result.usage or {})) - self._turn_tokens, 0)
+        self._session_usd = total or self._session_usd
+        self._turn_tokens, self._turn_usd = 0, 0
+        self._io.send(Spent(tokens=tokens, usd=usd, session_usd=self._session_usd))
+
+
+def _tokens(usage: Mapping[str, Any]) -> Tokens:
+    return Tokens(*(usage.get(name) or 0 for name in _COUNTS))
