@@ -44,6 +44,11 @@ class Evidence:
     journal: Counter = field(default_factory=Counter)
     """The agent's, by event and label."""
     orphans: list[str] = field(default_factory=list)
+    owners_work: set[tuple[str, str, str]] = field(default_factory=set)
+    """Each line that the owner wrote, with its project and its file, or "history" for a commit."""
+    in_folders: set[tuple[str, str, str]] = field(default_factory=set)
+    """The same for all that their folders hold at the end."""
+    damage: list[str] = field(default_factory=list)
 
     work: Tally = field(default_factory=Tally)
     faults: Tally = field(default_factory=Tally)

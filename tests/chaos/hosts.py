@@ -11,6 +11,8 @@ from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.settings.schema import Project
+from tests.chaos import desk_user
+from tests.chaos.agent import JOURNAL
 from tests.support.live import Live
 from tests.support.waiting import eventually
 
@@ -30,10 +32,10 @@ SETTINGS = {
 _POLICY = """
 [[rule]]
 level = "ask"
-command = "docker push *"
+command = "publish *"
 reason = "it publishes"
-matches = ["docker push plums"]
-not_matches = ["docker run plums"]
+matches = ["publish plums"]
+not_matches = ["polish plums"]
 """
 _A_RUN = ("driver", "agent", "command", "helper")
 
@@ -58,10 +60,12 @@ class Host:
             "RINGBACK_DATA_DIR": str(disk / "data"),
             "RINGBACK_CLAUDE_PATH": str(_agent_program(folder)),
             "TMPDIR": str(disk / "tmp"),
+            "PATH": f"{_publisher_in(folder)}:{os.environ['PATH']}",
         }
-        orchards = {name: Orchard(folder, environment, name) for name in PROJECTS}
+        self.orchards = orchards = {name: Orchard(folder, environment, name) for name in PROJECTS}
         self.live = self._staged(environment, twilio, model, orchards["orchard"])
         for name, options in PROJECTS.items():
+            desk_user.set_up(orchards[name])
             self.live.installation.home.set_project(
                 name, Project(path=orchards[name].path, **options)
             )
@@ -224,3 +228,12 @@ def _agent_program(folder):
     (program := folder / "chaos-agent").write_text(f"#!{sys.executable} -IS\n{source}")
     program.chmod(0o700)
     return program
+
+
+def _publisher_in(folder):
+    """Returns a folder with the command that agents ask to run outside the sandbox."""
+    (programs := folder / "bin").mkdir()
+    noting = f'echo "published $1" >> {folder / "home" / JOURNAL}'
+    (programs / "publish").write_text(f"#!/bin/sh\n{noting}\nsleep 0.1\n")
+    (programs / "publish").chmod(0o700)
+    return programs

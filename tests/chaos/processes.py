@@ -5,7 +5,7 @@ Only descendants of this process are ever touched. It adopts orphans, so they st
 
 import os
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -23,6 +23,23 @@ def kill_at_random(trial, host):
             [aim] = random.choices(host.aims, [each.weight for each in host.aims])
             if _strike(trial, host, aim, random):
                 break
+
+
+@contextmanager
+def frozen(host):
+    """Stops all that runs on the owner's machine during the block, as closing its lid would."""
+    stopped = set()
+    while running := {process for process, _ in _family(host)} - stopped:
+        stopped |= running
+        for process in running:
+            with suppress(psutil.Error):
+                process.suspend()
+    try:
+        yield
+    finally:
+        for process in stopped:
+            with suppress(psutil.Error):
+                process.resume()
 
 
 def _strike(trial, host, aim, random):

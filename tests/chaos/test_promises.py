@@ -44,13 +44,22 @@ def owe_the_result_in_silence(seen, kept, world):
     kept.notices.append(new_notice(world.context.read(), "result", "1.1", "Done."))
 
 
+def lose_a_line_on_the_way_home(seen, kept, _):
+    seen.journal.update([("wrote", f"{JOB}:turn")])
+    kept.tasks[0].changes = "applied"
+
+
 SPOILED = {
     "is in no task": lambda seen, *_: seen.acknowledged.add(NOTE),
     "no agent was told": lambda _, kept, __: kept.tasks[0].followups.append(
         Followup(text=NOTE, at=0, state="done")
     ),
     "was taken 2 times": lambda _, kept, __: kept.tasks.append(kept.tasks[0]),
-    "was started 2 times": lambda seen, *_: seen.journal.update([("told", JOB)]),
+    "was started 4 times": lambda seen, *_: seen.journal.update([("told", JOB)] * 3),
+    "lost the owner's": lambda seen, *_: seen.owners_work.add(("orchard", "diary.txt", "a line")),
+    "index.lock": lambda seen, *_: seen.damage.append("orchard has index.lock left"),
+    "said to have no changes": lambda seen, *_: seen.journal.update([("wrote", f"{JOB}:turn")]),
+    "the folder lacks": lose_a_line_on_the_way_home,
     "was started 3 times": lambda _, kept, __: setattr(kept.tasks[0], "run", 3),
     "2 times, on 1 verdicts": lambda seen, *_: seen.journal.update([("allowed", JOB)]),
     "never said so": lambda _, kept, __: setattr(kept.approvals[0], "granted_until", 1.0),

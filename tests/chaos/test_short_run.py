@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.sandbox, pytest.mark.timeout(1800)]
 def run(*options):
     command = [sys.executable, "-m", "tests.chaos.run", *options]
     ended = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert (ended.returncode, ended.stdout.count("  kept  ")) == (0, 6), ended.stdout + ended.stderr
+    assert (ended.returncode, ended.stdout.count("  kept  ")) == (0, 8), ended.stdout + ended.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives it a disk of its own")

@@ -13,8 +13,8 @@ from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.interface import Unavailable
-from ringback_runtime.tasks.task import UNFINISHED, Task
-from tests.chaos import chat_user, promises, weather
+from ringback_runtime.tasks.task import UNFINISHED, State, Task
+from tests.chaos import chat_user, desk_user, promises, weather
 from tests.chaos.agent import JOURNAL
 from tests.chaos.caller import Caller
 from tests.chaos.clock import ShiftedClock
@@ -28,6 +28,7 @@ NEEDED_WORK = (
     *("chat events acknowledged", "wrong PINs answered", "right PINs accepted"),
     *("tasks started by phone", "agents started", "pushes allowed", "results of finished work"),
 )
+_FEWEST_TO_JUDGE = 50
 _LONGEST_IDLE_SECONDS = 240
 _LONGEST_SETTLING_SECONDS = 240
 
@@ -73,7 +74,8 @@ class Trial:
             self._has_begun = True
             storm = self._in_threads(
                 partial(kill_at_random, self, host),
-                partial(weather.bring_faults, self, providers),
+                partial(weather.bring_faults, self, host, providers),
+                partial(desk_user.keep_working, self, host.orchards),
                 partial(chat_user.ask_for_work, self, host, bots),
                 caller.ring_in,
             )
@@ -122,9 +124,7 @@ class Trial:
                 self.problems.append(f"it never settled: {left}")
                 return
             if left and left == before:
-                # A run's lease must outlast these, or a run that hangs would pass for interrupted.
-                is_running = any(each.startswith("task") for each in left)
-                self.clock.jump(4 if is_running else 100)
+                self.clock.jump(100)
             before = left
             time.sleep(2)
 
@@ -139,6 +139,7 @@ class Trial:
             n for (e, label), n in seen.journal.items() if (e, label[:3]) == ("told", "job")
         )
         seen.work["agents started"] = starts
+        seen.work["runs that met an outage"] = events["outage"]
         seen.work["follow-ups passed to agents"] = events["told"] - starts
         seen.work["pushes allowed"], seen.work["pushes refused"] = (
             events["allowed"],
@@ -152,6 +153,8 @@ class Trial:
         self._gather(bots)
         store = host.live.installation.store
         kept = promises.Kept.of(store)
+        self.seen.in_folders, self.seen.damage = desk_user.look_at(host.orchards)
+        self._count_unaided(kept)
         for task in kept.tasks:
             self.seen.work.add(f"tasks {task.state}")
         self.seen.work["messages with work acknowledged"] = len(self.seen.acknowledged)
@@ -159,6 +162,18 @@ class Trial:
         items = (f"{each.kind} {each.key} {each.body}\n" for each in store.everything())
         (self.folder / "store.log").write_text("".join(items))
         return promises.breaches(self.seen, kept)
+
+    def _count_unaided(self, kept):
+        """A task needed help if it ever ended in any way but done, whatever happened next."""
+        ended_short = {
+            each.key
+            for each in kept.timelines
+            if any(event.state in (State.FAILED, State.INTERRUPTED) for event in each.events)
+        }
+        unaided = sum(t.state is State.DONE and t.key not in ended_short for t in kept.tasks)
+        self.seen.work["tasks done with no help"] = unaided
+        if len(kept.tasks) >= _FEWEST_TO_JUDGE and unaided < 0.9 * len(kept.tasks):
+            self.problems.append(f"only {unaided} of {len(kept.tasks)} tasks needed no help")
 
 
 def _end(signal, threads):

@@ -2,14 +2,18 @@
 
 from itertools import chain, repeat
 
+from ringback_runtime.settings.private_files import replace_file
+from tests.chaos.agent import OUTAGE
 from tests.chaos.disk import filled
-from tests.chaos.providers import TROUBLES
+from tests.chaos.processes import frozen
+from tests.chaos.providers import TROUBLES, later
 
 _JUMPS = {"clock back": (-15, -2), "clock forward": (5, 60), "clock past every lease": (310, 500)}
-FAULTS = (*_JUMPS, "disk full", *(f"provider {each}" for each in TROUBLES))
+_SLEEP_SECONDS = (100, 900)
+FAULTS = (*_JUMPS, "disk full", "sleep", "model outage", *(f"provider {each}" for each in TROUBLES))
 
 
-def bring_faults(trial, providers):
+def bring_faults(trial, host, providers):
     random = trial.random("weather")
     for longest_wait in chain([1.5], repeat(14)):  # Later, work needs time between them.
         for fault in random.sample(FAULTS, len(FAULTS)):
@@ -25,6 +29,16 @@ def bring_faults(trial, providers):
             elif fault == "disk full":
                 with filled(trial.disk):
                     trial.is_calm.wait(random.uniform(1, 3))
+                trial.seen.faults.add(fault)
+            elif fault == "sleep":
+                with frozen(host):
+                    trial.is_calm.wait(random.uniform(0.5, 3))
+                    trial.clock.jump(random.uniform(*_SLEEP_SECONDS))
+                trial.seen.faults.add(fault)
+            elif fault == "model outage":
+                outage = trial.folder / "home" / OUTAGE
+                replace_file(outage, random.choice(("429", "500", "529", "402")))
+                later(random.uniform(3, 15), outage.unlink, True)
                 trial.seen.faults.add(fault)
             else:
                 for provider in random.sample(providers, 3):
