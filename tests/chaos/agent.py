@@ -8,6 +8,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 import time
@@ -15,16 +16,17 @@ from collections import deque
 from pathlib import Path
 
 LABEL = re.compile(r"\b(?:job|note)[a-z]{6}\b")
-JOURNAL = ".claude/plans/agent.log"
-"""In the home folder, where the sandbox lets Claude Code write."""
-OUTAGE = ".claude/plans/outage"
-"""While this file exists, the model answers with the status that it holds."""
+JOURNAL = "agent.log"
+"""In each project's folder of conversations, which is where Claude Code may write."""
+OUTAGE = "outage"
+"""While this file lies beside `publish`, the model answers with the status that it holds."""
 
 prompts = deque()
 
 
 def note(event, label):
-    with (Path.home() / JOURNAL).open("a") as journal:
+    [conversations] = Path.home().glob(".claude/projects/*")
+    with (conversations / JOURNAL).open("a") as journal:
         journal.write(f"{event} {label}\n")
 
 
@@ -79,7 +81,9 @@ def work(prompt, session):
     job, pushes = session.split("-")
     emit(type="system", subtype="init", session_id=session)
     try:
-        failure = {"api_error_status": int((Path.home() / OUTAGE).read_text())}
+        failure = {
+            "api_error_status": int(Path(shutil.which("publish")).with_name(OUTAGE).read_text())
+        }
     except FileNotFoundError:
         pass
     else:

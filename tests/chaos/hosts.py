@@ -233,7 +233,7 @@ def _agent_program(folder):
 def _publisher_in(folder):
     """Returns a folder with the command that agents ask to run outside the sandbox."""
     (programs := folder / "bin").mkdir()
-    noting = f'echo "published $1" >> {folder / "home" / JOURNAL}'
+    noting = f'echo "published $1" >> {folder / JOURNAL}'
     (programs / "publish").write_text(f"#!/bin/sh\n{noting}\nsleep 0.1\n")
     (programs / "publish").chmod(0o700)
     return programs

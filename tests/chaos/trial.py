@@ -37,9 +37,7 @@ class Trial:
     def __init__(self, folder, bundle, *, seed, kills, pause):
         self.folder, self.bundle, self.disk = folder, bundle, folder / "disk"
         self.seed, self.kills, self.pause = seed, kills, pause
-        self.journal = folder / "home" / JOURNAL
-        self.journal.parent.mkdir(parents=True)
-        self.journal.touch()
+        (folder / "home").mkdir()
         self.clock, self.moments, self.seen = ShiftedClock(folder / "clock"), Moments(), Evidence()
         self.is_calm, self.is_over = threading.Event(), threading.Event()
         self.problems = []
@@ -131,9 +129,8 @@ class Trial:
     def _gather(self, bots):
         seen = self.seen
         seen.shown = [message.text for bot in bots for message in list(bot.messages)]
-        seen.journal = Counter(
-            tuple(line.split()) for line in self.journal.read_text().splitlines()
-        )
+        lines = "".join(each.read_text() for each in self._journals()).splitlines()
+        seen.journal = Counter(tuple(line.split()) for line in lines)
         events = Counter(event for event, label in seen.journal.elements())
         starts = sum(
             n for (e, label), n in seen.journal.items() if (e, label[:3]) == ("told", "job")
@@ -148,6 +145,10 @@ class Trial:
         told = [*seen.shown, *seen.heard]
         seen.work["results of finished work"] = sum(text.count(" is done.") for text in told)
         seen.work["warnings of an unconfirmed result"] = sum("could not confirm" in t for t in told)
+
+    def _journals(self):
+        """The agent's, in each project, and that of the command which it runs outside."""
+        return [*self.folder.glob(JOURNAL), *self.folder.glob(f"home/.claude/projects/*/{JOURNAL}")]
 
     def _judge(self, host, bots):
         self._gather(bots)

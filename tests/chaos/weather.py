@@ -36,7 +36,7 @@ def bring_faults(trial, host, providers):
                     trial.clock.jump(random.uniform(*_SLEEP_SECONDS))
                 trial.seen.faults.add(fault)
             elif fault == "model outage":
-                outage = trial.folder / "home" / OUTAGE
+                outage = trial.folder / "bin" / OUTAGE
                 replace_file(outage, random.choice(("429", "500", "529", "402")))
                 later(random.uniform(3, 15), outage.unlink, True)
                 trial.seen.faults.add(fault)

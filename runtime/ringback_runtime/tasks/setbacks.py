@@ -157,7 +157,8 @@ def _queue_again(tx: Transaction, task: Task, effort: Effort, cause: str) -> Non
 
 def _tell(tx: Transaction, task: Task, subject: str, words: str) -> None:
     """Tells the owner of a delay. They are rung only if it lasts, and they expect a call."""
-    notice = new_notice(tx, "skipped", subject, words, home=task.chat, number=task.number)
+    home = None if task.chat and task.chat.is_group else task.chat
+    notice = new_notice(tx, "skipped", subject, words, home=home, number=task.number)
     ladder.start(tx, notice, partial(script_messages.show, tx, notice), call_after=None)
     if task.rings_back:  # The ladder would ring at once if there were no chat to tell.
         ring_at(tx, notice, tx.now + _RING_AFTER_SECONDS)
