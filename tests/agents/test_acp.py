@@ -263,7 +263,7 @@ def test_a_program_that_cannot_resume_starts_afresh_and_its_price_stops_it(agent
     live.perform("dispatch_task", description="do the work", project="orchard", model="large")
     assert (live.task_once("done").cost_usd, agent.requests[0]["model"]) == (0.01, "acme/large")
     live.perform("send_followup", message="and more")
-    assert "started afresh" in live.task_once("done").summary
+    assert "started afresh" in live.task_once("done").evidence.news
     assert "First." not in json.dumps(agent.requests)
     assert "task.export" in Terminal(live.environment).failure("task.attach", "1")
 

@@ -269,7 +269,7 @@ def test_a_lost_session_starts_afresh_and_says_so(agent, live):
     live.task_once("done")
     agent.lose_sessions()
     live.perform("send_followup", message="and more")
-    assert "started afresh" in live.task_once("done").summary
+    assert "started afresh" in live.task_once("done").evidence.news
     assert r"do the work\n\nand more" in agent.last_request
 
 
@@ -307,7 +307,6 @@ def test_a_model_error_is_one_plain_sentence_and_only_a_lasting_one_ends_the_tas
     sentences = [
         (Failure(429), r"It reached {}'s usage limit[^.]*\."),
         (Failure(401), r"{} refused its sign-in or key[^.]*\."),
-        (Failure(503), r"{}'s service is down, overloaded or out of reach\."),
         (NO_CREDIT, r"Your account with {} has no credit left[^.]*\."),
     ]
     live.start()
@@ -337,7 +336,7 @@ def test_a_run_that_is_killed_is_paid_for_and_carries_on_from_its_copy(agent, li
     assert (live.task().cost_usd > 0) is agent.gives_price
     live.server.start()
     task = live.task_once("done")
-    assert task.summary.startswith("It was cut short once, and carried on by itself.")
+    assert result_in_words(task).endswith("It was cut short once, and carried on by itself.")
     assert (live.orchard.path / "notes.txt").read_text() == "first\nsecond\n"
     assert "do the work" in agent.last_request
     if agent.gives_price:

@@ -66,7 +66,7 @@ def test_a_task_outlives_any_one_of_its_programs(live, victim):
         "bwrap": next(each for each in sleeper.parents() if each.parent().name() == "bwrap"),
     }
     victims[victim].kill()
-    assert "cut short once" in live.task_once("done").summary
+    assert "cut short once" in live.task_once("done").evidence.news
     assert (live.orchard.path / "notes.txt").read_text() == "a\n"
 
 

@@ -11,6 +11,7 @@ from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_local.demo.sample_project import Orchard
 from ringback_runtime.settings.schema import Project
+from ringback_runtime.tasks.machines import fleet_of
 from ringback_runtime.tasks.task import Task
 from tests.support.providers import TRANSPORTS
 from tests.support.terminal import Terminal
@@ -73,11 +74,17 @@ def test_each_task_runs_once_on_a_machine_that_has_its_project(deployed, owner, 
     assert [each["name"] for each in owner.json("machine.list")] == ["desk"]
 
 
+def miss_a_heartbeat(tx):
+    fleet = fleet_of(tx)
+    fleet.machines["desk"].online_until = tx.now
+    tx.put(fleet)
+
+
 def test_a_machine_that_sleeps_is_reported_and_its_task_then_carries_on(deployed, chat, tmp_path):
     deployed.use_fake_claude()
     deployed.start()
-    chat.pair().say("hold")
-    eventually(lambda: deployed.view().get(Task, "1"))
+    chat.pair()
+    deployed.run(cue="hold")
     eventually(lambda: deployed.task().session)
     spare = Orchard(tmp_path, deployed.environment, "copy")
     deployed.start_worker(
@@ -86,6 +93,7 @@ def test_a_machine_that_sleeps_is_reported_and_its_task_then_carries_on(deployed
     sleeper = psutil.Process(deployed.workers["desk"].pid)
     sleeper.suspend()
     try:
+        deployed.installation.context().transact(miss_a_heartbeat)
         deployed.let_time_pass(91)
         chat.wait_for("Task 1 in orchard is paused, because desk is offline")
         deployed.release("hold")

@@ -53,7 +53,7 @@ def _turns(request):
 
 
 def _fail(exchange, failure):
-    error, headers = {"message": "scripted failure"}, {}
+    error, headers = {"message": failure.message}, {}
     if isinstance(failure, UsageLimit):
         error |= {"type": "usage_limit_reached", "resets_at": failure.resets_at}
         headers["x-codex-primary-used-percent"] = "100"

@@ -56,7 +56,9 @@ def test_every_agent_can_draft_one_and_only_the_approved_text_is_installed(live,
     replace_file(Path(drafts_in(agent.requests[-1])) / "check_server.py", source_of("check_server"))
     assert installed(live) == {}
     live.decide(approval)
-    assert live.task_once("done").summary.startswith("Ringback installed the tool check_server.")
+    assert live.task_once("done").evidence.news.startswith(
+        "Ringback installed the tool check_server."
+    )
     assert (installed(live), (tmp_path / "ran").exists()) == ({"check_server.py": source}, False)
     assert live.task().evidence.measure.files == 0
 
@@ -127,7 +129,7 @@ def test_no_trust_rule_or_grant_spares_the_approval(live, builtin):
     assert effect(Trust.DIALLED) is effect(Trust.PAIRED) is Effect.PIN_REQUIRED
     assert effect(Trust.PIN, is_for_task=True) is effect(Trust.PIN, other) is Effect.UNKNOWN
     live.decide(approval, allow=False)
-    assert live.task_once("done").summary.startswith("Ringback installed no tool.")
+    assert live.task_once("done").evidence.news.startswith("Ringback installed no tool.")
     assert installed(live) == {"check_server.py": old}
 
 
@@ -156,7 +158,7 @@ def test_a_draft_that_is_unfit_goes_back_to_the_agent_and_not_to_the_owner(live,
     builtin.run(
         *steps, lambda request: builtin.command(f"ln -s {elsewhere} {drafts_in(request)}"), "Done."
     )
-    assert live.task_once("done").summary.startswith("Ringback installed no tool.")
+    assert live.task_once("done").evidence.news.startswith("Ringback installed no tool.")
     reasons = ["not an ordinary file", *(reason for _, reason in unfit.values())]
     assert [each for each in reasons if each not in builtin.last_request] == []
     assert (live.approvals(), installed(live), elsewhere.exists()) == ([], {}, True)

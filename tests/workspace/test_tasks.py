@@ -58,9 +58,9 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
     assert "market.py" in live.tool_results()[0]
     assert "Ran 1 test" in json.dumps(model.agent_requests[-1]["messages"])
     assert result_in_words(task).endswith(
-        "It proposed two drafts for the workspace. Two proposals for the workspace had to be"
-        " refused. Now it is fixed. I ran the tests: all 2 pass. One file changed."
-        " It edited harvest.py. The change reaches market.py, and one test file."
+        "Now it is fixed. I ran the tests: all 2 pass. One file changed. It edited harvest.py."
+        " The change reaches market.py, and one test file. It proposed two drafts for the"
+        " workspace. Two proposals for the workspace had to be refused."
     )
     assert PIN in repo.read(".metaproject/wiki/crates.md")
     assert repo.json("check")["drafts"] == [
@@ -96,7 +96,9 @@ def test_a_damaged_workspace_does_not_stop_a_task(repo, live):
     live.run(bash(FIX), "It is fixed.")
     task = live.task_once("done")
     assert task.check == "passed"
-    assert "could not use its workspace: .metaproject/manifest.json is damaged" in task.summary
+    assert (
+        "could not use its workspace: .metaproject/manifest.json is damaged" in task.evidence.news
+    )
 
 
 @pytest.mark.sandbox

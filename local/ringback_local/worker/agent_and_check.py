@@ -70,13 +70,13 @@ class Work:
             _cuts_in_words(runs.effort_of(self._changes.task).cuts),
             self._drafts.news,
             self._workspace.news() if self._workspace else "",
-            outcome.preface,
+            outcome.news,
         )
-        return replace(outcome, preface=" ".join(filter(None, news)))
+        return replace(outcome, news=" ".join(filter(None, news)))
 
     def _work(self) -> Outcome:
         """Runs the setup, the agent and the check, giving the agent one try to mend a failure."""
-        task, preface = self._changes.task, ""
+        task, news = self._changes.task, ""
         self._lay_out_attachments(task)
         self._set_up(self._site)
         ended = self._run_agent(task, self._first_prompt(task))
@@ -84,7 +84,7 @@ class Work:
             self._monitor.commit(runs.save_session, None)
             task = task.model_copy(update={"session": None, "session_usd": 0})
             ended = self._run_agent(task, self._first_prompt(task))
-            preface = _FRESH_START
+            news = _FRESH_START
         ended = self._test_early(self._offer_drafts(ended))
         if ended.how != "done":
             return self._stopped_short(ended, None)
@@ -108,7 +108,7 @@ class Work:
             answer.text,
             self._followups_done,
             evidence=Evidence(check=check),
-            preface=preface,
+            news=news,
             files=answer.files,
         )
 

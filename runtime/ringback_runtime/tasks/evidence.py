@@ -60,6 +60,8 @@ class Evidence(BaseModel):
 
     check: Check | None = None
     measure: Measure | None = None
+    news: Prose = ""
+    """What else Ringback has to tell of the run, such as a crash, or a tool that it installed."""
 
 
 def check_in_words(check: Check) -> str:
@@ -107,7 +109,7 @@ def reach_in_words(reach: Reach) -> str:
 
 
 def evidence_in_words(evidence: Evidence) -> str:
-    """Describes the check and then the changes, leaving out whichever is unknown."""
+    """Describes the check, the changes and any other news, leaving out whichever is unknown."""
     check = check_in_words(evidence.check) if evidence.check else ""
     measure = _measure_in_words(evidence.measure) if evidence.measure else ""
-    return f"{check} {measure}".strip()
+    return " ".join(filter(None, (check, measure, evidence.news)))

@@ -65,8 +65,8 @@ class Outcome:
     """When an unavailable model is said to be back."""
     seconds: float = 0
     """How much of its time limit the run used."""
-    preface: str = ""
-    """Ringback's own remarks, which are put before the agent's account."""
+    news: str = ""
+    """Ringback's own remarks, which must not pass for the agent's."""
     files: tuple[str, ...] = ()
     """The file store's keys of the files that the agent attached."""
 
@@ -210,7 +210,9 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         release(tx, task, because="the task ended")
     else:
         task.evidence = outcome.evidence
-        summary = f"{outcome.preface} {_summary(tx.redact(outcome.account))}".strip()
+        if outcome.news:
+            task.evidence = (task.evidence or Evidence()).model_copy(update={"news": outcome.news})
+        summary = _summary(tx.redact(outcome.account))
         _end(tx, task, outcome.state, summary, "the task was stopped", outcome)
 
 
@@ -267,8 +269,7 @@ def _end(
     release(tx, task, because=because)
     answer = None
     if outcome and state is State.DONE:
-        text = f"{outcome.preface}\n\n{_report(tx, outcome.account)}"
-        answer = Answer(text, outcome.files)
+        answer = Answer(_report(tx, outcome.account), outcome.files)
     said = said_in_task(tx, task.id, "agent", answer.text.strip() if answer else summary)
     found = (headline(task), findings(task), "The agent says:" if answer else "")
     audit.record(tx, "ended", "Ringback", " ".join(filter(None, found)), task=task.id, quotes=said)
