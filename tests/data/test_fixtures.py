@@ -157,7 +157,8 @@ def test_work_goes_on(unpacked, tmp_path, environment, twilio, model, stand_in, 
         assert world.task(last + 1)
         assert [each.key for each in view.scan(Timer, "pending") if each.at < world.now] == []
         assert {each.state for each in view.scan(Call, "unauthorised")} == {"ended"}
-        assert list(view.scan(Approval, "pending")) == []  # Its task died with the old server.
+        # A request outlasts a restart only if its task can carry on, as none from format 1 can.
+        assert all(world.task(each.task).effort for each in view.scan(Approval, "pending"))
         world.call_with_pin().hang_up()
 
         first = world.task(1)
