@@ -10,6 +10,7 @@ import pytest
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from tests.chaos.clock import ShiftedClock
 from tests.support.scripted_model import Failure
+from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.sandbox
@@ -37,6 +38,8 @@ def test_a_rate_limit_holds_the_queue_for_as_long_as_it_asks(live):
     asked = len(live.model.agent_requests)
     live.model.agent("carry on", "Pruned.")
     assert live.task(2).run == 0
+    assert "usage limit" in live.perform("get_task_status", task_id=2)["waiting"]
+    assert "waiting for a model" in Terminal(live.environment).output("status")
     live.perform("send_followup", task_id=1, message="carry on")
     assert live.task_once("done").summary == "Pruned."
     assert live.task_once("done", key=2).run == 1

@@ -150,6 +150,7 @@ def test_nothing_is_cut_off_unless_the_owner_says_now(relay, terminal):
         "calls": 1,
         "tasks": {"running": 0, "waiting": 1, "queued": 0},
         "approvals": 1,
+        "outages": [],
     }
 
 

@@ -16,6 +16,7 @@ from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.calls.lines import calls_in_progress, has_trusted_call
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.tasks.outages import Outage
 from ringback_runtime.tasks.task import State, Task, held_tasks
 from ringback_runtime.text.wording import counted
 
@@ -35,6 +36,8 @@ def status(_: Context, json: bool = False) -> None:
     say(f"Ringback is {state}. This is {version_in_words()}.", "bold")
     if found["is_locked_down"]:
         say("It is locked down. To lift that: ringback lockdown --lift", "red")
+    for cause in found["outages"]:
+        say(f"Tasks are waiting for a model. {cause}", "yellow")
     say(f"Address: {found['public_url'] or 'none'}")
     say(f"Channels: {', '.join(found['channels']) or 'none'}")
     say(f"Tasks: {', '.join(f'{count} {state}' for state, count in found['tasks'].items())}")
@@ -79,4 +82,5 @@ def _status(installation: Installation) -> dict[str, Any]:
         "calls": len(calls_in_progress(view)),
         "tasks": {state: len(list(view.scan(Task, state))) for state in _UNFINISHED},
         "approvals": len(list(view.scan(Approval, "pending"))),
+        "outages": [each.cause for each in view.scan(Outage, "all")],
     }

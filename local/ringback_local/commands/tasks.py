@@ -92,7 +92,11 @@ def followup(_: Context, id: str, message: str, json: bool = False) -> None:
     _perform("send_followup", arguments, "Sent that to", as_json=json)
 
 
-@command(id=ID_HELP, json=JSON_HELP, at_reset="Wait until its usage limit resets.")
+@command(
+    id=ID_HELP,
+    json=JSON_HELP,
+    at_reset="Do not try a model that is known to be at its usage limit until that resets.",
+)
 def resume(_: Context, id: str, json: bool = False, at_reset: bool = False) -> None:
     """Have an interrupted task carry on."""
     which = {"task_id": task_number(id)}

@@ -85,6 +85,8 @@ def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     task = task_for(tx, caller, arguments.task_id)
     minutes = round((tx.now - task.created_at) / 60)
     data = outline(task) | {"minutes_since_asked": minutes}
+    if wait := wait_in_words(tx, task).strip():
+        data["waiting"] = wait
     return _with_machines(tx, caller, data, headline(task))
 
 
@@ -172,7 +174,7 @@ def fork_task(tx: Transaction, caller: Caller, arguments: NewFollowup) -> Result
 
 @action(WhichTask, needs_key=False)
 def resume_at_reset(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
-    """Has a task that met a usage limit carry on by itself when the limit resets."""
+    """Resumes an interrupted task. Like any task, it waits out a usage limit by itself."""
     task = task_for(tx, caller, arguments.task_id)
     if task.state is State.INTERRUPTED:
         queue.follow_up(tx, caller, task, CARRY_ON)

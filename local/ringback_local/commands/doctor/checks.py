@@ -231,7 +231,8 @@ class _Doctor:
     def sandbox(self) -> CheckResult:
         """Checks that this machine can run commands in a sandbox."""
         if problem := sandbox_problem(self._search_path):
-            return "warn", f"without it every command needs your approval; {problem}"
+            cost = "without it voice notes are off, and every command needs your approval"
+            return "warn", f"{cost}; {problem}"
         return "ok", "commands and checks run in a sandbox"
 
     def projects(self) -> CheckResult:

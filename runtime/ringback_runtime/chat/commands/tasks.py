@@ -170,7 +170,7 @@ COMMANDS = {
     "later": Command(
         on_task("resume_at_reset", is_slow=True),
         "later N",
-        "resumes a task when its usage limit resets",
+        "resumes a task, once any usage limit allows",
         r"#?\d+",
         in_groups=False,
     ),
