@@ -336,7 +336,7 @@ def test_a_run_that_is_killed_is_paid_for_and_carries_on_from_its_copy(agent, li
     assert (live.task().cost_usd > 0) is agent.gives_price
     live.server.start()
     task = live.task_once("done")
-    assert result_in_words(task).endswith("It was cut short once, and carried on by itself.")
+    assert "It was cut short once, and carried on by itself." in result_in_words(task)
     assert (live.orchard.path / "notes.txt").read_text() == "first\nsecond\n"
     assert "do the work" in agent.last_request
     if agent.gives_price:

@@ -212,7 +212,7 @@ class Approvals(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            self.pass_time(12 * 3600 + 1, workers_live=True)
+            self.pass_time(12 * 3600 + 1)
             assert [each.key for each in self.approvals() if each.listings()] == []
             self.seen.update(each.state for each in self.approvals())
         finally:

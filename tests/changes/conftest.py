@@ -1,5 +1,6 @@
 import os
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
@@ -53,9 +54,10 @@ class Bench:
             self.asked.append(request.subject)
             return Decision(id=0, allow=allows)
 
-        def approve(command, remark):
+        def approve(command, remark, _commits):
             if not decide(Request(kind="command", subject=f"{command} {remark}".strip())).allow:
                 raise RingbackError("The owner said no.")
+            return nullcontext()
 
         with copy_for_run(account, approve) as (copy, view):
             self.news, self.output = copy.news, self.agent(script, view)

@@ -158,9 +158,8 @@ def test_an_agent_that_ends_on_its_last_token_is_still_checked(agent_named, live
 def test_a_failure_stands_if_the_check_cannot_be_run_again(agent_named, live):
     agent = agent_named("builtin")
     live.set_project(check="test -f slow && sleep 986")
-    live.start()
+    live.start(task_timeout_seconds=25)
     agent.script("and it failed", agent.command("touch slow"), "Now it is fixed.")
     agent.run(agent.command("touch new"), "It is fixed.")
     eventually(lambda: live.sleepers(986))
-    live.server.stop()
-    assert "finished, but its check fails" in result_in_words(live.task())
+    assert "finished, but its check fails" in result_in_words(live.task_once("done"))

@@ -10,7 +10,7 @@ from ringback_local.copies.git_proxy import GitProxy
 
 
 def test_a_tasks_stalled_connections_take_few_of_the_servers_descriptors(relay, tmp_path):
-    proxy = GitProxy(relay.installation, tmp_path, {}, approve=None)
+    proxy = GitProxy(relay.installation, tmp_path, {}, approve=None, may_sign=False)
     with proxy.opened("") as folder, ExitStack() as connections:
         before, opened = psutil.Process().num_fds(), 0
         for _ in range(400):

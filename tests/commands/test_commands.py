@@ -165,6 +165,7 @@ def test_projects(terminal, orchard, tmp_path):
         "readable": [],
         "setup": None,
         "worktrees": False,
+        "shared_with_groups": False,
         "trusted": False,
     }
     assert "not a folder" in terminal.failure("project.add", tmp_path / "missing")

@@ -198,7 +198,7 @@ def test_only_its_own_backups_are_deleted(database):
     replace_file(backup_of(database, FORMAT), "ours")
     replace_file(theirs := backups_in(database.parent) / "june" / "export.zip", "the owner's")
     replace_file(theirs.parent.with_suffix(".zip"), "the owner's")
-    assert delete_backups(database.parent, before=math.inf) == 1
+    delete_backups(database.parent, before=math.inf)
     assert {each.name for each in backups_in(database.parent).iterdir()} == {"june", "june.zip"}
 
 

@@ -159,7 +159,8 @@ def test_forget_keeps_a_call_or_task_that_is_still_to_be_followed_up(world, term
     world.have_model_use(call, "request_callback", in_minutes=90, note="the gate")
     call.hang_up()
     refusal = terminal.failure("forget", "--all", "--yes")
-    assert ("waiting to resume" in refusal, "about it is still owed" in refusal) == (True, True)
+    assert "because it is queued" in refusal
+    assert "about it is still owed" in refusal
 
 
 def test_forget_erases_every_session_of_the_task_and_none_of_the_owners(world, terminal):

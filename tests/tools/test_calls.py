@@ -74,6 +74,7 @@ def test_a_dialled_call_needs_the_pin_too(world, bench):
 def test_a_claimed_call_can_use_an_open_tool_and_leaves_nothing(world, bench):
     bench.save("count", marking=OPEN)
     bench.publish()
+    world.sleep(1)  # For the day's sweep.
     before = [row for row in world.stored() if row[0] not in CALLS_OWN]
     call = world.phone.dial()
     assert "Nine plums." in bench.use("count", call)

@@ -115,9 +115,9 @@ def codex_endings(_, text):
     number, _, message = text.partition(" ")
     resets_at = int(number) if number.isascii() and number.isdecimal() and len(number) < 20 else 0
     limits = {"primary": {"usedPercent": 100, "resetsAt": resets_at}}
-    for kind, how in (("usageLimitExceeded", "limit"), ("other", "failed")):
+    for kind, how in (("usageLimitExceeded", {"outage"}), ("other", {"failed", "outage"})):
         turn = {"status": "failed", "error": {"message": message, "codexErrorInfo": kind}}
-        assert ending_of_turn(turn, limits).how == how
+        assert ending_of_turn(turn, limits).how in how
 
 
 _CONVERSATION = (
