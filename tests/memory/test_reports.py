@@ -157,6 +157,32 @@ def test_a_link_that_has_ended_stays_ended(world, terminal, ending):
     assert (dead.status_code, "plums" in dead.text) == (404, False)
 
 
+def test_a_follow_up_ends_the_old_link_and_its_result_has_a_new_one(world, chat):
+    chat.say("count the plums")
+    world.sleep(5)
+    finish(world, world.claim("1"))
+    world.sleep(5)
+    old = path_of(link_in(chat.wait_for("/reports/")))
+    assert world.client.get(old).status_code == 200
+    chat.say("task 1: now the quinces")
+    world.sleep(5)
+    assert world.client.get(old).status_code == 404
+    finish(world, world.claim("1"), "Nine quinces.")
+    world.sleep(5)
+    new = path_of(link_in(chat.wait_for("(?s)Nine quinces.*/reports/")))
+    assert "Nine quinces" in world.client.get(new).text
+    dead = world.client.get(old).text
+    assert ("continued since" in dead, "quinces" in dead) == (True, False)
+
+
+def test_a_follow_up_that_joins_a_run_ends_its_link_too(world, terminal):
+    claim = world.running_task()
+    link = link_for(world)
+    terminal.output("task.followup", "1", "now the quinces")
+    finish(world, claim)
+    assert world.client.get(link).status_code == 404
+
+
 def test_a_link_is_sent_on_request_but_never_to_a_group(world, chat, terminal):
     chat.add_group()
     chat.say("count the plums", group=chat.group)

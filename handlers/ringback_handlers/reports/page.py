@@ -41,7 +41,10 @@ def report(tx: Transaction, task: Task, *, is_owed: bool) -> str:
 
 def dead_link() -> str:
     """Returns the HTML page for a report link that is wrong, expired or revoked."""
-    advice = 'It may have expired or been revoked. For a new one, send "report" to Ringback.'
+    advice = (
+        "Its task may have been continued since, or it may have expired or been revoked."
+        ' For a new one, send "report" to Ringback.'
+    )
     return _page(f"<h1>This link does not work</h1>{_paragraph(advice)}")
 
 

@@ -13,6 +13,7 @@ from ringback_runtime.tasks.audience import CARRY_ON, adds_private_words
 from ringback_runtime.tasks.chat_posts import make_private, move_to, save_and_show, withdraw_result
 from ringback_runtime.tasks.machines import machines_for, offer_of
 from ringback_runtime.tasks.outages import holding
+from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.runs import release
 from ringback_runtime.tasks.task import Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task
@@ -78,7 +79,9 @@ def follow_up(tx: Transaction, caller: Caller, task: Task, text: str) -> None:
     """Adds a further message from the caller to a task.
 
     The message joins the current run if there is one, and otherwise the task is queued again.
+    Either way the report's links end, since whoever has one was not meant to see what comes next.
     """
+    revoke_links(tx, task.key)
     _add_followup(task, Followup(text=text, at=tx.now, origin=caller.origin))
     asked = _save_utterance(tx, caller, task, text)
     audit.record(tx, "followed_up", caller.name, task=task.id, quotes=asked)

@@ -1,7 +1,7 @@
 """Makes and checks the signed links to a task's report page.
 
 A link names its task and its times, and is signed with a key that only that task has. It stops
-working when it expires, when the key is deleted, or at a lockdown.
+working when it expires, when the key is deleted (as at each follow-up), or at a lockdown.
 """
 
 import base64
