@@ -29,7 +29,7 @@ from ringback_local.worker.worker import take_up_leftovers
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.queue import follow_up
+from ringback_runtime.tasks.queue import cancel, follow_up
 from ringback_runtime.tasks.task import State, Task
 
 pytestmark = pytest.mark.slow
@@ -316,6 +316,8 @@ class Story:
 
     def review(self, number, verb, *, is_killed=False):
         """Says whether it was done."""
+        if self.world.task(number).state is State.QUEUED:
+            self.stop(number)
         was, before, record = self.bench.standing(number), self.now, self.records[number]
         print(f"{verb} {number}, which is {was}")
         if is_killed:
@@ -361,6 +363,16 @@ class Story:
         elif verb == "undo" and is_undisturbed:
             assert (self.now, standing) == (before, was)
         return True
+
+    def stop(self, number):
+        """A run that was killed is queued to carry on, so the owner must stop it to review it."""
+        print(f"stop {number}")
+        with pytest.raises(RingbackError, match="stop it first"):
+            self.bench.do("undo", number)
+        self.world.context.transact(
+            lambda tx: cancel(tx, tx.require(Task, str(number)), by="the owner")
+        )
+        assert self.look() == self.now
 
     def is_pruned(self, number):
         return TaskChanges(self.world.installation, self.world.task(number)).ledger().is_pruned
