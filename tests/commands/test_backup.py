@@ -1,12 +1,16 @@
 """`export` and `import`."""
 
 import json
+import time
 import zipfile
 
 import pytest
 
 from ringback_local.demo.environment import PIN
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.journal import JOURNAL
+from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.store.backups import backups_in, delete_backups, list_backups
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 
@@ -51,6 +55,9 @@ def test_everything_moves_to_a_deployment_and_back_unchanged(used, deployed, ter
     assert contents(third) == contents(first)
     assert contents(third)[f"files/{FILE}"] == b"\x89PNG"
     assert terminal.json("task.start", "count the pears")["id"] == 2
+    terminal.output("import", first, "--replace")
+    [copy] = list_backups(deployed.installation.data_dir)
+    assert b"count the pears" in contents(copy)["records.jsonl"]
 
 
 def test_an_export_is_private_holds_no_secret_and_overwrites_nothing(used, terminal):
@@ -67,8 +74,39 @@ def test_a_store_in_use_is_replaced_only_when_asked(used, terminal):
     terminal.output("task.start", "count the pears")
     assert "--replace" in terminal.failure("import", "backup.zip")
     assert len(terminal.json("task.list")) == 2
-    terminal.output("import", "backup.zip", "--replace")
+    data_dir = used.installation.data_dir
+    assert list_backups(data_dir) == []
+    said = terminal.output("import", "backup.zip", "--replace")
     assert [task["id"] for task in terminal.json("task.list")] == [1]
+
+    [copy] = list_backups(data_dir)
+    assert str(copy) in said
+    assert copy.stat().st_mode & 0o777 == 0o600
+    terminal.output("import", copy, "--replace")
+    assert terminal.json("task.show", 2)["description"] == "count the pears"
+    assert len(list_backups(data_dir)) == 2
+    delete_backups(data_dir, before=time.time() + 1)
+    assert list(backups_in(data_dir).iterdir()) == []
+
+
+def test_forget_finds_words_that_only_a_replaced_task_had(world, terminal):
+    terminal.output("export", "empty.zip")
+    world.finished_task(rings_back=False)
+    journal = world.installation.folder_of(world.task()) / JOURNAL
+    replace_file(journal, '{"at": 0, "speaker": "agent", "text": "Zanzibar"}\n')
+    terminal.output("import", "empty.zip", "--replace")
+    [copy] = list_backups(world.installation.data_dir)
+    assert copy.name not in terminal.output("forget", "--text", "quince", "--yes")
+    assert copy.name in terminal.output("forget", "--text", "zanzibar", "--yes")
+    assert not copy.exists()
+
+
+def test_nothing_is_replaced_unless_its_copy_was_written(world, terminal):
+    terminal.output("export", "empty.zip")
+    world.finished_task(rings_back=False)
+    backups_in(world.installation.data_dir).touch()
+    assert "nothing was changed" in terminal.failure("import", "empty.zip", "--replace")
+    assert len(terminal.json("task.list")) == 1
 
 
 @pytest.mark.parametrize(

@@ -268,7 +268,9 @@ def _in_words(conversations: list[str], lines: int, chat: str, backups: list[Pat
     tasks = sum(each.startswith("task-") for each in conversations)
     counts = {"call": len(conversations) - tasks, "task": tasks, "remembered line": lines}
     parts = [*(counted(n, noun).lower() for noun, n in counts.items() if n), chat]
-    parts += [f"the backup {each.name} (your way back from an upgrade)" for each in backups]
+    parts += [
+        f"the backup {each.name} (your way back from an upgrade or import)" for each in backups
+    ]
     return ", ".join(filter(None, parts)) or "nothing"
 
 

@@ -9,7 +9,7 @@ import time
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import IO, Annotated
 
@@ -89,11 +89,19 @@ def write_archive(
     return Counter(each.kind for each in records)
 
 
-def read_archive(store: Store, files: Files, source: IO[bytes], *, replace: bool) -> Counter[str]:
+def read_archive(
+    store: Store,
+    files: Files,
+    source: IO[bytes],
+    *,
+    replace: bool,
+    back_up: Callable[[], None] = lambda: None,
+) -> Counter[str]:
     """Makes the store hold what an archive does, and returns the count of each kind of record.
 
     Nothing is written until the whole archive has been checked. Without `replace`, a store that is
-    in use is refused. Whatever this store has revoked stays revoked.
+    in use is refused. With it, `back_up` is called before the first write to a store that holds
+    anything. Whatever this store has revoked stays revoked.
     """
     try:
         with zipfile.ZipFile(source) as archive:
@@ -101,6 +109,8 @@ def read_archive(store: Store, files: Files, source: IO[bytes], *, replace: bool
             present = {(each.kind, each.key): each for each in _portable(store)}
             if not replace and any(kind in _OWNERS_WORK for kind, _ in present):
                 raise RingbackError("this store is in use; to overwrite it, give --replace")
+            if replace and present:
+                back_up()
             for key in keys:
                 files.put(key, archive.read(_FOLDER + key))
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError):

@@ -1,10 +1,10 @@
-"""Keeps a copy of the data from before each migration, one for each format that it has left."""
+"""Keeps copies of the data from before each migration, and each import that replaced it."""
 
 import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import starmap
 from pathlib import Path
@@ -67,9 +67,8 @@ def holds(backup: Path, is_wanted: Callable[[str, str, str], bool]) -> bool:
     """
     try:
         if backup.suffix == ".zip":
-            with ZipFile(backup) as archive, archive.open("records.jsonl") as lines:
-                records = map(json.loads, lines)
-                return any(is_wanted(each["kind"], each["key"], each["body"]) for each in records)
+            with ZipFile(backup) as archive:
+                return any(starmap(is_wanted, _records_in(archive)))
         address = f"{backup.absolute().as_uri()}?mode=rw"  # Read-only would leave journals behind.
         with closing(sqlite3.connect(address, uri=True)) as connection:
             return any(starmap(is_wanted, connection.execute("SELECT kind, key, body FROM items")))
@@ -85,6 +84,17 @@ def delete_backups(data_dir: Path, *, before: float) -> None:
     for each in list_backups(data_dir):
         if each.stat().st_mtime < before:
             each.unlink(missing_ok=True)
+
+
+def _records_in(archive: ZipFile) -> Iterator[tuple[str, str, str]]:
+    """Yields the kind, key and body of an export's records, and of its tasks' journals' lines."""
+    with archive.open("records.jsonl") as lines:
+        for each in map(json.loads, lines):
+            yield each["kind"], each["key"], each["body"]
+    for name in archive.namelist():
+        if name.startswith("tasks/") and name.endswith(".jsonl"):
+            with archive.open(name) as lines:
+                yield from (("journal", name, line.decode()) for line in lines)
 
 
 def _delete_database(path: Path) -> None:
