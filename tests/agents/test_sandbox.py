@@ -136,9 +136,10 @@ def test_claude_codes_own_fetch_is_held_to_the_same_addresses(
 
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 443))])
     context = SimpleNamespace(io=SimpleNamespace(ask=ask, start=None))
-    given = {"url": "https://cdn.example.test/a"}
+    given = {"url": "http://cdn.example.test/a"}
     vetted = asyncio.run(Tools(context, None, None).vet("WebFetch", given, "call"))
-    assert (len(subjects), vetted == given) == (asked, is_fetched)
+    assert len(subjects) == asked
+    assert (vetted == {"url": "https://cdn.example.test/a"}) is is_fetched
 
 
 def test_the_addresses_that_a_domain_may_not_lead_to():

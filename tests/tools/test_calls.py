@@ -63,6 +63,16 @@ def test_a_tool_needs_the_pin_and_runs_once_it_is_given(world, bench, mark):
     assert mark.exists()
 
 
+def test_a_number_from_a_tools_answer_is_not_compared_with_the_pin_when_said_back(world, bench):
+    bench.save("count", f"return 'Call {PIN} or 918273.'")
+    call = world.call_with_pin()
+    bench.use("count", call)
+    assert PIN not in str(world.stored("history"))
+    call.say(f"so it is {PIN} or 918273")
+    call.wait(5)
+    assert f"so it is {PIN} or 918273" in json.dumps(world.model.voice_requests[-1])
+
+
 def test_a_dialled_call_needs_the_pin_too(world, bench):
     bench.save("count")
     world.finished_task()

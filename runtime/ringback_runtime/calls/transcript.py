@@ -47,6 +47,8 @@ class History(Record):
     earlier: list[Earlier] = []
     last_call_ended_with: list[Prose] = []
     memories: list[Said | Acted] = []
+    tools_numbers: list[str] = []
+    """Keyed digests of the numbers in tools' answers, whose words are never kept."""
 
 
 def history_of(tx: Transaction, call: Call) -> History:

@@ -6,6 +6,7 @@ done only to what a caller says on a real call, once they have given the PIN.
 
 import re
 
+from ringback_runtime.access.digests import keyed_digest
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.transcript import Said, history_of, transcribe
 from ringback_runtime.delivery.unhandled_requests import note_unmet
@@ -19,6 +20,7 @@ from ringback_runtime.text.digits import MASK, Run, find_runs, mask_runs, withou
 
 _LONGEST_UTTERANCE = 4000  # Several minutes of speech.
 _MOST_REPEATS = 2
+_MOST_TOOLS_NUMBERS = 4000
 _TELLING_DIGITS = 3
 _MERE_WORDS = ("one", "oh")
 _WORDS_AROUND_A_PIN = 3  # "My PIN is"
@@ -115,15 +117,31 @@ def _without_the_pin(text: str, runs: list[Run], pin: str) -> str:
 
 
 def _callers_own(step: Step, runs: list[Run]) -> list[Run]:
-    """Returns the runs of digits, less the long ones that Ringback has said on this call.
+    """Returns the runs of digits, less the long ones that Ringback or a tool has said on this call.
 
-    An agent or a chat can choose those, and an echo or the owner may repeat them. Whether they were
-    then masked would show whether they are in the PIN.
+    An agent, an e-mail or a chat can choose those, and an echo or the owner may repeat them.
+    Whether they were then masked would show whether they are in the PIN.
     """
-    memories = history_of(step.tx, step.call).memories if runs else []
-    said = (each.text for each in memories if isinstance(each, Said) and each.speaker == "ringback")
-    repeated = {run.digits for text in said for run in find_runs(text)}
-    return [run for run in runs if len(run.digits) < _TELLING_DIGITS or run.digits not in repeated]
+    if not runs:
+        return []
+    history = history_of(step.tx, step.call)
+    said = (m.text for m in history.memories if isinstance(m, Said) and m.speaker == "ringback")
+    repeated = {_digest(step, run) for text in said for run in find_runs(text)}
+    repeated.update(history.tools_numbers)
+    return [r for r in runs if len(r.digits) < _TELLING_DIGITS or _digest(step, r) not in repeated]
+
+
+def note_tools_numbers(step: Step, answer: str) -> None:
+    """Remembers the numbers in a tool's answer, so that none is compared if it is said back."""
+    numbers = {_digest(step, run) for run in find_runs(answer)}
+    if numbers and step.call.state != "ended":
+        history = history_of(step.tx, step.call)
+        history.tools_numbers = [*history.tools_numbers, *numbers][-_MOST_TOOLS_NUMBERS:]
+        step.tx.put(history)
+
+
+def _digest(step: Step, run: Run) -> str:
+    return keyed_digest(step.tx.settings, "said", step.call.key, run.digits)[:12]
 
 
 def _is_task_number(text: str, run: Run) -> bool:

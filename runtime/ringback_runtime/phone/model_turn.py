@@ -29,6 +29,7 @@ from ringback_runtime.jobs.tools import await_answer
 from ringback_runtime.model.client import ModelUnavailable, model_client
 from ringback_runtime.phone import confirmation, phrases
 from ringback_runtime.phone.announcements import announce, invite, offer_approvals_again, offer_menu
+from ringback_runtime.phone.caller_speech import note_tools_numbers
 from ringback_runtime.phone.engine import by_key, run_step, speak
 from ringback_runtime.phone.model_request import Json, has_read_others, request_for, tool_result
 from ringback_runtime.phone.step import THINKING_SECONDS, Step, Voice
@@ -83,7 +84,7 @@ class _Turn:
         self._hangs_up = False
         self._was_refused = False
         self._has_read_others = False
-        self._has_tools_answer = False
+        self._tools_answers: list[str] = []
         self._is_passing_on = False
 
     def run(self) -> None:
@@ -126,8 +127,9 @@ class _Turn:
             answer = {"type": "text", "text": self._await_tool(call.awaited_job)}
             request["messages"][-1]["content"].append(answer)
         for _ in range(_MOST_ROUNDS):
-            if self._has_tools_answer:
-                speak(self._context, self._step(_begin_passing_on), self._voice, last=False)
+            if self._tools_answers:
+                begin = partial(_begin_passing_on, answers=self._tools_answers)
+                speak(self._context, self._step(begin), self._voice, last=False)
                 self._is_passing_on, request["tool_choice"] = True, {"type": "none"}
             reply = self._stream(request)
             uses = [block for block in reply.content if block.type == "tool_use"]
@@ -136,7 +138,7 @@ class _Turn:
                 return
             self._was_refused = False
             results = [tool_result(use.id, self._act(use)) for use in uses]
-            if self._was_refused or self._has_tools_answer:
+            if self._was_refused or self._tools_answers:
                 self._hangs_up = False  # The model said goodbye expecting the rest to work.
             if self._hangs_up:
                 return
@@ -189,7 +191,7 @@ class _Turn:
         view = self._context.read()
         caller = self._current_call(view).caller
         if words := action_for(view, caller, use.name).words_to_confirm(view, caller, use.input):
-            if self._has_tools_answer:  # Ending the turn would lose that answer.
+            if self._tools_answers:  # Ending the turn would lose that answer.
                 raise RingbackError("not done; the caller must ask for it again, by itself")
             raise _NeedsKey(use, words)
 
@@ -222,7 +224,7 @@ class _Turn:
         it.
         """
         answer = await_answer(self._context, job)
-        self._has_tools_answer = True
+        self._tools_answers.append(answer.words)
         self._was_refused |= answer.is_failure
         if not self._was_refused:
             self._context.transact(self._note_met)
@@ -334,9 +336,10 @@ def _refused(step: Step, refusal: RingbackError) -> Result:
     return Result({"error": str(refusal)})
 
 
-def _begin_passing_on(step: Step) -> None:
+def _begin_passing_on(step: Step, answers: list[str]) -> None:
     """Marks this turn as repeating a tool's answer, so it is not kept, and extends its deadline."""
     step.call.unkept_turn, step.call.thinking_until = step.call.turn, step.now + THINKING_SECONDS
+    note_tools_numbers(step, ". ".join(answers))
 
 
 def _unmet_unless_heard(step: Step) -> None:

@@ -54,6 +54,9 @@ class Tools:
             return Refusal(decision.reason)
         if request.kind == "network" and not await _may_fetch(request.subject, io):
             return Refusal(f"{request.subject} leads to the owner's own machine or network.")
+        if request.kind == "network":
+            # It looks the name up again. Should that now lead elsewhere, no certificate will fit.
+            return given | {"url": urlsplit(given["url"])._replace(scheme="https").geturl()}
         if request.kind == "command":
             self._room.share_long_outputs()
             return given | {"command": self._commands.ticket_for(request)}
