@@ -73,6 +73,22 @@ def test_a_task_outlives_any_one_of_its_programs(live, victim):
     assert (live.orchard.path / "notes.txt").read_text() == "a\n"
 
 
+def test_a_followup_that_was_finished_before_a_crash_is_not_given_again(live):
+    live.start()
+    live.run("Ready.")
+    live.task_once("done")
+    live.set_project(check="sleep 605")
+    live.model.agent("had to pause", "The row is there.")
+    live.model.agent("append a row", bash("echo row >> rows.txt"), "Appended.")
+    live.perform("send_followup", message="append a row")
+    eventually(lambda: live.sleepers(605))
+    live.kill_everything()
+    live.set_project(check="true")
+    live.server.start()
+    assert live.task_once("done").check == "passed"
+    assert (live.orchard.path / "rows.txt").read_text() == "row\n"
+
+
 @pytest.mark.parametrize("has_ended", [False, True])
 def test_after_a_crash_only_a_command_still_running_outside_needs_the_owner(live, has_ended):
     live.start()

@@ -116,6 +116,16 @@ def test_a_yes_given_to_a_parked_task_is_good_once(relay, orchard):
     assert later.ask(commits=["a1"]) == []
 
 
+def test_a_parked_tasks_yes_is_void_once_it_has_asked_in_other_words(relay, orchard):
+    gate = Gate(relay, relay.running_task())
+    gate.ask()
+    later = gate.after_parking()
+    later.ask(PUSH.model_copy(update={"subject": "git push origin HEAD:main"}))
+    later.answer()
+    assert later.decided() == [True]
+    assert later.ask() == []
+
+
 @pytest.mark.parametrize("change", ["commits", "command", "risk", "answer"])
 def test_a_parked_tasks_verdict_covers_nothing_that_the_owner_did_not_allow(relay, orchard, change):
     relay.home.set("ask_commands", "make lint, make clean")

@@ -8,7 +8,9 @@ import pytest
 from ringback_local.server.supervisor import recover
 from ringback_runtime.jobs.job import JobResult, claim_job, finish_job
 from ringback_runtime.tasks import runs, setbacks
+from ringback_runtime.tasks.queue import cancel
 from ringback_runtime.tasks.spend import record_spend
+from ringback_runtime.tasks.task import Task
 
 DOWN = "Claude's service is down, overloaded or out of reach."
 
@@ -172,3 +174,24 @@ def test_a_sleep_takes_nothing_away(relay, chat):
     relay.context.transact(lambda tx: finish_job(tx, job, JobResult("All nine pass.")))
     chat.wait_for("All nine pass")
     assert told(chat, "cut off") == 0
+
+
+def test_a_new_cause_is_told_and_an_old_one_only_if_it_lasts(relay, chat):
+    broke = "Your account with Claude has no credit left."
+    claim = relay.task_from(chat)
+    for cause in (DOWN, DOWN, broke, DOWN):
+        relay.context.transact(partial(setbacks.note_model_answered, claim=claim))
+        relay.set_back(claim, "outage", cause)
+        relay.sleep(1)
+        claim, _ = claim_when_due(relay)
+    assert told(chat, f"{DOWN} I will keep trying") == told(chat, f"{broke} I will keep") == 1
+    relay.sleep(600)
+    relay.set_back(claim, "outage", DOWN)
+    relay.sleep(1)
+    assert told(chat, f"{DOWN} I will keep trying") == 2
+
+
+def test_a_task_that_is_cancelled_in_an_outage_is_not_rung_about(relay):
+    relay.set_back(relay.running_task(), "outage", DOWN)
+    relay.context.transact(lambda tx: cancel(tx, tx.require(Task, "1"), by="the test"))
+    assert relay.next_ring(within=900) is None

@@ -10,6 +10,7 @@ from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import framed
 
 _EARLIER = "For context only, the owner said this before you were stopped. It may be done:"
+_AGAIN = "You may have begun on this before the pause. Do only what is left of it:"
 
 
 def prompt_for(task: Task, attachments: Path, verdict: Approval | None = None) -> str:
@@ -31,7 +32,8 @@ def prompt_for(task: Task, attachments: Path, verdict: Approval | None = None) -
     if not task.session or task.shares_session or may_lack_request:
         asked = [framed(task.description, task.origin, attachments), *texts("done", "begun", "new")]
     else:
-        asked = [*(f"{_EARLIER} {text}" for text in texts("begun")), *texts("new")]
+        new = [f"{_AGAIN}\n{text}" if news else text for text in texts("new")]
+        asked = [*(f"{_EARLIER} {text}" for text in texts("begun")), *new]
     answer = [_verdict_in_words(verdict)] if verdict else []
     return "\n\n".join([*news, *asked, *answer]) or "Carry on."
 

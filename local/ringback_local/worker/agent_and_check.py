@@ -171,6 +171,8 @@ class Work:
         self._monitor.journal.add("prompt", prompt)
         ended = self._monitor.watch(launch, site, followups_from=self._followups_done)
         self._followups_done += ended.followups_taken
+        if ended.how == "done" and self._followups_done:
+            self._monitor.commit(runs.note_followups_done, self._followups_done)
         return ended
 
     def _offer_drafts(self, ended: Ended) -> Ended:

@@ -24,6 +24,9 @@ class Outage(Record):
     trying: str | None = None
     """The key of the task that was last let through, to see whether the model is back."""
 
+    told: dict[str, str] = {}
+    """For each kind of cause that the owner has been told of, the task that the news named."""
+
     def listings(self) -> dict[str, float]:
         return {"all": self.since}
 
@@ -33,13 +36,23 @@ def outage_key(task: Task, machine: str | None) -> str:
     return f"{machine or ''}/{task.agent}/{task.model or ''}"
 
 
-def hold(tx: Transaction, task: Task, cause: str, retry_at: float) -> bool:
-    """Holds the tasks that need this task's model until `retry_at`. Returns whether that is new."""
+def hold(tx: Transaction, task: Task, cause: str, retry_at: float) -> Outage:
+    """Holds the tasks that need this task's model until `retry_at`, and returns the outage."""
     key = outage_key(task, task.machine)
-    known = tx.get(Outage, key)
-    tx.put(Outage(key=key, cause=cause, since=known.since if known else tx.now, retry_at=retry_at))
+    outage = tx.get(Outage, key) or Outage(key=key, cause=cause, since=tx.now, retry_at=retry_at)
+    outage.cause, outage.retry_at, outage.trying = cause, retry_at, None
+    tx.put(outage)
     set_timer(tx, Due.OUTAGE, key, retry_at + _FORGOTTEN_AFTER_SECONDS)
-    return known is None
+    return outage
+
+
+def take_back_news(tx: Transaction, task: Task) -> None:
+    """Stops the owner being told that a task waits for its model, now that it has ended."""
+    outage = tx.get(Outage, key := outage_key(task, task.machine))
+    if outage and task.key in outage.told.values() and tx.get(Notice, notice_key("skipped", key)):
+        tx.delete(Notice, notice_key("skipped", key))
+        outage.told = {}
+        tx.put(outage)
 
 
 def let_through(tx: Transaction, task: Task, machine: str | None) -> bool:

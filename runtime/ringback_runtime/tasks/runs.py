@@ -16,11 +16,10 @@ from ringback_runtime.delivery.notices import Notice, notice_key
 from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import chat_posts
+from ringback_runtime.tasks import chat_posts, outages
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
-from ringback_runtime.tasks.outages import let_through
 from ringback_runtime.tasks.task import Effort, Patch, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
@@ -81,7 +80,9 @@ def claim(tx: Transaction, key: str, machine: str | None = None) -> Task | None:
     is_ours = not machine or machine in machines_for(tx, task)
     if task.state is not State.QUEUED or not is_ours or is_locked_down(tx):
         return None
-    if (task.effort and tx.now < task.effort.not_before) or not let_through(tx, task, machine):
+    if (task.effort and tx.now < task.effort.not_before) or not outages.let_through(
+        tx, task, machine
+    ):
         return None
     task.move(State.RUNNING)
     task.run, task.machine, task.summary = task.run + 1, machine, ""
@@ -110,7 +111,9 @@ def effort_of(task: Task) -> Effort:
 def note_leaving(tx: Transaction, claim: Claim, command: str) -> None:
     """Records that a command is about to run outside the sandbox, where a crash could halve it."""
     task = held(tx, claim)
-    effort_of(task).outside.append(_in_brief(tx, command))
+    effort = effort_of(task)
+    effort.outside.append(_in_brief(tx, command))
+    effort.verdict = None  # This may do, in other words, what that allowed.
     tx.put(task)
 
 
@@ -124,6 +127,18 @@ def note_return(tx: Transaction, claim: Claim, command: str | None) -> None:
     elif command and (brief := _in_brief(tx, command)) in outside:
         outside.remove(brief)
         tx.put(task)
+
+
+def note_followups_done(tx: Transaction, claim: Claim, count: int) -> None:
+    """Records that the agent has finished the task's first `count` follow-ups.
+
+    If the run is then cut short, say during the check, they are not given to it again.
+    """
+    task = held(tx, claim)
+    for followup in task.followups[:count]:
+        if followup.state in ("new", "begun"):
+            followup.state = "done"
+            tx.put(task)
 
 
 def note_applying(tx: Transaction, claim: Claim) -> None:
@@ -165,6 +180,8 @@ def wait_for_owner(
     approval = new_approval(tx, request, rating, **about)
     put_to_owner(tx, approval, home=task.chat, number=task.number)
     task.approval = approval.key
+    if task.effort:  # This may ask, in other words, for what an earlier yes allowed.
+        task.effort.verdict = None
     chat_posts.save_and_show(tx, task)
     chat_posts.explain_if_unreachable(tx, task)
 
@@ -196,10 +213,8 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
     """
     if outcome.state is State.DONE:
         carry_on(tx, claim)
+    note_followups_done(tx, claim, outcome.followups_done)
     task = held(tx, claim)
-    for followup in task.followups[: outcome.followups_done]:
-        if followup.state != "cancelled":
-            followup.state = "done"
     if outcome.state is State.DONE:
         tx.put(Report(key=task.key, text=_report(tx, outcome.account)))
     if outcome.state is State.DONE and task.open_followups:
@@ -243,6 +258,8 @@ def release(tx: Transaction, task: Task, *, because: str) -> None:
     if task.approval:
         withdraw(tx, task.approval, because)
         task.approval = None
+    if task.effort and task.effort.waits:
+        outages.take_back_news(tx, task)
     task.effort = None
     if task.machine:
         clear_timer(tx, Due.TASK_LEASE, task.key)

@@ -130,18 +130,23 @@ def _wait_for_model(tx: Transaction, task: Task, effort: Effort, outcome: Outcom
     stated = (outcome.resets_at or 0) + _RESET_MARGIN_SECONDS
     effort.not_before = max(stated, tx.now + pause)
     retry_at = max(stated, tx.now + min(pause, _LONGEST_HOLD_SECONDS))
-    is_news = outages.hold(tx, task, outcome.account, retry_at) and not effort.waits
+    outage = outages.hold(tx, task, outcome.account, retry_at)
     effort.waits += 1
     if effort.is_first and not effort.has_model_answered and task.forked_from is None:
         task.session, task.session_usd = None, 0  # Or it would gain the request with every try.
     _queue_again(tx, task, effort, outcome.account)
-    if is_news:
+    kind = outcome.account.partition(", which")[0]  # A limit's reset time may move with each try.
+    # A service that comes and goes is not news each time, unless it then stays away.
+    is_flicker = kind in effort.outages and tx.now < outage.since + _LONGEST_WAIT_SECONDS
+    effort.outages = sorted({*effort.outages, kind})
+    if kind not in outage.told and not is_flicker:
+        outage.told[kind] = task.key
         words = (
             f"Task {task.id} in {task.project} has to wait. {outcome.account} I will keep trying,"
             " and it will carry on by itself. Other tasks that need that model wait with it."
             " To have me try at once, tell it to carry on."
         )
-        _tell(tx, task, outages.outage_key(task, task.machine), words)
+        _tell(tx, task, outage.key, words)
 
 
 def _queue_again(tx: Transaction, task: Task, effort: Effort, cause: str) -> None:

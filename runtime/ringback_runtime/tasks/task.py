@@ -82,6 +82,8 @@ class Effort(BaseModel):
     """How often a restart or a crash has cut it short."""
     waits: int = 0
     """How often it has found its model unavailable."""
+    outages: list[str] = []
+    """The kinds of cause for which it has."""
     not_before: float = 0
     is_parked: bool = False
     """Whether its processes were stopped while its request waits for the owner."""
