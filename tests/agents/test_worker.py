@@ -71,6 +71,13 @@ def test_a_usage_limit_holds_the_task_and_gives_the_reset_time(faked):
     assert (task.summary, task.run) == ("It reached Claude's usage limit, which resets 16:40.", 1)
 
 
+def test_an_agent_that_meets_a_full_disk_is_tried_again(faked):
+    faked.start()
+    faked.run(cue="full disk")
+    eventually(lambda: faked.task().run > 1 or not faked.task().is_unfinished)
+    assert faked.task().run > 1
+
+
 def test_an_agent_sees_only_listed_variables_and_its_own_credential(faked):
     faked.environment |= {"GITHUB_TOKEN": "x", "AWS_SECRET_ACCESS_KEY": "x", "JAVA_HOME": "/j"}
     faked.start(agent_environment="JAVA_HOME,RINGBACK_PIN")

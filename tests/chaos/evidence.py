@@ -53,6 +53,8 @@ class Evidence:
     work: Tally = field(default_factory=Tally)
     faults: Tally = field(default_factory=Tally)
     kills: Tally = field(default_factory=Tally)
+    causes: Tally = field(default_factory=Tally)
+    """Why tasks failed or were interrupted."""
     moments: Tally = field(default_factory=Tally)
     """What was in flight at each kill."""
 

@@ -11,6 +11,7 @@ from ringback_runtime.phone.phrases import PIN_LOCK_ALERT
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.timeline import Timeline
 from ringback_runtime.tasks.wording import headline
+from ringback_runtime.utterances import Utterance
 from tests.chaos.agent import LABEL
 
 
@@ -22,13 +23,14 @@ class Kept:
     guesses: list[Guesses]
     timelines: list[Timeline]
     trail: list[Entry]
+    said: list[Utterance]
 
     @classmethod
     def of(cls, store):
         bodies = defaultdict(list)
         for item in store.everything():
             bodies[item.kind].append(item.body)
-        kinds = (Task, Approval, Notice, Guesses, Timeline, Entry)
+        kinds = (Task, Approval, Notice, Guesses, Timeline, Entry, Utterance)
         return cls(*([each.model_validate_json(b) for b in bodies[each.kind]] for each in kinds))
 
     def instructions(self):

@@ -54,6 +54,7 @@ def run_trial(given):
     show("In flight", seen.moments)
     show("Other faults", seen.faults)
     show("Work", seen.work)
+    show("Help was needed because", seen.causes)
     for promise, found in breaches.items():
         print(f"  {'BROKEN' if found else 'kept':8}{promise}", *found, sep="\n            ")
     for problem in trial.problems:

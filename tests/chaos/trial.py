@@ -1,5 +1,6 @@
 """One seed on one host: work under faults, then calm until all has settled, then the judgement."""
 
+import re
 import threading
 import time
 import traceback
@@ -171,6 +172,10 @@ class Trial:
             for each in kept.timelines
             if any(event.state in (State.FAILED, State.INTERRUPTED) for event in each.events)
         }
+        for entry in kept.trail:
+            if entry.quotes and re.match(r"Task \d+ in \w+ (failed|was interrupted)", entry.detail):
+                cause = next(each.text for each in kept.said if each.key == entry.quotes)
+                self.seen.causes.add(re.sub(r":? publish job.*", "", cause)[:200])
         unaided = sum(t.state is State.DONE and t.key not in ended_short for t in kept.tasks)
         self.seen.work["tasks done with no help"] = unaided
         if len(kept.tasks) >= _FEWEST_TO_JUDGE and unaided < 0.9 * len(kept.tasks):

@@ -65,6 +65,8 @@ def behave(prompt):
         emit(type="rate_limit_event", rate_limit_info=limit, uuid="u", session_id="fake")
     if "limit" in prompt:
         result("You've hit your limit, it resets 16:40", is_error=True, api_error_status=429)
+    elif "full disk" in prompt:
+        result("ENOSPC: No space left on device, write", is_error=True)
     elif "run git" in prompt:
         result(f"git ended with {subprocess.call(['git', '--version'])}.")
     elif "variables" in prompt:

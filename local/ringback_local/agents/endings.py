@@ -1,5 +1,7 @@
 """Builds the `Ended` messages for the ways in which any agent can be stopped early."""
 
+import errno
+import os
 import re
 from datetime import datetime
 
@@ -13,7 +15,13 @@ _NO_CREDIT = re.compile(
 )
 
 OVER_BUDGET = Ended(how="limit", account="It used up its budget.")
+DISK_FULL = Ended(how="cut", account="Its machine's disk was full.")
 SESSION_MISSING = Ended(how="session_missing", account="Its conversation could not be found.")
+
+
+def tells_of_full_disk(problem: str) -> bool:
+    """Returns whether an error's words, from whatever program, put it down to a full disk."""
+    return any(os.strerror(each) in problem for each in (errno.ENOSPC, errno.EDQUOT))
 
 
 def usage_limit(service: str, resets_at: float | None) -> Ended:

@@ -155,6 +155,8 @@ class DriverMonitor:
                 launch, self._inbox.put, self._prestarted.take(launch.driver)
             ) as agent:
                 ended = self._relay(agent, gatekeeper, site, followups_from)
+            if ended.how == "failed" and endings.tells_of_full_disk(ended.account):
+                ended = endings.DISK_FULL
             if ended.how == "cut":
                 raise self.set_back("cut", ended.account)
             gatekeeper.withdraw_all_but(self._awaited)

@@ -1,12 +1,11 @@
 """Carries out one run of a task. However it ends, its processes are gone and the owner is told."""
 
-import errno
 import logging
-import os
 import threading
 from contextlib import suppress
 from functools import partial
 
+from ringback_local.agents import endings
 from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.agents.run_site import open_run_site
 from ringback_local.changes.task_changes import TaskChanges
@@ -25,8 +24,6 @@ from ringback_runtime.text.logs import about
 from ringback_runtime.text.wording import sentence
 
 log = logging.getLogger(__name__)
-
-_DISK_FULL = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT)))
 
 
 class Run:
@@ -103,8 +100,8 @@ class Run:
 
 def _passing_cause(error: Exception) -> str | None:
     """Returns a sentence on an error that another try may not meet, or None for any other."""
-    if any(words in str(error) for words in _DISK_FULL):
-        return "Its machine's disk was full."
+    if endings.tells_of_full_disk(str(error)):
+        return endings.DISK_FULL.account
     if isinstance(error, Unavailable):
         return "Its machine lost touch with Ringback's store."
     return sentence(str(error)) if isinstance(error, Killed) else None
