@@ -119,13 +119,15 @@ class Orphanage:
 
     def _look(self, started_here):
         adopted = [each for each in psutil.Process().children() if each.pid not in started_here]
+        # A function's process can be seen just before it is known as one. That is no adoption.
+        self._adopted_at = {p: at for p, at in self._adopted_at.items() if p in adopted}
         for process in adopted:
             since = self._adopted_at.setdefault(process, time.monotonic())
             with suppress(psutil.Error, ChildProcessError):
                 if process.status() == psutil.STATUS_ZOMBIE:
                     os.waitpid(process.pid, os.WNOHANG)
                 elif time.monotonic() - since > ORPHAN_SECONDS:
-                    self._trial.seen.orphans.append(" ".join(process.cmdline()))
+                    self._trial.seen.orphans.append(" ".join(process.cmdline()) or process.name())
                     self._trial.note(f"orphan {process.pid}")
                     process.kill()
         return adopted
