@@ -82,6 +82,8 @@ def test_any_hours_that_were_saved_in_figures_still_load():
         *('"{}"', "`{}`", "\u201c{}\u201d", "Bearer {}", "Bot {}", "Authorization: Bearer {}"),
         *("\ufeff \u200b{}\u00a0\r\n", 'api_key = "{}"', '"token": "{}",', "x-api-key: {}"),
         *('$env:X = "{}"', 'DISCORD_TOKEN="Bot {}"', '"OPENAI_API_KEY={}"'),
+        *("--api-key={}", "--token {}", "--api-key='{}'", "Key:{}", "x-api-key:{}", "<{}>"),
+        *("Bearer <{}>", "Bearer:{}", "password:{}", "'key' => '{}',", "KEY := {}"),
     ],
 )
 def test_a_pasted_secret_is_saved_without_what_came_with_it(home, pasted):
@@ -94,6 +96,12 @@ def test_a_pasted_secret_is_saved_without_what_came_with_it(home, pasted):
     ("pasted", "cause"),
     [
         (f"X={KEY}", "starts with a name"),
+        *((each + KEY, "starts with a name") for each in ("--x=", "?key=", "Value:", "$KEY=")),
+        *(
+            (each.format(KEY), "around it")
+            for each in ("[{}]", "({})", "{{{}}}", "**{}**", "<{}", "{},", "{};", "{}.")
+        ),
+        ("<your-anthropic-api-key>", "a placeholder"),
         ("ANTHROPIC_API_KEY=", "starts with a name"),
         ("ANTHROPIC_API_KEY=$MY_KEY", "a placeholder"),
         ("sk-ant-api03-R2D...igAA", "partly hidden"),

@@ -49,6 +49,23 @@ if pem.startswith("-----BEGIN PRIVATE KEY-----"):
 pem = f"-----BEGIN RSA PRIVATE KEY-----\n{body}\n-----END RSA PRIVATE KEY-----"
 KEY="-----BEGIN PRIVATE KEY-----\nYOUR KEY HERE\n-----END PRIVATE KEY-----"
 Refund order 20261231
+OBJECT_KEY = "uploads/2024/01/IMG_4032.jpg"
+S3_KEY=exports/2026-12-31/a1b2c3d4.csv ./upload.sh
+S3_KEY=builds/9f86d081884c7d65/out BLOB_KEY=9f86d081884c7d65.png LOG_KEY=logs/dt=2026-12-31/p0.gz
+PRIVATE_KEY=/etc/ssl/k3Xq9ZpL/id2 TLS_KEY=srv01-2026-q4.pem PWD=/tmp/tmpA8x3Kq9z
+existingSecret: postgres-credentials-2024
+imagePullSecret: harbor-prod-2024
+secret: orchard-tls-2024
+TRANSLATION_KEY = "checkout.step3.h1"
+REDIS_KEY = "user:1042:cart:v2"; SORT_KEY = "ORDER#2026-12-31#0042"; FLAG_KEY = "exp-q3-2026-b2"
+LOCK_KEY=deploy-a1b2c3d4 METRIC_KEY=http.p99.5xx.eu1 RENDER_PASS=shadow_map_2048
+render_pass = vkRenderPass2KHR
+shadowPass = cascadedShadow2048; first_pass = "gbuffer-1080p-x2"
+password = options?.password2
+password: Optional[Argon2Hash3]
+DB_PASSWORD=$(pass-show-db2) DB_PASSWORD=${PW_2024:-none} PGPASSWORD=$PW2&&./run2024
+pg://a:YOUR_PASSWORD@db pg://a:my-password@db pg://a:changeme@db pg://a:$dbPass@db
+https://jo:a%20secret@example.test dotenv://:key_1234@example.test
 """.strip()
 BODY = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(200)).decode(), 64)
 KEY = ["-----BEGIN RSA PRIVATE KEY-----", *BODY, "-----END RSA PRIVATE KEY-----"]
@@ -102,6 +119,24 @@ def test_generated_secrets_are_hidden(line, alphabet):
     [
         ("postgres://app:{}@db/orchard", "damson"),
         ("postgres://app:{}@db/orchard", "pl@m$jam7"),
+        *(
+            ("postgres://app:{}@db/x", each)
+            for each in (
+                *("Foobar2024!", "testing4821", "MySecretPass", "Password1", "example2024"),
+                *("yourock99", "$uperman77", "wrong-horse", "secret_2024", "k9xxxxxQ2", "a{b}7Kq2"),
+            )
+        ),
+        *(
+            ("DB_PASSWORD={} ./run", each)
+            for each in ("k9&Xq2!vLp0zR7", "Tom&Jerry2024", "!k9Xq2vLp0zR7", "k9(Xq2;vL<p0zR7")
+        ),
+        *(
+            (line, "Xk29fjLq81zP")
+            for line in ("DB_PWD={}", "Uid=app;Pwd={};", "REDIS_PW={}", "PGPASS={}", "dbPass: {}")
+        ),
+        ("  password: {}", "k9?Xq2&vLp0zR7"),
+        ("DB_PASS={}", "summer_garden_2024"),
+        ("STRIPE_KEY={}", "live-Xk29fjLq81zP"),
         ("DB_PASSWORD={}", "correcthorse42"),
         ("POSTGRES_PASSWORD: {}", "summer_garden_2024"),
         ('password="{}"', "Correct-Horse-9"),

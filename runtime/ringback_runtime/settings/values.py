@@ -18,12 +18,14 @@ _SHORTEST_TOKEN = 16
 _HIGHEST_PORT = 65535
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _NAME = r"[A-Za-z_][\w.-]*"
-_SECRETS_NAME = rf"(?=[\w.-]*(?:key|token|secret|sid|authorization)){_NAME}"
+_SECRETS_NAME = rf"(?=[\w.-]*(?:key|token|secret|sid|authorization|password|bearer)){_NAME}"
 # Each is something that is copied along with a credential. Its group is what is left without it.
 _WRAPPINGS = (
     rf"[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}]? ?[,;]?",
     rf"(?:export |set |\$env:){_NAME} ?= ?(.+)",
-    rf"[{_QUOTES}]?{_SECRETS_NAME}[{_QUOTES}]? ?(?:=|:[ {_QUOTES}]) ?([^=].*)",
+    rf"[{_QUOTES}]?{_SECRETS_NAME}[{_QUOTES}]? ?(?:=>|:=|=|:) ?([^=].*)",
+    rf"--{_SECRETS_NAME}[= ]([^=].*)",
+    r"<((?=.*\d)[^<> ]{16,})>",
     rf"{_NAME} ?= ?([{_QUOTES}].+)",
     r"(?:bearer|bot) (.+)",
     r"bot(\d+:.+)",
@@ -164,8 +166,12 @@ def _to_credential(value: object, info: ValidationInfo) -> object:
     if info.context is TYPED:
         if re.match(rf"{_NAME}=[^=]|(?i:[A-Z_]*(?:key|token|secret|sid))[=:]$", credential):
             raise ValueError("starts with a name; paste just the value that follows the = sign")
+        if re.match(rf"[-?&$]+{_NAME}=[^=]|{_NAME}:", credential):
+            raise ValueError("starts with a name or an address; paste just the value")
         if re.search(r"^[$<%]\W?[A-Za-z_ -]+\W?$|\.\.\.|\*\*\*", credential):
             raise ValueError("is a placeholder, or is partly hidden; paste the whole value itself")
+        if re.search(r"^(?:[<(\[{`]|\$[({]|\*.*\*$)|[>)\]}`,;.\\]$", credential):
+            raise ValueError("has a bracket or punctuation around it; paste just the value")
     return credential
 
 

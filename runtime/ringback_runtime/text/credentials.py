@@ -38,7 +38,7 @@ _IN_URL = re.compile(
 _NAMED = re.compile(
     r"""
       (?: (?P<scheme>\bbearer|authorization\W{1,5}(?:basic|token|bot)|(?<=["'])basic)[ ]
-        | (?P<name>pass(?:word|wd|phrase)|_pass|secret|token|(?-i:_KEY)
+        | (?P<name>pass(?:word|wd|phrase)|pwd|_pass|_pw|secret|token|(?-i:_KEY|PASS|(?<=[a-z])Pass)
                   |(?:api|access|account|private|secret)[_-]?key(?:_base)?)
           (?:\\?["']\]?)?[ \t]{0,30}+(?P<joint>:=|=>|[=:,(]|(?<=[ ])is)[ \t]{0,30}+
       )
@@ -48,6 +48,26 @@ _NAMED = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+# In a settings file, a password needs no quotes even if it has symbols that would end it in code.
+_WITH_SYMBOLS = re.compile(
+    r"""
+      (?: (?:PASS(?:WORD|WD|PHRASE)?|PWD|_PW|SECRET(?:_KEY)?)(?:=|:[ ])
+        | ^[ \t+-]{0,30}+[\w.-]{0,60}(?i:password|passwd|pwd)(?:=|:[ ]|[ ]=[ ])
+      )
+      (?P<value>(?>(?:(?!&&|\|\||[&;,]\w{3,30}=|[;,)](?!\S))[^\s"'`\\]){10,200}))(?![^\s&|;,)])
+    """,
+    re.VERBOSE | re.MULTILINE | re.ASCII,
+)
+# Such a name is as often that of a storage key, a rendering pass or a Kubernetes object.
+_WEAK_NAME = re.compile(
+    r"(?i)(?:_key|pass|(?:existing|pull|tls|cert|external|sealed|k8s|kube)\w{0,20}secret)\Z"
+)
+_STRONG_NAME = re.compile(
+    r"(?i)(?:db|database|pg|sql|postgres|redis|mongo|rabbit|mq|smtp|mail|imap|ftp|ssh|ldap|vpn|wifi"
+    r"|proxy|admin|root|user|login|auth|default|store|key|api|access|account|private|secret)"
+    r"_?(?:pass|key)\Z"
+)
+_RESOURCE_WORD = re.compile(r"(?<![a-z])(?:credentials?|creds|tls|certs?|auth|registry)(?![a-z])")
 # A token or key with one of these before it is a cursor, an identifier or public.
 _NOT_SECRET = re.compile(
     r"""
@@ -86,6 +106,18 @@ _STAND_IN = re.compile(
     r"(?i)your|change.?(?:me|this|it)|replace|dummy|fake|mock|sample|placeholder|redacted|insert"
     r"|(?<![a-z])(?:test|foo|bar|baz|here|invalid|wrong|some)|^(?:repo|branch|version)$"
 )
+_URL_PLACEHOLDER = re.compile(
+    r"""
+      (?:(?:your|my|the|some|an?|db|user|proxy|url|api|access|auth|test|example|fake|dummy)[ _-]?)*
+      (?:pass(?:word|wd|phrase)?|pwd|secret|token|key)(?:[_-]?(?:goes[_-]?)?here)?
+    | (?:your|insert|replace|enter)[_-][a-z_-]+ | (?:change|replace)[_-]?(?:me|this|it)
+    | (?-i:[A-Z_]*_(?:PASS|PASSWORD|PWD|SECRET|TOKEN|KEY))
+    | (?:key|token)[_-]1234?
+    | x-oauth-basic | placeholder | redacted | example | test | repo | branch | version
+    | [x*.\u2026\u2022]+ | [$%:][a-z_][a-z_.:]* | \$\w+_\w+ | __\w+__ | <.+> | \{.+\}
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _TEMPLATE = re.compile(
     r"""
       [$\#]\{\w{2} | \{\{ | \{[\w.\[\]()]{0,60}\} | \$\([A-Za-z_]{3}[\w-]{0,60}(?:\)|$)
@@ -100,7 +132,8 @@ _NOUN = re.compile(r"(?i)p[a@]\W?ss|pwd|secret|token|key|credential")
 
 def find_credentials(text: str) -> list[Extent]:
     """Returns where each credential starts and ends, in order. Two of them may overlap."""
-    return sorted([*_private_keys(text), *_tokens(text), *_url_passwords(text), *_named(text)])
+    found = [*_private_keys(text), *_tokens(text), *_url_passwords(text), *_named(text)]
+    return sorted({*found, *_passwords_with_symbols(text)})
 
 
 def is_generated(value: str) -> bool:
@@ -151,14 +184,37 @@ def _tokens(text: str) -> Iterator[Extent]:
 
 
 def _url_passwords(text: str) -> Iterator[Extent]:
-    """Yields the password in each URL, unless it is a stand-in or only repeats the user's name."""
+    """Yields the password in each URL, unless all of it is a placeholder or the user's name."""
     for found in _IN_URL.finditer(text):
         password = unquote(found["password"])
         is_port = re.match(r"\d{1,5}[?#,;)]", password)
         is_path = text.startswith("@/", found.end("password")) and re.fullmatch("[a-z]+", password)
-        is_trivial = len(password) < 4 or password == found["user"]
-        if not (is_port or is_path or is_trivial or _is_stand_in(password)):
+        is_trivial = len(password) < 4 or (
+            password == found["user"] and not _has_own_digits(password)
+        )
+        is_slot = any(
+            is_template(each) and (not each[0].isalnum() or "${" in each)
+            for each in (password, found["password"])
+        )
+        if not (
+            is_port or is_path or is_trivial or is_slot or _URL_PLACEHOLDER.fullmatch(password)
+        ):
             yield found.span("password")
+
+
+def _passwords_with_symbols(text: str) -> Iterator[Extent]:
+    """Yields each unquoted password that holds a symbol such as `&`, or starts with one."""
+    for found in _WITH_SYMBOLS.finditer(text):
+        value = found["value"]
+        has_symbol = re.search(r"^[!@#%^*]|[&?;|<>,:()\[\]{}]", value)
+        is_code = re.match(
+            r"[&*!][a-z_]{3}\w*$|[(\[{&*!]*(?:[a-z_]{3}|[A-Z][a-z]{2})[\w.]*[(\[<:]|.*(?:\?\.|->|::)",
+            value,
+        )
+        if has_symbol and not is_code and _has_own_digits(value) and not _is_stand_in(value):
+            is_mixed = value not in (value.lower(), value.upper())
+            if not re.search(r"[|<>,:()\[\]{}]", value) or (is_mixed and is_generated(value)):
+                yield found.span("value")
 
 
 def _named(text: str) -> Iterator[Extent]:
@@ -186,7 +242,7 @@ def _names_a_secret(found: re.Match[str]) -> bool:
 
 def _is_real(found: re.Match[str], value: str) -> bool:
     """Returns whether a named value is a generated secret, or a password that a person chose."""
-    is_password = "pass" in (found["name"] or "").lower()
+    is_password = _names_a_password(found)
     if len(value) < (10 if is_password else 12) or not _has_own_digits(value):
         return False
     if re.match(r"\w+://|arn:|[\d.+-]+$|0x[\da-fA-F]{1,16}$", value):
@@ -194,10 +250,57 @@ def _is_real(found: re.Match[str], value: str) -> bool:
     is_literal = bool(found["quote"] or found["scheme"]) or _is_env(found)
     if _is_stand_in(value) or (not is_literal and _is_expression(found, value)):
         return False
+    if _is_path(value) or (_is_weakly_named(found, value) and _is_identifier(value)):
+        return False
     if found["joint"] in (",", "("):
         is_key = found["quote"] and re.fullmatch(r"[^\W_][\w+/=.-]{19,}", value)
         return bool(is_key) and is_generated(value)
     return is_generated(value) or _is_chosen(found, value, is_literal=is_literal)
+
+
+def _names_a_password(found: re.Match[str]) -> bool:
+    return bool(re.search("(?i)pass|pw", found["name"] or ""))
+
+
+def _is_weakly_named(found: re.Match[str], value: str) -> bool:
+    """Returns whether the name before a value may well be that of something other than a secret."""
+    if not found["name"]:
+        return False
+    name = found.string[max(0, found.start() - 40) : found.end("name")]
+    is_resource = found["name"].lower() == "secret" and _RESOURCE_WORD.search(value)
+    return bool(is_resource or (_WEAK_NAME.search(name) and not _STRONG_NAME.search(name)))
+
+
+def _is_path(value: str) -> bool:
+    """Returns whether a value is a path or a file's name, even one with a hash or date in it."""
+    if not re.fullmatch(r"[\w./~=@-]+", value):
+        return False
+    if re.match(r"[.~]{0,2}/\.?[a-z]{3,}/", value) or re.search(
+        r"\w\.[a-z]{2}[a-z\d]{0,5}$", value
+    ):
+        return "/" in value or bool(re.search(r"\.[a-z]{2}[a-z\d]{0,2}$", value))
+    pieces = re.findall(r"[^\W_]+", value)
+    is_plain = all(each in (each.lower(), each.upper()) or _is_words(each) for each in pieces)
+    return "/" in value and is_plain and any(map(_is_word, pieces))
+
+
+def _is_identifier(value: str) -> bool:
+    """Returns whether a value is words and short codes, joined by marks or in camel case."""
+    if not re.fullmatch(r"[\w.:/#-]+", value):
+        return False
+    pieces = re.findall(r"[^\W_]+", value)
+    if len(pieces) == 1:
+        return _is_camel_case(value)
+    codes = [each for each in pieces if not (_is_words(each) or _is_camel_case(each))]
+    is_short = all(re.fullmatch(r"\w{1,4}|[\da-f]{1,8}|[\dTZ]+[a-z]?", each) for each in codes)
+    return is_short and len(codes) < len(pieces)
+
+
+def _is_camel_case(value: str) -> bool:
+    """Returns whether half of a value or more is whole words, as in `vkRenderPass2KHR`."""
+    parts = _PARTS.findall(value)
+    words = [each for each in parts if len(each) > 3 and _is_word(each) and not each.isupper()]
+    return len(words) > 1 and sum(map(len, words)) * 2 >= len(value) >= len(parts) * 3
 
 
 def _is_expression(found: re.Match[str], value: str) -> bool:
@@ -214,7 +317,9 @@ def _is_chosen(found: re.Match[str], value: str, *, is_literal: bool) -> bool:
         return False
     if re.search(r"[_.-]", value.rstrip(".")):
         is_certain = has_long_number and (is_literal or "." not in value)
-        return (is_literal or is_certain) if "pass" in name else ("secret" in name and is_certain)
+        if _names_a_password(found):
+            return is_literal or is_certain
+        return "secret" in name and is_certain
     is_in_code = found.string.startswith(tuple(",;)<"), found.end()) or _NOUN.search(value)
     return is_literal or has_long_number or not is_in_code
 
