@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 
 from ringback_runtime import old_pin
-from ringback_runtime.approvals import desk
 from ringback_runtime.calls.lines import end_call
 from ringback_runtime.chat.batches.batch import explain_slow_fetch
 from ringback_runtime.chat.voice_notes.backlog import explain_slow_note
@@ -25,7 +24,7 @@ from ringback_runtime.tasks.chat_posts import explain_delay, text_result
 from ringback_runtime.tasks.escalation import escalate
 from ringback_runtime.tasks.queue import resume_after_reset
 from ringback_runtime.tasks.runs import expire_approval
-from ringback_runtime.tasks.setbacks import look_for_machine
+from ringback_runtime.tasks.setbacks import look_for_desk, look_for_machine
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
     Due.RING: ring_if_owed,
     Due.CLIMB: escalate,
     Due.LOCKDOWN: clear_up,
-    Due.DESK_LEASE: desk.lapse,
+    Due.DESK_LEASE: look_for_desk,
     Due.APPROVAL_EXPIRY: expire_approval,
     Due.LINE_LEASE: end_call,
     Due.SEND_LEASE: mark_call_unknown,

@@ -15,8 +15,8 @@ from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.machines import ONLINE_SECONDS, online
 
+_FIRST_LOOK_SECONDS = 90
 _KEY = "owner"
 
 
@@ -39,17 +39,8 @@ def open_prompt(
     approval = new_approval(tx, request, rating, project=project, desk=desk)
     put_to_owner(tx, approval, is_on_screen=not is_away(tx))
     if desk.machine:
-        set_timer(tx, Due.DESK_LEASE, approval.key, tx.now + ONLINE_SECONDS)
+        set_timer(tx, Due.DESK_LEASE, approval.key, tx.now + _FIRST_LOOK_SECONDS)
     return approval
-
-
-def lapse(tx: Transaction, code: str) -> None:
-    """Withdraws a desk approval if its machine is offline, and otherwise looks again later."""
-    approval = tx.require(Approval, code)
-    if approval.state == "pending" and approval.desk and approval.desk.machine in online(tx):
-        set_timer(tx, Due.DESK_LEASE, code, tx.now + ONLINE_SECONDS)
-    else:
-        withdraw(tx, code, because="its machine went to sleep or stopped answering")
 
 
 def withdraw_leftovers(context: Context, machine: str | None) -> None:

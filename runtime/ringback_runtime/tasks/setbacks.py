@@ -16,7 +16,7 @@ from ringback_runtime.delivery.notices import new_notice, ring_at
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import chat_posts, outages, runs
-from ringback_runtime.tasks.machines import ONLINE_SECONDS, why_machines_offline
+from ringback_runtime.tasks.machines import ONLINE_SECONDS, online, why_machines_offline
 from ringback_runtime.tasks.runs import Claim, Outcome
 from ringback_runtime.tasks.task import Effort, State, Task
 
@@ -105,6 +105,15 @@ def look_for_machine(tx: Transaction, key: str) -> None:
         _tell(tx, task, task.result_subject, f"{words} It carries on by itself when that is back.")
     else:
         set_timer(tx, Due.TASK_LEASE, key, tx.now + ONLINE_SECONDS)
+
+
+def look_for_desk(tx: Transaction, code: str) -> None:
+    """Withdraws a desk prompt's approval if its machine is offline. A timer calls this."""
+    approval = tx.require(Approval, code)
+    if approval.state == "pending" and approval.desk and approval.desk.machine in online(tx):
+        set_timer(tx, Due.DESK_LEASE, code, tx.now + ONLINE_SECONDS)
+    else:
+        withdraw(tx, code, because="its machine went to sleep or stopped answering")
 
 
 def _why_not_by_itself(tx: Transaction, task: Task, effort: Effort, outcome: Outcome) -> str:
