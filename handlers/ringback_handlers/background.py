@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container
 
-from ringback_handlers.pruning import prune
+from ringback_handlers.spent_records import prune
 from ringback_handlers.timers import fire_due
 from ringback_runtime.channels.voice import Speech
 from ringback_runtime.chat.batches.dispatch import dispatch_due_batches

@@ -14,7 +14,7 @@ import pytest
 
 from ringback_handlers.background import forget_what_is_old
 from ringback_handlers.probe import Probe
-from ringback_handlers.pruning import IS_SPENT, prune
+from ringback_handlers.spent_records import IS_SPENT, prune
 from ringback_local.commands.doctor import disk
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL

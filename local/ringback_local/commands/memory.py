@@ -148,7 +148,7 @@ def forget(
     _: Context, text: str = "", task: str = "", call: str = "", all: bool = False, yes: bool = False
 ) -> None:
     """Remove what was said in calls and tasks, for good."""
-    from ringback_local.worker.forgetting import what_agents_keep
+    from ringback_local.worker.forgotten_conversations import what_agents_keep
     from ringback_local.worker.housekeeping import clear_leftovers
 
     if [bool(text), bool(task), bool(call), all].count(True) != 1:

@@ -14,7 +14,7 @@ from ringback_local.machine import disk_use
 from ringback_local.machine.installation import Installation
 from ringback_local.tools.catalogue import publish_tools
 from ringback_local.worker.copy_cleanup import look_after_disk
-from ringback_local.worker.forgetting import erase_conversation
+from ringback_local.worker.forgotten_conversations import erase_conversation
 from ringback_runtime.context import Context
 from ringback_runtime.retention import Leftover
 from ringback_runtime.settings.private_files import DIRECTORY_MODE
