@@ -48,9 +48,17 @@ def test_an_outcome_outlasts_a_store_that_is_briefly_away(relay):
     assert (failures, bool(relay.result_owed())) == ([], True)
 
 
-def test_a_full_disk_is_named_and_the_task_is_tried_again(relay, orchard, monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)),
+        RingbackError("git add failed: sha1 file 'index.lock' write error. Out of diskspace"),
+    ],
+    ids=["system", "git"],
+)
+def test_a_full_disk_is_named_and_the_task_is_tried_again(relay, orchard, monkeypatch, error):
     def save(*_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        raise error
 
     monkeypatch.setattr(Ledger, "save", save)
     task = see_through(relay)

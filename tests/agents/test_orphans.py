@@ -1,14 +1,18 @@
 """Processes that have outlived their driver."""
 
+import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from ringback_local.agents.orphans import end_orphans
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import Launch, Start
+from ringback_local.copies.view import holding
 from tests.support.sites import site_around
+from tests.support.waiting import eventually
 
 KILLED_WORKER = """
 import os, sys, pathlib
@@ -65,3 +69,11 @@ def test_a_start_ends_only_what_this_installations_dead_worker_left(relay, orcha
         in_use = command(site.environment)
         end_orphans(installation.data_dir)
         assert (stray.wait(30), anothers.poll(), in_use.poll()) == (-9, None, None)
+
+
+@pytest.mark.sandbox
+def test_the_holder_of_a_copys_mounts_ends_when_its_bubblewrap_is_killed():
+    with holding(shutil.which("bwrap"), []) as number:
+        holder = psutil.Process(number)
+        holder.parent().kill()
+        eventually(lambda: not holder.is_running() or holder.status() == psutil.STATUS_ZOMBIE, 10)

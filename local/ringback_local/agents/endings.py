@@ -8,6 +8,11 @@ from datetime import datetime
 from ringback_local.agents.protocol import Ended
 
 _LATEST_RESET = 1e10  # In the year 2286. Anything later is not in seconds.
+_FULL_DISK = (
+    *map(os.strerror, (errno.ENOSPC, errno.EDQUOT)),
+    "Out of diskspace",  # git
+    "database or disk is full",  # SQLite
+)
 _NO_CREDIT = re.compile(
     r"credit balance is too low|specified (workspace )?API usage limit"
     r"|insufficient.(quota|credit|balance|funds)|exceeded your current quota|quota exceeded. check",
@@ -21,7 +26,7 @@ SESSION_MISSING = Ended(how="session_missing", account="Its conversation could n
 
 def tells_of_full_disk(problem: str) -> bool:
     """Returns whether an error's words, from whatever program, put it down to a full disk."""
-    return any(os.strerror(each) in problem for each in (errno.ENOSPC, errno.EDQUOT))
+    return any(words in problem for words in _FULL_DISK)
 
 
 def usage_limit(service: str, resets_at: float | None) -> Ended:

@@ -68,11 +68,12 @@ class View(BaseModel):
 def holding(bubblewrap: str, mounts: Sequence[str]) -> Iterator[int]:
     """Starts a process that keeps a mount namespace alive for the block, and yields its id.
 
-    That process never outlives Ringback.
+    That process outlives neither the calling thread nor bubblewrap.
     """
     waiting = ("/bin/sh", "-c", "echo $$; read _")
+    options = ("--die-with-parent", "--unshare-user", "--dev-bind", "/", "/")
     with subprocess.Popen(
-        [bubblewrap, "--unshare-user", "--dev-bind", "/", "/", *mounts, *waiting],
+        [bubblewrap, *options, *mounts, *waiting],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
