@@ -4,10 +4,8 @@ import json
 import os
 import re
 import socket
-import sqlite3
 import subprocess
 import threading
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -361,12 +359,5 @@ def test_a_forgotten_task_leaves_its_agents_own_files_and_spares_its_fork(agent,
     assert "still has" not in owner.output("forget", "--all", "--yes")
     folders = (live.installation.owners_home, live.installation.data_dir)
     files = [each for folder in folders for each in folder.rglob("*") if each.is_file()]
-    assert [each for each in files if b"zanzi" in content_of(each)] == []
-
-
-def content_of(file):
-    """Of a database, only its rows: Codex does not overwrite those that it deletes."""
-    if file.suffix == ".sqlite":
-        with closing(sqlite3.connect(file)) as database:
-            return "".join(database.iterdump()).encode()
-    return b"" if ".sqlite-" in file.name else file.read_bytes()
+    words = re.compile(b"zanzi|try pears|Still pears")
+    assert [each for each in files if words.search(each.read_bytes())] == []

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.codex.configuration import require_recent
+from ringback_local.agents.codex.databases import scrub
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.machine.environment import passed_on, script_at
@@ -47,7 +48,7 @@ def terminal_command(setup: Setup, session: str) -> list[str]:
 
 
 def erase(setup: Setup, session: str) -> None:
-    """Has Codex delete a session, since it keeps one in its databases as well as in a file."""
+    """Has Codex delete a session from its files and databases, and clears the traces it leaves."""
     if not UUID.fullmatch(session):
         return
     subprocess.run(
@@ -58,9 +59,11 @@ def erase(setup: Setup, session: str) -> None:
         capture_output=True,
         timeout=30,
     )
-    home = setup.inherited.get("CODEX_HOME") or Path(setup.inherited.get("HOME", "/"), ".codex")
-    if any(Path(home).glob(f"*sessions/**/*{session}*")):  # It fails too if there was none.
+    owners_home = Path(setup.inherited.get("HOME", "/"))
+    home = Path(setup.inherited.get("CODEX_HOME") or owners_home / ".codex")
+    if any(home.glob(f"*sessions/**/*{session}*")):  # It fails too if there was none.
         raise RingbackError("it will not delete a session that a fork needs, or that is open")
+    scrub(home, owners_home)
 
 
 def describe(setup: Setup) -> str:
