@@ -23,6 +23,7 @@ from ringback_runtime.settings.schema import Settings
 from tests.support import downloads
 from tests.support.aws.code import Code
 from tests.support.dialect import AGENTS, dialect_of
+from tests.support.forks import NEW_DRIVERS
 from tests.support.github_api import TOKEN, GitHubApi
 from tests.support.live import Live
 from tests.support.scripted_model import ScriptedModel
@@ -241,6 +242,12 @@ def live(environment, twilio, model, orchard, stand_in):
     running.forks = True
     yield running
     running.close()
+
+
+@pytest.fixture
+def new_drivers(live):
+    """Has `serve` start drivers as it really does, for a test that looks at their processes."""
+    live.environment[NEW_DRIVERS] = "1"
 
 
 @pytest.fixture

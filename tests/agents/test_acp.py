@@ -83,6 +83,7 @@ def test_a_bad_setting_is_named(tmp_path, line):
 
 
 @sandbox
+@pytest.mark.usefixtures("new_drivers")
 def test_the_program_reads_its_sign_in_and_no_command_can(agent, live, sign_in):
     look = f"cat '{sign_in}' ~/.example/auth.json /proc/*/environ; env; echo looked"
     live.start()
@@ -289,7 +290,7 @@ def test_a_faulty_program_fails_only_its_own_task(agent, live):
 @sandbox
 def test_a_stalled_program_meets_the_time_limit(agent, live):
     agent.configure(command="sleep 986")
-    live.start(task_timeout_seconds=10)
+    live.start(task_timeout_seconds=5)
     agent.run()
     assert "timed out" in live.task_once("interrupted").summary
     assert live.sleepers(986) == []

@@ -276,6 +276,7 @@ def test_a_file_outside_is_changed_only_by_an_approved_call(live, tmp_path):
 
 
 @pytest.mark.sandbox
+@pytest.mark.usefixtures("new_drivers")
 def test_its_program_holds_no_key_and_sees_no_more_than_it_must(live):
     home = Path(live.environment["HOME"])
     replace_file(home / ".claude/projects/-other/conversation.jsonl", "")

@@ -201,7 +201,7 @@ def test_an_app_server_that_misbehaves_ends_only_its_own_task(codex, live, tmp_p
         ("stall", "interrupted", "timed out"),
         ("3 megabytes", "done", "Ringback does not allow this."),
     ]
-    live.start(codex_path=fake, task_timeout_seconds=15)
+    live.start(codex_path=fake, task_timeout_seconds=8)
     for prompt, state, words in cases:
         task = live.task_once(state, key=codex.run(cue=prompt))
         assert (words in task.summary, task.session, task.run) == (True, "fake", 1), task.summary

@@ -88,6 +88,7 @@ def test_a_false_claim_goes_back_once_and_is_reported_as_failing(agent, live):
     assert Terminal(live.environment).json("task.show", "1")["check"] == "failed"
 
 
+@pytest.mark.usefixtures("new_drivers")
 def test_a_disguised_command_cannot_leave_the_sandbox(agent, live, tmp_path):
     home, project = Path(live.environment["HOME"]), live.orchard.path
     live.installation.home.set("twilio_auth_token", "planted-token")

@@ -29,7 +29,7 @@ def spare(relay):
 
 
 @pytest.fixture
-def chat(live, stand_in):
+def chat(live, new_drivers, stand_in):
     live.use_fake_claude()
     chat = live.add_chat(stand_in(TelegramApi()))
     live.start(chat_batch_seconds=30)

@@ -57,6 +57,7 @@ def test_an_overload_in_the_middle_of_the_work_is_waited_out(live):
 
 
 @pytest.mark.parametrize("victim", ["driver", "claude", "bwrap"])
+@pytest.mark.usefixtures("new_drivers")
 def test_a_task_outlives_any_one_of_its_programs(live, victim):
     live.start()
     live.run(bash("echo a > notes.txt; sleep 602"))
@@ -102,6 +103,7 @@ def test_after_a_crash_only_a_command_still_running_outside_needs_the_owner(live
     assert task.summary.endswith("Done." if has_ended else "before it carries on: sleep 603.")
 
 
+@pytest.mark.usefixtures("new_drivers")
 def test_only_a_few_waiting_tasks_keep_their_agents_and_the_rest_still_get_their_answers(live):
     options = [{"label": fruit, "description": "A fruit"} for fruit in ("plum", "pear")]
     question = {"question": "Which?", "header": "Fruit", "options": options, "multiSelect": False}

@@ -1,11 +1,11 @@
 """The worker, against an agent program that misbehaves."""
 
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import bash
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import Report
 from tests.support.waiting import eventually
@@ -49,7 +49,7 @@ def test_no_process_outlives_its_run(faked, prompt, end, state):
 
 
 def test_a_stalled_agent_times_out_and_keeps_its_session(faked):
-    faked.start(task_timeout_seconds=15)
+    faked.start(task_timeout_seconds=6)
     faked.run(cue="children, then stall")
     task = faked.task_once("interrupted")
     assert ("timed out" in task.summary, task.session, task.run) == (True, "parent", 1)
@@ -78,6 +78,7 @@ def test_an_agent_that_meets_a_full_disk_is_tried_again(faked):
     assert faked.task().run > 1
 
 
+@pytest.mark.usefixtures("new_drivers")
 def test_an_agent_sees_only_listed_variables_and_its_own_credential(faked):
     faked.environment |= {"GITHUB_TOKEN": "x", "AWS_SECRET_ACCESS_KEY": "x", "JAVA_HOME": "/j"}
     faked.start(agent_environment="JAVA_HOME,RINGBACK_PIN")
@@ -112,13 +113,14 @@ def test_a_question_does_not_wait_behind_work(faked):
     assert (faked.task(1).state, faked.task(2).state) == ("running", "queued")
 
 
-def test_a_waiting_task_frees_its_slot_and_stops_its_clock(live):
-    live.start(max_concurrent_tasks=1, task_timeout_seconds=25)
-    live.run(bash("true", outside_sandbox=True), cue="push it")
-    approval = live.pending()
+def test_a_waiting_task_frees_its_slot_and_stops_its_clock(live, agent_named):
+    agent = agent_named("builtin")  # The quickest to start, so the limit can be short.
+    live.start(max_concurrent_tasks=1, task_timeout_seconds=8)
+    agent.run(agent.command("true", outside=True), cue="push it")
+    approval, asked_at = live.pending(), time.time()
     live.run("Nothing to do.", cue="read it")
     live.task_once("done", key=2)
-    eventually(lambda: live.installation.context().read().now > live.task().created_at + 27)
+    eventually(lambda: time.time() > asked_at + 9)
     live.decide(approval)
     live.task_once("done")
 

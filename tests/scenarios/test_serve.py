@@ -39,6 +39,7 @@ def test_a_port_in_use_is_named(terminal):
         assert "cannot listen on 127.0.0.1" in terminal.failure("serve")
 
 
+@pytest.mark.usefixtures("new_drivers")
 def test_stopping_closes_sockets_and_leaves_no_process_or_open_file(live):
     live.start()
     call = live.phone.dial()
@@ -51,6 +52,7 @@ def test_stopping_closes_sockets_and_leaves_no_process_or_open_file(live):
     assert not any(each.is_running() for each in family)
 
 
+@pytest.mark.usefixtures("new_drivers")
 def test_after_a_crash_nothing_is_lost_and_the_owner_is_told_once(live):
     live.start(max_concurrent_tasks=1)
     live.run(bash(COMMIT_AND_PUSH), cue="push the plums")
@@ -86,6 +88,7 @@ def test_after_a_crash_nothing_is_lost_and_the_owner_is_told_once(live):
     assert live.pending().key != approval.key
 
 
+@pytest.mark.usefixtures("new_drivers")
 def test_a_web_server_that_dies_is_replaced(live):
     live.start()
     supervisor = psutil.Process(live.server.process.pid)
@@ -96,6 +99,7 @@ def test_a_web_server_that_dies_is_replaced(live):
     assert live.phone.dial().hear("Ringback here")
 
 
+@pytest.mark.usefixtures("new_drivers")
 def test_a_web_server_that_is_killed_as_it_starts_is_replaced(live):
     live.start()
     supervisor, killed = psutil.Process(live.server.process.pid), []

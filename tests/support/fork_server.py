@@ -1,6 +1,7 @@
 """Imports Ringback once, and forks a copy of itself for each command that a test runs.
 
 `forks.py` starts it, and sends it each command's arguments, environment, folder and streams.
+A forked `serve` or `worker` gets a fork server of its own, as a child, for its agents' drivers.
 """
 
 import atexit
@@ -16,7 +17,9 @@ import threading
 import traceback
 import warnings
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 # What is imported only once it is needed. A name that is missing here costs only time.
 _FOR_LAMBDA = (
@@ -36,6 +39,7 @@ _FOR_RINGBACK = (
     "ringback_local.server.aws_worker",
     "twilio.rest.api",
 )
+_DRIVERS = ("acp", "builtin", "claude", "codex")
 
 
 def _load(kind):
@@ -44,6 +48,11 @@ def _load(kind):
     if kind == "ringback":
         import_module("ringback_local.commands.program").collection()
         import_module("ringback_local.server.web_process").start_module = _start_web_server
+        for agent in _DRIVERS:
+            import_module(f"ringback_local.agents.{agent}.driver")
+        sys.path.append(str(Path(__file__).parents[2]))
+        import_module("tests.support.forks")
+        sys.path.pop()
     import_module("ringback_handlers.routes").import_handlers()
     gc.freeze()  # Or each fork's first collection would copy all of memory.
 
@@ -71,6 +80,8 @@ def _run_and_report(channel, *streams):
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
         os.chdir(request["folder"])
+        if request["has_own_session"]:
+            os.setsid()
         _become(request["command"], request["environment"])
     for stream in streams:
         os.close(stream)
@@ -88,6 +99,8 @@ def _become(command, environment):
         os.environ.update(environment)
         sys.argv = list(command)
         sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115
+        if command[1:] in (["serve"], ["worker"]):
+            _fork_drivers_from_now_on()
         gc.enable()
         warnings.filterwarnings("ignore", ".* found in sys.modules", RuntimeWarning, "runpy")
         status = _status_of(command[0])
@@ -99,6 +112,23 @@ def _become(command, environment):
             sys.stdout.flush()
     finally:
         os._exit(status)
+
+
+def _fork_drivers_from_now_on():
+    """Starts a fork server below this process, which will soon have too many threads to fork."""
+    forks = sys.modules["tests.support.forks"]
+    if os.environ.pop(forks.NEW_DRIVERS, None):
+        return
+    ours, theirs = socket.socketpair()
+    if os.fork() == 0:
+        try:
+            os.setsid()
+            ours.close()
+            _take_requests(theirs)
+        finally:
+            os._exit(0)
+    theirs.close()
+    import_module("ringback_local.agents.process").start_module = partial(forks.fork_module, ours)
 
 
 def _status_of(module):

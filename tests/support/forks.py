@@ -1,4 +1,4 @@
-"""Starts `ringback`, or a Lambda function, by forking a process that has already imported it.
+"""Starts `ringback`, a driver or a Lambda function by forking a process that has imported it.
 
 Importing is most of what a start costs. A fork is still a process of its own, with its own
 environment, streams, signals and exit status. But the system shows the fork server's command line
@@ -17,9 +17,11 @@ from functools import cache
 from pathlib import Path
 
 from ringback_local.demo.environment import Server
-from ringback_local.processes.children import module_command
+from ringback_local.processes.children import module_command, start_module
 from ringback_local.processes.readiness import is_readable
 
+NEW_DRIVERS = "TESTS_NEW_DRIVERS"
+"""A variable that has a forked `serve` give each agent's driver a new interpreter."""
 _LANG = "C.UTF-8"
 _servers = []  # Kept, or Python would warn that they still run.
 
@@ -47,6 +49,14 @@ def fork_function(code, handler, environment, log):
         return Fork(server, ["awslambdaric", handler], environment, code.task, nothing, log, log)
 
 
+def fork_module(server, module, environment, *wrapper, **options):
+    """Does as `start_module` does, with a fork if all three streams are to be pipes."""
+    is_usual = options == {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    if any(wrapper) or not is_usual or _is_read_at_start(environment):
+        return start_module(module, environment, *wrapper, **options)
+    return PipedFork(server, module, environment)
+
+
 def _is_read_at_start(environment):
     """Says whether it holds a variable that only a new interpreter would heed."""
     return environment.get("LANG") != _LANG or any(
@@ -65,6 +75,8 @@ class ForkedServer(Server):
 class Fork:
     """A forked `python -m`, with as much of `Popen` as the tests use."""
 
+    has_own_session = False
+
     def __init__(self, server, command, environment, folder, stdin, stdout, stderr):
         self.args, self.returncode = command, None
         self._waiting = threading.Lock()
@@ -74,6 +86,7 @@ class Fork:
                 server, [b"!"], [each.fileno() for each in (theirs, stdin, stdout, stderr)]
             )
             request = {"command": command, "environment": environment, "folder": folder}
+            request["has_own_session"] = self.has_own_session
             ours.sendall(json.dumps(request, default=os.fspath).encode() + b"\n")
             self._reports = ours.makefile("rb", buffering=0)
         self.pid = int(self._reports.readline())
@@ -104,6 +117,30 @@ class Fork:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+class PipedFork(Fork):
+    """A forked module in a session of its own, with a pipe for each stream."""
+
+    has_own_session = True
+
+    def __init__(self, server, module, environment):
+        (its_input, self.stdin), (self.stdout, its_output), (self.stderr, its_errors) = (
+            (os.fdopen(reading, "rb"), os.fdopen(writing, "wb"))
+            for reading, writing in (os.pipe(), os.pipe(), os.pipe())
+        )
+        with its_input, its_output, its_errors:
+            super().__init__(
+                server, [module], dict(environment), "/", its_input, its_output, its_errors
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for stream in (self.stdout, self.stderr, self.stdin):
+            stream.close()
+        self.wait()
 
 
 @cache
