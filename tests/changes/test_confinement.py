@@ -145,6 +145,7 @@ def test_a_group_gets_the_owners_files_and_ports_only_if_they_are_shared(
         bench.task("echo more >> harvest.py")
         with trial_of(TaskChanges(bench.world.installation, bench.world.task())) as trial:
             seen = trial.run(check).account
+            assert "is-whole" in trial.run("git fsck && echo is-$(echo whole)").account
         said = bench.do("check").words
     assert seen.count("from-") == (3 if has_them else 0)
     assert ("shared_with_groups" in said) is not has_them

@@ -53,13 +53,11 @@ class History:
     def seeing(self, *more: Path) -> Git:
         """Returns a `Git` like `wide` that can also read these other folders of objects."""
         make_directory(self.kept / "objects/pack")
-        others = (self.folders[1] / "objects", *more)
-        quoted = ":".join(json.dumps(str(each), ensure_ascii=False) for each in others)
         return self.git.with_variables(
             GIT_DIR=self.folders[0],
             GIT_WORK_TREE=self.git.folder,
             GIT_OBJECT_DIRECTORY=self.kept / "objects",
-            GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted,
+            GIT_ALTERNATE_OBJECT_DIRECTORIES=as_alternates([self.folders[1] / "objects", *more]),
         )
 
     @cached_property
@@ -200,6 +198,11 @@ class History:
             words = (name, new) if new else ("-d", name)
             old = step.refs[name][0] or ""
             self.git("update-ref", "-m", "ringback", "--no-deref", *words, old)
+
+
+def as_alternates(folders: Iterable[Path]) -> str:
+    """Returns folders of objects as git's environment lists them."""
+    return ":".join(json.dumps(str(each), ensure_ascii=False) for each in folders)
 
 
 def objects_of(moves: Moves, which: int) -> list[str]:

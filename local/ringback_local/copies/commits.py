@@ -63,7 +63,7 @@ class Commits:
         try:
             if not has_switched:
                 moves.index = self._staged(first_index, own / "index")
-            source = self._history.seeing(own / "objects", self._remotes.objects)
+            source = self._remotes.seeing(own / "objects", self._remotes.objects)
             self._history.keep(source, objects_of(moves, 1), began.refs.values())
         except RingbackError as error:
             self.notes.append(f"Its repository was damaged, so only its files count: {error}.")

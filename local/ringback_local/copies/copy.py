@@ -18,7 +18,7 @@ from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger, load
-from ringback_local.changes.records import Delta, Differences
+from ringback_local.changes.records import Delta, Differences, Moves
 from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.copies import git_folders, ignored
 from ringback_local.copies.caches import caches_for
@@ -29,6 +29,7 @@ from ringback_local.copies.git_proxy import GitProxy
 from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.resumption import resume
+from ringback_local.copies.shared_history import SharedHistory
 from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
 from ringback_local.copies.stamper import stamping
 from ringback_local.copies.stamps import stamp
@@ -40,6 +41,7 @@ from ringback_local.machine.guarded_files import ToolError
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import locking, make_directory, replace_file
+from ringback_runtime.tasks.audience import audience_of
 
 Approve = Callable[[str, str, list[str]], AbstractContextManager[None]]
 """Asks the owner about a push, given its command, a remark and its commits. It raises on a no."""
@@ -53,6 +55,8 @@ class Beginning:
     at: float = field(default_factory=time.time)
     digest: int | None = None
     is_moved: bool = False
+    is_shared: bool = False
+    """Whether it is a group's or the API's, and so reads a `SharedHistory`."""
     layers: list[str] = field(default_factory=list)
     repositories: dict[str, RepositoryState] = field(default_factory=dict)
 
@@ -96,7 +100,7 @@ class Copy:
             for name in ("borrowed", "remotes", "indexes"):
                 remove(self.slot / name)
             for inside in self.found.repositories:
-                self._add_repository(inside)
+                self._add_repository(inside, change.repositories.get(inside))
         self.began.layers, self.began.digest = self.found.layers, self.found.digest
         self.began.is_moved = not self._bubblewrap
         fresh = replace(changes.folder, top=self.tree)
@@ -139,8 +143,8 @@ class Copy:
         )
         borrowed = [make_directory(self.slot / "borrowed")]
         for each in remotes.values():
-            objects = each.history.folders[1] / "objects"
-            if not self._bubblewrap:
+            objects = each.source / "objects"
+            if each.shared or not self._bubblewrap:
                 borrowed += filter(Path.exists, (objects, objects.with_name("lfs")))
             if (listed := objects / "info/alternates").exists():
                 borrowed += [objects / line for line in listed.read_text().splitlines()]
@@ -255,17 +259,21 @@ class Copy:
         if history is None:
             raise RingbackError(f"{self._top / inside} is no longer a repository")
         fetched = make_directory(self.slot / "borrowed" / name / "fetched/pack").parent
-        return Remotes(history, inside, self.slot / "remotes" / name, fetched)
+        folder = self.slot / "shared-history" / name
+        shared = SharedHistory(history, folder) if self.began.is_shared else None
+        return Remotes(history, inside, self.slot / "remotes" / name, fetched, shared)
 
     def _first_index(self, inside: str) -> Path:
         """Returns where a repository's index from the start of the run is saved."""
         return make_directory(self.slot / "indexes") / name_for(Path(inside))
 
-    def _add_repository(self, inside: str) -> None:
+    def _add_repository(self, inside: str, earlier: Moves | None) -> None:
         """Gives the copy its own git folder for the owner's repository at `inside`."""
-        own = self.tree / inside / ".git"
-        history = self._remotes(inside).history
-        git_folders.build(history, own, inside, is_groups=self.changes.is_groups)
+        own, remotes, only = self.tree / inside / ".git", self._remotes(inside), None
+        if remotes.shared:
+            remotes.shared.update(self.changes.folder.task_branch, earlier)
+            only = remotes.shared.refs()
+        git_folders.build(remotes.history, own, inside, only, may_sign=not self.changes.is_groups)
         self._write_alternates(inside, is_mounted=False)
         if not self._bubblewrap:
             for hook in own.glob("hooks/*"):
@@ -277,7 +285,7 @@ class Copy:
         A mounted copy covers the owner's repository, whose objects are then shown in the slot.
         """
         remotes = self._remotes(inside)
-        owners = remotes.objects.parent if is_mounted else remotes.history.folders[1]
+        owners = remotes.objects.parent if is_mounted and not remotes.shared else remotes.source
         listed = os.fsencode(f"{owners}/objects\n{remotes.objects}\n")
         (make_directory(self.tree / inside / ".git/objects/info") / "alternates").write_bytes(
             listed
@@ -286,7 +294,7 @@ class Copy:
     def _mounts(self, layer: Path) -> Iterator[str]:
         """Yields bubblewrap's arguments to mount the copy and its overlays at the owner's path."""
         top = self._top
-        for inside in self.began.repositories:
+        for inside in () if self.began.is_shared else self.began.repositories:
             remotes = self._remotes(inside)
             for name in ("objects", "lfs"):
                 shown = remotes.objects.with_name(name)
@@ -343,7 +351,14 @@ def survey_owners_folder(
     own = ledger.applied.files
     with stamping(top, expected) as stamps_of:
         return survey(
-            changes.folder, places, is_lent, stamps_of, can_layer=can_layer, own=own, only=only
+            changes.folder,
+            places,
+            is_lent,
+            stamps_of,
+            can_layer=can_layer,
+            own=own,
+            only=only,
+            is_shared=_is_shared(changes),
         )
 
 
@@ -409,4 +424,9 @@ def recover(changes: TaskChanges) -> None:
 def _blank(changes: TaskChanges, stack: ExitStack) -> Copy:
     """Takes a free slot until `stack` closes, and returns a `Copy` that is yet to be made in it."""
     slot = take_slot(changes.installation.copies / name_for(changes.path), stack)
-    return Copy(changes, slot, Beginning(changes.files.name))
+    return Copy(changes, slot, Beginning(changes.files.name, is_shared=_is_shared(changes)))
+
+
+def _is_shared(changes: TaskChanges) -> bool:
+    """Returns whether a group or the API has had a say in the task, even if it is private now."""
+    return changes.is_groups or audience_of(changes.task) is not None

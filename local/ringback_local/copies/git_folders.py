@@ -53,10 +53,13 @@ class RepositoryState:
     """A digest of the repository's hooks and remotes."""
 
 
-def build(history: History, own: Path, inside: str, *, is_groups: bool) -> None:
+def build(
+    history: History, own: Path, inside: str, only: dict[str, str] | None, *, may_sign: bool
+) -> None:
     """Creates the git folder `own` with the owner's refs, index, hooks and settings.
 
-    It gets no objects and no credentials. A group's task gets no stash either, and does not sign.
+    It gets no objects and no credentials. Given `only` some refs, it gets nothing that names
+    another commit, such as the stash's log or ORIG_HEAD.
     """
     remove(own)
     for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "logs/refs"):
@@ -69,16 +72,28 @@ def build(history: History, own: Path, inside: str, *, is_groups: bool) -> None:
     for source, name in (*((shared, each) for each in _SHARED), (theirs, "info/sparse-checkout")):
         with suppress(FileNotFoundError):
             shutil.copyfile(source / name, own / name)
-    refs, branch = history.refs(), history.branch()
+    refs, branch = history.refs() if only is None else dict(only), history.branch()
     head = refs.pop("HEAD", "")
     settings = _for_copy(settings_of(history), inside) + _with_files(history, own)
-    if is_groups:
-        refs.pop("refs/stash", None)
-        remove(own / "logs/refs/stash")
+    if only is not None:
+        needed = (*UNDER_WAY, "MERGE_MSG", "REBASE_HEAD") if history.is_midway() else ()
+        past = [
+            each for each in (*own.glob("*_HEAD"), *own.glob("*_MSG")) if each.name not in needed
+        ]
+        for file in (*past, *own.glob("rebase-*/autostash"), own / "logs/refs/stash"):
+            remove(file)
+    if not may_sign:
         settings += _UNSIGNED
     _write(own / "HEAD", f"{head}\n" if branch == "HEAD" else f"ref: {branch}\n")
     _write(own / "packed-refs", "".join(f"{commit} {name}\n" for name, commit in refs.items()))
     _write(own / "config", as_config(settings))
+
+
+def ids_under_way(history: History) -> list[str]:
+    """Lists the commits that the owner's unfinished merge, rebase, cherry-pick or revert needs."""
+    names = (*UNDER_WAY, "rebase-*/onto", "rebase-*/orig-head")
+    files = (file for name in names for file in history.folders[0].glob(name) if file.is_file())
+    return [commit for file in files for commit in re.findall(_ID, file.read_text())]
 
 
 def settings_of(history: History) -> Settings:

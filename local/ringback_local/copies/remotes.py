@@ -19,8 +19,9 @@ from typing import IO, Annotated
 from pydantic import BaseModel, Field
 
 from ringback_local.changes.git import Git
-from ringback_local.changes.history import History, copy_large_files
+from ringback_local.changes.history import History, as_alternates, copy_large_files
 from ringback_local.copies.git_folders import as_config, settings_of
+from ringback_local.copies.shared_history import SharedHistory
 from ringback_runtime.errors import RingbackError
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
@@ -49,8 +50,17 @@ class Update(BaseModel):
 class Remotes:
     """Fetches, pushes and signs for one repository of a task's copy, as the owner."""
 
-    def __init__(self, history: History, inside: str, git_dir: Path, objects: Path) -> None:
+    def __init__(
+        self,
+        history: History,
+        inside: str,
+        git_dir: Path,
+        objects: Path,
+        shared: SharedHistory | None,
+    ) -> None:
         self.history, self.inside = history, inside
+        self.shared = shared
+        """What the copy reads in place of the owner's objects, if it is a group's or the API's."""
         self.objects = objects
         """The folder that fetched objects go to. The copy reads it, so has them at once."""
         self._git_dir = git_dir
@@ -58,6 +68,23 @@ class Remotes:
     @cached_property
     def settings(self) -> dict[str, str]:
         return dict(settings_of(self.history))
+
+    @property
+    def source(self) -> Path:
+        """The folder whose `objects` and `lfs` the copy reads."""
+        return self.shared.folder if self.shared else self.history.folders[1]
+
+    def seeing(self, *more: Path) -> Git:
+        """Returns a `Git` that reads these folders of objects, and the owner's that the copy can.
+
+        So a task gains no other object by naming it, and a fetch brings all that the copy lacks.
+        """
+        folders = as_alternates([self.source / "objects", *more])
+        return self.history.wide.with_variables(GIT_ALTERNATE_OBJECT_DIRECTORIES=folders)
+
+    def _known(self) -> dict[str, str]:
+        """Returns the owner's refs whose objects the copy can read."""
+        return (self.shared or self.history).refs()
 
     @cached_property
     def _git(self) -> Git:
@@ -71,7 +98,7 @@ class Remotes:
         (self._git_dir / "config").write_bytes(os.fsencode(as_config(settings)))
         with suppress(FileNotFoundError):
             shutil.copyfile(owners / "shallow", self._git_dir / "shallow")
-        return self.history.wide.with_variables(
+        return self.seeing().with_variables(
             GIT_DIR=self._git_dir,
             GIT_OBJECT_DIRECTORY=self.objects,
             GIT_CONFIG_GLOBAL=os.devnull,
@@ -120,7 +147,7 @@ class Remotes:
         git, commits = self._git, [each.commit for each in updates if each.commit]
         git.output("index-pack", "--stdin", "--strict", given=pack)
         copy_large_files(large_files, self._git_dir / "lfs")
-        self.history.keep(git, commits, self.history.refs().values())
+        self.history.keep(git, commits, self._known().values())
         with approve(self._in_words(remote, updates), self.inside, commits):
             self._send(remote, updates, commits)
 
@@ -129,7 +156,7 @@ class Remotes:
         git = self._git
         if commits and "filter.lfs.clean" in self.settings and self._uses_lfs(commits):
             # It uploads what the remote's branches, as far as it knows them, do not hold.
-            known = self.history.refs().items()
+            known = self._known().items()
             refs = "".join(f"{c} {name}\n" for name, c in known if name.startswith("refs/"))
             (self._git_dir / "packed-refs").write_bytes(os.fsencode(refs))
             git("lfs", "push", remote, *commits)
@@ -144,7 +171,7 @@ class Remotes:
     def pass_on_pushes(self) -> None:
         """Moves the owner's remote-tracking branches, as a push of their own would have."""
         for name, commit in self._refs("refs/pushed/").items():
-            self.history.keep(self._git, [commit], self.history.refs().values())
+            self.history.keep(self._git, [commit], self._known().values())
             self.history.receive([commit])
             self.history.git("update-ref", name.replace("pushed", "remotes", 1), commit)
 

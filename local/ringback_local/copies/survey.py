@@ -77,11 +77,13 @@ def survey(
     can_layer: bool,
     own: Collection[str] = (),
     only: str = "",
+    is_shared: bool = False,
 ) -> Survey:
     """Walks the owner's folder, and sorts its contents into what to copy, mount and withhold.
 
     `is_lent` says whether the task may have a credential file. `own` are the files that the task
     itself put in the folder. Outside the sub-folder `only`, other untracked work is left out.
+    A copy that `is_shared` lacks the `.git` of an ignored clone, which has stashes like any other.
     """
     top, found = folder.top, Survey()
     private = {str(each.relative_to(top)) for each in places.private if top in each.parents}
@@ -118,9 +120,12 @@ def survey(
         """
         if not private.isdisjoint(map(str, (PurePosixPath(path), *PurePosixPath(path).parents))):
             return False
+        hides_git = is_shared and set(INSTALLED).isdisjoint(path.split("/"))
+        if hides_git and path.endswith("/.git/"):
+            return False
         found.folders.add(path)
         may_layer = can_layer and len(found.layers) < _MOST_LAYERS and _is_big(top / path)
-        if may_layer and not _holds_secret(top, path, places):
+        if may_layer and not _holds_secret(top, path, places, counts_git=hides_git):
             found.layers.append(path)
             return False
         return True
@@ -222,15 +227,18 @@ def _is_big(root: Path) -> bool:
     return size > _BIG_BYTES
 
 
-def _holds_secret(top: Path, inside: str, places: Places) -> bool:
+def _holds_secret(top: Path, inside: str, places: Places, *, counts_git: bool) -> bool:
     """Returns whether the folder `inside` holds a credential or a private file of Ringback's.
 
-    It looks at any depth, as a worktree needs, but not inside installed packages and caches.
+    It looks at any depth, as a worktree needs, but not inside installed packages and caches. With
+    `counts_git`, a repository's git folder is a secret too.
     """
     folder = top / inside
     if places.is_credential(folder) or any(folder in each.parents for each in places.private):
         return True
     for parent, folders, files in os.walk(folder):
+        if counts_git and ".git" in folders:
+            return True
         here = parent.removeprefix(f"{top}/")
         for path in filter(may_be_secret, (f"{here}/{name}" for name in (*folders, *files))):
             if _is_named_by_policy(top, path, places) or holds_credentials(top, path):
