@@ -8,6 +8,7 @@ import pytest
 
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_local.listeners.slack.listener import listen
+from ringback_runtime.channels.bot_state import saved_state
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.slack.manifest import manifest
@@ -248,6 +249,43 @@ def test_what_was_written_while_the_tunnel_was_down_is_fetched(world, chat):
 
 
 # Reading.
+
+
+@pytest.mark.parametrize("is_restarted", [True, False], ids=["stopped", "no tunnel"])
+def test_replies_in_old_threads_are_fetched(world, chat, is_restarted):
+    def pass_time(seconds):
+        def reached():
+            return saved_state(world.context.read(), chat.runner.bot)["caught_up_to"]
+
+        before = reached()
+        world.sleep(seconds)
+        eventually(lambda: reached() != before, 20)
+
+    def followups():
+        world.sleep(5)
+        return [[each.text.split("\n")[-1] for each in world.task(n).followups] for n in (1, 2)]
+
+    api = chat.service
+    chat.add_group()
+    head = api.record(chat.group, None, user=chat.stranger.id, text="Plums?")["ts"]
+    chat.say("count the plums", group=chat.group, thread=head)
+    chat.wait_for("Task 1")
+    chat.say("count the pears")
+    own = chat.wait_for("Task 2")
+    for place in [chat.group, own.chat] * 20:
+        api.record(place, None, bot_id="B1", text="Noise")
+    api.page_size = 2
+    pass_time(500)
+    if is_restarted:
+        stop(chat)
+    api.record(chat.group, head, user=chat.owner.id, text="ripe ones")
+    api.record(own.chat, own.id, user=chat.owner.id, text="green ones")
+    if is_restarted:
+        restart(world, chat)
+    else:
+        for _ in range(7):
+            pass_time(500)
+    eventually(lambda: followups() == [["ripe ones"], ["green ones"]], 20)
 
 
 def test_a_mention_that_comes_as_two_events_counts_once(world, either_chat):

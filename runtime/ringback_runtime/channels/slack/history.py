@@ -1,7 +1,8 @@
 """Fetches the history of a chat on Slack, in the same form as live message events."""
 
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ringback_runtime.access.origin import Place
@@ -32,21 +33,26 @@ class History:
     def has_pages(self) -> bool:
         return bool(self._fetched)
 
-    def of(self, chat: Place, since: float, least_pages: int) -> list[Json]:
+    def of(self, chat: Place, since: float, least_pages: int, heads: Collection[str]) -> list[Json]:
         """Returns a chat's messages since a time, with the replies in threads, and some older ones.
 
+        The threads under `heads` are read however old they are. Pages show which have new replies,
+        and are turned until asking for each of the rest is no dearer than the pages have been.
         It raises if Slack refuses the chat itself.
         """
         messages: list[Json] = []
+        beyond: list[str] = []
         for number, page in enumerate(self._pages("conversations.history", channel=chat.chat), 1):
             messages += page
-            if number >= least_pages and any(float(each["ts"]) < since for each in page):
+            oldest = min((float(each["ts"]) for each in page), default=math.inf)
+            older = [each for each in heads if float(each) < oldest]
+            if number >= least_pages and oldest < since and len(older) <= number:
+                beyond = older
                 break
         active_from = since - _EDITS_SOUGHT_SECONDS
-        for head in [
-            each for each in messages if float(each.get("latest_reply", 0)) >= active_from
-        ]:
-            messages += self._replies(chat.chat, head["ts"])
+        active = [e["ts"] for e in messages if float(e.get("latest_reply", 0)) >= active_from]
+        for head in (*active, *beyond):
+            messages += self._replies(chat.chat, head)
         where = {"channel": chat.chat, "channel_type": "channel" if chat.is_group else "im"}
         return list({each["ts"]: each | where for each in messages}.values())
 
