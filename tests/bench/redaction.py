@@ -31,6 +31,7 @@ REPEATED = (
     "token=",
     "token=a1",
     "://a:",
+    "://a:b/@",
     "eyJaaaaaaaaa.",
     "sk-",
     "1",

@@ -66,6 +66,12 @@ password: Optional[Argon2Hash3]
 DB_PASSWORD=$(pass-show-db2) DB_PASSWORD=${PW_2024:-none} PGPASSWORD=$PW2&&./run2024
 pg://a:YOUR_PASSWORD@db pg://a:my-password@db pg://a:changeme@db pg://a:$dbPass@db
 https://jo:a%20secret@example.test dotenv://:key_1234@example.test
+http://localhost:5173/@vite/client https://cdn.test:8443/npm/Xk29fjLq81zP@2.1.0/a.js
+https://git.test:acme/orchard.git@v2 http://web:$PORT/u/jo@example.test file://C:/Users/jo@work/a
+http://host:port/path@rev http://{host}:{port}/pkg@1 redis://cache:6379/0?client=jo@example.test
+pg://a:${PW}@db/x?user=jo@example.test mongodb://a:27017,b:27017/db?appName=jo@home
+API_KEY=os.environ[KEY_2] TOKEN=$(cat<token2.txt) API_KEY=${KEY_V2:-$OLD2KEY} TOKEN=[a-zA-Z0-9]{32}
+token = tokens[i+1]&0x7f3a; api_key=loadKey(cfg.s3Bucket,2) secret: Box<Ed25519Key>
 """.strip()
 BODY = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(200)).decode(), 64)
 KEY = ["-----BEGIN RSA PRIVATE KEY-----", *BODY, "-----END RSA PRIVATE KEY-----"]
@@ -134,6 +140,18 @@ def test_generated_secrets_are_hidden(line, alphabet):
             (line, "Xk29fjLq81zP")
             for line in ("DB_PWD={}", "Uid=app;Pwd={};", "REDIS_PW={}", "PGPASS={}", "dbPass: {}")
         ),
+        *(
+            ("postgres://app:{}@db/x", each)
+            for each in ("plum/jam", "Xk29/fjLq81zP+w==", "/Xk29fjLq81zP", "12/Xk29fjLq81zP")
+        ),
+        ("https://ci:{}@git.example.test/a/b.git", "wJalr2XUtn/K7MDENG/bPx9Rfi"),
+        ("https://ci:{}@git.example.test", "Summer/2024"),
+        *(
+            (line, each)
+            for line in ("API_KEY={}", "export AUTH_TOKEN={} && ./run", "  api_key: {}")
+            for each in ("k9&Xq2!vLp0zR7", "@vd*5SGGKu(kPc#so2h]", "4(i36p%s&oc*0xyo6g=6&f")
+        ),
+        ("?api_key={}&user=wren", "Xk29fj(Lq81zP"),
         ("  password: {}", "k9?Xq2&vLp0zR7"),
         ("DB_PASS={}", "summer_garden_2024"),
         ("STRIPE_KEY={}", "live-Xk29fjLq81zP"),

@@ -35,6 +35,18 @@ _WEBHOOK = re.compile(
 _IN_URL = re.compile(
     r"""://(?P<user>[^\s/:@"'`]{0,100}+):(?P<password>[^\s/"'`]{1,300})@(?!sha\d+:)"""
 )
+# A raw slash ends a URL's host, so this is as often a port and a path that has an @ in it.
+_SLASHED_IN_URL = re.compile(
+    r"""
+      ://(?P<user>[\w.%+-]{0,100}+):
+      (?P<password>(?P<head>[^\s/"'`]{0,100}+)/(?:(?!://)[^\s"'`]){0,200})
+      @(?!sha\d+:)(?=[\w.-]{1,100}+(?![^\s/:?"'`,;)\\<>\]])|\[[\da-f:]|\$?\{)
+    """,
+    re.VERBOSE,
+)
+_SERVICE = re.compile(
+    r"(?i)(?:sql|postgres|pg|mariadb|mongodb|rediss?|amqps?|smtps?|imaps?|ldaps?|ftps?)(?:\+\w+)?\Z"
+)
 _NAMED = re.compile(
     r"""
       (?: (?P<scheme>\bbearer|authorization\W{1,5}(?:basic|token|bot)|(?<=["'])basic)[ ]
@@ -49,15 +61,29 @@ _NAMED = re.compile(
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 # In a settings file, a password needs no quotes even if it has symbols that would end it in code.
+_UNQUOTED = r"""
+      (?P<value>(?>(?:(?!&&|\|\||[&;,]\w{3,30}=|[;,)](?!\S))[^\s"'`\\]){10,200}))(?![^\s&|;,)])
+"""
 _WITH_SYMBOLS = re.compile(
     r"""
       (?: (?:PASS(?:WORD|WD|PHRASE)?|PWD|_PW|SECRET(?:_KEY)?)(?:=|:[ ])
         | ^[ \t+-]{0,30}+[\w.-]{0,60}(?i:password|passwd|pwd)(?:=|:[ ]|[ ]=[ ])
       )
-      (?P<value>(?>(?:(?!&&|\|\||[&;,]\w{3,30}=|[;,)](?!\S))[^\s"'`\\]){10,200}))(?![^\s&|;,)])
-    """,
+    """
+    + _UNQUOTED,
     re.VERBOSE | re.MULTILINE | re.ASCII,
 )
+# So does a key or a token. Those names are common in code, so there the value must be random.
+_KEY_WITH_SYMBOLS = re.compile(
+    r"""
+      (?P<name>pass(?:word|wd|phrase)|pwd|secret|token|(?-i:_KEY|PASS|_PW)
+              |(?:api|access|account|private|secret)[_-]?key(?:_base)?)
+      (?:=|:[ ]|[ ]=[ ])
+    """
+    + _UNQUOTED,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_JUMBLED = re.compile(r"\d[A-Za-z]|[a-z][A-Z]{2}|[A-Z]{2}[a-z]|[A-Z][a-z][A-Z]")
 # Such a name is as often that of a storage key, a rendering pass or a Kubernetes object.
 _WEAK_NAME = re.compile(
     r"(?i)(?:_key|pass|(?:existing|pull|tls|cert|external|sealed|k8s|kube)\w{0,20}secret)\Z"
@@ -133,7 +159,8 @@ _NOUN = re.compile(r"(?i)p[a@]\W?ss|pwd|secret|token|key|credential")
 def find_credentials(text: str) -> list[Extent]:
     """Returns where each credential starts and ends, in order. Two of them may overlap."""
     found = [*_private_keys(text), *_tokens(text), *_url_passwords(text), *_named(text)]
-    return sorted({*found, *_passwords_with_symbols(text)})
+    found += [*_slashed_passwords(text), *_passwords_with_symbols(text), *_keys_with_symbols(text)]
+    return sorted(set(found))
 
 
 def is_generated(value: str) -> bool:
@@ -200,6 +227,51 @@ def _url_passwords(text: str) -> Iterator[Extent]:
             is_port or is_path or is_trivial or is_slot or _URL_PLACEHOLDER.fullmatch(password)
         ):
             yield found.span("password")
+
+
+def _slashed_passwords(text: str) -> Iterator[Extent]:
+    """Yields each URL's password that has a raw slash, unless it reads as a port or a path."""
+    for found in _SLASHED_IN_URL.finditer(text):
+        user, head, password = found["user"], found["head"], found["password"]
+        is_service = bool(_SERVICE.search(text, max(0, found.start() - 30), found.start()))
+        is_port = re.match(r"(?i)\d{1,5}(?:$|[?#,;)])|\W*\w*port\W*$", head)
+        has_host = re.search(r"@(?:[\w.-]+(?::\d+)?|\W*\{.*|\$\w+)$", head)
+        is_slot = re.match(r"\$\w+$|[$#]?[{(]|%[(sd]|<", head) or "${" in password
+        is_random = _is_random(password) and not _is_path(password)
+        if is_port or is_slot or has_host:
+            is_real = is_service and is_random and "." not in user and "${" not in password
+            is_real &= not (has_host or user == "localhost" or re.search(r"\?\w+=", password))
+        else:
+            is_chosen = is_service or re.fullmatch(r"[^/]+/[^/]*\d{3}[^/]*", password)
+            is_drive = len(user) == 1 and not head
+            is_real = not is_drive and (is_random or bool(is_chosen and "." not in user))
+        if is_real and not _BLANKED.search(password):
+            yield found.span("password")
+
+
+def _keys_with_symbols(text: str) -> Iterator[Extent]:
+    """Yields each unquoted, random value with symbols that follows a name such as `API_KEY`."""
+    for found in _KEY_WITH_SYMBOLS.finditer(text):
+        value = found["value"]
+        symbols = "!$%^&*?;<>()[]{}" + ("" if _is_weakly_named(found, value) else "@#|,:")
+        if set(symbols).isdisjoint(value) or re.match(r"\w+://|arn:|\$\(|\$\w+$|.*\$\{", value):
+            continue
+        if (called := re.match(r"[&*!]?([\w.]{3,})[(\[<]", value)) and _is_words(called[1]):
+            continue
+        is_key = len(value) >= 12 and _is_random(value) and not _is_identifier(value)
+        if is_key and _names_a_secret(found) and not _BLANKED.search(value):
+            yield found.span("value")
+
+
+def _is_random(value: str) -> bool:
+    """Returns whether a third of a value's letters and digits are in runs that no name would have.
+
+    Code has symbols too, but between them are words, numbers and short names.
+    """
+    runs = re.findall(r"[^\W_]+", re.sub(r"\b0x[\da-fA-F]+\b|%[\dA-F]{2}", " ", value))
+    jumbled = [each for each in runs if len(each) > 2 and _JUMBLED.search(each)]
+    length = sum(len(each) for each in jumbled if not (_is_words(each) or _is_camel_case(each)))
+    return length >= 5 and length * 3 >= sum(map(len, runs))
 
 
 def _passwords_with_symbols(text: str) -> Iterator[Extent]:
