@@ -72,6 +72,7 @@ http://host:port/path@rev http://{host}:{port}/pkg@1 redis://cache:6379/0?client
 pg://a:${PW}@db/x?user=jo@example.test mongodb://a:27017,b:27017/db?appName=jo@home
 API_KEY=os.environ[KEY_2] TOKEN=$(cat<token2.txt) API_KEY=${KEY_V2:-$OLD2KEY} TOKEN=[a-zA-Z0-9]{32}
 token = tokens[i+1]&0x7f3a; api_key=loadKey(cfg.s3Bucket,2) secret: Box<Ed25519Key>
+kSecPassphrase = CFStringRef.in_dll( kSecToken = CFStringRef.in_dll(lib,x)
 """.strip()
 BODY = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(200)).decode(), 64)
 KEY = ["-----BEGIN RSA PRIVATE KEY-----", *BODY, "-----END RSA PRIVATE KEY-----"]

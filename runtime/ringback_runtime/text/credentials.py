@@ -256,7 +256,8 @@ def _keys_with_symbols(text: str) -> Iterator[Extent]:
         symbols = "!$%^&*?;<>()[]{}" + ("" if _is_weakly_named(found, value) else "@#|,:")
         if set(symbols).isdisjoint(value) or re.match(r"\w+://|arn:|\$\(|\$\w+$|.*\$\{", value):
             continue
-        if (called := re.match(r"[&*!]?([\w.]{3,})[(\[<]", value)) and _is_words(called[1]):
+        called = re.match(r"[&*!]?([\w.:]{3,})[(\[<{](.?)", value)
+        if called and (not called[2] or _is_words(called[1]) or _is_name(called[1])):
             continue
         is_key = len(value) >= 12 and _is_random(value) and not _is_identifier(value)
         if is_key and _names_a_secret(found) and not _BLANKED.search(value):
@@ -270,8 +271,14 @@ def _is_random(value: str) -> bool:
     """
     runs = re.findall(r"[^\W_]+", re.sub(r"\b0x[\da-fA-F]+\b|%[\dA-F]{2}", " ", value))
     jumbled = [each for each in runs if len(each) > 2 and _JUMBLED.search(each)]
-    length = sum(len(each) for each in jumbled if not (_is_words(each) or _is_camel_case(each)))
+    length = sum(len(each) for each in jumbled if not (_is_words(each) or _is_name(each)))
     return length >= 5 and length * 3 >= sum(map(len, runs))
+
+
+def _is_name(run: str) -> bool:
+    """Returns whether capitalised words make up half of a run, as in `CFStringRef`."""
+    words = filter(_is_word, re.findall(r"[A-Z][a-z]{3,}", run))
+    return _is_camel_case(run) or sum(map(len, words)) * 2 >= len(run)
 
 
 def _passwords_with_symbols(text: str) -> Iterator[Extent]:
