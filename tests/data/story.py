@@ -15,7 +15,9 @@ from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
+from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.access.enrolment import count_enrolment_call
+from ringback_runtime.jobs.job import Job
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.retention import forget
 from ringback_runtime.settings.private_files import replace_file
@@ -91,6 +93,9 @@ def use_every_channel(world, chat, terminal, start_discord):
     world.finished_task(LONG_REPORT, rings_back=False)
     terminal.output("task.link", 3)
     chat.say("every weekday at eight, run the checks in orchard and text me")
+    chat.say("sessions")
+    search = next(world.context.read().scan(Job, "queued"))
+    carry_out(world.installation, search)
     browser = Browser(world).sign_in()
     browser.say("tasks")
     browser.lines()

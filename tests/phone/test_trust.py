@@ -27,7 +27,7 @@ ON_ENDED_TASK = {
     *("fork_task", "resume_at_reset"),
 }
 GUARDING = {"list_grants", "revoke_grants", "set_away", "lock_down"}
-STEERING = {"dispatch_task", "send_followup", "cancel_task"}
+STEERING = {"dispatch_task", "send_followup", "cancel_task", "list_sessions", "take_session"}
 ASSISTING = {
     *("recall", "send_report", "schedule_task", "list_schedules", "remove_schedule", "list_tools"),
     *("list_settings", "set_config", "restart_service", "upgrade", "draft_issue", "file_issue"),
@@ -39,6 +39,7 @@ WITHOUT_KEY = {
     *(name for name in EVERYTHING if name.startswith(("list_", "get_"))),
     *("recall", "show_diff", "run_check", "what_it_affects", "project_health", "flow_status"),
     *("dispatch_task", "send_followup", "fork_task", "resume_at_reset", "draft_issue"),
+    "take_session",
 }
 ARGUMENTS = {
     "remember_for_project": {"text": "Crates hold ten."},
@@ -46,6 +47,7 @@ ARGUMENTS = {
     "fork_task": {"message": "try pears"},
     "dispatch_task": {"description": "prune"},
     "send_followup": {"message": "and water"},
+    "take_session": {"session": "importer"},
     "set_away": {"away": True},
     "cancel_task": {"task_id": 1},
     "web_search": {"query": "when are plums ripe"},

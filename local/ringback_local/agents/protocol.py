@@ -43,6 +43,8 @@ class Start(BaseModel):
     session: str | None = None
     forks: bool = False
     """True if the session is another task's, so it must be copied and left as it is."""
+    history: Path | None = None
+    """A file of earlier messages with which a new session begins, for an agent that cannot fork."""
     kept_apart: Path | None = None
     """For a group's or the API's task, where the agent keeps what it would share with others."""
     model: str | None = None

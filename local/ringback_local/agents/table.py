@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import cast
 
 from ringback_local.agents.adapter import Adapter, Setup
+from ringback_local.agents.saved_sessions import Sessions
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import NATIVE_AGENTS
@@ -17,6 +18,12 @@ def agent_named(installation: Installation, name: str) -> tuple[Adapter, Setup]:
     adapter = cast(Adapter, import_module(f"{_package_of(name)}.launch"))
     state = installation.data_dir / "agents" / name
     return adapter, Setup(name, settings, installation.environment, state)
+
+
+def sessions_of(installation: Installation, name: str) -> tuple[Sessions, Setup]:
+    """Returns the `sessions` module and the setup of an agent that has one."""
+    _, setup = agent_named(installation, name)
+    return cast(Sessions, import_module(f"{_package_of(name)}.sessions")), setup
 
 
 def driver_of(name: str) -> str:

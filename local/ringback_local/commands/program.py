@@ -41,6 +41,7 @@ _GROUPS = {
     **{name: (name,) for name in ("policy", "project", "service", "speech")},
     "approvals": ("approvals", "desk"),
     "schedule": ("schedules",),
+    "session": ("sessions",),
     "task": ("tasks", "changes"),
     "workspace": ("workspace.init", "workspace.code", "workspace.knowledge", "workspace.flows"),
 }

@@ -2,7 +2,8 @@
 
 `approvals.list` is left out because it shows codes, and a forged text with one is a verdict. Also
 left out are the workspace's commands that act with the owner's authority: accepting drafts,
-baselines, changes to flows, exports and hooks.
+baselines, changes to flows, exports and hooks. So is `session.list`, since a group's agent could
+pass on what the owner said at the desk.
 """
 
 _WORKSPACE = (

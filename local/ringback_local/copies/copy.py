@@ -104,7 +104,7 @@ class Copy:
         self.began.layers, self.began.digest = self.found.layers, self.found.digest
         self.began.is_moved = not self._bubblewrap
         fresh = replace(changes.folder, top=self.tree)
-        if changes.project.worktrees:
+        if changes.project.worktrees and not changes.task.desk_session:
             self._go_back_to_last_commit(fresh)
         for inside in self.found.repositories:
             own = self.tree / inside / ".git"

@@ -17,6 +17,7 @@ from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_s
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
 from ringback_local.copies.copy import Copy, copy_for_trial
 from ringback_local.tools.drafts import Drafts
+from ringback_local.worker.desk_sessions import with_history
 from ringback_local.worker.driver_monitor import DriverMonitor
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.errors import RingbackError
@@ -167,6 +168,7 @@ class Work:
             sandbox=site.sandbox,
             places=site.places,
         )
+        start = with_history(self._installation, task, start)
         launch = self._adapter.launch(self._setup, start, site.environment)
         self._monitor.journal.add("prompt", prompt)
         ended = self._monitor.watch(launch, site, followups_from=self._followups_done)

@@ -59,6 +59,11 @@ def what_agents_keep(installation: Installation) -> list[str]:
     ]
 
 
+def unerased_sessions(installation: Installation) -> set[str]:
+    """Returns the names of the forgotten tasks' sessions that agents still have."""
+    return {each.name for each in _unerased(installation)}
+
+
 def _erase(installation: Installation, session: _Session, in_use: set[str]) -> None:
     """Erases one session, or raises with the reason why it stays.
 

@@ -20,6 +20,7 @@ Speaker = Literal["prompt", "agent", "request", "tool", "check"]
 
 JOURNAL = "conversation.jsonl"
 
+_SESSIONS = "sessions.json"
 _LONGEST_ENTRY = 50_000
 
 
@@ -38,7 +39,7 @@ class Journal:
         self._installation = installation
         self._task = task
         self._file = installation.folder_of(task) / JOURNAL
-        self._sessions = self._file.with_name("sessions.json")
+        self._sessions = self._file.with_name(_SESSIONS)
 
     def add(self, speaker: Speaker, text: str) -> None:
         """Appends an entry, with secrets redacted and the middle of very long text left out."""
@@ -84,3 +85,12 @@ class Journal:
         for line in self._file.read_bytes().splitlines():
             with suppress(ValueError):  # Half written when Ringback was killed.
                 yield Entry.model_validate_json(line, context=context.redact)
+
+
+def sessions_of_all_tasks(installation: Installation) -> set[str]:
+    """Returns the names of the sessions that agents have kept for this machine's tasks."""
+    names: set[str] = set()
+    for file in installation.data_dir.glob(f"tasks/*/{_SESSIONS}"):
+        with suppress(OSError, ValueError):
+            names.update(json.loads(file.read_bytes()))
+    return names

@@ -8,6 +8,7 @@ from functools import partial
 
 from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.machine.installation import Installation
+from ringback_local.worker import desk_sessions
 from ringback_local.worker.awake import WakeLock
 from ringback_local.worker.jobs.table import carry_out
 from ringback_local.worker.run import Run
@@ -21,6 +22,8 @@ from ringback_runtime.tasks import setbacks
 from ringback_runtime.tasks.runs import Claim, claim
 from ringback_runtime.tasks.task import State, Task, held_tasks
 from ringback_runtime.tasks.timeline import events_of
+
+_DESK_LOOK_SECONDS = 2
 
 
 class Worker:
@@ -70,6 +73,10 @@ class Worker:
                 continue
             if queued.effort and queued.effort.not_before > view.now:
                 due.append(queued.effort.not_before)
+                continue
+            is_here = self._machine in (None, queued.machine)
+            if is_here and desk_sessions.must_wait(self._installation, queued):
+                due.append(view.now + _DESK_LOOK_SECONDS)
                 continue
             slots = self._question_slots if queued.is_question else self._work_slots
             if slots in full:

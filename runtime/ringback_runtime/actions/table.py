@@ -11,6 +11,7 @@ from ringback_runtime.actions import (
     memory,
     schedules,
     service,
+    sessions,
     tasks,
     tools,
     workspace,
@@ -19,7 +20,10 @@ from ringback_runtime.actions.action import Action, PinRequired, Result
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 
-_MODULES = (tasks, changes, memory, workspace, schedules, tools, service, issues, approvals, calls)
+_MODULES = (
+    *(tasks, sessions, changes, memory, workspace, schedules),
+    *(tools, service, issues, approvals, calls),
+)
 _DECLARED = [each for m in _MODULES for each in vars(m).values() if isinstance(each, Action)]
 
 ACTIONS = {each.name: each for each in sorted(_DECLARED, key=lambda each: -each.trust)}

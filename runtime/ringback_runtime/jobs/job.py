@@ -8,6 +8,7 @@ from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import direct_chats
 from ringback_runtime.access.trust import Caller
+from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery.notices import About, new_notice, ring_at
 from ringback_runtime.delivery.posts import Piece, post
 from ringback_runtime.errors import RingbackError
@@ -43,6 +44,7 @@ class Verb(StrEnum):
     HEALTH = "looking at the health of"
     REMEMBER = "noting that for"
     FLOWS = "looking at the flows of"
+    SESSIONS = "looking through"
 
     @property
     def only_looks(self) -> bool:
@@ -72,6 +74,7 @@ _DOING = {
     Verb.HEALTH: "looking at the health of",
     Verb.REMEMBER: "noting that for",
     Verb.FLOWS: "looking at the flows of",
+    Verb.SESSIONS: "looking through",
 }
 """How each kind is said to the owner, before the job's subject."""
 
@@ -129,6 +132,7 @@ class JobResult:
     check: Check | None = None
     is_failure: bool = False
     has_conflict: bool = False
+    buttons: tuple[Button, ...] = ()
 
 
 def require_ready(task: Task, verb: Verb) -> None:
@@ -199,6 +203,7 @@ def finish_job(tx: Transaction, job: Job, result: JobResult, file: str | None = 
         detail = Piece(text=result.detail, style="plain" if result.is_link else "literal")
         shown: list[Piece | str] = ["\n", detail] if result.detail and not file else []
         buttons = [bringing_up_to_date(job.task)] if result.has_conflict and job.task else []
+        buttons += result.buttons
         post(tx, place, result.words, *shown, buttons=buttons, task=job.task, must_arrive=True)
         if file:
             post(tx, place, file=file, task=job.task)

@@ -112,7 +112,7 @@ def explain_delay(tx: Transaction, key: str) -> None:
     task = tx.require(Task, key)
     if task.state is not State.QUEUED or task.chat is None:
         return
-    if task.effort or holding(tx, task, machines_for(tx, task)):
+    if task.effort or task.waits_for_desk or holding(tx, task, machines_for(tx, task)):
         # The owner has been told of an outage once, and a task that was cut short goes on soon.
         if task.progress:
             posts.revise(tx, task.progress, progress(tx, task, task.chat))
@@ -269,6 +269,8 @@ def progress(tx: Transaction, task: Task, place: Place) -> str:
         return f"Task {task.id} in {task.project} is paused."  # Approvals never appear in a group.
     if task.state is State.QUEUED and holding(tx, task, machines_for(tx, task)):
         return headline(task) + wait_in_words(tx, task)
+    if task.state is State.QUEUED and task.waits_for_desk:
+        return f"Task {task.id} in {task.project} is queued behind your desk."
     if task.state is State.QUEUED and task.summary:
         return f"{headline(task)} {task.summary} It carries on by itself."
     return headline(task)

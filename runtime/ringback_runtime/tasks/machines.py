@@ -147,9 +147,11 @@ def why_machines_offline(tx: Transaction, task: Task) -> str | None:
 
 
 def wait_in_words(tx: Transaction, task: Task) -> str:
-    """Returns a sentence to append if a task's machine or model holds it up, or else nothing."""
+    """Returns a sentence to append if a task's machine, desk or model holds it up."""
     if why := why_machines_offline(tx, task) if task.is_unfinished else None:
         return f" It has to wait, because {why}."
+    if task.state is State.QUEUED and task.waits_for_desk:
+        return " Your desk is still busy, so it starts when that turn ends."
     if task.state is State.QUEUED and (outages := holding(tx, task, machines_for(tx, task))):
         return f" It has to wait for its model. {outages[0].cause}"
     return ""

@@ -11,16 +11,21 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
 from ringback_runtime.tasks.audience import CARRY_ON, adds_private_words
 from ringback_runtime.tasks.chat_posts import make_private, move_to, save_and_show, withdraw_result
+from ringback_runtime.tasks.desk_sessions import DeskSession
 from ringback_runtime.tasks.machines import machines_for, offer_of
 from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.runs import release
-from ringback_runtime.tasks.task import Followup, State, Task
+from ringback_runtime.tasks.task import UNFINISHED, Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task
 
 _DAY_SECONDS = 24 * 3600
 _MOST_FOLLOWUP_BYTES = 200_000
 _KEY = "tasks"
+_ONLY_FINISH = (
+    "Finish what I had asked for at my desk, if any of it is unfinished. Start nothing new. If"
+    " nothing is left, or you were waiting for my answer, say where things stand."
+)
 
 
 class CapReached(RingbackError):
@@ -45,12 +50,13 @@ def start_task(
     model: str | None,
     rings_back: bool,
     agent: str | None = None,
+    desk: DeskSession | None = None,
 ) -> Task:
     """Queues a new task and returns it. It raises in a lockdown, or at the daily cap.
 
     If the same phone call has just asked for the same task, it returns that one instead.
     """
-    if duplicate := _already_asked(tx, caller, project, description):
+    if desk is None and (duplicate := _already_asked(tx, caller, project, description)):
         return duplicate
     tally = _count_start(tx)
     tally.last_id += 1
@@ -69,6 +75,8 @@ def start_task(
         rings_back=rings_back,
         number=caller.number,
     )
+    if desk:
+        task.desk_session, task.machine, task.waits_for_desk = desk.id, desk.machine, desk.busy
     save_and_show(tx, task)
     asked = _save_utterance(tx, caller, task, description)
     audit.record(tx, "started", caller.name, f"In {project}:", task=task.id, quotes=asked)
@@ -116,6 +124,31 @@ def fork(tx: Transaction, caller: Caller, parent: Task, description: str) -> Tas
     task.forked_from, task.shares_session, task.machine = parent.id, True, parent.machine
     task.session, task.session_usd = parent.session, parent.session_usd
     return task
+
+
+def take_over(
+    tx: Transaction, caller: Caller, session: DeskSession, message: str
+) -> tuple[Task, bool]:
+    """Queues a task that continues from a desk session, and returns it and whether it is new.
+
+    If an unfinished task has taken the session over already, any message goes to that one.
+    """
+    for task in (each for state in UNFINISHED for each in tx.scan(Task, state)):
+        if task.desk_session == session.id:
+            if message:
+                follow_up(tx, caller, task, message)
+            return task, False
+    task = start_task(
+        tx,
+        caller,
+        session.project,
+        message or _ONLY_FINISH,
+        agent=session.agent,
+        model=None,
+        rings_back=caller.expects_a_call,
+        desk=session,
+    )
+    return task, True
 
 
 def resume_after_reset(tx: Transaction, key: str) -> None:

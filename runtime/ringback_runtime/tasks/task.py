@@ -138,6 +138,10 @@ class Task(Record):
     forked_from: int | None = None
     shares_session: bool = False
     """Whether the agent's session is still that of the task that this one was forked from."""
+    desk_session: str | None = None
+    """The id of the owner's desk session that the task was forked from. It is never `session`."""
+    waits_for_desk: bool = False
+    """Whether it is queued because that session is in the middle of a turn."""
     followups: list[Followup] = []
     summary: Prose = ""
     evidence: Evidence | None = None

@@ -12,6 +12,7 @@ from ringback_local.agents import endings
 from ringback_local.agents.codex import app_server, configuration, tools
 from ringback_local.agents.codex.app_server import AppServer, Declined
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
+from ringback_local.agents.codex.sessions import give_history
 from ringback_local.agents.codex.tools import Tools
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.endings import SESSION_MISSING
@@ -89,7 +90,9 @@ async def _open_thread(server: AppServer, start: Start) -> str | None:
     options = configuration.thread_options(start, config, features)
     if not start.session:
         options |= configuration.NO_MACHINE | {"dynamicTools": tools.declared()}
-        return str((await server.call("thread/start", **options))["thread"]["id"])
+        thread = str((await server.call("thread/start", **options))["thread"]["id"])
+        await give_history(server, thread, start)
+        return thread
     method = "thread/fork" if start.forks else "thread/resume"
     try:
         opened = await server.call(method, threadId=start.session, excludeTurns=True, **options)

@@ -10,6 +10,7 @@ from ringback_local.tools.launch import use_tool
 from ringback_local.worker.jobs.changes import is_conflict, review
 from ringback_local.worker.jobs.issues import publish_issue
 from ringback_local.worker.jobs.service import change_setting
+from ringback_local.worker.jobs.sessions import search_sessions
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, JobResult, Verb, finish_job, lapse_job
 from ringback_runtime.store.files import file_key
@@ -27,7 +28,8 @@ def carry_out(installation: Installation, job: Job) -> None:
     """Runs a claimed job and records its result. An unexpected error makes the job lapse."""
     try:
         result, file = _result_of(installation, job)
-        installation.context().transact(partial(finish_job, job=job, result=result, file=file))
+        if result:
+            installation.context().transact(partial(finish_job, job=job, result=result, file=file))
     except Exception:
         log.exception("%s failed inside Ringback", job.doing)
         installation.context().transact(partial(lapse_job, key=job.key))
@@ -50,7 +52,7 @@ def _not_for_a_worker(installation: Installation, job: Job) -> JobResult:
     raise RingbackError("only the running service can restart or upgrade itself")
 
 
-HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult]] = {
+HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult | None]] = {
     Verb.DIFF: _review,
     Verb.CHECK: _review,
     Verb.KEEP: _review,
@@ -65,13 +67,15 @@ HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult]] = {
     Verb.HEALTH: _consult,
     Verb.REMEMBER: _consult,
     Verb.FLOWS: _consult,
+    Verb.SESSIONS: search_sessions,
     # The supervisor takes these first, in `server/restart.py`.
     Verb.RESTART: _not_for_a_worker,
     Verb.UPGRADE: _not_for_a_worker,
 }
+"""Each kind's handler. One that returns None has ended its job itself."""
 
 
-def _result_of(installation: Installation, job: Job) -> tuple[JobResult, str | None]:
+def _result_of(installation: Installation, job: Job) -> tuple[JobResult | None, str | None]:
     """Runs a job's handler. Returns its redacted result, and the key of a file for long detail.
 
     A `RingbackError` becomes a result that reports the failure.
@@ -83,6 +87,8 @@ def _result_of(installation: Installation, job: Job) -> tuple[JobResult, str | N
         return JobResult(
             sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)
         ), None
+    if result is None:
+        return None, None
     if len(result.detail) > _LONGEST_SENT:
         advice = f"The diff is too large to send; see it with: ringback task.diff {job.key}"
         return JobResult(f"{result.words} {advice}"), None

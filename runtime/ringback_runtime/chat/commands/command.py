@@ -22,6 +22,8 @@ class Use:
     incoming: Incoming
     """The message, with its text cut down to what followed the command's name."""
     replied_task: int | None
+    whole: str = ""
+    """All of the message's text, with the command's name."""
 
     @property
     def task_id(self) -> int | None:

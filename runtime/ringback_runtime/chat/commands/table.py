@@ -12,6 +12,7 @@ from ringback_runtime.chat.commands import (
     memory,
     schedules,
     service,
+    sessions,
     tasks,
     tools,
     workspace,
@@ -34,6 +35,7 @@ def _help(use: Use) -> None:
 
 COMMANDS = {
     **tasks.COMMANDS,
+    **sessions.COMMANDS,
     **changes.COMMANDS,
     **approvals.COMMANDS,
     **memory.COMMANDS,
@@ -46,7 +48,7 @@ COMMANDS = {
 }
 _ALIASES = {"start": "help", "call": "callme", "call_me": "callme"}
 # These say where the next message goes, so they must not overtake a voice note.
-_REDIRECTING = [COMMANDS[name] for name in ("new", "task", "project", "agent")]
+_REDIRECTING = [COMMANDS[name] for name in ("new", "task", "project", "agent", "take")]
 
 
 def run_command(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
@@ -61,7 +63,7 @@ def run_command(dialogue: Dialogue, incoming: Incoming, replied_task: int | None
         return schedules.schedule_if_requested(Use(dialogue, incoming, replied_task))
     if not _is_meant(command, rest, incoming):
         return False
-    command.run(Use(dialogue, replace(incoming, text=rest), replied_task))
+    command.run(Use(dialogue, replace(incoming, text=rest), replied_task, incoming.text))
     return True
 
 

@@ -1,0 +1,60 @@
+"""Defines what each agent's `sessions` module tells of the conversations that its program saves.
+
+Those files are the owner's. They are only ever read, and may be half written or damaged.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from ringback_local.agents.adapter import Setup
+from ringback_local.agents.protocol import Start
+
+Activity = Literal["closed", "open", "busy"]
+
+
+class Topic(NamedTuple):
+    """Where a session was held, and its title or else its first request."""
+
+    folder: Path
+    text: str
+
+
+class Sessions(Protocol):
+    """The functions that an agent's `sessions` module must provide."""
+
+    def files(self, setup: Setup, projects: list[Path]) -> dict[str, Path]:
+        """Returns each session's file by its id, for at least those in or under `projects`."""
+
+    def topic(self, setup: Setup, file: Path, projects: list[Path]) -> Topic | None:
+        """Returns a session's topic, or None if the owner has not spoken in it in `projects`."""
+
+    def activity(self, setup: Setup, session: str, file: Path) -> Activity:
+        """Returns whether a session is open in its program, and whether it is in mid-turn."""
+
+    def forking(self, setup: Setup, start: Start, session: str, file: Path) -> Start:
+        """Returns `start`, changed so that the run begins from a copy of the session."""
+
+
+def entries(lines: Iterable[bytes], *marks: bytes) -> Iterator[dict[str, Any]]:
+    """Yields the JSON objects on the lines that hold any of `marks`, skipping damaged ones."""
+    for line in lines:
+        if any(mark in line for mark in marks):
+            entry = None
+            with suppress(ValueError, RecursionError):
+                entry = json.loads(line)
+            if isinstance(entry, dict):
+                yield entry
+
+
+def last_lines(file: Path, size: int) -> list[bytes]:
+    """Returns the lines in a file's last `size` bytes, last first. The earliest may be cut."""
+    with file.open("rb") as opened:
+        opened.seek(max(0, file.stat().st_size - size))
+        return opened.read().splitlines()[::-1]
+
+
+def is_in(folder: Path, projects: list[Path]) -> bool:
+    return any(map(folder.is_relative_to, projects))
