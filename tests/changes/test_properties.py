@@ -339,7 +339,7 @@ class Story:
                 else:
                     assert (self.look(), self.bench.standing(number)) == (before, was)
                 return False
-        is_alone = record.latest == before
+        is_alone, had_brought = record.latest == before, bool(record.brought or record.taken)
         is_undisturbed = self.judge(number, was, verb, is_killed=is_killed)
         standing = self.bench.standing(number)
         if verb == "undo" and self.is_pruned(number):  # Its earlier changes stay.
@@ -351,8 +351,11 @@ class Story:
             if verb == "keep":
                 self.judge_commit(record, before, words)
         if verb != "undo" and is_undisturbed and self.now != before:
-            is_net_nothing = verb == "keep" and (is_killed or "took back its earlier" in words)
-            assert standing in ("applied", "kept", "waiting") or is_net_nothing
+            if standing == "none":  # What waited has cancelled what the task had brought before.
+                assert (verb, was, had_brought) == ("keep", "waiting", True)
+                assert is_killed or "took back its earlier" in words
+            else:
+                assert standing in ("applied", "kept", "waiting")
         if verb == "undo" and standing == "undone" != was:
             if is_undisturbed:
                 assert {
