@@ -60,8 +60,9 @@ def test(_: Context, all: bool = False, only: str = "", specs: str = "") -> None
         _run("deptry", "handlers", "infra", "local", "runtime")
     chosen = ["-k", only] if all or only else ["-m", "not slow"]
     checking = [f"--specs={Path(specs).resolve()}"] if specs else []
-    # Tests wait a good deal, so more processes than cores still pays.
-    _run("pytest", "--quiet", "--numprocesses=3", "--dist=worksteal", *chosen, *checking)
+    # Tests wait a good deal, the slow ones most, so more processes than cores still pays.
+    processes = f"--numprocesses={4 if all else 3}"
+    _run("pytest", "--quiet", processes, "--dist=worksteal", *chosen, *checking)
 
 
 @command(only=f"Run just these, separated by commas: {', '.join(BENCHMARKS)}.")

@@ -26,6 +26,7 @@ from tests.support.dialect import AGENTS, dialect_of
 from tests.support.forks import NEW_DRIVERS
 from tests.support.github_api import TOKEN, GitHubApi
 from tests.support.live import Live
+from tests.support.orchards import CopiedOrchard
 from tests.support.scripted_model import ScriptedModel
 from tests.support.specs import problems
 from tests.support.telegram_api import TelegramApi
@@ -35,7 +36,7 @@ from tests.support.twilio_api import TwilioApi
 from tests.support.world import World
 
 MOST_OPEN_FILES = 200
-STARTS_REAL_PROGRAMS = {"live", "account", "code", "either_host", "terminal"}
+STARTS_REAL_PROGRAMS = {"live", "account", "code", "either_host", "terminal", "github"}
 IMPORT_THE_SPEECH_EXTRA = ("tests/speech", "tests/chat/test_voice_notes.py")
 ALL_SLOW = re.compile(r"^pytestmark = .*pytest\.mark\.slow", re.MULTILINE)
 IN_CI = bool(os.environ.get("CI"))
@@ -107,9 +108,14 @@ def _is_quick(config):
     return config.getoption("markexpr") == "not slow"
 
 
+def pytest_collection():
+    gc.disable()
+
+
 def pytest_collection_finish():
     """Keeps the garbage collector from going through all that has been imported, time and again."""
     gc.freeze()
+    gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -177,11 +183,16 @@ def environment(tmp_path, twilio, model):
     shutil.rmtree(Wakeups(Path(staged["RINGBACK_DATA_DIR"])).directory, ignore_errors=True)
 
 
-@pytest.fixture
-def orchard(tmp_path, environment):
+@pytest.fixture(scope="session")
+def first_orchard(tmp_path_factory, parents_environment):
     if not shutil.which("git"):
         pytest.skip("install git")
-    return Orchard(tmp_path, environment)
+    return Orchard(tmp_path_factory.mktemp("first-orchard"), os.environ)
+
+
+@pytest.fixture
+def orchard(tmp_path, environment, first_orchard):
+    return CopiedOrchard(tmp_path, environment, first_orchard)
 
 
 @pytest.fixture
@@ -205,6 +216,9 @@ def mode(request):
 
 @pytest.fixture
 def make_world(tmp_path, environment, twilio, model, stand_in):
+    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a world closes its database.
+        gc.collect()
+        gc.freeze()  # What is left is mostly modules, which the next one need not go through.
     worlds = []
 
     def make(**settings):
@@ -215,8 +229,6 @@ def make_world(tmp_path, environment, twilio, model, stand_in):
     yield make
     for each in worlds:
         each.close()
-    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a world closes its database.
-        gc.collect()
 
 
 @pytest.fixture

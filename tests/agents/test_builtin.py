@@ -337,4 +337,4 @@ def test_search_passes_over_what_is_forbidden_or_is_not_text(tmp_path):
 
 def test_a_pattern_that_never_finishes_is_given_up(tmp_path):
     (tmp_path / "file").write_text("a" * 80 + "!")
-    assert "ran out of time" in searched(tmp_path, "(a+)+$", seconds=3)
+    assert "ran out of time" in searched(tmp_path, "(a+)+$", seconds=1)

@@ -342,7 +342,7 @@ def test_a_token_in_a_mirrors_address_is_left_out(inside, environment, home):
 
 @sandbox
 @linux
-@pytest.mark.parametrize("is_its_doing", [True, False])
+@pytest.mark.parametrize("is_its_doing", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_command_that_is_filling_the_disk_is_killed(
     environment, orchard, monkeypatch, is_its_doing
 ):

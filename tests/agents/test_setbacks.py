@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_runtime.tasks import setbacks
 from tests.chaos.clock import ShiftedClock
 from tests.support.scripted_model import Failure
 from tests.support.terminal import Terminal
@@ -47,6 +48,7 @@ def test_a_rate_limit_holds_the_queue_for_as_long_as_it_asks(live):
 
 
 def test_an_overload_in_the_middle_of_the_work_is_waited_out(live):
+    live.shorten(setbacks, "_FIRST_WAIT_SECONDS", 4)
     live.start()
     live.run(bash("echo first > notes.txt"), Failure(529))
     live.model.agent("had to pause", bash("echo second >> notes.txt"), "Both written.")

@@ -1,6 +1,7 @@
 import os
 import subprocess
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
@@ -113,14 +114,14 @@ class Bench:
             for each in paths
             if each.is_symlink() or each.is_file()
         }
-        head = (self.git("rev-parse", "HEAD"), self.git("branch", "--show-current"))
+        head = self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
         return files, head, self.git("-c", "core.fsmonitor=false", "ls-files", "--stage")
 
 
 @pytest.fixture
 def bench(tmp_path, environment, twilio, model, orchard):
-    for key, value in (("user.name", "Rehearsal"), ("user.email", "rehearsal@example.test")):
-        orchard.git("config", "--global", key, value)
+    with Path(environment["HOME"], ".gitconfig").open("a") as config:
+        config.write("[user]\n\tname = Rehearsal\n\temail = rehearsal@example.test\n")
     world = World(tmp_path, environment, twilio, model)
     yield Bench(world, orchard)
     world.close()

@@ -158,7 +158,7 @@ def test_an_agent_that_ends_on_its_last_token_is_still_checked(agent_named, live
 def test_a_failure_stands_if_the_check_cannot_be_run_again(agent_named, live):
     agent = agent_named("builtin")
     live.set_project(check="test -f slow && sleep 986")
-    live.start(task_timeout_seconds=25)
+    live.start(task_timeout_seconds=12)
     agent.script("and it failed", agent.command("touch slow"), "Now it is fixed.")
     agent.run(agent.command("touch new"), "It is fixed.")
     eventually(lambda: live.sleepers(986))

@@ -93,14 +93,14 @@ def test_a_malformed_body_is_refused(gather, body, content_type, status):
 
 
 @pytest.mark.parametrize("path", WEBHOOKS)
-@pytest.mark.parametrize("query", ["", "?call=CA1&leg=%C3%A9", "?call=%00&leg=", "?bodySHA256=1"])
-@pytest.mark.parametrize("form", [{}, {"CallSid": "../x"}, {"CallSid": "CA9", "Digits": "abc"}])
-def test_signed_nonsense_changes_nothing(gather, path, query, form):
+def test_signed_nonsense_changes_nothing(gather, path):
     gather.post(VOICE, CALL)
     before = gather.stored()
-    status, _ = gather.post(PUBLIC_URL + path + query, form)
-    assert status < 500
-    assert gather.stored() == before
+    for query in ("", "?call=CA1&leg=%C3%A9", "?call=%00&leg=", "?bodySHA256=1"):
+        for form in ({}, {"CallSid": "../x"}, {"CallSid": "CA9", "Digits": "abc"}):
+            status, _ = gather.post(PUBLIC_URL + path + query, form)
+            assert status < 500, (query, form)
+            assert gather.stored() == before, (query, form)
 
 
 def test_digits_that_are_not_keys_are_refused(gather):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from ringback_local.agents.policy import owners_policy
 from tests.support.policy import Policy, rule
 
 pytestmark = pytest.mark.sandbox
@@ -251,7 +252,7 @@ PATHS = [
 
 
 @pytest.fixture
-def policy(environment, orchard):
+def policy(environment, orchard, monkeypatch):
     home = Path(environment["HOME"])
     orchard.git("tag", "v1")
     for folder in (orchard.path / "keys", home / "notes", home / "elsewhere"):
@@ -265,6 +266,8 @@ def policy(environment, orchard):
     policy = Policy(environment, orchard)
     policy.set_project(ask_commands=ASK_COMMANDS)
     policy.write(*RULES)
+    rules = owners_policy(policy.installation)  # Read once, and not for each of the rows.
+    monkeypatch.setattr("ringback_local.agents.policy.read_policy", lambda *_: rules)
     return policy
 
 

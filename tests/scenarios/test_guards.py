@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from ringback_handlers.phone import gather
 from ringback_local.demo.environment import PIN
 from ringback_runtime.phone import phrases
 from tests.support.telegram_api import TelegramApi
@@ -36,6 +37,7 @@ def test_parallel_calls_get_no_more_than_the_lines_there_are(either_host):
 
 def test_a_slow_model_holds_a_gather_call_and_then_answers_it(either_host):
     live = either_host
+    live.shorten(gather, "_PATIENCE_SECONDS", 2)  # Lambda keeps the real one.
     asked_to_hold = threading.Event()
     live.model.voice("hello", lambda _: asked_to_hold.wait(20) and "Worth the wait.")
     live.start(voice_mode="gather")

@@ -14,6 +14,7 @@ from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import bash
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.demo.fakes.wire import SocketClosed
+from ringback_local.server import supervisor as serving
 from tests.support.live import COMMIT_AND_PUSH
 from tests.support.waiting import eventually
 from tests.support.world import stored
@@ -90,10 +91,11 @@ def test_after_a_crash_nothing_is_lost_and_the_owner_is_told_once(live):
 
 @pytest.mark.usefixtures("new_drivers")
 def test_a_web_server_that_dies_is_replaced(live):
+    live.shorten(serving, "_CRASH_LOOP_SECONDS", 1)
     live.start()
     supervisor = psutil.Process(live.server.process.pid)
     [master] = supervisor.children()
-    eventually(lambda: live.installation.context().read().now > master.create_time() + 7)
+    eventually(lambda: live.installation.context().read().now > master.create_time() + 3)
     master.terminate()
     eventually(lambda: [each for each in supervisor.children() if each != master])
     assert live.phone.dial().hear("Ringback here")

@@ -12,6 +12,7 @@ from ringback_local.demo import sample_project
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_local.demo.fakes.wire import SocketClosed
+from ringback_local.server import media_socket
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import calls_in_progress
@@ -153,6 +154,7 @@ def test_speech_starts_before_the_model_has_finished_and_fills_a_wait(aloud, liv
 
 def test_a_stalled_socket_ends_that_call_only(aloud, live):
     live.model.voice("test", "They all pass.")
+    live.shorten(media_socket, "_STALLED_SECONDS", 5)
     stalled, other = with_pin(aloud()), with_pin(live)
     stalled.stream.stall()
     eventually(lambda: "it has stalled" in live.server.log.read_text())
@@ -167,6 +169,7 @@ def test_a_stalled_socket_ends_that_call_only(aloud, live):
 
 
 def test_a_stall_after_the_first_digit_of_a_pin_is_no_verdict(aloud, live):
+    live.shorten(media_socket, "_STALLED_SECONDS", 5)
     call = with_pin(aloud(call_delay_seconds=3600))
     live.run(bash(COMMIT_AND_PUSH))
     call.hear("wait for me to confirm")

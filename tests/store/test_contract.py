@@ -9,14 +9,14 @@ from ringback_runtime.store.interface import LARGEST_BODY, MOST_WRITES, Conflict
 from ringback_runtime.store.sqlite import SqliteStore
 
 
-@pytest.fixture(params=["sqlite", "dynamodb"])
+@pytest.fixture(params=["sqlite", pytest.param("dynamodb", marks=pytest.mark.slow)])
 def store(request, tmp_path):
     if request.param == "sqlite":
         return SqliteStore(tmp_path / "ringback.db")
     return request.getfixturevalue("deployment").store
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
 def files(request, tmp_path):
     if request.param == "folder":
         return FolderFiles(tmp_path / "files")

@@ -17,7 +17,7 @@ import threading
 import traceback
 import warnings
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -39,6 +39,8 @@ _FOR_RINGBACK = (
     "ringback_local.server.aws_worker",
     "twilio.rest.api",
 )
+_AWS_SERVICES = ("apigatewaymanagementapi", "cloudformation", "dynamodb", "s3", "sqs", "ssm", "sts")
+_CONSTANTS = "TESTS_CONSTANTS"  # See `Live.shorten`.
 _DRIVERS = ("acp", "builtin", "claude", "codex")
 
 
@@ -54,7 +56,27 @@ def _load(kind):
         import_module("tests.support.forks")
         sys.path.pop()
     import_module("ringback_handlers.routes").import_handlers()
+    _build_models(import_module("pydantic").BaseModel)
+    _read_aws_descriptions()
+    import_module("phonenumbers").parse("+12025550100")
     gc.freeze()  # Or each fork's first collection would copy all of memory.
+
+
+def _build_models(base):
+    """Builds the validators of Ringback's models, which are otherwise built at their first use."""
+    for model in base.__subclasses__():
+        if model.__module__.startswith("ringback_"):
+            model.model_rebuild(raise_errors=False)
+        _build_models(model)
+
+
+def _read_aws_descriptions():
+    """Has botocore read each service's description now, and not again in each fork."""
+    sessions = import_module("botocore.session")
+    sessions.create_loader = cache(sessions.create_loader)
+    session = sessions.Session()
+    for name in set(_AWS_SERVICES).intersection(session.get_available_services()):
+        session.create_client(name, "us-east-1", aws_access_key_id="x", aws_secret_access_key="x")
 
 
 def _take_requests(line):
@@ -99,6 +121,9 @@ def _become(command, environment):
         os.environ.update(environment)
         sys.argv = list(command)
         sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115
+        for name, value in json.loads(os.environ.pop(_CONSTANTS, "{}")).items():
+            module, _, constant = name.rpartition(".")
+            setattr(import_module(module), constant, value)
         if command[1:] in (["serve"], ["worker"]):
             _fork_drivers_from_now_on()
         gc.enable()

@@ -1,5 +1,6 @@
 """The real `serve`, with its worker and the real Claude Code, on the real clock."""
 
+import json
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -53,6 +54,13 @@ class Live:
 
     def set_project(self, **settings):
         self.installation.home.set_project("orchard", Project(path=self.orchard.path, **settings))
+
+    def shorten(self, module, constant, seconds):
+        """Gives a constant of a module another value in the forks that are started from now on."""
+        assert seconds < getattr(module, constant)
+        changed = json.loads(self.environment.get("TESTS_CONSTANTS", "{}"))
+        changed[f"{module.__name__}.{constant}"] = seconds
+        self.environment["TESTS_CONSTANTS"] = json.dumps(changed)
 
     def approvals(self):
         """All that there have been."""

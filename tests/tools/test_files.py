@@ -120,7 +120,7 @@ def test_its_environment_has_no_secret_and_no_folder_of_a_project(world, bench, 
 @pytest.mark.parametrize(
     ("ending", "told"),
     [
-        ("time.sleep(600)", "stopped after 5 seconds"),
+        pytest.param("time.sleep(600)", "stopped after 5 seconds", marks=pytest.mark.slow),
         ("return 'Done.'", "Done."),
         ("os._exit(3)", "ended without an answer"),
     ],

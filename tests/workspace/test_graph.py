@@ -192,6 +192,7 @@ def test_only_what_changed_is_parsed_again(repo):
     assert len(graph_of(repo).parsed) == 5
 
 
+@pytest.mark.slow
 def test_an_unchanged_file_follows_new_files_and_settings(repo):
     def aliasing(target):
         return {"tsconfig.json": json.dumps({"compilerOptions": {"paths": {"it": [target]}}})}

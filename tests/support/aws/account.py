@@ -8,6 +8,7 @@ import time
 from functools import cache
 
 import boto3
+import botocore.session
 from moto.core import responses
 from moto.dynamodb.models.table import Table
 from moto.moto_api._internal.models import moto_api_backend
@@ -34,6 +35,7 @@ def _copy_sharing_items(table, _memo):
 
 Table.__deepcopy__ = _copy_sharing_items
 responses.method_names_from_class = cache(responses.method_names_from_class)  # Run per request.
+botocore.session.create_loader = cache(botocore.session.create_loader)  # It keeps what it read.
 
 
 @cache
