@@ -14,6 +14,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ringback_local.agents.process import GRACE_SECONDS
@@ -24,12 +25,15 @@ from ringback_local.agents.protocol import (
     Ended,
     Followup,
     FromAgent,
+    Planning,
     Start,
     ToAgent,
     Withdrawn,
 )
 from ringback_local.processes.descendants import adopt_orphans, kill_descendants
 from ringback_runtime.policy.request import Request
+
+_PLAN_FIRST = "This is plan mode, so change nothing until the owner has approved your plan."
 
 
 class DriverIO:
@@ -40,6 +44,8 @@ class DriverIO:
         self.stopping = asyncio.Event()
         """Set when the worker wants the run over. Two seconds later, its processes are killed."""
         self.followups_taken = 0
+        self.is_planning = start.plans
+        """True until a plan is approved. Commands then see the copy read-only."""
         self.is_abandoned = False
         """True once a write has shown that the worker is gone."""
         self._followups: asyncio.Queue[str | None] = asyncio.Queue()
@@ -57,18 +63,38 @@ class DriverIO:
     async def ask(self, request: Request) -> Decision:
         """Asks the worker for permission, and waits for its decision.
 
-        Cancelling the wait withdraws the request.
+        Cancelling the wait withdraws the request. In plan mode, a change is refused unasked.
         """
         ask = Ask(id=next(self._ask_ids), request=request)
+        if self.is_planning and self._would_change(request):
+            return Decision(id=ask.id, allow=False, reason=_PLAN_FIRST)
         decision: asyncio.Future[Decision] = asyncio.Future()
         self._undecided[ask.id] = decision
         try:
             self.send(ask)
-            return await decision
+            answer = await decision
         except asyncio.CancelledError:
             self._undecided.pop(ask.id, None)
             self.send(Withdrawn(id=ask.id))
             raise
+        if answer.allow and request.kind == "plan":
+            self.is_planning = False
+        return answer
+
+    def begin_planning(self) -> None:
+        """Starts plan mode, which lasts until a plan is approved, in this run or a later one."""
+        self.is_planning = True
+        self.send(Planning())
+
+    def _would_change(self, request: Request) -> bool:
+        """Returns whether a request writes outside the agent's scratch, or leaves the sandbox.
+
+        With no sandbox at all, the owner is asked about each command, and judges it.
+        """
+        if request.kind == "write":
+            scratch = self.start.places.scratch if self.start.places else ()
+            return not any(map(Path(request.subject).is_relative_to, scratch))
+        return request.kind == "command" and not (request.sandboxed or request.lacks_sandbox)
 
     async def followups(self) -> AsyncIterator[str]:
         """Yields each follow-up message as it arrives, until the run is told to stop."""

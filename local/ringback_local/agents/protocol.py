@@ -47,6 +47,10 @@ class Start(BaseModel):
     """A file of earlier messages with which a new session begins, for an agent that cannot fork."""
     kept_apart: Path | None = None
     """For a group's or the API's task, where the agent keeps what it would share with others."""
+    is_shared: bool = False
+    """True if a group or the API has a say in the task. It gets only the project's set-up."""
+    plans: bool = False
+    """True if the agent may change nothing until the owner has approved its plan."""
     model: str | None = None
     budget_usd: float = 0
     session_usd: float = 0
@@ -107,6 +111,12 @@ class Returned(BaseModel):
     command: str
 
 
+class Planning(BaseModel):
+    """Tells the worker that the agent has gone into plan mode."""
+
+    type: Literal["planning"] = "planning"
+
+
 class Withdrawn(BaseModel):
     """Tells the worker that the `Ask` with this id no longer needs an answer."""
 
@@ -163,7 +173,7 @@ class Ended(BaseModel):
 
 
 ToAgent = Start | Followup | Decision
-FromAgent = Session | Ask | Withdrawn | Returned | Noted | Spent | Answered | Ended
+FromAgent = Session | Ask | Withdrawn | Returned | Planning | Noted | Spent | Answered | Ended
 
 TO_AGENT: TypeAdapter[ToAgent] = TypeAdapter(Annotated[ToAgent, Field(discriminator="type")])
 FROM_AGENT: TypeAdapter[FromAgent] = TypeAdapter(Annotated[FromAgent, Field(discriminator="type")])

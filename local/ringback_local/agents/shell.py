@@ -18,12 +18,14 @@ from ringback_local.machine.environment import MODEL_KEYS
 from ringback_local.processes.descendants import kill_group
 from ringback_local.sandbox.launch import RunningSandbox
 from ringback_local.sandbox.proxy import Allows
-from ringback_local.sandbox.spec import Sandbox
+from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.policy.rules import pushes
 
 GAP = "\n[Some output is left out.]\n"
+
+BASH = ("bash", "--noprofile", "--norc", "-c")
 
 _CHUNK = 65536
 CANNOT_RUN = 126
@@ -118,9 +120,22 @@ class Shell:
     def __init__(self, io: DriverIO, allows: Allows | None = None) -> None:
         self._io = io
         self.domains = Domains(io)
-        self.running_sandbox: RunningSandbox | None = None
-        if sandbox := sandbox_of(io.start):
-            self.running_sandbox = RunningSandbox(sandbox, allows or self.domains.allows, {})
+        self._allows, self._sandbox = allows or self.domains.allows, sandbox_of(io.start)
+        self._running: dict[bool, RunningSandbox] = {}
+
+    @property
+    def running_sandbox(self) -> RunningSandbox | None:
+        """The sandbox for commands, which in plan mode shows the copy read-only."""
+        return self._running_sandbox(may_write=not self._io.is_planning)
+
+    def _running_sandbox(self, *, may_write: bool) -> RunningSandbox | None:
+        """Returns the run's sandbox, or a second one beside it in which the copy is read-only."""
+        if (sandbox := self._sandbox) and may_write not in self._running:
+            if not may_write and (places := self._io.start.places):
+                sandbox = sandbox.beside(sandbox.root.with_name("planning"))
+                sandbox = sandbox.adding(Mount(path=places.top, kind="readable"))
+            self._running[may_write] = RunningSandbox(sandbox, self._allows, {})
+        return self._running.get(may_write)
 
     async def run(
         self, command: str, *, seconds: float, leaves: bool = False, most_bytes: int = 30_000
@@ -145,7 +160,7 @@ class Shell:
 
     async def run_allowed(self, allowed: Request, stdout: int, stderr: int) -> int:
         """Runs an already allowed command with bash and no input, and returns its exit status."""
-        words = ["bash", "--noprofile", "--norc", "-c", allowed.subject]
+        words = [*BASH, allowed.subject]
         with open(os.devnull, "rb") as nothing:  # noqa: PTH123
             streams = (nothing.fileno(), stdout, stderr)
             status = await self.execute(words, streams, {}, sandboxed=allowed.sandboxed)
@@ -160,16 +175,19 @@ class Shell:
         variables: Mapping[str, str],
         *,
         sandboxed: bool,
+        may_write: bool = False,
     ) -> int:
         """Runs a program in the project's folder without asking, and returns its exit status.
 
-        Cancelling kills it. What it leaves running lives on only in the sandbox.
+        Cancelling kills it. What it leaves running lives on only in the sandbox. `may_write` lets
+        Ringback's own command change the copy in plan mode too.
         """
         folder = self._io.start.project
         if sandboxed:
-            assert self.running_sandbox
+            sandbox = self._running_sandbox(may_write=may_write or not self._io.is_planning)
+            assert sandbox
             try:
-                return await self.running_sandbox.run(words, streams, folder, variables)
+                return await sandbox.run(words, streams, folder, variables)
             except Killed:  # No later command could run, so the run must start again.
                 self._io.send(Ended(how="cut", account="Its sandbox was killed."))
                 raise

@@ -21,6 +21,7 @@ from ringback_local.changes.ledger import Ledger, load
 from ringback_local.changes.records import Delta, Differences, Moves
 from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.copies import git_folders, ignored
+from ringback_local.copies.agent_files import agent_files
 from ringback_local.copies.caches import caches_for
 from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
@@ -164,6 +165,9 @@ class Copy:
                     borrowed=borrowed,
                     programs=stack.enter_context(proxy.opened(changes.folder.environment["PATH"])),
                     withheld=[top / path for path in self.found.withheld],
+                    agent_files=agent_files(
+                        self._top, self.found, is_shared=changes.task.involves_others
+                    ),
                 )
         finally:
             self.notes += proxy.notes

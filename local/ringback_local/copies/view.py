@@ -41,6 +41,16 @@ class View(BaseModel):
     """The folder of the git proxy's programs, which goes first on a command's PATH."""
     withheld: list[Path] = []
     """The owner's credential files that the copy was made without, as the task would see them."""
+    agent_files: dict[str, Path] = {}
+    """The project's set-up for agents, by its path from `top`, and the owner's file for each.
+
+    Only a process outside the view can read those.
+    """
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether the process that holds the copy's mounts has been killed."""
+        return not self.reach(Path("/")).exists()
 
     def reach(self, path: Path) -> Path:
         """Returns the path by which a process outside the view can open a path of the task's."""

@@ -72,11 +72,11 @@ def _secrets_in(file: Path) -> Iterator[str]:
     is left out. One that is too short to hide everywhere is hidden where the file assigns it.
     """
     entries = _entries(file)
-    names = {file.parent.name, *(value for name, value, _ in entries if not _is_secret(name))}
+    names = {file.parent.name, *(value for name, value, _ in entries if not is_secret_name(name))}
     for name, value, line in entries:
         in_urls = _IN_URL.findall(value)
         passwords = [password for user, password in in_urls if password != user]
-        if _is_secret(name) and not in_urls:
+        if is_secret_name(name) and not in_urls:
             passwords.append(value)
         for each in passwords:
             if _is_random(each) or not (each in names or _is_ordinary(each)):
@@ -109,7 +109,7 @@ def _other_entries(name: str, text: str) -> Iterator[tuple[str, str, str]]:
             yield "password", line.rpartition(":")[2], line
 
 
-def _is_secret(name: str) -> bool:
+def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
 
 

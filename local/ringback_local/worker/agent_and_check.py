@@ -161,6 +161,8 @@ class Work:
             session=task.session,
             forks=task.shares_session and task.session is not None,
             kept_apart=self._installation.agents_folder_of(task) if audience_of(task) else None,
+            is_shared=task.involves_others,
+            plans=task.is_planning,
             model=task.model,
             budget_usd=self._monitor.usd_left,
             session_usd=task.session_usd,

@@ -28,6 +28,7 @@ from ringback_local.agents.protocol import (
     FromAgent,
     Launch,
     Noted,
+    Planning,
     Returned,
     Session,
     Spent,
@@ -229,6 +230,8 @@ class DriverMonitor:
             self._note(request, decision)
             if decision.allow and request.kind == "command" and not request.sandboxed:
                 self.commit(runs.note_leaving, request.subject)
+            if decision.allow and request.kind == "plan":
+                self.commit(runs.note_planning, False)
             if decision.allow and request.kind == "read":
                 self._lend(site.places.forms(request.subject), site)
             if awaited := self._awaited.pop(decision.id, None):
@@ -287,6 +290,10 @@ class DriverMonitor:
                     gatekeeper.withdraw(ask_id)
                 case Returned(command=command):
                     self.commit(runs.note_return, command)
+                case Planning() if not self._is_trusted(current):
+                    self.commit(runs.note_planning, True)
+            if site.view.is_gone:
+                raise self.set_back("cut", "The process that held its copy was killed.")
             if self._seconds_left <= 0:
                 return _TIMED_OUT
             if is_agent and self._tokens_left <= 0 and isinstance(message, Ask):
@@ -295,7 +302,11 @@ class DriverMonitor:
                 self._forward(current, forwarded, agent, site)
                 forwarded = len(current.followups)
             self._pass_on_decisions(gatekeeper, agent, site)
-            if gatekeeper.is_waiting and self._parked_for and self._is_to_be_parked():
+            if (
+                gatekeeper.is_waiting
+                and self._parked_for
+                and self.task().approval == self._parked_for
+            ):
                 raise self.set_back("cut", "It was paused while it waited.")
             if allowed := gatekeeper.last_allowed:
                 gatekeeper.last_allowed = None
@@ -305,8 +316,10 @@ class DriverMonitor:
                 noted_at = time.monotonic()
         raise self.set_back("cut", _STOPPED)
 
-    def _is_to_be_parked(self) -> bool:
-        return self.task().approval == self._parked_for
+    def _is_trusted(self, task: Task) -> bool:
+        """Returns whether the task runs unasked, so that a volunteered plan needs no yes."""
+        project = self._installation.context().settings.projects.get(self._project)
+        return bool(project and project.trusted and not task.involves_others)
 
     def _forward(self, task: Task, first: int, agent: AgentProcess, site: RunSite) -> None:
         """Sends the agent the task's follow-ups from index `first` on, and lays out their files."""

@@ -174,7 +174,9 @@ class Gatekeeper:
 
     def _rate(self, request: Request) -> Rating:
         """Returns the policy's rating of a request, as things are now."""
-        is_owners = not runs.held(self._installation.context().read(), self._claim).involves_others
+        task = runs.held(self._installation.context().read(), self._claim)
+        # Trust does not approve a plan that the owner is waiting to see.
+        is_owners = not (task.involves_others or (task.is_planning and request.kind == "plan"))
         # The project is the one that the run began in, since others may write to the store.
         return rating_of(
             self._installation, request, self._places, self._project, is_owners=is_owners

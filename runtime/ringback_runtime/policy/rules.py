@@ -97,9 +97,13 @@ def _changes_git_controls(it: Footprint) -> bool:
 
 
 def _touches_agent_settings(it: Footprint) -> bool:
-    """Returns whether a request names an agent's settings file, or may write in its folder."""
+    """Returns whether a request names an agent's settings file, or may write in its folder.
+
+    A task's sandbox stops such a write by itself, so a command there may run a skill's script.
+    """
+    paths = it.written if it.request.sandboxed and it.places.copy else it.maybe_written
     return any(map(it.places.is_agent_settings, it.guarded(it.named))) or any(
-        map(it.places.is_inside_agent_folder, it.guarded(it.maybe_written))
+        map(it.places.is_inside_agent_folder, it.guarded(paths))
     )
 
 

@@ -129,6 +129,13 @@ def note_return(tx: Transaction, claim: Claim, command: str | None) -> None:
         tx.put(task)
 
 
+def note_planning(tx: Transaction, claim: Claim, is_planning: bool) -> None:
+    """Records that the agent has gone into plan mode, or that its plan has been approved."""
+    task = held(tx, claim)
+    task.is_planning = is_planning
+    tx.put(task)
+
+
 def note_followups_done(tx: Transaction, claim: Claim, count: int) -> None:
     """Records that the agent has finished the task's first `count` follow-ups.
 

@@ -67,8 +67,10 @@ def take_up(tx: Transaction, claim: Claim, cause: str) -> None:
         return
     if not (task.effort and task.effort.is_parked):
         end_run(tx, claim, Outcome(State.INTERRUPTED, cause, setback="cut"))
-    elif task.approval and tx.require(Approval, task.approval).state != "pending":
+    elif task.approval and (approval := tx.require(Approval, task.approval)).state != "pending":
         task.effort.verdict = task.approval
+        if approval.state == "allowed" and approval.request.kind == "plan":
+            task.is_planning = False
         _queue_again(tx, task, task.effort, "")
 
 

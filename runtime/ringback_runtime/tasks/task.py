@@ -142,6 +142,8 @@ class Task(Record):
     """The id of the owner's desk session that the task was forked from. It is never `session`."""
     waits_for_desk: bool = False
     """Whether it is queued because that session is in the middle of a turn."""
+    is_planning: bool = False
+    """Whether the agent may change nothing until the owner has approved its plan."""
     followups: list[Followup] = []
     summary: Prose = ""
     evidence: Evidence | None = None

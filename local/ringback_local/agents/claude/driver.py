@@ -31,6 +31,7 @@ from claude_agent_sdk import (
 from ringback_local.agents import endings
 from ringback_local.agents.claude import tools
 from ringback_local.agents.claude.commands import Commands
+from ringback_local.agents.claude.denials import hide_from_git
 from ringback_local.agents.claude.meter import Meter
 from ringback_local.agents.claude.options import options_for
 from ringback_local.agents.claude.room import Options, Room
@@ -46,6 +47,7 @@ _NO_REPLY = re.compile(
     r"|^Request timed out",
     re.IGNORECASE,
 )
+_EARLIER = "\n\n## Said earlier\n\n"
 _BY_A_SIGNAL = re.compile(r"exit code:? (-\d+|129|1[3-5]\d)\b")
 
 
@@ -81,10 +83,12 @@ class Driver:
             raise CLINotFoundError
         # The instructions hold the owner's memory, and any user can read a command line.
         (folder / "instructions.md").write_text(start.instructions, "utf-8")
-        commands = Commands(shell, folder / "agent")
+        commands = Commands(self._io, shell, folder / "agent", options.snapshot_project)
+        await hide_from_git(shell, start)
         environment = options.environment | {
             "PATH": without_git(folder, os.environ["PATH"]),
             "CLAUDE_CODE_SHELL": str(commands.program),
+            "CLAUDE_CODE_SHELL_PREFIX": str(commands.prefix),
             "ANTHROPIC_BASE_URL": options.api_url,
         }
         if start.key:
@@ -96,6 +100,7 @@ class Driver:
         return options_for(
             start,
             room.program,
+            options.plugins,
             environment,
             self._can_use_tool,
             self._tools.afterwards,
@@ -103,12 +108,18 @@ class Driver:
         )
 
     async def _follow(self, client: ClaudeSDKClient) -> Ended:
-        """Reports Claude Code's messages to the worker until all is answered or it stops."""
-        resets_at = None
+        """Reports Claude Code's messages to the worker until all is answered or it stops.
+
+        A subagent in the background outlasts its turn, and its result begins another.
+        """
+        resets_at, is_busy = None, False
+        accounts: list[str] = []
         async for message in client.receive_messages():
             if isinstance(message, SystemMessage) and message.subtype == "init":
                 self._room.session = message.data["session_id"]
                 self._io.send(Session(id=self._room.session))
+            elif isinstance(message, SystemMessage) and message.subtype == "session_state_changed":
+                is_busy = message.data["state"] != "idle"
             elif isinstance(message, AssistantMessage | UserMessage):
                 self._note(message)
             elif isinstance(message, StreamEvent):
@@ -122,9 +133,12 @@ class Driver:
                 self._unanswered_prompts = self._unanswered_prompts - set(answered)
                 if stopped_short := _ending_of_result(message, resets_at):
                     return stopped_short
-                if not self._unanswered_prompts:
-                    return self._io.done(message.result or "")
-                self._io.send(Answered(account=message.result or ""))
+                accounts.insert(0, message.result or "")
+                if self._unanswered_prompts:
+                    self._io.send(Answered(account=_EARLIER.join(filter(None, accounts))))
+                    accounts.clear()
+            if accounts and not (is_busy or self._unanswered_prompts):
+                return self._io.done(_EARLIER.join(filter(None, accounts)))
         return _ending_of_problem(" ".join(self._stderr) or "it gave no result")
 
     def _note(self, message: AssistantMessage | UserMessage) -> None:

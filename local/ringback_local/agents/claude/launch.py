@@ -1,6 +1,7 @@
 """Prepares a run of Claude Code."""
 
 import glob
+import json
 import os
 import re
 import string
@@ -11,13 +12,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ringback_local.agents.adapter import UUID, Setup, version_of
+from ringback_local.agents.claude import settings as claude_settings
+from ringback_local.agents.claude.denials import denied
+from ringback_local.agents.claude.settings import Json
+from ringback_local.agents.claude.snapshot import Snapshot, plugin_folders, scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.copies.trees import remove
 from ringback_local.machine.environment import passed_on
+from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
-from ringback_runtime.settings.private_files import make_directory
+from ringback_runtime.settings.private_files import make_directory, replace_file
 
 _LONGEST_NAME, _BASE_36 = 200, string.digits + string.ascii_lowercase
 _INHERITED = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_MAX_RETRIES")
@@ -31,30 +37,40 @@ _FIXED = {
     # Remote work must not plant notes that the owner's own sessions would later trust.
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    # These tell when its subagents in the background have finished too.
+    "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
     # The SDK would start the program an extra time, only to warn of an old one. `doctor` shows it.
     "CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK": "1",
 }
 
 
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
-    """Returns `places` with Claude Code's plans, temporary files and saved long outputs added."""
+    """Returns `places` with Claude Code's plans, temporary files, long outputs and set-up."""
     config = _config(setup, places.home)
     outputs = f"{glob.escape(str(_folder_for(places.project, config)))}/*/tool-results/*"
     return replace(
         places,
         scratch=(*places.scratch, config / "plans", _temporary_in(run_folder)),
-        readable=(*places.readable, outputs),
+        readable=(*places.readable, outputs, f"{glob.escape(str(_snapshot_in(run_folder)))}/*"),
     )
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
-    """Returns what is needed to start Claude Code's driver, with its program, key and folders."""
-    settings, project = setup.settings, start.project
+    """Returns what is needed to start Claude Code's driver: its program, key and set-up."""
+    assert start.view
+    settings, view = setup.settings, start.view
     config = _config(setup, Path(environment["HOME"]).resolve())
-    if view := start.view:
-        project = view.original / project.relative_to(view.top)
+    project = view.original / start.project.relative_to(view.top)
+    owners = claude_settings.read(config, project, start.project, is_shared=start.is_shared)
+    snapshot = _snapshot(start, owners, config, project)
+    private = [
+        config / name for name in (".credentials.json", ".claude.json", "projects/*/*.jsonl")
+    ]
+    private += [Path(environment["HOME"], ".claude.json"), Path("/proc")]
+    given = claude_settings.for_task(owners, private, has_sandbox=start.sandbox is not None)
+    replace_file(start.run_folder / "settings.json", json.dumps(given))
     saved = config.glob(f"projects/*/{start.session}.jsonl") if start.session else iter(())
-    own = passed_on(setup.inherited, _INHERITED) | _FIXED
+    own = claude_settings.tuning_variables(owners) | passed_on(setup.inherited, _INHERITED) | _FIXED
     own |= {"TMPDIR": str(_temporary_in(start.run_folder))}
     own |= {"CLAUDE_CODE_TMPDIR": str(start.run_folder)}
     if "CLAUDE_CONFIG_DIR" in own:
@@ -65,17 +81,59 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "config": config,
         "conversations": next((file.parent for file in saved), _folder_for(project, config)),
         "seen_as": _folder_for(start.project, config),
+        "snapshot_top": snapshot.top,
+        "snapshot_project": snapshot.project,
+        "plugins": snapshot.plugins,
     }
-    key, temporary = settings.anthropic_api_key, _temporary_in(start.run_folder)
+    key = settings.anthropic_api_key
+    own_words = text_of("claude").format(snapshot=snapshot.top, top=view.top)
     changes = {
         "program": _program(setup),
         "key": key.get_secret_value() if key else None,
         "options": options,
-        "instructions": full_instructions(start, text_of("claude")),
-        # So that a command can read what one in the background has written so far.
-        "sandbox": start.sandbox and start.sandbox.showing([make_directory(temporary)]),
+        "instructions": full_instructions(start, own_words),
+        "sandbox": start.sandbox and _sandbox(setup, start, environment, owners, snapshot),
     }
     return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
+
+
+def _snapshot(start: Start, owners: Json, config: Path, project: Path) -> Snapshot:
+    """Takes the run's snapshot of the owner's set-up. `project` is their own folder."""
+    assert start.view
+    assert start.places
+    snapshot = Snapshot(_snapshot_in(start.run_folder), start.places)
+    snapshot.add_project(start.view)
+    snapshot.add_plugins(plugin_folders(owners, config, project))
+    if not start.is_shared:
+        original = start.view.original
+        snapshot.add_user(config, original, _folder_for(original, config) / "memory")
+    return snapshot
+
+
+def _sandbox(
+    setup: Setup, start: Start, environment: dict[str, str], owners: Json, snapshot: Snapshot
+) -> Sandbox:
+    """Returns the commands' sandbox, with what the owner's hooks need and their rules forbid."""
+    assert start.sandbox
+    assert start.view
+    places, view = snapshot.places, start.view
+    # So that a command can read what one in the background has written so far.
+    temporary = make_directory(_temporary_in(start.run_folder))
+    config = _config(setup, places.home)
+    scripts = () if start.is_shared else scripts_named_by(owners, places, config)
+    sandbox = start.sandbox.showing([temporary, snapshot.folder, *snapshot.linked, *scripts])
+    programs = (str(each / "bin") for each in snapshot.plugins if (each / "bin").is_dir())
+    sandbox.variables = claude_settings.variables_for_commands(owners) | sandbox.variables
+    sandbox.variables["PATH"] = os.pathsep.join([environment["PATH"], *programs])
+    sandbox.variables["BASH_ENV"] = f"{environment['TMPDIR']}/from-hooks.sh"
+    project = view.original / start.project.relative_to(view.top)
+    listed = (each for each in setup.settings.projects.values() if each.path.resolve() == project)
+    readable = [places.forms(name)[0] for each in listed for name in each.readable]
+    return denied(sandbox, owners["permissions"]["deny"], view, readable)
+
+
+def _snapshot_in(run_folder: Path) -> Path:
+    return run_folder / "set-up"
 
 
 def _temporary_in(run_folder: Path) -> Path:

@@ -23,12 +23,13 @@ _LONGEST_WAIT_SECONDS = 7 * 24 * 3600  # The approval's own deadline comes first
 def options_for(
     start: Start,
     program: Path,
+    plugins: list[Path],
     environment: dict[str, str],
     can_use_tool: CanUseTool,
     after_tool: Callable[[str, bool], Awaitable[str]],
     on_stderr: Callable[[str], None],
 ) -> ClaudeAgentOptions:
-    """Returns the SDK options for one run, with the owner's settings and MCP servers off.
+    """Returns the SDK options for one run, which has only the settings that `launch` chose.
 
     `after_tool` is called after each command or edit, and returns any extra text for the model.
     """
@@ -45,9 +46,12 @@ def options_for(
         model=start.model,
         max_budget_usd=start.budget_usd,
         system_prompt={"type": "preset", "preset": "claude_code"},
-        extra_args={"append-system-prompt-file": str(start.run_folder / "instructions.md")},
+        extra_args={
+            "append-system-prompt-file": str(start.run_folder / "instructions.md"),
+            "system-prompt-snapshot": "off",  # Or it would keep its first run's instructions.
+        },
         tools=TOOLS,
-        permission_mode="default",
+        permission_mode="plan" if start.plans else "default",
         can_use_tool=can_use_tool,
         hooks={
             "PreToolUse": [HookMatcher(hooks=[_always_ask], on_failure="block")],
@@ -55,8 +59,9 @@ def options_for(
             "PostToolUseFailure": afterwards,
         },
         env=environment,
-        # Settings files and MCP servers can run programs and allow tools, all past the policy.
-        setting_sources=[],
+        settings=str(start.run_folder / "settings.json"),
+        setting_sources=["project", "local"],  # Both lead to the snapshot.
+        plugins=[{"type": "local", "path": str(each)} for each in plugins],
         strict_mcp_config=True,
         # Otherwise "@/some/file" or "/command" in a request would be acted on unrated.
         verbatim_prompts=True,

@@ -45,6 +45,10 @@ class Options(BaseModel):
     """The folder in `config` that holds this task's conversation."""
     seen_as: Path
     """Where Claude Code will look for `conversations`, which depends on the path of the copy."""
+    snapshot_top: Path
+    """The folder from which it loads the set-up that it would find in the copy."""
+    snapshot_project: Path
+    plugins: list[Path] = []
 
 
 class Room:
@@ -52,20 +56,25 @@ class Room:
 
     def __init__(self, start: Start, options: Options) -> None:
         assert start.program
+        assert start.places
         self._sandbox = base = sandbox_of(start)
         self._commands_sandbox, self._options = start.sandbox, options
         self._is_kept_apart = start.kept_apart is not None
         self._shared: set[Path] = set()
         self._own_plans: set[Path] = set()
-        self.program, self.session = start.program, ""
+        self.session, self.snapshot = "", options.snapshot_top
+        # The SDK cannot pass an option that takes two values.
+        words = [start.program, "--checkout-stand-in", start.places.top, options.snapshot_top]
+        program = [*map(str, words), "--project-config-root", str(options.snapshot_project)]
+        text = f'exec {shlex.join(program)} "$@"'
         if base:
             self._sandbox = sandbox = _room_sandbox(base, start, options)
             if sys.platform == "darwin":
-                words = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, None)]
-                text = f'exec {shlex.join([*words, str(start.program)])} "$@"'
+                confined = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, None), *program]
+                text = f'exec {shlex.join(confined)} "$@"'
             else:
-                text = _script_for_linux(sandbox, start)
-            self.program = script_at(start.run_folder / "claude-in-room", text)
+                text = _script_for_linux(sandbox, start, program)
+        self.program = script_at(start.run_folder / "claude-in-room", text)
 
     def share_long_outputs(self) -> None:
         """Copies the long tool outputs that Claude Code has saved into the commands' sandbox.
@@ -117,7 +126,7 @@ class Room:
             self._own_plans.add(path)
 
 
-def _script_for_linux(sandbox: Sandbox, start: Start) -> str:
+def _script_for_linux(sandbox: Sandbox, start: Start, program: list[str]) -> str:
     """Returns the script that starts Claude Code in the room, once no link there is followed.
 
     Those flags can only be set from outside, so the script waits on a pipe while a thread does it.
@@ -141,7 +150,7 @@ def _script_for_linux(sandbox: Sandbox, start: Start) -> str:
 
     threading.Thread(target=mark, daemon=True).start()
     words = ["bwrap", *bubblewrap.options(sandbox), "--share-net", "--info-fd", "3"]
-    words += ["--chdir", str(start.project), *_WAITING, str(start.program)]
+    words += ["--chdir", str(start.project), *_WAITING, *program]
     streams = (f"{n}{shlex.quote(str(f))}" for n, f in (("3>", info), ("4>", ready), ("5<", go)))
     return f'exec {shlex.join(words)} "$@" {" ".join(streams)}'
 
@@ -160,7 +169,7 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     config, conversations = options.config, options.conversations
     sandbox = base.beside(start.run_folder / "room")
     sandbox = sandbox.leading_to([Path(os.environ["HOME"], ".claude")])
-    own = [start.run_folder / name for name in ("agent", "instructions.md")]
+    own = [start.run_folder / name for name in ("agent", "instructions.md", "settings.json")]
     own += [*toolchains.needed_by(start.program, sandbox.home), Path("/etc/resolv.conf")]
     mounts = [Mount(path=path, kind="writable") for path in start.places.scratch]
     if sys.platform == "linux":  # The owner's plans are all in one folder.

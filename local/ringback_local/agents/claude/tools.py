@@ -1,6 +1,8 @@
 """Translates Claude Code's tool calls into requests that the policy can rate."""
 
 import json
+import os
+import re
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -19,13 +21,16 @@ from ringback_runtime.policy.request import Request
 
 Input = dict[str, Any]
 
-# Left out: tools that search past the sandbox, and those that start more agents or later work.
+# These touch nothing of the owner's. Each call that a skill or subagent leads to is rated in turn.
+_HARMLESS = (
+    *("Skill", "WebSearch", "TaskStop"),
+    *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"),
+)
+# Left out: tools that start later work, work elsewhere or talk to other sessions.
 TOOLS = [
-    *("Bash", "TaskStop", "Read", "Edit", "Write", "NotebookEdit", "WebFetch"),
-    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
+    *("Bash", "Read", "Edit", "Write", "NotebookEdit", "Grep", "Glob", "WebFetch", "Agent"),
+    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", *_HARMLESS),
 ]
-# They only take abilities away, or stop a command of the task's own.
-_HARMLESS = ("EnterPlanMode", "TaskStop")
 
 
 class Tools:
@@ -41,6 +46,13 @@ class Tools:
         io = self._context.io
         if tool in _HARMLESS:
             return given
+        if tool == "Agent":  # A subagent works in the task's copy, and nowhere else.
+            return {name: given[name] for name in given.keys() - {"isolation", "cwd", "mode"}}
+        if tool == "EnterPlanMode":
+            io.begin_planning()
+            return given
+        if tool in ("Grep", "Glob"):
+            return await self._vet_search(tool, given)
         if tool == "AskUserQuestion":
             return await _put_questions(given, io)
         request = request_of(tool, given, io.start)
@@ -62,10 +74,27 @@ class Tools:
             return given | {"command": self._commands.ticket_for(request)}
         return given
 
+    async def _vet_search(self, tool: str, given: Input) -> Input | Refusal:
+        """Allows a search of what the task may read unasked, and refuses any other."""
+        places, folder = self._context.places, given.get("path") or "."
+        if tool == "Glob":  # Its pattern can name a folder too.
+            folder = os.path.join(folder, re.split(r"[^/]*[*?\[{]", given["pattern"])[0])  # noqa: PTH118
+        path = places.forms(folder)[1]
+        if not (places.is_tasks_own(path) or places.is_readable(path / "any")):
+            return Refusal("Search only in the project. For a file elsewhere, use Read.")
+        try:
+            await self._context.permitted("read", folder)
+        except ToolError as error:
+            return Refusal(str(error))
+        return given
+
     async def _open(self, request: Request, call: str) -> Path:
         """Asks permission to read or write a file, and returns the path for Claude Code to use."""
         writes = request.kind == "write"
         kind: Literal["read", "write"] = "write" if writes else "read"
+        if writes and (named := Path(request.subject)).is_relative_to(self._room.snapshot):
+            own = self._context.places.top / named.relative_to(self._room.snapshot)
+            raise ToolError(f"That is in a read-only snapshot. The project's own file is {own}.")
         path = await self._context.permitted(kind, request.subject, request.detail)
         seen, copy = self._room.admit(path, writes=writes)
         if copy and writes:
