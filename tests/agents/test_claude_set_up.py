@@ -9,7 +9,9 @@ import pytest
 
 from ringback_local.agents.table import agent_named
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
+from ringback_runtime.access.trust import api_caller
 from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.tasks.queue import start_task
 from tests.support.scripted_model import tool_results
 
 pytestmark = [pytest.mark.slow, pytest.mark.sandbox]
@@ -104,6 +106,7 @@ def taught(live, home, tmp_path):
     write(market / ".claude-plugin/marketplace.json", listing)
     settings = {
         "model": "sonnet",
+        "attribution": {"commit": "MARK_user_attribution"},
         "env": {"FLAVOUR": "MARK_user_variable", "DEPLOY_TOKEN": "MARK_secret"},
         "hooks": hook("SessionStart", "~/.claude/hooks/start.sh"),
     }
@@ -130,8 +133,31 @@ def test_a_task_loads_all_that_the_plain_program_does(live, home, taught):
     assert "Pick" in listed
     assert "only in the project" in elsewhere
     assert "sonnet" in model == live.model.agent_requests[-1]["model"]
-    assert len(at_the_desk) == 28, sorted(at_the_desk)
+    assert len(at_the_desk) == 29, sorted(at_the_desk)
     assert marks(live) == {mark.replace("outside", "inside") for mark in at_the_desk}
+
+    live.model.agent("for the API", *replies, bash("env; grep -rsh MARK.user ~/.claude ~/dotfiles"))
+    live.installation.context().transact(
+        lambda tx: start_task(
+            tx, api_caller(tx.now), "orchard", "for the API", model=None, rings_back=False
+        )
+    )
+    live.task_once("done", key=2)
+    projects = {mark.replace("outside", "inside") for mark in at_the_desk if "project" in mark}
+    assert marks(live) == projects
+
+
+def test_with_no_sandbox_no_hook_is_run(live, home, tmp_path):
+    write(broken := tmp_path / "bin/bwrap", "#!/bin/sh\nexit 1\n")
+    live.environment["PATH"] = f"{broken.parent}:{live.environment['PATH']}"
+    write(home / ".claude/settings.json", {"hooks": hook("SessionStart", f"touch {home}/ran")})
+    write(home / ".claude/CLAUDE.md", "MARK_user_memory")
+    live.start()
+    live.run(Use("Read", {"file_path": str(home / ".ssh/config")}))
+    live.task_once("done")
+    assert "policy forbids" in live.tool_results()[0]
+    assert marks(live) == {"MARK_user_memory"}
+    assert not (home / "ran").exists()
 
 
 def test_what_a_task_writes_for_itself_gains_nothing(live, home):

@@ -15,7 +15,9 @@ from ringback_local.copies.trees import paths_in
 _AGENT_FILE = re.compile(
     r"(?:^|/)(?:(?:CLAUDE(?:\.local)?|AGENTS(?:\.override)?)\.md$|\.(?:claude|agents|codex)(/|$))"
 )
-_NOT_SET_UP = re.compile(r"(?:^|/)(?:\.claude/worktrees|node_modules|\.venv|\.git)/")
+_NOT_SET_UP = re.compile(
+    r"(?:^|/)(?:\.claude/(?:worktrees|logs|[\w-]*cache)|node_modules|\.venv|\.git)/"
+)
 _IMPORT = re.compile(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 

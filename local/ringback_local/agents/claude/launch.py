@@ -67,7 +67,9 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         config / name for name in (".credentials.json", ".claude.json", "projects/*/*.jsonl")
     ]
     private += [Path(environment["HOME"], ".claude.json"), Path("/proc")]
-    given = claude_settings.for_task(owners, private, has_sandbox=start.sandbox is not None)
+    given = claude_settings.for_task(
+        owners, view.top, private, has_sandbox=start.sandbox is not None
+    )
     replace_file(start.run_folder / "settings.json", json.dumps(given))
     saved = config.glob(f"projects/*/{start.session}.jsonl") if start.session else iter(())
     own = claude_settings.tuning_variables(owners) | passed_on(setup.inherited, _INHERITED) | _FIXED
@@ -87,6 +89,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     }
     key = settings.anthropic_api_key
     own_words = text_of("claude").format(snapshot=snapshot.top, top=view.top)
+    own_words += claude_settings.attribution_in_words(owners)
     changes = {
         "program": _program(setup),
         "key": key.get_secret_value() if key else None,

@@ -20,7 +20,7 @@ Json = dict[str, Any]
 _PASSED_ON = {
     *("model", "fallbackModel", "availableModels", "modelOverrides", "modelSettings", "agent"),
     *("effortLevel", "alwaysThinkingEnabled", "autoCompactEnabled", "autoCompactWindow"),
-    *("outputStyle", "language", "attribution", "includeCoAuthoredBy", "respectGitignore"),
+    *("outputStyle", "language", "respectGitignore"),
     *("hooks", "disableAllHooks", "skillOverrides", "disableSkillShellExecution"),
     *("claudeMdExcludes", "pluginConfigs"),
 }
@@ -75,11 +75,11 @@ def read_json(file: Path) -> Json:
     return values
 
 
-def for_task(settings: Json, private: Iterable[Path], *, has_sandbox: bool) -> Json:
+def for_task(settings: Json, top: Path, private: Iterable[Path], *, has_sandbox: bool) -> Json:
     """Returns the settings that Claude Code is given, which keep its tools out of `private` too.
 
     Of the `allow` rules it has only those for commands. They let a skill run its inline commands,
-    which the policy still rates.
+    which the policy still rates. It loads no instructions from above the copy's `top`.
     """
     given: Json = relayed({name: settings[name] for name in _PASSED_ON & settings.keys()})
     allowed = _texts(settings["permissions"].get("allow"))
@@ -88,6 +88,8 @@ def for_task(settings: Json, private: Iterable[Path], *, has_sandbox: bool) -> J
         "allow": [rule for rule in allowed if rule.startswith("Bash")],
         "deny": [*settings["permissions"]["deny"], *closed],
     }
+    above = (folder / name for folder in top.parents for name in ("*.md", ".claude/**"))
+    given["claudeMdExcludes"] = [*_texts(given.get("claudeMdExcludes")), *map(str, above)]
     options = _section(given, "pluginConfigs")
     given["pluginConfigs"] = {f"{name.partition('@')[0]}@inline": options[name] for name in options}
     return given if has_sandbox else given | {"disableAllHooks": True}
@@ -106,6 +108,15 @@ def variables_for_commands(settings: Json) -> dict[str, str]:
         if not (_NOT_FOR_COMMANDS.fullmatch(name) or is_secret_name(name))
         and not find_credentials(f"{name}={value}")
     }
+
+
+def attribution_in_words(settings: Json) -> str:
+    """Returns an instruction on how the owner has commits signed off, or "" if they have not said.
+
+    Claude Code gives its own only along with a git status, which it cannot get in a task.
+    """
+    lines = _section(settings, "attribution").get("commit")
+    return f"End each commit message with:\n{lines}\n" if lines else ""
 
 
 def enabled_plugins(settings: Json) -> list[str]:
