@@ -113,7 +113,7 @@ def test_only_a_few_waiting_tasks_keep_their_agents_and_the_rest_still_get_their
     live.start(max_concurrent_tasks=1)
     live.run(Use("AskUserQuestion", {"questions": [question]}), cue="choose")
     live.run(bash("echo a > notes.txt"), publish, cue="publish it")
-    live.run(bash("true", outside_sandbox=True), "Live.", cue="stay")
+    live.run(bash("true", outside_sandbox=True), "Live.", cue="go live")
     live.model.agent("The owner chose: pear", "Pears.")
     live.model.agent("same call again", publish, "Published.")
     asked = [live.pending(key) for key in (1, 2, 3)]
