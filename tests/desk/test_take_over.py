@@ -8,17 +8,19 @@ from pathlib import Path
 
 import pytest
 
+from ringback_local.agents.protocol import Start
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
-from ringback_local.worker.desk_sessions import must_wait
+from ringback_local.worker.desk_sessions import must_wait, with_history
 from ringback_local.worker.housekeeping import clear_leftovers
 from ringback_runtime.access.trust import api_caller
 from ringback_runtime.actions.action import PinRequired
 from ringback_runtime.actions.table import perform
 from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.retention import forget
 from ringback_runtime.settings.schema import Project
 from tests.support.page import Browser
-from tests.support.saved_sessions import save_claudes, save_codexs, start_at_desk
+from tests.support.saved_sessions import said_to_codex, save_claudes, save_codexs, start_at_desk
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import PATIENCE_SECONDS, eventually
@@ -71,7 +73,7 @@ def test_a_number_means_the_list_that_this_chat_was_last_shown(relay, saved, cha
         '2. "Speed up the importer" in orchard (Codex, 2 minutes ago, closed).',
         '3. "CSV importer tests" in orchard (Claude Code, 2 hours ago, closed).',
     ]
-    save_claudes(saved.home, saved.folder, "A newer one", relay.now)
+    save_claudes(saved.home, saved.folder, f"{'x' * 110}{API_KEY}", relay.now)
     page = Browser(relay).sign_in()
     page.say("sessions")
     work(relay)
@@ -85,7 +87,7 @@ def test_a_number_means_the_list_that_this_chat_was_last_shown(relay, saved, cha
     ask("then the exporter", "Task 1 has already taken over")
     assert [each.text for each in relay.task().followups] == ["then the exporter"]
 
-    page.tap(page.line('1. "A newer one"'), "Take 4")
+    page.tap(page.line('x[redacted]" in orchard'), "Take 4")
     work(relay)
     assert "only finish what was under way" in page.line("Task 2 takes over")["text"]
     assert "Start nothing new" in relay.task(2).description
@@ -136,6 +138,7 @@ def test_a_task_stopped_while_the_desk_is_busy_never_touches_the_original(
     before = saved.login.read_bytes()
     refused = in_process("session.take", "log in", "go", folder=tmp_path, as_service=True)
     assert (refused.returncode, relay.task()) == (1, None)
+    assert "several" in in_process("session.take", "importer", "go", folder=tmp_path).stderr
     ask(f"/take {saved.login.stem}", "Task 1 takes over")
     assert not must_wait(relay.installation, relay.task())
 
@@ -152,6 +155,57 @@ def test_a_task_stopped_while_the_desk_is_busy_never_touches_the_original(
     assert forget(relay.context, ["task-1"]) == {}
     clear_leftovers(relay.installation, None)
     assert saved.login.read_bytes() == before
+
+
+@pytest.fixture
+def start_of(relay, ask, tmp_path):
+    """Takes a saved session over, and gives what its run would begin with."""
+
+    def take(file, **stored):
+        ask(f"/take {file.stem[-36:]}", "Task 1 (takes|has already)")
+        start = Start(project=tmp_path, run_folder=tmp_path, prompt="Go.", sandbox=None)
+        return with_history(relay.installation, relay.task().model_copy(update=stored), start)
+
+    return take
+
+
+def test_codexs_fork_gets_the_history_as_its_model_would(relay, saved, start_of):
+    def record(kind, **payload):
+        return {"type": kind, "payload": payload}
+
+    summary = [said_to_codex("Summary")["payload"], {"type": "message", "role": "developer"}]
+    compacted = record("compacted", replacement_history=summary)
+    parent = save_codexs(saved.home, saved.folder, "Long ago", relay.now, compacted)
+    base = {"thread_id": parent.stem[-36:], "end_byte_offset": parent.stat().st_size}
+    parent.write_text(parent.read_text() + json.dumps(said_to_codex("After the fork")))
+    later = [
+        record("response_item", type="reasoning", encrypted_content="sealed"),
+        said_to_codex("Taken back"),
+        record("event_msg", type="thread_rolled_back", num_turns=1),
+        record("turn_context", collaboration_mode={"mode": "plan"}),
+    ]
+    start = start_of(save_codexs(saved.home, saved.folder, "Now", 0, *later, history_base=base))
+    given = json.loads(start.history.read_text())
+    assert given == [said_to_codex(text)["payload"] for text in ("Summary", "Now")]
+    assert (start.session, start.plans) == (None, True)
+
+
+def test_claudes_fork_keeps_plan_mode_and_not_the_desks_cost(relay, saved, start_of):
+    planning = {"type": "user", "permissionMode": "plan"}
+    cost = {"type": "cost-state", "totalCostUSD": 7.5}
+    file = save_claudes(saved.home, saved.folder, "Plan it", relay.now, planning, cost)
+    start = start_of(file)
+    assert (start.session, start.forks) == (file.stem, True)
+    assert (start.plans, start.session_usd) == (True, 7.5)
+    approved = {"type": "attachment", "attachment": {"type": "plan_mode_exit"}}
+    file.write_text(file.read_text() + json.dumps(approved))
+    assert not start_of(file).plans
+
+    stopped = save_claudes(saved.home, saved.folder, "Plan it", 0, cost | {"totalCostUSD": 8})
+    assert start_of(file, session=stopped.stem).session_usd == 8
+    file.unlink()
+    with pytest.raises(RingbackError, match="no longer on its machine"):
+        with_history(relay.installation, relay.task(), start)
 
 
 def files_of_sessions(home):
@@ -203,6 +257,9 @@ def test_a_busy_session_in_a_sub_folder_is_taken_over_whole(live, agent_named, s
     assert all(words in agent.last_request for words in ("Drafted.", "Added.", "and limes"))
     owner = Terminal(live.environment)
     [listed] = owner.json("session.list")
+    again = owner.json("session.take", listed["id"], "")
+    assert live.task_once("done", key=again["id"]).session not in (task.session, listed["id"])
+    assert ("Drafted." in agent.last_request, "Added." in agent.last_request) == (True, False)
     assert (listed["id"], listed["live"], listed["task"]) == (task.desk_session, False, 1)
     eventually(
         lambda: not live.installation.context().read().get(Notice, live.task().result_notice)

@@ -37,6 +37,9 @@ class Sessions(Protocol):
     def forking(self, setup: Setup, start: Start, session: str, file: Path) -> Start:
         """Returns `start`, changed so that the run begins from a copy of the session."""
 
+    def cost(self, file: Path) -> float:
+        """Returns the dollars from which the program will count, if it continues a session."""
+
 
 def entries(lines: Iterable[bytes], *marks: bytes) -> Iterator[dict[str, Any]]:
     """Yields the JSON objects on the lines that hold any of `marks`, skipping damaged ones."""

@@ -1,6 +1,7 @@
 """The `session` commands, which list this machine's desk sessions and take one over."""
 
 import os
+import re
 import time
 from functools import partial
 
@@ -8,7 +9,7 @@ from invoke.context import Context
 
 from ringback_local.commands.base.decorator import JSON_HELP, command
 from ringback_local.machine.cloud import joined_as
-from ringback_local.machine.console import print_json, print_table, say
+from ringback_local.machine.console import print_json, say
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.desk_sessions import recent
 from ringback_runtime.access.trust import AT_THE_TERMINAL
@@ -28,12 +29,12 @@ def list_(_: Context, json: bool = False) -> None:
     if json:
         print_json([each.model_dump(mode="json") for each in sessions])
         return
-    rows = (
-        (each.id, each.project, each.agent, age_of(each, time.time()), state_of(each), each.summary)
-        for each in sessions
-    )
-    heads = ("id", "project", "agent", "used", "state", "summary")
-    print_table(heads, rows, empty="You have no sessions in any project.")
+    for each in sessions:  # A table would break an id across lines.
+        facts = (each.agent, each.project, age_of(each, time.time()), state_of(each))
+        say(each.summary, "bold")
+        say(f"  {each.id}  {', '.join(facts)}")
+    if not sessions:
+        say("You have no sessions in any project.")
 
 
 @command(
@@ -45,6 +46,8 @@ def take(_: Context, id: str, message: str, json: bool = False) -> None:
     """Start a task from a copy of one of your sessions, with the folder's uncommitted work."""
     installation, asked = Installation(os.environ), {"session": id, "message": message}
     which, context = WhichSession.parse(asked), installation.context()
+    if re.fullmatch(r"#?[0-9]{1,3}", which.session):
+        raise RingbackError("give the session's id, not a number; see: ringback session.list")
     fitting = matching(_recent(installation, which.session), which.session)
     if not fitting:
         raise RingbackError("there is no such session; see: ringback session.list")

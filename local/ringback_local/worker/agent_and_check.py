@@ -171,6 +171,8 @@ class Work:
             places=site.places,
         )
         start = with_history(self._installation, task, start)
+        if start.plans and not task.is_planning:
+            self._monitor.commit(runs.note_planning, True)
         launch = self._adapter.launch(self._setup, start, site.environment)
         self._monitor.journal.add("prompt", prompt)
         ended = self._monitor.watch(launch, site, followups_from=self._followups_done)

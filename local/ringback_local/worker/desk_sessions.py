@@ -18,7 +18,7 @@ from ringback_local.agents.saved_sessions import Activity, Sessions, Topic
 from ringback_local.agents.table import sessions_of
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.forgotten_conversations import unerased_sessions
-from ringback_local.worker.journal import sessions_of_all_tasks
+from ringback_local.worker.journal import Journal, sessions_of_all_tasks
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.sessions import AGENTS
@@ -87,19 +87,28 @@ def recent(installation: Installation, machine: str | None, wanted: str = "") ->
 def must_wait(installation: Installation, task: Task) -> bool:
     """Returns whether a queued task's desk session is in mid-turn, and records any change."""
     is_busy = False
-    if may_have_to_wait(task):
-        with suppress(OSError, RingbackError):  # Its run will say what is wrong.
-            is_busy = _original(installation, task).activity() == "busy"
+    with suppress(OSError):  # Its run will say what is wrong.
+        if may_have_to_wait(task) and (saved := _named(installation, task, task.desk_session)):
+            is_busy = saved.activity() == "busy"
     if is_busy != task.waits_for_desk:
         installation.context().transact(partial(note_desk, key=task.key, is_busy=is_busy))
     return is_busy
 
 
 def with_history(installation: Installation, task: Task, start: Start) -> Start:
-    """Returns `start`, changed to fork the task's desk session if it has no session of its own."""
-    if task.desk_session is None or task.session:
+    """Returns `start`, changed to fork the task's desk session if it has no session of its own.
+
+    The program's totals include what the desk spent, so that is set down as already reported.
+    """
+    if task.desk_session is None or (task.session and task.session_usd):
         return start
-    saved = _original(installation, task)
+    if (saved := _named(installation, task, task.session or task.desk_session)) is None:
+        if task.session or Journal(installation, task).sessions():  # As with another agent.
+            return start
+        raise RingbackError("its desk session is no longer on its machine")
+    start = start.model_copy(update={"session_usd": saved.reader.cost(saved.file)})
+    if task.session:
+        return start
     if not (topic := saved.topic([*_projects(installation.context())])):
         raise RingbackError("its desk session is not in any project")
     news = text_of("taken_over").format(folder=topic.folder, project=start.project)
@@ -107,12 +116,10 @@ def with_history(installation: Installation, task: Task, start: Start) -> Start:
     return saved.reader.forking(saved.setup, start, saved.id, saved.file)
 
 
-def _original(installation: Installation, task: Task) -> _Saved:
-    """Returns the desk session that a task takes over, or raises if it has gone."""
-    for saved in _saved(installation, task.agent) if task.agent in AGENTS else ():
-        if saved.id == task.desk_session:
-            return saved
-    raise RingbackError("its desk session is no longer on its machine")
+def _named(installation: Installation, task: Task, session: str | None) -> _Saved | None:
+    """Returns the session with this id, if the task's agent has it."""
+    saved = _saved(installation, task.agent) if task.agent in AGENTS else ()
+    return next((each for each in saved if each.id == session), None)
 
 
 def _saved(installation: Installation, agent: str) -> Iterator[_Saved]:

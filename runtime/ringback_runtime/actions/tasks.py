@@ -138,7 +138,7 @@ def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result
     )
     where = f"{project}, with {agent}" if agent else project
     work = sentence(shortened(speakable(task.description), 300))
-    promise = _how_result_comes(tx, task)
+    promise = how_result_comes(tx, task)
     words = f"Starting task {task.id} in {where}: {work} {promise}"
     if wait := wait_in_words(tx, task):
         words = f"Task {task.id} in {where} is queued: {work}{wait} {promise}"
@@ -229,7 +229,7 @@ def _with_machines(tx: Transaction, caller: Caller, data: dict[str, Any], words:
     return Result(data | {"machines": machines}, f"{words} {presence_in_words(machines)}")
 
 
-def _how_result_comes(tx: Transaction, task: Task) -> str:
+def how_result_comes(tx: Transaction, task: Task) -> str:
     """Returns the sentence that tells the owner how they will get a new task's result."""
     if not task.rings_back:
         return "I'll keep the result for you."

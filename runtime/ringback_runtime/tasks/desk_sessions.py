@@ -45,15 +45,21 @@ def note_desk(tx: Transaction, key: str, *, is_busy: bool) -> None:
     task = tx.require(Task, key)
     if task.state is not State.QUEUED or task.waits_for_desk == is_busy:
         return
+    end_wait(tx, task)
     task.waits_for_desk = is_busy
     save_and_show(tx, task)
     words = f"Task {task.id} has to wait, because your desk is still busy. It starts after that."
-    if not is_busy:
-        tx.delete(Notice, notice_key("skipped", task.result_subject))
-    elif task.chat:
+    if is_busy and task.chat:
         post(tx, task.chat, words, buttons=start_now(task), task=task.id)
-    elif task.call:  # It is said if the call is still going on, and is not worth another.
+    elif is_busy and task.call:  # It is not worth a call of its own.
         tx.put(new_notice(tx, "skipped", task.result_subject, words))
+
+
+def end_wait(tx: Transaction, task: Task) -> None:
+    """Ends any wait for the desk, and drops the news of it if that has yet to be heard."""
+    if task.waits_for_desk:
+        task.waits_for_desk = False
+        tx.delete(Notice, notice_key("skipped", task.result_subject))
 
 
 def start_now(task: Task) -> tuple[Button, ...]:

@@ -11,7 +11,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import timeline
 from ringback_runtime.tasks.audience import CARRY_ON, adds_private_words
 from ringback_runtime.tasks.chat_posts import make_private, move_to, save_and_show, withdraw_result
-from ringback_runtime.tasks.desk_sessions import DeskSession
+from ringback_runtime.tasks.desk_sessions import DeskSession, end_wait
 from ringback_runtime.tasks.machines import machines_for, offer_of
 from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.report_links import revoke_links
@@ -135,7 +135,7 @@ def take_over(
     """
     for task in (each for state in UNFINISHED for each in tx.scan(Task, state)):
         if task.desk_session == session.id:
-            if message:
+            if message and tx.redact(message) != task.description:  # Or it was asked twice.
                 follow_up(tx, caller, task, message)
             return task, False
     task = start_task(
@@ -162,6 +162,7 @@ def resume_after_reset(tx: Transaction, key: str) -> None:
 
 def cancel(tx: Transaction, task: Task, *, by: str, because: str = "") -> None:
     """Cancels a task, with its open follow-ups, its pending approval and any undelivered result."""
+    end_wait(tx, task)
     task.move(State.CANCELLED)
     task.summary = f"{because or 'You cancelled it'}."
     audit.record(tx, "ended", by, task.summary, task=task.id)

@@ -47,7 +47,7 @@ _FIXED = {
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
     """Returns `places` with Claude Code's plans, temporary files, long outputs and set-up."""
     config = _config(setup, places.home)
-    outputs = f"{glob.escape(str(_folder_for(places.project, config)))}/*/tool-results/*"
+    outputs = f"{glob.escape(str(folder_for(places.project, config)))}/*/tool-results/*"
     return replace(
         places,
         scratch=(*places.scratch, config / "plans", _temporary_in(run_folder)),
@@ -81,8 +81,8 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "api_url": settings.anthropic_api_url,
         "environment": own,
         "config": config,
-        "conversations": next((file.parent for file in saved), _folder_for(project, config)),
-        "seen_as": _folder_for(start.project, config),
+        "conversations": next((file.parent for file in saved), folder_for(project, config)),
+        "seen_as": folder_for(start.project, config),
         "snapshot_top": snapshot.top,
         "snapshot_project": snapshot.project,
         "plugins": snapshot.plugins,
@@ -109,7 +109,7 @@ def _snapshot(start: Start, owners: Json, config: Path, project: Path) -> Snapsh
     snapshot.add_plugins(plugin_folders(owners, config, project))
     if not start.is_shared:
         original = start.view.original
-        snapshot.add_user(config, original, _folder_for(original, config) / "memory")
+        snapshot.add_user(config, original, folder_for(original, config) / "memory")
     return snapshot
 
 
@@ -149,7 +149,12 @@ def _config(setup: Setup, home: Path) -> Path:
     return Path(setup.inherited.get("CLAUDE_CONFIG_DIR") or home / ".claude").resolve()
 
 
-def _folder_for(project: Path, config: Path) -> Path:
+def config_of(setup: Setup) -> Path:
+    """Returns the owner's configuration folder, outside any run."""
+    return _config(setup, Path(setup.inherited.get("HOME") or Path.home()))
+
+
+def folder_for(project: Path, config: Path) -> Path:
     """Returns the folder where Claude Code keeps a project's conversations, by its own rule."""
     units = memoryview(str(project).encode("utf-16-le", "surrogatepass")).cast("H")
     name = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
@@ -172,8 +177,7 @@ def erase(setup: Setup, session: str) -> None:
     """
     if not UUID.fullmatch(session):
         return
-    config = _config(setup, Path(setup.inherited.get("HOME") or Path.home()))
-    named = config.glob(f"projects/*/{session}*")
+    named = config_of(setup).glob(f"projects/*/{session}*")
     found = [each for each in named if each.name in (session, f"{session}.jsonl")]
     for path in found:
         if path.parent.resolve() == path.parent:

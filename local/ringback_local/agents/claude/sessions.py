@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from ringback_local.agents.adapter import UUID, Setup
-from ringback_local.agents.claude.launch import _config, _folder_for
+from ringback_local.agents.claude.launch import config_of, folder_for
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.saved_sessions import Activity, Topic, entries, is_in, last_lines
 
@@ -26,8 +26,8 @@ _NOT_TYPED = re.compile(r"\s*(<[a-z]+[-_][\w-]+>|\[Request interrupted)")
 
 def files(setup: Setup, projects: list[Path]) -> dict[str, Path]:
     """Returns the sessions in the folders whose names begin as a project's does."""
-    config = _config_of(setup)
-    names = tuple(_folder_for(each, config).name[:_NAME_BEFORE_HASH] for each in projects)
+    config = config_of(setup)
+    names = tuple(folder_for(each, config).name[:_NAME_BEFORE_HASH] for each in projects)
     folders = (each for each in config.glob("projects/*") if each.name.startswith(names))
     saved = (file for folder in folders for file in folder.glob("*.jsonl"))
     return {file.stem: file for file in saved if UUID.fullmatch(file.stem)}
@@ -54,14 +54,28 @@ def activity(setup: Setup, session: str, file: Path) -> Activity:
 
 
 def forking(setup: Setup, start: Start, session: str, file: Path) -> Start:
-    """Has Claude Code fork the session. Its totals will include what that has cost so far."""
+    """Has Claude Code fork the session, in plan mode if the desk has yet to approve a plan."""
+    plans = False
+    with file.open("rb") as lines:
+        for entry in entries(lines, b'"permissionMode"', b'"plan_mode'):
+            match entry:
+                case {"attachment": {"type": "plan_mode" | "plan_mode_exit" as change}}:
+                    plans = change == "plan_mode"
+                case {"type": "user", "permissionMode": mode}:
+                    plans = mode == "plan"
+    changes = {"session": session, "forks": True, "plans": plans or start.plans}
+    return start.model_copy(update=changes)
+
+
+def cost(file: Path) -> float:
+    """Returns the cost that a session last saved, which Claude Code counts on from."""
     usd = 0.0
     with file.open("rb") as lines:
         for entry in entries(lines, b'"cost-state"'):
             match entry:
                 case {"type": "cost-state", "totalCostUSD": float(total) | int(total)}:
                     usd = total
-    return start.model_copy(update={"session": session, "forks": True, "session_usd": usd})
+    return usd
 
 
 def _beginning(file: Path) -> tuple[str, str]:
@@ -92,7 +106,7 @@ def _texts_of(entry: dict[str, Any]) -> list[str]:
 
 def _running(setup: Setup, session: str) -> Iterator[dict[str, Any]]:
     """Yields the status of each program that has a session open. One that was killed leaves its."""
-    for file in _config_of(setup).glob("sessions/*.json"):
+    for file in config_of(setup).glob("sessions/*.json"):
         with suppress(OSError, psutil.Error, KeyError, TypeError, ValueError):
             for status in entries([file.read_bytes()], session.encode()):
                 process = psutil.Process(status["pid"])
@@ -100,7 +114,3 @@ def _running(setup: Setup, session: str) -> Iterator[dict[str, Any]]:
                 is_same = process.create_time() < started and process.status() != "zombie"
                 if is_same and status["sessionId"] == session:
                     yield status
-
-
-def _config_of(setup: Setup) -> Path:
-    return _config(setup, Path(setup.inherited.get("HOME") or Path.home()))

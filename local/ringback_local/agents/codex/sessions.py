@@ -21,6 +21,7 @@ from ringback_runtime.settings.private_files import replace_file
 
 _TAIL_BYTES = 1_000_000
 _TURN_ENDS = ("task_complete", "turn_aborted")
+_OF_HISTORY = (b'"response_item"', b'"compacted"', b'"thread_rolled_back"', b'"turn_context"')
 _ADDED_BY_CODEX = ("<environment_context>", "# AGENTS.md instructions", "<user_instructions>")
 _NOT_TYPED = (*_ADDED_BY_CODEX, "<skill>", "<image", "</image", "<turn_aborted>", "<user_shell")
 
@@ -66,10 +67,13 @@ def forking(setup: Setup, start: Start, session: str, file: Path) -> Start:
     Reasoning is left out, with the ids that tie calls to it: it is sealed for the desk's account.
     """
     items: list[Json] = []
+    plans = False
     for record in _records(_home_of(setup), file):
         match record["type"], record["payload"]:
             case "response_item", item:
                 items.append(item)
+            case "turn_context", {"collaboration_mode": {"mode": mode}}:
+                plans = mode == "plan"
             case "compacted", {"replacement_history": list(replacement)}:
                 items = replacement
             case "event_msg", {"type": "thread_rolled_back", "num_turns": int(turns)} if turns:
@@ -77,7 +81,12 @@ def forking(setup: Setup, start: Start, session: str, file: Path) -> Start:
                 del items[min(starts[-turns:], default=0) :]
     kept = [{k: v for k, v in each.items() if k != "id"} for each in items if _is_history(each)]
     replace_file(history := start.run_folder / "desk-history.json", json.dumps(kept))
-    return start.model_copy(update={"history": history})
+    return start.model_copy(update={"history": history, "plans": plans or start.plans})
+
+
+def cost(file: Path) -> float:
+    """Returns nothing, since Codex gives no price, and its tokens are counted reply by reply."""
+    return 0
 
 
 async def give_history(server: AppServer, thread: str, start: Start) -> None:
@@ -110,7 +119,7 @@ def _records(home: Path, file: Path, size: int | None = None) -> Iterator[Json]:
             yield from _records(home, earlier, end)
     with file.open("rb") as opened:
         lines = opened if size is None else BytesIO(opened.read(size))
-        for entry in entries(lines, b'"response_item"', b'"compacted"', b'"thread_rolled_back"'):
+        for entry in entries(lines, *_OF_HISTORY):
             if "type" in entry and isinstance(entry.get("payload"), dict):
                 yield entry
 

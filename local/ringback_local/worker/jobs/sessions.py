@@ -5,6 +5,7 @@ from functools import partial
 from ringback_local.machine.installation import Installation
 from ringback_local.worker import desk_sessions
 from ringback_runtime.access.senders import caller_for
+from ringback_runtime.actions.tasks import how_result_comes
 from ringback_runtime.chat.batches.collect import open_batch
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.jobs.job import Job, JobResult, discard_job, finish_job
@@ -74,7 +75,10 @@ def _take(tx: Transaction, job: Job, search: Search, session: DeskSession) -> tu
         words += " I've passed that to it."
     elif not search.message and is_new:
         words += " It will only finish what was under way."
-    if task.rings_back:
-        words += " I'll ring you with the result."
-    result = JobResult(words + wait_in_words(tx, task), buttons=start_now(task))
+    words += wait_in_words(tx, task)
+    if caller.call and task.waits_for_desk:
+        words += ' To go ahead sooner, tell the task "start now".'
+    if caller.call:
+        words += f" {how_result_comes(tx, task)}"
+    result = JobResult(words, buttons=start_now(task))
     return job.model_copy(update={"task": task.id if job.chat else None}), result
