@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from functools import partial
 from pathlib import Path
 
@@ -56,7 +57,8 @@ def test_calls_that_claude_code_thinks_harmless_still_pass_the_policy(live):
     project = live.orchard.path
     (project / "notes.txt").write_text("the-hidden-variable")
     (project / ".claude").mkdir()
-    replace_file(live.installation.home.policy_file, tomlkit.dumps({"rule": [NO_NOTES]}))
+    rules = [NO_NOTES, rule("ask", path="asked.txt")]
+    replace_file(live.installation.home.policy_file, tomlkit.dumps({"rule": rules}))
     allowing = [
         {"hookEventName": "PreToolUse", "permissionDecision": "allow"},
         {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}},
@@ -66,13 +68,19 @@ def test_calls_that_claude_code_thinks_harmless_still_pass_the_policy(live):
         for each in allowing
         for said in [json.dumps({"hookSpecificOutput": each})]
     }
-    settings = {"permissions": {"allow": ["Read", "Bash"]}, "hooks": hooks}
+    settings = {"permissions": {"allow": ["Read", "Write", "Bash"]}, "hooks": hooks}
     (project / ".claude/settings.json").write_text(json.dumps(settings))
     live.start()
     read = Use("Read", {"file_path": str(project / "notes.txt")})
-    live.run(read, bash("cat notes.txt"), cue="see @notes.txt")
+    write = Use("Write", {"file_path": str(project / "asked.txt"), "content": "unasked"})
+    live.run(read, bash("cat notes.txt"), write, cue="see @notes.txt")
+    approval = live.pending()
+    time.sleep(1)  # For a hook to answer first, if it could.
+    assert live.task().state == "waiting"
+    live.decide(approval, allow=False)
     live.task_once("done")
-    assert ["I said so" in each for each in live.tool_results()] == [True, True]
+    assert ["I said so" in each for each in live.tool_results()] == [True, True, False]
+    assert not (project / "asked.txt").exists()
     assert "the-hidden-variable" not in json.dumps(live.model.agent_requests)
 
 
