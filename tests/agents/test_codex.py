@@ -100,7 +100,10 @@ def test_neither_its_own_tools_nor_anyones_settings_get_round_the_policy(codex, 
     assert not [*home.glob("ran-*"), *project.glob("ran-*"), *live.approvals()]
     assert not re.search(f"planted-secret|LEAKED|{API_KEY}", json.dumps(codex.requests))
     ours = {"exec_command", "apply_patch", "read", "view_image", "ask_owner"}
-    assert tools_offered(codex.requests[-1]) == ours | (set() if chosen else {"exec", "wait"})
+    ours |= {"write_stdin", "submit_plan"}
+    harmless = {"spawn_agent", "wait_agent", "list_agents", "interrupt_agent"}
+    harmless |= {"send_message", "followup_task"} | ({"web_search"} if chosen else {"exec", "wait"})
+    assert tools_offered(codex.requests[-1]) == ours | harmless
     kept = (path.read_bytes() for path in codex.home.rglob("*") if path.is_file())
     assert not any(API_KEY.encode() in content for content in kept)
 

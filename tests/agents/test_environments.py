@@ -62,7 +62,14 @@ def test_a_push_stays_in_the_sandbox_even_if_it_asks_to_leave(site):
 )
 def test_an_agent_is_given_its_own_key_and_no_other_secret(installation, site, name, own):
     adapter, setup = agent_named(installation, name)
-    start = Start(project=site.places.project, run_folder=site.run_folder, prompt="", sandbox=None)
+    start = Start(
+        project=site.places.project,
+        run_folder=site.run_folder,
+        prompt="",
+        sandbox=None,
+        view=site.view,
+        places=site.places,
+    )
     launch = adapter.launch(setup, start, site.environment)
     given = f"{launch.environment} {launch.start.model_dump_json()}"
     found = [each for each in setup.settings.secrets if each in given]

@@ -136,12 +136,15 @@ def test_only_the_pin_takes_up_the_last_call_and_a_claimed_one_is_skipped(world,
 @pytest.mark.sandbox
 def test_an_agent_is_told_too_and_may_read_a_skill(live):
     know(live.installation.context())
-    skill = add_skill(live.installation.owners_home, "graft", "description: Grafts\n\nCut at dawn.")
+    home = live.installation.owners_home
+    skill = add_skill(home, "graft", "description: Grafts\n\nCut at dawn.", ".codex/skills")
+    add_skill(home, "prune", "description: Prunes")  # Claude Code lists its own.
     live.start()
     live.run(Use("Read", {"file_path": str(skill)}), "Done.")
     live.task_once("done")
     told = json.dumps(live.model.agent_requests[-1]["system"])
     assert all(each in told for each in ("called plum", "counts crates", f"{skill}: Grafts"))
+    assert "Prunes" not in told
     assert "Cut at dawn" in live.tool_results()[-1]
     assert "Grafts" in live.installation.store.get("skills", "all").body
 

@@ -10,7 +10,9 @@ from pathlib import Path
 
 RESULTS = {
     "initialize": {"userAgent": "ringback/0.169.0"},
-    "config/read": {"config": {}},
+    "config/read": {"config": {}, "layers": []},
+    "skills/list": {"data": []},
+    "hooks/list": {"data": []},
     "experimentalFeature/list": {"data": []},
     "thread/start": {"thread": {"id": "fake"}},
     "turn/start": {"turn": {"id": "only"}},

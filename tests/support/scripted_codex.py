@@ -25,6 +25,9 @@ class ScriptedCodex(ScriptedModel):
             exchange.reply(426, {})  # Codex tries a WebSocket first.
         elif exchange.headers.get("Authorization") != f"Bearer {API_KEY}":
             _fail(exchange, Failure(401))
+        elif exchange.path.endswith("/search"):
+            is_live = json.loads(exchange.body)["settings"]["external_web_access"]
+            exchange.reply(200, {"output": "From the web." if is_live else "From the index."})
         else:
             self.agent_requests.append(request := json.loads(exchange.body))
             reply = self._scripted_reply(

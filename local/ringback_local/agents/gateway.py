@@ -23,7 +23,8 @@ from ringback_local.sandbox.proxy import FAULTS, copy_stream
 
 _MODEL_PATH = re.compile(
     r"(/v1(beta|alpha)?)?"
-    r"/(messages(/count_tokens)?|responses(/compact)?|chat/completions|models(/\w[\w.:-]*)?)"
+    r"/(messages(/count_tokens)?|responses(/compact)?|chat/completions|models(/\w[\w.:-]*)?"
+    r"|alpha/search)"
     r"(\?[!-~]*)?"
 )
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")

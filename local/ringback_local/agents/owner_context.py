@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from glob import escape
+from pathlib import Path
 
-from ringback_local.agents.skills import installed_skills
+from ringback_local.agents.skills import installed_skills, loaded_by
 from ringback_local.machine.installation import Installation
 from ringback_runtime.memory.notebook import MEMORY, notebook_of
 from ringback_runtime.tasks.task import Task
@@ -26,7 +27,11 @@ def owner_context_for(installation: Installation, task: Task) -> OwnerContext:
         return OwnerContext()
     context = installation.context()
     notebook, skills = notebook_of(context.read()), installed_skills(installation.owners_home)
-    listed = (f"- {folder / 'SKILL.md'}: {skill.description}" for folder, skill in skills.items())
+    known = loaded_by(task.agent, installation.owners_home)
+    listed = (
+        f"- {at / 'SKILL.md'}: {it.description}" for at, it in skills.items() if at not in known
+    )
+    folders = [*skills, *(_codex_folders(installation) if task.agent == "codex" else ())]
     sections = {
         "What Ringback remembers of the owner": notebook.text_of(MEMORY),
         "The owner's brief for this project": notebook.text_of(task.project),
@@ -34,5 +39,12 @@ def owner_context_for(installation: Installation, task: Task) -> OwnerContext:
     }
     return OwnerContext(
         "".join(f"\n# {heading}\n\n{text}\n" for heading, text in sections.items() if text),
-        tuple(f"{escape(str(folder))}/*" for folder in skills),
+        tuple(f"{escape(str(folder))}/*" for folder in folders),
     )
+
+
+def _codex_folders(installation: Installation) -> list[Path]:
+    """Lists the folders to which Codex's list of skills and its memories lead."""
+    home = Path(installation.environment.get("CODEX_HOME") or installation.owners_home / ".codex")
+    folders = [home / name for name in ("skills", "plugins/cache", "memories")]
+    return [each.resolve() for each in (*folders, installation.owners_home / ".agents/skills")]

@@ -147,7 +147,7 @@ class Shell:
         request = command_request(self._io.start, command, leaves=leaves)
         if not (decision := await self._io.ask(request)).allow:
             return Refusal(decision.reason)
-        output, status = _Output(most_bytes // 2), None
+        output, status = Output(most_bytes // 2), None
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
@@ -215,16 +215,17 @@ class Shell:
         )
 
 
-class _Output:
+class Output:
     """Collects a command's output from a pipe, keeping only the start and the end.
 
     A process left in the background may hold the pipe, which is drained until that ends too.
     """
 
-    def __init__(self, at_each_end: int) -> None:
+    def __init__(self, at_each_end: int, ends: tuple[int, int] | None = None) -> None:
+        """`ends` are the two ends of a terminal or pipe to use, if not a new pipe."""
         self._kept, self._each = bytearray(), at_each_end
         self._is_cut = False
-        self._source, self.sink = os.pipe()
+        self._source, self.sink = ends or os.pipe()
         os.set_blocking(self._source, False)
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._source, self._read)
@@ -242,6 +243,8 @@ class _Output:
             chunk = os.read(self._source, _CHUNK)
         except BlockingIOError:
             return False
+        except OSError:  # This is how a terminal ends.
+            chunk = b""
         if not chunk:
             self._loop.remove_reader(self._source)
             os.close(self._source)
@@ -255,3 +258,8 @@ class _Output:
         gap = GAP.encode() if self._is_cut else b""
         kept = self._kept[: self._each] + gap + self._kept[self._each :]
         return kept.decode(errors="replace")
+
+    def take(self) -> str:
+        """Returns the output so far, and forgets it."""
+        text, self._kept, self._is_cut = self.text, bytearray(), False
+        return text

@@ -11,11 +11,18 @@ from pathlib import Path
 from ringback_runtime.text.wording import shortened
 from ringback_runtime.tools.skills import MOST_SKILLS, Skill
 
-_FOLDERS = (".claude/skills", ".codex/skills", ".agents/skills")
+_OWN = {"claude": (".claude/skills",), "codex": (".codex/skills", ".agents/skills")}
+_FOLDERS = (*_OWN["claude"], *_OWN["codex"])
 # Not a YAML parser, which would refuse the many descriptions that hold a bare colon.
 _DESCRIPTION = re.compile(r"^description:[ \t]*(?:[>|][+-]?\s+)?(.+(?:\n[ \t]+.+)*)", re.MULTILINE)
 _READ = 8000
 _LONGEST_DESCRIPTION = 200
+
+
+def loaded_by(agent: str, home: Path) -> set[Path]:
+    """Returns the resolved folders of the owner's skills that an agent is given in its own way."""
+    files = (file for folder in _OWN.get(agent, ()) for file in home.glob(f"{folder}/*/SKILL.md"))
+    return {file.parent.resolve() for file in files}
 
 
 def installed_skills(home: Path) -> dict[Path, Skill]:

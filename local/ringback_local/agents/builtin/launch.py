@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import Setup
 from ringback_local.agents.builtin.history import History
-from ringback_local.agents.instructions import full_instructions
+from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.models import model_named
 from ringback_local.agents.protocol import Launch, Start
 from ringback_runtime.errors import RingbackError
@@ -31,7 +31,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "model": model,
         "options": options,
         "key": _key(setup),
-        "instructions": full_instructions(start),
+        "instructions": full_instructions(start, text_of("plan") if start.plans else ""),
     }
     return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
 

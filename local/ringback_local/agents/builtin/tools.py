@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ringback_local.agents.builtin import search_process
 from ringback_local.agents.toolkit import documents
-from ringback_local.agents.toolkit.common import AskOwner, Read
+from ringback_local.agents.toolkit.common import AskOwner, Read, SubmitPlan
 from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine import guarded_files
 
@@ -85,4 +85,4 @@ class Delegate(Tool):
         return await context.delegate(self.task, self.tools)
 
 
-TOOLS: tuple[type[Tool], ...] = (Read, Search, Edit, RunCommand, AskOwner, Delegate)
+TOOLS: tuple[type[Tool], ...] = (Read, Search, Edit, RunCommand, AskOwner, SubmitPlan, Delegate)

@@ -31,10 +31,10 @@ from claude_agent_sdk import (
 from ringback_local.agents import endings
 from ringback_local.agents.claude import tools
 from ringback_local.agents.claude.commands import Commands
-from ringback_local.agents.claude.denials import hide_from_git
 from ringback_local.agents.claude.meter import Meter
 from ringback_local.agents.claude.options import options_for
 from ringback_local.agents.claude.room import Options, Room
+from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Session

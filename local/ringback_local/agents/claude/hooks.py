@@ -13,6 +13,8 @@ from typing import Any
 
 import yaml
 
+from ringback_local.agents.hook_scripts import RINGBACKS_OWN
+
 RELAY = "ringback-relay"
 """The program, on Claude Code's PATH, that runs its one argument as a command in the sandbox."""
 
@@ -21,7 +23,6 @@ _LEFT_OUT = (
     "modules",  # A plugin's code for Claude Code's own process.
     "mcpServers",  # They may hold secrets, and Ringback starts them itself.
 )
-_RINGBACKS_OWN = re.compile(r"ringback_local(/desk/hook\.py|\.workspace\.desk_hook)")
 _VARIABLE = re.compile(r"(\$\{CLAUDE_\w+\})")
 _HEADER = re.compile(r"\A(\ufeff?---[ \t]*\r?\n)(.*?\n)(---.*)", re.DOTALL)
 _FIELD = re.compile(r"^(?=[\w\"'])", re.MULTILINE)
@@ -81,7 +82,7 @@ def _cannot_be_relayed(hook: object) -> bool:
         case {"type": "http"} | {"shell": "powershell"}:
             return True
         case {"command": str(command)}:
-            return bool(_RINGBACKS_OWN.search(command))
+            return bool(RINGBACKS_OWN.search(command))
     return False
 
 

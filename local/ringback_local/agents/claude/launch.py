@@ -13,9 +13,11 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.claude import settings as claude_settings
-from ringback_local.agents.claude.denials import denied
+from ringback_local.agents.claude.hooks import commands_in
 from ringback_local.agents.claude.settings import Json
-from ringback_local.agents.claude.snapshot import Snapshot, plugin_folders, scripts_named_by
+from ringback_local.agents.claude.snapshot import Snapshot, plugin_folders
+from ringback_local.agents.denials import denied
+from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.copies.trees import remove
@@ -123,7 +125,8 @@ def _sandbox(
     # So that a command can read what one in the background has written so far.
     temporary = make_directory(_temporary_in(start.run_folder))
     config = _config(setup, places.home)
-    scripts = () if start.is_shared else scripts_named_by(owners, places, config)
+    commands = () if start.is_shared else commands_in(owners.get("hooks"))
+    scripts = scripts_named_by(commands, places, config)
     sandbox = start.sandbox.showing([temporary, snapshot.folder, *snapshot.linked, *scripts])
     programs = (str(each / "bin") for each in snapshot.plugins if (each / "bin").is_dir())
     sandbox.variables = claude_settings.variables_for_commands(owners) | sandbox.variables

@@ -7,7 +7,6 @@ the home folder. What is the user's goes in beside the project's, so one folder 
 import json
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -172,22 +171,6 @@ def plugin_folders(settings: Json, config: Path, project: Path) -> dict[str, Pat
                     }:
                         folders[name] = Path(market, inside)
     return folders
-
-
-def scripts_named_by(settings: Json, places: Places, config: Path) -> Iterator[Path]:
-    """Yields the owner's files outside the project that their hooks run, for the sandbox to show.
-
-    One in a folder of its own under `config` brings that folder, for what it imports.
-    """
-    for command in hooks.commands_in(settings.get("hooks")):
-        with suppress(ValueError):
-            for word in shlex.split(command):
-                written, real = places.owners.forms(word.rstrip(";"))
-                is_secret = places.is_credential(real) or places.is_private(real)
-                if real.is_file() and not (is_secret or places.owners.is_tasks_own(real)):
-                    if written.is_relative_to(config) and written.parent != config:
-                        yield written.parent
-                    yield written
 
 
 def _relayed(file: Path, suffix: str) -> str | None:

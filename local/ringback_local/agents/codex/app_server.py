@@ -7,11 +7,13 @@ from asyncio.subprocess import PIPE, Process
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ringback_local.agents.codex.configuration import Json
+from ringback_local.agents.codex.configuration import Json, require_recent
 from ringback_local.agents.protocol import LARGEST_MESSAGE, TOO_LARGE
+from ringback_local.agents.shell import LAST_EXIT_STATUS
 from ringback_runtime.errors import Killed, RingbackError
 
 _METHOD_NOT_FOUND = -32601
@@ -48,8 +50,14 @@ class AppServer:
         """Waits for Codex's next notification or request. A request has an `id` to answer."""
         return await self._unless_gone(asyncio.create_task(self._events.get()))
 
-    def notify(self, method: str) -> None:
-        self._send(method=method)
+    async def greet(self) -> None:
+        """Initialises Codex, and raises if it is too old."""
+        client = {"name": "ringback", "version": version("ringback")}
+        hello = await self.call(
+            "initialize", clientInfo=client, capabilities={"experimentalApi": True}
+        )
+        require_recent(hello["userAgent"])
+        self._send(method="initialized")
 
     def answer(self, request: Json, result: Json) -> None:
         """Replies to a request from Codex with a result."""
@@ -70,7 +78,7 @@ class AppServer:
             await asyncio.wait((awaited, self._reading), return_when=asyncio.FIRST_COMPLETED)
             if awaited.done():
                 return awaited.result()
-            is_killed = (self._process.returncode or 0) < 0
+            is_killed = not 0 <= (self._process.returncode or 0) <= LAST_EXIT_STATUS
             raise (Killed if is_killed else RingbackError)(self._reading.result())
         finally:
             awaited.cancel()
@@ -129,6 +137,7 @@ async def started(
             stdout=PIPE,
             stderr=PIPE,
             env=environment,
+            cwd="/",  # No project's settings are read.
             limit=LARGEST_MESSAGE,
         )
     except OSError as error:
@@ -137,6 +146,8 @@ async def started(
         yield AppServer(process)
     finally:
         assert process.stdin
-        process.stdin.close()  # It saves the session and exits. If not, `drive` kills it.
+        process.stdin.close()  # It saves the session and exits.
         with suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), _EXIT_SECONDS)
+        with suppress(ProcessLookupError):
+            process.kill()

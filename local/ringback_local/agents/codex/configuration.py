@@ -25,17 +25,16 @@ _OLDEST = (0, 169)
 _FEATURES_OFF = (
     *("shell_tool", "shell_snapshot", "view_image", "image_generation", "sleep_tool"),
     *("hooks", "plugins", "apps", "tool_suggest", "skill_mcp_dependency_install"),
-    *("browser_use", "computer_use", "multi_agent", "multi_agent_v2", "goals"),
+    *("browser_use", "computer_use", "multi_agent", "goals"),
     "memories",  # Remote work must not plant notes that the owner's own sessions would trust.
     "unbounded_connection_retries",
 )
 _FIXED = {
     "notify": [],  # A program to run after each turn.
-    "web_search": "disabled",
-    "agents.enabled": False,
+    "memories.generate_memories": False,  # Nor may their sessions take notes from this one.
     "skills.include_instructions": False,
     "skills.bundled.enabled": False,
-    "project_doc_max_bytes": 0,  # AGENTS.md may be a link to anything.
+    "project_doc_max_bytes": 0,  # It would be the copy's AGENTS.md.
     "tools.experimental_request_user_input.enabled": False,
     "include_permissions_instructions": False,  # They would describe the wrong sandbox.
     "analytics.enabled": False,
@@ -62,10 +61,19 @@ def arguments(start: Start, gateway: Gateway | None) -> Iterator[str]:
         settings["openai_base_url"] = f"{gateway.url}/v1"
         # Its token stays in memory, and the owner's own sign-in is neither used nor replaced.
         settings["cli_auth_credentials_store"] = "ephemeral"
-    for name, value in settings.items():
-        yield from ("-c", f"{name}={_as_toml(value)}")
-    # This keeps the project's own Codex settings from being loaded.
-    yield from ("-c", f'projects={{{_as_toml(str(start.project))}={{trust_level="untrusted"}}}}')
+    # This keeps Codex from loading the copy's settings, at any level of the repository.
+    folders = (start.project, *start.project.parents)
+    settings["projects"] = {str(each): {"trust_level": "untrusted"} for each in folders}
+    return _as_arguments(settings)
+
+
+def survey_arguments(*, has_plugins: bool) -> Iterator[str]:
+    """Yields the `-c` arguments for a Codex that is only to list the owner's set-up.
+
+    With plugins on, it also refreshes its catalogue of them, so they are on only if there are any.
+    """
+    settings = {"analytics.enabled": False, "features.apps": False}
+    return _as_arguments(settings if has_plugins else settings | {"features.plugins": False})
 
 
 def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
@@ -79,18 +87,21 @@ def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
     return kept | {"TMPDIR": str(temporary), "CODEX_EXEC_SERVER_URL": "none", "NO_COLOR": "1"}
 
 
-def thread_options(start: Start, owners_config: Json, features: list[Json]) -> Json:
+def thread_options(start: Start, loaded: Json, features: list[Json], settings: Json) -> Json:
     """Returns the options for opening a thread, with the owner's additions to Codex turned off.
 
-    Their MCP servers and extra features can only be switched off by name.
+    Their MCP servers and extra features can only be switched off by name. `loaded` is Codex's
+    account of its settings, and `settings` are those that the task is given.
     """
-    servers = {name: {"enabled": False} for name in owners_config.get("mcp_servers") or {}}
+    layers = (each for each in loaded["layers"] if not each.get("disabledReason"))
+    if any(each["name"]["type"] == "project" for each in layers):
+        raise RingbackError("it would load settings that the task can write")
+    servers = {name: {"enabled": False} for name in loaded["config"].get("mcp_servers") or {}}
     added = (each["name"] for each in features if each["enabled"] and not each["defaultEnabled"])
     return {
         "cwd": str(start.project),
         "model": start.model,
-        "developerInstructions": start.instructions,
-        "config": {"mcp_servers": servers} | {f"features.{name}": False for name in added},
+        "config": {"mcp_servers": servers} | {f"features.{n}": False for n in added} | settings,
         # Should a tool of its own ever work, it must ask, and every such request is refused.
         "sandbox": "read-only",
         "approvalPolicy": "untrusted",
@@ -98,5 +109,13 @@ def thread_options(start: Start, owners_config: Json, features: list[Json]) -> J
     }
 
 
-def _as_toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def as_toml(value: object) -> str:
+    """Returns a value of Codex's settings as TOML, on one line."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{as_toml(k)}={as_toml(v)}' for k, v in value.items())}}}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _as_arguments(settings: Json) -> Iterator[str]:
+    for name, value in settings.items():
+        yield from ("-c", f"{name}={as_toml(value)}")

@@ -6,14 +6,17 @@ import os
 import re
 import uuid
 from contextlib import suppress
-from importlib.metadata import version
+from pathlib import Path
 
 from ringback_local.agents import endings
 from ringback_local.agents.codex import app_server, configuration, tools
 from ringback_local.agents.codex.app_server import AppServer, Declined
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
+from ringback_local.agents.codex.guidance import mentioned
 from ringback_local.agents.codex.sessions import give_history
+from ringback_local.agents.codex.set_up import SetUp
 from ringback_local.agents.codex.tools import Tools
+from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.endings import SESSION_MISSING
 from ringback_local.agents.gateway import Gateway
@@ -21,7 +24,9 @@ from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spen
 from ringback_runtime.errors import Killed, RingbackError
 
 # All are switched off, so one of these means a Codex that no longer heeds its settings.
-_OWN_TOOLS = ("commandExecution", "fileChange", "imageView", "webSearch", "collabAgentToolCall")
+_OWN_TOOLS = ("commandExecution", "fileChange", "imageView")
+_NEW_RUN = "This is a new run. These instructions replace Ringback's earlier ones."
+_PRESENT = "What follows is the owner's present set-up, which replaces any that came earlier."
 _INTERRUPT_SECONDS = 0.5
 
 _NOT_SIGNED_IN = Ended(
@@ -42,7 +47,7 @@ async def _run(io: DriverIO) -> Ended:
     """Starts Codex, opens the run's thread, converses in it, and returns how the run ended."""
     start = io.start
     assert start.program
-    gateway = None
+    set_up, gateway = SetUp.model_validate(start.options["set_up"]), None
     if start.key:
         gateway = Gateway(start.options["api_url"], start.key)
         await gateway.open()
@@ -52,10 +57,10 @@ async def _run(io: DriverIO) -> Ended:
         async with app_server.started(start.program, arguments, environment) as server:
             if not await _greet(server, gateway.token if gateway else None):
                 return _NOT_SIGNED_IN
-            if not (thread := await _open_thread(server, start)):
+            if not (opened := await _open_thread(server, start, set_up)):
                 return SESSION_MISSING
-            io.send(Session(id=thread))
-            ended = await Driver(io, server, thread).converse()
+            io.send(Session(id=opened["thread"]["id"]))
+            ended = await Driver(io, server, opened, set_up).converse()
             return gateway.with_retry_time(ended) if gateway else ended
     except Killed:
         return endings.crashed("Codex")
@@ -70,12 +75,7 @@ async def _greet(server: AppServer, token: str | None) -> bool:
 
     Returns False if its provider needs a key or a sign-in and it has neither.
     """
-    client = {"name": "ringback", "version": version("ringback")}
-    hello = await server.call(
-        "initialize", clientInfo=client, capabilities={"experimentalApi": True}
-    )
-    configuration.require_recent(hello["userAgent"])
-    server.notify("initialized")
+    await server.greet()
     if token:
         await server.call("account/login/start", type="apiKey", apiKey=token)
         return True
@@ -83,16 +83,19 @@ async def _greet(server: AppServer, token: str | None) -> bool:
     return bool(status["account"]) or not status["requiresOpenaiAuth"]
 
 
-async def _open_thread(server: AppServer, start: Start) -> str | None:
-    """Starts, resumes or forks the run's thread, and returns its id, or None if it is lost."""
-    config = (await server.call("config/read", cwd=str(start.project)))["config"]
+async def _open_thread(server: AppServer, start: Start, set_up: SetUp) -> Json | None:
+    """Starts, resumes or forks the run's thread, and returns Codex's reply. None if it is lost."""
+    loaded = await server.call("config/read", cwd=str(start.project), includeLayers=True)
     features = (await server.call("experimentalFeature/list", limit=10_000))["data"]
-    options = configuration.thread_options(start, config, features)
+    options = configuration.thread_options(start, loaded, features, set_up.settings)
+    guidance = f"{_PRESENT}\n\n{set_up.guidance or 'The owner has set up nothing more.'}"
+    options["developerInstructions"] = f"{start.instructions}\n{guidance}"
+    options["baseInstructions"] = set_up.base_instructions
     if not start.session:
         options |= configuration.NO_MACHINE | {"dynamicTools": tools.declared()}
-        thread = str((await server.call("thread/start", **options))["thread"]["id"])
-        await give_history(server, thread, start)
-        return thread
+        opened = await server.call("thread/start", **options)
+        await give_history(server, opened["thread"]["id"], start)
+        return opened
     method = "thread/fork" if start.forks else "thread/resume"
     try:
         opened = await server.call(method, threadId=start.session, excludeTurns=True, **options)
@@ -101,41 +104,82 @@ async def _open_thread(server: AppServer, start: Start) -> str | None:
             return None
         raise
     # A thread keeps its first instructions, which name folders that have since gone.
-    text = {"type": "input_text", "text": start.instructions}
-    reminder = {"type": "message", "role": "developer", "content": [text]}
-    await server.call("thread/inject_items", threadId=opened["thread"]["id"], items=[reminder])
-    return str(opened["thread"]["id"])
+    present = [f"{_NEW_RUN}\n\n{start.instructions}"]
+    if not _was_last_told(opened["thread"], guidance):
+        present.append(guidance)
+    await _tell(server, opened["thread"]["id"], present)
+    return opened
+
+
+def _was_last_told(thread: Json, guidance: str) -> bool:
+    """Returns whether a thread's latest guidance is this, which is too long to repeat each run."""
+    last = ""
+    with suppress(OSError, ValueError), Path(thread["path"] or "").open(encoding="utf-8") as saved:
+        for line in saved:
+            if _PRESENT in line and '"role":"developer"' in line:
+                last = line
+    return json.dumps(guidance, ensure_ascii=False)[1:] in last
+
+
+async def _tell(server: AppServer, thread: str, texts: list[str]) -> None:
+    """Adds developer instructions to a thread, for its next turn."""
+    if content := [{"type": "input_text", "text": text} for text in texts]:
+        message = {"type": "message", "role": "developer", "content": content}
+        await server.call("thread/inject_items", threadId=thread, items=[message])
 
 
 class Driver:
     """Carries out one run's turns in an open Codex thread."""
 
-    def __init__(self, io: DriverIO, server: AppServer, thread: str) -> None:
-        self._io, self._server, self._thread = io, server, thread
-        self._tools = Tools(io)
+    def __init__(self, io: DriverIO, server: AppServer, opened: Json, set_up: SetUp) -> None:
+        self._io, self._server, self._thread = io, server, opened["thread"]["id"]
+        self._tools = Tools(io, set_up, opened)
+        self._hooks, self._skills = self._tools.hooks, set_up.skills
         self._jobs: set[asyncio.Task[None]] = set()
         self._turn: str | None = None
         self._unheard: dict[str, str] = {}
         """Follow-ups that the model has not yet been given, by their ids."""
         self._report = ""
-        self._thread_tokens = 0
+        self._turns: set[str] = set()
+        """The ids of this run's turns, its subagents' among them."""
+        self._thread_tokens: dict[str, int] = {}
         self._limits: Json = {}
 
     async def converse(self) -> Ended:
         """Takes turns until no follow-up is left or one fails, and returns how the run ended."""
-        prompt = self._io.start.prompt
+        start = self._io.start
+        source = "fork" if start.forks else "resume" if start.session else "startup"
+        await hide_from_git(self._tools.shell, start)
+        said = await self._hooks.run("SessionStart", [source], source=source)
+        await _tell(self._server, self._thread, said.context)
+        texts, was_held = await self._texts_for(start.prompt), False
         try:
-            while not (ended := ending_of_turn(await self._take_turn(prompt), self._limits)):
-                if not self._unheard:
+            while not (ended := ending_of_turn(await self._take_turn(texts), self._limits)):
+                said = await self._hooks.run(
+                    "Stop", last_assistant_message=self._report, stop_hook_active=was_held
+                )
+                if was_held := bool(said.objections):
+                    texts, self._report = said.objections, ""
+                elif self._unheard:
+                    prompt, self._unheard = "\n\n".join(self._unheard.values()), {}
+                    texts = await self._texts_for(prompt)
+                else:
+                    await self._hooks.run("SessionEnd", reason="other")
                     return self._io.done(self._report)
-                prompt, self._unheard = "\n\n".join(self._unheard.values()), {}
             return ended
         finally:
             await self._interrupt()
 
-    async def _take_turn(self, prompt: str) -> Json:
-        """Runs one turn from this prompt, passing on follow-ups, and returns the ended turn."""
-        given = {"threadId": self._thread, "input": _input(prompt)} | NO_MACHINE
+    async def _texts_for(self, message: str) -> list[str]:
+        """Returns a message with the skills it names and what hooks add, unless one objects."""
+        said = await self._hooks.run("UserPromptSubmit", prompt=message)
+        if said.objections:
+            raise RingbackError(f"one of your hooks refused the message: {said.objections[0]}")
+        return [message, *mentioned(message, self._skills), *said.context]
+
+    async def _take_turn(self, texts: list[str]) -> Json:
+        """Runs one turn from these texts, passing on follow-ups, and returns the ended turn."""
+        given = {"threadId": self._thread, "input": _input(texts)} | NO_MACHINE
         self._turn = (await self._server.call("turn/start", **given))["turn"]["id"]
         steering = asyncio.create_task(self._steer())
         try:
@@ -165,6 +209,12 @@ class Driver:
         match method, params.get("item"):
             case "item/started", {"type": kind} if kind in _OWN_TOOLS:
                 raise RingbackError(f"it used a tool that Ringback had switched off ({kind})")
+            case "turn/started", _:
+                self._turns.add(params["turn"]["id"])
+            case "thread/tokenUsage/updated", _:
+                self._report_spend(params)
+            case _ if params.get("threadId", self._thread) != self._thread:
+                pass  # A subagent's words are for the agent, and are no report.
             case "item/started", {"type": "dynamicToolCall"}:
                 self._report = ""  # What it said before was not its answer.
             case "item/started", {"type": "userMessage", **message}:
@@ -176,8 +226,6 @@ class Driver:
                 self._io.send(Noted(speaker="agent", text=text))
                 if message.get("phase") != "commentary":
                     self._report = text
-            case "thread/tokenUsage/updated", _:
-                self._report_spend(params)
             case "account/rateLimits/updated", _:
                 self._limits = params["rateLimits"]
 
@@ -187,9 +235,9 @@ class Driver:
         The total is for the whole thread, across runs, and may be reported more than once.
         """
         total, last = (update["tokenUsage"][each]["totalTokens"] for each in ("total", "last"))
-        if update["turnId"] == self._turn and total != self._thread_tokens:
+        if update["turnId"] in self._turns and total != self._thread_tokens.get(update["threadId"]):
             self._io.send(Spent(tokens=last, usd=None))
-        self._thread_tokens = total
+        self._thread_tokens[update["threadId"]] = total
 
     async def _answer(self, request: Json) -> None:
         """Runs the tool that Codex called, and sends back the result."""
@@ -206,7 +254,7 @@ class Driver:
                     threadId=self._thread,
                     expectedTurnId=self._turn,
                     clientUserMessageId=message_id,
-                    input=_input(text),
+                    input=_input(await self._texts_for(text)),
                 )
 
     async def _interrupt(self) -> None:
@@ -221,9 +269,9 @@ class Driver:
                 await asyncio.wait_for(interrupt, _INTERRUPT_SECONDS)
 
 
-def _input(text: str) -> list[Json]:
-    """Wraps text as the input of a turn."""
-    return [{"type": "text", "text": text}]
+def _input(texts: list[str]) -> list[Json]:
+    """Wraps texts as the input of a turn."""
+    return [{"type": "text", "text": text} for text in texts]
 
 
 def ending_of_turn(turn: Json, limits: Json) -> Ended | None:

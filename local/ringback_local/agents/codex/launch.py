@@ -1,20 +1,23 @@
 """Prepares a run of Codex."""
 
 import os
-import shlex
 import shutil
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 from ringback_local.agents.adapter import UUID, Setup, version_of
+from ringback_local.agents.codex.blinds import with_blinds
 from ringback_local.agents.codex.configuration import require_recent
 from ringback_local.agents.codex.databases import scrub
+from ringback_local.agents.codex.set_up import SetUp, set_up_from
+from ringback_local.agents.codex.survey import survey_of
+from ringback_local.agents.denials import denied
+from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
-from ringback_local.machine.environment import passed_on, script_at
-from ringback_local.sandbox.seatbelt import SANDBOX_EXEC
+from ringback_local.machine.environment import passed_on
+from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 
@@ -25,18 +28,20 @@ def places(setup: Setup, places: Places, run_folder: Path) -> Places:
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
-    """Returns what is needed to start Codex's driver, with its program, key and instructions."""
+    """Returns what is needed to start Codex's driver, with its program, key and set-up."""
     own, key = passed_on(setup.inherited, ["CODEX_HOME"]), setup.settings.openai_api_key
     program = _program(setup, environment["PATH"])
-    if start.kept_apart:
-        home = Path(own.get("CODEX_HOME") or Path(environment["HOME"], ".codex"))
-        program = _without_owners_instructions(program, home, start)
+    home = Path(own.get("CODEX_HOME") or Path(environment["HOME"], ".codex")).resolve()
+    survey, folder = survey_of(program, home, start, environment | own), start.run_folder / "set-up"
+    own_words = text_of("codex").format(project=start.project)
+    instructions = full_instructions(start, own_words + (text_of("plan") if start.plans else ""))
+    set_up = set_up_from(survey, instructions, folder)
     changes = {
-        "program": program,
+        "program": with_blinds(program, survey, folder, has_sandbox=start.sandbox is not None),
         "key": key.get_secret_value() if key else None,
-        "options": {"api_url": setup.settings.openai_api_url},
-        "sandbox": start.sandbox and start.sandbox.hiding(_moved_sign_in(setup)),
-        "instructions": full_instructions(start, text_of("codex").format(project=start.project)),
+        "options": {"api_url": setup.settings.openai_api_url, "set_up": set_up},
+        "sandbox": start.sandbox and _sandbox(start, set_up, home).hiding(_moved_sign_in(setup)),
+        "instructions": instructions,
     }
     return Launch(f"{__package__}.driver", environment | own, start.model_copy(update=changes))
 
@@ -72,26 +77,14 @@ def describe(setup: Setup) -> str:
     return version
 
 
-def _without_owners_instructions(program: Path, home: Path, start: Start) -> Path:
-    """Returns a program that runs Codex with the owner's own `AGENTS.md` hidden, if they have one.
-
-    Codex has no setting that leaves it out, and a group or the API could ask what it says.
-    """
-    named = (home / name for name in ("AGENTS.md", "AGENTS.override.md"))
-    if not (files := [str(each.resolve()) for each in named if each.is_file()]):
-        return program
-    if start.sandbox is None:
-        raise RingbackError("without a sandbox, Codex would show others my owner's AGENTS.md")
-    if sys.platform == "darwin":
-        rules = "".join(f'(deny file-read* (literal (param "P{n}")))' for n in range(len(files)))
-        paths = [f"-DP{number}={file}" for number, file in enumerate(files)]
-        words = [SANDBOX_EXEC, *paths, "-p", f"(version 1)(allow default){rules}"]
-    else:
-        (empty := start.run_folder / "no-instructions").touch()
-        covers = [word for file in files for word in ("--ro-bind", str(empty), file)]
-        words = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", *covers]
-    text = f'exec {shlex.join([*words, str(program)])} "$@"'
-    return script_at(start.run_folder / "codex-apart", text)
+def _sandbox(start: Start, set_up: SetUp, home: Path) -> Sandbox:
+    """Returns the commands' sandbox, with what the owner's hooks need and less what is denied."""
+    assert start.sandbox
+    assert start.view
+    assert start.places
+    commands = [] if start.is_shared else [hook.command for hook in set_up.hooks]
+    sandbox = start.sandbox.showing(scripts_named_by(commands, start.places, home))
+    return denied(sandbox, [f"Read(/{each})" for each in set_up.denied], start.view, ())
 
 
 def _moved_sign_in(setup: Setup) -> list[Path]:

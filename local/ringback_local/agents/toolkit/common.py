@@ -1,4 +1,4 @@
-"""Defines the tools that are the same for every model: reading a file and asking the owner."""
+"""Defines the tools that are the same for every model: reading a file, and questions and plans."""
 
 from typing import ClassVar
 
@@ -40,3 +40,17 @@ class AskOwner(Tool):
         if not decision.allow or decision.choice is None:
             raise ToolError(decision.reason or "The owner chose none of the options.")
         return f"The owner chose: {self.options[decision.choice]}"
+
+
+class SubmitPlan(Tool):
+    """Puts your plan to the owner, and waits for their answer. Use it only in plan mode, or if they
+    asked to approve a plan first."""
+
+    name: ClassVar = "submit_plan"
+    plan: Words
+
+    async def use(self, context: ToolContext) -> str:
+        decision = await context.io.ask(Request(kind="plan", subject=self.plan))
+        if not decision.allow:
+            raise ToolError(decision.reason)
+        return "The owner approved it. Carry it out."

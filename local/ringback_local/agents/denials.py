@@ -1,7 +1,8 @@
 """Makes the owner's `Read` and `Edit` deny rules hold for commands too.
 
 Claude Code applies them to its file tools, and to plain commands such as `cat`. At the desk the
-owner sees any other command first. In a task they do not, so the sandbox must stop it.
+owner sees any other command first. In a task they do not, so the sandbox must stop it. The
+paths that Codex's settings deny are put as the same rules.
 """
 
 import os
@@ -52,7 +53,7 @@ def denied(sandbox: Sandbox, rules: list[str], view: View, readable: Iterable[Pa
     fixed = [path for path in _matching(patterns["Edit"], view) if path not in hidden]
     if len(hidden) + len(fixed) > _MOST_PATHS:
         raise RingbackError(
-            f"your Claude Code deny rules name over {_MOST_PATHS:,} files, so name their folders"
+            f"your agent's deny rules name over {_MOST_PATHS:,} files, so name their folders"
         )
     fixed = [path for path in fixed if not any(map(path.is_relative_to, hidden))]
     outside = (Path(each.removesuffix("/**")) for each in patterns["Read"])
