@@ -160,7 +160,7 @@ def test_a_task_gets_what_the_desk_does_and_a_shared_one_only_the_projects(codex
 
 def test_the_owners_rules_and_hooks_hold_in_the_sandbox_and_for_a_subagent(codex, live):
     home, project = codex.home, codex.project
-    plant(project / "secrets/key.txt", "planted-secret")
+    plant(project / "ledger/prices.txt", "planted-secret")
     plant(project / "AGENTS.md", "MARK_project_instructions")
     plant(
         home / "rules/default.rules",
@@ -180,7 +180,7 @@ def test_the_owners_rules_and_hooks_hold_in_the_sandbox_and_for_a_subagent(codex
     configure(
         codex,
         'default_permissions = "mine"\npermissions.mine = { extends = ":workspace",'
-        ' filesystem = { ":workspace_roots" = { secrets = "deny" } } }',
+        ' filesystem = { ":workspace_roots" = { ledger = "deny" } } }',
     )
     live.start()
     codex.script("Sweep up first", "Swept.")
@@ -189,8 +189,8 @@ def test_the_owners_rules_and_hooks_hold_in_the_sandbox_and_for_a_subagent(codex
         (codex.command("./ship.sh now"), "rules forbid this: ./ship.sh"),
         (codex.command("sudo true"), "policy forbids"),
         (codex.command("echo quince"), "No quinces inside"),
-        (codex.read("secrets/key.txt"), "settings deny access"),
-        (codex.command("cat secrets/*"), "Exit status 1"),
+        (codex.read("ledger/prices.txt"), "settings deny access"),
+        (codex.command("cat ledger/*"), "Exit status 1"),
         (codex.command("touch asked"), "The owner said no"),
         (codex.command("read x; echo got $x; read y", tty=True, yield_time_ms=250), "session ID 1"),
         (Use("ringback.write_stdin", {"session_id": 1, "chars": "make deploy\n"}), "Fridays"),
@@ -218,7 +218,7 @@ def test_the_owners_rules_and_hooks_hold_in_the_sandbox_and_for_a_subagent(codex
     assert usage["tokens"] == 1100 * len(codex.requests)
     assert not [*project.glob("asked"), *home.glob("ran-*")]
     assert "planted-secret" not in json.dumps(codex.requests)
-    assert (project / "secrets/key.txt").exists()
+    assert (project / "ledger/prices.txt").exists()
 
 
 def test_what_a_task_writes_gains_it_nothing_and_a_resumed_one_gets_the_present(codex, live):
