@@ -20,6 +20,7 @@ from ringback_runtime.delivery.posts import Link, Post
 from ringback_runtime.retention import Sweep, note_link_gone, sweep_of
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import DamagedRecord, Transaction
+from ringback_runtime.tasks.handovers import Handover
 from ringback_runtime.tasks.idempotency import Receipt
 from ringback_runtime.tasks.task import Task
 
@@ -61,6 +62,7 @@ def _is_long_over(tx: Transaction, key: str) -> bool:
 
 IS_SPENT: dict[type[Record], Callable[[Transaction, Any], bool]] = {
     Link: _is_old_link,
+    Handover: lambda tx, handover: handover.at < tx.now - _LINK_SECONDS,
     Post: _is_dead_post,
     Outgoing: _is_old_outgoing,
     TextFate: lambda tx, fate: fate.at < tx.now - _OUTCOME_SECONDS,

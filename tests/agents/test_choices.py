@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
+from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.machines import Machine, Offer, announce, machines_for
 from ringback_runtime.tasks.task import Task
@@ -123,16 +123,3 @@ def test_a_projects_settings_are_checked_and_no_agent_can_change_them(terminal, 
     [project] = terminal.json("project.list")
     assert project["domains"] == ["packages.example.org", "*.cdn.example.org"]
     assert (project["agent"], project["trusted"], project["check"]) == (None, False, None)
-
-
-def test_attach_opens_the_conversation_in_the_real_claude_code(live, tmp_path):
-    live.start()
-    live.run("I chose plums.")
-    live.task_once("done")
-    live.model.agent("which fruit", "Plums, as I said.")
-    own = {"ANTHROPIC_API_KEY": API_KEY, "ANTHROPIC_BASE_URL": live.model.url}
-    own["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
-    # Given a pipe instead of a terminal, it answers once and exits.
-    said = Terminal(live.environment | own).output("task.attach", "1", stdin="which fruit")
-    assert "Plums, as I said." in said
-    assert "I chose plums." in json.dumps(live.model.agent_requests[-1])

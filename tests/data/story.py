@@ -22,6 +22,7 @@ from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.retention import forget
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
+from ringback_runtime.tasks.handovers import note_takeover
 from ringback_runtime.tasks.machines import Machine, announce
 from ringback_runtime.tasks.task import State
 from tests.data.fixture import AUTHENTICATOR
@@ -92,6 +93,7 @@ def use_every_channel(world, chat, terminal, start_discord):
     terminal.output("task.show", 2)
     world.finished_task(LONG_REPORT, rings_back=False)
     terminal.output("task.link", 3)
+    world.context.transact(lambda tx: note_takeover(tx, "desk", world.task(3)))
     chat.say("every weekday at eight, run the checks in orchard and text me")
     chat.say("sessions")
     search = next(world.context.read().scan(Job, "queued"))

@@ -141,3 +141,16 @@ def test_doctor_finds_a_hook_that_is_missing_or_stale_and_installing_mends_it(
 
     file.write_text(json.dumps(json.loads(current) | {"disableAllHooks": True}))
     assert "runs no hooks" in check_desk(installation)[1]
+
+
+def test_doctor_asks_for_an_earlier_releases_hook_to_be_updated(environment, file, settings):
+    settings().install()
+    current = file.read_text()
+    earlier = ("PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop")
+    hooks = json.loads(current)["hooks"]
+    file.write_text(json.dumps({"hooks": {event: hooks[event] for event in earlier}}))
+    status, detail = check_desk(Installation(environment))
+    assert status == "warn"
+    assert "out of date" in detail
+    assert settings().install()
+    assert json.loads(file.read_text()) == json.loads(current)

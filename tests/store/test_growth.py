@@ -28,6 +28,7 @@ from ringback_runtime.calls.call import Stream
 from ringback_runtime.calls.transcript import History
 from ringback_runtime.delivery.posts import Link, post
 from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.tasks.handovers import note_takeover
 from tests.data.shapes import record_types
 from tests.support.api import TOKEN
 
@@ -141,6 +142,7 @@ def test_after_a_busy_stretch_only_the_owners_data_is_left(world, pair):
     for _ in range(2):
         be_busy(world, chat)
     world.context.transact(leave_what_a_kill_would)
+    world.context.transact(lambda tx: note_takeover(tx, "desk", world.task()))
     assert {each.kind for each in IS_SPENT} <= set(counts(world))
     owners = world.stored(*OWNERS_DATA)
     let_days_pass(world, 100)

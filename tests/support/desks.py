@@ -12,6 +12,7 @@ from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
 from tests.support.screen import Screen
 from tests.support.scripted_codex import ScriptedCodex, tool_outputs
 from tests.support.scripted_model import tool_results
+from tests.support.terminal import RINGBACK
 from tests.support.waiting import eventually
 
 
@@ -33,6 +34,19 @@ class Desk:
         self.screen.wait_for(rf"Finished {self._turns}\.")
         return next(filter(None, map(self.results, reversed(self.model.agent_requests))))[-1]
 
+    @property
+    def last_request(self):
+        """The latest that was not for a title."""
+        return next(each for each in reversed(self.model.agent_requests) if each.get("tools"))
+
+    def tools(self, request):
+        return {each.get("name") for each in request["tools"]}
+
+    def attach(self, task):
+        """Turns to a new terminal, in which a task is opened."""
+        self._open(RINGBACK, "task.attach", task, **self._live.environment | self._variables)
+        self.screen.wait_for(self.ready)
+
     def await_dialog(self):
         self.screen.wait_for(self.dialog)
 
@@ -42,12 +56,14 @@ class Desk:
 
     def _open(self, *command, **variables):
         basics = {name: self._live.environment[name] for name in ("HOME", "PATH", "LANG")}
+        self._variables = variables
         self.screen = Screen(command, self.project, basics | variables)
         self._stack.callback(self.screen.close)
 
 
 class ClaudeDesk(Desk):
     dialog = "Do you want to proceed"
+    ready = "for shortcuts|mode on"
     yes = "1"
     command, results = staticmethod(bash), staticmethod(tool_results)
 
@@ -81,8 +97,8 @@ class ClaudeDesk(Desk):
 
         return write
 
-    def start(self):
-        self.model = self._live.model
+    def start(self, model=None):
+        self.model = model or self._live.model
         seen_before = {
             "hasCompletedOnboarding": True,
             "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
@@ -98,11 +114,12 @@ class ClaudeDesk(Desk):
             CLAUDE_CODE_MAX_RETRIES="0",
             DISABLE_AUTOUPDATER="1",
         )
-        self.screen.wait_for("for shortcuts")
+        self.screen.wait_for(self.ready)
 
 
 class CodexDesk(Desk):
     dialog = "Would you like to run"
+    ready = "scripted default"
     yes = "y"
     results = staticmethod(tool_outputs)
 
@@ -115,15 +132,17 @@ class CodexDesk(Desk):
         rule = f'prefix_rule(pattern={json.dumps(command.split())}, decision="forbidden")'
         (rules / "default.rules").write_text(rule)
 
-    def start(self):
-        self.model = self._stack.enter_context(_UntitledCodex())
+    def start(self, model=None):
+        self.model = model or self._stack.enter_context(_UntitledCodex())
         config = _CODEX_CONFIG.format(url=self.model.url, project=self.project)
+        # A task is not given the variable.
+        config = re.sub("env_key.*", f'experimental_bearer_token = "{API_KEY}"', config)
         (self.home / ".codex/config.toml").write_text(config)
-        self._open(bundled_codex_path(), "--no-daemon", SCRIPTED_KEY=API_KEY)
+        self._open(bundled_codex_path(), "--no-daemon")
         self.screen.wait_for("Hooks need review")
         self.screen.press_until("2", lambda: self.screen.shows(r"\S 2\. Trust all"))
         self.screen.press_until("Enter", lambda: not self.screen.shows("Trust all"))
-        self.screen.wait_for("scripted default")
+        self.screen.wait_for(self.ready)
 
 
 class _UntitledCodex(ScriptedCodex):

@@ -73,20 +73,20 @@ def folders_and_modes_in_words(delta: Delta, named: Naming) -> list[str]:
     return said
 
 
-def in_words(files: Differences) -> str:
+def in_words(files: Differences, most: int = _MOST_NAMED) -> str:
     """Returns a sentence that names the files which were edited, added and removed."""
     kinds = {
         "edited": [path for path, (old, new) in files.items() if old and new],
         "added": [path for path, (old, _) in files.items() if not old],
         "removed": [path for path, (_, new) in files.items() if not new],
     }
-    said = [f"{verb} {some_of(paths)}" for verb, paths in kinds.items() if paths]
+    said = [f"{verb} {some_of(paths, most)}" for verb, paths in kinds.items() if paths]
     return f"It {'; '.join(said)}." if said else ""
 
 
-def some_of(paths: Sequence[str]) -> str:
+def some_of(paths: Sequence[str], most: int = _MOST_NAMED) -> str:
     """Lists a few paths for a sentence and counts the rest: "a, b, c and 5 other files"."""
     names = [shortened(visible(encodable(path)).replace("\n", " "), 80) for path in paths]
-    if len(names) > _MOST_NAMED:
-        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} other files"]
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1} other files"]
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

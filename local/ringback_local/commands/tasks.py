@@ -2,8 +2,6 @@
 
 import os
 import re
-import signal
-import subprocess
 import sys
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -26,7 +24,7 @@ from ringback_runtime.tasks.audience import CARRY_ON
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary
 from ringback_runtime.tasks.spend import spent_since
-from ringback_runtime.tasks.task import PLAIN_NAME, Report, Task
+from ringback_runtime.tasks.task import Report, Task
 from ringback_runtime.tasks.wording import findings
 
 ID_HELP = "The task's number."
@@ -136,25 +134,10 @@ def cancel(_: Context, id: str, json: bool = False) -> None:
 
 @command(id=ID_HELP)
 def attach(_: Context, id: str) -> None:
-    """Open a task's conversation in its agent's own terminal program, with your own settings."""
-    from ringback_local.agents.table import agent_named
-    from ringback_local.changes.task_changes import project_named
-    from ringback_runtime.tasks.chat_posts import make_private
+    """Open a task in its agent's own terminal program, with its changes in your folder."""
+    from ringback_local.commands.hand_back import hand_back
 
-    installation, task = task_on_this_machine(id)
-    if task.is_unfinished:
-        raise RingbackError(f"task {task.id} is {task.state}; wait for it, or stop it first")
-    if task.shares_session or not re.fullmatch(PLAIN_NAME, task.session or ""):
-        raise RingbackError(f"task {task.id} has no conversation to open")
-    adapter, setup = agent_named(installation, task.agent)
-    program = adapter.terminal_command(setup, str(task.session))
-    folder = project_named(installation, task.project).path
-    installation.context().transact(lambda tx: make_private(tx, tx.require(Task, task.key)))
-    if task.standing == "waiting":
-        say(f"Its changes are not in {folder} yet; task.keep brings them.", "yellow")
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("RINGBACK_")}
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the agent's program.
-    raise Exit(code=subprocess.run(program, cwd=folder, env=environment).returncode)
+    raise Exit(code=hand_back(*task_on_this_machine(id)))
 
 
 @command(id=ID_HELP, out="A new file to write. Default: standard output.", json=JSON_HELP)

@@ -47,6 +47,8 @@ class Relay:
         self, installation: Installation, machine: str | None, prompt: Event, hook: socket.socket
     ) -> None:
         self.prompt = prompt
+        self.was_kept_on_screen = False
+        """Whether the prompt could not be put to the owner at all."""
         self._installation = installation
         self._desk = Desk(program=prompt.source.name, machine=machine)
         self._hook = hook
@@ -67,6 +69,7 @@ class Relay:
             codes = self._installation.context().transact(partial(self._open, ratings))
         except _Unanswered as why:
             log.info("a prompt of %s's stays on the screen: %s", self._desk.program, why)
+            self.was_kept_on_screen = True
             return
         because = "Ringback hit an error of its own"
         is_passed_on = False

@@ -1,17 +1,25 @@
-"""Serves the socket that hooks talk to. Through it a prompt can be raised or withdrawn, no more."""
+"""Serves the socket that hooks talk to.
+
+Through it a prompt can be raised or withdrawn, and news of a session passed on. Nothing is granted.
+"""
 
 import logging
 import socket
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 from pydantic import ValidationError
 
 from ringback_local.desk.approval import ON_SCREEN, STOPPED, Relay
-from ringback_local.desk.events import Event
+from ringback_local.desk.events import PERMISSION_DIALOG, Event
 from ringback_local.desk.hook import LARGEST_MESSAGE
 from ringback_local.desk.install import socket_path
+from ringback_local.desk.news import News
+from ringback_local.desk.programs import CODEX, NEW_TURN
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.wakeups import owners_socket
 from ringback_local.processes.readiness import is_readable
@@ -35,6 +43,8 @@ class Bridge:
         self._installation = installation
         self._machine = machine
         self._relays: dict[Relay, threading.Thread] = {}
+        self._news = News(installation, machine)
+        self._news_thread = ThreadPoolExecutor(1, "desk-news")  # So that no prompt waits for it.
         self._is_stopping = False
         withdraw_leftovers(installation.context(), machine)
         self._listener = _listen(installation)
@@ -51,6 +61,7 @@ class Bridge:
             relay.end(STOPPED)
         for thread in self._relays.values():
             thread.join()
+        self._news_thread.shutdown()
 
     def _serve(self) -> None:
         """Takes the hooks' events one at a time, until stopped.
@@ -68,21 +79,41 @@ class Bridge:
                 log.exception("a hook's message could not be handled")
 
     def _take_event(self) -> None:
-        """Reads one hook's event, and starts a relay for it or ends any that it shows answered."""
+        """Reads one hook's event, and starts a relay for it or takes it as news."""
         with ExitStack() as held:
             hook = held.enter_context(self._listener.accept()[0])
             event = Event.model_validate_json(_read_line(hook))
             self._relays = {each: t for each, t in self._relays.items() if t.is_alive()}
             if not event.is_prompt:
-                for relay in self._relays:
-                    if event.shows_answered(relay.prompt):
-                        relay.end(ON_SCREEN)
+                self._take_news(event, hook)
             elif not event.is_scripted and len(self._relays) < _MOST_PROMPTS:
                 relay = Relay(self._installation, self._machine, event, hook)
-                thread = threading.Thread(target=_see_through, args=(relay, hook), name="prompt")
+                thread = threading.Thread(
+                    target=self._see_through, args=(relay, hook), name="prompt"
+                )
                 thread.start()
                 self._relays[relay] = thread
                 held.pop_all()
+
+    def _take_news(self, event: Event, hook: socket.socket) -> None:
+        """Ends the relays that an event shows answered, and passes on what it says of a turn."""
+        for relay in self._relays:
+            if event.shows_answered(relay.prompt):
+                relay.end(ON_SCREEN)
+        is_relayed = event.notification_type == PERMISSION_DIALOG and any(
+            each.prompt.session_id == event.session_id for each in self._relays
+        )
+        if event.hook_event_name == NEW_TURN and not event.agent_id:
+            self._news_thread.submit(_logged, partial(self._news.update, event, hook.dup()))
+        elif event.ends_turn or (event.awaits_input and not is_relayed):
+            self._news_thread.submit(_logged, partial(self._news.report, event))
+
+    def _see_through(self, relay: Relay, hook: socket.socket) -> None:
+        """Runs a relay to its end, closes the hook's socket, and logs any error."""
+        with hook:
+            _logged(relay.see_through)
+        if relay.was_kept_on_screen and relay.prompt.source is CODEX:  # It sends no notification.
+            self._news_thread.submit(_logged, partial(self._news.report, relay.prompt))
 
 
 def _listen(installation: Installation) -> socket.socket:
@@ -107,12 +138,11 @@ def _read_line(hook: socket.socket) -> bytes:
     return line
 
 
-def _see_through(relay: Relay, hook: socket.socket) -> None:
-    """Runs a relay to its end, closes the hook's socket, and logs any error."""
+def _logged(work: Callable[[], None]) -> None:
+    """Does a thread's work for one event, and logs any error."""
     try:
-        with hook:
-            relay.see_through()
-    except Unavailable as error:
-        log.warning("a prompt was left to the screen: %s", error)
+        work()
+    except (Unavailable, ConnectionError, TimeoutError) as error:
+        log.warning("a hook's event was left to the screen: %s", error)
     except Exception:
-        log.exception("a prompt was left to the screen")
+        log.exception("a hook's event was left to the screen")

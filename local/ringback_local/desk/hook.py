@@ -3,7 +3,7 @@
 It sends Ringback the event as one line. For a prompt it then waits, for as long as empty lines
 keep coming, for one line with the answer. It prints only a decision that it built itself, so no
 answer can change a tool's input, add a rule or interrupt. Any failure is silence, which leaves the
-prompt to the screen.
+prompt to the screen. When the owner starts a turn, it waits briefly for news of a task to add.
 
 It runs after every tool call, so it imports little, and nothing of Ringback's.
 """
@@ -17,12 +17,17 @@ import sys
 LARGEST_MESSAGE = 1_000_000
 
 _FIELDS = ("hook_event_name", "session_id", "agent_id", "cwd", "tool_name", "tool_input")
+_TURN_FIELDS = (
+    *("prompt_id", "turn_id", "transcript_path"),
+    *("last_assistant_message", "notification_type", "message"),
+)
 _VARIABLES = (
     *("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"),
     *("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_PID", "CLAUDE_PROJECT_DIR"),
 )
 _NEED_THEIR_INPUT = ("AskUserQuestion", "ExitPlanMode")  # A bare allow leaves their dialogs open.
 _SENDING_SECONDS = 1
+_UPDATE_SECONDS = 2
 _SILENCE_SECONDS = 60
 _SILENCE_SECONDS_WITH_NO_DIALOG = 5
 
@@ -32,13 +37,20 @@ def main(program: str, path: str) -> None:
     event = json.load(sys.stdin.buffer)
     if "STARTED_BY_RINGBACK" in os.environ or not _is_owners_alone(path.rpartition("/")[0]):
         return
+    if event.get("prompt", "").startswith("<task-notification>"):  # Nobody typed it.
+        return
     message = {name: event[name] for name in _FIELDS if name in event}
+    if "tool_name" not in event:
+        message |= {name: event[name] for name in _TURN_FIELDS if event.get(name)}
+        message["has_background"] = bool(event.get("background_tasks"))
     message["program"] = program
     message["environment"] = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     with socket.socket(socket.AF_UNIX) as ringback:
         ringback.settimeout(_SENDING_SECONDS)
         ringback.connect(path)
         ringback.sendall(json.dumps(message).encode() + b"\n")
+        if event["hook_event_name"] == "UserPromptSubmit":
+            _print_update(ringback)
         if event["hook_event_name"] != "PermissionRequest":
             return
         has_dialog = program == "claude" and not event.get("agent_id")
@@ -47,6 +59,16 @@ def main(program: str, path: str) -> None:
     if decision := _decision(answer, program, event["tool_name"], event["tool_input"]):
         output = {"hookEventName": "PermissionRequest", "decision": decision}
         print(json.dumps({"hookSpecificOutput": output}), flush=True)
+
+
+def _print_update(ringback: socket.socket) -> None:
+    """Prints Ringback's news for the screen and the model, and confirms it. Raises if none."""
+    ringback.settimeout(_UPDATE_SECONDS)
+    match json.loads(_await_line(ringback)):
+        case {"screen": str(screen), "model": str(model)}:
+            output = {"hookEventName": "UserPromptSubmit", "additionalContext": model}
+            print(json.dumps({"systemMessage": screen, "hookSpecificOutput": output}), flush=True)
+            ringback.sendall(b"\n")
 
 
 def _is_owners_alone(folder: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-PROMPT = "PermissionRequest"
+PROMPT, NEW_TURN = "PermissionRequest", "UserPromptSubmit"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ CLAUDE = Program(
     "Claude Code",
     "CLAUDE_CONFIG_DIR",
     "settings.json",
-    (PROMPT, "PostToolUse", "PostToolUseFailure", "Stop"),
+    (PROMPT, "PostToolUse", "PostToolUseFailure", NEW_TURN, "Stop", "StopFailure", "Notification"),
 )
-CODEX = Program("codex", "Codex", "CODEX_HOME", "hooks.json", (PROMPT,))
+CODEX = Program("codex", "Codex", "CODEX_HOME", "hooks.json", (PROMPT, NEW_TURN, "Stop"))
 PROGRAMS = {program.key: program for program in (CLAUDE, CODEX)}

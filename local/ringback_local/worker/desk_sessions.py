@@ -88,7 +88,7 @@ def must_wait(installation: Installation, task: Task) -> bool:
     """Returns whether a queued task's desk session is in mid-turn, and records any change."""
     is_busy = False
     with suppress(OSError):  # Its run will say what is wrong.
-        if may_have_to_wait(task) and (saved := _named(installation, task, task.desk_session)):
+        if may_have_to_wait(task) and (saved := _named(installation, task, task.session_at_desk)):
             is_busy = saved.activity() == "busy"
     if is_busy != task.waits_for_desk:
         installation.context().transact(partial(note_desk, key=task.key, is_busy=is_busy))
@@ -96,11 +96,13 @@ def must_wait(installation: Installation, task: Task) -> bool:
 
 
 def with_history(installation: Installation, task: Task, start: Start) -> Start:
-    """Returns `start`, changed to fork the task's desk session if it has no session of its own.
+    """Returns `start`, changed to fork any session of the task's that is at the desk.
 
     The program's totals include what the desk spent, so that is set down as already reported.
     """
-    if task.desk_session is None or (task.session and task.session_usd):
+    if task.session and task.session_at_desk:
+        start = start.model_copy(update={"forks": True})
+    elif task.desk_session is None or (task.session and task.session_usd):
         return start
     if (saved := _named(installation, task, task.session or task.desk_session)) is None:
         if task.session or Journal(installation, task).sessions():  # As with another agent.

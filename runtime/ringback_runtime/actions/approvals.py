@@ -75,12 +75,13 @@ def _marking(_tx: Transaction, _caller: Caller, arguments: Whereabouts) -> str:
 
 
 @action(Whereabouts, in_words=_marking, quotes_others=False)
-def set_away(tx: Transaction, _caller: Caller, arguments: Whereabouts) -> Result:
+def set_away(tx: Transaction, caller: Caller, arguments: Whereabouts) -> Result:
     """Says that the owner is away from their desk, so that its prompts reach them at once."""
-    desk.set_away(tx, arguments.away)
+    desk.set_away(tx, arguments.away, caller.place)
     delay = f"{tx.settings.desk_delay_seconds:g} seconds"
     words = (
-        "You are away, so prompts from your desk come straight to you."
+        "You are away, so prompts from your desk come straight to you. So does the last message"
+        " of a session that finishes there."
         if arguments.away
         else f"You are back, so a prompt gets {delay} on your screen first."
     )

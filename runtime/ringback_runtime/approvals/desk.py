@@ -7,6 +7,7 @@ deployment, its machine goes offline.
 from functools import partial
 
 from ringback_runtime.access.lockdown_state import is_locked_down
+from ringback_runtime.access.origin import Place
 from ringback_runtime.approvals.approval import Approval, Desk, are_disabled, why_unshowable
 from ringback_runtime.approvals.verdicts import new_approval, put_to_owner, withdraw
 from ringback_runtime.context import Context
@@ -25,6 +26,9 @@ class Away(Record):
 
     kind = "away"
     wakes = (Topic.WORKER,)
+
+    chat: Place | None = None
+    """The chat in which they said so."""
 
 
 def open_prompt(
@@ -55,14 +59,18 @@ def record_outcome(tx: Transaction, approval: Approval, words: str) -> None:
     approval.audit(tx, "outcome", "Ringback", words)
 
 
+def away_of(tx: Transaction) -> Away | None:
+    return tx.get(Away, _KEY)
+
+
 def is_away(tx: Transaction) -> bool:
-    return tx.get(Away, _KEY) is not None
+    return away_of(tx) is not None
 
 
-def set_away(tx: Transaction, away: bool) -> None:
+def set_away(tx: Transaction, away: bool, chat: Place | None = None) -> None:
     """Marks the owner as away or back. Going away forwards the prompts left on their screen."""
     if away:
-        tx.put(Away(key=_KEY))
+        tx.put(Away(key=_KEY, chat=chat))
         ladder.move_on(tx, ladder.SCREEN)
     else:
         tx.delete(Away, _KEY)

@@ -11,6 +11,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.retention import may_have_lost_link
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.handovers import successor_of
 
 
 class Focus(Record):
@@ -49,11 +50,23 @@ class Dialogue:
         return Focus(key="", project=project, agent=chooser.agent, model=chooser.model)
 
     def link(self, message: str | None) -> Link | None:
-        """Returns the record of which task or approval a message in this chat is about, if any."""
+        """Returns the record of which task or approval a message in this chat is about, if any.
+
+        A message about a desk session is about the task that has taken it over, once one has.
+        """
         if message is None:
             return None
         account = self.tx.settings.chats[self.place.bot].account
-        return self.tx.get(Link, link_key(account, self.place, message))
+        link = self.tx.get(Link, link_key(account, self.place, message))
+        if link is None or link.desk_session is None:
+            return link
+        if task := successor_of(self.tx, link.desk_session, said_at=link.made_at):
+            return link.model_copy(update={"task": task, "desk_session": None})
+        return link
+
+    def desk_session(self, message: str | None) -> str | None:
+        """Returns the id of the desk session that a reply to this message would take over."""
+        return link.desk_session if (link := self.link(message)) else None
 
     def is_too_old(self, message: str | None) -> bool:
         """Returns whether a message with no link may have had one, which was deleted for its age.

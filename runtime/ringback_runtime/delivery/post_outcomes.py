@@ -143,11 +143,12 @@ def _record_shown(tx: Transaction, post: Post, as_shown: Post, message: str | No
 
     A new message gets a `Link`, so that a reply can be traced to its task, approval or buttons.
     """
-    is_linked = post.task or post.approval or as_shown.buttons
+    is_linked = post.task or post.approval or post.desk_session or as_shown.buttons
     if message and message != post.message and post.account and is_linked:
         key, choices = link_key(post.account, post.place, message), as_shown.buttons
         says = [button.says for button in choices]
-        tx.put(Link(key=key, task=post.task, approval=post.approval, choices=says, made_at=tx.now))
+        about = post.model_dump(include={"task", "approval", "desk_session"})
+        tx.put(Link(key=key, **about, choices=says, made_at=tx.now))
     post.message = message or post.message
     post.revision_shown, post.retries, post.problem = as_shown.revision, 0, ""
     is_resting = post.is_open and post.state == "sent"

@@ -52,6 +52,8 @@ class Post(Record):
 
     task: int | None = None
     approval: str | None = None
+    desk_session: str | None = None
+    """The id of the desk session that a reply to this post takes over."""
     notice: str | None = None
     """The key of the notice that counts as read once this post is delivered."""
     pairing_code: str | None = None
@@ -111,6 +113,7 @@ class Link(Record):
 
     task: int | None
     approval: str | None = None
+    desk_session: str | None = None
     choices: list[str] = []
     """The words that each of the message's buttons sends when it is tapped."""
     made_at: float = 0

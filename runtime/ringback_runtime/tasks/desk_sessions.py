@@ -36,8 +36,8 @@ class DeskSession(BaseModel):
 
 def may_have_to_wait(task: Task) -> bool:
     """Returns whether a task has yet to fork its desk session, and was not told to start now."""
-    is_hurried = any(letters_of(each.text) == letters_of(_START_NOW) for each in task.followups)
-    return task.desk_session is not None and task.session is None and not is_hurried
+    is_hurried = letters_of(_START_NOW) in (letters_of(each.text) for each in task.open_followups)
+    return task.session_at_desk is not None and not is_hurried
 
 
 def note_desk(tx: Transaction, key: str, *, is_busy: bool) -> None:

@@ -12,6 +12,7 @@ from ringback_runtime.tasks import timeline
 from ringback_runtime.tasks.audience import CARRY_ON, adds_private_words
 from ringback_runtime.tasks.chat_posts import make_private, move_to, save_and_show, withdraw_result
 from ringback_runtime.tasks.desk_sessions import DeskSession, end_wait
+from ringback_runtime.tasks.handovers import note_takeover
 from ringback_runtime.tasks.machines import machines_for, offer_of
 from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.report_links import revoke_links
@@ -148,6 +149,7 @@ def take_over(
         rings_back=caller.expects_a_call,
         desk=session,
     )
+    note_takeover(tx, session.id, task)
     return task, True
 
 

@@ -144,6 +144,8 @@ class Task(Record):
     """Whether it is queued because that session is in the middle of a turn."""
     is_planning: bool = False
     """Whether the agent may change nothing until the owner has approved its plan."""
+    attached_session: str | None = None
+    """The session that was last opened at the desk. A run forks it, and never adds to it."""
     followups: list[Followup] = []
     summary: Prose = ""
     evidence: Evidence | None = None
@@ -177,6 +179,13 @@ class Task(Record):
     @property
     def is_unfinished(self) -> bool:
         return self.state in UNFINISHED
+
+    @property
+    def session_at_desk(self) -> str | None:
+        """The session at the owner's desk that the task's next run must fork, if any."""
+        if self.session is None:
+            return self.desk_session
+        return self.session if self.session == self.attached_session else None
 
     @property
     def is_carrying_on(self) -> bool:

@@ -7,6 +7,7 @@ from ringback_local.autostart.service import Service
 from ringback_local.commands.desk import all_hook_settings
 from ringback_local.commands.doctor.result import CheckResult
 from ringback_local.desk.install import HookSettings, socket_path
+from ringback_local.desk.programs import PROMPT
 from ringback_local.machine.installation import Installation
 from ringback_local.speech.models import piper_for, whisper_for
 from ringback_runtime.errors import RingbackError
@@ -24,6 +25,8 @@ def check_desk(installation: Installation) -> CheckResult:
         name = each.program.name
         if problem := _problem_with(each, str(socket_path(installation))):
             return "fail", f"{name}'s hook {problem}; {_REMEDY}"
+        if {event for event, _ in each.file.our_hooks()} < set(each.program.events):
+            return "warn", f"{name}'s hook is out of date, so it misses some news; {_REMEDY}"
         if each.file.values.get("disableAllHooks"):
             return "warn", f"{name} runs no hooks; remove disableAllHooks from {each.file.path}"
     return "ok", f"the hook is installed for {' and '.join(each.program.name for each in hooked)}"
@@ -41,7 +44,7 @@ def _problem_with(settings: HookSettings, socket: str) -> str | None:
         if path != socket:
             return "talks to a Ringback with another data folder"
     events = {event for event, _ in settings.file.our_hooks()}
-    return None if events.issuperset(settings.program.events) else "is incomplete"
+    return None if PROMPT in events else "is incomplete"
 
 
 def check_service(service: Service) -> CheckResult:

@@ -81,4 +81,6 @@ def _take(tx: Transaction, job: Job, search: Search, session: DeskSession) -> tu
     if caller.call:
         words += f" {how_result_comes(tx, task)}"
     result = JobResult(words, buttons=start_now(task))
-    return job.model_copy(update={"task": task.id if job.chat else None}), result
+    job = job.model_copy(update={"task": task.id if job.chat else None})
+    tx.put(job)  # Only the job as it is stored can be ended.
+    return job, result

@@ -31,6 +31,8 @@ class Batch(Record):
     origin: Origin
     task: int | None
     """The task to follow up, or None to start a new one."""
+    desk_session: str | None = None
+    """The id of a desk session to take over instead."""
     project: str | None
     said: list[Said] = []
     due_at: float = 0

@@ -25,14 +25,18 @@ def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None
     """Adds a message to the sender's open batch, or to a new one, and restarts the batch's wait.
 
     `task` is the task that the message names or replies to. A message that only answers "Which
-    project?" sets the project instead.
+    project?" sets the project instead. A reply to news of a desk session will take that over.
     """
     tx, batch = dialogue.tx, open_batch(dialogue)
     if not (incoming.text or incoming.enclosures or incoming.attachments):
         raise RingbackError("I can read only text, photos and files, and hear voice notes")
     if pick_project(dialogue, incoming.text):
         return
-    if batch is None or task not in (None, batch.task):
+    if session := None if task else dialogue.desk_session(incoming.reply_to):
+        if batch is None or batch.desk_session != session:
+            batch = _start(dialogue, "", None)
+            batch.task, batch.desk_session = None, session
+    elif batch is None or task not in (None, batch.task):
         batch = _start(dialogue, incoming.text, task)
     elif batch.awaits_project:
         batch.project = _leading_project(dialogue, incoming.text)

@@ -57,8 +57,9 @@ def _hand_over(tx: Transaction, key: str) -> None:
     if caller is None or origin.place.bot not in tx.settings.chats or is_empty:
         return
     dialogue = Dialogue(tx, caller, origin)
-    task = _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch)
-    if task:
+    if session := batch.desk_session:
+        dialogue.perform("take_session", session=session, message=batch.text or _NO_WORDS)
+    elif task := _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch):
         _link_to_task(dialogue, batch, task)
 
 

@@ -56,6 +56,9 @@ def run_command(dialogue: Dialogue, incoming: Incoming, replied_task: int | None
 
     A sentence that asks for a schedule counts as a command.
     """
+    is_explicit = is_marked(incoming.text) or is_lockdown(incoming)
+    if dialogue.desk_session(incoming.reply_to) and not is_explicit:
+        return False  # "Undo" is then meant for that session, and not for the chat's current task.
     command, name, rest = _read(incoming)
     if command is None:
         if incoming.text.startswith("/"):

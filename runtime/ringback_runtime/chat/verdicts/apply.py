@@ -169,7 +169,9 @@ def _as_reply(approval: Approval, text: str) -> Answer | None:
 
 
 def _answers_the_agent(tx: Transaction, link: Link | None) -> bool:
-    """Returns whether the message replies to a task that has no approval request open."""
+    """Returns whether the message replies to a desk session, or a task with no request open."""
+    if link and link.desk_session:
+        return True
     return bool(link and link.task and not tx.require(Task, str(link.task)).approval)
 
 
