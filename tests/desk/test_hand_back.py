@@ -11,7 +11,8 @@ from tests.support.telegram_api import TelegramApi
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="install tmux")
 
-FIXED_IN_A_CODEX_THREAD = {"ringback", "multi_agent_v1"}
+FIXED_IN_A_CODEX_THREAD = {"ringback", "multi_agent_v1", "collaboration"}
+"""It keeps the tools that Ringback declared, and the kind of subagents that it began with."""
 ROUND_UP = "sed -i 's|apples // per_crate|-(-apples // per_crate)|' harvest.py"
 
 
@@ -65,6 +66,7 @@ def test_a_session_is_taken_over_by_chat_checked_and_handed_back(
         chat.say("Read my notes", reply_to=question)
         chat.wait_for("I have read them")
         assert "Finished 4." in agent.last_request
+        assert "Working through Ringback" in agent.last_request.split("Back at the desk")[-1]
         assert "quince" in agent.results[-1]
         assert live.task().session != attached
         desk.ask_for()

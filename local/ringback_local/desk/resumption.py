@@ -5,7 +5,6 @@ Each program stores some of a task's set-up with the conversation, and would bri
 
 import asyncio
 import json
-from importlib.metadata import version
 from pathlib import Path
 
 from ringback_local.agents.codex import app_server
@@ -38,9 +37,7 @@ async def _prepare_codex(
     Codex ignores new instructions on resuming, and keeps the thread's last sandbox and approvals.
     """
     async with app_server.started(program, [], environment) as server:
-        client = {"name": "ringback", "version": version("ringback")}
-        await server.call("initialize", clientInfo=client, capabilities={"experimentalApi": True})
-        server.notify("initialized")
+        await server.greet()
         config = (await server.call("config/read", cwd=str(folder)))["config"]
         servers = {name: {"enabled": False} for name in config.get("mcp_servers") or {}}
         here = {"cwd": str(folder), "config": {"mcp_servers": servers}}
