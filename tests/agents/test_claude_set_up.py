@@ -251,7 +251,8 @@ def test_nothing_changes_until_a_plan_is_approved(live):
     tries = [new, bash("cat harvest.py && touch made"), bash("true", outside_sandbox=True)]
     live.start()
     live.run(Use("EnterPlanMode"), *tries, Use("ExitPlanMode"), new)
-    assert (plan := live.pending()).request.kind == "plan"
+    plan = live.pending()
+    assert plan.request.kind == "plan"
     live.decide(plan, allow=False)
     live.task_once("done")
     _, written, command, outside, _, after_no = live.tool_results()
