@@ -68,7 +68,8 @@ def run(relay, owner, orchard, tmp_path):
     return run
 
 
-def test_the_clock_stops_while_the_owner_decides(relay, run, owner):
+def test_the_clock_stops_while_the_owner_decides(relay, run, owner, monkeypatch):
+    monkeypatch.setattr(driver_monitor, "_LOOK_SECONDS", 24 * 3600)  # Or a leap counts as sleep.
     assert run(relay.running_task(), PUSH)["told"]["allow"]
     assert owner.now > relay.context.settings.task_timeout_seconds
 

@@ -148,6 +148,7 @@ def test_a_tasks_next_result_is_spoken_into_the_same_call(world):
 
 
 def test_a_lone_pound_over_the_greeting_leaves_its_result_owed(world):
+    world.home.set("briefing_before_pin", "always")
     world.finished_task(rings_back=False)
     world.phone.dial().press("#")
     assert world.result_owed()

@@ -66,6 +66,7 @@ def test_a_pin_call_ends_after_thirty_minutes_with_a_warning(world):
 
 
 def test_past_twenty_claimed_calls_an_hour_only_the_pin_is_offered(world):
+    world.home.set("briefing_before_pin", "always")
     for _ in range(20):
         world.phone.dial().hang_up()
     world.finished_task(rings_back=False)
