@@ -206,7 +206,7 @@ def test_it_says_what_to_do_without_a_key_or_a_terminal(environment, tmp_path):
 
 def reply_from(server, messages, *, retries=0, report=lambda _: None):
     budget = Budget(1, report)
-    model = Model("claude-opus-5-6", budget, key=API_KEY, url=server.url, retries=retries)
+    model = Model(lambda: "claude-opus-5-6", budget, key=API_KEY, url=server.url, retries=retries)
     return asyncio.run(model.reply("Be brief.", messages, []))
 
 

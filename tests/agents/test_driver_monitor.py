@@ -12,6 +12,7 @@ from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.view import View
 from ringback_local.worker import driver_monitor
 from ringback_local.worker.slots import Slots
+from ringback_local.worker.updates import Updates
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import Verdict, give_verdict
@@ -61,7 +62,8 @@ def run(relay, owner, orchard, tmp_path):
         variables = {"PYTHONPATH": str(SUPPORT), "BUILT_FOR_IT": "1"}
         view = View(project=orchard.path, top=orchard.path, original=orchard.path, caches=tmp_path)
         site = RunSite(relay.installation.places(orchard.path), tmp_path, None, variables, view)
-        ended = watcher.watch(Launch("echo_driver", variables, start), site, followups_from=0)
+        updates = Updates(relay.installation, task, tmp_path, 0)
+        ended = watcher.watch(Launch("echo_driver", variables, start), site, updates)
         assert ended.how == "done", ended.account
         return json.loads(ended.account)
 

@@ -89,6 +89,7 @@ def test_a_group_has_only_the_actions_that_are_open_to_it():
     origin = Origin(place=Place(bot="telegram", chat="-1", is_group=True), sender="1", at=0)
     caller = Caller(Trust.SCOPED, origin=origin)
     assert {name for name, action in ACTIONS.items() if action.admits(caller)} == {
+        *("change_model", "set_plan_mode", "compact_task"),
         *("dispatch_task", "send_followup", "cancel_task"),
         *("list_tasks", "get_task_status", "get_task_result"),
     }

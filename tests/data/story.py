@@ -24,6 +24,7 @@ from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.handovers import note_takeover
 from ringback_runtime.tasks.machines import Machine, announce
+from ringback_runtime.tasks.plan_usage import Window, record_usage
 from ringback_runtime.tasks.task import State
 from tests.data.fixture import AUTHENTICATOR
 from tests.support.api import TOKEN
@@ -131,6 +132,8 @@ def use_every_channel(world, chat, terminal, start_discord):
     world.finished_task("The cherries are ripe.")
     world.answer_callback(within=60)
     world.set_back(held, "outage", "Claude's service is down, overloaded or out of reach.")
+    used = [Window(minutes=300, percent=42, resets_at=world.now + 3600)]
+    world.context.transact(lambda tx: record_usage(tx, "claude", None, used))
     chat.say("/diff 1")
     chat.say("tally these", files={"fruit.txt": b"plum\npear\n"})
     chat.say("", voice=b"OggS")

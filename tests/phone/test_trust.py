@@ -27,7 +27,10 @@ ON_ENDED_TASK = {
     *("fork_task", "resume_at_reset"),
 }
 GUARDING = {"list_grants", "revoke_grants", "set_away", "lock_down"}
-STEERING = {"dispatch_task", "send_followup", "cancel_task", "list_sessions", "take_session"}
+STEERING = {
+    *("dispatch_task", "send_followup", "cancel_task", "list_sessions", "take_session"),
+    *("change_model", "set_plan_mode", "compact_task", "switch_agent"),
+}
 ASSISTING = {
     *("recall", "send_report", "schedule_task", "list_schedules", "remove_schedule", "list_tools"),
     *("list_settings", "set_config", "restart_service", "upgrade", "draft_issue", "file_issue"),
@@ -39,6 +42,7 @@ WITHOUT_KEY = {
     *(name for name in EVERYTHING if name.startswith(("list_", "get_"))),
     *("recall", "show_diff", "run_check", "what_it_affects", "project_health", "flow_status"),
     *("dispatch_task", "send_followup", "fork_task", "resume_at_reset", "draft_issue"),
+    "compact_task",
     "take_session",
 }
 ARGUMENTS = {
@@ -48,6 +52,9 @@ ARGUMENTS = {
     "dispatch_task": {"description": "prune"},
     "send_followup": {"message": "and water"},
     "take_session": {"session": "importer"},
+    "change_model": {"model": "opus"},
+    "set_plan_mode": {"on": False},
+    "switch_agent": {"agent": "codex"},
     "set_away": {"away": True},
     "cancel_task": {"task_id": 1},
     "web_search": {"query": "when are plums ripe"},
@@ -57,6 +64,14 @@ ARGUMENTS = {
     "set_config": {"setting": "silence_seconds", "value": "30"},
     "draft_issue": {"title": "It hung up"},
 }
+
+
+def give_a_task(world, action, *, is_ended):
+    claim = world.running_task()
+    if is_ended:
+        world.limited_task(claim)
+    elif action == "switch_agent":
+        world.set_back(claim, "outage", "It reached a usage limit.", other_agents=("codex",))
 
 
 def make_all_possible(world):
@@ -85,7 +100,7 @@ def make_all_possible(world):
     ids=["none", "unbriefed", "claimed", "dialled", "paired", "pin"],
 )
 def test_every_action_at_every_trust(gather, name, caller, permitted):
-    gather.limited_task() if name in ON_ENDED_TASK else gather.running_task()
+    give_a_task(gather, name, is_ended=name in ON_ENDED_TASK)
     arguments = (make_all_possible(gather) if name in ASSISTING else ARGUMENTS).get(name, {})
     before = gather.stored()
 
@@ -105,7 +120,7 @@ def test_every_action_at_every_trust(gather, name, caller, permitted):
 def test_every_action_of_a_model_that_has_read_an_agents_words(gather, name):
     is_ended = name in {*ON_ENDED_TASK, "mark_reported"}
     call = gather.call_with_pin()
-    gather.limited_task() if is_ended else gather.running_task()
+    give_a_task(gather, name, is_ended=is_ended)
     arguments = (make_all_possible(gather) if name in ASSISTING else ARGUMENTS).get(name, {})
     if name == "file_issue":
         drafted, _ = gather.have_model_use(call, "draft_issue", title="It hung up")

@@ -51,7 +51,7 @@ FIXED_IN_NUMBER = {
     "one": (
         *("approvals_disabled", "away", "enrolment", "feed", "fleet", "intake", "invitations"),
         *("known_pin", "lines", "lockdown", "notebook", "published", "skills", "spent_codes"),
-        *("session_lists", "sweep", "tally", "texter", "timetable", "toolbox"),
+        *("plan_usage", "session_lists", "sweep", "tally", "texter", "timetable", "toolbox"),
     ),
     "one for each bot or its credential": (
         *("access", "bot_health", "bot_memory", "discord_session", "pace"),

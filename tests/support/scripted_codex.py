@@ -33,7 +33,9 @@ class ScriptedCodex(ScriptedModel):
             reply = self._scripted_reply(
                 {"tools": True, "messages": _turns(request)}, is_agent=True
             )
-            if isinstance(reply, Failure):
+            if request["input"][-1]["type"] == "compaction_trigger":
+                _stream(exchange, request, [{"type": "compaction", "encrypted_content": "brief"}])
+            elif isinstance(reply, Failure):
                 _fail(exchange, reply)
             else:
                 _stream(exchange, request, reply if isinstance(reply, list | tuple) else [reply])
@@ -78,6 +80,8 @@ def _stream(exchange, request, blocks):
 
 
 def _item(block):
+    if isinstance(block, dict):
+        return block
     if not isinstance(block, Use):
         content = [{"type": "output_text", "text": block}]
         return {"type": "message", "role": "assistant", "content": content}

@@ -66,6 +66,10 @@ class ScriptedModel(DemoModel):
         is_for_memory = not is_agent and is_memory_update(request)
         others = self.agent_requests if is_agent else self.voice_requests
         (self.memory_requests if is_for_memory else others).append(request)
+        if is_claude_code and not request.get("stream") and not request.get("tools"):
+            # It tries a model that it is changed to.
+            exchange.reply(200, opening_event(request)[1]["message"])
+            return
         if not is_claude_code and (problem := _invalid(request["messages"]) or _unbound(request)):
             self.rejected.append(problem)
             fail(exchange, 400, problem)

@@ -61,9 +61,9 @@ def _page(body: str) -> str:
 
 
 def _cost(task: Task) -> str:
-    """Returns a sentence with the task's cost and its agent."""
+    """Returns a sentence with the task's cost and its agents."""
     spent = f"${task.cost_usd:.2f}" if task.cost_usd else "No price was reported"
-    return f"{spent}, with {task.agent}."
+    return f"{spent}, with {' and then '.join(task.agents)}."
 
 
 def _paragraph(text: str, css_class: str = "") -> str:

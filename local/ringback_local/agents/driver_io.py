@@ -27,6 +27,7 @@ from ringback_local.agents.protocol import (
     FromAgent,
     Planning,
     Start,
+    Steering,
     ToAgent,
     Withdrawn,
 )
@@ -48,7 +49,10 @@ class DriverIO:
         """True until a plan is approved. Commands then see the copy read-only."""
         self.is_abandoned = False
         """True once a write has shown that the worker is gone."""
-        self._followups: asyncio.Queue[str | None] = asyncio.Queue()
+        self.model = start.model
+        """The model that the owner last asked for."""
+        self._followups: asyncio.Queue[Followup | Steering | None] = asyncio.Queue()
+        self._steerings: asyncio.Queue[Steering] = asyncio.Queue()
         self._ask_ids = itertools.count()
         self._undecided: dict[int, asyncio.Future[Decision]] = {}
 
@@ -98,9 +102,13 @@ class DriverIO:
 
     async def followups(self) -> AsyncIterator[str]:
         """Yields each follow-up message as it arrives, until the run is told to stop."""
-        while (text := await self._followups.get()) is not None:
-            self.followups_taken += 1
-            yield text
+        while (message := await self._followups.get()) is not None:
+            yield self._taken(message)
+
+    async def steerings(self) -> AsyncIterator[Steering]:
+        """Yields each change of model or plan mode as it arrives."""
+        while True:
+            yield await self._steerings.get()
 
     def waiting_followups(self) -> list[str]:
         """Takes the follow-up messages that have arrived so far, without waiting.
@@ -108,9 +116,14 @@ class DriverIO:
         This is for an agent that cannot be told more while it works.
         """
         waiting = (self._followups.get_nowait() for _ in range(self._followups.qsize()))
-        texts = [text for text in waiting if text is not None]
-        self.followups_taken += len(texts)
-        return texts
+        return [self._taken(message) for message in waiting if message is not None]
+
+    def _taken(self, message: Followup | Steering) -> str:
+        """Returns a message's words for the agent, and counts it if it is one of the task's."""
+        if isinstance(message, Steering):
+            return message.notice
+        self.followups_taken += 1
+        return message.text
 
     def done(self, account: str) -> Ended:
         """Returns the `Ended` message for a run that finished with `account` as its report."""
@@ -134,7 +147,13 @@ class DriverIO:
             self.stopping.set()
             self._followups.put_nowait(None)
         elif isinstance(message, Followup):
-            self._followups.put_nowait(message.text)
+            self._followups.put_nowait(message)
+        elif isinstance(message, Steering) and message.plans != self.is_planning:
+            self.model = message.model or self.model
+            self.is_planning = self.is_planning if message.plans is None else message.plans
+            self._steerings.put_nowait(message)
+            if message.notice:
+                self._followups.put_nowait(message)
         elif isinstance(message, Decision):
             decision = self._undecided.pop(message.id, None)
             if decision and not decision.done():

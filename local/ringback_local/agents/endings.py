@@ -19,6 +19,10 @@ _NO_CREDIT = re.compile(
     re.IGNORECASE,
 )
 
+_NO_SUCH_MODEL = re.compile(
+    r"\bmodel\b.{0,100}(not.found|not exist|not supported)|(unknown|invalid|such).model", re.I
+)
+
 OVER_BUDGET = Ended(how="limit", account="It used up its budget.")
 DISK_FULL = Ended(how="cut", account="Its machine's disk was full.")
 SESSION_MISSING = Ended(how="session_missing", account="Its conversation could not be found.")
@@ -27,6 +31,17 @@ SESSION_MISSING = Ended(how="session_missing", account="Its conversation could n
 def tells_of_full_disk(problem: str) -> bool:
     """Returns whether an error's words, from whatever program, put it down to a full disk."""
     return any(words in problem for words in _FULL_DISK)
+
+
+def refuses_model(ended: Ended, model: str) -> bool:
+    """Returns whether a run failed because its service or program would not use this model."""
+    is_named = re.search(rf"\bmodel\b.{{0,30}}{re.escape(model)}", ended.account, re.IGNORECASE)
+    return ended.how == "failed" and bool(is_named or _NO_SUCH_MODEL.search(ended.account))
+
+
+def is_usage_limit(account: str) -> bool:
+    """Returns whether an outage's account puts it down to a limit on usage or spending."""
+    return "usage limit" in account or "spending limit" in account
 
 
 def usage_limit(service: str, resets_at: float | None) -> Ended:

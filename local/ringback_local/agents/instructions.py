@@ -6,9 +6,13 @@ from pathlib import Path
 from ringback_local.agents.protocol import Start
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.policy.request import Request
+from ringback_runtime.settings.agents import NATIVE_AGENTS
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import framed
 
+PLAN_APPROVED = "The owner approved your plan, so plan mode is over. Carry it out."
+
+_PLAN_MODE_OVER = "The owner has ended plan mode, so carry the work out."
 _EARLIER = "For context only, the owner said this before you were stopped. It may be done:"
 _AGAIN = "You may have begun on this before the pause. Do only what is left of it:"
 
@@ -38,6 +42,19 @@ def prompt_for(task: Task, attachments: Path, verdict: Approval | None = None) -
     return "\n\n".join([*news, *asked, *answer]) or "Carry on."
 
 
+def plan_notice(task: Task, *, has_changed: bool = False) -> str:
+    """Returns what an agent is told of plan mode as a turn starts, or as that changes during one.
+
+    Claude Code has words of its own. The other native agents start with it in their instructions.
+    """
+    is_native = task.agent in NATIVE_AGENTS
+    if task.agent == "claude" or (is_native and not has_changed):
+        return ""
+    if task.is_planning:
+        return text_of("plan" if is_native else "plan_as_message")
+    return _PLAN_MODE_OVER if has_changed else ""
+
+
 def owners_no(request: Request, reason: str) -> str:
     """Returns the words that tell the agent of the owner's refusal, with any reason they gave."""
     if not reason:
@@ -55,7 +72,7 @@ def _verdict_in_words(approval: Approval) -> str:
     elif request.options:
         answer = f"The owner chose: {request.options[approval.choice or 0]}"
     elif request.kind == "plan":
-        answer = "The owner approved it. Carry it out."
+        answer = PLAN_APPROVED
     else:
         answer = (
             "The owner allowed it, but it has not been done yet. Make exactly the same call again,"

@@ -14,6 +14,8 @@ from ringback_local.copies.view import View
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
+from ringback_runtime.tasks.plan_usage import Window
+from ringback_runtime.tasks.slash_commands import SlashCommand
 from ringback_runtime.text.literal import encodable
 
 LARGEST_MESSAGE = 16_000_000
@@ -39,6 +41,8 @@ class Start(BaseModel):
     run_folder: Path
     """A temporary folder for this run. The driver removes it if the worker is killed."""
     prompt: str
+    command: SlashCommand | None = None
+    """The slash command that the prompt's message is, for an agent that runs it itself."""
     instructions: str = ""
     session: str | None = None
     forks: bool = False
@@ -72,6 +76,16 @@ class Followup(BaseModel):
 
     type: Literal["followup"] = "followup"
     text: str
+
+
+class Steering(BaseModel):
+    """Tells the driver that the owner has changed the task's model or plan mode."""
+
+    type: Literal["steering"] = "steering"
+    model: str | None = None
+    plans: bool | None = None
+    notice: str = ""
+    """What to tell an agent that has no plan mode of its own."""
 
 
 class Decision(BaseModel):
@@ -143,6 +157,22 @@ class Spent(BaseModel):
     """The program's own total for its session, from which a later run's cost is reckoned."""
 
 
+class Usage(BaseModel):
+    """Reports how much of the owner's subscription plan is used."""
+
+    type: Literal["usage"] = "usage"
+    windows: list[Window] = Field(max_length=10)
+
+
+class Remark(BaseModel):
+    """Has the worker tell the owner something in Ringback's own words."""
+
+    type: Literal["remark"] = "remark"
+    text: Text
+    refused_model: str | None = None
+    """A model that the agent would not change to, so that it goes on with the one that it had."""
+
+
 class Answered(BaseModel):
     """Reports that the agent has finished with one message, and has another to go on to."""
 
@@ -155,10 +185,11 @@ class Ended(BaseModel):
     """A driver's last message, which says how the run ended."""
 
     type: Literal["ended"] = "ended"
-    how: Literal["done", "failed", "limit", "cut", "outage", "session_missing"]
+    how: Literal["done", "failed", "limit", "cut", "outage", "session_missing", "aside"]
     """The kind of ending. After a `limit` of its own, the owner can resume the work.
 
     It carries on by itself after a `cut`, which is a crash, and after an `outage` of its model.
+    An `aside` did no work, and its account is Ringback's own.
     """
     account: Text
     """The agent's report, or a sentence that says why it stopped early."""
@@ -172,8 +203,20 @@ class Ended(BaseModel):
     refused_hosts: list[str] = []
 
 
-ToAgent = Start | Followup | Decision
-FromAgent = Session | Ask | Withdrawn | Returned | Planning | Noted | Spent | Answered | Ended
+ToAgent = Start | Followup | Steering | Decision
+FromAgent = (
+    Session
+    | Ask
+    | Withdrawn
+    | Returned
+    | Planning
+    | Noted
+    | Spent
+    | Usage
+    | Remark
+    | Answered
+    | Ended
+)
 
 TO_AGENT: TypeAdapter[ToAgent] = TypeAdapter(Annotated[ToAgent, Field(discriminator="type")])
 FROM_AGENT: TypeAdapter[FromAgent] = TypeAdapter(Annotated[FromAgent, Field(discriminator="type")])

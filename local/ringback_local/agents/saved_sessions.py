@@ -14,6 +14,8 @@ from ringback_local.agents.protocol import Start
 
 Activity = Literal["closed", "open", "busy"]
 
+_RETOLD_BYTES = 2_000_000
+
 
 class Topic(NamedTuple):
     """Where a session was held, and its title or else its first request."""
@@ -50,6 +52,18 @@ def entries(lines: Iterable[bytes], *marks: bytes) -> Iterator[dict[str, Any]]:
                 entry = json.loads(line)
             if isinstance(entry, dict):
                 yield entry
+
+
+def last_words(file: Path) -> str:
+    """Returns what the owner and the agent last said in either program's file, without tools."""
+    said = []
+    for entry in entries(last_lines(file, _RETOLD_BYTES)[::-1], b'"role"'):
+        match None if entry.get("isMeta") else entry.get("message") or entry.get("payload"):
+            case {"role": "user" | "assistant" as role, "content": content}:
+                parts = content if isinstance(content, list) else [{"text": content}]
+                texts = (each.get("text") for each in parts if isinstance(each, dict))
+                said += [f"[{role}, at the desk] {text}" for text in texts if text]
+    return "\n".join(said)
 
 
 def last_lines(file: Path, size: int) -> list[bytes]:

@@ -17,9 +17,10 @@ from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_s
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
 from ringback_local.copies.copy import Copy, copy_for_trial
 from ringback_local.tools.drafts import Drafts
+from ringback_local.worker.conversation import Conversation
 from ringback_local.worker.desk_sessions import with_history
 from ringback_local.worker.driver_monitor import DriverMonitor
-from ringback_runtime.approvals.approval import Approval
+from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.tasks import runs
@@ -27,13 +28,13 @@ from ringback_runtime.tasks.audience import audience_of
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Check, Evidence, Reach
 from ringback_runtime.tasks.runs import Outcome
-from ringback_runtime.tasks.task import PLAIN_NAME, State, Task
+from ringback_runtime.tasks.slash_commands import COMPACT, SlashCommand
+from ringback_runtime.tasks.task import DEFAULT_MODEL, PLAIN_NAME, State, Task
 from ringback_runtime.tasks.untrusted_text import untrusted
 
 if TYPE_CHECKING:
     from ringback_local.worker.workspace_context import WorkspaceContext
 
-_FRESH_START = "Its earlier conversation was lost, so it started afresh."
 _OUTPUT_SENT_BACK = 6000
 _MOST_DRAFTINGS = 3
 
@@ -54,7 +55,7 @@ class Work:
         self._attachments = attachments.folder_in(site.run_folder)
         self._drafts = Drafts(self._installation, site)
         self._workspace = _workspace_context_for(copy, self._site, monitor)
-        self._followups_done = len(task.followups)
+        self._conversation = Conversation(copy, self._site, monitor, self._run_agent)
 
     def outcome(self) -> Outcome:
         """Does the work, and returns its outcome with any news of drafted tools or the workspace.
@@ -71,21 +72,18 @@ class Work:
             _cuts_in_words(runs.effort_of(self._changes.task).cuts),
             self._drafts.news,
             self._workspace.news() if self._workspace else "",
-            outcome.news,
+            *self._monitor.news,
         )
         return replace(outcome, news=" ".join(filter(None, news)))
 
     def _work(self) -> Outcome:
         """Runs the setup, the agent and the check, giving the agent one try to mend a failure."""
-        task, news = self._changes.task, ""
+        task = self._changes.task
         self._lay_out_attachments(task)
         self._set_up(self._site)
-        ended = self._run_agent(task, self._first_prompt(task))
-        if ended.how == "session_missing" and task.session:
-            self._monitor.commit(runs.save_session, None)
-            task = task.model_copy(update={"session": None, "session_usd": 0})
-            ended = self._run_agent(task, self._first_prompt(task))
-            news = _FRESH_START
+        ended = self._conversation.hold()
+        if ended.how == "aside":
+            return Outcome(State.FAILED, ended.account, is_aside=True)
         ended = self._test_early(self._offer_drafts(ended))
         if ended.how != "done":
             return self._stopped_short(ended, None)
@@ -107,9 +105,8 @@ class Work:
         return Outcome(
             State.DONE,
             answer.text,
-            self._followups_done,
+            self._conversation.followups_given,
             evidence=Evidence(check=check),
-            news=news,
             files=answer.files,
         )
 
@@ -122,13 +119,6 @@ class Work:
             )
             self.copy.notes.append(f"It ran without {some_of(expired)}, which had expired.")
 
-    def _first_prompt(self, task: Task) -> str:
-        """Returns the task's prompt, with any news of how its earlier work fitted the copy."""
-        code = runs.effort_of(task).verdict
-        verdict = self._installation.context().read().require(Approval, code) if code else None
-        prompt = instructions.prompt_for(task, self._attachments, verdict)
-        return "\n\n".join([prompt, *self.copy.news])
-
     def _run(self, command: str, site: RunSite) -> Ended:
         """Runs a setup or check command through a driver, and adds its output to the journal."""
         ended = self._monitor.watch(launch_of(command, site, self._setup.settings), site)
@@ -140,8 +130,10 @@ class Work:
         if command := self._changes.project.setup:
             require_set_up(self._run(command, site))
 
-    def _run_agent(self, task: Task, prompt: str) -> Ended:
+    def _run_agent(self, task: Task, prompt: str, command: SlashCommand | None = None) -> Ended:
         """Runs the agent on a prompt until it ends, unless the run's budget is already spent."""
+        now = self._monitor.task()  # The owner may have steered it while its copy was made.
+        task = task.model_copy(update={"model": now.model, "is_planning": now.is_planning})
         # In a deployment, others can write to the store.
         if not all(re.fullmatch(PLAIN_NAME, name) for name in (task.model, task.session) if name):
             raise RingbackError("its model or session has a name that is not allowed")
@@ -152,6 +144,7 @@ class Work:
             project=site.places.project,
             run_folder=site.run_folder,
             prompt=prompt,
+            command=command,
             instructions=instructions.instructions(
                 check, self._attachments, has_sandbox=site.sandbox is not None
             )
@@ -173,13 +166,27 @@ class Work:
         start = with_history(self._installation, task, start)
         if start.plans and not task.is_planning:
             self._monitor.commit(runs.note_planning, True)
+            task.is_planning = True
+        start.prompt = "\n\n".join(filter(None, (start.prompt, instructions.plan_notice(task))))
         launch = self._adapter.launch(self._setup, start, site.environment)
         self._monitor.journal.add("prompt", prompt)
-        ended = self._monitor.watch(launch, site, followups_from=self._followups_done)
-        self._followups_done += ended.followups_taken
-        if ended.how == "done" and self._followups_done:
-            self._monitor.commit(runs.note_followups_done, self._followups_done)
-        return ended
+        conversation, is_work = self._conversation, not (command and command.name == COMPACT)
+        given = conversation.followups_given if is_work else None
+        updates = Updates(self._installation, task, site.run_folder, given)
+        ended = self._monitor.watch(launch, site, updates)
+        conversation.followups_given += ended.followups_taken
+        if ended.how == "done" and is_work and conversation.followups_given:
+            self._monitor.commit(runs.note_followups_done, conversation.followups_given)
+        return self._unless_refused(ended, updates.model)
+
+    def _unless_refused(self, ended: Ended, model: str | None) -> Ended:
+        """Returns the ending, but if a model that the owner named was refused, first drops that."""
+        if not model or model == DEFAULT_MODEL or not endings.refuses_model(ended, model):
+            return ended
+        advice = f"It could not use the model {model}, so it is back on"
+        return Ended(
+            how="limit", account=f"{advice} {self._monitor.drop_model(model)}. {ended.account}"
+        )
 
     def _offer_drafts(self, ended: Ended) -> Ended:
         """Asks the owner about each tool that the agent drafted, and tells it of any refusal.
@@ -274,7 +281,7 @@ class Work:
         state: Literal[State.INTERRUPTED, State.FAILED]
         state = State.INTERRUPTED if ended.how == "limit" else State.FAILED
         evidence = Evidence(check=check)
-        done = self._followups_done if check else 0
+        done = self._conversation.followups_given if check else 0
         return Outcome(state, ended.account, done, evidence=evidence)
 
     def _answer(self, account: str) -> Answer:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ringback_local.agents.adapter import Setup
 from ringback_local.agents.instructions import text_of
 from ringback_local.agents.protocol import Start
-from ringback_local.agents.saved_sessions import Activity, Sessions, Topic
+from ringback_local.agents.saved_sessions import Activity, Sessions, Topic, last_words
 from ringback_local.agents.table import sessions_of
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.forgotten_conversations import unerased_sessions
@@ -30,6 +30,7 @@ from ringback_runtime.text.wording import shortened
 _MOST_LISTED = 50
 _MOST_TASKS = 50
 _LONGEST_GIST = 120
+_LONGEST_STORY = 20_000
 _REDACTED_LENGTH = 4000
 
 
@@ -88,7 +89,9 @@ def must_wait(installation: Installation, task: Task) -> bool:
     """Returns whether a queued task's desk session is in mid-turn, and records any change."""
     is_busy = False
     with suppress(OSError):  # Its run will say what is wrong.
-        if may_have_to_wait(task) and (saved := _named(installation, task, task.session_at_desk)):
+        if may_have_to_wait(task) and (
+            saved := _named(installation, task.agent, task.session_at_desk)
+        ):
             is_busy = saved.activity() == "busy"
     if is_busy != task.waits_for_desk:
         installation.context().transact(partial(note_desk, key=task.key, is_busy=is_busy))
@@ -102,10 +105,10 @@ def with_history(installation: Installation, task: Task, start: Start) -> Start:
     """
     if task.session and task.session_at_desk:
         start = start.model_copy(update={"forks": True})
-    elif task.desk_session is None or (task.session and task.session_usd):
+    elif task.desk_session is None or task.earlier_agents or (task.session and task.session_usd):
         return start
-    if (saved := _named(installation, task, task.session or task.desk_session)) is None:
-        if task.session or Journal(installation, task).sessions():  # As with another agent.
+    if (saved := _named(installation, task.agent, task.session or task.desk_session)) is None:
+        if task.session or Journal(installation, task).sessions():
             return start
         raise RingbackError("its desk session is no longer on its machine")
     start = start.model_copy(update={"session_usd": saved.reader.cost(saved.file)})
@@ -118,9 +121,18 @@ def with_history(installation: Installation, task: Task, start: Start) -> Start:
     return saved.reader.forking(saved.setup, start, saved.id, saved.file)
 
 
-def _named(installation: Installation, task: Task, session: str | None) -> _Saved | None:
-    """Returns the session with this id, if the task's agent has it."""
-    saved = _saved(installation, task.agent) if task.agent in AGENTS else ()
+def desk_story(installation: Installation, task: Task) -> str:
+    """Returns the end of a task's desk session, for another agent, which cannot fork it."""
+    with suppress(OSError, RingbackError):
+        if task.desk_session and (saved := _named(installation, task.agents[0], task.desk_session)):
+            words = encodable(last_words(saved.file))
+            return installation.context().redact(words[-2 * _LONGEST_STORY :])[-_LONGEST_STORY:]
+    return ""
+
+
+def _named(installation: Installation, agent: str, session: str | None) -> _Saved | None:
+    """Returns the session with this id, if the agent has it."""
+    saved = _saved(installation, agent) if agent in AGENTS else ()
     return next((each for each in saved if each.id == session), None)
 
 

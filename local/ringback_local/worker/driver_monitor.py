@@ -11,12 +11,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TypeVarTuple
 
 from ringback_local.agents import attachments, endings
+from ringback_local.agents.alternatives import alternatives_to
 from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import (
@@ -24,14 +26,15 @@ from ringback_local.agents.protocol import (
     Ask,
     Decision,
     Ended,
-    Followup,
     FromAgent,
     Launch,
     Noted,
     Planning,
+    Remark,
     Returned,
     Session,
     Spent,
+    Usage,
     Withdrawn,
 )
 from ringback_local.agents.run_site import RunSite
@@ -40,17 +43,18 @@ from ringback_local.machine.installation import Installation
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.journal import Journal
 from ringback_local.worker.slots import Slots
+from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import runs, setbacks
+from ringback_runtime.tasks import runs, setbacks, steering
 from ringback_runtime.tasks.chat_posts import Answer
+from ringback_runtime.tasks.plan_usage import record_usage
 from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.spend import record_spend
 from ringback_runtime.tasks.task import State, Task
-from ringback_runtime.tasks.untrusted_text import framed
 
 Ts = TypeVarTuple("Ts")
 
@@ -80,7 +84,7 @@ class DriverMonitor:
         self._seconds_left = self._seconds_at_first = settings.task_timeout_seconds - used.seconds
         self._installation = installation
         self._claim = Claim(task.key, task.run)
-        self._project = task.project
+        self._project, self._agent, self._machine = task.project, task.agent, task.machine
         self._slots = slots
         self._prestarted = prestarted
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
@@ -93,6 +97,8 @@ class DriverMonitor:
         self._is_watching = False
         self._asking = threading.Lock()
         self.copy: Copy | None = None
+        self.news: list[str] = []
+        """Ringback's own remarks, for the run's result."""
 
     def nudge(self) -> None:
         """Wakes the monitor, so that it looks again at its task and approvals."""
@@ -113,11 +119,14 @@ class DriverMonitor:
     ) -> SetBack:
         """Returns the exception that ends this run with a setback, which `account` explains."""
         seconds = self._seconds_at_first - self._seconds_left
-        return SetBack(
-            runs.Outcome(
-                State.INTERRUPTED, account, setback=setback, resets_at=resets_at, seconds=seconds
-            )
+        outcome = runs.Outcome(
+            State.INTERRUPTED, account, setback=setback, resets_at=resets_at, seconds=seconds
         )
+        if setback == "outage" and endings.is_usage_limit(account):
+            outcome = replace(
+                outcome, other_agents=alternatives_to(self._installation, self.task())
+            )
+        return SetBack(outcome)
 
     @property
     def has_budget(self) -> bool:
@@ -136,16 +145,27 @@ class DriverMonitor:
         end = partial(setbacks.end_run, claim=self._claim, outcome=outcome)
         self._installation.context().insist(end, give_up=lambda: self._is_stopping)
 
+    def remark(self, words: str) -> None:
+        """Tells the owner something at once in the task's chat, or else with its result."""
+        post = partial(steering.remark, claim=self._claim, words=words)
+        if not self._installation.context().transact(post):
+            self.news.append(words)
+
+    def drop_model(self, refused: str) -> str:
+        """Puts the task back on its earlier model, and returns the name of that."""
+        drop = partial(steering.drop_model, claim=self._claim, refused=refused)
+        return self._installation.context().transact(drop)
+
     def answer(self, account: str, places: Places) -> Answer:
         """Returns the agent's report as an answer, with attached files if the task has a chat."""
         context, task = self._installation.context(), self.task()
         return attachments.collect(context, task, account, places) if task.chat else Answer(account)
 
-    def watch(self, launch: Launch, site: RunSite, *, followups_from: int | None = None) -> Ended:
+    def watch(self, launch: Launch, site: RunSite, updates: Updates | None = None) -> Ended:
         """Starts a driver, handles its messages until it ends, and returns how it ended.
 
-        If `followups_from` is given, the task's follow-ups from that index on are sent as they
-        come. It raises `SetBack` after a crash or an outage, and when Ringback stops.
+        An agent's driver is sent `updates` as they come, and a check has none.
+        It raises `SetBack` after a crash or an outage, and when Ringback stops.
         """
         gatekeeper = self._gatekeeper(site)
         # A new inbox, so that nothing from an earlier driver is taken for this one's.
@@ -155,7 +175,7 @@ class DriverMonitor:
             with AgentProcess(
                 launch, self._inbox.put, self._prestarted.take(launch.driver)
             ) as agent:
-                ended = self._relay(agent, gatekeeper, site, followups_from)
+                ended = self._relay(agent, gatekeeper, site, updates)
             if ended.how == "failed" and endings.tells_of_full_disk(ended.account):
                 ended = endings.DISK_FULL
             if ended.how == "cut":
@@ -261,18 +281,15 @@ class DriverMonitor:
         self.journal.add("request", f"{request.kind}: {asked}\n{verdict}")
 
     def _relay(
-        self, agent: AgentProcess, gatekeeper: Gatekeeper, site: RunSite, forwarded: int | None
+        self, agent: AgentProcess, gatekeeper: Gatekeeper, site: RunSite, updates: Updates | None
     ) -> Ended:
-        """Handles a driver's messages until it ends, reaches a limit, or Ringback stops.
-
-        `forwarded` is the number of follow-ups that it already has, or None for a check.
-        """
+        """Handles a driver's messages until it ends, reaches a limit, or Ringback stops."""
         noted_at = time.monotonic()
         while not self._is_stopping:
             message = self._next_message(is_working=not gatekeeper.is_waiting)
             self._record(message)
             current = self.task()
-            is_agent = forwarded is not None  # A check has no model, and costs nothing.
+            is_agent = updates is not None  # A check has no model, and costs nothing.
             if is_agent and not self._has_model_answered and _shows_an_answer(message):
                 self.commit(setbacks.note_model_answered)
                 self._has_model_answered = True
@@ -286,6 +303,10 @@ class DriverMonitor:
                     self.commit(runs.save_session, session)
                 case Ask():
                     gatekeeper.receive(message)
+                case Remark(text=text, refused_model=str(refused)):
+                    self.remark(f"{text} It goes on with {self.drop_model(refused)}.")
+                case Remark(text=text):
+                    self.remark(text)
                 case Withdrawn(id=ask_id):
                     gatekeeper.withdraw(ask_id)
                 case Returned(command=command):
@@ -298,9 +319,8 @@ class DriverMonitor:
                 return _TIMED_OUT
             if is_agent and self._tokens_left <= 0 and isinstance(message, Ask):
                 return endings.OVER_BUDGET
-            if forwarded is not None:
-                self._forward(current, forwarded, agent, site)
-                forwarded = len(current.followups)
+            for update in updates.since_last(current) if updates else ():
+                agent.send(update)
             self._pass_on_decisions(gatekeeper, agent, site)
             if (
                 gatekeeper.is_waiting
@@ -321,17 +341,8 @@ class DriverMonitor:
         project = self._installation.context().settings.projects.get(self._project)
         return bool(project and project.trusted and not task.involves_others)
 
-    def _forward(self, task: Task, first: int, agent: AgentProcess, site: RunSite) -> None:
-        """Sends the agent the task's follow-ups from index `first` on, and lays out their files."""
-        for followup in task.followups[first:]:
-            files = followup.origin.files if followup.origin else ()
-            attachments.lay_out(self._installation.context(), files, site.run_folder)
-            text = framed(followup.text, followup.origin, attachments.folder_in(site.run_folder))
-            agent.send(Followup(text=text))
-            self.journal.add("prompt", text)
-
     def _record(self, message: FromAgent | None) -> None:
-        """Adds a driver's note to the journal or charges its spending, and ignores all else."""
+        """Stores a driver's note, spending or usage, and ignores all else."""
         match message:
             case Noted(speaker=speaker, text=text):
                 self.journal.add(speaker, text)
@@ -340,10 +351,11 @@ class DriverMonitor:
                 if usd is None:
                     self._tokens_left -= tokens
                 today = datetime.now().astimezone().date()
-                spend = partial(
-                    record_spend, day=today, tokens=tokens, usd=usd, session_usd=session_usd
-                )
-                self._installation.context().transact(partial(spend, key=self._claim.task))
+                spent = (self._claim.task, today, tokens, usd, session_usd, self._agent)
+                self._installation.context().transact(lambda tx: record_spend(tx, *spent))
+            case Usage(windows=windows):
+                reading = (self._agent, self._machine, windows)
+                self._installation.context().transact(lambda tx: record_usage(tx, *reading))
 
     def _next_message(self, *, is_working: bool) -> FromAgent | None:
         """Waits a while for the driver's next message, and returns None on a nudge or a timeout.

@@ -28,12 +28,14 @@ class _Session(NamedTuple):
 
 
 def erase_conversation(installation: Installation, task: Task, last: str | None) -> None:
-    """Erases a task's journal and its agent's sessions, of which `last` is the latest."""
+    """Erases a task's journal and its agents' sessions, of which `last` is the latest."""
     journal, file = Journal(installation, task), _file_of(installation)
     with locking(make_directory(file.parent)):
-        own = {_Session(task.id, task.agent, name) for name in (*journal.sessions(), last) if name}
-        if task.agent not in NATIVE_AGENTS and installation.agents_folder_of(task).exists():
-            own = set()  # They are all in that folder.
+        # The journal does not say whose each was, and no agent has a session of another's name.
+        names = {*journal.sessions(), last, *(each.session for each in task.earlier_agents)}
+        own = {_Session(task.id, agent, name) for agent in task.agents for name in names if name}
+        if installation.agents_folder_of(task).exists():  # An ACP program's are all in that folder.
+            own = {each for each in own if each.agent in NATIVE_AGENTS}
         remove(installation.agents_folder_of(task))
         due = own | {each._replace(why="") for each in _unerased(installation)}
         tasks = installation.context().read().scan(Task, "all")

@@ -22,6 +22,8 @@ JOURNAL = "conversation.jsonl"
 
 _SESSIONS = "sessions.json"
 _LONGEST_ENTRY = 50_000
+_LONGEST_STORY = 40_000
+_LONGEST_RETOLD = {"agent": 4000, "request": 1500, "tool": 600, "check": 1500}
 
 
 class Entry(BaseModel):
@@ -60,12 +62,22 @@ class Journal:
         self._file.unlink(missing_ok=True)
         self._sessions.unlink(missing_ok=True)
 
+    def story(self) -> str:
+        """Returns what agents have said and done so far, in brief, with the latest kept longest."""
+        done = (each for each in self.entries() if each.speaker != "prompt")
+        lines = [f"[{e.speaker}] {clipped(e.text, _LONGEST_RETOLD[e.speaker])}" for e in done]
+        whole = "\n".join(lines)
+        if len(whole) <= _LONGEST_STORY:
+            return whole
+        start, end = whole[: _LONGEST_STORY // 5], whole[-_LONGEST_STORY * 4 // 5 :]
+        return f"{start}\n[The middle is left out.]\n{end}"
+
     def as_json(self) -> str:
         return json.dumps([each.model_dump() for each in self.entries()], indent=2)
 
     def as_markdown(self) -> str:
         task = self._task
-        parts = [f"# Task {task.id} in {task.project}, with {task.agent}"]
+        parts = [f"# Task {task.id} in {task.project}, with {' and then '.join(task.agents)}"]
         for entry in self.entries():
             text = visible(entry.text.strip())
             parts.append(f"## {entry.speaker.capitalize()}")

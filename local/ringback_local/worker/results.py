@@ -19,7 +19,7 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Evidence, Reach
 from ringback_runtime.tasks.runs import Outcome
-from ringback_runtime.tasks.task import State
+from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.text.literal import encodable
 
 Decide = Callable[[Request], Decision]
@@ -81,6 +81,8 @@ def _apply(copy: Copy, decide: Decide, *, was_checked: bool) -> list[str]:
     Guarded files need approval first. With `worktrees`, the changes then go on waiting for keep.
     """
     changes, task = copy.changes, copy.changes.task
+    if changes.installation.context().read().require(Task, task.key).is_planning:
+        raise RingbackError("its plan is not approved")
     _require_approval(changes, decide)
     if changes.project.worktrees:
         return []

@@ -12,6 +12,7 @@ from ringback_runtime.actions import (
     schedules,
     service,
     sessions,
+    steering,
     tasks,
     tools,
     workspace,
@@ -21,7 +22,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 
 _MODULES = (
-    *(tasks, sessions, changes, memory, workspace, schedules),
+    *(tasks, steering, sessions, changes, memory, workspace, schedules),
     *(tools, service, issues, approvals, calls),
 )
 _DECLARED = [each for m in _MODULES for each in vars(m).values() if isinstance(each, Action)]

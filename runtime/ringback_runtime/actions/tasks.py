@@ -16,14 +16,17 @@ from ringback_runtime.tasks import queue
 from ringback_runtime.tasks.audience import CARRY_ON
 from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
 from ringback_runtime.tasks.machines import agent_names, presence, presence_in_words, wait_in_words
+from ringback_runtime.tasks.plan_usage import usage_in_words
+from ringback_runtime.tasks.steering import agents_on_offer
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, PLAIN_NAME, Report, State, Task
-from ringback_runtime.tasks.wording import findings, headline, result_in_words
+from ringback_runtime.tasks.wording import findings, headline, mode_in_words, result_in_words
 from ringback_runtime.text.digits import MASK
 from ringback_runtime.text.spoken import speakable
 from ringback_runtime.text.wording import sentence, shortened
 
 Instruction = Annotated[str, Field(min_length=1, max_length=LONGEST_INSTRUCTION)]
 
+_A_COMMAND = "Start with /NAME only if they ask for their slash command of that name."
 _MOST_LISTED = 10
 _FINISHED_LISTED = 3
 _LONGEST_REPORT = 6000
@@ -37,7 +40,7 @@ class WhichTask(Arguments):
 
 class NewTask(Arguments):
     description: Instruction = Field(
-        description="All that the owner asked for, in their own terms."
+        description=f"All that the owner asked for, in their own terms. {_A_COMMAND}"
     )
     project: Annotated[str, Field(max_length=200)] | None = Field(
         None, description="The project's name as heard. With only one project, it can be left out."
@@ -51,10 +54,13 @@ class NewTask(Arguments):
     call_back: bool = Field(
         True, description="False if the owner does not want to be rung with the result."
     )
+    plan: bool = Field(
+        False, description="True only if the owner wants to approve a plan before any change."
+    )
 
 
 class NewFollowup(WhichTask):
-    message: Instruction = Field(description="What to tell the agent.")
+    message: Instruction = Field(description=f"What to tell the agent. {_A_COMMAND}")
 
 
 class ThisTask(Arguments):
@@ -87,7 +93,10 @@ def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     data = outline(task) | {"minutes_since_asked": minutes}
     if wait := wait_in_words(tx, task).strip():
         data["waiting"] = wait
-    return _with_machines(tx, caller, data, headline(task))
+    if others := [] if caller.group or caller.is_api else agents_on_offer(tx, task):
+        data["could_switch_to"] = others
+    data |= {"agent": task.agent, "model": task.model, "plan_mode": task.is_planning}
+    return _with_machines(tx, caller, data, f"{headline(task)} {mode_in_words(task)}".strip())
 
 
 @action(WhichTask, Trust.CLAIMED, scoped=True, needs_key=False)
@@ -136,9 +145,10 @@ def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result
         model=arguments.model,
         rings_back=rings_back,
     )
+    task.is_planning = arguments.plan
     where = f"{project}, with {agent}" if agent else project
     work = sentence(shortened(speakable(task.description), 300))
-    promise = how_result_comes(tx, task)
+    promise = f"{mode_in_words(task)} {how_result_comes(tx, task)}".strip()
     words = f"Starting task {task.id} in {where}: {work} {promise}"
     if wait := wait_in_words(tx, task):
         words = f"Task {task.id} in {where} is queued: {work}{wait} {promise}"
@@ -223,7 +233,9 @@ def require_every_number(caller: Caller, instruction: str) -> None:
 
 
 def _with_machines(tx: Transaction, caller: Caller, data: dict[str, Any], words: str) -> Result:
-    """Builds a result and adds which machines are online, unless the caller is a group."""
+    """Builds a result and adds the plan's usage and which machines are online, for the owner."""
+    if not (caller.group or caller.is_api) and (usage := usage_in_words(tx)):
+        data = data | {"plan_usage": usage}
     if caller.group or not (machines := presence(tx)):
         return Result(data, words)
     return Result(data | {"machines": machines}, f"{words} {presence_in_words(machines)}")

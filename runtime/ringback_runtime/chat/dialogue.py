@@ -23,6 +23,9 @@ class Focus(Record):
     project: str | None = None
     agent: str | None = None
     model: str | None = None
+    next_model: str | None = None
+    next_plans: bool = False
+    """With `next_model`, what `plan` and `model` have asked of the next new task alone."""
     batches: dict[str, str] = {}
     """For each sender, the key of the batch that their next message joins."""
 

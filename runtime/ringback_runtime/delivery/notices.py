@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.calls.call import Call
+from ringback_runtime.channels.chat import Button
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
@@ -23,6 +24,8 @@ class Notice(Record):
     about: About
     subject: str
     text: Prose
+    buttons: list[Button] = []
+    """What a chat offers with the news of a delay."""
     task: int | None = None
     asked_on: str | None = None
     """The call on which the owner asked for this notice."""

@@ -103,7 +103,7 @@ def show(tx: Transaction, notice: Notice, place: Place) -> str:
         body = [heading, Piece(text="\n"), Piece(text=_quoted(notice.text), style="literal")]
     # A carrier can refuse a text long after it was sent, so sending one settles nothing.
     settled = None if place.bot == SMS else notice.key
-    return post(tx, place, *body, notice=settled, must_arrive=True).key
+    return post(tx, place, *body, buttons=notice.buttons, notice=settled, must_arrive=True).key
 
 
 def message_in_words(tx: Transaction, notice: Notice) -> str:

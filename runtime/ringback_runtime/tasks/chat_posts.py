@@ -64,7 +64,7 @@ def save_and_show(tx: Transaction, task: Task) -> None:
     else:
         clear_timer(tx, Due.PICKUP, task.key)
     if not task.is_unfinished:
-        _end_progress(tx, task, f"{task.state} after {_duration(tx.now - task.queued_at)}")
+        end_progress(tx, task, f"{task.state} after {_duration(tx.now - task.queued_at)}")
     elif task.progress:
         posts.revise(tx, task.progress, progress(tx, task, task.chat))
     else:
@@ -77,7 +77,7 @@ def make_private(tx: Transaction, task: Task) -> None:
     if (audience := audience_of(task)) is None:
         return
     if task.chat and task.chat.is_group:
-        _end_progress(tx, task, "continued in private")
+        end_progress(tx, task, "continued in private")
         task.chat = None
     if not task.is_private:
         task.is_private = True
@@ -91,7 +91,7 @@ def make_private(tx: Transaction, task: Task) -> None:
 def move_to(tx: Transaction, task: Task, place: Place | None) -> None:
     """Makes `place` the task's chat, and closes its progress message in the previous one."""
     if place != task.chat:
-        _end_progress(tx, task, "continued elsewhere")
+        end_progress(tx, task, "continued elsewhere")
         task.chat = place
 
 
@@ -222,6 +222,13 @@ def post_answer(tx: Transaction, task: Task, answer: Answer) -> None:
         _post_files(tx, task, task.chat, answer.files)
 
 
+def post_remark(tx: Transaction, task: Task, words: str) -> bool:
+    """Posts Ringback's own words about a task to its chat, and returns False if it has none."""
+    if task.chat:
+        posts.post(tx, task.chat, f"Task {task.id} in {task.project}: {words}", task=task.id)
+    return task.chat is not None
+
+
 def _result_in_words(task: Task) -> str:
     """Returns the result as plain sentences, after the name of any schedule that started it."""
     return _schedule_prefix(task) + result_in_words(task)
@@ -276,7 +283,7 @@ def progress(tx: Transaction, task: Task, place: Place) -> str:
     return headline(task)
 
 
-def _end_progress(tx: Transaction, task: Task, how: str) -> None:
+def end_progress(tx: Transaction, task: Task, how: str) -> None:
     """Edits the task's progress message one last time, to say `how` it ended there."""
     if task.progress:
         posts.revise(tx, task.progress, f"Task {task.id} in {task.project}: {how}.")

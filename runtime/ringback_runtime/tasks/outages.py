@@ -6,7 +6,7 @@ from ringback_runtime.delivery.notices import Notice, notice_key
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.task import DEFAULT_MODEL, State, Task
 
 _FORGOTTEN_AFTER_SECONDS = 3600
 
@@ -23,7 +23,8 @@ class Outage(Record):
     retry_at: float
     trying: str | None = None
     """The key of the task that was last let through, to see whether the model is back."""
-
+    other_agents: list[str] = []
+    """At a usage limit, the agents on that machine that could take its tasks on."""
     told: dict[str, str] = {}
     """For each kind of cause that the owner has been told of, the task that the news named."""
 
@@ -33,7 +34,8 @@ class Outage(Record):
 
 def outage_key(task: Task, machine: str | None) -> str:
     """Returns the key of the outage that would hold a task up on this machine."""
-    return f"{machine or ''}/{task.agent}/{task.model or ''}"
+    model = "" if task.model in (None, DEFAULT_MODEL) else task.model
+    return f"{machine or ''}/{task.agent}/{model}"
 
 
 def hold(tx: Transaction, task: Task, cause: str, retry_at: float) -> Outage:
@@ -59,7 +61,9 @@ def let_through(tx: Transaction, task: Task, machine: str | None) -> bool:
     """Returns whether a queued task may start. In an outage one may, when a try is due."""
     if (outage := tx.get(Outage, outage_key(task, machine))) is None:
         return True
-    is_being_tried = outage.trying and tx.require(Task, outage.trying).state is State.RUNNING
+    tried = tx.require(Task, outage.trying) if outage.trying else None
+    is_running = tried and tried.state is State.RUNNING
+    is_being_tried = tried and is_running and outage_key(tried, machine) == outage.key
     if tx.now < outage.retry_at or is_being_tried:
         return False
     outage.trying = task.key

@@ -3,6 +3,7 @@
 from ringback_runtime import audit
 from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.access.trust import Caller, Trust
+from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory.update_queue import note_from_chat
 from ringback_runtime.store.records import Record
@@ -17,7 +18,7 @@ from ringback_runtime.tasks.machines import machines_for, offer_of
 from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.runs import release
-from ringback_runtime.tasks.task import UNFINISHED, Followup, State, Task
+from ringback_runtime.tasks.task import UNFINISHED, Ending, Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task
 
 _DAY_SECONDS = 24 * 3600
@@ -199,6 +200,11 @@ def _add_followup(task: Task, followup: Followup) -> None:
 
 def _requeue(tx: Transaction, task: Task) -> None:
     """Puts an ended task back in the queue, and clears what was left from its last run."""
+    notice = tx.get(Notice, task.result_notice)
+    is_owed = notice is not None and not (notice.is_in_chat or notice.awaited)
+    task.last_ending = Ending(
+        state=task.state, summary=task.summary, evidence=task.evidence, is_owed=is_owed
+    )
     task.move(State.QUEUED)
     task.queued_at, task.summary, task.evidence = tx.now, "", None
     clear_timer(tx, Due.RESUME, task.key)

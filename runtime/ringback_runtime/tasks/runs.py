@@ -20,7 +20,7 @@ from ringback_runtime.tasks import chat_posts, outages
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
-from ringback_runtime.tasks.task import Effort, Patch, Report, State, Task
+from ringback_runtime.tasks.task import Effort, Ending, Patch, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.spoken import speakable
@@ -68,6 +68,10 @@ class Outcome:
     """Ringback's own remarks, which must not pass for the agent's."""
     files: tuple[str, ...] = ()
     """The file store's keys of the files that the agent attached."""
+    is_aside: bool = False
+    """Whether the run did no work: it only compacted, or its command could not be run."""
+    other_agents: tuple[str, ...] = ()
+    """At a usage limit, the other agents that this machine could use."""
 
 
 def claim(tx: Transaction, key: str, machine: str | None = None) -> Task | None:
@@ -144,8 +148,15 @@ def note_followups_done(tx: Transaction, claim: Claim, count: int) -> None:
     task = held(tx, claim)
     for followup in task.followups[:count]:
         if followup.state in ("new", "begun"):
-            followup.state = "done"
+            followup.state, task.last_ending = "done", None
             tx.put(task)
+
+
+def set_aside(tx: Transaction, claim: Claim, index: int) -> None:
+    """Closes a follow-up that asked for no work, so that no agent is given it again."""
+    task = held(tx, claim)
+    task.followups[index].state = "cancelled"
+    tx.put(task)
 
 
 def note_applying(tx: Transaction, claim: Claim) -> None:
@@ -218,23 +229,28 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
 
     If the agent is done but a follow-up is still open, the task is queued again instead.
     """
+    if outcome.is_aside and (ending := held(tx, claim).last_ending):
+        _end_as_before(tx, held(tx, claim), ending, outcome.account)
+        return
     if outcome.state is State.DONE:
         carry_on(tx, claim)
     note_followups_done(tx, claim, outcome.followups_done)
     task = held(tx, claim)
     if outcome.state is State.DONE:
         tx.put(Report(key=task.key, text=_report(tx, outcome.account)))
+    summary, found = (
+        _summary(tx.redact(outcome.account)),
+        _with_news(outcome.evidence, outcome.news),
+    )
     if outcome.state is State.DONE and task.open_followups:
         # A follow-up arrived just too late for this run.
         pass_on_answer(tx, claim, Answer(outcome.account, outcome.files))
         task.move(State.DONE)
         task.move(State.QUEUED)
         release(tx, task, because="the task ended")
+        task.last_ending = Ending(state=State.DONE, summary=summary, evidence=found, is_owed=True)
     else:
-        task.evidence = outcome.evidence
-        if outcome.news:
-            task.evidence = (task.evidence or Evidence()).model_copy(update={"news": outcome.news})
-        summary = _summary(tx.redact(outcome.account))
+        task.evidence = found
         _end(tx, task, outcome.state, summary, "the task was stopped", outcome)
 
 
@@ -267,7 +283,7 @@ def release(tx: Transaction, task: Task, *, because: str) -> None:
         task.approval = None
     if task.effort and task.effort.waits:
         outages.take_back_news(tx, task)
-    task.effort = None
+    task.effort, task.last_ending = None, None
     if task.machine:
         clear_timer(tx, Due.TASK_LEASE, task.key)
         tx.delete(Notice, notice_key("skipped", task.result_subject))
@@ -298,6 +314,34 @@ def _end(
     found = (headline(task), findings(task), "The agent says:" if answer else "")
     audit.record(tx, "ended", "Ringback", " ".join(filter(None, found)), task=task.id, quotes=said)
     chat_posts.announce_result(tx, task, answer)
+
+
+def _end_as_before(tx: Transaction, task: Task, ending: Ending, words: str) -> None:
+    """Puts a task whose run did no work back as it had ended, and says what happened instead."""
+    if any(each.state == "new" for each in task.followups):  # One arrived just too late.
+        chat_posts.post_remark(tx, task, words)
+        task.move(State.QUEUED)
+        release(tx, task, because="the task ended")
+        task.last_ending = ending
+        return
+    task.move(ending.state)
+    task.summary, task.evidence = ending.summary, ending.evidence
+    chat_posts.end_progress(tx, task, "its last result stands")
+    if not chat_posts.post_remark(tx, task, words):
+        task.evidence = _with_news(task.evidence, words)
+    release(tx, task, because="the task ended")
+    if ending.is_owed or task.rings_back:
+        chat_posts.announce_result(tx, task, chat_posts.stored_answer(tx, task))
+
+
+def _with_news(evidence: Evidence | None, news: str) -> Evidence | None:
+    """Returns the evidence with more of Ringback's own remarks, if there are any."""
+    if not news:
+        return evidence
+    evidence = evidence or Evidence()
+    return evidence.model_copy(
+        update={"news": f"{evidence.news.removesuffix(news)} {news}".strip()}
+    )
 
 
 def _in_brief(tx: Transaction, command: str) -> str:

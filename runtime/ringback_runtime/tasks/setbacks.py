@@ -4,6 +4,7 @@ Usually it carries on by itself, in a new run, from its copy and its conversatio
 asked only when that could repeat something outside the sandbox, or when it keeps happening.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +12,7 @@ from ringback_runtime import audit
 from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import withdraw
+from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery import ladder, script_messages
 from ringback_runtime.delivery.notices import new_notice, ring_at
 from ringback_runtime.store.timers import Due, set_timer
@@ -18,6 +20,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import chat_posts, outages, runs
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, online, why_machines_offline
 from ringback_runtime.tasks.runs import Claim, Outcome
+from ringback_runtime.tasks.steering import switch_buttons
 from ringback_runtime.tasks.task import Effort, State, Task
 
 MOST_CUTS = 5
@@ -142,6 +145,7 @@ def _wait_for_model(tx: Transaction, task: Task, effort: Effort, outcome: Outcom
     effort.not_before = max(stated, tx.now + pause)
     retry_at = max(stated, tx.now + min(pause, _LONGEST_HOLD_SECONDS))
     outage = outages.hold(tx, task, outcome.account, retry_at)
+    outage.other_agents = list(outcome.other_agents)
     effort.waits += 1
     if effort.is_first and not effort.has_model_answered and task.forked_from is None:
         task.session, task.session_usd = None, 0  # Or it would gain the request with every try.
@@ -157,7 +161,9 @@ def _wait_for_model(tx: Transaction, task: Task, effort: Effort, outcome: Outcom
             " and it will carry on by itself. Other tasks that need that model wait with it."
             " To have me try at once, tell it to carry on."
         )
-        _tell(tx, task, outage.key, words)
+        if others := " or ".join(outage.other_agents):
+            words += f" Or I can have {others} carry it on now."
+        _tell(tx, task, outage.key, words, switch_buttons(tx, task))
 
 
 def _queue_again(tx: Transaction, task: Task, effort: Effort, cause: str) -> None:
@@ -171,10 +177,13 @@ def _queue_again(tx: Transaction, task: Task, effort: Effort, cause: str) -> Non
     chat_posts.save_and_show(tx, task)
 
 
-def _tell(tx: Transaction, task: Task, subject: str, words: str) -> None:
+def _tell(
+    tx: Transaction, task: Task, subject: str, words: str, buttons: Sequence[Button] = ()
+) -> None:
     """Tells the owner of a delay. They are rung only if it lasts, and they expect a call."""
     home = None if task.chat and task.chat.is_group else task.chat
     notice = new_notice(tx, "skipped", subject, words, home=home, number=task.number)
+    notice.buttons = list(buttons)
     ladder.start(tx, notice, partial(script_messages.show, tx, notice), call_after=None)
     if task.rings_back:  # The ladder would ring at once if there were no chat to tell.
         ring_at(tx, notice, tx.now + _RING_AFTER_SECONDS)

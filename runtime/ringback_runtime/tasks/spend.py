@@ -36,19 +36,22 @@ def record_spend(
     tokens: int,
     usd: float | None,
     session_usd: float | None = None,
+    agent: str | None = None,
 ) -> None:
     """Adds tokens and cost to the day's total, and to the task with this key.
 
-    This needs no claim: what a cancelled run used was still used.
+    This needs no claim: what a cancelled run used was still used. So it may come from an
+    `agent` that has since handed the task over.
     """
     task = tx.require(Task, key)
-    row = f"{day}/{task.agent}/{task.project}"
-    spend = tx.get(Spend, row) or Spend(key=row, day=day, project=task.project, agent=task.agent)
+    agent = agent or task.agent
+    row = f"{day}/{agent}/{task.project}"
+    spend = tx.get(Spend, row) or Spend(key=row, day=day, project=task.project, agent=agent)
     spend.tokens += tokens
     if usd is not None:
         spend.usd = (spend.usd or 0) + usd
         task.cost_usd += usd
-    if session_usd is not None:
+    if session_usd is not None and agent == task.agent:
         task.session_usd = session_usd
     if task.effort:
         task.effort.usd += usd or 0

@@ -20,6 +20,9 @@ LONGEST_INSTRUCTION = 20_000
 PLAIN_NAME = r"^\w[\w.:\[\]-]{0,80}$"
 """Matches a model's or session's name that no program could take for an option or a path."""
 
+DEFAULT_MODEL = "default"
+"""Names the agent's usual model. With no name at all, a session keeps the model that it had."""
+
 _QUESTION_WORD = re.compile(r"\W*(?:what|why|how|which|who|explain)\b", re.I)
 _POLITE_ORDER = re.compile(r"\b(?:(?:can|could|would|will) you|please)\b", re.I)
 
@@ -95,6 +98,23 @@ class Effort(BaseModel):
         return self.first_run == 1
 
 
+class EarlierAgent(BaseModel):
+    """An agent that handed a task over, and the session that it had for it."""
+
+    name: str
+    session: str | None
+
+
+class Ending(BaseModel):
+    """How a task last ended, which it goes back to if its next run does no work."""
+
+    state: State
+    summary: Prose
+    evidence: Evidence | None
+    is_owed: bool
+    """Whether the owner had yet to be told."""
+
+
 class Task(Record):
     """One piece of work that an agent was asked to do in a project, across all of its runs."""
 
@@ -105,6 +125,9 @@ class Task(Record):
     description: Prose
     agent: str
     model: Prose | None = None
+    earlier_model: Prose | None = None
+    """The model to go back to, if the service refuses the one that the owner changed to."""
+    earlier_agents: list[EarlierAgent] = []
     created_at: float
     queued_at: float
     call: str | None = None
@@ -151,6 +174,8 @@ class Task(Record):
     evidence: Evidence | None = None
     changes: Standing | None = None
     """Where the task's changes are, or None until its machine has said."""
+    last_ending: Ending | None = None
+    """Set from when an ended task is resumed until its agent has finished any work."""
     effort: Effort | None = None
     """None before the task starts and after it ends."""
     resets_at: float | None = None
@@ -162,6 +187,11 @@ class Task(Record):
     @property
     def id(self) -> int:
         return int(self.key)
+
+    @property
+    def agents(self) -> list[str]:
+        """The names of the agents that have had the task, in order."""
+        return [*(each.name for each in self.earlier_agents), self.agent]
 
     @property
     def result_subject(self) -> str:
@@ -184,7 +214,7 @@ class Task(Record):
     def session_at_desk(self) -> str | None:
         """The session at the owner's desk that the task's next run must fork, if any."""
         if self.session is None:
-            return self.desk_session
+            return None if self.earlier_agents else self.desk_session
         return self.session if self.session == self.attached_session else None
 
     @property

@@ -34,7 +34,15 @@ def findings(task: Task) -> str:
     standing = "" if task.is_unfinished else _STANDINGS.get(task.standing, "")
     if task.standing == "waiting" and task.followups:  # An earlier run's may be in the folder.
         standing = standing.replace("Its changes", "Its latest changes")
-    return " ".join(filter(None, (evidence_in_words(evidence), obstacle, standing, _unheard(task))))
+    mode = "" if task.is_unfinished else mode_in_words(task)
+    said = (evidence_in_words(evidence), obstacle, standing, mode, _unheard(task))
+    return " ".join(filter(None, said))
+
+
+def mode_in_words(task: Task) -> str:
+    """Returns a sentence if the task is in plan mode, and otherwise nothing."""
+    words = "It is in plan mode, and changes nothing until a plan is approved."
+    return words if task.is_planning else ""
 
 
 def _unheard(task: Task) -> str:

@@ -30,7 +30,7 @@ from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.protocol import Answered, Ended, Session, Start
 from ringback_local.agents.shell import Shell
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.task import PLAIN_NAME
+from ringback_runtime.tasks.task import DEFAULT_MODEL, PLAIN_NAME
 
 _GREETING_SECONDS = 120
 
@@ -156,7 +156,7 @@ async def _open_session(agent: Agent, capabilities: AgentCapabilities, start: St
             if is_resumable(error):
                 raise
             raise _SessionMissing from None  # Programs agree on no code for it.
-    if start.model:
+    if start.model and start.model != DEFAULT_MODEL:
         setting, value = _choice_of(start.model, settings)
         await agent.set_config_option(config_id=setting, session_id=session, value=value)
     return session

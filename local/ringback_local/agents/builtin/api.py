@@ -8,6 +8,7 @@ import asyncio
 import itertools
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -78,7 +79,9 @@ class Reply:
 class Model:
     """A client for one Claude model, which retries failures and charges each reply to a budget."""
 
-    def __init__(self, name: str, budget: Budget, *, key: str, url: str, retries: int) -> None:
+    def __init__(
+        self, name: Callable[[], str], budget: Budget, *, key: str, url: str, retries: int
+    ) -> None:
         self._name, self._budget, self._retries = name, budget, retries
         headers = {"User-Agent": f"ringback-agent anthropic/{anthropic.__version__}"}
         self._client = anthropic.AsyncAnthropic(
@@ -118,8 +121,9 @@ class Model:
     async def _stream(self, request: Json) -> Message:
         """Streams one reply to its end, and charges its tokens to the budget."""
         message: Message | None = None
+        model = self._name()  # The owner may change it between requests.
         async with self._client.messages.stream(
-            model=self._name, max_tokens=_LONGEST_REPLY_TOKENS, **request
+            model=model, max_tokens=_LONGEST_REPLY_TOKENS, **request
         ) as stream:
             try:
                 with suppress(ValueError):  # A call that is not JSON leaves the reply unfinished.
@@ -127,7 +131,7 @@ class Model:
                         message = stream.current_message_snapshot
             finally:
                 if message:  # Even a reply that breaks off is paid for.
-                    self._budget.charge(self._name, _tokens(message))
+                    self._budget.charge(model, _tokens(message))
         if not message or not message.stop_reason:
             raise _BrokenStream
         return message

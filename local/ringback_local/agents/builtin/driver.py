@@ -8,8 +8,10 @@ from ringback_local.agents.builtin.budget import Budget, StoppedShort
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.loop import Agent, Run
 from ringback_local.agents.driver_io import DriverIO, drive
+from ringback_local.agents.models import model_named
 from ringback_local.agents.protocol import Answered, Ended, Session
 from ringback_local.agents.shell import Shell
+from ringback_runtime.tasks.task import DEFAULT_MODEL
 
 
 async def work(io: DriverIO) -> Ended:
@@ -46,10 +48,10 @@ async def _converse(io: DriverIO) -> Ended:
 def run_of(io: DriverIO) -> Run:
     """Builds the shell, model client and budget for the run that `io.start` describes."""
     start, options = io.start, io.start.options
-    assert start.model
     assert start.key
+    usual = options["usual_model"]
     model = Model(
-        start.model,
+        lambda: model_named(usual if io.model in (None, DEFAULT_MODEL) else str(io.model)),
         Budget(start.budget_usd, io.send),
         key=start.key,
         url=options["url"],

@@ -25,10 +25,9 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "url": setup.settings.anthropic_api_url,
         "retries": int(retries) if retries.isdecimal() else _RETRIES,
         "histories": str(setup.state.absolute()),
+        "usual_model": setup.settings.builtin_model,
     }
-    model = model_named(start.model or setup.settings.builtin_model)
     changes = {
-        "model": model,
         "options": options,
         "key": _key(setup),
         "instructions": full_instructions(start, text_of("plan") if start.plans else ""),

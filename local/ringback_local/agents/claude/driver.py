@@ -29,24 +29,33 @@ from claude_agent_sdk import (
 )
 
 from ringback_local.agents import endings
-from ringback_local.agents.claude import tools
+from ringback_local.agents.claude import slash_commands, tools
 from ringback_local.agents.claude.commands import Commands
 from ringback_local.agents.claude.meter import Meter
 from ringback_local.agents.claude.options import options_for
 from ringback_local.agents.claude.room import Options, Room
+from ringback_local.agents.claude.settings import read_json
 from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.gateway import Gateway
-from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Session
+from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Remark, Session
 from ringback_local.agents.shell import Refusal, Shell
+from ringback_local.agents.slash_commands import passed_as_words
 from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine.environment import without_git
+from ringback_runtime.tasks.slash_commands import COMPACT
+from ringback_runtime.tasks.task import DEFAULT_MODEL
+from ringback_runtime.text.wording import sentence
+
+Content = str | list[dict[str, str]]
+"""Words that are sent as they are, or the blocks of a slash command."""
 
 _NO_REPLY = re.compile(
     r"^API Error:.*(connect|socket|network|timed? ?out|stream|overloaded|server error)"
     r"|^Request timed out",
     re.IGNORECASE,
 )
+_REFUSED_MODEL = re.compile(r"not (found|in the list|a recognized)")
 _EARLIER = "\n\n## Said earlier\n\n"
 _BY_A_SIGNAL = re.compile(r"exit code:? (-\d+|129|1[3-5]\d)\b")
 
@@ -63,14 +72,17 @@ class Driver:
 
     async def run(self) -> Ended:
         """Starts Claude Code, follows it until it is done, and returns how the run ended."""
-        start = self._io.start
         try:
             options = await self._prepare()
             async with ClaudeSDKClient(options) as client:
-                await client.query(self._prompt(start.prompt))
+                if isinstance(opening := await self._opening(client), Ended):
+                    return opening
+                await client.query(self._prompt(opening))
                 obeying = asyncio.create_task(self._obey_worker(client))
+                steering = asyncio.create_task(self._steer(client))
                 ended = await self._follow(client)
                 obeying.cancel()
+                steering.cancel()
         except Exception as error:
             return _ending_of_error(error, list(self._stderr))
         return self._gateway.with_retry_time(ended) if self._gateway else ended
@@ -96,7 +108,12 @@ class Driver:
             await gateway.open()
             environment |= {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_API_KEY": gateway.token}
         self._room = room = Room(start, options)
-        self._tools = tools.Tools(ToolContext(self._io, shell), commands, room)
+        self._context = ToolContext(self._io, shell)
+        self._tools = tools.Tools(self._context, commands, room)
+        chosen = read_json(folder / "settings.json").get("model")
+        self._usual_model = environment.get("ANTHROPIC_MODEL") or chosen or DEFAULT_MODEL
+        if start.model == DEFAULT_MODEL:
+            start.model = self._usual_model
         return options_for(
             start,
             room.program,
@@ -106,6 +123,19 @@ class Driver:
             self._tools.afterwards,
             self._stderr.append,
         )
+
+    async def _opening(self, client: ClaudeSDKClient) -> Content | Ended:
+        """Returns the content of the first message, or the ending if its command is refused."""
+        prompt, command = self._io.start.prompt, self._io.start.command
+        if command is None:
+            return prompt
+        listed = (await client.get_server_info() or {}).get("commands", [])
+        if refusal := await slash_commands.refusal(command, listed, self._context):
+            return Ended(how="aside", account=refusal)
+        if command.name in slash_commands.runnable(listed):
+            return slash_commands.content_of(command, prompt)
+        self._io.send(Remark(text=passed_as_words(command)))
+        return prompt
 
     async def _follow(self, client: ClaudeSDKClient) -> Ended:
         """Reports Claude Code's messages to the worker until all is answered or it stops.
@@ -126,6 +156,7 @@ class Driver:
                 self._meter.note_event(message)
             elif isinstance(message, RateLimitEvent):
                 resets_at = message.rate_limit_info.resets_at
+                self._meter.note_limits(message.rate_limit_info)
             elif isinstance(message, ResultMessage):
                 self._meter.note_result(message)
                 # A follow-up may share this result, or get one of its own after it.
@@ -133,6 +164,11 @@ class Driver:
                 self._unanswered_prompts = self._unanswered_prompts - set(answered)
                 if stopped_short := _ending_of_result(message, resets_at):
                     return stopped_short
+                if self._io.start.command and self._io.start.command.name == COMPACT:
+                    # It has a result to give only if it could not compact.
+                    return (
+                        _ending_of_problem(message.result) if message.result else self._io.done("")
+                    )
                 accounts.insert(0, message.result or "")
                 if self._unanswered_prompts:
                     self._io.send(Answered(account=_EARLIER.join(filter(None, accounts))))
@@ -157,16 +193,35 @@ class Driver:
         with suppress(Exception):
             await client.interrupt()
 
-    def _prompt(self, text: str) -> AsyncIterator[dict[str, Any]]:
-        """Wraps text as a user message for the SDK, and records its id as unanswered."""
+    async def _steer(self, client: ClaudeSDKClient) -> None:
+        """Passes on each change of plan mode or model. An unknown model is tried first."""
+        async for change in self._io.steerings():
+            if change.plans is not None:
+                await client.set_permission_mode("plan" if change.plans else "default")
+                continue
+            model = self._usual_model if change.model == DEFAULT_MODEL else change.model
+            try:
+                await client.set_model(model)
+            except Exception as error:  # The SDK raises nothing narrower.
+                why = sentence(str(error))
+                if _REFUSED_MODEL.search(why):
+                    words = f"It could not use the model {model}. {why}"
+                    self._io.send(Remark(text=words, refused_model=change.model))
+                else:
+                    words = f"It could not change to {model} just now, and will in its next run."
+                    self._io.send(Remark(text=f"{words} {why}"))
+
+    def _prompt(self, content: Content) -> AsyncIterator[dict[str, Any]]:
+        """Wraps content as a user message for the SDK, and records its id as unanswered."""
         self._unanswered_prompts.add(prompt_id := str(uuid.uuid4()))
 
         async def messages() -> AsyncIterator[dict[str, Any]]:
-            content = {"role": "user", "content": text}
             yield {
                 "type": "user",
                 "uuid": prompt_id,
-                "message": content,
+                "message": {"role": "user", "content": content},
+                # Otherwise "@/some/file" or "/command" in it would be acted on unrated.
+                "client_composed": isinstance(content, str),
                 "parent_tool_use_id": None,
             }
 

@@ -5,13 +5,15 @@ tokens, and the turn's own figure then replaces those estimates.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from claude_agent_sdk import ResultMessage, StreamEvent
+from claude_agent_sdk import RateLimitInfo, ResultMessage, StreamEvent
 
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.models import Tokens, cost_of
-from ringback_local.agents.protocol import Spent
+from ringback_local.agents.protocol import Spent, Usage
+from ringback_runtime.tasks.plan_usage import Window
 
 _COUNTS = (
     "input_tokens",
@@ -19,6 +21,7 @@ _COUNTS = (
     "cache_read_input_tokens",
     "output_tokens",
 )
+_WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
 _NONE = Tokens(0, 0, 0, 0)
 
 
@@ -61,6 +64,19 @@ class Meter:
         self._session_usd = total or self._session_usd
         self._turn_tokens, self._turn_usd = 0, 0
         self._io.send(Spent(tokens=tokens, usd=usd, session_usd=self._session_usd))
+
+    def note_limits(self, limits: RateLimitInfo) -> None:
+        """Reports how much of a subscription is used. An older program gives one window."""
+        named = {"utilization": limits.utilization, "resetsAt": limits.resets_at}
+        given = {limits.rate_limit_type: named} | (limits.raw.get("unifiedWindows") or {})
+        with suppress(KeyError, TypeError, ValueError):
+            windows = [
+                Window(minutes=minutes, percent=round(100 * used), resets_at=window.get("resetsAt"))
+                for name, minutes in _WINDOW_MINUTES.items()
+                if (window := given.get(name)) and (used := window["utilization"]) is not None
+            ]
+            if windows:
+                self._io.send(Usage(windows=windows))
 
 
 def _tokens(usage: Mapping[str, Any]) -> Tokens:

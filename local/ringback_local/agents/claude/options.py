@@ -63,8 +63,6 @@ def options_for(
         setting_sources=["project", "local"],  # Both lead to the snapshot.
         plugins=[{"type": "local", "path": str(each)} for each in plugins],
         strict_mcp_config=True,
-        # Otherwise "@/some/file" or "/command" in a request would be acted on unrated.
-        verbatim_prompts=True,
         max_buffer_size=LARGEST_MESSAGE,
         include_partial_messages=True,  # Only these give a reply's tokens as it ends.
         stderr=on_stderr,

@@ -98,6 +98,7 @@ def thread_options(start: Start, loaded: Json, features: list[Json], settings: J
         raise RingbackError("it would load settings that the task can write")
     servers = {name: {"enabled": False} for name in loaded["config"].get("mcp_servers") or {}}
     added = (each["name"] for each in features if each["enabled"] and not each["defaultEnabled"])
+    settings = settings | {"features.step_model_switching": True}  # For a change in mid-turn.
     return {
         "cwd": str(start.project),
         "model": start.model,

@@ -12,6 +12,7 @@ from ringback_runtime.delivery.posts import post
 from ringback_runtime.store.files import file_key, file_name
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.slash_commands import command_in
 
 
 class Said(BaseModel):
@@ -53,6 +54,16 @@ class Batch(Record):
         """The messages' text, joined in the order in which they were sent."""
         in_order = sorted(self.said, key=lambda each: each.at)
         return "\n".join(each.text for each in in_order if each.text)
+
+    @property
+    def requests(self) -> list[str]:
+        """The batch's text, split before each message that is a slash command for the agent."""
+        parts: list[list[str]] = [[]]
+        for said in sorted(self.said, key=lambda each: each.at):
+            if parts[-1] and command_in(said.text):
+                parts.append([])
+            parts[-1] += filter(None, [said.text])
+        return ["\n".join(part) for part in parts]
 
     def listings(self) -> dict[str, float]:
         if self.unfetched:

@@ -60,6 +60,8 @@ def _hand_over(tx: Transaction, key: str) -> None:
     if session := batch.desk_session:
         dialogue.perform("take_session", session=session, message=batch.text or _NO_WORDS)
     elif task := _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch):
+        for further in batch.requests[1:]:
+            dialogue.perform("send_followup", task_id=task, message=further)
         _link_to_task(dialogue, batch, task)
 
 
@@ -67,7 +69,8 @@ def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
     """Sends the batch to its existing task as a follow-up, and returns the task's number."""
     before = dialogue.tx.get(Task, str(batch.task))
     is_shown_here = before and before.is_unfinished and before.chat == dialogue.place
-    result = dialogue.perform("send_followup", task_id=batch.task, message=batch.text or _NO_WORDS)
+    first = batch.requests[0] or _NO_WORDS
+    result = dialogue.perform("send_followup", task_id=batch.task, message=first)
     code = dialogue.tx.require(Task, str(batch.task)).approval
     is_open = code and dialogue.tx.require(Approval, code).state == "pending"
     if is_open and not dialogue.place.is_group:
@@ -87,14 +90,18 @@ def _start(dialogue: Dialogue, batch: Batch) -> int | None:
         return None
     if batch.project and batch.project not in projects:  # Never one that merely sounds like it.
         raise RingbackError(f"the project {batch.project} is not available here")
-    defaults = dialogue.defaults
+    defaults, focus = dialogue.defaults, dialogue.focus
     result = dialogue.perform(
         "dispatch_task",
-        description=batch.text or _NO_WORDS,
+        description=batch.requests[0] or _NO_WORDS,
         project=batch.project,
         agent=defaults.agent,
-        model=defaults.model,
+        model=focus.next_model or defaults.model,
+        plan=focus.next_plans,
     )
+    if focus.next_model or focus.next_plans:
+        focus.next_model, focus.next_plans = None, False
+        dialogue.save()
     return int(result.data["task_id"])
 
 

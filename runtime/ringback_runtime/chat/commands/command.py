@@ -48,6 +48,8 @@ class Command:
     A message that does not match goes to the agent instead.
     """
     in_groups: bool = True
+    takes_colon: bool = False
+    """Whether a colon straight after the name marks it as the command, whatever follows."""
 
 
 def on_task(action: str, *, is_slow: bool = False) -> Callable[[Use], None]:

@@ -1,10 +1,10 @@
 """Lists the chat commands, and finds and runs the one that a message names."""
 
-import difflib
 import re
 from dataclasses import replace
 
 from ringback_runtime.channels.chat import Incoming
+from ringback_runtime.chat.batches.collect import add_to_batch
 from ringback_runtime.chat.commands import (
     approvals,
     changes,
@@ -13,6 +13,7 @@ from ringback_runtime.chat.commands import (
     schedules,
     service,
     sessions,
+    steering,
     tasks,
     tools,
     workspace,
@@ -22,6 +23,7 @@ from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.words import is_marked, take_word
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.tasks.slash_commands import command_in, mistyped_for
 
 
 def _help(use: Use) -> None:
@@ -36,6 +38,7 @@ def _help(use: Use) -> None:
 COMMANDS = {
     **tasks.COMMANDS,
     **sessions.COMMANDS,
+    **steering.COMMANDS,
     **changes.COMMANDS,
     **approvals.COMMANDS,
     **memory.COMMANDS,
@@ -48,21 +51,27 @@ COMMANDS = {
 }
 _ALIASES = {"start": "help", "call": "callme", "call_me": "callme"}
 # These say where the next message goes, so they must not overtake a voice note.
-_REDIRECTING = [COMMANDS[name] for name in ("new", "task", "project", "agent", "take")]
+_REDIRECTING = [
+    COMMANDS[name] for name in ("new", "task", "project", "agent", "take", "model", "plan")
+]
 
 
 def run_command(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
     """Runs the command in a message, and returns False if the message is not a command.
 
-    A sentence that asks for a schedule counts as a command.
+    A sentence that asks for a schedule counts as a command. `//name` or `!/name` is always the
+    agent's own `/name`, even where Ringback has a command of that name.
     """
     is_explicit = is_marked(incoming.text) or is_lockdown(incoming)
     if dialogue.desk_session(incoming.reply_to) and not is_explicit:
         return False  # "Undo" is then meant for that session, and not for the chat's current task.
     command, name, rest = _read(incoming)
+    if is_marked(incoming.text) and command_in(escaped := incoming.text[1:]):
+        add_to_batch(dialogue, replace(incoming, text=escaped), replied_task)
+        return True
     if command is None:
         if incoming.text.startswith("/"):
-            _refuse_if_mistyped(name, rest)
+            _refuse_if_mistyped(name)
         return schedules.schedule_if_requested(Use(dialogue, incoming, replied_task))
     if not _is_meant(command, rest, incoming):
         return False
@@ -97,7 +106,7 @@ def _is_meant(command: Command, rest: str, incoming: Incoming) -> bool:
 
     Without a leading / or !, the name may only be the first word of a request to the agent.
     """
-    if is_marked(incoming.text):
+    if is_marked(incoming.text) or (command.takes_colon and re.match(r"\w+:", incoming.text)):
         return True
     is_alone = not (incoming.attachments or incoming.has_forward)
     return is_alone and bool(re.fullmatch(command.bare, rest, re.I | re.S))
@@ -117,10 +126,12 @@ def _without_spaces(found: re.Match[str]) -> str:
     return "".join(found[0].split())
 
 
-def _refuse_if_mistyped(name: str, rest: str) -> None:
-    """Raises if an unknown word after a slash looks like an attempt at a command.
+def _refuse_if_mistyped(name: str) -> None:
+    """Raises if an unknown word after a slash looks like an attempt at one of Ringback's commands.
 
-    Anything else that starts with a slash, such as a path, is for the agent.
+    Anything else is for the agent: a path, or one of the commands that only its machine knows.
     """
-    if name.isalpha() and (not rest or difflib.get_close_matches(name, COMMANDS, cutoff=0.8)):
-        raise RingbackError('there is no such command; send "help" to see them')
+    if name.isalpha() and mistyped_for(name, COMMANDS):
+        raise RingbackError(
+            f'there is no such command; send "help" to see them, or //{name} if it is your agent\'s'
+        )

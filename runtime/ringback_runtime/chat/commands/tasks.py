@@ -1,7 +1,6 @@
 """The chat commands that start, follow and stop tasks, and choose their project and agent."""
 
 import re
-from dataclasses import replace
 
 from ringback_runtime.actions.action import Result
 from ringback_runtime.actions.scope import projects_for, task_for
@@ -9,8 +8,9 @@ from ringback_runtime.approvals import chat_posts
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.batches.batch import Batch
-from ringback_runtime.chat.batches.collect import add_to_batch, give_project, open_batch
+from ringback_runtime.chat.batches.collect import give_project, open_batch
 from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use, on_task
+from ringback_runtime.chat.commands.steering import send_on
 from ringback_runtime.chat.voice_notes import backlog
 from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.delivery.notices import Notice
@@ -19,7 +19,9 @@ from ringback_runtime.settings.agents import NATIVE_AGENTS
 from ringback_runtime.tasks.chat_posts import post_result, progress, stored_answer
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, offer_of, presence_in_words
+from ringback_runtime.tasks.steering import model_in_words, switch_buttons
 from ringback_runtime.tasks.task import PLAIN_NAME, UNFINISHED, Task
+from ringback_runtime.tasks.wording import mode_in_words
 from ringback_runtime.text.wording import shortened
 
 
@@ -27,7 +29,7 @@ def _new(use: Use) -> None:
     """Runs `new`, which starts a new task with the text after it, or with the next message."""
     use.dialogue.turn_to(None)
     if use.incoming.text or use.incoming.attachments:
-        add_to_batch(use.dialogue, use.incoming)
+        send_on(use, use.incoming.text)
     else:
         use.dialogue.say("Your next message starts a new task.")
 
@@ -40,7 +42,7 @@ def _task(use: Use) -> None:
     status = dialogue.perform("get_task_status", task_id=number)
     dialogue.turn_to(number)
     if text or use.incoming.attachments:
-        add_to_batch(dialogue, replace(use.incoming, text=text), number)
+        send_on(use, text, number)
     else:
         dialogue.say(f"{status.words} Your next message goes to it.", task=number)
 
@@ -77,16 +79,19 @@ def _status(use: Use) -> None:
         if machines := _machines(status):
             dialogue.say(machines.strip())
         return
-    dialogue.say(progress(dialogue.tx, task, dialogue.place), _machines(status), task=task.id)
+    model = f"Its model is {model_in_words(task.model)}." if task.model else ""
+    said = filter(None, (progress(tx, task, dialogue.place), model, mode_in_words(task)))
+    buttons = [] if dialogue.place.is_group else switch_buttons(tx, task)
+    dialogue.say(" ".join(said), _machines(status), task=task.id, buttons=buttons)
     approval = tx.require(Approval, task.approval) if task.approval else None
     if approval and approval.state == "pending" and not dialogue.place.is_group:
         chat_posts.show(tx, approval, dialogue.place)
 
 
 def _machines(result: Result) -> str:
-    """Returns a line about which machines are online, or "" if the result lists none."""
-    machines = result.data.get("machines")
-    return f"\n{presence_in_words(machines)}" if machines else ""
+    """Returns lines on which machines are online and the plan's usage, as far as the result has."""
+    lines = (presence_in_words(result.data.get("machines", {})), *result.data.get("plan_usage", ()))
+    return "".join(f"\n{line}" for line in lines if line)
 
 
 def _stop(use: Use) -> None:
