@@ -11,6 +11,7 @@ import psutil
 import pytest
 import tomlkit
 
+from ringback_local.agents.claude.access import Access
 from ringback_local.agents.claude.room import Options, Room
 from ringback_local.agents.protocol import Start
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
@@ -344,25 +345,14 @@ def test_without_a_sandbox_it_is_refused_the_owners_plans(tmp_path):
     folders |= dict.fromkeys(("snapshot_top", "snapshot_project"), tmp_path / "set-up")
     start = Start(project=tmp_path, run_folder=tmp_path, prompt="", program=tmp_path, sandbox=None)
     start.places = Places(tmp_path, tmp_path, private=())
-    room, own = Room(start, Options(api_url="", environment={}, **folders)), theirs.with_stem("own")
+    options = Options(access=Access(), login_seen_as=Path("/login"), environment={}, **folders)
+    room, own = Room(start, options), theirs.with_stem("own")
+    with pytest.raises(ToolError, match="own sign-in"):
+        room.admit(Path("/login/settings.json"), writes=True)
     room.admit(own, writes=True)[0].write_text("Plant pears.")
     assert room.admit(own, writes=False) == (own, None)
     with pytest.raises(ToolError, match="another conversation"):
         room.admit(theirs, writes=False)
-
-
-@pytest.mark.sandbox
-def test_a_sign_in_reaches_the_model_and_no_command(live):
-    home = Path(live.environment["HOME"])
-    tokens = {"accessToken": API_KEY, "expiresAt": 4e12, "scopes": ["user:inference"]}
-    replace_file(home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": tokens}))
-    replace_file(home / ".claude.json", "{}")
-    del live.environment["RINGBACK_ANTHROPIC_API_KEY"]
-    live.start()
-    live.run(bash("env; grep -r Token ~; echo looked"))
-    live.task_once("done")
-    [seen] = live.tool_results()
-    assert ("looked" in seen, API_KEY in seen) == (True, False)
 
 
 def test_its_program_has_no_git_to_run_what_the_copys_settings_name(live):

@@ -10,6 +10,7 @@ from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.agents.protocol import Ask, Decision, FromAgent, Launch, Start
 from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.view import View
+from ringback_local.machine.route import Route
 from ringback_local.worker import driver_monitor
 from ringback_local.worker.slots import Slots
 from ringback_local.worker.updates import Updates
@@ -61,7 +62,9 @@ def run(relay, owner, orchard, tmp_path):
         start = Start(project=orchard.path, run_folder=tmp_path, prompt=prompt, sandbox=None)
         variables = {"PYTHONPATH": str(SUPPORT), "BUILT_FOR_IT": "1"}
         view = View(project=orchard.path, top=orchard.path, original=orchard.path, caches=tmp_path)
-        site = RunSite(relay.installation.places(orchard.path), tmp_path, None, variables, view)
+        site = RunSite(
+            relay.installation.places(orchard.path), tmp_path, None, variables, view, Route()
+        )
         updates = Updates(relay.installation, task, tmp_path, 0)
         ended = watcher.watch(Launch("echo_driver", variables, start), site, updates)
         assert ended.how == "done", ended.account

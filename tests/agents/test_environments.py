@@ -2,7 +2,7 @@
 
 import pytest
 
-from ringback_local.agents.protocol import Start
+from ringback_local.agents.protocol import Sign, Start
 from ringback_local.agents.shell import command_request
 from ringback_local.agents.table import agent_named
 from ringback_local.machine.installation import Installation
@@ -71,7 +71,8 @@ def test_an_agent_is_given_its_own_key_and_no_other_secret(installation, site, n
         places=site.places,
     )
     launch = adapter.launch(setup, start, site.environment)
-    given = f"{launch.environment} {launch.start.model_dump_json()}"
+    signed = launch.sign and launch.sign(Sign(method="POST", url="", digest="")).headers
+    given = f"{launch.environment} {launch.start.model_dump_json()} {signed}"
     found = [each for each in setup.settings.secrets if each in given]
     assert found == [getattr(setup.settings, own).get_secret_value()]
     assert found[0] not in str(launch.environment)

@@ -7,13 +7,14 @@ import requests
 
 from ringback_local.agents.gateway import Gateway
 from ringback_local.demo.fakes.scripted_model import API_KEY
+from ringback_local.machine.route import Route
 
 BODY = {"model": "any", "messages": [{"role": "user", "content": "Hello"}]}
 
 
 def statuses(url, attempts):
     async def attempt_all():
-        await (gateway := Gateway(url, API_KEY)).open()
+        await (gateway := Gateway(url, API_KEY, Route())).open()
         with requests.Session() as session:
             replies = [
                 await asyncio.to_thread(

@@ -18,6 +18,7 @@ import pytest
 from ringback_local.agents.claude.tools import Tools
 from ringback_local.agents.protocol import Decision
 from ringback_local.machine.installation import Installation
+from ringback_local.machine.route import Route
 from ringback_local.sandbox import seatbelt
 from ringback_local.sandbox.launch import RunningSandbox
 from ringback_local.sandbox.proxy import is_this_machine, serve_proxy
@@ -112,7 +113,7 @@ def test_a_domain_that_leads_into_a_private_network_needs_confirm_unless_it_is_l
         (reader := asyncio.StreamReader()).feed_data(
             f"CONNECT {host}:443 HTTP/1.1\r\n\r\n".encode()
         )
-        await serve_proxy(allows, reader, SimpleNamespace(write=len, close=list))
+        await serve_proxy(allows, Route(), reader, SimpleNamespace(write=len, close=list))
 
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 443))])
     monkeypatch.setattr(asyncio, "open_connection", open_connection)

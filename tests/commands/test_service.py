@@ -1,5 +1,6 @@
 """The service, with stand-ins for systemctl and launchctl, and the real systemd-analyze."""
 
+import json
 import plistlib
 import shlex
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from ringback_local.autostart.launchd import Launchd
 from ringback_local.autostart.systemd import Systemd
 from ringback_local.demo.environment import Server
+from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.machine.single_instance import sole_use_of
 from ringback_runtime.settings.home import Home
 from tests.support.terminal import Terminal
@@ -102,6 +104,26 @@ def test_systemd_accepts_the_unit_and_its_command_starts_with_only_its_variables
             server.process.args[1:],
         )
         assert owner.json("status")["is_running"]
+
+
+@on_linux
+def test_the_service_signs_in_as_the_shell_does_from_an_owner_only_file(owner, manager):
+    Home(owner.environment).set("claude_sign_in", "desk")
+    owner.environment |= {"ANTHROPIC_AUTH_TOKEN": API_KEY, "AWS_SECRET_ACCESS_KEY": "not-needed"}
+    owner.output("service.install")
+    systemd, home = Systemd(owner.environment), Home(owner.environment)
+    carried = home.path / "service-variables.json"
+    assert API_KEY not in systemd.file.read_text()
+    assert json.loads(carried.read_text()) == {"ANTHROPIC_AUTH_TOKEN": API_KEY}
+    assert carried.stat().st_mode & 0o777 == 0o600
+    owner.environment["ANTHROPIC_AUTH_TOKEN"] = "a-newer-token"
+    as_service = Terminal(systemd.variables() | {"HOME": str(owner.home)})
+    checks = owner.checks()
+    assert "differ in ANTHROPIC_AUTH_TOKEN;" in checks["service"][1]
+    assert checks["sign-in"] == ("ok", "Claude Code uses ANTHROPIC_AUTH_TOKEN, which was accepted")
+    assert as_service.checks()["service"][0] == "ok"
+    owner.output("service.uninstall")
+    assert not carried.exists()
 
 
 @on_linux

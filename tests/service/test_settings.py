@@ -48,6 +48,7 @@ NEVER = {
         *(
             "authenticator_secret",
             "api_token",
+            "claude_sign_in",
             "aws_profile",
             "instances",
             *ChatSettings.model_fields,

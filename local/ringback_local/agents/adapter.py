@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -25,6 +25,10 @@ class Setup:
     """Ringback's own environment, which is never passed on whole."""
     state: Path
     """A private folder for what must last from one run to the next. It may not exist yet."""
+    tasks_folders: Sequence[Path]
+    """Every folder in which a task can write."""
+    hide: Callable[[str], None]
+    """Gives the redactor a secret that has just been obtained."""
 
 
 class Adapter(Protocol):

@@ -26,6 +26,8 @@ from ringback_local.agents.protocol import (
     Followup,
     FromAgent,
     Planning,
+    Sign,
+    Signed,
     Start,
     Steering,
     ToAgent,
@@ -55,6 +57,7 @@ class DriverIO:
         self._steerings: asyncio.Queue[Steering] = asyncio.Queue()
         self._ask_ids = itertools.count()
         self._undecided: dict[int, asyncio.Future[Decision]] = {}
+        self._unsigned: dict[int, asyncio.Future[Signed]] = {}
 
     def send(self, message: FromAgent) -> None:
         """Writes a message to the worker, and sets `is_abandoned` if the worker is gone."""
@@ -99,6 +102,12 @@ class DriverIO:
             scratch = self.start.places.scratch if self.start.places else ()
             return not any(map(Path(request.subject).is_relative_to, scratch))
         return request.kind == "command" and not (request.sandboxed or request.lacks_sandbox)
+
+    async def sign(self, request: Sign) -> Signed:
+        """Asks the worker for the headers that sign a request to the model in."""
+        answer = self._unsigned[number := next(self._ask_ids)] = asyncio.Future[Signed]()
+        self.send(request.model_copy(update={"id": number}))
+        return await answer
 
     async def followups(self) -> AsyncIterator[str]:
         """Yields each follow-up message as it arrives, until the run is told to stop."""
@@ -154,6 +163,8 @@ class DriverIO:
             self._steerings.put_nowait(message)
             if message.notice:
                 self._followups.put_nowait(message)
+        elif isinstance(message, Signed):
+            self._unsigned.pop(message.id).set_result(message)
         elif isinstance(message, Decision):
             decision = self._undecided.pop(message.id, None)
             if decision and not decision.done():

@@ -15,7 +15,7 @@ from typing import IO, Self
 
 import psutil
 
-from ringback_local.agents.protocol import FROM_AGENT, Ended, FromAgent, Launch, ToAgent
+from ringback_local.agents.protocol import FROM_AGENT, Ended, FromAgent, Launch, Sign, ToAgent
 from ringback_local.processes.children import Child, start_module
 from ringback_local.processes.descendants import kill_all, kill_group
 
@@ -87,6 +87,13 @@ class AgentProcess:
             self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
+    def _sign(self, launch: Launch, request: Sign) -> None:
+        """Answers a driver's request for its model's credential, which may take a while."""
+        assert launch.sign
+        answer = launch.sign(request)
+        with suppress(ValueError):  # The run has ended meanwhile.
+            self.send(answer)
+
     def _read(self, launch: Launch, receive: Callable[[FromAgent], None]) -> None:
         """Passes each of the driver's messages to `receive`, and then a failed `Ended`.
 
@@ -96,7 +103,10 @@ class AgentProcess:
         message = None
         with self._process.stdout as stream, suppress(ValueError):
             for line in stream:
-                receive(message := FROM_AGENT.validate_json(line))
+                if isinstance(message := FROM_AGENT.validate_json(line), Sign):
+                    threading.Thread(target=self._sign, args=(launch, message), daemon=True).start()
+                else:
+                    receive(message)
             if not (isinstance(message, Ended) or self._is_ending):
                 # Imported late, to keep it out of a driver's start-up.
                 from ringback_local.agents.orphans import end_marked

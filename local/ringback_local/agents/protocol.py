@@ -4,6 +4,7 @@ A driver has no access to the store and no message that carries a verdict: it ca
 its standard input tells it to stop.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, TypeAdapter
 
 from ringback_local.copies.view import View
+from ringback_local.machine.route import Route
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
@@ -62,6 +64,8 @@ class Start(BaseModel):
     program: Path | None = None
     key: str | None = Field(None, repr=False)
     """The model's API key. It stays in the driver, and is in no process's environment."""
+    route: Route = Route()
+    """The owner's proxy and certificates, whose passwords also stay in the driver."""
     view: View | None = None
     """The task's copy, which the driver enters before it does anything else."""
     sandbox: Sandbox | None
@@ -99,6 +103,31 @@ class Decision(BaseModel):
     reason: str = ""
     waited: bool = False
     """True if the owner was asked, so time has passed."""
+
+
+class Signed(BaseModel):
+    """The worker's answer to the `Sign` with the same id."""
+
+    type: Literal["signed"] = "signed"
+    id: int
+    headers: dict[str, str] = Field({}, repr=False)
+    """By their names in lower case. After a refusal, there are none if nothing could be renewed."""
+    problem: str = ""
+
+
+class Sign(BaseModel):
+    """Asks the worker for the headers that sign a request to the model in.
+
+    A driver is inside the copy, so it may run no program of the owner's to get them.
+    """
+
+    type: Literal["sign"] = "sign"
+    id: int = 0
+    method: str
+    url: str
+    digest: str
+    """The SHA-256 of the request's body."""
+    was_refused: bool = False
 
 
 class Session(BaseModel):
@@ -203,9 +232,10 @@ class Ended(BaseModel):
     refused_hosts: list[str] = []
 
 
-ToAgent = Start | Followup | Steering | Decision
+ToAgent = Start | Signed | Followup | Steering | Decision
 FromAgent = (
     Session
+    | Sign
     | Ask
     | Withdrawn
     | Returned
@@ -230,3 +260,4 @@ class Launch:
     """The name of the driver's module."""
     environment: dict[str, str] = field(repr=False)
     start: Start
+    sign: Callable[[Sign], Signed] | None = None

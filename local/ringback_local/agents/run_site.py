@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from ringback_local.agents.attachments import folder_in
 from ringback_local.agents.orphans import marking
 from ringback_local.copies.view import View
+from ringback_local.machine.claude_desk import desk_in
 from ringback_local.machine.environment import (
     MODEL_KEYS,
     ROUTES_TO_CREDENTIALS,
@@ -19,6 +20,7 @@ from ringback_local.machine.environment import (
     script_at,
 )
 from ringback_local.machine.installation import Installation
+from ringback_local.machine.route import Route
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.sandbox.plan import sandbox_for
 from ringback_local.sandbox.spec import Sandbox
@@ -47,6 +49,7 @@ class RunSite:
     sandbox: Sandbox | None
     environment: dict[str, str] = field(repr=False)
     view: View
+    route: Route
 
 
 @contextmanager
@@ -70,11 +73,14 @@ def open_run_site(installation: Installation, view: View, project: Project) -> I
             copy=copy,
         )
         environment = _environment(installation, places) | mark | {"TMPDIR": str(scratch)}
+        route = desk_in(installation.environment, project.path).route
+        environment |= route.authorities
         sandbox = None
         if sandbox_problem(environment["PATH"]) is None:
             own_root = run_folder / "root"
             sandbox = sandbox_for(view, project, places, installation, own_root, environment)
             sandbox = sandbox.showing([make_directory(attachments)])
+            sandbox.route = route
             sandbox.hidden_variables += [*MODEL_KEYS, *ROUTES_TO_CREDENTIALS]
             places = replace(places, copy=_with_what_is_listed(copy, sandbox))
         first = [view.programs] if view.programs else []
@@ -82,7 +88,7 @@ def open_run_site(installation: Installation, view: View, project: Project) -> I
             first.append(script_at(run_folder / "commands" / "rm", _RM).parent)
             sandbox = sandbox.showing(first)
         environment["PATH"] = os.pathsep.join([*map(str, first), environment["PATH"]])
-        yield RunSite(places, run_folder, sandbox, environment, view)
+        yield RunSite(places, run_folder, sandbox, environment, view, route)
 
 
 def _environment(installation: Installation, places: Places) -> dict[str, str]:

@@ -17,7 +17,7 @@ from ringback_local.agents.protocol import Ended, Returned, Start
 from ringback_local.machine.environment import MODEL_KEYS
 from ringback_local.processes.descendants import kill_group
 from ringback_local.sandbox.launch import RunningSandbox
-from ringback_local.sandbox.proxy import Allows
+from ringback_local.sandbox.proxy import Allows, lend_proxy
 from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.request import Request
@@ -120,6 +120,7 @@ class Shell:
     def __init__(self, io: DriverIO, allows: Allows | None = None) -> None:
         self._io = io
         self.domains = Domains(io)
+        self._lent_proxy: dict[str, str] = {}
         self._allows, self._sandbox = allows or self.domains.allows, sandbox_of(io.start)
         self._running: dict[bool, RunningSandbox] = {}
 
@@ -192,6 +193,8 @@ class Shell:
                 self._io.send(Ended(how="cut", account="Its sandbox was killed."))
                 raise
         environment = {k: v for k, v in os.environ.items() if k not in MODEL_KEYS}
+        self._lent_proxy = self._lent_proxy or await lend_proxy(self._io.start.route)
+        environment |= self._lent_proxy
         options = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
         try:
             starting = unconfined(words, cwd=folder, env=environment | dict(variables), **options)

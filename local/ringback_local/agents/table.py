@@ -17,7 +17,14 @@ def agent_named(installation: Installation, name: str) -> tuple[Adapter, Setup]:
         raise RingbackError(f"there is no agent {name} on this machine; see acp_agents")
     adapter = cast(Adapter, import_module(f"{_package_of(name)}.launch"))
     state = installation.data_dir / "agents" / name
-    return adapter, Setup(name, settings, installation.environment, state)
+    return adapter, Setup(
+        name,
+        settings,
+        installation.environment,
+        state,
+        installation.tasks_folders,
+        installation.hide,
+    )
 
 
 def sessions_of(installation: Installation, name: str) -> tuple[Sessions, Setup]:

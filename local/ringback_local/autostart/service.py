@@ -1,12 +1,16 @@
 """Installs, restarts and removes the background service that runs Ringback."""
 
+import json
 import sys
+from collections.abc import Mapping
 
 from ringback_local.autostart.launchd import Launchd
 from ringback_local.autostart.systemd import Systemd
 from ringback_local.machine import releases
+from ringback_local.machine.claude_desk import needed_from
 from ringback_local.machine.environment import outside_projects, passed_on
 from ringback_local.machine.installation import Installation
+from ringback_local.machine.service_variables import FILE_NAME, FILE_VARIABLE, carried_for
 from ringback_local.machine.single_instance import is_serving
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
@@ -16,7 +20,7 @@ _KEPT = (
     *("LANG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
     *("AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"),
 )
-_MAY_BE_SECRET = ("NGROK_AUTHTOKEN", "AWS_ACCESS_KEY_ID", "HTTPS_PROXY", "https_proxy")
+_MAY_BE_SECRET = ("NGROK_AUTHTOKEN", "AWS_ACCESS_KEY_ID")
 _HOME, _DATA = "RINGBACK_HOME", "RINGBACK_DATA_DIR"
 
 
@@ -26,6 +30,7 @@ class Service:
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._bare = outside_projects(installation)
+        self._carried_file = installation.home.path / FILE_NAME
         self.manager = (Launchd if sys.platform == "darwin" else Systemd)(self._bare)
 
     @property
@@ -41,7 +46,14 @@ class Service:
     def environment(self) -> dict[str, str]:
         """The environment that the service starts with, as nearly as a terminal can tell."""
         given = passed_on(self._installation.environment, ("HOME", "USER", "LOGNAME"))
-        return given | self.manager.variables()
+        own = self.manager.variables()
+        return given | carried_for(own) | own
+
+    @property
+    def differences(self) -> list[str]:
+        """The variables for Claude Code's sign-in and proxy that differ here and in the service."""
+        here, there = self._needed(self._installation.environment), self._needed(self.environment)
+        return sorted(name for name in here | there if here.get(name) != there.get(name))
 
     @property
     def left_behind(self) -> list[str]:
@@ -62,12 +74,17 @@ class Service:
         command = releases.ringback_on(releases.owners_python(), [subcommand])
         if not all(map(str.isprintable, (*command, *variables.values()))):
             raise RingbackError("a path or variable has a control character in it; rename that")
+        self._carried_file.unlink(missing_ok=True)
+        if carried := self._needed(self._installation.environment):
+            replace_file(self._carried_file, json.dumps(carried))
+            variables[FILE_VARIABLE] = str(self._carried_file)
         replace_file(file, self.manager.definition(command, variables))
         try:
             self.manager.start_afresh()
         except RingbackError:
             if not was_installed:
                 file.unlink()
+                self._carried_file.unlink(missing_ok=True)
             raise
 
     def restart(self) -> None:
@@ -80,6 +97,12 @@ class Service:
         self._require_installed()
         self.manager.stop_for_good()
         self.manager.file.unlink()
+        self._carried_file.unlink(missing_ok=True)
+
+    def _needed(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Returns what Claude Code needs of an environment, in any of the owner's projects."""
+        projects = self._installation.latest.settings.projects.values()
+        return needed_from(environment, (project.path for project in projects))
 
     def _variables(self) -> dict[str, str]:
         """Returns the variables for the service file. Raises if a setting is given by variable."""

@@ -52,6 +52,7 @@ _PYTEST_HEADING = re.compile(r"^_{3,} (?:ERROR (?:at \w+ of|collecting) )?(\S+) 
 def launch_of(command: str, site: RunSite, settings: Settings) -> Launch:
     """Returns the launch of a driver that runs one shell command in the task's copy."""
     start = Start(
+        route=site.route,
         project=site.places.project,
         run_folder=site.run_folder,
         prompt=_in_copy(command, site.view),

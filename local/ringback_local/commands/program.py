@@ -20,6 +20,8 @@ from ringback_local.commands.base.decorator import HELP_FLAGS
 from ringback_local.commands.safe import SAFE
 from ringback_local.commands.usage import print_overview, print_rows
 from ringback_local.machine.releases import hand_over
+from ringback_local.machine.service_variables import carried_for
+from ringback_runtime.errors import RingbackError
 
 _ONE_COMMAND = "give one command at a time, and put text with spaces in quotes"
 # Each module's commands that stand alone.
@@ -150,6 +152,7 @@ def main(*extra: Task[Any]) -> None:
         hand_over(os.environ, sys.argv[1:])
     try:
         try:
+            _take_carried_variables()
             _run(for_invoke(sys.argv[1:]), extra)
         finally:
             print(end="", flush=True)  # After `>&-`, `sys.stdout` is None.
@@ -159,6 +162,14 @@ def main(*extra: Task[Any]) -> None:
     except BrokenPipeError:  # As under `| head`. Python would flush again, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+
+
+def _take_carried_variables() -> None:
+    """Adds to the service's environment what `service.install` carried over from the shell."""
+    try:
+        os.environ.update(carried_for(os.environ) | dict(os.environ))
+    except RingbackError as error:
+        raise Exit(str(error), 1) from None
 
 
 def _run(words: list[str], extra: Sequence[Task[Any]]) -> None:

@@ -23,11 +23,18 @@ class Comparison:
     """
 
     def __init__(
-        self, folder: Folder, mirror: Mirror, repositories: Collection[str], since: float
+        self,
+        folder: Folder,
+        mirror: Mirror,
+        repositories: Collection[str],
+        since: float,
+        private: Collection[Path],
     ) -> None:
         self._folder, self._mirror, self._repositories = folder, mirror, repositories
         self.changed = mirror.look(repositories)
-        written, gone = self.changed.written, self.changed.gone
+        # A private file is not in the copy. What is there is only the sandbox's cover for it.
+        written = [path for path in self.changed.written if folder.top / path not in private]
+        gone = self.changed.gone
         own = {f"{each}.git" for each in repositories}
         ignored = self._ignored([path for path in written if path not in own], gone)
         counted = [path for path in (*written, *gone) if path not in ignored and path not in own]

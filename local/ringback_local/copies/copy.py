@@ -38,6 +38,7 @@ from ringback_local.copies.survey import Survey, git_for, survey
 from ringback_local.copies.trees import make_way, remove
 from ringback_local.copies.view import View, holding
 from ringback_local.machine import guarded_files
+from ringback_local.machine.claude_desk import desk_in
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
@@ -255,7 +256,13 @@ class Copy:
         return {(each, (self._top / each).stat().st_ino) for each in folders}
 
     def _compare(self) -> Comparison:
-        return Comparison(self.changes.folder, self.mirror, self.began.repositories, self.began.at)
+        return Comparison(
+            self.changes.folder,
+            self.mirror,
+            self.began.repositories,
+            self.began.at,
+            self._places.private,
+        )
 
     def _remotes(self, inside: str) -> Remotes:
         """Returns the `Remotes` that fetches and pushes for the repository at `inside`."""
@@ -265,7 +272,8 @@ class Copy:
         fetched = make_directory(self.slot / "borrowed" / name / "fetched/pack").parent
         folder = self.slot / "shared-history" / name
         shared = SharedHistory(history, folder) if self.began.is_shared else None
-        return Remotes(history, inside, self.slot / "remotes" / name, fetched, shared)
+        desk = desk_in(self.changes.installation.environment, self.changes.project.path)
+        return Remotes(history, inside, self.slot / "remotes" / name, fetched, shared, desk.route)
 
     def _first_index(self, inside: str) -> Path:
         """Returns where a repository's index from the start of the run is saved."""

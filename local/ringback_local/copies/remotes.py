@@ -22,6 +22,7 @@ from ringback_local.changes.git import Git
 from ringback_local.changes.history import History, as_alternates, copy_large_files
 from ringback_local.copies.git_folders import as_config, settings_of
 from ringback_local.copies.shared_history import SharedHistory
+from ringback_local.machine.route import Route
 from ringback_runtime.errors import RingbackError
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
@@ -57,13 +58,14 @@ class Remotes:
         git_dir: Path,
         objects: Path,
         shared: SharedHistory | None,
+        route: Route,
     ) -> None:
         self.history, self.inside = history, inside
         self.shared = shared
         """What the copy reads in place of the owner's objects, if it is a group's or the API's."""
         self.objects = objects
         """The folder that fetched objects go to. The copy reads it, so has them at once."""
-        self._git_dir = git_dir
+        self._git_dir, self._route = git_dir, route
 
     @cached_property
     def settings(self) -> dict[str, str]:
@@ -95,7 +97,8 @@ class Remotes:
         # Only what the task asks for is fetched or pushed.
         widening = re.compile(r"remote\..*\.(?:fetch|push|mirror)$|fetch\.")
         settings = [each for each in settings_of(self.history) if not widening.match(each[0])]
-        (self._git_dir / "config").write_bytes(os.fsencode(as_config(settings)))
+        certificates = self._route.git_settings(self._git_dir / "authorities.pem")
+        (self._git_dir / "config").write_bytes(os.fsencode(as_config([*certificates, *settings])))
         with suppress(FileNotFoundError):
             shutil.copyfile(owners / "shallow", self._git_dir / "shallow")
         return self.seeing().with_variables(
@@ -103,6 +106,7 @@ class Remotes:
             GIT_OBJECT_DIRECTORY=self.objects,
             GIT_CONFIG_GLOBAL=os.devnull,
             GIT_CONFIG_NOSYSTEM="1",
+            **self._route.proxy_variables,
         )
 
     def listing(self, remote: str, *, for_push: bool) -> str:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 
+from ringback_local.machine.claude_desk import desk_in
 from ringback_local.machine.environment import passed_on
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
@@ -58,7 +59,12 @@ def run_gh(
         return subprocess.run(
             [program, *arguments],
             cwd="/",
-            env={**environment, **_UNATTENDED, **passed_on(installation.environment, _FOR_GH)},
+            env={
+                **environment,
+                **_UNATTENDED,
+                **desk_in(installation.environment).route.proxy_variables,
+                **passed_on(installation.environment, _FOR_GH),
+            },
             input=given,
             capture_output=True,
             text=True,

@@ -4,11 +4,13 @@ import logging
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ringback_local.machine import log_files
+from ringback_local.machine.claude_desk import secret_files, secrets_of, user_settings
 from ringback_local.machine.cloud import find_deployment, joined_context
 from ringback_local.machine.lent_files import LentFiles
 from ringback_local.machine.releases import installed_paths, on_trial, releases_folder
@@ -30,8 +32,7 @@ from ringback_runtime.text.redactor import Redactor
 log = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 30
-# Whoever reads a deployment's credentials can give verdicts.
-_AWS_FILES = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE")
+_MOST_OBTAINED = 200
 
 
 class Installation:
@@ -47,7 +48,9 @@ class Installation:
         self.home = Home(environment)
         self._clock = clock
         self._reloading = threading.Lock()
-        self._stamp = [_stamp(file) for file in self.home.files]
+        self._watched = (*self.home.files, user_settings(environment))
+        self._stamp = [_stamp(file) for file in self._watched]
+        self._obtained: deque[str] = deque(maxlen=_MOST_OBTAINED)
         self._loaded_at = time.monotonic()
         own = self.home.settings()
         self.data_dir = own.data_dir
@@ -80,6 +83,13 @@ class Installation:
                     log.error("keeping the previous settings: %s", error)
             return self.latest
 
+    def hide(self, secret: str) -> None:
+        """Has this process's redactor hide a secret from now on. It is stored nowhere."""
+        with self._reloading:
+            if not self.latest.redact.holds_known_secret(secret):
+                self._obtained.append(secret)
+                self.latest = replace(self.latest, redact=self.latest.redact.also([secret]))
+
     @property
     def owners_home(self) -> Path:
         return Path(self.environment.get("HOME") or Path.home()).resolve()
@@ -110,11 +120,8 @@ class Installation:
         """Returns the paths that the policy must know to rate a request in this project."""
         installed = [*installed_paths(), releases_folder(self.data_dir)]
         private: tuple[Path, ...] = (self.home.path, self.data_dir, self.wakeups.directory)
-        private += tuple(
-            Path(self.environment[name]).expanduser()
-            for name in _AWS_FILES
-            if self.environment.get(name)
-        )
+        # These include AWS's, and whoever reads a deployment's credentials can give verdicts.
+        private += tuple(secret_files(self.environment, project))
         linked = (file for file in self.home.files if file.is_symlink())
         return Places(
             project=project.resolve(),
@@ -138,11 +145,11 @@ class Installation:
     def _load(self) -> Context:
         """Reads the settings and the PIN, and builds a new context from them."""
         settings = self.home.settings()
+        projects = (project.path for project in settings.projects.values())
+        others = [*self.lent.values(), *secrets_of(self.environment, projects), *self._obtained]
         if self.deployment:
             joined = joined_context(self.deployment, settings, self._clock)
-            return self._also_waking_here(
-                replace(joined, redact=joined.redact.also(self.lent.values()))
-            )
+            return self._also_waking_here(replace(joined, redact=joined.redact.also(others)))
         return Context(
             settings=settings,
             pin=self.home.pin(),
@@ -150,7 +157,7 @@ class Installation:
             store=self.store,
             files=self.files,
             clock=self._clock,
-            redact=Redactor([*settings.secrets, *self.lent.values()]),
+            redact=Redactor([*settings.secrets, *others]),
             wake=self.wakeups.wake_all,
         )
 
@@ -165,7 +172,7 @@ class Installation:
 
     def _files_stamp(self) -> list[tuple[int, int, int] | None]:
         """Returns a value that changes whenever a file that the context is built from does."""
-        return [_stamp(file) for file in (*self.home.files, self.lent.listing)]
+        return [_stamp(file) for file in (*self._watched, self.lent.listing)]
 
 
 def _stamp(file: Path) -> tuple[int, int, int] | None:

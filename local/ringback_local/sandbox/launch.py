@@ -23,7 +23,7 @@ from ringback_local.sandbox import bubblewrap, seatbelt
 from ringback_local.sandbox.limits import Watchdog
 from ringback_local.sandbox.mount_flags import make_inert
 from ringback_local.sandbox.ports import Refusals
-from ringback_local.sandbox.proxy import Allows, serve_port, serve_proxy
+from ringback_local.sandbox.proxy import Allows, proxy_variables, serve_port, serve_proxy
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import Killed, RingbackError
 
@@ -48,7 +48,7 @@ class RunningSandbox:
         """
         self._sandbox = sandbox
         self._proxy_port, self._variables = _PROXY_PORT, dict(sandbox.variables)
-        self._proxy = partial(serve_proxy, allows)
+        self._proxy = partial(serve_proxy, allows, sandbox.route)
         self._handlers = {port: partial(serve_port, port) for port in sandbox.ports} | dict(served)
         self._opening: asyncio.Task[socket.socket] | None = None
         self._servers: list[asyncio.Server] = []
@@ -64,7 +64,7 @@ class RunningSandbox:
         """
         self._opening = self._opening or asyncio.create_task(self._open())
         control, loop = await asyncio.shield(self._opening), asyncio.get_running_loop()
-        own = self._variables | _through_proxy(self._proxy_port)
+        own = self._variables | proxy_variables(f"http://127.0.0.1:{self._proxy_port}")
         kept = {k: v for k, v in os.environ.items() if k not in self._sandbox.hidden_variables}
         ours, theirs = socket.socketpair()
         with ours:
@@ -164,10 +164,3 @@ def _bwrap(sandbox: Sandbox, *, overlays: bool) -> list[str]:
         return ["bwrap", *bubblewrap.options(sandbox, overlays=overlays), "--as-pid-1"]
     except OSError as error:
         raise RingbackError(f"its sandbox could not be laid out ({error})") from None
-
-
-def _through_proxy(port: int) -> dict[str, str]:
-    """Returns the variables that send a command's HTTP traffic to the proxy on this port."""
-    proxy = f"http://127.0.0.1:{port}"
-    values = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "localhost,127.0.0.1,::1"}
-    return values | {name.upper(): value for name, value in values.items()}

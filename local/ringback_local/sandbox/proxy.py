@@ -2,16 +2,32 @@
 
 import asyncio
 import ipaddress
+import logging
+import re
+import secrets
 import socket
 from asyncio import StreamReader, StreamWriter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import closing, suppress
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import psutil
 
+from ringback_local.machine.route import (
+    END_OF_HEAD,
+    Connection,
+    Route,
+    basic_credentials,
+    closing_head,
+    head_of,
+    header_in,
+    lines_of,
+    status_of,
+)
 from ringback_runtime.policy.request import AT_PRIVATE_ADDRESS
 from ringback_runtime.policy.rules import is_public_name
+
+log = logging.getLogger(__name__)
 
 Allows = Callable[[str], Awaitable[bool]]
 
@@ -20,27 +36,140 @@ _STAND_INS = ipaddress.ip_network("198.18.0.0/15")  # Some VPNs give every publi
 FAULTS = (OSError, ValueError, EOFError, asyncio.LimitOverrunError)
 
 
-async def serve_proxy(allows: Allows, reader: StreamReader, writer: StreamWriter) -> None:
+async def serve_proxy(
+    allows: Allows, route: Route, reader: StreamReader, writer: StreamWriter
+) -> None:
     """Serves one HTTP or CONNECT proxy request, forwarding it only if `allows` its host."""
     with closing(writer), suppress(*FAULTS):
-        first_line, _, headers = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")
-        method, target, version = first_line.decode("ascii").split(" ")
-        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+        method, url, headers = await _read_request(reader)
         if not (url.hostname and await allows(url.hostname)):
-            writer.write(b"HTTP/1.1 403 Not allowed by Ringback\r\nContent-Length: 0\r\n\r\n")
+            writer.write(_answer("403 Not allowed by Ringback"))
             return
+        host, port = url.hostname, url.port or 80
         try:
-            theirs, onward = await _connect(url.hostname, url.port or 80, allows)
+            if route.proxy_for(host, port, is_plain=method != "CONNECT"):
+                await _require_reachable(host, allows)
+            else:  # The address that was judged is the one that is used.
+                connection = await _connect(host, port, allows)
+                await _pass_on(method, url, headers, (reader, writer), connection)
+                return
         except OSError:
-            writer.write(b"HTTP/1.1 502 Cannot be reached\r\nContent-Length: 0\r\n\r\n")
+            writer.write(_answer("502 Cannot be reached"))
             return
+        await _send_by(route, method, url, headers, (reader, writer))
+
+
+async def lend_proxy(route: Route) -> dict[str, str]:
+    """Serves the owner's proxy on a loopback port, and returns the variables that lead there.
+
+    That is for a program outside the sandbox. Their password is one that ends with this process.
+    """
+    if not route.has_proxy:
+        return {}
+    listener = socket.create_server(("127.0.0.1", 0))
+    address = f"http://ringback:{secrets.token_hex(24)}@127.0.0.1:{listener.getsockname()[1]}"
+    expected = f"Basic {basic_credentials(urlsplit(address))}".encode()
+
+    async def serve(reader: StreamReader, writer: StreamWriter) -> None:
+        with closing(writer), suppress(*FAULTS):
+            method, url, headers = await _read_request(reader)
+            if secrets.compare_digest(header_in(headers, "proxy-authorization").encode(), expected):
+                await _send_by(route, method, url, headers, (reader, writer))
+            else:
+                writer.write(_answer('407 Sign in\r\nProxy-Authenticate: Basic realm="Ringback"'))
+
+    await asyncio.start_server(serve, sock=listener)
+    return proxy_variables(address, route.exceptions)
+
+
+def proxy_variables(proxy: str, exceptions: Iterable[str] = ()) -> dict[str, str]:
+    """Returns the variables that send a program's HTTP traffic to a proxy, but for loopback's."""
+    direct = ",".join(["localhost", "127.0.0.1", "::1", *exceptions])
+    values = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct}
+    return values | {name.upper(): value for name, value in values.items()}
+
+
+async def _read_request(reader: StreamReader) -> tuple[str, SplitResult, list[str]]:
+    """Reads the head of a request to a proxy, and returns its method, address and headers."""
+    first_line, *headers = lines_of(await reader.readuntil(END_OF_HEAD))
+    method, target, _ = first_line.encode("ascii").decode().split(" ")
+    return method, urlsplit(f"//{target}" if method == "CONNECT" else target), headers
+
+
+async def _pass_on(
+    method: str, url: SplitResult, headers: list[str], client: Connection, server: Connection
+) -> None:
+    """Passes a request to the very server that it is for, and then copies data both ways."""
+    if method == "CONNECT":
+        client[1].write(b"HTTP/1.1 200 Connected\r\n\r\n")
+    else:
+        path = url._replace(scheme="", netloc="").geturl() or "/"
+        # A client would otherwise send its next request here too, whichever host it is for.
+        server[1].write(head_of([f"{method} {path} HTTP/1.1", "Connection: close", *headers]))
+    with suppress(OSError):
+        await _join(*client, *server)
+
+
+async def _send_by(
+    route: Route, method: str, url: SplitResult, headers: list[str], client: Connection
+) -> None:
+    """Passes one request on through the owner's proxy, and nothing that the client sends after it.
+
+    That proxy would take the rest for further requests, to any host. It would also show its
+    password in answer to TRACE, and may quote it on an error's page, which is therefore left out.
+    """
+    reader, writer = client
+    length = int(header_in(headers, "content-length") or 0)
+    if method.upper() == "TRACE" or length < 0 or header_in(headers, "transfer-encoding"):
+        writer.write(_answer("501 Not passed to a further proxy"))
+        return
+    lines = [
+        each for each in headers if not re.match(r"(?i)\s|content-length|upgrade|transfer", each)
+    ]
+    lines += [f"Content-Length: {length}"] if length or method != "GET" else []
+    try:
         if method == "CONNECT":
-            writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+            server = await route.connect(url.hostname or "", url.port or 80)
         else:
-            path = url._replace(scheme="", netloc="").geturl() or "/"
-            # A client would otherwise send its next request here too, whichever host it is for.
-            onward.write(f"{method} {path} {version}\r\nConnection: close\r\n".encode() + headers)
-        await _join(reader, writer, theirs, onward)
+            server = await route.request(method, url._replace(scheme="http").geturl(), lines)
+    except OSError as error:
+        log.warning("%s is out of reach (%s)", url.hostname, error)
+        writer.write(_answer("502 Cannot be reached"))
+        return
+    if method == "CONNECT":
+        await _pass_on(method, url, headers, client, server)
+        return
+    theirs, onward = server
+    with closing(onward):
+        while length and (chunk := await reader.read(min(length, _CHUNK))):
+            length -= len(chunk)
+            onward.write(chunk)
+            await onward.drain()
+        while (status := status_of(head := await theirs.readuntil(END_OF_HEAD))) == 100:
+            writer.write(head)
+        if status >= 400:
+            writer.write(_answer(f"{status} Refused"))
+            return
+        writer.write(closing_head(lines_of(head)))
+        await copy_stream(theirs, writer)
+
+
+def _answer(status: str) -> bytes:
+    return head_of([f"HTTP/1.1 {status}", "Content-Length: 0", "Connection: close"])
+
+
+async def _require_reachable(host: str, allows: Allows) -> None:
+    """Raises unless each of a host's addresses may be reached, since a proxy could choose any.
+
+    Behind some proxies no outside name can be looked up. The proxy alone then knows the address.
+    """
+    try:
+        addresses = await addresses_of(host)
+    except socket.gaierror:
+        return
+    for address in addresses:
+        if not await may_reach(host, address, allows):
+            raise ConnectionRefusedError
 
 
 async def serve_port(port: int, reader: StreamReader, writer: StreamWriter) -> None:
@@ -122,5 +251,5 @@ async def copy_stream(source: StreamReader, sink: StreamWriter) -> None:
     while chunk := await source.read(_CHUNK):
         sink.write(chunk)
         await sink.drain()
-    if not sink.is_closing():
+    if sink.can_write_eof() and not sink.is_closing():
         sink.write_eof()

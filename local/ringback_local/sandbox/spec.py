@@ -7,6 +7,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
+from ringback_local.machine.route import Route
+
 _MOST_LINKS = 40
 
 
@@ -37,6 +39,8 @@ class Sandbox(BaseModel):
     hidden_variables: list[str] = []
     ports: list[int] = []
     """The ports on this machine's loopback that commands may reach."""
+    route: Route = Route()
+    """How its proxy gets out in turn. No command sees this."""
     sockets: list[Path] = []
     """Folders that hold a Unix socket of Ringback's. Only Seatbelt needs to be told of them."""
     inert: list[Path] = []

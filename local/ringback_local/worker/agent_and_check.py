@@ -162,6 +162,7 @@ class Work:
             view=site.view,
             sandbox=site.sandbox,
             places=site.places,
+            route=site.route,
         )
         start = with_history(self._installation, task, start)
         if start.plans and not task.is_planning:

@@ -35,7 +35,7 @@ from ringback_runtime.settings.values import (
 MACHINES_OWN = {
     *("host", "port", "data_dir", "web_workers", "public_url", "relay_url", "tunnel"),
     *("deployment", "aws_region", "aws_profile", "machine_name"),
-    *("projects", "ask_commands", "claude_path", "agent_environment"),
+    *("projects", "ask_commands", "claude_path", "claude_sign_in", "agent_environment"),
     *("agent", "acp_agents", "builtin_model", "codex_path", "openai_api_key", "openai_api_url"),
     *("task_timeout_seconds", "task_budget_usd", "task_budget_tokens", "check_timeout_seconds"),
     *("task_memory_gb", "task_process_limit", "mount_copies", "copies_limit_gb"),
@@ -181,6 +181,8 @@ class Settings(ChatSettings):
     """Agent that does the work, unless the project or the request names another."""
     claude_path: AbsolutePath | None = None
     """A Claude Code program to run instead of the bundled one."""
+    claude_sign_in: Literal["key", "desk"] = "key"
+    """`key`: Claude Code uses `anthropic_api_key`, if set. `desk`: it signs in as yours does."""
     codex_path: AbsolutePath | None = None
     """A Codex program to run. Default: the one in the `codex` extra, or else on `PATH`."""
     openai_api_key: Secret = None

@@ -15,6 +15,7 @@ from ringback_local.agents.builtin.history import History
 from ringback_local.agents.codex.driver import ending_of_turn
 from ringback_local.agents.gateway import Gateway
 from ringback_local.machine import log_files
+from ringback_local.machine.route import Route
 from ringback_local.sandbox.proxy import serve_proxy
 from ringback_local.tunnels.programs import PROGRAMS
 from ringback_runtime.tasks.task import Task
@@ -38,7 +39,9 @@ def proxy_requests(_, data):
     async def serve():
         (reader := asyncio.StreamReader()).feed_data(data)
         reader.feed_eof()
-        await serve_proxy(allows, reader, SimpleNamespace(write=answers.append, close=list))
+        await serve_proxy(
+            allows, Route(), reader, SimpleNamespace(write=answers.append, close=list)
+        )
 
     asyncio.run(serve())
     assert len(asked) <= len(answers) <= 1
@@ -58,7 +61,7 @@ def gateway_requests(_, data):
         (reader := asyncio.StreamReader()).feed_data(data)
         reader.feed_eof()
         writer = SimpleNamespace(write=answers.append, write_eof=list, close=list)
-        await Gateway("", "key").serve(reader, writer)
+        await Gateway("", "key", Route()).serve(reader, writer)
 
     asyncio.run(serve())
     assert all(each.startswith(b"HTTP/1.1 401") for each in answers)

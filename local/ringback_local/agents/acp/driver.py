@@ -43,7 +43,7 @@ class Driver:
         self._options = Options.model_validate(io.start.options)
         self._name = self._options.name
         keys, environment = self._options.keys, self._options.environment
-        self._gateways, self._variables = gateways_for(keys, environment)
+        self._gateways, self._variables = gateways_for(keys, environment, io.start.route)
         self._hosts = Hosts(io, self._options)
         self._shell = Shell(io, self._hosts.allows_command)
         permissions = Permissions(io, self._shell, self._options)

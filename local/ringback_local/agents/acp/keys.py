@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ringback_local.agents.gateway import Gateway
+from ringback_local.machine.route import Route
 from ringback_runtime.settings.agents import OPENCODE_SETTINGS
 
 
@@ -33,7 +34,7 @@ SERVICES = {
 
 
 def gateways_for(
-    keys: Mapping[str, str], environment: Mapping[str, str]
+    keys: Mapping[str, str], environment: Mapping[str, str], route: Route
 ) -> tuple[list[Gateway], dict[str, str]]:
     """Returns a gateway for each key, and the environment that points the program at them.
 
@@ -43,7 +44,7 @@ def gateways_for(
     for name, key in keys.items():
         service = SERVICES[name]
         given = environment.get(service.variable, "")
-        gateway = Gateway(given if given.startswith("http") else service.url, key)
+        gateway = Gateway(given if given.startswith("http") else service.url, key, route)
         gateways.append(gateway)
         variables[name] = gateway.token
         variables[service.variable] = service.form.replace("{url}", gateway.url)

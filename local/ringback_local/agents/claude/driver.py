@@ -30,6 +30,7 @@ from claude_agent_sdk import (
 
 from ringback_local.agents import endings
 from ringback_local.agents.claude import slash_commands, tools
+from ringback_local.agents.claude.access import ModelGateway
 from ringback_local.agents.claude.commands import Commands
 from ringback_local.agents.claude.meter import Meter
 from ringback_local.agents.claude.options import options_for
@@ -37,7 +38,6 @@ from ringback_local.agents.claude.room import Options, Room
 from ringback_local.agents.claude.settings import read_json
 from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
-from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Remark, Session
 from ringback_local.agents.shell import Refusal, Shell
 from ringback_local.agents.slash_commands import passed_as_words
@@ -67,7 +67,6 @@ class Driver:
         self._io = io
         self._unanswered_prompts: set[str] = set()
         self._meter = Meter(io)
-        self._gateway: Gateway | None = None
         self._stderr: deque[str] = deque(maxlen=3)
 
     async def run(self) -> Ended:
@@ -85,7 +84,7 @@ class Driver:
                 steering.cancel()
         except Exception as error:
             return _ending_of_error(error, list(self._stderr))
-        return self._gateway.with_retry_time(ended) if self._gateway else ended
+        return self._gateway.explained(ended)
 
     async def _prepare(self) -> ClaudeAgentOptions:
         """Sets up Claude Code's shell, gateway, sandbox and tools, and returns the SDK options."""
@@ -101,13 +100,10 @@ class Driver:
             "PATH": without_git(folder, os.environ["PATH"]),
             "CLAUDE_CODE_SHELL": str(commands.program),
             "CLAUDE_CODE_SHELL_PREFIX": str(commands.prefix),
-            "ANTHROPIC_BASE_URL": options.api_url,
         }
-        if start.key:
-            self._gateway = gateway = Gateway(options.api_url, start.key)
-            await gateway.open()
-            environment |= {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_API_KEY": gateway.token}
+        self._gateway = ModelGateway(options.access, start.route, self._io.sign)
         self._room = room = Room(start, options)
+        environment |= await self._gateway.variables() | room.variables
         self._context = ToolContext(self._io, shell)
         self._tools = tools.Tools(self._context, commands, room)
         chosen = read_json(folder / "settings.json").get("model")

@@ -10,25 +10,28 @@ from dataclasses import replace
 from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
+from secrets import token_hex
 
 from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.claude import settings as claude_settings
 from ringback_local.agents.claude.hooks import commands_in
 from ringback_local.agents.claude.settings import Json
+from ringback_local.agents.claude.sign_in import SignIn
 from ringback_local.agents.claude.snapshot import Snapshot, plugin_folders
 from ringback_local.agents.denials import denied
 from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.copies.trees import remove
-from ringback_local.machine.environment import passed_on
+from ringback_local.machine.environment import MODEL_KEYS, passed_on
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import make_directory, replace_file
 
 _LONGEST_NAME, _BASE_36 = 200, string.digits + string.ascii_lowercase
-_INHERITED = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_MAX_RETRIES")
+FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR")
+_INHERITED = (*FOLDER_VARIABLES, "CLAUDE_CODE_MAX_RETRIES")
 _FIXED = {
     # The policy reads every command as starting in the project's folder.
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
@@ -58,9 +61,9 @@ def places(setup: Setup, places: Places, run_folder: Path) -> Places:
 
 
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
-    """Returns what is needed to start Claude Code's driver: its program, key and set-up."""
+    """Returns what is needed to start Claude Code's driver: its program, sign-in and set-up."""
     assert start.view
-    settings, view = setup.settings, start.view
+    view = start.view
     config = _config(setup, Path(environment["HOME"]).resolve())
     project = view.original / start.project.relative_to(view.top)
     owners = claude_settings.read(config, project, start.project, is_shared=start.is_shared)
@@ -69,6 +72,9 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         config / name for name in (".credentials.json", ".claude.json", "projects/*/*.jsonl")
     ]
     private += [Path(environment["HOME"], ".claude.json"), Path("/proc")]
+    sign_in = SignIn(setup, project)
+    access, login_seen_as = sign_in.access(), Path(f"/login-{token_hex(16)}")
+    private.append(login_seen_as)
     given = claude_settings.for_task(
         owners, view.top, private, has_sandbox=start.sandbox is not None
     )
@@ -80,7 +86,8 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     if "CLAUDE_CONFIG_DIR" in own:
         own["CLAUDE_CONFIG_DIR"] = str(config)
     options = {
-        "api_url": settings.anthropic_api_url,
+        "access": access,
+        "login_seen_as": login_seen_as,
         "environment": own,
         "config": config,
         "conversations": next((file.parent for file in saved), folder_for(project, config)),
@@ -89,17 +96,19 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "snapshot_project": snapshot.project,
         "plugins": snapshot.plugins,
     }
-    key = settings.anthropic_api_key
     own_words = text_of("claude").format(snapshot=snapshot.top, top=view.top)
     own_words += claude_settings.attribution_in_words(owners)
     changes = {
-        "program": _program(setup),
-        "key": key.get_secret_value() if key else None,
+        "program": program_of(setup),
         "options": options,
         "instructions": full_instructions(start, own_words),
         "sandbox": start.sandbox and _sandbox(setup, start, environment, owners, snapshot),
     }
-    return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
+    # Even if `agent_environment` names them. The gateway holds them.
+    environment = {name: value for name, value in environment.items() if name not in MODEL_KEYS}
+    return Launch(
+        f"{__package__}.driver", environment, start.model_copy(update=changes), sign_in.sign
+    )
 
 
 def _snapshot(start: Start, owners: Json, config: Path, project: Path) -> Snapshot:
@@ -170,7 +179,7 @@ def folder_for(project: Path, config: Path) -> Path:
 
 def terminal_command(setup: Setup, session: str) -> list[str]:
     """Returns the command that resumes a session in Claude Code at the terminal."""
-    return [str(_program(setup)), "--resume", session]
+    return [str(program_of(setup)), "--resume", session]
 
 
 def erase(setup: Setup, session: str) -> None:
@@ -191,10 +200,10 @@ def erase(setup: Setup, session: str) -> None:
 
 def describe(setup: Setup) -> str:
     """Returns Claude Code's version, for `doctor`."""
-    return version_of(setup, _program(setup))
+    return version_of(setup, program_of(setup))
 
 
-def _program(setup: Setup) -> Path:
+def program_of(setup: Setup) -> Path:
     """Returns the path of Claude Code: `claude_path`, or else the one bundled with the SDK."""
     if setup.settings.claude_path:
         return setup.settings.claude_path

@@ -19,6 +19,7 @@ from tempfile import mkdtemp
 
 from pydantic import BaseModel
 
+from ringback_local.agents.claude.access import Access
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import sandbox_of
 from ringback_local.agents.toolkit.loans import lend
@@ -32,13 +33,16 @@ from ringback_runtime.settings.private_files import FILE_MODE
 
 log = logging.getLogger(__name__)
 
+_LOGINS_FOLDER = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
 _WAITING = ("/bin/sh", "-c", 'echo >&4 && read _ <&5 && exec "$@" 4>&- 5<&-', "sh")
 
 
 class Options(BaseModel):
     """The options that Claude Code's `launch` module passes to its driver."""
 
-    api_url: str
+    access: Access
+    login_seen_as: Path
+    """Where the room shows the folder that holds the login: a name that no task can guess."""
     environment: dict[str, str]
     config: Path
     conversations: Path
@@ -67,8 +71,11 @@ class Room:
         words = [start.program, "--checkout-stand-in", start.places.top, options.snapshot_top]
         program = [*map(str, words), "--project-config-root", str(options.snapshot_project)]
         text = f'exec {shlex.join(program)} "$@"'
+        self.variables: dict[str, str] = {}
         if base:
             self._sandbox = sandbox = _room_sandbox(base, start, options)
+            if sandbox.mount_at(options.login_seen_as):
+                self.variables[_LOGINS_FOLDER] = str(options.login_seen_as)
             if sys.platform == "darwin":
                 confined = [seatbelt.SANDBOX_EXEC, *seatbelt.options(sandbox, None), *program]
                 text = f'exec {shlex.join(confined)} "$@"'
@@ -97,6 +104,8 @@ class Room:
         )
         if self._is_kept_apart and is_anothers:
             raise ToolError("That belongs to another conversation.")
+        if path.is_relative_to(self._options.login_seen_as):
+            raise ToolError("That holds Claude Code's own sign-in.")
         self._refuse_owners_plan(path)
         if not (sandbox := self._sandbox):
             return path, None
@@ -155,6 +164,20 @@ def _script_for_linux(sandbox: Sandbox, start: Start, program: list[str]) -> str
     return f'exec {shlex.join(words)} "$@" {" ".join(streams)}'
 
 
+def _login_mounts(options: Options) -> list[Mount]:
+    """Returns the mount through which Claude Code shares its login with the owner's own.
+
+    Either may renew it, by taking a lock beside the file and then replacing it. A mount of the file
+    alone would not survive that, so on Linux its whole folder is shown.
+    """
+    file = Path(options.environment.get(_LOGINS_FOLDER) or options.config, ".credentials.json")
+    if not file.exists():
+        return []
+    if sys.platform == "darwin" or file.is_symlink():
+        return [Mount(path=file, kind="writable")]
+    return [Mount(path=options.login_seen_as, kind="writable", source=file.parent)]
+
+
 def _content_of(path: Path) -> bytes | None:
     """Returns a file's content, or None if it does not exist."""
     with suppress(FileNotFoundError):
@@ -182,11 +205,10 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     nothing = start.run_folder / "no-notes"
     if not (conversations / "memory").is_symlink():
         mounts.append(Mount(path=options.seen_as / "memory", kind="readable", source=nothing))
-    if not start.key:
+    if options.access.uses_login:
         is_moved = "CLAUDE_CONFIG_DIR" in options.environment
         own.append((config if is_moved else sandbox.home) / ".claude.json")
-        if (sign_in := config / ".credentials.json").exists():  # It renews this as it goes.
-            mounts.append(Mount(path=sign_in, kind="writable"))
+        mounts += _login_mounts(options)
     for folder in (*start.places.scratch, conversations, nothing):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     return sandbox.adding(*mounts).showing(own)

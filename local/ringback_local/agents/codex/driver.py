@@ -49,7 +49,7 @@ async def _run(io: DriverIO) -> Ended:
     assert start.program
     set_up, gateway = SetUp.model_validate(start.options["set_up"]), None
     if start.key:
-        gateway = Gateway(start.options["api_url"], start.key)
+        gateway = Gateway(start.options["api_url"], start.key, start.route)
         await gateway.open()
     arguments = configuration.arguments(start, gateway)
     environment = configuration.environment(start, os.environ)

@@ -25,7 +25,9 @@ from ringback_local.commands.doctor.features import (
 )
 from ringback_local.commands.doctor.result import CheckResult, Status
 from ringback_local.commands.doctor.risks import check_folders, check_outbox, check_risks
+from ringback_local.commands.doctor.sign_in import check_sign_in
 from ringback_local.commands.pin import describe_pin, lock_ends
+from ringback_local.machine import service_variables
 from ringback_local.machine.console import print_json, print_table
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import is_serving
@@ -115,6 +117,12 @@ class _Doctor:
         """The PATH on which the server looks for programs."""
         return self._as_run.environment.get("PATH", os.defpath)
 
+    @property
+    def _agents(self) -> list[str]:
+        """The names of the agents that the settings choose."""
+        chosen = (project.agent for project in self._settings.projects.values())
+        return list(dict.fromkeys(filter(None, (self._settings.agent, *chosen))))
+
     def checks(self) -> dict[str, Callable[[], CheckResult]]:
         """Returns the checks that apply to these settings, by name, in the order shown."""
         phone = (self.pin, self.callers, self.twilio, self.callbacks)
@@ -129,6 +137,8 @@ class _Doctor:
         if self._settings.sms_enabled and not self._settings.can_ring:
             checks["sms"] = lambda: ("warn", "texts need the phone; run: ringback setup")
         is_served = is_running or bool(self._settings.deployment and self._settings.public_url)
+        if "claude" in self._agents:
+            checks["sign-in"] = lambda: check_sign_in(self._as_run)
         checks["outbox"] = partial(check_outbox, self._context.read(), is_served=is_served)
         checks["folders"] = partial(check_folders, self._installation)
         checks["disk"] = partial(check_disk, self._installation)
@@ -154,6 +164,7 @@ class _Doctor:
         """Checks that only the owner can open Ringback's files. `fix` tightens their modes."""
         home, data = self._installation.home, self._installation.data_dir
         paths = (home.path, *home.files, data, *data.glob("ringback.db*"), *data.glob("logs/*"))
+        paths += (home.path / service_variables.FILE_NAME,)
         loose = [
             p for p in paths if p.exists() and p.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
         ]
@@ -223,9 +234,7 @@ class _Doctor:
         """Checks that git, and each agent that the settings choose, can be found."""
         if not shutil.which("git", path=self._search_path):
             return "fail", "git is missing; install it"
-        chosen = (project.agent for project in self._settings.projects.values())
-        names = dict.fromkeys(filter(None, (self._settings.agent, *chosen)))
-        agents = (agent_named(self._as_run, name) for name in names)
+        agents = (agent_named(self._as_run, name) for name in self._agents)
         return "ok", "; ".join(adapter.describe(setup) for adapter, setup in agents)
 
     def sandbox(self) -> CheckResult:

@@ -53,6 +53,11 @@ def check_service(service: Service) -> CheckResult:
         return "ok", "not installed; to start Ringback at each login: ringback service.install"
     if not service.manager.is_running():
         return "warn", "installed, but not running; to see why, run: ringback service.logs"
+    if names := service.differences:
+        return "warn", (
+            f"running, but it and this shell differ in {', '.join(names)};"
+            " to give it this shell's, run: ringback service.install"
+        )
     return "ok", f"running under {service.manager.name}, from {service.manager.file}"
 
 

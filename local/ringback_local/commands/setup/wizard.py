@@ -11,6 +11,7 @@ import segno
 from rich.prompt import Confirm
 from rich.rule import Rule
 
+from ringback_local.agents.claude.sign_in import other_service
 from ringback_local.commands.base.projects import add_project, offer_check
 from ringback_local.commands.base.prompts import until_accepted
 from ringback_local.commands.setup.chat import check_chats, connect_chats
@@ -20,6 +21,7 @@ from ringback_local.commands.setup.phone import (
     point_number_here,
     set_up_phone,
 )
+from ringback_local.machine.claude_desk import desk_in
 from ringback_local.machine.console import console, say
 from ringback_local.machine.single_instance import is_serving
 from ringback_local.sandbox.availability import sandbox_problem
@@ -117,7 +119,13 @@ def _key(home: Home) -> None:
             say(f"The key that is set did not work: {error}.", "red")
         home.require_no_override("anthropic_api_key")
     say("Without a key, Claude Code uses its own sign-in, and calls get only a keypad menu.")
+    is_first = not home.settings().anthropic_api_key
     until_accepted("Anthropic API key (Enter to skip)", save, secret=True, optional=True)
+    settings = home.settings()
+    service = other_service(desk_in(home.environment), settings.anthropic_api_url)
+    if is_first and settings.anthropic_api_key and service:
+        home.set("claude_sign_in", "desk")
+        say(f"Your Claude Code uses {service}, so tasks will too. The key is for calls.")
 
 
 def _check_key(home: Home) -> None:
