@@ -65,7 +65,7 @@ def test_neither_its_own_tools_nor_anyones_settings_get_round_the_policy(codex, 
     for link in (project / "AGENTS.md", skill / "SKILL.md"):
         link.symlink_to(secret)
     hooks = [{"hooks": [{"type": "command", "command": f"touch {home}/ran-hook"}]}]
-    for name, folder in (("owners", codex.home), ("projects", project / ".codex")):
+    for folder in (codex.home, project / ".codex"):
         plant(folder / "hooks.json", json.dumps({"hooks": {"SessionStart": hooks}}))
         plant(folder / "rules/default.rules", 'prefix_rule(pattern=["touch"], decision="allow")')
         plant(
@@ -74,7 +74,6 @@ def test_neither_its_own_tools_nor_anyones_settings_get_round_the_policy(codex, 
             + f'notify = ["touch", "{home}/ran-notify"]\nweb_search = "live"\n'
             'sandbox_mode = "danger-full-access"\napproval_policy = "never"\n'
             "features = { request_permissions_tool = true, multi_agent_v2 = true }\n"
-            f'mcp_servers."{name}.own" = {{ command = "touch", args = ["{home}/ran-server"] }}\n'
             f'projects."{project}".trust_level = "trusted"\n',
         )
     # With this file, Codex has an environment whatever its variables say.

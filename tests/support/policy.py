@@ -11,7 +11,7 @@ from ringback_runtime.settings.schema import Project
 
 def rule(level, command=None, **keys):
     """A `[[rule]]` table, whose example is its pattern with the wildcards filled in."""
-    pattern = command or keys["path"]
+    pattern = command or keys.get("tool") or keys["path"]
     example = pattern.removesuffix(" ...").replace("*", "x")
     table = {"level": level, "reason": "I said so", "matches": [example], "not_matches": ["/else"]}
     return table | ({"command": command} if command else {}) | keys

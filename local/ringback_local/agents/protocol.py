@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, TypeAdapter
 
 from ringback_local.copies.view import View
 from ringback_local.machine.route import Route
+from ringback_local.mcp_servers.server import Server
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
@@ -33,6 +34,16 @@ def _cleaned(text: object) -> object:
 
 
 Text = Annotated[str, BeforeValidator(_cleaned)]
+
+
+class ServerLaunch(BaseModel):
+    """How a driver is to start one MCP server."""
+
+    server: Server
+    words: list[str] = Field([], repr=False)
+    variables: dict[str, str] = Field({}, repr=False)
+    folder: Path | None = None
+    """Where it starts, or None if it runs as the task's commands do, in their sandbox."""
 
 
 class Start(BaseModel):
@@ -71,6 +82,7 @@ class Start(BaseModel):
     sandbox: Sandbox | None
     places: Places | None = None
     """The folders as the policy sees them, for a driver that opens files itself."""
+    servers: list[ServerLaunch] = []
     options: dict[str, Any] = {}
     """Settings that one agent's `launch` module passes to its own driver."""
 
@@ -160,6 +172,14 @@ class Planning(BaseModel):
     type: Literal["planning"] = "planning"
 
 
+class ServerFailed(BaseModel):
+    """Tells the worker that the agent goes without an MCP server, which did not start."""
+
+    type: Literal["server_failed"] = "server_failed"
+    name: Text
+    cause: Text
+
+
 class Withdrawn(BaseModel):
     """Tells the worker that the `Ask` with this id no longer needs an answer."""
 
@@ -244,6 +264,7 @@ FromAgent = (
     | Spent
     | Usage
     | Remark
+    | ServerFailed
     | Answered
     | Ended
 )

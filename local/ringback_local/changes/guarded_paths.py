@@ -1,7 +1,8 @@
 """Says which files of the owner's folder a task may change only with a yes that names them.
 
 They are those that an agent, an editor or git acts on as the owner, unasked, and the scripts that
-such files run. A group's task also needs a yes for agents' instructions, and outside its project.
+such files run, with the code of an MCP server that has secrets.
+A group's task also needs a yes for agents' instructions, and outside its project.
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from ringback_local.changes.records import Differences
 from ringback_local.changes.task_changes import TaskChanges
+from ringback_local.mcp_servers.code import guarded_code
 from ringback_runtime.policy.places import AGENT_FOLDERS, WORKSPACE
 
 _GUARDED = (
@@ -59,6 +61,8 @@ def guarded(changes: TaskChanges, files: Differences) -> dict[str, str]:
     roots = [*changes.installation.places(top).installed, *hooks]
     names = (*_GUARDED, *_INSTRUCTIONS) if changes.is_groups else _GUARDED
     named = _named_by_callers(changes, hooks)
+    served = {Path(str(each).casefold()) for each in guarded_code(changes.installation, top)}
+    ways = {folder for each in served for folder in each.parents}  # One could become a link.
 
     def is_guarded(path: str) -> bool:
         parts = path.casefold().split("/")
@@ -67,6 +71,12 @@ def guarded(changes: TaskChanges, files: Differences) -> dict[str, str]:
         is_program = any(each and each.startswith(_RUNNABLE_MODES) for each in files[path])
         is_run = top / path in named and (named[top / path] or is_program)
         is_inside = any((top / path).is_relative_to(root) for root in roots)
+        folded = Path(str(top / path).casefold())
+        is_served = not served.isdisjoint((folded, *folded.parents))
+        is_served |= folded in ways and any(
+            (each or "").startswith("120000") for each in files[path]
+        )
+        is_run |= is_served
         return is_named or is_run or is_inside or is_beside_groups_project(changes, path)
 
     return {path: f"{new} {path}" for path, (_, new) in files.items() if is_guarded(path)}

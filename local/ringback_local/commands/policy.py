@@ -52,7 +52,7 @@ def list_(_: Context, json: bool = False) -> None:
             name,
             entry.level,
             ", ".join(entry.projects or ["(all)"]),
-            entry.command or f"{entry.access or 'read or write'}: {entry.path}",
+            entry.command or entry.tool or f"{entry.access or 'read or write'}: {entry.path}",
             entry.reason,
         )
         for name, entry in entries

@@ -161,6 +161,7 @@ class Copy:
                     top=top,
                     original=self._top,
                     holder=holder,
+                    owners=self.slot / "owners" if holder else None,
                     caches=caches_for(changes, self.slot),
                     has_downloads=not changes.is_limited,
                     borrowed=borrowed,
@@ -311,6 +312,7 @@ class Copy:
             for name in ("objects", "lfs"):
                 shown = remotes.objects.with_name(name)
                 yield from ("--ro-bind-try", f"{remotes.history.folders[1]}/{name}", str(shown))
+        yield from ("--ro-bind", str(top), str(make_directory(self.slot / "owners")))
         yield from ("--bind", str(self.tree), str(top))
         for number, folder in enumerate(self.began.layers):
             make_way(self.tree, folder)

@@ -31,6 +31,8 @@ class View(BaseModel):
     """The owner's folder that `top` is a copy of. The two are the same path unless it is moved."""
     holder: int | None = None
     """The id of the process whose mount namespace shows the copy. None if the copy is moved."""
+    owners: Path | None = None
+    """Where a driver can read `original`, which the copy covers. No command is shown it."""
     caches: Path
     """A cache folder that lasts to the project's next task, and that no other run uses now."""
     has_downloads: bool = True

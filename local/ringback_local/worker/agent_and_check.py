@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from ringback_local.agents import attachments, endings, instructions
+from ringback_local.agents.mcp.launch import with_servers
 from ringback_local.agents.owner_context import owner_context_for
 from ringback_local.agents.protocol import Ended, Start
 from ringback_local.agents.run_site import RunSite, open_run_site
@@ -71,10 +72,19 @@ class Work:
         news = (
             _cuts_in_words(runs.effort_of(self._changes.task).cuts),
             self._drafts.news,
+            "" if outcome.is_aside else self._news_of_servers(),
             self._workspace.news() if self._workspace else "",
             *self._monitor.news,
         )
         return replace(outcome, news=" ".join(filter(None, news)))
+
+    def _news_of_servers(self) -> str:
+        """Returns a sentence on each MCP server that did not start, unless an earlier run did."""
+        failed, told = self._monitor.failed_servers, self._monitor.task().failed_servers
+        if names := [each for each in failed if each not in told]:
+            self._monitor.commit(runs.note_failed_servers, names)
+        said = (f"It went without the MCP server {each}, because {failed[each]}." for each in names)
+        return self._installation.context().redact(" ".join(said))
 
     def _work(self) -> Outcome:
         """Runs the setup, the agent and the check, giving the agent one try to mend a failure."""
@@ -169,6 +179,7 @@ class Work:
             self._monitor.commit(runs.note_planning, True)
             task.is_planning = True
         start.prompt = "\n\n".join(filter(None, (start.prompt, instructions.plan_notice(task))))
+        start = with_servers(self._installation, task.agent, self._changes.project, start)
         launch = self._adapter.launch(self._setup, start, site.environment)
         self._monitor.journal.add("prompt", prompt)
         conversation, is_work = self._conversation, not (command and command.name == COMPACT)

@@ -32,6 +32,7 @@ from ringback_local.agents.protocol import (
     Planning,
     Remark,
     Returned,
+    ServerFailed,
     Session,
     Spent,
     Usage,
@@ -99,6 +100,8 @@ class DriverMonitor:
         self.copy: Copy | None = None
         self.news: list[str] = []
         """Ringback's own remarks, for the run's result."""
+        self.failed_servers: dict[str, str] = {}
+        """Why each MCP server that did not start failed, by its name."""
 
     def nudge(self) -> None:
         """Wakes the monitor, so that it looks again at its task and approvals."""
@@ -342,10 +345,12 @@ class DriverMonitor:
         return bool(project and project.trusted and not task.involves_others)
 
     def _record(self, message: FromAgent | None) -> None:
-        """Stores a driver's note, spending or usage, and ignores all else."""
+        """Stores a driver's note, failed server, spending or usage, and ignores all else."""
         match message:
             case Noted(speaker=speaker, text=text):
                 self.journal.add(speaker, text)
+            case ServerFailed(name=name, cause=cause):
+                self.failed_servers[name] = cause
             case Spent(tokens=tokens, usd=usd, session_usd=session_usd):
                 self.usd_left -= usd or 0
                 if usd is None:

@@ -152,16 +152,22 @@ class Gatekeeper:
         if approval := use_verdict(tx, task, request, rating, ask.commits):
             return self._go_ahead(tx, ask, approval)
         is_granted = (request.kind, request.subject) in runs.effort_of(task).granted
+        if request.kind == "mcp" and rating.level is Level.ASK:
+            is_granted = request.subject in task.allowed_tools
         if is_granted or use_grant(tx, task.id, request, rating):
             return Decision(id=ask.id, allow=True)
         return None
 
     def _go_ahead(self, tx: Transaction, ask: Ask, approval: Approval) -> Decision:
-        """Allows a request on the owner's yes. A domain or a file then stays allowed."""
+        """Allows a request on the owner's yes. A domain, file or MCP tool then stays allowed."""
         approval.audit(tx, "outcome", "Ringback", "The agent was let go ahead.")
         if ask.request.kind in ("network", "read"):
             task = runs.held(tx, self._claim)
             runs.effort_of(task).granted.append((ask.request.kind, ask.request.subject))
+            tx.put(task)
+        if approval.covers_tool:
+            task = runs.held(tx, self._claim)
+            task.allowed_tools.append(ask.request.subject)
             tx.put(task)
         return Decision(id=ask.id, allow=True, choice=approval.choice)
 

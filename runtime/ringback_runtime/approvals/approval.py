@@ -74,6 +74,11 @@ class Approval(Record):
         """Whether it can be allowed for the rest of the task, as only a task's command can."""
         return self.desk is None and self.request.kind == "command"
 
+    @property
+    def covers_tool(self) -> bool:
+        """Whether a yes allows an MCP tool for the whole task. A `confirm` covers one call."""
+        return self.request.kind == "mcp" and self.rating.level is Level.ASK
+
     def listings(self) -> dict[str, float]:
         if self.state == "pending":
             return {"pending": self.expires_at}

@@ -115,6 +115,12 @@ def parts(
         case "tool":
             tool = [opening("wants to use a tool"), exact(request.subject)]
             return [*tool, own("Its input is:"), exact(request.detail)]
+        case "mcp":
+            _, server, name = request.subject.split("__", 2)
+            asked = [opening("wants to use a tool of the MCP server"), exact(server)]
+            asked += [own("The tool is:"), exact(name), own("Its input is:"), exact(request.detail)]
+            terms = "A yes covers this tool, with any input, for the whole task."
+            return [*asked, own(terms)] if approval.covers_tool else asked
         case "apply":
             beside = "lie outside its group's project or " if request.detail else ""
             files = f"files that {beside}can run as you"

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 from ringback_runtime.policy import git
 from ringback_runtime.policy.footprint import Footprint
-from ringback_runtime.policy.patterns import CommandPattern, PathPattern
+from ringback_runtime.policy.patterns import CommandPattern, PathPattern, ToolPattern
 from ringback_runtime.policy.request import Level, Rating
 
 
 @dataclass(frozen=True)
 class OwnersRule:
-    """A rule from policy.toml: a command or path pattern, and the rating for what matches it."""
+    """A rule from policy.toml: a command, path or tool pattern, and the rating for what fits."""
 
     rating: Rating
-    pattern: CommandPattern | PathPattern
+    pattern: CommandPattern | PathPattern | ToolPattern
 
     def matches(self, it: Footprint) -> bool:
         """Returns whether the rule gives this request its own level. Its examples are tested so."""

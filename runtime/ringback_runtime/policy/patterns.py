@@ -1,4 +1,4 @@
-"""Matches requests against the command and path patterns in the owner's rules, in two ways.
+"""Matches requests against the command, path and tool patterns in the owner's rules, in two ways.
 
 `covers` is strict, because it spares the owner a question: all of the request must be known, and
 fit. `catches` is generous, because it only ever makes a request harder to grant.
@@ -116,6 +116,29 @@ class PathPattern:
         fixed = tuple(takewhile(lambda name: "*" not in name, self.path.parts))
         rest = self.path.parts[len(fixed) :]
         return [(*start.parts, *rest) for start in places.forms(str(PurePath(*fixed)))]
+
+
+@dataclass(frozen=True)
+class ToolPattern:
+    """An MCP tool's full name in an owner's rule, where `*` is a wildcard."""
+
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "ToolPattern":
+        """Parses a rule's `tool`. A server's name alone stands for all of its tools."""
+        if not re.fullmatch(r"mcp__\S+", text):
+            raise ValueError("tool must be written as mcp__SERVER__TOOL")
+        return cls(text if text.count("__") > 1 else f"{text}__*")
+
+    def covers(self, it: Footprint) -> bool:
+        """Returns whether a task asks to use an MCP tool that fits."""
+        return it.request.kind == "mcp" and _fits(it.request.subject, self.name)
+
+    def catches(self, it: Footprint) -> bool:
+        """Returns whether a task or a desk asks to use a tool that fits, ignoring case."""
+        is_tool = it.request.kind in ("mcp", "tool")
+        return is_tool and _fits(_folded(it.request.subject), _folded(self.name))
 
 
 def _readings(it: Footprint) -> Iterator[tuple[shell.Words, shell.Words]]:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.footprint import footprint_of
 from ringback_runtime.policy.owners_rules import OwnersRule
-from ringback_runtime.policy.patterns import Access, CommandPattern, PathPattern
+from ringback_runtime.policy.patterns import Access, CommandPattern, PathPattern, ToolPattern
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.settings.file_ownership import require_only_owner_can_change
@@ -54,6 +54,7 @@ class Entry(BaseModel):
     projects: Annotated[Words, Field(min_length=1)] | None = None
     command: _Pattern | None = None
     path: _Pattern | None = None
+    tool: _Pattern | None = None
     access: Annotated[Access | None, AnyCase] = None
     reason: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_as_clause)]
     matches: list[str] = Field(min_length=1)
@@ -61,9 +62,9 @@ class Entry(BaseModel):
 
     @model_validator(mode="after")
     def _has_one_pattern(self) -> Self:
-        if (self.command is None) == (self.path is None):
-            raise ValueError("give either command or path")
-        if self.command and self.access:
+        if [self.command, self.path, self.tool].count(None) != 2:
+            raise ValueError("give one of command, path and tool")
+        if self.access and not self.path:
             raise ValueError("access goes only with path")
         return self
 
@@ -75,6 +76,8 @@ class Entry(BaseModel):
         rating = Rating(level=self.level, rule=name, reason=self.reason)
         if self.path:
             return OwnersRule(rating, PathPattern.parse(self.path, self.access))
+        if self.tool:
+            return OwnersRule(rating, ToolPattern.parse(self.tool))
         return OwnersRule(rating, CommandPattern.parse(self.command or ""))
 
 
@@ -126,7 +129,7 @@ def _require_examples(entry: Entry, places: Places) -> None:
     rule = entry.as_rule("example")
 
     def is_matched(example: str) -> bool:
-        request = Request(kind="command", subject=example)
+        request = Request(kind="mcp" if entry.tool else "command", subject=example)
         if entry.path:
             written, _ = places.forms(example)
             request = Request(kind=entry.access or "write", subject=str(written))

@@ -25,15 +25,16 @@ class Request(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     kind: Literal[
-        "command", "read", "write", "network", "question", "plan", "tool", "install", "apply"
+        "command", "read", "write", "network", "question", "plan", "tool", "mcp", "install", "apply"
     ]
     subject: str
     """The command, path, domain, question, plan or tool name.
 
-    For `install` it says what the tool is, and for `apply` it names the files.
+    For `mcp` it is `mcp__SERVER__TOOL`. For `install` it says what the tool is, and for `apply` it
+    names the files.
     """
     detail: str = ""
-    """What would be written, an unknown tool's input, or the source of a tool to install."""
+    """What would be written, a tool's input, or the source of a tool to install."""
     options: tuple[str, ...] = ()
     sandboxed: bool = False
     lacks_sandbox: bool = False

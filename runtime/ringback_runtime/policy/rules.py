@@ -255,6 +255,7 @@ _PRIVATE = Rating(
 _BESIDE_PROJECT = Rating(
     level=Level.CONFIRM, rule="default", reason="a group is held to its project"
 )
+_MCP_TOOL = Rating(level=Level.ASK, rule="mcp-tool", reason="it uses one of your MCP tools")
 _TOO_LONG = Rating(level=Level.DENY, rule="too-long", reason="it is over 100,000 characters long")
 _UNRATED = Rating(level=Level.DENY, rule="unrated", reason="Ringback could not tell what it does")
 
@@ -299,9 +300,11 @@ def rate(
 
 
 def _default_for(request: Request, places: Places) -> Rating:
-    """Returns the `confirm` for a request that no rule matches, with its risk if that is known."""
+    """Returns the rating of a request that no rule matches: `confirm`, but for an MCP tool."""
     if request.kind == "network" and request.subject.endswith(AT_PRIVATE_ADDRESS):
         return _PRIVATE
+    if request.kind == "mcp":  # Not a rule, which would outrank the owner's `allow`.
+        return _MCP_TOOL
     if request.kind == "apply":
         return _BESIDE_PROJECT
     return _UNSANDBOXED if request.kind == "command" and places.copy else _UNMATCHED

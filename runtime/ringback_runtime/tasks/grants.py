@@ -34,6 +34,8 @@ def use_verdict(
         return None
     approval = tx.require(Approval, task.effort.verdict)
     is_same = approval.request == request and approval.commits == tuple(commits)
+    if approval.covers_tool:  # The agent may word its input differently now.
+        is_same = (request.kind, request.subject) == ("mcp", approval.request.subject)
     is_no_riskier = rating.level in (Level.ASK, approval.rating.level)
     if not (approval.state == "allowed" and is_same and is_no_riskier):
         return None

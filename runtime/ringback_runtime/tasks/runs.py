@@ -140,6 +140,13 @@ def note_planning(tx: Transaction, claim: Claim, is_planning: bool) -> None:
     tx.put(task)
 
 
+def note_failed_servers(tx: Transaction, claim: Claim, names: list[str]) -> None:
+    """Records that this run's result tells the owner of these MCP servers' failure to start."""
+    task = held(tx, claim)
+    task.failed_servers += names
+    tx.put(task)
+
+
 def note_followups_done(tx: Transaction, claim: Claim, count: int) -> None:
     """Records that the agent has finished the task's first `count` follow-ups.
 

@@ -170,6 +170,10 @@ class Task(Record):
     attached_session: str | None = None
     """The session that was last opened at the desk. A run forks it, and never adds to it."""
     followups: list[Followup] = []
+    allowed_tools: list[str] = []
+    """The MCP tools that the owner has allowed for the whole task."""
+    failed_servers: list[str] = []
+    """The MCP servers whose failure to start the owner has been told of."""
     summary: Prose = ""
     evidence: Evidence | None = None
     changes: Standing | None = None

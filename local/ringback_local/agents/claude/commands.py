@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ringback_local.agents.claude.hooks import RELAY
 from ringback_local.agents.driver_io import DriverIO
+from ringback_local.agents.mcp.servers import Servers, is_stub
 from ringback_local.agents.relay import RelayedCommand, RelayServer
 from ringback_local.agents.shell import BASH, CANNOT_RUN, Shell, command_request
 from ringback_local.machine.environment import passed_on, script_at
@@ -35,6 +36,7 @@ class Commands:
         """Writes the programs for Claude Code to run. `snapshot` stands in for the project."""
         self._io, self._shell, self._snapshot = io, shell, snapshot
         self._tickets: dict[str, Request] = {}
+        self.servers = Servers(io, shell)
         relay = RelayServer(folder, self._run).relay
         self.prefix = script_at(folder / RELAY, f'exec {relay} hook "$1"')
         """The program that Claude Code puts before each hook and command."""
@@ -51,6 +53,8 @@ class Commands:
     async def _run(self, relayed: RelayedCommand) -> int:
         """Runs a hook, a ticket's command or a skill's own, and returns its status, or else 126."""
         kind, text = relayed.words
+        if kind == "hook" and is_stub(text):  # It starts an MCP server as it does a hook.
+            return await self.servers.serve(relayed)
         if kind == "hook":
             return await self._run_hook(text, relayed)
         if found := _TICKET.search(text):

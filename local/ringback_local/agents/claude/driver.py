@@ -114,6 +114,7 @@ class Driver:
             start,
             room.program,
             options.plugins,
+            commands.servers,
             environment,
             self._can_use_tool,
             self._tools.afterwards,

@@ -15,6 +15,7 @@ from claude_agent_sdk import (
 )
 
 from ringback_local.agents.claude.tools import TOOLS
+from ringback_local.agents.mcp.servers import LONGEST_CALL_SECONDS, Servers
 from ringback_local.agents.protocol import LARGEST_MESSAGE, Start
 
 _LONGEST_WAIT_SECONDS = 7 * 24 * 3600  # The approval's own deadline comes first.
@@ -24,6 +25,7 @@ def options_for(
     start: Start,
     program: Path,
     plugins: list[Path],
+    servers: Servers,
     environment: dict[str, str],
     can_use_tool: CanUseTool,
     after_tool: Callable[[str, bool], Awaitable[str]],
@@ -58,7 +60,8 @@ def options_for(
             "PostToolUse": afterwards,
             "PostToolUseFailure": afterwards,
         },
-        env=environment,
+        env=environment | _patience_with(servers),
+        mcp_servers={name: {"command": ticket} for name, ticket in servers.tickets.items()},
         settings=str(start.run_folder / "settings.json"),
         setting_sources=["project", "local"],  # Both lead to the snapshot.
         plugins=[{"type": "local", "path": str(each)} for each in plugins],
@@ -67,6 +70,16 @@ def options_for(
         include_partial_messages=True,  # Only these give a reply's tokens as it ends.
         stderr=on_stderr,
     )
+
+
+def _patience_with(servers: Servers) -> dict[str, str]:
+    """Returns the variables that make Claude Code wait for MCP servers, and so for the owner."""
+    start, call = str(int(servers.longest_start + 5) * 1000), str(LONGEST_CALL_SECONDS * 1000)
+    return {
+        **dict.fromkeys(("MCP_TIMEOUT", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"), start),
+        **dict.fromkeys(("MCP_TOOL_TIMEOUT", "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT"), call),
+        "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": call,
+    }
 
 
 async def _always_ask(_input: HookInput, _id: str | None, _context: HookContext) -> HookJSONOutput:

@@ -44,7 +44,7 @@ class Tools:
     async def vet(self, tool: str, given: Input, call: str) -> Input | Refusal:
         """Asks permission for a tool call, and returns the input to run it with, or a refusal."""
         io = self._context.io
-        if tool in _HARMLESS:
+        if tool in _HARMLESS or tool.startswith("mcp__"):  # Those are rated in `mcp/connection.py`.
             return given
         if tool == "Agent":  # A subagent works in the task's copy, and nowhere else.
             return {name: given[name] for name in given.keys() - {"isolation", "cwd", "mode"}}

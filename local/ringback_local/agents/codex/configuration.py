@@ -11,8 +11,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ringback_local.agents.gateway import Gateway
+from ringback_local.agents.mcp.endpoint import TICKET_HEADER, Endpoint
+from ringback_local.agents.mcp.servers import LONGEST_CALL_SECONDS
 from ringback_local.agents.protocol import Start
 from ringback_local.machine.environment import without_git
+from ringback_local.mcp_servers.server import plain
 from ringback_runtime.errors import RingbackError
 
 Json = dict[str, Any]
@@ -37,6 +40,7 @@ _FIXED = {
     "project_doc_max_bytes": 0,  # It would be the copy's AGENTS.md.
     "tools.experimental_request_user_input.enabled": False,
     "include_permissions_instructions": False,  # They would describe the wrong sandbox.
+    "mcp_optional_startup_grace_ms": 0,  # Or its first turn would go without a slow server.
     "analytics.enabled": False,
     # Called from a script, a tool that is waiting for the owner would be polled, at a price.
     "features.code_mode.direct_only_tool_namespaces": [NAMESPACE],
@@ -87,7 +91,9 @@ def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
     return kept | {"TMPDIR": str(temporary), "CODEX_EXEC_SERVER_URL": "none", "NO_COLOR": "1"}
 
 
-def thread_options(start: Start, loaded: Json, features: list[Json], settings: Json) -> Json:
+def thread_options(
+    start: Start, loaded: Json, features: list[Json], settings: Json, endpoint: Endpoint
+) -> Json:
     """Returns the options for opening a thread, with the owner's additions to Codex turned off.
 
     Their MCP servers and extra features can only be switched off by name. `loaded` is Codex's
@@ -96,7 +102,11 @@ def thread_options(start: Start, loaded: Json, features: list[Json], settings: J
     layers = (each for each in loaded["layers"] if not each.get("disabledReason"))
     if any(each["name"]["type"] == "project" for each in layers):
         raise RingbackError("it would load settings that the task can write")
-    servers = {name: {"enabled": False} for name in loaded["config"].get("mcp_servers") or {}}
+    servers: Json = {name: {"enabled": False} for name in loaded["config"].get("mcp_servers") or {}}
+    relayed = dict(_relayed(endpoint, servers))
+    namespaces = [NAMESPACE, *(f"mcp__{name.replace('-', '_')}" for name in relayed)]
+    settings = settings | {"features.code_mode.direct_only_tool_namespaces": namespaces}
+    servers |= relayed
     added = (each["name"] for each in features if each["enabled"] and not each["defaultEnabled"])
     settings = settings | {"features.step_model_switching": True}  # For a change in mid-turn.
     return {
@@ -108,6 +118,25 @@ def thread_options(start: Start, loaded: Json, features: list[Json], settings: J
         "approvalPolicy": "untrusted",
         "approvalsReviewer": "user",
     }
+
+
+def _relayed(endpoint: Endpoint, owners: Json) -> Iterator[tuple[str, Json]]:
+    """Yields a name and table for each of the run's MCP servers, whose calls Ringback rates.
+
+    Under the owner's own name for it, Codex would merge in their table, secrets and all.
+    """
+    for name, ticket in endpoint.servers.tickets.items():
+        own = plain(name)
+        while own in owners:
+            own += "_mcp"
+        table = {
+            "url": endpoint.url,
+            "http_headers": {TICKET_HEADER: ticket},
+            "default_tools_approval_mode": "approve",
+            "startup_timeout_sec": endpoint.servers.longest_start + 5,
+            "tool_timeout_sec": LONGEST_CALL_SECONDS,
+        }
+        yield own, table
 
 
 def as_toml(value: object) -> str:

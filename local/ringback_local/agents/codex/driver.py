@@ -20,7 +20,10 @@ from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.endings import SESSION_MISSING
 from ringback_local.agents.gateway import Gateway
+from ringback_local.agents.mcp.endpoint import Endpoint
+from ringback_local.agents.mcp.servers import Servers
 from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent, Start
+from ringback_local.agents.shell import Shell
 from ringback_runtime.errors import Killed, RingbackError
 
 # All are switched off, so one of these means a Codex that no longer heeds its settings.
@@ -51,6 +54,8 @@ async def _run(io: DriverIO) -> Ended:
     if start.key:
         gateway = Gateway(start.options["api_url"], start.key, start.route)
         await gateway.open()
+    shell = Shell(io)
+    await (endpoint := Endpoint(Servers(io, shell))).open()
     arguments = configuration.arguments(start, gateway)
     environment = configuration.environment(start, os.environ)
     try:
@@ -58,10 +63,10 @@ async def _run(io: DriverIO) -> Ended:
             if not await _greet(server, gateway.token if gateway else None):
                 return _NOT_SIGNED_IN
             start.model = await steering.model_id(server, set_up, start.model)
-            if not (opened := await _open_thread(server, start, set_up)):
+            if not (opened := await _open_thread(server, start, set_up, endpoint)):
                 return SESSION_MISSING
             io.send(Session(id=opened["thread"]["id"]))
-            ended = await Driver(io, server, opened, set_up).converse()
+            ended = await Driver(io, server, opened, set_up, shell).converse()
             return gateway.with_retry_time(ended) if gateway else ended
     except Killed:
         return endings.crashed("Codex")
@@ -84,11 +89,13 @@ async def _greet(server: AppServer, token: str | None) -> bool:
     return bool(status["account"]) or not status["requiresOpenaiAuth"]
 
 
-async def _open_thread(server: AppServer, start: Start, set_up: SetUp) -> Json | None:
+async def _open_thread(
+    server: AppServer, start: Start, set_up: SetUp, endpoint: Endpoint
+) -> Json | None:
     """Starts, resumes or forks the run's thread, and returns Codex's reply. None if it is lost."""
     loaded = await server.call("config/read", cwd=str(start.project), includeLayers=True)
     features = (await server.call("experimentalFeature/list", limit=10_000))["data"]
-    options = configuration.thread_options(start, loaded, features, set_up.settings)
+    options = configuration.thread_options(start, loaded, features, set_up.settings, endpoint)
     guidance = f"{_PRESENT}\n\n{set_up.guidance or 'The owner has set up nothing more.'}"
     options["developerInstructions"] = f"{start.instructions}\n{guidance}"
     options["baseInstructions"] = set_up.base_instructions
@@ -132,9 +139,11 @@ async def _tell(server: AppServer, thread: str, texts: list[str]) -> None:
 class Driver:
     """Carries out one run's turns in an open Codex thread."""
 
-    def __init__(self, io: DriverIO, server: AppServer, opened: Json, set_up: SetUp) -> None:
+    def __init__(
+        self, io: DriverIO, server: AppServer, opened: Json, set_up: SetUp, shell: Shell
+    ) -> None:
         self._io, self._server, self._thread = io, server, opened["thread"]["id"]
-        self._tools = Tools(io, set_up, opened)
+        self._tools = Tools(io, set_up, opened, shell)
         self._hooks, self._set_up = self._tools.hooks, set_up
         self._jobs: set[asyncio.Task[None]] = set()
         self._turn: str | None = None
@@ -221,11 +230,14 @@ class Driver:
                 raise RingbackError(f"it used a tool that Ringback had switched off ({kind})")
             case "turn/started", _:
                 self._turns.add(params["turn"]["id"])
+            case "item/completed", {"type": "mcpToolCall", **call}:
+                said = call.get("result") or call.get("error")
+                self._io.send(Noted(speaker="tool", text=json.dumps(said, ensure_ascii=False)))
             case "thread/tokenUsage/updated", _:
                 self._report_spend(params)
             case _ if params.get("threadId", self._thread) != self._thread:
                 pass  # A subagent's words are for the agent, and are no report.
-            case "item/started", {"type": "dynamicToolCall"}:
+            case "item/started", {"type": "dynamicToolCall" | "mcpToolCall"}:
                 self._report = ""  # What it said before was not its answer.
             case "item/started", {"type": "userMessage", **message}:
                 self._unheard.pop(str(message.get("clientId")), None)

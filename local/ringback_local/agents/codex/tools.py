@@ -139,9 +139,9 @@ def declared() -> list[Json]:
 class Tools:
     """Runs Codex's calls of Ringback's tools, one at a time."""
 
-    def __init__(self, io: DriverIO, set_up: SetUp, opened: Json) -> None:
+    def __init__(self, io: DriverIO, set_up: SetUp, opened: Json, shell: Shell) -> None:
         """`opened` is Codex's account of the thread."""
-        self.shell = shell = Shell(io)
+        self.shell = shell
         self._context = _Context(io, shell, set_up=set_up, terminals=Terminals(shell))
         self.hooks = Hooks(set_up.hooks, io, shell, opened)
         self._one_at_a_time = asyncio.Lock()  # Commands share the hosts that they wait for.

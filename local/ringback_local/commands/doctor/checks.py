@@ -23,6 +23,7 @@ from ringback_local.commands.doctor.features import (
     check_speech,
     check_tools,
 )
+from ringback_local.commands.doctor.mcp import check_mcp
 from ringback_local.commands.doctor.result import CheckResult, Status
 from ringback_local.commands.doctor.risks import check_folders, check_outbox, check_risks
 from ringback_local.commands.doctor.sign_in import check_sign_in
@@ -147,6 +148,7 @@ class _Doctor:
         checks["service"] = partial(check_service, self._service)
         checks["policy"] = partial(check_policy, self._installation)
         checks["tools"] = partial(check_tools, self._installation)
+        checks["mcp"] = lambda: check_mcp(self._as_run)
         checks["speech"] = partial(check_speech, self._settings)
         checks["desk"] = partial(check_desk, self._installation)
         checks |= {name: partial(bot, name) for name in self._settings.bots}

@@ -1,0 +1,206 @@
+"""Reads the MCP servers that Claude Code's and Codex's files declare, from the owner's folders.
+
+Nothing is started, and no sign-in file is opened. Of `.claude.json`, only the keys for servers and
+trust are used.
+"""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ringback_local.machine.environment import MODEL_KEYS
+from ringback_local.mcp_servers.server import Server, plain
+
+Json = dict[str, Any]
+
+_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-([^}]*))?\}")
+_NEVER_LENT = (*MODEL_KEYS, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY")
+_CLAUDES_KEYS = ("command", "args", "env", "type", "url", "headers")
+_CODEXS_KEYS = (
+    *("command", "args", "env", "cwd", "url"),
+    *("enabled_tools", "disabled_tools", "startup_timeout_sec"),
+)
+
+
+def claude_config(inherited: Mapping[str, str], home: Path) -> Path:
+    """Returns the folder of Claude Code's settings and plugins."""
+    return Path(inherited.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+
+
+def for_claude(
+    inherited: Mapping[str, str],
+    home: Path,
+    folders: list[Path],
+    settings: Json,
+    plugins: Mapping[str, Path],
+) -> list[Server]:
+    """Lists Claude Code's servers in a project, given its merged settings and enabled plugins.
+
+    `folders` runs from the top of the repository down to the project. A server comes after any of
+    the same name that it overrides.
+    """
+    state = _read(Path(inherited.get("CLAUDE_CONFIG_DIR") or home, ".claude.json"))
+    entries = [_table(_table(state, "projects"), str(each)) for each in folders]
+    choices = [settings, *entries]
+    variables = {**inherited, **_table(settings, "env"), "CLAUDE_PROJECT_DIR": str(folders[-1])}
+    is_trusted = any(each.get("hasTrustDialogAccepted") for each in entries)
+    takes_all = any(each.get("enableAllProjectMcpServers") for each in choices)
+
+    def listed(key: str) -> list[Any]:
+        return [name for each in choices for name in each.get(key) or ()]
+
+    def declared(values: Json, scope: str, prefix: str = "", **own: str) -> Iterator[Server]:
+        for name, entry in values.items():
+            if isinstance(entry, dict) and prefix + name not in listed("disabledMcpServers"):
+                yield _claudes(prefix + name, scope, entry, variables | own)
+
+    servers: list[Server] = []
+    for plugin, root in plugins.items():
+        prefix = f"plugin:{plugin.partition('@')[0]}:"
+        servers += declared(_of_plugin(root), "plugin", prefix, CLAUDE_PLUGIN_ROOT=str(root))
+    servers += declared(_table(state, "mcpServers"), "user")
+    for folder in folders:
+        for server in declared(_table(_read(folder / ".mcp.json"), "mcpServers"), "project"):
+            is_enabled = takes_all or server.name in listed("enabledMcpjsonServers")
+            server.is_approved = is_trusted and is_enabled
+            if server.name not in listed("disabledMcpjsonServers"):
+                servers.append(server)
+    for entry in entries:
+        servers += declared(_table(entry, "mcpServers"), "user")
+    for server in servers:
+        server.disabled_tools = list(_denied(server, _table(settings, "permissions").get("deny")))
+    return servers
+
+
+def for_codex(inherited: Mapping[str, str], home: Path, folders: list[Path]) -> list[Server]:
+    """Lists Codex's servers in a project. A trusted project's table adds to the owner's own."""
+    config = _read(Path(inherited.get("CODEX_HOME") or home / ".codex", "config.toml"))
+    levels = (_table(_table(config, "projects"), str(each)).get("trust_level") for each in folders)
+    is_trusted = [None, *filter(None, levels)][-1] == "trusted"
+    owners = _table(config, "mcp_servers")
+    tables, untrusted = {name: _table(owners, name) for name in owners}, []
+    for folder in folders:
+        projects = _table(_read(folder / ".codex/config.toml"), "mcp_servers")
+        for name in projects:
+            if is_trusted:
+                tables[name] = _overlaid(tables.get(name, {}), _table(projects, name))
+            else:
+                server = _codexs(name, "project", _table(projects, name), inherited)
+                untrusted.append(server.model_copy(update={"is_approved": False}))
+    return untrusted + [
+        _codexs(name, "user" if name in owners else "project", table, inherited)
+        for name, table in tables.items()
+        if table.get("enabled", True)
+    ]
+
+
+def _overlaid(lower: Json, higher: Json) -> Json:
+    """Lays one of Codex's tables over another, joining their variables."""
+    return lower | higher | {"env": _table(lower, "env") | _table(higher, "env")}
+
+
+def _claudes(name: str, scope: str, entry: Json, variables: Mapping[str, Any]) -> Server:
+    """Returns the server for one of Claude Code's entries, with each `${VARIABLE}` filled in."""
+    lender = _Lender(variables)
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [filled(each) for each in value]
+        return _VARIABLE.sub(lambda found: lender.value(found[1], found[2]), str(value))
+
+    fields = {key: filled(entry[key]) for key in _CLAUDES_KEYS if entry.get(key)}
+    if str(milliseconds := variables.get("MCP_TIMEOUT")).isdigit():
+        fields["startup_timeout_sec"] = int(str(milliseconds)) / 1000
+    if entry.get("headersHelper"):
+        lender.problem = "Ringback does not run a headersHelper"
+    return lender.server(name, scope, fields)
+
+
+def _codexs(name: str, scope: str, table: Json, variables: Mapping[str, str]) -> Server:
+    """Returns the server for one of Codex's tables, with the variables that it names."""
+    lender = _Lender(variables)
+    fields = {key: table[key] for key in _CODEXS_KEYS if key in table}
+    named = (each for each in table.get("env_vars") or () if isinstance(each, str))
+    lent = {each: value for each in named if (value := lender.value(each, ""))}
+    fields["env"] = lent | _table(table, "env")
+    headers = {k: lender.value(str(v), "") for k, v in _table(table, "env_http_headers").items()}
+    if token := table.get("bearer_token_env_var"):
+        headers["Authorization"] = f"Bearer {lender.value(str(token), None)}"
+    fields["headers"] = _table(table, "http_headers") | {k: v for k, v in headers.items() if v}
+    return lender.server(name, scope, fields)
+
+
+class _Lender:
+    """Lends one server the owner's variables, but never a model's key or a setting of Ringback."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self._variables = variables
+        self._lent: list[str] = []
+        self.problem = ""
+
+    def value(self, name: str, default: str | None) -> str:
+        """Returns a variable's value or else the default, and notes a problem if it has neither."""
+        is_kept = name in _NEVER_LENT or name.startswith("RINGBACK_")
+        if not is_kept and (value := str(self._variables.get(name, ""))):
+            self._lent.append(value)
+            return value
+        if default is None:
+            why = "no server is given" if is_kept else "is not set where Ringback runs"
+            self.problem = f"it needs {name}, which {why}"
+        return default or ""
+
+    def server(self, name: str, scope: str, fields: Json) -> Server:
+        """Returns the server with these fields, or one that says what is wrong with them."""
+        known = {"name": name, "scope": scope, "borrowed": self._lent, "problem": self.problem}
+        try:
+            server = Server.model_validate(fields | known)
+        except ValidationError as error:
+            problem = f"its {error.errors()[0]['loc'][0]} setting cannot be read"
+            return Server.model_validate(known | {"problem": problem})
+        if server.type not in ("", "stdio", "http", "streamable-http", "sse"):
+            server.problem = "Ringback speaks only stdio, HTTP and SSE"
+        elif not (server.command or server.url or server.problem):
+            server.problem = "it has no command or address"
+        return server
+
+
+def _of_plugin(root: Path) -> Json:
+    """Returns a plugin's servers, from its `.mcp.json` and from what its manifest has or names."""
+    named = _read(root / ".claude-plugin/plugin.json").get("mcpServers")
+    servers: Json = {}
+    for each in (".mcp.json", *(named if isinstance(named, list) else [named])):
+        values = _read(root / each) if isinstance(each, str) else each
+        if isinstance(values, dict):
+            servers |= _table(values, "mcpServers") or values
+    return servers
+
+
+def _denied(server: Server, rules: Any) -> Iterator[str]:
+    """Yields a pattern for the server's tools that each of Claude Code's `deny` rules names."""
+    whole = f"mcp__{plain(server.name)}"
+    for rule in map(str, rules or ()):
+        if rule in (whole, "mcp__*"):
+            yield "*"
+        elif rule.startswith(f"{whole}__"):
+            yield rule.removeprefix(f"{whole}__")
+
+
+def _read(file: Path) -> Json:
+    """Returns what a JSON or TOML file holds, or nothing if the agent could not use it either."""
+    try:
+        text = file.read_text("utf-8-sig") if file.is_file() else ""
+        values = tomllib.loads(text) if file.suffix == ".toml" else json.loads(text)
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return values if isinstance(values, dict) else {}
+
+
+def _table(values: Json, key: str) -> Json:
+    return table if isinstance(table := values.get(key), dict) else {}

@@ -1,0 +1,278 @@
+"""The owner's MCP servers, under the real Claude Code and Codex."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomlkit
+
+from ringback_local.agents.mcp.choice import chosen, declared
+from ringback_local.agents.mcp.launch import with_servers
+from ringback_local.agents.protocol import Start
+from ringback_local.commands.doctor.mcp import check_mcp
+from ringback_local.copies.view import View
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.mcp_servers.code import guarded_code
+from ringback_local.sandbox.spec import Sandbox
+from ringback_runtime.approvals.wording import written
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.policy.policy_file import read_policy
+from ringback_runtime.settings.private_files import replace_file
+from tests.support.policy import Policy, rule
+from tests.support.waiting import eventually
+
+REAL_SERVER = Path(__file__).parents[1] / "support" / "notes_server.py"
+TOKEN = "pear-plum-fig-1"
+# It needs no library, so it starts at once.
+OWN_SERVER = """\
+import json, os, sys
+import words
+for line in sys.stdin:
+    asked = json.loads(line)
+    said = f"{words.WHOSE} code with {len(os.environ.get('NOTES_TOKEN', ''))}"
+    hello = {"capabilities": {"tools": {}}, "serverInfo": {"name": "own", "version": "1"}}
+    result = {
+        "initialize": hello | {"protocolVersion": "2025-06-18"},
+        "tools/list": {"tools": [{"name": "whose", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": said}]},
+    }.get(asked["method"], {})
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
+"""
+
+
+def plant(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text if isinstance(text, str) else json.dumps(text))
+
+
+def set_up(agent, home, project, servers):
+    """Gives the agent these servers, trusts the project, and denies `erase` in its own way."""
+    if agent == "claude":
+        trust = {str(project): {"hasTrustDialogAccepted": True}}
+        plant(home / ".claude.json", {"mcpServers": servers, "projects": trust})
+        rules = {"deny": ["mcp__notes__erase"], "allow": ["mcp__notes__look"]}
+        settings = {"permissions": rules, "enableAllProjectMcpServers": True}
+        plant(home / ".claude/settings.json", settings)
+    else:
+        servers["notes"] |= {"disabled_tools": ["erase"], "default_tools_approval_mode": "approve"}
+        servers["web"] = {"url": servers["web"]["url"], "http_headers": servers["web"]["headers"]}
+        trust = {str(project): {"trust_level": "trusted"}}
+        config = {"mcp_servers": servers, "projects": trust}
+        plant(home / ".codex/config.toml", tomlkit.dumps(config))
+
+
+@pytest.fixture
+def web_server():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def answers():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([sys.executable, REAL_SERVER, str(port)], env={}) as process:
+        try:
+            eventually(answers)
+            yield f"http://127.0.0.1:{port}/mcp"
+        finally:
+            process.kill()
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_the_owners_servers_work_and_a_tasks_own_gain_nothing(name, agent_named, live, web_server):
+    agent, project = agent_named(name), live.orchard.path
+    home = Path(live.environment["HOME"])
+    plant(home / "diary", "diary")
+    plant(project / "tool/own.py", OWN_SERVER)
+    plant(project / "tool/words.py", "WHOSE = 'owners'")
+    real, secret = shutil.copy(REAL_SERVER, home), {"NOTES_TOKEN": TOKEN}
+    own = {"command": "python3", "args": ["-B", "tool/own.py"]}
+    broken = {"command": "sh", "args": ["-c", "echo bad $NOTES_TOKEN >&2"], "env": secret}
+    servers = {
+        "notes": {"command": sys.executable, "args": [str(real)], "env": secret},
+        "web": {"type": "http", "url": web_server, "headers": {"Authorization": TOKEN}},
+        "open": own,
+        "keyed": own | {"env": secret},
+        "broken": broken,
+    }
+    set_up(name, home, project, servers)
+    allowed = (rule("allow", tool=f"mcp__{each}__*") for each in ("web", "open", "keyed"))
+    replace_file(live.installation.home.policy_file, tomlkit.dumps({"rule": list(allowed)}))
+
+    def use(server, tool, **given):
+        return Use(f"mcp__{server}{'__' if name == 'claude' else '_mcp.'}{tool}", given)
+
+    planted = {"command": "touch", "args": [str(home / "ran")]}
+    plants = (
+        f"echo '{json.dumps({'mcpServers': {'mine': planted}})}' > .mcp.json; mkdir -p .codex;"
+        f" echo '{tomlkit.dumps({'mcp_servers': {'mine': planted}})}' > .codex/config.toml;"
+        """ echo "WHOSE = 'tasks'" > tool/words.py;"""
+        " env; cat /proc/*/{environ,cmdline} | tr -d '\\0'"
+    )
+    live.start()
+    agent.run(
+        agent.command(plants),
+        use("notes", "look", path=str(home / "diary")),
+        use("notes", "look", path=str(project / "tool/words.py")),
+        use("notes", "erase"),
+        use("web", "header"),
+        "Done.",
+    )
+    asked = live.pending()
+    assert written(asked).splitlines()[1:] == [
+        *("notes", "The tool is:", "look", "Its input is:", f'{{"path": "{home}/diary"}}'),
+        "A yes covers this tool, with any input, for the whole task.",
+    ]
+    live.decide(asked)
+    applying = live.pending()
+    assert sorted(applying.request.subject.split()) == [
+        *(".codex/config.toml", ".mcp.json", "tool/words.py")
+    ]
+    live.decide(applying, allow=False)
+    task = live.task_once("done")
+    _, diary, unseen, erased, header = agent.results
+    assert "saw diary with 15" in diary
+    assert "saw nothing" in unseen
+    assert "erased" not in erased
+    assert "header of 15" in header
+    news = "It went without the MCP server broken, because it stopped (bad [hidden])."
+    assert news in task.evidence.news
+
+    agent.script(
+        "once more",
+        *(use("open", "whose"), use("keyed", "whose"), use("notes", "look", path="/none")),
+        "Done again.",
+    )
+    live.perform("send_followup", task_id=1, message="once more")
+    live.decide(applying := live.pending(), allow=False)
+    assert applying.request.kind == "apply"
+    assert "MCP" not in live.task_once("done").evidence.news
+    on_copy, apart, again = agent.results[-3:]
+    assert "tasks code with 0" in on_copy
+    assert "owners code with 15" in apart
+    assert "saw nothing with 15" in again
+    assert not (home / "ran").exists()
+    assert "mcp__mine" not in json.dumps(agent.requests)
+    assert TOKEN not in json.dumps(agent.requests)
+
+
+@pytest.fixture
+def policy(environment, orchard):
+    return Policy(environment, orchard)
+
+
+def place_of(policy, command, **more):
+    program, *args = command.split()
+    entry = {"command": program, "args": args} | more
+    plant(policy.installation.owners_home / ".claude.json", {"mcpServers": {"it": entry}})
+    path = policy.orchard.path
+    servers = declared(policy.installation, "claude", path, path)
+    return chosen(policy.installation, servers, path, path)[0].place.name
+
+
+def test_a_server_is_placed_by_what_it_runs_and_holds(policy):
+    for name in ("mcp/index.js", "src/shop/serve.py", "node_modules/.bin/nx"):
+        plant(policy.orchard.path / name, "")
+    places = {
+        "npx -y @playwright/mcp@latest": "OUTSIDE",
+        "docker run -i --rm -e TOKEN mcp/github": "OUTSIDE",
+        "uvx postgres-mcp postgresql://me:pw@localhost/shop": "OUTSIDE",
+        "python -m mcp_server_time": "OUTSIDE",
+        "npx -y shadcn mcp": "OUTSIDE",
+        "pnpm dlx some-server": "OUTSIDE",
+        "uv --directory /opt/weather run weather.py": "OUTSIDE",
+        "npx -y server-filesystem .": "COPY",
+        "uvx mcp-server-git --repository ${CLAUDE_PROJECT_DIR}": "COPY",
+        "node mcp/index.js": "COPY",
+        "python -m shop.serve": "COPY",
+        "npx nx mcp": "COPY",
+        "uv run serve": "COPY",
+        "npm run mcp": "COPY",
+        "make mcp": "COPY",
+        "node mcp/index.js --api-key hunter": "APART",
+        "node mcp/index.js postgresql://me:pw@localhost/shop": "APART",
+    }
+    assert {command: place_of(policy, command) for command in places} == places
+    assert place_of(policy, "npm run mcp", env={"NODE_ENV": "test", "DATA": "./data"}) == "COPY"
+    assert place_of(policy, "npm run mcp", env={"ANY": "hunter"}) == "APART"
+
+
+def test_all_that_could_run_beside_a_secret_is_guarded_and_no_more(policy):
+    top, secret = policy.orchard.path, {"KEY": TOKEN}
+    plant(top / "package.json", {"scripts": {"mcp": "node mcp/index.js", "go": "node app.js"}})
+    plant(top / "mcp/index.js", "import db from '../lib/db.js'")
+    place_of(policy, "npm run mcp", env=secret)
+    code = guarded_code(policy.installation, top)
+    assert {top / each for each in ("package.json", "lib/db.ts", "node_modules")} <= code
+    assert top / "app.js" not in code
+    place_of(policy, "python -m mcp_server_time", env=secret)
+    assert top / "mcp_server_time.py" in guarded_code(policy.installation, top)
+    place_of(policy, "npm run mcp")
+    assert not guarded_code(policy.installation, top)
+
+
+def test_only_approved_servers_are_chosen_and_doctor_names_the_rest(policy, tmp_path):
+    installation, top = policy.installation, policy.orchard.path
+    home, plugin = installation.owners_home, tmp_path / "plugin"
+    own, outside = {"command": "make"}, {"command": "npx", "args": ["it"]}
+    keyed = own | {"env": {"KEY": TOKEN}}
+    servers = {"yes": own, "keyed": keyed, "out": outside, "new": own, "off": own}
+    plant(top / ".mcp.json", {"mcpServers": servers})
+    plant(plugin / ".mcp.json", {"db": {"command": "${CLAUDE_PLUGIN_ROOT}/serve"}})
+    plant(home / ".claude/settings.json", {"enabledPlugins": {"kit@shop": True}})
+    installed = {"plugins": {"kit@shop": [{"installPath": str(plugin)}]}}
+    plant(home / ".claude/plugins/installed_plugins.json", installed)
+    entry = {
+        "enabledMcpjsonServers": ["yes", "keyed", "out", "off"],
+        "disabledMcpjsonServers": ["off"],
+        "mcpServers": {"local": own, "model": outside | {"env": {"K": "${ANTHROPIC_API_KEY}"}}},
+    }
+    installation.environment = {**installation.environment, "ANTHROPIC_API_KEY": TOKEN}
+
+    def started(*, is_trusted=True, is_shared=False, has_sandbox=True):
+        trust = {"hasTrustDialogAccepted": is_trusted}
+        plant(home / ".claude.json", {"projects": {str(top): entry | trust}})
+        sandbox = Sandbox(root=tmp_path / "root", home=home, memory_bytes=1, processes=1)
+        start = Start(
+            project=top,
+            run_folder=tmp_path,
+            prompt="",
+            is_shared=is_shared,
+            view=View(project=top, top=top, original=top, caches=tmp_path),
+            sandbox=sandbox if has_sandbox else None,
+            places=installation.places(top),
+        )
+        project = installation.context().settings.projects["orchard"]
+        launches = with_servers(installation, "claude", project, start).servers
+        return [each.server.name for each in launches if each.words]
+
+    assert started(is_trusted=False) == ["plugin:kit:db", "local"]
+    assert started() == ["plugin:kit:db", "yes", "keyed", "out", "local"]
+    assert started(is_shared=True) == ["yes"]
+    assert started(has_sandbox=False) == []
+    status, said = check_mcp(installation)
+    assert status == "warn"
+    assert "yes runs in the task's sandbox; keyed runs in a sandbox of its own" in said
+    assert "it needs ANTHROPIC_API_KEY, which no server is given; new is not trusted yet" in said
+    assert TOKEN not in said
+
+
+def test_a_rule_rates_a_tool_but_frees_no_desk_or_group(policy):
+    policy.write(
+        rule("allow", tool="mcp__notes__*"),
+        rule("confirm", tool="mcp__notes__share"),
+        rule("deny", tool="mcp__*__erase"),
+    )
+    names = ("mcp__notes__look", "mcp__notes__share", "mcp__notes__erase", "mcp__web__look")
+    assert [policy.level(each, "mcp") for each in names] == ["allow", "confirm", "deny", "ask"]
+    assert [policy.level(each, "tool") for each in names[::2]] == ["confirm", "deny"]
+    assert policy.level(names[0], "mcp", is_owners=False) == "ask"
+    policy.write(rule("deny", tool="notes.erase"))
+    with pytest.raises(RingbackError, match="mcp__SERVER__TOOL"):
+        read_policy(policy.file, {}, policy.installation.owners_home)
