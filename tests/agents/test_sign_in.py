@@ -3,16 +3,17 @@
 import asyncio
 import base64
 import hashlib
-import hmac
 import json
 import re
 import subprocess
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote, urlsplit
 
 import psutil
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
@@ -21,6 +22,7 @@ from ringback_local.agents.protocol import Sign
 from ringback_local.agents.table import agent_named
 from ringback_local.commands.doctor.sign_in import check_sign_in
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
+from ringback_local.machine import claude_desk
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.route import Route
 from ringback_local.sandbox import proxy as sandbox_proxy
@@ -56,24 +58,18 @@ def bearing(token):
 
 
 def is_signed_for_aws(exchange):
-    """Checks a signature by AWS's published steps, without its library."""
-    form = (
-        r"Credential=AKID/(\S+/eu-west-1/bedrock/aws4_request), SignedHeaders=(\S+), Sig\w+=(\w+)"
-    )
+    """Checks a request's signature with AWS's own library."""
+    form = r"Credential=AKID/\d+/eu-west-1/bedrock/aws4_request, SignedHeaders=(\S+), \w+=(\w+)"
     if not (found := re.search(form, exchange.headers.get("Authorization", ""))):
         return False
-    scope, names, signature = found.groups()
-    url, headers = urlsplit(exchange.path), exchange.headers
-    signed = "".join(f"{name}:{headers[name]}\n" for name in names.split(";"))
-    parts = (exchange.command, quote(url.path), url.query, signed, names)
-    canonical = "\n".join([*parts, hashlib.sha256(exchange.body).hexdigest()])
-    digest = hashlib.sha256(canonical.encode()).hexdigest()
-    text = f"AWS4-HMAC-SHA256\n{headers['X-Amz-Date']}\n{scope}\n{digest}"
-    steps = (each.encode() for each in (*scope.split("/"), text))
-    return (
-        reduce(partial(hmac.digest, digest="sha256"), steps, b"AWS4amazons-secret").hex()
-        == signature
+    headers = {name: exchange.headers[name] for name in found[1].split(";")}
+    request = AWSRequest(
+        exchange.command, exchange.server.url + exchange.path, headers, exchange.body
     )
+    request.context["timestamp"] = headers["x-amz-date"]
+    aws = SigV4Auth(Credentials("AKID", "amazons-secret"), "bedrock", "eu-west-1")
+    text = aws.string_to_sign(request, aws.canonical_request(request))
+    return aws.signature(text, request) == found[2]
 
 
 def bedrock(service):
@@ -291,6 +287,16 @@ def test_a_helper_comes_only_from_a_trusted_folder_and_runs_nothing_of_a_tasks(k
     assert signed_with("./.claude/key.sh").headers["x-api-key"] == ".claude/key.sh"
     for helper in (f"sh {project}/bin/key.sh", 'cd "$WORK" && bin/key.sh', "bin/key.sh", "key.sh"):
         assert signed_with(helper).problem.startswith("apiKeyHelper")
+
+
+def test_an_administrators_choice_of_service_comes_before_the_key(
+    environment, tmp_path, monkeypatch
+):
+    printed = json.dumps({"Credentials": {"AccessKeyId": "AKID", "SecretAccessKey": "a-secret"}})
+    managed = {"env": {"CLAUDE_CODE_USE_BEDROCK": 1}, "awsCredentialExport": f"echo '{printed}'"}
+    monkeypatch.setattr(claude_desk, "_MANAGED", Path(write(tmp_path / "managed.json", managed)))
+    sign_in = sign_in_for(environment | NO_METADATA, tmp_path / "project")
+    assert "Credential=AKID/" in sign_in.sign(REQUEST).headers["authorization"]
 
 
 def test_the_sandboxs_proxy_chains_but_keeps_its_rules(proxy, monkeypatch):

@@ -15,7 +15,15 @@ from typing import IO, Self
 
 import psutil
 
-from ringback_local.agents.protocol import FROM_AGENT, Ended, FromAgent, Launch, Sign, ToAgent
+from ringback_local.agents.protocol import (
+    FROM_AGENT,
+    Ended,
+    FromAgent,
+    Launch,
+    Sign,
+    Signed,
+    ToAgent,
+)
 from ringback_local.processes.children import Child, start_module
 from ringback_local.processes.descendants import kill_all, kill_group
 
@@ -90,7 +98,11 @@ class AgentProcess:
     def _sign(self, launch: Launch, request: Sign) -> None:
         """Answers a driver's request for its model's credential, which may take a while."""
         assert launch.sign
-        answer = launch.sign(request)
+        try:
+            answer = launch.sign(request)
+        except Exception:  # The driver would otherwise wait for ever.
+            log.exception("a request to the model could not be signed")
+            answer = Signed(id=request.id, problem="Ringback hit an error, which is in its log")
         with suppress(ValueError):  # The run has ended meanwhile.
             self.send(answer)
 

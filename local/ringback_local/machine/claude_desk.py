@@ -57,6 +57,8 @@ class Desk:
     variables: dict[str, str] = field(repr=False)
     helpers: dict[str, str] = field(repr=False)
     """The shell command for each setting such as `apiKeyHelper`."""
+    is_managed: bool = False
+    """True if the machine's administrator has chosen where its requests go."""
 
     @property
     def route(self) -> Route:
@@ -78,10 +80,11 @@ def desk_in(environment: Mapping[str, str], project: Path | None = None) -> Desk
     key = variables.get("ANTHROPIC_API_KEY")
     if key and key[-20:] in _at(_state(environment), "customApiKeyResponses").get("rejected", ()):
         del variables["ANTHROPIC_API_KEY"]  # The owner told Claude Code not to use it.
-    for values in (*layers, _read(_MANAGED)):
+    for values in (*layers, managed := _read(_MANAGED)):
         variables |= _absolute(_env_of(values))
         helpers |= {name: str(values[name]) for name in _HELPERS if values.get(name)}
-    return Desk({name: value for name, value in variables.items() if value}, helpers)
+    is_managed = not _env_of(managed).keys().isdisjoint([*_OF_CLOUDS, "ANTHROPIC_BASE_URL"])
+    return Desk({name: value for name, value in variables.items() if value}, helpers, is_managed)
 
 
 def needed_from(environment: Mapping[str, str], projects: Iterable[Path]) -> dict[str, str]:

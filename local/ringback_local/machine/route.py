@@ -138,16 +138,24 @@ class Route(BaseModel):
         except HTTPException:
             raise ConnectionError("its answer was cut short") from None
 
+    def bundle(self, file: Path) -> Path | None:
+        """Writes the system's and the company's authorities to a file, if there are the latter.
+
+        That is for a program which takes only one such file.
+        """
+        if not (own := [self.variables[name] for name in _AUTHORITIES if name in self.variables]):
+            return None
+        files = map(Path, (*_SYSTEMS_AUTHORITIES, certifi.where(), *own))
+        replace_file(file, b"\n".join(each.read_bytes() for each in files if each.is_file()))
+        return file
+
     def git_settings(self, bundle: Path) -> list[tuple[str, str]]:
         """Returns git's settings for these certificates, first writing `bundle` if it is needed.
 
-        git takes one file of authorities, so that holds the system's too. It can only ask a person
-        for a key's passphrase.
+        git can only ask a person for a key's passphrase, so it is given no key that has one.
         """
         given, settings = self.variables, {}
-        if own := [given[name] for name in _AUTHORITIES if name in given]:
-            files = map(Path, (*_SYSTEMS_AUTHORITIES, certifi.where(), *own))
-            replace_file(bundle, b"\n".join(each.read_bytes() for each in files if each.is_file()))
+        if self.bundle(bundle):
             settings = dict.fromkeys(("http.sslcainfo", "http.proxysslcainfo"), str(bundle))
         if CLIENT_CERT in given and PASSPHRASE not in given:
             settings["http.sslcert"] = given[CLIENT_CERT]

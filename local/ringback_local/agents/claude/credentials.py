@@ -4,27 +4,34 @@ This runs in the worker, outside any copy. A helper starts in `/`, and may name 
 could have written. Each secret that is obtained joins the redactor.
 """
 
+import configparser
 import json
-import math
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
-from base64 import urlsafe_b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 from ringback_local.agents.adapter import Setup
+from ringback_local.agents.claude.cloud_signatures import (
+    AwsKeys,
+    googles_assertion,
+    signed_for_bedrock,
+)
 from ringback_local.agents.protocol import Sign
 from ringback_local.machine.claude_desk import Desk
 from ringback_local.machine.environment import AGENT_MARK
-from ringback_local.machine.extras import require_extra
+from ringback_local.machine.extras import has_extra, require_extra
 from ringback_local.processes.descendants import kill_group
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import has_credential_name
@@ -33,12 +40,14 @@ T = TypeVar("T")
 
 _KEPT_SECONDS = 300  # Claude Code's own default, and less than any cloud's credential has left.
 _HELPER_SECONDS = 120
+_RENEWED_SECONDS = 30  # Requests that were on their way are still being refused for so long.
 _AWS_KEYS = ("AccessKeyId", "SecretAccessKey", "SessionToken")
-_ASK_BOTOCORE = """\
-import botocore.session, json
-found = botocore.session.Session().get_credentials() or exit("it found none")
-print(json.dumps({"Credentials": dict(zip(%r, found.get_frozen_credentials()))}))"""
-_ASK_REGION = "import botocore.session as s; print(s.Session().get_config_variable('region') or '')"
+_AWS_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_ASK_BOTOCORE = f"""\
+import botocore.session, json, os
+session = botocore.session.Session(profile=os.environ.get("AWS_PROFILE"))
+found = session.get_credentials() or exit("it found no credentials")
+print(json.dumps(dict(zip({_AWS_KEYS}, found.get_frozen_credentials()))))"""
 _GOOGLES_TOKENS = "https://oauth2.googleapis.com/token"
 _IN_CLAUDES_FOLDER = re.compile(r"(?<![^\s;&|(])(\./)?(?=\.claude/)")
 
@@ -49,14 +58,17 @@ class Credentials:
     def __init__(self, setup: Setup, desk: Desk, project: Path | None) -> None:
         self._setup, self._desk, self._project = setup, desk, project
         self._held: Any = None
-        self._stale_at, self._was_refused = 0.0, False
+        self._stale_at = self._refused_at = 0.0
 
     def expire(self) -> bool:
-        """Drops a credential that was refused, and returns whether another is worth fetching."""
-        if self._held is None or self._was_refused:
-            return False
-        self._stale_at, self._was_refused = 0, True
-        return True
+        """Drops a credential that was refused, and returns whether it is one that is fetched."""
+        if not self._was_just_refused:
+            self._stale_at, self._refused_at = 0, time.time()
+        return self._held is not None
+
+    @property
+    def _was_just_refused(self) -> bool:
+        return time.time() < self._refused_at + _RENEWED_SECONDS
 
     def api_key(self) -> str:
         """Returns what `apiKeyHelper` prints."""
@@ -70,22 +82,18 @@ class Credentials:
     def aws_region(self) -> str:
         """The region in which Bedrock is used: the variables', or else the profile's."""
         given = self._desk.variables
-        region = given.get("AWS_REGION") or given.get("AWS_DEFAULT_REGION")
-        with suppress(RingbackError):
-            region = region or self._python(_ASK_REGION)
-        return region or "us-east-1"
+        if region := given.get("AWS_REGION") or given.get("AWS_DEFAULT_REGION"):
+            return region
+        profiles, name = configparser.RawConfigParser(strict=False), given.get("AWS_PROFILE")
+        with suppress(configparser.Error, ValueError):
+            profiles.read(given.get("AWS_CONFIG_FILE") or self._home / ".aws/config")
+        section = f"profile {name}" if name and name != "default" else "default"
+        return profiles.get(section, "region", fallback="us-east-1")
 
     def aws_headers(self, request: Sign) -> dict[str, str]:
         """Returns the headers of AWS's signature for a request to Bedrock."""
-        require_extra("aws")
-        from botocore.auth import SigV4Auth
-        from botocore.awsrequest import AWSRequest
-        from botocore.credentials import Credentials as Keys
-
         keys = self._kept(lambda: self._refreshing(self._aws_keys, "awsAuthRefresh"))
-        signed = AWSRequest(request.method, request.url, {"x-amz-content-sha256": request.digest})
-        SigV4Auth(Keys(*keys), "bedrock", self.aws_region).add_auth(signed)
-        return {name.lower(): value for name, value in signed.headers.items()}
+        return signed_for_bedrock(request, keys, self.aws_region, datetime.now(UTC))
 
     def google_project(self) -> str:
         """Returns the Google Cloud project in which Vertex is used."""
@@ -105,7 +113,6 @@ class Credentials:
     def _kept(self, fetch: Callable[[], T], seconds: float = _KEPT_SECONDS) -> T:
         """Returns the credential that is held, first fetching it if it is missing or stale."""
         if time.time() >= self._stale_at:
-            self._was_refused = self._was_refused and not self._stale_at
             self._held, self._stale_at = fetch(), time.time() + seconds
         held: T = self._held
         return held
@@ -115,22 +122,37 @@ class Credentials:
         if helper not in self._desk.helpers:
             return fetch()
         with suppress(RingbackError):
-            if (fetched := fetch()) != self._held or not self._was_refused:
+            if (fetched := fetch()) != self._held or not self._was_just_refused:
                 return fetched
         self._helper(helper)
         return fetch()
 
-    def _aws_keys(self) -> tuple[str, str, str | None]:
+    def _aws_keys(self) -> AwsKeys:
         """Returns AWS's keys, from `awsCredentialExport` or else wherever its own tools look."""
-        name = "awsCredentialExport"
-        is_helped = name in self._desk.helpers
-        printed = self._helper(name) if is_helped else self._python(_ASK_BOTOCORE % (_AWS_KEYS,))
+        name, given = "awsCredentialExport", self._desk.variables
+        if name in self._desk.helpers:
+            printed = self._helper(name)
+        elif "AWS_PROFILE" not in given and given.keys() >= set(_AWS_VARIABLES[:2]):
+            return given[_AWS_VARIABLES[0]], given[_AWS_VARIABLES[1]], given.get(_AWS_VARIABLES[2])
+        else:
+            name, printed = "AWS's sign-in", self._ask_aws()
         try:
             values = json.loads(printed)
             key, secret, token = map(values.get("Credentials", values).get, _AWS_KEYS)
         except (ValueError, AttributeError):
             raise RingbackError(f"{name} did not print AWS's credentials as JSON") from None
         return key, self._secret(secret, name), token and self._secret(token, name)
+
+    def _ask_aws(self) -> str:
+        """Has AWS's library, or else its `aws` command, print the keys of a profile or a role."""
+        words = ["aws", "configure", "export-credentials"]
+        if has_extra("aws") or not shutil.which("aws", path=self._desk.variables.get("PATH")):
+            require_extra("aws")
+            words = [sys.executable, "-I", "-c", _ASK_BOTOCORE]
+        with TemporaryDirectory() as folder:
+            bundle = self._desk.route.bundle(Path(folder, "authorities.pem"))
+            defaults = {"AWS_CA_BUNDLE": str(bundle)} if bundle else {}
+            return self._run("AWS's sign-in", words, defaults)
 
     def _google_account(self) -> dict[str, str]:
         """Returns Google's application default credentials, which are empty if no file has them."""
@@ -153,7 +175,10 @@ class Credentials:
                 form["grant_type"] = "refresh_token"
             elif account.get("type") == "service_account":
                 grant = "urn:ietf:params:oauth:grant-type:jwt-bearer"
-                form = {"grant_type": grant, "assertion": _assertion(account, url)}
+                form = {
+                    "grant_type": grant,
+                    "assertion": googles_assertion(account, url, int(time.time())),
+                }
             else:
                 words = ["gcloud", "auth", "application-default", "print-access-token"]
                 return self._secret(self._run("gcloud", words), "gcloud")
@@ -208,12 +233,7 @@ class Credentials:
     def _home(self) -> Path:
         return Path(self._desk.variables.get("HOME") or Path.home())
 
-    def _python(self, program: str) -> str:
-        """Runs botocore in a process of its own, since it heeds only its process's variables."""
-        require_extra("aws")
-        return self._run("AWS's sign-in", [sys.executable, "-I", "-c", program])
-
-    def _run(self, name: str, words: list[str]) -> str:
+    def _run(self, name: str, words: list[str], defaults: Mapping[str, str] = {}) -> str:
         """Runs a program as the owner, outside every project, and returns what it prints."""
         given = {n: v for n, v in self._desk.variables.items() if not n.startswith("RINGBACK_")}
         folders = given.get("PATH", os.defpath).split(os.pathsep)
@@ -223,7 +243,7 @@ class Credentials:
             process = subprocess.Popen(
                 words,
                 cwd="/",
-                env=given | {AGENT_MARK: "1"},
+                env=dict(defaults) | given | {AGENT_MARK: "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -242,19 +262,3 @@ class Credentials:
             last = complaint.strip().rpartition("\n")[2][:300] or "it gave no reason"
             raise RingbackError(f"{name} failed ({last})")
         return printed.strip()
-
-
-def _assertion(account: dict[str, str], audience: str) -> str:
-    """Returns the signed token with which a Google service account asks for access."""
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import padding, rsa
-
-    key = serialization.load_pem_private_key(account["private_key"].encode(), None)
-    if not isinstance(key, rsa.RSAPrivateKey):
-        raise TypeError("Google's keys are RSA")
-    now, scope = math.floor(time.time()), "https://www.googleapis.com/auth/cloud-platform"
-    claims = {"iss": account["client_email"], "scope": scope, "aud": audience}
-    parts = ({"alg": "RS256", "typ": "JWT"}, claims | {"iat": now, "exp": now + 3600})
-    text = b".".join(urlsafe_b64encode(json.dumps(each).encode()).rstrip(b"=") for each in parts)
-    signature = key.sign(text, padding.PKCS1v15(), hashes.SHA256())
-    return b".".join([text, urlsafe_b64encode(signature).rstrip(b"=")]).decode()

@@ -36,7 +36,8 @@ class SignIn:
         self.route, self._url = desk.route, settings.anthropic_api_url
         self.elsewhere = other_service(desk, self._url)
         """Where the desk's Claude Code sends its requests, if not to Anthropic's own API."""
-        own = settings.anthropic_api_key if settings.claude_sign_in == "key" else None
+        is_desks = settings.claude_sign_in == "desk" or (desk.is_managed and self.elsewhere)
+        own = None if is_desks else settings.anthropic_api_key
         self.key = own.get_secret_value() if own else None
         if own:  # Another service's names for models would mean nothing to Anthropic's.
             names = filter(MODEL_NAMES.fullmatch, () if self.elsewhere else desk.variables)

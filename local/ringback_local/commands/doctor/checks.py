@@ -226,7 +226,7 @@ class _Doctor:
     def model(self) -> CheckResult:
         """Checks that there is an Anthropic key, and that the voice model answers with it."""
         if not (self._settings.anthropic_api_key or self._settings.wants_phone):
-            return "warn", "no anthropic_api_key, so Claude Code needs a sign-in of its own"
+            return "ok", "no anthropic_api_key, so Claude Code needs a sign-in of its own"
         if not self._settings.anthropic_api_key:
             return "warn", "no anthropic_api_key, so calls get a keypad menu; run: ringback setup"
         check_model(self._settings)
