@@ -1,5 +1,6 @@
 """What git does not record comes home too: empty folders, permissions and extended attributes."""
 
+import ctypes
 import os
 import struct
 
@@ -19,6 +20,7 @@ LOOK = "find . -name .git -prune -o -printf '%p %m\\n' | sort"
 # Linux's form of: owner rw, user 1234 rw, group none, mask rw, others none.
 ENTRIES = ((1, 6, -1), (2, 6, 1234), (4, 0, -1), (16, 6, -1), (32, 0, -1))
 ACL = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *each) for each in ENTRIES)
+SET_SECUREBITS, ROOT_IS_NOT_SPECIAL = 28, 0b101
 
 
 def look(bench):
@@ -58,6 +60,55 @@ def test_folders_and_permissions_come_home_are_named_and_go_back(bench, script, 
     bench.do("undo")
     bench.task(LOOK)
     assert bench.output == before
+
+
+@pytest.fixture(params=["as it is", "ordinary"])
+def user(request, bench):
+    """For "ordinary", has permissions bind root in this thread and its children."""
+    if request.param != "ordinary" or os.geteuid():
+        yield
+        return
+    bench.world.home.set("mount_copies", "False")
+    libc, header = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0)
+    held = (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, held) == 0
+    assert libc.prctl(SET_SECUREBITS, ROOT_IS_NOT_SPECIAL, 0, 0, 0) == 0
+    assert libc.capset(header, (ctypes.c_uint32 * 6)(0, *held[1:3], 0, *held[4:])) == 0
+    yield
+    libc.capset(header, held)
+    libc.prctl(SET_SECUREBITS, 0, 0, 0, 0)
+
+
+@pytest.mark.usefixtures("user")
+def test_a_read_only_folder_is_seen_and_changed_as_it_really_is(bench):
+    bench.owner(LIVED_IN + "mkdir a b c c/d; touch c/old c/d/e; chmod 555 a b c c/d")
+    before = look(bench)
+    bench.task(LOOK)
+    assert (bench.output, bench.standing()) == (before, "none")
+    script = "chmod u+w a c c/d; chmod o-rx b; chmod 500 box; rm -r c/old c/d; touch c/new"
+    script += "; mkdir made; touch made/file; chmod 555 c made"
+    bench.task(f"{script}; {LOOK}", state=State.FAILED)
+    left = bench.output
+    said = bench.task(LOOK, resuming=2)
+    assert "permissions of a to 755, and of b to 550, and of box to 500." in said
+    assert (bench.output, look(bench)) == (left, left)
+    bench.do("undo", 2)
+    assert look(bench) == before
+    bench.task(LOOK)
+    assert bench.output == before
+
+
+@pytest.mark.usefixtures("user")
+def test_a_folder_that_cannot_be_entered_is_reported_as_it_arrives(bench):
+    bench.owner(LIVED_IN + "mkdir -m 0 shut")
+    said = bench.task("stat -c %a shut; echo d > box/only; chmod 0 box")
+    assert (
+        f"It edited box/only. It set the permissions of box to {mode_of(bench.path / 'box')}."
+        in said
+    )
+    assert (bench.output, mode_of(bench.path / "shut")) == ("0\n", "0")
+    bench.do("undo")
+    assert (mode_of(bench.path / "box"), bench.read("box/only")) == ("755", "a\n")
 
 
 def test_they_wait_through_a_follow_up_and_keep_does_not_claim_to_commit_them(either):

@@ -65,6 +65,7 @@ EDITS = (
     "cd lib && echo {line} >> code && git commit -am {line}",
     *("mkdir -p {path}/{line}", "rmdir empty", "rm -rf {path}; mkdir {path}", "rm src/*"),
     *("chmod go-rwx {path}", "chmod g+w {path}", "chmod 750 vault", "echo {line} > empty/file"),
+    *("chmod u-w src", "chmod u+w src"),
 )
 OWNERS = (
     *EDITS,
@@ -263,7 +264,7 @@ class Story:
         first, last, news = pickle.loads(seen.read_bytes())
         if not (resuming or self.has_worktrees):
             assert first.files == start.files
-            assert first.folders == {path: mode | 0o700 for path, mode in start.folders.items()}
+            assert first.folders == start.folders
         record.destroyed |= first.facts() - last.facts()
         record.made |= last.facts() - first.facts()
         if news:  # It was told of conflicts, in which its own version stood for the owner's.

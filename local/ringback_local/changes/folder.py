@@ -8,7 +8,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -102,11 +102,12 @@ class Folder:
         files, conflicts = merge(self.store.git, delta.files, now, manner)
         blocked = [path for path in side(files, 1) if self._is_blocked(path, files)]
         files = {path: each for path, each in files.items() if path not in blocked}
-        step = replace(delta, files=files, repositories={}, folders={}, modes={})
+        step = replace(delta, files=files, repositories={}, folders={}, modes={}, locked={})
         plan = Plan(step, conflicts + blocked)
         self._plan_folders(delta, plan)
         self._plan_modes(delta, step)
         self._record_removed(step)
+        self._record_locked(step)
         replaced = (path for path, (old, new) in files.items() if old and new)
         if linked := [path for path in replaced if (self.top / path).lstat().st_nlink > 1]:
             plan.notes.append(
@@ -127,7 +128,7 @@ class Folder:
         replaced = {f"{path}/" for path in side(files, 1) if permissions_of(top, f"{path}/")}
         removed = {path for path, (_, new) in files.items() if not new}
         for folder in sorted(side(delta.folders, 0).keys() - wanted, reverse=True):
-            if permissions_of(top, folder) and all(
+            if permissions_of(top, folder) is not None and all(
                 folder + each.name in removed for each in (top / folder).iterdir()
             ):
                 folders[folder] = GONE
@@ -145,8 +146,8 @@ class Folder:
                     step.folders.get(path) == MADE or _is_regular(step.files.get(path, GONE)[1])
                 ):
                     continue
-                now = now or delta.permissions.get(path)
-            if now and (merged := rebased(now, old, new)) != now:
+                now = delta.permissions.get(path) if now is None else now
+            if now is not None and (merged := rebased(now, old, new)) != now:
                 step.modes[path] = (now, merged)
 
     def _record_removed(self, step: Delta) -> None:
@@ -154,17 +155,29 @@ class Folder:
         step.permissions, step.attributes = dict(step.permissions), dict(step.attributes)
         files = (path for path, (_, new) in step.files.items() if not _is_regular(new))
         for path in (*files, *side(step.folders, 0)):
-            if mode := permissions_of(self.top, path):
+            if (mode := permissions_of(self.top, path)) is not None:
                 step.permissions[path] = mode
                 if attributes := attributes_of(self.top / path):
                     step.attributes[path] = attributes
+
+    def _record_locked(self, step: Delta) -> None:
+        """Records in a step the user's own read-only folders that it must write in, or makes."""
+        parents = {f"{PurePosixPath(path).parent}/" for path in (*step.files, *step.folders)}
+        for path in parents.union(side(step.folders, 1)) - {"./"}:
+            if (mode := permissions_of(self.top, path)) is None:
+                mode = step.permissions.get(path) if step.folders.get(path) == MADE else None
+            elif (self.top / path).stat().st_uid != os.geteuid():
+                continue
+            if mode is not None and ~mode & stat.S_IRWXU:
+                step.locked[path] = mode
 
     def prepare(self, step: Delta) -> None:
         """Checks that a step can be carried out, and copies the git objects that it needs.
 
         The owner sees no change yet.
         """
-        for folder in {(self.top / path).parent for path in step.files}:
+        unlocked = {self.top / path for path in step.locked}
+        for folder in {(self.top / path).parent for path in step.files} - unlocked:
             if folder.is_dir() and not os.access(folder, os.W_OK):
                 raise RingbackError(f"the folder {folder} is read-only; make it writable first")
         for history, moves in self._repositories_in(step):
@@ -177,7 +190,7 @@ class Folder:
 
         Returns the files that were not as the step expected, which are left alone.
         """
-        with self.store.laid_out(side(step.files, 1)) as source:
+        with self.store.laid_out(side(step.files, 1)) as source, _unlocked(self.top, step):
             now = self.store.take(self.top, step.files)
             due = {path: new for path, (old, new) in step.files.items() if now.get(path) == old}
             for path in (path for path, new in due.items() if not new):
@@ -185,7 +198,7 @@ class Folder:
             _change_folders(self.top, step)
             for path in filter(due.get, due):
                 _write(source / path, self.top, path, step)
-        for path, (old, mode) in step.modes.items():
+        for path, (old, mode) in sorted(step.modes.items(), reverse=True):
             if path not in step.files and permissions_of(self.top, path) == old:
                 (self.top / path).chmod(mode)
         for history, moves in self._repositories_in(step):
@@ -322,19 +335,33 @@ def _is_regular(entry: str | None) -> bool:
     return bool(entry and entry.startswith("100"))
 
 
+@contextmanager
+def _unlocked(top: Path, step: Delta) -> Iterator[None]:
+    """Lets the block write in a step's read-only folders, and then makes them read-only again."""
+    try:
+        for path, mode in sorted(step.locked.items()):
+            if permissions_of(top, path) == mode:
+                (top / path).chmod(mode | stat.S_IRWXU)
+        yield
+    finally:
+        for path, mode in sorted(step.locked.items(), reverse=True):
+            if permissions_of(top, path) == mode | stat.S_IRWXU:
+                (top / path).chmod(mode)
+
+
 def _change_folders(top: Path, step: Delta) -> None:
     """Removes those of a step's folders that are empty, and makes those that are missing."""
     for path in sorted(side(step.folders, 0), reverse=True):
-        if permissions_of(top, path):
+        if permissions_of(top, path) is not None:
             with suppress(OSError):
                 (top / path).rmdir()
     for path in sorted(side(step.folders, 1)):
         parent = (folder := top / path).parent
         if parent.is_dir() and parent.resolve() == parent and not os.path.lexists(folder):
-            folder.mkdir(step.permissions.get(path, 0o777))
+            folder.mkdir(step.permissions.get(path, 0o777) | stat.S_IRWXU)
             set_attributes(folder, step.attributes.get(path, {}))
-            if mode := step.permissions.get(path):
-                folder.chmod(mode)
+            if (mode := step.permissions.get(path)) is not None:
+                folder.chmod(mode | stat.S_IRWXU if path in step.locked else mode)
 
 
 def _write(source: Path, top: Path, path: str, step: Delta) -> None:

@@ -55,6 +55,8 @@ class Delta:
     """The changes of permissions that go beyond making a file executable or not."""
     attributes: dict[str, Attributes] = field(default_factory=dict)
     """The extended attributes of files that were removed or made into links."""
+    locked: dict[str, int] = field(default_factory=dict)
+    """In a planned step, the permissions of each read-only folder that is unlocked meanwhile."""
 
     def __bool__(self) -> bool:
         return bool(self.files or self.folders or self.modes or any(self.repositories.values()))

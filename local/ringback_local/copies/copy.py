@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from stat import S_IWUSR
 from typing import NoReturn
 
 from pydantic import TypeAdapter
@@ -27,7 +28,7 @@ from ringback_local.copies.commits import Commits
 from ringback_local.copies.comparison import Comparison
 from ringback_local.copies.git_folders import RepositoryState
 from ringback_local.copies.git_proxy import GitProxy
-from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint
+from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint, with_folders_unlocked
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.resumption import resume
 from ringback_local.copies.shared_history import SharedHistory
@@ -35,7 +36,7 @@ from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
 from ringback_local.copies.stamper import stamping
 from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import Survey, git_for, survey
-from ringback_local.copies.trees import make_way, remove
+from ringback_local.copies.trees import make_way, remove, unlock
 from ringback_local.copies.view import View, holding
 from ringback_local.machine import guarded_files
 from ringback_local.machine.claude_desk import desk_in
@@ -115,13 +116,14 @@ class Copy:
             if state := git_folders.read(own):
                 self.began.repositories[inside] = state
             self._write_alternates(inside, is_mounted=False)  # Reading it removed the list.
-        self.news, self.conflicts = resume(changes, fresh, ledger, change)
+        self.news, self.conflicts = resume(changes, fresh, ledger, with_folders_unlocked(change))
         for inside in self.found.repositories:
             self._write_alternates(inside, is_mounted=bool(self._bubblewrap))
         restored = ignored.restore(layer, ledger.removed, self.tree, self.began.layers)
         if self.began.is_moved:
             for path in restored:
                 repoint(self.tree / path, self._top, self.tree)
+        self.mirror.lock_folders(change)
 
     @contextmanager
     def shown(self, layer: Path, approve: Approve) -> Iterator[View]:
@@ -188,7 +190,8 @@ class Copy:
             return
         self.changes.installation.lent.add(source := self._top / path)
         try:
-            guarded_files.write(self.tree / path, source.read_bytes(), like=self.slot / RUN)
+            with _writable((self.tree / path).parent):
+                guarded_files.write(self.tree / path, source.read_bytes(), like=self.slot / RUN)
         except (OSError, ToolError):
             return  # The agent finds that out when it opens the file.
         self.mirror.files[path] = (0, stamp((self.tree / path).lstat()), IGNORED, 0)
@@ -222,10 +225,10 @@ class Copy:
                     commits.collect(self.tree / inside / ".git", began, self._first_index(inside))
                     self.notes += commits.notes
                     ledger.is_midway |= commits.is_unfinished
+            ignored.set_apart(layer, self.tree, found.ignored_written, self.began.layers)
             if self.began.is_moved:
                 for path in found.ignored_written:
-                    repoint(self.tree / path, self.tree, self._top)
-            ignored.set_apart(layer, self.tree, found.ignored_written, self.began.layers)
+                    repoint(layer / path, self.tree, self._top)
             ledger.removed = ignored.without_caches(found.ignored_gone, self._top)
             left, built = ignored.tidy(layer, self._top)
             if not ledger.ignored:
@@ -243,6 +246,8 @@ class Copy:
         """Removes the task's changes and git folders from the slot, leaving the rest for reuse."""
         for inside in self.began.repositories:
             if (own := self.tree / inside / ".git").parent.resolve() == own.parent:
+                if os.path.lexists(own):
+                    unlock(own.parent, own.parent.lstat())
                 remove(own)
         self.mirror.sweep(changed or self.mirror.look(()))
         for name in ("borrowed", "remotes", "indexes", "work", "layer"):
@@ -439,6 +444,18 @@ def _blank(changes: TaskChanges, stack: ExitStack) -> Copy:
     """Takes a free slot until `stack` closes, and returns a `Copy` that is yet to be made in it."""
     slot = take_slot(changes.installation.copies / name_for(changes.path), stack)
     return Copy(changes, slot, Beginning(changes.files.name, is_shared=_is_shared(changes)))
+
+
+@contextmanager
+def _writable(folder: Path) -> Iterator[None]:
+    """Lets the block write in a copy's folder, even a read-only one. No link is followed."""
+    with ExitStack() as stack:
+        reached = stack.enter_context(guarded_files.folder_at(folder, makes=True))
+        stack.callback(os.close, opened := os.open(".", os.O_RDONLY, dir_fd=reached))
+        if not (mode := os.fstat(opened).st_mode) & S_IWUSR:
+            os.fchmod(opened, mode | S_IWUSR)
+            stack.callback(os.fchmod, opened, mode)
+        yield
 
 
 def _is_shared(changes: TaskChanges) -> bool:

@@ -1,6 +1,7 @@
 """Keeps a tree the same as the owner's folder, and finds what a task has changed in it.
 
-Both go by what `stat` says, so only files that differ are ever read.
+Both go by what `stat` says, so only files that differ are ever read. A task sees each folder's real
+permissions. Between runs every folder is unlocked, so that Ringback can fill and empty it.
 """
 
 import marshal
@@ -11,9 +12,12 @@ import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from stat import S_IRWXU
 
+from ringback_local.changes.permissions import permissions_of, rebased
+from ringback_local.changes.records import Delta
 from ringback_local.changes.store import Store
 from ringback_local.copies.stamper import stamping
 from ringback_local.copies.stamps import stamp
@@ -25,7 +29,6 @@ from ringback_local.copies.trees import (
     remove,
     statuses,
     unlock,
-    unlocking,
 )
 from ringback_runtime.errors import RingbackError
 
@@ -34,6 +37,7 @@ IGNORED, UNSTORED = "ignored", "unstored"
 """Markers used in place of a file's entry. A large file is stored only once a task changes it."""
 
 _NEW = (0, None)
+_READ_AND_SEARCH = 0o500
 _SPARE_BYTES = 200 << 20
 _UNSETTLED_NS = 2 * 10**9  # A file as new as this could change again and keep its stamp.
 _HOLDS_PATHS = re.compile(
@@ -63,7 +67,7 @@ class Mirror:
         self.files: dict[str, tuple[int, int, str, int]] = {}
         """For each file, its stamp in the owner's folder, its stamp here, its entry and mode."""
         self.folders: dict[str, int] = {}
-        """The permissions of each folder, which always let Ringback list and empty it."""
+        """The permissions of each folder, as a run starts with them."""
         self._unsettled: set[str] = set()
         """The files that were too new, when they were copied, for their stamps to be trusted."""
         self._terms = (False, 0)
@@ -99,10 +103,24 @@ class Mirror:
             remove(self.tree / folder)
             del self.folders[folder]
         for folder, status in statuses(top, sorted(wanted)).items():
-            if (mode := _folders_mode(status)) != self.folders.get(folder):
+            if (mode := status.st_mode & 0o777) != self.folders.get(folder):
                 (self.tree / folder).mkdir(parents=True, exist_ok=True)
-                (self.tree / folder).chmod(mode)
+                (self.tree / folder).chmod(mode | S_IRWXU)
                 self.folders[folder] = mode
+
+    def lock_folders(self, earlier: Delta) -> None:
+        """Takes from each folder the access that its owner lacks, once the copy has been made.
+
+        `earlier` is the task's work from before, which was applied `with_folders_unlocked`.
+        """
+        made = {p: mode for p, mode in earlier.permissions.items() if p in earlier.folders}
+        modes = made | self.folders
+        for path in earlier.modes:
+            if path.endswith("/"):
+                modes[path] = rebased(modes.get(path, S_IRWXU), *earlier.modes[path])
+        for path in sorted((p for p, mode in modes.items() if ~mode & S_IRWXU), reverse=True):
+            if (now := permissions_of(self.tree, path)) is not None:
+                (self.tree / path).chmod(_with_owners_part(now, modes[path]))
 
     def _stale(self, found: Survey) -> list[str]:
         """Lists the files that may no longer be as they are in the owner's folder."""
@@ -149,8 +167,24 @@ class Mirror:
     def look(self, repositories: Collection[str]) -> Changed:
         """Finds what has changed in the tree, outside these repositories' `.git` folders."""
         own, files = {f"{each}.git/" for each in repositories}, self.files
-        folders: Listing = {}
-        enters = unlocking(self.tree, lambda folder: folder not in own, folders)
+        modes: dict[str, int] = {}
+        closed: list[str] = []
+
+        def enters(folder: str) -> bool:
+            status = os.lstat(path := f"{self.tree}/{folder}")
+            modes[folder] = mode = status.st_mode & 0o777
+            if folder in own:
+                unlock(path, status)
+            elif ~mode & _READ_AND_SEARCH and not os.access(path, os.R_OK | os.X_OK):
+                # Neither a diff nor an undo could see into it, so this much access always stays.
+                modes[folder] |= _READ_AND_SEARCH
+                Path(path).chmod(modes[folder])
+                if mode == self.folders.get(folder):
+                    closed.append(folder)
+            return folder not in own
+
+        with suppress(FileNotFoundError):
+            unlock(self.tree, self.tree.lstat())
         with stamping(self.tree, files) as stamps_of:
             listed = paths_in(self.tree, enters)
             now = stamps_of(listed.files + listed.special)
@@ -158,8 +192,12 @@ class Mirror:
         written = statuses(self.tree, sorted(differing))
         for path, status in written.items():
             unlock(self.tree / path, status)
-        modes = {path: _folders_mode(folders[path]) for path in listed.folders}
-        return Changed(written, sorted(files.keys() - now.keys()), modes)
+        for folder in reversed(closed):  # The owner's own is like that, so it is no change.
+            if not any(path.startswith(folder) for path in written):
+                modes[folder] = self.folders[folder]
+                (self.tree / folder).chmod(modes[folder])
+        folders = {path: modes[path] for path in listed.folders}
+        return Changed(written, sorted(files.keys() - now.keys()), folders)
 
     def adopt(self, changed: Changed) -> None:
         """Makes the tree as it is now the starting point, after Ringback has itself changed it."""
@@ -167,12 +205,17 @@ class Mirror:
             del self.files[path]
         for path, status in changed.written.items():
             self.files[path] = (0, stamp(status), UNSTORED, status.st_mode)
-        self.folders = changed.folders
+        self.folders = {
+            path: _with_owners_part(mode, self.folders.get(path, mode))
+            for path, mode in changed.folders.items()
+        }
         self._store_all(list(changed.written))
         self.save()
 
     def sweep(self, changed: Changed) -> None:
         """Deletes what a task wrote in the tree, which leaves the rest ready for the next task."""
+        for path in sorted(p for p, mode in changed.folders.items() if ~mode & S_IRWXU):
+            (self.tree / path).chmod(changed.folders[path] | S_IRWXU)
         for path in (*changed.written, *changed.gone):
             self.files.pop(path, None)
         for path in (*changed.written, *sorted(changed.folders.keys() - self.folders.keys())):
@@ -200,9 +243,22 @@ class Mirror:
             self.files[path] = (owners, own, entry, mode)
 
 
-def _folders_mode(status: os.stat_result) -> int:
-    """Returns a folder's permissions, with those that Ringback needs in a copy added."""
-    return status.st_mode & 0o777 | 0o700
+def with_folders_unlocked(change: Delta) -> Delta:
+    """Returns a change that leaves every folder unlocked, as a copy is while it is being made."""
+
+    def unlocked(path: str, mode: int) -> int:
+        return mode | S_IRWXU if path.endswith("/") else mode
+
+    return replace(
+        change,
+        modes={p: (unlocked(p, old), unlocked(p, new)) for p, (old, new) in change.modes.items()},
+        permissions={path: unlocked(path, mode) for path, mode in change.permissions.items()},
+    )
+
+
+def _with_owners_part(mode: int, other: int) -> int:
+    """Returns `mode`, with the owner's access as it is in `other`."""
+    return mode & ~S_IRWXU | other & S_IRWXU
 
 
 def repoint(file: Path, old: Path, new: Path) -> None:

@@ -102,25 +102,16 @@ def unlock(path: str | Path, status: os.stat_result) -> bool:
     return True
 
 
-def unlocking(top: Path, enters: Enters, seen: Listing) -> Enters:
-    """Unlocks a tree's top now, and gives an `enters` that unlocks each folder that it is shown.
-
-    What `stat` said of each is added to `seen`.
-    """
+def walk_own(top: Path, enters: Enters = lambda _: True) -> Listing:
+    """Lists a tree of Ringback's as `walk` does, unlocking folders so that none is missed."""
 
     def unlock_and_ask(folder: str) -> bool:
-        seen[folder] = os.lstat(path := f"{top}/{folder}")
-        unlock(path, seen[folder])
+        unlock(path := f"{top}/{folder}", os.lstat(path))
         return enters(folder)
 
     with suppress(FileNotFoundError):
         unlock(top, top.lstat())
-    return unlock_and_ask
-
-
-def walk_own(top: Path, enters: Enters = lambda _: True) -> Listing:
-    """Lists a tree of Ringback's as `walk` does, unlocking folders so that none is missed."""
-    return walk(top, unlocking(top, enters, {}))
+    return walk(top, unlock_and_ask)
 
 
 def remove(path: Path) -> None:
