@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ringback_local.agents.acp import launch
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS
@@ -118,16 +119,32 @@ def test_what_a_command_leaves_does_not_lead_the_program(agent, live, sign_in):
         unasked_start("/tmp/tool", str(sign_in)),
         unasked_start("sh", str(live.orchard.path / "script")),
         unasked_read("plugin.js"),
-        unasked("rm link tool; cat plugin.js"),
+        unasked("rm link tool; cat plugin.js; git config core.worktree /"),
+        unasked_start("git", "rev-parse", "--show-toplevel"),
     )
     live.task_once("done")
-    _, link, tool, temporary, script, hidden, command = agent.results
+    _, link, tool, temporary, script, hidden, command, top = agent.results
     assert "symbolic links" in link
     assert "Permission denied" in tool
     assert "No such file" in temporary
     assert "link: No such file" in script
     assert "the task's code" not in hidden
     assert command == "the task's code"
+    assert top.strip() == str(live.orchard.path)
+
+
+@sandbox
+def test_a_program_is_restarted_before_it_would_look_for_new_plugins(agent, live):
+    agent.configure(hidden="plugin.js")
+    live.shorten(launch, "_LONGEST_SECONDS", 4)
+    live.start()
+    agent.run(unasked('echo "the task\'s code" > plugin.js'), agent.command("true", outside=True))
+    request = live.pending()
+    eventually(lambda: live.task().effort.is_parked, 30)
+    agent.script("Ringback", unasked("cat plugin.js"), unasked_read("plugin.js"))
+    live.decide(request)
+    live.task_once("done")
+    assert ["the task's code" in each for each in agent.results[-2:]] == [True, False]
 
 
 @sandbox

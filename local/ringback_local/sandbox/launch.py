@@ -5,7 +5,6 @@ proxy and the named ports, which are served from here.
 """
 
 import asyncio
-import logging
 import marshal
 import os
 import signal
@@ -21,13 +20,11 @@ from ringback_local.processes.children import BARE_PYTHON
 from ringback_local.processes.readiness import is_readable
 from ringback_local.sandbox import bubblewrap, seatbelt
 from ringback_local.sandbox.limits import Watchdog
-from ringback_local.sandbox.mount_flags import make_inert
+from ringback_local.sandbox.mount_flags import CANNOT_MAKE_INERT, make_inert
 from ringback_local.sandbox.ports import Refusals
 from ringback_local.sandbox.proxy import Allows, proxy_variables, serve_port, serve_proxy
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import Killed, RingbackError
-
-log = logging.getLogger(__name__)
 
 Handler = Callable[[StreamReader, StreamWriter], Awaitable[None]]
 
@@ -142,9 +139,12 @@ class RunningSandbox:
             if not descriptors:
                 return listeners if mark else None
             if mark == b"m":
-                if (inert := self._sandbox.inert) and not make_inert(descriptors[0], inert):
-                    log.warning("this system cannot stop an agent's program following links")
+                inert = self._sandbox.inert
+                is_safe = not inert or make_inert(descriptors[0], inert)
                 os.close(descriptors[0])
+                if not is_safe:
+                    control.close()  # That ends the sandbox, in which nothing has run.
+                    raise RingbackError(CANNOT_MAKE_INERT)
             elif mark == b"n":
                 self.refusals.watch(descriptors[0])
                 os.close(descriptors[0])

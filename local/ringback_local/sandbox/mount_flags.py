@@ -2,21 +2,27 @@
 
 A program that shares a folder with commands then cannot be misled by what they leave there,
 whatever the timing. bubblewrap has no option for this, so it is set from outside. It needs Linux
-5.12.
+5.10, and without it no such program is started.
 """
 
 import ctypes
 import fcntl
 import os
-import struct
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ringback_local.copies.view import NS_GET_USERNS
 
-_MOUNT_SETATTR = 442
-_AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
-_NOEXEC, _NOSYMFOLLOW = 0x8, 0x200000
+CANNOT_MAKE_INERT = (
+    "this system cannot stop its program following a command's links to its sign-in, which takes"
+    " Linux 5.10 or later; choose the agent codex or builtin instead"
+)
+
+_REMOUNT_BIND = 0x20 | 0x1000
+_NOEXEC, _NOSYMFOLLOW = 0x8, 0x100
+_KEPT = 0xF  # Read-only, nosuid, nodev and noexec, which `mount` and `statvfs` number alike.
+_SHOWN_AS_NOSYMFOLLOW = 0x2000
 
 
 def make_inert(namespace: int, folders: Sequence[Path], *, may_run: bool = False) -> bool:
@@ -34,12 +40,24 @@ def make_inert(namespace: int, folders: Sequence[Path], *, may_run: bool = False
 
 
 def _mark(namespace: int, folders: Sequence[Path], added: int) -> bool:
-    """Enters the mount namespace and sets the flags on each folder. Call it in a forked child."""
-    libc, change = ctypes.CDLL(None), struct.pack("4Q", added, 0, 0, 0)
+    """Enters the namespace and remounts each folder, and all within. Call it in a forked child."""
+    libc, own = ctypes.CDLL(None), os.open("/proc/self", os.O_RDONLY)
     libc.setns(fcntl.ioctl(namespace, NS_GET_USERNS), 0)
-    call, here, flags, size = map(
-        ctypes.c_long, (_MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE, len(change))
-    )
-    return libc.setns(namespace, 0) == 0 and all(
-        libc.syscall(call, here, bytes(folder), flags, change, size) == 0 for folder in folders
-    )
+    if libc.setns(namespace, 0):
+        return False
+    inner = (each for each in _mount_points(own) if any(map(each.is_relative_to, folders)))
+    for point in sorted({*folders, *inner}):
+        flags = ctypes.c_ulong(_REMOUNT_BIND | os.statvfs(point).f_flag & _KEPT | added)
+        # A mount that another covers is refused, and an older Linux ignores the flag.
+        libc.mount(None, bytes(point), None, flags, None)
+        if not os.statvfs(point).f_flag & _SHOWN_AS_NOSYMFOLLOW:
+            return False
+    return True
+
+
+def _mount_points(process: int) -> list[Path]:
+    """Lists a process's mount points, given its open folder in /proc."""
+    with os.fdopen(os.open("mountinfo", os.O_RDONLY, dir_fd=process), "rb") as lines:
+        escaped = [line.split(b" ")[4] for line in lines]
+    plain = (re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), e) for e in escaped)
+    return [Path(os.fsdecode(each)) for each in plain]

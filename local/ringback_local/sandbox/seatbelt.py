@@ -35,6 +35,7 @@ _FOR_PROGRAMS = """\
 (deny file-read-data (subpath (param "HOME")))
 (allow file-read* file-write* (subpath (string-append (param "HOME") "/Library/Keychains")))
 """
+_NO_LINKS = "deny file-read* file-read-metadata (require-all (vnode-type SYMLINK) (subpath"
 _RULES = {
     "readable": ("deny file-write*", "allow file-read*"),
     "writable": ("allow file-read* file-write* network-bind network-outbound",),
@@ -56,10 +57,13 @@ def options(sandbox: Sandbox, ports: Iterable[int] | None) -> Iterator[str]:
     guarded = (mount.path for mount in sandbox.mounts if mount.kind != "writable")
     holders = {folder for path in guarded for folder in path.parents}
     rules += [("deny file-write-unlink (literal", path) for path in sorted(holders)]
+    # To follow a link is to read its metadata, which is named too, lest a rule for just that win.
+    rules += [(_NO_LINKS, path) for path in sandbox.inert]
     profile = [_FOR_PROGRAMS if ports is None else _FOR_COMMANDS]
     profile += (f'(allow network-outbound (remote ip "localhost:{n}"))' for n in ports or ())
     for number, (rule, path) in enumerate(rules):
-        profile.append(f'({rule} (param "P{number}")))')
+        end = ")))" if rule == _NO_LINKS else "))"
+        profile.append(f'({rule} (param "P{number}"){end}')
         yield f"-DP{number}={path}"
     yield from (f"-DHOME={sandbox.home}", "-p", "\n".join(profile), "--")
 

@@ -44,7 +44,7 @@ class Sandbox(BaseModel):
     sockets: list[Path] = []
     """Folders that hold a Unix socket of Ringback's. Only Seatbelt needs to be told of them."""
     inert: list[Path] = []
-    """Mounts in which no link is followed and no file is run. Only Linux can enforce that."""
+    """Mounts in which no link is followed and, on Linux, no file is run."""
     memory_bytes: int
     processes: int
 

@@ -62,7 +62,7 @@ class Driver:
             for gateway in self._gateways:
                 await gateway.open()
             async with running(self._run_program) as program:
-                ended = await self._work_with(program)
+                ended = await self._work_until_renewal(program)
                 await program.close()
         except (OSError, RingbackError) as error:
             return endings.error(self._name, str(error))
@@ -80,6 +80,20 @@ class Driver:
         served = {each.port: each.serve for each in self._gateways}
         room = Room(sandbox, self._shell.running_sandbox, self._hosts.allows_program, served)
         return await room.run(command, streams, self._io.start.project, self._variables)
+
+    async def _work_until_renewal(self, program: Program) -> Ended:
+        """Works with the program, but cuts the run short at its limit, to get a new room."""
+        work = asyncio.create_task(self._work_with(program))
+        try:
+            if (await asyncio.wait([work], timeout=self._options.longest_seconds))[0]:
+                return work.result()
+            account = (
+                f"{self._name} is restarted each hour, so that it loads nothing that it wrote."
+            )
+            self._io.send(ended := Ended(how="cut", account=account))  # Any request stays open.
+            return ended
+        finally:
+            work.cancel()
 
     async def _work_with(self, program: Program) -> Ended:
         """Opens a session with the running program and converses, turning errors into endings."""

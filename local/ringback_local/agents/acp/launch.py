@@ -6,6 +6,7 @@ anything there, so it is never the owner's, and each repository has its own.
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -28,6 +29,9 @@ from ringback_runtime.settings.private_files import DIRECTORY_MODE, make_directo
 
 _OWN_HOME = "{home}"
 _LOCAL = "localhost:"
+# On Linux a room hides only what exists as it starts, and OpenCode looks for plugins again after an
+# idle hour. So no program with something to hide lives that long.
+_LONGEST_SECONDS = 55 * 60
 
 
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
@@ -50,6 +54,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         room = _with_program(room, agent, command, home).showing(sign_in)
     _link_sign_in(agent.files, owners_home, home)
     keys = passed_on(setup.inherited, agent.keys)
+    is_hiding_by_mounts = room and agent.hidden and sys.platform == "linux"
     options = Options(
         name=setup.name.capitalize(),
         command=command,
@@ -60,6 +65,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         blocked=list(agent.blocked),
         room=room,
         hidden=[folder / name for folder in _up_to_top(start) for name in agent.hidden],
+        longest_seconds=_LONGEST_SECONDS if is_hiding_by_mounts else None,
         private=[home, *(path.resolve() for path in sign_in)],
     )
     changes = {

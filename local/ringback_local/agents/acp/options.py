@@ -23,5 +23,7 @@ class Options(BaseModel):
     """The program's own sandbox, or None on a machine that has no sandbox."""
     hidden: list[Path]
     """The program's settings files in the copy. A task can write them, so the room hides them."""
+    longest_seconds: float | None
+    """Any limit on the program's life, after which its room must be laid out afresh."""
     private: list[Path]
     """The program's home and its `files`, which its tools must not open for the model."""

@@ -22,6 +22,7 @@ from ringback_runtime.settings.private_files import make_directory
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
 _RELAYED = (*_SHELLS, "git", "rg", "grep")
 _REAL_SHELLS = Path("/.shells")
+_NOT_A_REPOSITORY = 128
 # A program may put its sign-in into any variable, so only these go with a command. Without the
 # last three, what it means for a repository of its own would be done to the project's.
 _PASSED_ON = (
@@ -120,8 +121,22 @@ class Room:
         name, *arguments = command.words
         if name in self._shells and self._is_installed_script(arguments):
             return self._shells[name]
+        if name == "git" and arguments[-2:] == ["rev-parse", "--show-toplevel"]:
+            return self._say_top(command)
         variables = {k: v for k, v in command.variables.items() if k in _PASSED_ON}
         return await self._commands.run(command.words, command.streams, command.folder, variables)
+
+    def _say_top(self, command: RelayedCommand) -> int:
+        """Tells the program where its repository begins, in git's place, and returns the status.
+
+        A program trusts whatever lies below that, and a task's `core.worktree` can name any folder.
+        """
+        for folder in (command.folder, *command.folder.parents):
+            is_shared = any(map(folder.is_relative_to, self._sandbox.inert))
+            if is_shared and os.path.lexists(folder / ".git"):
+                os.write(command.streams[1], bytes(folder) + b"\n")
+                return 0
+        return _NOT_A_REPOSITORY
 
     def _is_installed_script(self, arguments: list[str]) -> bool:
         """Returns whether a shell's arguments name a script that no task can change.

@@ -8,7 +8,6 @@ allowed.
 """
 
 import json
-import logging
 import os
 import shlex
 import sys
@@ -27,14 +26,15 @@ from ringback_local.machine import guarded_files
 from ringback_local.machine.environment import script_at
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
-from ringback_local.sandbox.mount_flags import make_inert
+from ringback_local.sandbox.mount_flags import CANNOT_MAKE_INERT, make_inert
 from ringback_local.sandbox.spec import Mount, Sandbox
 from ringback_runtime.settings.private_files import FILE_MODE
 
-log = logging.getLogger(__name__)
-
 _LOGINS_FOLDER = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
-_WAITING = ("/bin/sh", "-c", 'echo >&4 && read _ <&5 && exec "$@" 4>&- 5<&-', "sh")
+_WAITS = (
+    'echo >&4 && read -r why <&5 && [ -z "$why" ] && exec "$@" 4>&- 5<&-; echo "$why" >&2; exit 1'
+)
+_WAITING = ("/bin/sh", "-c", _WAITS, "sh")
 
 
 class Options(BaseModel):
@@ -98,15 +98,9 @@ class Room:
 
         Returns the path by which Claude Code can open it, and where the copy is if one was needed.
         """
-        outputs = self._options.seen_as
-        is_anothers = path.is_relative_to(outputs) and not path.is_relative_to(
-            outputs / self.session
-        )
-        if self._is_kept_apart and is_anothers:
-            raise ToolError("That belongs to another conversation.")
         if path.is_relative_to(self._options.login_seen_as):
             raise ToolError("That holds Claude Code's own sign-in.")
-        self._refuse_owners_plan(path)
+        self.refuse_anothers(path)
         if not (sandbox := self._sandbox):
             return path, None
         mount = sandbox.mount_at(path)
@@ -125,6 +119,16 @@ class Room:
                 guarded_files.write(copy, content, like=copy)
         return (copy if sys.platform == "darwin" else seen), copy
 
+    def refuse_anothers(self, path: Path) -> None:
+        """Raises for another conversation's file or folder, which no tool may open or search."""
+        outputs = self._options.seen_as
+        is_anothers = path.is_relative_to(outputs) and not path.is_relative_to(
+            outputs / self.session
+        )
+        if self._is_kept_apart and is_anothers:
+            raise ToolError("That belongs to another conversation.")
+        self._refuse_owners_plan(path)
+
     def _refuse_owners_plan(self, path: Path) -> None:
         """Raises for a plan that is older than this run, where no mount covers the owner's."""
         plans = self._options.config / "plans"
@@ -139,13 +143,12 @@ def _script_for_linux(sandbox: Sandbox, start: Start, program: list[str]) -> str
     """Returns the script that starts Claude Code in the room, once no link there is followed.
 
     Those flags can only be set from outside, so the script waits on a pipe while a thread does it.
+    The thread answers with an empty line, or with the reason not to start.
     """
-    assert start.places
     folder = Path(mkdtemp(dir=start.run_folder))
     info, ready, go = (folder / name for name in ("info", "ready", "go"))
     for pipe in (ready, go):
         os.mkfifo(pipe, FILE_MODE)
-    shared = [start.places.top, *start.places.scratch]
 
     def mark() -> None:
         with ready.open() as hears, go.open("w") as tells:
@@ -153,9 +156,8 @@ def _script_for_linux(sandbox: Sandbox, start: Start, program: list[str]) -> str
                 first = json.loads(info.read_bytes())["child-pid"]
                 with Path(f"/proc/{first}/ns/mnt").open("rb") as namespace:
                     # Claude Code itself may be installed in the project.
-                    if not make_inert(namespace.fileno(), shared, may_run=True):
-                        log.warning("this system cannot stop Claude Code following links")
-                print(file=tells)
+                    is_safe = make_inert(namespace.fileno(), sandbox.inert, may_run=True)
+                print("" if is_safe else CANNOT_MAKE_INERT, file=tells)
 
     threading.Thread(target=mark, daemon=True).start()
     words = ["bwrap", *bubblewrap.options(sandbox), "--share-net", "--info-fd", "3"]
@@ -191,6 +193,7 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     assert start.places
     config, conversations = options.config, options.conversations
     sandbox = base.beside(start.run_folder / "room")
+    sandbox.inert = [start.places.top, *start.places.scratch]
     sandbox = sandbox.leading_to([Path(os.environ["HOME"], ".claude")])
     own = [start.run_folder / name for name in ("agent", "instructions.md", "settings.json")]
     own += [*toolchains.needed_by(start.program, sandbox.home), Path("/etc/resolv.conf")]

@@ -83,7 +83,7 @@ class Tools:
         if not (places.is_tasks_own(path) or places.is_readable(path / "any")):
             return Refusal("Search only in the project. For a file elsewhere, use Read.")
         try:
-            await self._context.permitted("read", folder)
+            self._room.refuse_anothers(await self._context.permitted("read", folder))
         except ToolError as error:
             return Refusal(str(error))
         return given
