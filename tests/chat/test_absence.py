@@ -140,6 +140,29 @@ def test_an_edit_that_was_refused_is_not_fetched_and_obeyed(world, any_chat):
     assert work(world) == []
 
 
+@only("slack-socket")
+def test_slack_reads_quiet_threads_and_says_when_old_ones_are_out_of_reach(world, any_chat):
+    api, group = any_chat.service, any_chat.group
+    any_chat.add_group()
+    head = api.record(group, None, user=any_chat.stranger.id, text="Plums?")["ts"]
+    reply = any_chat.say("count the plums", group=group, thread=head)
+    any_chat.wait_for("Task 1")
+    with away(world, any_chat):
+        world.sleep(5 * HOUR)
+    with away(world, any_chat):
+        api.edit(reply, Writing("count the pears", any_chat.owner))
+    any_chat.wait_for("did not take that edit")
+    assert gaps(any_chat) == []
+    api.page_size = 1
+    for _ in range(30):
+        api.record(group, None, bot_id="B1", text="Noise")
+    for _ in range(2):
+        with away(world, any_chat):
+            world.sleep(HOUR)
+    assert "very old threads" in any_chat.wait_for("may have missed").text
+    assert len(gaps(any_chat)) == 1
+
+
 @only("telegram-webhook", "telegram-poll")
 def test_telegram_says_once_which_period_it_did_not_keep(world, any_chat):
     world.home.set("time_zone", "UTC")

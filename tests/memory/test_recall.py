@@ -140,7 +140,8 @@ def test_forget_leaves_no_trace_of_the_words_on_disk(world, chat, talk, terminal
 
 def test_forget_keeps_what_is_owed_or_under_way_and_says_so(world, talk, terminal):
     forged = talk("the quince is ready", call=world.phone.dial())
-    terminal.output("forget", "--call", forged.sid, "--yes")
+    world.home.set("signal_account", "+15550100123")
+    assert "signal-cli still has" in terminal.output("forget", "--call", forged.sid, "--yes")
     assert not is_on_disk(world.installation, "quince")
     world.finished_task(rings_back=False)
     world.running_task()

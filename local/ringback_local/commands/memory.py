@@ -41,6 +41,11 @@ from ringback_runtime.utterances import conversation_of
 _PROJECT_HELP = "This project's brief, instead of the memory."
 _LARGEST_READ = 100_000
 _SHORTEST_TEXT = 3
+_SIGNAL_KEEPS = (
+    "signal-cli still has every file, voice note and long message that it received, and offers no"
+    " way to delete them. Empty its attachments folder, by default"
+    " ~/.local/share/signal-cli/attachments."
+)
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 """Matches each string in a record's JSON."""
 
@@ -189,6 +194,8 @@ def forget(
             say(f"Schedule {schedule.id} has those words, and stays until you remove it.")
     for sentence in what_agents_keep(installation):
         say(sentence)
+    if forgotten and any(bot.provider == "signal" for bot in context.settings.bots.values()):
+        say(_SIGNAL_KEEPS)
     if kept:
         reasons = (f"{name.replace('task-', 'task ')}, because {why}" for name, why in kept.items())
         raise RingbackError(f"kept {'; '.join(reasons)}")

@@ -27,9 +27,10 @@ _RECHECK_SECONDS = 300  # Nothing tells us that the tunnel was down.
 _ABSENCE_SECONDS = _OVERLAP_SECONDS + 2 * _RECHECK_SECONDS
 _RETRY_SECONDS = 30
 # Slack lists only the heads of threads, and an old head may have a new reply.
-_PAGES_AFTER_ABSENCE = 5
+_PAGES_AFTER_ABSENCE = 25
 _THREADS_RECHECK_SECONDS = 3600
 _KEYS_AT_ONCE = 500
+_TOO_LONG = "I was away, and cannot find replies in very old threads that I have not worked in"
 
 Gap = tuple[float, float, str]
 """The start and end of a period whose messages may have been missed, and the reason."""
@@ -129,7 +130,8 @@ class CatchUp:
             for each in read
             if each and each.at >= (replies_since if each.place.thread in heads else since)
         ]
-        floor, gap = now - _FURTHEST_BACK_SECONDS, None
+        floor = now - _FURTHEST_BACK_SECONDS
+        gap = (since, now, _TOO_LONG) if was_absent and chat in history.too_long else None
         # An edit's time is in whole seconds, so it can seem to come before its message.
         for incoming in sorted(missed, key=lambda each: (each.is_edit, each.at)):
             if incoming.at >= floor:

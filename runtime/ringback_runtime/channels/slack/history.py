@@ -26,6 +26,8 @@ class History:
 
     def __init__(self, bot: Bot, as_of: float) -> None:
         self.as_of = as_of
+        self.too_long: set[Place] = set()
+        """The chats that were not read to their start, whose oldest threads went unseen."""
         self._bot = bot
         self._fetched: dict[tuple[str | None, ...], Json] = {}
 
@@ -42,15 +44,23 @@ class History:
         """
         messages: list[Json] = []
         beyond: list[str] = []
-        for number, page in enumerate(self._pages("conversations.history", channel=chat.chat), 1):
+        pages = self._pages("conversations.history", channel=chat.chat)
+        for number, (page, has_more) in enumerate(pages, 1):
             messages += page
             oldest = min((float(each["ts"]) for each in page), default=math.inf)
             older = [each for each in heads if float(each) < oldest]
             if number >= least_pages and oldest < since and len(older) <= number:
                 beyond = older
+                if has_more:
+                    self.too_long.add(chat)
                 break
         active_from = since - _EDITS_SOUGHT_SECONDS
-        active = [e["ts"] for e in messages if float(e.get("latest_reply", 0)) >= active_from]
+        active = [
+            each["ts"]
+            for each in messages
+            if "latest_reply" in each  # An edit does not move that time.
+            and (float(each["latest_reply"]) >= active_from or each["ts"] in heads)
+        ]
         for head in (*active, *beyond):
             messages += self._replies(chat.chat, head)
         where = {"channel": chat.chat, "channel_type": "channel" if chat.is_group else "im"}
@@ -60,21 +70,22 @@ class History:
         """Returns a thread's messages, or none if it has gone, which must not hold up the rest."""
         try:
             pages = self._pages("conversations.replies", channel=chat, ts=head)
-            return [message for page in pages for message in page]
+            return [message for page, _ in pages for message in page]
         except ServiceFailure as failure:
             if failure.outcome != "refused":
                 raise
             log.warning("%s: a thread could not be read: %s", self._bot.name, failure)
             return []
 
-    def _pages(self, method: str, **arguments: str) -> Iterator[list[Json]]:
-        """Yields each page of messages from a paginated method."""
+    def _pages(self, method: str, **arguments: str) -> Iterator[tuple[list[Json], bool]]:
+        """Yields each page of messages from a paginated method, and whether another follows."""
         cursor = None
         while True:
             if (key := (method, cursor, *arguments.values())) not in self._fetched:
                 self._fetched[key] = api.call(
                     self._bot, method, limit=_PAGE_SIZE, cursor=cursor, **arguments
                 )
-            yield self._fetched[key]["messages"]
-            if not (cursor := self._fetched[key].get("response_metadata", {}).get("next_cursor")):
+            cursor = self._fetched[key].get("response_metadata", {}).get("next_cursor")
+            yield self._fetched[key]["messages"], bool(cursor)
+            if not cursor:
                 return
