@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.demo.fakes.scripted_model import Use, fail
+from ringback_local.demo.fakes.scripted_model import API_KEY, Use, fail
 from ringback_runtime.tasks.plan_usage import usage_in_words
+from tests.support.saved_sessions import start_at_desk
 from tests.support.scripted_codex import UsageLimit
+from tests.support.scripted_model import Failure
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
@@ -188,3 +190,26 @@ def test_one_tap_has_claude_code_carry_on_from_codex_and_both_forget(live, agent
     files = [each for each in Path(home).rglob("*") if each.is_file()]
     kept = [each for each in files if b"/sort plums" in each.read_bytes()]
     assert kept == []
+
+
+def test_codex_carries_on_a_desk_session_that_used_up_a_claude_plan(live, agent_named, stand_in):
+    codex, claude = agent_named("codex"), agent_named("claude")
+    claude.script("weigh the quinces", "Nine kilos.")
+    start_at_desk(live, claude, live.orchard.path, "weigh the quinces").wait()
+    live.environment["CLAUDE_CODE_OAUTH_TOKEN"] = API_KEY
+    del live.environment["RINGBACK_ANTHROPIC_API_KEY"]
+    limits = {"status": "rejected", "5h-utilization": "1.0", "7d-utilization": "0.31"}
+    limits |= dict.fromkeys(("reset", "5h-reset", "7d-reset"), str(int(time.time()) + 3600))
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limits.items()}
+    claude.script("now box them", Failure(429, headers=headers))
+    codex.script("Another agent began", "Boxed.")
+    chat = live.add_chat(stand_in(TelegramApi()))
+    live.start()
+    live.await_listener(chat)
+    chat.pair().say("take over the quinces one: now box them")
+    chat.wait_for("Or I can have codex carry it on")
+    chat.say("status")
+    status = chat.wait_for("100% of the 5-hour limit used.*31% of the 7-day limit used")
+    chat.tap(status, "Carry on with codex")
+    assert live.task_once("done").summary == "Boxed."
+    assert "[assistant, at the desk] Nine kilos." in codex.last_request

@@ -58,7 +58,9 @@ def last_words(file: Path) -> str:
     """Returns what the owner and the agent last said in either program's file, without tools."""
     said = []
     for entry in entries(last_lines(file, _RETOLD_BYTES)[::-1], b'"role"'):
-        match None if entry.get("isMeta") else entry.get("message") or entry.get("payload"):
+        if entry.get("isMeta") or entry.get("type") not in ("user", "assistant", "response_item"):
+            continue
+        match entry.get("message") or entry.get("payload"):
             case {"role": "user" | "assistant" as role, "content": content}:
                 parts = content if isinstance(content, list) else [{"text": content}]
                 texts = (each.get("text") for each in parts if isinstance(each, dict))
