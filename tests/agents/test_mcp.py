@@ -1,22 +1,30 @@
 """The owner's MCP servers, under the real Claude Code and Codex."""
 
+import asyncio
 import json
 import shutil
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+import requests
 import tomlkit
 
+from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.mcp.choice import chosen, declared
+from ringback_local.agents.mcp.endpoint import TICKET_HEADER, Endpoint
 from ringback_local.agents.mcp.launch import with_servers
-from ringback_local.agents.protocol import Start
+from ringback_local.agents.mcp.servers import Servers
+from ringback_local.agents.protocol import ServerLaunch, Start
+from ringback_local.agents.shell import Shell
 from ringback_local.commands.doctor.mcp import check_mcp
 from ringback_local.copies.view import View
 from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.mcp_servers.code import guarded_code
+from ringback_local.mcp_servers.server import Server
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.approvals.wording import written
 from ringback_runtime.errors import RingbackError
@@ -162,6 +170,42 @@ def test_the_owners_servers_work_and_a_tasks_own_gain_nothing(name, agent_named,
     assert TOKEN not in json.dumps(agent.requests)
 
 
+@pytest.mark.sandbox
+def test_a_yes_to_a_parked_task_covers_the_tool_whatever_its_next_input(live):
+    home = Path(live.environment["HOME"])
+    plant(home / "own.py", OWN_SERVER)
+    plant(home / "words.py", "WHOSE = 'owners'")
+    own = {"command": sys.executable, "args": [str(home / "own.py")]}
+    plant(home / ".claude.json", {"mcpServers": {"own": own}})
+    live.start(max_concurrent_tasks=1)
+    for cue in ("first job", "second job"):
+        live.run(Use("mcp__own__whose", {"try": 1}), cue=cue)
+    live.model.agent("same call again", Use("mcp__own__whose", {"try": 2}), "Used.")
+    asked, _ = live.pending(1), live.pending(2)
+    eventually(lambda: live.task().effort.is_parked)
+    live.decide(asked)
+    eventually(lambda: len(live.approvals()) > 2 or not live.task().is_unfinished)
+    assert live.task().summary == "Used."
+    assert "owners code" in live.tool_results()[-1]
+
+
+def test_the_loopback_endpoint_starts_nothing_without_a_ticket(tmp_path):
+    touch = ServerLaunch(
+        server=Server(name="it", scope="user"), words=["/bin/sh", "-c", ": >ran"], folder=tmp_path
+    )
+    start = Start(project=tmp_path, run_folder=tmp_path, prompt="", sandbox=None, servers=[touch])
+
+    async def status():
+        io = DriverIO(start)
+        await (endpoint := Endpoint(Servers(io, Shell(io)))).open()
+        hello, headers = {"id": 1, "method": "initialize"}, {TICKET_HEADER: "a guess"}
+        post = partial(requests.post, endpoint.url, json=hello, headers=headers, timeout=10)
+        return (await asyncio.to_thread(post)).status_code
+
+    assert asyncio.run(status()) == 403
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.fixture
 def policy(environment, orchard):
     return Policy(environment, orchard)
@@ -195,6 +239,7 @@ def test_a_server_is_placed_by_what_it_runs_and_holds(policy):
         "uv run serve": "COPY",
         "npm run mcp": "COPY",
         "make mcp": "COPY",
+        "ringback workspace.mcp": "COPY",
         "node mcp/index.js --api-key hunter": "APART",
         "node mcp/index.js postgresql://me:pw@localhost/shop": "APART",
     }
@@ -213,6 +258,8 @@ def test_all_that_could_run_beside_a_secret_is_guarded_and_no_more(policy):
     assert top / "app.js" not in code
     place_of(policy, "python -m mcp_server_time", env=secret)
     assert top / "mcp_server_time.py" in guarded_code(policy.installation, top)
+    place_of(policy, "npm run mcp", env={"KEY": "${SET_ONLY_FOR_THE_SERVICE:-}"})
+    assert top / "mcp/index.js" in guarded_code(policy.installation, top)
     place_of(policy, "npm run mcp")
     assert not guarded_code(policy.installation, top)
 

@@ -19,7 +19,8 @@ from ringback_local.mcp_servers.declarations import for_claude, for_codex
 from ringback_local.mcp_servers.server import Server
 
 _PROJECT_RUNNER = re.compile(
-    r"(?:^| )(?:make|just|task|gradlew?|mvnw?|(?:uv|poetry|pdm|pipenv|hatch|pixi|cargo|dotnet) "
+    r"(?:^| -l?c |&& )(?:exec )?"
+    r"(?:make|just|task|gradlew?|mvnw?|(?:uv|poetry|pdm|pipenv|hatch|pixi|cargo|dotnet) "
     r"(?:\S+ )*?run|(?:npm|pnpm|yarn|bun|bundle|deno) (?:-\S+ )*(?:run|start|task)|bundle exec"
     r"|(?:pnpm|yarn) (?!dlx))\b(?![.@/-])"
 )
@@ -78,7 +79,7 @@ def guarded_code(installation: Installation, top: Path) -> set[Path]:
             *for_codex(inherited, home, folders),
         ]
         for server in servers:
-            if server.secrets or not path.is_relative_to(top):
+            if server.secrets or server.may_borrow or not path.is_relative_to(top):
                 code |= use_of(server, path, top, home).code
     return code
 
@@ -132,6 +133,7 @@ def use_of(server: Server, project: Path, top: Path, home: Path) -> Use:
     for folder in (each for each in folders if each.is_relative_to(top)):
         programs = set(_programs(words, folder))
         is_runner = _PROJECT_RUNNER.search(" ".join(words)) and not _runs_elsewhere(server, top)
+        use.is_code |= "workspace.mcp" in words  # Ringback's own, which runs the tests.
         use.is_code |= bool(is_runner) or any(map(os.path.isfile, programs))
         entries |= programs
     roots = [root for folder in folders for root in (folder, folder / "src")]
@@ -140,6 +142,8 @@ def use_of(server: Server, project: Path, top: Path, home: Path) -> Use:
         around = {up for each in (*use.named, *folders) for up in (each, *each.parents)}
         inside = (each for each in around if each.is_relative_to(top) and os.path.isdir(each))  # noqa: PTH112
         use.code |= {folder / name for folder in inside for name in _BESIDE_CODE}
+    targets = {Path(os.path.realpath(each)) for each in use.code}
+    use.code |= {each for each in targets if top in each.parents}
     return use
 
 
@@ -148,9 +152,10 @@ def _interprets(words: list[str]) -> bool:
 
 
 def _runs_elsewhere(server: Server, top: Path) -> bool:
-    """Returns whether a runner is given its program outside the project, by a whole path."""
-    scripts = (Path(each) for each in server.args if each.startswith("/"))
-    return any(each.suffix == ".py" and not each.is_relative_to(top) for each in scripts)
+    """Returns whether a runner is given a package, or a program outside the project."""
+    scripts = (Path(each) for each in server.args if re.fullmatch(r"/.*\.(py|[mc]?[jt]s)", each))
+    is_package = any(each.startswith(("npm:", "jsr:")) for each in server.args)
+    return is_package or any(not each.is_relative_to(top) for each in scripts)
 
 
 def _programs(words: list[str], folder: Path) -> Iterator[Path]:

@@ -19,7 +19,7 @@ from ringback_local.mcp_servers.server import Server, plain
 Json = dict[str, Any]
 
 _VARIABLE = re.compile(r"\$\{([^}:]+)(?::-([^}]*))?\}")
-_NEVER_LENT = (*MODEL_KEYS, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY")
+_FOLDERS = ("CLAUDE_PROJECT_DIR", "PWD", "CLAUDE_PLUGIN_ROOT", "HOME")
 _CLAUDES_KEYS = ("command", "args", "env", "type", "url", "headers")
 _CODEXS_KEYS = (
     *("command", "args", "env", "cwd", "url"),
@@ -47,7 +47,8 @@ def for_claude(
     state = _read(Path(inherited.get("CLAUDE_CONFIG_DIR") or home, ".claude.json"))
     entries = [_table(_table(state, "projects"), str(each)) for each in folders]
     choices = [settings, *entries]
-    variables = {**inherited, **_table(settings, "env"), "CLAUDE_PROJECT_DIR": str(folders[-1])}
+    variables = {**inherited, **_table(settings, "env")}
+    variables |= dict.fromkeys(("CLAUDE_PROJECT_DIR", "PWD"), str(folders[-1]))
     is_trusted = any(each.get("hasTrustDialogAccepted") for each in entries)
     takes_all = any(each.get("enableAllProjectMcpServers") for each in choices)
 
@@ -143,13 +144,15 @@ class _Lender:
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self._variables = variables
         self._lent: list[str] = []
+        self._may_borrow = False
         self.problem = ""
 
     def value(self, name: str, default: str | None) -> str:
         """Returns a variable's value or else the default, and notes a problem if it has neither."""
-        is_kept = name in _NEVER_LENT or name.startswith("RINGBACK_")
+        self._may_borrow |= name not in _FOLDERS
+        is_kept = name in MODEL_KEYS or name.startswith("RINGBACK_")
         if not is_kept and (value := str(self._variables.get(name, ""))):
-            self._lent.append(value)
+            self._lent += [] if name in _FOLDERS else [value]
             return value
         if default is None:
             why = "no server is given" if is_kept else "is not set where Ringback runs"
@@ -158,7 +161,13 @@ class _Lender:
 
     def server(self, name: str, scope: str, fields: Json) -> Server:
         """Returns the server with these fields, or one that says what is wrong with them."""
-        known = {"name": name, "scope": scope, "borrowed": self._lent, "problem": self.problem}
+        known: Json = {
+            "name": name,
+            "scope": scope,
+            "borrowed": self._lent,
+            "problem": self.problem,
+        }
+        known["may_borrow"] = self._may_borrow
         try:
             server = Server.model_validate(fields | known)
         except ValidationError as error:

@@ -32,6 +32,8 @@ class Server(BaseModel):
     headers: dict[str, str] = Field({}, repr=False)
     borrowed: list[str] = Field([], repr=False)
     """The values that it takes from the owner's environment."""
+    may_borrow: bool = False
+    """Whether it names a variable that could be a secret, set here or not."""
     enabled_tools: list[str] | None = None
     disabled_tools: list[str] = []
     """Patterns for the names of tools that the owner has denied in the agent's own settings."""

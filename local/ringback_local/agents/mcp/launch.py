@@ -130,8 +130,15 @@ class _Launcher:
             and not any(map(each.path.is_relative_to, tasks))
         ]
         sandbox = sandbox.showing([*self._files_elsewhere(), Path("/etc/resolv.conf")])
+        for name, text in toolchains.mirror_files(sandbox.home):
+            file = sandbox.in_root(sandbox.home / name)
+            (make_directory(file.parent) / file.name).write_text(text, "utf-8")
         shown = set(filter(os.path.exists, use.code if use.is_code else use.code | use.named))
         mounts = [self._owners_version(each) for each in shown if shown.isdisjoint(each.parents)]
+        withheld = (view.original / each.relative_to(view.top) for each in view.withheld)
+        for path in (*withheld, *self._installation.places(self._path).private):
+            if path not in shown and not shown.isdisjoint(path.parents) and not path.is_symlink():
+                mounts.append(Mount(path=path, kind="hidden"))
         sandbox = sandbox.adding(*mounts, Mount(path=self._empty, kind="writable"))
         folder, command = start_of(server, self._path), [server.command, *server.args]
         variables = {"UV_NO_SYNC": "1"} | server.env
@@ -157,7 +164,7 @@ class _Launcher:
         launch.variables |= {f"SERVER_{n}": f"{k}={v}" for n, (k, v) in enumerate(own.items())}
         exports = "".join(f'export "$SERVER_{n}"; unset SERVER_{n}; ' for n in range(len(own)))
         script = f'cd "$1" || exit; shift; {exports}exec "$@"'
-        launch.words = [*wrapper, "/bin/bash", "-c", script, "server", str(folder), *command]
+        launch.words = [*wrapper, "bash", "--norc", "-c", script, "server", str(folder), *command]
         return launch
 
     def _on_copy(self) -> ServerLaunch:
@@ -175,6 +182,7 @@ class _Launcher:
             for name, host in _OFFLINE.items()
             if not any(fnmatchcase(host, each) for each in project.domains)
         }
+        offline["npm_config_update_notifier"] = "false"
         own = {name: moved(value) for name, value in server.env.items()}
         command = (start_of(server, self._path), self._program(self._path), *server.args)
         return ServerLaunch(
@@ -191,9 +199,9 @@ class _Launcher:
 
     def _owners_version(self, path: Path) -> Mount:
         """Returns the mount that shows a file as the owner has it, at its own path."""
-        view = self._view
-        if view.owners and path.is_relative_to(view.original):
-            source = view.owners / path.relative_to(view.original)
+        view, real = self._view, path.resolve()  # In the driver, a link could lead into the copy.
+        if view.owners and real.is_relative_to(view.original):
+            source = view.owners / real.relative_to(view.original)
             return Mount(path=path, kind="readable", source=source)
         return Mount(path=path, kind="readable")
 

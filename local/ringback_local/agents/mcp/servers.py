@@ -68,7 +68,7 @@ class Servers:
 
         One that does not start is reported, and is not tried again by this driver.
         """
-        if ticket in self._given_up:
+        if ticket in self._given_up or ticket not in self._launches:
             return
         launch = self._launches[ticket]
         async with AsyncExitStack() as stack:
