@@ -81,16 +81,18 @@ def user(request, bench):
 
 @pytest.mark.usefixtures("user")
 def test_a_read_only_folder_is_seen_and_changed_as_it_really_is(bench):
-    bench.owner(LIVED_IN + "mkdir a b c c/d; touch c/old c/d/e; chmod 555 a b c c/d")
+    bench.owner(LIVED_IN + "mkdir a b c c/d; touch c/old c/d/e; chmod 555 a b c c/d .")
     before = look(bench)
     bench.task(LOOK)
     assert (bench.output, bench.standing()) == (before, "none")
-    script = "chmod u+w a c c/d; chmod o-rx b; chmod 500 box; rm -r c/old c/d; touch c/new"
+    script = (
+        "chmod 750 .; chmod u+w a c c/d; chmod o-rx b; chmod 500 box; rm -r c/old c/d; touch c/new"
+    )
     script += "; mkdir made; touch made/file; chmod 555 c made"
     bench.task(f"{script}; {LOOK}", state=State.FAILED)
     left = bench.output
     said = bench.task(LOOK, resuming=2)
-    assert "permissions of a to 755, and of b to 550, and of box to 500." in said
+    assert "permissions of . to 750, and of a to 755, and of b to 550, and of box to 500." in said
     assert (bench.output, look(bench)) == (left, left)
     bench.do("undo", 2)
     assert look(bench) == before

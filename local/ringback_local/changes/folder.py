@@ -163,7 +163,7 @@ class Folder:
     def _record_locked(self, step: Delta) -> None:
         """Records in a step the user's own read-only folders that it must write in, or makes."""
         parents = {f"{PurePosixPath(path).parent}/" for path in (*step.files, *step.folders)}
-        for path in parents.union(side(step.folders, 1)) - {"./"}:
+        for path in parents.union(side(step.folders, 1)):
             if (mode := permissions_of(self.top, path)) is None:
                 mode = step.permissions.get(path) if step.folders.get(path) == MADE else None
             elif (self.top / path).stat().st_uid != os.geteuid():

@@ -37,6 +37,7 @@ IGNORED, UNSTORED = "ignored", "unstored"
 """Markers used in place of a file's entry. A large file is stored only once a task changes it."""
 
 _NEW = (0, None)
+_TOP = "./"
 _READ_AND_SEARCH = 0o500
 _SPARE_BYTES = 200 << 20
 _UNSETTLED_NS = 2 * 10**9  # A file as new as this could change again and keep its stamp.
@@ -88,7 +89,7 @@ class Mirror:
             remove(self.tree / path)
             del self.files[path]
         self._terms, self._unsettled = terms, set()
-        self._match_folders(top, found.folders)
+        self._match_folders(top, found.folders | {_TOP})
         fresh = [
             path
             for path in sorted(found.files.keys() - self.files.keys())
@@ -184,7 +185,7 @@ class Mirror:
             return folder not in own
 
         with suppress(FileNotFoundError):
-            unlock(self.tree, self.tree.lstat())
+            enters(_TOP)
         with stamping(self.tree, files) as stamps_of:
             listed = paths_in(self.tree, enters)
             now = stamps_of(listed.files + listed.special)
@@ -196,7 +197,7 @@ class Mirror:
             if not any(path.startswith(folder) for path in written):
                 modes[folder] = self.folders[folder]
                 (self.tree / folder).chmod(modes[folder])
-        folders = {path: modes[path] for path in listed.folders}
+        folders = {path: mode for path, mode in modes.items() if path not in own}
         return Changed(written, sorted(files.keys() - now.keys()), folders)
 
     def adopt(self, changed: Changed) -> None:
@@ -214,11 +215,12 @@ class Mirror:
 
     def sweep(self, changed: Changed) -> None:
         """Deletes what a task wrote in the tree, which leaves the rest ready for the next task."""
-        for path in sorted(p for p, mode in changed.folders.items() if ~mode & S_IRWXU):
+        for path in sorted((p for p, mode in changed.folders.items() if ~mode & S_IRWXU), key=Path):
             (self.tree / path).chmod(changed.folders[path] | S_IRWXU)
         for path in (*changed.written, *changed.gone):
             self.files.pop(path, None)
-        for path in (*changed.written, *sorted(changed.folders.keys() - self.folders.keys())):
+        made = changed.folders.keys() - self.folders.keys() - {_TOP}
+        for path in (*changed.written, *sorted(made)):
             remove(self.tree / path)
         self.folders = {
             path: mode for path, mode in changed.folders.items() if path in self.folders
