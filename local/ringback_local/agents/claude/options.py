@@ -74,6 +74,8 @@ def options_for(
 
 def _patience_with(servers: Servers) -> dict[str, str]:
     """Returns the variables that make Claude Code wait for MCP servers, and so for the owner."""
+    if not servers.tickets:
+        return {}
     start, call = str(int(servers.longest_start + 5) * 1000), str(LONGEST_CALL_SECONDS * 1000)
     return {
         **dict.fromkeys(("MCP_TIMEOUT", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"), start),
