@@ -9,6 +9,10 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import Adapter, Setup
 from ringback_local.agents.table import agent_named
+from ringback_local.machine.agent_folders import (
+    codex_folder,
+    home_folder,
+)
 from ringback_local.machine.environment import passed_on
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
@@ -61,7 +65,7 @@ def _has_codex_access(adapter: Adapter, setup: Setup) -> bool:
     """Returns whether Codex has a key, a provider of the owner's choosing, or a sign-in."""
     if setup.settings.openai_api_key:
         return True
-    config = Path(setup.inherited.get("CODEX_HOME") or _home(setup) / ".codex", "config.toml")
+    config = codex_folder(setup.inherited) / "config.toml"
     chosen = tomllib.loads(config.read_text("utf-8")) if config.is_file() else {}
     has_provider = chosen.get("model_provider", "openai") != "openai"
     return has_provider or _is_logged_in(adapter, setup, "login")
@@ -72,7 +76,7 @@ def _is_set_up(setup: Setup) -> bool:
     if setup.name in setup.settings.acp_agents:
         return True
     agent = KNOWN_ACP_AGENTS[setup.name]
-    sign_ins = (_home(setup) / name for name in agent.files if "auth" in name)
+    sign_ins = (home_folder(setup.inherited) / name for name in agent.files if "auth" in name)
     return any(map(setup.inherited.get, agent.keys)) or any(map(Path.is_file, sign_ins))
 
 
@@ -87,7 +91,3 @@ def _is_logged_in(adapter: Adapter, setup: Setup, command: str) -> bool:
         timeout=30,
     )
     return asked.returncode == 0
-
-
-def _home(setup: Setup) -> Path:
-    return Path(setup.inherited.get("HOME") or Path.home())

@@ -5,6 +5,9 @@ from glob import escape
 from pathlib import Path
 
 from ringback_local.agents.skills import installed_skills, loaded_by
+from ringback_local.machine.agent_folders import (
+    codex_folder,
+)
 from ringback_local.machine.installation import Installation
 from ringback_runtime.memory.notebook import MEMORY, notebook_of
 from ringback_runtime.tasks.task import Task
@@ -45,6 +48,6 @@ def owner_context_for(installation: Installation, task: Task) -> OwnerContext:
 
 def _codex_folders(installation: Installation) -> list[Path]:
     """Lists the folders to which Codex's list of skills and its memories lead."""
-    home = Path(installation.environment.get("CODEX_HOME") or installation.owners_home / ".codex")
+    home = codex_folder(installation.environment)
     folders = [home / name for name in ("skills", "plugins/cache", "memories")]
     return [each.resolve() for each in (*folders, installation.owners_home / ".agents/skills")]

@@ -10,6 +10,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ringback_local.agents.run_site import RunSite
+from ringback_local.machine.agent_folders import (
+    claude_folder,
+    codex_folder,
+    home_folder,
+)
 from ringback_runtime.policy.places import Places
 from ringback_runtime.tasks.slash_commands import SlashCommand, mistyped_for
 from ringback_runtime.text.wording import shortened
@@ -43,10 +48,9 @@ def stored_prompts(
     """Returns the file of each prompt and skill that a task may be asked to follow, by its name."""
     files: list[tuple[str, Path]] = []
     if not is_shared:
-        home = Path(inherited.get("HOME") or Path.home())
-        moved = {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME"}
+        moved = {".claude": claude_folder(inherited), ".codex": codex_folder(inherited)}
         for name in _FOLDERS:
-            folder = Path(inherited.get(moved.get(name, "")) or home / name)
+            folder = moved.get(name, home_folder(inherited) / name)
             for pattern in ("commands/*.md", "prompts/*.md", "skills/*/SKILL.md"):
                 files += ((str(each.relative_to(folder)), each) for each in folder.glob(pattern))
     view, places = site.view, site.places

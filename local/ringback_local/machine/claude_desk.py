@@ -16,6 +16,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from ringback_local.machine import route
+from ringback_local.machine.agent_folders import (
+    claude_folder,
+    claude_state_file,
+)
 from ringback_local.machine.route import Route
 
 MODEL_NAMES = re.compile(
@@ -78,7 +82,9 @@ def desk_in(environment: Mapping[str, str], project: Path | None = None) -> Desk
     variables = _absolute(environment)
     helpers: dict[str, str] = {}
     key = variables.get("ANTHROPIC_API_KEY")
-    if key and key[-20:] in _at(_state(environment), "customApiKeyResponses").get("rejected", ()):
+    if key and key[-20:] in _at(_read(claude_state_file(environment)), "customApiKeyResponses").get(
+        "rejected", ()
+    ):
         del variables["ANTHROPIC_API_KEY"]  # The owner told Claude Code not to use it.
     for values in (*layers, managed := _read(_MANAGED)):
         variables |= _absolute(_env_of(values))
@@ -105,8 +111,7 @@ def is_on(desk: Desk, name: str) -> bool:
 
 def user_settings(environment: Mapping[str, str]) -> Path:
     """Returns the path of the owner's own Claude Code settings."""
-    config = environment.get("CLAUDE_CONFIG_DIR") or _home(environment) / ".claude"
-    return Path(config, "settings.json")
+    return claude_folder(environment) / "settings.json"
 
 
 def custom_headers(variables: Mapping[str, str]) -> dict[str, str]:
@@ -175,18 +180,9 @@ def _project_settings(project: Path | None) -> list[Path]:
 
 def _is_trusted(environment: Mapping[str, str], project: Path) -> bool:
     """Returns whether the owner has told Claude Code to trust a folder, or one above it."""
-    known, folder = _at(_state(environment), "projects"), project.resolve()
+    known, folder = _at(_read(claude_state_file(environment)), "projects"), project.resolve()
     folders = (folder, *folder.parents)
     return any(_at(known, str(each)).get("hasTrustDialogAccepted") is True for each in folders)
-
-
-def _state(environment: Mapping[str, str]) -> dict[str, Any]:
-    """Returns the file in which Claude Code records the owner's answers."""
-    return _read(Path(environment.get("CLAUDE_CONFIG_DIR") or _home(environment), ".claude.json"))
-
-
-def _home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("HOME") or Path.home())
 
 
 def _env_of(settings: dict[str, Any]) -> dict[str, str]:

@@ -131,7 +131,7 @@ class Conversation:
         if task.earlier_agents and not task.session:
             story = f"{desk_story(self._installation, task)}\n{self._monitor.journal.story()}"
             record = untrusted(story.strip() or "It had done nothing yet.", kind="record")
-            parts = [instructions.text_of("handover"), record, *parts]
+            parts = [instructions.text_of("other_agent"), record, *parts]
         return "\n\n".join(parts)
 
     def _settle_plan(self, ended: Ended) -> Ended:

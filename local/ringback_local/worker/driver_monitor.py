@@ -50,7 +50,7 @@ from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import runs, setbacks, steering
+from ringback_runtime.tasks import controls, runs, setbacks
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.plan_usage import record_usage
 from ringback_runtime.tasks.runs import Claim
@@ -150,13 +150,13 @@ class DriverMonitor:
 
     def remark(self, words: str) -> None:
         """Tells the owner something at once in the task's chat, or else with its result."""
-        post = partial(steering.remark, claim=self._claim, words=words)
+        post = partial(controls.remark, claim=self._claim, words=words)
         if not self._installation.context().transact(post):
             self.news.append(words)
 
     def drop_model(self, refused: str) -> str:
         """Puts the task back on its earlier model, and returns the name of that."""
-        drop = partial(steering.drop_model, claim=self._claim, refused=refused)
+        drop = partial(controls.drop_model, claim=self._claim, refused=refused)
         return self._installation.context().transact(drop)
 
     def answer(self, account: str, places: Places) -> Answer:

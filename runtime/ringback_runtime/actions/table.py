@@ -7,12 +7,12 @@ from ringback_runtime.actions import (
     approvals,
     calls,
     changes,
+    controls,
     issues,
     memory,
     schedules,
     service,
     sessions,
-    steering,
     tasks,
     tools,
     workspace,
@@ -22,7 +22,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 
 _MODULES = (
-    *(tasks, steering, sessions, changes, memory, workspace, schedules),
+    *(tasks, controls, sessions, changes, memory, workspace, schedules),
     *(tools, service, issues, approvals, calls),
 )
 _DECLARED = [each for m in _MODULES for each in vars(m).values() if isinstance(each, Action)]

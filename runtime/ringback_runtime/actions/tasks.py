@@ -14,10 +14,10 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import queue
 from ringback_runtime.tasks.audience import CARRY_ON
+from ringback_runtime.tasks.controls import agents_on_offer
 from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
 from ringback_runtime.tasks.machines import agent_names, presence, presence_in_words, wait_in_words
 from ringback_runtime.tasks.plan_usage import usage_in_words
-from ringback_runtime.tasks.steering import agents_on_offer
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, PLAIN_NAME, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, mode_in_words, result_in_words
 from ringback_runtime.text.digits import MASK

@@ -18,9 +18,9 @@ from ringback_runtime.delivery.notices import new_notice, ring_at
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import chat_posts, outages, runs
+from ringback_runtime.tasks.controls import switch_buttons
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, online, why_machines_offline
 from ringback_runtime.tasks.runs import Claim, Outcome
-from ringback_runtime.tasks.steering import switch_buttons
 from ringback_runtime.tasks.task import Effort, State, Task
 
 MOST_CUTS = 5

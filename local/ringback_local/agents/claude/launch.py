@@ -23,6 +23,9 @@ from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.copies.trees import remove
+from ringback_local.machine.agent_folders import (
+    claude_folder,
+)
 from ringback_local.machine.environment import MODEL_KEYS, passed_on
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
@@ -51,7 +54,7 @@ _FIXED = {
 
 def places(setup: Setup, places: Places, run_folder: Path) -> Places:
     """Returns `places` with Claude Code's plans, temporary files, long outputs and set-up."""
-    config = _config(setup, places.home)
+    config = config_of(setup)
     outputs = f"{glob.escape(str(folder_for(places.project, config)))}/*/tool-results/*"
     return replace(
         places,
@@ -64,7 +67,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     """Returns what is needed to start Claude Code's driver: its program, sign-in and set-up."""
     assert start.view
     view = start.view
-    config = _config(setup, Path(environment["HOME"]).resolve())
+    config = config_of(setup)
     project = view.original / start.project.relative_to(view.top)
     owners = claude_settings.read(config, project, start.project, is_shared=start.is_shared)
     snapshot = _snapshot(start, owners, config, project)
@@ -133,7 +136,7 @@ def _sandbox(
     places, view = snapshot.places, start.view
     # So that a command can read what one in the background has written so far.
     temporary = make_directory(_temporary_in(start.run_folder))
-    config = _config(setup, places.home)
+    config = config_of(setup)
     commands = () if start.is_shared else commands_in(owners.get("hooks"))
     scripts = scripts_named_by(commands, places, config)
     sandbox = start.sandbox.showing([temporary, snapshot.folder, *snapshot.linked, *scripts])
@@ -156,14 +159,9 @@ def _temporary_in(run_folder: Path) -> Path:
     return run_folder / f"claude-{os.getuid()}"
 
 
-def _config(setup: Setup, home: Path) -> Path:
-    """Returns Claude Code's configuration folder: CLAUDE_CONFIG_DIR, or else `~/.claude`."""
-    return Path(setup.inherited.get("CLAUDE_CONFIG_DIR") or home / ".claude").resolve()
-
-
 def config_of(setup: Setup) -> Path:
-    """Returns the owner's configuration folder, outside any run."""
-    return _config(setup, Path(setup.inherited.get("HOME") or Path.home()))
+    """Returns the real path of Claude Code's configuration folder."""
+    return claude_folder(setup.inherited).resolve()
 
 
 def folder_for(project: Path, config: Path) -> Path:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ringback_local.agents import endings
-from ringback_local.agents.codex import app_server, configuration, steering, tools
+from ringback_local.agents.codex import app_server, configuration, controls, tools
 from ringback_local.agents.codex.app_server import AppServer, Declined
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
 from ringback_local.agents.codex.guidance import mentioned
@@ -62,7 +62,7 @@ async def _run(io: DriverIO) -> Ended:
         async with app_server.started(start.program, arguments, environment) as server:
             if not await _greet(server, gateway.token if gateway else None):
                 return _NOT_SIGNED_IN
-            start.model = await steering.model_id(server, set_up, start.model)
+            start.model = await controls.model_id(server, set_up, start.model)
             if not (opened := await _open_thread(server, start, set_up, endpoint)):
                 return SESSION_MISSING
             io.send(Session(id=opened["thread"]["id"]))
@@ -159,7 +159,7 @@ class Driver:
         """Takes turns until no follow-up is left or one fails, and returns how the run ended."""
         start = self._io.start
         if start.command:  # Only `/compact` is left to Codex itself.
-            self._turn = await steering.start_compacting(self._server, self._thread)
+            self._turn = await controls.start_compacting(self._server, self._thread)
             self._turns.add(self._turn)
             return ending_of_turn(await self._follow(), self._limits) or self._io.done("")
         source = "fork" if start.forks else "resume" if start.session else "startup"
@@ -194,11 +194,11 @@ class Driver:
     async def _take_turn(self, texts: list[str]) -> Json:
         """Runs one turn from these texts, passing on follow-ups, and returns the ended turn."""
         given = {"threadId": self._thread, "input": _input(texts)} | NO_MACHINE
-        given["model"] = await steering.model_id(self._server, self._set_up, self._io.model)
+        given["model"] = await controls.model_id(self._server, self._set_up, self._io.model)
         self._turn = (await self._server.call("turn/start", **given))["turn"]["id"]
         obeying = asyncio.create_task(self._steer())
         changing = asyncio.create_task(
-            steering.follow_model(self._io, self._server, self._set_up, self._thread, self._turn)
+            controls.follow_model(self._io, self._server, self._set_up, self._thread, self._turn)
         )
         try:
             return await self._follow()
@@ -250,7 +250,7 @@ class Driver:
                     self._report = text
             case "account/rateLimits/updated", _:
                 self._limits = params["rateLimits"]
-                steering.report_usage(self._io, self._limits)
+                controls.report_usage(self._io, self._limits)
 
     def _report_spend(self, update: Json) -> None:
         """Sends the worker the tokens that the latest request to the model used.

@@ -16,6 +16,10 @@ from ringback_local.agents.denials import denied
 from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
+from ringback_local.machine.agent_folders import (
+    codex_folder,
+    home_folder,
+)
 from ringback_local.machine.environment import passed_on
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
@@ -31,7 +35,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     """Returns what is needed to start Codex's driver, with its program, key and set-up."""
     own, key = passed_on(setup.inherited, ["CODEX_HOME"]), setup.settings.openai_api_key
     program = _program(setup, environment["PATH"])
-    home = Path(own.get("CODEX_HOME") or Path(environment["HOME"], ".codex")).resolve()
+    home = codex_folder(setup.inherited).resolve()
     survey, folder = survey_of(program, home, start, environment | own), start.run_folder / "set-up"
     own_words = text_of("codex").format(project=start.project)
     instructions = full_instructions(start, own_words + (text_of("plan") if start.plans else ""))
@@ -64,11 +68,10 @@ def erase(setup: Setup, session: str) -> None:
         capture_output=True,
         timeout=30,
     )
-    owners_home = Path(setup.inherited.get("HOME", "/"))
-    home = Path(setup.inherited.get("CODEX_HOME") or owners_home / ".codex")
+    home = codex_folder(setup.inherited)
     if any(home.glob(f"*sessions/**/*{session}*")):  # It fails too if there was none.
         raise RingbackError("it will not delete a session that a fork needs, or that is open")
-    scrub(home, owners_home)
+    scrub(home, home_folder(setup.inherited))
 
 
 def describe(setup: Setup) -> str:

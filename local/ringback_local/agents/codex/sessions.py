@@ -16,6 +16,9 @@ from ringback_local.agents.codex.app_server import AppServer
 from ringback_local.agents.codex.configuration import Json
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.saved_sessions import Activity, Topic, entries, is_in, last_lines
+from ringback_local.machine.agent_folders import (
+    codex_folder,
+)
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
 
@@ -28,14 +31,14 @@ _NOT_TYPED = (*_ADDED_BY_CODEX, "<skill>", "<image", "</image", "<turn_aborted>"
 
 def files(setup: Setup, projects: list[Path]) -> dict[str, Path]:
     """Returns every session. Going back in one starts another file, with a later second id."""
-    saved = _home_of(setup).glob("sessions/*/*/*/rollout-*.jsonl")
+    saved = codex_folder(setup.inherited).glob("sessions/*/*/*/rollout-*.jsonl")
     in_order = sorted(saved, key=lambda file: file.stem.partition("_")[2])
     return {found[0]: file for file in in_order if (found := UUID.search(file.name))}
 
 
 def topic(setup: Setup, file: Path, projects: list[Path]) -> Topic | None:
     """Returns a session's folder, with its name or else its first request."""
-    about, home = _about(file), _home_of(setup)
+    about, home = _about(file), codex_folder(setup.inherited)
     folder = Path(str(about.get("cwd")))
     is_subagents = isinstance(about.get("source"), dict)
     if is_subagents or about.get("originator") == "ringback" or not is_in(folder, projects):
@@ -52,7 +55,9 @@ def topic(setup: Setup, file: Path, projects: list[Path]) -> Topic | None:
 def activity(setup: Setup, session: str, file: Path) -> Activity:
     """Returns whether a Codex holds the session's lock, and if so whether its turn has ended."""
     try:
-        with (_home_of(setup) / "thread-writer-locks" / f"{session}.lock").open("rb") as lock:
+        with (codex_folder(setup.inherited) / "thread-writer-locks" / f"{session}.lock").open(
+            "rb"
+        ) as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return "busy" if _is_in_a_turn(file) else "open"
@@ -68,7 +73,7 @@ def forking(setup: Setup, start: Start, session: str, file: Path) -> Start:
     """
     items: list[Json] = []
     plans = False
-    for record in _records(_home_of(setup), file):
+    for record in _records(codex_folder(setup.inherited), file):
         match record["type"], record["payload"]:
             case "response_item", item:
                 items.append(item)
@@ -148,8 +153,3 @@ def _users_texts(item: Json) -> list[str]:
         case {"role": "user", "content": list(parts)}:
             return [str(p["text"]) for p in parts if isinstance(p, dict) and "text" in p]
     return []
-
-
-def _home_of(setup: Setup) -> Path:
-    inherited = setup.inherited
-    return Path(inherited.get("CODEX_HOME") or Path(inherited.get("HOME", "/"), ".codex"))

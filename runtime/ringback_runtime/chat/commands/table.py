@@ -8,12 +8,12 @@ from ringback_runtime.chat.batches.collect import add_to_batch
 from ringback_runtime.chat.commands import (
     approvals,
     changes,
+    controls,
     issues,
     memory,
     schedules,
     service,
     sessions,
-    steering,
     tasks,
     tools,
     workspace,
@@ -38,7 +38,7 @@ def _help(use: Use) -> None:
 COMMANDS = {
     **tasks.COMMANDS,
     **sessions.COMMANDS,
-    **steering.COMMANDS,
+    **controls.COMMANDS,
     **changes.COMMANDS,
     **approvals.COMMANDS,
     **memory.COMMANDS,

@@ -11,7 +11,7 @@ from ringback_runtime.actions.tasks import WhichTask
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import NATIVE_AGENTS
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import queue, steering
+from ringback_runtime.tasks import controls, queue
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.slash_commands import COMPACT
 from ringback_runtime.tasks.task import PLAIN_NAME, State
@@ -49,7 +49,7 @@ def _changing_mode(tx: Transaction, caller: Caller, arguments: PlanMode) -> str 
 
 def _switching(tx: Transaction, caller: Caller, arguments: NewAgent) -> str:
     task = task_for(tx, caller, arguments.task_id)
-    return f"have {steering.offered_agent(tx, task, arguments.agent)} carry task {task.id} on"
+    return f"have {controls.offered_agent(tx, task, arguments.agent)} carry task {task.id} on"
 
 
 @action(NewModel, scoped=True, in_words=_changing_model)
@@ -58,12 +58,12 @@ def change_model(tx: Transaction, caller: Caller, arguments: NewModel) -> Result
     if caller.project:
         raise RingbackError("only a paired sender can change the model")
     task = task_for(tx, caller, arguments.task_id)
-    steering.set_model(tx, task, arguments.model, by=caller.name)
+    controls.set_model(tx, task, arguments.model, by=caller.name)
     when = "when it next runs"
     if task.state in (State.RUNNING, State.WAITING):
         is_native = task.agent in NATIVE_AGENTS
         when = "from its next request" if is_native else f"once {task.agent} is next started"
-    words = f"Task {task.id} will use {steering.model_in_words(task.model)} {when}."
+    words = f"Task {task.id} will use {controls.model_in_words(task.model)} {when}."
     return Result({"task_id": task.id, "model": task.model}, words, always_said=True)
 
 
@@ -74,7 +74,7 @@ def set_plan_mode(tx: Transaction, caller: Caller, arguments: PlanMode) -> Resul
     if not arguments.on and (caller.group or caller.is_api):
         raise RingbackError("only my owner can end plan mode, in a direct chat")
     task = task_for(tx, caller, arguments.task_id)
-    steering.set_planning(tx, task, arguments.on, by=caller.name)
+    controls.set_planning(tx, task, arguments.on, by=caller.name)
     if not arguments.on:
         words = f"Task {task.id} is out of plan mode."
     else:
@@ -102,7 +102,7 @@ def compact_task(tx: Transaction, caller: Caller, arguments: Compaction) -> Resu
 def switch_agent(tx: Transaction, caller: Caller, arguments: NewAgent) -> Result:
     """Has another agent carry on a task that is waiting at a usage limit, with its changes."""
     task = task_for(tx, caller, arguments.task_id)
-    steering.hand_over(tx, task, steering.offered_agent(tx, task, arguments.agent), by=caller.name)
+    controls.hand_over(tx, task, controls.offered_agent(tx, task, arguments.agent), by=caller.name)
     words = f"Task {task.id} carries on with {task.agent}, which is given the story so far."
     data = {"task_id": task.id, "agent": task.agent}
     return Result(data, words + wait_in_words(tx, task), always_said=True)
