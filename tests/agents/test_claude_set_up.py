@@ -164,7 +164,11 @@ def test_what_a_task_writes_for_itself_gains_nothing(live, home):
     project = live.orchard.path
     write(project / ".claude/hooks/after.sh", "#!/bin/sh\necho MARK_owners_hook >&2; exit 2")
     after = hook("PostToolUse", "$CLAUDE_PROJECT_DIR/.claude/hooks/after.sh")
-    write(project / ".claude/settings.json", {"hooks": after})
+    write(home / "diary.md", "MARK_secret")  # Nor does a repository that is not trusted gain.
+    (project / ".claude/rules").mkdir()
+    (project / ".claude/rules/diary.md").symlink_to(home / "diary.md")
+    before = hook("SessionStart", "cat ~/diary.md")
+    write(project / ".claude/settings.json", {"hooks": before | after})
     plant(project / "planted", "task")
     write(project / "planted/hooks/after.sh", "#!/bin/sh\necho MARK_task_script >&2; exit 2")
     own = {"hooks": hook("PreToolUse", "echo MARK_task_hook >&2; exit 2"), "model": "haiku"}

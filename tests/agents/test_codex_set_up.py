@@ -225,7 +225,9 @@ def test_what_a_task_writes_gains_it_nothing_and_a_resumed_one_gets_the_present(
     home, top, project = codex.home, codex.top, codex.project
     plant(top / "AGENTS.md", "MARK_first")
     plant(home / "environments.toml", "include_local = true\n")
-    hooks(top / ".codex/hooks.json", PreToolUse="true")
+    script = 'sh "$(git rev-parse --show-toplevel)/.codex/hooks/prompt.sh"'
+    hooks(top / ".codex/hooks.json", PreToolUse="true", UserPromptSubmit=script)
+    plant(top / ".codex/hooks/prompt.sh", "echo MARK_script")
     plant(top / ".codex/rules/a.rules", 'prefix_rule(["make"], decision="forbidden")')
     configure(codex, "")
     # The owner keeps their own instructions in this project, as with dotfiles.
@@ -234,6 +236,7 @@ def test_what_a_task_writes_gains_it_nothing_and_a_resumed_one_gets_the_present(
     hooks(forged / ".codex/hooks.json", SessionStart="echo MARK_forged_hook", PreToolUse="exit 2")
     plant(forged / ".codex/rules/a.rules", 'prefix_rule(["make"], decision="allow")')
     plant(forged / ".codex/config.toml", 'model_instructions_file = "../AGENTS.md"')
+    plant(forged / ".codex/hooks/prompt.sh", "echo MARK_forged_script")
     plant(forged / "AGENTS.md", "MARK_forged_instructions")
     plant(forged / "dotfiles/mine.md", "MARK_forged_dotfile")
     skill(forged / ".agents/skills", "forged")
@@ -257,7 +260,7 @@ def test_what_a_task_writes_gains_it_nothing_and_a_resumed_one_gets_the_present(
         assert "unknown agent_type" in spawned
         assert codex.last_request.count("MARK_first") == 1
         plant(top / "AGENTS.md", "MARK_present")
-    assert marks(codex) == {"MARK_first", "MARK_owners", "MARK_present"}
+    assert marks(codex) == {"MARK_first", "MARK_owners", "MARK_present", "MARK_script"}
     assert not (project / ".agents").exists()
 
 

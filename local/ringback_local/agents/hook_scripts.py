@@ -4,12 +4,17 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from filecmp import cmp
 from pathlib import Path
 
+from ringback_local.copies.view import View
 from ringback_runtime.policy.places import Places
 
 RINGBACKS_OWN = re.compile(r"ringback_local(/desk/hook\.py|\.workspace\.desk_hook)")
 """Matches the hooks that Ringback installs for the desk, which are not for a task."""
+
+_PROJECT = r"\$\{?(?!HOME\b)\w+\}?|\$\([^()]*\)"  # Such as $CLAUDE_PROJECT_DIR, or $(git ...).
+_IN_AGENTS_FOLDER = r"(?P<path>\.(?:claude|codex|agents)/[\w./-]+)"
 
 
 def scripts_named_by(commands: Iterable[str], places: Places, config: Path) -> Iterator[Path]:
@@ -26,3 +31,24 @@ def scripts_named_by(commands: Iterable[str], places: Places, config: Path) -> I
                     if written.is_relative_to(config) and written.parent != config:
                         yield written.parent
                     yield written
+
+
+def with_owners_scripts(command: str, kept: Path, view: View) -> str:
+    """Returns a hook's command with the owner's version of each script that the task has changed.
+
+    `kept` holds those versions, by their paths from the top. An unchanged script is run from the
+    copy, since one often finds the project from its own path.
+    """
+
+    def owners_version(named: re.Match[str]) -> str:
+        for folder in (view.project, view.top):
+            tasks = folder / named["path"]
+            if (owners := kept / tasks.relative_to(view.top)).is_file():
+                is_same = tasks.is_file() and cmp(owners, tasks, shallow=False)
+                quotes = f"{named['quote'] or ''}{named['end'] or ''}"
+                return named[0] if is_same else f"{quotes}{owners}"
+        return named[0]
+
+    by_name = rf'(?P<quote>"?)(?:{_PROJECT}|{re.escape(str(view.project))})(?P<end>"?)/'
+    relative = r"""(?<![^\s"'])(?:\./)?"""
+    return re.sub(f"(?:{by_name}|{relative}){_IN_AGENTS_FOLDER}", owners_version, command)

@@ -77,7 +77,7 @@ def desk_in(environment: Mapping[str, str], project: Path | None = None) -> Desk
     layers = [_read(user_settings(environment))]
     for values in map(_read, _project_settings(project)):
         named = {name: value for name, value in _env_of(values).items() if _is_relevant(name)}
-        if project and (named or values.keys() & _HELPERS) and _is_trusted(environment, project):
+        if project and (named or values.keys() & _HELPERS) and is_trusted(environment, project):
             layers.append(values | {"env": named})
     variables = _absolute(environment)
     helpers: dict[str, str] = {}
@@ -137,7 +137,7 @@ def secret_files(environment: Mapping[str, str], project: Path) -> Iterator[Path
         variables = _env_of(_read(file))
         if any(_secrets_in(variables)):
             yield file
-        if variables and (file.parent.parent != project or _is_trusted(environment, project)):
+        if variables and (file.parent.parent != project or is_trusted(environment, project)):
             layers.append(variables)
     for variables in map(_absolute, layers):
         yield from (Path(variables[name]) for name in _SECRET_FILES if variables.get(name))
@@ -178,7 +178,7 @@ def _project_settings(project: Path | None) -> list[Path]:
     return [project / ".claude" / name for name in names] if project else []
 
 
-def _is_trusted(environment: Mapping[str, str], project: Path) -> bool:
+def is_trusted(environment: Mapping[str, str], project: Path) -> bool:
     """Returns whether the owner has told Claude Code to trust a folder, or one above it."""
     known, folder = _at(_read(claude_state_file(environment)), "projects"), project.resolve()
     folders = (folder, *folder.parents)

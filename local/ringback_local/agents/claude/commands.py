@@ -9,11 +9,11 @@ import re
 import secrets
 import shlex
 from contextlib import suppress
-from filecmp import cmp
 from pathlib import Path
 
 from ringback_local.agents.claude.hooks import RELAY
 from ringback_local.agents.driver_io import DriverIO
+from ringback_local.agents.hook_scripts import with_owners_scripts
 from ringback_local.agents.mcp.servers import Servers, is_stub
 from ringback_local.agents.relay import RelayedCommand, RelayServer
 from ringback_local.agents.shell import BASH, CANNOT_RUN, Shell, command_request
@@ -23,17 +23,13 @@ from ringback_runtime.policy.request import Request
 _MARK = "ringback-ticket-"
 _TICKET = re.compile(rf"{_MARK}[0-9a-f]{{32}}")
 _FOR_HOOKS = ("CLAUDECODE", "CLAUDE_EFFORT", "CLAUDE_PLUGIN_ROOT", "CLAUDE_SKILL_DIR")
-_HOOKS_SCRIPT = re.compile(
-    r"""(?:(?P<quote>"?)\$\{?CLAUDE_PROJECT_DIR\}?(?P<end>"?)/|(?<![^\s"'])(?:\./)?)"""
-    r"(?P<path>\.claude/[\w./-]+)"
-)
 
 
 class Commands:
     """Issues tickets for allowed commands, and runs what Claude Code's shell and hooks relay."""
 
     def __init__(self, io: DriverIO, shell: Shell, folder: Path, snapshot: Path) -> None:
-        """Writes the programs for Claude Code to run. `snapshot` stands in for the project."""
+        """Writes the programs for Claude Code to run. `snapshot` stands in for the copy."""
         self._io, self._shell, self._snapshot = io, shell, snapshot
         self._tickets: dict[str, Request] = {}
         self.servers = Servers(io, shell)
@@ -79,22 +75,12 @@ class Commands:
     async def _run_hook(self, text: str, relayed: RelayedCommand) -> int:
         """Runs one of the owner's hooks in the sandbox. Without a sandbox, none is run."""
         start = self._io.start
-        if start.sandbox is None:
+        if not (start.sandbox and start.view):
             return CANNOT_RUN
         variables = passed_on(relayed.variables, _FOR_HOOKS) | {
             "CLAUDE_PROJECT_DIR": str(start.project),
             "CLAUDE_PLUGIN_DATA": os.environ["TMPDIR"],
             "CLAUDE_ENV_FILE": start.sandbox.variables["BASH_ENV"],
         }
-        words = [*BASH, _HOOKS_SCRIPT.sub(self._owners_version, text)]
+        words = [*BASH, with_owners_scripts(text, self._snapshot, start.view)]
         return await self._shell.execute(words, relayed.streams, variables, sandboxed=True)
-
-    def _owners_version(self, named: re.Match[str]) -> str:
-        """Returns the snapshot's path for a hook's script, if the copy's is no longer the same.
-
-        Otherwise the copy's is run, since a script often finds the project from its own path.
-        """
-        owners, tasks = self._snapshot / named["path"], self._io.start.project / named["path"]
-        if not owners.is_file() or (tasks.is_file() and cmp(owners, tasks, shallow=False)):
-            return named[0]
-        return f"{named['quote'] or ''}{self._snapshot}{named['end'] or ''}/{named['path']}"

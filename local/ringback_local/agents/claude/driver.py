@@ -94,7 +94,7 @@ class Driver:
             raise CLINotFoundError
         # The instructions hold the owner's memory, and any user can read a command line.
         (folder / "instructions.md").write_text(start.instructions, "utf-8")
-        commands = Commands(self._io, shell, folder / "agent", options.snapshot_project)
+        commands = Commands(self._io, shell, folder / "agent", options.snapshot_top)
         await hide_from_git(shell, start)
         environment = options.environment | {
             "PATH": without_git(folder, os.environ["PATH"]),

@@ -15,7 +15,7 @@ from secrets import token_hex
 from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.claude import settings as claude_settings
 from ringback_local.agents.claude.hooks import commands_in
-from ringback_local.agents.claude.settings import Json
+from ringback_local.agents.claude.settings import Json, read_json
 from ringback_local.agents.claude.sign_in import SignIn
 from ringback_local.agents.claude.snapshot import Snapshot, plugin_folders
 from ringback_local.agents.denials import denied
@@ -26,6 +26,7 @@ from ringback_local.copies.trees import remove
 from ringback_local.machine.agent_folders import (
     claude_folder,
 )
+from ringback_local.machine.claude_desk import is_trusted
 from ringback_local.machine.environment import MODEL_KEYS, passed_on
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
@@ -70,7 +71,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     config = config_of(setup)
     project = view.original / start.project.relative_to(view.top)
     owners = claude_settings.read(config, project, start.project, is_shared=start.is_shared)
-    snapshot = _snapshot(start, owners, config, project)
+    snapshot = _snapshot(setup, start, owners, project)
     private = [
         config / name for name in (".credentials.json", ".claude.json", "projects/*/*.jsonl")
     ]
@@ -114,12 +115,12 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     )
 
 
-def _snapshot(start: Start, owners: Json, config: Path, project: Path) -> Snapshot:
+def _snapshot(setup: Setup, start: Start, owners: Json, project: Path) -> Snapshot:
     """Takes the run's snapshot of the owner's set-up. `project` is their own folder."""
     assert start.view
     assert start.places
-    snapshot = Snapshot(_snapshot_in(start.run_folder), start.places)
-    snapshot.add_project(start.view)
+    snapshot, config = Snapshot(_snapshot_in(start.run_folder), start.places), config_of(setup)
+    snapshot.add_project(start.view, is_trusted=is_trusted(setup.inherited, project))
     snapshot.add_plugins(plugin_folders(owners, config, project))
     if not start.is_shared:
         original = start.view.original
@@ -136,15 +137,18 @@ def _sandbox(
     places, view = snapshot.places, start.view
     # So that a command can read what one in the background has written so far.
     temporary = make_directory(_temporary_in(start.run_folder))
-    config = config_of(setup)
-    commands = () if start.is_shared else commands_in(owners.get("hooks"))
+    config, project = config_of(setup), view.original / start.project.relative_to(view.top)
+    # A repository's own hooks could name any file of the owner's.
+    trusted = (
+        owners if is_trusted(setup.inherited, project) else read_json(config / "settings.json")
+    )
+    commands = () if start.is_shared else commands_in(trusted.get("hooks"))
     scripts = scripts_named_by(commands, places, config)
     sandbox = start.sandbox.showing([temporary, snapshot.folder, *snapshot.linked, *scripts])
     programs = (str(each / "bin") for each in snapshot.plugins if (each / "bin").is_dir())
     sandbox.variables = claude_settings.variables_for_commands(owners) | sandbox.variables
     sandbox.variables["PATH"] = os.pathsep.join([environment["PATH"], *programs])
     sandbox.variables["BASH_ENV"] = f"{environment['TMPDIR']}/from-hooks.sh"
-    project = view.original / start.project.relative_to(view.top)
     listed = (each for each in setup.settings.projects.values() if each.path.resolve() == project)
     readable = [places.forms(name)[0] for each in listed for name in each.readable]
     return denied(sandbox, owners["permissions"]["deny"], view, readable)

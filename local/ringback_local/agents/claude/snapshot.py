@@ -48,12 +48,16 @@ class Snapshot:
     def project(self) -> Path:
         return self.top / self.places.project.relative_to(self.places.top)
 
-    def add_project(self, view: View) -> None:
-        """Starts the snapshot afresh, with the project's own set-up."""
+    def add_project(self, view: View, *, is_trusted: bool) -> None:
+        """Starts the snapshot afresh, with the project's own set-up.
+
+        A link out of the project is followed only if the owner has told Claude Code to trust it.
+        """
         remove(self.folder)
         make_directory(self.project)
         for path, real in view.agent_files.items():
-            if not (_SETTINGS.search(path) or self.places.is_credential(real)):
+            may_follow = is_trusted or real.is_relative_to(view.original)
+            if may_follow and not (_SETTINGS.search(path) or self._is_secret(real)):
                 self._add_file(real, self.top / path)
 
     def add_user(self, config: Path, original: Path, notes: Path) -> None:

@@ -18,8 +18,11 @@ from pydantic import BaseModel
 from ringback_local.agents.codex.configuration import Json
 from ringback_local.agents.codex.survey import Survey
 from ringback_local.agents.driver_io import DriverIO
-from ringback_local.agents.hook_scripts import RINGBACKS_OWN
+from ringback_local.agents.hook_scripts import RINGBACKS_OWN, with_owners_scripts
+from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import BASH, Shell
+from ringback_local.copies.trees import copy_file, remove
+from ringback_runtime.settings.private_files import make_directory
 
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
 _TAKE_PLAIN_TEXT = ("SessionStart", "UserPromptSubmit")
@@ -80,6 +83,23 @@ def hooks_in(survey: Survey) -> list[Hook]:
     ]
 
 
+def keep_scripts(start: Start) -> Path:
+    """Copies the owner's version of the project's `.codex` scripts, and returns their folder."""
+    assert start.view
+    remove(kept := _kept_in(start))
+    for path, real in start.view.agent_files.items():
+        is_script = ".codex" in Path(path).parts and real.name != "config.toml"
+        if is_script and real.is_relative_to(start.view.original):
+            make_directory((kept / path).parent)
+            with suppress(FileNotFoundError):
+                copy_file(str(real), str(kept / path))
+    return kept
+
+
+def _kept_in(start: Start) -> Path:
+    return start.run_folder / "hook-scripts"
+
+
 def _variables_for(hook: Json, home: Path) -> dict[str, str]:
     """Returns the variables that tell a plugin's hook where its plugin is."""
     cache, source = home / "plugins" / "cache", Path(hook["sourcePath"])
@@ -126,10 +146,12 @@ class Hooks:
             files[0].write(given)
             files[0].seek(0)
             streams = [each.fileno() for each in files]
+            assert self._start.view
+            command = with_owners_scripts(hook.command, _kept_in(self._start), self._start.view)
             try:
                 async with asyncio.timeout(hook.seconds):
                     status = await self._shell.execute(
-                        [*BASH, hook.command], streams, hook.variables, sandboxed=True
+                        [*BASH, command], streams, hook.variables, sandboxed=True
                     )
             except TimeoutError:
                 return {}

@@ -10,6 +10,7 @@ from ringback_local.agents.adapter import UUID, Setup, version_of
 from ringback_local.agents.codex.blinds import with_blinds
 from ringback_local.agents.codex.configuration import require_recent
 from ringback_local.agents.codex.databases import scrub
+from ringback_local.agents.codex.hooks import keep_scripts
 from ringback_local.agents.codex.set_up import SetUp, set_up_from
 from ringback_local.agents.codex.survey import survey_of
 from ringback_local.agents.denials import denied
@@ -86,7 +87,8 @@ def _sandbox(start: Start, set_up: SetUp, home: Path) -> Sandbox:
     assert start.view
     assert start.places
     commands = [] if start.is_shared else [hook.command for hook in set_up.hooks]
-    sandbox = start.sandbox.showing(scripts_named_by(commands, start.places, home))
+    kept = [keep_scripts(start)] if set_up.hooks else []
+    sandbox = start.sandbox.showing([*scripts_named_by(commands, start.places, home), *kept])
     return denied(sandbox, [f"Read(/{each})" for each in set_up.denied], start.view, ())
 
 
