@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,9 @@ from ringback_runtime.approvals.wording import written
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.policy_file import read_policy
 from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.text.redactor import REDACTED
 from tests.support.policy import Policy, rule
+from tests.support.tracker_server import Tracker
 from tests.support.waiting import eventually
 
 REAL_SERVER = Path(__file__).parents[1] / "support" / "notes_server.py"
@@ -75,7 +78,9 @@ def set_up(agent, home, project, servers):
 
 
 @pytest.fixture
-def web_server():
+def web_server(name):
+    """A real server's type and address. Only Claude Code's can be of the older type."""
+    kind, transport, path = ("sse",) * 3 if name == "claude" else ("http", "streamable-http", "mcp")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -83,10 +88,10 @@ def web_server():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with subprocess.Popen([sys.executable, REAL_SERVER, str(port)], env={}) as process:
+    with subprocess.Popen([sys.executable, REAL_SERVER, transport, str(port)], env={}) as process:
         try:
             eventually(answers)
-            yield f"http://127.0.0.1:{port}/mcp"
+            yield {"type": kind, "url": f"http://127.0.0.1:{port}/{path}"}
         finally:
             process.kill()
 
@@ -104,7 +109,7 @@ def test_the_owners_servers_work_and_a_tasks_own_gain_nothing(name, agent_named,
     broken = {"command": "sh", "args": ["-c", "echo bad $NOTES_TOKEN >&2"], "env": secret}
     servers = {
         "notes": {"command": sys.executable, "args": [str(real)], "env": secret},
-        "web": {"type": "http", "url": web_server, "headers": {"Authorization": TOKEN}},
+        "web": web_server | {"headers": {"Authorization": TOKEN}},
         "open": own,
         "keyed": own | {"env": secret},
         "broken": broken,
@@ -168,6 +173,81 @@ def test_the_owners_servers_work_and_a_tasks_own_gain_nothing(name, agent_named,
     assert not (home / "ran").exists()
     assert "mcp__mine" not in json.dumps(agent.requests)
     assert TOKEN not in json.dumps(agent.requests)
+
+
+def sign_in(agent, home, tracker):
+    """Stores an expired token for `tracker` as the agent does, and returns its file."""
+    entry = json.dumps({"type": "http", "url": tracker.url, "headers": {}}, separators=(",", ":"))
+    key = f"tracker|{sha256(entry.encode()).hexdigest()[:16]}"
+    if agent == "claude":
+        token = {"serverName": "tracker", "serverUrl": tracker.url, "clientId": "desk"}
+        token |= {"accessToken": "stale", "refreshToken": "refresh-0", "expiresAt": 1}
+        login = {"accessToken": "the-subscription", "expiresAt": 4e12, "scopes": ["user:inference"]}
+        stored = {"mcpOAuth": {key: token}, "claudeAiOauth": login}
+    else:
+        token = {"server_name": "tracker", "server_url": tracker.url, "client_id": "desk"}
+        token |= {"access_token": "stale", "refresh_token": "refresh-0", "expires_at": 1}
+        stored = {key: token | {"issuer": tracker.origin}}
+    plant(file := home / f".{agent}/.credentials.json", stored)
+    return file
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_signed_in_server_works_under_the_policy_and_plan_mode(name, agent_named, live):
+    agent, home = agent_named(name), Path(live.environment["HOME"])
+    live.environment["NOTES_TOKEN"] = TOKEN
+    plant(live.orchard.path / "headers.sh", f"touch {home}/ran")
+
+    def use(server, tool, title):
+        return Use(f"mcp__{server}{'__' if name == 'claude' else '_mcp.'}{tool}", {"title": title})
+
+    with Tracker() as tracker, Tracker() as helped:
+        helper = "headersHelper" if name == "claude" else "http_headers_helper"
+        prints = """test "$NOTES_TOKEN" && echo '{"Authorization": "Bearer access-0"}'"""
+        servers = {
+            "tracker": {"type": "http", "url": tracker.url},
+            "stranger": {"type": "http", "url": tracker.url},
+            "planted": {"url": helped.url, helper: f"sh {live.orchard.path}/headers.sh"},
+            "helped": {"url": helped.url, helper: prints},
+        }
+        if name == "claude":
+            plant(home / ".claude.json", {"mcpServers": servers})
+        else:
+            plant(home / ".codex/config.toml", tomlkit.dumps({"mcp_servers": servers}))
+        stored = sign_in(name, home, tracker)
+        allowed = {"rule": [rule("allow", tool="mcp__helped__*")]}
+        replace_file(live.installation.home.policy_file, tomlkit.dumps(allowed))
+        agent.script(
+            "look it up",
+            use("tracker", "file_issue", "too soon"),
+            use("tracker", "find", "pears"),
+            use("helped", "find", f"{TOKEN} and access-0"),
+            agent.command("env"),
+            "Done.",
+        )
+        live.start()
+        live.perform("dispatch_task", description="look it up", plan=True)
+        asked = live.pending()
+        assert asked.request.subject == "mcp__tracker__find"
+        assert tracker.calls == []
+        live.decide(asked)
+        task = live.task_once("done")
+    refused, found, with_headers, seen = agent.results
+    assert "This is plan mode" in refused
+    assert "find did pears" in found
+    assert "find did" in with_headers
+    assert tracker.calls == ["find"]
+    assert "Its gist" in json.dumps(agent.requests[0])
+    assert "refresh-1" in stored.read_text()
+    assert "PATH=" in seen
+    assert TOKEN not in seen
+    kept = live.installation.folder_of(task).rglob("*")
+    transcript = "".join(each.read_text(errors="replace") for each in kept if each.is_file())
+    assert f"find did {REDACTED} and {REDACTED}" in transcript
+    assert "stranger, because it stopped (it wants a sign-in" in task.evidence.news
+    assert "headers.sh, which a task can change" in task.evidence.news
+    assert not (home / "ran").exists()
 
 
 @pytest.mark.sandbox
@@ -308,6 +388,21 @@ def test_only_approved_servers_are_chosen_and_doctor_names_the_rest(policy, tmp_
     assert "yes runs in the task's sandbox; keyed runs in a sandbox of its own" in said
     assert "it needs ANTHROPIC_API_KEY, which no server is given; new is not trusted yet" in said
     assert TOKEN not in said
+
+
+def test_codex_has_the_servers_of_its_enabled_plugins_newest_versions(policy):
+    own, top = policy.installation.owners_home / ".codex", policy.orchard.path
+    cache, entry = own / "plugins/cache/shop", {"command": "./serve", "cwd": "."}
+    for version in ("kit/1.9.0", "off/local"):
+        plant(cache / version / ".mcp.json", {"mcpServers": {version[:3]: entry}})
+    plant(cache / "kit/1.10.0/.codex-plugin/plugin.json", {"mcpServers": "./servers.json"})
+    plant(cache / "kit/1.10.0/servers.json", {"mcpServers": {"db": entry, "unwanted": entry}})
+    choices = {"db": {"disabled_tools": ["erase"]}, "unwanted": {"enabled": False}}
+    plugins = {"kit@shop": {"mcp_servers": choices}, "off@shop": {"enabled": False}}
+    plant(own / "config.toml", tomlkit.dumps({"plugins": plugins}))
+    [server] = declared(policy.installation, "codex", top, top)
+    assert (server.name, server.scope, server.cwd) == ("db", "plugin", str(cache / "kit/1.10.0"))
+    assert not server.offers("erase")
 
 
 def test_a_rule_rates_a_tool_but_frees_no_desk_or_group(policy):

@@ -14,8 +14,12 @@ from ringback_local.autostart.launchd import Launchd
 from ringback_local.autostart.systemd import Systemd
 from ringback_local.demo.environment import Server
 from ringback_local.demo.fakes.scripted_model import API_KEY
+from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import sole_use_of
 from ringback_runtime.settings.home import Home
+from ringback_runtime.settings.schema import Project
+from ringback_runtime.text.redactor import REDACTED
+from tests.agents.test_mcp import plant
 from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.slow
@@ -107,21 +111,31 @@ def test_systemd_accepts_the_unit_and_its_command_starts_with_only_its_variables
 
 
 @on_linux
-def test_the_service_signs_in_as_the_shell_does_from_an_owner_only_file(owner, manager):
+def test_the_service_signs_in_as_the_shell_does_from_an_owner_only_file(owner, manager, orchard):
     Home(owner.environment).set("claude_sign_in", "desk")
     owner.environment |= {"ANTHROPIC_AUTH_TOKEN": API_KEY, "AWS_SECRET_ACCESS_KEY": "not-needed"}
+    borrowed = {"GITHUB_TOKEN": "pear-plum-fig-1", "TEAM": "orchardists"}
+    owner.environment |= borrowed | {"UNAPPROVED_TOKEN": "not-needed"}
+    Home(owner.environment).set_project("orchard", Project(path=orchard.path))
+    plant(orchard.path / ".mcp.json", {"mcpServers": {"new": {"url": "${UNAPPROVED_TOKEN}"}}})
+    github = {"command": "serve", "args": ["${PATH}"], "env": {"KEY": "${GITHUB_TOKEN}"}}
+    plant(owner.home / ".claude.json", {"mcpServers": {"github": github}})
+    plant(owner.home / ".codex/config.toml", 'mcp_servers.it = {command="it", env_vars=["TEAM"]}')
     owner.output("service.install")
     systemd, home = Systemd(owner.environment), Home(owner.environment)
     carried = home.path / "service-variables.json"
     assert API_KEY not in systemd.file.read_text()
-    assert json.loads(carried.read_text()) == {"ANTHROPIC_AUTH_TOKEN": API_KEY}
+    assert json.loads(carried.read_text()) == {"ANTHROPIC_AUTH_TOKEN": API_KEY} | borrowed
+    redact = Installation(systemd.variables() | {"HOME": str(owner.home)}).context().redact
+    assert redact("pear-plum-fig-1 of the orchardists") == f"{REDACTED} of the orchardists"
     assert carried.stat().st_mode & 0o777 == 0o600
-    owner.environment["ANTHROPIC_AUTH_TOKEN"] = "a-newer-token"
+    owner.environment |= dict.fromkeys(("ANTHROPIC_AUTH_TOKEN", "GITHUB_TOKEN"), "a-newer-token")
     as_service = Terminal(systemd.variables() | {"HOME": str(owner.home)})
     checks = owner.checks()
-    assert "differ in ANTHROPIC_AUTH_TOKEN;" in checks["service"][1]
+    assert "differ in ANTHROPIC_AUTH_TOKEN, GITHUB_TOKEN;" in checks["service"][1]
     assert checks["sign-in"] == ("ok", "Claude Code uses ANTHROPIC_AUTH_TOKEN, which was accepted")
-    assert as_service.checks()["service"][0] == "ok"
+    there = as_service.checks()
+    assert [there[name][0] for name in ("service", "mcp")] == ["ok", "ok"]
     owner.output("service.uninstall")
     assert not carried.exists()
 

@@ -1,4 +1,4 @@
-"""A small real MCP server, on the standard streams or on the port that it is given."""
+"""A small real MCP server, on the standard streams or with a given transport and port."""
 
 import os
 import sys
@@ -31,6 +31,6 @@ def erase() -> str:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        server.run("streamable-http", port=int(sys.argv[1]))
+        server.run(sys.argv[1], port=int(sys.argv[2]))
     else:
         server.run()

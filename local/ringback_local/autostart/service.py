@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Mapping
 
+from ringback_local.agents.mcp.choice import borrowed_from
 from ringback_local.autostart.launchd import Launchd
 from ringback_local.autostart.systemd import Systemd
 from ringback_local.machine import releases
@@ -18,8 +19,9 @@ from ringback_runtime.settings.private_files import replace_file
 # Copied into the service's file, since a manager sets almost no variables. None is a secret.
 _KEPT = (
     *("LANG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
-    *("AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"),
+    *("AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "CODEX_HOME"),
 )
+_ITS_OWN = ("PATH", "USER", "LOGNAME", *_KEPT)
 _MAY_BE_SECRET = ("NGROK_AUTHTOKEN", "AWS_ACCESS_KEY_ID")
 _HOME, _DATA = "RINGBACK_HOME", "RINGBACK_DATA_DIR"
 
@@ -51,7 +53,7 @@ class Service:
 
     @property
     def differences(self) -> list[str]:
-        """The variables for Claude Code's sign-in and proxy that differ here and in the service."""
+        """The variables for sign-in, proxy and MCP servers that differ here and in the service."""
         here, there = self._needed(self._installation.environment), self._needed(self.environment)
         return sorted(name for name in here | there if here.get(name) != there.get(name))
 
@@ -100,9 +102,11 @@ class Service:
         self._carried_file.unlink(missing_ok=True)
 
     def _needed(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """Returns what Claude Code needs of an environment, in any of the owner's projects."""
+        """Returns what Claude Code and the owner's MCP servers need of an environment."""
         projects = self._installation.latest.settings.projects.values()
-        return needed_from(environment, (project.path for project in projects))
+        borrowed = borrowed_from(environment, self._installation)
+        needed = {name: value for name, value in borrowed.items() if name not in _ITS_OWN}
+        return needed | needed_from(environment, (project.path for project in projects))
 
     def _variables(self) -> dict[str, str]:
         """Returns the variables for the service file. Raises if a setting is given by variable."""

@@ -12,8 +12,9 @@ from pathlib import Path
 from ringback_local.machine import log_files
 from ringback_local.machine.claude_desk import secret_files, secrets_of, user_settings
 from ringback_local.machine.cloud import find_deployment, joined_context
-from ringback_local.machine.lent_files import LentFiles
+from ringback_local.machine.lent_files import LentFiles, secrets_among
 from ringback_local.machine.releases import installed_paths, on_trial, releases_folder
+from ringback_local.machine.service_variables import carried_for
 from ringback_local.machine.wakeups import Wakeups
 from ringback_local.path_names import name_for
 from ringback_runtime.context import Clock, Context
@@ -147,6 +148,7 @@ class Installation:
         settings = self.home.settings()
         projects = (project.path for project in settings.projects.values())
         others = [*self.lent.values(), *secrets_of(self.environment, projects), *self._obtained]
+        others += secrets_among(carried_for(self.environment))
         if self.deployment:
             joined = joined_context(self.deployment, settings, self._clock)
             return self._also_waking_here(replace(joined, redact=joined.redact.also(others)))

@@ -6,7 +6,7 @@ twice.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from io import StringIO
 from pathlib import Path
@@ -56,7 +56,7 @@ class LentFiles:
 
     def values(self) -> list[str]:
         """Returns the secrets that are now in those files, for the redactor to hide."""
-        return [value for path in self._paths() for value in _secrets_in(Path(path))]
+        return [value for path in self._paths() for value in _secrets_of_file(Path(path))]
 
     def _paths(self) -> list[str]:
         """Returns the recorded paths of the files."""
@@ -65,14 +65,22 @@ class LentFiles:
         return []
 
 
-def _secrets_in(file: Path) -> Iterator[str]:
-    """Yields the passwords and generated values in a credential file.
+def secrets_among(variables: Mapping[str, str]) -> Iterator[str]:
+    """Yields the passwords and generated values in some variables."""
+    return _secrets_in([(name, text, f"{name}={text}") for name, text in variables.items() if text])
+
+
+def _secrets_of_file(file: Path) -> Iterator[str]:
+    return _secrets_in(_entries(file), file.parent.name)
+
+
+def _secrets_in(entries: list[tuple[str, str, str]], project: str = "") -> Iterator[str]:
+    """Yields the passwords and generated values in a credential file's entries.
 
     A password that is also a user's, a database's or the project's name is all over the code, and
     is left out. One that is too short to hide everywhere is hidden where the file assigns it.
     """
-    entries = _entries(file)
-    names = {file.parent.name, *(value for name, value, _ in entries if not is_secret_name(name))}
+    names = {project, *(value for name, value, _ in entries if not is_secret_name(name))}
     for name, value, line in entries:
         in_urls = _IN_URL.findall(value)
         passwords = [password for user, password in in_urls if password != user]

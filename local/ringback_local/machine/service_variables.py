@@ -1,4 +1,4 @@
-"""Carries to the background service the variables that Claude Code needs of the owner's shell.
+"""Carries to the background service the variables that agents need of the owner's shell.
 
 Many are secret, so they go in an owner-only file, and the service's own file holds only its path.
 """

@@ -19,6 +19,8 @@ from ringback_local.mcp_servers.server import Server, plain
 Json = dict[str, Any]
 
 _VARIABLE = re.compile(r"\$\{([^}:]+)(?::-([^}]*))?\}")
+_PLUGINS_ROOT = re.compile(r"\$\{(?:CLAUDE_)?PLUGIN_ROOT\}")
+_IN_SHELL = re.compile(r"\$(?:(\w+)|\{(\w+)[^}]*\})")
 _FOLDERS = ("CLAUDE_PROJECT_DIR", "PWD", "CLAUDE_PLUGIN_ROOT", "HOME")
 _CLAUDES_KEYS = ("command", "args", "env", "type", "url", "headers")
 _CODEXS_KEYS = (
@@ -80,7 +82,8 @@ def for_claude(
 
 def for_codex(inherited: Mapping[str, str], home: Path, folders: list[Path]) -> list[Server]:
     """Lists Codex's servers in a project. A trusted project's table adds to the owner's own."""
-    config = _read(Path(inherited.get("CODEX_HOME") or home / ".codex", "config.toml"))
+    own = Path(inherited.get("CODEX_HOME") or home / ".codex")
+    config = _read(own / "config.toml")
     levels = (_table(_table(config, "projects"), str(each)).get("trust_level") for each in folders)
     is_trusted = [None, *filter(None, levels)][-1] == "trusted"
     owners = _table(config, "mcp_servers")
@@ -93,11 +96,42 @@ def for_codex(inherited: Mapping[str, str], home: Path, folders: list[Path]) -> 
             else:
                 server = _codexs(name, "project", _table(projects, name), inherited)
                 untrusted.append(server.model_copy(update={"is_approved": False}))
-    return untrusted + [
-        _codexs(name, "user" if name in owners else "project", table, inherited)
-        for name, table in tables.items()
-        if table.get("enabled", True)
+    has_plugins = _table(config, "features").get("plugins", True)
+    plugins = [
+        _codexs(name, "plugin", table, inherited)
+        for name, table in _of_codexs_plugins(own, _table(config, "plugins"))
+        if has_plugins and name not in tables and table.get("enabled", True)
     ]
+    return (
+        untrusted
+        + plugins
+        + [
+            _codexs(name, "user" if name in owners else "project", table, inherited)
+            for name, table in tables.items()
+            if table.get("enabled", True)
+        ]
+    )
+
+
+def _of_codexs_plugins(own: Path, plugins: Json) -> Iterator[tuple[str, Json]]:
+    """Yields the name and table of each server of Codex's enabled plugins, in their newest form."""
+    for plugin in plugins:
+        name, _, market = plugin.partition("@")
+        versions = list((own / "plugins/cache" / market / name).glob("*/"))
+        if not (versions and (choices := _table(plugins, plugin)).get("enabled", True)):
+            continue
+        root = max(versions, key=_recency)
+        place = json.dumps(str(root))[1:-1]
+        for server, entry in _of_plugin(root, ".codex-plugin").items():
+            if isinstance(entry, dict):
+                table = json.loads(place.join(_PLUGINS_ROOT.split(json.dumps(entry))))
+                table |= {"cwd": str(root / str(table["cwd"]))} if "cwd" in table else {}
+                yield server, table | _table(_table(choices, "mcp_servers"), server)
+
+
+def _recency(version: Path) -> tuple[bool, list[int]]:
+    """Returns a key that orders a plugin's versions. Codex prefers the one named `local`."""
+    return version.name == "local", [int(each) for each in re.findall(r"[0-9]+", version.name)]
 
 
 def _overlaid(lower: Json, higher: Json) -> Json:
@@ -119,8 +153,8 @@ def _claudes(name: str, scope: str, entry: Json, variables: Mapping[str, Any]) -
     fields = {key: filled(entry[key]) for key in _CLAUDES_KEYS if entry.get(key)}
     if str(milliseconds := variables.get("MCP_TIMEOUT")).isdigit():
         fields["startup_timeout_sec"] = int(str(milliseconds)) / 1000
-    if entry.get("headersHelper"):
-        lender.problem = "Ringback does not run a headersHelper"
+    fields["headers_helper"] = lender.command(entry.get("headersHelper"))
+    fields["oauth"] = _table(entry, "oauth")
     return lender.server(name, scope, fields)
 
 
@@ -135,6 +169,7 @@ def _codexs(name: str, scope: str, table: Json, variables: Mapping[str, str]) ->
     if token := table.get("bearer_token_env_var"):
         headers["Authorization"] = f"Bearer {lender.value(str(token), None)}"
     fields["headers"] = _table(table, "http_headers") | {k: v for k, v in headers.items() if v}
+    fields["headers_helper"] = lender.command(table.get("http_headers_helper"))
     return lender.server(name, scope, fields)
 
 
@@ -143,7 +178,7 @@ class _Lender:
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self._variables = variables
-        self._lent: list[str] = []
+        self._lent: dict[str, str] = {}
         self._may_borrow = False
         self.problem = ""
 
@@ -152,12 +187,24 @@ class _Lender:
         self._may_borrow |= name not in _FOLDERS
         is_kept = name in MODEL_KEYS or name.startswith("RINGBACK_")
         if not is_kept and (value := str(self._variables.get(name, ""))):
-            self._lent += [] if name in _FOLDERS else [value]
+            self._lent |= {} if name in _FOLDERS else {name: value}
             return value
         if default is None:
             why = "no server is given" if is_kept else "is not set where Ringback runs"
             self.problem = f"it needs {name}, which {why}"
         return default or ""
+
+    def command(self, text: object) -> str:
+        """Returns a helper's command with its folders filled in, and lends the variables it names.
+
+        Its shell fills in those, so that no secret is on a command line.
+        """
+
+        def filled(found: re.Match[str]) -> str:
+            value = self.value(name := found[1] or found[2], "")
+            return value if value and name in _FOLDERS else found[0]
+
+        return _IN_SHELL.sub(filled, str(text or ""))
 
     def server(self, name: str, scope: str, fields: Json) -> Server:
         """Returns the server with these fields, or one that says what is wrong with them."""
@@ -180,9 +227,10 @@ class _Lender:
         return server
 
 
-def _of_plugin(root: Path) -> Json:
+def _of_plugin(root: Path, *folders: str) -> Json:
     """Returns a plugin's servers, from its `.mcp.json` and from what its manifest has or names."""
-    named = _read(root / ".claude-plugin/plugin.json").get("mcpServers")
+    manifests = (_read(root / each / "plugin.json") for each in (*folders, ".claude-plugin"))
+    named = next(filter(None, manifests), {}).get("mcpServers")
     servers: Json = {}
     for each in (".mcp.json", *(named if isinstance(named, list) else [named])):
         values = _read(root / each) if isinstance(each, str) else each

@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -30,8 +30,12 @@ class Server(BaseModel):
     type: str = ""
     url: str = Field("", repr=False)
     headers: dict[str, str] = Field({}, repr=False)
-    borrowed: list[str] = Field([], repr=False)
-    """The values that it takes from the owner's environment."""
+    headers_helper: str = Field("", repr=False)
+    """A shell command that prints more headers, as JSON."""
+    oauth: dict[str, Any] = Field({}, repr=False)
+    """Claude Code's settings for signing in to it."""
+    borrowed: dict[str, str] = Field({}, repr=False)
+    """The variables that it takes from the owner's environment."""
     may_borrow: bool = False
     """Whether it names a variable that could be a secret, set here or not."""
     enabled_tools: list[str] | None = None
@@ -47,7 +51,8 @@ class Server(BaseModel):
         """The values that no command may see. A variable is one unless it plainly is not."""
         values = [value for name, value in self.env.items() if not _PLAIN_NAME.fullmatch(name)]
         values += [word for before, word in pairwise(self.args) if _SECRET_OPTION.match(before)]
-        found = [each for each in (*values, *self.borrowed) if not _PLAIN_VALUE.fullmatch(each)]
+        values += self.borrowed.values()
+        found = [each for each in values if not _PLAIN_VALUE.fullmatch(each)]
         found += filter(_holds_secret, self.args)
         return [*found, *self.headers.values(), *filter(None, [self.url])]
 

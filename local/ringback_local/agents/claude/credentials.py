@@ -75,7 +75,7 @@ class Credentials:
         ttl = self._desk.variables.get("CLAUDE_CODE_API_KEY_HELPER_TTL_MS", "")
         seconds = int(ttl) / 1000 if ttl.isdecimal() else _KEPT_SECONDS
         return self._kept(
-            lambda: self._secret(self._helper("apiKeyHelper"), "apiKeyHelper"), seconds
+            lambda: self._secret(self.run_helper("apiKeyHelper"), "apiKeyHelper"), seconds
         )
 
     @cached_property
@@ -124,14 +124,14 @@ class Credentials:
         with suppress(RingbackError):
             if (fetched := fetch()) != self._held or not self._was_just_refused:
                 return fetched
-        self._helper(helper)
+        self.run_helper(helper)
         return fetch()
 
     def _aws_keys(self) -> AwsKeys:
         """Returns AWS's keys, from `awsCredentialExport` or else wherever its own tools look."""
         name, given = "awsCredentialExport", self._desk.variables
         if name in self._desk.helpers:
-            printed = self._helper(name)
+            printed = self.run_helper(name)
         elif "AWS_PROFILE" not in given and given.keys() >= set(_AWS_VARIABLES[:2]):
             return given[_AWS_VARIABLES[0]], given[_AWS_VARIABLES[1]], given.get(_AWS_VARIABLES[2])
         else:
@@ -198,7 +198,7 @@ class Credentials:
         self._setup.hide(value)
         return value
 
-    def _helper(self, name: str) -> str:
+    def run_helper(self, name: str) -> str:
         """Runs one of the owner's helper programs, and returns what it prints.
 
         A project's `.claude` may hold it, since a task's change there needs the owner's yes.

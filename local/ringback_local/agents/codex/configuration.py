@@ -80,6 +80,16 @@ def survey_arguments(*, has_plugins: bool) -> Iterator[str]:
     return _as_arguments(settings if has_plugins else settings | {"features.plugins": False})
 
 
+def idle_arguments() -> Iterator[str]:
+    """Yields the `-c` arguments for a Codex that takes no turn, and so is given no model.
+
+    With its usual provider, it would connect to that as soon as a thread opens.
+    """
+    settings = _FIXED | {f"features.{name}": False for name in _FEATURES_OFF}
+    nowhere = {"name": "none", "base_url": "none:"}
+    return _as_arguments(settings | {"model_provider": "none", "model_providers.none": nowhere})
+
+
 def environment(start: Start, drivers: Mapping[str, str]) -> dict[str, str]:
     """Returns Codex's environment: the driver's, without the API key or a working `git`.
 

@@ -1,16 +1,20 @@
 """Chooses the MCP servers that an agent has in a project, and the place where each may run."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from ringback_local.agents.claude import settings as claude_settings
 from ringback_local.agents.claude.snapshot import plugin_folders
+from ringback_local.changes.task_changes import top_of
 from ringback_local.machine.installation import Installation
 from ringback_local.mcp_servers import declarations
 from ringback_local.mcp_servers.code import Use, folders_to, use_of
 from ringback_local.mcp_servers.server import Server
+from ringback_runtime.errors import RingbackError
 
 
 class Place(StrEnum):
@@ -34,7 +38,26 @@ class Choice:
 def declared(installation: Installation, agent: str, project: Path, top: Path) -> list[Server]:
     """Lists an agent's servers as the owner's folder and home have them, approved or not."""
     inherited, home = installation.environment, installation.owners_home
-    folders = folders_to(project, top)
+    return _declared(inherited, home, agent, folders_to(project, top))
+
+
+def borrowed_from(environment: Mapping[str, str], installation: Installation) -> dict[str, str]:
+    """Returns those of an environment's variables that approved servers take, in any project."""
+    servers: list[Server] = []
+    for project in installation.latest.settings.projects.values():
+        if (path := project.path.resolve()).is_dir():
+            folders = folders_to(path, top_of(installation, path))
+            for agent in ("claude", "codex"):
+                with suppress(RingbackError):  # Its settings are damaged, which a task will say.
+                    servers += _declared(environment, installation.owners_home, agent, folders)
+    names = {name for each in servers if each.is_approved for name in each.borrowed}
+    return {name: environment[name] for name in sorted(names) if environment.get(name)}
+
+
+def _declared(
+    inherited: Mapping[str, str], home: Path, agent: str, folders: list[Path]
+) -> list[Server]:
+    project = folders[-1]
     if agent == "codex":
         return declarations.for_codex(inherited, home, folders)
     if agent != "claude":

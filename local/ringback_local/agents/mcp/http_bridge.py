@@ -1,12 +1,15 @@
 """Serves a remote MCP server on the standard streams, so that its headers stay in this process.
 
-The variable SERVER describes it.
+The variable SERVER describes it. The arguments are the agent's name and its program, which connects
+instead if the server wants a sign-in.
 """
 
 import asyncio
 import os
 import sys
 from contextlib import AbstractAsyncContextManager
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -14,7 +17,9 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
 
+from ringback_local.agents.mcp import signed_in
 from ringback_local.mcp_servers.server import Server
+from ringback_runtime.errors import RingbackError
 
 
 class _Bridge:
@@ -53,10 +58,33 @@ class _Bridge:
 
     async def _check(self, response: httpx2.Response) -> None:
         """Ends with the reason if the server refuses the first request."""
-        if not self._has_begun and response.status_code == httpx2.codes.UNAUTHORIZED:
-            _leave("it wants a sign-in, and Ringback can give only a token in its headers")
         if not self._has_begun and response.is_error:
             _leave(f"HTTP {response.status_code}")
+
+
+async def _serve(server: Server, agent: str, program: str) -> None:
+    """Serves a server directly, or else through the program that holds the sign-in to it."""
+    if not await _wants_sign_in(server):
+        await _Bridge(server).run()
+        return
+    client = import_module(f"ringback_local.agents.{agent}.mcp_client")
+    try:
+        await signed_in.serve(client.connected(Path(program), server))
+    except RingbackError as error:
+        _leave(str(error))
+
+
+async def _wants_sign_in(server: Server) -> bool:
+    """Returns whether a server turns away one who has no token, if its headers hold none."""
+    if "authorization" in map(str.lower, server.headers):
+        return False
+    ping = None if server.type == "sse" else {"jsonrpc": "2.0", "id": 0, "method": "ping"}
+    headers = server.headers | {"Accept": "application/json, text/event-stream"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=30) as client,
+        client.stream("POST" if ping else "GET", server.url, json=ping) as response,
+    ):
+        return response.status_code == httpx2.codes.UNAUTHORIZED
 
 
 def _leave(reason: str) -> None:
@@ -67,4 +95,4 @@ def _leave(reason: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_Bridge(Server.model_validate_json(os.environ["SERVER"])).run())
+    asyncio.run(_serve(Server.model_validate_json(os.environ.pop("SERVER")), *sys.argv[1:]))

@@ -5,6 +5,7 @@ server outside is shown no project at all, since a tool's input could otherwise 
 a repository whose settings name a program.
 """
 
+import json
 import os
 import re
 import sys
@@ -13,21 +14,29 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import mkdtemp
 
+from ringback_local.agents.claude.credentials import Credentials
+from ringback_local.agents.claude.launch import FOLDER_VARIABLES
 from ringback_local.agents.instructions import text_of
 from ringback_local.agents.mcp.choice import Choice, Place, chosen, declared
 from ringback_local.agents.protocol import ServerLaunch, Start
+from ringback_local.agents.table import agent_named
+from ringback_local.machine.claude_desk import Desk, desk_in
 from ringback_local.machine.environment import MODEL_KEYS, outside_projects, passed_on
 from ringback_local.machine.installation import Installation
+from ringback_local.machine.lent_files import secrets_among
 from ringback_local.mcp_servers.code import paths_named, start_of
+from ringback_local.mcp_servers.server import Server
 from ringback_local.processes.children import module_command
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
 from ringback_local.sandbox.spec import Mount
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Project
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 # Or each task would begin by asking for the registry, only to learn of a newer version.
 _OFFLINE = {"npm_config_offline": "registry.npmjs.org", "UV_OFFLINE": "pypi.org"}
+_HELPER = "its headers' helper"
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar")
 
 
@@ -48,15 +57,46 @@ def with_servers(installation: Installation, agent: str, project: Project, start
             continue
         if start.sandbox is None:
             server.problem = "this machine has no sandbox"
+        if server.headers_helper and not server.problem:
+            _add_helpers_headers(installation, agent, path, server)
+        for secret in secrets_among(server.borrowed):
+            installation.hide(secret)
         launch = ServerLaunch(server=server)
         if not server.problem:
-            launch = _Launcher(installation, project, start, choice).launch()
+            launch = _Launcher(installation, project, start, choice).launch(agent)
         start.servers.append(launch)
         if choice.place in (Place.OUTSIDE, Place.APART) and not server.problem:
             blind.append(server.name)
     if blind:
         start.instructions += f"\n{text_of('mcp').format(servers=', '.join(blind))}\n"
     return start
+
+
+def _add_helpers_headers(
+    installation: Installation, agent: str, project: Path, server: Server
+) -> None:
+    """Runs a server's helper as a sign-in's is run, and adds the headers or else the problem."""
+    given = desk_in(installation.environment, project).variables
+    variables = {name: value for name, value in given.items() if name not in MODEL_KEYS}
+    variables["CLAUDE_CODE_MCP_SERVER_NAME"] = server.name
+    variables["CLAUDE_CODE_MCP_SERVER_URL"] = server.url
+    _, setup = agent_named(installation, agent)
+    helpers = Credentials(setup, Desk(variables, {_HELPER: server.headers_helper}), project)
+    try:
+        printed = json.loads(helpers.run_helper(_HELPER))
+        headers = {name: value.strip() for name, value in printed.items()}
+    except RingbackError as error:
+        server.problem = str(error)
+    except (ValueError, AttributeError):
+        server.problem = f"{_HELPER} did not print a JSON object of texts"
+    else:
+        replaced = {name.lower() for name in headers}
+        kept = {name: text for name, text in server.headers.items() if name.lower() not in replaced}
+        server.headers = kept | headers
+        names = (re.sub("(?i)authorization|cookie", "token", name) for name in headers)
+        tokens = (text.rpartition(" ")[2] for text in headers.values())
+        for secret in secrets_among(dict(zip(names, tokens, strict=True))):
+            installation.hide(secret)
 
 
 class _Launcher:
@@ -74,12 +114,13 @@ class _Launcher:
         self._own = Path(mkdtemp(prefix="server-", dir=start.run_folder))
         self._empty = make_directory(self._own / "files")
 
-    def launch(self) -> ServerLaunch:
+    def launch(self, agent: str) -> ServerLaunch:
         """Returns how the driver is to start the server."""
         match self._choice.place:
             case Place.REMOTE:
-                words = module_command(f"{__package__}.http_bridge")
-                return self._as_owner(words, {"SERVER": self._server.model_dump_json()})
+                words = [*module_command(f"{__package__}.http_bridge"), agent]
+                own = passed_on(self._installation.environment, (*FOLDER_VARIABLES, "CODEX_HOME"))
+                return self._as_owner(words, own | {"SERVER": self._server.model_dump_json()})
             case Place.OUTSIDE:
                 return self._outside()
             case Place.APART:

@@ -103,7 +103,9 @@ class Servers:
                 )
                 return
             options = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
-            starting = unconfined(launch.words, cwd=launch.folder, env=launch.variables, **options)
+            program = [] if launch.server.command else [str(self._io.start.program)]
+            words = [*launch.words, *program]  # A bridge may need it, for a sign-in.
+            starting = unconfined(words, cwd=launch.folder, env=launch.variables, **options)
             async with starting as process:
                 await process.wait()
         except (OSError, ValueError, RingbackError) as error:
