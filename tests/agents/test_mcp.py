@@ -390,6 +390,30 @@ def test_only_approved_servers_are_chosen_and_doctor_names_the_rest(policy, tmp_
     assert TOKEN not in said
 
 
+def test_no_sign_in_is_left_to_a_claude_code_that_a_task_could_change(policy, tmp_path):
+    installation, top = policy.installation, policy.orchard.path
+    home = installation.owners_home
+    plant(home / ".claude.json", {"mcpServers": {"it": {"url": "http://127.0.0.1/mcp"}}})
+
+    def client():
+        start = Start(
+            project=top,
+            run_folder=tmp_path,
+            prompt="",
+            view=View(project=top, top=top, original=top, caches=tmp_path),
+            sandbox=Sandbox(root=tmp_path / "root", home=home, memory_bytes=1, processes=1),
+        )
+        project = installation.context().settings.projects["orchard"]
+        return with_servers(installation, "claude", project, start).servers[0].words[-1]
+
+    assert client() == "claude"
+    (home / ".claude").symlink_to(top / "dotfiles")
+    assert client() == ""
+    (home / ".claude").unlink()
+    installation.home.set("claude_path", str(top / "node_modules/.bin/claude"))
+    assert client() == ""
+
+
 def test_codex_has_the_servers_of_its_enabled_plugins_newest_versions(policy):
     own, top = policy.installation.owners_home / ".codex", policy.orchard.path
     cache, entry = own / "plugins/cache/shop", {"command": "./serve", "cwd": "."}

@@ -67,6 +67,8 @@ async def _serve(server: Server, agent: str, program: str) -> None:
     if not await _wants_sign_in(server):
         await _Bridge(server).run()
         return
+    if not agent:
+        _leave("it wants a sign-in, and Claude Code or its settings are inside a project")
     client = import_module(f"ringback_local.agents.{agent}.mcp_client")
     try:
         await signed_in.serve(client.connected(Path(program), server))

@@ -25,6 +25,7 @@ from ringback_local.machine.environment import MODEL_KEYS, outside_projects, pas
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.lent_files import secrets_among
 from ringback_local.mcp_servers.code import paths_named, start_of
+from ringback_local.mcp_servers.declarations import claude_config
 from ringback_local.mcp_servers.server import Server
 from ringback_local.processes.children import module_command
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
@@ -118,7 +119,8 @@ class _Launcher:
         """Returns how the driver is to start the server."""
         match self._choice.place:
             case Place.REMOTE:
-                words = [*module_command(f"{__package__}.http_bridge"), agent]
+                client = "" if agent == "claude" and self._claude_is_in_a_project() else agent
+                words = [*module_command(f"{__package__}.http_bridge"), client]
                 own = passed_on(self._installation.environment, (*FOLDER_VARIABLES, "CODEX_HOME"))
                 return self._as_owner(words, own | {"SERVER": self._server.model_dump_json()})
             case Place.OUTSIDE:
@@ -126,6 +128,21 @@ class _Launcher:
             case Place.APART:
                 return self._apart()
         return self._on_copy()
+
+    def _claude_is_in_a_project(self) -> bool:
+        """Returns whether a task could write what Claude Code would run or load for a sign-in.
+
+        That copy of it is not in a room. Codex's is started behind its blinds.
+        """
+        installation = self._installation
+        moved = installation.environment.get("CLAUDE_CONFIG_DIR")
+        state = Path(moved or installation.owners_home, ".claude.json")
+        config = claude_config(installation.environment, installation.owners_home)
+        named = filter(None, (state, config, installation.context().settings.claude_path))
+        paths = {Path(form(each)) for each in named for form in (os.path.abspath, os.path.realpath)}
+        tasks = [each.resolve() for each in (self._view.original, *installation.tasks_folders)]
+        is_installed = installation.places(self._path).is_installed
+        return any(any(map(p.is_relative_to, tasks)) and not is_installed(p) for p in paths)
 
     def _as_owner(self, words: list[str], own: dict[str, str]) -> ServerLaunch:
         """Returns a launch with the allowlisted environment and a temporary folder of its own."""
