@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ringback_local.agents.claude import settings
 from ringback_local.agents.table import agent_named
 from ringback_local.demo.fakes.scripted_model import API_KEY, Use, bash
 from ringback_runtime.access.trust import api_caller
@@ -104,13 +105,14 @@ def taught(live, home, tmp_path):
     write(market / "p/hooks/hooks.json", {"hooks": no_shell})
     listing = {"name": "m", "owner": {"name": "Ada"}, "plugins": [{"name": "p", "source": "./p"}]}
     write(market / ".claude-plugin/marketplace.json", listing)
-    settings = {
+    own = {
         "model": "sonnet",
         "attribution": {"commit": "MARK_user_attribution"},
         "env": {"FLAVOUR": "MARK_user_variable", "DEPLOY_TOKEN": "MARK_secret"},
-        "hooks": hook("SessionStart", "~/.claude/hooks/start.sh"),
+        "hooks": hook("SessionStart", "~/.claude/hooks/start.sh") | hook("Stop", "date >> ~/log"),
     }
-    write(config / "settings.json", settings)
+    write(home / "log", "MARK_secret")
+    write(config / "settings.json", own)
     plain(live, "plugin", "marketplace", "add", str(market))
     plain(live, "plugin", "install", "p@m")
 
@@ -126,7 +128,7 @@ def test_a_task_loads_all_that_the_plain_program_does(live, home, taught):
     live.start()
     search = Use("Grep", {"pattern": "project_imp", "path": "docs"})
     to_do = Use("TaskCreate", {"subject": "Pick", "description": "Pick the pears."})
-    live.run(*replies, bash("env"), search, to_do, Use("Glob", {"pattern": f"{home}/*"}))
+    live.run(*replies, bash("env; cat ~/log"), search, to_do, Use("Glob", {"pattern": f"{home}/*"}))
     live.task_once("done")
     *_, found, listed, elsewhere = live.tool_results()
     assert "docs/style.md" in found
@@ -243,11 +245,26 @@ def test_the_owners_deny_rules_hold_for_tools_and_commands(live, home):
     assert marks(live) == set()
 
 
-def test_settings_that_cannot_be_read_stop_the_task_by_name(live, home):
+def test_settings_that_cannot_be_used_and_a_hooks_refusal_stop_the_task_by_name(live, home):
     write(home / ".claude/settings.json", '{"permissions": {"deny": ["Read(a)",]}}')
     live.start()
     live.run()
-    assert "settings.json cannot be read" in live.task_once("failed").summary
+    assert f"{home}/.claude/settings.json cannot be read" in live.task_once("failed").summary
+    write(home / ".claude/settings.json", {"model": 5, "permissions": {"deny": ["Read(a)"]}})
+    assert "(model: Expected string" in live.task_once("failed", key=live.run()).summary
+    refusing = hook("UserPromptSubmit", f"echo not today >&2; exit 2; {'long' * 99}")
+    write(home / ".claude/settings.json", {"model": None, "hooks": refusing})
+    write(live.orchard.path / ".claude/settings.local.json", {"hooks": None})
+    refused = live.task_once("failed", key=live.run())
+    assert refused.summary == "One of your hooks refused the message: not today."
+    assert live.model.agent_requests == []
+
+
+def test_a_sub_folder_has_its_repositorys_local_settings(tmp_path):
+    (tmp_path / ".git").mkdir()
+    write(tmp_path / ".claude/settings.local.json", {"permissions": {"deny": ["Read(/a)"]}})
+    found = settings.read(tmp_path / "config", tmp_path / "part", Path("/copy"), is_shared=True)
+    assert found["permissions"]["deny"] == ["Read(//copy/a)"]
 
 
 def test_nothing_changes_until_a_plan_is_approved(live):

@@ -202,7 +202,10 @@ def test_codex_carries_on_a_desk_session_that_used_up_a_claude_plan(live, agent_
     limits |= dict.fromkeys(("reset", "5h-reset", "7d-reset"), str(int(time.time()) + 3600))
     headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limits.items()}
     claude.script("now box them", Failure(429, headers=headers))
-    codex.script("Another agent began", "Boxed.")
+    denying = json.dumps({"permissions": {"deny": ["Read(./vault/**)"]}})
+    plant(live.orchard.path, {"vault/code": "plum-code", ".claude/settings.json": denying})
+    tries = codex.read(live.orchard.path / "vault/code"), codex.command("cat vault/code")
+    codex.script("Another agent began", *tries, "Boxed.")
     chat = live.add_chat(stand_in(TelegramApi()))
     live.start()
     live.await_listener(chat)
@@ -213,3 +216,4 @@ def test_codex_carries_on_a_desk_session_that_used_up_a_claude_plan(live, agent_
     chat.tap(status, "Carry on with codex")
     assert live.task_once("done").summary == "Boxed."
     assert "[assistant, at the desk] Nine kilos." in codex.last_request
+    assert "plum-code" not in codex.last_request

@@ -175,7 +175,9 @@ def test_a_group_lacks_the_owners_stash_and_untracked_work_beside_its_project(be
     bench.owner(MONOREPO)
     bench.set_project(path=bench.path / "part")
     needed = ["new", "../other/tracked", "../other/node_modules/plum"]
-    private = ["../other/new", "../other/build", "../side"]
+    private = ["../other/new", "../other/build", "../side", "CLAUDE.local.md", "AGENTS.override.md"]
+    for name in private[-2:]:
+        (bench.path / "part" / name).touch()
     assert found_among(bench, needed + private) == needed + private
     bench.caller = GROUP
     assert found_among(bench, needed + private) == needed
@@ -232,8 +234,10 @@ def test_what_the_owners_tools_run_by_themselves_needs_a_yes_and_source_does_not
         *(".agents/skills/a/SKILL.md", "mise.local.toml", ".mise/tasks/a", ".config/mise/a.toml"),
         *(".zed/tasks.json", ".nvim.lua", ".dir-locals.el", ".devcontainer/devcontainer.json"),
         *(".cargo/config.toml", "orchard.code-workspace"),
+        *(".claude/logs/run.sh", ".claude/logs/.claude/settings.json", ".claude/rules/a.log"),
     ]
     ordinary = ["harvest.py", "package.json", "scripts/old.sh", "tests/test_all.py", "CLAUDE.md"]
+    ordinary += [".claude/stop.log", ".claude/logs/tools.json"]
     put(bench, HOOKS)
     bench.task(
         f"for f in {' '.join(run + ordinary)}; do mkdir -p $(dirname $f); echo : >> $f; done\n"

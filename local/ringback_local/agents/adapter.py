@@ -43,6 +43,9 @@ class Adapter(Protocol):
         It adds the agent's own credential, options and instructions to what every agent is given.
         """
 
+    def deny_rules(self, setup: Setup, start: Start, environment: dict[str, str]) -> list[str]:
+        """Lists what the agent's own settings deny, in the form of Claude Code's rules."""
+
     def terminal_command(self, setup: Setup, session: str) -> list[str]:
         """Returns the command that opens a session in the agent's own terminal program.
 

@@ -43,11 +43,7 @@ def denied(sandbox: Sandbox, rules: list[str], view: View, readable: Iterable[Pa
 
     What the owner has listed as `readable` for the project's commands stays.
     """
-    found = [each for each in map(_RULE.fullmatch, rules) if each]
-    patterns = {
-        tool: [_absolute(each[2], view, sandbox.home) for each in found if each[1] == tool]
-        for tool in ("Read", "Edit")
-    }
+    patterns = {tool: _patterns(tool, rules, view, sandbox.home) for tool in ("Read", "Edit")}
     kept = set(readable)
     hidden = [path for path in _matching(patterns["Read"], view) if path not in kept]
     fixed = [path for path in _matching(patterns["Edit"], view) if path not in hidden]
@@ -63,6 +59,11 @@ def denied(sandbox: Sandbox, rules: list[str], view: View, readable: Iterable[Pa
     ).hiding(path for path in outside if _is_beside(path, view))
 
 
+def unreadable(rules: list[str], view: View, home: Path) -> list[Path]:
+    """Lists the files and folders of the copy that the rules forbid to read."""
+    return list(_matching(_patterns("Read", rules, view, home), view))
+
+
 async def hide_from_git(shell: Shell, start: Start) -> None:
     """Has the copy's git pass over the hidden paths, or the agent might commit them as deleted."""
     if not (start.sandbox and start.view):
@@ -72,6 +73,12 @@ async def hide_from_git(shell: Shell, start: Start) -> None:
         with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
             words = [*BASH, _OUT_OF_GITS_SIGHT, "bash", *paths]
             await shell.execute(words, [nothing.fileno()] * 3, {}, sandboxed=True, may_write=True)
+
+
+def _patterns(tool: str, rules: list[str], view: View, home: Path) -> list[str]:
+    """Lists the absolute pattern of each rule for one tool."""
+    found = map(_RULE.fullmatch, rules)
+    return [_absolute(each[2], view, home) for each in found if each and each[1] == tool]
 
 
 def _absolute(pattern: str, view: View, home: Path) -> str:
@@ -100,7 +107,10 @@ def _matching(patterns: list[str], view: View) -> Iterator[Path]:
     inside = [p for p, whole in zip(inside, patterns, strict=True) if p != whole or p[:3] == "/**"]
     if not (lines := [each.removesuffix("/**") for each in inside if each.strip("/*")]):
         return
-    spec, folders = GitIgnoreSpec.from_lines(lines), []
+    try:
+        spec, folders = GitIgnoreSpec.from_lines(lines), []
+    except ValueError as error:
+        raise RingbackError(f"a deny rule cannot be used ({error}), so correct it") from None
 
     def enters(folder: str) -> bool:
         if _NEEDED_BY_TOOLS.match_file(folder):

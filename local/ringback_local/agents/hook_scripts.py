@@ -1,5 +1,6 @@
 """Finds what the owner's hooks run, whichever agent they were set up for."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ from ringback_runtime.policy.places import Places
 
 RINGBACKS_OWN = re.compile(r"ringback_local(/desk/hook\.py|\.workspace\.desk_hook)")
 """Matches the hooks that Ringback installs for the desk, which are not for a task."""
+_WRITTEN_TO = re.compile(r"""(?:>\|?|\btee(?:\s+-\S+)*\s)\s*(?:"[^"]*"|'[^']*'|[^\s"';|&>])+""")
 
 _PROJECT = r"\$\{?(?!HOME\b)\w+\}?|\$\([^()]*\)"  # Such as $CLAUDE_PROJECT_DIR, or $(git ...).
 _IN_AGENTS_FOLDER = r"(?P<path>\.(?:claude|codex|agents)/[\w./-]+)"
@@ -20,14 +22,16 @@ _IN_AGENTS_FOLDER = r"(?P<path>\.(?:claude|codex|agents)/[\w./-]+)"
 def scripts_named_by(commands: Iterable[str], places: Places, config: Path) -> Iterator[Path]:
     """Yields the owner's files outside the project that their hooks run, for the sandbox to show.
 
-    One in a folder of its own under `config` brings that folder, for what it imports.
+    One in a folder of its own under `config` brings that folder, for what it imports. A log
+    that a hook writes to is not shown, since it tells of the owner's other work.
     """
     for command in commands:
         with suppress(ValueError):
-            for word in shlex.split(command):
+            for word in shlex.split(_WRITTEN_TO.sub(" ", command)):
                 written, real = places.owners.forms(word.rstrip(";"))
                 is_secret = places.is_credential(real) or places.is_private(real)
-                if real.is_file() and not (is_secret or places.owners.is_tasks_own(real)):
+                is_file = os.path.isfile(real)  # noqa: PTH113 - a word may be too long for a name
+                if is_file and not (is_secret or places.owners.is_tasks_own(real)):
                     if written.is_relative_to(config) and written.parent != config:
                         yield written.parent
                     yield written

@@ -37,6 +37,10 @@ _CALLERS = (
     *(".codex/config.toml", ".codex/hooks.json", ".gemini/settings.json", "opencode.json*"),
 )
 """The guarded files that name commands, which run by themselves."""
+_HOOKS_LOG = re.compile(
+    r"(?:^|/)(\.claude|\.codex)/(?:(?:hooks/)?[^/]+\.log|logs/.+\.(?:log|jsonl?|txt))\Z"
+)
+"""Where hooks keep their logs in an agent's folder. The agent loads nothing from there."""
 _RUNNER = re.compile(
     r"(?:.*/)?(?:\.|source(?:_env\w*)?|(?:ba|da|z)?sh|python[\d.]*|node|tsx|ts-node|bun|ruby|perl"
     r"|php|run)"
@@ -66,9 +70,11 @@ def guarded(changes: TaskChanges, files: Differences) -> dict[str, str]:
 
     def is_guarded(path: str) -> bool:
         parts = path.casefold().split("/")
+        is_program = any(each and each.startswith(_RUNNABLE_MODES) for each in files[path])
+        if not is_program and (log := _HOOKS_LOG.search(path)):
+            parts.remove(log[1])
         parts += ["/".join(pair) for pair in pairwise(parts)]
         is_named = any(_fits(part, name) for part in parts for name in names)
-        is_program = any(each and each.startswith(_RUNNABLE_MODES) for each in files[path])
         is_run = top / path in named and (named[top / path] or is_program)
         is_inside = any((top / path).is_relative_to(root) for root in roots)
         folded = Path(str(top / path).casefold())

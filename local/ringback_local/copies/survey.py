@@ -25,6 +25,7 @@ _CACHE = re.compile(
     r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store"
     rf"|node_modules/\.(?:cache|vite|vite-temp)|{re.escape(WORKSPACE)}/data)(?:/|$)"
 )
+_PERSONAL = ("CLAUDE.local.md", "AGENTS.override.md", ".claude/settings.local.json")
 _BIG_ENTRIES = 300
 _BIG_BYTES = 20 << 20
 _MOST_LAYERS = 200
@@ -84,6 +85,7 @@ def survey(
     `is_lent` says whether the task may have a credential file. `own` are the files that the task
     itself put in the folder. Outside the sub-folder `only`, other untracked work is left out.
     A copy that `is_shared` lacks the `.git` of an ignored clone, which has stashes like any other.
+    It also lacks the owner's own instructions and settings for their agents.
     """
     top, found = folder.top, Survey()
     private = {str(each.relative_to(top)) for each in places.private if top in each.parents}
@@ -140,6 +142,9 @@ def survey(
             found.ignored.add(path)
         else:
             found.withheld.append(path)
+    if is_shared:
+        personal = (path for path in listed.files if path.endswith(_PERSONAL) and path not in own)
+        private |= _untracked(folder, personal)
     found.files = stamps_of(listed.files)
     for path in (*private, *(f"{each}.git" for each in found.repositories), *found.withheld):
         found.files.pop(path, None)
@@ -265,11 +270,17 @@ def _secrets(
     sure = {path for path in named if _is_named_by_policy(top, path, places)}
     likely = (path for path in named if has_likely_name(path) and path not in own)
     secret = sure | {path for path in likely if holds_credentials(top, path)}
-    for inside, names in _by_repository(folder, secret).items():
+    return sorted(_untracked(folder, secret))
+
+
+def _untracked(folder: Folder, paths: Iterable[str]) -> set[str]:
+    """Returns those of these files that git does not track."""
+    left = set(paths)
+    for inside, names in _by_repository(folder, left).items():
         if history := folder.history(inside):
             only = [f":(literal){name}" for name in names if len(names) <= _MOST_NAMED]
-            secret -= {inside + name for name in history.git.names("ls-files", "--", *only)}
-    return sorted(secret)
+            left -= {inside + name for name in history.git.names("ls-files", "--", *only)}
+    return left
 
 
 def _by_repository(folder: Folder, paths: Iterable[str]) -> dict[str, list[str]]:

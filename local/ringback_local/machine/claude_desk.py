@@ -137,7 +137,7 @@ def secret_files(environment: Mapping[str, str], project: Path) -> Iterator[Path
         variables = _env_of(_read(file))
         if any(_secrets_in(variables)):
             yield file
-        if variables and (file.parent.parent != project or is_trusted(environment, project)):
+        if variables and (file == user_settings(environment) or is_trusted(environment, project)):
             layers.append(variables)
     for variables in map(_absolute, layers):
         yield from (Path(variables[name]) for name in _SECRET_FILES if variables.get(name))
@@ -173,9 +173,15 @@ def _absolute(variables: Mapping[str, str]) -> dict[str, str]:
     return {**variables, **{n: str(Path(p).expanduser().absolute()) for n, p in paths.items()}}
 
 
+def local_settings(project: Path) -> list[Path]:
+    """Lists the files for the owner's own settings in a project: its, and its repository's."""
+    tops = (each for each in (project, *project.parents) if (each / ".git").exists())
+    folders = dict.fromkeys((project, next(tops, project)))
+    return [each / ".claude/settings.local.json" for each in folders]
+
+
 def _project_settings(project: Path | None) -> list[Path]:
-    names = ("settings.json", "settings.local.json")
-    return [project / ".claude" / name for name in names] if project else []
+    return [project / ".claude/settings.json", *local_settings(project)] if project else []
 
 
 def is_trusted(environment: Mapping[str, str], project: Path) -> bool:

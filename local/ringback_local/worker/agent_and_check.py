@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from ringback_local.agents import attachments, endings, instructions
+from ringback_local.agents.denials import unreadable
 from ringback_local.agents.mcp.launch import with_servers
 from ringback_local.agents.owner_context import owner_context_for
 from ringback_local.agents.protocol import Ended, Start
@@ -17,6 +18,7 @@ from ringback_local.changes.diff import some_of
 from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
 from ringback_local.copies.copy import Copy, copy_for_trial
+from ringback_local.sandbox.spec import Mount
 from ringback_local.tools.drafts import Drafts
 from ringback_local.worker.conversation import Conversation
 from ringback_local.worker.desk_sessions import with_history
@@ -174,6 +176,7 @@ class Work:
             places=site.places,
             route=site.route,
         )
+        site, start = self._with_earlier_denials(task, start)
         start = with_history(self._installation, task, start)
         if start.plans and not task.is_planning:
             self._monitor.commit(runs.note_planning, True)
@@ -190,6 +193,19 @@ class Work:
         if ended.how == "done" and is_work and conversation.followups_given:
             self._monitor.commit(runs.note_followups_done, conversation.followups_given)
         return self._unless_refused(ended, updates.model)
+
+    def _with_earlier_denials(self, task: Task, start: Start) -> tuple[RunSite, Start]:
+        """Returns the site and `start`, closing to this agent what an earlier one may not read."""
+        site, rules = self._site, []
+        for name in {each.name for each in task.earlier_agents} - {task.agent}:
+            adapter, setup = agent_named(self._installation, name)
+            rules += adapter.deny_rules(setup, start, site.environment)
+        if not (closed := unreadable(rules, site.view, site.places.home)):
+            return site, start
+        places = replace(site.places, private=(*site.places.private, *closed))
+        hidden = (Mount(path=path, kind="hidden") for path in closed)
+        changes = {"places": places, "sandbox": site.sandbox and site.sandbox.adding(*hidden)}
+        return replace(site, places=places), start.model_copy(update=changes)
 
     def _unless_refused(self, ended: Ended, model: str | None) -> Ended:
         """Returns the ending, but if a model that the owner named was refused, first drops that."""

@@ -75,7 +75,7 @@ class Run:
                 log.warning("task %s was cut short: %s", self._task.id, error)
                 return self.monitor.set_back("cut", cause).outcome
             if isinstance(error, RingbackError):
-                return Outcome(State.FAILED, f"It could not run: {error}.")
+                return Outcome(State.FAILED, f"It could not run: {error}.", is_exact=True)
             log.exception("task %s failed inside Ringback", self._task.id)
             return Outcome(State.FAILED, "Ringback hit an error of its own, which is in its log.")
 

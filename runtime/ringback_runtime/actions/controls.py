@@ -104,5 +104,6 @@ def switch_agent(tx: Transaction, caller: Caller, arguments: NewAgent) -> Result
     task = task_for(tx, caller, arguments.task_id)
     controls.hand_over(tx, task, controls.offered_agent(tx, task, arguments.agent), by=caller.name)
     words = f"Task {task.id} carries on with {task.agent}, which is given the story so far."
+    words += " It has its own set-up and rules, but the project's denied files stay closed."
     data = {"task_id": task.id, "agent": task.agent}
     return Result(data, words + wait_in_words(tx, task), always_said=True)

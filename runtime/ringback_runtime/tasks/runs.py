@@ -70,6 +70,8 @@ class Outcome:
     """The file store's keys of the files that the agent attached."""
     is_aside: bool = False
     """Whether the run did no work: it only compacted, or its command could not be run."""
+    is_exact: bool = False
+    """Whether `account` is Ringback's own words, whose names and paths must stay whole."""
     other_agents: tuple[str, ...] = ()
     """At a usage limit, the other agents that this machine could use."""
 
@@ -246,7 +248,7 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
     if outcome.state is State.DONE:
         tx.put(Report(key=task.key, text=_report(tx, outcome.account)))
     summary, found = (
-        _summary(tx.redact(outcome.account)),
+        _summary(tx.redact(outcome.account), is_exact=outcome.is_exact or outcome.is_aside),
         _with_news(outcome.evidence, outcome.news),
     )
     if outcome.state is State.DONE and task.open_followups:
@@ -371,11 +373,13 @@ def _keep_diff(tx: Transaction, task: Task, diff: str) -> None:
         tx.delete(Patch, task.key)
 
 
-def _summary(account: str) -> str:
+def _summary(account: str, *, is_exact: bool) -> str:
     """Returns a short spoken summary of the agent's report.
 
     It is the first paragraph after any heading, which the agent is asked to write to be heard.
     """
+    if is_exact:
+        return sentence(shortened(" ".join(visible(account).split()), _LONGEST_SUMMARY))
     for paragraph in account[:_LONGEST_REPORT].split("\n\n"):
         body = "\n".join(line for line in paragraph.splitlines() if not line.startswith("#"))
         if said := speakable(body):

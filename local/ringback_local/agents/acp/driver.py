@@ -26,6 +26,7 @@ from ringback_local.agents.acp.options import Options
 from ringback_local.agents.acp.permissions import Permissions
 from ringback_local.agents.acp.program import Program, request_to_run, running
 from ringback_local.agents.acp.room import Room, with_hidden
+from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.protocol import Answered, Ended, Session, Start
 from ringback_local.agents.shell import Shell
@@ -59,6 +60,7 @@ class Driver:
                 account = f"{self._name} was not allowed to run without a sandbox."
                 return Ended(how="failed", account=account)
         try:
+            await hide_from_git(self._shell, start)
             for gateway in self._gateways:
                 await gateway.open()
             async with running(self._run_program) as program:

@@ -76,6 +76,11 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     return Launch(f"{__package__}.driver", environment, start.model_copy(update=changes))
 
 
+def deny_rules(setup: Setup, start: Start, environment: dict[str, str]) -> list[str]:
+    """Lists no rules, since Ringback reads no settings of this agent's."""
+    return []
+
+
 def terminal_command(setup: Setup, session: str) -> list[str]:
     """Always raises, since an ACP program's sessions are unsafe to open outside the sandbox."""
     raise RingbackError(

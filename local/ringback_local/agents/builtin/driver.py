@@ -7,6 +7,7 @@ from ringback_local.agents.builtin.api import Model
 from ringback_local.agents.builtin.budget import Budget, StoppedShort
 from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.loop import Agent, Run
+from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.models import model_named
 from ringback_local.agents.protocol import Answered, Ended, Session
@@ -33,6 +34,7 @@ async def _converse(io: DriverIO) -> Ended:
         history = found.fork() if start.forks else found
     else:
         return endings.SESSION_MISSING
+    await hide_from_git(run.shell, start)
     agent = Agent(run, history)
     agent.tell(start.prompt)
     io.send(Session(id=history.id))

@@ -56,6 +56,7 @@ _NO_REPLY = re.compile(
     re.IGNORECASE,
 )
 _REFUSED_MODEL = re.compile(r"not (found|in the list|a recognized)")
+_BY_A_HOOK = re.compile(r"(?:\w+ )?[Oo]peration (?:blocked|stopped) by hook:?\s*(?:\[.*?\]: )?(.*)")
 _EARLIER = "\n\n## Said earlier\n\n"
 _BY_A_SIGNAL = re.compile(r"exit code:? (-\d+|129|1[3-5]\d)\b")
 
@@ -122,7 +123,10 @@ class Driver:
         )
 
     async def _opening(self, client: ClaudeSDKClient) -> Content | Ended:
-        """Returns the content of the first message, or the ending if its command is refused."""
+        """Returns the content of the first message, or the ending if it must not be sent."""
+        if problem := await _problem_with_settings(client):
+            words = f"Claude Code refuses one of your settings ({problem}), so nothing was done."
+            return Ended(how="aside", account=f"{words} Correct it, and ask again.")
         prompt, command = self._io.start.prompt, self._io.start.command
         if command is None:
             return prompt
@@ -234,6 +238,19 @@ class Driver:
         return PermissionResultAllow(updated_input=vetted)
 
 
+async def _problem_with_settings(client: ClaudeSDKClient) -> str | None:
+    """Returns why Claude Code has dropped the settings that it was given, if it has.
+
+    For one value that it cannot use it drops them all, `deny` rules included, and carries on.
+    """
+    assert client._query  # The SDK has no method for this request.
+    said = await client._query._send_control_request({"subtype": "get_settings"})
+    is_loaded = any(each["source"] == "flagSettings" for each in said.get("sources", ()))
+    if is_loaded or not said.get("errors"):
+        return None
+    return "{path}: {message}".format_map(said["errors"][-1])
+
+
 def _text_of(result: str | list[dict[str, Any]]) -> str:
     """Returns a tool's result as text, with a word such as [image] for a part that is not."""
     if isinstance(result, str):
@@ -246,6 +263,10 @@ def _ending_of_result(result: ResultMessage, resets_at: int | None) -> Ended | N
     said = result.result or "; ".join(result.errors or [])
     if result.subtype == "error_max_budget_usd":
         return endings.OVER_BUDGET
+    if result.terminal_reason == "hook_stopped":
+        return Ended(how="limit", account="One of your hooks stopped it.")
+    if not result.num_turns and (refusal := _BY_A_HOOK.match(said)):
+        return Ended(how="failed", account=f"One of your hooks refused the message: {refusal[1]}")
     if not result.is_error:
         return None
     # An error of the API's with no status means that no reply came.

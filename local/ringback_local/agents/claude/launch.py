@@ -115,6 +115,14 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     )
 
 
+def deny_rules(setup: Setup, start: Start, environment: dict[str, str]) -> list[str]:
+    """Lists the `deny` rules of the owner's settings for the run's project."""
+    assert start.view
+    project = start.view.original / start.project.relative_to(start.view.top)
+    owners = claude_settings.read(config_of(setup), project, start.project, is_shared=True)
+    return list(owners["permissions"]["deny"])
+
+
 def _snapshot(setup: Setup, start: Start, owners: Json, project: Path) -> Snapshot:
     """Takes the run's snapshot of the owner's set-up. `project` is their own folder."""
     assert start.view

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ringback_local.agents.claude.hooks import relayed
+from ringback_local.machine.claude_desk import local_settings
 from ringback_local.machine.lent_files import is_secret_name
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.text.credentials import find_credentials
@@ -47,10 +48,10 @@ def read(config: Path, project: Path, seen_as: Path, *, is_shared: bool) -> Json
     files = (
         (config / "settings.json", config, False),
         (project / ".claude/settings.json", seen_as, True),
-        (project / ".claude/settings.local.json", seen_as, False),
+        *((file, seen_as, False) for file in local_settings(project)),
     )
     for file, root, is_projects in files:
-        values = read_json(file)
+        values = _without_nulls(read_json(file))
         permissions = values["permissions"] = _section(values, "permissions")
         permissions["deny"] = list(_from_root(permissions.get("deny"), root))
         if is_shared and not is_projects:
@@ -136,6 +137,15 @@ def _from_root(rules: object, root: Path) -> Iterator[str]:
         yield _FROM_ITS_FILE.sub(lambda found: f"{found[1]}(/{root}/", rule)
 
 
+def _without_nulls(values: Any) -> Any:
+    """Returns settings less each `null`, which Claude Code would refuse, and which sets nothing."""
+    if isinstance(values, dict):
+        return {name: _without_nulls(each) for name, each in values.items() if each is not None}
+    if isinstance(values, list):
+        return [_without_nulls(each) for each in values if each is not None]
+    return values
+
+
 def _section(values: Json, name: str) -> Json:
     return section if isinstance(section := values.get(name), dict) else {}
 
@@ -147,9 +157,12 @@ def _texts(value: object) -> list[str]:
 
 
 def _merged(lower: Any, higher: Any) -> Any:
-    """Merges two settings: objects key by key, lists end to end, and otherwise the higher wins."""
+    """Merges two settings: objects key by key, lists end to end, and otherwise the higher wins.
+
+    A value of the wrong type does not wipe out an object or a list.
+    """
     if isinstance(lower, dict) and isinstance(higher, dict):
         return lower | {name: _merged(lower.get(name), value) for name, value in higher.items()}
     if isinstance(lower, list) and isinstance(higher, list):
         return lower + [each for each in higher if each not in lower]
-    return higher
+    return lower if isinstance(lower, dict | list) else higher

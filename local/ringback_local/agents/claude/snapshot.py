@@ -161,12 +161,15 @@ class Snapshot:
 
 def plugin_folders(settings: Json, config: Path, project: Path) -> dict[str, Path]:
     """Returns the folder of each enabled plugin that is installed for this project, by its id."""
+    if not (enabled := enabled_plugins(settings)):
+        return {}
     installed = read_json(config / "plugins/installed_plugins.json").get("plugins") or {}
     markets = read_json(config / "plugins/known_marketplaces.json")
     folders = {}
-    for name in enabled_plugins(settings):
-        for entry in installed.get(name) or ():
-            if project.is_relative_to(entry.get("projectPath") or "/"):
+    for name in enabled:
+        entries = installed.get(name) or []
+        for entry in entries if isinstance(entries, list) else [entries]:  # It once kept just one.
+            if entry.get("installPath") and project.is_relative_to(entry.get("projectPath") or "/"):
                 folders[name] = Path(entry["installPath"])
                 match markets.get(name.partition("@")[2]), entry.get("entryDeclarations"):
                     # A plugin from a folder on this machine is loaded from there.

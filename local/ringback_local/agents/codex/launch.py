@@ -11,6 +11,7 @@ from ringback_local.agents.codex.blinds import with_blinds
 from ringback_local.agents.codex.configuration import require_recent
 from ringback_local.agents.codex.databases import scrub
 from ringback_local.agents.codex.hooks import keep_scripts
+from ringback_local.agents.codex.rules import denied_paths
 from ringback_local.agents.codex.set_up import SetUp, set_up_from
 from ringback_local.agents.codex.survey import survey_of
 from ringback_local.agents.denials import denied
@@ -49,6 +50,14 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "instructions": instructions,
     }
     return Launch(f"{__package__}.driver", environment | own, start.model_copy(update=changes))
+
+
+def deny_rules(setup: Setup, start: Start, environment: dict[str, str]) -> list[str]:
+    """Lists a rule for each path that the owner's permission profile denies."""
+    variables = environment | passed_on(setup.inherited, ["CODEX_HOME"])
+    home = codex_folder(setup.inherited).resolve()
+    survey = survey_of(_program(setup, environment["PATH"]), home, start, variables)
+    return [f"Read(/{each})" for each in denied_paths(survey)]
 
 
 def terminal_command(setup: Setup, session: str) -> list[str]:
