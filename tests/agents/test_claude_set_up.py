@@ -109,7 +109,8 @@ def taught(live, home, tmp_path):
         "model": "sonnet",
         "attribution": {"commit": "MARK_user_attribution"},
         "env": {"FLAVOUR": "MARK_user_variable", "DEPLOY_TOKEN": "MARK_secret"},
-        "hooks": hook("SessionStart", "~/.claude/hooks/start.sh") | hook("Stop", "date >> ~/log"),
+        "hooks": hook("SessionStart", "sh -c 'cd ~/.claude/hooks && ./start.sh'")
+        | hook("Stop", "date >> ~/log"),
     }
     write(home / "log", "MARK_secret")
     write(config / "settings.json", own)
@@ -222,7 +223,9 @@ def test_the_owners_deny_rules_hold_for_tools_and_commands(live, home):
         write(project / name, "pears" if name[0] == "n" or "sealed" in name else "MARK_secret")
     rules = ["Read(./secrets/**)", "Read(./node_modules/**)", "Edit(/sealed/**)", "Bash(curl:*)"]
     write(project / ".claude/settings.json", {"permissions": {"deny": rules}})
-    live.orchard.git("add", "secrets", "sealed", ".claude", "node_modules")
+    write(project / "CLAUDE.md", "@secrets/tracked")
+    (project / "AGENTS.md").symlink_to("secrets/tracked")
+    live.orchard.git("add", "AGENTS.md", "secrets", "sealed", ".claude", "node_modules")
     live.orchard.git("commit", "-m", "Add secrets")
     write(home / ".claude/settings.json", "\ufeff" + '{"permissions": {"deny": ["Read(*.pin)"]}}')
     live.start()
@@ -231,6 +234,7 @@ def test_the_owners_deny_rules_hold_for_tools_and_commands(live, home):
         bash("curl --version"),
         Use("Grep", {"pattern": "MARK", "output_mode": "content"}),
         bash("python3 -c \"import os; os.system('grep -rs MARK .; echo new > sealed/old')\""),
+        bash("grep -rs MARK /tmp/ringback-*"),
         bash("python3 -c \"print(open('node_' 'modules/left/index.js').read())\""),
         bash("touch new && git add -A && git commit -qm Add && git show --stat --format="),
     )

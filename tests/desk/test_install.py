@@ -47,7 +47,7 @@ def test_both_programs_get_the_hook_where_they_look_and_nothing_is_left_after(te
         json.dumps(OWN_SETTINGS),
         json.dumps(OWN_SETTINGS, indent="\t").replace("\n", "\r\n"),
         '{ "hooks": {"Stop": []}, "ratio": 1.50 }',
-        '{"hooks": {}}',
+        '\ufeff{"hooks": {}}',
         "",
     ],
 )

@@ -14,6 +14,7 @@ from pathspec import GitIgnoreSpec
 
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import BASH, Shell
+from ringback_local.copies.agent_files import AGENT_FILE
 from ringback_local.copies.credential_files import INSTALLED
 from ringback_local.copies.trees import paths_in
 from ringback_local.copies.view import View
@@ -64,6 +65,21 @@ def unreadable(rules: list[str], view: View, home: Path) -> list[Path]:
     return list(_matching(_patterns("Read", rules, view, home), view))
 
 
+def without_denied(rules: list[str], view: View, home: Path) -> View:
+    """Returns the view less each denied file that the project's instructions import or link to.
+
+    A task can write such an import, and the next run would be given the file.
+    """
+    spec = _in_copy(_patterns("Read", rules, view, home), view)
+
+    def is_denied(real: Path) -> bool:
+        path = os.path.relpath(real, view.original)
+        return spec.match_file(path) and not AGENT_FILE.search(path)
+
+    files = {path: real for path, real in view.agent_files.items() if not is_denied(real)}
+    return view.model_copy(update={"agent_files": files})
+
+
 async def hide_from_git(shell: Shell, start: Start) -> None:
     """Has the copy's git pass over the hidden paths, or the agent might commit them as deleted."""
     if not (start.sandbox and start.view):
@@ -101,16 +117,21 @@ def _is_beside(path: Path, view: View) -> bool:
     return not (path.is_relative_to(view.top) or view.top.is_relative_to(path))
 
 
-def _matching(patterns: list[str], view: View) -> Iterator[Path]:
-    """Yields the outermost of the owner's files and folders that match, and are in the copy."""
+def _in_copy(patterns: list[str], view: View) -> GitIgnoreSpec:
+    """Returns those of the patterns that concern the copy, for matching paths from its top."""
     inside = [each.removeprefix(str(view.top)) for each in patterns]
     inside = [p for p, whole in zip(inside, patterns, strict=True) if p != whole or p[:3] == "/**"]
-    if not (lines := [each.removesuffix("/**") for each in inside if each.strip("/*")]):
-        return
     try:
-        spec, folders = GitIgnoreSpec.from_lines(lines), []
+        return GitIgnoreSpec.from_lines(p.removesuffix("/**") for p in inside if p.strip("/*"))
     except ValueError as error:
         raise RingbackError(f"a deny rule cannot be used ({error}), so correct it") from None
+
+
+def _matching(patterns: list[str], view: View) -> Iterator[Path]:
+    """Yields the outermost of the owner's files and folders that match, and are in the copy."""
+    spec, folders = _in_copy(patterns, view), []
+    if not spec.patterns:
+        return
 
     def enters(folder: str) -> bool:
         if _NEEDED_BY_TOOLS.match_file(folder):

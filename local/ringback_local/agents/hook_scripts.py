@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from filecmp import cmp
+from itertools import pairwise
 from pathlib import Path
 
 from ringback_local.copies.view import View
@@ -26,15 +27,23 @@ def scripts_named_by(commands: Iterable[str], places: Places, config: Path) -> I
     that a hook writes to is not shown, since it tells of the owner's other work.
     """
     for command in commands:
-        with suppress(ValueError):
-            for word in shlex.split(_WRITTEN_TO.sub(" ", command)):
-                written, real = places.owners.forms(word.rstrip(";"))
-                is_secret = places.is_credential(real) or places.is_private(real)
-                is_file = os.path.isfile(real)  # noqa: PTH113 - a word may be too long for a name
-                if is_file and not (is_secret or places.owners.is_tasks_own(real)):
-                    if written.is_relative_to(config) and written.parent != config:
-                        yield written.parent
-                    yield written
+        folder = None
+        for before, word in pairwise(["", *_words_of(_WRITTEN_TO.sub(" ", command))]):
+            written, real = places.owners.forms(word.rstrip(";"), folder)
+            folder = written if before == "cd" else folder
+            is_secret = places.is_credential(real) or places.is_private(real)
+            is_file = os.path.isfile(real)  # noqa: PTH113 - a word may be too long for a name
+            if is_file and not (is_secret or places.owners.is_tasks_own(real)):
+                if written.is_relative_to(config) and written.parent != config:
+                    yield written.parent
+                yield written
+
+
+def _words_of(command: str) -> Iterator[str]:
+    """Yields a command's words, with those of any command that it gives to `sh -c` or the like."""
+    with suppress(ValueError):
+        for before, word in pairwise(["", *shlex.split(command)]):
+            yield from _words_of(word) if before in ("-c", "-lc") else [word]
 
 
 def with_owners_scripts(command: str, kept: Path, view: View) -> str:

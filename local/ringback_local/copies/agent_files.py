@@ -12,7 +12,7 @@ from pathlib import Path
 from ringback_local.copies.survey import Survey
 from ringback_local.copies.trees import paths_in
 
-_AGENT_FILE = re.compile(
+AGENT_FILE = re.compile(
     r"(?:^|/)(?:(?:CLAUDE(?:\.local)?|AGENTS(?:\.override)?)\.md$|\.(?:claude|agents|codex)(/|$))"
 )
 _NOT_SET_UP = re.compile(
@@ -36,14 +36,14 @@ def agent_files(top: Path, found: Survey, *, is_shared: bool) -> dict[str, Path]
 
     # The quick test comes first, since there may be a million paths.
     likely = (path for path in found.files if "/." in path or path[0] == "." or path[-1] == "d")
-    left = [path for path in likely if _AGENT_FILE.search(path)]
-    left += [each[:-1] for each in found.layers if _AGENT_FILE.search(each) and not is_shared]
+    left = [path for path in likely if AGENT_FILE.search(path)]
+    left += [each[:-1] for each in found.layers if AGENT_FILE.search(each) and not is_shared]
     files: dict[str, Path] = {}
     while left:
         path = left.pop()
         if path in files or _NOT_SET_UP.search(path) or (is_shared and _is_local(path, found)):
             continue
-        real, named = Path(os.path.realpath(top / path)), _AGENT_FILE.search(path)
+        real, named = Path(os.path.realpath(top / path)), AGENT_FILE.search(path)
         is_guarded = named is not None and named[1] is not None
         if real.is_dir() and is_guarded and not top.is_relative_to(real):
             left += _files_in(path, real)

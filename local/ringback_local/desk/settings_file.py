@@ -35,7 +35,7 @@ class SettingsFile:
     @classmethod
     def parse(cls, path: Path, text: str | None, mark: str) -> Self:
         """Parses a settings file's text, and raises `ValueError` if it cannot be edited safely."""
-        source = (text or "").strip() or "{}"
+        source = (text or "").removeprefix("\ufeff").strip() or "{}"
         try:
             values = deepcopy(json.loads(source, object_pairs_hook=_without_repeats))
         except RecursionError:  # Copying it, as each edit does, goes deepest.

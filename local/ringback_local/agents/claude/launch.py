@@ -18,7 +18,7 @@ from ringback_local.agents.claude.hooks import commands_in
 from ringback_local.agents.claude.settings import Json, read_json
 from ringback_local.agents.claude.sign_in import SignIn
 from ringback_local.agents.claude.snapshot import Snapshot, plugin_folders
-from ringback_local.agents.denials import denied
+from ringback_local.agents.denials import denied, without_denied
 from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
@@ -128,7 +128,8 @@ def _snapshot(setup: Setup, start: Start, owners: Json, project: Path) -> Snapsh
     assert start.view
     assert start.places
     snapshot, config = Snapshot(_snapshot_in(start.run_folder), start.places), config_of(setup)
-    snapshot.add_project(start.view, is_trusted=is_trusted(setup.inherited, project))
+    view = without_denied(owners["permissions"]["deny"], start.view, start.places.home)
+    snapshot.add_project(view, is_trusted=is_trusted(setup.inherited, project))
     snapshot.add_plugins(plugin_folders(owners, config, project))
     if not start.is_shared:
         original = start.view.original

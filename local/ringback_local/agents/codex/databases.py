@@ -32,7 +32,9 @@ def _folder_of(home: Path, owners_home: Path) -> Path:
     """Returns the folder of the databases, which Codex's setting `sqlite_home` can move."""
     named = ""
     with suppress(FileNotFoundError, ValueError):
-        named = str(tomllib.loads((home / "config.toml").read_text()).get("sqlite_home", ""))
+        named = str(
+            tomllib.loads((home / "config.toml").read_text("utf-8-sig")).get("sqlite_home", "")
+        )
     return owners_home / named[2:] if named.startswith("~/") else home / named
 
 
