@@ -181,6 +181,8 @@ def environment(tmp_path, twilio, model):
     yield staged
     # With a path this long, the wake-up sockets live outside tmp_path.
     shutil.rmtree(Wakeups(Path(staged["RINGBACK_DATA_DIR"])).directory, ignore_errors=True)
+    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a store closes its database.
+        gc.collect()
 
 
 @pytest.fixture(scope="session")
@@ -216,8 +218,6 @@ def mode(request):
 
 @pytest.fixture
 def make_world(tmp_path, environment, twilio, model, stand_in):
-    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a world closes its database.
-        gc.collect()
         gc.freeze()  # What is left is mostly modules, which the next one need not go through.
     worlds = []
 

@@ -7,6 +7,7 @@ import pytest
 
 from ringback_local.agents.prestart import KEPT_SECONDS, PrestartedDriver
 from ringback_local.demo.fakes.scripted_model import API_KEY
+from ringback_runtime.tasks.task import Report
 from tests.support.telegram_api import TelegramApi
 from tests.support.waiting import eventually
 
@@ -72,7 +73,8 @@ def test_a_task_takes_it_and_its_agent_gets_the_runs_own_environment(live, chat)
     chat.say("anything")
     [driver] = eventually(lambda: drivers(live.server.process.pid))
     live.run(cue="list your variables")
-    names = live.task_once("done").summary
+    live.task_once("done")
+    names = live.installation.context().read().require(Report, "1").text
     assert "ANTHROPIC-API-KEY" in names
     assert "TWILIO" not in names
     assert not driver.is_running()

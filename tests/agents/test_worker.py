@@ -85,7 +85,7 @@ def test_an_agent_sees_only_listed_variables_and_its_own_credential(faked):
     faked.run(cue="variables")
     faked.task_once("done")
     seen = faked.installation.context().read().get(Report, "1").text.replace("-", "_").split()
-    own = ("CLAUDE_", "GIT_", "STARTED_BY_RINGBACK", "TMPDIR")
+    own = ("CLAUDE_", "MCP_", "GIT_", "STARTED_BY_RINGBACK", "TMPDIR")
     assert {name for name in seen if not name.startswith(own)} - {
         "PWD",
         "OLDPWD",

@@ -6,7 +6,7 @@ Whatever name the proxy is asked for, it connects only to loopback.
 import base64
 import json
 import os
-import select
+import selectors
 import socket
 import ssl
 import struct
@@ -91,8 +91,11 @@ class Proxy(LoopbackServer):
         with socket.create_connection(("127.0.0.1", exchange.path.split(":")[1])) as server:
             exchange.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
             other = {server: exchange.connection, exchange.connection: server}
-            while chunk := (ready := select.select(other, [], [])[0][0]).recv(65536):
-                other[ready].sendall(chunk)
+            with selectors.DefaultSelector() as both:
+                for each in other:
+                    both.register(each, selectors.EVENT_READ)
+                while chunk := (ready := both.select()[0][0].fileobj).recv(65536):
+                    other[ready].sendall(chunk)
 
 
 class GitHost(LoopbackServer):

@@ -4,13 +4,14 @@ import json
 import os
 import pty
 import re
-import select
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from ringback_local.demo.environment import PIN
+from ringback_local.processes.readiness import is_readable
 from tests.support.forks import fork_ringback
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -92,7 +93,7 @@ class Terminal:
                     assert more, f"never asked {question!r}: {screen}"
                     screen += more
                 seen = len(screen)
-                select.select([], [], [], 0.2)  # A hidden prompt discards what is typed too soon.
+                time.sleep(0.2)  # A hidden prompt discards what is typed too soon.
                 os.write(ours, f"{answer(screen) if callable(answer) else answer}\n".encode())
             while more := read_screen(ours):
                 screen += more
@@ -104,7 +105,7 @@ class Terminal:
 
 def read_screen(terminal):
     try:
-        is_ready = select.select([terminal], [], [], PATIENCE_SECONDS)[0]
+        is_ready = is_readable(terminal, PATIENCE_SECONDS)
         return os.read(terminal, 4096).decode(errors="replace") if is_ready else ""
     except OSError:
         return ""

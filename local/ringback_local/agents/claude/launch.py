@@ -48,8 +48,6 @@ _FIXED = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # These tell when its subagents in the background have finished too.
     "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
-    # The SDK would start the program an extra time, only to warn of an old one. `doctor` shows it.
-    "CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK": "1",
 }
 
 
