@@ -183,6 +183,7 @@ def environment(tmp_path, twilio, model):
     shutil.rmtree(Wakeups(Path(staged["RINGBACK_DATA_DIR"])).directory, ignore_errors=True)
     if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a store closes its database.
         gc.collect()
+        gc.freeze()  # What is left is mostly modules, which the next one need not go through.
 
 
 @pytest.fixture(scope="session")
@@ -218,7 +219,6 @@ def mode(request):
 
 @pytest.fixture
 def make_world(tmp_path, environment, twilio, model, stand_in):
-        gc.freeze()  # What is left is mostly modules, which the next one need not go through.
     worlds = []
 
     def make(**settings):
