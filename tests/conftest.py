@@ -175,15 +175,14 @@ def model():
 
 @pytest.fixture
 def environment(tmp_path, twilio, model):
+    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a store closes its database.
+        gc.collect()
     staged = demo_environment(
         tmp_path, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
     )
     yield staged
     # With a path this long, the wake-up sockets live outside tmp_path.
     shutil.rmtree(Wakeups(Path(staged["RINGBACK_DATA_DIR"])).directory, ignore_errors=True)
-    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a store closes its database.
-        gc.collect()
-        gc.freeze()  # What is left is mostly modules, which the next one need not go through.
 
 
 @pytest.fixture(scope="session")
