@@ -294,9 +294,19 @@ def test_an_administrators_choice_of_service_comes_before_the_key(
 ):
     printed = json.dumps({"Credentials": {"AccessKeyId": "AKID", "SecretAccessKey": "a-secret"}})
     managed = {"env": {"CLAUDE_CODE_USE_BEDROCK": 1}, "awsCredentialExport": f"echo '{printed}'"}
-    monkeypatch.setattr(claude_desk, "_MANAGED", Path(write(tmp_path / "managed.json", managed)))
+    monkeypatch.setattr(
+        claude_desk, "MANAGED_SETTINGS", Path(write(tmp_path / "managed.json", managed))
+    )
     sign_in = sign_in_for(environment | NO_METADATA, tmp_path / "project")
     assert "Credential=AKID/" in sign_in.sign(REQUEST).headers["authorization"]
+
+
+def test_an_administrators_settings_are_private_if_they_hold_a_secret(relay, tmp_path, monkeypatch):
+    monkeypatch.setattr(claude_desk, "MANAGED_SETTINGS", file := tmp_path / "managed.json")
+    write(file, {"env": {"ANTHROPIC_MODEL": "sonnet"}})
+    assert not relay.installation.places(tmp_path / "project").is_private(file)
+    write(file, {"env": {"ANTHROPIC_AUTH_TOKEN": "the-companys-token"}})
+    assert relay.installation.places(tmp_path / "project").is_private(file)
 
 
 def test_the_sandboxs_proxy_chains_but_keeps_its_rules(proxy, monkeypatch):

@@ -48,7 +48,7 @@ _SECRET_FILES = (
 )
 _PATHS = (*route.ROUTE_FILES, *_SECRET_FILES, "CLAUDE_CONFIG_DIR", "AWS_CA_BUNDLE")
 _HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
-_MANAGED = Path(
+MANAGED_SETTINGS = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code",
     "managed-settings.json",
 )
@@ -86,7 +86,7 @@ def desk_in(environment: Mapping[str, str], project: Path | None = None) -> Desk
         "rejected", ()
     ):
         del variables["ANTHROPIC_API_KEY"]  # The owner told Claude Code not to use it.
-    for values in (*layers, managed := _read(_MANAGED)):
+    for values in (*layers, managed := _read(MANAGED_SETTINGS)):
         variables |= _absolute(_env_of(values))
         helpers |= {name: str(values[name]) for name in _HELPERS if values.get(name)}
     is_managed = not _env_of(managed).keys().isdisjoint([*_OF_CLOUDS, "ANTHROPIC_BASE_URL"])
@@ -124,7 +124,7 @@ def custom_headers(variables: Mapping[str, str]) -> dict[str, str]:
 
 def secrets_of(environment: Mapping[str, str], projects: Iterable[Path]) -> list[str]:
     """Returns the secrets in the environment and in Claude Code's settings, used or not."""
-    files = [user_settings(environment), _MANAGED]
+    files = [user_settings(environment), MANAGED_SETTINGS]
     files += (file for project in projects for file in _project_settings(project))
     layers = (environment, *(_env_of(_read(file)) for file in files))
     return [secret for variables in layers for secret in _secrets_in(variables)]
@@ -133,11 +133,12 @@ def secrets_of(environment: Mapping[str, str], projects: Iterable[Path]) -> list
 def secret_files(environment: Mapping[str, str], project: Path) -> Iterator[Path]:
     """Yields the files that hold such a secret, wherever the owner keeps them."""
     layers = [environment]
-    for file in (user_settings(environment), *_project_settings(project)):
+    owners = (user_settings(environment), MANAGED_SETTINGS)
+    for file in (*owners, *_project_settings(project)):
         variables = _env_of(_read(file))
         if any(_secrets_in(variables)):
             yield file
-        if variables and (file == user_settings(environment) or is_trusted(environment, project)):
+        if variables and (file in owners or is_trusted(environment, project)):
             layers.append(variables)
     for variables in map(_absolute, layers):
         yield from (Path(variables[name]) for name in _SECRET_FILES if variables.get(name))

@@ -26,7 +26,7 @@ from ringback_local.copies.trees import remove
 from ringback_local.machine.agent_folders import (
     claude_folder,
 )
-from ringback_local.machine.claude_desk import is_trusted
+from ringback_local.machine.claude_desk import MANAGED_SETTINGS, is_trusted
 from ringback_local.machine.environment import MODEL_KEYS, passed_on
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError
@@ -73,7 +73,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     private = [
         config / name for name in (".credentials.json", ".claude.json", "projects/*/*.jsonl")
     ]
-    private += [Path(environment["HOME"], ".claude.json"), Path("/proc")]
+    private += [Path(environment["HOME"], ".claude.json"), Path("/proc"), MANAGED_SETTINGS]
     sign_in = SignIn(setup, project)
     access, login_seen_as = sign_in.access(), Path(f"/login-{token_hex(16)}")
     private.append(login_seen_as)

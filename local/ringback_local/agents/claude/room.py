@@ -23,6 +23,7 @@ from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import sandbox_of
 from ringback_local.agents.toolkit.loans import lend
 from ringback_local.machine import guarded_files
+from ringback_local.machine.claude_desk import MANAGED_SETTINGS
 from ringback_local.machine.environment import script_at
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
@@ -193,6 +194,8 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     assert start.places
     config, conversations = options.config, options.conversations
     sandbox = base.beside(start.run_folder / "room")
+    # Commands are kept from an administrator's secrets, but Claude Code must have their rules.
+    sandbox.mounts = [each for each in sandbox.mounts if each.path != MANAGED_SETTINGS.resolve()]
     sandbox.inert = [start.places.top, *start.places.scratch]
     sandbox = sandbox.leading_to([Path(os.environ["HOME"], ".claude")])
     own = [start.run_folder / name for name in ("agent", "instructions.md", "settings.json")]
