@@ -1,6 +1,7 @@
 """What passes between the worker and a driver's process, with no agent behind it."""
 
 import json
+import subprocess
 from pathlib import Path
 from typing import get_args
 
@@ -52,7 +53,7 @@ def owner(relay, monkeypatch):
 
 @pytest.fixture
 def run(relay, owner, orchard, tmp_path):
-    def run(claim, request):
+    def run(claim, request, holder=None):
         task, slots = relay.task(claim.task), Slots(on_free=lambda: None)
         watcher = driver_monitor.DriverMonitor(
             relay.installation, task, slots, PrestartedDriver(relay.installation)
@@ -62,6 +63,7 @@ def run(relay, owner, orchard, tmp_path):
         start = Start(project=orchard.path, run_folder=tmp_path, prompt=prompt, sandbox=None)
         variables = {"PYTHONPATH": str(SUPPORT), "BUILT_FOR_IT": "1"}
         view = View(project=orchard.path, top=orchard.path, original=orchard.path, caches=tmp_path)
+        view.holder = holder
         site = RunSite(
             relay.installation.places(orchard.path), tmp_path, None, variables, view, Route()
         )
@@ -77,6 +79,15 @@ def test_the_clock_stops_while_the_owner_decides(relay, run, owner, monkeypatch)
     monkeypatch.setattr(driver_monitor, "_LOOK_SECONDS", 24 * 3600)  # Or a leap counts as sleep.
     assert run(relay.running_task(), PUSH)["told"]["allow"]
     assert owner.now > relay.context.settings.task_timeout_seconds
+
+
+def test_a_run_whose_copy_has_lost_its_mounts_is_set_to_carry_on(relay, run):
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    with pytest.raises(driver_monitor.SetBack) as raised:
+        run(relay.running_task(), READ, holder=ended.pid)
+    assert raised.value.outcome.setback == "cut"
+    assert "held its copy" in raised.value.outcome.account
 
 
 def test_a_domain_is_asked_for_again_by_the_next_task(relay, run, owner):

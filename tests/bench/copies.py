@@ -8,8 +8,8 @@ import time
 from statistics import median
 
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.copies.copy import copy_for_run
 from ringback_local.copies.ignored import layer_of
+from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.copies.trees import size_of
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_runtime.tasks import runs

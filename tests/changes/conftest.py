@@ -7,7 +7,7 @@ import pytest
 
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.copies.copy import copy_for_run
+from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.worker.jobs.changes import review
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_runtime.access.trust import AT_THE_TERMINAL

@@ -12,7 +12,7 @@ import pytest
 from ringback_local.changes.history import History
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies import mirror
-from ringback_local.copies.copy import copy_for_run
+from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.copies.mirror import LARGEST_STORED
 from ringback_local.copies.slots import abilities
 from ringback_local.copies.trees import size_of

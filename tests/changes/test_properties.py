@@ -22,7 +22,7 @@ import pytest
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.ledger import LEDGER
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.copies.copy import copy_for_run
+from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.worker.copy_cleanup import keep_to_cap, recover_changes
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.worker import take_up_leftovers

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.copies.copy import copy_for_run
+from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import bash
 from ringback_local.demo.sample_project import CHECK

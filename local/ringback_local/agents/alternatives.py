@@ -9,10 +9,7 @@ from pathlib import Path
 
 from ringback_local.agents.adapter import Adapter, Setup
 from ringback_local.agents.table import agent_named
-from ringback_local.machine.agent_folders import (
-    codex_folder,
-    home_folder,
-)
+from ringback_local.machine.agent_folders import codex_folder, home_folder
 from ringback_local.machine.environment import passed_on
 from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError

@@ -5,9 +5,7 @@ from glob import escape
 from pathlib import Path
 
 from ringback_local.agents.skills import installed_skills, loaded_by
-from ringback_local.machine.agent_folders import (
-    codex_folder,
-)
+from ringback_local.machine.agent_folders import codex_folder
 from ringback_local.machine.installation import Installation
 from ringback_runtime.memory.notebook import MEMORY, notebook_of
 from ringback_runtime.tasks.task import Task

@@ -10,11 +10,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ringback_local.agents.run_site import RunSite
-from ringback_local.machine.agent_folders import (
-    claude_folder,
-    codex_folder,
-    home_folder,
-)
+from ringback_local.machine.agent_folders import claude_folder, codex_folder, home_folder
 from ringback_runtime.policy.places import Places
 from ringback_runtime.tasks.slash_commands import SlashCommand, mistyped_for
 from ringback_runtime.text.wording import shortened

@@ -18,7 +18,7 @@ from ringback_local.changes.diff import some_of
 from ringback_local.changes.records import short
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.commands.base.actions import perform_here
-from ringback_local.copies.copy import recover
+from ringback_local.copies.lifecycle import recover
 from ringback_local.desk.resumption import desk_options
 from ringback_local.machine.console import say
 from ringback_local.machine.installation import Installation

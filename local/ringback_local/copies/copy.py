@@ -1,24 +1,20 @@
 """Makes a task's copy of the owner's folder, shows it to a run, and reads back what changed."""
 
-import json
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from stat import S_IWUSR
-from typing import NoReturn
 
 from pydantic import TypeAdapter
 
-from ringback_local.changes.apply import Conflict
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import Git
-from ringback_local.changes.ledger import Ledger, load
+from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Delta, Differences, Moves
 from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.copies import git_folders, ignored
@@ -32,7 +28,7 @@ from ringback_local.copies.mirror import IGNORED, Changed, Mirror, repoint, with
 from ringback_local.copies.remotes import Remotes
 from ringback_local.copies.resumption import resume
 from ringback_local.copies.shared_history import SharedHistory
-from ringback_local.copies.slots import RUN, abilities, slots_in, take_slot
+from ringback_local.copies.slots import RUN, abilities
 from ringback_local.copies.stamper import stamping
 from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import Survey, git_for, survey
@@ -43,7 +39,7 @@ from ringback_local.machine.claude_desk import desk_in
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.path_names import name_for
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.private_files import locking, make_directory, replace_file
+from ringback_runtime.settings.private_files import locking, make_directory
 from ringback_runtime.tasks.audience import audience_of
 
 Approve = Callable[[str, str, list[str]], AbstractContextManager[None]]
@@ -377,73 +373,8 @@ def survey_owners_folder(
             can_layer=can_layer,
             own=own,
             only=only,
-            is_shared=_is_shared(changes),
+            is_shared=is_shared(changes),
         )
-
-
-@contextmanager
-def copy_for_run(changes: TaskChanges, approve: Approve) -> Iterator[tuple[Copy, View]]:
-    """Yields a copy for a run of the task, with its earlier work, and the view of that copy.
-
-    However the block ends, what the task did is then waiting in its ledger.
-    """
-    recover(changes)
-    with ExitStack() as stack:
-        copy, layer = _blank(changes, stack), ignored.layer_of(changes)
-        with changes.opened() as ledger:
-            waiting = ledger.waiting
-        copy.make(ledger, layer, waiting)
-        if copy.conflicts:
-            with changes.opened() as ledger:
-                ledger.marked = sorted({*ledger.marked, *copy.conflicts})
-        replace_file(copy.slot / RUN, json.dumps(asdict(copy.began)))
-        stack.callback(copy.read_back)
-        yield copy, stack.enter_context(copy.shown(layer, approve))
-
-
-@contextmanager
-def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
-    """Yields a throwaway copy and its view, with the task's changes or, if `is_before`, without."""
-
-    def refuse(*_: object) -> NoReturn:
-        raise RingbackError("a check cannot push")
-
-    with ExitStack() as stack:
-        copy, ledger = _blank(changes, stack), changes.ledger()
-        stack.callback(copy.clear)
-        remove(layer := copy.slot / "layer")
-        if is_before:
-            back = replace(ledger.applied.reversed(), repositories={})
-            copy.make(Ledger(ledger.top, lent=ledger.lent), layer, back)
-        else:
-            if ignored.layer_of(changes).exists():  # Only cp keeps an overlay's marks.
-                subprocess.run(["/bin/cp", "-a", ignored.layer_of(changes), layer], check=True)
-            copy.make(ledger, layer, ledger.waiting)
-        if names := changes.named(copy.conflicts):
-            raise Conflict(names)
-        yield copy, stack.enter_context(copy.shown(layer, refuse))
-
-
-def copy_in_use(changes: TaskChanges) -> Copy | None:
-    """Returns the task's copy that has not been read back, because it is running or was killed."""
-    for slot in slots_in(changes.installation.copies / name_for(changes.path)):
-        if (began := load(slot / RUN, BEGINNING)) and began.task == changes.files.name:
-            return Copy(changes, slot, began)
-    return None
-
-
-def recover(changes: TaskChanges) -> None:
-    """Reads back the copy that a killed run left. A run that is still stopping is waited for."""
-    if copy := copy_in_use(changes):
-        with locking(copy.slot):
-            if copy := copy_in_use(changes):
-                copy.read_back()
-
-
-def _blank(changes: TaskChanges, stack: ExitStack) -> Copy:
-    """Takes a free slot until `stack` closes, and returns a `Copy` that is yet to be made in it."""
-    slot = take_slot(changes.installation.copies / name_for(changes.path), stack)
-    return Copy(changes, slot, Beginning(changes.files.name, is_shared=_is_shared(changes)))
 
 
 @contextmanager
@@ -458,6 +389,6 @@ def _writable(folder: Path) -> Iterator[None]:
         yield
 
 
-def _is_shared(changes: TaskChanges) -> bool:
+def is_shared(changes: TaskChanges) -> bool:
     """Returns whether a group or the API has had a say in the task, even if it is private now."""
     return changes.is_groups or audience_of(changes.task) is not None

@@ -50,6 +50,11 @@ class View(BaseModel):
     """
 
     @property
+    def owners_project(self) -> Path:
+        """The project's folder among the owner's own files."""
+        return self.original / self.project.relative_to(self.top)
+
+    @property
     def is_gone(self) -> bool:
         """Whether the process that holds the copy's mounts has been killed."""
         return not self.reach(Path("/")).exists()

@@ -5,7 +5,6 @@ the settings name. A project's settings count only if the owner has trusted its 
 """
 
 import json
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,6 +18,8 @@ from ringback_local.machine import route
 from ringback_local.machine.agent_folders import (
     claude_folder,
     claude_state_file,
+    read_table,
+    table_in,
 )
 from ringback_local.machine.route import Route
 
@@ -74,19 +75,19 @@ def desk_in(environment: Mapping[str, str], project: Path | None = None) -> Desk
 
     As for Claude Code, settings override the environment. `project` must be the owner's own folder.
     """
-    layers = [_read(user_settings(environment))]
-    for values in map(_read, _project_settings(project)):
+    layers = [read_table(user_settings(environment))]
+    for values in map(read_table, _project_settings(project)):
         named = {name: value for name, value in _env_of(values).items() if _is_relevant(name)}
         if project and (named or values.keys() & _HELPERS) and is_trusted(environment, project):
             layers.append(values | {"env": named})
     variables = _absolute(environment)
     helpers: dict[str, str] = {}
     key = variables.get("ANTHROPIC_API_KEY")
-    if key and key[-20:] in _at(_read(claude_state_file(environment)), "customApiKeyResponses").get(
-        "rejected", ()
-    ):
+    if key and key[-20:] in table_in(
+        read_table(claude_state_file(environment)), "customApiKeyResponses"
+    ).get("rejected", ()):
         del variables["ANTHROPIC_API_KEY"]  # The owner told Claude Code not to use it.
-    for values in (*layers, managed := _read(MANAGED_SETTINGS)):
+    for values in (*layers, managed := read_table(MANAGED_SETTINGS)):
         variables |= _absolute(_env_of(values))
         helpers |= {name: str(values[name]) for name in _HELPERS if values.get(name)}
     is_managed = not _env_of(managed).keys().isdisjoint([*_OF_CLOUDS, "ANTHROPIC_BASE_URL"])
@@ -126,7 +127,7 @@ def secrets_of(environment: Mapping[str, str], projects: Iterable[Path]) -> list
     """Returns the secrets in the environment and in Claude Code's settings, used or not."""
     files = [user_settings(environment), MANAGED_SETTINGS]
     files += (file for project in projects for file in _project_settings(project))
-    layers = (environment, *(_env_of(_read(file)) for file in files))
+    layers = (environment, *(_env_of(read_table(file)) for file in files))
     return [secret for variables in layers for secret in _secrets_in(variables)]
 
 
@@ -135,7 +136,7 @@ def secret_files(environment: Mapping[str, str], project: Path) -> Iterator[Path
     layers = [environment]
     owners = (user_settings(environment), MANAGED_SETTINGS)
     for file in (*owners, *_project_settings(project)):
-        variables = _env_of(_read(file))
+        variables = _env_of(read_table(file))
         if any(_secrets_in(variables)):
             yield file
         if variables and (file in owners or is_trusted(environment, project)):
@@ -187,23 +188,14 @@ def _project_settings(project: Path | None) -> list[Path]:
 
 def is_trusted(environment: Mapping[str, str], project: Path) -> bool:
     """Returns whether the owner has told Claude Code to trust a folder, or one above it."""
-    known, folder = _at(_read(claude_state_file(environment)), "projects"), project.resolve()
+    known, folder = (
+        table_in(read_table(claude_state_file(environment)), "projects"),
+        project.resolve(),
+    )
     folders = (folder, *folder.parents)
-    return any(_at(known, str(each)).get("hasTrustDialogAccepted") is True for each in folders)
+    return any(table_in(known, str(each)).get("hasTrustDialogAccepted") is True for each in folders)
 
 
 def _env_of(settings: dict[str, Any]) -> dict[str, str]:
-    given = _at(settings, "env").items()
+    given = table_in(settings, "env").items()
     return {name: value if isinstance(value, str) else json.dumps(value) for name, value in given}
-
-
-def _at(values: dict[str, Any], name: str) -> dict[str, Any]:
-    return found if isinstance(found := values.get(name), dict) else {}
-
-
-def _read(file: Path) -> dict[str, Any]:
-    """Returns the object in a JSON file. One that cannot be read is empty, as for Claude Code."""
-    with suppress(OSError, ValueError, RecursionError):
-        if os.path.isfile(file):  # noqa: PTH113 - never raises, and a pipe would never end
-            return _at({"all": json.loads(file.read_text("utf-8-sig"))}, "all")
-    return {}

@@ -75,8 +75,8 @@ def guarded_code(installation: Installation, top: Path) -> set[Path]:
         path = project.path.resolve()
         folders = folders_to(path, top) or [path]
         servers = [
-            *for_claude(inherited, home, folders, {}, {}),
-            *for_codex(inherited, home, folders),
+            *for_claude(inherited, folders, {}, {}),
+            *for_codex(inherited, folders),
         ]
         for server in servers:
             if server.secrets or server.may_borrow or not path.is_relative_to(top):

@@ -6,13 +6,18 @@ trust are used.
 
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from ringback_local.machine.agent_folders import (
+    claude_state_file,
+    codex_folder,
+    read_table,
+    table_in,
+)
 from ringback_local.machine.environment import MODEL_KEYS
 from ringback_local.mcp_servers.server import Server, plain
 
@@ -29,14 +34,8 @@ _CODEXS_KEYS = (
 )
 
 
-def claude_config(inherited: Mapping[str, str], home: Path) -> Path:
-    """Returns the folder of Claude Code's settings and plugins."""
-    return Path(inherited.get("CLAUDE_CONFIG_DIR") or home / ".claude")
-
-
 def for_claude(
     inherited: Mapping[str, str],
-    home: Path,
     folders: list[Path],
     settings: Json,
     plugins: Mapping[str, Path],
@@ -46,10 +45,10 @@ def for_claude(
     `folders` runs from the top of the repository down to the project. A server comes after any of
     the same name that it overrides.
     """
-    state = _read(Path(inherited.get("CLAUDE_CONFIG_DIR") or home, ".claude.json"))
-    entries = [_table(_table(state, "projects"), str(each)) for each in folders]
+    state = read_table(claude_state_file(inherited))
+    entries = [table_in(table_in(state, "projects"), str(each)) for each in folders]
     choices = [settings, *entries]
-    variables = {**inherited, **_table(settings, "env")}
+    variables = {**inherited, **table_in(settings, "env")}
     variables |= dict.fromkeys(("CLAUDE_PROJECT_DIR", "PWD"), str(folders[-1]))
     is_trusted = any(each.get("hasTrustDialogAccepted") for each in entries)
     takes_all = any(each.get("enableAllProjectMcpServers") for each in choices)
@@ -66,51 +65,50 @@ def for_claude(
     for plugin, root in plugins.items():
         prefix = f"plugin:{plugin.partition('@')[0]}:"
         servers += declared(_of_plugin(root), "plugin", prefix, CLAUDE_PLUGIN_ROOT=str(root))
-    servers += declared(_table(state, "mcpServers"), "user")
+    servers += declared(table_in(state, "mcpServers"), "user")
     for folder in folders:
-        for server in declared(_table(_read(folder / ".mcp.json"), "mcpServers"), "project"):
+        for server in declared(table_in(read_table(folder / ".mcp.json"), "mcpServers"), "project"):
             is_enabled = takes_all or server.name in listed("enabledMcpjsonServers")
             server.is_approved = is_trusted and is_enabled
             if server.name not in listed("disabledMcpjsonServers"):
                 servers.append(server)
     for entry in entries:
-        servers += declared(_table(entry, "mcpServers"), "user")
+        servers += declared(table_in(entry, "mcpServers"), "user")
     for server in servers:
-        server.disabled_tools = list(_denied(server, _table(settings, "permissions").get("deny")))
+        server.disabled_tools = list(_denied(server, table_in(settings, "permissions").get("deny")))
     return servers
 
 
-def for_codex(inherited: Mapping[str, str], home: Path, folders: list[Path]) -> list[Server]:
+def for_codex(inherited: Mapping[str, str], folders: list[Path]) -> list[Server]:
     """Lists Codex's servers in a project. A trusted project's table adds to the owner's own."""
-    own = Path(inherited.get("CODEX_HOME") or home / ".codex")
-    config = _read(own / "config.toml")
-    levels = (_table(_table(config, "projects"), str(each)).get("trust_level") for each in folders)
+    own = codex_folder(inherited)
+    config = read_table(own / "config.toml")
+    levels = (
+        table_in(table_in(config, "projects"), str(each)).get("trust_level") for each in folders
+    )
     is_trusted = [None, *filter(None, levels)][-1] == "trusted"
-    owners = _table(config, "mcp_servers")
-    tables, untrusted = {name: _table(owners, name) for name in owners}, []
+    owners = table_in(config, "mcp_servers")
+    tables, untrusted = {name: table_in(owners, name) for name in owners}, []
     for folder in folders:
-        projects = _table(_read(folder / ".codex/config.toml"), "mcp_servers")
+        projects = table_in(read_table(folder / ".codex/config.toml"), "mcp_servers")
         for name in projects:
             if is_trusted:
-                tables[name] = _overlaid(tables.get(name, {}), _table(projects, name))
+                tables[name] = _overlaid(tables.get(name, {}), table_in(projects, name))
             else:
-                server = _codexs(name, "project", _table(projects, name), inherited)
+                server = _codexs(name, "project", table_in(projects, name), inherited)
                 untrusted.append(server.model_copy(update={"is_approved": False}))
-    has_plugins = _table(config, "features").get("plugins", True)
+    has_plugins = table_in(config, "features").get("plugins", True)
     plugins = [
         _codexs(name, "plugin", table, inherited)
-        for name, table in _of_codexs_plugins(own, _table(config, "plugins"))
+        for name, table in _of_codexs_plugins(own, table_in(config, "plugins"))
         if has_plugins and name not in tables and table.get("enabled", True)
     ]
-    return (
-        untrusted
-        + plugins
-        + [
-            _codexs(name, "user" if name in owners else "project", table, inherited)
-            for name, table in tables.items()
-            if table.get("enabled", True)
-        ]
-    )
+    enabled = [
+        _codexs(name, "user" if name in owners else "project", table, inherited)
+        for name, table in tables.items()
+        if table.get("enabled", True)
+    ]
+    return [*untrusted, *plugins, *enabled]
 
 
 def _of_codexs_plugins(own: Path, plugins: Json) -> Iterator[tuple[str, Json]]:
@@ -118,7 +116,7 @@ def _of_codexs_plugins(own: Path, plugins: Json) -> Iterator[tuple[str, Json]]:
     for plugin in plugins:
         name, _, market = plugin.partition("@")
         versions = list((own / "plugins/cache" / market / name).glob("*/"))
-        if not (versions and (choices := _table(plugins, plugin)).get("enabled", True)):
+        if not (versions and (choices := table_in(plugins, plugin)).get("enabled", True)):
             continue
         root = max(versions, key=_recency)
         place = json.dumps(str(root))[1:-1]
@@ -126,7 +124,7 @@ def _of_codexs_plugins(own: Path, plugins: Json) -> Iterator[tuple[str, Json]]:
             if isinstance(entry, dict):
                 table = json.loads(place.join(_PLUGINS_ROOT.split(json.dumps(entry))))
                 table |= {"cwd": str(root / str(table["cwd"]))} if "cwd" in table else {}
-                yield server, table | _table(_table(choices, "mcp_servers"), server)
+                yield server, table | table_in(table_in(choices, "mcp_servers"), server)
 
 
 def _recency(version: Path) -> tuple[bool, list[int]]:
@@ -136,7 +134,7 @@ def _recency(version: Path) -> tuple[bool, list[int]]:
 
 def _overlaid(lower: Json, higher: Json) -> Json:
     """Lays one of Codex's tables over another, joining their variables."""
-    return lower | higher | {"env": _table(lower, "env") | _table(higher, "env")}
+    return lower | higher | {"env": table_in(lower, "env") | table_in(higher, "env")}
 
 
 def _claudes(name: str, scope: str, entry: Json, variables: Mapping[str, Any]) -> Server:
@@ -154,7 +152,7 @@ def _claudes(name: str, scope: str, entry: Json, variables: Mapping[str, Any]) -
     if str(milliseconds := variables.get("MCP_TIMEOUT")).isdigit():
         fields["startup_timeout_sec"] = int(str(milliseconds)) / 1000
     fields["headers_helper"] = lender.command(entry.get("headersHelper"))
-    fields["oauth"] = _table(entry, "oauth")
+    fields["oauth"] = table_in(entry, "oauth")
     return lender.server(name, scope, fields)
 
 
@@ -164,11 +162,11 @@ def _codexs(name: str, scope: str, table: Json, variables: Mapping[str, str]) ->
     fields = {key: table[key] for key in _CODEXS_KEYS if key in table}
     named = (each for each in table.get("env_vars") or () if isinstance(each, str))
     lent = {each: value for each in named if (value := lender.value(each, ""))}
-    fields["env"] = lent | _table(table, "env")
-    headers = {k: lender.value(str(v), "") for k, v in _table(table, "env_http_headers").items()}
+    fields["env"] = lent | table_in(table, "env")
+    headers = {k: lender.value(str(v), "") for k, v in table_in(table, "env_http_headers").items()}
     if token := table.get("bearer_token_env_var"):
         headers["Authorization"] = f"Bearer {lender.value(str(token), None)}"
-    fields["headers"] = _table(table, "http_headers") | {k: v for k, v in headers.items() if v}
+    fields["headers"] = table_in(table, "http_headers") | {k: v for k, v in headers.items() if v}
     fields["headers_helper"] = lender.command(table.get("http_headers_helper"))
     return lender.server(name, scope, fields)
 
@@ -229,13 +227,13 @@ class _Lender:
 
 def _of_plugin(root: Path, *folders: str) -> Json:
     """Returns a plugin's servers, from its `.mcp.json` and from what its manifest has or names."""
-    manifests = (_read(root / each / "plugin.json") for each in (*folders, ".claude-plugin"))
+    manifests = (read_table(root / each / "plugin.json") for each in (*folders, ".claude-plugin"))
     named = next(filter(None, manifests), {}).get("mcpServers")
     servers: Json = {}
     for each in (".mcp.json", *(named if isinstance(named, list) else [named])):
-        values = _read(root / each) if isinstance(each, str) else each
+        values = read_table(root / each) if isinstance(each, str) else each
         if isinstance(values, dict):
-            servers |= _table(values, "mcpServers") or values
+            servers |= table_in(values, "mcpServers") or values
     return servers
 
 
@@ -247,17 +245,3 @@ def _denied(server: Server, rules: Any) -> Iterator[str]:
             yield "*"
         elif rule.startswith(f"{whole}__"):
             yield rule.removeprefix(f"{whole}__")
-
-
-def _read(file: Path) -> Json:
-    """Returns what a JSON or TOML file holds, or nothing if the agent could not use it either."""
-    try:
-        text = file.read_text("utf-8-sig") if file.is_file() else ""
-        values = tomllib.loads(text) if file.suffix == ".toml" else json.loads(text)
-    except (OSError, ValueError, RecursionError):
-        return {}
-    return values if isinstance(values, dict) else {}
-
-
-def _table(values: Json, key: str) -> Json:
-    return table if isinstance(table := values.get(key), dict) else {}

@@ -17,7 +17,8 @@ from ringback_local.agents.table import agent_named
 from ringback_local.changes.diff import some_of
 from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
-from ringback_local.copies.copy import Copy, copy_for_trial
+from ringback_local.copies.copy import Copy
+from ringback_local.copies.lifecycle import copy_for_trial
 from ringback_local.sandbox.spec import Mount
 from ringback_local.tools.drafts import Drafts
 from ringback_local.worker.conversation import Conversation

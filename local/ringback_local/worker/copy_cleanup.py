@@ -11,9 +11,10 @@ from ringback_local.changes.format_1 import LEDGERS
 from ringback_local.changes.ledger import LEDGER, UNTOLD, Ledger, load_ledger
 from ringback_local.changes.records import Delta, Moves, side
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.copies.copy import BEGINNING, recover
+from ringback_local.copies.copy import BEGINNING
 from ringback_local.copies.credential_files import INSTALLED
 from ringback_local.copies.ignored import layer_of
+from ringback_local.copies.lifecycle import recover
 from ringback_local.copies.mirror import Mirror
 from ringback_local.copies.slots import RUN, if_free, slots_in
 from ringback_local.copies.trees import remove, size_of

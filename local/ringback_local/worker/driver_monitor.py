@@ -325,11 +325,8 @@ class DriverMonitor:
             for update in updates.since_last(current) if updates else ():
                 agent.send(update)
             self._pass_on_decisions(gatekeeper, agent, site)
-            if (
-                gatekeeper.is_waiting
-                and self._parked_for
-                and self.task().approval == self._parked_for
-            ):
+            may_be_parked = gatekeeper.is_waiting and self._parked_for
+            if may_be_parked and self.task().approval == self._parked_for:
                 raise self.set_back("cut", "It was paused while it waited.")
             if allowed := gatekeeper.last_allowed:
                 gatekeeper.last_allowed = None

@@ -9,7 +9,7 @@ from ringback_local.agents import endings
 from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.agents.run_site import open_run_site
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.copies.copy import copy_for_run
+from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_and_check import Work
 from ringback_local.worker.driver_monitor import DriverMonitor, SetBack

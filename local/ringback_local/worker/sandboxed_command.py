@@ -13,7 +13,7 @@ from ringback_local.agents.run_site import RunSite, open_run_site
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.failures import require_set_up
 from ringback_local.checks.launch import launch_of
-from ringback_local.copies.copy import copy_for_trial
+from ringback_local.copies.lifecycle import copy_for_trial
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Level
 

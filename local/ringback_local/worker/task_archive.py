@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from ringback_local.changes.ledger import CONTENTS, LEDGER, UNTOLD, load_ledger
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.copies.copy import copy_in_use
+from ringback_local.copies.lifecycle import copy_in_use
 from ringback_local.copies.trees import paths_in
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.journal import JOURNAL

@@ -23,9 +23,7 @@ from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
 from ringback_local.copies.trees import remove
-from ringback_local.machine.agent_folders import (
-    claude_folder,
-)
+from ringback_local.machine.agent_folders import claude_folder
 from ringback_local.machine.claude_desk import MANAGED_SETTINGS, is_trusted
 from ringback_local.machine.environment import MODEL_KEYS, passed_on
 from ringback_local.sandbox.spec import Sandbox
@@ -36,6 +34,7 @@ from ringback_runtime.settings.private_files import make_directory, replace_file
 _LONGEST_NAME, _BASE_36 = 200, string.digits + string.ascii_lowercase
 FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR")
 _INHERITED = (*FOLDER_VARIABLES, "CLAUDE_CODE_MAX_RETRIES")
+_PRIVATE = (".credentials.json", ".claude.json", "projects/*/*.jsonl")
 _FIXED = {
     # The policy reads every command as starting in the project's folder.
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
@@ -65,21 +64,15 @@ def places(setup: Setup, places: Places, run_folder: Path) -> Places:
 def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     """Returns what is needed to start Claude Code's driver: its program, sign-in and set-up."""
     assert start.view
-    view = start.view
-    config = config_of(setup)
-    project = view.original / start.project.relative_to(view.top)
+    view, config, project = start.view, config_of(setup), start.view.owners_project
     owners = claude_settings.read(config, project, start.project, is_shared=start.is_shared)
     snapshot = _snapshot(setup, start, owners, project)
-    private = [
-        config / name for name in (".credentials.json", ".claude.json", "projects/*/*.jsonl")
-    ]
-    private += [Path(environment["HOME"], ".claude.json"), Path("/proc"), MANAGED_SETTINGS]
     sign_in = SignIn(setup, project)
     access, login_seen_as = sign_in.access(), Path(f"/login-{token_hex(16)}")
-    private.append(login_seen_as)
-    given = claude_settings.for_task(
-        owners, view.top, private, has_sandbox=start.sandbox is not None
-    )
+    private = [*(config / name for name in _PRIVATE), Path(environment["HOME"], ".claude.json")]
+    private += [Path("/proc"), MANAGED_SETTINGS, login_seen_as]
+    has_sandbox = start.sandbox is not None
+    given = claude_settings.for_task(owners, view.top, private, has_sandbox=has_sandbox)
     replace_file(start.run_folder / "settings.json", json.dumps(given))
     saved = config.glob(f"projects/*/{start.session}.jsonl") if start.session else iter(())
     own = claude_settings.tuning_variables(owners) | passed_on(setup.inherited, _INHERITED) | _FIXED
@@ -116,7 +109,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
 def deny_rules(setup: Setup, start: Start, environment: dict[str, str]) -> list[str]:
     """Lists the `deny` rules of the owner's settings for the run's project."""
     assert start.view
-    project = start.view.original / start.project.relative_to(start.view.top)
+    project = start.view.owners_project
     owners = claude_settings.read(config_of(setup), project, start.project, is_shared=True)
     return list(owners["permissions"]["deny"])
 
@@ -144,11 +137,10 @@ def _sandbox(
     places, view = snapshot.places, start.view
     # So that a command can read what one in the background has written so far.
     temporary = make_directory(_temporary_in(start.run_folder))
-    config, project = config_of(setup), view.original / start.project.relative_to(view.top)
+    config, project = config_of(setup), view.owners_project
     # A repository's own hooks could name any file of the owner's.
-    trusted = (
-        owners if is_trusted(setup.inherited, project) else read_json(config / "settings.json")
-    )
+    users = read_json(config / "settings.json")
+    trusted = owners if is_trusted(setup.inherited, project) else users
     commands = () if start.is_shared else commands_in(trusted.get("hooks"))
     scripts = scripts_named_by(commands, places, config)
     sandbox = start.sandbox.showing([temporary, snapshot.folder, *snapshot.linked, *scripts])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ringback_local.agents.claude.hooks import relayed
+from ringback_local.machine.agent_folders import table_in
 from ringback_local.machine.claude_desk import local_settings
 from ringback_local.machine.lent_files import is_secret_name
 from ringback_runtime.errors import RingbackError
@@ -52,7 +53,7 @@ def read(config: Path, project: Path, seen_as: Path, *, is_shared: bool) -> Json
     )
     for file, root, is_projects in files:
         values = _without_nulls(read_json(file))
-        permissions = values["permissions"] = _section(values, "permissions")
+        permissions = values["permissions"] = table_in(values, "permissions")
         permissions["deny"] = list(_from_root(permissions.get("deny"), root))
         if is_shared and not is_projects:
             values = {"permissions": {"deny": permissions["deny"]}}
@@ -91,7 +92,7 @@ def for_task(settings: Json, top: Path, private: Iterable[Path], *, has_sandbox:
     }
     above = (folder / name for folder in top.parents for name in ("*.md", ".claude/**"))
     given["claudeMdExcludes"] = [*_texts(given.get("claudeMdExcludes")), *map(str, above)]
-    options = _section(given, "pluginConfigs")
+    options = table_in(given, "pluginConfigs")
     given["pluginConfigs"] = {f"{name.partition('@')[0]}@inline": options[name] for name in options}
     return given if has_sandbox else given | {"disableAllHooks": True}
 
@@ -116,17 +117,17 @@ def attribution_in_words(settings: Json) -> str:
 
     Claude Code gives its own only along with a git status, which it cannot get in a task.
     """
-    lines = _section(settings, "attribution").get("commit")
+    lines = table_in(settings, "attribution").get("commit")
     return f"End each commit message with:\n{lines}\n" if lines else ""
 
 
 def enabled_plugins(settings: Json) -> list[str]:
     """Returns the id of each plugin that is switched on, such as `review@company`."""
-    return [name for name, is_on in _section(settings, "enabledPlugins").items() if is_on]
+    return [name for name, is_on in table_in(settings, "enabledPlugins").items() if is_on]
 
 
 def _variables(settings: Json) -> Iterator[tuple[str, str]]:
-    for name, value in _section(settings, "env").items():
+    for name, value in table_in(settings, "env").items():
         if name.isidentifier():
             yield name, (value if isinstance(value, str) else json.dumps(value))
 
@@ -144,10 +145,6 @@ def _without_nulls(values: Any) -> Any:
     if isinstance(values, list):
         return [_without_nulls(each) for each in values if each is not None]
     return values
-
-
-def _section(values: Json, name: str) -> Json:
-    return section if isinstance(section := values.get(name), dict) else {}
 
 
 def _texts(value: object) -> list[str]:

@@ -18,10 +18,7 @@ from ringback_local.agents.denials import denied
 from ringback_local.agents.hook_scripts import scripts_named_by
 from ringback_local.agents.instructions import full_instructions, text_of
 from ringback_local.agents.protocol import Launch, Start
-from ringback_local.machine.agent_folders import (
-    codex_folder,
-    home_folder,
-)
+from ringback_local.machine.agent_folders import codex_folder, home_folder
 from ringback_local.machine.environment import passed_on
 from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.errors import RingbackError

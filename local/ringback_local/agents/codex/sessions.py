@@ -16,9 +16,7 @@ from ringback_local.agents.codex.app_server import AppServer
 from ringback_local.agents.codex.configuration import Json
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.saved_sessions import Activity, Topic, entries, is_in, last_lines
-from ringback_local.machine.agent_folders import (
-    codex_folder,
-)
+from ringback_local.machine.agent_folders import codex_folder
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
 

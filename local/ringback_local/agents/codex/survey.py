@@ -48,7 +48,7 @@ class Survey:
     @property
     def project(self) -> Path:
         """The owner's own folder for the project."""
-        return _owners_project(self.view)
+        return self.view.owners_project
 
     @property
     def given_layers(self) -> Iterator[Layer]:
@@ -104,7 +104,7 @@ def survey_of(program: Path, home: Path, start: Start, environment: dict[str, st
     """Runs Codex for a moment, and returns what it would load for the run's project."""
     assert start.view
     assert start.places
-    project = str(_owners_project(start.view))
+    project = str(start.view.owners_project)
     has_plugins = (home / "plugins" / "cache").is_dir() and not start.is_shared
     arguments = configuration.survey_arguments(has_plugins=has_plugins)
 
@@ -158,7 +158,3 @@ def _layer(reported: Json) -> Layer:
         case {"file": file}:
             return Layer(Path(file).parent, reported["config"], is_projects=False)
     return Layer(None, reported["config"], is_projects=False)
-
-
-def _owners_project(view: View) -> Path:
-    return view.original / view.project.relative_to(view.top)

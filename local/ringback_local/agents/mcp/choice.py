@@ -10,6 +10,7 @@ from pathlib import Path
 from ringback_local.agents.claude import settings as claude_settings
 from ringback_local.agents.claude.snapshot import plugin_folders
 from ringback_local.changes.task_changes import top_of
+from ringback_local.machine.agent_folders import claude_folder
 from ringback_local.machine.installation import Installation
 from ringback_local.mcp_servers import declarations
 from ringback_local.mcp_servers.code import Use, folders_to, use_of
@@ -37,8 +38,7 @@ class Choice:
 
 def declared(installation: Installation, agent: str, project: Path, top: Path) -> list[Server]:
     """Lists an agent's servers as the owner's folder and home have them, approved or not."""
-    inherited, home = installation.environment, installation.owners_home
-    return _declared(inherited, home, agent, folders_to(project, top))
+    return _declared(installation.environment, agent, folders_to(project, top))
 
 
 def borrowed_from(environment: Mapping[str, str], installation: Installation) -> dict[str, str]:
@@ -49,23 +49,21 @@ def borrowed_from(environment: Mapping[str, str], installation: Installation) ->
             folders = folders_to(path, top_of(installation, path))
             for agent in ("claude", "codex"):
                 with suppress(RingbackError):  # Its settings are damaged, which a task will say.
-                    servers += _declared(environment, installation.owners_home, agent, folders)
+                    servers += _declared(environment, agent, folders)
     names = {name for each in servers if each.is_approved for name in each.borrowed}
     return {name: environment[name] for name in sorted(names) if environment.get(name)}
 
 
-def _declared(
-    inherited: Mapping[str, str], home: Path, agent: str, folders: list[Path]
-) -> list[Server]:
+def _declared(inherited: Mapping[str, str], agent: str, folders: list[Path]) -> list[Server]:
     project = folders[-1]
     if agent == "codex":
-        return declarations.for_codex(inherited, home, folders)
+        return declarations.for_codex(inherited, folders)
     if agent != "claude":
         return []
-    config = declarations.claude_config(inherited, home)
+    config = claude_folder(inherited)
     settings = claude_settings.read(config, project, project, is_shared=False)
     plugins = plugin_folders(settings, config, project)
-    return declarations.for_claude(inherited, home, folders, settings, plugins)
+    return declarations.for_claude(inherited, folders, settings, plugins)
 
 
 def chosen(

@@ -20,12 +20,12 @@ from ringback_local.agents.instructions import text_of
 from ringback_local.agents.mcp.choice import Choice, Place, chosen, declared
 from ringback_local.agents.protocol import ServerLaunch, Start
 from ringback_local.agents.table import agent_named
+from ringback_local.machine.agent_folders import claude_folder
 from ringback_local.machine.claude_desk import Desk, desk_in
 from ringback_local.machine.environment import MODEL_KEYS, outside_projects, passed_on
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.lent_files import secrets_among
 from ringback_local.mcp_servers.code import paths_named, start_of
-from ringback_local.mcp_servers.declarations import claude_config
 from ringback_local.mcp_servers.server import Server
 from ringback_local.processes.children import module_command
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
@@ -137,7 +137,7 @@ class _Launcher:
         installation = self._installation
         moved = installation.environment.get("CLAUDE_CONFIG_DIR")
         state = Path(moved or installation.owners_home, ".claude.json")
-        config = claude_config(installation.environment, installation.owners_home)
+        config = claude_folder(installation.environment)
         named = filter(None, (state, config, installation.context().settings.claude_path))
         paths = {Path(form(each)) for each in named for form in (os.path.abspath, os.path.realpath)}
         tasks = [each.resolve() for each in (self._view.original, *installation.tasks_folders)]

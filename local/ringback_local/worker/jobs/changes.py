@@ -12,8 +12,8 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.changes.undo import redo, require_changes, undo
 from ringback_local.checks.failures import explained
 from ringback_local.checks.launch import NO_CHECK, check_of
-from ringback_local.copies.copy import copy_in_use, recover
 from ringback_local.copies.ignored import bring_ignored
+from ringback_local.copies.lifecycle import copy_in_use, recover
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.results import left_behind, note_if_folder_changed, publish_changes
 from ringback_local.worker.sandboxed_command import trial_of

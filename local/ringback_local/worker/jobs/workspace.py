@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.task_changes import TaskChanges, git_in, project_named
-from ringback_local.copies.copy import copy_in_use
+from ringback_local.copies.lifecycle import copy_in_use
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.jobs.changes import files_so_far
 from ringback_local.worker.sandboxed_command import trial_of
