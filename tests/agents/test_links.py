@@ -1,6 +1,8 @@
 """An agent's own program is held apart from commands' links and others' plans on every system."""
 
 import asyncio
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import Refusal
 from ringback_local.sandbox import mount_flags, seatbelt
 from ringback_local.sandbox.spec import Mount, Sandbox
+from ringback_runtime.errors import Killed
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import replace_file
 
@@ -25,6 +28,12 @@ def test_no_program_starts_where_it_would_follow_links(agent_named, live, name):
     agent.run()
     assert "Linux 5.10 or later" in live.task_once("failed", "done").summary
     assert agent.requests == []
+
+
+def test_a_kill_is_not_taken_for_an_old_system(monkeypatch):
+    monkeypatch.setattr(mount_flags, "_mark", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    with pytest.raises(Killed):
+        mount_flags.make_inert(0, [])
 
 
 def test_the_seatbelt_profile_ends_by_denying_links_in_what_commands_share(tmp_path):

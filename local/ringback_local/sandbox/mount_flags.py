@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ringback_local.copies.view import NS_GET_USERNS
+from ringback_runtime.errors import Killed
 
 CANNOT_MAKE_INERT = (
     "this system cannot stop its program following a command's links to its sign-in, which takes"
@@ -28,7 +29,7 @@ _SHOWN_AS_NOSYMFOLLOW = 0x2000
 def make_inert(namespace: int, folders: Sequence[Path], *, may_run: bool = False) -> bool:
     """Sets nosymfollow on these mounts of a namespace, and noexec unless `may_run`.
 
-    Returns whether it could.
+    Returns whether it could. A kill says nothing of that, so it raises `Killed`.
     """
     if (child := os.fork()) == 0:  # Only a process with one thread can enter.
         is_done = False
@@ -36,7 +37,9 @@ def make_inert(namespace: int, folders: Sequence[Path], *, may_run: bool = False
             is_done = _mark(namespace, folders, _NOSYMFOLLOW if may_run else _NOEXEC | _NOSYMFOLLOW)
         finally:
             os._exit(0 if is_done else 1)
-    return os.waitpid(child, 0)[1] == 0
+    if os.WIFSIGNALED(status := os.waitpid(child, 0)[1]):
+        raise Killed("its sandbox was killed as it started")
+    return status == 0
 
 
 def _mark(namespace: int, folders: Sequence[Path], added: int) -> bool:

@@ -29,12 +29,14 @@ from ringback_local.machine.guarded_files import ToolError
 from ringback_local.sandbox import bubblewrap, seatbelt, toolchains
 from ringback_local.sandbox.mount_flags import CANNOT_MAKE_INERT, make_inert
 from ringback_local.sandbox.spec import Mount, Sandbox
+from ringback_runtime.errors import Killed
 from ringback_runtime.settings.private_files import FILE_MODE
 
 _LOGINS_FOLDER = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
-_WAITS = (
-    'echo >&4 && read -r why <&5 && [ -z "$why" ] && exec "$@" 4>&- 5<&-; echo "$why" >&2; exit 1'
-)
+_WAITS = """\
+echo >&4 && read -r why <&5 || exit 137
+[ -z "$why" ] && exec "$@" 4>&- 5<&-
+echo "$why" >&2; exit 1"""
 _WAITING = ("/bin/sh", "-c", _WAITS, "sh")
 
 
@@ -144,7 +146,8 @@ def _script_for_linux(sandbox: Sandbox, start: Start, program: list[str]) -> str
     """Returns the script that starts Claude Code in the room, once no link there is followed.
 
     Those flags can only be set from outside, so the script waits on a pipe while a thread does it.
-    The thread answers with an empty line, or with the reason not to start.
+    The thread answers with an empty line, or with the reason not to start. With no answer, the
+    script ends as if killed.
     """
     folder = Path(mkdtemp(dir=start.run_folder))
     info, ready, go = (folder / name for name in ("info", "ready", "go"))
@@ -152,7 +155,7 @@ def _script_for_linux(sandbox: Sandbox, start: Start, program: list[str]) -> str
         os.mkfifo(pipe, FILE_MODE)
 
     def mark() -> None:
-        with ready.open() as hears, go.open("w") as tells:
+        with suppress(Killed, OSError), ready.open() as hears, go.open("w") as tells:
             if hears.readline():
                 first = json.loads(info.read_bytes())["child-pid"]
                 with Path(f"/proc/{first}/ns/mnt").open("rb") as namespace:
