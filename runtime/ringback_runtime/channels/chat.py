@@ -59,6 +59,8 @@ class Incoming:
     enclosures: Sequence[Enclosure] = field(default=(), repr=False)
     """All the text that was forwarded or quoted, including the message replied to."""
     attachments: Sequence[Attachment] = ()
+    expects_more: bool = False
+    """Whether it is one of several that were sent as one, such as a photo in an album."""
     receipt: str | None = None
     """The value that the adapter's `acknowledge` needs to show that this was received."""
 

@@ -11,6 +11,7 @@ from ringback_runtime.chat.commands import (
     controls,
     issues,
     memory,
+    routing,
     schedules,
     service,
     sessions,
@@ -37,6 +38,7 @@ def _help(use: Use) -> None:
 
 COMMANDS = {
     **tasks.COMMANDS,
+    **routing.COMMANDS,
     **sessions.COMMANDS,
     **controls.COMMANDS,
     **changes.COMMANDS,

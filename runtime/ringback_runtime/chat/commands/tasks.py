@@ -1,4 +1,4 @@
-"""The chat commands that start, follow and stop tasks, and choose their project and agent."""
+"""The chat commands that start, follow and stop tasks, and choose their agent."""
 
 import re
 
@@ -8,7 +8,7 @@ from ringback_runtime.approvals import chat_posts
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.batches.batch import Batch
-from ringback_runtime.chat.batches.collect import give_project, open_batch
+from ringback_runtime.chat.batches.collect import open_batch
 from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use, on_task
 from ringback_runtime.chat.commands.controls import send_on
 from ringback_runtime.chat.voice_notes import backlog
@@ -126,24 +126,6 @@ def _stop(use: Use) -> None:
     dialogue.say(opening, " Did you mean another?" if others else "", buttons=buttons)
 
 
-def _project(use: Use) -> None:
-    """Runs `project`, which shows or sets the project for new tasks in this chat."""
-    dialogue, typed = use.dialogue, use.incoming.text.casefold().rstrip(".")
-    names = projects_for(dialogue.tx, dialogue.caller)
-    choices = "" if dialogue.place.is_group else f" The projects are: {', '.join(names) or 'none'}."
-    if not typed:
-        current = dialogue.defaults.project
-        opening = f"New tasks here go to {current}." if current else "No project is tied here."
-        dialogue.say(opening + choices)
-    elif dialogue.caller.project:
-        raise RingbackError("only a paired sender can change the project")
-    elif (name := next((each for each in names if each.casefold() == typed), None)) is None:
-        dialogue.say(f"There is no such project.{choices}")
-    elif not give_project(dialogue, name):
-        dialogue.turn_to(None)
-        dialogue.say(f"New tasks here go to {name}. Your next message starts one.")
-
-
 def _agent(use: Use) -> None:
     """Runs `agent`, which shows or sets the agent and model for new tasks in this chat."""
     dialogue, (agent, model) = use.dialogue, take_word(use.incoming.text)
@@ -170,7 +152,6 @@ COMMANDS = {
     "task": Command(_task, "task N", "turns to a task, even one from a call", r"#?\d+(\.|[:,].*)?"),
     "status": Command(_status, "status [N]", "shows a task's state or result", A_NUMBER),
     "stop": Command(_stop, "stop [N]", "stops a task", A_NUMBER),
-    "project": Command(_project, "project [NAME]", "ties this chat or topic to a project", r"\S*"),
     "agent": Command(_agent, "agent [NAME]", "chooses the agent, and its model", _AN_AGENT),
     "later": Command(
         on_task("resume_at_reset", is_slow=True),
