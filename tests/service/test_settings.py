@@ -33,6 +33,7 @@ WRITABLE = {
 UNLOCKABLE = {
     "agent": "builtin",
     "time_zone": "Asia/Tokyo",
+    "language": "de",
     "detect_voicemail": False,
     "callback_attempts": 5,
     "desk_delay_seconds": 5,

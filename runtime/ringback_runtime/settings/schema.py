@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, SecretStr, ValidationInfo, field_validato
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS, NATIVE_AGENTS, AcpAgent
 from ringback_runtime.settings.bots import CREDENTIALS, SMS, WEB, Bot, ChatSettings, InstanceName
 from ringback_runtime.settings.hours import Span, TimeZone
-from ringback_runtime.settings.speech import PiperVoice, WhisperModel
+from ringback_runtime.settings.speech import Language, PiperVoice, WhisperModel
 from ringback_runtime.settings.values import (
     STRICT,
     AbsolutePath,
@@ -136,6 +136,8 @@ class Settings(ChatSettings):
     sms_enabled: bool = False
     """Whether notices and requests are also texted to `owner_number`."""
 
+    language: Language = "en"
+    """Your language, such as `de` or `pt-BR`, in which you are heard and answered."""
     whisper_model: WhisperModel = "base.en"
     """What hears `media` calls and voice notes: `tiny.en`, `base.en`, `small.en` or a folder."""
     piper_voice: PiperVoice = "en_US-ljspeech-medium"
