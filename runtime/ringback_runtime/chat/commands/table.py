@@ -11,6 +11,7 @@ from ringback_runtime.chat.commands import (
     controls,
     issues,
     memory,
+    projects,
     routing,
     schedules,
     service,
@@ -39,6 +40,7 @@ def _help(use: Use) -> None:
 COMMANDS = {
     **tasks.COMMANDS,
     **routing.COMMANDS,
+    **projects.COMMANDS,
     **sessions.COMMANDS,
     **controls.COMMANDS,
     **changes.COMMANDS,
