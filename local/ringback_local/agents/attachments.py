@@ -15,14 +15,25 @@ from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import make_directory
-from ringback_runtime.store.files import LARGEST_FILE, file_key, file_name, is_file_key
+from ringback_runtime.store.files import (
+    LARGEST_FILE,
+    file_key,
+    file_name,
+    is_file_key,
+    with_picture_ending,
+)
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.task import Task
 
 _MOST_FILES = 10
 # A code block matches too, so that a line inside one is passed over.
 _ATTACH = re.compile(
-    r"^```.*?(?:^```|\Z)|^Attach:[ \t]+`?(?P<path>[^\n`]{1,1000}?)`?[ \t\r]*$", re.M | re.S
+    r"""
+      ^```.*?(?:^```|\Z)
+    | ^Attach(?::[ \t]|\uff1a)[ \t]*+`?(?P<path>[^\n`]{1,1000}?)`?[ \t\r]*$
+    | ^!\[(?P<caption>[^\n\]]{0,300})\]\(<?(?P<picture>[^\n`:<>]{1,1000})>?\)[ \t\r]*$
+    """,
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
 
 
@@ -48,13 +59,15 @@ def lay_out(context: Context, keys: Iterable[str], run_folder: Path) -> list[str
 def collect(context: Context, task: Task, account: str, places: Places) -> Answer:
     """Stores each file named on an `Attach:` line of the agent's report, and returns the answer.
 
-    Each such line is rewritten to say that the file is attached, or why it is not.
+    A line that is only a Markdown picture of a local file counts too, since agents write those
+    unasked. Each such line is rewritten to say that the file is attached, or why it is not.
     """
     keys: list[str] = []
 
     def take(line: re.Match[str]) -> str:
-        if (named := line["path"]) is None:
+        if (named := line["path"] or line["picture"]) is None:
             return line[0]
+        caption = f" ({line['caption']})" if line["caption"] else ""
         try:
             if len(keys) >= _MOST_FILES:
                 raise RingbackError(f"only {_MOST_FILES} files can be sent at once")
@@ -62,11 +75,11 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
             if context.redact.holds_credential(content.decode(errors="replace")):
                 raise RingbackError("it holds a credential")
         except RingbackError as refusal:
-            return f"Not attached: `{named}`, because {refusal}."
-        key = file_key(context.redact(named))
+            return f"Not attached: `{named}`{caption}, because {refusal}."
+        key = file_key(with_picture_ending(context.redact(named), content))
         context.files.put(key, content)
         keys.append(key)
-        return f"Attached: `{named}`"
+        return f"Attached: `{named}`{caption}"
 
     return Answer(_ATTACH.sub(take, account), tuple(keys))
 

@@ -21,7 +21,7 @@ from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.channels.signal import failures
 from ringback_runtime.channels.signal.client import SignalClient
 from ringback_runtime.channels.signal.daemon import Daemon
-from ringback_runtime.channels.signal.envelopes import Event, parse_event, read_event
+from ringback_runtime.channels.signal.envelopes import Event, RecentFiles, parse_event, read_event
 from ringback_runtime.chat.inbound import receive
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.store.interface import Unavailable
@@ -39,7 +39,7 @@ _IMPORTED_AT = time.time()  # A restart in place keeps the process's id.
 
 def listen(runner: ListenerRunner, longest_silence: float = _LONGEST_SILENCE_SECONDS) -> None:
     """Delivers signal-cli's events until the runner closes."""
-    bot = runner.bot
+    bot, recent = runner.bot, RecentFiles()
     with Daemon(bot).events(longest_silence) as events:
         _note_contact(runner)
         _report_listening(runner)
@@ -52,7 +52,7 @@ def listen(runner: ListenerRunner, longest_silence: float = _LONGEST_SILENCE_SEC
                 if event.account not in (None, bot.credential):
                     # Each further event would be one more message taken from that account.
                     raise GiveUp(str(failures.wrong_account(bot)))
-                _take_with_retries(runner, event)
+                _take_with_retries(runner, event, recent)
 
 
 def _note_contact(runner: ListenerRunner) -> None:
@@ -87,14 +87,14 @@ def _report_listening(runner: ListenerRunner) -> None:
     runner.report_listening(f"through signal-cli, at {runner.bot.settings.signal_api_url}")
 
 
-def _take_with_retries(runner: ListenerRunner, event: Event) -> None:
+def _take_with_retries(runner: ListenerRunner, event: Event, recent: RecentFiles) -> None:
     """Handles one event, retrying for as long as the store is unavailable.
 
     Later events wait in the connection meanwhile, in order.
     """
     for attempt in itertools.count():
         try:
-            _take(runner, event)
+            _take(runner, event, recent)
         except (Unavailable, OSError) as error:
             if not attempt:
                 log.warning("%s: holding a message for the store: %s", runner.bot.name, error)
@@ -105,10 +105,11 @@ def _take_with_retries(runner: ListenerRunner, event: Event) -> None:
         return
 
 
-def _take(runner: ListenerRunner, event: Event) -> None:
+def _take(runner: ListenerRunner, event: Event, recent: RecentFiles) -> None:
     """Delivers the message in an event, or reports why signal-cli could not read it."""
     bot, context = runner.bot, runner.context
-    if incoming := read_event(event, bot, SignalClient(bot).download, context.clock.time()):
+    if incoming := read_event(event, bot, SignalClient(bot).download, recent, context.clock.time()):
+        recent.add(incoming)
         _deliver(runner, incoming)
         if incoming.sender in access_of(context.read(), bot.name).paired:
             _report_listening(runner)  # Their safety number may have been trusted since.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
@@ -29,6 +29,32 @@ class Attachment(BaseModel):
     """
     seconds: float | None = None
     """The length of a voice note, as its sender claims it."""
+    head: Literal["ours", "theirs"] | None = None
+    """Whose message heads the thread, if this stands for that message and is no file itself.
+
+    Slack sends a reply without what it answers, so a `ThreadReader` looks that up.
+    """
+
+
+@dataclass(frozen=True)
+class Replied:
+    """The text and files of the message that a reply answers, none of it the sender's own words."""
+
+    text: str = ""
+    attachments: Sequence[Attachment] = ()
+
+    @property
+    def files(self) -> list[Attachment]:
+        """The attachments to fetch. A voice note is never kept, nor heard a second time."""
+        return [each for each in self.attachments if not each.voice]
+
+    @property
+    def enclosures(self) -> list[Enclosure]:
+        """The message as a quotation that names its files, unless it is empty."""
+        names = ["a voice note" if each.voice else each.name for each in self.attachments]
+        lines = [self.text, f"(Attached: {', '.join(names)})" if names else ""]
+        text = "\n".join(filter(None, lines))
+        return [Enclosure(kind="quoted", text=text)] if text else []
 
 
 @dataclass(frozen=True)
@@ -45,7 +71,7 @@ class Incoming:
     message: str | None = None
     """The message's id. For a tap, the id of the message with the button."""
     text: str = field(default="", repr=False)
-    """The sender's own words, less any mention of the bot. For a tap, the button's `says`."""
+    """The sender's own words in Markdown, less any mention of the bot, or a button's `says`."""
     is_tap: bool = False
     is_edit: bool = False
     """Whether it is a new version of `message`. Its id and time are then those of the edit."""
@@ -59,6 +85,8 @@ class Incoming:
     enclosures: Sequence[Enclosure] = field(default=(), repr=False)
     """All the text that was forwarded or quoted, including the message replied to."""
     attachments: Sequence[Attachment] = ()
+    replied_files: Sequence[Attachment] = ()
+    """The files of the message replied to. They go with work, and hinder no command or verdict."""
     expects_more: bool = False
     """Whether it is one of several that were sent as one, such as a photo in an album."""
     receipt: str | None = None
@@ -129,10 +157,18 @@ class ChatClient(Protocol):
     def acknowledge(self, place: Place, receipt: str) -> None:
         """Shows the sender that their message or tap was received."""
 
-    def upload(self, place: Place, name: str, content: bytes) -> None:
-        """Sends a file to the chat."""
+    def upload(self, place: Place, name: str, content: bytes) -> str | None:
+        """Sends a file, as a picture if it is one, and returns the message's id if given one."""
 
     def send_voice(self, place: Place, audio: bytes) -> str | None:
         """Sends Ogg Opus audio, and returns the message's id if the provider gives one."""
 
     def download(self, attachment: Attachment) -> bytes: ...
+
+
+@runtime_checkable
+class ThreadReader(Protocol):
+    """A client whose provider sends a reply without the message that it answers."""
+
+    def read_head(self, place: Place) -> Replied:
+        """Returns the message at the head of a thread, or raises `ServiceFailure`."""

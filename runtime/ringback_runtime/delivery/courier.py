@@ -183,11 +183,11 @@ class _Courier:
             partial(_styled_or_plain, edit, part), partial(post_outcomes.record_edited, post)
         )
 
-    def _upload(self, post: Post, file: str) -> None:
-        """Uploads a post's file to its chat."""
+    def _upload(self, post: Post, file: str) -> str | None:
+        """Uploads a post's file to its chat, and returns the message's id if there is one."""
         if (content := self.context.files.get(file)) is None:
             raise ServiceFailure("the file is no longer kept", "refused")
-        self.client.upload(post.place, file_name(file), content)
+        return self.client.upload(post.place, file_name(file), content)
 
     def _record_failure(self, tx: Transaction, key: str, failure: ServiceFailure) -> None:
         """Records a failed attempt, and pauses the whole bot if the provider asked for a wait."""

@@ -9,10 +9,19 @@ from pathlib import Path
 from typing import Protocol
 
 from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.text.literal import is_hidden
+from ringback_runtime.text.scripts import JOINERS
 
 LARGEST_FILE = 20 * 1024 * 1024
 
 _LONGEST_NAME = 60
+_MOST_NAME_BYTES = 200  # A file system takes 255, and a draft's name is longer than its file's.
+_PICTURES = {
+    "png": rb"\x89PNG\r\n\x1a\n",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"(?s)RIFF....WEBP",
+}
 
 
 class Files(Protocol):
@@ -31,10 +40,13 @@ class Files(Protocol):
 def file_key(name: str) -> str:
     """Returns a new key for an attachment with this name.
 
-    The key is unique, and safe as a file's name in any folder, command or header.
+    The key is unique, and safe as a file's name in any folder, command or header. It keeps the
+    name's own script, but no space, ASCII symbol or hidden character.
     """
-    letters = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFKC", re.split(r"[/\\]", name)[-1]))
-    safe = re.sub(r"\.\.+", ".", letters)[-_LONGEST_NAME:].lstrip(".-")
+    whole = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1][-1000:])
+    letters = "".join(each if _suits_a_name(each) else " " for each in whole)
+    ending = re.sub(r"\.\.+", ".", re.sub(" +", "_", letters))[-_LONGEST_NAME:].encode()
+    safe = ending[-_MOST_NAME_BYTES:].decode(errors="ignore").lstrip(f".-{JOINERS}")
     return f"{secrets.token_hex(4)}-{safe or 'file'}"
 
 
@@ -43,12 +55,37 @@ def is_file_key(key: str) -> bool:
 
     A key from the store or an archive must be checked before it becomes a path.
     """
-    return bool(re.fullmatch(r"[0-9a-f]{1,8}-[\w.-]{1,60}", key))
+    found = re.fullmatch(r"[0-9a-f]{1,8}-(.{1,60})", key)
+    return found is not None and all(each.isalnum() or _suits_a_name(each) for each in found[1])
 
 
 def file_name(key: str) -> str:
     """Returns the file name in an attachment's key, without its random prefix."""
     return key.partition("-")[2]
+
+
+def picture_type(content: bytes) -> str | None:
+    """Returns the media type of a picture that chats and browsers show, or None for another file.
+
+    SVG is not among them, since it can hold a script.
+    """
+    kinds = (kind for kind, opening in _PICTURES.items() if re.match(opening, content))
+    return next((f"image/{kind}" for kind in kinds), None)
+
+
+def with_picture_ending(name: str, content: bytes) -> str:
+    """Returns a file's name, ending as a picture's must if it is one. Chats go by the ending."""
+    kind = picture_type(content)
+    if kind is None or re.search(r"(?i)\.(png|jpe?g|gif|webp)\Z", name):
+        return name
+    return f"{name}.{kind.removeprefix('image/')}"
+
+
+def _suits_a_name(character: str) -> bool:
+    """Returns whether a character may stand in a key. Only ASCII means anything to a shell."""
+    if character.isascii():
+        return character.isalnum() or character in "._-"
+    return character in JOINERS or not is_hidden(character)
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,50 @@ import re
 from collections.abc import Iterator, Sequence
 
 from markdown_it import MarkdownIt
+from markdown_it.parser_inline import ParserInline
+from markdown_it.rules_inline.state_inline import Scanned, StateInline
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
+from markdown_it.utils import EnvType
 
+from ringback_runtime.text.scripts import is_unspaced
 from ringback_runtime.text.spans import Span, Style, merged, text_of
 
 _EMPHASES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
 
 
+class _InlineState(StateInline):
+    """The state of inline parsing, in which emphasis needs no space beside an unspaced script.
+
+    CommonMark closes none between punctuation and a letter, which is where Chinese puts it.
+    """
+
+    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:  # noqa: N802, N803
+        scanned = super().scanDelims(start, canSplitWord)
+        before = self.src[start - 1 : start]
+        after = self.src[start + scanned.length : min(start + scanned.length + 1, self.posMax)]
+        if canSplitWord and is_unspaced(before + after):
+            return Scanned(bool(after.strip()), bool(before.strip()), scanned.length)
+        return scanned
+
+
+class _InlineParser(ParserInline):
+    """The library's inline parser, with `_InlineState` as its state."""
+
+    def parse(self, src: str, md: MarkdownIt, env: EnvType, tokens: list[Token]) -> list[Token]:
+        self.tokenize(state := _InlineState(src, md, env, tokens))
+        for rule in self.ruler2.getRules(""):
+            rule(state)
+        return state.tokens
+
+
 class _Parser(MarkdownIt):
     """A Markdown parser that neither rewrites nor vets addresses, which are only ever shown."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inline = _InlineParser()
+        self.configure("js-default").disable(["entity", "escape", "reference", "lheading"])
 
     def normalizeLink(self, url: str) -> str:  # noqa: N802
         return url
@@ -24,7 +59,7 @@ class _Parser(MarkdownIt):
         return True
 
 
-_PARSER = _Parser("js-default").disable(["entity", "escape", "reference", "lheading"])
+_PARSER = _Parser()
 
 
 def parse(markdown: str) -> list[Span]:
@@ -115,7 +150,8 @@ def _link(node: SyntaxTreeNode, style: Style) -> Iterator[Span]:
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     label = list(_inline(node.children, style))
     before = node.previous_sibling.content[-1:] if node.previous_sibling else ""
-    if node.type == "link" and not node.markup and re.match(r"[\w)\]]", before):
+    is_joined = re.match(r"[\w)\]]", before) and not is_unspaced(before)
+    if node.type == "link" and not node.markup and is_joined:
         yield from (Span("["), *label, Span(f"]({address})"))  # As in handlers[name](event).
     elif node.markup == "autolink" or text_of(label) in ("", address):
         yield Span(address)
@@ -131,9 +167,31 @@ def _is_meant_as_emphasis(node: SyntaxTreeNode) -> bool:
         each.content if each and each.type == "text" else ""
         for each in (node.previous_sibling, node.next_sibling)
     )
-    if re.match(r"[^\s(\"'\u201c\u2018\u2013\u2014]", before[-1:]) or re.match(
-        r"[\w/]|\.\w", after
-    ):
+    inside = "".join(each.content for each in node.walk() if each.type in ("text", "code_inline"))
+    if node.markup == "*" and _is_product(before, inside, after):
+        return False
+    starts_in_code = re.match(r"[^\s(\"']", before[-1:]) and not _is_prose(node, before, inside)
+    ends_in_code = re.match(r"\w|\.\w", after) and not _is_prose(node, inside, after)
+    if starts_in_code or ends_in_code or after.startswith("/"):
         return False
     has_space = any(" " in each.content for each in node.walk() if each.type == "text")
-    return has_space or "_" not in node.markup
+    return has_space or is_unspaced(inside) or "_" not in node.markup
+
+
+def _is_prose(node: SyntaxTreeNode, left: str, right: str) -> bool:
+    """Returns whether an emphasis mark with no space between these texts is in prose, not code.
+
+    Code is written in ASCII. But in a script that has spaces, one asterisk in a word multiplies.
+    """
+    if re.match(r"[./_]\w", right, re.ASCII):  # As in *.py.
+        return False
+    return any(
+        is_unspaced(each) or not (each.isascii() or (each.isalnum() and node.markup == "*"))
+        for each in left[-1:] + right[:1]
+    )
+
+
+def _is_product(before: str, inside: str, after: str) -> bool:
+    """Returns whether two asterisks between words multiply them, as in a formula."""
+    is_between_words = before[-1:].isalnum() and after[:1].isalnum()
+    return is_between_words and (len(inside) == 1 or bool(re.search(r"= ?\w+$", before[-20:])))

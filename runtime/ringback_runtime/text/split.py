@@ -1,14 +1,28 @@
 """Cuts spans into parts that each fit one message, as judged on the provider's final payload."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from ringback_runtime.text.scripts import is_one_letter
 from ringback_runtime.text.spans import Span, text_of
 
 Fits = Callable[[Sequence[Span]], bool]
 
 _LONGEST_PART = 4096
+_LONGEST_LETTER = 16
+# Best first. In Chinese and Japanese, no space follows the end of a sentence or of a clause.
+_BREAKS = [
+    re.compile(each)
+    for each in (
+        r"\n(?=\n)",
+        r"\n",
+        "[\u3002\uff01\uff1f\u17d4\u104b][\u300d\u300f\uff09\u201d]*",
+        "[ \u3000\u200b\u0f0b]",
+        "[\u3001\uff0c\uff1b]",
+    )
+]
 
 
 def split(spans: Sequence[Span], fits: Fits) -> list[list[Span]]:
@@ -37,7 +51,8 @@ def _end_of_part(spans: list[Span], fits: Fits) -> int:
     if not beyond and fits(window):
         return len(text)
     most = bisect_left(range(1, len(text) + 1), True, key=lambda end: not fits_up_to(end))
-    ends = (end for end in _natural_ends(spans, text, most, fits) if text[:end].strip())
+    natural = _natural_ends(spans, text + text_of(beyond[:1])[:1], most, fits)
+    ends = (end for end in natural if text[:end].strip())
     return next(filter(fits_up_to, ends), max(most, 1))
 
 
@@ -52,9 +67,12 @@ def _natural_ends(spans: list[Span], text: str, most: int, fits: Fits) -> Iterat
         if len(span.text) <= _LONGEST_PART and fits([span]):
             yield start
         yield text.rfind("\n", 0, most) + 1
-        return
-    for gap in ("\n\n", "\n", " "):
-        yield text.rfind(gap, max(most // 2, 0), most) + 1
+    else:
+        for gap in _BREAKS:
+            yield max((each.end() for each in gap.finditer(text, most // 2, most)), default=0)
+    for end in range(min(most, len(text) - 1), max(most - _LONGEST_LETTER, 0), -1):
+        if not is_one_letter(text[end - 1], text[end]):
+            yield end
 
 
 def _cut(spans: Sequence[Span], at: int) -> tuple[list[Span], list[Span]]:

@@ -12,8 +12,10 @@ def shortened(text: str, limit: int) -> str:
     """Cuts text to at most `limit` characters, at the end of a sentence where there is one."""
     if len(text) <= limit:
         return text
-    kept, stop, _ = text[:limit].rpartition(". ")
-    return kept + "." if stop else text[: limit - 3].rsplit(" ", 1)[0] + "..."
+    if sentences := re.match(r"(?s).*(\.(?= )|[\u3002\uff01\uff1f])", text[:limit]):
+        return sentences[0]
+    kept, _, last = text[: limit - 3].rpartition(" ")
+    return (kept if kept and not is_unspaced(last) else text[: limit - 3]) + "..."
 
 
 def capitalised(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import { isAttended, whenAttentionReturns } from "./attention.js";
 import { button, element, find, following, link, refill, styled, toast, when } from "./dom.js";
+import { attached } from "./files.js";
 import { buttons, guardingTaps, say } from "./saying.js";
 import { ask } from "./server.js";
 
@@ -85,7 +86,7 @@ function put(line) {
   refill(line.node, [
     element("span.spoken", line.is_owners ? "You: " : "Ringback: "),
     element("div.words", styled(line.body)),
-    line.file && button("button", `Save ${line.file}`, () => save(line).catch((error) => toast(error.message))),
+    line.file && attached(line, (change) => guardingTaps(() => following(scroller, change))),
     buttons(line.buttons, line.key),
     line.footer.length > 0 && element("div.words.footnote", styled(line.footer)),
     element(
@@ -158,16 +159,4 @@ function preview(line) {
   const text = line.file ? `${line.file} is in the chat.` : line.body.map((span) => span.text).join("");
   const opening = text.split("\n")[0].slice(0, LONGEST_TOAST);
   return opening === text ? text : `${opening.replace(/:$/, "…")} More is in the chat.`;
-}
-
-async function save(line) {
-  const slices = [];
-  for (let start = 0; start !== null; ) {
-    const slice = await ask("download", { line: line.key, start });
-    slices.push(Uint8Array.from(atob(slice.base64), (each) => each.charCodeAt(0)));
-    start = slice.next;
-  }
-  const href = URL.createObjectURL(new Blob(slices, { type: "application/octet-stream" }));
-  Object.assign(element("a"), { href, download: line.file }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, urljoin
 
@@ -15,6 +16,7 @@ from ringback_runtime.channels.discord.api import Api
 from ringback_runtime.channels.discord.application import NEEDS_MESSAGE_CONTENT, fetch_application
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.settings.bots import Bot
+from ringback_runtime.store.files import picture_type
 from ringback_runtime.text.spans import Span
 
 _FILE_HOSTS = ("https://cdn.discordapp.com/", "https://media.discordapp.net/")
@@ -67,8 +69,8 @@ class DiscordClient:
         """Reacts to the sender's message with an emoji, to show that it was received."""
         self._api.call("PUT", f"{_messages(place)}/{receipt}/reactions/{_EYES}/@me")
 
-    def upload(self, place: Place, name: str, content: bytes) -> None:
-        self._send_file(place, name, content)
+    def upload(self, place: Place, name: str, content: bytes) -> str:
+        return self._send_file(place, name, content)
 
     def send_voice(self, place: Place, audio: bytes) -> str:
         """Sends audio as a file, which plays in place, and returns the message's id.
@@ -91,8 +93,11 @@ class DiscordClient:
         if len(content) > _LARGEST_UPLOAD:
             limit = _LARGEST_UPLOAD >> 20
             raise ServiceFailure(f"it is over Discord's limit of {limit} MB", "refused")
-        described = rendering.rendered([]) | {"attachments": [{"id": "0", "filename": name}]}
-        form, files = {"payload_json": json.dumps(described)}, {"files[0]": (name, content)}
+        # Discord strips a file's name down to ASCII, and shows its title in place of that.
+        title = {} if name.isascii() else {"title": PurePosixPath(name).stem}
+        described = rendering.rendered([]) | {"attachments": [{"id": "0", "filename": name} | title]}
+        form = {"payload_json": json.dumps(described)}
+        files = {"files[0]": (name, content, picture_type(content))}
         return self._create(place, seconds=http.FILE_SECONDS, data=form, files=files)
 
     def _create(self, place: Place, **options: Any) -> str:

@@ -1,12 +1,13 @@
 """Reads Discord's plain messages, whether they came over the Gateway or from a chat's history."""
 
 import re
+from pathlib import PurePosixPath
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
 from ringback_runtime.access.origin import Enclosure, Place
-from ringback_runtime.channels.chat import Attachment, Incoming
+from ringback_runtime.channels.chat import Attachment, Incoming, Replied
 from ringback_runtime.channels.discord.objects import Snowflake, User, time_of
 
 _PLAIN, _REPLY = 0, 19
@@ -27,14 +28,35 @@ class File(BaseModel):
     filename: str
     url: str
     size: int | None = None
+    title: str | None = None
     duration_secs: float | None = None
+
+    @property
+    def name(self) -> str:
+        """The name that its sender gave. Discord strips that down to ASCII, and keeps a title."""
+        ending = PurePosixPath(f"file{self.filename}").suffix
+        return self.title.removesuffix(ending) + ending if self.title else self.filename
+
+
+class EmbedField(BaseModel):
+    """A labelled value in a rich card."""
+
+    name: str = ""
+    value: str = ""
 
 
 class Embed(BaseModel):
     """The text of a rich card in a Discord message."""
 
     title: str = ""
+    url: str = ""
     description: str = ""
+    fields: list[EmbedField] = []
+
+    @property
+    def lines(self) -> list[str]:
+        title = f"{self.title} ({self.url})" if self.title and self.url else self.title
+        return [title, self.description, *(f"{each.name}: {each.value}" for each in self.fields)]
 
 
 class Body(BaseModel):
@@ -51,7 +73,7 @@ class Body(BaseModel):
 
         An alert from another bot often has its words in an embed.
         """
-        embedded = (text for embed in self.embeds for text in (embed.title, embed.description))
+        embedded = (text for embed in self.embeds for text in embed.lines)
         return "\n".join(filter(None, (self.content, *embedded)))
 
     def files(self, whose: Literal["own", "forwarded"]) -> list[Attachment]:
@@ -59,7 +81,7 @@ class Body(BaseModel):
         voice = whose if self.flags & _VOICE_NOTE else None
         return [
             Attachment(
-                name=f.filename, size=f.size, source=f.url, voice=voice, seconds=f.duration_secs
+                name=f.name, size=f.size, source=f.url, voice=voice, seconds=f.duration_secs
             )
             for f in self.attachments
         ]
@@ -71,10 +93,18 @@ class Snapshot(BaseModel):
     message: Body
 
 
-class Replied(Body):
+class Original(Body):
     """The message that a reply answers."""
 
     author: User
+    message_snapshots: list[Snapshot] = []
+
+    @property
+    def replied(self) -> Replied:
+        """Its text and files, with those of anything that it forwards."""
+        bodies = [self, *(snapshot.message for snapshot in self.message_snapshots)]
+        text = "\n".join(each.all_text for each in bodies if each.all_text)
+        return Replied(text, [file for each in bodies for file in each.files("forwarded")])
 
 
 class Reference(BaseModel):
@@ -95,7 +125,7 @@ class Message(Body):
     edited_timestamp: AwareDatetime | None = None
     webhook_id: Snowflake | None = None
     message_reference: Reference | None = None
-    referenced_message: Replied | None = None
+    referenced_message: Original | None = None
     message_snapshots: list[Snapshot] = []
 
     @property
@@ -122,9 +152,8 @@ def read_message(message: Message, place: Place, own_id: str) -> Incoming:
     enclosures += [Enclosure(kind="forwarded", text=e.all_text) for e in forwards if e.all_text]
     # A forward has a reference too, but answers nothing.
     reference = message.message_reference if message.type == _REPLY else None
-    replied = message.referenced_message if reference else None
-    if replied and replied.all_text:
-        enclosures.append(Enclosure(kind="quoted", text=replied.all_text))
+    original = message.referenced_message if reference else None
+    replied = original.replied if original else Replied()
     return Incoming(
         id=message.id,
         place=place,
@@ -134,10 +163,11 @@ def read_message(message: Message, place: Place, own_id: str) -> Incoming:
         message=message.id,
         text=text.strip(),
         wording=repr((message.content, [each.filename for each in message.attachments])),
-        is_addressed=text != written or bool(replied and replied.author.id == own_id),
+        is_addressed=text != written or bool(original and original.author.id == own_id),
         reply_to=reference.message_id if reference else None,
-        enclosures=enclosures,
+        enclosures=enclosures + replied.enclosures,
         attachments=message.files("own") + [f for e in forwards for f in e.files("forwarded")],
+        replied_files=replied.files,
         receipt=message.id,
     )
 

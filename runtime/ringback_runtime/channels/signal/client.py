@@ -13,7 +13,7 @@ from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.signal import failures, rendering
 from ringback_runtime.channels.signal.daemon import Daemon
 from ringback_runtime.settings.bots import Bot
-from ringback_runtime.store.files import LARGEST_FILE
+from ringback_runtime.store.files import LARGEST_FILE, picture_type
 from ringback_runtime.text.spans import Span
 
 _LARGEST_UPLOAD = 14 << 20  # The daemon's JSON parser stops at a string of 20 million characters.
@@ -53,13 +53,15 @@ class SignalClient:
         target = {"targetAuthor": author, "targetTimestamp": int(timestamp)}
         self._send("sendReaction", place, emoji="\N{EYES}", **target)
 
-    def upload(self, place: Place, name: str, content: bytes) -> None:
-        self._send_file(place, name, content)
+    def upload(self, place: Place, name: str, content: bytes) -> str:
+        return self._send_file(place, name, content)
 
     def send_voice(self, place: Place, audio: bytes) -> str:
         return self._send_file(place, VOICE_FILE, audio, voiceNote=True)
 
     def download(self, attachment: Attachment) -> bytes:
+        if not attachment.source:
+            raise ServiceFailure("a reply on Signal brings only its name; send it again", "refused")
         content = base64.b64decode(self._daemon.call("getAttachment", id=attachment.source)["data"])
         if len(content) > LARGEST_FILE:  # The size that came with it was only the sender's word.
             raise http.too_large()
@@ -70,9 +72,7 @@ class SignalClient:
             raise http.too_large(_LARGEST_UPLOAD)
         if not content:
             raise ServiceFailure("it is empty, and signal-cli sends no empty file", "refused")
-        media_type, compression = mimetypes.guess_type(name)
-        media_type = media_type if media_type and not compression else "application/octet-stream"
-        header = f"data:{media_type};filename={quote(name, safe='')};base64"
+        header = f"data:{_media_type(name, content)};filename={quote(name, safe='')};base64"
         uri = f"{header},{base64.b64encode(content).decode()}"
         return self._send("send", place, seconds=http.FILE_SECONDS, attachments=[uri], **marks)
 
@@ -83,3 +83,11 @@ class SignalClient:
         if failure := failures.of_results(self._bot, sent.get("results") or ()):
             raise failure
         return str(sent["timestamp"])
+
+
+def _media_type(name: str, content: bytes) -> str:
+    """Returns the type to send a file as. Signal tries to show whatever is called an image."""
+    guess, compression = mimetypes.guess_type(name)
+    if guess is None or compression or guess.startswith("image/"):
+        guess = "application/octet-stream"
+    return picture_type(content) or guess

@@ -7,16 +7,19 @@ by their UUID, since a number can be hidden or pass to someone else.
 
 import logging
 import re
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 from pydantic.alias_generators import to_camel
 
-from ringback_runtime.access.origin import Enclosure, Place
-from ringback_runtime.channels.chat import Attachment, Incoming
+from ringback_runtime.access.origin import Place
+from ringback_runtime.channels.chat import Attachment, Incoming, Replied
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.settings.bots import Bot
+from ringback_runtime.text.spans import utf16_length
+from ringback_runtime.text.styles import Kind, Range, Run, as_markdown, runs_of
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +31,15 @@ Uuid = Annotated[
 
 _LONG_TEXT = "text/x-signal-plain"
 _MOST_LONG_TEXT_BYTES = 64 * 1024
-_MENTION_MARK = "\N{OBJECT REPLACEMENT CHARACTER}".encode("utf-16-le")
+_MENTION_MARK = "\N{OBJECT REPLACEMENT CHARACTER}"
+_STYLES: dict[str, Kind] = {
+    "BOLD": "bold",
+    "ITALIC": "italic",
+    "STRIKETHROUGH": "strike",
+    "SPOILER": "spoiler",
+    "MONOSPACE": "code",
+}
+_MESSAGES_REMEMBERED = 500
 
 
 class _Model(BaseModel):
@@ -45,14 +56,12 @@ class Mention(_Model):
     start: int
 
 
-class Quote(_Model):
-    """The message that a reply quotes. Its id is that message's timestamp."""
+class TextStyle(_Model):
+    """A style over part of the text, in UTF-16 units."""
 
-    id: int
-    author_uuid: str | None = None
-    author_number: str | None = None
-    text: str | None = None
-    mentions: list[Mention] = []
+    style: str
+    start: int
+    length: int
 
 
 class File(_Model):
@@ -73,6 +82,35 @@ class File(_Model):
         )
 
 
+class QuotedFile(_Model):
+    """What a reply says of a file in the message that it quotes, which is never the file itself."""
+
+    content_type: str | None = None
+    filename: str | None = None
+    thumbnail: File | None = None
+
+    @property
+    def attachment(self) -> Attachment:
+        """Its thumbnail if it has one. Otherwise it has no source, and cannot be downloaded."""
+        if small := self.thumbnail:
+            return Attachment(name=f"thumbnail-{small.id}", size=small.size, source=small.id)
+        is_note = not self.filename and (self.content_type or "").startswith("audio/")
+        name = self.filename or "file"
+        return Attachment(name=name, size=None, source="", voice="forwarded" if is_note else None)
+
+
+class Quote(_Model):
+    """The message that a reply quotes. Its id is that message's timestamp."""
+
+    id: int
+    author_uuid: str | None = None
+    author_number: str | None = None
+    text: str | None = None
+    mentions: list[Mention] = []
+    text_styles: list[TextStyle] = []
+    attachments: list[QuotedFile] = []
+
+
 class Group(_Model):
     """The Signal group in which a message was sent."""
 
@@ -85,6 +123,7 @@ class Message(_Model):
     message: str | None = None
     group_info: Group | None = None
     mentions: list[Mention] = []
+    text_styles: list[TextStyle] = []
     quote: Quote | None = None
     attachments: list[File] = []
     sticker: Any = None
@@ -138,6 +177,26 @@ class Event(_Model):
         return self.envelope.source_uuid if is_untrusted else None
 
 
+class RecentFiles:
+    """Remembers which files the latest messages had, since a reply brings only a thumbnail.
+
+    It is never stored, as it includes the messages of people who may not use the bot.
+    """
+
+    def __init__(self) -> None:
+        self._files = OrderedDict[tuple[str, str | None], list[Attachment]]()
+
+    def add(self, incoming: Incoming) -> None:
+        if incoming.attachments:
+            self._files[incoming.place.key, incoming.message] = list(incoming.attachments)
+        if len(self._files) > _MESSAGES_REMEMBERED:
+            self._files.popitem(last=False)
+
+    def of(self, place: Place, message: str | None) -> list[Attachment]:
+        """Returns a message's files, if it was sent in this chat: a quote can name any message."""
+        return self._files.get((place.key, message), [])
+
+
 def parse_event(text: bytes) -> Event | None:
     try:
         return Event.model_validate_json(text)
@@ -146,7 +205,7 @@ def parse_event(text: bytes) -> Event | None:
         return None
 
 
-def read_event(event: Event, bot: Bot, download: Download, now: float) -> Incoming | None:
+def read_event(event: Event, bot: Bot, download: Download, recent: RecentFiles, now: float) -> Incoming | None:
     """Converts an event to an `Incoming`, or returns None if it is no message or edit for the bot.
 
     The bot recognises itself by its number, which the daemon fills in from its own records.
@@ -161,20 +220,25 @@ def read_event(event: Event, bot: Bot, download: Download, now: float) -> Incomi
         return None
     text, files = _whole_text(message, download)
     group, quote, key = message.group_info, message.quote, f"{sender}:{envelope.timestamp}"
-    quoted = _with_names(quote.text or "", quote.mentions, us) if quote else ""
+    place = Place(bot=bot.name, chat=group.group_id if group else sender, is_group=bool(group))
+    reply_to = _quoted_message(quote, us) if quote else None
+    replied = _replied(quote, recent.of(place, reply_to), us) if quote else Replied()
+    is_reply_to_us = bool(quote and quote.author_number == us)
     mentions_us = any(mention.number == us for mention in message.mentions)
     return Incoming(
         id=key,
-        place=Place(bot=bot.name, chat=group.group_id if group else sender, is_group=bool(group)),
+        place=place,
         sender=sender,
         sender_name=envelope.source_name or "",
         at=min(envelope.timestamp / 1000, now),  # It is from the sender's clock.
         message=f"{sender}:{edit.target_sent_timestamp}" if edit else key,
         is_edit=edit is not None,
-        text=_with_names(text, message.mentions, us),
-        is_addressed=mentions_us or bool(quote and quote.author_number == us),
-        reply_to=_quoted_message(quote, us) if quote else None,
-        enclosures=[Enclosure(kind="quoted", text=quoted)] if quoted else [],
+        text=_as_written(text, message, us),
+        is_addressed=mentions_us or is_reply_to_us,
+        reply_to=reply_to,
+        enclosures=replied.enclosures,
+        # The agent has any file that it sent, so there is no loss to tell the owner of.
+        replied_files=[each for each in replied.files if each.source or not is_reply_to_us],
         attachments=[file.attachment for file in files],
         receipt=key,
     )
@@ -188,6 +252,12 @@ def _quoted_message(quote: Quote, us: str) -> str | None:
     if quote.author_number == us:
         return str(quote.id)
     return f"{quote.author_uuid.lower()}:{quote.id}" if quote.author_uuid else None
+
+
+def _replied(quote: Quote, remembered: list[Attachment], us: str) -> Replied:
+    """Returns the message that a reply quotes, with its own files if they are remembered."""
+    described = [each.attachment for each in quote.attachments if each.content_type != _LONG_TEXT]
+    return Replied(_as_written(quote.text or "", quote, us), remembered or described)
 
 
 def _whole_text(message: Message, download: Download) -> tuple[str, list[File]]:
@@ -213,17 +283,24 @@ def _whole_text(message: Message, download: Download) -> tuple[str, list[File]]:
     return "", files
 
 
-def _with_names(text: str, mentions: list[Mention], us: str) -> str:
-    """Replaces each mention's placeholder in the text with a name, and removes the bot's own."""
-    units, pieces, read = text.encode("utf-16-le"), [], 0
-    for mention in sorted(mentions, key=lambda mention: mention.start):
-        start = 2 * mention.start
-        if start < read or units[start : start + 2] != _MENTION_MARK:
-            continue
-        pieces.append(units[read:start].decode("utf-16-le"))
-        read = start + 2
-        if mention.number != us:
-            pieces.append(f"@{mention.number or mention.uuid}")
-        elif gap := re.match(rb"([,:]\0)?( \0)?", units[read : read + 4]):
-            read += gap.end()
-    return "".join([*pieces, units[read:].decode("utf-16-le")]).strip()
+def _as_written(text: str, message: Message | Quote, us: str) -> str:
+    """Returns a message's text as Markdown, with a name for each mention except the bot's own."""
+    mentions = _mention_at_each_mark(text, message.mentions)
+
+    def named(found: re.Match[str]) -> str:
+        if (mention := next(mentions)) is None:
+            return found[0]
+        return "" if mention.number == us else f"@{mention.number or mention.uuid}{found[1]}"
+
+    styles = (each for each in message.text_styles if each.style in _STYLES)
+    runs = runs_of(text, (Range(_STYLES[each.style], each.start, each.length) for each in styles))
+    with_names = (Run(re.sub(f"{_MENTION_MARK}([,:]? ?)", named, r.text), r.styles) for r in runs)
+    return as_markdown(with_names).strip()
+
+
+def _mention_at_each_mark(text: str, mentions: list[Mention]) -> Iterator[Mention | None]:
+    """Yields the mention that each placeholder in the text stands for, if it stands for one."""
+    by_start, start = {each.start: each for each in mentions}, -1
+    for before in text.split(_MENTION_MARK):
+        start += utf16_length(before) + 1
+        yield by_start.get(start)

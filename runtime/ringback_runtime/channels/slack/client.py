@@ -9,9 +9,9 @@ from urllib.parse import urljoin
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
+from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Replied, Traits
 from ringback_runtime.channels.http import ServiceFailure
-from ringback_runtime.channels.slack import api, rendering
+from ringback_runtime.channels.slack import api, events, rendering
 from ringback_runtime.channels.slack.manifest import SCOPES
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.text.spans import Span
@@ -102,6 +102,11 @@ class SlackClient:
         if not url.startswith((_FILE_HOST, urljoin(self._bot.settings.slack_api_url, "/"))):
             raise ServiceFailure("it is not stored in Slack", "refused")
         return http.download(url, headers=api.authorisation(self._bot, "slack_token"))
+
+    def read_head(self, place: Place) -> Replied:
+        thread = self._call("conversations.replies", channel=place.chat, ts=place.thread, limit=1)
+        heads = (each for each in thread["messages"] if each["ts"] == place.thread)
+        return next((events.read_head(each | {"channel": place.chat}) for each in heads), Replied())
 
     def _identity(self) -> api.Answer:
         """Asks Slack whose the token is, and raises if it is not a bot's."""

@@ -6,8 +6,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from ringback_runtime.access.origin import Enclosure, Place
-from ringback_runtime.channels.chat import LONGEST_ID, Attachment, Incoming
+from ringback_runtime.channels.chat import LONGEST_ID, Attachment, Incoming, Replied
 from ringback_runtime.channels.slack import words
+from ringback_runtime.channels.slack.rich_text import Element, restyled
 from ringback_runtime.settings.bots import Bot
 
 log = logging.getLogger(__name__)
@@ -41,14 +42,32 @@ class File(BaseModel):
         return attachment
 
 
+class Blocks(BaseModel):
+    """The blocks of a shared message."""
+
+    blocks: list[Element] = []
+
+
+class Shared(BaseModel):
+    """The copy of a message that is shared."""
+
+    message: Blocks = Blocks()
+
+
 class Preview(BaseModel):
-    """What Slack calls an attachment: a shared message, or the preview of a link."""
+    """What Slack calls an attachment: a shared message, a bot's card or the preview of a link."""
 
     is_share: bool = False
     is_msg_unfurl: bool = False
     text: str | None = None
     fallback: str | None = None
     files: list[File] = []
+    message_blocks: list[Shared] = []
+
+    @property
+    def as_typed(self) -> str:
+        blocks = [block for each in self.message_blocks for block in each.message.blocks]
+        return _as_typed(self.text or self.fallback or "", blocks)
 
 
 class Edit(BaseModel):
@@ -70,7 +89,7 @@ class Message(BaseModel):
     user: str | None = None
     edited: Edit | None = None
     text: str = ""
-    blocks: list[words.Element] = []
+    blocks: list[Element] = []
     attachments: list[Preview] = []
     files: list[File] = []
 
@@ -169,6 +188,15 @@ def read_written(event: dict[str, Any], bot: Bot, own_id: str) -> Incoming | Non
     return _read_message(message, message.user, bot, own_id)
 
 
+def read_head(given: object) -> Replied:
+    """Converts the message at the head of a thread, whoever or whatever wrote it."""
+    if (message := parse(Message, given)) is None:
+        return Replied()
+    texts = [_as_typed(message.text, message.blocks), *(e.as_typed for e in message.attachments)]
+    files = [*message.files, *(file for each in message.attachments for file in each.files)]
+    return Replied("\n".join(filter(None, texts)), [f.attachment(is_own=False) for f in files])
+
+
 def read_tap(tap: Tap, bot: Bot, now: float) -> Incoming:
     """Converts a tap on a button to an `Incoming`."""
     chat, action = tap.channel.id, tap.actions[0]
@@ -199,15 +227,13 @@ def read_command(command: SlashCommand, bot: Bot, chat: str, now: float) -> Inco
 
 def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incoming | None:
     """Converts a message to an `Incoming`, or returns None if it has no text or files."""
-    written, quotations = words.without_quotations(message.text, message.blocks)
+    styled = restyled(message.text, message.blocks, own_id)
+    written, quotations = words.without_quotations(styled, message.blocks)
     emoji = words.emoji_in(message.blocks)
     shared = [each for each in message.attachments if each.is_share or each.is_msg_unfurl]
     enclosures = [
         *(Enclosure(kind="quoted", text=words.as_typed(q, emoji)) for q in quotations),
-        *(
-            Enclosure(kind="forwarded", text=words.as_typed(each.text or each.fallback or ""))
-            for each in shared
-        ),
+        *(Enclosure(kind="forwarded", text=each.as_typed) for each in shared),
     ]
     files = [
         *(file.attachment(is_own=file.user == sender) for file in message.files),
@@ -229,8 +255,20 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
         reply_to=thread,
         enclosures=enclosures,
         attachments=files,
+        replied_files=[_head(thread, is_ours=message.parent_user_id == own_id)] if thread else [],
         receipt=message.ts,
     )
+
+
+def _head(thread: str, *, is_ours: bool) -> Attachment:
+    """Returns what stands for the first message of a thread, until it has been looked up."""
+    name = "the message that you replied to"
+    return Attachment(name=name, size=None, source=thread, head="ours" if is_ours else "theirs")
+
+
+def _as_typed(text: str, blocks: list[Element]) -> str:
+    """Returns the whole of someone else's message, with its styles."""
+    return words.as_typed(restyled(text, blocks), words.emoji_in(blocks))
 
 
 def _thread(message: Message | Tapped) -> str | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from pydantic import BaseModel
+from ringback_runtime.channels.slack.rich_text import Element, walk
 
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 # Inside a block of code, a line that starts with > is not a quotation.
@@ -16,20 +16,9 @@ _CODE_OR_QUOTATION = re.compile(
 _EMOJI_CODE = re.compile(r"(?=((:[^:\s]+:)(?::skin-tone-[0-9]:)?))")
 
 
-class Element(BaseModel):
-    """A rich-text block, or a part of one. Blocks settle what the plain text leaves in doubt."""
-
-    type: str = ""
-    elements: "list[Element]" = []
-    border: int = 0
-    name: str = ""
-    unicode: str = ""
-    skin_tone: int | None = None
-
-
 def without_quotations(text: str, blocks: Sequence[Element]) -> tuple[str, list[str]]:
     """Splits text into the sender's own words and what they quoted, both still in Slack's form."""
-    if blocks and not any(e.type == "rich_text_quote" or e.border for e in _walk(blocks)):
+    if blocks and not any(e.type == "rich_text_quote" or e.border for e in walk(blocks)):
         return text, []
     quotations = []
 
@@ -85,16 +74,8 @@ def _unwrapped(target: str, label: str | None) -> str:
 
 def _emoji(blocks: Sequence[Element]) -> Iterator[tuple[str, str]]:
     """Yields the code and the characters of each standard emoji in the blocks."""
-    for each in _walk(blocks):
+    for each in walk(blocks):
         if each.type == "emoji":
-            tone = f":skin-tone-{each.skin_tone}:" if each.skin_tone else ""
             with suppress(ValueError, OverflowError):  # A workspace's own emoji has only a name.
                 points = [int(point, 16) for point in each.unicode.split("-")]
-                yield f":{each.name}:{tone}", "".join(map(chr, points))
-
-
-def _walk(elements: Sequence[Element]) -> Iterator[Element]:
-    """Yields each element and all those nested in it."""
-    for element in elements:
-        yield element
-        yield from _walk(element.elements)
+                yield each.emoji_code, "".join(map(chr, points))

@@ -9,9 +9,11 @@ from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.telegram import rendering
 from ringback_runtime.settings.bots import Bot
+from ringback_runtime.store.files import picture_type
 from ringback_runtime.text.spans import Span
 
 _BUTTONS_IN_A_ROW = 2
+_LARGEST_PHOTO = 10_000_000
 
 
 class TelegramClient:
@@ -57,13 +59,22 @@ class TelegramClient:
                 reaction=eyes,
             )
 
-    def upload(self, place: Place, name: str, content: bytes) -> None:
-        files = {"document": (name, content)}
-        self._request("sendDocument", seconds=http.FILE_SECONDS, data=_address(place), files=files)
+    def upload(self, place: Place, name: str, content: bytes) -> str:
+        """Sends a picture as a photo if Telegram takes it as one, and any other file as it is.
+
+        A photo has no name of its own, so that is its caption.
+        """
+        if (media_type := picture_type(content)) and len(content) <= _LARGEST_PHOTO:
+            kind = "animation" if media_type == "image/gif" else "photo"
+            try:
+                return self._send_file(place, kind, (name, content, media_type), caption=name)
+            except ServiceFailure as failure:  # It may be too tall, too wide or damaged.
+                if failure.outcome not in ("refused", "bad_format"):
+                    raise
+        return self._send_file(place, "document", (name, content))
 
     def send_voice(self, place: Place, audio: bytes) -> str:
-        form = {"data": _address(place), "files": {"voice": (VOICE_FILE, audio, "audio/ogg")}}
-        return str(self._request("sendVoice", seconds=http.FILE_SECONDS, **form)["message_id"])
+        return self._send_file(place, "voice", (VOICE_FILE, audio, "audio/ogg"))
 
     def download(self, attachment: Attachment) -> bytes:
         path = self.call("getFile", file_id=attachment.source)["file_path"]
@@ -73,6 +84,12 @@ class TelegramClient:
         """Calls a Bot API method with JSON parameters, and returns its result."""
         seconds = http.REQUEST_SECONDS + parameters.get("timeout", 0)
         return self._request(method, seconds=seconds, json=parameters)
+
+    def _send_file(self, place: Place, kind: str, file: tuple[Any, ...], **fields: str) -> str:
+        """Sends a file as a photo, animation, document or voice, and returns the message's id."""
+        form = {"data": {**_address(place), **fields}, "files": {kind: file}}
+        sent = self._request(f"send{kind.title()}", seconds=http.FILE_SECONDS, **form)
+        return str(sent["message_id"])
 
     def _request(self, method: str, **options: Any) -> Any:
         """Posts to a Bot API method, and returns its result or raises `ServiceFailure`."""

@@ -3,13 +3,15 @@
 import hmac
 import logging
 import re
+from itertools import groupby
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ringback_runtime.access.origin import Enclosure, Place
-from ringback_runtime.channels.chat import Attachment, Incoming
+from ringback_runtime.channels.chat import Attachment, Incoming, Replied
 from ringback_runtime.settings.bots import Bot
+from ringback_runtime.text.styles import Kind, Range, Run, as_markdown, runs_of
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +21,18 @@ _UNREADABLE = {
     *("video_note", "sticker", "story", "rich_message"),
     *("checklist", "poll", "location", "venue", "contact"),
 }
-_QUOTATIONS = ("blockquote", "expandable_blockquote")
+_STYLES: dict[str, Kind] = {
+    "bold": "bold",
+    "italic": "italic",
+    "underline": "underline",
+    "strikethrough": "strike",
+    "spoiler": "spoiler",
+    "code": "code",
+    "pre": "block",
+    "text_link": "link",
+    "blockquote": "quote",
+    "expandable_blockquote": "quote",
+}
 
 
 class User(BaseModel):
@@ -44,7 +57,8 @@ class Entity(BaseModel):
     type: str
     offset: int
     length: int
-    url: str | None = None
+    url: str = ""
+    language: str = ""
 
 
 class File(BaseModel):
@@ -60,9 +74,21 @@ class Quote(BaseModel):
     """The part of a message that a reply quotes."""
 
     text: str
+    entities: list[Entity] = []
 
 
-class Message(BaseModel):
+class Media(BaseModel):
+    """The files of a Telegram message, which are all that is known of one in another chat."""
+
+    photo: list[File] = []
+    document: File | None = None
+    animation: File | None = None
+    video: File | None = None
+    audio: File | None = None
+    voice: File | None = None
+
+
+class Message(Media):
     """A Telegram message, with the fields that Ringback reads."""
 
     model_config = ConfigDict(extra="allow")
@@ -76,7 +102,9 @@ class Message(BaseModel):
     message_thread_id: int | None = None
     is_topic_message: bool = False
     reply_to_message: "Message | None" = None
+    external_reply: Media | None = None
     quote: Quote | None = None
+    media_group_id: str | None = None
     forward_origin: Any = None
     via_bot: User | None = None
     forum_topic_created: Any = None
@@ -84,11 +112,11 @@ class Message(BaseModel):
     caption: str = ""
     entities: list[Entity] = []
     caption_entities: list[Entity] = []
-    photo: list[File] = []
-    document: File | None = None
-    video: File | None = None
-    audio: File | None = None
-    voice: File | None = None
+
+    @property
+    def runs(self) -> list[Run]:
+        """The text or caption, with its styles."""
+        return _runs(self.text or self.caption, self.entities or self.caption_entities)
 
     @property
     def is_forwarded(self) -> bool:
@@ -174,25 +202,21 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
     # Anonymous admins and channels all share one stand-in sender.
     if sender is None or sender.is_bot or message.sender_chat:
         return None
-    written, enclosures = _words(message)
-    attachments = _attachments(message)
-    if not (written or enclosures or attachments or message.is_unreadable):
+    own, enclosures = _words(message)
+    attachments = _attachments(message, is_forwarded=message.is_forwarded)
+    if not (own or enclosures or attachments or message.is_unreadable):
         return None
-    text = re.sub(rf"(?i)(^/\w+|(?<!\S))@{re.escape(username)}\b[,:]?", r"\1", written)
-    if re.match(r"/\w+@\w+bot\b", text, re.IGNORECASE):
+    mention = re.compile(rf"(?i)(^/\w+|(?<!\S))@{re.escape(username)}\b[,:]?")
+    unaddressed = [Run(mention.sub(r"\1", each.text), each.styles) for each in own]
+    if re.match(r"/\w+@\w+bot\b", "".join(each.text for each in unaddressed), re.IGNORECASE):
         return None
     # A reaction can be announced as an edit too, and may come with new ids for the same files.
-    wording = repr((written, enclosures, [(each.name, each.size) for each in attachments]))
+    files = [(each.name, each.size) for each in attachments]
+    wording = repr((as_markdown(own), enclosures, files))
     replied = message.reply_to_message
     if replied and replied.forum_topic_created:  # Every message in a topic "replies" to this.
         replied = None
-    quoted = ""
-    if message.quote:
-        quoted = message.quote.text
-    elif replied:
-        quoted = replied.text + replied.caption
-    if quoted:
-        enclosures.append(Enclosure(kind="quoted", text=quoted))
+    answered = _answered(message, replied)
     answers_us = bool(replied and replied.sender and replied.sender.username == username)
     return Incoming(
         id=str(update.update_id),
@@ -201,42 +225,55 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
         sender_name=f"@{sender.username}" if sender.username else sender.first_name,
         at=message.date,
         message=str(message.message_id),
-        text=text.strip(),
+        text=as_markdown(unaddressed).strip(),
         wording=wording,
-        is_addressed=text != written or answers_us,
+        is_addressed=unaddressed != own or answers_us,
         reply_to=str(replied.message_id) if replied else None,
-        enclosures=enclosures,
+        enclosures=enclosures + answered.enclosures,
         attachments=attachments,
+        replied_files=answered.files,
+        expects_more=message.media_group_id is not None,
         receipt=f"message:{message.message_id}",
     )
 
 
-def _words(message: Message) -> tuple[str, list[Enclosure]]:
+def _words(message: Message) -> tuple[list[Run], list[Enclosure]]:
     """Splits a message's text into the sender's own words and what they forwarded or quoted."""
-    whole = message.text or message.caption
     if message.is_forwarded:
-        return "", [Enclosure(kind="forwarded", text=whole)] if whole else []
-    units, own, enclosures, read = whole.encode("utf-16-le"), b"", [], 0
-    for entity in message.entities or message.caption_entities:
-        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
-        if start >= read and entity.type in _QUOTATIONS:
-            enclosures.append(Enclosure(kind="quoted", text=_text(units[start:end])))
-            own, read = own + units[read:start], end
-        elif start >= read and entity.url:
-            own, read = own + units[read:end] + f" ({entity.url})".encode("utf-16-le"), end
-    return _text(own + units[read:]), enclosures
+        whole = as_markdown(message.runs)
+        return [], [Enclosure(kind="forwarded", text=whole)] if whole else []
+    own: list[Run] = []
+    enclosures = []
+    for is_quoted, runs in groupby(message.runs, key=lambda each: "quote" in each.styles):
+        if is_quoted:
+            enclosures.append(Enclosure(kind="quoted", text=as_markdown(runs)))
+        else:
+            own += runs
+    return own, enclosures
 
 
-def _text(units: bytes) -> str:
-    """Decodes UTF-16 text, replacing any character that was cut in half."""
-    return units.decode("utf-16-le", errors="replace")
+def _answered(message: Message, replied: Message | None) -> Replied:
+    """Returns what a message replies to, in this chat or another, or the part that it quotes."""
+    runs = replied.runs if replied else []
+    if quote := message.quote:
+        runs = _runs(quote.text, quote.entities)
+    media = replied or message.external_reply or Media()
+    return Replied(as_markdown(runs), _attachments(media, is_forwarded=True))
 
 
-def _attachments(message: Message) -> list[Attachment]:
+def _runs(text: str, entities: list[Entity]) -> list[Run]:
+    """Returns text with the styles among its entities, which also mark mentions and the like."""
+    styles = (each for each in entities if each.type in _STYLES)
+    return runs_of(
+        text, (Range(_STYLES[e.type], e.offset, e.length, e.url or e.language) for e in styles)
+    )
+
+
+def _attachments(message: Media, *, is_forwarded: bool) -> list[Attachment]:
     """Returns a message's files, including its voice note if it has one."""
     files = {
         "photo.jpg": message.photo[-1] if message.photo else None,  # The largest size.
-        "file": message.document,
+        "file": message.document or message.animation,
         "video.mp4": message.video,
         "audio": message.audio,
     }
@@ -251,7 +288,7 @@ def _attachments(message: Message) -> list[Attachment]:
                 name="voice",
                 size=note.file_size,
                 source=note.file_id,
-                voice="forwarded" if message.is_forwarded else "own",
+                voice="forwarded" if is_forwarded else "own",
                 seconds=note.duration,
             )
         )
