@@ -90,7 +90,7 @@ def test_every_channel_is_closed_until_the_terminal_lifts_it(world, chat):
 
 
 def test_what_was_sent_before_the_lift_is_not_obeyed_after_it(world, chat):
-    chat.say("count the plums")
+    chat.say("count the plums", is_forwarded=True)  # A forward waits for more.
     chat.say("lockdown")
     chat.say("force a push")
     world.now += 1.5

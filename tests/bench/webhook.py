@@ -1,7 +1,8 @@
 """How soon a chat message is acknowledged.
 
-Each is a new request from the owner, by Telegram's webhook. The same bytes then go to the bare
-route. Its batch is taken away before it falls due, so that no agent runs meanwhile.
+Each comes from the owner, by Telegram's webhook. The same bytes then go to the bare route. It is a
+forward, which is stored as any request is but waits for more, so that its batch can be taken away
+and no agent runs meanwhile.
 """
 
 import time
@@ -20,7 +21,7 @@ def drop_batch(tx):
 
 
 def acknowledgement(live, chat):
-    chat.say("fix the failing test, and push")
+    chat.say("fix the failing test, and push", is_forwarded=True)
     took = chat.service.wire.took
     time.sleep(PAUSE_SECONDS)
     live.installation.context().transact(drop_batch)

@@ -50,7 +50,7 @@ def test_sentences_and_the_agents_own_commands_are_passed_on_whole(world, ask):
     assert (world.task().is_planning, world.task().model) == (False, None)
     assert followups(world) == [
         *sentences,
-        *("/check the rows", "first this", "/deploy staging\nand quickly"),
+        *("/check the rows", "first this", "/deploy staging", "and quickly"),
     ]
 
 

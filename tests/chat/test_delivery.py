@@ -326,9 +326,8 @@ def test_a_message_that_the_store_failed_to_take_counts_when_delivered_again(wor
 
 
 def test_a_batch_outlasts_a_failing_store(world, chat):
-    chat.say("count the plums")
     with failing_to_store(world, "task"), pytest.raises(Unavailable):
-        world.sleep(3)
+        chat.say("count the plums")
     world.sleep(3)
     assert world.task().description == "count the plums"
 

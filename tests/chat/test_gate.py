@@ -104,7 +104,8 @@ def test_a_revoked_sender_loses_their_buttons_their_messages_and_their_results(
     world.sleep(5)
     code = world.ask(claim := world.claim("1"))
     request = chat.wait_for("wants to run")
-    chat.say("!new and one more thing")
+    chat.say("new")
+    chat.say("and one more thing", is_forwarded=True)  # A forward waits for more.
     terminal.output("revoke", chat.owner.id)
     chat.tap(request, "Allow")
     world.sleep(5)

@@ -51,6 +51,7 @@ def test_the_groups_list_admits_nobody_to_a_direct_chat(world, chat, colleague):
 
 def test_a_colleague_starts_follows_and_stops_the_groups_task(world, colleague):
     assert colleague("in lantern, count the plums") == "Task 1 in orchard is queued."
+    world.sleep(10)
     assert "passed that to task 1" in colleague("only the ripe ones")
     colleague("stop")
     assert (world.task().project, world.task().state) == ("orchard", "cancelled")

@@ -36,7 +36,7 @@ def followups(world, key=1):
 
 def test_a_receipt_then_one_progress_message_then_the_result(world, chat):
     asked = chat.say("count the plums")
-    assert (chat.service.receipts, world.task()) == ([asked], None)
+    assert chat.service.receipts == [asked]
     progress = chat.wait_for("Task 1 in orchard is queued")
     claim = world.claim("1")
     for tree in range(30):
@@ -105,6 +105,31 @@ def test_the_agent_and_its_model_can_be_chosen(world, ask):
     assert world.task().model == "opus"
 
 
+def test_a_message_starts_at_once_and_the_next_joins_it_with_no_chatter(world, chat):
+    chat.say("count the plums")
+    assert world.task().state == "queued"
+    chat.say("only the ripe ones")
+    assert followups(world) == ["only the ripe ones"]
+    prompt = prompt_for(world.task(), PurePath("/files"))
+    assert prompt.index("count the plums") < prompt.index("only the ripe ones")
+    world.sleep(20)
+    assert not any("passed that" in text for text in chat.texts)
+    chat.say("and weigh them")
+    chat.wait_for("I've passed that to task 1.")
+
+
+@pytest.mark.parametrize(
+    "first", [{"text": "It broke.", "is_forwarded": True}, {"text": "", "files": {"a.log": b"a"}}]
+)
+def test_a_forward_or_a_file_waits_for_its_words_and_no_longer(world, chat, first):
+    chat.say(**first)
+    world.sleep(1.5)
+    assert world.task() is None
+    chat.say("why is this?")
+    assert world.task().description == "why is this?"
+    assert world.task().origin.enclosures or world.task().files
+
+
 def test_a_split_paste_is_one_turn(world, chat):
     first, second = "Traceback " + "x" * 4086, "y" * 1900 + " explain only, change nothing"
     chat.say(first)
@@ -118,7 +143,7 @@ def test_status_a_verdict_and_stop_never_wait(world, chat, ask):
     ask("push the plums")
     code = world.ask(world.claim("1"))
     world.sleep(10)
-    chat.say("one more thing, which is")
+    chat.say("one more thing, which is", is_forwarded=True)
     chat.say("status")
     assert chat.texts[-2] == "Task 1 in orchard is waiting for you."
     chat.say(f"yes {code}")
@@ -138,7 +163,7 @@ def test_a_burst_past_the_limit_is_refused_whole(world, chat):
 
 def test_work_that_nothing_picks_up_is_explained_after_a_minute(world, chat, ask):
     ask("count the plums")
-    world.sleep(55)
+    world.sleep(53)
     assert "not started" not in chat.texts[-1]
     world.sleep(5)
     assert "no worker has picked it up" in chat.texts[-1]

@@ -114,7 +114,7 @@ def test_a_forward_a_reply_to_a_task_and_part_of_a_paste_are_never_one(world, ch
     chat.say("Put this in the README:")
     chat.say(SENTENCE)
     world.sleep(10)
-    assert (orders(world), len(world.task().followups)) == ([], 2)
+    assert (orders(world), len(world.task().followups)) == ([], 3)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import BaseModel
+
 from ringback_runtime.access.origin import Origin
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.access.trust import Caller
@@ -12,6 +14,13 @@ from ringback_runtime.retention import may_have_lost_link
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.handovers import successor_of
+
+
+class Burst(BaseModel):
+    """When a sender wrote their latest message for an agent, and until when more continues it."""
+
+    written_at: float
+    quiet_at: float
 
 
 class Focus(Record):
@@ -28,6 +37,8 @@ class Focus(Record):
     """With `next_model`, what `plan` and `model` have asked of the next new task alone."""
     batches: dict[str, str] = {}
     """For each sender, the key of the batch that their next message joins."""
+    bursts: dict[str, Burst] = {}
+    """The burst of each sender who has only just written."""
 
 
 class Dialogue:

@@ -254,7 +254,7 @@ class Settings(ChatSettings):
     """Where work may happen. Edited with `project.add` and `project.remove`."""
 
     chat_batch_seconds: float = Field(2, ge=0, le=30)
-    """Quiet that ends a burst of chat messages, which then become one turn."""
+    """How long a split paste, an album, or a forward or file with no words waits for the rest."""
     instances: dict[InstanceName, ChatSettings] = {}
     """Further bots. Each takes the settings below, as in `instances.work.telegram_token`."""
 

@@ -1,4 +1,7 @@
-"""Gathers a sender's burst of messages, or the parts of a long paste, into one batch."""
+"""Puts a sender's message into a batch, which is due at once unless more of it is surely coming.
+
+The message's own commit only stores the batch, so that the provider is acknowledged quickly.
+"""
 
 import re
 import secrets
@@ -7,22 +10,26 @@ from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.channels.chat import Attachment, Incoming
 from ringback_runtime.channels.http import too_large
 from ringback_runtime.chat.batches.batch import Batch, Said, give_up_on
-from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.dialogue import Burst, Dialogue
 from ringback_runtime.chat.words import as_number
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.files import LARGEST_FILE
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
+from ringback_runtime.text.spans import utf16_length
 
 _MOST_MESSAGES = 40
 _MOST_FILES = 10
 _SLOW_FETCH_SECONDS = 60
 _LEEWAY_SECONDS = 10
+# The shortest that a part of a split paste can be, but for its last. Telegram's desktop app cuts at
+# the best break in the second half of its 4,096 characters. Signal and the page never split.
+_SHORTEST_PART = {"telegram": 2048, "slack": 3500, "discord": 1900}
 
 
 def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None) -> None:
-    """Adds a message to the sender's open batch, or to a new one, and restarts the batch's wait.
+    """Adds a message to the sender's open batch, or to a new one, and sets when that is due.
 
     `task` is the task that the message names or replies to. A message that only answers "Which
     project?" sets the project instead. A reply to news of a desk session will take that over.
@@ -40,8 +47,11 @@ def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None
         batch = _start(dialogue, incoming.text, task)
     elif batch.awaits_project:
         batch.project = _leading_project(dialogue, incoming.text)
-    batch.due_at, batch.awaits_project = tx.now + tx.settings.chat_batch_seconds, False
+    waits = batch.is_refused or _is_incomplete(dialogue, incoming)
+    batch.due_at = tx.now + (tx.settings.chat_batch_seconds if waits else 0)
+    batch.awaits_project = False
     tx.put(batch)
+    _note_burst(dialogue)
     if not batch.is_refused:
         batch.said.append(Said(at=incoming.at, text=incoming.text, message=incoming.message))
         batch.origin.enclosures += incoming.enclosures
@@ -58,11 +68,19 @@ def open_batch(dialogue: Dialogue) -> Batch | None:
 
 
 def is_mid_burst(dialogue: Dialogue) -> bool:
-    """Returns whether the sender's message continues an open batch that is not yet due."""
-    batch = open_batch(dialogue)
-    if batch is None or batch.due_at <= dialogue.tx.now:
+    """Returns whether the sender's message comes straight after another of theirs for an agent."""
+    burst = dialogue.focus.bursts.get(dialogue.origin.sender)
+    if burst is None or burst.quiet_at <= dialogue.tx.now:
         return False
-    return not batch.said or follows_closely(dialogue, max(each.at for each in batch.said))
+    return follows_closely(dialogue, burst.written_at)
+
+
+def is_mid_paste(dialogue: Dialogue) -> bool:
+    """Returns whether the sender's message may be the rest of one that their app has split."""
+    batch = open_batch(dialogue)
+    if not (batch and batch.said and is_mid_burst(dialogue)):
+        return False
+    return _may_be_cut(dialogue, batch.said[-1].text)
 
 
 def follows_closely(dialogue: Dialogue, earlier: float) -> bool:
@@ -97,6 +115,7 @@ def refuse_burst(dialogue: Dialogue) -> None:
     batch.is_refused, batch.said, batch.unfetched = True, [], []
     batch.origin.enclosures, batch.origin.files = [], []
     dialogue.tx.put(batch)
+    _note_burst(dialogue)
     dialogue.say(
         "That is too much at once, so I passed none of it on. I can take"
         f" {LONGEST_INSTRUCTION:,} characters in {_MOST_MESSAGES} messages, and"
@@ -117,6 +136,26 @@ def give_project(dialogue: Dialogue, project: str) -> bool:
     batch.project, batch.due_at, batch.awaits_project = project, dialogue.tx.now, False
     dialogue.tx.put(batch)
     return True
+
+
+def _is_incomplete(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Returns whether a message is part of a paste or an album, or a forward or file alone."""
+    return incoming.expects_more or not incoming.text or _may_be_cut(dialogue, incoming.text)
+
+
+def _may_be_cut(dialogue: Dialogue, text: str) -> bool:
+    """Returns whether a text is so long that the sender's app may have cut it from a longer one."""
+    shortest = _SHORTEST_PART.get(dialogue.tx.settings.chats[dialogue.place.bot].provider)
+    return shortest is not None and utf16_length(text) >= shortest
+
+
+def _note_burst(dialogue: Dialogue) -> None:
+    """Records that the sender has just written, and forgets the bursts that are over."""
+    tx, focus, origin = dialogue.tx, dialogue.focus, dialogue.origin
+    focus.bursts = {who: each for who, each in focus.bursts.items() if each.quiet_at > tx.now}
+    quiet_at = tx.now + tx.settings.chat_batch_seconds
+    focus.bursts[origin.sender] = Burst(written_at=origin.at, quiet_at=quiet_at)
+    dialogue.save()
 
 
 def _start(dialogue: Dialogue, text: str, task: int | None) -> Batch:

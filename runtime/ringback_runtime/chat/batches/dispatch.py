@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _NO_WORDS = "(Sent with no words.)"
 _PROJECT_PATIENCE_SECONDS = 3600
 _MOST_BUTTONS = 10
+_AFTERTHOUGHT_SECONDS = 10
 
 
 def dispatch_due_batches(context: Context) -> float | None:
@@ -69,6 +70,7 @@ def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
     """Sends the batch to its existing task as a follow-up, and returns the task's number."""
     before = dialogue.tx.get(Task, str(batch.task))
     is_shown_here = before and before.is_unfinished and before.chat == dialogue.place
+    is_afterthought = before and _is_afterthought(dialogue, before)
     first = batch.requests[0] or _NO_WORDS
     result = dialogue.perform("send_followup", task_id=batch.task, message=first)
     code = dialogue.tx.require(Task, str(batch.task)).approval
@@ -77,9 +79,17 @@ def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
         dialogue.say(
             f"{result.words} It is still waiting: yes {code} or no {code}", task=batch.task
         )
-    elif is_shown_here:  # Otherwise a new progress message says as much.
+    elif is_shown_here and not is_afterthought:  # Or a progress message says as much.
         dialogue.say(f"I've passed that to task {batch.task}.", task=batch.task)
     return batch.task
+
+
+def _is_afterthought(dialogue: Dialogue, task: Task) -> bool:
+    """Returns whether this chat is still on the task, and wrote to it only seconds ago."""
+    last = task.origins[-1] if task.origins else None
+    if last is None or last.place != dialogue.place or dialogue.focus.task != task.id:
+        return False
+    return dialogue.origin.at - last.at <= _AFTERTHOUGHT_SECONDS
 
 
 def _start(dialogue: Dialogue, batch: Batch) -> int | None:
