@@ -326,10 +326,11 @@ def test_a_message_that_the_store_failed_to_take_counts_when_delivered_again(wor
 
 
 def test_a_batch_outlasts_a_failing_store(world, chat):
+    chat.say("count the plums", is_forwarded=True)
     with failing_to_store(world, "task"), pytest.raises(Unavailable):
-        chat.say("count the plums")
+        world.sleep(3)
     world.sleep(3)
-    assert world.task().description == "count the plums"
+    assert world.task().origin.enclosures[0].text == "count the plums"
 
 
 def test_a_post_outlasts_a_failing_store(world, chat):
