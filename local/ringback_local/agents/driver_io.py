@@ -11,7 +11,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -31,10 +31,13 @@ from ringback_local.agents.protocol import (
     Start,
     Steering,
     ToAgent,
+    ToDos,
     Withdrawn,
 )
 from ringback_local.processes.descendants import adopt_orphans, kill_descendants
 from ringback_runtime.policy.request import Request
+from ringback_runtime.tasks.progress import ToDo
+from ringback_runtime.text.literal import encodable
 
 _PLAN_FIRST = "This is plan mode, so change nothing until the owner has approved your plan."
 
@@ -87,6 +90,15 @@ class DriverIO:
         if answer.allow and request.kind == "plan":
             self.is_planning = False
         return answer
+
+    def report_to_dos(self, items: Iterable[tuple[str, str]]) -> None:
+        """Sends the worker the text and status of each item on the agent's to-do list.
+
+        The list is only for show, so one that cannot be read is dropped, and the run goes on.
+        """
+        with suppress(ValueError):
+            listed = ({"text": encodable(text), "status": status} for text, status in items)
+            self.send(ToDos(items=list(map(ToDo.model_validate, listed))))
 
     def begin_planning(self) -> None:
         """Starts plan mode, which lasts until a plan is approved, in this run or a later one."""

@@ -18,6 +18,7 @@ from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.plan_usage import Window
+from ringback_runtime.tasks.progress import ToDo
 from ringback_runtime.tasks.slash_commands import SlashCommand
 from ringback_runtime.text.literal import encodable
 
@@ -193,6 +194,15 @@ class Noted(BaseModel):
     type: Literal["noted"] = "noted"
     speaker: Literal["agent", "tool"]
     text: Text
+    is_subagents: bool = False
+    """True for a subagent's words, which are meant for the agent and not for the owner."""
+
+
+class ToDos(BaseModel):
+    """Reports the whole of the agent's to-do list, which has changed."""
+
+    type: Literal["to_dos"] = "to_dos"
+    items: list[ToDo]
 
 
 class Spent(BaseModel):
@@ -261,6 +271,7 @@ FromAgent = (
     | Returned
     | Planning
     | Noted
+    | ToDos
     | Spent
     | Usage
     | Remark

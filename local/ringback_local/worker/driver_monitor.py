@@ -41,6 +41,7 @@ from ringback_local.agents.protocol import (
 from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.copy import Copy
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.commentary import Commentary
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.journal import Journal
 from ringback_local.worker.slots import Slots
@@ -60,7 +61,6 @@ from ringback_runtime.tasks.task import State, Task
 Ts = TypeVarTuple("Ts")
 
 _LOOK_SECONDS = 20
-_VERBS = {"command": "Running", "read": "Reading", "write": "Editing"}
 _STOPPED = "Ringback was stopped."
 _TIMED_OUT = Ended(how="limit", account="It timed out, having used its time limit.")
 
@@ -86,6 +86,7 @@ class DriverMonitor:
         self._installation = installation
         self._claim = Claim(task.key, task.run)
         self._project, self._agent, self._machine = task.project, task.agent, task.machine
+        self._commentary = Commentary(lambda progress: self.commit(runs.note_progress, progress))
         self._slots = slots
         self._prestarted = prestarted
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
@@ -330,7 +331,8 @@ class DriverMonitor:
                 raise self.set_back("cut", "It was paused while it waited.")
             if allowed := gatekeeper.last_allowed:
                 gatekeeper.last_allowed = None
-                self.commit(runs.note_activity, *_activity(allowed, site.places))
+                self._commentary.note_allowed(allowed, site.places)
+            self._commentary.note(message)
             if time.monotonic() - noted_at >= _LOOK_SECONDS:
                 agent.note_descendants()
                 noted_at = time.monotonic()
@@ -364,8 +366,11 @@ class DriverMonitor:
 
         The wait counts against the time limit only if `is_working`.
         """
+        seconds: float = _LOOK_SECONDS
+        if is_working:
+            self._commentary.store_if_due()
+            seconds = max(min(seconds, self._seconds_left, self._commentary.seconds_until_due), 0)
         began = time.monotonic()
-        seconds = max(min(_LOOK_SECONDS, self._seconds_left), 0) if is_working else _LOOK_SECONDS
         try:
             return self._inbox.get(timeout=seconds)
         except queue.Empty:
@@ -383,8 +388,3 @@ def _shows_an_answer(message: FromAgent | None) -> bool:
         case Noted(speaker="tool") | Ended(how="done"):
             return True
     return False
-
-
-def _activity(request: Request, places: Places) -> tuple[str, str]:
-    """Returns a verb and a subject that describe a request, such as ("Editing", "app.py")."""
-    return _VERBS.get(request.kind, "Using"), request.subject.removeprefix(f"{places.project}/")

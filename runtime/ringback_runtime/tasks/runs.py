@@ -20,6 +20,7 @@ from ringback_runtime.tasks import chat_posts, outages
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
+from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.task import Effort, Ending, Patch, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
@@ -187,6 +188,12 @@ def save_session(tx: Transaction, claim: Claim, session: str | None) -> None:
 def note_activity(tx: Transaction, claim: Claim, verb: str, subject: str) -> None:
     """Shows what the agent is doing now, in the task's timeline and progress message."""
     chat_posts.show_activity(tx, held(tx, claim), verb, subject)
+
+
+def note_progress(tx: Transaction, claim: Claim, progress: Progress) -> None:
+    """Shows how far the agent has got, in the task's timeline and progress message."""
+    if progress.step:
+        note_activity(tx, claim, progress.step.verb, progress.step.subject)
 
 
 def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:

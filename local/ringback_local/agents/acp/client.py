@@ -11,6 +11,7 @@ from typing import Any
 from acp import Agent
 from acp.schema import (
     AgentMessageChunk,
+    AgentPlanUpdate,
     AllowedOutcome,
     DeniedOutcome,
     PermissionOption,
@@ -73,7 +74,7 @@ class Client:
         return self._report, "\n\n".join(filter(None, dict.fromkeys(news)))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        """Records a piece of the agent's message, a tool call's progress, or its usage."""
+        """Records a piece of the agent's message, a tool call, its to-do list or its usage."""
         if not self._is_in_turn:
             return
         match update:
@@ -86,6 +87,8 @@ class Client:
                     self._hosts.note_call_ended()
                     if text := self._calls.pop(progress.tool_call_id).text:
                         self._io.send(Noted(speaker="tool", text=text))
+            case AgentPlanUpdate(entries=entries):
+                self._io.report_to_dos((each.content, each.status) for each in entries)
             case UsageUpdate() as usage:
                 self.meter.note_reply(usage)
 
@@ -97,6 +100,7 @@ class Client:
         The reason for a rejection is saved for the next prompt. The whole turn is cancelled if the
         budget is spent or too many reasons are waiting.
         """
+        self._note_said()
         offered = {each.kind: each.option_id for each in options}
         if not (call := path_question_in(tool_call)):
             call = self._calls[tool_call.tool_call_id]

@@ -18,7 +18,7 @@ from ringback_local.agents.builtin.conversation import (
     without_thinking,
 )
 from ringback_local.agents.builtin.history import History
-from ringback_local.agents.builtin.tools import TOOLS, Delegate
+from ringback_local.agents.builtin.tools import TOOLS, Delegate, ListToDos
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.instructions import text_of
 from ringback_local.agents.protocol import Noted
@@ -29,7 +29,8 @@ from ringback_local.machine.guarded_files import ToolError
 from ringback_runtime.tasks.untrusted_text import untrusted
 from ringback_runtime.text.literal import encodable
 
-_DEEPEST_CHILD = 2
+_DEEPEST_USER: dict[type[Tool], int] = {ListToDos: 0, Delegate: 1}
+"""The depth of the last agent that gets each of these tools. The main agent's is 0."""
 _CUT_OFF = "Your reply was cut off at its greatest length."
 
 MOST_TOKENS = 150_000
@@ -64,7 +65,7 @@ class Agent:
         role: str = "builtin",
     ) -> None:
         self._run, self._history, self._depth = run, history, depth
-        self._tools = {t.name: t for t in tools if t is not Delegate or depth < _DEEPEST_CHILD}
+        self._tools = {t.name: t for t in tools if depth <= _DEEPEST_USER.get(t, depth)}
         self._context = ToolContext(run.io, run.shell, self._delegate)
         start = run.io.start
         parts = [
@@ -93,7 +94,8 @@ class Agent:
                 Replied(blocks=reply.blocks, tokens=reply.tokens, is_answer=is_answer)
             )
             if reply.text:
-                self._run.io.send(Noted(speaker="agent", text=reply.text))
+                said = Noted(speaker="agent", text=reply.text, is_subagents=self._depth > 0)
+                self._run.io.send(said)
             if is_answer:
                 return unfinished + reply.text
             unfinished = "" if reply.calls else unfinished + reply.text

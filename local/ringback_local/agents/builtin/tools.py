@@ -10,6 +10,7 @@ from ringback_local.agents.toolkit import documents
 from ringback_local.agents.toolkit.common import AskOwner, Read, SubmitPlan
 from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine import guarded_files
+from ringback_runtime.tasks.progress import ToDo
 
 
 class Search(Tool):
@@ -71,6 +72,18 @@ class RunCommand(Tool):
         return await context.run(self.command, seconds=self.seconds, leaves=self.outside_sandbox)
 
 
+class ListToDos(Tool):
+    """Shows the owner your to-do list, in place of the last. For work of several steps, give it at
+    the start and again as each is done, in the same reply as your next call."""
+
+    name: ClassVar = "to_do"
+    items: list[ToDo]
+
+    async def use(self, context: ToolContext) -> str:
+        context.io.report_to_dos((each.text, each.status) for each in self.items)
+        return "Shown."
+
+
 class Delegate(Tool):
     """Hands part of the work to a child agent, and waits for its report. It sees nothing of your
     conversation and spends your budget. Use it to keep a long investigation out of your context."""
@@ -85,4 +98,7 @@ class Delegate(Tool):
         return await context.delegate(self.task, self.tools)
 
 
-TOOLS: tuple[type[Tool], ...] = (Read, Search, Edit, RunCommand, AskOwner, SubmitPlan, Delegate)
+TOOLS: tuple[type[Tool], ...] = (
+    *(Read, Search, Edit, RunCommand),
+    *(AskOwner, SubmitPlan, ListToDos, Delegate),
+)

@@ -36,6 +36,7 @@ from ringback_local.agents.claude.meter import Meter
 from ringback_local.agents.claude.options import options_for
 from ringback_local.agents.claude.room import Options, Room
 from ringback_local.agents.claude.settings import read_json
+from ringback_local.agents.claude.to_dos import ToDoList
 from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.protocol import TOO_LARGE, Answered, Ended, Noted, Remark, Session
@@ -67,7 +68,7 @@ class Driver:
     def __init__(self, io: DriverIO) -> None:
         self._io = io
         self._unanswered_prompts: set[str] = set()
-        self._meter = Meter(io)
+        self._meter, self._to_dos = Meter(io), ToDoList(io)
         self._stderr: deque[str] = deque(maxlen=3)
 
     async def run(self) -> Ended:
@@ -179,10 +180,12 @@ class Driver:
         return _ending_of_problem(" ".join(self._stderr) or "it gave no result")
 
     def _note(self, message: AssistantMessage | UserMessage) -> None:
-        """Sends a message's text and tool results to the transcript."""
+        """Sends a message's text and tool results to the transcript, and follows the to-do list."""
+        self._to_dos.note(message)
+        is_subagents = message.parent_tool_use_id is not None
         for block in message.content:
             if isinstance(block, TextBlock) and isinstance(message, AssistantMessage):
-                self._io.send(Noted(speaker="agent", text=block.text))
+                self._io.send(Noted(speaker="agent", text=block.text, is_subagents=is_subagents))
             elif isinstance(block, ToolResultBlock) and block.content:
                 self._io.send(Noted(speaker="tool", text=_text_of(block.content)))
 

@@ -224,7 +224,7 @@ class Driver:
                     self._notice(method, params)
 
     def _notice(self, method: str, params: Json) -> None:
-        """Handles a notification from Codex: a message, a tool starting, usage or rate limits."""
+        """Handles a notification from Codex: a message, a tool, its to-do list or usage."""
         match method, params.get("item"):
             case "item/started", {"type": kind} if kind in _OWN_TOOLS:
                 raise RingbackError(f"it used a tool that Ringback had switched off ({kind})")
@@ -248,6 +248,11 @@ class Driver:
                 self._io.send(Noted(speaker="agent", text=text))
                 if message.get("phase") != "commentary":
                     self._report = text
+            case "turn/plan/updated", _:
+                self._io.report_to_dos(
+                    (each["step"], each["status"].replace("inProgress", "in_progress"))
+                    for each in params["plan"]
+                )
             case "account/rateLimits/updated", _:
                 self._limits = params["rateLimits"]
                 controls.report_usage(self._io, self._limits)

@@ -54,8 +54,8 @@ def _settings(survey: Survey, agents: Json) -> Json:
     """Returns the thread's settings: the owner's tuning, their subagents, search and to-do list."""
     given = survey.settings
     settings = {"compact_prompt": ""} | {name: given[name] for name in _TUNING if name in given}
-    if to_do_list := given.get("tools", {}).get("update_plan"):
-        settings["tools.update_plan"] = to_do_list
+    # The progress message shows its to-do list, so it has one unless the owner says otherwise.
+    settings["tools.update_plan"] = given.get("tools", {}).get("update_plan") or {"enabled": True}
     searches = [
         each.settings["web_search"] for each in survey.layers if "web_search" in each.settings
     ]
