@@ -10,9 +10,10 @@ import pytest
 from ringback_local.agents.attachments import collect
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
-from ringback_runtime.store.files import LARGEST_FILE, file_key, file_name
+from ringback_runtime.store.files import LARGEST_FILE, FolderFiles, file_key, file_name
 from ringback_runtime.tasks.wording import findings
 from tests.support.live import COMMIT_AND_PUSH
+from tests.support.pictures import png
 from tests.support.telegram_api import TelegramApi
 
 
@@ -115,11 +116,38 @@ def test_only_an_ordinary_file_of_the_project_is_sent(world, tmp_path, named, wh
         ("-rf", "rf"),
         ("prüne\u202egnp.exe", "prüne_gnp.exe"),
         ("x" * 500 + ".png", "x" * 56 + ".png"),
+        ("बगीचे की सूची.txt", "बगीचे_की_सूची.txt"),
+        ("คำสั่ง.pdf", "คำสั่ง.pdf"),
+        ("「梅」の木・一覧.csv", "「梅」の木・一覧.csv"),
+        ("درخت\u200cها.md", "درخت\u200cها.md"),
+        ("pru\u0308ne\u00a0\N{PEAR}.png", "prüne_\N{PEAR}.png"),
+        ("\N{PEAR}" * 500 + ".png", "\N{PEAR}" * 49 + ".png"),
     ],
 )
-def test_a_files_name_is_made_safe(given, kept):
+def test_a_files_name_is_made_safe(tmp_path, given, kept):
     assert file_name(key := file_key(given)) == kept
     assert Path(key).name == key
+    (files := FolderFiles(tmp_path)).put(key, b"plum")
+    assert files.get(key) == b"plum"
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "said"),
+    [
+        ("Attach: chart", "chart.png", "Attached: `chart`"),
+        ("Attach\uff1achart", "chart.png", "Attached: `chart`"),
+        ("![Plums by year](chart)", "chart.png", "Attached: `chart` (Plums by year)"),
+        ("![Plums](https://x.test/chart)", None, "![Plums](https://x.test/chart)"),
+        ("```\n![Plums](chart)\n```", None, "```\n![Plums](chart)\n```"),
+    ],
+)
+def test_a_picture_is_attached_however_the_agent_names_it(world, tmp_path, line, name, said):
+    (project := tmp_path / "orchard").mkdir()
+    (project / "chart").write_bytes(png())
+    task, places = world.task(world.running_task().task), world.installation.places(project)
+    answer = collect(world.context, task, line, places)
+    assert [*map(file_name, answer.files)] == ([name] if name else [])
+    assert answer.text == said
 
 
 def test_ringbacks_own_files_are_not_sent_even_from_a_project_that_holds_them(world, tmp_path):

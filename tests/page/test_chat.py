@@ -13,8 +13,10 @@ from ringback_runtime.delivery.posts import post
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.page.feed import feed_of, lines_after
 from ringback_runtime.policy.request import Level
+from ringback_runtime.store.files import file_key, file_name
 from ringback_runtime.tasks.chat_posts import show_activity
 from tests.support.page import Browser
+from tests.support.pictures import png
 
 
 def test_a_message_counts_once_and_every_browser_sees_it(world, browser):
@@ -199,3 +201,14 @@ def test_a_lockdown_drops_what_was_yet_to_be_shown_as_in_any_chat(world, browser
     world.context.transact(lambda tx: post(tx, PAGE, "Afterwards."))
     world.sleep(5)
     assert [line.body[0].text for line in lines_after(world.context.read(), 0)] == ["Afterwards."]
+
+
+def test_a_reply_to_a_picture_gives_it_to_the_agent(world, browser):
+    world.context.files.put(key := file_key("梅.png"), png())
+    world.context.transact(lambda tx: post(tx, PAGE, file=key))
+    [line] = browser.lines()
+    browser.say("make the bars blue", line=line["key"])
+    world.sleep(5)
+    [copy] = world.task().files
+    assert file_name(copy) == "梅.png"
+    assert world.context.files.get(copy) == png()

@@ -18,6 +18,7 @@ from ringback_runtime.settings.home import Home
 from ringback_runtime.store.files import file_key
 from ringback_runtime.tasks.spend import record_spend
 from tests.support.browser import SIZES, sign_in_link, through_gateway
+from tests.support.pictures import png
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.support.world import stored
@@ -205,6 +206,13 @@ def test_a_file_is_saved_and_words_survive_a_restart(bare, new_tab):
     with tab.expect_download() as saving:
         press(tab, "Save chart.png")
     assert saving.value.path().read_bytes() == content
+
+    drawing = b'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
+    for name, picture in (("drawing.png", drawing), ("drawing.svg", drawing), ("梅.png", png())):
+        context.files.put(key := file_key(name), picture)
+        context.transact(partial(post, place=PAGE, file=key))
+    expect(tab.get_by_role("img", name="梅.png")).to_have_js_property("naturalWidth", 320)
+    expect(tab.locator("#lines img")).to_have_count(1)
 
     bare.server.stop()
     shows(tab, "Reconnecting")

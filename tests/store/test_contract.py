@@ -153,7 +153,7 @@ def test_of_several_writers_at_once_exactly_one_wins(store):
 
 
 def test_a_file_is_kept_until_deleted(files):
-    files.put(key := file_key("prüne.png"), b"\x00\xff")
+    files.put(key := file_key("बगीचे की सूची.png"), b"\x00\xff")
     assert (files.get(key), files.stored()) == (b"\x00\xff", [key])
     for _ in range(2):
         files.delete(key)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ringback_local.demo.fakes.chat_service import BotMessage, DemoChat, Person
+from ringback_runtime.text.spans import utf16_length
 
 RETRY_AFTER_SECONDS = 7
 _BURST = 5
@@ -22,6 +23,8 @@ class Shown(BotMessage):
     """The contents of its blocks of code."""
     pings: list[str] = field(default_factory=list)
     file: tuple[str, bytes] | None = None
+    is_picture: bool = False
+    """Whether the chat shows its file as a picture."""
     edits: int = 0
 
 
@@ -33,13 +36,35 @@ class Writing:
     sender: Person
     group: str | None = None
     thread: str | None = None
-    reply_to: Shown | None = None
+    reply_to: Shown | str | None = None
+    """One of the bot's messages, or the id of a person's."""
+    styles: Mapping[str, str] = field(default_factory=dict)
+    """For some words of the text, their style: bold, italic, strike, spoiler or code."""
     mentions_bot: bool = False
     is_forwarded: bool = False
     files: Mapping[str, bytes] = field(default_factory=dict)
     voice: bytes | None = None
     voice_seconds: int = 1
     """How long the sender's app says that the voice note is."""
+
+    def ranges(self, text):
+        """Each style, with its start and length in UTF-16 units of the text as it was sent."""
+        return [
+            (style, utf16_length(text[: text.index(words)]), utf16_length(words))
+            for words, style in self.styles.items()
+        ]
+
+    def marked(self, marks):
+        """The text, with a provider's own marks around its styled words."""
+        text = self.text
+        for words, style in self.styles.items():
+            text = text.replace(words, f"{marks[style]}{words}{marks[style]}", 1)
+        return text
+
+
+def looks_like_a_picture(name, content):
+    """Whether Discord or Slack would show this file, which takes a picture's ending too."""
+    return name.endswith((".png", ".gif")) and content.startswith((b"\x89PNG", b"GIF8"))
 
 
 class ChatService(DemoChat):

@@ -22,6 +22,7 @@ from tests.support.discord_rest import (
 PING, COMMAND, TAP = 1, 2, 3
 
 _CATEGORY = "700100200300400501"
+_MARKS = {"bold": "**", "italic": "*", "strike": "~~", "spoiler": "||", "code": "`"}
 _ANSWER_SECONDS = 3
 _PATIENCE_SECONDS = 30
 
@@ -139,7 +140,7 @@ class DiscordApi(DiscordRest):
 
     def _message_for(self, writing):
         channel = self.channel_for(writing.sender, writing.group, writing.thread)["id"]
-        text = f"<@{BOT['id']}> {writing.text}" if writing.mentions_bot else writing.text
+        text = f"<@{BOT['id']}> " * writing.mentions_bot + writing.marked(_MARKS)
         body = {"content": text, "attachments": [*map(self._keep, writing.files.items())]}
         if writing.voice:
             note = self._keep(("voice-message.ogg", writing.voice))
@@ -152,15 +153,11 @@ class DiscordApi(DiscordRest):
             forward = {"message_reference": reference, "message_snapshots": [{"message": body}]}
             return message | forward | {"content": "", "attachments": []}
         if writing.reply_to:
-            reference = {"type": 0, "message_id": writing.reply_to.id, "channel_id": channel}
-            replied = self._stored(channel, writing.reply_to.id)
+            id = getattr(writing.reply_to, "id", writing.reply_to)
+            reference = {"type": 0, "message_id": id, "channel_id": channel}
+            replied = self._stored(channel, id)
             message |= {"type": 19, "message_reference": reference, "referenced_message": replied}
         return message | body
-
-    def _keep(self, file):
-        (name, content), id = file, self.new_id()
-        self.files[path := f"/attachments/{id}/file?ex=1&hm=2"] = content
-        return {"id": id, "filename": name, "size": len(content), "url": self.url + path}
 
     def _interaction(self, kind, sender, channel, data):
         id, user = self.new_id(), _user(sender)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from urllib.parse import parse_qsl
 
 from tests.support import discord_markup
-from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
+from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown, looks_like_a_picture
 from tests.support.discord_gateway import Gateway
 from tests.support.specs import Sent
 
@@ -94,6 +94,14 @@ class DiscordRest(ChatService):
         self.channels[message["channel_id"]]["last_message_id"] = message["id"]
         self.gateway.dispatch("MESSAGE_CREATE", event := self.as_event(message))
         return event
+
+    def _keep(self, file):
+        """A name keeps only its ASCII. If that changed it, the rest is in a title."""
+        (name, content), id = file, self.new_id()
+        self.files[path := f"/attachments/{id}/file?ex=1&hm=2"] = content
+        kept = name.encode("ascii", "ignore").decode()
+        names = {"filename": kept} | ({} if kept == name else {"title": name.rpartition(".")[0]})
+        return {"id": id, "size": len(content), "url": self.url + path, **names}
 
     def as_event(self, message):
         """Only the Gateway says which server, and what kind of channel, a message is in."""
@@ -217,10 +225,15 @@ class DiscordRest(ChatService):
         channel = self._channel(id)
         self._keep_pace(id)
         chat, thread = (channel["parent_id"], id) if channel["type"] == THREAD else (id, None)
-        message = Shown(self.new_id(), chat, thread, self.clock.time(), file=file)
+        message = Shown(self.new_id(), chat, thread, self.clock.time())
+        files = [self._keep(file)] if file else []
+        if file:
+            stem, dot, ending = files[0]["filename"].rpartition(".")
+            message.file = given["attachments"][0].get("title", stem) + dot + ending, file[1]
+            message.is_picture = looks_like_a_picture(*file)
         self._show(message, given)
         sent = {"id": message.id, "type": 0, "channel_id": id, "author": BOT}
-        self.publish(sent | {"content": given.get("content", "")})
+        self.publish(sent | {"content": given.get("content", ""), "attachments": files})
         self.messages.append(message)
         return message
 

@@ -19,11 +19,13 @@ BOT = {"uuid": "b07b07b0-1111-4222-8333-444455556666", "number": ACCOUNT}
 MENTION_MARK = "\ufffc"
 LONG_TEXT = "text/x-signal-plain"
 MOST_EDITS = 10
+THUMBNAIL = b"a thumbnail"
 
 _EDIT_SECONDS = 24 * 3600
 _MOST_BYTES = 2000
 _LONGEST_STRING = 20_000_000
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_STYLES = {"strike": "STRIKETHROUGH", "code": "MONOSPACE"}
 _FAILURES = {
     "unavailable": "NETWORK_FAILURE",
     "rate_limited": "RATE_LIMIT_FAILURE",
@@ -59,6 +61,7 @@ class SignalApi(ChatService):
         self.revisions = {}
         """The timestamps that each of the bot's messages has had."""
         self._last_event, self._last_timestamp = None, 0
+        self._written = {}
         self._stamping = threading.Lock()
         self._file_numbers = itertools.count(1)
         self._methods = {
@@ -91,7 +94,9 @@ class SignalApi(ChatService):
     # The phones.
 
     def write(self, writing):
-        return self.push(writing.sender, dataMessage=self.message_for(writing))
+        message = self.message_for(writing)
+        self._written[id := self.push(writing.sender, dataMessage=message)] = message
+        return id
 
     def edit(self, message, writing):
         target = {"targetSentTimestamp": int(message.partition(":")[2])}
@@ -115,10 +120,30 @@ class SignalApi(ChatService):
             message["mentions"] = [{"name": ACCOUNT, **BOT, "start": 0, "length": 1}]
         if writing.group:
             message["groupInfo"] = {"groupId": writing.group, "revision": 3, "type": "DELIVER"}
-        if quoted := writing.reply_to:
+        if writing.styles:
+            message["textStyles"] = [
+                {"style": _STYLES.get(style, style.upper()), "start": start, "length": length}
+                for style, start, length in writing.ranges(text)
+            ]
+        if isinstance(writing.reply_to, str):
+            author, _, id = writing.reply_to.partition(":")
+            original = self._written[writing.reply_to]
+            files = [self._quoted(each["filename"]) for each in original.get("attachments", ())]
+            quote = {"id": int(id), "authorUuid": author, "text": original["message"]}
+            message["quote"] = quote | {"attachments": files}
+        elif quoted := writing.reply_to:
             author = {"author": ACCOUNT, "authorNumber": ACCOUNT, "authorUuid": BOT["uuid"]}
             message["quote"] = {"id": self.revisions[quoted.id][-1], **author, "text": quoted.text}
+            message["quote"]["attachments"] = [self._quoted(quoted.file[0])] if quoted.file else []
         return message
+
+    def _quoted(self, name):
+        """A reply names a file, and brings a thumbnail if it is a picture."""
+        media_type = mimetypes.guess_type(name)[0] if name else "audio/aac"
+        described = {"contentType": media_type, "filename": name}
+        if (media_type or "").startswith("image/"):
+            described["thumbnail"] = self.file_for(THUMBNAIL, media_type="image/jpeg")
+        return described
 
     def file_for(self, content, *, name=None, media_type="application/octet-stream"):
         key = f"file{next(self._file_numbers)}{mimetypes.guess_extension(media_type) or ''}"
@@ -200,6 +225,7 @@ class SignalApi(ChatService):
         message = Shown(str(timestamp), chat, None, self.clock.time())
         if "attachments" in given:
             message.file = self._file(*given["attachments"])
+            message.is_picture = given["attachments"][0].startswith("data:image/")
         else:
             self._show(message, given)
         self.revisions[message.id] = [timestamp]

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.channels.slack.manifest import manifest
-from tests.support.slack_markup import composed, escaped
+from tests.support.slack_markup import composed, escaped, styled
 from tests.support.slack_socket import Link
 from tests.support.slack_workspace import APP_TOKEN, BOT, CONVERSATIONS, TOKEN, Workspace
 from tests.support.waiting import eventually
@@ -38,13 +38,17 @@ class SlackApi(Workspace):
 
     def write(self, writing, **fields):
         chat = writing.group or direct_chat(writing.sender)
-        head = writing.reply_to and (writing.reply_to.thread or writing.reply_to.id)
+        head = writing.reply_to
+        if head and not isinstance(head, str):
+            head = head.thread or head.id
         files = [self.store(name, content) for name, content in writing.files.items()]
         if writing.voice:
             clip = {"subtype": "slack_audio", "duration_ms": 1000 * writing.voice_seconds}
             made_by = {"user": writing.sender.id}
             files.append(self.store("audio_message.m4a", writing.voice) | clip | made_by)
         content = composed(writing.text, BOT if writing.mentions_bot else None)
+        if writing.styles:
+            content = styled(writing)
         if writing.is_forwarded:
             shared = {"is_share": True, "text": escaped(writing.text), "files": files}
             content = {"text": "", "attachments": [shared]}

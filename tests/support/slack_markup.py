@@ -23,6 +23,19 @@ def composed(typed, mention=None):
     }
 
 
+def styled(writing):
+    """The `text` and whole `blocks` of a message of one paragraph that has styles."""
+    pieces = re.split(f"({'|'.join(map(re.escape, writing.styles))})", writing.text)
+    elements = [
+        {"type": "text", "text": each}
+        | ({"style": {writing.styles[each]: True}} if each in writing.styles else {})
+        for each in filter(None, pieces)
+    ]
+    section = {"type": "rich_text_section", "elements": elements}
+    text = escaped(writing.marked({"bold": "*", "italic": "_", "strike": "~", "code": "`"}))
+    return {"text": text, "blocks": [{"type": "rich_text", "elements": [section]}]}
+
+
 def escaped(typed):
     def rewrite(found):
         text = found[0].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

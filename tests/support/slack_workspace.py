@@ -7,7 +7,7 @@ import threading
 from ringback_local.demo.fakes.chat_service import Person
 from ringback_runtime.channels.slack.manifest import manifest
 from tests.support import slack_screen
-from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown
+from tests.support.chat_service import RETRY_AFTER_SECONDS, ChatService, Shown, looks_like_a_picture
 from tests.support.specs import Sent
 
 TOKEN = "xoxb-rehearsal-slack-token"
@@ -133,7 +133,8 @@ class Workspace(ChatService):
         self._keep_pace(chat)
         shown = Shown("", chat, form.get("thread_ts"), self.clock.time())
         fill(shown)
-        shown.id = self.record(chat, shown.thread, user=BOT, bot_id="B0FERN", text=shown.text)["ts"]
+        content = {"text": shown.text, "files": [self.store(*shown.file)] if shown.file else []}
+        shown.id = self.record(chat, shown.thread, user=BOT, bot_id="B0FERN", **content)["ts"]
         self.messages.append(shown)
         if mishap == "dropped":
             raise _Dropped
@@ -186,6 +187,7 @@ class Workspace(ChatService):
 
         def fill(shown):
             shown.file = self.files[file]["name"], self._contents[file]
+            shown.is_picture = looks_like_a_picture(*shown.file)
 
         return self._add(form["channel_id"], form, fill)
 

@@ -1,6 +1,7 @@
 """Extends the demo's Telegram with groups, files, the long poll, mishaps and the API's limits."""
 
 import re
+import struct
 import threading
 from dataclasses import replace
 
@@ -45,6 +46,8 @@ class TelegramApi(DemoTelegram, ChatService):
             "deleteWebhook": self._set_webhook,
             "getUpdates": self._get_updates,
             "sendVoice": self._send,
+            "sendPhoto": self._send_photo,
+            "sendAnimation": self._send,
             "setMessageReaction": lambda given: self._acknowledge(given["message_id"]),
             "answerCallbackQuery": lambda given: self._acknowledge(given["callback_query_id"]),
             "getFile": self._get_file,
@@ -69,17 +72,31 @@ class TelegramApi(DemoTelegram, ChatService):
         text = f"@{BOT['username']} {writing.text}" if writing.mentions_bot else writing.text
         message = self._message_from(writing.sender, writing.group or writing.sender.id, text)
         message |= _topic(writing.thread)
+        entities = [
+            {"type": style.replace("strike", "strikethrough"), "offset": start, "length": length}
+            for style, start, length in writing.ranges(text)
+        ]
         if writing.files or writing.voice:
-            message["caption"] = message.pop("text")
-        if writing.reply_to:
+            message |= {"caption": message.pop("text"), "caption_entities": entities}
+        else:
+            message["entities"] = entities
+        if isinstance(writing.reply_to, str):
+            message["reply_to_message"] = self._written[writing.reply_to]
+        elif writing.reply_to:
             message["reply_to_message"] = self._as_message(writing.reply_to)
         if writing.is_forwarded:
             message["forward_origin"] = {"type": "hidden_user", "date": 1, "sender_user_name": "A"}
         for name, content in writing.files.items():
-            message["document"] = self._keep(content) | {"file_name": name}
+            message |= self._media(name, content, is_photo=name.endswith(".jpg"))
         if writing.voice:
             message["voice"] = self._keep(writing.voice) | {"duration": writing.voice_seconds}
         return message
+
+    def _media(self, name, content, *, is_photo):
+        """A photo loses its name, and comes in several sizes, of which the largest is last."""
+        if is_photo:
+            return {"photo": [self._keep(content[:1]), self._keep(content)]}
+        return {"document": self._keep(content) | {"file_name": name}}
 
     def _keep(self, content):
         self._files[file := f"file-{next(self._ids)}"] = content
@@ -178,11 +195,21 @@ class TelegramApi(DemoTelegram, ChatService):
             raise _Dropped
         return sent
 
+    def _send_photo(self, given):
+        _, content = given["photo"]
+        self._require(len(content) <= 10 * 1024 * 1024, "the photo is too big")
+        width, height = struct.unpack(">II", content[16:24])
+        if width + height > 10_000 or max(width, height) > 20 * min(width, height):
+            raise _Refusal(400, "Bad Request: PHOTO_INVALID_DIMENSIONS")
+        return self._send(given)
+
     def _new_message(self, given):
         chat, thread = str(given["chat_id"]), given.get("message_thread_id")
         message = Shown(str(next(self._ids)), chat, thread and str(thread), self.clock.time())
-        if file := given.get("document") or given.get("voice"):
-            message.file = file
+        picture = given.get("photo") or given.get("animation")
+        if file := picture or given.get("document") or given.get("voice"):
+            message.file, message.is_picture = file, bool(picture)
+            message.text = given.get("caption", "")
         else:
             self._show(message, given)
         return message
@@ -244,7 +271,8 @@ class TelegramApi(DemoTelegram, ChatService):
         return envelope
 
     def _as_message(self, message):
-        return super()._as_message(message) | _topic(message.thread)
+        media = self._media(*message.file, is_photo=message.is_picture) if message.file else {}
+        return super()._as_message(message) | _topic(message.thread) | media
 
 
 def _topic(thread):

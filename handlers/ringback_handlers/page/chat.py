@@ -13,7 +13,7 @@ from pydantic import Field
 from ringback_handlers.page.request import PageRequest
 from ringback_runtime.access.origin import PAGE, Origin
 from ringback_runtime.actions.action import Arguments
-from ringback_runtime.channels.chat import Incoming
+from ringback_runtime.channels.chat import Attachment, Incoming, Replied
 from ringback_runtime.chat.dedupe import mark_seen, was_seen
 from ringback_runtime.chat.inbound import receive
 from ringback_runtime.delivery.notices import mark_read
@@ -27,6 +27,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION
 from ringback_runtime.text.digits import MASK, could_be_a_pin
 from ringback_runtime.text.redactor import Redactor
+from ringback_runtime.text.styles import unstyled
 
 _SLICE_BYTES = 3_000_000  # A function's reply holds 6 MB.
 
@@ -64,11 +65,12 @@ def say(page: PageRequest) -> None:
         bot, event = tx.settings.chats[PAGE.bot], f"{said.id}/echo"
         if not (said.is_tap or was_seen(tx, bot, event)):
             mark_seen(tx, bot, event)
-            body = [Piece(text=MASK if could_be_a_pin(said.text) else said.text)]
+            body = [Piece(text=MASK if could_be_a_pin(unstyled(said.text)) else said.text)]
             put_line(tx, Line(key=str(time.time_ns()), at=tx.now, is_owners=True, body=body))
         return page.admit(tx)
 
     origin = context.transact(echo)
+    replied = _replied(context.read(), None if said.is_tap else said.line)
     incoming = Incoming(
         id=said.id,
         place=PAGE,
@@ -78,9 +80,19 @@ def say(page: PageRequest) -> None:
         is_tap=said.is_tap,
         message=said.line if said.is_tap else None,
         reply_to=None if said.is_tap else said.line,
+        enclosures=replied.enclosures,
+        replied_files=replied.files,
     )
     receive(context, context.settings.chats[PAGE.bot], incoming)
     show_posts(context)  # So that the answer is there when the page next looks.
+
+
+def _replied(view: Transaction, key: str | None) -> Replied:
+    """Returns the file of the line that a message replies to, if it has one."""
+    line = view.get(Line, key) if key else None
+    if line is None or line.file is None:
+        return Replied()
+    return Replied("", [Attachment(name=file_name(line.file), size=None, source=line.file)])
 
 
 def mark_lines_read(page: PageRequest) -> None:

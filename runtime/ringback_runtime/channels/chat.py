@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ringback_runtime.access.origin import Enclosure, Place
 from ringback_runtime.store.records import Prose
+from ringback_runtime.text.literal import encodable
 from ringback_runtime.text.spans import Span
 
 LONGEST_ID = 200
@@ -29,11 +30,17 @@ class Attachment(BaseModel):
     """
     seconds: float | None = None
     """The length of a voice note, as its sender claims it."""
-    head: Literal["ours", "theirs"] | None = None
-    """Whose message heads the thread, if this stands for that message and is no file itself.
+    is_head: bool = False
+    """Whether this is no file, but stands for the message at the head of the sender's thread.
 
     Slack sends a reply without what it answers, so a `ThreadReader` looks that up.
     """
+
+    @property
+    def storable(self) -> "Attachment":
+        """The same attachment, with text that UTF-8 can encode."""
+        texts = {"name": encodable(self.name), "source": encodable(self.source)}
+        return self.model_copy(update=texts)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ringback_runtime.chat.batches.collect import add_to_batch, pick_project
 from ringback_runtime.chat.commands.table import is_lockdown, run_command, skips_backlog
 from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, note_wording, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.styled_commands import without_needless_styles
 from ringback_runtime.chat.verdicts.apply import (
     answers_a_request,
     apply_verdict,
@@ -148,6 +149,7 @@ def _is_for_us(dialogue: Dialogue, incoming: Incoming) -> bool:
 
 def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> None:
     """Treats an admitted message as a verdict, a voice note, a command or text for an agent."""
+    incoming = without_needless_styles(incoming)
     if refuse_if_late(dialogue, incoming):
         return
     button = dialogue.link(incoming.message) if incoming.is_tap else None
@@ -208,8 +210,6 @@ def _storable(incoming: Incoming, now: float) -> Incoming:
         sender_name=encodable(incoming.sender_name),
         text=encodable(incoming.text),
         enclosures=[Enclosure(kind=e.kind, text=encodable(e.text)) for e in incoming.enclosures],
-        attachments=[
-            each.model_copy(update={"name": encodable(each.name), "source": encodable(each.source)})
-            for each in incoming.attachments
-        ],
+        attachments=[each.storable for each in incoming.attachments],
+        replied_files=[each.storable for each in incoming.replied_files],
     )

@@ -33,7 +33,7 @@ _FLAGS = re.IGNORECASE
 _RUN = re.compile(rf"{_NUMBER}(?>(?:{_GAP}(?:{_NUMBER}|{_SCALE}|{_SOUND_ALIKE}))*)", _FLAGS)
 _STUMBLE = re.compile(r"\W*+(?:(?!(?:to|by|or)\b)[^\W\d]++\W*+)?", _FLAGS)
 _AROUND_DIGITS = re.compile(
-    r"[\s,.!?#*_`'\"()\[\]\-\u2010-\u201f\u2212\u060c\u06d4\u0964\u3001\u3002\u30fc]"
+    r"[\s,.!?#*_~|`'\"()\[\]\-\u2010-\u201f\u2212\u060c\u06d4\u0964\u3001\u3002\u30fc]"
     r"|\b(?:u+[hm]+|e+r+m*|ah+|hm+|unclear|pound|hash|star|dash)\b",
     _FLAGS,
 )

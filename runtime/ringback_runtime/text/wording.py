@@ -1,5 +1,9 @@
 """Formats small pieces of English, for whatever Ringback says or writes."""
 
+import re
+
+from ringback_runtime.text.scripts import is_unspaced
+
 _SMALL_NUMBERS = "No One Two Three Four Five Six Seven Eight Nine".split()  # noqa: SIM905
 
 

@@ -82,7 +82,9 @@ def signal_events(rig, data):
     """What is read joins a chat that is paired, to show that the core can take it."""
     if not (event := envelopes.parse_event(data)):
         return
-    if incoming := envelopes.read_event(event, rig.bot, lambda _: data, rig.world.now):
+    if incoming := envelopes.read_event(
+        event, rig.bot, lambda _: data, envelopes.RecentFiles(), rig.world.now
+    ):
         assert incoming.sender == event.envelope.source_uuid
         assert incoming.at <= rig.world.now
         _receive(rig, replace(incoming, sender=rig.telegram.owner.id))

@@ -95,7 +95,9 @@ class DiscordClient:
             raise ServiceFailure(f"it is over Discord's limit of {limit} MB", "refused")
         # Discord strips a file's name down to ASCII, and shows its title in place of that.
         title = {} if name.isascii() else {"title": PurePosixPath(name).stem}
-        described = rendering.rendered([]) | {"attachments": [{"id": "0", "filename": name} | title]}
+        described = rendering.rendered([]) | {
+            "attachments": [{"id": "0", "filename": name} | title]
+        }
         form = {"payload_json": json.dumps(described)}
         files = {"files[0]": (name, content, picture_type(content))}
         return self._create(place, seconds=http.FILE_SECONDS, data=form, files=files)

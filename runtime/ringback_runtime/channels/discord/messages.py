@@ -80,9 +80,7 @@ class Body(BaseModel):
         """Returns the attachments. If this is a voice note, they are marked with `whose` it is."""
         voice = whose if self.flags & _VOICE_NOTE else None
         return [
-            Attachment(
-                name=f.name, size=f.size, source=f.url, voice=voice, seconds=f.duration_secs
-            )
+            Attachment(name=f.name, size=f.size, source=f.url, voice=voice, seconds=f.duration_secs)
             for f in self.attachments
         ]
 

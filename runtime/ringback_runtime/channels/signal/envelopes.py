@@ -205,7 +205,9 @@ def parse_event(text: bytes) -> Event | None:
         return None
 
 
-def read_event(event: Event, bot: Bot, download: Download, recent: RecentFiles, now: float) -> Incoming | None:
+def read_event(
+    event: Event, bot: Bot, download: Download, recent: RecentFiles, now: float
+) -> Incoming | None:
     """Converts an event to an `Incoming`, or returns None if it is no message or edit for the bot.
 
     The bot recognises itself by its number, which the daemon fills in from its own records.

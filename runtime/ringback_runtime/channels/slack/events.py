@@ -255,15 +255,15 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
         reply_to=thread,
         enclosures=enclosures,
         attachments=files,
-        replied_files=[_head(thread, is_ours=message.parent_user_id == own_id)] if thread else [],
+        replied_files=[_head(thread)] if thread else [],
         receipt=message.ts,
     )
 
 
-def _head(thread: str, *, is_ours: bool) -> Attachment:
+def _head(thread: str) -> Attachment:
     """Returns what stands for the first message of a thread, until it has been looked up."""
     name = "the message that you replied to"
-    return Attachment(name=name, size=None, source=thread, head="ours" if is_ours else "theirs")
+    return Attachment(name=name, size=None, source=thread, is_head=True)
 
 
 def _as_typed(text: str, blocks: list[Element]) -> str:

@@ -38,6 +38,8 @@ class Batch(Record):
     said: list[Said] = []
     due_at: float = 0
     unfetched: list[Attachment] = []
+    replied_to: list[str] = []
+    """The ids of the messages whose files it has taken, since each part of an album may reply."""
     fetch_at: float = 0
     fetch_failures: int = 0
     awaits_project: bool = False
@@ -74,12 +76,16 @@ class Batch(Record):
 def give_up_on(tx: Transaction, batch: Batch, attachment: Attachment, why: ServiceFailure) -> None:
     """Counts an attachment as lost, and tells the sender why it was left out."""
     batch.origin.lost_files += 1
-    name = file_name(file_key(attachment.name))
-    post(tx, batch.origin.place, f"I left out {name}, because {why}.")
+    post(tx, batch.origin.place, f"I left out {_name_of(attachment)}, because {why}.")
 
 
 def explain_slow_fetch(tx: Transaction, key: str) -> None:
     """Tells the sender that their batch is still waiting for a file to download, if it is."""
     if (batch := tx.get(Batch, key)) and batch.unfetched:
-        name = file_name(file_key(batch.unfetched[0].name))
+        name = _name_of(batch.unfetched[0])
         post(tx, batch.origin.place, f"I have not started yet, because I am still fetching {name}.")
+
+
+def _name_of(attachment: Attachment) -> str:
+    """Returns what to call an attachment. A name that someone else chose is made safe first."""
+    return attachment.name if attachment.is_head else file_name(file_key(attachment.name))

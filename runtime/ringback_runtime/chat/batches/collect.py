@@ -7,21 +7,17 @@ import re
 import secrets
 
 from ringback_runtime.access.lockdown_state import is_void
-from ringback_runtime.channels.chat import Attachment, Incoming
-from ringback_runtime.channels.http import too_large
-from ringback_runtime.chat.batches.batch import Batch, Said, give_up_on
+from ringback_runtime.channels.chat import Incoming
+from ringback_runtime.chat.batches.batch import Batch, Said
+from ringback_runtime.chat.batches.files import MOST_FILES, attach, attach_replied_files
 from ringback_runtime.chat.dialogue import Burst, Dialogue
 from ringback_runtime.chat.words import as_number
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.store.files import LARGEST_FILE
-from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
 from ringback_runtime.text.spans import utf16_length
 
 _MOST_MESSAGES = 40
-_MOST_FILES = 10
-_SLOW_FETCH_SECONDS = 60
 _LEEWAY_SECONDS = 10
 # The shortest that a part of a split paste can be, but for its last. Telegram's desktop app cuts at
 # the best break in the second half of its 4,096 characters. Signal and the page never split.
@@ -35,7 +31,7 @@ def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None
     project?" sets the project instead. A reply to news of a desk session will take that over.
     """
     tx, batch = dialogue.tx, open_batch(dialogue)
-    if not (incoming.text or incoming.enclosures or incoming.attachments):
+    if not (incoming.text or incoming.enclosures or incoming.attachments or incoming.replied_files):
         raise RingbackError("I can read only text, photos and files, and hear voice notes")
     if pick_project(dialogue, incoming.text):
         return
@@ -55,8 +51,9 @@ def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None
     if not batch.is_refused:
         batch.said.append(Said(at=incoming.at, text=incoming.text, message=incoming.message))
         batch.origin.enclosures += incoming.enclosures
-        for attachment in incoming.attachments[: _MOST_FILES + 1]:
-            _attach(dialogue, batch, attachment)
+        for attachment in incoming.attachments[: MOST_FILES + 1]:
+            attach(dialogue.tx, batch, attachment)
+        attach_replied_files(dialogue, batch, incoming)
         _refuse_if_too_large(dialogue, batch)
 
 
@@ -105,7 +102,7 @@ def pick_project(dialogue: Dialogue, text: str) -> bool:
 
 def is_too_much(length: int, messages: int, files: int) -> bool:
     """Returns whether a burst has too many characters, messages or files for one request."""
-    return length > LONGEST_INSTRUCTION or messages > _MOST_MESSAGES or files > _MOST_FILES
+    return length > LONGEST_INSTRUCTION or messages > _MOST_MESSAGES or files > MOST_FILES
 
 
 def refuse_burst(dialogue: Dialogue) -> None:
@@ -119,7 +116,7 @@ def refuse_burst(dialogue: Dialogue) -> None:
     dialogue.say(
         "That is too much at once, so I passed none of it on. I can take"
         f" {LONGEST_INSTRUCTION:,} characters in {_MOST_MESSAGES} messages, and"
-        f" {_MOST_FILES} files. Send long text as a file."
+        f" {MOST_FILES} files. Send long text as a file."
     )
 
 
@@ -176,16 +173,6 @@ def _start(dialogue: Dialogue, text: str, task: int | None) -> Batch:
     focus.batches[dialogue.origin.sender] = batch.key
     dialogue.save()
     return batch
-
-
-def _attach(dialogue: Dialogue, batch: Batch, attachment: Attachment) -> None:
-    """Queues an attachment for download, or leaves it out if it is too large."""
-    if (attachment.size or 0) > LARGEST_FILE:
-        give_up_on(dialogue.tx, batch, attachment, too_large())
-    else:
-        if not batch.unfetched:
-            set_timer(dialogue.tx, Due.SLOW_FETCH, batch.key, dialogue.tx.now + _SLOW_FETCH_SECONDS)
-        batch.unfetched.append(attachment)
 
 
 def _refuse_if_too_large(dialogue: Dialogue, batch: Batch) -> None:

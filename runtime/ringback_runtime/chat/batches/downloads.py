@@ -7,10 +7,12 @@ import logging
 from collections.abc import Container
 from functools import partial
 
-from ringback_runtime.channels.chat import Attachment
+from ringback_runtime.access.origin import PAGE, Place
+from ringback_runtime.channels.chat import Attachment, Replied, ThreadReader
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.chat.batches.batch import Batch, give_up_on
+from ringback_runtime.chat.batches.files import add_head
 from ringback_runtime.context import Context
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.files import file_key
@@ -20,6 +22,9 @@ from ringback_runtime.store.transaction import Transaction
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = (1, 5, 15)
+
+_Outcome = str | Replied | ServiceFailure
+"""A stored file's key, the message that heads a thread, or why there is neither."""
 
 
 def fetch_due(context: Context, bots: Container[str] | None = None) -> float | None:
@@ -35,7 +40,7 @@ def fetch_due(context: Context, bots: Container[str] | None = None) -> float | N
         if batch.fetch_at > context.clock.time():
             return batch.fetch_at
         attachment = batch.unfetched[0]
-        outcome = _fetch(context, batch.origin.place.bot, attachment)
+        outcome = _fetch(context, batch.origin.place, attachment)
         context.transact(partial(_record, key=batch.key, attachment=attachment, outcome=outcome))
     return None
 
@@ -55,24 +60,35 @@ def seconds_until_retry(failure: ServiceFailure, earlier_failures: int) -> float
     return max(_RETRY_SECONDS[earlier_failures], failure.retry_after)
 
 
-def _fetch(context: Context, bot: str, attachment: Attachment) -> str | ServiceFailure:
-    """Downloads an attachment into the file store, and returns its key or the failure."""
+def _fetch(context: Context, place: Place, attachment: Attachment) -> _Outcome:
+    """Downloads an attachment into the file store, or looks up the head of a thread."""
     try:
-        content = client_for(context.settings, bot).download(attachment)
+        if isinstance(content := _download(context, place, attachment), Replied):
+            return content
         context.files.put(key := file_key(attachment.name), content)
     except ServiceFailure as failure:
         return failure
     except Unavailable:
         raise
     except Exception:
-        log.exception("%s: a file could not be fetched", bot)
+        log.exception("%s: a file could not be fetched", place.bot)
         return ServiceFailure("I hit an error of my own, which is in my log", "refused")
     return key
 
 
-def _record(
-    tx: Transaction, key: str, attachment: Attachment, outcome: str | ServiceFailure
-) -> None:
+def _download(context: Context, place: Place, attachment: Attachment) -> bytes | Replied:
+    """Returns what an attachment stands for. The page's files are in the file store already."""
+    if place == PAGE:
+        if (content := context.files.get(attachment.source)) is None:
+            raise ServiceFailure("it is no longer kept", "refused")
+        return content
+    client = client_for(context.settings, place.bot)
+    if attachment.is_head and isinstance(client, ThreadReader):
+        return client.read_head(place)
+    return client.download(attachment)
+
+
+def _record(tx: Transaction, key: str, attachment: Attachment, outcome: _Outcome) -> None:
     """Updates the batch after a download: adds the file, schedules a retry, or gives up on it."""
     batch = tx.get(Batch, key)
     if batch is None or attachment not in batch.unfetched:
@@ -80,6 +96,10 @@ def _record(
     tx.put(batch)
     if isinstance(outcome, str):
         batch.origin.files.append(outcome)
+    elif isinstance(outcome, Replied):
+        batch.unfetched.remove(attachment)  # First, so that it takes no file's room.
+        add_head(tx, batch, outcome)
+        return
     elif wait := seconds_until_retry(outcome, batch.fetch_failures):
         batch.fetch_at = tx.now + wait
         batch.fetch_failures += 1

@@ -29,6 +29,7 @@ class Waiting(BaseModel):
     text: Prose
     enclosures: list[Enclosure]
     attachments: list[Attachment]
+    replied_files: list[Attachment] = []
     is_spoken: bool = False
     fetch_failures: int = 0
     lost_notes: int = 0
@@ -52,6 +53,7 @@ class Waiting(BaseModel):
             reply_to=self.reply_to,
             enclosures=self.enclosures,
             attachments=self.attachments,
+            replied_files=self.replied_files,
         )
 
 
@@ -95,7 +97,7 @@ def join(dialogue: Dialogue, incoming: Incoming) -> None:
     if (backlog := backlog_of(tx, origin)) is None:
         backlog = Backlog(key=_key(origin), due_at=tx.now)
         set_timer(tx, Due.SLOW_NOTE, backlog.key, tx.now + _SLOW_SECONDS)
-    same = ("id", "message", "reply_to", "text", "enclosures", "attachments")
+    same = ("id", "message", "reply_to", "text", "enclosures", "attachments", "replied_files")
     waiting = Waiting(origin=origin, **{name: getattr(incoming, name) for name in same})
     backlog.messages.append(waiting)
     backlog.quiet_at = tx.now + tx.settings.chat_batch_seconds
