@@ -34,7 +34,8 @@ def test_a_styled_verdict_counts_and_a_struck_out_one_does_not(world, any_chat):
 @pytest.mark.parametrize("style", ["bold", "italic", "underline", "code", "pre", "spoiler"])
 @pytest.mark.parametrize("text", ["stop", "/stop 1"])
 def test_a_command_works_in_any_style(world, chat, style, text):
-    world.running_task()
+    chat.say("count the plums")
+    world.sleep(3)
     chat.say(text, styles={text: style})
     assert world.task().state == "cancelled"
 
@@ -51,11 +52,12 @@ def test_a_command_works_in_any_style(world, chat, style, text):
     ],
 )
 def test_a_command_that_is_struck_out_or_talked_about_is_for_the_agent(world, chat, text, styles):
-    world.running_task()
+    chat.say("count the plums")
+    world.sleep(3)
     chat.say(text, styles=styles)
     world.sleep(3)
-    assert world.task().state == "running"
-    assert unstyled(world.task(2).description).replace("~~", "") == text
+    assert world.task().state == "queued"
+    assert unstyled(world.task().followups[0].text).replace("~~", "") == text
 
 
 def test_the_words_after_a_styled_command_keep_their_styles(world, chat):

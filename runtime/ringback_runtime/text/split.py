@@ -69,7 +69,8 @@ def _natural_ends(spans: list[Span], text: str, most: int, fits: Fits) -> Iterat
         yield text.rfind("\n", 0, most) + 1
     else:
         for gap in _BREAKS:
-            yield max((each.end() for each in gap.finditer(text, most // 2, most)), default=0)
+            ends = (each.end() for each in gap.finditer(text, most // 2))
+            yield max((end for end in ends if end <= most), default=0)
     for end in range(min(most, len(text) - 1), max(most - _LONGEST_LETTER, 0), -1):
         if not is_one_letter(text[end - 1], text[end]):
             yield end

@@ -14,8 +14,8 @@ Kind = Literal["quote", "strike", "block", "spoiler", "underline", "bold", "ital
 
 # Outermost first, so that each struck-out line starts with the mark that no reader takes off.
 _NESTING: Sequence[Kind] = (
-    *("strike", "block", "spoiler", "underline"),
-    *("bold", "italic", "link", "code"),
+    *("strike", "block", "link", "spoiler"),
+    *("underline", "bold", "italic", "code"),
 )
 _MARKS = {
     "strike": ("~~", "~~"),
@@ -29,9 +29,9 @@ _MARKED = re.compile(
       ```(?:[\w+#.-]{1,20}\n|\n)?(?P<block>[^`]{1,200}?)\n?```
     | (?<!`)`(?P<code>[^`\n]{1,200})`
     | <u>(?P<underline>.{1,200}?)</u>
-    | (?<![A-Za-z0-9_/*|])(?P<mark>\*{1,3}|_|\|\|)(?![\s_/])
+    | (?<![A-Za-z0-9_/*|])(?P<mark>\*{1,3}|_|\|\|)(?![\s_])
       (?P<emphasis>.{1,200}?)
-      (?<!\s)(?P=mark)(?![A-Za-z0-9_/*|]|\.\w)
+      (?<![\s/])(?P=mark)(?![A-Za-z0-9_/*|]|\.\w)
     """,
     re.VERBOSE,
 )
@@ -78,7 +78,7 @@ def runs_of(text: str, ranges: Iterable[Range]) -> list[Run]:
 
 def as_markdown(runs: Iterable[Run]) -> str:
     """Returns styled text as Markdown, with `||` for a spoiler and `<u>` for underlining."""
-    return _written([each for each in runs if each.text], _NESTING)
+    return _written([*_with_blocks(each for each in runs if each.text)], _NESTING)
 
 
 def unstyled(markdown: str, *, words: int | None = None) -> str:
@@ -95,6 +95,14 @@ def unstyled(markdown: str, *, words: int | None = None) -> str:
         return found["block"] or found["code"] or unstyled(found["underline"] or found["emphasis"])
 
     return _MARKED.sub(bare, opening) + markdown[_READ_CHARACTERS:]
+
+
+def _with_blocks(runs: Iterable[Run]) -> Iterator[Run]:
+    """Yields the runs, with code of several lines made a block. Signal has one style for both."""
+    for is_code, group in groupby(runs, key=lambda each: "code" in each.styles):
+        same = list(group)
+        is_block = is_code and "\n" in "".join(each.text for each in same).strip()
+        yield from (Run(e.text, {"block": "", **e.styles}) if is_block else e for e in same)
 
 
 def _written(runs: Sequence[Run], kinds: Sequence[Kind]) -> str:
@@ -127,7 +135,7 @@ def _marked(text: str, kind: Kind, detail: str) -> str:
     if kind in _MARKS:
         return "\n".join(_around(line, *_MARKS[kind]) for line in text.split("\n"))
     ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    if kind == "block" or "\n" in text:
+    if kind == "block":
         fence, ending = ticks.ljust(3, "`"), "\n" * text.endswith("\n")
         language = detail if re.fullmatch(r"[\w+#.-]{1,20}", detail) else ""
         return "\n".join([fence + language, text.removesuffix("\n"), fence + ending])
