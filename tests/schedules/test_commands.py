@@ -14,6 +14,7 @@ SAID_BACK = (
     "Schedule 1, every weekday at 8 am, in orchard: run the checks. I'll tell you each result {}."
     " It next runs on Monday 18 January at 8 am, London time."
 )
+BUT_SUNDAY = "every day at 9 am, except Sunday"
 BY_VOICE = {"when": "every weekday at eight", "description": "run the checks", "text_me": True}
 
 
@@ -78,6 +79,44 @@ def test_ways_of_asking_in_chat(world, chat):
     ]
 
 
+@pytest.mark.parametrize(
+    ("typed", "when", "work"),
+    [
+        ("/schedule every day at 9am except Sunday, water it", BUT_SUNDAY, "water it"),
+        ("/schedule every day at 9am, except Sunday, water it", BUT_SUNDAY, "water it"),
+        ("/schedule every day at 9am (not Sundays) water it", BUT_SUNDAY, "water it"),
+        ("every day at 9 in orchard except on Sundays run it", BUT_SUNDAY, "run it"),
+        ("every Friday night at 1, run it", "every Saturday at 1 am", "run it"),
+        ("Tomorrow at 7 a.m. please water it", "once, on Saturday 16 January at 7 am", "water it"),
+        ("schedule tomorrow at 7, water it", "once, on Saturday 16 January at 7 am", "water it"),
+        ("in 20 minutes, check the deploy", "once, after 20 minutes", "check the deploy"),
+        *(
+            (f"/schedule every hour, {work}", "every hour", work)
+            for work in (
+                *("weekly review", "only run the unit tests", "Sunday's logs need a look"),
+                *("unless the build is green, fix it", "run every test except the slow ones"),
+                *('count the sales "except Sunday"', "for each project run the checks"),
+            )
+        ),
+    ],
+)
+def test_the_time_and_the_work_each_keep_their_own_words(world, chat, typed, when, work):
+    chat.say(typed)
+    [order] = orders(world)
+    assert order.recurrence.words == when
+    assert order.description == work
+
+
+def test_a_one_off_is_made_by_voice_and_at_the_terminal(world, terminal):
+    call = world.call_with_pin()
+    _, heard = world.have_model_use(call, "schedule_task", when="in 2 hours", description="prune")
+    assert "the result by text. It runs on Friday 15 January at 2 pm, London time." in heard
+    said = terminal.output("schedule.add", "every day at 9 except Sunday", "water", "--ring-me")
+    assert f"Schedule 2, {BUT_SUNDAY}, in orchard: water." in said
+    assert '"holidays"' in terminal.failure("schedule.add", "hourly except holidays", "water")
+    assert [each.rings for each in orders(world)] == [False, True]
+
+
 def test_what_only_sounds_like_one_goes_to_the_agent(world, chat):
     sentences = [
         "every test fails at startup",
@@ -93,7 +132,13 @@ def test_what_only_sounds_like_one_goes_to_the_agent(world, chat):
         "nightly build failed, fix it",
         "hourly test runs are too slow",
         "make the backup run every day at 8",
-        "at 8, run the checks",
+        "today, fix the login bug",
+        "Today at 9:15, build failed with an error",
+        "at 42, add a comment",
+        "in 3.12, fix the warning",
+        "Friday test run is broken",
+        "this time run all the tests",
+        "every day at 9 on prod the server crashes, find out why",
         "schedule a meeting parser",
         "schedule every test in parallel",
         "schedules are parsed wrongly",
@@ -124,6 +169,20 @@ def test_a_forward_a_reply_to_a_task_and_part_of_a_paste_are_never_one(world, ch
         ({"twilio_account_sid": ""}, "every hour, prune and ring me", "phone is not set up"),
         ({}, "every 5 minutes, run the checks", "at most once an hour"),
         ({}, "every other Monday at 9, run the checks", "could not tell when"),
+        ({}, "every day at 9 except holidays, run the checks", 'not understand "holidays"'),
+        ({}, "every day at 9 except when I am away, run it", 'not understand "when i am away"'),
+        ({}, "/schedule daily at 9 except Sunday, Diwali, run it", 'not understand "diwali"'),
+        ({}, "/schedule every day at 9 Berlin time water it", 'not understand "berlin time"'),
+        ({}, "/schedule every day at 9 in vineyard, water it", 'not understand "vineyard"'),
+        ({}, "/schedule jeden Tag um 9, alles testen", 'not understand "jeden tag um 9"'),
+        (
+            {},
+            "every day at 9, run it, but not on Sundays",
+            '"but not on Sundays" may be about when',
+        ),
+        ({}, "every day at 9, run it until Friday and text me", '"until Friday" may be about when'),
+        ({}, "at 8, run the checks", "8 am or 8 pm"),
+        ({}, "tomorrow, run the checks", "at what time"),
         ({}, "every morning, run the checks", "at what time"),
         ({}, "every day at 8, text me", "what to do"),
         ({}, "/schedule soon", "when and then what"),

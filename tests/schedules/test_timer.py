@@ -56,6 +56,44 @@ def test_it_runs_each_weekday_and_tells_its_chat_and_texts(world, chat, pair):
     assert (world.next_ring(), "checks" in str(other.texts)) == (None, False)
 
 
+def test_a_one_off_runs_once_and_is_gone(world, chat):
+    chat.say("tomorrow at 7, run the checks")
+    chat.wait_for("I'll tell you the result in chat. It runs on Saturday 16 January at 7 am")
+    work_through(world, 48)
+    assert starts(world) == ["Sat 07:00"]
+    chat.wait_for("From schedule 1: Task 1 in orchard is done")
+    assert timetable_of(world.context.read()).schedules == {}
+
+
+def test_it_keeps_its_exceptions_and_ends_on_its_last_day(world, chat):
+    chat.say("/schedule every day at 9am except Sunday until Monday, run the checks")
+    work_through(world, 5 * 24)
+    assert starts(world) == ["Sat 09:00", "Mon 09:00"]
+    assert timetable_of(world.context.read()).schedules == {}
+
+
+@pytest.mark.parametrize(("hours_down", "started"), [(12, 1), (48, 0)])
+def test_a_missed_one_off_runs_within_a_day_or_is_handed_back(world, chat, hours_down, started):
+    chat.say("in 2 hours, run the checks")
+    world.now += hours_down * HOUR
+    world.sleep(1)
+    assert len(starts(world)) == started
+    if not started:
+        chat.wait_for("over a day after its time. It has now ended. .* was: run the checks")
+    assert timetable_of(world.context.read()).schedules == {}
+
+
+def test_a_new_time_zone_moves_no_delay_and_loses_no_one_off_silently(world, chat):
+    chat.say("at 2 pm, run the checks")
+    chat.say("in 3 hours, count the plums")
+    world.home.set("time_zone", "Asia/Tokyo")
+    chat.say("schedules")
+    chat.wait_for("It has no run left")
+    work_through(world, 4)
+    chat.wait_for("had passed in the new time zone.* was: run the checks")
+    assert starts(world) == ["Fri 15:00"]
+
+
 def test_ring_me_rings_though_the_chat_has_it(world, chat):
     chat.say("every hour, run the checks and ring me")
     work_through(world, 1)

@@ -1,7 +1,4 @@
-"""The `schedule` commands, and `notify`, with which a script sends the owner a message.
-
-Schedules are only listed and removed here. They are made on a call or in a chat.
-"""
+"""The `schedule` commands, and `notify`, with which a script sends the owner a message."""
 
 import os
 
@@ -14,6 +11,39 @@ from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import is_serving
 from ringback_runtime.delivery.script_messages import PRIORITIES, take_message
 from ringback_runtime.errors import RingbackError
+
+
+@command(
+    when='When it runs, such as "every day at 9 except Sunday" or "tomorrow at 7".',
+    work="What the agent is to do.",
+    project="The project's name. With only one project, it can be left out.",
+    agent="The agent. Default: the project's.",
+    model="The agent's model.",
+    text_me="Also text each result.",
+    ring_me="Also ring with each result.",
+)
+def add(
+    _: Context,
+    when: str,
+    work: str,
+    project: str = "",
+    agent: str = "",
+    model: str = "",
+    text_me: bool = False,
+    ring_me: bool = False,
+) -> None:
+    """Have a task run later, once or again and again."""
+    made = perform_here(
+        "schedule_task",
+        when=when,
+        description=work,
+        project=project or None,
+        agent=agent or None,
+        model=model or None,
+        text_me=text_me,
+        ring_me=ring_me,
+    )
+    say(made.words)
 
 
 @command("list", json=JSON_HELP)

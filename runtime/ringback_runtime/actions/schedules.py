@@ -11,8 +11,9 @@ from ringback_runtime.actions.action import Arguments, Result, action
 from ringback_runtime.actions.tasks import require_every_number
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.schedules import timetable
-from ringback_runtime.schedules.recurrence import FORMS, read_recurrence
+from ringback_runtime.schedules.phrase import FORMS
 from ringback_runtime.schedules.timetable import LONGEST_DESCRIPTION, Order, Schedule
+from ringback_runtime.schedules.when import read_recurrence
 from ringback_runtime.schedules.wording import schedule_in_words
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
@@ -25,7 +26,10 @@ _Name = Annotated[str, Field(max_length=200)]
 
 
 class NewSchedule(Arguments):
-    when: _Name = Field(description=f"In the owner's own time zone, and put like {FORMS}.")
+    when: _Name = Field(
+        description="All that the owner said about when, exceptions included, in English and in"
+        f" their own time zone. Work out no date, am or pm yourself. For example: {FORMS}."
+    )
     description: str = Field(
         min_length=1,
         max_length=LONGEST_DESCRIPTION,
@@ -58,8 +62,8 @@ def _scheduling(tx: Transaction, _caller: Caller, arguments: NewSchedule) -> str
 
 @action(NewSchedule, in_words=_scheduling, quotes_others=False)
 def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Result:
-    """For work that is to be done again and again, instead of dispatch_task. Ringback says back
-    what it understood, and when it next runs."""
+    """For work that is to be done at a later time, once or again and again, instead of
+    dispatch_task. Ringback says back what it understood, and when it next runs."""
     require_every_number(caller, arguments.when + arguments.description)
     if caller.number not in (None, *tx.settings.owner_numbers):
         raise RingbackError("a schedule can be made only from one of your own numbers")
@@ -70,7 +74,7 @@ def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Re
 
 @action(Arguments, needs_key=False)
 def list_schedules(tx: Transaction, _caller: Caller, _arguments: Arguments) -> Result:
-    """Lists the work that is done again and again, and when each next runs."""
+    """Lists the work that is to be done later or again and again, and when each next runs."""
     schedules = timetable.timetable_of(tx).schedules.values()
     words = "\n\n".join(schedule_in_words(tx, each) for each in schedules)
     listed = [_outline(tx, each) for each in schedules]
@@ -97,7 +101,7 @@ def _order(tx: Transaction, arguments: NewSchedule) -> Order:
     """Works out the times, project and agent that a new schedule names."""
     project = match_project(arguments.project, project_names(tx))
     return Order(
-        recurrence=read_recurrence(arguments.when),
+        recurrence=read_recurrence(arguments.when, tx.now, zone_of(tx.settings.time_zone)),
         project=project,
         description=tx.redact(arguments.description),
         agent=match_agent(arguments.agent, agent_names(tx, project)) if arguments.agent else None,
@@ -124,6 +128,7 @@ def _require_channels(tx: Transaction, arguments: NewSchedule) -> None:
 def _outline(tx: Transaction, schedule: Schedule) -> dict[str, Any]:
     """Returns a schedule's main facts as JSON data, for `list_schedules`."""
     order, zone = schedule.order, zone_of(tx.settings.time_zone)
+    due = schedule.next_run(tx)
     return {
         "id": schedule.id,
         "when": order.recurrence.words,
@@ -131,7 +136,7 @@ def _outline(tx: Transaction, schedule: Schedule) -> dict[str, Any]:
         "description": order.description,
         "text_me": order.texts,
         "ring_me": order.rings,
-        "next_run": datetime.fromtimestamp(schedule.next_run(tx), zone).isoformat(),
+        "next_run": due and datetime.fromtimestamp(due, zone).isoformat(),
         "last_task": schedule.task,
         "skipped_because": schedule.skipped_because or None,
     }

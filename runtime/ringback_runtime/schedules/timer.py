@@ -16,11 +16,14 @@ from ringback_runtime.tasks import chat_posts, queue
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import State, Task
 
+_LATEST_FINAL_RUN_SECONDS = 24 * 3600
+
 
 def fire(tx: Transaction, key: str) -> None:
     """Handles a schedule's timer: starts its task if a run is due, and sets the timer again.
 
-    A schedule made from a phone number that is no longer allowed is removed instead.
+    A schedule made from a phone number that is no longer allowed is removed instead, and any other
+    once it has no run left.
     """
     timetable = timetable_of(tx)
     schedule = timetable.schedules.get(int(key))
@@ -30,28 +33,39 @@ def fire(tx: Transaction, key: str) -> None:
     if schedule.number not in (None, *tx.settings.owner_numbers):
         remove(tx, schedule.id, by="Ringback, as the number that made it is no longer allowed")
         return
-    if schedule.next_run(tx) <= tx.now:
+    due = schedule.next_run(tx)
+    if due is None and schedule.order.recurrence.is_once:
+        _tell_of_skip(tx, schedule, "its time had passed in the new time zone")
+    elif due is not None and due <= tx.now:
         schedule.served_until = tx.now  # However many runs were missed, this is the only one.
-        _run(tx, schedule)
+        _run(tx, schedule, due)
         tx.put(timetable)
-    wait_for_next_run(tx, schedule)
+    if schedule.next_run(tx) is None:
+        remove(tx, schedule.id, by="Ringback, as it has no run left")
+    else:
+        wait_for_next_run(tx, schedule)
 
 
-def _run(tx: Transaction, schedule: Schedule) -> None:
+def _run(tx: Transaction, schedule: Schedule, due: float) -> None:
     """Starts a schedule's task, or tells the owner why it cannot.
 
     The same reason is not told twice in a row.
     """
-    caller = _caller(tx, schedule)
     try:
-        schedule.task, schedule.skipped_because = _start(tx, caller, schedule).id, ""
+        schedule.task, schedule.skipped_because = _start(tx, schedule, due).id, ""
     except RingbackError as refusal:  # Every refusal comes before any write.
         if str(refusal) != schedule.skipped_because:
-            words = f"Schedule {schedule.id} did not run, because {refusal}."
-            script_messages.tell_of_skip(
-                tx, str(schedule.id), words, home=caller.place, rings=schedule.order.rings
-            )
+            _tell_of_skip(tx, schedule, str(refusal))
         schedule.skipped_because = str(refusal)
+
+
+def _tell_of_skip(tx: Transaction, schedule: Schedule, why: str) -> None:
+    """Tells the owner why a run was skipped. If it was the last, they get their words back."""
+    order, words = schedule.order, f"Schedule {schedule.id} did not run, because {why}."
+    if schedule.next_run(tx) is None:
+        words += f" It has now ended. Its work, in {order.project}, was: {order.description}"
+    home = _caller(tx, schedule).place
+    script_messages.tell_of_skip(tx, str(schedule.id), words, home=home, rings=order.rings)
 
 
 def _caller(tx: Transaction, schedule: Schedule) -> Caller:
@@ -67,10 +81,11 @@ def _caller(tx: Transaction, schedule: Schedule) -> Caller:
     )
 
 
-def _start(tx: Transaction, caller: Caller, schedule: Schedule) -> Task:
+def _start(tx: Transaction, schedule: Schedule, due: float) -> Task:
     """Queues a schedule's task and returns it.
 
     It raises if the maker's chat is shut out, the project is gone, or the last task has not ended.
+    So it does for a final run that is long overdue, which would by then be a surprise.
     """
     order, earlier = schedule.order, tx.get(Task, str(schedule.task)) if schedule.task else None
     if schedule.origin and caller_for(tx, schedule.origin) is None:
@@ -79,9 +94,11 @@ def _start(tx: Transaction, caller: Caller, schedule: Schedule) -> Task:
         raise RingbackError(f"there is no longer a project {order.project}")
     if earlier and earlier.is_unfinished:
         raise RingbackError(f"its last task, {earlier.id}, has not ended")
+    if tx.now > due + _LATEST_FINAL_RUN_SECONDS and schedule.next_run(tx) is None:
+        raise RingbackError("Ringback was not running until over a day after its time")
     task = queue.start_task(
         tx,
-        caller,
+        _caller(tx, schedule),
         order.project,
         order.description,
         agent=order.agent,

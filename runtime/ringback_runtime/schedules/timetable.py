@@ -37,7 +37,7 @@ class Order(BaseModel):
 
 
 class Schedule(BaseModel):
-    """One recurring task: what was asked for, by whom, and how its latest run went."""
+    """One scheduled task: what was asked for, by whom, and how its latest run went."""
 
     id: int
     order: Order
@@ -60,8 +60,11 @@ class Schedule(BaseModel):
         """The chat in which the schedule was made, if any."""
         return self.origin.place if self.origin else None
 
-    def next_run(self, tx: Transaction) -> float:
-        """Returns the time of the first run not yet started or skipped, which may be past."""
+    def next_run(self, tx: Transaction) -> float | None:
+        """Returns the time of the first run not yet started or skipped, which may be past.
+
+        It returns None if there is no more.
+        """
         zone = zone_of(tx.settings.time_zone)
         return self.order.recurrence.next_after(self.served_until, zone)
 
@@ -141,5 +144,5 @@ def remove_those_of(tx: Transaction, bots: Collection[str], sender: str, *, by: 
 
 def wait_for_next_run(tx: Transaction, schedule: Schedule) -> None:
     """Sets a schedule's timer for its next run, or sooner so as to notice a change of time zone."""
-    at = min(schedule.next_run(tx), tx.now + _RECONSIDER_SECONDS)
+    at = min(schedule.next_run(tx) or tx.now, tx.now + _RECONSIDER_SECONDS)
     set_timer(tx, Due.SCHEDULE, str(schedule.id), at)

@@ -4,8 +4,10 @@ from datetime import datetime
 
 from ringback_runtime.access.senders import direct_chats, text_message_place
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
-from ringback_runtime.schedules.recurrence import time_in_words
+from ringback_runtime.schedules.dates import date_in_words
+from ringback_runtime.schedules.times import time_in_words
 from ringback_runtime.schedules.timetable import Schedule
+from ringback_runtime.schedules.when import city_of
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.spoken import speakable
@@ -16,13 +18,15 @@ _LONGEST_WORK = 300
 
 def schedule_in_words(tx: Transaction, schedule: Schedule) -> str:
     """Describes a schedule: its work, how results are told, its next run and any skipped one."""
-    order, at = schedule.order, max(schedule.next_run(tx), tx.now)
+    order, due = schedule.order, schedule.next_run(tx)
+    at = max(due or 0, tx.now)
+    runs = "It runs" if order.recurrence.is_once else "It next runs"
     where = f"{order.project}, with {order.agent}" if order.agent else order.project
     work = sentence(shortened(speakable(order.description), _LONGEST_WORK))
     said = [
         f"Schedule {schedule.id}, {order.recurrence.words}, in {where}: {work}",
         _delivery_in_words(tx, schedule, at),
-        f"It next runs on {_moment(tx, at)}.",
+        f"{runs} on {_moment(tx, at)}." if due else "It has no run left.",
     ]
     if schedule.skipped_because:
         said.append(f"It last did not run, because {schedule.skipped_because}.")
@@ -38,14 +42,16 @@ def _delivery_in_words(tx: Transaction, schedule: Schedule, at: float) -> str:
         "with a call": tx.settings.can_ring and order.rings,
     }
     if not (ways := [way for way, is_used in offered.items() if is_used]):
-        return "I'll keep its latest result for you."
+        return f"I'll keep its {'' if order.recurrence.is_once else 'latest '}result for you."
     is_quiet = after_quiet_hours(tx.settings, at) > at
     when = ", after your quiet hours" if is_quiet else ""
-    return f"I'll tell you each result {' and '.join(ways)}{when}."
+    which = "the" if order.recurrence.is_once else "each"
+    return f"I'll tell you {which} result {' and '.join(ways)}{when}."
 
 
 def _moment(tx: Transaction, at: float) -> str:
     """Formats a time in the owner's zone, as in "Monday 4 May at 8 am, London time"."""
     zone = zone_of(tx.settings.time_zone)
-    local, city = datetime.fromtimestamp(at, zone), zone.key.rpartition("/")[2].replace("_", " ")
-    return f"{local:%A} {local.day} {local:%B} at {time_in_words(local.time())}, {city} time"
+    local, today = datetime.fromtimestamp(at, zone), datetime.fromtimestamp(tx.now, zone).date()
+    day = date_in_words(local.date(), today)
+    return f"{day} at {time_in_words(local.time())}, {city_of(zone)} time"

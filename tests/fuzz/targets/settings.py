@@ -15,7 +15,7 @@ from ringback_runtime.access.ids import to_id
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.policy_file import read_policy
 from ringback_runtime.schedules.chat_request import read_sentence
-from ringback_runtime.schedules.recurrence import read_recurrence
+from ringback_runtime.schedules.when import read_recurrence
 from ringback_runtime.settings import remote_changes
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.pin import PinFile, is_pin_shaped
@@ -130,17 +130,22 @@ def pin_files(rig, data):
 _TIMES = (
     *("every weekday at eight", "every 6 hours on weekends", "monthly on the 3rd at 18:30"),
     *("Mondays, Wed & fri at half past 7 pm", "every night at 11", "tuesday to friday at noon"),
+    *("tomorrow at 7", "Fri 3 March 2028 at 9pm", "in an hour and a half", "tonight at 1"),
+    *("every night at 2 except Sunday and 24-26 December", "every hour from 9 to 5 until May 3"),
+    "starting Monday, every day at 9 but not in August",
 )
 
 
 @target(*_TIMES, refusals=REFUSED, examples=200)
 def recurrences(rig, text):
-    recurrence, zone = read_recurrence(text), ZoneInfo("Europe/London")
-    first = recurrence.next_after(rig.world.now, zone)
-    assert rig.world.now < first <= rig.world.now + 32 * 86400
-    assert recurrence.next_after(first, zone) - first >= 3600
+    now, zone = rig.world.now, ZoneInfo("Europe/London")
+    recurrence = read_recurrence(text, now, zone)
+    first = recurrence.next_after(now, zone)
+    second = recurrence.next_after(first, zone)
+    assert first > now
+    assert second is None or (second - first >= 3600 and not recurrence.is_once)
     try:  # What is said back must mean the same.
-        assert read_recurrence(recurrence.words).cron == recurrence.cron
+        assert read_recurrence(recurrence.words, now, zone).next_after(now, zone) == first
     except RingbackError as error:
         raise AssertionError(recurrence.words) from error
 
@@ -149,7 +154,8 @@ def recurrences(rig, text):
 def schedule_sentences(_, text):
     for is_sure in (False, True):
         if sentence := read_sentence(text, ["orchard", "a.b"], is_sure=is_sure):
-            assert sentence.when in text
+            assert set(sentence.when) <= set(text)
+            assert sentence.work in text
 
 
 @target("#12", "12", refusals=REFUSED, examples=30)

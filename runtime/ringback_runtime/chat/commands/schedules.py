@@ -1,7 +1,5 @@
 """The chat commands for schedules, and the plain sentence that makes one."""
 
-from functools import partial
-
 from ringback_runtime.actions.scope import projects_for
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.batches.collect import is_mid_burst
@@ -9,8 +7,12 @@ from ringback_runtime.chat.commands.command import Command, Use
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.words import as_number
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.schedules.chat_request import ScheduleRequest, read_sentence
-from ringback_runtime.schedules.recurrence import A_PERIOD
+from ringback_runtime.schedules.chat_request import (
+    OPENING,
+    ScheduleRequest,
+    read_sentence,
+    require_no_limit_in,
+)
 
 _EXAMPLE = '"every weekday at eight, run the checks in orchard and text me"'
 
@@ -31,8 +33,8 @@ def _schedule(use: Use) -> None:
     dialogue, text = use.dialogue, use.incoming.text
     if use.incoming.attachments or use.incoming.enclosures:
         raise RingbackError("a schedule keeps only your own words; send it with no file or quote")
-    read = partial(read_sentence, text, projects_for(dialogue.tx, dialogue.caller))
-    if (sentence := read(is_sure=False) or read(is_sure=True)) is None:
+    projects = projects_for(dialogue.tx, dialogue.caller)
+    if (sentence := read_sentence(text, projects, is_sure=True)) is None:
         raise RingbackError(f"say when and then what, as in {_EXAMPLE}")
     _make(dialogue, sentence)
 
@@ -43,6 +45,7 @@ def _make(dialogue: Dialogue, sentence: ScheduleRequest) -> None:
         raise RingbackError(f"say what to do too, as in {_EXAMPLE}")
     if len(sentence.projects) > 1:
         raise RingbackError('a schedule has one project, so put "in" before only its name')
+    require_no_limit_in(sentence.work)
     defaults = dialogue.defaults
     result = dialogue.perform(
         "schedule_task",
@@ -74,8 +77,8 @@ COMMANDS = {
     "schedule": Command(
         _schedule,
         "schedule WHEN, WORK",
-        f"repeats a task, as does {_EXAMPLE}",
-        rf"((every|each) (\w+ )?({A_PERIOD})\b.*|({A_PERIOD}) at .*)?",
+        f"runs a task later or repeats it, as does {_EXAMPLE}",
+        rf"(({OPENING}).*)?",
         in_groups=False,
     ),
     "schedules": Command(_list, "schedules", "lists the schedules", in_groups=False),
