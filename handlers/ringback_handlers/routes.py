@@ -5,6 +5,7 @@ Each handler is imported at its first use, so that a cold start pays for only on
 
 import logging
 import pkgutil
+from typing import TYPE_CHECKING
 
 from ringback_handlers.events import (
     LARGEST_BODY,
@@ -20,6 +21,9 @@ from ringback_runtime.channels import twilio
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import CREDENTIALS
 from ringback_runtime.text.logs import about
+
+if TYPE_CHECKING:
+    from ringback_runtime.phone.early_reply import EarlyReply
 
 log = logging.getLogger(__name__)
 
@@ -105,14 +109,16 @@ def handle_close(connection: str, context: Context) -> None:
     on_closed(connection, context)
 
 
-def handle_turn(turn: TurnDue, context: Context, host: Host) -> None:
+def handle_turn(
+    turn: TurnDue, context: Context, host: Host, early: "EarlyReply | None" = None
+) -> None:
     """Runs a deferred turn of the model on a call, speaking on its socket if it has one."""
     from ringback_handlers.phone.relay import RelayVoice
     from ringback_runtime.phone.model_turn import take_turn
 
     voice = RelayVoice(host, turn.connection) if turn.connection else None
     with about(call=turn.call):
-        take_turn(context, turn.call, turn.number, voice)
+        take_turn(context, turn.call, turn.number, voice, early)
 
 
 def _handler(name: str) -> Handler:

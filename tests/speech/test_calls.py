@@ -106,9 +106,28 @@ def test_talk_stops_the_speech_and_noise_does_not(aloud, live):
     heard = call.hear("They all pass")
     assert call.count("clear") > clears
     assert words(heard).count("green") < 6
-    assert len(live.model.voice_requests) == 2
     assert contains(last_words(live), "hold on run the tests first")
+    assert len(live.model.voice_requests[-1]["messages"][-1]["content"]) == 2
     assert "The caller cut in" in json.dumps(live.model.voice_requests[-1])
+    call.hang_up()
+
+
+def test_the_model_is_asked_during_the_pause_and_answers_once_it_is_over(aloud, live):
+    live.model.voice("trees", [Use("dispatch_task", {"description": "fell the trees"})])
+    live.model.voice("joke", "That was a good one.")
+    call = with_pin(aloud(turn_pause_seconds=1.5))
+    call.stream.events.clear()
+    with call.stream.waiting_after(spoken("Cut down all the trees.") + quiet(0.5)):
+        eventually(lambda: live.model.voice_requests)
+        assert contains(last_words(live), "cut down all the trees")
+        assert "all the trees" not in live.everything_kept()
+    with call.stream.waiting_after(spoken("That is only a joke.") + quiet(0.5)):
+        eventually(lambda: "joke" in last_words(live))
+        asked = len(live.model.voice_requests)
+        assert call.count("media") == 0
+    call.hear("That was a good one")
+    assert len(live.model.voice_requests) == asked
+    assert "fell the trees" not in live.everything_kept()
     call.hang_up()
 
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ringback_local.speech.cues import Said, Talking, VoiceStarted
+from ringback_local.demo.fakes.media_stream import FRAME_BYTES
+from ringback_local.speech.cues import Paused, Resumed, Said, Talking, VoiceStarted
 from ringback_local.speech.listener import Listener
 from ringback_local.speech.sound import LINE_RATE, LineDecoder, silence
 from tests.support.aloud import (
@@ -69,6 +70,41 @@ def test_the_words_are_worked_out_during_the_pause_and_only_once():
     assert len(readings) == 1
     [cue] = [each for each in listener.hear(quiet(0.6)) if isinstance(each, Said)]
     assert (words(cue.text), len(readings)) == ("open the door", 1)
+
+
+def pauses_in(line, *readings):
+    """The cues about pauses, with a recogniser that reads the last of these from then on."""
+    readings = list(readings)
+    reader = SimpleNamespace(transcribe=lambda *_, after: readings[0])
+    listener, cues = Listener(reader, tuple, pause_seconds=0.7), []
+    for at in range(0, len(line), FRAME_BYTES):
+        for cue in listener.hear(line[at : at + FRAME_BYTES]):
+            if isinstance(cue, Paused | Resumed | Said):
+                cues.append(cue)
+            if cue == Resumed() and readings[1:]:
+                del readings[0]
+    return cues
+
+
+def test_each_pause_is_told_with_the_words_so_far_and_taken_back_if_more_follow():
+    line = quiet(0.5) + spoken("Fix it.") + quiet(0.5) + spoken("And push.") + quiet(1)
+    whole = "Fix it and push."
+    told = [Paused("Fix it."), Resumed(), Paused(whole), Said(whole)]
+    assert pauses_in(line, "Fix it.", whole) == told
+
+
+@pytest.mark.parametrize(
+    ("reading", "pause", "is_told"),
+    [("Fix it.", 0.4, True), ("Fix the", 0.4, False), ("Fix the", 1, True), ("", 0.4, False)],
+)
+def test_a_pause_is_told_later_if_the_words_sound_unfinished(reading, pause, is_told):
+    cues = pauses_in(quiet(0.5) + spoken("Fix it.") + quiet(pause), reading)
+    assert cues == [Paused(reading)] * is_told
+
+
+def test_a_halting_turn_tells_of_only_a_few_pauses():
+    cues = pauses_in(quiet(0.5) + (spoken("Fix it.") + quiet(0.4)) * 8 + quiet(1), "Fix it.")
+    assert cues == [Paused("Fix it."), Resumed()] * 5 + [Said(cues[-1].text)]
 
 
 @pytest.mark.parametrize(

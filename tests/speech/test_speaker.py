@@ -125,6 +125,28 @@ def test_speech_is_made_only_a_little_ahead_and_cannot_pile_up(line):
     assert len(line.queued) == 3
 
 
+@pytest.mark.parametrize(
+    ("reply", "made_in_all"),
+    [("All pass, so far.", ["All pass,", "so far."]), ("Two fail.", ["All pass,", "Two fail."])],
+)
+def test_a_prepared_clause_is_made_once_and_played_only_if_it_is_said(line, reply, made_in_all):
+    speaker, made = Speaker(line), []
+    thread = threading.Thread(
+        target=speaker.run, args=(lambda text: made.append(text) or text.encode(),), daemon=True
+    )
+    thread.start()
+    for so_far in ("All", "All pass, so", "All pass, so far."):
+        speaker.prepare(so_far)
+    eventually(lambda: made)
+    speaker.yield_floor()
+    speaker.say(reply, is_last=True)
+    said = clauses(reply)[0]
+    assert line.take(len(said))[0] == said
+    speaker.stop()
+    thread.join()
+    assert made == made_in_all
+
+
 def test_only_fixed_phrases_are_cached():
     speech = Speech(WHISPER, RINGBACKS_VOICE)
     assert speech.voice(phrases.GOODBYE) is speech.voice(phrases.GOODBYE)

@@ -119,8 +119,8 @@ class World:
         else:
             self.held_turns.append(turn)
 
-    def take_turn(self, turn):
-        routes.handle_turn(turn, self.context, self)
+    def take_turn(self, turn, early=None):
+        routes.handle_turn(turn, self.context, self, early)
         if turn.connection:
             self.sockets[turn.connection].turn_ended = True
 

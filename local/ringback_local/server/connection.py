@@ -7,9 +7,13 @@ import struct
 import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from simple_websocket import ConnectionClosed, Server
 from wsproto.utilities import LocalProtocolError
+
+if TYPE_CHECKING:
+    from ringback_runtime.phone.early_reply import EarlyReply
 
 GOING_AWAY, UNSUPPORTED, REFUSED = 1001, 1003, 1008
 MOST_QUEUED_FRAMES = 256
@@ -26,6 +30,8 @@ class Connection(ABC):
         self.is_open = True
         self.frames: queue.Queue[str | None] = queue.Queue()
         """The frames received. None asks for a tick, or for a look at `is_open`."""
+        self.early_reply: EarlyReply | None = None
+        """What the model was asked during the caller's latest pause, for their turn to take."""
 
     @property
     def may_tick(self) -> bool:

@@ -1,7 +1,8 @@
 """Connects a Twilio Media Stream to the `relay` handler, and hears and speaks for the handler.
 
 No model is given any work before the handler has admitted the socket. Sound is kept only in memory,
-and only until it has been transcribed or played.
+and only until it has been transcribed or played. When the caller pauses, the model is asked
+at once, and its first clause is made ready, in case the pause proves to be the end of their turn.
 """
 
 import base64
@@ -26,7 +27,7 @@ from ringback_local.server.connection import (
     Connection,
     TextSocket,
 )
-from ringback_local.speech.cues import Cue, Said, Talking, VoiceStarted
+from ringback_local.speech.cues import Cue, Paused, Resumed, Said, Talking, VoiceStarted
 from ringback_local.speech.preload import Preloader
 from ringback_local.speech.speaker import Speaker
 from ringback_runtime.calls.call import Call, Stream
@@ -175,7 +176,12 @@ class MediaSocket(Connection):
                     self._tell(type="prompt", last=False)
                 case Talking():
                     self._interrupt()
+                case Paused(text) if not self._keys.is_keying:
+                    self._ask_early(text)
+                case Resumed():
+                    self._drop_early_reply()
                 case Said(text=""):
+                    self._drop_early_reply()
                     self._has_interrupted = False
                     self._speaker.resume()
                 case Said(text, is_whole):
@@ -184,6 +190,28 @@ class MediaSocket(Connection):
                     self._has_interrupted = False
                     self._speaker.yield_floor()
                     self._tell(type="prompt", voicePrompt=text, isWhole=is_whole)
+
+    def _ask_early(self, text: str) -> None:
+        """Has the model asked about the caller's words so far, as if their turn had ended."""
+        from ringback_runtime.phone.early_reply import ask_early  # An idle server does without.
+
+        self._drop_early_reply()
+        context = self._installation.context()
+        if (stream := context.read().get(Stream, self.name)) is None:
+            return
+        self.early_reply = ask_early(
+            context,
+            stream.call,
+            text,
+            after_hearing=None if self._has_interrupted else self._speaker.heard_of_unfinished(),
+            on_words=self._speaker.prepare,
+        )
+
+    def _drop_early_reply(self) -> None:
+        """Gives up any reply that was asked for early, since no turn will take it."""
+        if self.early_reply:
+            self.early_reply.drop()
+            self.early_reply = None
 
     def _interrupt(self) -> None:
         """Tells the handler that the caller interrupted, and how much they had heard."""

@@ -128,9 +128,11 @@ class LocalHost:
 
     def _take_turn(self, turn: TurnDue) -> None:
         """Runs a model turn, and then ticks its call's socket."""
+        found = self._connections.get(turn.connection or "")
+        early = found.early_reply if found else None
         try:
-            routes.handle_turn(turn, self._installation.context(), self)
+            routes.handle_turn(turn, self._installation.context(), self, early)
         except Exception:
             log.exception("a turn could not be finished")
-        if found := self._connections.get(turn.connection or ""):
+        if found:
             found.tick()

@@ -17,6 +17,18 @@ class Talking:
 
 
 @dataclass(frozen=True)
+class Paused:
+    """The caller has paused. Unless `Resumed` comes first, their turn will end with these words."""
+
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """The caller has gone on after `Paused`."""
+
+
+@dataclass(frozen=True)
 class Said:
     """The caller's turn has ended, and this is its transcript."""
 
@@ -26,4 +38,4 @@ class Said:
     """False if the call ended while the caller was still speaking."""
 
 
-Cue = VoiceStarted | Talking | Said
+Cue = VoiceStarted | Talking | Paused | Resumed | Said

@@ -1,7 +1,7 @@
 """Finds the caller's turns in a call's audio, and transcribes them.
 
-Whisper starts early in each pause, so the words are ready by the time that the pause has proved to
-be the end. Time here is counted in audio, not by the clock, so a slow machine ends no turn early.
+Whisper starts as each pause does, so that a reply can be made ready while the pause proves to be
+the end. Time here is counted in audio, not by the clock, so a slow machine ends no turn early.
 """
 
 import re
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ringback_local.speech.cues import Cue, Said, Talking, VoiceStarted
+from ringback_local.speech.cues import Cue, Paused, Resumed, Said, Talking, VoiceStarted
 from ringback_local.speech.detection import MOMENT_SECONDS, Detector, Moment
 from ringback_local.speech.recognition import HESITATION, LONGEST_SECONDS, UNCLEAR, Recogniser
 from ringback_local.speech.sound import LineDecoder, Sound
@@ -27,7 +27,9 @@ _LEAD_IN = _moments(0.6)  # A voice is certain only some way into its first word
 _PITCHED_TO_START, _STARTS_WITHIN = _moments(0.1), _moments(0.25)
 _SPOKEN_TO_TALK = _moments(0.6)
 _TALKING_EVERY = _moments(1)
-_QUIET_TO_TRANSCRIBE = _moments(0.16)
+_QUIET_TO_TRANSCRIBE = _moments(0.06)
+_SHORTEST_PAUSE = _moments(0.16)  # A shorter quiet can lie inside a word, as before a final "t".
+_MOST_PAUSES_TOLD = 5  # In one turn, since each may cost a request to the model.
 _NOISE_HOLDS = _moments(0.5)
 _PASSAGE = _moments(7)  # A longer turn is transcribed in passages, so that its end is no slower.
 _LONGEST_PASSAGE = _moments(LONGEST_SECONDS)
@@ -58,6 +60,9 @@ class _Turn:
     quiet: int = 0
     """How many moments in a row have been silent. Noise can hold this back, but only so far."""
     since_talking: int = _TALKING_EVERY
+    pauses_told: int = 0
+    is_paused: bool = False
+    """Whether `Paused` has been yielded for the present draft."""
 
     @property
     def text(self) -> str:
@@ -85,8 +90,13 @@ class Listener:
             yield from (
                 self._continue_turn(self._turn, moment) if self._turn else self._await_voice(moment)
             )
-        if self._turn and self._turn.quiet >= _QUIET_TO_TRANSCRIBE:
-            self._transcribe(self._turn)
+        if (turn := self._turn) is None or turn.quiet < _QUIET_TO_TRANSCRIBE:
+            return
+        if turn.draft is None:  # The next sound will show if the caller went on meanwhile.
+            self._transcribe(turn)
+        elif self._may_be_over(turn):
+            turn.is_paused, turn.pauses_told = True, turn.pauses_told + 1
+            yield Paused(turn.text)
 
     def end_turn(self, *, keeps_words: bool = True) -> Iterator[Cue]:
         """Ends any turn in progress because a key was pressed, and yields what was said.
@@ -105,7 +115,7 @@ class Listener:
         whether the words seem complete.
         """
         if turn := self._turn:
-            text, has_paused = self._transcribe(turn), turn.quiet >= _QUIET_TO_TRANSCRIBE
+            text, has_paused = self._transcribe(turn), turn.quiet >= _SHORTEST_PAUSE
             is_whole = bool(_SIGNS_OFF.search(text) or (has_paused and not _LEADS_ON.search(text)))
             is_kept = is_whole or turn.spoken >= _SPOKEN_TO_TALK
             yield self._end(text if is_kept else "", is_whole=is_whole)
@@ -120,17 +130,24 @@ class Listener:
             yield VoiceStarted()
 
     def _continue_turn(self, turn: _Turn, moment: Moment) -> Iterator[Cue]:
-        """Adds a slice of audio to the current turn, and yields `Talking` or `Said` when due."""
+        """Adds a slice of audio to the current turn, and yields the cues that are due."""
         if moment.is_speech:
-            is_between_passages = (
-                turn.voiceless >= _QUIET_TO_TRANSCRIBE and len(turn.sound) >= _PASSAGE
-            )
+            is_between_passages = turn.voiceless >= _SHORTEST_PAUSE and len(turn.sound) >= _PASSAGE
             if is_between_passages or len(turn.sound) >= _LONGEST_PASSAGE - 2 * self._pause:
                 turn.earlier, turn.spoken_earlier = self._transcribe(turn), turn.spoken
                 turn.sound = turn.sound[len(turn.sound) - min(turn.voiceless, _LEAD_IN) :]
             turn.spoken, turn.voiceless, turn.draft = turn.spoken + 1, 0, None
         else:
             turn.voiceless += 1
+            if (
+                moment.is_audible
+                and turn.voiceless <= _NOISE_HOLDS
+                and turn.quiet < _SHORTEST_PAUSE
+            ):
+                turn.draft = None
+        if turn.is_paused and turn.draft is None:
+            turn.is_paused = False
+            yield Resumed()
         turn.quiet = max(0 if moment.is_audible else turn.quiet + 1, turn.voiceless - _NOISE_HOLDS)
         turn.sound.append(moment.sound)
         turn.since_talking += 1
@@ -139,6 +156,12 @@ class Listener:
             yield Talking()
         if self._is_over(turn):
             yield self._end(turn.text)
+
+    def _may_be_over(self, turn: _Turn) -> bool:
+        """Whether it is time to yield `Paused`, which is later if the words sound unfinished."""
+        if turn.is_paused or turn.pauses_told >= _MOST_PAUSES_TOLD or not _has_words(turn.text):
+            return False
+        return turn.quiet >= (self._pause if _sounds_unfinished(turn.text) else _SHORTEST_PAUSE)
 
     def _is_over(self, turn: _Turn) -> bool:
         """Whether a turn has ended, by a long enough pause or by reaching its greatest length.
@@ -163,7 +186,12 @@ class Listener:
     def _end(self, text: str, *, is_whole: bool = True) -> Said:
         """Closes the turn, and returns its `Said` cue, which is empty if no word was clear."""
         self._turn = None
-        return Said(text if text.replace(UNCLEAR, "").strip() else "", is_whole)
+        return Said(text if _has_words(text) else "", is_whole)
+
+
+def _has_words(text: str) -> bool:
+    """Whether any word of a transcript was made out."""
+    return bool(text.replace(UNCLEAR, "").strip())
 
 
 def _sounds_unfinished(text: str) -> bool:

@@ -71,6 +71,7 @@ class Speaker:
         self._rest = ""
         self._waiting: deque[_Clause] = deque()
         self._playing: dict[str, _Clause] = {}
+        self._prepared = _Clause()
         self._heard = ""
         self._is_paused = False
         self._filler_at: float | None = None
@@ -80,12 +81,20 @@ class Speaker:
         """Adds text to be spoken. An unfinished clause waits for more, unless `is_last`."""
         with self._changed:
             complete, self._rest = clauses(self._rest + text)
-            self._waiting += map(_Clause, complete)
+            self._waiting += map(self._clause_for, complete)
             if is_last:
                 self._flush()
             if complete or is_last:
                 self._filler_at = None
             self._changed.notify()
+
+    def prepare(self, text: str) -> None:
+        """Has the first clause of `text` synthesised, but not played, in case it is said next."""
+        complete, _ = clauses(text)
+        with self._changed:
+            if complete and complete[0] != self._prepared.text:
+                self._prepared = _Clause(complete[0])
+                self._changed.notify()
 
     def mark(self, name: str) -> None:
         """Queues a mark, which `confirm` returns once all the speech before it has played."""
@@ -166,13 +175,15 @@ class Speaker:
             if clause.text and not clause.sound:
                 clause.sound = voice(clause.text)
             with self._changed:  # Held while sending, so that no sound can follow its own clear.
+                if clause is self._prepared and not clause.sound:  # It has nothing to pronounce.
+                    self._prepared = _Clause()
                 if self._is_ready() and self._waiting[0] is clause:
                     name = next(self._names)
                     self._playing[name] = self._waiting.popleft()
                     self._line.play(clause.sound, name)
 
     def _next(self) -> _Clause | None:
-        """Waits until a clause may be played and returns it, or None when it is time to end.
+        """Waits for a clause to play or prepare and returns it, or None when it is time to end.
 
         It queues the holding phrase when that falls due.
         """
@@ -182,6 +193,8 @@ class Speaker:
                     raise RingbackError("too much speech is waiting to be played")
                 if self._is_ready():
                     return self._waiting[0]
+                if self._prepared.text and not self._prepared.sound:
+                    return self._prepared
                 filler_at = None if self._is_paused else self._filler_at
                 if filler_at and filler_at <= time.monotonic():
                     self._filler_at = None
@@ -200,6 +213,11 @@ class Speaker:
         """Whether `run` should end: it was told to, and all has played or the time is up."""
         is_quiet = not (self._waiting or self._playing)
         return self._stop_at is not None and (is_quiet or self._stop_at <= time.monotonic())
+
+    def _clause_for(self, text: str) -> _Clause:
+        """Returns a clause to queue: the prepared one if it has these words, or else a new one."""
+        prepared, self._prepared = self._prepared, _Clause()
+        return prepared if prepared.text == text else _Clause(text)
 
     def _flush(self) -> None:
         """Queues any unfinished text as a clause."""

@@ -3,7 +3,7 @@
 `anthropic` takes over a second to import, so it is imported at first use.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -14,9 +14,12 @@ from ringback_runtime.settings.schema import Settings
 
 if TYPE_CHECKING:
     from anthropic import Anthropic
+    from anthropic.types import Message
 
 _CONNECT_SECONDS = 3
 _READ_SECONDS = 25
+_KEPT_OPEN_SECONDS = 60  # The library's five are over before a reply has been heard and answered.
+_MOST_CONNECTIONS = 100
 
 
 class ModelUnavailable(RingbackError):
@@ -47,6 +50,19 @@ def model_client(settings: Settings) -> Iterator["Anthropic"]:
         raise ModelUnavailable(f"no answer from {settings.anthropic_api_url}") from None
 
 
+def stream_reply(settings: Settings, request: dict[str, Any]) -> "Generator[str | Message]":
+    """Sends a request, and yields the reply's text piece by piece, and then the whole message.
+
+    It yields "" for each event that holds no text, so that its reader can stop a model that is
+    still thinking.
+    """
+    with model_client(settings) as client, client.messages.stream(**request) as stream:
+        for event in stream:
+            yield event.text if event.type == "text" else ""
+        message = stream.get_final_message()
+    yield message
+
+
 def model_options(settings: Settings) -> dict[str, Any]:
     """Returns the model's name and effort for a request. Effort is low, as a caller is waiting."""
     return {"model": settings.voice_model, "output_config": {"effort": "low"}}
@@ -67,6 +83,11 @@ def check_model(settings: Settings) -> None:
 def _client(key: str, url: str) -> "Anthropic":
     """Returns a cached Anthropic client, so that a turn reuses the last turn's connection."""
     import anthropic
+    import httpx2
 
+    limits = httpx2.Limits(max_connections=_MOST_CONNECTIONS, keepalive_expiry=_KEPT_OPEN_SECONDS)
+    http = anthropic.DefaultHttpxClient(limits=limits)
     timeout = anthropic.Timeout(_READ_SECONDS, connect=_CONNECT_SECONDS)
-    return anthropic.Anthropic(api_key=key, base_url=url, timeout=timeout, max_retries=1)
+    return anthropic.Anthropic(
+        api_key=key, base_url=url, timeout=timeout, max_retries=1, http_client=http
+    )

@@ -5,7 +5,7 @@ would make a right PIN wrong, and one digit that arrived well before the others 
 verdict. So such a stream carries only talk, and opens only after the PIN.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from ringback_runtime import old_pin
@@ -76,6 +76,15 @@ def run_step(context: Context, find_call: FindCall, act: Callable[[Step], None])
         return step
 
     return context.transact(decide)
+
+
+def rehearse(context: Context, find_call: FindCall, events: Iterable[Event]) -> Step:
+    """Returns the step that these events would come to, without committing or saying anything."""
+    view = context.read()
+    step = Step(view, find_call(view), context.pin)
+    for event in events:
+        _react(step, event)
+    return step
 
 
 def speak(context: Context, step: Step, voice: Voice | None, *, last: bool = True) -> None:

@@ -13,6 +13,7 @@ later turn, a later call or `recall` to give to a model that can act.
 import json
 import logging
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -26,10 +27,11 @@ from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.unhandled_requests import note_met, note_unmet, unmet_key
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.tools import await_answer
-from ringback_runtime.model.client import ModelUnavailable, model_client
+from ringback_runtime.model.client import ModelUnavailable, stream_reply
 from ringback_runtime.phone import confirmation, phrases
 from ringback_runtime.phone.announcements import announce, invite, offer_approvals_again, offer_menu
 from ringback_runtime.phone.caller_speech import note_tools_numbers
+from ringback_runtime.phone.early_reply import EarlyReply
 from ringback_runtime.phone.engine import by_key, run_step, speak
 from ringback_runtime.phone.model_request import Json, has_read_others, request_for, tool_result
 from ringback_runtime.phone.step import THINKING_SECONDS, Step, Voice
@@ -61,9 +63,14 @@ class _Superseded(Exception):
     """Raised inside a turn that is no longer the call's current one, to stop it."""
 
 
-def take_turn(context: Context, call: str, number: int, voice: Voice | None) -> None:
-    """Runs model turn `number` of a call, until it finishes or the caller interrupts it."""
-    turn = _Turn(context, call, number, voice)
+def take_turn(
+    context: Context, call: str, number: int, voice: Voice | None, early: EarlyReply | None
+) -> None:
+    """Runs model turn `number` of a call, until it finishes or the caller interrupts it.
+
+    `early` is a reply that was asked for before the caller had surely finished.
+    """
+    turn = _Turn(context, call, number, voice, early)
     try:
         turn.run()
     except _Superseded:
@@ -73,11 +80,19 @@ def take_turn(context: Context, call: str, number: int, voice: Voice | None) -> 
 class _Turn:
     """One turn of the voice model, which streams its speech and performs its actions."""
 
-    def __init__(self, context: Context, call: str, number: int, voice: Voice | None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        call: str,
+        number: int,
+        voice: Voice | None,
+        early: EarlyReply | None,
+    ) -> None:
         self._context = context
         self._key = call
         self._number = number
         self._voice = voice
+        self._early = early
         self._unrecorded = ""
         self._speaking_since = 0.0
         self._has_spoken = False
@@ -150,16 +165,14 @@ class _Turn:
             self._has_read_others = self._current_call(self._context.read()).has_read_others
 
     def _stream(self, request: Json) -> "Message":
-        """Sends one request, speaks the reply as it arrives, and returns the whole message."""
+        """Speaks the reply to one request as it arrives, and returns the whole message."""
         speech = SpeechStream(self._context.redact)
-        with (
-            model_client(self._context.settings) as client,
-            client.messages.stream(**request) as stream,
-        ):
-            for text in stream.text_stream:
-                self._speak(speech.feed(text))
-            self._speak(speech.finish())
-            return stream.get_final_message()
+        early = self._early.take(request) if self._early else None
+        with closing(early or stream_reply(self._context.settings, request)) as parts:
+            while isinstance(part := next(parts), str):
+                self._speak(speech.feed(part))
+        self._speak(speech.finish())
+        return part
 
     def _speak(self, words: str) -> None:
         """Sends words to the caller if the turn is still current, and holds them for recording."""
