@@ -119,13 +119,14 @@ def test_only_an_ordinary_file_of_the_project_is_sent(world, tmp_path, named, wh
         ("बगीचे की सूची.txt", "बगीचे_की_सूची.txt"),
         ("คำสั่ง.pdf", "คำสั่ง.pdf"),
         ("「梅」の木・一覧.csv", "「梅」の木・一覧.csv"),
-        ("درخت\u200cها.md", "درخت\u200cها.md"),
+        ("درخت\u200cها.md", "درخت\u200cها.md"),  # noqa: RUF001
         ("pru\u0308ne\u00a0\N{PEAR}.png", "prüne_\N{PEAR}.png"),
         ("\N{PEAR}" * 500 + ".png", "\N{PEAR}" * 49 + ".png"),
     ],
 )
 def test_a_files_name_is_made_safe(tmp_path, given, kept):
-    assert file_name(key := file_key(given)) == kept
+    key = file_key(given)
+    assert file_name(key) == kept
     assert Path(key).name == key
     (files := FolderFiles(tmp_path)).put(key, b"plum")
     assert files.get(key) == b"plum"
