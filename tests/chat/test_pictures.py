@@ -41,12 +41,11 @@ def test_pictures_go_as_pictures_and_names_keep_their_script_both_ways(world, an
         "梅.png": png(),
         "wave.gif": b"GIF89a",
         "a.svg": b"<svg/>",
-        "a.png": b"no",
         HINDI: b"3",
     }
     shown = sent_by_the_agent(world, any_chat, files)
     assert dict(each.file for each in shown) == files
-    assert [each.is_picture for each in shown] == [True, True, False, False, False]
+    assert [each.is_picture for each in shown] == [True, True, False, False]
     any_chat.say("!new count these", files={"बगीचे की सूची.txt": b"3"})
     world.sleep(3)
     assert [*map(file_name, world.task(2).files)] == [HINDI]

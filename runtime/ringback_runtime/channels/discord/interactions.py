@@ -10,12 +10,14 @@ from ringback_runtime.channels.discord.objects import Channel, Snowflake, User, 
 from ringback_runtime.channels.discord.rendering import rendered
 from ringback_runtime.settings.bots import Bot
 from ringback_runtime.text.spans import Span
+from ringback_runtime.text.wording import shortened
 
 _PING, _COMMAND, _TAP = 1, 2, 3
 _PONG, _SAY, _EDIT_LATER = 1, 4, 6
 _IN_A_SERVER, _WITH_THE_BOT, _BETWEEN_OTHERS = 0, 1, 2
 _INSTALLED_IN_A_SERVER = 0
 _TEXT_OPTION = 3
+_LONGEST_DESCRIPTION = 100  # One that is longer has Discord refuse every command.
 _ONLY_FOR_THE_SENDER = 1 << 6
 
 
@@ -64,7 +66,7 @@ def slash_command(name: str, summary: str) -> dict[str, Any]:
     rest = {"type": _TEXT_OPTION, "name": "text", "description": "what follows the command"}
     return {
         "name": name,
-        "description": summary,
+        "description": shortened(summary, _LONGEST_DESCRIPTION),
         "options": [rest],
         "contexts": [_IN_A_SERVER, _WITH_THE_BOT],
         "integration_types": [_INSTALLED_IN_A_SERVER],

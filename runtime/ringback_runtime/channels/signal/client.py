@@ -86,8 +86,8 @@ class SignalClient:
 
 
 def _media_type(name: str, content: bytes) -> str:
-    """Returns the type to send a file as. Signal tries to show whatever is called an image."""
+    """Returns the type to send a file as. Signal would try to show an SVG, and fail."""
     guess, compression = mimetypes.guess_type(name)
-    if guess is None or compression or guess.startswith("image/"):
+    if guess is None or compression or guess == "image/svg+xml":
         guess = "application/octet-stream"
     return picture_type(content) or guess
