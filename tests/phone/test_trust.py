@@ -34,6 +34,7 @@ STEERING = {
 ASSISTING = {
     *("recall", "send_report", "schedule_task", "list_schedules", "remove_schedule", "list_tools"),
     *("list_settings", "set_config", "restart_service", "upgrade", "draft_issue", "file_issue"),
+    "add_project",
 }
 CONSULTING = {"what_it_affects", "project_health", "remember_for_project", "flow_status"}
 EVERYTHING = DIALLED | ON_ENDED_TASK | GUARDING | STEERING | ASSISTING | CONSULTING
@@ -60,6 +61,7 @@ ARGUMENTS = {
     "web_search": {"query": "when are plums ripe"},
     "recall": {"query": "plums"},
     "schedule_task": {"when": "every day at nine", "description": "prune"},
+    "add_project": {"how": "new", "name": "vineyard"},
     "remove_schedule": {"schedule_id": 1},
     "set_config": {"setting": "silence_seconds", "value": "30"},
     "draft_issue": {"title": "It hung up"},
@@ -77,6 +79,7 @@ def give_a_task(world, action, *, is_ended):
 def make_all_possible(world):
     """Returns each action's arguments. Only a caller's trust can then stand in its way."""
     world.home.set("sms_enabled", "true")
+    world.home.set("projects_folder", str(world.home.path.parent / "code"))
     world.home.set("issue_repository", "me/ringback")
     world.home.set("upgrade_source", "https://git.example.test/ringback.git")
     for name in ("schedule_task", "draft_issue"):

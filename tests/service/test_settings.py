@@ -73,7 +73,7 @@ NEVER = {
         *("host", "port", "public_url", "relay_url", "deployment", "aws_region", "machine_name"),
         *("twilio_api_url", "anthropic_api_url", "openai_api_url", "tunnel"),
     ],
-    "data paths": ["data_dir", "whisper_model", "piper_voice"],
+    "data paths": ["data_dir", "projects_folder", "whisper_model", "piper_voice"],
     "issues and upgrades": ["issue_repository", "upgrade_source"],
 }
 NEVER_UNLOCKED = [name for names in NEVER.values() for name in names]

@@ -1,9 +1,12 @@
 """Works out a project's test command from the files at its top."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 
+_MOST_READ = 1_000_000  # The project may be a stranger's, with a link to an endless file.
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run"}
 _BY_FILE = {
     "Cargo.toml": "cargo test",
@@ -30,7 +33,8 @@ def python_check(project: Path) -> str | None:
     inside = (f"{name}/bin/python" for name in (".venv", "venv"))
     python = next((each for each in inside if (project / each).exists()), "python3")
     beside = [*project.glob("test*.py")]
-    tests = [*beside, *project.glob("test*/**/test*.py")]
+    folders = (each for each in project.glob("test*") if not each.is_symlink())
+    tests = [*beside, *(test for each in folders for test in each.glob("**/test*.py"))]
     settings = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
     if any(_contains(project / name, "pytest") for name in settings):
         return f"{python} -m pytest"
@@ -45,4 +49,8 @@ def python_check(project: Path) -> str | None:
 
 def _contains(file: Path, pattern: str) -> bool:
     """Returns whether a file exists and has text that matches a regular expression."""
-    return file.is_file() and bool(re.search(pattern, file.read_text("utf-8", "replace"), re.M))
+    if not os.path.isfile(file):  # noqa: PTH113 - never raises
+        return False
+    with suppress(OSError), file.open(encoding="utf-8", errors="replace") as opened:
+        return bool(re.search(pattern, opened.read(_MOST_READ), re.M))
+    return False

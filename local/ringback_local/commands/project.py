@@ -6,8 +6,9 @@ from invoke.context import Context
 from pydantic import ValidationError
 
 from ringback_local.commands.base.decorator import JSON_HELP, command
-from ringback_local.commands.base.projects import add_project, named_project, offer_check
+from ringback_local.commands.base.projects import named_project, offer_check
 from ringback_local.machine.console import print_json, print_table, say
+from ringback_local.machine.project_folders import add_project, folder_for_projects
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Project
@@ -58,6 +59,20 @@ def set_(_: Context, name: str, setting: str, value: str) -> None:
         say("Its tasks can now run anything as you, outside the sandbox, without asking.", "yellow")
     if setting == "shared_with_groups" and project.shared_with_groups:
         say("Its groups can now use its readable files and ports, and your downloads.", "yellow")
+
+
+@command(path="The folder that holds your projects. An empty one turns this off.")
+def folder(_: Context, path: str) -> None:
+    """Let your calls and chats add, make and clone projects in one folder."""
+    home = Home(os.environ)
+    home.require_no_override("projects_folder")
+    if not path.strip():
+        home.set("projects_folder", "")
+        say("Projects can now be added only at the terminal.")
+        return
+    saved = home.set("projects_folder", str(folder_for_projects(home, path)))
+    say(f"Your calls and chats can now make any folder in {saved} a project, or clone into it.")
+    say('In a chat, send "projects" to see how.')
 
 
 @command(path="A project's folder, or one that holds several.")

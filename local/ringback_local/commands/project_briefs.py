@@ -9,9 +9,10 @@ from rich.prompt import Confirm, Prompt
 from rich.text import Text
 
 from ringback_local.agents.builtin.project_briefs import propose_briefs
-from ringback_local.commands.base.projects import add_project, folder_for_projects, offer_check
+from ringback_local.commands.base.projects import offer_check
 from ringback_local.machine.console import console, say
 from ringback_local.machine.installation import Installation
+from ringback_local.machine.project_folders import add_project, folder_for_projects
 from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory.notebook import notebook_of, save_edit

@@ -5,6 +5,7 @@ the settings name. A project's settings count only if the owner has trusted its 
 """
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,6 +23,9 @@ from ringback_local.machine.agent_folders import (
     table_in,
 )
 from ringback_local.machine.route import Route
+
+UNSEEN_MARK = ".git/ringback-unseen"
+"""The file that marks a clone made from afar. It is in `.git`, so no task can remove it."""
 
 MODEL_NAMES = re.compile(
     r"ANTHROPIC_(MODEL|DEFAULT_\w+|SMALL_FAST_MODEL\w*|CUSTOM_MODEL_OPTION\w*|BETAS)"
@@ -187,12 +191,15 @@ def _project_settings(project: Path | None) -> list[Path]:
 
 
 def is_trusted(environment: Mapping[str, str], project: Path) -> bool:
-    """Returns whether the owner has told Claude Code to trust a folder, or one above it."""
+    """Returns whether the owner has told Claude Code to trust a folder, or one above it.
+
+    A clone that was asked for from afar is code that the owner has not seen, so it inherits none.
+    """
     known, folder = (
         table_in(read_table(claude_state_file(environment)), "projects"),
         project.resolve(),
     )
-    folders = (folder, *folder.parents)
+    folders = (folder,) if os.path.lexists(folder / UNSEEN_MARK) else (folder, *folder.parents)
     return any(table_in(known, str(each)).get("hasTrustDialogAccepted") is True for each in folders)
 
 

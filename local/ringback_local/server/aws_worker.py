@@ -151,6 +151,7 @@ class _Membership:
             offers=offers_in(settings),
             agents=settings.agent_names,
             bots=bots,
+            has_projects_folder=settings.projects_folder is not None,
         )
 
 

@@ -10,6 +10,7 @@ from ringback_runtime.actions import (
     controls,
     issues,
     memory,
+    projects,
     schedules,
     service,
     sessions,
@@ -22,7 +23,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 
 _MODULES = (
-    *(tasks, controls, sessions, changes, memory, workspace, schedules),
+    *(tasks, controls, sessions, changes, memory, workspace, schedules, projects),
     *(tools, service, issues, approvals, calls),
 )
 _DECLARED = [each for m in _MODULES for each in vars(m).values() if isinstance(each, Action)]

@@ -45,6 +45,7 @@ class Verb(StrEnum):
     REMEMBER = "noting that for"
     FLOWS = "looking at the flows of"
     SESSIONS = "looking through"
+    ADD_PROJECT = "adding"
 
     @property
     def only_looks(self) -> bool:
@@ -75,6 +76,7 @@ _DOING = {
     Verb.REMEMBER: "noting that for",
     Verb.FLOWS: "looking at the flows of",
     Verb.SESSIONS: "looking through",
+    Verb.ADD_PROJECT: "adding",
 }
 """How each kind is said to the owner, before the job's subject."""
 

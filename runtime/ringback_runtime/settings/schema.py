@@ -39,7 +39,7 @@ MACHINES_OWN = {
     *("agent", "acp_agents", "builtin_model", "codex_path", "openai_api_key", "openai_api_url"),
     *("task_timeout_seconds", "task_budget_usd", "task_budget_tokens", "check_timeout_seconds"),
     *("task_memory_gb", "task_process_limit", "mount_copies", "copies_limit_gb"),
-    "keep_awake",
+    *("keep_awake", "projects_folder"),
     *("whisper_model", "piper_voice", "turn_pause_seconds"),
     *("locked_settings", "unlocked_settings", "upgrade_source"),
 }
@@ -252,6 +252,8 @@ class Settings(ChatSettings):
 
     projects: dict[ProjectName, Project] = {}
     """Where work may happen. Edited with `project.add` and `project.remove`."""
+    projects_folder: AbsolutePath | None = None
+    """The folder in which calls and chats may add, make and clone projects. Default: none."""
 
     chat_batch_seconds: float = Field(2, ge=0, le=30)
     """How long a split paste, an album, or a forward or file with no words waits for the rest."""

@@ -14,6 +14,8 @@ CANONICAL = object()
 TYPED = object()
 """A validation context for a value that is being given now, so the owner can be asked again."""
 
+PROJECT_NAME = r"[^\W_][\w .-]{0,39}"
+
 _SHORTEST_TOKEN = 16
 _HIGHEST_PORT = 65535
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
@@ -212,7 +214,7 @@ Repository = Annotated[str, AfterValidator(_to_repository)]
 ProjectName = Annotated[
     str,
     matching(
-        r"[^\W_][\w .-]{0,39}",
+        PROJECT_NAME,
         "a project name is up to 40 letters, digits, spaces, dots and dashes",
     ),
 ]

@@ -35,6 +35,7 @@ class Machine(BaseModel):
     agents: list[str] = ["claude"]
     bots: list[str] = []
     """The chat bots whose connection this machine holds, for as long as it is online."""
+    has_projects_folder: bool = False
     online_until: float = 0
 
 

@@ -12,7 +12,7 @@ from rich.prompt import Confirm
 from rich.rule import Rule
 
 from ringback_local.agents.claude.sign_in import other_service
-from ringback_local.commands.base.projects import add_project, offer_check
+from ringback_local.commands.base.projects import offer_check
 from ringback_local.commands.base.prompts import until_accepted
 from ringback_local.commands.setup.chat import check_chats, connect_chats
 from ringback_local.commands.setup.phone import (
@@ -23,6 +23,7 @@ from ringback_local.commands.setup.phone import (
 )
 from ringback_local.machine.claude_desk import desk_in
 from ringback_local.machine.console import console, say
+from ringback_local.machine.project_folders import add_project
 from ringback_local.machine.single_instance import is_serving
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_runtime.access.authenticator import step_of

@@ -121,7 +121,7 @@ def _read(incoming: Incoming) -> tuple[Command | None, str, str]:
     has_mark = is_marked(incoming.text)
     text = incoming.text[1:] if has_mark else incoming.text
     joined = re.sub(r"(?i)^(call\s+me|lock\s+down)\b", _without_spaces, text)
-    name, rest = take_word(joined)
+    name, rest = take_word(re.sub(projects.MISSING_S, "projects", joined))
     name = name.rstrip("?")
     return COMMANDS.get(_ALIASES.get(name, name) if has_mark else name), name, rest
 
