@@ -84,6 +84,7 @@ def test_a_denials_reason_and_a_chosen_option_reach_the_agent(either_host, live_
         *((path, "private") for path in (".env", "innocent", ".git/config")),
         *((path, "not an ordinary file") for path in ("hard", "pipe")),
         ("notes.txt", "holds a credential"),
+        ("chart.png", "holds a credential"),
         ("large", "over 20 MB"),
         ("missing", "not a file"),
     ],
@@ -98,6 +99,7 @@ def test_only_an_ordinary_file_of_the_project_is_sent(world, tmp_path, named, wh
     (project / "hard").hardlink_to(tmp_path / "linked")
     os.mkfifo(project / "pipe")
     (project / "notes.txt").write_text(f"the token is {AUTH_TOKEN}")
+    (project / "chart.png").write_bytes(png() + AUTH_TOKEN.encode())
     (project / "large").write_bytes(bytes(LARGEST_FILE + 1 if named == "large" else 0))
     places = world.installation.places(project)
     answer = collect(

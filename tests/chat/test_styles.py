@@ -73,6 +73,13 @@ def test_styled_digits_are_still_not_kept(world, chat, style):
     assert world.task() is None
 
 
+def test_a_style_hides_no_secret_from_the_redactor(world, chat):
+    key = "Zk3jd92KdlqP0xM3nB7v"
+    chat.say(f"set this\nAPI_KEY={key}", styles={"this": "bold", key: "spoiler"})
+    world.sleep(3)
+    assert world.task().description == "set **this**\nAPI_KEY=[redacted]"
+
+
 def test_the_bots_name_leaves_no_marks_behind(world, chat):
     chat.add_group(needs_mention=True)
     styles = {"@fern_bot count": "bold"}

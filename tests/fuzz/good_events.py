@@ -84,6 +84,8 @@ _SAID = {
     "ts": f"{_LATER}.000100",
 }
 _EMOJI = {"type": "emoji", "name": "apple", "unicode": "1f34e", "skin_tone": None}
+_STRUCK = {"type": "text", "text": "old", "style": {"strike": True}}
+_LIST = {"type": "rich_text_list", "style": "bullet", "elements": [{"elements": [_STRUCK, _EMOJI]}]}
 _CLIP = {"id": "F1", "name": "a.m4a", "size": 5, "subtype": "slack_audio", "duration_ms": 900}
 SLACK = (
     _SAID
@@ -91,6 +93,7 @@ SLACK = (
         "text": "&gt; quoted\n<@U0FERN> count :apple: in <http://a.py|a.py> &amp; <#C1|plums>",
         "blocks": [{"type": "rich_text_quote", "border": 0, "elements": [_EMOJI]}],
     },
+    _SAID | {"text": "• ~old~", "blocks": [{"type": "rich_text", "elements": [_LIST]}]},
     _SAID | {"subtype": "file_share", "files": [_CLIP | {"user": SlackApi.owner.id}]},
     _SAID | {"thread_ts": "1.2", "attachments": [{"is_share": True, "text": "no", "files": []}]},
     _SAID | {"user": "U077", "text": "hello"},
@@ -130,6 +133,8 @@ SIGNAL = tuple(
     for each in (
         {"message": "\ufffc, ask \U0001f34e\ufffc", "mentions": _MENTIONS},
         {"message": "yes", "quote": {"id": 1, "authorNumber": ACCOUNT, "text": "Allow?"}},
+        {"message": "old new", "textStyles": [{"style": "STRIKETHROUGH", "start": 0, "length": 3}]},
+        {"message": "this", "quote": {"id": 1, "attachments": [{"thumbnail": {"id": "t"}}]}},
         {"message": "a", "attachments": [{"id": "a", "contentType": "text/x-signal-plain"}]},
         {"groupInfo": {"groupId": "abc"}, "attachments": [{"id": "b", "isVoiceNote": True}]},
     )

@@ -20,12 +20,15 @@ from ringback_runtime.store.files import (
     file_key,
     file_name,
     is_file_key,
+    picture_type,
     with_picture_ending,
 )
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.redactor import SHORTEST_SECRET
 
 _MOST_FILES = 10
+_READABLE = re.compile(rf"[^\0-\x08\x0e-\x1f\ufffd]{{{SHORTEST_SECRET},}}")
 # A code block matches too, so that a line inside one is passed over.
 _ATTACH = re.compile(
     r"""
@@ -72,7 +75,7 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
             if len(keys) >= _MOST_FILES:
                 raise RingbackError(f"only {_MOST_FILES} files can be sent at once")
             content = _read(named, places)
-            if context.redact.holds_credential(content.decode(errors="replace")):
+            if context.redact.holds_credential(_text_in(content)):
                 raise RingbackError("it holds a credential")
         except RingbackError as refusal:
             return f"Not attached: `{named}`{caption}, because {refusal}."
@@ -82,6 +85,12 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
         return f"Attached: `{named}`{caption}"
 
     return Answer(_ATTACH.sub(take, account), tuple(keys))
+
+
+def _text_in(content: bytes) -> str:
+    """Returns a file's text. Searching all of a picture's bytes would take a second a megabyte."""
+    text = content.decode(errors="replace")
+    return "\n".join(_READABLE.findall(text)) if picture_type(content) else text
 
 
 def _read(named: str, places: Places) -> bytes:

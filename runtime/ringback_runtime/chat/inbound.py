@@ -149,7 +149,7 @@ def _is_for_us(dialogue: Dialogue, incoming: Incoming) -> bool:
 
 def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) -> None:
     """Treats an admitted message as a verdict, a voice note, a command or text for an agent."""
-    incoming = without_needless_styles(incoming)
+    incoming = without_needless_styles(dialogue, incoming)
     if refuse_if_late(dialogue, incoming):
         return
     button = dialogue.link(incoming.message) if incoming.is_tap else None

@@ -1,25 +1,35 @@
-"""Takes the styles off a command or verdict, which means the same in bold or pasted as code.
+"""Takes the styles off a command, verdict or secret, which is the same in bold or as code.
 
-Words for an agent keep theirs, and so do struck-out words, which are never either.
+Words for an agent keep theirs, and so do struck-out words, which are never obeyed.
 """
 
 import re
 from dataclasses import replace
+from functools import partial
 
+from ringback_runtime.access.origin import Enclosure
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.chat.commands.table import is_command
+from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.verdicts.parse import read_answer
 from ringback_runtime.chat.words import as_number, is_marked
 from ringback_runtime.tasks.slash_commands import command_in
 from ringback_runtime.text.digits import could_be_a_pin
-from ringback_runtime.text.styles import unstyled
+from ringback_runtime.text.styles import unstyled, with_secrets_bare
 
 # As in "`/stop` hangs in our own bot", which is about a command and is not one.
 _ABOUT_A_COMMAND = re.compile(r"`[/!][^`]*`\s*[^\s\d#]")
 
 
-def without_needless_styles(incoming: Incoming) -> Incoming:
+def without_needless_styles(dialogue: Dialogue, incoming: Incoming) -> Incoming:
     """Returns the message with as few styles taken off as let it be read as its sender saw it."""
+    bare = partial(with_secrets_bare, redact=dialogue.tx.redact)
+    enclosures = [Enclosure(kind=each.kind, text=bare(each.text)) for each in incoming.enclosures]
+    return _as_command(replace(incoming, text=bare(incoming.text), enclosures=enclosures))
+
+
+def _as_command(incoming: Incoming) -> Incoming:
+    """Returns the message without the styles that keep it from being a command or a verdict."""
     text, plain = incoming.text, unstyled(incoming.text)
     if incoming.is_tap or plain == text or _ABOUT_A_COMMAND.match(text):
         return incoming

@@ -6,7 +6,7 @@ The agent reads the Markdown. Nothing is escaped, so that what was typed stays a
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import Literal, NamedTuple
 
@@ -95,6 +95,20 @@ def unstyled(markdown: str, *, words: int | None = None) -> str:
         return found["block"] or found["code"] or unstyled(found["underline"] or found["emphasis"])
 
     return _MARKED.sub(bare, opening) + markdown[_READ_CHARACTERS:]
+
+
+def with_secrets_bare(markdown: str, redact: Callable[[str], str]) -> str:
+    """Returns the text without the styles of any line in which they would hide a secret.
+
+    The redactor finds `KEY=value`, but not the same with the value in a spoiler.
+    """
+
+    def bare_if_needed(line: str) -> str:
+        if (plain := unstyled(line)) == line or (redacted := redact(plain)) == plain:
+            return line
+        return line if unstyled(redact(line)) == redacted else plain
+
+    return "\n".join(map(bare_if_needed, markdown.split("\n")))
 
 
 def _with_blocks(runs: Iterable[Run]) -> Iterator[Run]:

@@ -11,6 +11,7 @@ from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
 from ringback_runtime.text.literal import encodable
+from ringback_runtime.text.styles import with_secrets_bare
 from ringback_runtime.text.wording import shortened
 
 MOST_FILES = 10
@@ -42,7 +43,8 @@ def attach_replied_files(dialogue: Dialogue, batch: Batch, incoming: Incoming) -
 def add_head(tx: Transaction, batch: Batch, head: Replied) -> None:
     """Adds the words of the message that heads the batch's thread, and queues its files."""
     for quotation in head.enclosures:
-        quotation.text = shortened(tx.redact(encodable(quotation.text)), LONGEST_INSTRUCTION // 2)
+        text = tx.redact(with_secrets_bare(encodable(quotation.text), tx.redact))
+        quotation.text = shortened(text, LONGEST_INSTRUCTION // 2)
         batch.origin.enclosures.append(quotation)
     _attach_what_fits(tx, batch, (each.storable for each in head.files))
 
