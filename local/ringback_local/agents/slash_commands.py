@@ -8,12 +8,15 @@ import re
 import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ringback_local.agents.run_site import RunSite
 from ringback_local.machine.agent_folders import claude_folder, codex_folder, home_folder
 from ringback_runtime.policy.places import Places
 from ringback_runtime.tasks.slash_commands import SlashCommand, mistyped_for
 from ringback_runtime.text.wording import shortened
+
+if TYPE_CHECKING:
+    from ringback_local.agents.run_site import RunSite  # Not for a driver's start.
 
 _FOLDERS = (".claude", ".agents", ".codex")
 _IN_A_FOLDER = re.compile(r"(?:prompts|commands)/([^/]+)\.md|skills/([^/]+)/SKILL\.md")
@@ -39,7 +42,7 @@ def passed_as_words(command: SlashCommand) -> str:
 
 
 def stored_prompts(
-    site: RunSite, inherited: Mapping[str, str], *, is_shared: bool
+    site: "RunSite", inherited: Mapping[str, str], *, is_shared: bool
 ) -> dict[str, Path]:
     """Returns the file of each prompt and skill that a task may be asked to follow, by its name."""
     files: list[tuple[str, Path]] = []

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from claude_agent_sdk import RateLimitInfo, ResultMessage, StreamEvent
-
+from ringback_local.agents.connection import Json
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.models import Tokens, cost_of
 from ringback_local.agents.protocol import Spent, Usage
@@ -35,10 +34,10 @@ class Meter:
         """The model and tokens so far of the latest reply, in each of the agent's conversations."""
         self._turn_tokens, self._turn_usd = 0, 0.0
 
-    def note_event(self, streamed: StreamEvent) -> None:
+    def note_event(self, streamed: Json) -> None:
         """Reports a reply's input as it starts, and its output as it ends."""
-        conversation = streamed.parent_tool_use_id
-        match streamed.event:
+        conversation = streamed.get("parent_tool_use_id")
+        match streamed["event"]:
             case {"type": "message_start", "message": {"model": model, "usage": usage}}:
                 before = _NONE
             case {"type": "message_delta", "usage": usage} if conversation in self._replies:
@@ -52,28 +51,27 @@ class Meter:
             self._turn_tokens, self._turn_usd = self._turn_tokens + tokens, self._turn_usd + usd
             self._io.send(Spent(tokens=tokens, usd=usd))
 
-    def note_result(self, result: ResultMessage) -> None:
+    def note_result(self, result: Json) -> None:
         """Reports the difference between what a turn really used and what was estimated.
 
         The result's cost is for the whole session, less any turn that was killed. Its tokens are
         for this turn.
         """
-        total = result.total_cost_usd or 0
+        total = result.get("total_cost_usd") or 0
         usd = total - self._session_usd - self._turn_usd if total > self._session_usd else 0
-        tokens = max(sum(_tokens(result.usage or {})) - self._turn_tokens, 0)
+        tokens = max(sum(_tokens(result.get("usage") or {})) - self._turn_tokens, 0)
         self._session_usd = total or self._session_usd
         self._turn_tokens, self._turn_usd = 0, 0
         self._io.send(Spent(tokens=tokens, usd=usd, session_usd=self._session_usd))
 
-    def note_limits(self, limits: RateLimitInfo) -> None:
+    def note_limits(self, limits: Json) -> None:
         """Reports how much of a subscription is used. An older program gives one window."""
-        named = {"utilization": limits.utilization, "resetsAt": limits.resets_at}
-        given = {limits.rate_limit_type: named} | (limits.raw.get("unifiedWindows") or {})
+        given = {limits.get("rateLimitType"): limits} | (limits.get("unifiedWindows") or {})
         with suppress(KeyError, TypeError, ValueError):
             windows = [
                 Window(minutes=minutes, percent=round(100 * used), resets_at=window.get("resetsAt"))
                 for name, minutes in _WINDOW_MINUTES.items()
-                if (window := given.get(name)) and (used := window["utilization"]) is not None
+                if (window := given.get(name)) and (used := window.get("utilization")) is not None
             ]
             if windows:
                 self._io.send(Usage(windows=windows))

@@ -70,7 +70,6 @@ class Room:
         self._shared: set[Path] = set()
         self._own_plans: set[Path] = set()
         self.session, self.snapshot = "", options.snapshot_top
-        # The SDK cannot pass an option that takes two values.
         words = [start.program, "--checkout-stand-in", start.places.top, options.snapshot_top]
         program = [*map(str, words), "--project-config-root", str(options.snapshot_project)]
         text = f'exec {shlex.join(program)} "$@"'

@@ -1,9 +1,6 @@
 """Follows Claude Code's to-do list, which it changes by tool calls and never reports whole."""
 
-from typing import Any
-
-from claude_agent_sdk import AssistantMessage, ToolResultBlock, ToolUseBlock, UserMessage
-
+from ringback_local.agents.connection import Json
 from ringback_local.agents.driver_io import DriverIO
 
 _TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "TaskList")
@@ -14,25 +11,25 @@ class ToDoList:
 
     def __init__(self, io: DriverIO) -> None:
         self._io = io
-        self._calls: dict[str, ToolUseBlock] = {}
+        self._calls: dict[str, Json] = {}
         self._items: dict[object, tuple[str, str]] = {}
         """The text and status of each item, by its id."""
 
-    def note(self, message: AssistantMessage | UserMessage) -> None:
+    def note(self, message: Json) -> None:
         """Remembers a message's calls to the list's tools, and applies those that it answers."""
-        for block in message.content:
-            if isinstance(block, ToolUseBlock) and block.name in _TOOLS:
-                self._calls[block.id] = block
-            elif isinstance(block, ToolResultBlock) and isinstance(message, UserMessage):
-                call = self._calls.pop(block.tool_use_id, None)
-                if not call or block.is_error:
-                    continue
-                if call.name == "TodoWrite" and message.parent_tool_use_id:
-                    continue  # Only with that tool has a subagent a list of its own.
-                self._apply(call.name, call.input, message.tool_use_result)
-                self._io.report_to_dos(self._items.values())
+        for block in message["message"]["content"]:
+            match block:
+                case {"type": "tool_use", "id": call_id, "name": name} if name in _TOOLS:
+                    self._calls[call_id] = block
+                case {"type": "tool_result", "tool_use_id": call_id} if call_id in self._calls:
+                    call = self._calls.pop(call_id)
+                    # Only with this tool has a subagent a list of its own.
+                    is_apart = call["name"] == "TodoWrite" and message.get("parent_tool_use_id")
+                    if not (block.get("is_error") or is_apart):
+                        self._apply(call["name"], call["input"], message.get("tool_use_result"))
+                        self._io.report_to_dos(self._items.values())
 
-    def _apply(self, tool: str, given: dict[str, Any], result: object) -> None:
+    def _apply(self, tool: str, given: Json, result: object) -> None:
         """Changes the list as one call did, which was `given` this input."""
         match tool, given, result:
             case "TodoWrite", {"todos": list(items)}, _:

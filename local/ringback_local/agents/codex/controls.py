@@ -4,9 +4,10 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from ringback_local.agents.codex.app_server import AppServer, Declined
+from ringback_local.agents.codex.app_server import AppServer
 from ringback_local.agents.codex.configuration import Json
 from ringback_local.agents.codex.set_up import SetUp
+from ringback_local.agents.connection import Declined
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Remark, Usage
 from ringback_runtime.tasks.plan_usage import Window

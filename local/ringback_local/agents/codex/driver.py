@@ -10,12 +10,13 @@ from pathlib import Path
 
 from ringback_local.agents import endings
 from ringback_local.agents.codex import app_server, configuration, controls, tools
-from ringback_local.agents.codex.app_server import AppServer, Declined
+from ringback_local.agents.codex.app_server import AppServer
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
 from ringback_local.agents.codex.guidance import mentioned
 from ringback_local.agents.codex.sessions import give_history
 from ringback_local.agents.codex.set_up import SetUp
 from ringback_local.agents.codex.tools import Tools
+from ringback_local.agents.connection import Declined
 from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.endings import SESSION_MISSING
