@@ -7,7 +7,7 @@ from typing import get_args
 
 import pytest
 
-from ringback_local.agents.prestart import PrestartedDriver
+from ringback_local.agents.prestart import SpareDrivers
 from ringback_local.agents.protocol import Ask, Decision, FromAgent, Launch, Start
 from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.view import View
@@ -56,7 +56,7 @@ def run(relay, owner, orchard, tmp_path):
     def run(claim, request, holder=None):
         task, slots = relay.task(claim.task), Slots(on_free=lambda: None)
         watcher = driver_monitor.DriverMonitor(
-            relay.installation, task, slots, PrestartedDriver(relay.installation)
+            relay.installation, task, slots, SpareDrivers(relay.installation)
         )
         owner.nudge = watcher.nudge
         prompt = Ask(id=1, request=request).model_dump_json()
@@ -68,7 +68,7 @@ def run(relay, owner, orchard, tmp_path):
             relay.installation.places(orchard.path), tmp_path, None, variables, view, Route()
         )
         updates = Updates(relay.installation, task, tmp_path, 0)
-        ended = watcher.watch(Launch("echo_driver", variables, start), site, updates)
+        ended = watcher.watch(watcher.start(Launch("echo_driver", variables, start)), site, updates)
         assert ended.how == "done", ended.account
         return json.loads(ended.account)
 

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 import pytest
 
-from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.changes.git import Git
 from ringback_local.changes.ledger import Ledger
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.worker.run import Run
 from ringback_local.worker.slots import Slots
+from ringback_local.worker.standby import Standbys
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
 
 
 def see_through(world):
     world.running_task()
-    slots, spare = Slots(on_free=list), PrestartedDriver(world.installation)
-    Run(world.installation, world.task(), slots, spare).see_through()
+    slots, standbys = Slots(on_free=list), Standbys(world.installation)
+    Run(world.installation, world.task(), slots, standbys).see_through()
     return world.task()
 
 

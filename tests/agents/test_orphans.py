@@ -56,7 +56,7 @@ def test_they_end_as_soon_as_their_driver_is_killed(relay, orchard, command, tmp
         stray = command(site.environment)
         start = Start(project=orchard.path, run_folder=site.run_folder, prompt="", sandbox=None)
         launch = Launch("dying", site.environment | {"PYTHONPATH": str(tmp_path)}, start)
-        with AgentProcess(launch, lambda _message: None):
+        with AgentProcess(launch):
             assert stray.wait(30) == -9
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import psutil
 
-from ringback_local.agents.prestart import KEPT_SECONDS
 from ringback_local.demo.fakes.chat_service import Person
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.memory.update_queue import PendingUpdate
@@ -53,7 +52,7 @@ def settle(live, chat):
     context.transact(learn_now)
     for record, listing in ((Post, chat.name), (PendingUpdate, "pending")):
         eventually(lambda r=record, name=listing: not any(context.read().scan(r, name)), 600)
-    time.sleep(KEPT_SECONDS + 2)
+    time.sleep(2)
 
 
 def chatter(chat, senders, events):

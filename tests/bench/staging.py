@@ -33,7 +33,7 @@ def staged(*, has_phone=True):
         if not has_phone:
             environment = {k: v for k, v in environment.items() if "TWILIO" not in k}
         live = Live(environment, twilio, model, Orchard(folder, environment))
-        del live.environment["RINGBACK_LOG_LEVEL"]
+        del live.environment["RINGBACK_LOG_LEVEL"], live.environment["RINGBACK_KEEP_READY_MINUTES"]
         live.stack = stack
         try:
             yield live

@@ -40,6 +40,7 @@ class Live:
             "RINGBACK_SPEAKING_RATE": str(SPEAKING_RATE),
             "RINGBACK_KEY_PAUSE_SECONDS": "0.5",
             "RINGBACK_LOG_LEVEL": "debug",
+            "RINGBACK_KEEP_READY_MINUTES": "0",  # Or two agents would start after every run.
         }
         self.installation = Installation(self.environment)
         self.set_project()

@@ -1,6 +1,5 @@
 """A run's site around a plain copy of a folder, and a check's driver in it, without a worker."""
 
-import queue
 import shutil
 from contextlib import ExitStack, contextmanager
 
@@ -38,10 +37,9 @@ def site_around(installation, folder, *, mounted=False, withheld=(), **settings)
 
 def run_in(installation, site, command, allowed=()):
     """Gives how it ended. Of hosts, only those given are allowed."""
-    inbox = queue.Queue()
     launch = launch_of(command, site, installation.context().settings)
-    with AgentProcess(launch, inbox.put) as driver:
-        while not isinstance(message := inbox.get(), Ended):
+    with AgentProcess(launch) as driver:
+        while not isinstance(message := driver.inbox.get(), Ended):
             if isinstance(message, Ask):
                 request = message.request
                 allow = request.sandboxed or request.subject in allowed

@@ -26,6 +26,7 @@ from ringback_local.agents.protocol import (
     Followup,
     FromAgent,
     Planning,
+    Prompt,
     Sign,
     Signed,
     Start,
@@ -49,6 +50,10 @@ class DriverIO:
         self.start = start
         self.stopping = asyncio.Event()
         """Set when the worker wants the run over. Two seconds later, its processes are killed."""
+        self.prompted = asyncio.Event()
+        """Set once `start` has its prompt. Until then, an agent may be opened but not spoken to."""
+        if start.prompt:
+            self.prompted.set()
         self.followups_taken = 0
         self.is_planning = start.plans
         """True until a plan is approved. Commands then see the copy read-only."""
@@ -167,6 +172,9 @@ class DriverIO:
         if message is None:
             self.stopping.set()
             self._followups.put_nowait(None)
+        elif isinstance(message, Prompt):
+            self.start.prompt, self.start.command = message.text, message.command
+            self.prompted.set()
         elif isinstance(message, Followup):
             self._followups.put_nowait(message)
         elif isinstance(message, Steering) and message.plans != self.is_planning:
@@ -226,9 +234,15 @@ def _read_input(io: DriverIO, loop: asyncio.AbstractEventLoop) -> None:
     Input ends when the worker wants this run stopped, and also if the worker is killed. The run
     then has a short grace period before it is forced to exit.
     """
+    is_prompted = io.prompted.is_set()
     with suppress(ValueError):
         for line in sys.stdin.buffer:
-            loop.call_soon_threadsafe(io.receive, TO_AGENT.validate_json(line))
+            loop.call_soon_threadsafe(io.receive, message := TO_AGENT.validate_json(line))
+            is_prompted |= isinstance(message, Prompt)
+    if not is_prompted:  # It has nothing to save, and must add nothing to its session.
+        kill_descendants()
+        io.send(Ended(how="failed", account="It was not needed."))
+        _exit(io, 0)
     loop.call_soon_threadsafe(io.receive, None)
     time.sleep(GRACE_SECONDS - 1)
     kill_descendants()  # With its agent gone, the run ends and clears up by itself.

@@ -6,9 +6,9 @@ driver adopts its orphans (on Linux), which keeps them all findable as its desce
 
 import json
 import logging
+import queue
 import subprocess
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from typing import IO, Self
@@ -17,6 +17,7 @@ import psutil
 
 from ringback_local.agents.protocol import (
     FROM_AGENT,
+    Ask,
     Ended,
     FromAgent,
     Launch,
@@ -38,21 +39,15 @@ def start_driver(module: str, environment: dict[str, str]) -> Child:
 
 
 class AgentProcess:
-    """The worker's handle on one running driver, whose messages are passed to `receive`.
+    """The worker's handle on one running driver, whose messages arrive in `inbox`."""
 
-    Leaving the `with` block asks the driver to stop, and then kills it and all that it started.
-    """
-
-    def __init__(
-        self,
-        launch: Launch,
-        receive: Callable[[FromAgent], None],
-        prestarted: Child | None = None,
-    ) -> None:
-        self._process = prestarted or start_driver(launch.driver, launch.environment)
+    def __init__(self, launch: Launch, spare: Child | None = None) -> None:
+        self.launch, self.sign = launch, launch.sign
+        self.inbox: queue.Queue[FromAgent | None] = queue.Queue()
+        self._process = spare or start_driver(launch.driver, launch.environment)
         self._known = {psutil.Process(self._process.pid)}
         self._is_ending = False
-        self._reader = threading.Thread(target=self._read, args=(launch, receive), daemon=True)
+        self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         as_this_task = copy_context().run
         threading.Thread(
@@ -65,7 +60,13 @@ class AgentProcess:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Asks the driver to stop, and then kills it and all that it started."""
         assert self._process.stdin
+        if self._is_ending:
+            return
         self._is_ending = True
         self.note_descendants()
         with suppress(OSError):
@@ -77,6 +78,12 @@ class AgentProcess:
         kill_all(self._known)
         self._process.wait()
         self._reader.join(1)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether a driver that has no prompt yet has neither ended nor asked for anything."""
+        with self.inbox.mutex:
+            return not any(isinstance(each, Ask | Ended) for each in self.inbox.queue)
 
     def send(self, message: ToAgent) -> None:
         self._write(message.model_dump_json())
@@ -95,19 +102,19 @@ class AgentProcess:
             self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
-    def _sign(self, launch: Launch, request: Sign) -> None:
+    def _sign(self, request: Sign) -> None:
         """Answers a driver's request for its model's credential, which may take a while."""
-        assert launch.sign
+        assert self.sign
         try:
-            answer = launch.sign(request)
+            answer = self.sign(request)
         except Exception:  # The driver would otherwise wait for ever.
             log.exception("a request to the model could not be signed")
             answer = Signed(id=request.id, problem="Ringback hit an error, which is in its log")
         with suppress(ValueError):  # The run has ended meanwhile.
             self.send(answer)
 
-    def _read(self, launch: Launch, receive: Callable[[FromAgent], None]) -> None:
-        """Passes each of the driver's messages to `receive`, and then a failed `Ended`.
+    def _read(self) -> None:
+        """Puts each of the driver's messages in the inbox, and then a failed `Ended`.
 
         That last message ends the run if the driver died without giving a result.
         """
@@ -116,15 +123,15 @@ class AgentProcess:
         with self._process.stdout as stream, suppress(ValueError):
             for line in stream:
                 if isinstance(message := FROM_AGENT.validate_json(line), Sign):
-                    threading.Thread(target=self._sign, args=(launch, message), daemon=True).start()
+                    threading.Thread(target=self._sign, args=[message], daemon=True).start()
                 else:
-                    receive(message)
+                    self.inbox.put(message)
             if not (isinstance(message, Ended) or self._is_ending):
                 # Imported late, to keep it out of a driver's start-up.
                 from ringback_local.agents.orphans import end_marked
 
-                end_marked(launch.environment)  # At once: the store may be holding up the run.
-        receive(Ended(how="cut", account="The agent stopped without giving a result."))
+                end_marked(self.launch.environment)  # At once: the store may hold up the run.
+        self.inbox.put(Ended(how="cut", account="The agent stopped without giving a result."))
 
 
 def _log(stream: IO[bytes]) -> None:

@@ -55,6 +55,7 @@ class Start(BaseModel):
     run_folder: Path
     """A temporary folder for this run. The driver removes it if the worker is killed."""
     prompt: str
+    """It is empty if the agent is opened early. A `Prompt` then follows."""
     command: SlashCommand | None = None
     """The slash command that the prompt's message is, for an agent that runs it itself."""
     instructions: str = ""
@@ -86,6 +87,14 @@ class Start(BaseModel):
     servers: list[ServerLaunch] = []
     options: dict[str, Any] = {}
     """Settings that one agent's `launch` module passes to its own driver."""
+
+
+class Prompt(BaseModel):
+    """The first message for an agent that was opened before there was one."""
+
+    type: Literal["prompt"] = "prompt"
+    text: str
+    command: SlashCommand | None = None
 
 
 class Followup(BaseModel):
@@ -262,7 +271,7 @@ class Ended(BaseModel):
     refused_hosts: list[str] = []
 
 
-ToAgent = Start | Signed | Followup | Steering | Decision
+ToAgent = Start | Prompt | Signed | Followup | Steering | Decision
 FromAgent = (
     Session
     | Sign
@@ -293,3 +302,5 @@ class Launch:
     environment: dict[str, str] = field(repr=False)
     start: Start
     sign: Callable[[Sign], Signed] | None = None
+    random_names: tuple[str, ...] = ()
+    """Names in it that are made up afresh each time, and so tell no launch from another."""

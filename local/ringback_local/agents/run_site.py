@@ -24,7 +24,12 @@ from ringback_local.machine.route import Route
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.sandbox.plan import sandbox_for
 from ringback_local.sandbox.spec import Sandbox
-from ringback_local.sandbox.toolchains import MIRROR_VARIABLES, PATH_VARIABLES, without_sign_in
+from ringback_local.sandbox.toolchains import (
+    MIRROR_VARIABLES,
+    PATH_VARIABLES,
+    refresh_caches,
+    without_sign_in,
+)
 from ringback_runtime.policy.places import Copy, Places
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Project
@@ -53,11 +58,13 @@ class RunSite:
 
 
 @contextmanager
-def open_run_site(installation: Installation, view: View, project: Project) -> Iterator[RunSite]:
+def open_run_site(
+    installation: Installation, view: View, project: Project, *, is_in_use: bool = False
+) -> Iterator[RunSite]:
     """Yields the temporary folder, sandbox and environment for a run in the copy `view`.
 
     On exit it kills the run's remaining processes and removes the folder. The sandbox is None if
-    this machine cannot provide one.
+    this machine cannot provide one. The caches of a copy that `is_in_use` are left as they are.
     """
     temporary = TemporaryDirectory(prefix="ringback-", ignore_cleanup_errors=True)
     with temporary as folder, marking(installation.data_dir) as mark:
@@ -77,6 +84,8 @@ def open_run_site(installation: Installation, view: View, project: Project) -> I
         environment |= route.authorities
         sandbox = None
         if sandbox_problem(environment["PATH"]) is None:
+            if not is_in_use:
+                refresh_caches(view.caches)
             own_root = run_folder / "root"
             sandbox = sandbox_for(view, project, places, installation, own_root, environment)
             sandbox = sandbox.showing([make_directory(attachments)])

@@ -13,6 +13,7 @@ from ringback_local.copies.view import View
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.tasks.evidence import Check
 
+CHECK_DRIVER = f"{__package__}.driver"
 NO_CHECK = Check(result=None, remark="the project has no check command")
 
 _NOT_FOUND = 127
@@ -60,7 +61,7 @@ def launch_of(command: str, site: RunSite, settings: Settings) -> Launch:
         sandbox=site.sandbox,
         options={"seconds": settings.check_timeout_seconds},
     )
-    return Launch(f"{__package__}.driver", site.environment | {"CI": "1", "NO_COLOR": "1"}, start)
+    return Launch(CHECK_DRIVER, site.environment | {"CI": "1", "NO_COLOR": "1"}, start)
 
 
 def _in_copy(command: str, view: View) -> str:

@@ -42,6 +42,9 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import locking, make_directory
 from ringback_runtime.tasks.audience import audience_of
 
+OWN_LAYER = "layer"
+"""Where in its slot a copy keeps changes to ignored files that are not, or not yet, a task's."""
+
 Approve = Callable[[str, str, list[str]], AbstractContextManager[None]]
 """Asks the owner about a push, given its command, a remark and its commits. It raises on a no."""
 
@@ -77,9 +80,11 @@ class Copy:
         """The files in which the task's earlier work conflicts with the owner's."""
         self.notes: list[str] = []
         """Sentences for the owner, which are complete once the copy has been read back."""
+        self._served: dict[str, Remotes] = {}
+        """What the git proxy uses for each repository."""
         installation, self._top = changes.installation, changes.folder.top
         self._places = installation.places(self._top)
-        self._bubblewrap, self._can_layer = (
+        self._bubblewrap, self.can_layer = (
             abilities(installation.copies, changes.folder.environment["PATH"])
             if installation.context().settings.mount_copies
             else (None, False)
@@ -93,7 +98,7 @@ class Copy:
         changes = self.changes
         with locking(changes.store.folder, is_shared=True):  # No change is half in the folder.
             self.found = survey_owners_folder(
-                changes, ledger, self.mirror.files, can_layer=self._can_layer
+                changes, ledger, self.mirror.files, can_layer=self.can_layer
             )
             self.mirror.match(self._top, self.found, is_moved=not self._bubblewrap)
             for name in ("borrowed", "remotes", "indexes"):
@@ -125,11 +130,12 @@ class Copy:
     def shown(self, layer: Path, approve: Approve) -> Iterator[View]:
         """Mounts the copy if it can, starts its git proxy, and yields the task's view of it."""
         changes, top = self.changes, self._top if self._bubblewrap else self.tree
-        remotes = {inside: self._remotes(inside) for inside in self.began.repositories}
+        remotes = self._served = {each: self._remotes(each) for each in self.began.repositories}
 
         def approve_push(
             command: str, inside: str, tips: list[str]
         ) -> AbstractContextManager[None]:
+            changes = self.changes
             commits = Commits(changes, changes.ledger(), Delta(), remotes[inside], self.mirror)
             names = changes.named(commits.owners_edits_in(tips, self.began.repositories[inside]))
             return approve(
@@ -177,6 +183,11 @@ class Copy:
                     " found nothing there."
                 )
 
+    def pass_to(self, changes: TaskChanges) -> None:
+        """Makes this the copy of another task, or a later run, for which it would be the same."""
+        self.changes, self.began.task = changes, changes.files.name
+        self._served.update({inside: self._remotes(inside) for inside in self._served})
+
     def lend(self, path: str) -> None:
         """Puts a withheld credential file into the copy, once the owner has allowed that.
 
@@ -211,6 +222,9 @@ class Copy:
     def read_back(self) -> None:
         """Records all that the task did in its ledger, as waiting, and then clears the slot."""
         changes, layer = self.changes, ignored.layer_of(self.changes)
+        if (own := self.slot / OWN_LAYER).exists():
+            remove(layer)
+            own.rename(make_directory(layer.parent) / layer.name)
         found = self._compare()
         with changes.opened() as ledger:
             delta, ledger.is_midway = found.delta, False
@@ -246,7 +260,7 @@ class Copy:
                     unlock(own.parent, own.parent.lstat())
                 remove(own)
         self.mirror.sweep(changed or self.mirror.look(()))
-        for name in ("borrowed", "remotes", "indexes", "work", "layer"):
+        for name in ("borrowed", "remotes", "indexes", "work", OWN_LAYER):
             remove(self.slot / name)
 
     def _mounted_folders(self) -> set[tuple[str, int]]:

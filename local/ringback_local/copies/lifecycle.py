@@ -5,13 +5,14 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import NoReturn
 
 from ringback_local.changes.apply import Conflict
 from ringback_local.changes.ledger import Ledger, load
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies import ignored
-from ringback_local.copies.copy import BEGINNING, Approve, Beginning, Copy, is_shared
+from ringback_local.copies.copy import BEGINNING, OWN_LAYER, Approve, Beginning, Copy, is_shared
 from ringback_local.copies.slots import RUN, slots_in, take_slot
 from ringback_local.copies.trees import remove
 from ringback_local.copies.view import View
@@ -28,14 +29,14 @@ def copy_for_run(changes: TaskChanges, approve: Approve) -> Iterator[tuple[Copy,
     """
     recover(changes)
     with ExitStack() as stack:
-        copy, layer = _blank(changes, stack), ignored.layer_of(changes)
+        copy, layer = blank_copy(changes, stack), ignored.layer_of(changes)
         with changes.opened() as ledger:
             waiting = ledger.waiting
         copy.make(ledger, layer, waiting)
         if copy.conflicts:
             with changes.opened() as ledger:
                 ledger.marked = sorted({*ledger.marked, *copy.conflicts})
-        replace_file(copy.slot / RUN, json.dumps(asdict(copy.began)))
+        begin_run(copy)
         stack.callback(copy.read_back)
         yield copy, stack.enter_context(copy.shown(layer, approve))
 
@@ -48,15 +49,13 @@ def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator
         raise RingbackError("a check cannot push")
 
     with ExitStack() as stack:
-        copy, ledger = _blank(changes, stack), changes.ledger()
+        copy, ledger = blank_copy(changes, stack), changes.ledger()
         stack.callback(copy.clear)
-        remove(layer := copy.slot / "layer")
+        layer = copy.slot / OWN_LAYER if is_before else own_layer(copy)
         if is_before:
             back = replace(ledger.applied.reversed(), repositories={})
             copy.make(Ledger(ledger.top, lent=ledger.lent), layer, back)
         else:
-            if ignored.layer_of(changes).exists():  # Only cp keeps an overlay's marks.
-                subprocess.run(["/bin/cp", "-a", ignored.layer_of(changes), layer], check=True)
             copy.make(ledger, layer, ledger.waiting)
         if names := changes.named(copy.conflicts):
             raise Conflict(names)
@@ -79,7 +78,21 @@ def recover(changes: TaskChanges) -> None:
                 copy.read_back()
 
 
-def _blank(changes: TaskChanges, stack: ExitStack) -> Copy:
+def blank_copy(changes: TaskChanges, stack: ExitStack) -> Copy:
     """Takes a free slot until `stack` closes, and returns a `Copy` that is yet to be made in it."""
     slot = take_slot(changes.installation.copies / name_for(changes.path), stack)
+    remove(slot / OWN_LAYER)
     return Copy(changes, slot, Beginning(changes.files.name, is_shared=is_shared(changes)))
+
+
+def own_layer(copy: Copy) -> Path:
+    """Returns a folder in the slot that starts as the task's changes to ignored files."""
+    kept, own = ignored.layer_of(copy.changes), copy.slot / OWN_LAYER
+    if kept.exists():  # Only cp keeps an overlay's marks.
+        subprocess.run(["/bin/cp", "-a", kept, own], check=True)
+    return own
+
+
+def begin_run(copy: Copy) -> None:
+    """Marks a copy as holding its task's work, which is then read back even after a kill."""
+    replace_file(copy.slot / RUN, json.dumps(asdict(copy.began)))

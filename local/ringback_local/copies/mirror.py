@@ -14,7 +14,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from stat import S_IRWXU
+from stat import S_IRWXU, S_ISREG
 
 from ringback_local.changes.permissions import permissions_of, rebased
 from ringback_local.changes.records import Delta
@@ -30,6 +30,7 @@ from ringback_local.copies.trees import (
     statuses,
     unlock,
 )
+from ringback_local.machine.guarded_files import ToolError, read
 from ringback_runtime.errors import RingbackError
 
 LARGEST_STORED = 50 << 20
@@ -156,6 +157,17 @@ class Mirror:
             copied.st_mode,
         )
         return not is_ignored and status.st_size <= LARGEST_STORED
+
+    def is_settled_as(self, top: Path) -> bool:
+        """Returns whether the files too new to be judged by their stamps are still as in `top`.
+
+        A task's processes may be running in the tree, so no link is followed.
+        """
+        files = (path for path in self._unsettled if S_ISREG(self.files[path][3]))
+        try:
+            return all(read(top / path) == read(self.tree / path) for path in files)
+        except (OSError, ToolError):
+            return False
 
     def entry(self, path: str) -> str | None:
         """Returns the store's entry for a file as it was at the start, or None if not stored."""

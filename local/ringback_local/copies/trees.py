@@ -1,6 +1,7 @@
 """Walks, copies and removes trees of files that a task may have left in any state."""
 
 import ctypes
+import hashlib
 import os
 import shutil
 import stat
@@ -139,3 +140,20 @@ def make_way(top: Path, folder: str) -> Path:
 def size_of(top: Path) -> int:
     """Returns the bytes of disk that a folder's contents use."""
     return sum(each.st_blocks for each in walk(top).values()) * 512
+
+
+def digest_of(top: Path, without: Iterable[str] = ()) -> str:
+    """Returns a hash of the names, permissions and contents in a tree that no task can write.
+
+    Each text in `without` is left out, wherever it is found.
+    """
+    digest, ignored = hashlib.sha256(), [*map(os.fsencode, without)]
+    for path, status in sorted(walk(top).items()):
+        content = (top / path).read_bytes() if stat.S_ISREG(status.st_mode) else b""
+        if stat.S_ISLNK(status.st_mode):
+            content = os.fsencode((top / path).readlink())
+        entry = b"%o %b\0%b" % (status.st_mode, os.fsencode(path), content)
+        for each in ignored:
+            entry = entry.replace(each, b"")
+        digest.update(b"%d %b" % (len(entry), entry))
+    return digest.hexdigest()

@@ -74,7 +74,6 @@ def _with_caches_and_settings(sandbox: Sandbox, view: View, store: str) -> Sandb
 
     Any folder on the way to them may be a link to another disk.
     """
-    toolchains.refresh_caches(view.caches)
     home = sandbox.home
     mounts = list(toolchains.caches(home, view.caches, is_seeded=view.has_downloads))
     files = dict(toolchains.mirror_files(home)) | {".config/pnpm/rc": f"store-dir={store}\n"}

@@ -51,8 +51,7 @@ class Sandbox(BaseModel):
     def showing(self, paths: Iterable[Path]) -> Self:
         """Returns a copy in which these paths, if they exist, are readable by their usual names."""
         mounts, links = list(self.mounts), dict(self.links)
-        wanted = {_follow(path, links) for path in paths if os.path.exists(path)}  # noqa: PTH110
-        for path in sorted(wanted):
+        for path in _outermost_first(_follow(p, links) for p in paths if os.path.exists(p)):  # noqa: PTH110
             around = _innermost(mounts, path)
             if around is None or (around.kind == "hidden" and around.path != path) or around.source:
                 mounts = [each for each in mounts if each.path != path]
@@ -69,8 +68,8 @@ class Sandbox(BaseModel):
     def hiding(self, paths: Iterable[Path]) -> Self:
         """Returns a copy in which these paths are hidden, with any read-only mount inside them."""
         mounts = list(self.mounts)
-        for path in sorted({Path(os.path.realpath(each)) for each in paths}):
-            mounts = [m for m in mounts if m.kind == "writable" or not m.path.is_relative_to(path)]
+        for path in _outermost_first(Path(os.path.realpath(each)) for each in paths):
+            mounts = [m for m in mounts if m.kind == "writable" or not _holds(path, m.path)]
             around = _innermost(mounts, path)
             if around and around.kind != "hidden" and not around.source and os.path.lexists(path):
                 mounts.append(Mount(path=path, kind="hidden"))
@@ -104,10 +103,19 @@ class Sandbox(BaseModel):
         return sorted(self.mounts, key=lambda mount: len(mount.path.parts))
 
 
+def _outermost_first(paths: Iterable[Path]) -> list[Path]:
+    """Sorts paths by depth alone, so that a folder's random name never decides their order."""
+    return sorted(dict.fromkeys(paths), key=lambda path: len(path.parts))
+
+
+def _holds(folder: Path, path: Path) -> bool:
+    """Returns whether a path is a folder or in it, several times as fast as `is_relative_to`."""
+    return f"{path}/".startswith(f"{folder}/".replace("//", "/"))
+
+
 def _innermost(mounts: Iterable[Mount], path: Path) -> Mount | None:
     """Returns the most specific of the mounts that hold a path, if any does."""
-    name = f"{path}/"
-    around = (each for each in mounts if name.startswith(f"{each.path}/"))
+    around = (each for each in mounts if _holds(each.path, path))
     return max(around, key=lambda each: len(each.path.parts), default=None)
 
 

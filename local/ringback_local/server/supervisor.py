@@ -134,7 +134,6 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
-        stack.callback(LoopThread(installation, Topic.BATCHES, worker.prestarted.look).stop)
         for topic, loop in loops.items():
             stack.callback(LoopThread(installation, topic, loop).stop)
         stack.callback(speech.stop)

@@ -1,39 +1,32 @@
 """Runs a task's agent and then the project's check, and sends a failure back to the agent once."""
 
 import os
-import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from ringback_local.agents import attachments, endings, instructions
-from ringback_local.agents.denials import unreadable
-from ringback_local.agents.mcp.launch import with_servers
-from ringback_local.agents.owner_context import owner_context_for
-from ringback_local.agents.protocol import Ended, Start
+from ringback_local.agents.process import AgentProcess
+from ringback_local.agents.protocol import Ended, Prompt
 from ringback_local.agents.run_site import RunSite, open_run_site
-from ringback_local.agents.table import agent_named
 from ringback_local.changes.diff import some_of
 from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
 from ringback_local.copies.copy import Copy
 from ringback_local.copies.lifecycle import copy_for_trial
-from ringback_local.sandbox.spec import Mount
-from ringback_local.tools.drafts import Drafts
+from ringback_local.worker.agent_site import AgentSite
 from ringback_local.worker.conversation import Conversation
-from ringback_local.worker.desk_sessions import with_history
 from ringback_local.worker.driver_monitor import DriverMonitor
 from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.audience import audience_of
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Check, Evidence, Reach
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.slash_commands import COMPACT, SlashCommand
-from ringback_runtime.tasks.task import DEFAULT_MODEL, PLAIN_NAME, State, Task
+from ringback_runtime.tasks.task import DEFAULT_MODEL, State, Task
 from ringback_runtime.tasks.untrusted_text import untrusted
 
 if TYPE_CHECKING:
@@ -46,20 +39,17 @@ _MOST_DRAFTINGS = 3
 class Work:
     """The part of a run that happens in the copy: setup, the agent's turns and the check."""
 
-    def __init__(self, copy: Copy, site: RunSite, monitor: DriverMonitor) -> None:
+    def __init__(
+        self, copy: Copy, site: RunSite, monitor: DriverMonitor, opened: AgentProcess | None = None
+    ) -> None:
+        """`opened` is the task's agent, if it is already running and waits only for its prompt."""
         self.copy, self._changes = copy, copy.changes
         self.reach: Reach | None = None
-        task, self._installation = copy.changes.task, copy.changes.installation
-        self._monitor = monitor
-        self._adapter, self._setup = agent_named(self._installation, task.agent)
-        places = self._adapter.places(self._setup, site.places, site.run_folder)
-        self._background = owner_context_for(self._installation, task)
-        places = replace(places, readable=places.readable + self._background.readable)
-        self._site = replace(site, places=places)
-        self._attachments = attachments.folder_in(site.run_folder)
-        self._drafts = Drafts(self._installation, site)
-        self._workspace = _workspace_context_for(copy, self._site, monitor)
-        self._conversation = Conversation(copy, self._site, monitor, self._run_agent)
+        self._installation, self._monitor, self._opened = copy.changes.installation, monitor, opened
+        self._agent_site = AgentSite(copy.changes, site)
+        self.site, self._drafts = self._agent_site.site, self._agent_site.drafts
+        self._workspace = _workspace_context_for(copy, self.site, monitor)
+        self._conversation = Conversation(copy, self.site, monitor, self._run_agent)
 
     def outcome(self) -> Outcome:
         """Does the work, and returns its outcome with any news of drafted tools or the workspace.
@@ -93,7 +83,9 @@ class Work:
         """Runs the setup, the agent and the check, giving the agent one try to mend a failure."""
         task = self._changes.task
         self._lay_out_attachments(task)
-        self._set_up(self._site)
+        self._set_up(self.site)
+        if briefing := self._workspace and self._workspace.instructions_for(task):
+            self.copy.news.append(briefing)
         ended = self._conversation.hold()
         if ended.how == "aside":
             return Outcome(State.FAILED, ended.account, is_aside=True)
@@ -105,7 +97,7 @@ class Work:
             check = NOTHING_CHANGED
             # A run that was killed as it merged its changes has left them to this one to check.
             if (before := self.copy.changed()) or runs.effort_of(task).has_applied:
-                check, tried = self._check(self._site)
+                check, tried = self._check(self.site)
                 check = self._explained(check, tried)
         if check.result == "failed":
             second = self._send_back("failed_check", tried.account, account)
@@ -126,7 +118,7 @@ class Work:
     def _lay_out_attachments(self, task: Task) -> None:
         """Gives the run the task's attachments, and tells agent and owner of any that expired."""
         context = self._installation.context()
-        if expired := attachments.lay_out(context, task.files, self._site.run_folder):
+        if expired := attachments.lay_out(context, task.files, self.site.run_folder):
             self.copy.news.append(
                 "Some files sent earlier have expired. Ask for any that you need."
             )
@@ -134,7 +126,8 @@ class Work:
 
     def _run(self, command: str, site: RunSite) -> Ended:
         """Runs a setup or check command through a driver, and adds its output to the journal."""
-        ended = self._monitor.watch(launch_of(command, site, self._setup.settings), site)
+        driver = self._monitor.start(launch_of(command, site, self._agent_site.setup.settings))
+        ended = self._monitor.watch(driver, site)
         self._monitor.journal.add("check", f"{command}\n{ended.account}")
         return ended
 
@@ -147,66 +140,39 @@ class Work:
         """Runs the agent on a prompt until it ends, unless the run's budget is already spent."""
         now = self._monitor.task()  # The owner may have steered it while its copy was made.
         task = task.model_copy(update={"model": now.model, "is_planning": now.is_planning})
-        # In a deployment, others can write to the store.
-        if not all(re.fullmatch(PLAIN_NAME, name) for name in (task.model, task.session) if name):
-            raise RingbackError("its model or session has a name that is not allowed")
         if not self._monitor.has_budget:
             return endings.OVER_BUDGET
-        site, check = self._site, self._changes.project.check
-        start = Start(
-            project=site.places.project,
-            run_folder=site.run_folder,
-            prompt=prompt,
-            command=command,
-            instructions=instructions.instructions(
-                check, self._attachments, has_sandbox=site.sandbox is not None
-            )
-            + self._drafts.instructions_for(task)
-            + self._background.instructions
-            + (self._workspace.instructions_for(task) if self._workspace else ""),
-            session=task.session,
-            forks=task.shares_session and task.session is not None,
-            kept_apart=self._installation.agents_folder_of(task) if audience_of(task) else None,
-            is_shared=task.involves_others,
-            plans=task.is_planning,
-            model=task.model,
-            budget_usd=self._monitor.usd_left,
-            session_usd=task.session_usd,
-            view=site.view,
-            sandbox=site.sandbox,
-            places=site.places,
-            route=site.route,
-        )
-        site, start = self._with_earlier_denials(task, start)
-        start = with_history(self._installation, task, start)
+        agent = self._take_opened(task)
+        launch = agent.launch if agent else self._agent_site.launch(task, self._monitor.usd_left)
+        start = launch.start
         if start.plans and not task.is_planning:
             self._monitor.commit(runs.note_planning, True)
             task.is_planning = True
-        start.prompt = "\n\n".join(filter(None, (start.prompt, instructions.plan_notice(task))))
-        start = with_servers(self._installation, task.agent, self._changes.project, start)
-        launch = self._adapter.launch(self._setup, start, site.environment)
+        parts = (start.prompt, prompt, instructions.plan_notice(task))
+        start.prompt, start.command = "\n\n".join(filter(None, parts)), command
         self._monitor.journal.add("prompt", prompt)
         conversation, is_work = self._conversation, not (command and command.name == COMPACT)
         given = conversation.followups_given if is_work else None
+        site = replace(self.site, places=start.places or self.site.places)
         updates = Updates(self._installation, task, site.run_folder, given)
-        ended = self._monitor.watch(launch, site, updates)
+        if agent:
+            agent.send(Prompt(text=start.prompt, command=command))
+        ended = self._monitor.watch(agent or self._monitor.start(launch), site, updates)
         conversation.followups_given += ended.followups_taken
         if ended.how == "done" and is_work and conversation.followups_given:
             self._monitor.commit(runs.note_followups_done, conversation.followups_given)
         return self._unless_refused(ended, updates.model)
 
-    def _with_earlier_denials(self, task: Task, start: Start) -> tuple[RunSite, Start]:
-        """Returns the site and `start`, closing to this agent what an earlier one may not read."""
-        site, rules = self._site, []
-        for name in {each.name for each in task.earlier_agents} - {task.agent}:
-            adapter, setup = agent_named(self._installation, name)
-            rules += adapter.deny_rules(setup, start, site.environment)
-        if not (closed := unreadable(rules, site.view, site.places.home)):
-            return site, start
-        places = replace(site.places, private=(*site.places.private, *closed))
-        hidden = (Mount(path=path, kind="hidden") for path in closed)
-        changes = {"places": places, "sandbox": site.sandbox and site.sandbox.adding(*hidden)}
-        return replace(site, places=places), start.model_copy(update=changes)
+    def _take_opened(self, task: Task) -> AgentProcess | None:
+        """Returns the agent that is already open, once, unless the owner has just steered it."""
+        agent, self._opened = self._opened, None
+        if agent and (agent.launch.start.model, agent.launch.start.plans) != (
+            task.model,
+            task.is_planning,
+        ):
+            agent.stop()
+            return None
+        return agent
 
     def _unless_refused(self, ended: Ended, model: str | None) -> Ended:
         """Returns the ending, but if a model that the owner named was refused, first drops that."""
@@ -222,7 +188,7 @@ class Work:
 
         Returns how the agent last ended.
         """
-        decide = partial(self._monitor.decide, site=self._site)
+        decide = partial(self._monitor.decide, site=self.site)
         for tries_left in reversed(range(_MOST_DRAFTINGS)):
             if ended.how != "done":
                 break
@@ -262,7 +228,7 @@ class Work:
 
         If the check cannot be run this time, the first failure stands.
         """
-        check, ended = self._check(self._site)
+        check, ended = self._check(self.site)
         if check.result is None:
             return Check(result="failed", remark=f"it failed, and the second time {check.remark}")
         before = self._check_without_task() if check.result == "failed" else None
@@ -280,7 +246,7 @@ class Work:
 
         It is skipped where there is no sandbox, since it would be one more thing to approve.
         """
-        if self._site.sandbox is None:
+        if self.site.sandbox is None:
             return None
         with (
             suppress(RingbackError),
@@ -315,7 +281,7 @@ class Work:
 
     def _answer(self, account: str) -> Answer:
         """Returns the agent's report as an answer for the owner, with any attached files."""
-        return self._monitor.answer(account, self._site.places)
+        return self._monitor.answer(account, self.site.places)
 
 
 def _workspace_context_for(

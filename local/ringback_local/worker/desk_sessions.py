@@ -117,7 +117,7 @@ def with_history(installation: Installation, task: Task, start: Start) -> Start:
     if not (topic := saved.topic([*_projects(installation.context())])):
         raise RingbackError("its desk session is not in any project")
     news = text_of("taken_over").format(folder=topic.folder, project=start.project)
-    start = start.model_copy(update={"prompt": f"{news}\n{start.prompt}"})
+    start = start.model_copy(update={"prompt": news})
     return saved.reader.forking(saved.setup, start, saved.id, saved.file)
 
 

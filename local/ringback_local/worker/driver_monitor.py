@@ -19,7 +19,7 @@ from typing import TypeVarTuple
 
 from ringback_local.agents import attachments, endings
 from ringback_local.agents.alternatives import alternatives_to
-from ringback_local.agents.prestart import PrestartedDriver
+from ringback_local.agents.prestart import SpareDrivers
 from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import (
     Answered,
@@ -39,6 +39,7 @@ from ringback_local.agents.protocol import (
     Withdrawn,
 )
 from ringback_local.agents.run_site import RunSite
+from ringback_local.checks.launch import CHECK_DRIVER
 from ringback_local.copies.copy import Copy
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.commentary import Commentary
@@ -76,7 +77,7 @@ class DriverMonitor:
     """Runs a run's drivers, relays their requests and reports, and enforces the run's limits."""
 
     def __init__(
-        self, installation: Installation, task: Task, slots: Slots, prestarted: PrestartedDriver
+        self, installation: Installation, task: Task, slots: Slots, spares: SpareDrivers
     ) -> None:
         settings, used = installation.context().settings, runs.effort_of(task)
         self.journal = Journal(installation, task)
@@ -88,7 +89,7 @@ class DriverMonitor:
         self._project, self._agent, self._machine = task.project, task.agent, task.machine
         self._commentary = Commentary(lambda progress: self.commit(runs.note_progress, progress))
         self._slots = slots
-        self._prestarted = prestarted
+        self._spares = spares
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
         self._is_stopping = False
         self._parked_for: str | None = None
@@ -165,20 +166,20 @@ class DriverMonitor:
         context, task = self._installation.context(), self.task()
         return attachments.collect(context, task, account, places) if task.chat else Answer(account)
 
-    def watch(self, launch: Launch, site: RunSite, updates: Updates | None = None) -> Ended:
-        """Starts a driver, handles its messages until it ends, and returns how it ended.
+    def start(self, launch: Launch) -> AgentProcess:
+        """Starts a driver, which must then be watched."""
+        return AgentProcess(launch, self._spares.take(launch.driver))
+
+    def watch(self, agent: AgentProcess, site: RunSite, updates: Updates | None = None) -> Ended:
+        """Handles a driver's messages until it ends, and returns how it ended.
 
         An agent's driver is sent `updates` as they come, and a check has none.
         It raises `SetBack` after a crash or an outage, and when Ringback stops.
         """
-        gatekeeper = self._gatekeeper(site)
-        # A new inbox, so that nothing from an earlier driver is taken for this one's.
-        self._inbox = queue.Queue()
-        self._is_watching = True
+        self._inbox, self._is_watching = agent.inbox, True
         try:
-            with AgentProcess(
-                launch, self._inbox.put, self._prestarted.take(launch.driver)
-            ) as agent:
+            with agent:
+                gatekeeper = self._gatekeeper(site)
                 ended = self._relay(agent, gatekeeper, site, updates)
             if ended.how == "failed" and endings.tells_of_full_disk(ended.account):
                 ended = endings.DISK_FULL
@@ -332,6 +333,8 @@ class DriverMonitor:
             if allowed := gatekeeper.last_allowed:
                 gatekeeper.last_allowed = None
                 self._commentary.note_allowed(allowed, site.places)
+                if is_agent and self.copy and self.copy.changes.project.check:
+                    self._spares.keep(CHECK_DRIVER)  # It loads while the agent works.
             self._commentary.note(message)
             if time.monotonic() - noted_at >= _LOOK_SECONDS:
                 agent.note_descendants()

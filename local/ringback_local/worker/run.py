@@ -2,11 +2,11 @@
 
 import logging
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from ringback_local.agents import endings
-from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.agents.run_site import open_run_site
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.lifecycle import copy_for_run
@@ -15,6 +15,7 @@ from ringback_local.worker.agent_and_check import Work
 from ringback_local.worker.driver_monitor import DriverMonitor, SetBack
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_local.worker.slots import Slots
+from ringback_local.worker.standby import Standbys
 from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
@@ -30,13 +31,13 @@ class Run:
     """One run of a claimed task, from making its copy to recording its outcome."""
 
     def __init__(
-        self, installation: Installation, task: Task, slots: Slots, prestarted: PrestartedDriver
+        self, installation: Installation, task: Task, slots: Slots, standbys: Standbys
     ) -> None:
-        self.monitor = DriverMonitor(installation, task, slots, prestarted)
+        self.monitor = DriverMonitor(installation, task, slots, standbys.spares)
         self.is_over = threading.Event()
         self._installation = installation
         self._task = task
-        self._slots = slots
+        self._slots, self._standbys = slots, standbys
 
     def see_through(self) -> None:
         """Runs the task to its end in this thread, with its number attached to what is logged."""
@@ -58,6 +59,7 @@ class Run:
         except Exception:
             log.exception("task %s could not be recorded, so it counts as cut short", self._task.id)
         finally:
+            self._standbys.note_end_of(self._task)
             self.is_over.set()
             self._slots.give_back(self._task.key)
             self._installation.wakeups.wake(Topic.HOUSEKEEPING)  # It has used some disk.
@@ -83,19 +85,29 @@ class Run:
         """Runs the agent and the check in a copy, then applies the changes if that is allowed."""
         monitor = self.monitor
         try:
-            with (
-                copy_for_run(changes, monitor.approved) as (copy, view),
-                open_run_site(self._installation, view, changes.project) as site,
-            ):
-                monitor.copy = copy
-                work = Work(copy, site, monitor)
+            with self._prepared(changes) as work:
+                monitor.copy = work.copy
                 try:
                     outcome = work.outcome()
                 except SetBack as setback:  # It may be the last, and then its changes are named.
                     outcome = setback.outcome
-            return conclude(copy, outcome, partial(monitor.decide, site=site), work.reach)
+            return conclude(work.copy, outcome, partial(monitor.decide, site=work.site), work.reach)
         finally:
             publish_changes(changes, with_diff=True)
+
+    @contextmanager
+    def _prepared(self, changes: TaskChanges) -> Iterator[Work]:
+        """Yields the run's work, in the copy of a standby that fits it, or else in a new one."""
+        monitor = self.monitor
+        if standby := self._standbys.take(changes, monitor.usd_left):
+            with standby.taken(changes, monitor.approved):
+                yield Work(standby.ready.copy, standby.site, monitor, standby.agent)
+        else:
+            with (
+                copy_for_run(changes, monitor.approved) as (copy, view),
+                open_run_site(self._installation, view, changes.project) as site,
+            ):
+                yield Work(copy, site, monitor)
 
 
 def _passing_cause(error: Exception) -> str | None:

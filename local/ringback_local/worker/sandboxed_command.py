@@ -1,6 +1,5 @@
 """Runs a command in the sandbox when no task is there to wait for the owner."""
 
-import queue
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import partial
 
 from ringback_local.agents.policy import rating_of
 from ringback_local.agents.process import AgentProcess
-from ringback_local.agents.protocol import Ask, Decision, Ended, FromAgent
+from ringback_local.agents.protocol import Ask, Decision, Ended
 from ringback_local.agents.run_site import RunSite, open_run_site
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.failures import require_set_up
@@ -30,11 +29,10 @@ class Trial:
     def run(self, command: str) -> Ended:
         """Runs a command in the sandbox, refusing it anything that would need approval."""
         installation, task, site = self.changes.installation, self.changes.task, self.site
-        inbox: queue.Queue[FromAgent] = queue.Queue()
         launch = launch_of(command, site, installation.context().settings)
         rate = partial(rating_of, installation, is_owners=not task.involves_others)
-        with AgentProcess(launch, inbox.put) as driver:
-            while not isinstance(message := inbox.get(), Ended):
+        with AgentProcess(launch) as driver:
+            while not isinstance(message := driver.inbox.get(), Ended):
                 if isinstance(message, Ask):
                     rating = rate(message.request, site.places, task.project)
                     allow = rating.level is Level.ALLOW

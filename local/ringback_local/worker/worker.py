@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-from ringback_local.agents.prestart import PrestartedDriver
 from ringback_local.machine.installation import Installation
 from ringback_local.worker import desk_sessions
 from ringback_local.worker.awake import WakeLock
 from ringback_local.worker.jobs.table import carry_out
 from ringback_local.worker.run import Run
 from ringback_local.worker.slots import Slots
+from ringback_local.worker.standby import Standbys
 from ringback_runtime.context import Context
 from ringback_runtime.jobs import service
 from ringback_runtime.jobs.job import MARGIN_SECONDS, Job, Verb, claim_job, lapse_job
@@ -40,7 +40,7 @@ class Worker:
         self._machine = machine
         wake = partial(installation.wakeups.wake, Topic.WORKER)
         self._work_slots, self._question_slots = Slots(on_free=wake), Slots(on_free=wake)
-        self.prestarted = PrestartedDriver(installation)
+        self._standbys = Standbys(installation)
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
         self._jobs: dict[str, tuple[threading.Thread, float]] = {}
         """Each running job's thread, and its deadline on a clock that stops during sleep."""
@@ -50,7 +50,7 @@ class Worker:
         """Wakes the running tasks, and starts the queued jobs and as many tasks as have slots.
 
         Call it whenever a task, approval or job may have changed. It returns when a task that was
-        set back is next due.
+        set back, or the start or end of a standby, is next due.
         """
         self._runs = {key: each for key, each in self._runs.items() if not each[0].is_over.is_set()}
         for run, _ in self._runs.values():
@@ -60,7 +60,8 @@ class Worker:
         self._take_jobs(context)
         due = self._take_tasks(context)
         self._wake_lock.look(context.read())
-        return due
+        rest = self._standbys.look(context.read(), is_working=bool(self._runs))
+        return min(filter(None, (due, rest)), default=None)
 
     def _take_tasks(self, context: Context) -> float | None:
         """Starts the queued tasks that have a slot, and returns when one that must wait is due."""
@@ -111,12 +112,12 @@ class Worker:
                 del self._jobs[key]
 
     def stop(self) -> None:
-        """Stops the prestarted driver and every run, and waits for the runs to end."""
-        self.prestarted.stop()
+        """Stops every run and standby, and waits for them to end."""
         for run, _ in self._runs.values():
             run.monitor.stop()
         for _, thread in self._runs.values():
             thread.join()
+        self._standbys.stop()
         self._wake_lock.release()
 
     def _take_jobs(self, context: Context) -> None:
@@ -140,7 +141,7 @@ class Worker:
         with ExitStack() as held:
             held.callback(slots.give_back, queued.key, quietly=True)
             if task := context.transact(partial(claim, key=queued.key, machine=self._machine)):
-                run = Run(self._installation, task, slots, self.prestarted)
+                run = Run(self._installation, task, slots, self._standbys)
                 thread = threading.Thread(target=run.see_through, name=f"task-{task.id}")
                 self._runs[task.key] = (run, thread)
                 thread.start()

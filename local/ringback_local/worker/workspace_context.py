@@ -122,7 +122,7 @@ class WorkspaceContext:
     def _execute(self, command: str) -> int | None:
         """Runs a command as a check is run, and returns its exit status if it has one."""
         launch = launch_of(command, self._site, self._context.settings)
-        return self._monitor.watch(launch, self._site).status
+        return self._monitor.watch(self._monitor.start(launch), self._site).status
 
     @contextmanager
     def _optional(self) -> Iterator[None]:

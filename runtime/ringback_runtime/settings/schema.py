@@ -39,7 +39,7 @@ MACHINES_OWN = {
     *("agent", "acp_agents", "builtin_model", "codex_path", "openai_api_key", "openai_api_url"),
     *("task_timeout_seconds", "task_budget_usd", "task_budget_tokens", "check_timeout_seconds"),
     *("task_memory_gb", "task_process_limit", "mount_copies", "copies_limit_gb"),
-    *("keep_awake", "projects_folder"),
+    *("keep_awake", "keep_ready_minutes", "projects_folder"),
     *("whisper_model", "piper_voice", "turn_pause_seconds"),
     *("locked_settings", "unlocked_settings", "upgrade_source"),
 }
@@ -214,6 +214,8 @@ class Settings(ChatSettings):
     """Processes and threads that a task's commands may have together."""
     keep_awake: bool = True
     """Whether running work, and half an hour of waiting, keeps the machine from going to sleep."""
+    keep_ready_minutes: float = Field(5, ge=0, le=240)
+    """How long after a run agents stay open for your next message. They hold about 300 MB."""
     mount_copies: bool = True
     """Whether a task sees its copy at the project's own path. On macOS it never does."""
     copies_limit_gb: float = Field(10, gt=0)

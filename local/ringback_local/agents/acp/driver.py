@@ -53,6 +53,7 @@ class Driver:
     async def run(self) -> Ended:
         """Starts the program, converses with it until it is done, and returns how the run ended."""
         start = self._io.start
+        await self._io.prompted.wait()
         # It may act without asking, so with no sandbox it is the program that needs approval.
         if not start.sandbox:
             decision = await self._io.ask(request_to_run(start, self._options))

@@ -28,6 +28,7 @@ async def work(io: DriverIO) -> Ended:
 async def _converse(io: DriverIO) -> Ended:
     """Opens the run's history, and has the agent answer the prompt and then each follow-up."""
     start, run = io.start, run_of(io)
+    await io.prompted.wait()
     if start.session is None:
         history = History.new(run.histories)
     elif found := History.find(run.histories, start.session):

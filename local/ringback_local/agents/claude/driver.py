@@ -106,6 +106,7 @@ class Driver:
         if problem := await _problem_with_settings(claude):
             words = f"Claude Code refuses one of your settings ({problem}), so nothing was done."
             return Ended(how="aside", account=f"{words} Correct it, and ask again.")
+        await self._io.prompted.wait()
         prompt, command = self._io.start.prompt, self._io.start.command
         if command is None:
             return prompt

@@ -74,7 +74,7 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     has_sandbox = start.sandbox is not None
     given = claude_settings.for_task(owners, view.top, private, has_sandbox=has_sandbox)
     replace_file(start.run_folder / "settings.json", json.dumps(given))
-    saved = config.glob(f"projects/*/{start.session}.jsonl") if start.session else iter(())
+    saved = [*config.glob(f"projects/*/{start.session}.jsonl")] if start.session else []
     own = claude_settings.tuning_variables(owners) | passed_on(setup.inherited, _INHERITED) | _FIXED
     own |= {"TMPDIR": str(_temporary_in(start.run_folder))}
     own |= {"CLAUDE_CODE_TMPDIR": str(start.run_folder)}
@@ -86,6 +86,8 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
         "environment": own,
         "config": config,
         "conversations": next((file.parent for file in saved), folder_for(project, config)),
+        # An agent that is opened early has read its conversation, and must not miss any more.
+        "conversation_sizes": [file.stat().st_size for file in saved],
         "seen_as": folder_for(start.project, config),
         "snapshot_top": snapshot.top,
         "snapshot_project": snapshot.project,
@@ -101,9 +103,8 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     }
     # Even if `agent_environment` names them. The gateway holds them.
     environment = {name: value for name, value in environment.items() if name not in MODEL_KEYS}
-    return Launch(
-        f"{__package__}.driver", environment, start.model_copy(update=changes), sign_in.sign
-    )
+    start, random = start.model_copy(update=changes), (login_seen_as.name,)
+    return Launch(f"{__package__}.driver", environment, start, sign_in.sign, random)
 
 
 def deny_rules(setup: Setup, start: Start, environment: dict[str, str]) -> list[str]:

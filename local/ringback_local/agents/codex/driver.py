@@ -63,6 +63,7 @@ async def _run(io: DriverIO) -> Ended:
         async with app_server.started(start.program, arguments, environment) as server:
             if not await _greet(server, gateway.token if gateway else None):
                 return _NOT_SIGNED_IN
+            await io.prompted.wait()
             start.model = await controls.model_id(server, set_up, start.model)
             if not (opened := await _open_thread(server, start, set_up, endpoint)):
                 return SESSION_MISSING
