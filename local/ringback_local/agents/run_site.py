@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from glob import escape
 from pathlib import Path
@@ -13,6 +13,7 @@ from ringback_local.agents.orphans import marking
 from ringback_local.copies.view import View
 from ringback_local.machine.claude_desk import desk_in
 from ringback_local.machine.environment import (
+    AGENT_MARK,
     MODEL_KEYS,
     ROUTES_TO_CREDENTIALS,
     bare_environment,
@@ -59,15 +60,22 @@ class RunSite:
 
 @contextmanager
 def open_run_site(
-    installation: Installation, view: View, project: Project, *, is_in_use: bool = False
+    installation: Installation, view: View, project: Project, *, beside: RunSite | None = None
 ) -> Iterator[RunSite]:
     """Yields the temporary folder, sandbox and environment for a run in the copy `view`.
 
     On exit it kills the run's remaining processes and removes the folder. The sandbox is None if
-    this machine cannot provide one. The caches of a copy that `is_in_use` are left as they are.
+    this machine cannot provide one.
+
+    A site `beside` another is only for comparing with that one, whose processes it leaves alone.
     """
     temporary = TemporaryDirectory(prefix="ringback-", ignore_cleanup_errors=True)
-    with temporary as folder, marking(installation.data_dir) as mark:
+    own_mark = (
+        nullcontext(passed_on(beside.environment, [AGENT_MARK]))
+        if beside
+        else marking(installation.data_dir)
+    )
+    with temporary as folder, own_mark as mark:
         run_folder = Path(folder).resolve()
         scratch, attachments = make_directory(run_folder / "scratch"), folder_in(run_folder)
         root = view.reach(Path("/")) if view.holder else None
@@ -83,8 +91,8 @@ def open_run_site(
         route = desk_in(installation.environment, project.path).route
         environment |= route.authorities
         sandbox = None
-        if sandbox_problem(environment["PATH"]) is None:
-            if not is_in_use:
+        if (beside and beside.sandbox) or sandbox_problem(environment["PATH"]) is None:
+            if not beside:
                 refresh_caches(view.caches)
             own_root = run_folder / "root"
             sandbox = sandbox_for(view, project, places, installation, own_root, environment)

@@ -15,7 +15,7 @@ from ringback_local.copies.view import View
 from ringback_local.machine.installation import Installation
 from ringback_local.sandbox import toolchains
 from ringback_local.sandbox.spec import Mount, Sandbox
-from ringback_runtime.policy.places import HOME_CREDENTIALS, Places
+from ringback_runtime.policy.places import HOME_CREDENTIALS, Places, is_within
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.settings.schema import Project
 
@@ -110,9 +110,9 @@ def _narrow(paths: Iterable[Path], home: Path) -> Iterator[Path]:
     It leaves out any that holds the whole home folder, or other processes' files and sockets.
     """
     wide = (home, *map(Path, ("/proc/self", "/dev/null", "/tmp", "/run", "/var/run")))
-    for path in paths:
+    for path in filter(os.path.exists, paths):
         real = _real(path)
-        if not (any(each.is_relative_to(real) for each in wide) or real.is_relative_to("/proc")):
+        if not (any(is_within(each, real) for each in wide) or is_within(real, Path("/proc"))):
             yield path
 
 

@@ -8,8 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from ringback_local.machine.route import Route
-
-_MOST_LINKS = 40
+from ringback_runtime.policy.places import followed, is_within
 
 
 class Mount(BaseModel, frozen=True):
@@ -69,7 +68,7 @@ class Sandbox(BaseModel):
         """Returns a copy in which these paths are hidden, with any read-only mount inside them."""
         mounts = list(self.mounts)
         for path in _outermost_first(Path(os.path.realpath(each)) for each in paths):
-            mounts = [m for m in mounts if m.kind == "writable" or not _holds(path, m.path)]
+            mounts = [m for m in mounts if m.kind == "writable" or not is_within(m.path, path)]
             around = _innermost(mounts, path)
             if around and around.kind != "hidden" and not around.source and os.path.lexists(path):
                 mounts.append(Mount(path=path, kind="hidden"))
@@ -108,25 +107,15 @@ def _outermost_first(paths: Iterable[Path]) -> list[Path]:
     return sorted(dict.fromkeys(paths), key=lambda path: len(path.parts))
 
 
-def _holds(folder: Path, path: Path) -> bool:
-    """Returns whether a path is a folder or in it, several times as fast as `is_relative_to`."""
-    return f"{path}/".startswith(f"{folder}/".replace("//", "/"))
-
-
 def _innermost(mounts: Iterable[Mount], path: Path) -> Mount | None:
     """Returns the most specific of the mounts that hold a path, if any does."""
-    around = (each for each in mounts if _holds(each.path, path))
+    name = str(path) + "/"
+    around = [each for each in mounts if name.startswith(str(each.path) + "/")]
     return max(around, key=lambda each: len(each.path.parts), default=None)
 
 
 def _follow(path: Path, links: dict[Path, Path]) -> Path:
     """Resolves a path, and adds each symbolic link that it passes to `links`."""
-    done, left, passed = Path("/"), list(path.parts[1:]), 0
-    while left:
-        step = Path(os.path.normpath(done / left.pop(0)))
-        if passed < _MOST_LINKS and step.is_symlink():
-            links[step], passed = step.readlink(), passed + 1
-            done, left = Path("/"), [*(done / links[step]).parts[1:], *left]
-        else:
-            done = step
-    return done
+    real, passed = followed(path)
+    links.update(passed)
+    return real

@@ -19,7 +19,6 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import Approve
 from ringback_local.copies.ready_copy import ReadyCopy
 from ringback_local.copies.trees import digest_of, size_of
-from ringback_local.machine.environment import AGENT_MARK
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_site import AgentSite
 from ringback_runtime.access.lockdown_state import is_locked_down
@@ -63,7 +62,7 @@ class Standby:
             return False
         if not self.ready.fits(changes):
             return False
-        twin = open_run_site(self._installation, self.ready.view, changes.project, is_in_use=True)
+        twin = open_run_site(self._installation, self.ready.view, changes.project, beside=self.site)
         with twin as site:
             launch = AgentSite(changes, site).launch(changes.task, budget_usd)
             self.agent.sign = launch.sign
@@ -125,6 +124,9 @@ class Standby:
             AgentProcess(launch, self._spares.take(launch.driver))
         )
         self._is_open = True
+        log.debug(
+            "an agent is open for %s", "a new task" if self.task.key == _NEW else "a follow-up"
+        )
 
 
 class Standbys:
@@ -182,6 +184,7 @@ class Standbys:
             if standby and not is_fit:
                 standby.let_go()
                 leaving.append(standby)
+        log.debug("task %s %s", task.id, "takes an open agent" if is_fit else "starts its agent")
         if is_fit:
             return standby
         self.spares.keep(driver_of(task.agent))  # It loads while the copy is being made.
@@ -256,7 +259,7 @@ def _is_outdated(view: Transaction, task: Task) -> bool:
 def _outline_of(launch: Launch) -> tuple[str, str]:
     """Returns all that a launch gives its agent, in words and files, less what is random."""
     folder = launch.start.run_folder
-    random = (folder.name, launch.environment[AGENT_MARK], *launch.random_names)
+    random = (folder.name, *launch.random_names)
     text = f"{launch.driver} {launch.environment} {launch.start.model_dump_json()}"
     for each in random:
         text = text.replace(each, "")

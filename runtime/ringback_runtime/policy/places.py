@@ -95,19 +95,7 @@ class Places:
         if not (self.copy and self.copy.root):
             return Path(os.path.realpath(path))
         self.reach(Path("/")).stat()  # Or every link would pass for a plain name.
-        done, left, links = Path("/"), list(path.parts[1:]), 0
-        while left:
-            step = Path(os.path.normpath(done / left.pop(0)))
-            try:
-                target = self.reach(step).readlink()
-            except OSError:
-                done = step
-                continue
-            links += 1
-            if links > _MOST_LINKS:
-                return step.joinpath(*left)  # The kernel gives up too, so nothing can be opened.
-            done, left = Path("/"), [*(done / target).parts[1:], *left]
-        return done
+        return followed(path, str(self.copy.root))[0]
 
     def reach(self, path: Path) -> Path:
         """Returns the path by which any process can open a resolved path as the task sees it."""
@@ -125,16 +113,16 @@ class Places:
 
     def trusted_path(self, search_path: str) -> str:
         """Returns a PATH without the folders where a task could plant its own `git`."""
+        views = [self, self.owners] if self.copy else [self]
         return os.pathsep.join(
             folder
             for folder in search_path.split(os.pathsep)
-            if not any(map(self.is_tasks_own, self.forms(folder)))
-            and not any(map(self.owners.is_tasks_own, self.owners.forms(folder)))
+            if not any(each.is_tasks_own(path) for each in views for path in each.forms(folder))
         )
 
     def is_tasks_own(self, path: Path) -> bool:
         """Returns whether a path is in the task's working folder or one of its scratch folders."""
-        return any(path.is_relative_to(root) for root in (self.top, *self.scratch))
+        return is_within(path, self.top, *self.scratch)
 
     def is_free(self, path: Path) -> bool:
         """Returns whether a path is in a task's copy or scratch, where no name is guarded.
@@ -213,6 +201,32 @@ class Places:
                 path = path.relative_to(root)
                 break
         return not AGENT_FOLDERS.isdisjoint(_folded(path).parts)
+
+
+def is_within(path: Path, *folders: Path) -> bool:
+    """Returns whether a path is one of the folders or inside one.
+
+    A run's start asks this thousands of times, and `is_relative_to` is twenty times as slow.
+    """
+    return (str(path) + "/").startswith(tuple(str(each).rstrip("/") + "/" for each in folders))
+
+
+def followed(path: Path, root: str = "") -> tuple[Path, dict[Path, Path]]:
+    """Resolves a path as if `root` were `/`, and returns it with the links on the way."""
+    done, left, passed = "/", list(path.parts[1:]), 0
+    links: dict[Path, Path] = {}
+    while left:
+        step = os.path.normpath(os.path.join(done, left.pop(0)))  # noqa: PTH118 - for speed
+        try:
+            target = Path(os.readlink(root + step))  # noqa: PTH115
+        except OSError:
+            done = step
+            continue
+        if (passed := passed + 1) > _MOST_LINKS:
+            return Path(step, *left), links  # The kernel gives up too, so nothing can be opened.
+        links[Path(step)] = target
+        done, left = "/", [*Path(done, target).parts[1:], *left]
+    return Path(done), links
 
 
 def has_credential_name(path: Path) -> bool:
