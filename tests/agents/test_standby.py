@@ -154,10 +154,8 @@ def test_waiting_work_and_ignored_files_carry_on_to_the_follow_up_alone(owner, l
     assert owner.was_open
     assert "found big/7" in agent.last_request
     owner.follows_up(1, show, "All there.")
-    assert (
-        "found one one one two\\" in agent.last_request
-        or 'found one one one two"' in agent.last_request
-    )
+    assert "found one one one two" in agent.last_request
+    assert "two big/7" not in agent.last_request
     assert not (folder / "big/made").exists()
 
 
@@ -178,7 +176,7 @@ def test_they_hold_no_secret_and_leave_nothing_behind(owner, live, ending, tmp_p
         live.server.process.communicate()
         assert not psutil.wait_procs(processes, 30)[1]
     elif ending == "lockdown":
-        live.perform("lockdown")
+        live.perform("lock_down")
     else:
         live.installation.home.set("keep_ready_minutes", "0.01")
         live.installation.wakeups.wake("worker")
