@@ -39,7 +39,7 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
 
     def propose(request):
         folder = re.search(
-            r"(/[^ ]*?/proposals)", json.dumps(request["system"]).replace("\\n", " ")
+            r"(/[^ ]*?/proposals)", json.dumps(request["messages"]).replace("\\n", " ")
         )[1]
         texts = {
             "lesson-1": "Floor division loses a crate.",
@@ -54,7 +54,7 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
     model.agent("ahead of the project's full check", propose, "Now it is fixed.")
     task = live.task_once("done")
 
-    assert "Lesson: Work in whole crates." in json.dumps(model.agent_requests[0]["system"])
+    assert "Lesson: Work in whole crates." in json.dumps(model.agent_requests[0]["messages"])
     assert "market.py" in live.tool_results()[0]
     assert "Ran 1 test" in json.dumps(model.agent_requests[-1]["messages"])
     assert result_in_words(task).endswith(

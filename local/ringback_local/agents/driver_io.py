@@ -239,16 +239,22 @@ def _read_input(io: DriverIO, loop: asyncio.AbstractEventLoop) -> None:
         for line in sys.stdin.buffer:
             loop.call_soon_threadsafe(io.receive, message := TO_AGENT.validate_json(line))
             is_prompted |= isinstance(message, Prompt)
-    if not is_prompted:  # It has nothing to save, and must add nothing to its session.
-        kill_descendants()
-        io.send(Ended(how="failed", account="It was not needed."))
-        _exit(io, 0)
-    loop.call_soon_threadsafe(io.receive, None)
+    if is_prompted:
+        loop.call_soon_threadsafe(io.receive, None)
+    else:
+        loop.call_soon_threadsafe(_end_unused, io)
     time.sleep(GRACE_SECONDS - 1)
     kill_descendants()  # With its agent gone, the run ends and clears up by itself.
     time.sleep(1)
     io.send(Ended(how="failed", account="It would not stop."))
     _exit(io, 1)
+
+
+def _end_unused(io: DriverIO) -> None:
+    """Ends a driver that was never prompted. Its agent is killed, and so adds to no session."""
+    kill_descendants()
+    io.send(Ended(how="failed", account="It was not needed."))
+    _exit(io, 0)
 
 
 def _exit(io: DriverIO, status: int) -> None:
