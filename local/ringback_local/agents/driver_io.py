@@ -222,7 +222,11 @@ def _entered(start: Start) -> Start:
     The process then sees the copy directly, so its paths no longer need the `root` prefix.
     """
     if start.view:
-        start.view.enter()
+        try:
+            start.view.enter()
+        except OSError:  # The copy has gone, as it does with a killed worker.
+            shutil.rmtree(start.run_folder, ignore_errors=True)
+            raise
     if (places := start.places) and places.copy:
         start.places = replace(places, copy=replace(places.copy, root=None))
     return start
