@@ -6,7 +6,7 @@ import requests
 
 from ringback_local.demo.fakes.scripted_model import API_KEY, bash
 from ringback_local.demo.fakes.wire import PUBLIC_URL
-from ringback_runtime.tasks import runs, timeline
+from ringback_runtime.tasks import timeline
 from tests.support.api import TOKEN, Script
 from tests.support.live import COMMIT_AND_PUSH
 
@@ -18,7 +18,7 @@ def outline(events):
 
 
 def act(world, claim, subject):
-    world.context.transact(lambda tx: runs.note_activity(tx, claim, "Running", subject))
+    world.report(claim, "Running", subject)
 
 
 def test_events_come_in_order_and_from_after_the_last_one_read(world, script):

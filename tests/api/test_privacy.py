@@ -127,7 +127,7 @@ def test_private_words_shut_the_api_out_of_its_task(world, script, chat, tell):
 def test_private_words_in_a_running_task_shut_its_group_out(world, chat, colleague, tell):
     colleague("count the plums")
     tell(world, chat, claim := world.claim("1"))
-    world.context.transact(lambda tx: runs.note_activity(tx, claim, "Running", f"echo {SECRET}"))
+    world.report(claim, "Running", f"echo {SECRET}")
     world.sleep(10)
     assert SECRET not in in_group(chat)
     world.finish(claim, f"I was told that {SECRET}.")

@@ -9,7 +9,6 @@ from ringback_local.demo.environment import PIN
 from ringback_runtime.approvals.approval import why_unshowable
 from ringback_runtime.chat.inbound import ONLY_DIGITS
 from ringback_runtime.policy.request import Request
-from ringback_runtime.tasks import runs
 from ringback_runtime.text.digits import MASK
 from tests.support.api import TOKEN, Script
 from tests.support.chat_service import Writing
@@ -39,7 +38,7 @@ def views_of(world, chat):
         claim = world.claim(key)
         push = Request(kind="command", subject=f"git push origin b{PIN}")
         worker += [world.task(key).description, why_unshowable(world.context.read(), push)]
-        world.context.transact(lambda tx, at=claim: runs.note_activity(tx, at, "Running", NUMBERS))
+        world.report(claim, "Running", NUMBERS)
         worker.append(script.get(f"/v1/tasks/{key}/events").text if key == "4" else "")
         world.finish(claim, f"Refunded {NUMBERS}")
         world.sleep(10)

@@ -18,7 +18,6 @@ from ringback_runtime.channels.chat import Attachment, Part
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.store.files import LARGEST_FILE
-from ringback_runtime.tasks import chat_posts
 from ringback_runtime.text.spans import Span, merged, text_of
 from ringback_runtime.text.split import split
 from tests.support import signal_screen
@@ -411,18 +410,15 @@ def busy_task(world, chat, steps):
     chat.say("count the plums")
     progress, claim = chat.wait_for("Task 1"), world.claim("1")
     for step in range(steps):
-        world.context.transact(
-            lambda tx, step=step: chat_posts.show_activity(
-                tx, world.task(), "Reading", f"{step}.py"
-            )
-        )
-        world.sleep(30)
+        world.report(claim, "Reading", f"{step}.py")
+        world.sleep(120)
     return progress, claim
 
 
 def test_the_last_of_ten_edits_is_kept_for_the_ending(world, chat):
     progress, claim = busy_task(world, chat, 3 * MOST_EDITS)
     assert int(re.search(r"(\d+)\.py", progress.text)[1]) > MOST_EDITS  # They were spaced out.
+    assert progress.text.endswith('Reply "status" for the latest.')
     world.finish(claim)
     world.sleep(10)
     assert (progress.edits, "done after" in progress.text) == (MOST_EDITS, True)

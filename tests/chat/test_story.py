@@ -23,7 +23,7 @@ def test_pair_ask_approve_read_the_result_and_revoke(either_host, service, termi
     chat.wait_for("Paired")
     asked = chat.say(REQUEST)
     eventually(lambda: asked in service.receipts)
-    progress = chat.wait_for("Task 1 in orchard is (queued|running)")
+    progress = chat.wait_for("Task 1 in orchard is (queued|running|waiting)")
 
     request = chat.wait_for("wants to run")
     assert request.blocks == ["git push origin main"]

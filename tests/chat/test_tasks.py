@@ -9,7 +9,6 @@ from ringback_local.agents.instructions import prompt_for
 from ringback_local.demo.environment import PIN
 from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.settings.schema import Project
-from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import framed
 from tests.support.chat_service import Writing
@@ -40,13 +39,13 @@ def test_a_receipt_then_one_progress_message_then_the_result(world, chat):
     progress = chat.wait_for("Task 1 in orchard is queued")
     claim = world.claim("1")
     for tree in range(30):
-        world.context.transact(lambda tx, n=tree: runs.note_activity(tx, claim, "Reading", f"t{n}"))
+        world.report(claim, "Reading", f"t{tree}")
         world.sleep(0.2)
     world.sleep(3)
-    assert (progress.text, progress.edits < 6) == (
-        "Task 1 in orchard is running.\nReading t29",
-        True,
+    assert re.fullmatch(
+        r"Task 1 in orchard is running.\nSo far: \d+ s.\nReading t29", progress.text
     )
+    assert progress.edits < 6
     world.finish(claim, "There are **nine**.")
     world.sleep(5)
     assert re.fullmatch(r"Task 1 in orchard: done after \d+ s.", progress.text)

@@ -1,7 +1,6 @@
 """The page as one more chat, and as one that alerts nobody while it is closed."""
 
 import json
-from functools import partial
 
 import pyotp
 
@@ -14,7 +13,6 @@ from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.page.feed import feed_of, lines_after
 from ringback_runtime.policy.request import Level
 from ringback_runtime.store.files import file_key, file_name
-from ringback_runtime.tasks.chat_posts import show_activity
 from tests.support.page import Browser
 from tests.support.pictures import png
 
@@ -46,12 +44,25 @@ def test_a_pulse_waits_for_news_and_progress_is_news(world, browser):
     stamp, began = browser.ask("pulse")["stamp"], world.now
     assert browser.ask("pulse", stamp=stamp)["stamp"] == stamp
     assert 20 <= (waited := world.now - began) < 21
-    world.context.transact(lambda tx: show_activity(tx, world.task(claim.task), "Running", "make"))
+    world.report(claim, "Running", "make")
     assert (browser.ask("pulse", stamp=stamp)["stamp"] != stamp, world.now - began) == (
         True,
         waited,
     )
     assert browser.ask("tasks")["tasks"][0]["activity"] == "Running make"
+
+
+def test_a_tasks_screen_follows_its_agents_words(world, browser):
+    claim = world.running_task()
+    stamp = browser.ask("pulse")["stamp"]
+    world.report(claim, words="On to the <b>pears</b>.")
+    assert browser.ask("pulse")["stamp"] != stamp
+    assert browser.ask("task", id=1)["progress"] == [
+        {"text": "The agent says: ", "style": "plain"},
+        {"text": "On to the <b>pears</b>.", "style": "italic"},
+    ]
+    world.finish(claim)
+    assert browser.ask("task", id=1)["progress"] == []
 
 
 def test_with_no_room_to_wait_the_page_is_told_to_pause(world, browser):
@@ -140,9 +151,7 @@ def test_only_the_latest_lines_are_kept_and_whatever_is_still_owed(world, browse
 def test_progress_pushes_no_line_out(world, browser):
     claim = world.task_from(browser)
     for step in range(210):
-        world.context.transact(
-            partial(show_activity, task=world.task(claim.task), verb="Step", subject=str(step))
-        )
+        world.report(claim, "Step", str(step))
         world.sleep(2)
     asked, progress = browser.lines()
     assert (asked["is_owners"], progress["text"][-8:]) == (True, "Step 209")

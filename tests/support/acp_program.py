@@ -170,6 +170,10 @@ class Program:
     async def use(self, session_id, use):
         if use["name"] == "misbehave":
             return misbehave(use["input"]) or "Done."
+        if use["name"] == "plan":
+            entries = [each | {"priority": "medium"} for each in use["input"]["entries"]]
+            plan = schema.AgentPlanUpdate(session_update="plan", entries=entries)
+            return await self.client.session_update(session_id, plan) or "Done."
         call = described(use)
         if not use["input"].get("unasked"):
             answer = await self.client.request_permission(

@@ -14,7 +14,7 @@ def dialect_of(name, live, stack):
 
 
 class Dialect:
-    """Each adds `command`, `read`, `create`, `edit` and `lose_sessions`."""
+    """Each adds `command`, `read`, `create`, `edit`, `to_dos` and `lose_sessions`."""
 
     service = None
     """What the owner is told has a usage limit."""

@@ -35,6 +35,7 @@ from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import runs, setbacks
+from ringback_runtime.tasks.progress import Progress, Step
 from ringback_runtime.tasks.queue import start_task
 from ringback_runtime.tasks.task import State, Task
 from tests.support.chat import Chat
@@ -236,6 +237,10 @@ class World:
     def claim(self, key):
         task = self.context.transact(lambda tx: runs.claim(tx, key))
         return task and runs.Claim(key, task.run)
+
+    def report(self, claim, verb=None, subject=None, **more):
+        progress = Progress(step=verb and Step(verb=verb, subject=subject), **more)
+        self.context.transact(lambda tx: runs.note_progress(tx, claim, progress))
 
     def finish(self, claim, account="The plums are ripe."):
         outcome = runs.Outcome(State.DONE, account, len(self.task(claim.task).followups))

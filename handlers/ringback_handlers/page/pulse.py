@@ -24,7 +24,7 @@ from ringback_runtime.page.feed import feed_of, lines_after, note_watching
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import UNFINISHED, Task
-from ringback_runtime.tasks.timeline import events_of
+from ringback_runtime.tasks.timeline import Timeline
 
 _WAIT_SECONDS = 20
 _NO_WAIT_PAUSE_SECONDS = 2
@@ -81,7 +81,7 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
         "approvals": [each.key for each in view.scan(Approval, "pending")],
     }
     # A change in these has the page fetch whichever screen it is showing.
-    progress = [(each.key, each.cost_usd, events_of(view, each)[-1:]) for each in tasks]
+    progress = [(each.key, each.cost_usd, view.get(Timeline, each.key)) for each in tasks]
     talk = [(key, view.require(Call, key).utterances) for key in calls_in_progress(view)]
     stamp = hashlib.sha256(json.dumps([state, progress, talk], default=str).encode()).hexdigest()
     lines, room = [], _MOST_CHARACTERS

@@ -13,6 +13,7 @@ from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.chat_posts import next_steps, stored_answer
 from ringback_runtime.tasks.machines import wait_in_words
+from ringback_runtime.tasks.progress_layout import details
 from ringback_runtime.tasks.public_json import TaskSummary, numbers_before
 from ringback_runtime.tasks.task import Patch, Task
 from ringback_runtime.tasks.timeline import events_of
@@ -67,11 +68,14 @@ def _outline(tx: Transaction, task: Task) -> dict[str, Any]:
 
 
 def _detail(tx: Transaction, task: Task) -> dict[str, Any]:
-    """Returns a task's requests, the agent's answer, the buttons for next steps, and the diff."""
+    """Returns a task's requests, progress, answer, buttons for next steps, and diff."""
     answer = stored_answer(tx, task)
+    if progress := details(tx, task, in_group=False):  # It has no headline to go under.
+        progress[0].text = progress[0].text.lstrip()
     patch = None if task.is_unfinished else tx.get(Patch, task.key)
     return {
         "requests": [task.description, *(each.text for each in task.followups)],
+        "progress": styled(progress, tx.redact),
         "answer": answer and styled([Piece(text=answer.text, style="markdown")], tx.redact),
         "buttons": [] if task.is_unfinished else [dict(each) for each in next_steps(task)],
         "files": [

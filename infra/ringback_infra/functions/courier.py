@@ -23,7 +23,7 @@ from ringback_runtime.calls.lines import open_sockets
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.context import Context
-from ringback_runtime.delivery.courier import send_posts
+from ringback_runtime.delivery.courier import Lane, send_posts
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Topic
@@ -133,10 +133,16 @@ class _Courier:
         """Sends each bot's waiting posts in parallel, and returns the time when more are due."""
 
         def send(bot: str) -> float | None:
-            """Sends one bot's waiting posts, under that bot's lock."""
-            if next(context.read().scan(Post, bot), None) is None:
-                return None
-            return run_alone(self.context, f"posts:{bot}", partial(send_posts, context, bot))
+            """Sends one bot's waiting posts, each lane under a lock of its own.
+
+            While this invocation makes edits, another can therefore send a new message.
+            """
+            due = [
+                run_alone(self.context, f"{lane}:{bot}", partial(send_posts, context, bot, [lane]))
+                for lane in Lane
+                if lane in map(Lane.of, context.read().skim(Post, bot))
+            ]
+            return min(filter(None, due), default=None)
 
         with ThreadPoolExecutor() as pool:
             return min(filter(None, pool.map(send, self._bots)), default=None)

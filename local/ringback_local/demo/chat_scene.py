@@ -30,7 +30,7 @@ def carry_on_in_chat(chat: DemoTelegram, installation: Installation) -> None:
     subprocess.run(pairing, env=installation.environment, capture_output=True, check=True)
     _read(chat, "^Paired")
     _write(chat, f"task 1: {FOLLOW_UP}")
-    _read(chat, "^Task 1 in orchard is (queued|running)")
+    _read(chat, "^Task 1 in orchard is (queued|running|waiting)")
     while re.search(_REQUEST, (message := _read(chat, _RESULT_OR_REQUEST)).text):
         _tap(chat, message, next(iter(message.buttons)))
     if _NEEDS_PIN in message.text:  # Only a live agent asks for such a thing.

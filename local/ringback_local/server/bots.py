@@ -8,7 +8,7 @@ from ringback_local.listeners.table import LISTENERS
 from ringback_local.machine.installation import Installation
 from ringback_local.server.loop_thread import LoopThread
 from ringback_runtime.context import Context
-from ringback_runtime.delivery.courier import send_posts
+from ringback_runtime.delivery.courier import Lane, send_posts
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.store.records import Topic
 
@@ -28,7 +28,7 @@ class Bots:
         """
         self._installation = installation
         self._held = held
-        self._couriers: dict[str, LoopThread] = {}
+        self._couriers: dict[tuple[str, Lane], LoopThread] = {}
         self._listeners: dict[str, ListenerRunner] = {}
         self._waker = LoopThread(installation, Topic.POSTS, self._wake_couriers)
 
@@ -42,9 +42,11 @@ class Bots:
             if name not in bots or bots[name].configuration != listener.bot.configuration:
                 self._listeners.pop(name).close()
         for name, bot in bots.items():
-            if name not in self._couriers and (self._held is None or bot.is_on_loopback):
-                loop = partial(self._send_posts, name=name)
-                self._couriers[name] = LoopThread(self._installation, f"{name} courier", loop)
+            for lane in Lane if self._held is None or bot.is_on_loopback else ():
+                if (name, lane) not in self._couriers:
+                    loop = partial(self._send_posts, name=name, lane=lane)
+                    courier = LoopThread(self._installation, f"{name} {lane} courier", loop)
+                    self._couriers[name, lane] = courier
             if name not in self._listeners and bot.provider in LISTENERS:
                 self._listeners[name] = ListenerRunner(
                     self._installation, bot, LISTENERS[bot.provider]
@@ -64,13 +66,13 @@ class Bots:
 
         The others are left asleep, since they would only compete for the interpreter.
         """
-        for name, courier in list(self._couriers.items()):
+        for (name, _), courier in list(self._couriers.items()):
             if context.store.page(Post.kind, name, limit=1, after=None, descending=False).keys:
                 courier.wake()
 
-    def _send_posts(self, context: Context, name: str) -> float | None:
-        """Sends a bot's posts, if this machine holds it, and returns when to run again."""
-        return send_posts(context, name) if self._is_ours(name) else None
+    def _send_posts(self, context: Context, name: str, lane: Lane) -> float | None:
+        """Sends one lane's posts, if this machine holds the bot, and returns when to run again."""
+        return send_posts(context, name, [lane]) if self._is_ours(name) else None
 
     def _is_ours(self, name: str) -> bool:
         """Returns whether this machine holds the bot, as it always does under `serve`."""

@@ -7,13 +7,13 @@ stored together, and a run that is over at once stores none.
 import time
 from collections.abc import Callable
 
-from ringback_local.agents.protocol import Answered, FromAgent, Noted, Spent, ToDos
+from ringback_local.agents.protocol import Answered, Ask, FromAgent, Noted, Spent, ToDos
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.progress import Progress, Step
 
 _BETWEEN_COMMITS_SECONDS = 1
-_REFRESH_SECONDS = 15
+_REFRESH_SECONDS = 10
 _VERBS = {"command": "Running", "read": "Reading", "write": "Editing", "network": "Connecting to"}
 
 
@@ -36,6 +36,8 @@ class Commentary:
         match message:
             case Noted(speaker="agent", is_subagents=False, text=text) if text.strip():
                 self._progress.words, self._progress.step = text, None
+            case Ask():  # Whether or not it is allowed, the agent has moved on.
+                self._progress.step = None
             case Answered():  # Those words are now in a message of their own.
                 self._progress.words = ""
             case ToDos(items=items):
@@ -50,8 +52,11 @@ class Commentary:
         """Makes a request that was just allowed the present step."""
         if request.kind not in ("question", "plan"):
             subject = request.subject.removeprefix(f"{places.project}/")
-            self._progress.step = Step(verb=_VERBS.get(request.kind, "Using"), subject=subject)
-            self._hasten()
+            self.note_step(_VERBS.get(request.kind, "Using"), subject)
+
+    def note_step(self, verb: str, subject: str) -> None:
+        self._progress.step = Step(verb=verb, subject=subject)
+        self._hasten()
 
     def store_if_due(self) -> None:
         """Stores the progress a moment after it has changed, or when the time shown is stale."""

@@ -87,7 +87,7 @@ class DriverMonitor:
         self._installation = installation
         self._claim = Claim(task.key, task.run)
         self._project, self._agent, self._machine = task.project, task.agent, task.machine
-        self._commentary = Commentary(lambda progress: self.commit(runs.note_progress, progress))
+        self.commentary = Commentary(lambda progress: self.commit(runs.note_progress, progress))
         self._slots = slots
         self._spares = spares
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
@@ -330,12 +330,12 @@ class DriverMonitor:
             may_be_parked = gatekeeper.is_waiting and self._parked_for
             if may_be_parked and self.task().approval == self._parked_for:
                 raise self.set_back("cut", "It was paused while it waited.")
+            self.commentary.note(message)
             if allowed := gatekeeper.last_allowed:
                 gatekeeper.last_allowed = None
-                self._commentary.note_allowed(allowed, site.places)
+                self.commentary.note_allowed(allowed, site.places)
                 if is_agent and self.copy and self.copy.changes.project.check:
                     self._spares.keep(CHECK_DRIVER)  # It loads while the agent works.
-            self._commentary.note(message)
             if time.monotonic() - noted_at >= _LOOK_SECONDS:
                 agent.note_descendants()
                 noted_at = time.monotonic()
@@ -371,8 +371,8 @@ class DriverMonitor:
         """
         seconds: float = _LOOK_SECONDS
         if is_working:
-            self._commentary.store_if_due()
-            seconds = max(min(seconds, self._seconds_left, self._commentary.seconds_until_due), 0)
+            self.commentary.store_if_due()
+            seconds = max(min(seconds, self._seconds_left, self.commentary.seconds_until_due), 0)
         began = time.monotonic()
         try:
             return self._inbox.get(timeout=seconds)

@@ -21,7 +21,6 @@ from ringback_local.workspace.testing.results import MOST_NAMED, run_tests
 from ringback_local.workspace.testing.runners import runners_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
-from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Reach
 from ringback_runtime.tasks.runs import ClaimLost
 from ringback_runtime.tasks.task import Task
@@ -82,7 +81,7 @@ class WorkspaceContext:
                 Shell(self._execute, self._proposals.parent), runners_of(code), tests
             )
             words = "; ".join(each.words for each in results)
-            self._monitor.commit(runs.note_activity, "Tested what the change reaches:", words)
+            self._monitor.commentary.note_step("Tested what the change reaches:", words)
             output = "\n".join(each.output for each in results if each.failed)
             self._monitor.journal.add("check", f"{' '.join(tests)}\n{words}\n{output}")
             # The project's own command may find modules that the runner alone cannot.

@@ -18,6 +18,7 @@ from ringback_runtime.tasks.controls import agents_on_offer
 from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
 from ringback_runtime.tasks.machines import agent_names, presence, presence_in_words, wait_in_words
 from ringback_runtime.tasks.plan_usage import usage_in_words
+from ringback_runtime.tasks.progress_layout import details
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, PLAIN_NAME, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, mode_in_words, result_in_words
 from ringback_runtime.text.digits import MASK
@@ -93,6 +94,8 @@ def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
     data = outline(task) | {"minutes_since_asked": minutes}
     if wait := wait_in_words(tx, task).strip():
         data["waiting"] = wait
+    if so_far := details(tx, task, in_group=bool(caller.group)):
+        data["progress"] = "".join(piece.text for piece in so_far).strip()
     if others := [] if caller.group or caller.is_api else agents_on_offer(tx, task):
         data["could_switch_to"] = others
     data |= {"agent": task.agent, "model": task.model, "plan_mode": task.is_planning}

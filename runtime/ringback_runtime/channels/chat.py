@@ -134,7 +134,7 @@ class Traits:
     buttons: Literal["native", "numbered", "none"] = "native"
     most_edits: int | None = None
     burst: int = 4
-    """How many messages may go to a quiet chat at once. Edits leave one of these unused."""
+    """How many messages may go to a quiet chat at once. Edits and progress leave some unused."""
     seconds_between: float = 1
     """The steady interval between messages in one chat, once the burst is used up."""
     seconds_between_in_groups: float = 1

@@ -1,8 +1,14 @@
-"""Sends one bot's posts, in order within each chat."""
+"""Sends one bot's posts, in order within each chat.
+
+A host runs a bot's two lanes side by side, so that no answer waits for a reaction or an edit that
+is on its way. Nor does one wait for a progress message to fall due, or for a rate limit that such
+messages used up.
+"""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial
 
 from ringback_runtime.channels.chat import ChatClient, Part
@@ -10,7 +16,7 @@ from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.context import Context
 from ringback_runtime.delivery import ladder, post_layout, post_outcomes
-from ringback_runtime.delivery.posts import Post, may_go_out
+from ringback_runtime.delivery.posts import Piece, Post, may_go_out
 from ringback_runtime.delivery.rate_limits import count_message, hold_back, pace_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.bots import Bot
@@ -21,16 +27,30 @@ from ringback_runtime.store.transaction import Transaction
 log = logging.getLogger(__name__)
 
 _RECEIPT, _SEND, _EDIT = range(3)  # Most urgent first.
+_REST_GROWTH = 2.5  # Nine edits then last for over 40 minutes.
+_LAST_UPDATE = 'I cannot update this again until the task ends. Reply "status" for the latest.'
 
 
-def send_posts(context: Context, name: str) -> float | None:
-    """Sends all the named bot's posts that are due, and returns when the next one is, if any."""
+class Lane(StrEnum):
+    """A share of a bot's requests, which go one at a time whatever the other lane is doing."""
+
+    MESSAGES = "messages"
+    EDITS = "edits"
+    """Edits, and the reactions that acknowledge messages."""
+
+    @classmethod
+    def of(cls, post: Post) -> "Lane":
+        return cls.MESSAGES if _urgency(post) == _SEND else cls.EDITS
+
+
+def send_posts(context: Context, name: str, lanes: Collection[Lane] = tuple(Lane)) -> float | None:
+    """Sends the named bot's due posts in these lanes, and returns when the next is due, if any."""
     if (bot := context.settings.bots.get(name)) is None:
         return None
     courier = _Courier(context, bot, client_for(context.settings, name))
     while True:
         view = context.read()
-        posts = list(_unblocked_posts(view, bot))
+        posts = [post for post in _unblocked_posts(view, bot) if Lane.of(post) in lanes]
         set_aside = [post.key for post in posts if post.is_set_aside and not post.file]
         turns = [(courier.due_at(view, post), _urgency(post), post.key) for post in posts]
         if not (due := sorted((urgency, key) for at, urgency, key in turns if at <= view.now)):
@@ -51,7 +71,8 @@ def _unblocked_posts(view: Transaction, bot: Bot) -> Iterator[Post]:
             yield post
         elif post.place.key not in taken:
             # An upload can fail while messages get through.
-            if not (post.is_set_aside or (post.file and post.retries)):
+            is_passed = post.is_set_aside or (post.file and post.retries)
+            if not (is_passed or post.is_progress):
                 taken.add(post.place.key)
             if post.state == "queued":
                 yield post
@@ -87,12 +108,15 @@ class _Courier:
         """Returns when a post may next be sent or edited, given retries and rate limits."""
         pace, traits = pace_of(tx, self.bot), self.client.traits
         if post.receipt:
-            return max(post.not_before, pace.blocked_until)
+            return max(post.not_before, pace.blocked_until, pace.edits_blocked_until)
         if post.state != "sent":
-            return max(post.not_before, pace.free_at(post.place, traits))
+            leaving = 1 if post.is_progress else 0
+            return max(post.not_before, pace.free_at(post.place, traits, leaving=leaving))
         # Where edits are limited, they are spaced ever wider so that they last a long task.
-        rest = 2**post.edits if traits.most_edits and post.is_open else 0
-        return max(post.not_before + rest, pace.free_at(post.place, traits, leaving=1))
+        rest = _REST_GROWTH**post.edits if traits.most_edits and post.is_open else 0
+        leaving = 2 if post.is_progress else 1  # For a result and its file, or the next task's.
+        free_at = pace.free_at(post.place, traits, leaving=leaving)
+        return max(post.not_before + rest, free_at, pace.edits_blocked_until)
 
     def deliver(self, key: str) -> bool:
         """Makes one attempt at a post's next message, edit or receipt, and records the outcome.
@@ -161,6 +185,7 @@ class _Courier:
             tx.put(post)
             return None
         count_message(tx, self.bot, post.place, self.client.traits)
+        post.has_menu = bool(post.buttons) and self.client.traits.buttons == "numbered"
         post_outcomes.begin_sending(tx, post, is_last=is_last)
         record = partial(post_outcomes.record_sent, post, self.bot.account, is_last)
         return _Attempt(request, record, new=post)
@@ -178,6 +203,8 @@ class _Courier:
             return None
         count_message(tx, self.bot, post.place, self.client.traits)
         edit = partial(self.client.edit, post.place, post.message)
+        if post.is_progress and post.is_open and post.edits + 1 + reserved == most:
+            post = post.model_copy(update={"footer": [Piece(text=_LAST_UPDATE)]})
         part = post_layout.revised_part(post, self.client, tx.redact)
         return _Attempt(
             partial(_styled_or_plain, edit, part), partial(post_outcomes.record_edited, post)
@@ -190,9 +217,11 @@ class _Courier:
         return self.client.upload(post.place, file_name(file), content)
 
     def _record_failure(self, tx: Transaction, key: str, failure: ServiceFailure) -> None:
-        """Records a failed attempt, and pauses the whole bot if the provider asked for a wait."""
+        """Records a failed attempt, and pauses the bot if the provider asked for a wait."""
         if failure.retry_after:
-            hold_back(tx, self.bot, failure.retry_after)
+            post = tx.get(Post, key)  # A receipt is already deleted.
+            is_message = post is not None and Lane.of(post) is Lane.MESSAGES
+            hold_back(tx, self.bot, failure.retry_after, only_edits=not is_message)
         post_outcomes.record_failure(tx, key, failure)
 
 

@@ -68,7 +68,11 @@ def _part(post: Post, client: ChatClient, number: int, spans: list[Span], *, is_
 
 def _body(post: Post, client: ChatClient, redact: Redactor) -> list[list[Span]]:
     """Returns a post's body as redacted spans, split into one list for each message."""
-    return split(spans_of(post.body, redact), partial(_fits_if_marked, client))
+    spans, fits = spans_of(post.body, redact), partial(_fits_if_marked, client)
+    if post.is_progress:  # Only one message is kept up to date, so the rest is left out.
+        footer = _footer(post, client, redact)
+        return split(spans, lambda part: fits(_joined(list(part), footer)))[:1]
+    return split(spans, fits)
 
 
 def _footer(post: Post, client: ChatClient, redact: Redactor) -> list[Span]:

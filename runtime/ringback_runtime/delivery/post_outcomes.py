@@ -146,7 +146,8 @@ def _record_shown(tx: Transaction, post: Post, as_shown: Post, message: str | No
     is_linked = post.task or post.approval or post.desk_session or as_shown.buttons
     if message and message != post.message and post.account and is_linked:
         key, choices = link_key(post.account, post.place, message), as_shown.buttons
-        says = [button.says for button in choices]
+        # A number in reply to progress is for the agent, unless a menu offered it as Stop.
+        says = [button.says for button in choices if post.has_menu or not post.is_progress]
         about = post.model_dump(include={"task", "approval", "desk_session"})
         tx.put(Link(key=key, **about, choices=says, made_at=tx.now))
     post.message = message or post.message

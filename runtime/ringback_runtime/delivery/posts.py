@@ -24,7 +24,7 @@ class Piece(BaseModel):
     """A stretch of a post's text in one style."""
 
     text: Prose
-    style: Literal["plain", "bold", "code", "literal", "markdown"] = "plain"
+    style: Literal["plain", "bold", "italic", "code", "literal", "markdown"] = "plain"
 
 
 Content = Iterable[Piece | str]
@@ -49,6 +49,8 @@ class Post(Record):
     """The provider's id of an incoming message or tap, if this post only acknowledges that."""
     is_open: bool = False
     """Whether the post may yet be revised."""
+    is_progress: bool = False
+    """Whether it shows a task's progress. It is then one message, for which no other waits."""
 
     task: int | None = None
     approval: str | None = None
@@ -67,6 +69,8 @@ class Post(Record):
     state: Literal["queued", "sending", "sent", "failed", "unknown"] = "queued"
     parts_sent: int = 0
     is_on_last_part: bool = False
+    has_menu: bool = False
+    """Whether its buttons were sent as a numbered menu."""
     has_been_shown: bool = False
     """Whether all of the post reached the chat, or may have."""
     account: str | None = None
@@ -151,6 +155,14 @@ def revise(tx: Transaction, key: str, *body: Piece | str) -> None:
     found = tx.get(Post, key)
     if found and found.body != (pieces := _pieces(tx, body)):
         found.body, found.revision = pieces, found.revision + 1
+        tx.put(found)
+
+
+def hasten(tx: Transaction, key: str) -> None:
+    """Lets a post that is being held back go at once, unless it is waiting to be tried again."""
+    found = tx.get(Post, key)
+    if found and found.state == "queued" and found.not_before and not found.retries:
+        found.not_before = 0
         tx.put(found)
 
 

@@ -14,6 +14,8 @@ class Pace(Record):
 
     blocked_until: float = 0
     """The time until which the provider has asked the bot to send nothing."""
+    edits_blocked_until: float = 0
+    """The same for a pause that an edit or a reaction met, whose limits are often their own."""
     rested_at: dict[str, float] = {}
     """For each chat, when it may again be sent a whole burst of messages."""
 
@@ -36,10 +38,13 @@ def count_message(tx: Transaction, bot: Bot, place: Place, traits: Traits) -> No
     tx.put(pace)
 
 
-def hold_back(tx: Transaction, bot: Bot, seconds: float) -> None:
-    """Stops a bot from sending anything for this many seconds."""
+def hold_back(tx: Transaction, bot: Bot, seconds: float, *, only_edits: bool = False) -> None:
+    """Stops a bot from sending anything, or only edits and reactions, for this many seconds."""
     pace = pace_of(tx, bot)
-    pace.blocked_until = tx.now + seconds
+    if only_edits:
+        pace.edits_blocked_until = tx.now + seconds
+    else:
+        pace.blocked_until = tx.now + seconds
     tx.put(pace)
 
 

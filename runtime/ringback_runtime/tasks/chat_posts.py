@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from ringback_runtime.access.origin import Place
+from ringback_runtime.access.origin import PAGE, Place
 from ringback_runtime.access.senders import direct_chats, text_message_place
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery import ladder, posts
@@ -19,14 +19,14 @@ from ringback_runtime.tasks import timeline
 from ringback_runtime.tasks.audience import BRING_UP_TO_DATE, CARRY_ON, audience_of, is_shared
 from ringback_runtime.tasks.machines import machines_for, wait_in_words, why_machines_offline
 from ringback_runtime.tasks.outages import holding
+from ringback_runtime.tasks.progress import Progress
+from ringback_runtime.tasks.progress_layout import details, duration, tidied
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, result_in_words
-from ringback_runtime.text.literal import visible
-from ringback_runtime.text.wording import shortened
 
 _PICKUP_SECONDS = 60
-_LONGEST_ACTIVITY = 120
+_BRIEF_RUN_SECONDS = 1.5
 _UNDECIDED = {"Diff": "diff", "Keep": "keep", "Undo": "undo", "Pull request": "pr"}
 _STEPS = {
     "waiting": _UNDECIDED,
@@ -64,12 +64,11 @@ def save_and_show(tx: Transaction, task: Task) -> None:
     else:
         clear_timer(tx, Due.PICKUP, task.key)
     if not task.is_unfinished:
-        end_progress(tx, task, f"{task.state} after {_duration(tx.now - task.queued_at)}")
+        end_progress(tx, task, f"{task.state} after {duration(tx.now - task.queued_at)}")
     elif task.progress:
-        posts.revise(tx, task.progress, progress(tx, task, task.chat))
+        _revise_progress(tx, task)
     else:
-        words = progress(tx, task, task.chat)
-        task.progress = posts.post(tx, task.chat, words, task=task.id, is_open=True).key
+        _open_progress(tx, task, task.chat)
 
 
 def make_private(tx: Transaction, task: Task) -> None:
@@ -95,16 +94,41 @@ def move_to(tx: Transaction, task: Task, place: Place | None) -> None:
         task.chat = place
 
 
-def show_activity(tx: Transaction, task: Task, verb: str, subject: str) -> None:
-    """Shows what a running task's agent is doing now, in its timeline and progress message."""
-    if task.state is not State.RUNNING:
-        return
-    # Redact before shortening, since half a secret would not be recognised.
-    line = shortened(" ".join(visible(tx.redact(subject)).split()), _LONGEST_ACTIVITY)
-    timeline.note_activity(tx, task, f"{verb} {line}")
-    if task.progress:
-        doing = Piece(text=line, style="code")
-        posts.revise(tx, task.progress, f"{headline(task)}\n{verb} ", doing)
+def show_progress(tx: Transaction, task: Task, progress: Progress) -> None:
+    """Shows how far a running task has got, in its timeline and progress message."""
+    if task.state is State.RUNNING:
+        timeline.note_progress(tx, task, tidied(tx, progress))
+        _revise_progress(tx, task)
+
+
+def _open_progress(tx: Transaction, task: Task, place: Place) -> None:
+    """Posts a task's progress message, with its Stop button.
+
+    It is held for a moment, so a run that is over at once sends only its result. The page has no
+    reaction with which to show that a message arrived, so nothing is held there.
+    """
+    task.progress = posts.post(
+        tx,
+        place,
+        *_progress_body(tx, task, place),
+        buttons=[Button(label="Stop", says=f"/stop {task.id}")],
+        task=task.id,
+        is_open=True,
+        is_progress=True,
+        not_before=0 if place == PAGE else tx.now + _BRIEF_RUN_SECONDS,
+    ).key
+
+
+def _revise_progress(tx: Transaction, task: Task) -> None:
+    """Brings a task's progress message up to date, if it has one."""
+    if task.progress and (place := task.chat):
+        posts.revise(tx, task.progress, *_progress_body(tx, task, place))
+        if task.state is State.WAITING:  # Or it would come after the request, and bury it.
+            posts.hasten(tx, task.progress)
+
+
+def _progress_body(tx: Transaction, task: Task, place: Place) -> list[Piece | str]:
+    return [progress(tx, task, place), *details(tx, task, in_group=place.is_group)]
 
 
 def explain_delay(tx: Transaction, key: str) -> None:
@@ -114,8 +138,7 @@ def explain_delay(tx: Transaction, key: str) -> None:
         return
     if task.effort or task.waits_for_desk or holding(tx, task, machines_for(tx, task)):
         # The owner has been told of an outage once, and a task that was cut short goes on soon.
-        if task.progress:
-            posts.revise(tx, task.progress, progress(tx, task, task.chat))
+        _revise_progress(tx, task)
         return
     slots = tx.settings.max_concurrent_tasks
     why = "no worker has picked it up. Check that your machine is awake, and run: ringback doctor"
@@ -271,7 +294,7 @@ def _post_files(tx: Transaction, task: Task, place: Place, files: tuple[str, ...
 
 
 def progress(tx: Transaction, task: Task, place: Place) -> str:
-    """Returns the text of the task's progress message, as it may be shown in `place`."""
+    """Returns the first line of the task's progress message, as it may be shown in `place`."""
     if task.state is State.WAITING and place.is_group:
         return f"Task {task.id} in {task.project} is paused."  # Approvals never appear in a group.
     if task.state is State.QUEUED and holding(tx, task, machines_for(tx, task)):
@@ -289,8 +312,3 @@ def end_progress(tx: Transaction, task: Task, how: str) -> None:
         posts.revise(tx, task.progress, f"Task {task.id} in {task.project}: {how}.")
         posts.close(tx, task.progress)
         task.progress = None
-
-
-def _duration(seconds: float) -> str:
-    """Formats a length of time as "45 s" or "3 min"."""
-    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"

@@ -185,15 +185,9 @@ def save_session(tx: Transaction, claim: Claim, session: str | None) -> None:
     tx.put(task)
 
 
-def note_activity(tx: Transaction, claim: Claim, verb: str, subject: str) -> None:
-    """Shows what the agent is doing now, in the task's timeline and progress message."""
-    chat_posts.show_activity(tx, held(tx, claim), verb, subject)
-
-
 def note_progress(tx: Transaction, claim: Claim, progress: Progress) -> None:
     """Shows how far the agent has got, in the task's timeline and progress message."""
-    if progress.step:
-        note_activity(tx, claim, progress.step.verb, progress.step.subject)
+    chat_posts.show_progress(tx, held(tx, claim), progress)
 
 
 def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ringback_runtime.store.records import Prose, Record
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.task import State, Task
 
 MOST_KEPT = 200
@@ -32,11 +33,16 @@ class Timeline(Record):
     kind = "timeline"
 
     events: list[Event] = []
+    progress: Progress | None = None
+    """How far the present run has got. It goes when the run ends."""
 
 
 def events_of(tx: Transaction, task: Task) -> list[Event]:
-    timeline = tx.get(Timeline, task.key)
-    return timeline.events if timeline else []
+    return _timeline_of(tx, task).events
+
+
+def progress_of(tx: Transaction, task: Task) -> Progress:
+    return _timeline_of(tx, task).progress or Progress()
 
 
 def note_state(tx: Transaction, task: Task) -> None:
@@ -50,17 +56,32 @@ def note_followup(tx: Transaction, task: Task) -> None:
     _append(tx, task, "followup")
 
 
-def note_activity(tx: Transaction, task: Task, activity: str) -> None:
-    _append(tx, task, "activity", activity)
+def note_progress(tx: Transaction, task: Task, progress: Progress) -> None:
+    """Saves how far a run has got, if that has changed, and adds an event for a new step."""
+    if progress == (before := progress_of(tx, task)):
+        return
+    if (step := progress.step) and step != before.step:
+        _append(tx, task, "activity", f"{step.verb} {step.subject}")
+    tx.put(_timeline_of(tx, task).model_copy(update={"progress": progress}))
+
+
+def _timeline_of(tx: Transaction, task: Task) -> Timeline:
+    return tx.get(Timeline, task.key) or Timeline(key=task.key)
 
 
 def _append(tx: Transaction, task: Task, kind: Kind, activity: str | None = None) -> None:
     """Adds the next numbered event to a task's timeline, and drops any earlier activity.
 
-    An activity lasts only until the next event, so an ended task leaves no text here.
+    An activity lasts only until the next event, and progress until the run ends, so an ended task
+    leaves no text here.
     """
-    events = events_of(tx, task)
+    timeline = _timeline_of(tx, task)
+    events, progress = timeline.events, timeline.progress
+    if task.state not in (State.RUNNING, State.WAITING):
+        progress = None
+    elif progress and kind == "state":
+        progress.step = None
     number = events[-1].id + 1 if events else 1
     event = Event(id=number, at=tx.now, kind=kind, state=task.state, activity=activity)
     lasting = [each for each in events if each.kind != "activity"]
-    tx.put(Timeline(key=task.key, events=[*lasting, event][-MOST_KEPT:]))
+    tx.put(Timeline(key=task.key, events=[*lasting, event][-MOST_KEPT:], progress=progress))

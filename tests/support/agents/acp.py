@@ -33,6 +33,10 @@ class Agent(Dialect):
     def command(self, text, *, outside=False):
         return Use("execute", {"command": f"{text} # outside-sandbox" if outside else text})
 
+    def to_dos(self, items):
+        entries = [{"content": text, "status": status} for text, status in items.items()]
+        return [Use("plan", {"entries": entries})]
+
     def read(self, path):
         return Use("read", {"path": str(path)})
 

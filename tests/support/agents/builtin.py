@@ -9,6 +9,10 @@ class Agent(Dialect):
     def command(self, text, *, outside=False):
         return Use("run", {"command": text, "outside_sandbox": outside})
 
+    def to_dos(self, items):
+        listed = [{"text": text, "status": status} for text, status in items.items()]
+        return [Use("to_do", {"items": listed})]
+
     def read(self, path):
         return Use("read", {"path": str(path)})
 

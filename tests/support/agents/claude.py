@@ -11,6 +11,11 @@ class Agent(Dialect):
     def command(self, text, *, outside=False):
         return bash(text, outside_sandbox=outside)
 
+    def to_dos(self, items):
+        made = [Use("TaskCreate", {"subject": text, "description": text}) for text in items]
+        changes = ({"taskId": str(n), "status": each} for n, each in enumerate(items.values(), 1))
+        return [*made, *(Use("TaskUpdate", change) for change in changes)]
+
     def read(self, path):
         return Use("Read", {"file_path": str(path)})
 

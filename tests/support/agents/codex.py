@@ -19,6 +19,10 @@ class Agent(Dialect):
         leaves = {"sandbox_permissions": "require_escalated"} if outside else {}
         return Use("ringback.exec_command", {"cmd": text, **leaves, **more})
 
+    def to_dos(self, items):
+        plan = [{"step": text, "status": status} for text, status in items.items()]
+        return [Use("update_plan", {"plan": plan})]
+
     def read(self, path):
         return Use("ringback.read", {"path": str(path)})
 

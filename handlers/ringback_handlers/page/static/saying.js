@@ -39,6 +39,8 @@ export function buttons(choices, line = null) {
       await say(says, { line, is_tap: true });
       arm(each).ariaBusy = null;
     });
+    // Progress redraws and moves Stop every second or two, and a task that is stopped can be resumed.
+    each.isAlwaysArmed = says.startsWith("/stop ");
     return arm(each);
   });
   return made.length > 0 && element("div.buttons", made);
@@ -53,6 +55,7 @@ export function guardingTaps(change) {
 }
 
 function arm(control) {
+  if (control.isAlwaysArmed) return control;
   control.ariaDisabled = "true";
   clearTimeout(control.arming);
   control.arming = setTimeout(() => (control.ariaDisabled = null), ARMING_MS);

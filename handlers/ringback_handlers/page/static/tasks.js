@@ -31,7 +31,7 @@ export function one(task) {
   return [
     element("div.row", element("strong", task.project), badge(task)),
     element("p.quiet", facts(task)),
-    activity(task),
+    task.progress.length ? element("div.card.words", styled(task.progress)) : activity(task),
     task.state === "waiting" && link("a.button.primary", "requests", "See its request"),
     section("What Ringback found", task.findings && element(`p.finding.${task.check}`, task.findings)),
     task.answer

@@ -20,6 +20,7 @@ from ringback_runtime.tasks.chat_posts import post_result, progress, stored_answ
 from ringback_runtime.tasks.controls import model_in_words, switch_buttons
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, offer_of, presence_in_words
+from ringback_runtime.tasks.progress_layout import details
 from ringback_runtime.tasks.task import PLAIN_NAME, UNFINISHED, Task
 from ringback_runtime.tasks.wording import mode_in_words
 from ringback_runtime.text.wording import shortened
@@ -82,7 +83,8 @@ def _status(use: Use) -> None:
     model = f"Its model is {model_in_words(task.model)}." if task.model else ""
     said = filter(None, (progress(tx, task, dialogue.place), model, mode_in_words(task)))
     buttons = [] if dialogue.place.is_group else switch_buttons(tx, task)
-    dialogue.say(" ".join(said), _machines(status), task=task.id, buttons=buttons)
+    so_far = details(tx, task, in_group=dialogue.place.is_group)
+    dialogue.say(" ".join(said), _machines(status), *so_far, task=task.id, buttons=buttons)
     approval = tx.require(Approval, task.approval) if task.approval else None
     if approval and approval.state == "pending" and not dialogue.place.is_group:
         chat_posts.show(tx, approval, dialogue.place)
