@@ -23,7 +23,7 @@ def add_projects(world, *names):
 def test_ringback_says_back_what_it_starts(world):
     add_projects(world, "lantern")
     call = world.call_with_pin()
-    _, heard = world.have_model_use(call, "dispatch_task", description="fix it", project="orchid")
+    _, heard = world.have_model_use(call, "dispatch_task", description="fix it", project="or chard")
     assert "Starting task 1 in orchard: fix it. I'll ring you with the result." in heard
 
 
@@ -320,3 +320,17 @@ def test_an_agents_result_stays_text_in_twiml(gather):
     call = gather.phone.answer(gather.next_ring())
     _, twiml = call.post(call.verb.get("action"), Digits="5")
     assert ("Ripe" in twiml, "<Hangup" in twiml) == (True, False)
+
+
+@pytest.mark.parametrize("passed", ["billing v2", "billing-v1"])
+def test_only_the_caller_can_settle_a_name_that_is_nearly_right(gather, passed):
+    add_projects(gather, "billing-v1")
+    call, work = gather.call_with_pin(), {"description": "add tax", "project": passed}
+    gather.model.voice("add tax", Use("dispatch_task", work), "Do you mean billing v1?")
+    call.say("add tax in billing v2")
+    call.hear("Do you mean")
+    assert "say which: billing-v1" in tool_results(gather.model.voice_requests[-1])[-1]
+    assert gather.task() is None
+    gather.model.voice("that one", Use("dispatch_task", work | {"project": "billing v one"}), "Ok.")
+    call.say("yes, that one")
+    call.hear("Starting task 1 in billing-v1")

@@ -40,7 +40,7 @@ def test_by_voice_it_is_said_back_listed_and_removed(make_londoner, mode):
     world = make_londoner(voice_mode=mode)
     call = world.call_with_pin()
     for _ in range(2):
-        _, heard = world.have_model_use(call, "schedule_task", **BY_VOICE, project="orchid")
+        _, heard = world.have_model_use(call, "schedule_task", **BY_VOICE, project="or chard")
         assert SAID_BACK.format("by text") in heard
     listed, _ = world.have_model_use(call, "list_schedules")
     assert listed.count("2027-01-18T08:00:00+00:00") == 1

@@ -11,7 +11,9 @@ NAMES = ["orchard", "lantern", "web-app", "api-v1", "api-v2", "flux", "api"]
     [
         ("Orchard.", "orchard"),
         ("or chard", "orchard"),
-        ("orchid", "orchard"),
+        ("the orchard project", "orchard"),
+        ("API version two", "api-v2"),
+        ("web dash app", "web-app"),
         ("lanturn", "lantern"),
         ("web app", "web-app"),
         ("API V2", "api-v2"),
@@ -19,11 +21,13 @@ NAMES = ["orchard", "lantern", "web-app", "api-v1", "api-v2", "flux", "api"]
         ("flucks", "flux"),
     ],
 )
-def test_a_misheard_name_is_matched(heard, meant):
+def test_a_name_that_is_only_spelt_otherwise_is_matched(heard, meant):
     assert match_project(heard, NAMES) == meant
 
 
-@pytest.mark.parametrize("heard", ["api v3", "billing", "...", None])
+@pytest.mark.parametrize(
+    "heard", ["api v3", "orchid", "flex", "app", "web", "lanterns", "billing", "...", None]
+)
 def test_an_unclear_name_is_asked_about(heard):
     with pytest.raises(RingbackError, match="say which"):
         match_project(heard, NAMES)

@@ -149,7 +149,7 @@ def test_on_a_call(repo, gather, work):
         ("what_it_affects", {"file": "the harvest dot py"}, "The change reaches market"),
         ("what_it_affects", {"file": "crates needed"}, "The change reaches market"),
         ("remember_for_project", {"text": "crates hold ten"}, "this decision: crates hold ten"),
-        ("flow_status", {"project": "orchid"}, "orchard has no open flows"),
+        ("flow_status", {"project": "or chard"}, "orchard has no open flows"),
     ):
         gather.have_model_use(call, tool, **arguments)
         work(gather)

@@ -8,6 +8,7 @@ from pydantic import Field
 from ringback_runtime.access.senders import text_message_place
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import Arguments, Result, action
+from ringback_runtime.actions.scope import project_for
 from ringback_runtime.actions.tasks import require_every_number
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.schedules import timetable
@@ -17,8 +18,8 @@ from ringback_runtime.schedules.when import read_recurrence
 from ringback_runtime.schedules.wording import schedule_in_words
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
-from ringback_runtime.tasks.machines import agent_names, project_names
+from ringback_runtime.tasks.fuzzy_names import match_agent
+from ringback_runtime.tasks.machines import agent_names
 from ringback_runtime.tasks.task import PLAIN_NAME
 from ringback_runtime.text.spoken import speakable_in_full
 
@@ -50,9 +51,9 @@ class ThisSchedule(Arguments):
     schedule_id: int = Field(description="Its number, from list_schedules.")
 
 
-def _scheduling(tx: Transaction, _caller: Caller, arguments: NewSchedule) -> str:
+def _scheduling(tx: Transaction, caller: Caller, arguments: NewSchedule) -> str:
     """Says when, where and how a new schedule would run, and all of its work."""
-    order = _order(tx, arguments)
+    order = _order(tx, caller, arguments)
     said = [f"make a schedule, {order.recurrence.words}, in {order.project}"]
     said += [f"with {name}" for name in (order.agent, order.model) if name]
     ways = {"texting you": order.texts, "ringing you": order.rings}
@@ -68,7 +69,7 @@ def schedule_task(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Re
     if caller.number not in (None, *tx.settings.owner_numbers):
         raise RingbackError("a schedule can be made only from one of your own numbers")
     _require_channels(tx, arguments)
-    schedule = timetable.add(tx, caller, _order(tx, arguments))
+    schedule = timetable.add(tx, caller, _order(tx, caller, arguments))
     return Result({"schedule_id": schedule.id}, schedule_in_words(tx, schedule), always_said=True)
 
 
@@ -97,9 +98,9 @@ def remove_schedule(tx: Transaction, caller: Caller, arguments: ThisSchedule) ->
     return Result({"removed": schedule.id}, words, always_said=True)
 
 
-def _order(tx: Transaction, arguments: NewSchedule) -> Order:
+def _order(tx: Transaction, caller: Caller, arguments: NewSchedule) -> Order:
     """Works out the times, project and agent that a new schedule names."""
-    project = match_project(arguments.project, project_names(tx))
+    project = project_for(tx, caller, arguments.project)
     return Order(
         recurrence=read_recurrence(arguments.when, tx.now, zone_of(tx.settings.time_zone)),
         project=project,

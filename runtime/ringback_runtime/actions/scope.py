@@ -10,8 +10,11 @@ from ringback_runtime.access.trust import Caller
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.audience import NowPrivate, is_from_audience, is_shared
+from ringback_runtime.tasks.fuzzy_names import match_project, unclear
 from ringback_runtime.tasks.machines import project_names
+from ringback_runtime.tasks.mentions import mentions_in
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.utterances import Utterance
 
 _MOST_SEARCHED = 200
 
@@ -19,6 +22,23 @@ _MOST_SEARCHED = 200
 def projects_for(tx: Transaction, caller: Caller) -> list[str]:
     """Returns the names of the projects that this caller may use."""
     return [name for name in project_names(tx) if caller.project in (None, name)]
+
+
+def project_for(tx: Transaction, caller: Caller, name: str | None) -> str:
+    """Returns the project that an action names, or raises if the caller must be asked which.
+
+    A voice model may leave a name out, or put right one that was only close. So on a call, what the
+    caller last said is read too, and only they can settle such a name.
+    """
+    projects = projects_for(tx, caller)
+    project = match_project(name, projects)
+    said = tx.scan(Utterance, caller.call, descending=True) if caller.call else ()
+    if last := next((each for each in said if each.speaker == "caller"), None):
+        mentions = mentions_in(last.text, projects, is_spoken=True)
+        named = [each for each in mentions if each.task is None and each.project in (project, None)]
+        if named and all(each.written for each in named):
+            raise unclear(named[0].written, [project])
+    return project
 
 
 def tasks_for(

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.action import Arguments, Result, Wording, action
-from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
+from ringback_runtime.actions.scope import project_for, projects_for, task_for, tasks_for
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError
@@ -15,7 +15,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import queue
 from ringback_runtime.tasks.audience import CARRY_ON
 from ringback_runtime.tasks.controls import agents_on_offer
-from ringback_runtime.tasks.fuzzy_names import match_agent, match_project
+from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, presence, presence_in_words, wait_in_words
 from ringback_runtime.tasks.plan_usage import usage_in_words
 from ringback_runtime.tasks.progress_layout import details
@@ -136,7 +136,7 @@ def list_projects(tx: Transaction, caller: Caller, _arguments: Arguments) -> Res
 def dispatch_task(tx: Transaction, caller: Caller, arguments: NewTask) -> Result:
     """Gives a piece of work to a coding agent. Ringback says back what it is starting."""
     require_every_number(caller, arguments.description)
-    project = match_project(arguments.project, projects_for(tx, caller))
+    project = project_for(tx, caller, arguments.project)
     rings_back = arguments.call_back and caller.expects_a_call
     agent = match_agent(arguments.agent, agent_names(tx, project)) if arguments.agent else None
     task = queue.start_task(

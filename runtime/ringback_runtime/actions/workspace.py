@@ -9,13 +9,12 @@ from pydantic import Field
 
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import Arguments, Result, action
-from ringback_runtime.actions.scope import projects_for, task_for
+from ringback_runtime.actions.scope import project_for, task_for
 from ringback_runtime.actions.tasks import WhichTask, require_every_number
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Verb, submit_job
 from ringback_runtime.jobs.workspace import LONGEST_ENTRY, Question, ask
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.fuzzy_names import match_project
 from ringback_runtime.text.spoken import speakable_in_full
 
 
@@ -57,7 +56,7 @@ def project_health(tx: Transaction, caller: Caller, arguments: Checkup) -> Resul
 
 def _noting(tx: Transaction, caller: Caller, arguments: Note) -> str:
     """Says which project a note would be written into, and all of its text."""
-    project = match_project(arguments.project, projects_for(tx, caller))
+    project = project_for(tx, caller, arguments.project)
     return f"write this {arguments.kind} into {project}: {speakable_in_full(arguments.text)}"
 
 
@@ -80,6 +79,6 @@ def _ask(
     tx: Transaction, caller: Caller, verb: Verb, which: WhichProject, **more: object
 ) -> Result:
     """Starts a workspace job for the named project, and returns a result saying so."""
-    project = match_project(which.project, projects_for(tx, caller))
+    project = project_for(tx, caller, which.project)
     question = Question.model_validate({"project": project, **more})
     return Result.under_way(ask(tx, caller, verb, question).doing)

@@ -15,6 +15,8 @@ from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.handovers import successor_of
 
+_TAKEOVER_SECONDS = 10
+
 
 class Burst(BaseModel):
     """When a sender wrote their latest message for an agent, and until when more continues it."""
@@ -37,6 +39,10 @@ class Focus(Record):
     """With `next_model`, what `plan` and `model` have asked of the next new task alone."""
     batches: dict[str, str] = {}
     """For each sender, the key of the batch that their next message joins."""
+    pending: list[str] = []
+    """The keys of all the batches that have yet to be handed over, oldest first."""
+    takes_over_until: float = 0
+    """Until when messages wait for a desk session to become the chat's task."""
     bursts: dict[str, Burst] = {}
     """The burst of each sender who has only just written."""
 
@@ -112,6 +118,13 @@ class Dialogue:
         Messages that are already in a batch still go where they were going.
         """
         self.focus.task, self.focus.batches = task, {}
+        self.focus.takes_over_until = 0
+        self.save()
+
+    def take_over(self, session: str, message: str) -> None:
+        """Has a machine take a desk session over. What is sent meanwhile waits for that task."""
+        self.perform("take_session", session=session, message=message)
+        self.focus.takes_over_until = self.tx.now + _TAKEOVER_SECONDS
         self.save()
 
     def save(self) -> None:

@@ -13,7 +13,7 @@ from ringback_runtime.access.origin import Enclosure, Origin
 from ringback_runtime.access.senders import access_of, caller_for, note_address, offer_code
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing
-from ringback_runtime.chat.batches.collect import add_to_batch, pick_project
+from ringback_runtime.chat.batches.collect import add_to_batch, answers_where
 from ringback_runtime.chat.commands.table import is_lockdown, run_command, skips_backlog
 from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, note_wording, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
@@ -166,7 +166,7 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
         text = link.choices[number - 1]
     if not (incoming.attachments or incoming.has_forward):
         if could_be_a_pin(text) and not answers_a_request(dialogue, text, link, factors):
-            if not pick_project(dialogue, text):
+            if not answers_where(dialogue, replace(incoming, text=text)):
                 dialogue.say(ONLY_DIGITS, how_to_answer_questions(dialogue))
             return
         tapped = incoming.message if incoming.is_tap else None
@@ -185,6 +185,8 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
     is_behind = backlog.backlog_of(dialogue.tx, dialogue.origin) is not None
     if _has_note(incoming) or (is_behind and not skips_backlog(incoming)):
         backlog.join(dialogue, incoming)
+    elif answers_where(dialogue, incoming):
+        return
     elif not run_command(dialogue, incoming, task) and not incoming.is_tap:
         add_to_batch(dialogue, incoming, task)
 

@@ -6,7 +6,7 @@ from ringback_local.machine.installation import Installation
 from ringback_local.worker import desk_sessions
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.actions.tasks import how_result_comes
-from ringback_runtime.chat.batches.collect import open_batch
+from ringback_runtime.chat.batches.collect import turn_to_takeover
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.jobs.job import Job, JobResult, discard_job, finish_job
 from ringback_runtime.jobs.sessions import (
@@ -65,10 +65,7 @@ def _take(tx: Transaction, job: Job, search: Search, session: DeskSession) -> tu
     task, is_new = queue.take_over(tx, caller, session, search.message)
     if caller.origin:
         dialogue = Dialogue(tx, caller, caller.origin)
-        if (batch := open_batch(dialogue)) and batch.origin.at >= caller.origin.at:
-            batch.task = task.id  # It was written in the belief that this had happened.
-            tx.put(batch)
-        dialogue.turn_to(task.id)
+        turn_to_takeover(dialogue, task)
     words = f"Task {task.id} {'takes' if is_new else 'has already taken'} over "
     words += f"{named(session, caller)}."
     if search.message and not is_new:

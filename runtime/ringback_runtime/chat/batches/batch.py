@@ -23,6 +23,14 @@ class Said(BaseModel):
     message: str | None
 
 
+class Target(BaseModel):
+    """Where a message can go: to a task, or else to a new task in a project."""
+
+    task: int | None = None
+    project: str | None = None
+    """The task's project, or that of the new task. None if the chat has yet to choose one."""
+
+
 class Batch(Record):
     """One sender's burst of messages and files, which will start a task or follow one up."""
 
@@ -42,7 +50,16 @@ class Batch(Record):
     """The ids of the messages whose files it has taken, since each part of an album may reply."""
     fetch_at: float = 0
     fetch_failures: int = 0
+    is_addressed: bool = False
+    """Whether the sender said where it goes, by a name, a reply or an answer."""
+    choices: list[Target] = []
+    """Where it may be meant to go, if the sender has to be asked."""
+    doubt: Prose = ""
+    """Why they are asked, if they gave a name that Ringback does not know."""
     awaits_project: bool = False
+    """Whether they have been asked."""
+    plans: bool = False
+    """Whether its task must change nothing until a plan is approved."""
     is_refused: bool = False
     """Whether the batch grew too large.
 
@@ -66,6 +83,11 @@ class Batch(Record):
                 parts.append([])
             parts[-1] += filter(None, [said.text])
         return ["\n".join(part) for part in parts]
+
+    def aim_at(self, target: Target) -> None:
+        """Settles where the batch goes."""
+        self.task, self.project = target.task, target.project
+        self.choices, self.doubt, self.awaits_project = [], "", False
 
     def listings(self) -> dict[str, float]:
         if self.unfetched:

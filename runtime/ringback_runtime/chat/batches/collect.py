@@ -5,15 +5,25 @@ The message's own commit only stores the batch, so that the provider is acknowle
 
 import re
 import secrets
+from dataclasses import replace
+from typing import Literal
 
 from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.channels.chat import Incoming
-from ringback_runtime.chat.batches.batch import Batch, Said
+from ringback_runtime.chat.batches.batch import Batch, Said, Target
 from ringback_runtime.chat.batches.files import MOST_FILES, attach, attach_replied_files
+from ringback_runtime.chat.batches.targets import (
+    Route,
+    await_answer,
+    pending_batches,
+    route_of,
+    settle,
+    take_answer,
+    target_of,
+)
 from ringback_runtime.chat.dialogue import Burst, Dialogue
-from ringback_runtime.chat.words import as_number
+from ringback_runtime.chat.words import is_marked
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
 from ringback_runtime.text.spans import utf16_length
 
@@ -22,31 +32,42 @@ _LEEWAY_SECONDS = 10
 # The shortest that a part of a split paste can be, but for its last. Telegram's desktop app cuts at
 # the best break in the second half of its 4,096 characters. Signal and the page never split.
 _SHORTEST_PART = {"telegram": 2048, "slack": 3500, "discord": 1900}
+# "Task 4 is wrong" and "task 4 needs tests" are sentences, and stay whole.
+_BY_NUMBER = re.compile(
+    r"(?i)^task ?#?\d{1,9}(?:[,:.]\s*|\s+[-\u2013\u2014]\s+"
+    r"|\s+(?!(?:\w*(?:s|ed|n't)|should|can|did|in)\b))"
+)
+# After "in orchard,", these add to the message that was asked about, and start no other.
+_AN_ADDITION = re.compile(r"(?i)\W*(?:also|and|but|just|only|please\W*$|the|using|with|without)\b")
 
 
-def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None) -> None:
-    """Adds a message to the sender's open batch, or to a new one, and sets when that is due.
+def add_to_batch(
+    dialogue: Dialogue,
+    incoming: Incoming,
+    task: int | None = None,
+    *,
+    reads: Literal["all", "projects", "nothing"] = "all",
+) -> None:
+    """Adds a message to the sender's batch for the place that it means, and sets when that is due.
 
-    `task` is the task that the message names or replies to. A message that only answers "Which
-    project?" sets the project instead. A reply to news of a desk session will take that over.
+    `task` is the task that the message replies to, and `reads` is which names in it win over that.
+    A reply to news of a desk session will take that over.
     """
-    tx, batch = dialogue.tx, open_batch(dialogue)
+    tx = dialogue.tx
     if not (incoming.text or incoming.enclosures or incoming.attachments or incoming.replied_files):
         raise RingbackError("I can read only text, photos and files, and hear voice notes")
-    if pick_project(dialogue, incoming.text):
-        return
-    if session := None if task else dialogue.desk_session(incoming.reply_to):
-        if batch is None or batch.desk_session != session:
-            batch = _start(dialogue, "", None)
-            batch.task, batch.desk_session = None, session
-    elif batch is None or task not in (None, batch.task):
-        batch = _start(dialogue, incoming.text, task)
-    elif batch.awaits_project:
-        batch.project = _leading_project(dialogue, incoming.text)
+    is_in_burst, batch = is_mid_burst(dialogue), open_batch(dialogue)
+    if batch is None or not batch.is_refused:
+        batch, incoming = _batch_for(dialogue, incoming, task, batch, reads)
     waits = batch.is_refused or _is_incomplete(dialogue, incoming)
-    batch.due_at = tx.now + (tx.settings.chat_batch_seconds if waits else 0)
-    batch.awaits_project = False
+    if batch.awaits_project and is_in_burst:  # They have only just been asked.
+        await_answer(dialogue, batch)
+    else:
+        due_at = tx.now + (tx.settings.chat_batch_seconds if waits else 0)
+        held_until = 0 if batch.is_addressed else dialogue.focus.takes_over_until
+        batch.due_at, batch.awaits_project = max(due_at, held_until), False
     tx.put(batch)
+    dialogue.focus.batches[dialogue.origin.sender] = batch.key
     _note_burst(dialogue)
     if not batch.is_refused:
         batch.said.append(Said(at=incoming.at, text=incoming.text, message=incoming.message))
@@ -55,6 +76,16 @@ def add_to_batch(dialogue: Dialogue, incoming: Incoming, task: int | None = None
             attach(dialogue.tx, batch, attachment)
         attach_replied_files(dialogue, batch, incoming)
         _refuse_if_too_large(dialogue, batch)
+
+
+def answers_where(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Takes a message as the answer to "Which project?" if that is all it is, and says whether."""
+    if incoming.attachments or incoming.has_forward or is_marked(incoming.text):
+        return False
+    link = dialogue.link(incoming.reply_to)
+    if link and (link.task or link.desk_session) and incoming.reply_to != dialogue.place.thread:
+        return False
+    return take_answer(dialogue, incoming.text, is_spoken=incoming.is_spoken)
 
 
 def open_batch(dialogue: Dialogue) -> Batch | None:
@@ -88,16 +119,16 @@ def follows_closely(dialogue: Dialogue, earlier: float) -> bool:
     return dialogue.origin.at - earlier <= dialogue.tx.settings.chat_batch_seconds + _LEEWAY_SECONDS
 
 
-def pick_project(dialogue: Dialogue, text: str) -> bool:
-    """Takes the text as the answer to "Which project?", if a batch is waiting for one.
-
-    Returns whether the text chose a project, by name or by number.
-    """
+def turn_to_takeover(dialogue: Dialogue, task: Task) -> None:
+    """Turns the chat to the task that took a desk session over, with what has waited for it."""
     batch = open_batch(dialogue)
-    project = _picked_project(dialogue, text) if batch and batch.awaits_project else None
-    if project:
-        give_project(dialogue, project)
-    return project is not None
+    if (
+        batch
+        and batch.origin.at >= dialogue.origin.at
+        and not (batch.is_addressed or batch.choices)
+    ):
+        settle(dialogue, batch, Target(task=task.id, project=task.project))
+    dialogue.turn_to(task.id)
 
 
 def is_too_much(length: int, messages: int, files: int) -> bool:
@@ -107,9 +138,10 @@ def is_too_much(length: int, messages: int, files: int) -> bool:
 
 def refuse_burst(dialogue: Dialogue) -> None:
     """Discards the sender's burst, and any more of it to come, and says that it was too large."""
-    batch = open_batch(dialogue) or _start(dialogue, "", None)
+    batch = open_batch(dialogue) or _start(dialogue, Target())
     batch.due_at = dialogue.tx.now + dialogue.tx.settings.chat_batch_seconds
     batch.is_refused, batch.said, batch.unfetched = True, [], []
+    batch.aim_at(Target(task=batch.task, project=batch.project))
     batch.origin.enclosures, batch.origin.files = [], []
     dialogue.tx.put(batch)
     _note_burst(dialogue)
@@ -120,19 +152,59 @@ def refuse_burst(dialogue: Dialogue) -> None:
     )
 
 
-def give_project(dialogue: Dialogue, project: str) -> bool:
-    """Ties this chat to a project, and returns whether a batch was waiting for that choice.
+def _batch_for(
+    dialogue: Dialogue, incoming: Incoming, task: int | None, latest: Batch | None, reads: str
+) -> tuple[Batch, Incoming]:
+    """Returns the batch that a message belongs in, and the message less any "task N" before it.
 
-    Such a batch is given the project, and becomes due at once.
+    Only messages for the same place share a batch. `latest` is the sender's open one.
     """
-    batch = open_batch(dialogue)
-    dialogue.focus.project = project
-    dialogue.save()
-    if batch is None or batch.task or not (batch.awaits_project or batch.project is None):
+    if session := None if task else dialogue.desk_session(incoming.reply_to):
+        if latest is None or latest.desk_session != session:
+            latest = _start(dialogue, Target())
+            latest.desk_session, latest.is_addressed = session, True
+        return latest, incoming
+    if task or latest is None or latest.choices:
+        here = target_of(dialogue, task or dialogue.focus.task)
+    else:
+        here = target_of(dialogue, latest.task, latest.project)
+    route = Route()
+    if reads != "nothing":
+        route = route_of(dialogue, incoming, here, to_tasks=reads == "all")
+    if route.target and route.target.task and route.is_leading:
+        incoming = replace(incoming, text=_BY_NUMBER.sub("", incoming.text) or incoming.text)
+    if is_only_a_reply := bool(task) and not (route.target or route.choices):
+        route = Route(here)
+    if latest and _completes(dialogue, latest, route, is_only_a_reply=is_only_a_reply):
+        batch = latest
+    else:
+        batch = _waiting_for(dialogue, route.target, latest) or _start(dialogue, here)
+    if route.target or route.choices:
+        batch.aim_at(route.target or Target())
+        batch.choices, batch.doubt, batch.is_addressed = route.choices, route.doubt, True
+    return batch, incoming
+
+
+def _completes(dialogue: Dialogue, latest: Batch, route: Route, *, is_only_a_reply: bool) -> bool:
+    """Returns whether a message is more of the open batch, and so may say where that goes."""
+    if not (route.target or route.choices):
+        return True
+    if latest.awaits_project and route.is_leading and _AN_ADDITION.match(route.rest):
+        return True
+    if latest.is_addressed:
         return False
-    batch.project, batch.due_at, batch.awaits_project = project, dialogue.tx.now, False
-    dialogue.tx.put(batch)
-    return True
+    if not latest.text:  # A file or a forward, which these words are about.
+        return is_mid_burst(dialogue) or (latest.awaits_project and not is_only_a_reply)
+    return is_mid_paste(dialogue) and not (route.is_leading or is_only_a_reply)
+
+
+def _waiting_for(dialogue: Dialogue, target: Target | None, latest: Batch | None) -> Batch | None:
+    """Returns the sender's batch that has yet to reach a target, so that nothing overtakes it."""
+    if target and target.task:
+        return next((each for each in pending_batches(dialogue) if each.task == target.task), None)
+    if target and latest and not (latest.task or latest.choices or latest.desk_session):
+        return latest if latest.project == target.project else None
+    return None
 
 
 def _is_incomplete(dialogue: Dialogue, incoming: Incoming) -> bool:
@@ -155,24 +227,15 @@ def _note_burst(dialogue: Dialogue) -> None:
     dialogue.save()
 
 
-def _start(dialogue: Dialogue, text: str, task: int | None) -> Batch:
-    """Makes an empty batch for the sender, and chooses its task and project.
-
-    With no `task` given, it follows up the chat's current task, unless the text names another
-    project.
-    """
+def _start(dialogue: Dialogue, target: Target) -> Batch:
+    """Makes an empty batch, and has it be the sender's open one."""
     tx, focus = dialogue.tx, dialogue.focus
-    named = None if task or dialogue.place.is_group else _leading_project(dialogue, text)
-    current = tx.get(Task, str(focus.task)) if focus.task and not task else None
-    if current and named in (None, current.project):
-        task = current.id
-    project = named or dialogue.defaults.project
     # Notes heard together can fall due together, and then the key decides which goes first.
     key = f"{dialogue.origin.at:014.3f}-{secrets.token_hex(8)}"
-    batch = Batch(key=key, origin=dialogue.origin, task=task, project=project)
-    focus.batches[dialogue.origin.sender] = batch.key
+    focus.pending = [*(each for each in focus.pending if tx.get(Batch, each)), key]
+    focus.batches[dialogue.origin.sender] = key
     dialogue.save()
-    return batch
+    return Batch(key=key, origin=dialogue.origin, task=target.task, project=target.project)
 
 
 def _refuse_if_too_large(dialogue: Dialogue, batch: Batch) -> None:
@@ -181,19 +244,3 @@ def _refuse_if_too_large(dialogue: Dialogue, batch: Batch) -> None:
     files = len(origin.files) + len(batch.unfetched)
     if is_too_much(length, len(batch.said), files):
         refuse_burst(dialogue)
-
-
-def _leading_project(dialogue: Dialogue, text: str) -> str | None:
-    """Returns the project named at the start of the text, as in "in orchard, fix the test"."""
-    longest_first = sorted(project_names(dialogue.tx), key=len, reverse=True)
-    patterns = {name: rf"\s*in\s+{re.escape(name)}(?:[,:]|\.?\s|$)" for name in longest_first}
-    return next((name for name, each in patterns.items() if re.match(each, text, re.I)), None)
-
-
-def _picked_project(dialogue: Dialogue, text: str) -> str | None:
-    """Returns the project that the whole text chooses, by name or by its number in the list."""
-    typed = text.casefold().rstrip(".")
-    for number, name in enumerate(project_names(dialogue.tx), start=1):
-        if name.casefold() in (typed, typed.removeprefix("in ")) or as_number(text) == number:
-            return name
-    return None

@@ -6,8 +6,8 @@ from functools import partial
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.actions.scope import projects_for
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.channels.chat import LONGEST_SAYS, Button
 from ringback_runtime.chat.batches.batch import Batch
+from ringback_runtime.chat.batches.targets import ask_if_in_doubt
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.voice_notes.backlog import hold_for_voice_note
 from ringback_runtime.context import Context
@@ -21,8 +21,6 @@ from ringback_runtime.text.wording import as_sentence
 log = logging.getLogger(__name__)
 
 _NO_WORDS = "(Sent with no words.)"
-_PROJECT_PATIENCE_SECONDS = 3600
-_MOST_BUTTONS = 10
 _AFTERTHOUGHT_SECONDS = 10
 
 
@@ -58,8 +56,12 @@ def _hand_over(tx: Transaction, key: str) -> None:
     if caller is None or origin.place.bot not in tx.settings.chats or is_empty:
         return
     dialogue = Dialogue(tx, caller, origin)
+    if ask_if_in_doubt(dialogue, batch):
+        return
+    dialogue.focus.pending = [each for each in dialogue.focus.pending if each != key]
+    dialogue.save()
     if session := batch.desk_session:
-        dialogue.perform("take_session", session=session, message=batch.text or _NO_WORDS)
+        dialogue.take_over(session, batch.text or _NO_WORDS)
     elif task := _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch):
         for further in batch.requests[1:]:
             dialogue.perform("send_followup", task_id=task, message=further)
@@ -72,6 +74,8 @@ def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
     is_shown_here = before and before.is_unfinished and before.chat == dialogue.place
     is_afterthought = before and _is_afterthought(dialogue, before)
     first = batch.requests[0] or _NO_WORDS
+    if batch.plans:
+        dialogue.perform("set_plan_mode", task_id=batch.task, on=True)
     result = dialogue.perform("send_followup", task_id=batch.task, message=first)
     code = dialogue.tx.require(Task, str(batch.task)).approval
     is_open = code and dialogue.tx.require(Approval, code).state == "pending"
@@ -92,12 +96,9 @@ def _is_afterthought(dialogue: Dialogue, task: Task) -> bool:
     return dialogue.origin.at - last.at <= _AFTERTHOUGHT_SECONDS
 
 
-def _start(dialogue: Dialogue, batch: Batch) -> int | None:
-    """Starts a task from the batch and returns its number, or None after asking which project."""
+def _start(dialogue: Dialogue, batch: Batch) -> int:
+    """Starts a task from the batch, and returns its number."""
     projects = projects_for(dialogue.tx, dialogue.caller)
-    if batch.project is None and len(projects) > 1:
-        _ask_which_project(dialogue, batch, projects)
-        return None
     if batch.project and batch.project not in projects:  # Never one that merely sounds like it.
         raise RingbackError(f"the project {batch.project} is not available here")
     defaults, focus = dialogue.defaults, dialogue.focus
@@ -107,24 +108,12 @@ def _start(dialogue: Dialogue, batch: Batch) -> int | None:
         project=batch.project,
         agent=defaults.agent,
         model=focus.next_model or defaults.model,
-        plan=focus.next_plans,
+        plan=batch.plans or focus.next_plans,
     )
     if focus.next_model or focus.next_plans:
         focus.next_model, focus.next_plans = None, False
         dialogue.save()
     return int(result.data["task_id"])
-
-
-def _ask_which_project(dialogue: Dialogue, batch: Batch, projects: list[str]) -> None:
-    """Asks the sender to choose a project, and keeps the batch for an hour. It asks only once."""
-    if batch.awaits_project:
-        raise RingbackError("you did not say which project")
-    batch.awaits_project, batch.due_at = True, dialogue.tx.now + _PROJECT_PATIENCE_SECONDS
-    dialogue.tx.put(batch)
-    buttons = [Button(label=name, says=f"/project {name}") for name in projects]
-    if len(buttons) > _MOST_BUTTONS or any(len(b.says.encode()) > LONGEST_SAYS for b in buttons):
-        buttons = []
-    dialogue.say(f"Which project is that for: {', '.join(projects)}?", buttons=buttons)
 
 
 def _link_to_task(dialogue: Dialogue, batch: Batch, task: int) -> None:

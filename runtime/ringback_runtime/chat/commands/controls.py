@@ -45,13 +45,15 @@ def _plan(use: Use) -> None:
     is_off = text.casefold().rstrip(".") == "off"
     if not is_off and (text or use.incoming.attachments):
         add_to_batch(use.dialogue, use.incoming, use.replied_task)
+        use = replace(use, replied_task=None)  # The words may have named another place.
     _set_plan_mode(use, is_on=not is_off)
 
 
 def send_on(use: Use, text: str, task: int | None = None) -> None:
     """Passes on the words after `new` or `task N`, which may themselves start with `plan:`."""
     plan = _PLAN_FIRST.fullmatch(text)
-    add_to_batch(use.dialogue, replace(use.incoming, text=plan[1] if plan else text), task)
+    incoming = replace(use.incoming, text=plan[1] if plan else text)
+    add_to_batch(use.dialogue, incoming, task, reads="nothing" if task else "projects")
     if plan:
         _set_plan_mode(replace(use, replied_task=None), is_on=True)
 
@@ -63,7 +65,10 @@ def _set_plan_mode(use: Use, *, is_on: bool) -> None:
             dialogue.perform("set_plan_mode", task_id=task_id, on=is_on).words, task=task_id
         )
         return
-    dialogue.focus.next_plans = is_on
+    if batch := open_batch(dialogue):
+        batch.plans = is_on
+        dialogue.tx.put(batch)
+    dialogue.focus.next_plans = is_on and batch is None
     dialogue.save()
     how = "changes nothing until a plan is approved" if is_on else "needs no plan"
     dialogue.say(f"The next new task that you ask for here {how}.")

@@ -39,7 +39,7 @@ def _take(use: Use) -> None:
     if use.incoming.attachments:
         raise RingbackError("take the session over first, and then send the files")
     if session.strip():
-        dialogue.perform("take_session", session=session, message=message)
+        dialogue.take_over(session, message)
     else:
         _sessions(use)
 

@@ -15,7 +15,7 @@ from ringback_runtime.channels.chat import Attachment
 from ringback_runtime.channels.http import ServiceFailure, too_large
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.voice import BadNote, Speech, require_short_enough
-from ringback_runtime.chat.batches.collect import add_to_batch, open_batch, pick_project
+from ringback_runtime.chat.batches.collect import add_to_batch, answers_where, open_batch
 from ringback_runtime.chat.batches.downloads import handles_bot, seconds_until_retry
 from ringback_runtime.chat.commands.table import is_command, run_command
 from ringback_runtime.chat.dialogue import Dialogue
@@ -205,11 +205,13 @@ def _obey(dialogue: Dialogue, waiting: Waiting, factors: Factors) -> None:
         in_figures = replace(incoming, text=_in_figures(incoming.text))
         if decline_spoken(dialogue, in_figures.text, link, factors):
             return
-        if pick_project(dialogue, in_figures.text):
+        if answers_where(dialogue, in_figures):
             return
         _refuse_choices(in_figures.text, link)
         if is_command(in_figures):
             incoming = in_figures
+    elif answers_where(dialogue, incoming):
+        return
     if waiting.lost_notes and not is_marked(incoming.text):
         _pass_on_the_rest(dialogue, waiting, task)
     elif not run_command(dialogue, incoming, task):
