@@ -2,6 +2,8 @@
 
 import pytest
 
+from ringback_runtime.schedules.timetable import timetable_of
+from ringback_runtime.settings.schema import Project
 from ringback_runtime.text.styles import Range, as_markdown, runs_of, unstyled
 from tests.support.chat_service import Writing
 from tests.support.signal_api import SignalApi
@@ -71,6 +73,31 @@ def test_styled_digits_are_still_not_kept(world, chat, style):
     chat.say("482913", styles={"482913": style})
     chat.wait_for("only digits")
     assert world.task() is None
+
+
+@pytest.mark.parametrize(
+    ("styles", "work"),
+    [
+        ({"make": "code"}, "run `make`"),
+        ({"9am": "bold"}, "run make"),
+        ({"vineyard": "code"}, "run make"),
+    ],
+)
+def test_a_styled_schedule_has_the_same_time_and_project(world, chat, tmp_path, styles, work):
+    world.home.set_project("vineyard", Project(path=tmp_path / "vineyard"))
+    chat.say("every day at 9am, run make in vineyard", styles=styles)
+    [schedule] = timetable_of(world.context.read()).schedules.values()
+    assert schedule.order.project == "vineyard"
+    assert schedule.order.description == work
+    chat.wait_for("every day at 9")
+
+
+@pytest.mark.parametrize("style", ["bold", "code", "spoiler", "underline"])
+def test_a_styled_name_is_still_the_place(world, chat, tmp_path, style):
+    world.home.set_project("vineyard", Project(path=tmp_path / "vineyard"))
+    chat.say("say hello in vineyard", styles={"vineyard": style})
+    world.sleep(3)
+    assert world.task().project == "vineyard"
 
 
 def test_a_style_hides_no_secret_from_the_redactor(world, chat):

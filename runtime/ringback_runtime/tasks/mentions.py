@@ -89,7 +89,7 @@ def _without_quotations(text: str, projects: Collection[str]) -> str:
         return found[0].strip("`\"'\u201c\u201d") if is_a_name else "that"
 
     known = set(map(letters_of, projects))
-    text = _QUOTED.sub(masked, text.replace("\u2019", "'")).replace("*", "")
+    text = re.sub(r"\*|\|\||</?u>", "", _QUOTED.sub(masked, text.replace("\u2019", "'")))
     return re.sub(r"[^\S\n]+", " ", text).strip().lower()
 
 

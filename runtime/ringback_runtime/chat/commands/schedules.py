@@ -1,5 +1,7 @@
 """The chat commands for schedules, and the plain sentence that makes one."""
 
+from dataclasses import replace
+
 from ringback_runtime.actions.scope import projects_for
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.batches.collect import is_mid_burst
@@ -13,6 +15,7 @@ from ringback_runtime.schedules.chat_request import (
     read_sentence,
     require_no_limit_in,
 )
+from ringback_runtime.text.styles import unstyled
 
 _EXAMPLE = '"every weekday at eight, run the checks in orchard and text me"'
 
@@ -23,7 +26,7 @@ def schedule_if_requested(use: Use) -> bool:
     if use.replied_task or incoming.attachments or incoming.enclosures or is_mid_burst(dialogue):
         return False
     projects = projects_for(dialogue.tx, dialogue.caller)
-    if sentence := read_sentence(incoming.text, projects, is_sure=False):
+    if sentence := _read(incoming.text, projects, is_sure=False):
         _make(dialogue, sentence)
     return sentence is not None
 
@@ -34,9 +37,19 @@ def _schedule(use: Use) -> None:
     if use.incoming.attachments or use.incoming.enclosures:
         raise RingbackError("a schedule keeps only your own words; send it with no file or quote")
     projects = projects_for(dialogue.tx, dialogue.caller)
-    if (sentence := read_sentence(text, projects, is_sure=True)) is None:
+    if (sentence := _read(text, projects, is_sure=True)) is None:
         raise RingbackError(f"say when and then what, as in {_EXAMPLE}")
     _make(dialogue, sentence)
+
+
+def _read(text: str, projects: list[str], *, is_sure: bool) -> ScheduleRequest | None:
+    """Reads a sentence as its sender saw it. Its work keeps any styles that change nothing else."""
+    styled = read_sentence(text, projects, is_sure=is_sure)
+    opens_with_code = text.startswith("`") and not text.endswith("`")  # It is being talked about.
+    if (bare := unstyled(text)) == text or (opens_with_code and not is_sure):
+        return styled
+    plain = read_sentence(bare, projects, is_sure=is_sure)
+    return styled if styled and replace(styled, work=unstyled(styled.work)) == plain else plain
 
 
 def _make(dialogue: Dialogue, sentence: ScheduleRequest) -> None:
