@@ -8,6 +8,7 @@ from ringback_runtime.channels.voice import Speech
 from ringback_runtime.chat.batches.dispatch import dispatch_due_batches
 from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.chat.dedupe import forget_old_events
+from ringback_runtime.chat.readings.model_turn import read_due
 from ringback_runtime.chat.voice_notes.transcribe import hear_due
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.outbound_calls import send_due
@@ -55,5 +56,6 @@ LOOPS: dict[Topic, BackgroundLoop] = {
     Topic.POSTS: show_posts,
     Topic.FILES: fetch_due,
     Topic.BATCHES: dispatch_due_batches,
+    Topic.READINGS: read_due,
     Topic.MEMORY: _update_memory,
 }

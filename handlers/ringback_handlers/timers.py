@@ -6,7 +6,9 @@ from functools import partial
 
 from ringback_runtime import old_pin
 from ringback_runtime.calls.lines import end_call
+from ringback_runtime.chat import offers
 from ringback_runtime.chat.batches.batch import explain_slow_fetch
+from ringback_runtime.chat.readings.queue import give_up
 from ringback_runtime.chat.voice_notes.backlog import explain_slow_note
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.callbacks import ring_if_owed
@@ -46,6 +48,8 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
     Due.PICKUP: explain_delay,
     Due.SLOW_FETCH: explain_slow_fetch,
     Due.SLOW_NOTE: explain_slow_note,
+    Due.SLOW_READING: give_up,
+    Due.OFFER: offers.withdraw,
     Due.AFTER_CALL: after_call,
     Due.SCHEDULE: fire,
     Due.MESSAGE: send_message,

@@ -181,3 +181,10 @@ def test_a_worker_whose_queue_was_deleted_makes_another(deployed, account):
     sqs, url = account.client("sqs"), deployed.installation.deployment.queues.url("machine-desk")
     sqs.delete_queue(QueueUrl=url)
     eventually(lambda: any(each.endswith("desk") for each in sqs.list_queues()["QueueUrls"]))
+
+
+def test_a_question_about_ringback_is_answered_with_no_machine(deployed, chat):
+    deployed.deploy()
+    deployed.model.voice("my schedules", Use("list_schedules"), "You have none.")
+    chat.pair().say("what are my schedules?")
+    chat.wait_for("You have none")

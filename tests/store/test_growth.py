@@ -69,6 +69,8 @@ DELETED = {
     "outage": "when its model answers, or an hour after a try was last due",
     "lesson": "when the memory has been updated, or that is given up",
     "notice": "when the owner has been told",
+    "offer": "when a button is tapped, or after an hour",
+    "reading": "when the voice model has read its messages, or after some seconds",
     "seen": "after two days",
     "spoken_reply": "when it is sent, or after an hour",
     "timer": "when it fires",

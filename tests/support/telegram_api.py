@@ -36,6 +36,7 @@ class TelegramApi(DemoTelegram, ChatService):
         self.has_rival = False
         """Another program is polling with the same token."""
         self.unconfirmed = []
+        self.reactions = []
         self._last_update = {}
         self._written = {}
         self._allowed = []
@@ -48,7 +49,7 @@ class TelegramApi(DemoTelegram, ChatService):
             "sendVoice": self._send,
             "sendPhoto": self._send_photo,
             "sendAnimation": self._send,
-            "setMessageReaction": lambda given: self._acknowledge(given["message_id"]),
+            "setMessageReaction": self._react,
             "answerCallbackQuery": lambda given: self._acknowledge(given["callback_query_id"]),
             "getFile": self._get_file,
         }
@@ -249,6 +250,10 @@ class TelegramApi(DemoTelegram, ChatService):
             self.violations.append("more than 20 messages a minute in a group")
         if is_flooding or self.is_too_fast(chat):
             raise _Refusal(429, "Too Many Requests", retry_after=RETRY_AFTER_SECONDS)
+
+    def _react(self, given):
+        self.reactions += [each["emoji"] for each in given["reaction"]]
+        return self._acknowledge(given["message_id"])
 
     def _acknowledge(self, subject):
         self.receipts.append(str(subject))

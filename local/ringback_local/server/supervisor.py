@@ -26,7 +26,7 @@ from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import sole_use_of, stop_signal
 from ringback_local.server.bots import Bots
 from ringback_local.server.loop_thread import LoopThread
-from ringback_local.server.memory_process import MemoryProcess
+from ringback_local.server.model_process import ModelProcess, forget_and_learn
 from ringback_local.server.restart import Restarter
 from ringback_local.server.web_process import WebProcess
 from ringback_local.speech.note_process import NoteProcess
@@ -129,8 +129,8 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
     loops[Topic.HOUSEKEEPING] = partial(keep_house, installation, None)
     speech = NoteProcess(installation)
     loops[Topic.VOICE] = partial(run_voice_loop, speech=speech)
-    memory = MemoryProcess(installation)
-    loops[Topic.MEMORY] = memory.look
+    memory, reader = (ModelProcess(installation, each) for each in (Topic.MEMORY, Topic.READINGS))
+    loops[Topic.MEMORY], loops[Topic.READINGS] = partial(forget_and_learn, memory), reader.look
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
@@ -138,6 +138,7 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
             stack.callback(LoopThread(installation, topic, loop).stop)
         stack.callback(speech.stop)
         stack.callback(memory.stop)
+        stack.callback(reader.stop)
         stack.callback(Bridge(installation).stop)
         yield
 

@@ -1,5 +1,7 @@
 """Collects the actions in one table, which the model's tools, keypad and commands all use."""
 
+import inspect
+from functools import lru_cache
 from typing import Any
 
 from ringback_runtime.access.trust import Caller
@@ -36,6 +38,16 @@ def tools_for(tx: Transaction, caller: Caller) -> dict[str, Action[Any]]:
     """Returns the owner's own tools as actions, leaving out any with a built-in action's name."""
     added = tools.tool_actions(tx, caller)
     return {name: action for name, action in added.items() if name not in ACTIONS}
+
+
+@lru_cache(maxsize=256)
+def tool_definition(action: Action[Any]) -> dict[str, Any]:
+    """Returns an action as a tool definition for the model."""
+    return {
+        "name": action.name,
+        "description": " ".join((inspect.getdoc(action.run) or "").split()),
+        "input_schema": action.arguments.model_json_schema(),
+    }
 
 
 def perform(tx: Transaction, caller: Caller, name: str, arguments: object) -> Result:

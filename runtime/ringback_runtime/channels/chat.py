@@ -15,6 +15,9 @@ LONGEST_ID = 200
 LONGEST_SAYS = 64
 VOICE_FILE = "reply.ogg"
 
+Reaction = Literal["eyes", "thumbs_up"]
+EMOJI: dict[Reaction, str] = {"eyes": "\N{EYES}", "thumbs_up": "\N{THUMBS UP SIGN}"}
+
 
 class Attachment(BaseModel):
     """A file that came with a message, and has yet to be downloaded."""
@@ -161,7 +164,7 @@ class ChatClient(Protocol):
     def edit(self, place: Place, message: str, part: Part) -> str:
         """Replaces a message's text and buttons, and returns the id that the message now has."""
 
-    def acknowledge(self, place: Place, receipt: str) -> None:
+    def acknowledge(self, place: Place, receipt: str, reaction: Reaction) -> None:
         """Shows the sender that their message or tap was received."""
 
     def upload(self, place: Place, name: str, content: bytes) -> str | None:

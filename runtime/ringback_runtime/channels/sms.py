@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import twilio
-from ringback_runtime.channels.chat import Attachment, Part, Traits
+from ringback_runtime.channels.chat import Attachment, Part, Reaction, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.text.spans import Span, text_of, utf16_length
@@ -33,7 +33,7 @@ class SmsClient:
     def edit(self, place: Place, message: str, part: Part) -> str:
         raise _unable("be edited")
 
-    def acknowledge(self, place: Place, receipt: str) -> None:
+    def acknowledge(self, place: Place, receipt: str, reaction: Reaction) -> None:
         raise _unable("be reacted to")
 
     def upload(self, place: Place, name: str, content: bytes) -> None:

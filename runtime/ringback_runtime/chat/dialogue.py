@@ -8,6 +8,7 @@ from ringback_runtime.access.origin import Origin
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import PinRequired, Result
+from ringback_runtime.channels.chat import Reaction
 from ringback_runtime.delivery.posts import Link, Piece, link_key, post
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.retention import may_have_lost_link
@@ -31,6 +32,8 @@ class Focus(Record):
     kind = "focus"
 
     task: int | None = None
+    mentioned: int | None = None
+    """Another task that has just been asked about, which "it" may therefore mean."""
     project: str | None = None
     agent: str | None = None
     model: str | None = None
@@ -56,6 +59,8 @@ class Dialogue:
         self.origin = origin
         self.place = origin.place
         self.focus = tx.get(Focus, self.place.key) or Focus(key=self.place.key)
+        self.reaction: Reaction = "eyes"
+        """How the message is marked as received."""
 
     @property
     def defaults(self) -> Focus:
@@ -117,7 +122,7 @@ class Dialogue:
 
         Messages that are already in a batch still go where they were going.
         """
-        self.focus.task, self.focus.batches = task, {}
+        self.focus.task, self.focus.mentioned, self.focus.batches = task, None, {}
         self.focus.takes_over_until = 0
         self.save()
 
@@ -126,6 +131,13 @@ class Dialogue:
         self.perform("take_session", session=session, message=message)
         self.focus.takes_over_until = self.tx.now + _TAKEOVER_SECONDS
         self.save()
+
+    def mention(self, task: int | None) -> None:
+        """Notes which task the sender has just asked about, or with None that they moved on."""
+        other = None if task == self.focus.task else task
+        if other != self.focus.mentioned:
+            self.focus.mentioned = other
+            self.save()
 
     def save(self) -> None:
         """Stores the changes made to `focus`."""

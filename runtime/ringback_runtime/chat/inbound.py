@@ -12,11 +12,12 @@ from ringback_runtime.access.lockdown_state import is_void
 from ringback_runtime.access.origin import Enclosure, Origin
 from ringback_runtime.access.senders import access_of, caller_for, note_address, offer_code
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming
-from ringback_runtime.chat import pairing
+from ringback_runtime.chat import pairing, plain_words
 from ringback_runtime.chat.batches.collect import add_to_batch, answers_where
-from ringback_runtime.chat.commands.table import is_lockdown, run_command, skips_backlog
+from ringback_runtime.chat.commands.table import is_lockdown, redirects, run_command, skips_backlog
 from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, note_wording, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.readings import queue as readings
 from ringback_runtime.chat.styled_commands import without_needless_styles
 from ringback_runtime.chat.verdicts.apply import (
     answers_a_request,
@@ -104,6 +105,27 @@ def refuse_if_late(dialogue: Dialogue, incoming: Incoming) -> bool:
     return is_late
 
 
+def act_on_words(dialogue: Dialogue, incoming: Incoming, task: int | None) -> None:
+    """Takes a typed or transcribed message as a command, as courtesy, or as words for an agent.
+
+    `task` is the task that it replies to. If it may be about the tasks, a model reads it first.
+    """
+    if plain_words.obey_phrase(dialogue, incoming, task):
+        return
+    if redirects(incoming):
+        readings.release(dialogue)
+    if run_command(dialogue, incoming, task) or incoming.is_tap:
+        return
+    if plain_words.answer_courtesy(dialogue, incoming, task):
+        return
+    is_alone = plain_words.is_alone(dialogue, incoming)
+    is_whole = is_alone and not plain_words.continues_another(dialogue, incoming)
+    if not (is_whole and readings.hold_for_model(dialogue, incoming)):
+        readings.release(dialogue)
+        dialogue.mention(None)
+        add_to_batch(dialogue, incoming, task)
+
+
 def _through_gate(
     tx: Transaction, bot: Bot, incoming: Incoming, act: Callable[[Dialogue], None]
 ) -> bool:
@@ -128,9 +150,9 @@ def _through_gate(
         mark_seen(tx, bot, incoming.id)
         is_reworded = note_wording(tx, bot, incoming)
         if not incoming.is_edit:
-            if incoming.receipt:
-                dialogue.say(receipt=incoming.receipt)
             act(dialogue)
+            if incoming.receipt:
+                dialogue.say(receipt=incoming.receipt, reaction=dialogue.reaction)
         elif is_reworded:
             dialogue.say("I did not take that edit. Send it as a new message.")
     return True
@@ -183,12 +205,16 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
     if task and not dialogue.place.is_group:  # Answering a result shows that it needs no call.
         mark_answered(dialogue.tx, dialogue.tx.require(Task, str(task)).result_notice)
     is_behind = backlog.backlog_of(dialogue.tx, dialogue.origin) is not None
-    if _has_note(incoming) or (is_behind and not skips_backlog(incoming)):
+    must_wait = is_behind and not (skips_backlog(incoming) or _is_sure_phrase(dialogue, incoming))
+    if _has_note(incoming) or must_wait:
         backlog.join(dialogue, incoming)
-    elif answers_where(dialogue, incoming):
-        return
-    elif not run_command(dialogue, incoming, task) and not incoming.is_tap:
-        add_to_batch(dialogue, incoming, task)
+    elif not answers_where(dialogue, incoming):
+        act_on_words(dialogue, incoming, task)
+
+
+def _is_sure_phrase(dialogue: Dialogue, incoming: Incoming) -> bool:
+    phrase = plain_words.phrase_in(dialogue, incoming)
+    return phrase is not None and phrase.is_sure
 
 
 def _has_note(incoming: Incoming) -> bool:

@@ -168,7 +168,8 @@ class _Courier:
             ladder.move_on(tx, key)
             return None
         if post.receipt:
-            return _Attempt(partial(self.client.acknowledge, post.place, post.receipt), _no_record)
+            react = partial(self.client.acknowledge, post.place, post.receipt, post.reaction)
+            return _Attempt(react, _no_record)
         return self._take_edit(tx, post) if post.state == "sent" else self._take_send(tx, post)
 
     def _take_send(self, tx: Transaction, post: Post) -> _Attempt | None:

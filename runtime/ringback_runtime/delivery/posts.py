@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from ringback_runtime.access.lockdown_state import is_locked_down
 from ringback_runtime.access.origin import Place
 from ringback_runtime.access.senders import may_reach
-from ringback_runtime.channels.chat import Button
+from ringback_runtime.channels.chat import Button, Reaction
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
 
@@ -47,6 +47,7 @@ class Post(Record):
     file: str | None = None
     receipt: str | None = None
     """The provider's id of an incoming message or tap, if this post only acknowledges that."""
+    reaction: Reaction = "eyes"
     is_open: bool = False
     """Whether the post may yet be revised."""
     is_progress: bool = False

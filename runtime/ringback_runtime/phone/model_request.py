@@ -7,16 +7,13 @@ kept ready in a record or two, so nothing is gathered while a caller waits. If t
 hear the briefing, the model is never given it.
 """
 
-import inspect
 import json
 from datetime import datetime
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from ringback_runtime.access.trust import Trust
-from ringback_runtime.actions.action import Action
-from ringback_runtime.actions.table import ACTIONS, tools_for
+from ringback_runtime.actions.table import ACTIONS, tool_definition, tools_for
 from ringback_runtime.actions.tasks import current_tasks, outline
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.transcript import Acted, Said, history_of
@@ -52,8 +49,8 @@ def request_for(tx: Transaction, call: Call) -> Json:
         "max_tokens": _LONGEST_REPLY_TOKENS,
         # Every built-in at every trust: the gate does the refusing, and the cache stays warm.
         "tools": [
-            *map(_tool_definition, ACTIONS.values()),
-            *map(_tool_definition, tools_for(tx, call.caller).values()),
+            *map(tool_definition, ACTIONS.values()),
+            *map(tool_definition, tools_for(tx, call.caller).values()),
         ],
         "system": [
             {"type": "text", "text": prompt("call"), "cache_control": _CACHED},
@@ -77,16 +74,6 @@ def has_read_others(tx: Transaction, call: Call) -> bool:
 def tool_result(tool_use_id: str, result: str) -> Json:
     """Returns the message block that gives the model the result of one tool call."""
     return {"type": "tool_result", "tool_use_id": tool_use_id, "content": result}
-
-
-@lru_cache(maxsize=256)
-def _tool_definition(action: Action[Any]) -> Json:
-    """Returns an action as a tool definition for the model."""
-    return {
-        "name": action.name,
-        "description": " ".join((inspect.getdoc(action.run) or "").split()),
-        "input_schema": action.arguments.model_json_schema(),
-    }
 
 
 def _messages(memories: list[Said | Acted]) -> list[Json]:

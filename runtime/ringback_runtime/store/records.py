@@ -27,6 +27,7 @@ class Topic(StrEnum):
     WORKER = "worker"
     CALLS = "calls"
     MEMORY = "memory"
+    READINGS = "readings"
     HOUSEKEEPING = "housekeeping"
 
 

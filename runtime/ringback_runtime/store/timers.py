@@ -28,6 +28,8 @@ class Due(StrEnum):
     PICKUP = "pickup"
     SLOW_FETCH = "slow_fetch"
     SLOW_NOTE = "slow_note"
+    SLOW_READING = "slow_reading"
+    OFFER = "offer"
     AFTER_CALL = "after_call"
     SCHEDULE = "schedule"
     MESSAGE = "message"

@@ -10,7 +10,7 @@ from urllib.parse import quote, urljoin
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
+from ringback_runtime.channels.chat import EMOJI, VOICE_FILE, Attachment, Part, Reaction, Traits
 from ringback_runtime.channels.discord import rendering
 from ringback_runtime.channels.discord.api import Api
 from ringback_runtime.channels.discord.application import NEEDS_MESSAGE_CONTENT, fetch_application
@@ -25,7 +25,6 @@ _LONGEST_NONCE = 25
 _BUTTONS_IN_A_ROW = 5
 _ROW, _BUTTON = 1, 2
 _GREY = 2
-_EYES = quote("\N{EYES}")
 
 
 class DiscordClient:
@@ -65,9 +64,10 @@ class DiscordClient:
         self._api.call("PATCH", f"{_messages(place)}/{message}", json=_content(part))
         return message
 
-    def acknowledge(self, place: Place, receipt: str) -> None:
+    def acknowledge(self, place: Place, receipt: str, reaction: Reaction) -> None:
         """Reacts to the sender's message with an emoji, to show that it was received."""
-        self._api.call("PUT", f"{_messages(place)}/{receipt}/reactions/{_EYES}/@me")
+        emoji = quote(EMOJI[reaction])
+        self._api.call("PUT", f"{_messages(place)}/{receipt}/reactions/{emoji}/@me")
 
     def upload(self, place: Place, name: str, content: bytes) -> str:
         return self._send_file(place, name, content)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
+from ringback_runtime.channels.chat import EMOJI, VOICE_FILE, Attachment, Part, Reaction, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.signal import failures, rendering
 from ringback_runtime.channels.signal.daemon import Daemon
@@ -47,11 +47,11 @@ class SignalClient:
         content = rendering.rendered(part.spans)
         return self._send("send", place, editTimestamp=int(message), **content)
 
-    def acknowledge(self, place: Place, receipt: str) -> None:
+    def acknowledge(self, place: Place, receipt: str, reaction: Reaction) -> None:
         """Reacts to the sender's message with an emoji, to show that it was received."""
         author, _, timestamp = receipt.partition(":")
         target = {"targetAuthor": author, "targetTimestamp": int(timestamp)}
-        self._send("sendReaction", place, emoji="\N{EYES}", **target)
+        self._send("sendReaction", place, emoji=EMOJI[reaction], **target)
 
     def upload(self, place: Place, name: str, content: bytes) -> str:
         return self._send_file(place, name, content)

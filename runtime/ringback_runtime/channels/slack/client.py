@@ -9,7 +9,14 @@ from urllib.parse import urljoin
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Replied, Traits
+from ringback_runtime.channels.chat import (
+    VOICE_FILE,
+    Attachment,
+    Part,
+    Reaction,
+    Replied,
+    Traits,
+)
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.slack import api, events, rendering
 from ringback_runtime.channels.slack.manifest import SCOPES
@@ -74,9 +81,10 @@ class SlackClient:
         self._call("chat.update", channel=place.chat, ts=message, **content)
         return message
 
-    def acknowledge(self, place: Place, receipt: str) -> None:
+    def acknowledge(self, place: Place, receipt: str, reaction: Reaction) -> None:
         """Reacts to the sender's message with an emoji, to show that it was received."""
-        self._call("reactions.add", channel=place.chat, timestamp=receipt, name="eyes")
+        name = "+1" if reaction == "thumbs_up" else reaction
+        self._call("reactions.add", channel=place.chat, timestamp=receipt, name=name)
 
     def upload(self, place: Place, name: str, content: bytes) -> None:
         slot = self._call("files.getUploadURLExternal", filename=name, length=len(content))

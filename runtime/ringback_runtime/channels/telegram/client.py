@@ -5,7 +5,7 @@ from typing import Any
 
 from ringback_runtime.access.origin import Place
 from ringback_runtime.channels import http
-from ringback_runtime.channels.chat import VOICE_FILE, Attachment, Part, Traits
+from ringback_runtime.channels.chat import EMOJI, VOICE_FILE, Attachment, Part, Reaction, Traits
 from ringback_runtime.channels.http import ServiceFailure
 from ringback_runtime.channels.telegram import rendering
 from ringback_runtime.settings.bots import Bot
@@ -45,18 +45,18 @@ class TelegramClient:
                 raise
         return message
 
-    def acknowledge(self, place: Place, receipt: str) -> None:
+    def acknowledge(self, place: Place, receipt: str, reaction: Reaction) -> None:
         """Shows that an event was received, by answering a tap or reacting to a message."""
         kind, _, subject = receipt.partition(":")
         if kind == "tap":
             self.call("answerCallbackQuery", callback_query_id=subject)
         else:
-            eyes = [{"type": "emoji", "emoji": "\N{EYES}"}]
+            emoji = [{"type": "emoji", "emoji": EMOJI[reaction]}]
             self.call(
                 "setMessageReaction",
                 chat_id=int(place.chat),
                 message_id=int(subject),
-                reaction=eyes,
+                reaction=emoji,
             )
 
     def upload(self, place: Place, name: str, content: bytes) -> str:

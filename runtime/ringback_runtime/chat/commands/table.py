@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from ringback_runtime.channels.chat import Incoming
+from ringback_runtime.chat import offers
 from ringback_runtime.chat.batches.collect import add_to_batch
 from ringback_runtime.chat.commands import (
     approvals,
@@ -20,9 +21,9 @@ from ringback_runtime.chat.commands import (
     tools,
     workspace,
 )
-from ringback_runtime.chat.commands.command import Command, Use
+from ringback_runtime.chat.commands.command import NEVER_BARE, Command, Use
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.words import is_marked, take_word
+from ringback_runtime.chat.words import as_number, is_marked, take_word
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.slash_commands import command_in, mistyped_for
@@ -35,6 +36,14 @@ def _help(use: Use) -> None:
         if command.in_groups or not use.dialogue.place.is_group:
             lines += ["\n", Piece(text=command.usage, style="code"), f" {command.summary}"]
     use.dialogue.say(*lines)
+
+
+def _choose(use: Use) -> None:
+    """Runs `/choose CODE N`, which takes one of the choices in an offer."""
+    code, rest = take_word(use.incoming.text)
+    if not (re.fullmatch("[0-9a-f]{8}", code) and (number := as_number(rest))):
+        raise RingbackError("that is for my buttons to send, so tap one")
+    offers.choose(use.dialogue, code, number)
 
 
 COMMANDS = {
@@ -51,6 +60,7 @@ COMMANDS = {
     **tools.COMMANDS,
     **service.COMMANDS,
     **issues.COMMANDS,
+    "choose": Command(_choose, "/choose CODE N", "is what a button under a guess sends", NEVER_BARE),
     "help": Command(_help, "help", "shows the commands"),
 }
 _ALIASES = {"start": "help", "call": "callme", "call_me": "callme"}
@@ -89,6 +99,13 @@ def is_command(incoming: Incoming) -> bool:
 
 def is_lockdown(incoming: Incoming) -> bool:
     return _command_in(incoming) is COMMANDS["lockdown"]
+
+
+def redirects(incoming: Incoming) -> bool:
+    """Returns whether a message says where others go, or is a slash command for an agent."""
+    command = _command_in(incoming)
+    is_for_agent = is_marked(incoming.text) and command in (None, COMMANDS["compact"])
+    return is_for_agent or command in _REDIRECTING
 
 
 def skips_backlog(incoming: Incoming) -> bool:

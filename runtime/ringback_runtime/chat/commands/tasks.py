@@ -1,9 +1,10 @@
 """The chat commands that start, follow and stop tasks, and choose their agent."""
 
 import re
+from itertools import islice
 
 from ringback_runtime.actions.action import Result
-from ringback_runtime.actions.scope import projects_for, task_for
+from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
 from ringback_runtime.approvals import chat_posts
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import Button
@@ -11,6 +12,7 @@ from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.collect import open_batch
 from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use, on_task
 from ringback_runtime.chat.commands.controls import send_on
+from ringback_runtime.chat.readings import queue as readings
 from ringback_runtime.chat.voice_notes import backlog
 from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.delivery.notices import Notice
@@ -24,6 +26,8 @@ from ringback_runtime.tasks.progress_layout import details
 from ringback_runtime.tasks.task import PLAIN_NAME, UNFINISHED, Task
 from ringback_runtime.tasks.wording import mode_in_words
 from ringback_runtime.text.wording import shortened
+
+_MOST_STOPPED = 6  # As many as surely fit in one of DynamoDB's commits.
 
 
 def _new(use: Use) -> None:
@@ -110,6 +114,8 @@ def _stop(use: Use) -> None:
         not use.incoming.text or task_id == dialogue.focus.task
     )
     has_dropped = is_about_notes and backlog.drop(dialogue.tx, dialogue.origin)
+    if not use.incoming.text or task_id == dialogue.focus.task:
+        has_dropped |= bool(readings.drop(dialogue.tx, dialogue.origin))
     if batch and (not use.incoming.text or batch.task == task_id):
         dialogue.tx.delete(Batch, batch.key)
         has_dropped = True
@@ -126,6 +132,23 @@ def _stop(use: Use) -> None:
     opening = f"Task {task.id} has already ended." if task else "Nothing is running here."
     buttons = [Button(label=f"Stop task {each}", says=f"/stop {each}") for each in others]
     dialogue.say(opening, " Did you mean another?" if others else "", buttons=buttons)
+
+
+def stop_all(use: Use) -> None:
+    """Stops every unfinished task that the sender may see, and drops what they have just sent."""
+    dialogue, tx = use.dialogue, use.dialogue.tx
+    unfinished = (task for state in UNFINISHED for task in tasks_for(tx, dialogue.caller, state))
+    tasks = list(islice(unfinished, _MOST_STOPPED + 1))
+    has_dropped = bool(readings.drop(tx, dialogue.origin))
+    if not use.incoming.is_spoken:
+        has_dropped |= backlog.drop(tx, dialogue.origin)
+    if batch := open_batch(dialogue):
+        tx.delete(Batch, batch.key)
+    said = ["I dropped what you had just sent."] if has_dropped or batch else []
+    said += [dialogue.perform("cancel_task", task_id=t.id).words for t in tasks[:_MOST_STOPPED]]
+    if tasks[_MOST_STOPPED:]:
+        said.append("More are unfinished, so say that again to stop those too.")
+    dialogue.say(" ".join(said) or "Nothing is running.")
 
 
 def _agent(use: Use) -> None:

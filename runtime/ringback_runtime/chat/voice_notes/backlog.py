@@ -34,6 +34,12 @@ class Waiting(BaseModel):
     fetch_failures: int = 0
     lost_notes: int = 0
 
+    @classmethod
+    def of(cls, origin: Origin, incoming: Incoming) -> "Waiting":
+        """Returns a message in the form in which it is stored while it waits."""
+        same = cls.model_fields.keys() & vars(incoming).keys()
+        return cls(origin=origin, **{name: getattr(incoming, name) for name in same})
+
     @property
     def next_note(self) -> Attachment | None:
         """The first of its voice notes that has yet to be transcribed, if any."""
@@ -97,9 +103,7 @@ def join(dialogue: Dialogue, incoming: Incoming) -> None:
     if (backlog := backlog_of(tx, origin)) is None:
         backlog = Backlog(key=_key(origin), due_at=tx.now)
         set_timer(tx, Due.SLOW_NOTE, backlog.key, tx.now + _SLOW_SECONDS)
-    same = ("id", "message", "reply_to", "text", "enclosures", "attachments", "replied_files")
-    waiting = Waiting(origin=origin, **{name: getattr(incoming, name) for name in same})
-    backlog.messages.append(waiting)
+    backlog.messages.append(Waiting.of(origin, incoming))
     backlog.quiet_at = tx.now + tx.settings.chat_batch_seconds
     tx.put(backlog)
     texts = [each.text for each in backlog.messages]

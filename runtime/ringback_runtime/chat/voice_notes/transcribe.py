@@ -17,9 +17,15 @@ from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.voice import BadNote, Speech, require_short_enough
 from ringback_runtime.chat.batches.collect import add_to_batch, answers_where, open_batch
 from ringback_runtime.chat.batches.downloads import handles_bot, seconds_until_retry
-from ringback_runtime.chat.commands.table import is_command, run_command
+from ringback_runtime.chat.commands.table import is_command
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.inbound import ONLY_DIGITS, attempt_or_tell_sender, refuse_if_late
+from ringback_runtime.chat.inbound import (
+    ONLY_DIGITS,
+    act_on_words,
+    attempt_or_tell_sender,
+    refuse_if_late,
+)
+from ringback_runtime.chat.plain_words import phrase_in
 from ringback_runtime.chat.verdicts.apply import decline_spoken
 from ringback_runtime.chat.verdicts.second_factor import Factors, spend_codes_in
 from ringback_runtime.chat.voice_notes.backlog import Backlog, Waiting, remove_first
@@ -208,14 +214,14 @@ def _obey(dialogue: Dialogue, waiting: Waiting, factors: Factors) -> None:
         if answers_where(dialogue, in_figures):
             return
         _refuse_choices(in_figures.text, link)
-        if is_command(in_figures):
+        if is_command(in_figures) or phrase_in(dialogue, in_figures):
             incoming = in_figures
     elif answers_where(dialogue, incoming):
         return
     if waiting.lost_notes and not is_marked(incoming.text):
         _pass_on_the_rest(dialogue, waiting, task)
-    elif not run_command(dialogue, incoming, task):
-        add_to_batch(dialogue, incoming, task)
+    else:
+        act_on_words(dialogue, incoming, task)
 
 
 def _in_figures(text: str) -> str:

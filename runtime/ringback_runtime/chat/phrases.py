@@ -1,0 +1,351 @@
+"""Reads the usual short ways to give a command or to be polite, without a model.
+
+A phrase is the whole message: polite words, a verb, and something that can only be a task or its
+changes. One word outside the grammar makes it work, so "stop it" is a command and "stop it logging"
+is not. Missing a phrase costs an agent's turn, whereas a false match would lose the owner's words.
+
+The patterns match text in a standard form: lower-case words with one space between them, in which
+`N` stands for a number and `P` for a project's name.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+_LONGEST = 120
+_EMOTICON = r"(?<!\S)(?:[:;]-?[)dp]+|<3|\^_?\^)(?!\S)|:-?\)+$"
+# Code, paths, quotations and struck-out words are never a phrase.
+_NOT_PROSE = r"[^\w\s.,!?;:#*'\-\u2013\u2014]|\w[._*]+[^\W_]|(?<!\w)(?:'|--?|\.)[a-z]"
+_FRIENDLY = (
+    "👍👌🙏🙌👏🎉🥳🤝💪🔥💯✅✔☑⭐🌟✨🚀❤♥💙💚💛💜🧡🫶😀😃😄😁😊☺🙂😍🥰🤩😎😉😂🤣🤗👋🫡"
+)
+_SPELLINGS = {
+    written: standard
+    for standard, others in {
+        "please": "pls plz plse pleas",
+        "thanks": "thx thnx thanx thks tnx ty tysm tyvm thankyou cheers ta",
+        "ok": "okay okey k kk alright",
+        "you": "u ya",
+        "your": "ur",
+        "are": "r",
+        "never mind": "nevermind nvm",
+        "what is": "whats wats",
+        "what are": "whatre",
+        "how is": "hows",
+        "where is": "wheres",
+        "that is": "thats",
+        "let me": "lemme",
+        "give me": "gimme",
+        "want to": "wanna",
+        "roll back": "rollback",
+        "looks good": "lgtm",
+        "pull request": "pr",
+        "stop": "stpo sotp",
+        "cancel": "cancle cancell",
+        "status": "staus stauts statsu",
+        "diff": "diffs",
+        "task": "job",
+        "tasks": "jobs",
+        "projects": "repos repositories",
+        "project": "repo",
+    }.items()
+    for written in others.split()
+}
+_NUMERALS = (  # noqa: SIM905
+    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+    " sixteen seventeen eighteen nineteen twenty"
+).split()
+
+# What may be said around a command.
+_VERY = "(?:(?:very|really|so|super|much|pretty) )?"
+_GOOD = (
+    "(?:good|great|nice|perfect|awesome|excellent|brilliant|lovely|cool|sweet|neat|fantastic"
+    "|amazing|wonderful|beautiful|superb|fine|splendid)"
+)
+_THANKS = (
+    "(?:(?:many )?thanks|thank you|(?:much |really |i )?appreciated?(?: it| that| the help)?)"
+    "(?: (?:so|very) much| a (?:lot|ton|bunch|million)| again| kindly)?"
+    "(?: for (?:that|this|everything|(?:the|your|all the|all your) (?:quick )?"
+    "(?:help|fix|work|update)|helping|(?:doing|fixing|sorting) (?:that|it|this)))?"
+)
+_PRAISE = (
+    f"(?:{_VERY}{_GOOD} (?:work|task|one|stuff)|(?:well|nicely) done|(?:i )?love it|keep it up"
+    "|keep up the good work|you (?:rock|are the best|nailed it)|youre (?:the best|a star|a legend"
+    f"|a lifesaver|{_GOOD})|legend|nailed it|(?:that |it )?(?:works|worked)(?: now| {_GOOD}"
+    "| perfectly| like a charm)?|that did (?:it|the trick))"
+)
+_APPROVAL = (
+    f"(?:(?:(?:(?:that|this|it|all) )?(?:looks?|sounds) |(?:that|this) is |its |all )?{_VERY}"
+    f"{_GOOD}(?: to me)?|i like (?:it|that)|(?:im )?happy with (?:it|that))"
+)
+_COMPLAINT = (
+    "(?:(?:(?:that|this|it) (?:is|was) |its )?(?:all )?(?:wrong|no good|worse|a mistake"
+    "|not (?:right|good|what i (?:wanted|meant|asked for)))|wrong (?:project|task|one|chat)"
+    "|(?:that|it|you) broke (?:it|everything|things)|i (?:dont like (?:it|that)|changed my mind)"
+    "|changed my mind|my (?:bad|mistake)|never mind|forget it|on second thoughts?"
+    "|(?:its|(?:that|this|it) is) taking (?:too long|forever))"
+)
+_NAME = "(?:ringback|claude|codex|mate|man|buddy|dude|friend|bro)"
+_OPENER = f"(?:please|ok|hey|hi|hello|so|and|right|um|uh|hmm?|oh|ah|yo|sorry|thanks|quick|{_NAME})"
+_ASKING = (
+    "(?:(?:can|could|would|will) you|(?:can|could|may) (?:i|we)|lets|let me|just|now|kindly"
+    "|(?:i want|i need|id like|i would like)(?: you)?(?: to)?|you can|go ahead and|actually)"
+)
+# "No undo" may mean its opposite.
+_REACTION = (
+    r"(?:no(?= stop| cancel| \w+ \w)|nope|nah|wait|hold on|hang on|oops|whoops|whoa|ugh|argh|well"
+    f"|yes|yeah|yep|{_APPROVAL}|{_PRAISE}|{_COMPLAINT})"
+)
+_CLOSER = (
+    "(?:please|thanks|thank you|now|right now|right away|immediately|asap|for me|for now|then|ok"
+    f"|already|{_NAME})"
+)
+
+# What a command may be about.
+_LATEST = "(?:current|running|last|latest|previous|recent|most recent|active)"
+_NUMBERED = "(?:(?:the )?task (?:number |no )?|number )?N"
+_OF_PROJECT = "(?:in|on|for|of|from) (?:the )?(?:project )?P(?: project)?"
+_A_TASK = (
+    f"(?:{_NUMBERED}|(?:(?:the|this|that|my|your) )?(?:{_LATEST} )?(?:P )?task(?: {_OF_PROJECT})?"
+    f"|(?:the|this|that) (?:{_LATEST} )?run|(?:this|that|the {_LATEST}|the P) one)"
+)
+_IT = f"(?:it|that|this|{_A_TASK})"
+_WHOSE = f"(?:(?:of|for|from|in|on) {_IT}|{_OF_PROJECT})"
+_YOU_DID = f"(?:you|it|the agent|{_A_TASK}) (?:just |have |has )?(?:did|done|changed|made)"
+_CHANGES = (
+    f"(?:(?:all (?:of )?)?(?:(?:the|those|these|that|this|your|its|{_A_TASK}) )?(?:{_LATEST} )?"
+    f"(?:P )?(?:changes?|edits?)(?: {_YOU_DID}| {_WHOSE})?|(?:what|whatever|everything) {_YOU_DID})"
+)
+_THE_WORK = (
+    f"(?:{_IT}|{_CHANGES}|them|those|these|(?:it|that|them) all|all (?:of )?(?:it|that|this|them)"
+    "|everything|the (?:whole|last) thing)"
+)
+_SHOW = (
+    "(?:(?:show|give|send|get|tell)(?: me| us)?|see|view|display|list(?: out)?|check|have|know"
+    "|(?:have a |take a )?look at|remind me(?: of)?)"
+)
+_STOP = "(?:stop|cancel|abort|halt|kill|terminate|interrupt)"
+_EVERY_TASK = (
+    "(?:everything|(?:it |them )?all|all of (?:it|them)|every task"
+    "|(?:all (?:of )?|both )(?:the |my )?(?:running |current |active )?(?:tasks|agents))"
+)
+_BUSY = (
+    "(?:(?:still|currently) )?"
+    "(?:running|going(?: on)?|in progress|active|queued(?: up)?|in the queue|pending|in flight)"
+)
+_STATE = (
+    "(?:(?:still )?(?:running|going|working(?: on (?:it|that))?|busy|at it)"
+    "|done|finished|complete|stuck)"
+)
+_SO_FAR = "(?: (?:so far|yet|again|first|at the moment|currently|today))?"
+_MINE = "(?:all (?:of )?)?(?:(?:the|my|your|our) )?"
+_OWNED = "(?:(?:do )?(?:i|we|you) have(?: got)?|have (?:i|we|you) got|are there|there are|exist)"
+
+_ORDERS = {
+    "stop all": f"{_STOP} {_EVERY_TASK}(?: (?:that is )?running)?",
+    "stop": (
+        f"{_STOP}(?: {_IT}| the agent)?(?: (?:right )?there)?|{_A_TASK} {_STOP}|end {_A_TASK}"
+        f"|(?:stop|quit) working(?: on {_IT}| {_OF_PROJECT})?|stop doing (?:that|this)"
+        f"|{_STOP} (?:what|whatever) (?:youre|you are|its|it is) doing|{_STOP} what is running"
+        f"|{_STOP} (?:the work )?{_OF_PROJECT}|call (?:it|that) off|abort mission|make it stop"
+    ),
+    "undo": (
+        f"(?:undo|revert|roll back)(?: {_THE_WORK})?|(?:roll|revert) {_THE_WORK} back"
+        f"|{_A_TASK} undo|(?:discard|reverse|throw away|back out) (?:{_CHANGES}|{_NUMBERED})"
+        f"|throw {_CHANGES} away|put (?:it|that|everything|things) back"
+        "(?: (?:the way|how|as) (?:it was|they were))?|take (?:it|that) back|discard (?:it|that)"
+    ),
+    "keep": (
+        f"keep(?: {_THE_WORK})?|(?:accept|apply) (?:{_CHANGES}|{_A_TASK})|{_A_TASK} keep"
+        f"|(?:ill|we will|well|i will) (?:keep|take) (?:it|that|them)"
+    ),
+}
+_GUESSES = {
+    "stop": (
+        f"{_STOP} (?:the )?P|pause(?: {_IT})?|quit|(?:that is )?enough|hold (?:on|it|up)|wait"
+        "|shut it down"
+    ),
+    "stop undo": "never mind|forget (?:about )?(?:it|that)|(?:scrap|scratch|ditch) (?:it|that)",
+    "undo": f"(?:undo|revert|roll back) P|throw (?:it|that) (?:away|out)|discard|scrap {_CHANGES}",
+    "keep": f"(?:commit|save)(?: {_THE_WORK})?|(?:accept|apply)(?: it| that| them)?|keep P",
+    "keep pr": "(?:ship|merge|land) (?:it|that|this)",
+    "pr": f"(?:open|make|create|raise|put up|send) (?:a |the )?pull request(?: {_WHOSE})?",
+}
+_QUESTIONS = {
+    "diff": (
+        f"(?:(?:{_SHOW}|what is|where is) )?(?:(?:the|a|your|its|that|{_A_TASK}) )?"
+        f"(?:(?:full|whole|{_LATEST}) )?(?:P )?diff(?: {_WHOSE}| {_IT}| P)?"
+        f"|(?:(?:show|send|give)(?: me)?|see|view|list|look at|what are) (?:{_CHANGES}|the patch)"
+        f"|(?:{_SHOW} )?(?:what|(?:what|which) files) (?:(?:has |have |was |were |is |got )?changed"
+        f"(?: {_WHOSE})?|(?:did |have |has )?(?:you|it|{_A_TASK}) (?:just )?(?:changed?|touch))"
+        "|what changes (?:did (?:you|it) make|have you made|were made)|changes"
+        "|what does the diff look like"
+    ),
+    "tasks": (
+        f"(?:(?:{_SHOW}|what are) )?{_MINE}(?:(?:{_LATEST}|open) )?tasks(?: list| status)?"
+        f"|(?:{_SHOW} )?(?:the |my )?task list|(?:{_SHOW} )?(?:a |the )?list of {_MINE}tasks"
+        f"|(?:{_SHOW} )?(?:what is|(?:is (?:there )?)?(?:anything|something)(?: else)?"
+        f"|(?:are (?:there )?)?any (?:tasks|agents)|(?:what|which|how many) tasks (?:are|{_OWNED})"
+        f"|do (?:i|we) have (?:anything|any tasks)|what else is) {_BUSY}"
+        f"|(?:what|which|how many) tasks {_OWNED}|(?:are there |do (?:i|we) have )?any "
+        "(?:(?:running|active|open) )?tasks|what (?:are you|is being) work(?:ing|ed) on"
+        f"|are you (?:working on|doing|running) anything|is everything (?:done|finished)"
+        f"|(?:what is the )?status (?:of|on) (?:everything|{_MINE}tasks)"
+        f"|how are {_MINE}tasks (?:going|doing)"
+    ),
+    "status": (
+        f"(?:(?:{_SHOW}|what is|any) )?(?:(?:the|a|an|your|its|{_A_TASK}|P) )?"
+        "(?:(?:current|quick|latest) )?(?:status(?: update| report| check)?|progress(?: report)?"
+        f"|progress update)(?: {_WHOSE}| {_NUMBERED})?|status P"
+        f"|(?:any (?:updates?|news|luck)|(?:give me|get|have) an update)(?: {_WHOSE})?|update me"
+        f"|how is (?:{_IT}|P|everything) (?:going|doing|coming(?: along)?|getting on|looking)"
+        f"|how is {_A_TASK}|how are (?:things(?: going)?|(?:we|you) (?:doing|getting on))"
+        f"|how goes it|how far(?: along)? (?:are you|are we|is {_IT})|how did {_IT} go"
+        f"|(?:(?:is {_IT}|are you|are we|you) )(?:nearly |almost )?{_STATE}|(?:done|finished) yet"
+        f"|still (?:running|going|working(?: on it)?)|(?:did|has|have) (?:{_IT}|you) finish(?:ed)?"
+        f"|where (?:are (?:we|you)(?: at)?|do (?:we|things) stand|is {_A_TASK}(?: at)?)"
+        f"|what is (?:happening|the latest)(?: (?:with|on) {_A_TASK})?"
+        f"|what is going on with {_A_TASK}|what (?:are you|is {_A_TASK}) (?:doing|up to)"
+        f"|check on {_IT}"
+    ),
+    "projects": (
+        f"(?:(?:{_SHOW}|what are) )?(?:(?:a |the )?list of )?{_MINE}(?:available )?projects"
+        f"(?: list| available)?|(?:{_SHOW} )?(?:the |my )?project list"
+        f"|(?:{_SHOW} )?(?:what|which) projects(?: {_OWNED}(?: set up| access to)?"
+        "| are (?:available|set up|configured|registered)| do you (?:know(?: about| of)?|see)"
+        "| can (?:i|you|we) (?:use|see|access|work (?:on|in|with)))?"
+    ),
+}
+
+_FAREWELL = (
+    "(?:bye|goodbye|good ?night|good (?:morning|evening)|see you(?: later| tomorrow)?"
+    "|talk (?:soon|later)|have a good (?:one|day|night|weekend)|that is all(?: for (?:now|today))?)"
+)
+_PLEASANTRY = f"(?:{_THANKS}|{_PRAISE}|{_FAREWELL}|{_NAME}|wow|oh|ah|yay|haha|lol)"
+_ASSENT = (
+    f"(?:{_APPROVAL}|ok|got it|gotcha|understood|noted|makes sense|i see|fair enough|will do"
+    "|good to know|no (?:thanks|thank you|worries|problem)|np|roger(?: that)?)"
+)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """What a short message asks for."""
+
+    commands: tuple[str, ...]
+    """The name of the command that it means. A guess may have several."""
+    is_sure: bool
+    number: int | None = None
+    project: str | None = None
+    says_task: bool = False
+    """Whether it has the word "task". Without that, a number may be an order's or a process's."""
+    says_last: bool = False
+    """Whether it asks for the last task, which need not be the chat's current one."""
+    is_for_all: bool = False
+
+
+def read_phrase(text: str, projects: Callable[[], Iterable[str]] = tuple) -> Phrase | None:
+    """Returns the command that a whole message is a usual way to give, or None if it is not one.
+
+    `projects` gives the projects' names, and is called only for a short message.
+    """
+    if len(text) > _LONGEST:
+        return None
+    folded = _folded(text)
+    if phrase := _match(folded, None):
+        return phrase
+    for name in sorted(projects(), key=len, reverse=True):
+        spelling = r"[\s._-]?".join(map(re.escape, re.split(r"[\s._-]+", _folded(name))))
+        marked, count = re.subn(rf"(?<![\w-]){spelling}(?:'s)?(?![\w-])", "P", folded)
+        if count == 1 and (phrase := _match(marked, name)):
+            return phrase
+    return None
+
+
+def read_courtesy(text: str) -> Literal["thanks", "assent"] | None:
+    """Says whether a whole message is only politeness, and of which kind.
+
+    Assent, such as "ok" or a thumbs-up, could also be the answer to a question. Thanks cannot.
+    """
+    if len(text) > _LONGEST or "?" in text:
+        return None
+    pictures = {each for each in text if unicodedata.category(each) == "So"}
+    words = _standard(_folded(text))
+    if words is None or not pictures <= set(_FRIENDLY):
+        return None
+    if not words:
+        return "assent" if pictures or re.search(_EMOTICON, text) else None
+    if re.fullmatch(f"(?:{_PLEASANTRY} ){{1,5}}", f"{words} "):
+        return None if re.fullmatch(_NAME, words) else "thanks"
+    is_assent = re.fullmatch(f"(?:(?:{_PLEASANTRY}|{_ASSENT}) ){{1,5}}", f"{words} ")
+    return "assent" if is_assent else None
+
+
+def _match(folded: str, project: str | None) -> Phrase | None:
+    """Matches folded text against the grammar. `project` is the name that `P` stands for."""
+    words = _standard(folded) or ""
+    numbers = re.findall("[0-9]+", words)
+    if not words or len(numbers) > 1:
+        return None
+    words = re.sub(r"\b[0-9]{1,9}\b", "N", words)
+    for names, is_sure, pattern in _grammar():
+        if pattern.fullmatch(words):
+            return Phrase(
+                commands=tuple(name for name in names.split() if name != "all"),
+                is_sure=is_sure and not (names in _ORDERS and _is_doubtful(folded, words)),
+                number=int(numbers[0]) if numbers else None,
+                project=project,
+                says_task="task" in words.split(),
+                says_last=bool(re.search("(last|latest|recent|previous) (task|one)", words)),
+                is_for_all=names.endswith(" all"),
+            )
+    return None
+
+
+def _is_doubtful(folded: str, words: str) -> bool:
+    """Returns whether an order may be only wondering aloud, or be about a pull request's number."""
+    if re.search(r"revert\s+#", folded):
+        return True
+    return "?" in folded and not re.search(r"\b(?:please|(?:can|could|would|will) \w+)\b", words)
+
+
+@cache
+def _grammar() -> list[tuple[str, bool, re.Pattern[str]]]:
+    """Compiles the patterns, each with its commands and whether a match is sure, surest first."""
+    order = (
+        f"(?:(?:{_OPENER}|{_ASKING}|{_REACTION}) ){{0,5}}(?:{{core}})"
+        f"(?: (?:{_CLOSER}|{_COMPLAINT}|{_APPROVAL})){{0,3}}"
+    )
+    question = (
+        f"(?:(?:{_OPENER}|{_ASKING}|cool|wait) ){{0,5}}(?:{{core}}){_SO_FAR}(?: {_CLOSER}){{0,3}}"
+    )
+    kinds = ((_ORDERS, order, True), (_QUESTIONS, question, True), (_GUESSES, order, False))
+    return [
+        (names, is_sure, re.compile(frame.replace("{core}", core)))
+        for cores, frame, is_sure in kinds
+        for names, core in cores.items()
+    ]
+
+
+def _folded(text: str) -> str:
+    """Returns text in lower case, without emoji, emoticons or invisible characters."""
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    plain = re.sub("[\ufe0f\U0001f3fb-\U0001f3ff]", "", re.sub(_EMOTICON, " ", plain))
+    kinds = ((each, unicodedata.category(each)) for each in plain)
+    return "".join(" " if kind == "So" else each for each, kind in kinds if kind != "Cf")
+
+
+def _standard(folded: str) -> str | None:
+    """Returns folded text in the standard form, with its digits, or None if it is not prose."""
+    folded = re.sub(r"\.{2,}", " ", folded)
+    if re.search(_NOT_PROSE, folded):
+        return None
+    folded = re.sub(r"(?<=[0-9])'s\b|'", "", re.sub(r"\btask(?=[0-9])", "task ", folded))
+    unstretched = re.sub(r"([a-z])\1{2,}", r"\1", folded)
+    words = " ".join(_SPELLINGS.get(each, each) for each in re.findall(r"[^\W_]+", unstretched))
+    words = re.sub(r"\b([a-zP]+)(?: \1\b)+", r"\1", words)
+    numeral = rf"\b(task|number) ({'|'.join(_NUMERALS)})\b"
+    return re.sub(numeral, lambda found: f"task {_NUMERALS.index(found[2]) + 1}", words)

@@ -1,0 +1,223 @@
+"""Acts on a message that is a usual short phrase, or only courtesy.
+
+A phrase runs the command that it means. Where the phrase or its task is in doubt, anything that
+would discard or publish is only offered. Neither a phrase nor courtesy ever answers a request.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
+from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.channels.chat import Incoming
+from ringback_runtime.chat import offers
+from ringback_runtime.chat.batches.collect import open_batch
+from ringback_runtime.chat.commands.command import Use
+from ringback_runtime.chat.commands.table import COMMANDS, is_command, redirects
+from ringback_runtime.chat.commands.tasks import stop_all
+from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.phrases import Phrase, read_courtesy, read_phrase
+from ringback_runtime.chat.words import is_marked
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.tasks.fuzzy_names import letters_of
+from ringback_runtime.tasks.task import Report, State, Task
+from ringback_runtime.text.styles import unstyled
+
+_ACTIONS = {
+    "stop": "cancel_task",
+    "undo": "undo_task",
+    "keep": "keep_changes",
+    "pr": "open_pull_request",
+}
+"""The action of each command that discards or publishes."""
+
+_MOST_OFFERED = 4
+_ENDING = 600
+_TO_A_TASK = re.compile(r"(?i)task\s+#?\d+[:,]")
+_ASKS = re.compile(
+    r"(?i)[?\uff1f\u061f](?!\w)|\b(?:if you(?:'d| would)? (?:like|want|prefer|agree)|let me know"
+    r"|say the word|(?:please|you) confirm|your (?:go-ahead|approval))\b"
+)
+_VERBS = re.compile(r"(?i)\b(?:keep|undo|revert|roll|discard|apply|accept|back)\b")
+
+
+def is_alone(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Returns whether a message is only the sender's own words, which Ringback may interpret."""
+    if incoming.attachments or incoming.has_forward or incoming.is_tap or is_marked(incoming.text):
+        return False
+    return dialogue.desk_session(incoming.reply_to) is None
+
+
+def continues_another(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Returns whether a message goes with a file, a forward or a paste, or names its project."""
+    if (batch := open_batch(dialogue)) and batch.awaits_project:
+        projects = projects_for(dialogue.tx, dialogue.caller)
+        return letters_of(incoming.text) in map(letters_of, projects)
+    return batch is not None and batch.due_at > dialogue.tx.now
+
+
+def phrase_in(dialogue: Dialogue, incoming: Incoming) -> Phrase | None:
+    """Returns the phrase that a message is, unless it is an exact command or is for an agent."""
+    is_exact = is_command(incoming) and not redirects(incoming)  # "Task 3 status" is a phrase.
+    if is_exact or _TO_A_TASK.match(incoming.text) or not is_alone(dialogue, incoming):
+        return None
+    phrase = read_phrase(unstyled(incoming.text), lambda: projects_for(dialogue.tx, dialogue.caller))
+    if phrase is None or (phrase.commands != ("stop",) and continues_another(dialogue, incoming)):
+        return None
+    allowed = [each for each in phrase.commands if COMMANDS[each].in_groups]
+    if dialogue.place.is_group:  # There, "undo that" can only be for the agent.
+        return replace(phrase, commands=tuple(allowed)) if allowed else None
+    return phrase
+
+
+def obey_phrase(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
+    """Runs or offers the command that a phrase means, and returns False if the message is work."""
+    if (phrase := phrase_in(dialogue, incoming)) is None:
+        return False
+    name, use = phrase.commands[0], Use(dialogue, replace(incoming, text=""), replied_task)
+    if phrase.is_sure and phrase.is_for_all:
+        stop_all(use)
+        return True
+    tasks = _tasks_meant(dialogue, phrase, replied_task)
+    is_named = phrase.number is not None or phrase.project is not None
+    if is_named and not tasks:
+        return False
+    if name in _ACTIONS and _is_a_guess(dialogue, phrase, tasks, incoming.text):
+        return _offer(dialogue, incoming, replied_task, phrase, tasks)
+    if tasks and (is_named or name not in _ACTIONS):
+        use = replace(use, incoming=replace(incoming, text=tasks[0].key))
+        dialogue.mention(None if name in _ACTIONS else tasks[0].id)
+    COMMANDS[name].run(use)
+    return True
+
+
+def answer_courtesy(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
+    """Gives a reaction to a message that is only polite, and returns whether it was that.
+
+    "Ok" is not, when the agent has asked something.
+    """
+    if incoming.attachments or incoming.has_forward or not (kind := read_courtesy(incoming.text)):
+        return False
+    if continues_another(dialogue, incoming):
+        return False
+    if kind == "assent":
+        if _awaits_answer(dialogue, incoming, replied_task):
+            return False
+        is_owner = dialogue.caller.trust is Trust.PAIRED
+        if is_owner and next(dialogue.tx.scan(Approval, "pending"), None):
+            dialogue.say('That answers no request, and one is waiting. Send "approvals" to see it.')
+            return True
+    dialogue.reaction = "thumbs_up"
+    if not (incoming.receipt or incoming.is_spoken):  # The page has no reactions.
+        dialogue.say("\N{THUMBS UP SIGN}")
+    return True
+
+
+def _tasks_meant(dialogue: Dialogue, phrase: Phrase, replied_task: int | None) -> list[Task]:
+    """Returns the tasks that a phrase may be about, the likeliest first."""
+    tx, caller, focus = dialogue.tx, dialogue.caller, dialogue.focus
+    if phrase.commands[0] in ("tasks", "projects"):
+        return []
+    if phrase.number is not None:
+        if phrase.says_task:
+            return [task_for(tx, caller, phrase.number)]
+        return _known(dialogue, phrase.number)
+    if phrase.project is None:
+        newest = next(tasks_for(tx, caller, "all", descending=True), None)
+        latest = newest.id if newest and (phrase.says_last or not focus.task) else None
+        if replied_task:
+            return _known(dialogue, replied_task)
+        return _known(dialogue, latest if phrase.says_last else focus.mentioned, focus.task, latest)
+    there = [t for t in tasks_for(tx, caller, "all", descending=True) if t.project == phrase.project]
+    if not there and phrase.says_task:
+        raise RingbackError(f"there is no task in {phrase.project}")
+    there.sort(key=lambda task: (task.id != replied_task, task.id != focus.task))
+    unfinished = [task for task in there if task.is_unfinished]
+    return unfinished if unfinished and phrase.commands[0] in ("stop", "status") else there[:1]
+
+
+def _known(dialogue: Dialogue, *numbers: int | None) -> list[Task]:
+    """Returns those of the numbered tasks that the sender may see, each once."""
+    found = []
+    for number in dict.fromkeys(filter(None, numbers)):
+        with suppress(RingbackError):
+            found.append(task_for(dialogue.tx, dialogue.caller, number))
+    return found
+
+
+def _is_a_guess(dialogue: Dialogue, phrase: Phrase, tasks: list[Task], text: str) -> bool:
+    """Returns whether there is doubt about what a phrase means, or about which task it is for."""
+    is_stop = phrase.commands == ("stop",)
+    if not phrase.is_sure or (len(tasks) > 1 and _is_possible_for_any(phrase, tasks)):
+        return True
+    if phrase.project and not (is_stop or phrase.says_task or tasks[0].id == dialogue.focus.task):
+        return True  # In "revert the changes in docs", that may be a folder.
+    return bool(tasks) and not phrase.says_task and _may_be_an_answer(dialogue, tasks[0], text)
+
+
+def _is_possible_for_any(phrase: Phrase, tasks: list[Task]) -> bool:
+    """Returns whether any of the tasks is in a state that the phrase's commands apply to."""
+    return any(_applies(name, task) for name in phrase.commands for task in tasks)
+
+
+def _applies(command: str, task: Task) -> bool:
+    """Returns whether a task has something to stop, or changes to undo, keep or publish."""
+    if command == "stop":
+        return task.is_unfinished
+    done_already = ("none", "undone", "kept") if command == "keep" else ("none", "undone")
+    return not task.is_unfinished and task.standing not in done_already
+
+
+def _may_be_an_answer(dialogue: Dialogue, task: Task, text: str) -> bool:
+    """Returns whether the task's agent has asked something that the message's words would answer.
+
+    After "Shall I keep the old parser?", "keep it" is not about the task's changes.
+    """
+    if task.approval:
+        options = dialogue.tx.require(Approval, task.approval).request.options
+        return letters_of(text) in map(letters_of, options)
+    verbs = {verb.lower() for verb in _VERBS.findall(text)}
+    sentences = re.split(r"(?<=[.!?])\s", _last_words(dialogue, task))
+    asked = " ".join(filter(_ASKS.search, sentences)).lower()
+    return not verbs.isdisjoint(_VERBS.findall(asked))
+
+
+def _offer(
+    dialogue: Dialogue,
+    incoming: Incoming,
+    replied_task: int | None,
+    phrase: Phrase,
+    tasks: list[Task],
+) -> bool:
+    """Offers each action that a guess could mean, and returns False if none is possible."""
+    options = []
+    for task in tasks[:_MOST_OFFERED]:
+        for name in (each for each in phrase.commands if _applies(each, task)):
+            with suppress(RingbackError):
+                options.append(offers.option_for(dialogue, _ACTIONS[name], {"task_id": task.id}))
+    if options:
+        offers.ask(dialogue, incoming, replied_task, options)
+    return bool(options)
+
+
+def _awaits_answer(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
+    """Returns whether the agent that a message would reach may be waiting to be told "ok"."""
+    if dialogue.desk_session(incoming.reply_to):
+        return True
+    for task in _known(dialogue, replied_task or dialogue.focus.task):
+        # A run that has been followed up may have asked in an answer that is not stored.
+        may_have_asked = task.state is State.RUNNING and bool(task.followups)
+        if may_have_asked or task.state in (State.WAITING, State.INTERRUPTED):
+            return True
+        return bool(_ASKS.search(_last_words(dialogue, task)))
+    return False
+
+
+def _last_words(dialogue: Dialogue, task: Task) -> str:
+    """Returns the end of what a finished task's agent wrote, which is where it asks things."""
+    if task.state is not State.DONE:
+        return ""
+    report = dialogue.tx.get(Report, task.key)
+    return f"{task.summary}\n{report.text[-_ENDING:] if report else ''}"
