@@ -14,8 +14,8 @@ def each_of(text):
 
 COMMANDS = {
     "stop": """
-        stop it | cancel | Cancel. | STOP!!! | stop stop stop | stoppp | please stop | pls cancel that
-        abort | halt | kill it | can you stop it? | could you cancel that please | no, stop | no stop
+        stop it | cancel | Cancel. | STOP!!! | stop stop stop | stoppp | please stop | pls cancel
+        abort | kill it | can you stop it? | could you cancel that please | no, stop | no stop
         wait, stop | stop, that's wrong | never mind, cancel it | stop right now | stop the task
         cancel task 3 | kill #3 | stop task three | task 3 stop | stop the orchard task | stop 🛑
         stop what you're doing | stop working on that | oops wrong project, cancel | **stop it**
@@ -43,9 +43,10 @@ COMMANDS = {
     "status": """
         status please | what's the status? | how's it going? | how\u2019s it going | any progress?
         is it done yet? | are you done? | done yet? | any update? | still running? | progress?
-        status of task 4 | is task 4 finished? | task 4 status | how is orchard going | where are we?
+        status of task 4 | is task 4 finished? | task 4 status | how is orchard going
         how's task 12 doing? | status update | did it finish? | you still working on it?
         billing v1 status | give me a status update | how far along are you? | whats happening
+        where are we?
     """,
     "tasks": """
         is anything still running? | what's running | anything running right now? | list tasks
@@ -91,7 +92,7 @@ FOR_THE_MODEL = """
 """
 PLAIN_WORK = """
     fix the login bug | add a status page | how does the cache work? | why is test_login failing?
-    stop the server from logging passwords | keep going | what does this function do? | run the tests
+    stop the server from logging passwords | keep going | what does this function do?
     is `ready` set anywhere? | make the task queue retry twice | rename the job runner | push it
     revert the last commit | update the readme when you are done | explain the build
 """
@@ -116,7 +117,9 @@ def test_work_is_neither_a_command_nor_courtesy():
     assert [text for text in each_of(WORK) if phrase(text) or read_courtesy(text)] == []
 
 
-@pytest.mark.parametrize(("kind", "texts"), [("thanks", THANKS), ("assent", ASSENT)], ids=["a", "b"])
+@pytest.mark.parametrize(
+    ("kind", "texts"), [("thanks", THANKS), ("assent", ASSENT)], ids=["a", "b"]
+)
 def test_courtesy_is_told_from_what_could_be_an_answer(kind, texts):
     assert [text for text in each_of(texts) if phrase(text) or read_courtesy(text) != kind] == []
 

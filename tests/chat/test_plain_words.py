@@ -2,11 +2,13 @@
 
 import pytest
 
+from ringback_runtime import lockdown
 from ringback_runtime.chat.offers import TO_THE_AGENT
 from ringback_runtime.jobs.job import Job, Verb
 from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks.task import State
+from tests.chat.test_voice_notes import Dictated
 from tests.support.page import Browser
 
 THUMB = "\N{THUMBS UP SIGN}"
@@ -135,6 +137,17 @@ def test_an_offer_ends_after_an_hour(world, chat):
     assert world.stored("offer") == []
 
 
+def test_a_lockdown_voids_an_offer(world, chat):
+    changed_task(world, chat)
+    says = say(world, chat, "scrap that").buttons["Undo task 1 in orchard"]
+    world.context.transact(lambda tx: lockdown.lock_down(tx, "the terminal"))
+    world.sleep(5)
+    lockdown.lift_lockdown(world.context, "the terminal")
+    world.sleep(5)
+    assert "no longer on offer" in say(world, chat, says).text
+    assert jobs(world) == []
+
+
 def test_only_its_sender_can_take_an_offer(world, chat):
     chat.add_group(senders=[chat.stranger.id])
     say(world, chat, "count the plums", group=chat.group)
@@ -152,7 +165,9 @@ def test_words_that_may_answer_the_agent_are_confirmed(world, chat):
 
 
 def test_an_option_of_an_open_question_does_not_stop_the_task(world, chat):
-    question = Request(kind="question", subject="What about late orders?", options=["Cancel", "Ship"])
+    question = Request(
+        kind="question", subject="What about late orders?", options=["Cancel", "Ship"]
+    )
     world.ask(world.task_from(chat), question)
     say(world, chat, "cancel")
     assert world.task().is_unfinished
@@ -227,13 +242,6 @@ def test_assent_is_never_a_verdict(world, chat):
 
 
 def test_a_spoken_phrase_is_a_command(world, chat):
-    class Dictated:
-        def require_hearing(self):
-            pass
-
-        def transcribe(self, audio, _seconds, _hints):
-            return audio.decode()
-
     world.speech = Dictated()
     world.task_from(chat)
     say(world, chat, "", voice=b"Please cancel task one.")

@@ -19,9 +19,7 @@ _LONGEST = 120
 _EMOTICON = r"(?<!\S)(?:[:;]-?[)dp]+|<3|\^_?\^)(?!\S)|:-?\)+$"
 # Code, paths, quotations and struck-out words are never a phrase.
 _NOT_PROSE = r"[^\w\s.,!?;:#*'\-\u2013\u2014]|\w[._*]+[^\W_]|(?<!\w)(?:'|--?|\.)[a-z]"
-_FRIENDLY = (
-    "👍👌🙏🙌👏🎉🥳🤝💪🔥💯✅✔☑⭐🌟✨🚀❤♥💙💚💛💜🧡🫶😀😃😄😁😊☺🙂😍🥰🤩😎😉😂🤣🤗👋🫡"
-)
+_FRIENDLY = "👍👌🙏🙌👏🎉🥳🤝💪🔥💯✅✔☑⭐🌟✨🚀❤♥💙💚💛💜🧡🫶😀😃😄😁😊☺🙂😍🥰🤩😎😉😂🤣🤗👋🫡"
 _SPELLINGS = {
     written: standard
     for standard, others in {

@@ -63,7 +63,9 @@ def phrase_in(dialogue: Dialogue, incoming: Incoming) -> Phrase | None:
     is_exact = is_command(incoming) and not redirects(incoming)  # "Task 3 status" is a phrase.
     if is_exact or _TO_A_TASK.match(incoming.text) or not is_alone(dialogue, incoming):
         return None
-    phrase = read_phrase(unstyled(incoming.text), lambda: projects_for(dialogue.tx, dialogue.caller))
+    phrase = read_phrase(
+        unstyled(incoming.text), lambda: projects_for(dialogue.tx, dialogue.caller)
+    )
     if phrase is None or (phrase.commands != ("stop",) and continues_another(dialogue, incoming)):
         return None
     allowed = [each for each in phrase.commands if COMMANDS[each].in_groups]
@@ -130,7 +132,9 @@ def _tasks_meant(dialogue: Dialogue, phrase: Phrase, replied_task: int | None) -
         if replied_task:
             return _known(dialogue, replied_task)
         return _known(dialogue, latest if phrase.says_last else focus.mentioned, focus.task, latest)
-    there = [t for t in tasks_for(tx, caller, "all", descending=True) if t.project == phrase.project]
+    there = [
+        t for t in tasks_for(tx, caller, "all", descending=True) if t.project == phrase.project
+    ]
     if not there and phrase.says_task:
         raise RingbackError(f"there is no task in {phrase.project}")
     there.sort(key=lambda task: (task.id != replied_task, task.id != focus.task))

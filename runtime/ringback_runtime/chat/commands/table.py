@@ -60,7 +60,9 @@ COMMANDS = {
     **tools.COMMANDS,
     **service.COMMANDS,
     **issues.COMMANDS,
-    "choose": Command(_choose, "/choose CODE N", "is what a button under a guess sends", NEVER_BARE),
+    "choose": Command(
+        _choose, "/choose CODE N", "is what a button under a guess sends", NEVER_BARE
+    ),
     "help": Command(_help, "help", "shows the commands"),
 }
 _ALIASES = {"start": "help", "call": "callme", "call_me": "callme"}

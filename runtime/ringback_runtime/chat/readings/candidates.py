@@ -21,7 +21,7 @@ _ABOUT_TASKS = (
     r"\bwhat(?:'?s| is| has)? (?:happen\w+|became|going on) (?:to|with|of)\b|\bwhile i was\b",
     r"\b(?:any|an) (?:news|updates?|progress|luck|word) (?:on|with|from|about)\b",
     r"\b(?:what(?:'?s| is) the|^)\s?(?:status|progress|eta) (?:of|on|for|with)\b",
-    r"\bwhere (?:are (?:we|you)|do we stand|did we get)\b|\bhow (?:much|long) (?:longer|until|left)",
+    r"\bwhere (?:are (?:we|you)|do we stand|did we get)|\bhow (?:much|long) (?:longer|until|left)",
     r"\b(?:waiting (?:for|on) me|needs? (?:me|my)|did i miss|catch me up)\b",
     r"^\W*(?:what|which|how|is|are|any|did|why|when|who)\b.*\b(?:tasks?|the agent)\b",
     rf"\b(?:what did|diff (?:of|for|from)|changes (?:of|for|from))\b.*\b{_A_TASK}\b",
