@@ -119,7 +119,7 @@ def act_on_words(dialogue: Dialogue, incoming: Incoming, task: int | None) -> No
     if plain_words.answer_courtesy(dialogue, incoming, task):
         return
     is_alone = plain_words.is_alone(dialogue, incoming)
-    is_whole = is_alone and not plain_words.continues_another(dialogue, incoming)
+    is_whole = is_alone and not plain_words.continues_another(dialogue)
     if not (is_whole and readings.hold_for_model(dialogue, incoming)):
         readings.release(dialogue)
         dialogue.mention(None)

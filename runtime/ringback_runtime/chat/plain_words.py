@@ -50,12 +50,10 @@ def is_alone(dialogue: Dialogue, incoming: Incoming) -> bool:
     return dialogue.desk_session(incoming.reply_to) is None
 
 
-def continues_another(dialogue: Dialogue, incoming: Incoming) -> bool:
-    """Returns whether a message goes with a file, a forward or a paste, or names its project."""
-    if (batch := open_batch(dialogue)) and batch.awaits_project:
-        projects = projects_for(dialogue.tx, dialogue.caller)
-        return letters_of(incoming.text) in map(letters_of, projects)
-    return batch is not None and batch.due_at > dialogue.tx.now
+def continues_another(dialogue: Dialogue) -> bool:
+    """Returns whether the sender's message goes with a file, a forward or a paste just before."""
+    batch = open_batch(dialogue)
+    return batch is not None and not batch.awaits_project and batch.due_at > dialogue.tx.now
 
 
 def phrase_in(dialogue: Dialogue, incoming: Incoming) -> Phrase | None:
@@ -66,7 +64,7 @@ def phrase_in(dialogue: Dialogue, incoming: Incoming) -> Phrase | None:
     phrase = read_phrase(
         unstyled(incoming.text), lambda: projects_for(dialogue.tx, dialogue.caller)
     )
-    if phrase is None or (phrase.commands != ("stop",) and continues_another(dialogue, incoming)):
+    if phrase is None or (phrase.commands != ("stop",) and continues_another(dialogue)):
         return None
     allowed = [each for each in phrase.commands if COMMANDS[each].in_groups]
     if dialogue.place.is_group:  # There, "undo that" can only be for the agent.
@@ -102,7 +100,7 @@ def answer_courtesy(dialogue: Dialogue, incoming: Incoming, replied_task: int | 
     """
     if incoming.attachments or incoming.has_forward or not (kind := read_courtesy(incoming.text)):
         return False
-    if continues_another(dialogue, incoming):
+    if continues_another(dialogue):
         return False
     if kind == "assent":
         if _awaits_answer(dialogue, incoming, replied_task):

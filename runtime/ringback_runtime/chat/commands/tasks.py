@@ -10,6 +10,7 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.collect import open_batch
+from ringback_runtime.chat.batches.targets import pending_batches
 from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use, on_task
 from ringback_runtime.chat.commands.controls import send_on
 from ringback_runtime.chat.readings import queue as readings
@@ -142,9 +143,10 @@ def stop_all(use: Use) -> None:
     has_dropped = bool(readings.drop(tx, dialogue.origin))
     if not use.incoming.is_spoken:
         has_dropped |= backlog.drop(tx, dialogue.origin)
-    if batch := open_batch(dialogue):
+    for batch in pending_batches(dialogue):
         tx.delete(Batch, batch.key)
-    said = ["I dropped what you had just sent."] if has_dropped or batch else []
+        has_dropped = True
+    said = ["I dropped what you had just sent."] if has_dropped else []
     said += [dialogue.perform("cancel_task", task_id=t.id).words for t in tasks[:_MOST_STOPPED]]
     if tasks[_MOST_STOPPED:]:
         said.append("More are unfinished, so say that again to stop those too.")
