@@ -1,6 +1,7 @@
 """Adding, making and cloning projects from afar, with real git and a git host on loopback."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,11 @@ import pytest
 from ringback_local.demo.fakes.loopback import LoopbackServer
 from ringback_local.machine.claude_desk import is_trusted
 from ringback_runtime.access.trust import Caller, Trust
-from ringback_runtime.jobs.job import Verb, start_job
+from ringback_runtime.actions.table import perform
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.job import Job, Verb, start_job
 from ringback_runtime.settings.schema import Project
+from ringback_runtime.tasks.machines import Machine, announce, sign_off
 from tests.support.company import Authority, GitHost
 from tests.support.sshd import SSHD, serving_remote_of
 from tests.support.telegram_api import TelegramApi
@@ -168,6 +172,30 @@ def test_a_new_folder_inherits_nothing_and_holds_nothing_of_ringbacks(world, ask
     assert list(added(world)) == ["gone"]
 
 
+def test_on_aws_it_goes_to_the_one_machine_that_is_meant(world):
+    settings = world.context.settings.model_copy(update={"deployment": "home"})
+    transact = replace(world.context, settings=settings).transact
+
+    def join(name, **offer):
+        transact(lambda tx: announce(tx, name, Machine(installation=name, projects=[], **offer)))
+
+    def add(**where):
+        arguments = {"how": "new", "name": "vineyard", **where}
+        transact(lambda tx: perform(tx, Caller(Trust.PIN), "add_project", arguments))
+
+    join("pi")
+    with pytest.raises(RingbackError, match="no folder of projects"):
+        add()
+    for name in ("desk", "work-laptop"):
+        join(name, has_projects_folder=True)
+    transact(lambda tx: sign_off(tx, "desk", "desk"))
+    for machine, why in ((None, "on desk or on work-laptop"), ("pi", "which"), ("desk", "offline")):
+        with pytest.raises(RingbackError, match=why):
+            add(machine=machine)
+    add(machine="Work laptop")
+    assert [job.machine for job in world.context.read().scan(Job, "queued")] == ["work-laptop"]
+
+
 def test_a_group_can_neither_list_nor_add(world, chat, top):
     chat.add_group()
     for typed in ("projects", "projects new vineyard", "/clone me/orchard"):
@@ -287,10 +315,9 @@ def test_it_clones_over_ssh_with_the_owners_agent_and_forwards_it_nowhere(
 def test_a_new_project_takes_work_at_once_on_each_host(either_host, stand_in, tmp_path):
     live = either_host
     (tmp_path / "projects").mkdir()
-    live.installation.home.set("projects_folder", str(tmp_path / "projects"))
     live.use_fake_claude()
     chat = live.add_chat(stand_in(TelegramApi()))
-    live.start()
+    live.start(projects_folder=tmp_path / "projects")
     live.await_listener(chat)
     chat.pair().say("projects new vineyard")
     chat.tap(chat.wait_for("added the project vineyard"), "Work in it")

@@ -79,6 +79,7 @@ class Deployed(Live):
             "RINGBACK_CLAUDE",
             "RINGBACK_ANTHROPIC",
             "RINGBACK_LOG",
+            "RINGBACK_PROJECTS_FOLDER",
         )
         environment = {k: v for k, v in self.environment.items() if k.startswith(kept)}
         environment |= self.account.environment_for("WorkerPolicy") | {"HOME": str(home)}
