@@ -26,7 +26,8 @@ def live_chat(either_host, stand_in):
 
 
 def attached(request):
-    return re.search(r'kind=\\"file\\">\\n(.+?)\\n', json.dumps(request["messages"]))[1]
+    said = json.dumps(request["messages"], ensure_ascii=False)
+    return re.search(r'kind=\\"file\\">\\n(.+?)\\n', said)[1]
 
 
 @pytest.mark.sandbox
@@ -35,13 +36,13 @@ def test_the_agent_reads_what_was_sent_and_sends_a_file_back(either_host, live_c
     live.model.agent(
         "tally these",
         lambda request: Use("Read", {"file_path": attached(request)}),
-        lambda request: bash(f"sort {attached(request)} > tally.txt"),
-        "Sorted.\n\nAttach: tally.txt",
+        lambda request: bash(f"sort {attached(request)} > सूची.txt"),
+        "Sorted.\n\nAttach: सूची.txt",
     )
-    live_chat.say("tally these", files={"fruit.txt": b"plum\npear\n"})
-    assert "Attached: tally.txt" in live_chat.wait_for("is done|wants to|failed").text
+    live_chat.say("tally these", files={"बगीचे के फल.txt": b"plum\npear\n"})
+    assert "Attached: सूची.txt" in live_chat.wait_for("is done|wants to|failed").text
     assert "plum" in live.tool_results()[0]
-    assert live_chat.wait_for("^$").file == ("tally.txt", b"pear\nplum\n")
+    assert live_chat.wait_for("^$").file == ("सूची.txt", b"pear\nplum\n")
 
 
 @pytest.mark.sandbox

@@ -34,7 +34,7 @@ def test_a_styled_verdict_counts_and_a_struck_out_one_does_not(world, any_chat):
 
 
 @pytest.mark.parametrize("style", ["bold", "italic", "underline", "code", "pre", "spoiler"])
-@pytest.mark.parametrize("text", ["stop", "/stop 1"])
+@pytest.mark.parametrize("text", ["stop it", "/stop 1"])
 def test_a_command_works_in_any_style(world, chat, style, text):
     chat.say("count the plums")
     world.sleep(3)
@@ -60,6 +60,12 @@ def test_a_command_that_is_struck_out_or_talked_about_is_for_the_agent(world, ch
     world.sleep(3)
     assert world.task().state == "queued"
     assert unstyled(world.task().followups[0].text).replace("~~", "") == text
+
+
+def test_styled_thanks_start_nothing(world, chat):
+    chat.say("thanks!", styles={"thanks": "underline"})
+    world.sleep(3)
+    assert world.task() is None
 
 
 def test_the_words_after_a_styled_command_keep_their_styles(world, chat):

@@ -11,6 +11,7 @@ from ringback_runtime.access.origin import Enclosure
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.chat.commands.table import is_command
 from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.phrases import read_courtesy
 from ringback_runtime.chat.verdicts.parse import read_answer
 from ringback_runtime.chat.words import as_number, is_marked
 from ringback_runtime.tasks.slash_commands import command_in
@@ -34,7 +35,7 @@ def _as_command(incoming: Incoming) -> Incoming:
     if incoming.is_tap or plain == text or _ABOUT_A_COMMAND.match(text):
         return incoming
     answer = read_answer(plain)
-    if could_be_a_pin(plain) or as_number(plain):
+    if could_be_a_pin(plain) or as_number(plain) or read_courtesy(plain):
         return replace(incoming, text=plain)
     if answer and (answer.looks_like_one or not answer.code):
         return replace(incoming, text=plain)
