@@ -215,7 +215,7 @@ def _blank_call(tx: Transaction, key: str) -> str | None:
     owed = (each for about in ("reminder", "unmet") for each in tx.scan(Notice, about))
     if any(key in (each.asked_on, each.subject) for each in owed):
         return "a call about it is still owed"
-    call.request, call.playback.script = "", []
+    call.request, call.playback.script, call.prompt = "", [], None
     tx.put(call)
     tx.delete(History, key)
     tx.delete(PendingUpdate, key)

@@ -125,18 +125,29 @@ def test_it_searches_and_asks_with_no_sandbox_and_survives_bad_calls(agent, live
             agent.read("missing"),
             Use("read", {"path": 7, "lines": 0}),
             agent.command("echo \0"),
-            Use("ask_owner", {"question": "Which?", "options": ["Plums", "Pears"]}),
+            Use(
+                "ask_owner",
+                {
+                    "question": "Which?",
+                    "options": ["Plums", "Pears"],
+                    "further_questions": [
+                        {"question": "When?", "options": ["May", "June"], "takes_several": True}
+                    ],
+                },
+            ),
         ]
     )
     live.decide(live.pending(), choice=1)
+    live.decide(live.pending(), chosen=(0, 1))
     live.task_once("done")
+    assert agent.results[-1].endswith("When?\nThe owner chose: May; June")
     expected = (
         *("harvest.py:", "cannot be searched", "Ringback's own files", "touches credentials"),
         *("No such file", "Bad arguments. path", "Bad arguments. command", "chose: Pears"),
     )
     for part, result in zip(expected, agent.results, strict=True):
         assert part in result
-    assert len(live.approvals()) == 1
+    assert len(live.approvals()) == 2
 
 
 def test_thinking_is_replayed_in_a_later_run_and_dropped_only_if_refused(agent, live):

@@ -198,6 +198,23 @@ def test_a_followup_that_was_cut_short_is_not_given_again_as_an_order(live, stop
     assert re.search(prompt, content if isinstance(content, str) else content[-1]["text"])
 
 
+def test_a_set_of_questions_returns_with_every_kind_of_answer(live):
+    options = [{"label": fruit, "description": "A fruit."} for fruit in ("plum", "pear", "fig")]
+    questions = [
+        {"question": text, "header": "Fruit", "options": options, "multiSelect": text == "Sell?"}
+        for text in ("Plant?", "Fell?", "Sell?")
+    ]
+    live.start()
+    live.run(Use("AskUserQuestion", {"questions": questions}))
+    live.decide(live.pending(), choice=1)
+    live.decide(live.pending(), allow=False, reason="the old quince")
+    live.decide(live.pending(), chosen=(0, 2))
+    live.task_once("done")
+    assert (
+        '"Plant?"="pear", "Fell?"="the old quince", "Sell?"="plum, fig"' in live.tool_results()[0]
+    )
+
+
 def test_questions_and_plans_reach_the_owner(live):
     options = [{"label": fruit, "description": f"A {fruit}"} for fruit in ("plum", "pear")]
     question = {"question": "Which?", "header": "Fruit", "options": options, "multiSelect": False}

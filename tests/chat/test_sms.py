@@ -151,3 +151,20 @@ def test_a_text_is_not_sent_to_a_number_that_is_no_longer_the_owners(make_world,
     assert world.stored("post")
     make_world(sms_enabled=True, allowed_callers="+12025550177").sleep(10)
     assert world.twilio.texts == []
+
+
+def test_a_set_of_questions_is_answered_by_text_and_said_back(world):
+    numbers = Request(kind="question", subject="How many?", options=("3", "5", "1"))
+    several = Request(kind="question", subject="Of?", options=("A", "B", "C"), takes_several=True)
+    code = world.ask(world.running_task(), numbers, following=[several])
+    said_back, second = text(world, f"yes {code} 3")
+    code = world.approval(code).next_code
+    assert said_back == 'You chose "3".'
+    assert f"yes {code} 1, 2" in second
+    assert text(world, f"yes {code} 1 3") == ['You chose "A" and "C". Task 1 carries on.']
+
+
+def test_a_text_gives_a_question_no_words(world):
+    code = world.waiting_task(Request(kind="question", subject="Which?", options=("A", "B")))
+    assert "cannot carry your own words" in text(world, f"no {code} delete it all")[0]
+    assert world.approval(code).state == "pending"

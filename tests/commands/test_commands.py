@@ -12,6 +12,7 @@ import pytest
 from ringback_local.commands.program import collection, for_invoke
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.guesses import reserve_guess
+from ringback_runtime.policy.request import Request
 from tests.support.terminal import RINGBACK
 
 ROOT = Path(__file__).parents[2]
@@ -225,6 +226,20 @@ def test_pin_unlock(terminal, gather):
     assert terminal.json("pin.status") == {"source": "environment", "locked": True}
     terminal.output("pin.unlock")
     assert not terminal.json("pin.status")["locked"]
+
+
+def test_a_set_of_questions_and_a_reason_are_given_at_the_terminal(terminal, gather):
+    gather.now = time.time()
+    first = Request(kind="question", subject="Tries?", options=("3", "5", "1"), takes_several=True)
+    second = Request(kind="question", subject="Tree?", options=("Plum", "Pear"))
+    code = gather.ask(gather.running_task(), first, following=[second])
+    answers = [("Your answer", "3, 1"), ("Tree?", "a quince")]
+    _, screen = terminal.converse(["approvals.answer", code], answers)
+    assert 'You chose "3" and "1".' in screen
+    assert gather.approval(gather.approval(code).next_code).reason == "a quince"
+    code = gather.waiting_task()
+    terminal.converse(["approvals.answer", code], [("Your answer", "no"), ("A reason", "not main")])
+    assert gather.approval(code).reason == "not main"
 
 
 def test_an_approval_can_be_answered_only_by_a_person_at_the_terminal(terminal, gather):

@@ -2,7 +2,9 @@
 
 import json
 import socket
+import time
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -12,7 +14,7 @@ from ringback_local.desk.install import socket_path
 from ringback_local.desk.programs import CODEX
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals.approval import Approval, set_disabled
-from ringback_runtime.approvals.verdicts import Verdict, expire, give_verdict
+from ringback_runtime.approvals.verdicts import Verdict, expire, give_verdict, release_denial
 from ringback_runtime.policy.request import Request
 from tests.support.hooks import ended, go_away, waiting
 from tests.support.live import COMMIT_AND_PUSH
@@ -153,10 +155,33 @@ def test_questions_take_options_or_the_owners_words_and_end_together(live, hooks
     assert (hook.decision()["behavior"], ended(live, first).state) == ("deny", "withdrawn")
 
     hook, first, second = ask_two_questions(live, hooks)
+    live.decide(first, choice=1)
+    say_no(live, second)
+    assert "First?\nThe owner chose: Pear" in hook.decision()["message"]
+
+    hook, first, second = ask_two_questions(live, hooks)
     live.decide(first, choice=0)
     hooks.prompt("AskUserQuestion", {"answers": {}}, hook_event_name="PostToolUse")
     assert (hook.decision(), ended(live, second).state) == (None, "withdrawn")
     assert "not passed on, because it was dealt with at the desk" in live.everything_kept()
+
+
+def test_a_denial_that_is_held_goes_with_its_reason_or_without_in_time(live, hooks):
+    def deny(code, seconds, tx):
+        approval = tx.require(Approval, code)
+        give_verdict(tx, Verdict(code, approval.request.fingerprint, False, Trust.PIN, by="test"))
+        approval.held_until = tx.now + seconds
+
+    live.start()
+    hook, code = hooks.bash(PUSH), waiting(live)[0].key
+    transact(live, partial(deny, code, 60))
+    time.sleep(0.5)  # Long enough for a relay that did not wait to have answered.
+    transact(live, lambda tx: release_denial(tx, tx.require(Approval, code), "not main", "test"))
+    assert hook.decision()["message"].endswith("and added: not main")
+
+    hook, code = hooks.bash(PUSH), waiting(live)[0].key
+    transact(live, partial(deny, code, 0.3))
+    assert hook.decision()["behavior"] == "deny"
 
 
 def test_an_allow_is_not_passed_on_once_the_request_or_its_rating_has_changed(live, hooks):

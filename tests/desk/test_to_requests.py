@@ -111,12 +111,11 @@ def test_a_fetch_and_a_patch_are_shown_whole(live, consider):
     ("program", "tool", "given"),
     [
         ("claude", "AskUserQuestion", {"questions": [QUESTION, QUESTION]}),
-        ("claude", "AskUserQuestion", {"questions": [QUESTION | {"multiSelect": True}]}),
         ("claude", "AskUserQuestion", {"questions": [QUESTION | {"options": []}]}),
         (
             "claude",
             "AskUserQuestion",
-            {"questions": [QUESTION | {"options": [{"label": "Plum", "preview": "o"}]}]},
+            {"questions": [QUESTION | {"options": [{"label": "Plum", "picture": "o"}]}]},
         ),
         ("claude", "ExitPlanMode", {"plan": ""}),
         ("claude", "ExitPlanMode", {"plan": "Plant.", "allowedPrompts": [{"tool": "Bash"}]}),

@@ -185,7 +185,7 @@ def test_a_question_takes_its_options_number(world):
     code, call, said = read_out(world, QUESTION)
     assert "Which fruit? 1: Plum. 2: Pear. 3: Fig." in said
     call.press("4")
-    call.hear(CHOICES)
+    call.hear(phrases.FOR_NONE)
     call.press("2")
     call.hear(phrases.ANSWERED)
     assert (world.approval(code).state, world.approval(code).choice) == ("allowed", 1)

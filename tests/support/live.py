@@ -190,9 +190,10 @@ class Live:
 
         return eventually(look)
 
-    def decide(self, approval, *, allow=True, choice=None, **more):
+    def decide(self, approval, *, allow=True, choice=None, chosen=(), **more):
+        chosen = chosen if choice is None else (choice,)
         verdict = Verdict(
-            approval.key, approval.request.fingerprint, allow, Trust.PIN, choice, by="test", **more
+            approval.key, approval.request.fingerprint, allow, Trust.PIN, chosen, by="test", **more
         )
         effect = self.installation.context().transact(lambda tx: give_verdict(tx, verdict))
         assert effect is Effect.SETTLED

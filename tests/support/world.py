@@ -262,9 +262,11 @@ class World:
     def waiting_task(self, request=PUSH, level=Level.ASK):
         return self.ask(self.running_task(), request, level)
 
-    def ask(self, claim, request=PUSH, level=Level.ASK):
+    def ask(self, claim, request=PUSH, level=Level.ASK, following=()):
         rating = Rating(level=level, rule="test", reason="test")
-        self.context.transact(lambda tx: runs.wait_for_owner(tx, claim, request, rating))
+        self.context.transact(
+            lambda tx: runs.wait_for_owner(tx, claim, request, rating, (), following)
+        )
         return self.task(claim.task).approval
 
     # Looking at the store.

@@ -75,12 +75,12 @@ class DriverIO:
         except BrokenPipeError:
             self.is_abandoned = True
 
-    async def ask(self, request: Request) -> Decision:
-        """Asks the worker for permission, and waits for its decision.
+    async def ask(self, request: Request, *following: Request) -> Decision:
+        """Asks the worker for permission, or for answers to questions, and waits for its decision.
 
         Cancelling the wait withdraws the request. In plan mode, a change is refused unasked.
         """
-        ask = Ask(id=next(self._ask_ids), request=request)
+        ask = Ask(id=next(self._ask_ids), request=request, following=following)
         if self.is_planning and self._would_change(request):
             return Decision(id=ask.id, allow=False, reason=_PLAN_FIRST)
         decision: asyncio.Future[Decision] = asyncio.Future()

@@ -1,11 +1,11 @@
 """Builds the prompt and the standing instructions that every agent is given."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
 from ringback_local.agents.protocol import Start
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.agents import NATIVE_AGENTS
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import framed
@@ -17,12 +17,12 @@ _EARLIER = "For context only, the owner said this before you were stopped. It ma
 _AGAIN = "You may have begun on this before the pause. Do only what is left of it:"
 
 
-def prompt_for(task: Task, attachments: Path, verdict: Approval | None = None) -> str:
+def prompt_for(task: Task, attachments: Path, verdict: Sequence[Approval] = ()) -> str:
     """Returns the prompt that starts a run of the task.
 
     A new or forked session gets the description and the follow-ups. A resumed one gets only the new
     follow-ups, after any that were interrupted. A task that is carrying on by itself is told so
-    first, with any `verdict` that came while it was parked.
+    first, with any `verdict` that came while it was parked: one approval, or a set of questions.
     """
 
     def texts(*states: str) -> list[str]:
@@ -55,22 +55,40 @@ def plan_notice(task: Task, *, has_changed: bool = False) -> str:
     return _PLAN_MODE_OVER if has_changed else ""
 
 
-def owners_no(request: Request, reason: str) -> str:
+def owners_no(reason: str = "") -> str:
     """Returns the words that tell the agent of the owner's refusal, with any reason they gave."""
     if not reason:
         return "The owner said no. Do not look for another way to do it."
-    if request.options:
-        return f"The owner chose none of the options, and answered: {reason}"
     return f"The owner said no, and added: {reason}"
 
 
-def _verdict_in_words(approval: Approval) -> str:
+def owners_answers(approvals: Sequence[Approval]) -> str:
+    """Returns the words that give the agent the owner's answers. A set's name their questions."""
+    if len(approvals) == 1:
+        return _owners_answer(approvals[0])
+    return "\n\n".join(f"{each.request.subject}\n{_owners_answer(each)}" for each in approvals)
+
+
+def _owners_answer(approval: Approval) -> str:
+    reply, options = approval.reply, approval.request.options
+    if approval.state not in ("allowed", "denied"):
+        return "The owner did not answer."
+    if not reply.chosen:
+        own = f", and answered: {reply.words}" if reply.words else "."
+        return f"The owner chose none of the options{own}"
+    added = f"\nThey added: {reply.words}" if reply.words else ""
+    return f"The owner chose: {'; '.join(options[index] for index in reply.chosen)}{added}"
+
+
+def _verdict_in_words(approvals: Sequence[Approval]) -> str:
     """Tells an agent the answer to the request that it was waiting on when it was parked."""
-    request = approval.request
-    if approval.state != "allowed":
-        answer = owners_no(request, approval.reason)
-    elif request.options:
-        answer = f"The owner chose: {request.options[approval.choice or 0]}"
+    approval, request = approvals[0], approvals[0].request
+    if len(approvals) > 1:
+        return f"You were waiting on these questions:\n\n{owners_answers(approvals)}"
+    if request.options:
+        answer = owners_answers(approvals)
+    elif approval.state != "allowed":
+        answer = owners_no(approval.reason)
     elif request.kind == "plan":
         answer = PLAN_APPROVED
     else:

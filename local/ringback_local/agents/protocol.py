@@ -15,6 +15,7 @@ from ringback_local.copies.view import View
 from ringback_local.machine.route import Route
 from ringback_local.mcp_servers.server import Server
 from ringback_local.sandbox.spec import Sandbox
+from ringback_runtime.approvals.questions import Reply
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.plan_usage import Window
@@ -120,9 +121,10 @@ class Decision(BaseModel):
     type: Literal["decision"] = "decision"
     id: int
     allow: bool
-    choice: int | None = None
-    """The index of the option that the owner chose, if the request was a question."""
+    replies: tuple[Reply, ...] = ()
+    """The owner's answer to each question, unless they answered none."""
     reason: str = ""
+    """Why it was refused or, for questions, the answers, in words for the agent."""
     waited: bool = False
     """True if the owner was asked, so time has passed."""
 
@@ -167,6 +169,8 @@ class Ask(BaseModel):
     request: Request
     commits: tuple[str, ...] = ()
     """For a push, the commits that would be pushed."""
+    following: tuple[Request, ...] = ()
+    """For a set of questions, those after the first."""
 
 
 class Returned(BaseModel):

@@ -3,6 +3,7 @@
 import os
 import sys
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from textwrap import indent
 
@@ -11,15 +12,18 @@ from rich.prompt import Prompt
 
 from ringback_local.commands.base.actions import perform_here, task_number, whole_number
 from ringback_local.commands.base.decorator import JSON_HELP, command
+from ringback_local.commands.base.prompts import until_accepted
 from ringback_local.machine.console import print_json, print_table, say
 from ringback_local.machine.installation import Installation
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Trust
 from ringback_runtime.approvals import wording
-from ringback_runtime.approvals.approval import FOR_TASK, Approval, set_disabled
+from ringback_runtime.approvals.approval import FOR_TASK, Approval, latest, set_disabled
+from ringback_runtime.approvals.questions import LONGEST_WORDS, Reply, read_reply
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.audit import Entry, with_quotation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.lockdown import ANNOUNCEMENT, clear_up_now, lift_lockdown, lock_down
+from ringback_runtime.policy.request import Request
 
 _BY = AT_THE_TERMINAL.name
 
@@ -43,13 +47,18 @@ def answer(_: Context, code: str) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise RingbackError("approvals.answer needs a person at a terminal")
     context = Installation(os.environ).context()
-    approval = context.read().require(Approval, code.strip().lower())
-    if approval.state == "pending":
-        verdict = _ask_for_verdict(approval)
-        if context.transact(lambda tx: give_verdict(tx, verdict)) is Effect.SETTLED:
-            say("Done.")
+    approval = latest(context.read(), code.strip().lower())
+    while approval.state == "pending":
+        effect = context.transact(partial(give_verdict, verdict=_ask_for_verdict(approval)))
+        view = context.read()
+        approval = view.require(Approval, approval.key)
+        if effect is not Effect.SETTLED:
+            break
+        say(wording.verdict_taken(approval))
+        if approval.next_code is None:
             return
-    raise RingbackError(wording.what_became_of(context.read().require(Approval, approval.key)))
+        approval = latest(view, approval.next_code)
+    raise RingbackError(wording.what_became_of(approval))
 
 
 @command(json=JSON_HELP)
@@ -142,22 +151,30 @@ def audit(
 def _ask_for_verdict(approval: Approval) -> Verdict:
     """Shows a request at the terminal, and returns the owner's answer as a verdict."""
     say(wording.written(approval))
-    numbers = [str(number) for number in range(1, len(approval.request.options) + 1)]
-    choices = [*(numbers or ["yes"]), "no"]
+    if approval.request.options:
+        reply = _ask_for_reply(approval.request)
+        return Verdict.answering(approval, reply, Trust.PIN, remote=False, by=_BY)
+    code, fingerprint = approval.key, approval.request.fingerprint
+    verdict = partial(Verdict, code, fingerprint, trust=Trust.PIN, remote=False, by=_BY)
+    choices = ["yes", "no"]
     if approval.can_be_granted:
         say(f"You can also answer {FOR_TASK}. {wording.grant_terms(approval)}")
         choices.append(FOR_TASK)
     typed = Prompt.ask("Your answer", choices=choices, case_sensitive=False)
-    return Verdict(
-        approval.key,
-        approval.request.fingerprint,
-        typed != "no",
-        Trust.PIN,
-        numbers.index(typed) if typed in numbers else None,
-        remote=False,
-        is_for_task=typed == FOR_TASK,
-        by=_BY,
-    )
+    if typed != "no":
+        return verdict(True, is_for_task=typed == FOR_TASK)
+    while len(reason := Prompt.ask("A reason for the agent, if you like")) > LONGEST_WORDS:
+        say(f"That is over {LONGEST_WORDS:,} characters.", "red")
+    return verdict(False, reason=reason)
+
+
+def _ask_for_reply(question: Request) -> Reply:
+    """Asks at the terminal for the answer to a question, until it has a clear one."""
+    what = "all that apply, with commas" if question.takes_several else "an option"
+    say(f"Give {what}, or your own words, or none.")
+    replies: list[Reply] = []
+    until_accepted("Your answer", lambda typed: replies.append(read_reply(question, typed)))
+    return replies[0]
 
 
 def _public(approval: Approval) -> dict[str, object]:

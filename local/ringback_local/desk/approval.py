@@ -13,14 +13,16 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from ringback_local.agents.instructions import owners_answers, owners_no
 from ringback_local.agents.policy import rating_of
 from ringback_local.desk.events import Answer, Event
 from ringback_local.desk.project import Location, location_of
-from ringback_local.desk.to_requests import Ask, asks_in, label_of
+from ringback_local.desk.to_requests import Ask, asks_in
 from ringback_local.machine.installation import Installation
 from ringback_runtime.approvals import desk
 from ringback_runtime.approvals.approval import Approval, Desk
-from ringback_runtime.approvals.verdicts import withdraw
+from ringback_runtime.approvals.questions import for_agent
+from ringback_runtime.approvals.verdicts import release_denial, withdraw
 from ringback_runtime.policy.request import Level, Rating
 from ringback_runtime.policy.rules import strictest
 from ringback_runtime.store.records import Topic
@@ -57,6 +59,7 @@ class Relay:
         self._where = location_of(installation, prompt)
         self._asks = asks_in(prompt, self._where)
         self._ended_because: str | None = None
+        self._look_at = 0.0
 
     def end(self, because: str) -> None:
         """Makes the relay give up without an answer, for this reason. Any thread may call it."""
@@ -112,11 +115,10 @@ class Relay:
     def _await_verdicts(self, codes: list[str]) -> list[Approval]:
         """Waits until the approvals are decided, keeping the hook alive."""
         with closing(self._installation.wakeups.listen(Topic.WORKER)) as changes:
-            look_at = 0.0
             while True:
                 self._tell_hook("")
-                if time.monotonic() >= look_at:  # A wake-up may have been lost.
-                    look_at = time.monotonic() + _LOOK_SECONDS
+                if time.monotonic() >= self._look_at:  # A wake-up may have been lost.
+                    self._look_at = time.monotonic() + _LOOK_SECONDS
                 elif not changes.wait(_HEARTBEAT_SECONDS):
                     continue
                 if decided := self._look(codes):
@@ -125,12 +127,16 @@ class Relay:
     def _look(self, codes: list[str]) -> list[Approval] | None:
         """Returns the approvals once one is refused or all are answered, and None until then.
 
-        Raises `_Unanswered` if one has expired or been withdrawn.
+        A denial may be held briefly for its reason. Raises `_Unanswered` if one has expired or
+        been withdrawn.
         """
         view = self._installation.context().read()
         approvals = [view.require(Approval, code) for code in codes]
         if any(each.state in ("expired", "withdrawn") for each in approvals):
             raise _Unanswered("the prompt went back to the screen")
+        if held := [each.held_until - view.now for each in approvals if each.held_until > view.now]:
+            self._look_at = min(self._look_at, time.monotonic() + min(held))
+            return None
         if any(map(_is_refusal, approvals)) or all(each.state != "pending" for each in approvals):
             return approvals
         self._require_dialog_or_away(view)
@@ -144,7 +150,7 @@ class Relay:
     def _answer_from(self, approvals: list[Approval], ratings: list[Rating]) -> Answer:
         """Turns the verdicts into the hook's answer. Raises if a request or its risk changed."""
         if refused := next(filter(_is_refusal, approvals), None):
-            return Answer(allow=False, message=_owners_no(refused))
+            return Answer(allow=False, message=_owners_no(refused, approvals))
         answers = {}
         for index, (ask, approval) in enumerate(zip(self._asks, approvals, strict=True)):
             # Hours may have passed, and what the same words would do may have changed.
@@ -152,9 +158,7 @@ class Relay:
             if approval.request != ask.request or not is_no_stricter:
                 raise _Unanswered("things changed while you were deciding")
             if ask.request.options:
-                choice = approval.choice if approval.state == "allowed" else None
-                words = approval.reason if choice is None else label_of(self.prompt, index, choice)
-                answers[ask.request.subject] = words
+                answers[ask.request.subject] = for_agent(ask.request, approval.reply)
         return Answer(allow=True, answers=answers, is_bare=self._rules.need_bare_allow())
 
     def _tell_hook(self, line: str) -> None:
@@ -254,13 +258,9 @@ def _is_refusal(approval: Approval) -> bool:
     return approval.state == "denied" and not is_own_answer
 
 
-def _owners_no(approval: Approval) -> str:
-    """Returns the message that tells the agent of the owner's refusal."""
-    if approval.reason:
-        return f"The owner said no, and added: {approval.reason}"
-    if approval.request.options:
-        return f"The owner chose none of the options for: {approval.request.subject}"
-    return "The owner said no. Do not look for another way to do it."
+def _owners_no(refused: Approval, approvals: list[Approval]) -> str:
+    """Tells the agent of the owner's refusal, with any answers that they gave to the same set."""
+    return owners_answers(approvals) if refused.request.options else owners_no(refused.reason)
 
 
 def _close(codes: list[str], because: str, outcome: str, tx: Transaction) -> None:
@@ -268,4 +268,5 @@ def _close(codes: list[str], because: str, outcome: str, tx: Transaction) -> Non
     for code in codes:
         withdraw(tx, code, because)
         if (approval := tx.require(Approval, code)).state in ("allowed", "denied"):
+            release_denial(tx, approval, "", "Ringback")  # Nothing is left to take a reason.
             desk.record_outcome(tx, approval, outcome)

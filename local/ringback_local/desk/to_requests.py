@@ -4,11 +4,9 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict, Field
 
 from ringback_local.agents.claude import tools
+from ringback_local.agents.claude.questions import questions_in
 from ringback_local.agents.protocol import Start
 from ringback_local.agents.shell import run_in
 from ringback_local.desk.events import PLAN, QUESTIONS, Event
@@ -30,26 +28,6 @@ class Ask:
     """The requests that the policy rates instead, where `request` would not tell it enough."""
 
 
-class _Option(BaseModel):
-    """One of the answers offered by a question in Claude Code's AskUserQuestion."""
-
-    model_config = ConfigDict(extra="forbid")  # Such as a preview, which only the screen shows.
-
-    label: str
-    description: str = ""
-
-
-class _Question(BaseModel):
-    """One question in Claude Code's AskUserQuestion. Only those with a single answer are valid."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    question: str
-    header: str = ""
-    options: list[_Option] = Field(min_length=1)
-    takes_several: Literal[False] = Field(False, alias="multiSelect")
-
-
 def asks_in(prompt: Event, where: Location) -> list[Ask]:
     """Returns what a prompt asks for, or an empty list if it must be answered on the screen."""
     translate = _of_claude if prompt.source is CLAUDE else _of_codex
@@ -59,11 +37,6 @@ def asks_in(prompt: Event, where: Location) -> list[Ask]:
         return []
 
 
-def label_of(prompt: Event, question: int, choice: int) -> str:
-    """Returns the label of an option, given its index and that of its question in the prompt."""
-    return _questions(prompt)[question].options[choice].label
-
-
 def _of_claude(prompt: Event, where: Location) -> list[Ask]:
     """Returns what a prompt from Claude Code asks for, or [] if it cannot be relayed."""
     tool, given = prompt.tool_name, prompt.tool_input
@@ -71,7 +44,7 @@ def _of_claude(prompt: Event, where: Location) -> list[Ask]:
         command = given["command"]
         return [_command(command, where)] if isinstance(command, str) else []
     if tool == QUESTIONS:
-        return [Ask(_question(each)) for each in _questions(prompt)]
+        return [Ask(each) for each in questions_in(given, extra="forbid")]
     if tool == PLAN and {name for name in given if given[name]} - {"planFilePath"} != {"plan"}:
         return []  # There is no plan, or something comes with it.
     if tool not in (PLAN, "Read", "Write", "Edit", "NotebookEdit"):
@@ -101,20 +74,6 @@ def _command(command: str, where: Location) -> Ask:
     folder, top = where.folder, where.places.project
     shown = Request(kind="command", subject=command, detail="" if folder == top else str(folder))
     return Ask(shown, (Request(kind="command", subject=run_in(str(folder), command, top)),))
-
-
-def _questions(prompt: Event) -> list[_Question]:
-    """Parses an AskUserQuestion prompt's questions, and raises if two have the same text."""
-    questions = [_Question.model_validate(each) for each in prompt.tool_input["questions"]]
-    if len({each.question for each in questions}) < len(questions):
-        raise ValueError("answers are told apart by their questions' text")
-    return questions
-
-
-def _question(asked: _Question) -> Request:
-    """Turns one of Claude Code's questions into a request with options."""
-    options = tuple(f"{each.label}. {each.description}".strip() for each in asked.options)
-    return Request(kind="question", subject=asked.question, options=options)
 
 
 def _patch(patch: str) -> list[Ask]:

@@ -9,7 +9,7 @@ from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.copy import Copy
 from ringback_local.worker.desk_sessions import desk_story
 from ringback_local.worker.driver_monitor import DriverMonitor
-from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.approval import asked_in_turn
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks import runs, turns
 from ringback_runtime.tasks.slash_commands import COMPACT, SlashCommand
@@ -126,7 +126,7 @@ class Conversation:
         if self._has_worked:
             return instructions.prompt_for(task.model_copy(update={"effort": None}), folder)
         code = runs.effort_of(task).verdict
-        verdict = self._installation.context().read().require(Approval, code) if code else None
+        verdict = asked_in_turn(self._installation.context().read(), code) if code else []
         parts = [instructions.prompt_for(task, folder, verdict), *self._copy.news]
         if task.earlier_agents and not task.session:
             story = f"{desk_story(self._installation, task)}\n{self._monitor.journal.story()}"
@@ -145,7 +145,7 @@ class Conversation:
             decision = monitor.decide(request, self._site)
             if decision.allow:
                 monitor.commit(runs.note_planning, False)
-            elif not decision.waited or decision.reason == instructions.owners_no(request, ""):
+            elif not decision.waited or decision.reason == instructions.owners_no():
                 break
             answer = instructions.PLAN_APPROVED if decision.allow else decision.reason
             ended = self._run_agent(monitor.task(), answer, None)

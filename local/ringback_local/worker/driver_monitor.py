@@ -282,6 +282,7 @@ class DriverMonitor:
     def _note(self, request: Request, decision: Decision) -> None:
         """Adds a request and its decision to the journal."""
         verdict = "Allowed." if decision.allow else f"Refused. {decision.reason}"
+        verdict = decision.reason if decision.replies else verdict
         asked = "\n".join(filter(None, request.texts))
         self.journal.add("request", f"{request.kind}: {asked}\n{verdict}")
 

@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from ringback_local.agents.instructions import owners_no
+from ringback_local.agents.instructions import owners_answers, owners_no
 from ringback_local.agents.policy import rating_of
 from ringback_local.agents.protocol import Ask, Decision
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.slots import Slots
 from ringback_runtime import audit
-from ringback_runtime.approvals.approval import Approval, why_unshowable
+from ringback_runtime.approvals.approval import Approval, asked_in_turn, latest, why_unshowable
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.store.transaction import Transaction
@@ -89,6 +89,8 @@ class Gatekeeper:
         log.debug(
             "task %s: %s is %s (%s)", self._claim.task, request.kind, rating.level, rating.rule
         )
+        if ask.following and not all(each.kind == "question" for each in (request, *ask.following)):
+            return _refusal(ask, "Only questions can be asked as a set.")
         if rating.level is Level.DENY:
             self._audit("forbidden", request, rating)
             return _refusal(ask, f"Ringback's policy forbids this, because {rating.reason}.")
@@ -101,10 +103,12 @@ class Gatekeeper:
             return decision
         if ask.id in self._withdrawn:
             return _refusal(ask, "The request was withdrawn.")
-        if problem := why_unshowable(context.read(), request):
+        if problem := why_unshowable(context.read(), request, *ask.following):
             return _refusal(ask, f"This needs the owner's approval, but {problem}.")
         context.transact(
-            lambda tx: runs.wait_for_owner(tx, self._claim, request, rating, ask.commits)
+            lambda tx: runs.wait_for_owner(
+                tx, self._claim, request, rating, ask.commits, ask.following
+            )
         )
         log.info("task %s is waiting for the owner", self._claim.task)
         self.is_waiting, self._level_asked = True, rating.level
@@ -119,7 +123,7 @@ class Gatekeeper:
         context = self._installation.context()
         view = context.read()
         code = runs.held(view, self._claim).approval or ""
-        if view.require(Approval, code).state == "pending" and ask.id not in self._withdrawn:
+        if latest(view, code).state == "pending" and ask.id not in self._withdrawn:
             return None
         limit = context.settings.max_concurrent_tasks
         if not self._slots.take(self._claim.task, limit, answered=True):
@@ -139,8 +143,10 @@ class Gatekeeper:
         A yes counts only for this very request, and only if `is_same`: its rating has not risen.
         """
         approval = runs.carry_on(tx, self._claim)
+        if approval and ask.request.options and approval.request == ask.request:
+            return _answers(tx, ask, approval)
         if not approval or approval.state != "allowed" or approval.request != ask.request:
-            return _refusal(ask, owners_no(ask.request, approval.reason if approval else ""))
+            return _refusal(ask, owners_no(approval.reason if approval else ""))
         if not is_same:
             approval.audit(tx, "outcome", "Ringback", "Refused, as its rating had risen.")
             return _refusal(ask, "Things changed while the owner was deciding. Ask again.")
@@ -160,6 +166,8 @@ class Gatekeeper:
 
     def _go_ahead(self, tx: Transaction, ask: Ask, approval: Approval) -> Decision:
         """Allows a request on the owner's yes. A domain, file or MCP tool then stays allowed."""
+        if ask.request.options:
+            return _answers(tx, ask, approval)
         approval.audit(tx, "outcome", "Ringback", "The agent was let go ahead.")
         if ask.request.kind in ("network", "read"):
             task = runs.held(tx, self._claim)
@@ -169,7 +177,7 @@ class Gatekeeper:
             task = runs.held(tx, self._claim)
             task.allowed_tools.append(ask.request.subject)
             tx.put(task)
-        return Decision(id=ask.id, allow=True, choice=approval.choice)
+        return Decision(id=ask.id, allow=True)
 
     def _audit(self, event: audit.Event, request: Request, rating: Rating) -> None:
         """Writes a request, redacted, and its rating to the audit log."""
@@ -187,6 +195,17 @@ class Gatekeeper:
         return rating_of(
             self._installation, request, self._places, self._project, is_owners=is_owners
         )
+
+
+def _answers(tx: Transaction, ask: Ask, first: Approval) -> Decision:
+    """Returns the decision that carries the owner's answers to a question, or to a set of them."""
+    approvals = asked_in_turn(tx, first.key)
+    words, replies = owners_answers(approvals), tuple(each.reply for each in approvals)
+    is_whole = approvals[-1].state in ("allowed", "denied") and len(replies) > len(ask.following)
+    if not (is_whole and any(replies)):
+        return _refusal(ask, words)
+    first.audit(tx, "outcome", "Ringback", "The agent was let go ahead.")
+    return Decision(id=ask.id, allow=True, replies=replies, reason=words)
 
 
 def _refusal(ask: Ask, reason: str) -> Decision:

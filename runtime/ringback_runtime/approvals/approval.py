@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from ringback_runtime.access.origin import Origin
 from ringback_runtime.access.trust import Trust
+from ringback_runtime.approvals.questions import Reply
 from ringback_runtime.audit import Event, record
 from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.store.records import Prose, Record, Topic
@@ -52,9 +53,18 @@ class Approval(Record):
     state: Literal["pending"] | Ending = "pending"
     closed_at: float | None = None
     choice: int | None = None
-    """For a question, the index of the chosen option."""
+    """For a question, the index of the first option chosen."""
+    other_choices: tuple[int, ...] = ()
+    ticked: tuple[int, ...] = ()
+    """For a question that takes several options, those picked so far."""
+    following: tuple[Request, ...] = ()
+    """The rest of a task's set of questions. Each is asked once the one before is answered."""
+    next_code: str | None = None
+    """The approval that was opened for the first of those."""
     reason: Prose = ""
-    """What the owner wants the agent told, with a denial."""
+    """The owner's own words for the agent: why they denied it, or their answer to a question."""
+    held_until: float = 0
+    """Until when a desk's denial waits for a reason, since its agent can be told nothing later."""
     withdrawn_because: str = ""
     copies: dict[str, str] = {}
     """For each chat that it was put to, the post that holds its buttons."""
@@ -78,6 +88,12 @@ class Approval(Record):
     def covers_tool(self) -> bool:
         """Whether a yes allows an MCP tool for the whole task. A `confirm` covers one call."""
         return self.request.kind == "mcp" and self.rating.level is Level.ASK
+
+    @property
+    def reply(self) -> Reply:
+        """The owner's answer, if it is a question that they have answered."""
+        first = () if self.choice is None else (self.choice,)
+        return Reply(chosen=(*first, *self.other_choices), words=self.reason)
 
     def listings(self) -> dict[str, float]:
         if self.state == "pending":
@@ -108,14 +124,28 @@ class Disabled(Record):
     kind = "approvals_disabled"
 
 
-def why_unshowable(tx: Transaction, request: Request) -> str | None:
-    """Returns why a request cannot be shown to the owner exactly as it is, or None if it can.
+def asked_in_turn(tx: Transaction, code: str) -> list[Approval]:
+    """Returns an approval and, for a set of questions, those that have been opened after it."""
+    approvals = [tx.require(Approval, code)]
+    while following := approvals[-1].next_code:
+        approvals.append(tx.require(Approval, following))
+    return approvals
+
+
+def latest(tx: Transaction, code: str) -> Approval:
+    """Returns the approval that a task waits on. For a set, the task has only the first's code."""
+    return asked_in_turn(tx, code)[-1]
+
+
+def why_unshowable(tx: Transaction, *requests: Request) -> str | None:
+    """Returns why requests cannot be shown to the owner exactly as they are, or None if they can.
 
     A request that cannot be shown cannot be approved.
     """
-    if sum(map(len, request.texts)) > _LARGEST_REQUEST:
+    texts = [text for request in requests for text in request.texts]
+    if sum(map(len, texts)) > _LARGEST_REQUEST:
         return "it is too long to show to the owner"
-    if any(tx.redact(text) != text for text in request.texts):
+    if any(tx.redact(text) != text for text in texts):
         return "it contains a credential, so it cannot be shown to the owner"
     return None
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ringback_runtime.access.origin import Place
-from ringback_runtime.approvals import wording
+from ringback_runtime.approvals import questions, wording
 from ringback_runtime.approvals.approval import FOR_TASK, Approval, why_unshowable
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery import posts
@@ -23,6 +23,13 @@ _LONGEST_IN_CHAT = 12_000
 _LONGEST_BY_SMS = 700  # One message, even if every character takes two units.
 _MOST_OPTIONS = 20
 _LONGEST_LABEL = 40
+_TICK = "\N{CHECK MARK} "
+
+PICK, DONE, NONE = "pick", "done", "none"
+"""A question's buttons say `pick CODE` and then 2, +2, -2, `done` or `none`.
+
+A number there is always a place in the list, whatever the options are called.
+"""
 
 
 def offer(tx: Transaction, approval: Approval, place: Place) -> str | None:
@@ -32,9 +39,11 @@ def offer(tx: Transaction, approval: Approval, place: Place) -> str | None:
     """
     if place.is_group:
         return None
-    if place.bot != SMS and place.chat_key not in approval.copies:
+    if place.chat_key in approval.copies:
+        return approval.copies[place.chat_key]
+    if place.bot != SMS:
         show(tx, approval, place)
-    elif place.bot == SMS and _is_textable(tx, approval):
+    elif _is_textable(tx, approval):
         _post_copy(tx, approval, place, _request(approval), _yes_buttons(approval))
     return approval.copies.get(place.chat_key)
 
@@ -48,8 +57,10 @@ def show(tx: Transaction, approval: Approval, place: Place) -> None:
         )
         _post_copy(tx, approval, place, [Piece(text=words)], [])
         return
-    kind = "your own answer" if approval.request.options else "a reason"
-    hint, extra = [Piece(text=f". After a no, you can add {kind}.")], []
+    hint, extra = [Piece(text=". After a no, you can add a reason.")], []
+    if approval.request.options:
+        what = "all that apply" if approval.request.takes_several else "an option"
+        hint = [Piece(text=f". Or reply with {what}, or in your own words.")]
     if approval.can_be_granted:
         extra = [Button(label="Allow for this task", says=f"yes {approval.key} {FOR_TASK}")]
         terms = Piece(text=f". {wording.grant_terms(approval)}")
@@ -74,6 +85,28 @@ def was_offered(tx: Transaction, approval: Approval, place: Place, words: str) -
     if copy is None or why_unshowable(tx, approval.request):  # A worker knows fewer secrets.
         return False
     return copy.is_offered and any(each.says == words for each in copy.buttons)
+
+
+def was_asked(tx: Transaction, approval: Approval, place: Place) -> bool:
+    """Returns whether this chat was sent the whole of a question, with its options."""
+    return was_offered(tx, approval, place, _yes_buttons(approval)[0].says)
+
+
+def message_in(tx: Transaction, approval: Approval, place: Place) -> str | None:
+    """Returns the id of the message that holds an approval's buttons in a chat, if it is known."""
+    copy = _copy_in(tx, approval, place)
+    return copy.message if copy else None
+
+
+def show_ticks(tx: Transaction, approval: Approval) -> None:
+    """Marks the options picked so far on the buttons of each chat's copy of a question."""
+    for key in approval.copies.values():
+        copy = tx.get(Post, key)
+        if copy and copy.is_open and len(copy.buttons) > 1:
+            copy.buttons = [*_yes_buttons(approval), copy.buttons[-1]]
+            copy.revision += copy.place.bot != SMS
+            copy.not_before = copy.not_before if copy.retries else 0
+            tx.put(copy)
 
 
 def close_all(tx: Transaction, approval: Approval) -> None:
@@ -116,11 +149,10 @@ def _post_copy(
 ) -> None:
     """Posts a chat's copy of an approval, adding a Deny button and closing any earlier copy."""
     code, is_question = approval.key, bool(approval.request.options)
-    deny = Button(label="None of these" if is_question else "Deny", says=f"no {code}")
-    yes = []
-    if allowing:
-        joiner = " (or another number) or " if is_question else " or "
-        yes = [Piece(text=allowing[0].says, style="code"), Piece(text=joiner)]
+    deny = Button(label="Deny", says=f"no {code}")
+    yes = [Piece(text=allowing[0].says, style="code"), Piece(text=" or ")] if allowing else []
+    if is_question and allowing:
+        deny, yes = Button(label="None of these", says=f"{PICK} {code} {NONE}"), _example(approval)
     # Deny stays second, as on the keypad, for those who answer by number.
     earlier, buttons = _copy_in(tx, approval, place), [*allowing, deny, *extra]
     is_known = bool(earlier and earlier.is_offered and earlier.buttons == buttons)
@@ -130,7 +162,7 @@ def _post_copy(
         tx,
         place,
         *body,
-        footer=["Send ", *yes, Piece(text=deny.says, style="code"), *hint],
+        footer=["Send ", *yes, Piece(text=f"no {code}", style="code"), *hint],
         buttons=buttons,
         is_open=True,
         has_been_shown=is_known,
@@ -177,27 +209,38 @@ def _request(approval: Approval) -> list[Piece]:
 
 def _yes_buttons(approval: Approval) -> list[Button]:
     """Returns the buttons that say yes: one for each option of a question, or else Allow."""
-    if not approval.request.options:
+    request, pick = approval.request, f"{PICK} {approval.key}"
+    if not request.options:
         return [Button(label="Allow", says=f"yes {approval.key}")]
+    buttons = []
+    for index, name in enumerate(request.names):
+        mark, sign = (_TICK, "-") if index in approval.ticked else ("", "+")
+        name = shortened(" ".join(visible(name).split()), _LONGEST_LABEL - len(mark))
+        says = f"{pick} {sign * request.takes_several}{index + 1}"
+        buttons.append(Button(label=f"{mark}{name or index + 1}", says=says))
+    done = [Button(label="Done", says=f"{pick} {DONE}")] if request.takes_several else []
+    return [*buttons, *done]
+
+
+def _example(approval: Approval) -> list[Piece]:
+    """Shows how to type an answer to a question, by name if its options are called by numbers."""
+    request = approval.request
+    given, kind = ["1", "2"][: len(request.options)], "number"
+    if questions.has_numbers_for_names(request):
+        given, kind = [" ".join(visible(name).split()) for name in request.names[:2]], "option"
+    chosen = ", ".join(given[: 1 + request.takes_several])
+    others = f"any other {kind}s" if request.takes_several else f"another {kind}"
     return [
-        Button(label=_label(number, option), says=f"yes {approval.key} {number}")
-        for number, option in enumerate(approval.request.options, start=1)
+        Piece(text=f"yes {approval.key} {chosen}", style="code"),
+        Piece(text=f" (or {others}) or "),
     ]
-
-
-def _label(number: int, option: str) -> str:
-    """Returns an option's button label: its first sentence, shortened, or else its number."""
-    name = " ".join(visible(option).partition(". ")[0].split()).rstrip(".")
-    return shortened(name, _LONGEST_LABEL) or str(number)
 
 
 def _ending(approval: Approval) -> Piece:
     """Returns the bold line that says how an approval ended, such as allowed or expired."""
     match approval.state:
-        case "allowed" if approval.choice is not None:
-            words = f"You chose {approval.choice + 1}."
-        case "denied" if approval.request.options and approval.reason:
-            words = "You answered in your own words."
+        case "allowed" | "denied" if approval.request.options:
+            words = questions.said_back(approval.request, approval.reply)
         case "allowed" if approval.granted_until:
             words = "Allowed for this task."
         case "withdrawn":

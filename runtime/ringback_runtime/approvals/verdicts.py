@@ -4,6 +4,7 @@ Only `give_verdict` can make one `allowed`. Every other way out of `pending` is 
 """
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
@@ -19,7 +20,9 @@ from ringback_runtime.approvals.approval import (
     Approval,
     Ending,
     are_disabled,
+    latest,
 )
+from ringback_runtime.approvals.questions import Reply
 from ringback_runtime.delivery import ladder
 from ringback_runtime.delivery.notices import Notice, new_notice, notice_key, ring_at
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
@@ -38,14 +41,23 @@ class Verdict:
     """The fingerprint of the request that the owner was shown."""
     allow: bool
     trust: Trust
-    choice: int | None = None
+    chosen: tuple[int, ...] = ()
+    """For a question, the indexes of the options."""
     remote: bool = True
     reason: str = ""
     is_confirmed: bool = False
     """Whether an authenticator code confirmed it, or a second tap if there is no second factor."""
     is_for_task: bool = False
+    place: Place | None = None
+    """The chat in which it was given, where the next question of a set is then asked."""
     by: str = field(kw_only=True)
     """Who gave it and on which channel, for the audit trail."""
+
+    @classmethod
+    def answering(cls, approval: Approval, reply: Reply, trust: Trust, **more: Any) -> "Verdict":
+        """Returns the verdict that answers a question. One with no option in it allows nothing."""
+        code, fingerprint, chosen = approval.key, approval.request.fingerprint, reply.chosen
+        return cls(code, fingerprint, bool(chosen), trust, chosen, reason=reply.words, **more)
 
 
 class Effect(Enum):
@@ -111,25 +123,46 @@ def give_verdict(tx: Transaction, verdict: Verdict) -> Effect:
         Trust.PIN if is_confirmed else verdict.trust
     ):
         return Effect.PIN_REQUIRED
-    options = approval.request.options
-    if verdict.allow and options and verdict.choice not in range(len(options)):
+    options, chosen = approval.request.options, verdict.chosen if verdict.allow else ()
+    if verdict.allow and not _is_a_choice(approval.request, chosen):
         return Effect.UNKNOWN
     if verdict.is_for_task and not (verdict.allow and approval.can_be_granted):
         return Effect.UNKNOWN
-    approval.choice, approval.reason = verdict.choice, verdict.reason
+    approval.choice, approval.other_choices = next(iter(chosen), None), chosen[1:]
+    approval.reason = verdict.reason
     approval.granted_until = tx.now + GRANT_SECONDS if verdict.is_for_task else None
-    detail = ""
+    detail = "; ".join(options[index] for index in chosen)
     if verdict.is_for_task:
         detail = "for the rest of the task"
-    elif options and verdict.allow:
-        detail = options[verdict.choice or 0]
+    notice = tx.get(Notice, notice_key("approval", approval.key)) if approval.following else None
     _close(tx, approval, "allowed" if verdict.allow else "denied", verdict.by, detail)
+    if approval.following:
+        _ask_next(tx, approval, verdict.place or (notice.home if notice else None))
     return Effect.SETTLED
+
+
+def tick(tx: Transaction, approval: Approval, index: int, *, is_on: bool) -> None:
+    """Picks or drops one option of a question that takes several. It settles nothing."""
+    others = set(approval.ticked) - {index}
+    approval.ticked = tuple(sorted(others | {index} if is_on else others))
+    tx.put(approval)
+    chat_posts.show_ticks(tx, approval)
+
+
+def release_denial(tx: Transaction, approval: Approval, reason: str, by: str) -> bool:
+    """Lets a desk's held denial go to its agent, with any reason. Returns False if it has gone."""
+    if approval.held_until <= tx.now:
+        return False
+    approval.held_until, approval.reason = 0, reason
+    tx.put(approval)
+    if reason:
+        approval.audit(tx, "denied", by, reason)
+    return True
 
 
 def withdraw(tx: Transaction, code: str, because: str) -> None:
     """Cancels an approval without a verdict, if it is still pending."""
-    approval = tx.require(Approval, code)
+    approval = latest(tx, code)
     if approval.state == "pending":
         approval.withdrawn_because = because
         _close(tx, approval, "withdrawn", "Ringback", because)
@@ -153,6 +186,25 @@ def ring_now(tx: Transaction, approval: Approval) -> None:
     ring_at(tx, notice, tx.now)
 
 
+def _is_a_choice(request: Request, chosen: Sequence[int]) -> bool:
+    """Returns whether a yes names as many of a request's options as it takes, and no others."""
+    if not request.options:
+        return not chosen
+    most = len(request.options) if request.takes_several else 1
+    are_its_own = set(chosen) <= set(range(len(request.options)))
+    return are_its_own and 0 < len(set(chosen)) == len(chosen) <= most
+
+
+def _ask_next(tx: Transaction, answered: Approval, home: Place | None) -> None:
+    """Opens the next question of a set, in the answer's own commit, so that it needs no agent."""
+    request, *rest = answered.following
+    same = answered.model_dump(include={"task", "run", "project"})
+    approval = new_approval(tx, request, answered.rating, following=rest, **same)
+    answered.next_code = approval.key
+    tx.put(answered)
+    put_to_owner(tx, approval, home=home)
+
+
 def _unused_code(tx: Transaction) -> str:
     """Returns a random five-letter code that no approval has had."""
     while True:
@@ -172,7 +224,7 @@ def _close(tx: Transaction, approval: Approval, ending: Ending, by: str, detail:
         said = said_in_task(tx, approval.task, "caller", approval.reason, approval=approval.key)
         approval.audit(tx, ending, by, detail, quotes=said)
     else:
-        approval.audit(tx, ending, by, detail or approval.reason)
+        approval.audit(tx, ending, by, "; ".join(filter(None, (detail, approval.reason))))
     tx.delete(Notice, notice_key("approval", approval.key))
     if approval.granted_until:
         set_timer(tx, Due.APPROVAL_EXPIRY, approval.key, approval.granted_until)

@@ -7,10 +7,13 @@ import hashlib
 from collections.abc import Callable
 from typing import TypeVar
 
+from ringback_runtime.approvals import questions
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.text.literal import spelled, visible
 from ringback_runtime.text.spoken import speakable_in_full
-from ringback_runtime.text.wording import sentence
+from ringback_runtime.text.wording import capitalised, sentence
+
+SWITCHED_OFF = "Remote verdicts are switched off. Answer it with: ringback approvals.answer"
 
 # About forty seconds of command, or three minutes of plan. Nobody can judge more by ear.
 _LONGEST_SPELLED = 600
@@ -49,18 +52,39 @@ def spoken(approval: Approval) -> str | None:
     request = approval.request
     if request.kind == "install":  # Speech has no indentation, on which Python's meaning rests.
         return None
-    limit = _LONGEST_PROSE if request.kind in ("question", "plan") else _LONGEST_SPELLED
-    if sum(map(len, request.texts)) > limit or len(request.options) > _MOST_KEYS:
+    limit = _LONGEST_PROSE if request.kind == "plan" else _LONGEST_SPELLED
+    if request.kind == "question":
+        return _spoken_question(approval)
+    if sum(map(len, request.texts)) > limit:
         return None
     opening, *rest = parts(approval, own=str, exact=spelled, prose=speakable_in_full)
     said = " ".join(map(sentence, rest))
     return f"{opening} {said}" if len(said) <= limit else None
 
 
+def verdict_taken(approval: Approval) -> str:
+    """Says back a verdict that has just taken effect, and what happens next."""
+    if approval.request.options:
+        return answer_taken(approval, approval.reply)
+    scope = " for this task" if approval.granted_until else ""
+    return f"{approval.state.capitalize()}{scope}. {capitalised(approval.asker)} carries on."
+
+
+def answer_taken(approval: Approval, reply: questions.Reply) -> str:
+    """Says back the answer to a question, and that its agent carries on unless more may wait."""
+    words = questions.said_back(approval.request, reply)
+    if approval.following or (approval.desk and approval.request.out_of):
+        return words
+    return f"{words} {capitalised(approval.asker)} carries on."
+
+
 def what_became_of(approval: Approval) -> str:
     """Returns a sentence that says how an approval that can no longer be answered ended."""
     opening = f"The request from {approval.asker}"
     match approval.state:
+        case "allowed" | "denied" if approval.request.options:
+            answer = questions.said_back(approval.request, approval.reply)
+            return f"The question from {approval.asker} was already answered. {answer}"
         case "allowed" | "denied":
             return f"{opening} was already {approval.state}."
         case "withdrawn":
@@ -109,7 +133,10 @@ def parts(
             return [opening(f"wants to reach this domain{how_long}"), exact(request.subject)]
         case "question":
             options = (prose(f"{n}: {text}") for n, text in enumerate(request.options, start=1))
-            return [opening("has a question"), prose(request.subject), *options]
+            is_new = request.topic.casefold() not in request.subject.casefold()
+            asked = [prose(f"{request.topic}: {request.subject}" if is_new else request.subject)]
+            previews = [own("Previews:"), exact(request.detail)] if request.detail else []
+            return [opening(_has_a_question(approval)), *asked, *options, *previews]
         case "plan":
             return [opening("has a plan"), prose(request.subject)]
         case "tool":
@@ -136,3 +163,22 @@ def parts(
                 own(f"Its whole file, with SHA-256 {digest}, is:"),
                 exact(request.detail),
             ]
+
+
+def _has_a_question(approval: Approval) -> str:
+    request = approval.request
+    return f"has a question{f' ({request.number} of {request.out_of})' if request.out_of else ''}"
+
+
+def _spoken_question(approval: Approval) -> str | None:
+    """Returns a question and its options as speech, or None if they cannot be answered by keys."""
+    request = approval.request
+    keys = len(request.options) + request.takes_several  # One more says that those are all.
+    if keys > _MOST_KEYS or sum(map(len, (request.subject, *request.options))) > _LONGEST_PROSE:
+        return None
+    form = "Press {} for {}" if questions.has_numbers_for_names(request) else "{}: {}"
+    options = (form.format(n, text) for n, text in enumerate(request.options, start=1))
+    said = " ".join(sentence(speakable_in_full(each)) for each in (request.subject, *options))
+    previews = " It has previews, which only a screen can show." if request.detail else ""
+    asked = f"{who(approval)} {_has_a_question(approval)}: {said}{previews}"
+    return asked if len(said) <= _LONGEST_PROSE else None

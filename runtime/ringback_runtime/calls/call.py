@@ -63,6 +63,8 @@ class Prompt(BaseModel):
     """False if the request itself could not be read out."""
     is_for_task: bool = False
     """Whether approving would allow it for the rest of the task, as the caller has been told."""
+    words: Prose | None = None
+    """The reason or answer that the caller has said so far, once they have been asked for one."""
 
 
 class Proposal(BaseModel):

@@ -26,6 +26,14 @@ class Burst(BaseModel):
     quiet_at: float
 
 
+class Expected(BaseModel):
+    """A request to which a chat's next message is taken as a reply, and until when."""
+
+    code: str
+    message: str | None = None
+    until: float
+
+
 class Focus(Record):
     """The current task, project, agent and model of one chat, topic or thread."""
 
@@ -40,6 +48,7 @@ class Focus(Record):
     next_model: str | None = None
     next_plans: bool = False
     """With `next_model`, what `plan` and `model` have asked of the next new task alone."""
+    expected: Expected | None = None
     batches: dict[str, str] = {}
     """For each sender, the key of the batch that their next message joins."""
     pending: list[str] = []
@@ -73,6 +82,11 @@ class Dialogue:
         chooser = self.focus if self.focus.agent else chat
         project = self.focus.project or chat.project or (group.project if group else None)
         return Focus(key="", project=project, agent=chooser.agent, model=chooser.model)
+
+    @property
+    def numbers_its_buttons(self) -> bool:
+        """Whether the chat shows buttons as a numbered menu, so that a number is a tap."""
+        return self.tx.settings.chats[self.place.bot].provider == "signal"
 
     def link(self, message: str | None) -> Link | None:
         """Returns the record of which task or approval a message in this chat is about, if any.

@@ -14,20 +14,27 @@ from ringback_runtime.access.senders import access_of, caller_for, note_address,
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing, plain_words
 from ringback_runtime.chat.batches.collect import add_to_batch, answers_where
-from ringback_runtime.chat.commands.table import is_lockdown, redirects, run_command, skips_backlog
+from ringback_runtime.chat.commands.table import (
+    is_command,
+    is_lockdown,
+    redirects,
+    run_command,
+    skips_backlog,
+)
 from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, note_wording, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.readings import queue as readings
 from ringback_runtime.chat.styled_commands import without_needless_styles
+from ringback_runtime.chat.verdicts import next_message
 from ringback_runtime.chat.verdicts.apply import (
     answers_a_request,
     apply_verdict,
     how_to_answer_questions,
+    pressed_by_number,
 )
-from ringback_runtime.chat.verdicts.parse import read_answer
+from ringback_runtime.chat.verdicts.parse import is_pick, read_answer
 from ringback_runtime.chat.verdicts.second_factor import Factors, spend_codes_in
 from ringback_runtime.chat.voice_notes import backlog
-from ringback_runtime.chat.words import as_number
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.notices import mark_answered
 from ringback_runtime.errors import RingbackError
@@ -179,13 +186,13 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
         dialogue.say("That button is from before a lockdown, so I did nothing.")
         return
     # A message whose sending was in doubt has no link. A lockdown withdraws requests by itself.
-    is_undated = incoming.is_tap and not button and not read_answer(incoming.text)
+    is_verdict = read_answer(incoming.text) or is_pick(incoming.text)
+    is_undated = incoming.is_tap and not button and not is_verdict
     if is_undated and is_void(dialogue.tx, dialogue.tx.now - REDELIVERY_SECONDS):
         dialogue.say(f"That button may be from before a lockdown. Send this: {incoming.text}")
         return
-    link, text = dialogue.link(incoming.reply_to), incoming.text
-    if link and (number := as_number(text)) and number <= len(link.choices):
-        text = link.choices[number - 1]
+    incoming, link = next_message.with_link(dialogue, incoming, is_command=is_command)
+    text = pressed_by_number(dialogue, incoming.text, link)
     if not (incoming.attachments or incoming.has_forward):
         if could_be_a_pin(text) and not answers_a_request(dialogue, text, link, factors):
             if not answers_where(dialogue, replace(incoming, text=text)):

@@ -1,20 +1,26 @@
 """Puts one approval, or a proposal of the model's, to the caller, and takes an approval's key.
 
 A key counts only for the request that was read out, and only if it was pressed after the whole
-request had played. Nothing that is spoken, and nothing that a model does, comes through here.
+request had played. Nothing that a model does comes through here. Speech gives only the words of a
+reason or an answer, on a call with the PIN, and they are read back and sent by a key.
 """
 
 from ringback_runtime.access.senders import caller_for
-from ringback_runtime.approvals import wording
+from ringback_runtime.access.trust import Trust
+from ringback_runtime.approvals import questions, wording
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
+from ringback_runtime.approvals.questions import Reply
+from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict, tick
 from ringback_runtime.calls.call import Prompt
 from ringback_runtime.delivery.notices import Notice, notice_key, ring_at
 from ringback_runtime.phone import phrases
 from ringback_runtime.phone.step import Step
+from ringback_runtime.text.digits import MASK
 from ringback_runtime.text.wording import sentence
 
 _APPROVE, _REJECT, _OTHER_SCOPE, _LEAVE = "1", "2", "3", "0"
+_SAY_WHY, _OWN_WORDS, _NO_MORE = "4", "8", "9"
+_SEND, _AGAIN = "1", "2"
 
 
 def read_out(step: Step, code: str) -> None:
@@ -24,6 +30,9 @@ def read_out(step: Step, code: str) -> None:
         _ask(step, sentence(phrases.PLEASE_CONFIRM.format(proposal.words)), proposal.code)
         return
     call, approval = step.call, step.tx.require(Approval, code)
+    if call.prompt and call.prompt.code == code and call.prompt.words is not None:
+        _read_back(step, call.prompt)
+        return
     is_whole = _spoken(step, approval) is not None
     is_for_task = approval.wants_grant and is_whole
     if call.prompt and call.prompt.code == code:
@@ -54,14 +63,18 @@ def say_choices(step: Step) -> None:
         step.say(phrases.GO_AHEAD_OR_DROP)
         return
     approval = _open_approval(step)
-    if _in_full(step, approval) is None:
+    if step.call.prompt and (words := step.call.prompt.words) is not None:
+        step.say(phrases.SEND_OR_SAY_AGAIN if words else phrases.SAY_IT_NOW)
+    elif _in_full(step, approval) is None:
         step.say(phrases.REJECT_ONLY)
     elif approval.request.options:
-        step.say(phrases.CHOOSE_OPTION)
+        step.say(_question_keys(step, approval))
     elif approval.can_be_allowed_at(step.call.caller.proven):
         step.say(phrases.APPROVE_OR_REJECT)
         if approval.can_be_granted and (prompt := step.call.prompt):
             step.say(phrases.OR_JUST_ONCE if prompt.is_for_task else phrases.OR_FOR_TASK)
+        if step.call.trust is Trust.PIN and not step.call.takes_only_keys:
+            step.say(phrases.OR_SAY_WHY)
     elif step.call.browser:
         step.say(f"{phrases.NOT_IN_PRACTICE} {phrases.REJECT_ONLY}")
     else:
@@ -78,22 +91,48 @@ def answer(step: Step, prompt: Prompt, key: str, *, after_hearing: bool) -> None
     options = approval.request.options if readable else ()
     if approval.state != "pending":
         close(step, wording.what_became_of(approval))
+    elif prompt.words is not None:
+        _answer_read_back(step, prompt, key, after_hearing=after_hearing)
     elif key == _LEAVE:
         _leave_waiting(step, approval, phrases.LEFT_WAITING)
     elif not after_hearing:
         step.say(phrases.HEAR_IT_FIRST)
         read_out(step, prompt.code)
-    elif int(key) <= len(options):
-        _give(step, prompt, phrases.ANSWERED, allow=True, choice=int(key) - 1)
+    elif options:
+        _answer_question(step, prompt, approval, key)
     elif key == _APPROVE and readable:
         _give(step, prompt, phrases.APPROVED, allow=True)
     elif key == _OTHER_SCOPE and readable and approval.can_be_granted:
         prompt.is_for_task = not prompt.is_for_task  # It is heard again, with its new terms.
         read_out(step, prompt.code)
-    elif key == _REJECT and not options:
-        _give(step, prompt, phrases.REJECTED, allow=False)
+    elif key == _REJECT:
+        can_pass_on = approval.task and step.call.trust is Trust.PIN and step.has_model
+        offer = f" {phrases.TELL_ME_WHY}" if can_pass_on else ""
+        _give(step, prompt, phrases.REJECTED + offer, allow=False)
+    elif key == _SAY_WHY:
+        _listen(step, prompt)
     else:
         say_choices(step)
+
+
+def is_listening(step: Step) -> bool:
+    """Returns whether the caller has been asked to say a reason, or an answer of their own."""
+    prompt = step.call.prompt
+    return prompt is not None and prompt.words is not None and step.call.trust is Trust.PIN
+
+
+def take_words(step: Step, masked: str) -> None:
+    """Adds to the reason or answer that the caller is giving, and reads all of it back."""
+    prompt = step.call.prompt
+    assert prompt
+    words = f"{prompt.words} {masked}".strip()
+    if MASK in masked:
+        step.say(phrases.NUMBER_HIDDEN)
+    elif len(words) > questions.LONGEST_WORDS:
+        step.say(phrases.TOO_LONG_TO_ADD)
+    else:
+        prompt.words = words
+    _read_back(step, prompt)
 
 
 def close_if_settled(step: Step) -> None:
@@ -110,8 +149,96 @@ def close(step: Step, words: str = "") -> None:
     step.say(words)
 
 
+def _question_keys(step: Step, approval: Approval) -> str:
+    """Returns what the keys do for a question. Its options may use up the last two."""
+    question, said = approval.request, []
+    if approval.ticked:
+        said.append(phrases.SO_FAR.format(questions.names_of(question, approval.ticked)))
+    if question.takes_several:
+        said.append(phrases.CHOOSE_SEVERAL)
+    if len(question.options) < int(_OWN_WORDS) and not step.call.takes_only_keys:
+        said.append(phrases.FOR_OWN_WORDS)
+    if len(question.options) < int(_NO_MORE) and not question.takes_several:
+        said.append(phrases.FOR_NONE)
+    if question.takes_several:
+        return " ".join([*said, phrases.LEAVE_OR_REPEAT])
+    return " ".join([phrases.CHOOSE_OPTION, *said])
+
+
+def _answer_question(step: Step, prompt: Prompt, approval: Approval, key: str) -> None:
+    """Acts on a key pressed for a question that was heard in full."""
+    question, index = approval.request, int(key) - 1
+    if index < len(question.options) and question.takes_several:
+        tick(step.tx, approval, index, is_on=index not in approval.ticked)
+        so_far = questions.names_of(question, approval.ticked) or "nothing"
+        step.say(f"{phrases.SO_FAR.format(so_far)} {phrases.MORE_OR_DONE}")
+    elif index < len(question.options):
+        _reply(step, prompt, Reply(chosen=(index,)))
+    elif key == _NO_MORE:
+        _reply(step, prompt, Reply(chosen=approval.ticked))
+    elif key == _OWN_WORDS:
+        _listen(step, prompt)
+    else:
+        say_choices(step)
+
+
+def _listen(step: Step, prompt: Prompt) -> None:
+    """Asks the caller for their own words. They can steer an agent, so that takes the PIN."""
+    if step.call.takes_only_keys:
+        step.say(phrases.CANNOT_HEAR)
+    elif step.call.trust is not Trust.PIN:
+        step.call.keypad.focus = "pin"
+        step.say(phrases.NEEDS_PIN)
+        return
+    else:
+        prompt.words = ""
+    say_choices(step)
+
+
+def _read_back(step: Step, prompt: Prompt) -> None:
+    """Says what the caller's words were taken to be. No key sends them until that has played."""
+    if not prompt.words:
+        prompt.heard = True
+        say_choices(step)
+        return
+    prompt.heard = False
+    _ask(step, sentence(phrases.I_HEARD.format(prompt.words)), prompt.code)
+
+
+def _answer_read_back(step: Step, prompt: Prompt, key: str, *, after_hearing: bool) -> None:
+    """Acts on a key pressed while the caller gives their own words."""
+    approval = _open_approval(step)
+    if key == _LEAVE:
+        prompt.words = None
+        read_out(step, prompt.code)
+    elif key != _SEND or not prompt.words:
+        prompt.words = "" if key == _AGAIN else prompt.words
+        _read_back(step, prompt)
+    elif not after_hearing:
+        step.say(phrases.HEAR_IT_FIRST)
+        _read_back(step, prompt)
+    elif approval.request.options:
+        _reply(step, prompt, Reply(chosen=approval.ticked, words=prompt.words))
+    else:
+        _give(step, prompt, phrases.REJECTED_WITH_REASON, allow=False, reason=prompt.words)
+
+
+def _reply(step: Step, prompt: Prompt, reply: Reply) -> None:
+    """Gives the caller's answer to a question, and says back the options in it."""
+    question, chosen = _open_approval(step).request, reply.chosen
+    said = questions.said_back(question, Reply(chosen=chosen)) if chosen or not reply else ""
+    words = f"{said} {phrases.ANSWERED}".strip()
+    _give(step, prompt, words, allow=bool(chosen), chosen=chosen, reason=reply.words)
+
+
 def _give(
-    step: Step, prompt: Prompt, words: str, *, allow: bool, choice: int | None = None
+    step: Step,
+    prompt: Prompt,
+    words: str,
+    *,
+    allow: bool,
+    chosen: tuple[int, ...] = (),
+    reason: str = "",
 ) -> None:
     """Gives the caller's verdict, then says `words` if it counted, or else why it did not."""
     caller, is_for_task = step.call.caller, allow and prompt.is_for_task
@@ -120,7 +247,8 @@ def _give(
         prompt.fingerprint,
         allow,
         caller.proven,
-        choice,
+        chosen,
+        reason=reason,
         is_for_task=is_for_task,
         by=caller.name,
     )

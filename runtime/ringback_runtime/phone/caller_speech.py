@@ -10,7 +10,7 @@ from ringback_runtime.access.digests import keyed_digest
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.transcript import Said, history_of, transcribe
 from ringback_runtime.delivery.unhandled_requests import note_unmet
-from ringback_runtime.phone import confirmation, phrases
+from ringback_runtime.phone import approval_menu, confirmation, phrases
 from ringback_runtime.phone.announcements import invite, offer_menu
 from ringback_runtime.phone.pin_entry import try_pin
 from ringback_runtime.phone.playback import cut_in
@@ -61,6 +61,8 @@ def hear(step: Step, text: str, *, is_whole: bool) -> None:
             step.tell_model(masked)
             call.request, call.awaits_pin = masked, True
         try_pin(step, guess)
+    elif approval_menu.is_listening(step):
+        approval_menu.take_words(step, masked)
     elif call.pin_only or (only_digits and call.prompt):
         invite(step)
     elif call.trust < Trust.PIN and only_digits:

@@ -1,10 +1,12 @@
 """Defines what an agent asks for, in the one form that is rated, shown and granted."""
 
 import hashlib
+from collections.abc import Sequence
 from enum import StrEnum
+from operator import not_
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 AT_PRIVATE_ADDRESS = ", at a private address"
 """What follows a domain in a `network` request, once it is found to lead to a local network."""
@@ -34,11 +36,20 @@ class Request(BaseModel):
     names the files.
     """
     detail: str = ""
-    """What would be written, a tool's input, or the source of a tool to install."""
+    """What would be written, a tool's input, a tool to install, or options' previews."""
     options: tuple[str, ...] = ()
     sandboxed: bool = False
     lacks_sandbox: bool = False
     """Whether it is outside the sandbox only because its machine has no working sandbox."""
+
+    # These are written only when set, so that every stored request keeps its fingerprint.
+    labels: tuple[str, ...] = Field((), exclude_if=not_)
+    """The name with which each option begins, where a description follows it."""
+    topic: str = Field("", exclude_if=not_)
+    takes_several: bool = Field(False, exclude_if=not_)
+    number: int = Field(0, exclude_if=not_)
+    """A question's place in a set of them, counting from one."""
+    out_of: int = Field(0, exclude_if=not_)
 
     @property
     def fingerprint(self) -> str:
@@ -47,8 +58,30 @@ class Request(BaseModel):
 
     @property
     def texts(self) -> tuple[str, ...]:
-        """All the free text in the request: its subject, detail and options."""
-        return self.subject, self.detail, *self.options
+        """All the free text in the request: its subject, detail, topic and options."""
+        return self.subject, self.detail, self.topic, *self.options
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Each option's name: its label, or else its first sentence, or all of it if those repeat.
+
+        A name is always the start of its option, so the owner has been shown it.
+        """
+        options, labels = self.options, self.labels
+        if len(labels) == len(options) and all(map(str.startswith, options, labels)):
+            return labels
+        openings = tuple(each.partition(". ")[0].removesuffix(".") for each in options)
+        return openings if len(set(openings)) == len(openings) else options
+
+
+def as_a_set(questions: Sequence[Request]) -> list[Request]:
+    """Numbers questions that are asked together. One by itself is left as it is."""
+    if len(questions) == 1:
+        return list(questions)
+    return [
+        each.model_copy(update={"number": number, "out_of": len(questions)})
+        for number, each in enumerate(questions, start=1)
+    ]
 
 
 class Rating(BaseModel):

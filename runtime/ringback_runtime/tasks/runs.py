@@ -199,13 +199,21 @@ def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
 
 
 def wait_for_owner(
-    tx: Transaction, claim: Claim, request: Request, rating: Rating, commits: Sequence[str] = ()
+    tx: Transaction,
+    claim: Claim,
+    request: Request,
+    rating: Rating,
+    commits: Sequence[str] = (),
+    following: Sequence[Request] = (),
 ) -> None:
-    """Pauses a task, and asks the owner to approve the agent's request, or a push of `commits`."""
+    """Pauses a task, and asks the owner to approve the agent's request, or a push of `commits`.
+
+    `following` is the rest of a set of questions.
+    """
     task = held(tx, claim)
     task.move(State.WAITING)
     about = {"task": task.id, "run": task.run, "project": task.project, "commits": commits}
-    approval = new_approval(tx, request, rating, **about)
+    approval = new_approval(tx, request, rating, following=following, **about)
     put_to_owner(tx, approval, home=task.chat, number=task.number)
     task.approval = approval.key
     if task.effort:  # This may ask, in other words, for what an earlier yes allowed.

@@ -10,7 +10,7 @@ from functools import partial
 
 from ringback_runtime import audit
 from ringback_runtime.access.lockdown_state import is_locked_down
-from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.approval import Approval, latest
 from ringback_runtime.approvals.verdicts import withdraw
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery import ladder, script_messages
@@ -70,7 +70,7 @@ def take_up(tx: Transaction, claim: Claim, cause: str) -> None:
         return
     if not (task.effort and task.effort.is_parked):
         end_run(tx, claim, Outcome(State.INTERRUPTED, cause, setback="cut"))
-    elif task.approval and (approval := tx.require(Approval, task.approval)).state != "pending":
+    elif task.approval and (approval := latest(tx, task.approval)).state != "pending":
         task.effort.verdict = task.approval
         if approval.state == "allowed" and approval.request.kind == "plan":
             task.is_planning = False

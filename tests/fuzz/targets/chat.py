@@ -15,7 +15,7 @@ from ringback_runtime.chat.commands.table import COMMANDS
 from ringback_runtime.chat.inbound import receive
 from ringback_runtime.chat.verdicts.parse import read_answer
 from ringback_runtime.chat.voice_notes.transcribe import unmarked
-from ringback_runtime.chat.words import as_number, take_word
+from ringback_runtime.chat.words import take_word
 from ringback_runtime.errors import RingbackError
 from tests.fuzz import good_events
 from tests.fuzz.target import target
@@ -50,10 +50,6 @@ def verdicts(_, text):
     if (answer := read_answer(text)) is None:
         return
     assert (answer.word == "no") == (take_word(text)[0] in ("no", "n"))
-    assert answer.choice is None or (answer.word, as_number(answer.rest)) == (
-        "yes",
-        answer.choice + 1,
-    )
     if answer.looks_like_one:  # Its button must mean the same.
         tapped = read_answer(answer.as_on_a_button)
         assert (tapped.word, tapped.code) == (answer.word, answer.code)

@@ -81,7 +81,7 @@ class _ReadOnlyIO(DriverIO):
         if isinstance(message, Spent):
             self.reading.usd += message.usd or 0
 
-    async def ask(self, request: Request) -> Decision:
+    async def ask(self, request: Request, *_following: Request) -> Decision:
         """Allows only a read inside the folder that the policy allows without asking."""
         path, places = Path(request.subject), self.start.places
         assert places

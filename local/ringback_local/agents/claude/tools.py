@@ -8,6 +8,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from ringback_local.agents.claude.commands import Commands
+from ringback_local.agents.claude.questions import questions_in
 from ringback_local.agents.claude.room import Room
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Start
@@ -17,6 +18,7 @@ from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
 from ringback_local.sandbox.proxy import addresses_of, may_reach
+from ringback_runtime.approvals.questions import for_agent
 from ringback_runtime.policy.request import Request
 
 Input = dict[str, Any]
@@ -160,16 +162,11 @@ async def _may_fetch(host: str, io: DriverIO) -> bool:
 
 async def _put_questions(given: Input, io: DriverIO) -> Input | Refusal:
     """Asks the owner an AskUserQuestion call's questions, and adds the answers to its input."""
-    answers = {}
-    for question in given["questions"]:
-        choices = question["options"]
-        options = tuple(
-            f"{each['label']}. {each.get('description', '')}".strip() for each in choices
-        )
-        decision = await io.ask(
-            Request(kind="question", subject=question["question"], options=options)
-        )
-        if not decision.allow or decision.choice is None:
-            return Refusal(decision.reason)
-        answers[question["question"]] = choices[decision.choice]["label"]
-    return given | {"answers": answers}
+    try:
+        asked = questions_in(given, extra="ignore")
+    except (LookupError, TypeError, ValueError) as error:
+        return Refusal(f"The questions could not be read: {error}")
+    if not (decision := await io.ask(*asked)).allow:
+        return Refusal(decision.reason)
+    replies = zip(asked, decision.replies, strict=True)
+    return given | {"answers": {each.subject: for_agent(each, reply) for each, reply in replies}}

@@ -19,6 +19,7 @@ from ringback_local.agents.codex.survey import Survey, merged
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.instructions import owners_no
 from ringback_local.machine.guarded_files import ToolError
+from ringback_runtime.approvals.questions import Reply
 from ringback_runtime.policy import shell
 from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.private_files import make_directory
@@ -78,8 +79,9 @@ async def require_permitted(command: str, files: list[Path], io: DriverIO) -> No
         subject = f"Your Codex rules say to ask before this command:\n{command}"
         request = Request(kind="question", subject=subject, options=("Run it", "Do not run it"))
         decision = await io.ask(request)
-        if not decision.allow or decision.choice != 0:
-            raise ToolError(decision.reason or owners_no(request, ""))
+        reply = decision.replies[0] if decision.allow else Reply()
+        if reply.chosen != (0,):
+            raise ToolError(owners_no(reply.words) if decision.waited else decision.reason)
 
 
 def _commands_in(text: str) -> Iterator[shell.Words]:

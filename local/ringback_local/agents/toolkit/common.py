@@ -2,14 +2,14 @@
 
 from typing import ClassVar
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from ringback_local.agents.toolkit import documents
 from ringback_local.agents.toolkit.loans import lend
 from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine import guarded_files
 from ringback_local.machine.guarded_files import ToolError
-from ringback_runtime.policy.request import Request
+from ringback_runtime.policy.request import Request, as_a_set
 
 
 class Read(Tool):
@@ -27,19 +27,36 @@ class Read(Tool):
         return documents.page(content, self.first_line, self.lines)
 
 
-class AskOwner(Tool):
-    """Puts a choice to the owner, and waits for their answer."""
+class Question(BaseModel):
+    """A choice to put to the owner."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    question: Words
+    options: list[Words] = Field(min_length=2, max_length=7)
+    takes_several: bool = False
+    """Whether they may choose more than one option."""
+
+    @property
+    def request(self) -> Request:
+        options, several = tuple(self.options), self.takes_several
+        return Request(
+            kind="question", subject=self.question, options=options, takes_several=several
+        )
+
+
+class AskOwner(Question, Tool):
+    """Puts a choice to the owner, and waits for their answer, which may be in their own words."""
 
     name: ClassVar = "ask_owner"
-    question: Words
-    options: list[Words] = Field(min_length=2, max_length=4)
+    further_questions: list[Question] = Field([], max_length=3)
+    """Any others that you need answered now."""
 
     async def use(self, context: ToolContext) -> str:
-        request = Request(kind="question", subject=self.question, options=tuple(self.options))
-        decision = await context.io.ask(request)
-        if not decision.allow or decision.choice is None:
-            raise ToolError(decision.reason or "The owner chose none of the options.")
-        return f"The owner chose: {self.options[decision.choice]}"
+        asked = as_a_set([each.request for each in (self, *self.further_questions)])
+        if not (decision := await context.io.ask(*asked)).allow:
+            raise ToolError(decision.reason)
+        return decision.reason
 
 
 class SubmitPlan(Tool):

@@ -5,10 +5,10 @@ from functools import partial
 
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.actions.scope import projects_for
-from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.targets import ask_if_in_doubt
 from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.verdicts.questions import remind
 from ringback_runtime.chat.voice_notes.backlog import hold_for_voice_note
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.posts import Link, link_key, post
@@ -77,13 +77,9 @@ def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
     if batch.plans:
         dialogue.perform("set_plan_mode", task_id=batch.task, on=True)
     result = dialogue.perform("send_followup", task_id=batch.task, message=first)
-    code = dialogue.tx.require(Task, str(batch.task)).approval
-    is_open = code and dialogue.tx.require(Approval, code).state == "pending"
-    if is_open and not dialogue.place.is_group:
-        dialogue.say(
-            f"{result.words} It is still waiting: yes {code} or no {code}", task=batch.task
-        )
-    elif is_shown_here and not is_afterthought:  # Or a progress message says as much.
+    if remind(dialogue, dialogue.tx.require(Task, str(batch.task)), result.words):
+        return batch.task
+    if is_shown_here and not is_afterthought:  # Or a progress message says as much.
         dialogue.say(f"I've passed that to task {batch.task}.", task=batch.task)
     return batch.task
 

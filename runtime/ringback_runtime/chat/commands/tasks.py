@@ -6,7 +6,7 @@ from itertools import islice
 from ringback_runtime.actions.action import Result
 from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
 from ringback_runtime.approvals import chat_posts
-from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.approval import latest
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.collect import open_batch
@@ -90,7 +90,7 @@ def _status(use: Use) -> None:
     buttons = [] if dialogue.place.is_group else switch_buttons(tx, task)
     so_far = details(tx, task, in_group=dialogue.place.is_group)
     dialogue.say(" ".join(said), _machines(status), *so_far, task=task.id, buttons=buttons)
-    approval = tx.require(Approval, task.approval) if task.approval else None
+    approval = latest(tx, task.approval) if task.approval else None
     if approval and approval.state == "pending" and not dialogue.place.is_group:
         chat_posts.show(tx, approval, dialogue.place)
 

@@ -7,24 +7,29 @@ from itertools import islice
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals import chat_posts, wording
 from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.questions import LONGEST_WORDS
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.verdicts.parse import WORDS, Answer, read_answer, take_digits
+from ringback_runtime.chat.verdicts import next_message, questions
+from ringback_runtime.chat.verdicts.parse import (
+    WORDS,
+    Answer,
+    approval_with,
+    is_pick,
+    is_still_a_command,
+    read_answer,
+    take_digits,
+)
 from ringback_runtime.chat.verdicts.second_factor import Factors, awaiting_code, seek_proof
-from ringback_runtime.chat.words import as_number, is_marked, take_word
+from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.delivery.posts import Link
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Level
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.wording import capitalised
 
-SWITCHED_OFF = "Remote verdicts are switched off. Answer it with: ringback approvals.answer"
-
-_LONGEST_REASON = 4000
 _MOST_NAMED = 10
 _MOST_SPOKEN_WORDS = 6  # "Yes", and a code spelled out.
-_STILL_A_COMMAND = re.compile(r"(?i)\W*(stop|status|lock\s*down)\b")
 _SOUNDS_LIKE_A_VERDICT = re.compile(
     r"(?i)\W*(yes|yeah|yep|no|nope|confirm(ed)?|approved?|denied"
     r"|(ok(ay)?|allow|deny|go ahead|do it)( it| that)?\W*$)(?![\w-])"
@@ -39,11 +44,23 @@ def apply_verdict(
     `link` is for the message replied to, and `tapped` is the id of the message with the button.
     """
     tx, answer = dialogue.tx, read_answer(text)
-    is_named = answer and (answer.looks_like_one or _approval(tx, answer.code))
+    is_named = answer and (answer.looks_like_one or approval_with(tx, answer.code))
     if dialogue.caller.trust is not Trust.PAIRED:
         if is_named:
             raise RingbackError("that cannot be done from a group")
         return False
+    attempt = questions.attempt_in(tx, text)
+    if not (attempt or is_named or is_pick(text)):
+        attempt = questions.attempt_by_reply(dialogue, text, link)
+    if attempt:
+        if _is_open(tx, attempt.approval):
+            questions.answer(dialogue, attempt, tapped=tapped)
+        else:
+            _answer_late(dialogue, attempt.approval, attempt.rest if attempt.word == "no" else "")
+        _tidy_up(dialogue, attempt.approval, tapped)
+        return True
+    if next_message.decline_reason(dialogue, text):
+        return True
     meant = [answer] if answer and is_named else _implied(dialogue, text, link, factors)
     if len(meant) > 1:
         dialogue.say(
@@ -52,19 +69,33 @@ def apply_verdict(
         return True
     if not meant:
         return not _answers_the_agent(tx, link) and _ask_which(dialogue, text)
-    approval = _approval(tx, meant[0].code)
-    if approval and approval.state == "pending" and approval.expires_at > tx.now:
+    approval = approval_with(tx, meant[0].code)
+    if approval and _is_open(tx, approval):
         _give(dialogue, approval, meant[0], factors, is_tap=bool(tapped))
     else:
-        dialogue.say(wording.what_became_of(approval) if approval else "There is no such request.")
-    if tapped and not (approval and approval.state == "pending"):
-        chat_posts.close_tapped_message(tx, approval, dialogue.place, tapped)
+        _answer_late(dialogue, approval, meant[0].rest if meant[0].word == "no" else "")
+    _tidy_up(dialogue, approval, tapped)
     return True
+
+
+def pressed_by_number(dialogue: Dialogue, text: str, link: Link | None) -> str:
+    """Returns the words of the button that a reply gives the number of, or else the text itself.
+
+    A number in reply to a question is left alone, since it may be the name of an option.
+    """
+    number = as_number(text)
+    if not (link and number and number <= len(link.choices)):
+        return text
+    is_question = link.approval and dialogue.tx.require(Approval, link.approval).request.options
+    return text if is_question else link.choices[number - 1]
 
 
 def answers_a_request(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> bool:
     """Returns whether a message replies to an open question, or is a code that was asked for."""
-    return dialogue.caller.trust is Trust.PAIRED and bool(_implied(dialogue, text, link, factors))
+    if dialogue.caller.trust is not Trust.PAIRED:
+        return False
+    attempt = questions.attempt_by_reply(dialogue, text, link)
+    return bool(attempt or _implied(dialogue, text, link, factors))
 
 
 def how_to_answer_questions(dialogue: Dialogue) -> str:
@@ -82,7 +113,7 @@ def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Fa
     tx = dialogue.tx
     if dialogue.caller.trust is not Trust.PAIRED:
         return False
-    is_implied = bool(_implied(dialogue, text, link, factors))
+    is_implied = answers_a_request(dialogue, text, link, factors)
     # Wider than for typing, since a code is seldom heard as its five letters.
     is_short = len(text.split()) <= _MOST_SPOKEN_WORDS
     sounds_like_one = (is_short and _SOUNDS_LIKE_A_VERDICT.match(text)) or as_number(text)
@@ -98,13 +129,6 @@ def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Fa
     return bool(waiting or is_implied)
 
 
-def describe_verdict(approval: Approval) -> str:
-    """Returns the reply that confirms a verdict which took effect."""
-    verdict = "Answered" if approval.request.options else approval.state.capitalize()
-    scope = " for this task" if approval.granted_until else ""
-    return f"{verdict}{scope}. {capitalised(approval.asker)} carries on."
-
-
 def _give(
     dialogue: Dialogue, approval: Approval, answer: Answer, factors: Factors, *, is_tap: bool
 ) -> None:
@@ -116,14 +140,14 @@ def _give(
         dialogue.say("That is not one of its answers, so the request is still waiting.")
         chat_posts.show(tx, approval, dialogue.place)
         return
-    if len(answer.rest) > _LONGEST_REASON:
-        raise RingbackError(f"that is over {_LONGEST_REASON:,} characters, so it is still waiting")
+    if len(answer.rest) > LONGEST_WORDS:
+        raise RingbackError(f"that is over {LONGEST_WORDS:,} characters, so it is still waiting")
+    message = chat_posts.message_in(tx, approval, dialogue.place)
     verdict = Verdict(
         approval.key,
         approval.request.fingerprint,
         allow,
         Trust.PAIRED,
-        answer.choice,
         reason="" if allow else answer.rest,
         is_for_task=answer.is_for_task,
         by=dialogue.caller.name,
@@ -132,10 +156,32 @@ def _give(
     if effect is Effect.PIN_REQUIRED and (proof := seek_proof(dialogue, approval, answer, factors)):
         proven = replace(verdict, is_confirmed=True, by=f"{verdict.by}, with {proof}")
         effect = give_verdict(tx, proven)
-    if effect is Effect.SETTLED and not is_tap:  # After a tap, the request's message is edited.
-        dialogue.say(describe_verdict(approval), task=approval.task)
+    # A desk's agent must wait for a reason, so it does only where the no could not carry one.
+    may_ask_why = approval.task or is_tap or dialogue.numbers_its_buttons
+    if effect is Effect.SETTLED and not (allow or answer.rest) and may_ask_why:
+        next_message.offer_reason(dialogue, approval, message)
+    elif effect is Effect.SETTLED and not is_tap:  # After a tap, the request's message is edited.
+        dialogue.say(wording.verdict_taken(approval), task=approval.task)
     elif effect is Effect.DISABLED:
-        dialogue.say(f"{SWITCHED_OFF} {approval.key}")
+        dialogue.say(f"{wording.SWITCHED_OFF} {approval.key}")
+
+
+def _is_open(tx: Transaction, approval: Approval) -> bool:
+    return approval.state == "pending" and approval.expires_at > tx.now
+
+
+def _answer_late(dialogue: Dialogue, approval: Approval | None, reason: str) -> None:
+    """Says what became of a request that is no longer open, or passes on why it was denied."""
+    if approval and approval.state == "denied" and reason:
+        next_message.pass_on_reason(dialogue, approval, reason)
+    else:
+        dialogue.say(wording.what_became_of(approval) if approval else "There is no such request.")
+
+
+def _tidy_up(dialogue: Dialogue, approval: Approval | None, tapped: str | None) -> None:
+    """Takes the buttons off a tapped message, unless its request is still open."""
+    if tapped and not (approval and approval.state == "pending"):
+        chat_posts.close_tapped_message(dialogue.tx, approval, dialogue.place, tapped)
 
 
 def _implied(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> list[Answer]:
@@ -148,23 +194,23 @@ def _implied(dialogue: Dialogue, text: str, link: Link | None, factors: Factors)
     is_code = factors.authenticator and digits and WORDS.get(before.lower(), before) in ("", "yes")
     if is_code and (approval is None or approval.rating.level is Level.CONFIRM):
         return awaiting_code(dialogue, digits, link)
-    answer = _as_reply(approval, text) if approval else None
+    answer = _as_reply(approval, text) if approval and not approval.request.options else None
     return [answer] if answer else []
 
 
 def _as_reply(approval: Approval, text: str) -> Answer | None:
     """Reads a reply to an approval's message as a verdict, which then needs no code.
 
-    Free text in reply to a question with options becomes a "no" with that text as its reason.
+    Any words in reply to a desk's denied request are the reason, as no task could take them.
     """
     first, rest = take_word(text)
     if first in WORDS and not rest:
         return Answer(WORDS[first], approval.key, "")
-    is_command = is_marked(text) or _STILL_A_COMMAND.match(text)
-    if approval.state != "pending" or not text or is_command:
+    if not text or is_still_a_command(text):
         return None
-    if approval.request.options:
-        return Answer("no", approval.key, text)
+    if approval.state != "pending":
+        is_reason = approval.desk and approval.state == "denied"
+        return Answer("no", approval.key, text) if is_reason else None
     return Answer(WORDS[first], approval.key, rest) if first in WORDS else None
 
 
@@ -181,6 +227,8 @@ def _ask_which(dialogue: Dialogue, text: str) -> bool:
     A bare yes is never taken as a verdict, since a new request may have arrived as it was typed.
     One with a code that names no request is answered here too.
     """
+    if not is_still_a_command(text) and questions.ask_if_meant(dialogue, text):
+        return True
     answer = read_answer(text)
     is_bare = answer and not answer.rest and len(answer.code) in (0, 5)
     if not (is_bare or as_number(text)):
@@ -197,8 +245,3 @@ def _list_pending(tx: Transaction) -> str:
         f"\n{wording.who(each).rstrip(',')}: yes {each.key} or no {each.key}"
         for each in islice(tx.scan(Approval, "pending"), _MOST_NAMED)
     )
-
-
-def _approval(tx: Transaction, code: str) -> Approval | None:
-    """Returns the approval that has this five-letter code, if there is one."""
-    return tx.get(Approval, code) if re.fullmatch(r"[a-z]{5}", code) else None

@@ -5,12 +5,18 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ringback_runtime.approvals.approval import CODE_LETTERS, FOR_TASK
+from ringback_runtime.approvals.approval import CODE_LETTERS, FOR_TASK, Approval
+from ringback_runtime.approvals.chat_posts import PICK
 from ringback_runtime.chat.words import as_number, take_word
+from ringback_runtime.store.transaction import Transaction
 
 WORDS = {"yes": "yes", "y": "yes", "no": "no", "n": "no", "confirm": "confirm"}
 
 _CODE = re.compile(f"[{CODE_LETTERS}]{{5}}")
+_MARKED = re.compile(r"[/!]/?[\w@:-]+(\s|$)")
+_LOCKDOWN = re.compile(r"(?i)\W*lock\s*down\b")
+_STOP_OR_STATUS = re.compile(r"(?i)\W*(stop|status)(\W+(it|that|this|now|please|the|task|\d+))*\W*")
+_LONGEST_COMMAND = 50
 _SIX_DIGITS = r"([0-9]{3})[ -]?([0-9]{3})(?![0-9])"
 
 
@@ -25,12 +31,6 @@ class Answer:
     """The six-digit authenticator code that came with it, if any."""
 
     @property
-    def choice(self) -> int | None:
-        """The index, from zero, of the option that a "yes" picks by number, if it picks one."""
-        number = as_number(self.rest) if self.word == "yes" else None
-        return number - 1 if number else None
-
-    @property
     def is_for_task(self) -> bool:
         """Whether it allows the request for the rest of the task, and not just once."""
         return self.word != "no" and take_word(self.rest) == (FOR_TASK, "")
@@ -38,8 +38,7 @@ class Answer:
     @property
     def as_on_a_button(self) -> str:
         """The answer in its standard form, which is the text that the matching button sends."""
-        rest = self.rest if self.choice is None else self.choice + 1
-        return f"{self.word} {self.code} {FOR_TASK if self.is_for_task else rest}".strip()
+        return f"{self.word} {self.code} {FOR_TASK if self.is_for_task else self.rest}".strip()
 
     @property
     def looks_like_one(self) -> bool:
@@ -58,6 +57,28 @@ def read_answer(text: str) -> Answer | None:
         return None
     rest, digits = (rest, "") if word == "no" else take_digits(rest)
     return Answer(word, *take_word(rest), digits)
+
+
+def is_pick(text: str) -> bool:
+    """Returns whether the text has the form of what a question's buttons say."""
+    word, rest = take_word(text)
+    return word == PICK and bool(_CODE.fullmatch(take_word(rest)[0]))
+
+
+def approval_with(tx: Transaction, code: str) -> Approval | None:
+    """Returns the approval that has this five-letter code, if there is one."""
+    return tx.get(Approval, code) if re.fullmatch(r"[a-z]{5}", code) else None
+
+
+def is_still_a_command(text: str, *, is_an_option: bool = False) -> bool:
+    """Returns whether a reply to a request is a command, and not words for its agent.
+
+    An agent may call an option Stop, but no option can catch `/stop` or a lockdown.
+    """
+    if _MARKED.match(text) or _LOCKDOWN.match(text):
+        return True
+    is_short = len(text) <= _LONGEST_COMMAND
+    return is_short and not is_an_option and bool(_STOP_OR_STATUS.fullmatch(text))
 
 
 def take_digits(text: str) -> tuple[str, str]:

@@ -1,0 +1,320 @@
+"""Agents' questions, and the reasons for denials, in a chat."""
+
+import hashlib
+
+import pytest
+
+from ringback_local.agents.instructions import prompt_for
+from ringback_local.agents.protocol import Ask
+from ringback_local.worker.gatekeeper import Gatekeeper
+from ringback_local.worker.slots import Slots
+from ringback_runtime.approvals.approval import asked_in_turn, latest, set_disabled
+from ringback_runtime.approvals.questions import Reply
+from ringback_runtime.policy.request import Request, as_a_set
+from ringback_runtime.tasks import setbacks
+from tests.support.world import PUSH
+
+TICK = "\N{CHECK MARK}"
+
+
+def question(*options, subject="Which one?", **more):
+    return Request(kind="question", subject=subject, options=options, **more)
+
+
+FRUIT = question("Plum. Purple.", "Pear", "Fig")
+SEVERAL = question("Plum", "Pear", "Fig", takes_several=True)
+NUMBERS, YES_NO = question("3", "5", "1"), question("No", "Yes")
+SET = as_a_set([question("Plum", "Pear", subject=each) for each in ("Plant?", "Fell?", "Sell?")])
+
+
+def asked(world, chat, request, *following):
+    code = world.ask(world.task_from(chat), request, following=following)
+    return code, chat.wait_for(f"no {code}")
+
+
+def gatekeeper_of(world, chat):
+    places = world.installation.places(world.context.settings.projects["orchard"].path)
+    slots = Slots(on_free=lambda: None)
+    return Gatekeeper(world.installation, world.task_from(chat), slots, "orchard", places)
+
+
+def followups(world, task=1):
+    return [each.text for each in world.task(task).followups]
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply", "chosen", "said"),
+    [
+        (NUMBERS, "3", (0,), '"3"'),
+        (NUMBERS, "1", (2,), '"1"'),
+        (NUMBERS, "2", (1,), '"5"'),
+        (NUMBERS, "option 3", (2,), '"1"'),
+        (NUMBERS, "yes {} 3", (0,), '"3"'),
+        (question("5 tries", "1 try"), "1", (1,), '"1 try"'),
+        (question("8080", "123456"), "123456", (1,), '"123456"'),
+        (question("8080", "123456"), "yes {} 123456", (1,), '"123456"'),
+        (YES_NO, "No", (0,), '"No"'),
+        (YES_NO, "y", (1,), '"Yes"'),
+        (YES_NO, "no {}", (0,), '"No"'),
+        (YES_NO, "Yes {}", (1,), '"Yes"'),
+        (question("Yes, fell it", "No, keep it"), "No.", (1,), '"No, keep it"'),
+        (question("Stop", "Go on"), "stop", (0,), '"Stop"'),
+        (question("C", "C++", "C#"), "c++", (1,), '"C++"'),
+        (question("/srv", "/opt/a"), "/opt/a", (1,), '"/opt/a"'),
+        (question("Plum (Recommended)", "Pear"), "plum", (0,), '"Plum (Recommended)"'),
+        (question("St. Ives. Far.", "Ely.", labels=("St. Ives", "Ely")), "st. ives", (0,), "Ives"),
+        (FRUIT, " PLUM! ", (0,), '"Plum"'),
+        (FRUIT, "\N{FULLWIDTH DIGIT TWO}", (1,), '"Pear"'),
+        (SEVERAL, "1 3", (0, 2), '"Plum" and "Fig"'),
+        (SEVERAL, "fig, and 1", (0, 2), '"Plum" and "Fig"'),
+        (SEVERAL, "yes {} 2,3", (1, 2), '"Pear" and "Fig"'),
+        (SEVERAL, "All", (0, 1, 2), '"Plum", "Pear" and "Fig"'),
+    ],
+)
+def test_an_option_is_understood_and_said_back(world, chat, request_, reply, chosen, said):
+    code, message = asked(world, chat, request_)
+    chat.say(reply.format(code), reply_to=message)
+    assert world.approval(code).reply == Reply(chosen=chosen)
+    assert said in chat.wait_for("carries on").text
+
+
+@pytest.mark.parametrize(
+    ("request_", "words"),
+    [
+        (NUMBERS, "4"),
+        (YES_NO, "No, not before Friday"),
+        (FRUIT, "stop planting plums"),
+        (FRUIT, "/usr/share/quince"),
+        (FRUIT, "plum and pear"),
+        (SEVERAL, "plum and quince"),
+    ],
+)
+def test_anything_else_is_the_owners_own_answer(world, chat, request_, words):
+    code, message = asked(world, chat, request_)
+    chat.say(words, reply_to=message)
+    assert world.approval(code).reply == Reply(words=words)
+    assert words in chat.wait_for("carries on").text
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply", "why"),
+    [
+        (FRUIT, "1 and 2", "takes one answer"),
+        (FRUIT, "yes", "not one of its answers"),
+        (FRUIT, "yes {} quince", "not one of its answers"),
+        (FRUIT, "pick {} 9", "not one of its answers"),
+        (FRUIT, "pick {} +1", "not one of its answers"),
+        (SEVERAL, "pick {} done", "Nothing is picked"),
+        (question("Yes, now", "Yes, later"), "yes", "more than one"),
+    ],
+)
+def test_an_unclear_answer_leaves_it_waiting_and_says_why(world, chat, request_, reply, why):
+    code, message = asked(world, chat, request_)
+    chat.say(reply.format(code), reply_to=message)
+    chat.wait_for(why)
+    assert world.approval(code).state == "pending"
+
+
+@pytest.mark.parametrize("command", ["/stop", "lockdown"])
+def test_no_option_can_catch_a_command_that_stops_its_agent(world, chat, command):
+    code, message = asked(world, chat, question(command, "Go on"))
+    chat.say(command, reply_to=message)
+    assert world.approval(code).state == "withdrawn"
+
+
+def test_a_button_means_its_own_option_whatever_it_is_called(world, chat):
+    code, message = asked(world, chat, NUMBERS)
+    chat.tap(message, "1")
+    world.sleep(5)
+    assert world.approval(code).reply == Reply(chosen=(2,))
+    assert message.text.endswith('You chose "1".')
+    code, message = asked(world, chat, YES_NO)
+    chat.tap(message, "None of these")
+    assert world.approval(code).state == "denied"
+
+
+def test_several_are_ticked_and_sent_with_done(world, any_chat):
+    code, message = asked(world, any_chat, SEVERAL)
+    for label in ("Plum", "Pear", "Fig", f"{TICK} Pear"):
+        any_chat.tap(message, label)
+        world.sleep(30)
+        assert world.approval(code).state == "pending"
+    any_chat.tap(message, "Done")
+    world.sleep(30)
+    assert world.approval(code).reply == Reply(chosen=(0, 2))
+    assert message.text.endswith('You chose "Plum" and "Fig".')
+
+
+def test_a_number_is_a_name_first_on_every_provider(world, any_chat):
+    code, message = asked(world, any_chat, NUMBERS)
+    any_chat.say("3", reply_to=message)
+    assert world.approval(code).reply == Reply(chosen=(0,))
+
+
+def test_own_words_keep_what_was_ticked(world, chat):
+    code, message = asked(world, chat, SEVERAL)
+    chat.tap(message, "Fig")
+    chat.say("and a quince", reply_to=message)
+    assert world.approval(code).reply == Reply(chosen=(2,), words="and a quince")
+
+
+def test_a_question_that_was_not_shown_takes_no_option(world, chat):
+    code, _ = asked(world, chat, question("Plum", "x" * 13_000))
+    chat.say(f"pick {code} 1")
+    assert world.approval(code).state == "pending"
+
+
+def test_pick_allows_nothing_but_a_question(world, chat):
+    code, _ = asked(world, chat, PUSH)
+    for what in ("", "1", "done"):
+        chat.say(f"pick {code} {what}")
+    assert world.approval(code).state == "pending"
+
+
+def test_with_verdicts_off_no_answer_is_said_back(world, chat):
+    code, message = asked(world, chat, FRUIT)
+    world.context.transact(lambda tx: set_disabled(tx, True, "test"))
+    chat.say("pear", reply_to=message)
+    chat.wait_for("switched off")
+    assert world.approval(code).state == "pending"
+    assert not any("You chose" in text for text in chat.texts)
+
+
+@pytest.mark.parametrize(
+    ("words", "reply"), [("pear", Reply(chosen=(1,))), ("a quince", Reply(words="a quince"))]
+)
+def test_a_message_that_may_be_the_answer_takes_a_tap(world, chat, words, reply):
+    code, _ = asked(world, chat, FRUIT)
+    chat.say(words)
+    offer = chat.wait_for("Is it")
+    assert world.approval(code).state == "pending"
+    chat.tap(offer, "That is my answer")
+    chat.wait_for("carries on")
+    assert world.approval(code).reply == reply
+
+
+@pytest.mark.parametrize("as_reply", [True, False])
+def test_a_set_returns_whole(world, chat, as_reply):
+    gatekeeper = gatekeeper_of(world, chat)
+    gatekeeper.receive(Ask(id=1, request=SET[0], following=SET[1:]))
+    assert not list(gatekeeper.decisions())
+    chat.tap(chat.wait_for("1 of 3"), "Pear")
+    second = chat.wait_for("2 of 3")
+    assert not list(gatekeeper.decisions())
+    chat.say("the old quince", reply_to=second if as_reply else None)
+    chat.tap(chat.wait_for("3 of 3"), "None of these")
+    [(_, decision)] = gatekeeper.decisions()
+    assert decision.replies == (Reply(chosen=(1,)), Reply(words="the old quince"), Reply())
+
+
+def test_a_message_for_another_task_answers_no_question_of_a_set(world, chat):
+    code, first = asked(world, chat, *SET)
+    world.task_from(chat)
+    chat.tap(first, "Pear")
+    chat.wait_for("2 of 3")
+    chat.say("task 2 use tabs")
+    assert followups(world, 2) == ["use tabs"]
+    assert latest(world.context.read(), code).state == "pending"
+
+
+def test_a_set_goes_on_while_its_agent_is_let_go(world, chat):
+    claim = world.task_from(chat)
+    code = world.ask(claim, SET[0], following=SET[1:])
+    world.set_back(claim)
+    for number, label in enumerate(("Pear", "Plum", "Pear"), start=1):
+        assert world.task().state == "waiting"
+        chat.tap(chat.wait_for(f"{number} of 3"), label)
+        world.context.transact(lambda tx: setbacks.take_up(tx, claim, "It was let go."))
+    task = world.task()
+    answers = asked_in_turn(world.context.read(), task.effort.verdict)
+    prompt = prompt_for(task, world.installation.data_dir, answers)
+    assert answers[0].key == code
+    assert "Plant?\nThe owner chose: Pear\n\nFell?\nThe owner chose: Plum\n\nSell?" in prompt
+
+
+def test_a_second_tap_does_not_answer_the_next_question_and_stop_ends_the_set(world, chat):
+    code, first = asked(world, chat, *SET)
+    buttons = first.buttons
+    chat.tap(first, "Pear")
+    first.buttons = buttons
+    chat.tap(first, "Plum")
+    chat.wait_for('already answered. You chose "Pear"')
+    assert latest(world.context.read(), code).state == "pending"
+    chat.say("stop")
+    assert latest(world.context.read(), code).state == "withdrawn"
+
+
+def test_a_set_holds_only_questions(world, chat):
+    gatekeeper = gatekeeper_of(world, chat)
+    gatekeeper.receive(Ask(id=1, request=FRUIT, following=(PUSH,)))
+    assert [decision.allow for _, decision in gatekeeper.decisions()] == [False]
+    assert world.task().approval is None
+
+
+def test_a_topic_and_previews_are_shown(world, chat):
+    _, message = asked(world, chat, question("A", "B", topic="Layout", detail="A:\n[ | ]"))
+    assert "Layout: Which one?" in message.text
+    assert message.blocks == ["A:\n[ | ]"]
+
+
+def test_a_request_of_the_first_release_keeps_its_fingerprint():
+    stored = (
+        '{"kind":"question","subject":"Which?","detail":"","options":["a","b"],'
+        '"sandboxed":false,"lacks_sandbox":false}'
+    )
+    digest = hashlib.sha256(stored.encode()).hexdigest()
+    assert Request.model_validate_json(stored).fingerprint == digest
+
+
+def denied_beside_another_task(world, chat):
+    code, request = asked(world, chat, PUSH)
+    world.task_from(chat)
+    chat.tap(request, "Deny")
+    assert world.approval(code).state == "denied"
+    return code, chat.wait_for("say why")
+
+
+def test_the_message_after_deny_reaches_that_agent(world, any_chat):
+    denied_beside_another_task(world, any_chat)
+    any_chat.say("use a branch")
+    world.sleep(5)
+    assert followups(world, 1) == ["use a branch"]
+    assert followups(world, 2) == []
+
+
+@pytest.mark.parametrize("how", ["reply", "code"])
+def test_a_late_reason_reaches_that_agent(world, chat, how):
+    code, offer = denied_beside_another_task(world, chat)
+    world.sleep(3600)
+    if how == "reply":
+        chat.say("use a branch", reply_to=offer)
+    else:
+        chat.say(f"no {code} use a branch")
+    world.sleep(5)
+    assert followups(world, 1) == ["use a branch"]
+
+
+@pytest.mark.parametrize("how", ["button", "time", "command"])
+def test_the_offer_of_a_reason_ends(world, chat, how):
+    _, offer = denied_beside_another_task(world, chat)
+    if how == "button":
+        chat.tap(offer, "No reason")
+    elif how == "time":
+        world.sleep(400)
+    else:
+        chat.say("tasks")
+    chat.say("add pears")
+    world.sleep(5)
+    assert followups(world, 2) == ["add pears"]
+
+
+@pytest.mark.parametrize(("wait", "reason"), [(20, "use a branch"), (90, "")])
+def test_a_desks_denial_waits_a_minute_for_its_reason(world, chat, wait, reason):
+    code = world.desk_prompt()
+    chat.tap(chat.wait_for("wants to run"), "Deny")
+    world.sleep(wait)
+    chat.say("use a branch")
+    chat.wait_for("with your no" if reason else "passed that to nobody")
+    assert world.approval(code).reason == reason
+    assert world.approval(code).held_until < world.now
+    assert world.task() is None
