@@ -105,11 +105,10 @@ class Local(Host):
         Aim(7, "a webhook", ("web worker",), 2),
         Aim(3, "a PIN", ("web worker",), 2),
         Aim(2, "a model turn", ("web worker",), 2),
-        Aim(1, "a webhook", ("web master",)),
         Aim(1, "a send", ("supervisor",)),
         Aim(1, "a polled update", ("supervisor",)),
         Aim(5, None, _A_RUN, 2),
-        Aim(1, None, ("supervisor", "web master", "web worker", "driver"), 9),
+        Aim(1, None, ("supervisor", "web worker", "driver"), 9),
     )
 
     def _staged(self, *parts):

@@ -97,7 +97,7 @@ def _role(process, service):
         return "driver"
     if "server.web" not in command:
         return "helper"
-    return "web master" if process.ppid() == service.pid else "web worker"
+    return "web worker"
 
 
 class Orphanage:

@@ -94,10 +94,10 @@ def test_a_web_server_that_dies_is_replaced(live):
     live.shorten(serving, "_CRASH_LOOP_SECONDS", 1)
     live.start()
     supervisor = psutil.Process(live.server.process.pid)
-    [master] = supervisor.children()
-    eventually(lambda: live.installation.context().read().now > master.create_time() + 3)
-    master.terminate()
-    eventually(lambda: [each for each in supervisor.children() if each != master])
+    [web] = supervisor.children()
+    eventually(lambda: live.installation.context().read().now > web.create_time() + 3)
+    web.terminate()
+    eventually(lambda: [each for each in supervisor.children() if each != web])
     assert live.phone.dial().hear("Ringback here")
 
 
@@ -106,11 +106,9 @@ def test_a_web_server_that_is_killed_as_it_starts_is_replaced(live):
     live.start()
     supervisor, killed = psutil.Process(live.server.process.pid), []
     for _ in range(2):
-        [master] = eventually(
-            lambda: [each for each in supervisor.children() if each not in killed]
-        )
-        master.kill()
-        killed.append(master)
+        [web] = eventually(lambda: [each for each in supervisor.children() if each not in killed])
+        web.kill()
+        killed.append(web)
     eventually(lambda: live.server.log.read_text().count("is being restarted") == 2)
     assert live.server.process.poll() is None
 

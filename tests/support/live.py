@@ -122,15 +122,11 @@ class Live:
 
     def replace_web_processes(self):
         """Returns whether that drops open sockets."""
-        [master] = [
-            each
-            for each in psutil.Process(self.server.process.pid).children()
-            if any(one.laddr.port == self.server.port for one in each.net_connections())
-        ]
-        workers = int(self.server.environment.get("RINGBACK_WEB_WORKERS", 1))
-        eventually(lambda: len(master.children()) == workers)
-        for worker in (replaced := master.children()):
-            worker.kill()
+        server = psutil.Process(self.server.process.pid)
+        replaced = [each for each in server.children() if each.cmdline()[-1].endswith("server.web")]
+        assert len(replaced) == int(self.server.environment.get("RINGBACK_WEB_WORKERS", 1))
+        for each in replaced:
+            each.kill()
         psutil.wait_procs(replaced)
         return True
 

@@ -8,6 +8,7 @@ descriptors or memory run short, the client that has been waited on longest is d
 import errno
 import resource
 import selectors
+import signal
 import socket
 import time
 from contextlib import suppress
@@ -62,6 +63,10 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
                 swept_at = time.monotonic()
                 self._drop_overdue(self.patience_seconds)
         self._stop()
+
+    def notify(self) -> None:
+        """Has the system kill this process, so that it is replaced, if its poller ever hangs."""
+        signal.alarm(self.cfg.timeout)
 
     def _stop(self) -> None:
         """Stops accepting, and waits for the threads, but only a moment for any client."""

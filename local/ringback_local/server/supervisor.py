@@ -150,27 +150,44 @@ def _keep_web_server_up(
     stopping: threading.Event,
     restarter: Restarter,
 ) -> None:
-    """Runs gunicorn until `stopping` is set, and restarts it if it dies, unless it cannot start."""
-    while True:
-        started_at = checked_at = time.monotonic()
-        with web:
-            web.serve_on(listener)
-            while web.process.poll() is None and not stopping.is_set():
-                if not restarter.is_up and _answers(listener):
-                    restarter.come_up()
-                if time.monotonic() > checked_at + _CHECK_SECONDS:
-                    checked_at = time.monotonic()
-                    _require_own_data(installation)
-                time.sleep(0.1)
-        if stopping.is_set():
-            return
-        status = web.process.returncode
-        if time.monotonic() - started_at < _CRASH_LOOP_SECONDS:
-            if status != -signal.SIGKILL:  # That is from outside, so it may well start.
-                raise RingbackError("the web server will not start; its error is above")
-            time.sleep(1)  # A lack of memory would kill it again and again.
-        log.error("the web server exited with %s, and is being restarted", status)
-        web = WebProcess(installation.environment)
+    """Runs the web server's processes until `stopping` is set, and replaces any that dies."""
+    settings, checked_at = installation.context().settings, time.monotonic()
+    # With `media`, each would hold its own copy of the speech models.
+    more = 0 if settings.voice_mode == "media" else settings.web_workers - 1
+    webs = [web, *(WebProcess(installation.environment) for _ in range(more))]
+    try:
+        for each in webs:
+            each.serve_on(listener)
+        while not stopping.wait(0.1):
+            for number, each in enumerate(webs):
+                if each.process.poll() is not None:
+                    webs[number] = _replacement_for(each, installation, listener)
+            if not restarter.is_up and _answers(listener):
+                restarter.come_up()
+            if time.monotonic() > checked_at + _CHECK_SECONDS:
+                checked_at = time.monotonic()
+                _require_own_data(installation)
+    finally:
+        for each in webs:
+            each.stop()
+        for each in webs:
+            each.process.wait()
+
+
+def _replacement_for(
+    dead: WebProcess, installation: Installation, listener: socket.socket
+) -> WebProcess:
+    """Starts a web process in place of one that has exited. Raises if that one could not start."""
+    dead.stop()
+    status = dead.process.returncode
+    if time.monotonic() - dead.started_at < _CRASH_LOOP_SECONDS:
+        if status != -signal.SIGKILL:  # That is from outside, so it may well start.
+            raise RingbackError("the web server will not start; its error is above")
+        time.sleep(1)  # A lack of memory would kill it again and again.
+    log.error("the web server exited with %s, and is being restarted", status)
+    web = WebProcess(installation.environment)
+    web.serve_on(listener)
+    return web
 
 
 def _require_own_data(installation: Installation) -> None:

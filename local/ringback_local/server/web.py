@@ -1,4 +1,8 @@
-"""Runs gunicorn, in a child of the supervisor, which sends it a socket that is already bound."""
+"""Runs one gunicorn worker, as a child of the supervisor, which sends it the bound socket.
+
+The supervisor replaces a worker that dies, so gunicorn's master would only be one more interpreter
+to hold in memory.
+"""
 
 import gc
 import importlib
@@ -11,6 +15,7 @@ from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.sock import create_sockets
 
 from ringback_handlers import routes
 from ringback_local.machine.installation import Installation
@@ -36,28 +41,31 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         settings = self._settings
         options = {
             "bind": f"fd://{self._listener}",
-            # Each would hold its own copy of the speech models.
-            "workers": 1 if settings.voice_mode == "media" else settings.web_workers,
-            "worker_class": HttpWorker,
             "threads": settings.max_phone_sessions + _EXTRA_THREADS,
             "graceful_timeout": 3,
             "loglevel": "error",  # Its warnings quote malformed requests, past the redactor.
-            "control_socket_disable": True,
             "forwarded_allow_ips": "",
             "post_worker_init": lambda _worker: self._start_background_work(),
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
+    def run(self) -> None:
+        """Serves until SIGTERM, and then exits without waiting for a request that has overrun."""
+        log = self.cfg.logger_class(self.cfg)
+        sockets = create_sockets(self.cfg, log)
+        HttpWorker(1, os.getppid(), sockets, self, self.cfg.timeout, self.cfg, log).init_process()
+        os._exit(0)
+
     def load(self) -> Flask:
-        """Builds the Flask app, in each worker after the fork, which SQLite must not cross."""
+        """Builds the Flask app."""
         self._installation = Installation(os.environ)
         self._host = LocalHost(self._installation)
         self._installation.start_logging()
         return create_app(self._installation, self._host, self._host.serve)
 
     def _start_background_work(self) -> None:
-        """Starts a gunicorn worker's own threads, and has SIGTERM close its calls' sockets."""
+        """Starts the worker's own threads, and has SIGTERM close its calls' sockets."""
         _in_background(self._host.watch_store)
         settings = self._installation.latest.settings
         if settings.anthropic_api_key and settings.wants_phone:  # A caller cannot wait for imports.
@@ -71,6 +79,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
                 stop_accepting(number, frame)
 
         signal.signal(signal.SIGTERM, stop)
+        _in_background(_stop_with_supervisor)
 
 
 def _in_background(function: Any, *arguments: object) -> None:
@@ -88,9 +97,8 @@ if __name__ == "__main__":
     settings = Home(os.environ).settings()
     if settings.wants_phone:  # A caller cannot wait for an import, though others can.
         routes.import_handlers()
-    gc.freeze()  # The workers then share these pages, and stop sooner.
+    gc.freeze()  # Collecting then has less to look through.
     with socket.socket(fileno=os.dup(0)) as supervisor:
         listeners = socket.recv_fds(supervisor, 1, 1)[1]
     if listeners:  # Otherwise the supervisor could not start.
-        _in_background(_stop_with_supervisor)
         WebServer(listeners[0], settings).run()
