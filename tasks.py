@@ -34,7 +34,7 @@ def _fetch(name: str) -> None:
 
 # Each module in tests/bench, and what must be fetched for it.
 BENCHMARKS = {
-    **dict.fromkeys(("webhook", "relay_turn", "chat_approval", "first_request", "flood")),
+    **dict.fromkeys(("webhook", "relay_turn", "chat_approval", "answers", "flood")),
     **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "indexing", "shell_call")),
     **dict.fromkeys(("copies", "stalled", "redaction", "sessions")),
     "cold_start": "wheels",

@@ -1,46 +1,73 @@
-"""From the owner's message to the answer in chat, on default settings, with the real Claude Code.
+"""From the owner's message to the answer, on default settings, with the real Claude Code.
 
 The model answers at once. The baseline is the whole of `claude --print`, in the same project, with
-no sandbox. A long quiet is played by a `serve` that has let go of all that it kept ready.
+no sandbox. Before each message the owner takes two seconds to read. For a long quiet, Ringback is
+made to let go of all that it keeps ready, as it does after `keep_ready_minutes`.
 """
 
 import itertools
 import time
 
-from tests.bench.figures import milliseconds, timings
+import psutil
+
+from ringback_runtime.store.records import Topic
+from tests.bench.figures import Target, judge, milliseconds, ratio, timings
 from tests.bench.staging import claude_directly, staged, start_with_telegram
+from tests.support.waiting import eventually
 
 WARM_UP, ROUNDS = 1, 9
 READING_SECONDS = 2
+LIMITS = {"A follow-up": 1.4, "A new task during use": 2, "The first after a long quiet": 4}
+
+
+class Owner:
+    def __init__(self, live):
+        self.live, self.numbers = live, itertools.count()
+        self.chat, self.claude = start_with_telegram(live), claude_directly(live)
+
+    def _next_request(self):
+        number = next(self.numbers)
+        self.live.model.agent(words := f"say {number} twice", answer := f"{number} and {number}.")
+        time.sleep(READING_SECONDS)
+        return words, answer
+
+    def asks(self):
+        words, answer = self._next_request()
+
+        def ask():
+            self.chat.say(words)
+            while not any(answer in each.text for each in self.chat.messages[-3:]):
+                time.sleep(0.002)
+
+        return milliseconds(ask)
+
+    def asks_directly(self):
+        return milliseconds(self.claude, self._next_request()[0])
+
+    def stays_quiet(self):
+        installation, server = self.live.installation, psutil.Process(self.live.server.process.pid)
+        time.sleep(READING_SECONDS)
+        installation.home.set("keep_ready_minutes", "0")
+        installation.wakeups.wake(Topic.WORKER)
+        eventually(lambda: len(server.children()) == 1)  # Its web server.
+        installation.home.set("keep_ready_minutes", "")
+
+    def takes_a_round(self):
+        self.stays_quiet()
+        self.chat.say("new")
+        first, followup = self.asks(), self.asks()
+        self.chat.say("new")
+        return followup, self.asks(), first, self.asks_directly()
 
 
 def main():
-    numbers = itertools.count()
     with staged(has_phone=False) as live:
-        chat = start_with_telegram(live)
-        claude = claude_directly(live)
-
-        def ask():
-            number = next(numbers)
-            live.model.agent(f"say {number} twice", f"{number} and {number}.")
-            time.sleep(READING_SECONDS)
-            began = time.time()
-            chat.say(f"say {number} twice")
-            while not any(f"{number} and {number}." in str(m) for m in chat.service.messages):
-                time.sleep(0.002)
-            return (time.time() - began) * 1000
-
-        def directly():
-            live.model.agent("say hello", "Hello.")
-            time.sleep(READING_SECONDS)
-            return milliseconds(claude, "say hello")
-
-        rounds = []
-        for _ in range(WARM_UP + ROUNDS):
-            chat.say("/new")
-            rounds.append((ask(), ask(), directly()))
-    new, followup, direct = zip(*rounds[WARM_UP:], strict=True)
-    timings({"A follow-up": followup, "A new task": new, "claude --print": direct})
+        owner = Owner(live)
+        rounds = [owner.takes_a_round() for _ in range(WARM_UP + ROUNDS)]
+    *ours, direct = zip(*rounds[WARM_UP:], strict=True)
+    rows = dict(zip(LIMITS, ours, strict=True))
+    timings(rows | {"claude --print": direct})
+    judge(*(Target(name, ratio(rows[name], direct), LIMITS[name], "times that") for name in rows))
 
 
 if __name__ == "__main__":
