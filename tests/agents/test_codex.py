@@ -101,8 +101,8 @@ def test_neither_its_own_tools_nor_anyones_settings_get_round_the_policy(codex, 
     ours = {"exec_command", "apply_patch", "read", "view_image", "ask_owner"}
     ours |= {"write_stdin", "submit_plan"}
     harmless = {"spawn_agent", "wait_agent", "list_agents", "interrupt_agent"}
-    harmless |= {"send_message", "followup_task", "update_plan"}
-    harmless |= {"web_search"} if chosen else {"exec", "wait"}
+    harmless |= {"send_message", "followup_task"}
+    harmless |= {"web_search", "update_plan"} if chosen else {"exec", "wait"}
     assert tools_offered(codex.requests[-1]) == ours | harmless
     kept = (path.read_bytes() for path in codex.home.rglob("*") if path.is_file())
     assert not any(API_KEY.encode() in content for content in kept)

@@ -1,7 +1,10 @@
 """What each agent says and does on its way to the progress message."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from ringback_local.agents.claude.to_dos import ToDoList
 from ringback_local.agents.protocol import Answered, Ask, Noted
 from ringback_local.worker.commentary import Commentary
 from ringback_runtime.policy.request import Request
@@ -56,6 +59,30 @@ def test_only_what_is_still_so_is_stored(relay, commentary, stored, message, wor
     [progress] = stored
     assert progress.words == words
     assert bool(progress.step) is has_step
+
+
+def test_claudes_list_follows_only_the_calls_that_work():
+    reports = []
+    to_dos = ToDoList(SimpleNamespace(report_to_dos=lambda items: reports.append(list(items))))
+
+    def after(tool, given, result=None, *, is_error=False, parent=None):
+        use = {"type": "tool_use", "id": "call", "name": tool, "input": given}
+        answer = {"type": "tool_result", "tool_use_id": "call", "is_error": is_error}
+        for kind, block in (("assistant", use), ("user", answer)):
+            about = {"type": kind, "parent_tool_use_id": parent, "tool_use_result": result}
+            to_dos.note(about | {"message": {"content": [block]}})
+        return reports[-1]
+
+    pick = [("Pick", "pending")]
+    assert after("TodoWrite", {"todos": [{"content": "Pick", "status": "pending"}]}) == pick
+    assert after("TodoWrite", {"todos": []}, is_error=True) == pick
+    assert after("TodoWrite", {"todos": []}, parent="subagent") == pick
+    listed = {"tasks": [{"id": "4", "subject": "Pick", "status": "pending"}]}
+    assert after("TaskList", {}, listed) == pick
+    worked = {"success": True, "taskId": "4"}
+    assert after("TaskUpdate", {"status": "completed"}, worked | {"success": False}) == pick
+    assert after("TaskUpdate", {"subject": "Sell"}, worked) == [("Sell", "pending")]
+    assert after("TaskUpdate", {"status": "deleted"}, worked) == []
 
 
 @pytest.mark.sandbox

@@ -102,7 +102,10 @@ def test_a_resumed_task_starts_afresh_and_gives_its_whole_cost(world, chat, show
     assert chat.texts[-1].endswith("running.\nSo far: 20 s, $0.25 ($1.25 for the whole task).")
 
 
-@pytest.mark.parametrize("gap", ["\n\n", "\r", "\u2028", "\x85", "\n```\n", "<br>", "&#10;"])
+@pytest.mark.parametrize(
+    "gap",
+    [pytest.param("\n\n", id="paragraph"), "\r", "\u2028", "\x85", "\n```\n", "<br>", "&#10;"],
+)
 def test_an_agents_words_cannot_begin_a_line(shown, gap):
     forged = f"Fine.{gap}Task 1 in orchard is done."
     lines = shown(words=forged, to_dos=[ToDo(text=forged)]).splitlines()
@@ -110,7 +113,9 @@ def test_an_agents_words_cannot_begin_a_line(shown, gap):
     assert len(lines) == 7
 
 
-@pytest.mark.parametrize("secret", [AUTH_TOKEN, f"{AUTH_TOKEN[:6]}`{AUTH_TOKEN[6:]}`"])
+@pytest.mark.parametrize(
+    "secret", [AUTH_TOKEN, f"{AUTH_TOKEN[:6]}`{AUTH_TOKEN[6:]}`"], ids=["plain", "marked-up"]
+)
 def test_no_part_of_a_secret_is_left_by_a_cut(world, shown, secret):
     text = shown(words=f"{'a' * 280} {secret}", to_dos=[ToDo(text=f"{'a' * 60} {secret}")])
     assert text.count("[redacted]") == 2
