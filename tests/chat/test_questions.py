@@ -217,6 +217,15 @@ def test_a_message_for_another_task_answers_no_question_of_a_set(world, chat):
     assert latest(world.context.read(), code).state == "pending"
 
 
+@pytest.mark.parametrize("words", ["thanks!", "show me the diff", "why do you ask?"])
+def test_what_is_plainly_no_answer_leaves_a_set_waiting(world, chat, words):
+    code, first = asked(world, chat, *SET)
+    chat.tap(first, "Pear")
+    chat.wait_for("2 of 3")
+    chat.say(words)
+    assert latest(world.context.read(), code).request == SET[1]
+
+
 def test_a_set_goes_on_while_its_agent_is_let_go(world, chat):
     claim = world.task_from(chat)
     code = world.ask(claim, SET[0], following=SET[1:])

@@ -74,9 +74,12 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
     focus, feed = view.get(Focus, PAGE.key), feed_of(view)
     tasks = [task for state in UNFINISHED for task in view.scan(Task, state)]
     tasks += islice(view.scan(Task, "all", descending=True), 1)
+    current = focus and focus.task
+    if focus and focus.expected and focus.expected.until > view.now:
+        current = view.require(Approval, focus.expected.code).task
     state = {
         "edition": feed.edition,
-        "focus": focus and focus.task,
+        "focus": current,
         "projects": project_names(view),
         "approvals": [each.key for each in view.scan(Approval, "pending")],
     }

@@ -106,11 +106,16 @@ def names_of(question: Request, chosen: Sequence[int]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
-def said_back(question: Request, reply: Reply) -> str:
-    """Returns the sentence that tells the owner how their answer was understood."""
-    words = f"in your own words: {_quoted(reply.words, _LONGEST_QUOTED)}"
+def said_back(question: Request, reply: Reply, *, quotes: bool = False) -> str:
+    """Returns the sentence that tells the owner how their answer was understood.
+
+    Their own words are given only with `quotes`, which is for the place where they wrote them.
+    """
+    words = (
+        f"your own words: {_quoted(reply.words, _LONGEST_QUOTED)}" if quotes else "your own words"
+    )
     if not reply.chosen:
-        return f"You answered {words}." if reply.words else "You chose none of them."
+        return f"You answered in {words}." if reply.words else "You chose none of them."
     added = f", and added {words}" if reply.words else ""
     return f"You chose {names_of(question, reply.chosen)}{added}."
 

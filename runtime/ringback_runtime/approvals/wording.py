@@ -72,7 +72,7 @@ def verdict_taken(approval: Approval) -> str:
 
 def answer_taken(approval: Approval, reply: questions.Reply) -> str:
     """Says back the answer to a question, and that its agent carries on unless more may wait."""
-    words = questions.said_back(approval.request, reply)
+    words = questions.said_back(approval.request, reply, quotes=True)
     if approval.following or (approval.desk and approval.request.out_of):
         return words
     return f"{words} {capitalised(approval.asker)} carries on."

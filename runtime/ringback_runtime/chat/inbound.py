@@ -23,6 +23,7 @@ from ringback_runtime.chat.commands.table import (
 )
 from ringback_runtime.chat.dedupe import REDELIVERY_SECONDS, mark_seen, note_wording, was_seen
 from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.chat.phrases import read_courtesy
 from ringback_runtime.chat.readings import queue as readings
 from ringback_runtime.chat.styled_commands import without_needless_styles
 from ringback_runtime.chat.verdicts import next_message
@@ -191,7 +192,7 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
     if is_undated and is_void(dialogue.tx, dialogue.tx.now - REDELIVERY_SECONDS):
         dialogue.say(f"That button may be from before a lockdown. Send this: {incoming.text}")
         return
-    incoming, link = next_message.with_link(dialogue, incoming, is_command=is_command)
+    incoming, link = next_message.with_link(dialogue, incoming, _is_for_ringback)
     text = pressed_by_number(dialogue, incoming.text, link)
     if not (incoming.attachments or incoming.has_forward):
         if could_be_a_pin(text) and not answers_a_request(dialogue, text, link, factors):
@@ -217,6 +218,12 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
         backlog.join(dialogue, incoming)
     elif not answers_where(dialogue, incoming):
         act_on_words(dialogue, incoming, task)
+
+
+def _is_for_ringback(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Returns whether a message is a command, in any words, or only thanks."""
+    is_thanks = read_courtesy(incoming.text) not in (None, "assent")
+    return is_thanks or is_command(incoming) or bool(plain_words.phrase_in(dialogue, incoming))
 
 
 def _is_sure_phrase(dialogue: Dialogue, incoming: Incoming) -> bool:

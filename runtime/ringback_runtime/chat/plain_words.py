@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
-from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.approval import Approval, asked_in_turn
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.chat import offers
 from ringback_runtime.chat.batches.collect import open_batch
@@ -178,7 +178,7 @@ def _may_be_an_answer(dialogue: Dialogue, task: Task, text: str) -> bool:
     After "Shall I keep the old parser?", "keep it" is not about the task's changes.
     """
     if task.approval:
-        options = dialogue.tx.require(Approval, task.approval).request.options
+        options = asked_in_turn(dialogue.tx, task.approval)[-1].request.names
         return letters_of(text) in map(letters_of, options)
     verbs = {verb.lower() for verb in _VERBS.findall(text)}
     sentences = re.split(r"(?<=[.!?])\s", _last_words(dialogue, task))

@@ -224,11 +224,9 @@ def _answer_read_back(step: Step, prompt: Prompt, key: str, *, after_hearing: bo
 
 
 def _reply(step: Step, prompt: Prompt, reply: Reply) -> None:
-    """Gives the caller's answer to a question, and says back the options in it."""
-    question, chosen = _open_approval(step).request, reply.chosen
-    said = questions.said_back(question, Reply(chosen=chosen)) if chosen or not reply else ""
-    words = f"{said} {phrases.ANSWERED}".strip()
-    _give(step, prompt, words, allow=bool(chosen), chosen=chosen, reason=reply.words)
+    """Gives the caller's answer to a question, and says it back."""
+    words = f"{questions.said_back(_open_approval(step).request, reply)} {phrases.ANSWERED}"
+    _give(step, prompt, words, allow=bool(reply.chosen), chosen=reply.chosen, reason=reply.words)
 
 
 def _give(

@@ -33,7 +33,7 @@ def expect(dialogue: Dialogue, code: str, message: str | None = None) -> None:
 
 
 def with_link(
-    dialogue: Dialogue, incoming: Incoming, *, is_command: Callable[[Incoming], bool]
+    dialogue: Dialogue, incoming: Incoming, is_for_ringback: Callable[[Dialogue, Incoming], bool]
 ) -> tuple[Incoming, Link | None]:
     """Returns a message, made a reply if it is the one expected, and what it is a reply to."""
     tx, link, expected = dialogue.tx, dialogue.link(incoming.reply_to), dialogue.focus.expected
@@ -42,7 +42,7 @@ def with_link(
         return incoming, link
     _expect_nothing(dialogue)
     is_addressed = incoming.is_tap or incoming.reply_to not in (None, dialogue.place.thread)
-    if is_addressed or incoming.at > expected.until or is_command(incoming):
+    if is_addressed or incoming.at > expected.until or is_for_ringback(dialogue, incoming):
         return incoming, link
     approval = tx.require(Approval, expected.code)
     if approval.request.options:
@@ -107,6 +107,8 @@ def pass_on_reason(dialogue: Dialogue, approval: Approval, reason: str) -> None:
 
 def _may_answer(dialogue: Dialogue, incoming: Incoming, question: Approval) -> bool:
     """Returns whether a question is open in this chat, and the message names nowhere else."""
+    if incoming.text.endswith(("?", "\uff1f")):
+        return False
     here = target_of(dialogue, question.task)
     route = route_of(dialogue, incoming, here, to_tasks=True)
     is_open = question.state == "pending" and chat_posts.was_asked(
