@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from ringback_local.worker.journal import Journal
 from ringback_runtime.policy.request import Level
 from ringback_runtime.tasks.wording import findings, result_in_words
 from tests.support.waiting import eventually
@@ -31,6 +32,27 @@ def database(orchard):
         (orchard.path / ".env.production").write_text("PORT=1\n")
         (orchard.path / "test_harvest.py").write_text(NEEDS_BOTH)
         yield port
+
+
+def test_a_question_about_waiting_work_is_answered_without_checking_it_again(agent_named, live):
+    agent = agent_named("builtin")
+    live.set_project(check="echo it has run", worktrees=True)
+    live.start()
+    agent.run(agent.command("echo a > first"), "It is there.")
+    live.task_once("done")
+
+    def checks_after(question, *replies):
+        agent.script(question, *replies, "Because.")
+        live.perform("send_followup", task_id=1, message=question)
+        task = live.task_once("done")
+        assert task.check == "passed"
+        assert task.standing == "waiting"
+        return sum(each.speaker == "check" for each in Journal(live.installation, task).entries())
+
+    assert checks_after("why is it there?") == 1
+    assert checks_after("what else?", agent.command("echo b > first")) == 2
+    (live.orchard.path / "harvest.py").write_text("# The owner's edit\n")
+    assert checks_after("does it still hold?") == 3
 
 
 def test_tasks_run_side_by_side_and_a_stopped_one_keeps_its_changes(agent_named, live):

@@ -21,6 +21,7 @@ SETTINGS = {
     "log_level": "info",
     "web_workers": 2,
     "chat_batch_seconds": 0.2,
+    "keep_ready_minutes": 5,
     "other_chats_delay_seconds": 8,
     "daily_task_cap": 1000,
     "max_calls_per_hour": 60,

@@ -89,30 +89,48 @@ class Work:
         ended = self._conversation.hold()
         if ended.how == "aside":
             return Outcome(State.FAILED, ended.account, is_aside=True)
-        ended = self._test_early(self._offer_drafts(ended))
+        ended = self._offer_drafts(ended)
+        if ended.how == "done" and (check := self._earlier_check()):
+            return self._done(ended.account, check)
+        return self._checked(self._test_early(ended))
+
+    def _checked(self, ended: Ended) -> Outcome:
+        """Runs the check on the work of an agent that has finished, and returns the outcome."""
         if ended.how != "done":
             return self._stopped_short(ended, None)
-        account, check = ended.account, NO_CHECK
-        if self._changes.project.check:
-            check = NOTHING_CHANGED
-            # A run that was killed as it merged its changes has left them to this one to check.
-            if (before := self.copy.changed()) or runs.effort_of(task).has_applied:
-                check, tried = self._check(self.site)
-                check = self._explained(check, tried)
-        if check.result == "failed":
-            second = self._send_back("failed_check", tried.account, account)
-            if second.how != "done":
-                return self._stopped_short(second, check)
-            has_changed = before != self.copy.changed()
-            check = self._check_again()
-            account = _joined_accounts(account, second.account, has_changed=has_changed)
-        answer = self._answer(account)
+        if not self._changes.project.check:
+            return self._done(ended.account, NO_CHECK)
+        # A run that was killed as it merged its changes has left them to this one to check.
+        if not ((before := self.copy.changed()) or runs.effort_of(self._changes.task).has_applied):
+            return self._done(ended.account, NOTHING_CHANGED)
+        check, tried = self._check(self.site)
+        if (check := self._explained(check, tried)).result != "failed":
+            return self._done(ended.account, check)
+        second = self._send_back("failed_check", tried.account, ended.account)
+        if second.how != "done":
+            return self._stopped_short(second, check)
+        has_changed = before != self.copy.changed()
+        account = _joined_accounts(ended.account, second.account, has_changed=has_changed)
+        return self._done(account, self._check_again())
+
+    def _earlier_check(self) -> Check | None:
+        """Returns the last run's check, if this one only answered a question about the same files.
+
+        Work that waits for `keep` is in every later copy, and would be checked after each answer.
+        """
+        task, ledger = self._changes.task, self._changes.ledger()
+        last = task.last_ending
+        check = last.evidence.check if last and last.state is State.DONE and last.evidence else None
+        if not (check and check.result and task.is_question and ledger.waiting):
+            return None
+        is_same = ledger.started_from == self.copy.began.digest and not task.is_carrying_on
+        return check if is_same and self.copy.changed_files() == ledger.waiting.files else None
+
+    def _done(self, account: str, check: Check) -> Outcome:
+        """Returns the outcome of a run whose agent finished with this report."""
+        answer, given = self._answer(account), self._conversation.followups_given
         return Outcome(
-            State.DONE,
-            answer.text,
-            self._conversation.followups_given,
-            evidence=Evidence(check=check),
-            files=answer.files,
+            State.DONE, answer.text, given, evidence=Evidence(check=check), files=answer.files
         )
 
     def _lay_out_attachments(self, task: Task) -> None:

@@ -53,7 +53,8 @@ class Journal:
 
     def add_session(self, session: str) -> None:
         """Notes that the agent keeps its own record under this name. A task has only its latest."""
-        replace_file(self._sessions, json.dumps(sorted({*self.sessions(), session})))
+        if session not in (known := self.sessions()):
+            replace_file(self._sessions, json.dumps(sorted([*known, session])))
 
     def sessions(self) -> list[str]:
         return json.loads(self._sessions.read_bytes()) if self._sessions.exists() else []
