@@ -4,8 +4,12 @@ A term is only letters and digits, so no query can hold an operator.
 """
 
 import re
+import sys
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 
 _WITHOUT_SPACES = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, taken by the character.
 _WORD = rf"[{_WITHOUT_SPACES}]|[^\W_{_WITHOUT_SPACES}]+"  # Too slow to compile at a cold start.
@@ -32,7 +36,15 @@ def terms_in(text: str) -> list[str]:
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
     """Returns a word's English stem, so that "tests" and "testing" match."""
-    import snowballstemmer  # Imported late, to keep cold starts short.
-
     # A stemmer holds its word as it works, so threads cannot share one.
-    return str(snowballstemmer.stemmer("english").stemWord(word))
+    return str(_english().EnglishStemmer().stemWord(word))
+
+
+@cache
+def _english() -> ModuleType:
+    """Loads the English stemmer alone. Importing its package would load 3 MB of other languages."""
+    library = find_spec("snowballstemmer")
+    assert library
+    package = sys.modules["_snowball"] = ModuleType("_snowball")
+    package.__path__ = list(library.submodule_search_locations or ())
+    return import_module("_snowball.english_stemmer")
