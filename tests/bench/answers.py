@@ -8,12 +8,8 @@ made to let go of all that it keeps ready, as it does after `keep_ready_minutes`
 import itertools
 import time
 
-import psutil
-
-from ringback_runtime.store.records import Topic
 from tests.bench.figures import Target, judge, milliseconds, ratio, timings
-from tests.bench.staging import claude_directly, staged, start_with_telegram
-from tests.support.waiting import eventually
+from tests.bench.staging import claude_directly, staged, start_with_telegram, stay_quiet
 
 WARM_UP, ROUNDS = 1, 9
 READING_SECONDS = 2
@@ -44,16 +40,9 @@ class Owner:
     def asks_directly(self):
         return milliseconds(self.claude, self._next_request()[0])
 
-    def stays_quiet(self):
-        installation, server = self.live.installation, psutil.Process(self.live.server.process.pid)
-        time.sleep(READING_SECONDS)
-        installation.home.set("keep_ready_minutes", "0")
-        installation.wakeups.wake(Topic.WORKER)
-        eventually(lambda: len(server.children()) == 1)  # Its web server.
-        installation.home.set("keep_ready_minutes", "")
-
     def takes_a_round(self):
-        self.stays_quiet()
+        time.sleep(READING_SECONDS)
+        stay_quiet(self.live)
         self.chat.say("new")
         first, followup = self.asks(), self.asks()
         self.chat.say("new")

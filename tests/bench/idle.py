@@ -1,7 +1,8 @@
 """What a chat-only server holds and burns while nothing happens, before 10,000 events and after.
 
-It has first run a task and updated the memory, so that it has loaded what ordinary use loads. The
-events come from ten paired senders: bursts of messages that are then stopped, and commands.
+It has first run a task and updated the memory, so that it has loaded what ordinary use loads, and
+has let its open agents go. The events come from ten paired senders: bursts of messages that are
+then stopped, and commands.
 """
 
 import re
@@ -15,7 +16,7 @@ from ringback_local.demo.fakes.chat_service import Person
 from ringback_runtime.delivery.posts import Post
 from ringback_runtime.memory.update_queue import PendingUpdate
 from tests.bench.figures import Target, judge, table
-from tests.bench.staging import bare_server, staged, start_with_telegram
+from tests.bench.staging import bare_server, staged, start_with_telegram, stay_quiet
 from tests.support.waiting import eventually
 
 EVENTS, WATCHED_SECONDS = 10_000, 30
@@ -53,6 +54,7 @@ def settle(live, chat):
     for record, listing in ((Post, chat.name), (PendingUpdate, "pending")):
         eventually(lambda r=record, name=listing: not any(context.read().scan(r, name)), 600)
     time.sleep(2)
+    stay_quiet(live)
 
 
 def chatter(chat, senders, events):
@@ -84,7 +86,7 @@ def main():
     cells = [(name, *(f"{each:.1f}" for each in figures)) for name, figures in rows.items()]
     table(("", "CPU, % of a core", "PSS, MB", "With its libraries counted whole"), cells)
     judge(
-        Target("Idle memory", after[1], 120, "MB"),
+        Target("Idle memory", after[1], 100, "MB"),
         Target("Idle CPU", max(used[0], after[0]), 0.5, "%"),
         Target("Growth", (after[1] / used[1] - 1) * 100, 5, "%"),
     )

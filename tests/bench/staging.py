@@ -10,11 +10,14 @@ import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from ringback_local.agents.table import agent_named
 from ringback_local.demo.environment import demo_environment
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.fakes.wire import path_of
 from ringback_local.demo.sample_project import Orchard
+from ringback_runtime.store.records import Topic
 from tests.support.live import Live
 from tests.support.scripted_model import ScriptedModel
 from tests.support.telegram_api import TelegramApi
@@ -49,6 +52,15 @@ def start_with_telegram(live, **settings):
     chat.service.wire = TimedWire(live.server.port)
     live.await_listener(chat)
     return chat.pair()
+
+
+def stay_quiet(live):
+    """Has Ringback let go of all that it keeps ready, as it does after `keep_ready_minutes`."""
+    installation, server = live.installation, psutil.Process(live.server.process.pid)
+    installation.home.set("keep_ready_minutes", "0")
+    installation.wakeups.wake(Topic.WORKER)
+    eventually(lambda: len(server.children()) == 1, 300)  # Its web server.
+    installation.home.set("keep_ready_minutes", "")
 
 
 def claude_directly(live):

@@ -95,9 +95,8 @@ def _role(process, service):
         return "command"
     if "driver" in command:
         return "driver"
-    if "server.web" not in command:
-        return "helper"
-    return "web worker"
+    is_fork = process.cmdline() == service.cmdline()
+    return "web worker" if is_fork or "server.web" in command else "helper"
 
 
 class Orphanage:

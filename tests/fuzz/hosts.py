@@ -1,4 +1,4 @@
-"""The two ways in, without a socket: the Flask application, and the Lambda function's entry."""
+"""The two ways in, without a socket: the WSGI application, and the Lambda function's entry."""
 
 import base64
 import io
@@ -69,12 +69,12 @@ class _Host:
         text.encode()
 
 
-class Flask(_Host):
+class Wsgi(_Host):
     keeps_order = True
 
     def __init__(self, context):
         super().__init__(context)
-        self._app = create_app(self, self, lambda socket: None)
+        self._app = create_app(self, self, lambda *_: None)
 
     def request(self, request):
         """The environment is as gunicorn makes it. Returns the status and the body."""

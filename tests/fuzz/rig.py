@@ -30,7 +30,7 @@ from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import framed
 from tests.fuzz.fence import Fence
-from tests.fuzz.hosts import Flask, Lambda
+from tests.fuzz.hosts import Lambda, Wsgi
 from tests.support.api import TOKEN
 from tests.support.discord_api import DiscordWithEndpoint
 from tests.support.page import Browser
@@ -71,7 +71,7 @@ class Rig(ExitStack):
         self.context = replace(
             self.world.context, store=self.store, clock=self, wake=lambda _: None
         )
-        self.hosts = Flask(self.context), Lambda(self.context)
+        self.hosts = Wsgi(self.context), Lambda(self.context)
 
     def _use_every_channel(self):
         world, names = self.world, self.names

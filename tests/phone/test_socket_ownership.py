@@ -5,6 +5,7 @@ import socket
 from contextlib import suppress
 
 import pytest
+import werkzeug.test
 from gunicorn.config import Config
 
 from ringback_local.demo.fakes.wire import signed
@@ -29,9 +30,9 @@ def ends():
 
 
 def open_socket(world, connection, serve):
-    client = create_app(world.installation, world, serve).test_client()
+    client = werkzeug.test.Client(create_app(world.installation, world, serve))
     exchange = Exchange(Client(connection, None, RequestBuffer(Config(), None)))
-    with suppress(StopIteration):  # Which is how the library tells gunicorn that it has finished.
+    with suppress(StopIteration):  # Which is how gunicorn is told that it has finished.
         client.get("/twilio/relay", headers=UPGRADE, environ_base={"gunicorn.socket": exchange})
 
 
@@ -39,7 +40,7 @@ def test_the_descriptor_is_still_open_when_the_caller_has_left(relay, ends):
     ours, twilios = ends
     descriptors = [ours.fileno()]
 
-    def serve(websocket):
+    def serve(websocket, _):
         twilios.close()
         websocket.thread.join()
         descriptors.append(ours.fileno())
@@ -52,7 +53,7 @@ def test_after_hanging_up_no_thread_can_reach_the_descriptor(relay, ends):
     ours, _ = ends
     websockets = []
     open_socket(
-        relay, ours, lambda websocket: (hang_up_on(websocket), websockets.append(websocket))
+        relay, ours, lambda websocket, _: (hang_up_on(websocket), websockets.append(websocket))
     )
     [websocket] = websockets
     assert not websocket.thread.is_alive()

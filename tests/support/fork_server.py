@@ -11,7 +11,6 @@ import os
 import runpy
 import signal
 import socket
-import subprocess
 import sys
 import threading
 import traceback
@@ -49,7 +48,6 @@ def _load(kind):
         import_module(name)
     if kind == "ringback":
         import_module("ringback_local.commands.program").collection()
-        import_module("ringback_local.server.web_process").start_module = _start_web_server
         for agent in _DRIVERS:
             import_module(f"ringback_local.agents.{agent}.driver")
         sys.path.append(str(Path(__file__).parents[2]))
@@ -168,24 +166,6 @@ def _status_of(module):
         traceback.print_exc()
         return 1
     return 0
-
-
-def _start_web_server(module, environment, *, stdin):
-    """Forks the first web server of `serve`. Once there are threads, forking is not safe."""
-    from ringback_local.processes.children import (
-        module_command,
-        start_module,  # Lambda's bundle lacks it.
-    )
-
-    if threading.active_count() > 1:
-        return start_module(module, environment, stdin=stdin)
-    return subprocess.Popen(
-        module_command(module),
-        stdin=stdin,
-        cwd="/",
-        start_new_session=True,
-        preexec_fn=lambda: _become([module], environment),
-    )
 
 
 if __name__ == "__main__":

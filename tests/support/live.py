@@ -122,8 +122,8 @@ class Live:
 
     def replace_web_processes(self):
         """Returns whether that drops open sockets."""
-        server = psutil.Process(self.server.process.pid)
-        replaced = [each for each in server.children() if each.cmdline()[-1].endswith("server.web")]
+        children = psutil.Process(self.server.process.pid).children()
+        replaced = [each for each in children if each.net_connections("tcp")]
         assert len(replaced) == int(self.server.environment.get("RINGBACK_WEB_WORKERS", 1))
         for each in replaced:
             each.kill()

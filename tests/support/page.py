@@ -2,6 +2,8 @@
 
 import secrets
 
+from werkzeug.test import Client
+
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.browsers import invite
@@ -11,7 +13,7 @@ IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 26_0 like Mac OS X) Version/26.0 Sa
 
 class Browser:
     def __init__(self, world, address=PUBLIC_URL):
-        self.world, self.client = world, world.client.application.test_client(use_cookies=False)
+        self.world, self.client = world, Client(world.client.application, use_cookies=False)
         self.headers = {"host": address.split("/")[2], "origin": address, "user-agent": IPHONE}
 
     def request(self, operation, body=None, **headers):

@@ -1,6 +1,6 @@
 """Ringback in this process, on a clock that the test moves.
 
-Requests are signed and pass through the Flask application, the handlers and a real SQLite file.
+Requests are signed and pass through the WSGI application, the handlers and a real SQLite file.
 The test plays the worker, so that a task can do in an instant what the test needs.
 """
 
@@ -8,6 +8,8 @@ import select
 from collections import deque
 from functools import partial
 from threading import Semaphore
+
+from werkzeug.test import Client
 
 from ringback_handlers import routes
 from ringback_handlers.background import LOOPS, run_voice_loop
@@ -57,7 +59,7 @@ class World:
         self.installation = Installation(environment, clock=self)
         self.home = self.installation.home
         self.home.set_project("orchard", Project(path=folder / "orchard"))
-        self.client = create_app(self.installation, self, lambda socket: None).test_client()
+        self.client = Client(create_app(self.installation, self, lambda *_: None))
         phone = MarkingPhone if self.context.settings.voice_mode == "media" else Phone
         self.phone = phone(self, self.context.settings.speaking_rate)
         self.sockets = {}

@@ -28,12 +28,12 @@ def serve(_: Context, tunnel: str = "") -> None:
     if tunnel:  # In the environment, so that it outlasts a restart.
         os.environ["RINGBACK_TUNNEL"] = validated({"tunnel": tunnel}).tunnel or ""
     take_data_back(os.environ)
-    installation = Installation(os.environ)
-    # Anywhere but at a terminal, standard output is a log.
-    welcome = partial(_show_link, installation) if sys.stdout.isatty() else None
     with WebProcess(os.environ) as web:
         from ringback_local.server import supervisor
 
+        installation = Installation(os.environ)
+        # Anywhere but at a terminal, standard output is a log.
+        welcome = partial(_show_link, installation) if sys.stdout.isatty() else None
         supervisor.serve(installation, web, welcome)
 
 

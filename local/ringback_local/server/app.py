@@ -1,12 +1,17 @@
-"""The Flask application: it only turns bytes into events, and replies into bytes."""
+"""The WSGI application: it only turns bytes into events, and replies into bytes.
+
+The handlers have their own routes, so it needs no framework.
+"""
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from wsgiref.types import WSGIApplication
 
-from flask import Flask, Response, abort, request
-from flask_sock import Sock
 from gunicorn.http.errors import ParseException
-from simple_websocket import Server
+from simple_websocket import ConnectionClosed, Server
+from werkzeug.exceptions import BadRequest, HTTPException
+from werkzeug.wrappers import Request, Response
 
 from ringback_handlers import routes
 from ringback_handlers.events import LARGEST_BODY, LARGEST_FRAME, Host, HttpReply, HttpRequest
@@ -20,55 +25,70 @@ _SOCKET = "gunicorn.socket"  # Where the WebSocket library looks for a request's
 
 
 def create_app(
-    installation: Installation, host: Host, serve_socket: Callable[[Server], None]
-) -> Flask:
-    """Returns the Flask app, which gives requests to the routes and sockets to `serve_socket`."""
-    app = Flask(__name__, static_folder=None)
-    # One byte over, so that a chunked body past the limit is seen to be, not silently cut.
-    app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY + 1
-    app.config["SOCK_SERVER_OPTIONS"] = {"max_message_size": LARGEST_FRAME, "ping_interval": 20}
-    Sock(app).route(routes.SOCKET_PATH, endpoint="socket")(serve_socket)
-    app.add_url_rule(routes.MEDIA_PATH, "socket", websocket=True)
+    installation: Installation, host: Host, serve_socket: Callable[[Server, str], None]
+) -> WSGIApplication:
+    """Returns the app, which gives requests to the routes, and sockets to `serve_socket`."""
 
-    @app.before_request
-    def dispatch() -> Response | None:
-        event, context = _event(), installation.context()
-        if request.endpoint != "socket":
-            return _response(routes.handle_request(event, context, host))
-        if refusal := routes.handle_upgrade(event, context) or _refuse_bad_handshake():
-            return _response(refusal)
-        if exchange := request.environ.get(_SOCKET):
-            request.environ[_SOCKET] = LentSocket(exchange.take_over())
+    def reply_to(request: Request) -> HttpReply | None:
+        """Returns a request's reply, or None once its WebSocket has been served."""
+        event, context = _event(request), installation.context()
+        if not _opens_socket(request):
+            return routes.handle_request(event, context, host)
+        if refusal := routes.handle_upgrade(event, context) or _refuse_bad_handshake(request):
+            return refusal
+        request.environ[_SOCKET] = LentSocket(request.environ[_SOCKET].take_over())
+        websocket = Server(request.environ, max_message_size=LARGEST_FRAME, ping_interval=20)
+        with suppress(ConnectionClosed):
+            serve_socket(websocket, request.path)
         return None
 
-    @app.errorhandler(Unavailable)
-    def ask_to_retry(error: Unavailable) -> Response:
-        log.warning("a request could not be stored, so it was not acknowledged: %s", error)
-        return _response(HttpReply(503, "Try again\n"))
+    @Request.application
+    def app(request: Request) -> Response:
+        try:
+            reply = reply_to(request)
+        except HTTPException:
+            raise
+        except Unavailable as error:
+            log.warning("a request could not be stored, so it was not acknowledged: %s", error)
+            reply = HttpReply(503, "Try again\n")
+        except Exception:  # gunicorn's own log would not pass the redactor.
+            log.exception("a request could not be handled")
+            reply = HttpReply(500, "Ringback hit an error\n")
+        if reply is None:
+            raise StopIteration  # This is how gunicorn is told to send nothing more.
+        headers = {"Cache-Control": "no-store", **reply.headers}
+        return Response(reply.body, reply.status, headers, reply.content_type)
 
     return app
 
 
-def _event() -> HttpRequest:
-    """Returns Flask's current request as an `HttpRequest`."""
+def _event(request: Request) -> HttpRequest:
+    """Returns a request as an event. Raises if its body is malformed or far too large."""
+    # One byte over, so that a chunked body past the limit is seen to be, not silently cut.
+    request.max_content_length = LARGEST_BODY + 1
+    try:
+        body = request.get_data()
+    except ParseException:  # Broken chunks come to light only as they are read.
+        raise BadRequest from None
     return HttpRequest(
         method=request.method,
         path=request.path,
         query=request.query_string.decode("latin-1"),
         headers={name.lower(): value for name, value in request.headers.items()},
-        body=_body(),
+        body=body,
     )
 
 
-def _body() -> bytes:
-    """Reads the current request's body, and answers 400 if it is malformed."""
-    try:
-        return request.get_data()
-    except ParseException:  # Broken chunks come to light only as they are read.
-        abort(400)
+def _opens_socket(request: Request) -> bool:
+    """Returns whether a request asks for one of the calls' WebSockets."""
+    return (
+        request.path in (routes.SOCKET_PATH, routes.MEDIA_PATH)
+        and request.headers.get("Upgrade", "").lower() == "websocket"
+        and "upgrade" in request.headers.get("Connection", "").lower().replace(",", " ").split()
+    )
 
 
-def _refuse_bad_handshake() -> HttpReply | None:
+def _refuse_bad_handshake(request: Request) -> HttpReply | None:
     """Returns a 400 reply if the request is not a valid WebSocket handshake, or else None.
 
     The socket library would answer such a request with a traceback.
@@ -76,9 +96,3 @@ def _refuse_bad_handshake() -> HttpReply | None:
     has_key = request.headers.get("Sec-WebSocket-Key")
     is_sound = has_key and request.headers.get("Sec-WebSocket-Version") == "13"
     return None if is_sound and request.method == "GET" else HttpReply(400, "Refused\n")
-
-
-def _response(reply: HttpReply) -> Response:
-    """Turns a handler's reply into a Flask response, which by default is not cached."""
-    headers = {"Cache-Control": "no-store", **reply.headers}
-    return Response(reply.body, reply.status, headers, reply.content_type)

@@ -5,7 +5,6 @@ import queue
 import threading
 import time
 
-from flask import request
 from simple_websocket import Server
 
 from ringback_handlers import routes
@@ -61,9 +60,9 @@ class LocalHost:
         for connection in list(self._connections.values()):
             connection.close(GOING_AWAY)
 
-    def serve(self, websocket: Server) -> None:
+    def serve(self, websocket: Server, path: str) -> None:
         """Runs a call's WebSocket, from its first frame until it closes."""
-        connection = self._connection_for(websocket)
+        connection = self._connection_for(websocket, path)
         self._connections[connection.name] = connection
         try:
             self._handle_frames(connection, self._admit(connection))
@@ -75,9 +74,9 @@ class LocalHost:
             hang_up_on(websocket)
             routes.handle_close(connection.name, self._installation.context())
 
-    def _connection_for(self, websocket: Server) -> Connection:
+    def _connection_for(self, websocket: Server, path: str) -> Connection:
         """Wraps a WebSocket as a media or a text connection, according to the request's path."""
-        if request.path == routes.MEDIA_PATH:
+        if path == routes.MEDIA_PATH:
             twilio = TextSocket(websocket, MOST_QUEUED_SOUND)
             return MediaSocket(twilio, self._installation, self._preloader)
         return TextSocket(websocket)

@@ -160,7 +160,7 @@ def _keep_web_server_up(
             each.serve_on(listener)
         while not stopping.wait(0.1):
             for number, each in enumerate(webs):
-                if each.process.poll() is not None:
+                if each.exit_status() is not None:
                     webs[number] = _replacement_for(each, installation, listener)
             if not restarter.is_up and _answers(listener):
                 restarter.come_up()
@@ -171,7 +171,7 @@ def _keep_web_server_up(
         for each in webs:
             each.stop()
         for each in webs:
-            each.process.wait()
+            each.exit_status(waits=True)
 
 
 def _replacement_for(
@@ -179,7 +179,7 @@ def _replacement_for(
 ) -> WebProcess:
     """Starts a web process in place of one that has exited. Raises if that one could not start."""
     dead.stop()
-    status = dead.process.returncode
+    status = dead.exit_status()
     if time.monotonic() - dead.started_at < _CRASH_LOOP_SECONDS:
         if status != -signal.SIGKILL:  # That is from outside, so it may well start.
             raise RingbackError("the web server will not start; its error is above")

@@ -12,8 +12,8 @@ import socket
 import threading
 from types import FrameType
 from typing import Any
+from wsgiref.types import WSGIApplication
 
-from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.sock import create_sockets
 
@@ -30,7 +30,7 @@ _EXTRA_THREADS = 48
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
-    """The gunicorn application, which serves the Flask app on the file descriptor `listener`."""
+    """The gunicorn application, which serves Ringback's on the file descriptor `listener`."""
 
     def __init__(self, listener: int, settings: Settings) -> None:
         self._listener = listener
@@ -57,8 +57,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         HttpWorker(1, os.getppid(), sockets, self, self.cfg.timeout, self.cfg, log).init_process()
         os._exit(0)
 
-    def load(self) -> Flask:
-        """Builds the Flask app."""
+    def load(self) -> WSGIApplication:
         self._installation = Installation(os.environ)
         self._host = LocalHost(self._installation)
         self._installation.start_logging()
@@ -94,6 +93,8 @@ def _stop_with_supervisor() -> None:
 
 
 if __name__ == "__main__":
+    os.setsid()  # Ctrl-C is for the supervisor, which stops everything in order.
+    os.chdir("/")
     settings = Home(os.environ).settings()
     if settings.wants_phone:  # A caller cannot wait for an import, though others can.
         routes.import_handlers()
