@@ -3,12 +3,16 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import API_KEY
+from ringback_runtime.access.origin import Place
+from ringback_runtime.access.trust import AT_THE_TERMINAL, api_caller
+from ringback_runtime.actions.table import perform
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.sandbox
@@ -24,11 +28,11 @@ class Owner:
     def count(self, words):
         return self.live.server.log.read_text().count(words)
 
-    def starts(self, *replies):
+    def starts(self, *replies, caller=AT_THE_TERMINAL):
         self.agent.script(cue := f"request {self.runs}.", *replies)
-        task = self.live.perform(
-            "dispatch_task", description=cue, project="orchard", agent=self.agent.name
-        )
+        arguments = {"description": cue, "project": "orchard", "agent": self.agent.name}
+        context = self.live.installation.context()
+        task = context.transact(lambda tx: perform(tx, caller, "dispatch_task", arguments)).data
         return self._sees_done(task["task_id"])
 
     def follows_up(self, key, *replies):
@@ -89,6 +93,27 @@ def test_a_follow_up_and_a_new_task_each_take_theirs_and_keep_their_own_changes(
     live.perform("undo_task", task_id=2)
     eventually(lambda: live.task(2).changes == "undone")
     assert live.orchard.git("status", "--short").split() == ["??", "first.txt", "??", "second.txt"]
+
+
+def test_the_apis_next_task_takes_one_that_no_other_audience_can(owner, live):
+    agent, look = owner.agent, owner.agent.command("ls ~/.cache")
+    group = Place(bot="telegram", chat="-7", is_group=True)
+    api = api_caller(0)
+    colleague = replace(api, origin=api.origin.model_copy(update={"place": group}))
+    live.start()
+    owner.starts("Hello.", caller=api)
+    owner.starts(agent.command("touch ~/.cache/plum"), "Left.", caller=api)
+    assert owner.was_open
+    owner.starts(look, "Seen.", caller=api)
+    assert owner.was_open
+    assert "plum" in live.tool_results()[0]
+
+    live.set_project(shared_with_groups=True)  # Then only the audience differs.
+    owner.starts(look, "Seen.", caller=api)
+    for caller in (colleague, AT_THE_TERMINAL):
+        owner.starts(look, "Seen.", caller=caller)
+        assert not owner.was_open
+        assert "plum" not in live.tool_results()[0]
 
 
 def test_whatever_the_owner_changes_meanwhile_is_seen(owner, live):

@@ -4,6 +4,7 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from ringback_infra.settings_sync import published_in
 from ringback_local.demo.fakes.scripted_model import Use, bash
@@ -188,3 +189,14 @@ def test_a_question_about_ringback_is_answered_with_no_machine(deployed, chat):
     deployed.model.voice("my schedules", Use("list_schedules"), "You have none.")
     chat.pair().say("what are my schedules?")
     chat.wait_for("You have none")
+
+
+@pytest.mark.sandbox
+def test_a_worker_keeps_the_agent_open_for_a_follow_up(deployed):
+    del deployed.environment["RINGBACK_KEEP_READY_MINUTES"]
+    deployed.start()
+    deployed.run("Done.")
+    eventually(lambda: "an agent is open for a follow-up" in deployed.log.read_text())
+    deployed.perform("send_followup", task_id=1, message="do the work again")
+    deployed.task_once("done")
+    assert "task 1 takes an open agent" in deployed.log.read_text()

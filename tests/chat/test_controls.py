@@ -7,7 +7,8 @@ import pytest
 
 from ringback_runtime.access.origin import API, Origin, Place
 from ringback_runtime.tasks import runs
-from ringback_runtime.tasks.plan_usage import Window, record_usage
+from ringback_runtime.tasks.plan_usage import record_usage
+from ringback_runtime.tasks.progress import Window
 from ringback_runtime.tasks.slash_commands import SlashCommand, command_in
 from ringback_runtime.tasks.spend import record_spend, spent_since
 from ringback_runtime.tasks.task import State

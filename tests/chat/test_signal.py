@@ -115,7 +115,7 @@ def test_a_sender_is_one_identity_with_or_without_their_number(world, chat):
     push(chat, "and the pears")
     push(chat, "and the figs", sourceUuid=OWNER.id.upper())
     world.sleep(3)
-    assert re.fullmatch(r"count the plums\s+and the pears\s+and the figs", world.task().description)
+    assert [each.text for each in world.task().followups] == ["and the pears", "and the figs"]
     assert (list(chat.access.paired), chat.access.pending) == ([OWNER.id], {})
     assert {message.chat for message in chat.messages} == {OWNER.id}
 

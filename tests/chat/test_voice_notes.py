@@ -393,9 +393,10 @@ def test_a_note_keeps_its_place_and_takes_effect_once(world, chat, dictate):
     chat.say("/new")
     dictate("Fourth.")
     chat.wait_for("I have your voice note to hear", 70)
-    assert world.task() is None
+    assert (world.task().description, world.task().followups) == ("first", [])
     catch_up(world)
-    assert [world.task(n).description for n in (1, 2)] == ["first\nSecond.\nthird", "Fourth."]
+    assert [each.text for each in world.task().followups] == ["Second.\nthird"]
+    assert world.task(2).description == "Fourth."
 
 
 def test_verdicts_and_stop_do_not_wait_for_a_note(world, chat, dictate):

@@ -24,7 +24,8 @@ from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks.handovers import note_takeover
 from ringback_runtime.tasks.machines import Machine, announce
-from ringback_runtime.tasks.plan_usage import Window, record_usage
+from ringback_runtime.tasks.plan_usage import record_usage
+from ringback_runtime.tasks.progress import Window
 from ringback_runtime.tasks.task import State
 from tests.data.fixture import AUTHENTICATOR
 from tests.support.api import TOKEN

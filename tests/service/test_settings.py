@@ -42,6 +42,7 @@ UNLOCKABLE = {
     "callback_delay_seconds": 5,
     "web_workers": 2,
     "keep_awake": False,
+    "keep_ready_minutes": 10,
 }
 NEVER = {
     "credentials": [

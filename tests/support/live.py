@@ -122,10 +122,16 @@ class Live:
 
     def replace_web_processes(self):
         """Returns whether that drops open sockets."""
-        children = psutil.Process(self.server.process.pid).children()
-        replaced = [each for each in children if each.net_connections("tcp")]
-        assert len(replaced) == int(self.server.environment.get("RINGBACK_WEB_WORKERS", 1))
-        for each in replaced:
+
+        def serving():
+            for each in psutil.Process(self.server.process.pid).children():
+                with suppress(psutil.Error):
+                    if self.server.port in (one.laddr.port for one in each.net_connections("tcp")):
+                        yield each
+
+        workers = int(self.server.environment.get("RINGBACK_WEB_WORKERS", 1))
+        eventually(lambda: len([*serving()]) == workers)
+        for each in (replaced := [*serving()]):
             each.kill()
         psutil.wait_procs(replaced)
         return True

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.actions.tasks import Instruction
+from ringback_runtime.settings.agents import PLAIN_NAME
 from ringback_runtime.store.records import Prose
 from ringback_runtime.tasks import timeline
 from ringback_runtime.tasks.public_json import Published, TaskSummary, Time, time_of
-from ringback_runtime.tasks.task import PLAIN_NAME, State
+from ringback_runtime.tasks.task import State
 
 LONGEST_WAIT_SECONDS = 20
 

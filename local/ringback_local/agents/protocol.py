@@ -18,8 +18,7 @@ from ringback_local.sandbox.spec import Sandbox
 from ringback_runtime.approvals.questions import Reply
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
-from ringback_runtime.tasks.plan_usage import Window
-from ringback_runtime.tasks.progress import ToDo
+from ringback_runtime.tasks.progress import ToDo, Window
 from ringback_runtime.tasks.slash_commands import SlashCommand
 from ringback_runtime.text.literal import encodable
 

@@ -27,11 +27,12 @@ from ringback_runtime import audit
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Level, Request
+from ringback_runtime.settings.agents import PLAIN_NAME
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.chat_posts import make_private
 from ringback_runtime.tasks.handovers import note_attached
-from ringback_runtime.tasks.task import PLAIN_NAME, Task
+from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.untrusted_text import untrusted
 from ringback_runtime.tasks.wording import headline
 from ringback_runtime.text.literal import encodable

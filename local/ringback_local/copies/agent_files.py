@@ -8,9 +8,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ringback_local.copies.survey import Survey
 from ringback_local.copies.trees import paths_in
+
+if TYPE_CHECKING:  # Every driver loads this module, and would start a fifth later.
+    from ringback_local.copies.survey import Survey
 
 AGENT_FILE = re.compile(
     r"(?:^|/)(?:(?:CLAUDE(?:\.local)?|AGENTS(?:\.override)?)\.md$|\.(?:claude|agents|codex)(/|$))"
@@ -22,7 +25,7 @@ _IMPORT = re.compile(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 
 
-def agent_files(top: Path, found: Survey, *, is_shared: bool) -> dict[str, Path]:
+def agent_files(top: Path, found: "Survey", *, is_shared: bool) -> dict[str, Path]:
     """Maps the path of each such file, and of each that one imports, to its real file.
 
     A link or an import counts only if it leads to a file that the copy holds. The exception is a
@@ -70,10 +73,10 @@ def _files_in(path: str, real: Path) -> list[str]:
     return [f"{path}/{each}" for each in listed.files]
 
 
-def _is_local(path: str, found: Survey) -> bool:
+def _is_local(path: str, found: "Survey") -> bool:
     """Returns whether a file is the owner's own, and not one that the project shares."""
     return path in found.ignored or ".local." in path.rpartition("/")[2]
 
 
-def _is_withheld(real: Path, top: Path, found: Survey) -> bool:
+def _is_withheld(real: Path, top: Path, found: "Survey") -> bool:
     return bool(found.withheld) and os.path.relpath(real, top) in found.withheld

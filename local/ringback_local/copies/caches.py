@@ -12,6 +12,8 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.audience import is_from_audience, is_shared
 from ringback_runtime.tasks.task import Task
 
+_SHARED, _USER = "shared-caches", "shared-caches.user"
+
 
 def caches_for(changes: TaskChanges, slot: Path) -> Path:
     """Returns the slot's folder of caches for this task's run.
@@ -22,12 +24,19 @@ def caches_for(changes: TaskChanges, slot: Path) -> Path:
     view, task = changes.installation.context().read(), changes.task
     if not is_shared(view, task):
         return make_directory(slot / "caches")
-    folder, user = slot / "shared-caches", slot / "shared-caches.user"
-    last = _task_named_in(user, view)
+    folder = slot / _SHARED
+    last = _task_named_in(slot / _USER, view)
     if not (last and is_from_audience(last, task.origin) and is_shared(view, last)):
+        (slot / _USER).unlink(missing_ok=True)
         remove(folder)
-    replace_file(user, f"{task.key} {task.created_at}")
+    note_user(folder, task)
     return make_directory(folder)
+
+
+def note_user(caches: Path, task: Task) -> None:
+    """Records which task uses a folder of shared caches. One that stands for the next has no id."""
+    if caches.name == _SHARED and task.id:
+        replace_file(caches.with_name(_USER), f"{task.key} {task.created_at}")
 
 
 def _task_named_in(file: Path, view: Transaction) -> Task | None:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies import git_folders, ignored
+from ringback_local.copies.caches import note_user
 from ringback_local.copies.copy import Approve, is_shared, survey_owners_folder
 from ringback_local.copies.lifecycle import begin_run, blank_copy, own_layer
 from ringback_local.copies.trees import digest_of, size_of
@@ -48,6 +49,7 @@ class ReadyCopy:
         """Gives the copy to a task that it fits. What is done in it then counts as that task's."""
         with changes.opened():
             self.copy.pass_to(changes)
+        note_user(self.view.caches, changes.task)
         begin_run(self.copy)
         self._approve = approve
 
@@ -56,6 +58,7 @@ class ReadyCopy:
         task, ledger, view = changes.task, changes.ledger(), changes.installation.context().read()
         yield changes.project, changes.folder.top, changes.folder.environment
         yield is_shared(changes), audience.is_shared(view, task), task.involves_others
+        yield (place := audience.audience_of(task)) and place.chat_key  # Whose caches it has.
         yield changes.project.worktrees and task.desk_session
         yield ledger.waiting, ledger.unfinished, ledger.branch, ledger.is_midway, ledger.marked
         yield ledger.ignored, ledger.removed

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import make_directory
-from ringback_runtime.settings.schema import Settings
 
 if TYPE_CHECKING:
     from ringback_local.machine.installation import Installation  # Not for a driver's start.
+    from ringback_runtime.settings.schema import Settings
 
 AGENT_MARK = "STARTED_BY_RINGBACK"
 """The variable that marks a process as started by Ringback.
@@ -41,7 +41,7 @@ def passed_on(inherited: Mapping[str, str], names: Iterable[str]) -> dict[str, s
 
 
 def bare_environment(
-    inherited: Mapping[str, str], settings: Settings, places: Places
+    inherited: Mapping[str, str], settings: "Settings", places: Places
 ) -> dict[str, str]:
     """Returns the allowlisted environment for a program, with no credential of Ringback's."""
     names = (*_BASICS, *ROUTES_TO_CREDENTIALS, *settings.agent_environment)

@@ -21,12 +21,13 @@ from ringback_local.worker.driver_monitor import DriverMonitor
 from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
+from ringback_runtime.settings.agents import DEFAULT_MODEL
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Check, Evidence, Reach
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.slash_commands import COMPACT, SlashCommand
-from ringback_runtime.tasks.task import DEFAULT_MODEL, State, Task
+from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.untrusted_text import untrusted
 
 if TYPE_CHECKING:

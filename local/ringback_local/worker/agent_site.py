@@ -15,8 +15,9 @@ from ringback_local.sandbox.spec import Mount
 from ringback_local.tools.drafts import Drafts
 from ringback_local.worker.desk_sessions import with_history
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.agents import PLAIN_NAME
 from ringback_runtime.tasks.audience import audience_of
-from ringback_runtime.tasks.task import PLAIN_NAME, Task
+from ringback_runtime.tasks.task import Task
 
 
 class AgentSite:

@@ -22,7 +22,9 @@ from ringback_local.copies.trees import digest_of, size_of
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_site import AgentSite
 from ringback_runtime.access.lockdown_state import is_locked_down
+from ringback_runtime.access.origin import Origin
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.agents import NATIVE_AGENTS
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.audience import audience_of
 from ringback_runtime.tasks.task import State, Task
@@ -235,13 +237,16 @@ class Standbys:
 def _likely_after(last: Task) -> Iterator[Task]:
     """Yields the task itself if it can be followed up, and then one that stands for a new task.
 
-    A group's or the API's new task has folders named after it, so it cannot be begun early.
+    That is for the same audience. An ACP program keeps an audience's files in a folder that is
+    named after the task, so it cannot be begun early.
     """
     if last.session and not last.is_unfinished:
         yield last
-    if not (audience_of(last) or last.involves_others):
+    place = audience_of(last)
+    if last.agent in NATIVE_AGENTS or not place:
+        origin = place and Origin(place=place, sender="", at=0)
         known = {"project": last.project, "agent": last.agent, "model": last.model}
-        yield Task(key=_NEW, description="", created_at=0, queued_at=0, **known)
+        yield Task(key=_NEW, description="", created_at=0, queued_at=0, origin=origin, **known)
 
 
 def _agent_of(task: Task) -> tuple[object, ...]:
@@ -260,7 +265,8 @@ def _outline_of(launch: Launch) -> tuple[str, str]:
     """Returns all that a launch gives its agent, in words and files, less what is random."""
     folder = launch.start.run_folder
     random = (folder.name, *launch.random_names)
-    text = f"{launch.driver} {launch.environment} {launch.start.model_dump_json()}"
+    start = launch.start.model_copy(update={"kept_apart": launch.start.kept_apart and folder})
+    text = f"{launch.driver} {launch.environment} {start.model_dump_json()}"
     for each in random:
         text = text.replace(each, "")
     return text, digest_of(folder, without=random)

@@ -9,12 +9,12 @@ from ringback_runtime.actions.action import Result, action
 from ringback_runtime.actions.scope import task_for
 from ringback_runtime.actions.tasks import WhichTask
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.agents import NATIVE_AGENTS
+from ringback_runtime.settings.agents import NATIVE_AGENTS, PLAIN_NAME
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import controls, queue
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.slash_commands import COMPACT
-from ringback_runtime.tasks.task import PLAIN_NAME, State
+from ringback_runtime.tasks.task import State
 
 
 class NewModel(WhichTask):

@@ -16,11 +16,11 @@ from ringback_runtime.schedules.phrase import FORMS
 from ringback_runtime.schedules.timetable import LONGEST_DESCRIPTION, Order, Schedule
 from ringback_runtime.schedules.when import read_recurrence
 from ringback_runtime.schedules.wording import schedule_in_words
+from ringback_runtime.settings.agents import PLAIN_NAME
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names
-from ringback_runtime.tasks.task import PLAIN_NAME
 from ringback_runtime.text.spoken import speakable_in_full
 
 _Name = Annotated[str, Field(max_length=200)]

@@ -11,6 +11,7 @@ from ringback_runtime.actions.scope import project_for, projects_for, task_for, 
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.agents import PLAIN_NAME
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import queue
 from ringback_runtime.tasks.audience import CARRY_ON
@@ -19,7 +20,7 @@ from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, presence, presence_in_words, wait_in_words
 from ringback_runtime.tasks.plan_usage import usage_in_words
 from ringback_runtime.tasks.progress_layout import details
-from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, PLAIN_NAME, Report, State, Task
+from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, mode_in_words, result_in_words
 from ringback_runtime.text.digits import MASK
 from ringback_runtime.text.spoken import speakable

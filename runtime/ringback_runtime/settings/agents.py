@@ -11,6 +11,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 from ringback_runtime.settings.values import LOOPBACK, STRICT, CommaSeparated, matching
 
+PLAIN_NAME = r"^\w[\w.:\[\]-]{0,80}$"
+"""Matches a model's or session's name that no program could take for an option or a path."""
+
+DEFAULT_MODEL = "default"
+"""Names the agent's usual model. With no name at all, a session keeps the model that it had."""
+
 NATIVE_AGENTS = ("claude", "codex", "builtin")
 
 

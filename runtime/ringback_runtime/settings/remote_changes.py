@@ -70,6 +70,7 @@ LOCKED_AT_FIRST = {
     "language": Bounds("a language's code, such as de"),
     "detect_voicemail": Bounds("true or false"),
     "keep_awake": Bounds("true or false"),
+    "keep_ready_minutes": _between(0, 30),
     "callback_attempts": _between(1, 10),
     "desk_delay_seconds": _between(0, _HOUR),
     "other_chats_delay_seconds": _between(0, _HOUR),

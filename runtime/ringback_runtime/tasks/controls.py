@@ -3,13 +3,14 @@
 from ringback_runtime import audit
 from ringback_runtime.channels.chat import LONGEST_SAYS, Button
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.agents import DEFAULT_MODEL
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import outages
 from ringback_runtime.tasks.chat_posts import post_remark, save_and_show
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, machines_for
 from ringback_runtime.tasks.runs import Claim, held
-from ringback_runtime.tasks.task import DEFAULT_MODEL, EarlierAgent, State, Task
+from ringback_runtime.tasks.task import EarlierAgent, State, Task
 
 
 def set_model(tx: Transaction, task: Task, model: str, *, by: str) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from ringback_runtime.delivery.notices import Notice, notice_key
+from ringback_runtime.settings.agents import DEFAULT_MODEL
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.task import DEFAULT_MODEL, State, Task
+from ringback_runtime.tasks.task import State, Task
 
 _FORGOTTEN_AFTER_SECONDS = 3600
 

@@ -1,25 +1,17 @@
 """Keeps each agent's latest reading of how much of the owner's subscription plan is used."""
 
 from datetime import datetime
-from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.progress import Window
 
 _KEY = "all"
 _KEPT_SECONDS = 7 * 24 * 3600
 _UNITS = (("day", 24 * 60), ("hour", 60), ("minute", 1))
-
-
-class Window(BaseModel):
-    """One of a plan's limits: how long its period is, how much is used, and when that resets."""
-
-    minutes: Annotated[int, Field(gt=0)] | None
-    percent: Annotated[int, Field(ge=0)]
-    resets_at: Annotated[float, Field(gt=0, lt=1e10)] | None
 
 
 class Reading(BaseModel):

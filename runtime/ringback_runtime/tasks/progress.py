@@ -1,8 +1,8 @@
-"""Defines how far a running task has got, as its agent tells it."""
+"""Defines what a running agent tells of itself: how far it has got, and its plan's limits."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ringback_runtime.store.records import Prose
 
@@ -27,3 +27,11 @@ class Progress(BaseModel):
     words: Prose = ""
     to_dos: list[ToDo] = []
     step: Step | None = None
+
+
+class Window(BaseModel):
+    """One of a plan's limits: how long its period is, how much is used, and when that resets."""
+
+    minutes: Annotated[int, Field(gt=0)] | None
+    percent: Annotated[int, Field(ge=0)]
+    resets_at: Annotated[float, Field(gt=0, lt=1e10)] | None

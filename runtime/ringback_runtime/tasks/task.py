@@ -17,12 +17,6 @@ from ringback_runtime.tasks.evidence import Evidence, Standing
 
 LONGEST_INSTRUCTION = 20_000
 
-PLAIN_NAME = r"^\w[\w.:\[\]-]{0,80}$"
-"""Matches a model's or session's name that no program could take for an option or a path."""
-
-DEFAULT_MODEL = "default"
-"""Names the agent's usual model. With no name at all, a session keeps the model that it had."""
-
 _QUESTION_WORD = re.compile(r"\W*(?:what|why|how|which|who|explain)\b", re.I)
 _POLITE_ORDER = re.compile(r"\b(?:(?:can|could|would|will) you|please)\b", re.I)
 

@@ -79,6 +79,7 @@ class Deployed(Live):
             "RINGBACK_CLAUDE",
             "RINGBACK_ANTHROPIC",
             "RINGBACK_LOG",
+            "RINGBACK_KEEP_READY",
             "RINGBACK_PROJECTS_FOLDER",
         )
         environment = {k: v for k, v in self.environment.items() if k.startswith(kept)}

@@ -31,7 +31,7 @@ from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.protocol import Answered, Ended, Session, Start
 from ringback_local.agents.shell import Shell
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.task import DEFAULT_MODEL, PLAIN_NAME
+from ringback_runtime.settings.agents import DEFAULT_MODEL, PLAIN_NAME
 
 _GREETING_SECONDS = 120
 

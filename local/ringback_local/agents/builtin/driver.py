@@ -12,7 +12,7 @@ from ringback_local.agents.driver_io import DriverIO, drive
 from ringback_local.agents.models import model_named
 from ringback_local.agents.protocol import Answered, Ended, Session
 from ringback_local.agents.shell import Shell
-from ringback_runtime.tasks.task import DEFAULT_MODEL
+from ringback_runtime.settings.agents import DEFAULT_MODEL
 
 
 async def work(io: DriverIO) -> Ended:

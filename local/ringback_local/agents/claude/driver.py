@@ -24,8 +24,8 @@ from ringback_local.agents.slash_commands import passed_as_words
 from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine.environment import without_git
 from ringback_runtime.errors import Killed, RingbackError
+from ringback_runtime.settings.agents import DEFAULT_MODEL
 from ringback_runtime.tasks.slash_commands import COMPACT
-from ringback_runtime.tasks.task import DEFAULT_MODEL
 from ringback_runtime.text.wording import sentence
 
 _NO_REPLY = re.compile(

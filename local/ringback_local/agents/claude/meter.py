@@ -12,7 +12,7 @@ from ringback_local.agents.connection import Json
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.models import Tokens, cost_of
 from ringback_local.agents.protocol import Spent, Usage
-from ringback_runtime.tasks.plan_usage import Window
+from ringback_runtime.tasks.progress import Window
 
 _COUNTS = (
     "input_tokens",

@@ -205,7 +205,7 @@ def _room_sandbox(base: Sandbox, start: Start, options: Options) -> Sandbox:
     mounts = [Mount(path=path, kind="writable") for path in start.places.scratch]
     if sys.platform == "linux":  # The owner's plans are all in one folder.
         mounts.remove(Mount(path=config / "plans", kind="writable"))
-        own_plans = (start.kept_apart or start.run_folder) / "plans"
+        own_plans = start.run_folder / "plans"
         mounts.append(Mount(path=config / "plans", kind="writable", source=own_plans))
     source = conversations if conversations != options.seen_as else None
     mounts.append(Mount(path=options.seen_as, kind="writable", source=source))

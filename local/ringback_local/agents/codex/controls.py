@@ -10,8 +10,8 @@ from ringback_local.agents.codex.set_up import SetUp
 from ringback_local.agents.connection import Declined
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Remark, Usage
-from ringback_runtime.tasks.plan_usage import Window
-from ringback_runtime.tasks.task import DEFAULT_MODEL
+from ringback_runtime.settings.agents import DEFAULT_MODEL
+from ringback_runtime.tasks.progress import Window
 
 
 async def model_id(server: AppServer, set_up: SetUp, name: str | None) -> str | None:

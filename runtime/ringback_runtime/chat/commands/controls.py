@@ -8,9 +8,13 @@ from ringback_runtime.chat.batches.collect import add_to_batch, open_batch
 from ringback_runtime.chat.commands.command import Command, Use
 from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS, NATIVE_AGENTS
+from ringback_runtime.settings.agents import (
+    DEFAULT_MODEL,
+    KNOWN_ACP_AGENTS,
+    NATIVE_AGENTS,
+    PLAIN_NAME,
+)
 from ringback_runtime.tasks.controls import model_in_words
-from ringback_runtime.tasks.task import DEFAULT_MODEL, PLAIN_NAME
 
 _A_MODEL = r"(?!(it|this|that|them|these|those|everything)\W*$)\S*"
 _PLAN_FIRST = re.compile(r"(?:[/!]plan:?|plan:)\s+(.*)", re.I | re.S)

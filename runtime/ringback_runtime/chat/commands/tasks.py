@@ -18,13 +18,13 @@ from ringback_runtime.chat.voice_notes import backlog
 from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.agents import NATIVE_AGENTS
+from ringback_runtime.settings.agents import NATIVE_AGENTS, PLAIN_NAME
 from ringback_runtime.tasks.chat_posts import post_result, progress, stored_answer
 from ringback_runtime.tasks.controls import model_in_words, switch_buttons
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, offer_of, presence_in_words
 from ringback_runtime.tasks.progress_layout import details
-from ringback_runtime.tasks.task import PLAIN_NAME, UNFINISHED, Task
+from ringback_runtime.tasks.task import UNFINISHED, Task
 from ringback_runtime.tasks.wording import mode_in_words
 from ringback_runtime.text.wording import shortened
 
