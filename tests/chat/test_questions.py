@@ -58,6 +58,7 @@ def followups(world, task=1):
         (YES_NO, "no {}", (0,), '"No"'),
         (YES_NO, "Yes {}", (1,), '"Yes"'),
         (question("Yes, fell it", "No, keep it"), "No.", (1,), '"No, keep it"'),
+        (question("Yes\N{EM DASH}fell it", "No\N{EM DASH}keep it"), "no", (1,), "keep it"),
         (question("Stop", "Go on"), "stop", (0,), '"Stop"'),
         (question("C", "C++", "C#"), "c++", (1,), '"C++"'),
         (question("/srv", "/opt/a"), "/opt/a", (1,), '"/opt/a"'),
@@ -193,6 +194,81 @@ def test_a_message_that_may_be_the_answer_takes_a_tap(world, chat, words, reply)
     assert world.approval(code).reply == reply
 
 
+@pytest.mark.parametrize(
+    ("request_", "words", "reply"),
+    [
+        (YES_NO, "No", Reply(chosen=(0,))),
+        (YES_NO, "only on Friday", Reply(words="only on Friday")),
+        (SEVERAL, "1 and 3", Reply(chosen=(0, 2))),
+    ],
+)
+def test_a_yes_to_is_it_confirms_that_and_a_no_asks_again(world, chat, request_, words, reply):
+    code, _ = asked(world, chat, request_)
+    chat.say(words)
+    offer = chat.wait_for("Is it")
+    chat.say("no", reply_to=offer)
+    chat.wait_for("Which one?")
+    assert world.approval(code).state == "pending"
+    chat.say("yes", reply_to=offer)
+    assert world.approval(code).reply == reply
+
+
+def test_the_button_under_is_it_is_no_option_of_that_number(world, any_chat):
+    code, _ = asked(world, any_chat, NUMBERS)
+    any_chat.say("5")
+    any_chat.tap(any_chat.wait_for("Is it"), "That is my answer")
+    assert world.approval(code).reply == Reply(chosen=(1,))
+
+
+def test_a_bare_yes_is_told_how_a_question_is_answered(world, chat):
+    code, _ = asked(world, chat, FRUIT)
+    chat.say("yes")
+    chat.wait_for(f"yes {code} and an option, or no {code} and your own words")
+
+
+@pytest.mark.parametrize(("words", "own"), [("done", ""), ("no", ""), ("a quince", "a quince")])
+def test_what_follows_a_tick_completes_the_answer(world, chat, words, own):
+    code, message = asked(world, chat, SEVERAL)
+    chat.tap(message, "Fig")
+    chat.say(words)
+    assert world.approval(code).reply == Reply(chosen=(2,), words=own)
+
+
+def test_a_quotation_in_an_answer_reaches_the_agent(world, chat):
+    code, message = asked(world, chat, FRUIT)
+    chat.say("as Ann says:\nquince", styles={"quince": "blockquote"}, reply_to=message)
+    chat.tap(chat.wait_for("Is it the answer?"), "That is my answer")
+    assert world.approval(code).reply == Reply(words="as Ann says:")
+    assert world.task().followups[0].origin.enclosures[0].text == "quince"
+
+
+def test_a_desks_set_takes_a_tap_and_then_own_words(world, chat):
+    codes = [world.desk_prompt(request=each) for each in SET]
+    world.sleep(120)
+    first, _, third = (next(m for m in chat.messages if code in m.text) for code in codes)
+    chat.tap(first, "Pear")
+    chat.say("the old quince")
+    chat.say("this one", files={"tree.jpg": b"tree"}, reply_to=third)
+    chat.wait_for("only your own words")
+    chat.say("plum")
+    replies = [world.approval(code).reply for code in codes]
+    assert replies == [Reply(chosen=(1,)), Reply(words="the old quince"), Reply(chosen=(0,))]
+    assert world.task() is None
+
+
+@pytest.mark.parametrize("as_reply", [True, False])
+def test_the_end_of_a_split_paste_answers_no_question(world, chat, as_reply):
+    code, first = asked(world, chat, *SET)
+    chat.tap(first, "Pear")
+    second = chat.wait_for("2 of 3")
+    chat.say("quince " * 500, reply_to=second if as_reply else None)
+    chat.say("and so on")
+    world.sleep(5)
+    answers = asked_in_turn(world.context.read(), code)
+    assert "and so on" not in [each.reason for each in answers]
+    assert followups(world)[-1].endswith("and so on")
+
+
 @pytest.mark.parametrize("as_reply", [True, False])
 def test_a_set_returns_whole(world, chat, as_reply):
     gatekeeper = gatekeeper_of(world, chat)
@@ -289,6 +365,36 @@ def test_the_message_after_deny_reaches_that_agent(world, any_chat):
     world.sleep(5)
     assert followups(world, 1) == ["use a branch"]
     assert followups(world, 2) == []
+
+
+@pytest.mark.parametrize("words", ["stop", "cancel that"])
+def test_stop_after_deny_stops_that_task(world, chat, words):
+    denied_beside_another_task(world, chat)
+    chat.say(words)
+    assert [world.task(key).state for key in (1, 2)] == ["cancelled", "running"]
+
+
+@pytest.mark.parametrize(
+    ("messages", "reasons"),
+    [(["no"], []), (["No thanks"], []), (["yes", "not main"], ["not main"]), (["8080"], ["8080"])],
+)
+def test_a_short_answer_to_the_offer_goes_to_no_other_task(world, chat, messages, reasons):
+    denied_beside_another_task(world, chat)
+    for words in messages:
+        chat.say(words)
+    world.sleep(5)
+    assert (followups(world, 1), followups(world, 2)) == (reasons, [])
+
+
+@pytest.mark.parametrize(
+    ("words", "reason", "state"), [("stop it", "stop it", "running"), ("stop 1", "", "cancelled")]
+)
+def test_stop_after_a_desks_deny_is_its_reason(world, chat, words, reason, state):
+    world.task_from(chat)
+    code = world.desk_prompt()
+    chat.tap(chat.wait_for("wants to run"), "Deny")
+    chat.say(words)
+    assert (world.approval(code).reason, world.task().state) == (reason, state)
 
 
 @pytest.mark.parametrize("how", ["reply", "code"])

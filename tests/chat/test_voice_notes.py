@@ -340,13 +340,16 @@ def test_a_refused_burst_of_notes_swallows_nothing_later(world, chat, dictate):
     assert world.task().description == "fix the parser"
 
 
-@pytest.mark.parametrize("words", ["Two.", "The pear, please."])
-def test_a_note_answers_no_question(world, chat, dictate, words):
+@pytest.mark.parametrize(("words", "said"), [("Two.", "still waiting"), ("Pear.", "the answer?")])
+def test_a_note_answers_no_question(world, chat, dictate, words, said):
     question = Request(kind="question", subject="Which tree?", options=("Plum", "Pear"))
     code = world.ask(world.task_from(chat), question, Level.ASK)
     dictate(words, reply_to=chat.wait_for("has a question"))
-    chat.wait_for("still waiting")
+    message = chat.wait_for(said)
     assert world.approval(code).state == "pending"
+    if message.buttons:
+        chat.tap(message, "That is my answer")
+        assert world.approval(code).choice == 1
 
 
 def test_a_note_presses_no_button(world, chat, dictate):

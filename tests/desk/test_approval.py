@@ -152,12 +152,15 @@ def test_questions_take_options_or_the_owners_words_and_end_together(live, hooks
 
     hook, first, second = ask_two_questions(live, hooks)
     say_no(live, second)
-    assert (hook.decision()["behavior"], ended(live, first).state) == ("deny", "withdrawn")
+    say_no(live, first)
+    assert hook.decision()["behavior"] == "deny"
 
     hook, first, second = ask_two_questions(live, hooks)
-    live.decide(first, choice=1)
-    say_no(live, second)
-    assert "First?\nThe owner chose: Pear" in hook.decision()["message"]
+    say_no(live, first)
+    time.sleep(0.5)  # Long enough for a relay that did not wait to have withdrawn the second.
+    live.decide(second, choice=1)
+    answers = hook.decision()["updatedInput"]["answers"]
+    assert answers == {"First?": "(none of the options)", "Second?": "Pear"}
 
     hook, first, second = ask_two_questions(live, hooks)
     live.decide(first, choice=0)

@@ -226,13 +226,13 @@ class World:
             self.context.transact(partial(start, project="orchard", description="push")).key
         )
 
-    def desk_prompt(self, machine=None):
+    def desk_prompt(self, machine=None, request=PUSH):
         at, rating = (
             Desk(program="Claude Code", machine=machine),
             Rating(level=Level.ASK, rule="test", reason="test"),
         )
         approval = self.context.transact(
-            lambda tx: desk.open_prompt(tx, at, "orchard", PUSH, rating)
+            lambda tx: desk.open_prompt(tx, at, "orchard", request, rating)
         )
         return approval and approval.key
 

@@ -79,7 +79,7 @@ class Relay:
         try:
             answer = self._answer_from(self._await_verdicts(codes), ratings)
             self._tell_hook(answer.model_dump_json())
-            because, is_passed_on = "another of its questions was refused", True
+            because, is_passed_on = "another of its requests was refused", True
         except _Unanswered as why:
             because = str(why)
         finally:
@@ -137,7 +137,7 @@ class Relay:
         if held := [each.held_until - view.now for each in approvals if each.held_until > view.now]:
             self._look_at = min(self._look_at, time.monotonic() + min(held))
             return None
-        if any(map(_is_refusal, approvals)) or all(each.state != "pending" for each in approvals):
+        if _refusal_in(approvals) or all(each.state != "pending" for each in approvals):
             return approvals
         self._require_dialog_or_away(view)
         return None
@@ -149,8 +149,8 @@ class Relay:
 
     def _answer_from(self, approvals: list[Approval], ratings: list[Rating]) -> Answer:
         """Turns the verdicts into the hook's answer. Raises if a request or its risk changed."""
-        if refused := next(filter(_is_refusal, approvals), None):
-            return Answer(allow=False, message=_owners_no(refused, approvals))
+        if refusal := _refusal_in(approvals):
+            return Answer(allow=False, message=refusal)
         answers = {}
         for index, (ask, approval) in enumerate(zip(self._asks, approvals, strict=True)):
             # Hours may have passed, and what the same words would do may have changed.
@@ -249,18 +249,18 @@ class _Unanswered(Exception):
     """Raised when the hook will be given no answer. Its message is written to follow "because"."""
 
 
-def _is_refusal(approval: Approval) -> bool:
-    """Returns whether the owner refused the request.
+def _refusal_in(approvals: list[Approval]) -> str | None:
+    """Returns the words that tell the agent of the owner's refusal, if they have refused.
 
-    A no to a question that comes with words is not a refusal: the words are their own answer.
+    As in a task, questions are refused only once each has had "None of these".
     """
-    is_own_answer = approval.request.kind == "question" and approval.reason
-    return approval.state == "denied" and not is_own_answer
-
-
-def _owners_no(refused: Approval, approvals: list[Approval]) -> str:
-    """Tells the agent of the owner's refusal, with any answers that they gave to the same set."""
-    return owners_answers(approvals) if refused.request.options else owners_no(refused.reason)
+    denied = [each for each in approvals if each.state == "denied"]
+    if not denied:
+        return None
+    if not denied[0].request.options:
+        return owners_no(denied[0].reason)
+    is_refused = denied == approvals and not any(each.reply for each in approvals)
+    return owners_answers(approvals) if is_refused else None
 
 
 def _close(codes: list[str], because: str, outcome: str, tx: Transaction) -> None:

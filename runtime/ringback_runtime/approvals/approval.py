@@ -137,6 +137,25 @@ def latest(tx: Transaction, code: str) -> Approval:
     return asked_in_turn(tx, code)[-1]
 
 
+def next_in_set(tx: Transaction, answered: Approval) -> Approval | None:
+    """Returns the question of the same set that waits to be answered next, if there is one.
+
+    A task's are opened in turn. A desk's are all opened in one commit, so they expire together.
+    """
+    if answered.next_code:
+        return tx.require(Approval, answered.next_code)
+    if not (answered.desk and answered.request.out_of):
+        return None
+    shared = {"desk", "project", "expires_at"}
+    waiting = (
+        each
+        for each in tx.scan(Approval, "pending")
+        if each.model_dump(include=shared) == answered.model_dump(include=shared)
+        and each.key != answered.key
+    )
+    return min(waiting, key=lambda each: each.request.number, default=None)
+
+
 def why_unshowable(tx: Transaction, *requests: Request) -> str | None:
     """Returns why requests cannot be shown to the owner exactly as they are, or None if they can.
 

@@ -26,7 +26,7 @@ _LONGEST_LABEL = 40
 _TICK = "\N{CHECK MARK} "
 
 PICK, DONE, NONE = "pick", "done", "none"
-"""A question's buttons say `pick CODE` and then 2, +2, -2, `done` or `none`.
+"""A question's buttons say `pick CODE` and then `2`, `1,3`, `+2`, `-2`, `done` or `none`.
 
 A number there is always a place in the list, whatever the options are called.
 """
@@ -61,6 +61,8 @@ def show(tx: Transaction, approval: Approval, place: Place) -> None:
     if approval.request.options:
         what = "all that apply" if approval.request.takes_several else "an option"
         hint = [Piece(text=f". Or reply with {what}, or in your own words.")]
+        if questions.has_numbers_for_names(approval.request):
+            hint.append(Piece(text=" A number means the option of that name, if there is one."))
     if approval.can_be_granted:
         extra = [Button(label="Allow for this task", says=f"yes {approval.key} {FOR_TASK}")]
         terms = Piece(text=f". {wording.grant_terms(approval)}")

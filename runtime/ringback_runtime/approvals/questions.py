@@ -45,8 +45,7 @@ class Reply(BaseModel):
 
 def read_reply(question: Request, text: str) -> Reply:
     """Returns what a typed or spoken answer means, or raises if it could mean several things."""
-    if len(text) > LONGEST_WORDS:
-        raise RingbackError(f"that is over {LONGEST_WORDS:,} characters, so it is still waiting")
+    require_short(text)
     if (index := _option_meant(question, text)) is not None:
         return Reply(chosen=(index,))
     plain, every = _plain(text), tuple(range(len(question.options)))
@@ -70,6 +69,12 @@ def read_reply(question: Request, text: str) -> Reply:
     if are_numbers:  # The agent was never shown the numbers, so they would mean nothing to it.
         raise RingbackError("that question takes one answer, so it is still waiting")
     return Reply(words=text)
+
+
+def require_short(words: str) -> None:
+    """Raises if an answer or a reason is too long to go with a verdict."""
+    if len(words) > LONGEST_WORDS:
+        raise RingbackError(f"that is over {LONGEST_WORDS:,} characters, so I did nothing with it")
 
 
 def option_named(question: Request, text: str) -> int | None:
@@ -135,6 +140,8 @@ def _option_meant(question: Request, text: str) -> int | None:
 
 
 def _first_word(name: str) -> str:
+    if yes_or_no := re.match(r"(?:yes|no)(?![\w/'-])", _plain(name)):  # Even before a dash.
+        return yes_or_no[0]
     return _plain(name).partition(" ")[0].rstrip(",.:;!")
 
 

@@ -13,6 +13,7 @@ from ringback_runtime.text.literal import spelled, visible
 from ringback_runtime.text.spoken import speakable_in_full
 from ringback_runtime.text.wording import capitalised, sentence
 
+NOT_AN_ANSWER = "That is not one of its answers, so the request is still waiting."
 SWITCHED_OFF = "Remote verdicts are switched off. Answer it with: ringback approvals.answer"
 
 # About forty seconds of command, or three minutes of plan. Nobody can judge more by ear.
@@ -29,6 +30,14 @@ def who(approval: Approval) -> str:
         return f"Task {approval.task} in {approval.project}"
     where = f"on {desk.machine}" if desk.machine else "at your desk"
     return f"{desk.program} {where}, in {approval.project},"
+
+
+def how_to_answer(approval: Approval) -> str:
+    """Returns what can be typed to answer a request by its code."""
+    code = approval.key
+    if approval.request.options:
+        return f"yes {code} and an option, or no {code} and your own words"
+    return f"yes {code} or no {code}"
 
 
 def grant_terms(approval: Approval) -> str:

@@ -94,6 +94,8 @@ class Incoming:
     reply_to: str | None = None
     enclosures: Sequence[Enclosure] = field(default=(), repr=False)
     """All the text that was forwarded or quoted, including the message replied to."""
+    has_quotation: bool = False
+    """Whether the sender put a quotation among their own words."""
     attachments: Sequence[Attachment] = ()
     replied_files: Sequence[Attachment] = ()
     """The files of the message replied to. They go with work, and hinder no command or verdict."""

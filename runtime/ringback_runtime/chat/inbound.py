@@ -30,6 +30,7 @@ from ringback_runtime.chat.verdicts import next_message
 from ringback_runtime.chat.verdicts.apply import (
     answers_a_request,
     apply_verdict,
+    can_be_a_verdict,
     how_to_answer_questions,
     pressed_by_number,
 )
@@ -194,7 +195,7 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
         return
     incoming, link = next_message.with_link(dialogue, incoming, _is_for_ringback)
     text = pressed_by_number(dialogue, incoming.text, link)
-    if not (incoming.attachments or incoming.has_forward):
+    if can_be_a_verdict(dialogue, incoming, link):
         if could_be_a_pin(text) and not answers_a_request(dialogue, text, link, factors):
             if not answers_where(dialogue, replace(incoming, text=text)):
                 dialogue.say(ONLY_DIGITS, how_to_answer_questions(dialogue))

@@ -35,7 +35,6 @@ _DAY_SECONDS = 24 * 3600
 _CODE_LENGTH = 5
 _KEY = "owner"
 _ADVICE = "A text can only answer a request, with its code. For work, call or use a chat."
-_NOT_AN_ANSWER = "That is not one of its answers, so the request is still waiting."
 
 Fate = Literal["delivered", "undelivered", "failed"]
 
@@ -109,7 +108,7 @@ def _verdict(tx: Transaction, place: Place, answer: Answer, body: str) -> str | 
         return _answer(tx, place, attempt)
     is_offered = chat_posts.was_offered(tx, approval, place, answer.as_on_a_button)
     if approval.state == "pending" and answer.word != "no" and not is_offered:
-        return _NOT_AN_ANSWER
+        return wording.NOT_AN_ANSWER
     # The code shows that they hold the owner's phone, as a key on a call-back does.
     allow, fingerprint = answer.word == "yes", approval.request.fingerprint
     by = f"{place.chat} by text"
@@ -130,7 +129,7 @@ def _answer(tx: Transaction, place: Place, attempt: questions.Attempt) -> str:
     if reply and reply.words:
         return "A text cannot carry your own words, so it is still waiting. Use a chat, or call."
     if reply is None or (reply and not chat_posts.was_asked(tx, approval, place)):
-        return _NOT_AN_ANSWER
+        return wording.NOT_AN_ANSWER
     by = f"{place.chat} by text"
     return _give(
         tx, approval, Verdict.answering(approval, reply, Trust.DIALLED, place=place, by=by)

@@ -8,7 +8,7 @@ reason or an answer, on a call with the PIN, and they are read back and sent by 
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals import questions, wording
-from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.approval import Approval, next_in_set
 from ringback_runtime.approvals.questions import Reply
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict, tick
 from ringback_runtime.calls.call import Prompt
@@ -225,7 +225,10 @@ def _answer_read_back(step: Step, prompt: Prompt, key: str, *, after_hearing: bo
 
 def _reply(step: Step, prompt: Prompt, reply: Reply) -> None:
     """Gives the caller's answer to a question, and says it back."""
-    words = f"{questions.said_back(_open_approval(step).request, reply)} {phrases.ANSWERED}"
+    approval = _open_approval(step)
+    words = questions.said_back(approval.request, reply)
+    if not (approval.following or next_in_set(step.tx, approval)):  # A set is passed on whole.
+        words += f" {phrases.ANSWERED}"
     _give(step, prompt, words, allow=bool(reply.chosen), chosen=reply.chosen, reason=reply.words)
 
 

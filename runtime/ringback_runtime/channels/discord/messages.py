@@ -164,6 +164,7 @@ def read_message(message: Message, place: Place, own_id: str) -> Incoming:
         is_addressed=text != written or bool(original and original.author.id == own_id),
         reply_to=reference.message_id if reference else None,
         enclosures=enclosures + replied.enclosures,
+        has_quotation=any(each.kind == "quoted" for each in enclosures),
         attachments=message.files("own") + [f for e in forwards for f in e.files("forwarded")],
         replied_files=replied.files,
         receipt=message.id,

@@ -254,6 +254,7 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
         is_addressed=text != written or message.parent_user_id == own_id,
         reply_to=thread,
         enclosures=enclosures,
+        has_quotation=bool(quotations),
         attachments=files,
         replied_files=[_head(thread)] if thread else [],
         receipt=message.ts,

@@ -230,6 +230,7 @@ def _read_message(update: Update, message: Message, bot: Bot, username: str) -> 
         is_addressed=unaddressed != own or answers_us,
         reply_to=str(replied.message_id) if replied else None,
         enclosures=enclosures + answered.enclosures,
+        has_quotation=any(each.kind == "quoted" for each in enclosures),
         attachments=attachments,
         replied_files=answered.files,
         expects_more=message.media_group_id is not None,

@@ -108,7 +108,7 @@ def is_mid_paste(dialogue: Dialogue) -> bool:
     batch = open_batch(dialogue)
     if not (batch and batch.said and is_mid_burst(dialogue)):
         return False
-    return _may_be_cut(dialogue, batch.said[-1].text)
+    return may_be_cut(dialogue, batch.said[-1].text)
 
 
 def follows_closely(dialogue: Dialogue, earlier: float) -> bool:
@@ -209,10 +209,10 @@ def _waiting_for(dialogue: Dialogue, target: Target | None, latest: Batch | None
 
 def _is_incomplete(dialogue: Dialogue, incoming: Incoming) -> bool:
     """Returns whether a message is part of a paste or an album, or a forward or file alone."""
-    return incoming.expects_more or not incoming.text or _may_be_cut(dialogue, incoming.text)
+    return incoming.expects_more or not incoming.text or may_be_cut(dialogue, incoming.text)
 
 
-def _may_be_cut(dialogue: Dialogue, text: str) -> bool:
+def may_be_cut(dialogue: Dialogue, text: str) -> bool:
     """Returns whether a text is so long that the sender's app may have cut it from a longer one."""
     shortest = _SHORTEST_PART.get(dialogue.tx.settings.chats[dialogue.place.bot].provider)
     return shortest is not None and utf16_length(text) >= shortest

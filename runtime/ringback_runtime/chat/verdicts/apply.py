@@ -7,8 +7,9 @@ from itertools import islice
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals import chat_posts, wording
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.approvals.questions import LONGEST_WORDS
+from ringback_runtime.approvals.questions import require_short
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
+from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.verdicts import next_message, questions
 from ringback_runtime.chat.verdicts.parse import (
@@ -19,6 +20,7 @@ from ringback_runtime.chat.verdicts.parse import (
     is_still_a_command,
     read_answer,
     take_digits,
+    yes_or_no,
 )
 from ringback_runtime.chat.verdicts.second_factor import Factors, awaiting_code, seek_proof
 from ringback_runtime.chat.words import as_number, take_word
@@ -27,6 +29,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Level
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.digits import could_be_a_pin
 
 _MOST_NAMED = 10
 _MOST_SPOKEN_WORDS = 6  # "Yes", and a code spelled out.
@@ -59,7 +62,7 @@ def apply_verdict(
             _answer_late(dialogue, attempt.approval, attempt.rest if attempt.word == "no" else "")
         _tidy_up(dialogue, attempt.approval, tapped)
         return True
-    if next_message.decline_reason(dialogue, text):
+    if next_message.answer_offer(dialogue, text, link):
         return True
     meant = [answer] if answer and is_named else _implied(dialogue, text, link, factors)
     if len(meant) > 1:
@@ -76,6 +79,28 @@ def apply_verdict(
         _answer_late(dialogue, approval, meant[0].rest if meant[0].word == "no" else "")
     _tidy_up(dialogue, approval, tapped)
     return True
+
+
+def can_be_a_verdict(dialogue: Dialogue, incoming: Incoming, link: Link | None) -> bool:
+    """Returns whether a verdict could carry all that a message holds, which is only words.
+
+    Any other message is a follow-up. It raises if that is for a desk's agent, which takes none.
+    """
+    text, answer = incoming.text, read_answer(incoming.text)
+    is_bare = answer and (answer.looks_like_one or not answer.code)
+    is_terse = is_bare or as_number(text) or could_be_a_pin(text) or yes_or_no(text)
+    has_more = incoming.attachments or incoming.has_forward
+    if not (has_more or (incoming.has_quotation and not is_terse)):
+        return True
+    approval = dialogue.tx.require(Approval, link.approval) if link and link.approval else None
+    is_open = approval and (approval.state == "pending" or approval.held_until > dialogue.tx.now)
+    is_spoken = any(each.voice for each in incoming.attachments)
+    if approval and approval.desk and is_open and not (is_spoken or is_still_a_command(text)):
+        raise RingbackError(
+            f"{approval.asker} can be sent only your own words from here, so I did nothing;"
+            " send them with no file or quote"
+        )
+    return False
 
 
 def pressed_by_number(dialogue: Dialogue, text: str, link: Link | None) -> str:
@@ -108,7 +133,8 @@ def how_to_answer_questions(dialogue: Dialogue) -> str:
 def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Factors) -> bool:
     """Refuses a voice note that sounds like a verdict, and returns whether it did.
 
-    A voice note never counts as a verdict.
+    A voice note never counts as a verdict. In reply to a task's question it is a follow-up, which
+    a tap can then make the answer.
     """
     tx = dialogue.tx
     if dialogue.caller.trust is not Trust.PAIRED:
@@ -117,6 +143,9 @@ def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Fa
     # Wider than for typing, since a code is seldom heard as its five letters.
     is_short = len(text.split()) <= _MOST_SPOKEN_WORDS
     sounds_like_one = (is_short and _SOUNDS_LIKE_A_VERDICT.match(text)) or as_number(text)
+    attempt = questions.attempt_by_reply(dialogue, text, link)
+    if attempt and attempt.approval.task and not sounds_like_one:
+        return False
     if not (is_implied or (sounds_like_one and not _answers_the_agent(tx, link))):
         return False
     if waiting := _list_pending(tx):
@@ -137,11 +166,10 @@ def _give(
     # With a second factor, `confirm` proves nothing, and only chooses the call.
     words = (replace(answer, word="yes") if factors else answer).as_on_a_button
     if allow and not chat_posts.was_offered(tx, approval, dialogue.place, words):
-        dialogue.say("That is not one of its answers, so the request is still waiting.")
+        dialogue.say(wording.NOT_AN_ANSWER)
         chat_posts.show(tx, approval, dialogue.place)
         return
-    if len(answer.rest) > LONGEST_WORDS:
-        raise RingbackError(f"that is over {LONGEST_WORDS:,} characters, so it is still waiting")
+    require_short(answer.rest)
     message = chat_posts.message_in(tx, approval, dialogue.place)
     verdict = Verdict(
         approval.key,
@@ -194,19 +222,22 @@ def _implied(dialogue: Dialogue, text: str, link: Link | None, factors: Factors)
     is_code = factors.authenticator and digits and WORDS.get(before.lower(), before) in ("", "yes")
     if is_code and (approval is None or approval.rating.level is Level.CONFIRM):
         return awaiting_code(dialogue, digits, link)
-    answer = _as_reply(approval, text) if approval and not approval.request.options else None
+    answer = _as_reply(dialogue.tx, approval, text) if approval else None
     return [answer] if answer else []
 
 
-def _as_reply(approval: Approval, text: str) -> Answer | None:
+def _as_reply(tx: Transaction, approval: Approval, text: str) -> Answer | None:
     """Reads a reply to an approval's message as a verdict, which then needs no code.
 
     Any words in reply to a desk's denied request are the reason, as no task could take them.
     """
+    if approval.request.options:
+        return None
     first, rest = take_word(text)
     if first in WORDS and not rest:
         return Answer(WORDS[first], approval.key, "")
-    if not text or is_still_a_command(text):
+    is_awaited = next_message.is_awaited_reason(tx, approval, text)
+    if not text or (is_still_a_command(text) and not is_awaited):
         return None
     if approval.state != "pending":
         is_reason = approval.desk and approval.state == "denied"
@@ -242,6 +273,6 @@ def _ask_which(dialogue: Dialogue, text: str) -> bool:
 def _list_pending(tx: Transaction) -> str:
     """Returns a line for each pending approval, saying how to answer it, or "" if there is none."""
     return "".join(
-        f"\n{wording.who(each).rstrip(',')}: yes {each.key} or no {each.key}"
+        f"\n{wording.who(each).rstrip(',')}: {wording.how_to_answer(each)}"
         for each in islice(tx.scan(Approval, "pending"), _MOST_NAMED)
     )

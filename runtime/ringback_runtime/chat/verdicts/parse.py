@@ -12,6 +12,10 @@ from ringback_runtime.store.transaction import Transaction
 
 WORDS = {"yes": "yes", "y": "yes", "no": "no", "n": "no", "confirm": "confirm"}
 
+_IN_PLAIN_WORDS = re.compile(
+    r"(?i)(?:(?P<yes>y|yes|yeah|yep|yup|ok|okay|sure|right|correct|\N{THUMBS UP SIGN})"
+    r"|(?P<no>n|no|nope|nah|no (?:reason|others|more)))(?:,? (?:please|thanks|thank you))?[.! ]*"
+)
 _CODE = re.compile(f"[{CODE_LETTERS}]{{5}}")
 _MARKED = re.compile(r"[/!]/?[\w@:-]+(\s|$)")
 _LOCKDOWN = re.compile(r"(?i)\W*lock\s*down\b")
@@ -57,6 +61,15 @@ def read_answer(text: str) -> Answer | None:
         return None
     rest, digits = (rest, "") if word == "no" else take_digits(rest)
     return Answer(word, *take_word(rest), digits)
+
+
+def yes_or_no(text: str) -> str:
+    """Returns "yes" or "no" if that is all that the text says, in any usual words, or else "".
+
+    It is for Ringback's own questions. A verdict takes only the exact words.
+    """
+    found = _IN_PLAIN_WORDS.fullmatch(text)
+    return str(found.lastgroup) if found else ""
 
 
 def is_pick(text: str) -> bool:

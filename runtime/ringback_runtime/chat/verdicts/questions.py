@@ -10,22 +10,29 @@ from itertools import islice
 
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals import chat_posts, questions, wording
-from ringback_runtime.approvals.approval import Approval, latest
+from ringback_runtime.approvals.approval import Approval, latest, next_in_set
 from ringback_runtime.approvals.chat_posts import DONE, NONE, PICK
 from ringback_runtime.approvals.questions import Reply, option_named, read_reply
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict, tick
 from ringback_runtime.channels.chat import Button
+from ringback_runtime.chat.batches.collect import may_be_cut
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.verdicts import next_message
-from ringback_runtime.chat.verdicts.parse import WORDS, approval_with, is_still_a_command
+from ringback_runtime.chat.verdicts.parse import (
+    WORDS,
+    approval_with,
+    is_pick,
+    is_still_a_command,
+    yes_or_no,
+)
 from ringback_runtime.chat.words import as_number, take_word
 from ringback_runtime.delivery.posts import Link
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.task import Task
 
-_SAID = "said"
-_PICKED = re.compile(rf"({_SAID} |[+-]|)([0-9]{{1,6}})")
+_SAID, _AGAIN = "said", "again"
+_PICKED = re.compile(rf"(?:{_SAID} |[+-])?[0-9]{{1,6}}|[0-9]{{1,2}}(?:,[0-9]{{1,2}})+")
 _MOST_OFFERED = 3
 _LONGEST_NAME = 200
 
@@ -60,6 +67,8 @@ def attempt_by_reply(dialogue: Dialogue, text: str, link: Link | None) -> Attemp
     approval = dialogue.tx.require(Approval, link.approval) if link and link.approval else None
     if not (link and approval and approval.request.options and text):
         return None
+    if approval.state == "pending" and (pick := _reply_to_offer(dialogue, text, link)):
+        return attempt_in(dialogue.tx, pick)
     is_name = _is_name(approval, text)
     number = None if is_name else as_number(text)
     if number and number <= len(link.choices) and dialogue.numbers_its_buttons:
@@ -67,7 +76,8 @@ def attempt_by_reply(dialogue: Dialogue, text: str, link: Link | None) -> Attemp
     is_terse = is_name or number or text.casefold().rstrip(".!") in WORDS
     if approval.state != "pending" and approval.task and not is_terse:
         return None  # It is a follow-up.
-    if approval.ticked and not is_name and take_word(text) == (DONE, ""):
+    has_no_others = yes_or_no(text) == "no" and not link.choices
+    if approval.ticked and not is_name and (has_no_others or take_word(text) == (DONE, "")):
         return Attempt(approval, PICK, DONE)
     if is_still_a_command(text, is_an_option=is_name):
         return None
@@ -79,11 +89,15 @@ def answer(dialogue: Dialogue, attempt: Attempt, *, tapped: str | None) -> None:
     tx, approval, place = dialogue.tx, attempt.approval, dialogue.place
     is_tap = tapped is not None and tapped == chat_posts.message_in(tx, approval, place)
     reply = reply_in(tx, attempt)
-    if reply is None or (reply.chosen and not chat_posts.was_asked(tx, approval, place)):
-        dialogue.say("That is not one of its answers, so the request is still waiting.")
+    if (attempt.word, attempt.rest) == (PICK, _AGAIN):
+        dialogue.say("Then it is still waiting.")
+        chat_posts.show(tx, approval, place)
+    elif reply is None or (reply.chosen and not chat_posts.was_asked(tx, approval, place)):
+        dialogue.say(wording.NOT_AN_ANSWER)
         chat_posts.show(tx, approval, place)
     elif not attempt.is_whole:
         tick(tx, approval, reply.chosen[0], is_on=attempt.rest.startswith("+"))
+        next_message.expect(dialogue, approval.key)
         if not is_tap:
             so_far = questions.names_of(approval.request, approval.ticked) or "nothing"
             words = f'So far: {so_far}. Reply with any others, or with "{DONE}".'
@@ -129,7 +143,8 @@ def remind(dialogue: Dialogue, task: Task, words: str) -> bool:
         return False
     code = approval.key
     if not approval.request.options:
-        dialogue.say(f"{words} It is still waiting: yes {code} or no {code}", task=task.id)
+        how = wording.how_to_answer(approval)
+        dialogue.say(f"{words} It is still waiting: {how}", task=task.id)
         return True
     use = Button(label="That is my answer", says=f"{PICK} {code} {_SAID} {len(task.followups)}")
     dialogue.say(f"{words} Is it the answer?", buttons=[use], task=task.id, approval=code)
@@ -147,8 +162,9 @@ def _settle(dialogue: Dialogue, approval: Approval, reply: Reply, *, is_tap: boo
         raise RingbackError(f"{wording.SWITCHED_OFF} {approval.key}")
     if effect is not Effect.SETTLED:
         raise RingbackError("that question can no longer be answered")
-    if approval.next_code:
-        next_message.expect(dialogue, approval.next_code)
+    # The rest of a paste that their app has split must not answer the next question.
+    following = None if may_be_cut(dialogue, reply.words) else next_in_set(tx, approval)
+    next_message.expect(dialogue, following.key if following else None)
 
 
 def _picked(tx: Transaction, approval: Approval, what: str) -> Reply | None:
@@ -160,24 +176,37 @@ def _picked(tx: Transaction, approval: Approval, what: str) -> Reply | None:
         if not approval.ticked:
             raise RingbackError("nothing is picked yet, so the question is still waiting")
         return Reply(chosen=approval.ticked)
-    if not (found := _PICKED.fullmatch(what)):
+    if not _PICKED.fullmatch(what):
         return None
-    how, index = found[1].strip(), int(found[2]) - 1
-    if how == _SAID:
+    indexes = sorted({int(each) - 1 for each in re.findall("[0-9]+", what)})
+    if what.startswith(_SAID):
         followups = tx.require(Task, str(approval.task)).followups if approval.task else []
-        return read_reply(question, followups[index].text) if 0 <= index < len(followups) else None
-    is_valid = 0 <= index < len(question.options) and (question.takes_several or not how)
-    return Reply(chosen=(index,)) if is_valid else None
+        is_known = 0 <= indexes[0] < len(followups)
+        return read_reply(question, followups[indexes[0]].text) if is_known else None
+    are_its_own = indexes[0] >= 0 and indexes[-1] < len(question.options)
+    is_valid = are_its_own and (question.takes_several or what.isdecimal())
+    return Reply(chosen=tuple(indexes)) if is_valid else None
+
+
+def _reply_to_offer(dialogue: Dialogue, text: str, link: Link) -> str | None:
+    """Returns what a yes or no means in reply to "Is it ...?", in a button's words.
+
+    It answers Ringback, and so is never the agent's option of that name.
+    """
+    if not (len(link.choices) == 1 and is_pick(link.choices[0])):
+        return None
+    word = "yes" if dialogue.numbers_its_buttons and as_number(text) == 1 else yes_or_no(text)
+    return {"yes": link.choices[0], "no": f"{PICK} {link.approval} {_AGAIN}"}.get(word)
 
 
 def _offer_options(dialogue: Dialogue, approval: Approval, chosen: tuple[int, ...]) -> None:
     """Asks whether these options are the answer to a question, with a button that says so."""
     names, code = questions.names_of(approval.request, chosen), approval.key
-    picks = f"{PICK} {code} {chosen[0] + 1}"
+    picks = f"{PICK} {code} {','.join(str(index + 1) for index in chosen)}"
     dialogue.say(
         f"{wording.who(approval)} is waiting for an answer. Is it {names}?",
-        buttons=[Button(label="That is my answer", says=picks)] if len(chosen) == 1 else [],
-        footer=["You can also reply to this message with your answer."],
+        buttons=[Button(label="That is my answer", says=picks)],
+        footer=["If not, reply to this message with your answer."],
         task=approval.task,
         approval=code,
     )
