@@ -53,6 +53,8 @@ def test_a_question_about_waiting_work_is_answered_without_checking_it_again(age
     assert checks_after("what else?", agent.command("echo b > first")) == 2
     (live.orchard.path / "harvest.py").write_text("# The owner's edit\n")
     assert checks_after("does it still hold?") == 3
+    live.set_project(check="echo another has run", worktrees=True)
+    assert checks_after("and does it now?") == 4
 
 
 def test_tasks_run_side_by_side_and_a_stopped_one_keeps_its_changes(agent_named, live):

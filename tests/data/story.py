@@ -137,6 +137,11 @@ def use_every_channel(world, chat, terminal, start_discord):
     world.context.transact(lambda tx: record_usage(tx, "claude", None, used))
     chat.say("/diff 1")
     chat.say("tally these", files={"fruit.txt": b"plum\npear\n"})
+    world.sleep(0)
+    chat.say("never mind")
+    world.sleep = lambda _seconds: None  # What is sent from here on is left waiting.
+    chat.say("", files={"more.txt": b"fig\n"})
+    browser.say("what are my schedules?")
     chat.say("", voice=b"OggS")
     terminal.output("away")
     terminal.output("approvals.disable")

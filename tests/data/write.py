@@ -51,6 +51,8 @@ def write(fixture, root, stack):
     story.set_up(terminal, live.installation, orchard)
     with closing(live):
         story.run_an_agent(live)
+    for history in (root / DATA).rglob("*.jsonl"):  # The agent's prompt names this checkout.
+        history.write_text(history.read_text().replace(sys.executable, "python"))
 
     world = World(root, environment, twilio, model, now=time.time())
     stack.callback(world.close)
@@ -79,8 +81,6 @@ def _save_machine(fixture, root, world):
         is_data = not set(Path(entry.name).parts) & set(_NOT_DATA)
         return entry.replace(uid=0, gid=0, uname="", gname="", deep=False) if is_data else None
 
-    for history in (root / DATA / "agents").rglob("*.jsonl"):  # Its prompt names this checkout.
-        history.write_text(history.read_text().replace(sys.executable, "python"))
     world.context.store.scrub()  # Which moves all from the log into the file.
     with tarfile.open(fixture.machine, "w:xz") as archive:
         for folder in (CONFIG, DATA, PROJECT):

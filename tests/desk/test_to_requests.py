@@ -54,7 +54,7 @@ def test_a_command_is_shown_with_its_folder_unless_that_is_the_projects_top(
     live, consider, home, program
 ):
     name, request, level = consider("Bash", PUSH | {"description": "Only looks"}, program=program)
-    assert (name, request.texts, level) == ("orchard", (PUSH["command"], ""), "ask")
+    assert (name, *filter(None, request.texts), level) == ("orchard", PUSH["command"], "ask")
     for folder, expected in ((live.orchard.path / "shed", "orchard"), (home, "home")):
         name, request, level = consider("Bash", PUSH, folder, program)
         assert (name, level) == (expected, "confirm")

@@ -56,6 +56,8 @@ class Ledger:
     """The task's last run left a merge or rebase unfinished, so its files may hold conflicts."""
     started_from: int | None = None
     """A digest of the owner's files as the task's last run found them."""
+    started_with: str = ""
+    """The project's settings at that time, such as its check."""
     is_pruned: bool = False
     """The record of the applied changes was dropped to save disk, so they cannot be undone."""
     branch: str | None = None

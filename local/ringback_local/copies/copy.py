@@ -229,6 +229,7 @@ class Copy:
         with changes.opened() as ledger:
             delta, ledger.is_midway = found.delta, False
             ledger.started_from = self.began.digest
+            ledger.started_with = changes.project.model_dump_json()
             for inside, began in self.began.repositories.items():
                 if changes.folder.history(inside):
                     commits = Commits(changes, ledger, delta, self._remotes(inside), self.mirror)

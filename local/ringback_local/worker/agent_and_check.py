@@ -124,7 +124,8 @@ class Work:
         check = last.evidence.check if last and last.state is State.DONE and last.evidence else None
         if not (check and check.result and task.is_question and ledger.waiting):
             return None
-        is_same = ledger.started_from == self.copy.began.digest and not task.is_carrying_on
+        now = self.copy.began.digest, self._changes.project.model_dump_json()
+        is_same = (ledger.started_from, ledger.started_with) == now and not task.is_carrying_on
         return check if is_same and self.copy.changed_files() == ledger.waiting.files else None
 
     def _done(self, account: str, check: Check) -> Outcome:

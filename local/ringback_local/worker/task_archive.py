@@ -64,7 +64,7 @@ def _write_changes(changes: TaskChanges, archive: ZipFile) -> Iterator[str]:
     with locking(changes.store.folder, is_shared=True):
         if (ledger := changes.ledger()).standing != "none":
             # What describes this machine's folder, and the owner's yes to using it, stay behind.
-            moved = replace(ledger, top="", unfinished=None, started_from=None)
+            moved = replace(ledger, top="", unfinished=None, started_from=None, started_with="")
             moved.ignored, moved.removed, moved.lent = [], [], []
             archive.writestr(_name_in_archive(folder / LEDGER, folder), json.dumps(asdict(moved)))
             contents = changes.store.packed(ledger.entries())

@@ -215,7 +215,7 @@ class Settings(ChatSettings):
     keep_awake: bool = True
     """Whether running work, and half an hour of waiting, keeps the machine from going to sleep."""
     keep_ready_minutes: float = Field(5, ge=0, le=240)
-    """How long after a run agents stay open for your next message. They hold about 300 MB."""
+    """How long after a run agents stay open for your next message. They hold about 270 MB."""
     mount_copies: bool = True
     """Whether a task sees its copy at the project's own path. On macOS it never does."""
     copies_limit_gb: float = Field(10, gt=0)

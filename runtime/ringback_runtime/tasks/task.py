@@ -224,7 +224,7 @@ class Task(Record):
     def is_question(self) -> bool:
         """Whether the task's latest message looks like a question.
 
-        That decides only when it gets its turn to run.
+        That decides only when it gets its turn, and whether unchanged work is checked again.
         """
         words = self.followups[-1].text if self.followups else self.description
         has_mark = words.rstrip().endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
