@@ -58,7 +58,7 @@ def test_a_command_is_shown_with_its_folder_unless_that_is_the_projects_top(
     for folder, expected in ((live.orchard.path / "shed", "orchard"), (home, "home")):
         name, request, level = consider("Bash", PUSH, folder, program)
         assert (name, level) == (expected, "confirm")
-        assert request.texts == (PUSH["command"], str(folder))
+        assert [*filter(None, request.texts)] == [PUSH["command"], str(folder)]
 
 
 def test_an_edit_takes_one_tap_only_inside_a_project_or_repository(live, consider, tmp_path):

@@ -12,6 +12,7 @@ from ringback_local.processes.children import module_command
 
 _TIMEOUT_SECONDS = 600
 _RESULT = r"^Task 1 in orchard (is done|finished|failed|was interrupted)"
+_PROGRESS = r"^Task 1 in orchard is (queued|running|waiting)"
 _REQUEST = r"Send .*no [a-z]{5}"
 _NEEDS_PIN = "needs your PIN"
 _RESULT_OR_REQUEST = f"{_RESULT}|{_REQUEST}|{_NEEDS_PIN}"
@@ -30,9 +31,12 @@ def carry_on_in_chat(chat: DemoTelegram, installation: Installation) -> None:
     subprocess.run(pairing, env=installation.environment, capture_output=True, check=True)
     _read(chat, "^Paired")
     _write(chat, f"task 1: {FOLLOW_UP}")
-    _read(chat, "^Task 1 in orchard is (queued|running|waiting)")
-    while re.search(_REQUEST, (message := _read(chat, _RESULT_OR_REQUEST)).text):
+    message = _read(chat, f"{_PROGRESS}|{_RESULT_OR_REQUEST}")
+    if not re.search(_RESULT_OR_REQUEST, message.text):  # A quick answer has no progress before it.
+        message = _read(chat, _RESULT_OR_REQUEST)
+    while re.search(_REQUEST, message.text):
         _tap(chat, message, next(iter(message.buttons)))
+        message = _read(chat, _RESULT_OR_REQUEST)
     if _NEEDS_PIN in message.text:  # Only a live agent asks for such a thing.
         _write(chat, "stop")
         _read(chat, "cancelled task 1")
