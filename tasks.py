@@ -36,7 +36,7 @@ def _fetch(name: str) -> None:
 BENCHMARKS = {
     **dict.fromkeys(("webhook", "relay_turn", "chat_approval", "answers", "flood")),
     **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "indexing", "shell_call")),
-    **dict.fromkeys(("copies", "stalled", "redaction", "sessions")),
+    **dict.fromkeys(("copies", "stalled", "redaction", "features")),
     "cold_start": "wheels",
     "word_errors": "speech",
     "spoken_turn": "speech",

@@ -3,6 +3,7 @@
 Words are drawn by Zipf's law, so that a few are in a large share of the transcripts' lines.
 """
 
+import time
 from functools import partial
 from itertools import accumulate, product
 
@@ -13,8 +14,10 @@ from ringback_runtime.calls.call import Call
 from ringback_runtime.chat.dedupe import Seen
 from ringback_runtime.memory import notebook
 from ringback_runtime.store.interface import MOST_WRITES
+from ringback_runtime.tasks.queue import Tally
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.utterances import Utterance
+from tests.support.saved_sessions import said_to_codex, save_claudes, save_codexs
 
 LINES_IN_A_CALL, WORDS_IN_A_LINE = 50, 8
 WORDS = ["".join(each) for each in product("bdfgklmnprt", "aiou", "bdgkmnprt", "aou", "bdgkmnprt")]
@@ -34,6 +37,18 @@ def fill(context, dice, *, tasks, calls, events):
         for first in range(0, count, MOST_WRITES):
             numbers = range(first, min(first + MOST_WRITES, count))
             context.transact(lambda tx, add=add, these=numbers: [add(tx, n, dice) for n in these])
+    context.transact(lambda tx: tx.put(Tally(key="tasks", last_id=tasks)))
+
+
+def save_sessions(home, folder, count):
+    """Saves this many desk sessions of 1 MB for each of Claude Code and Codex."""
+    text, now = "plums " * 660, time.time()
+    claudes = [{"type": "assistant", "message": {"content": text}}] * 250
+    codexs = [said_to_codex(text)] * 250
+    for number in range(count):
+        request, at = f"Count the crates in shed {number}", now - 600 - number * 60
+        save_claudes(home, folder / f"part-{number % 10}", request, at, *claudes)
+        save_codexs(home, folder, request, at, *codexs, base_instructions=text * 5)
 
 
 def add_call(tx, number, dice):
