@@ -1,6 +1,7 @@
 """Defines the events that a host (the local server or Lambda) gives handlers, and their replies."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from threading import Semaphore
 from typing import Protocol
@@ -85,6 +86,9 @@ class Host(Protocol):
     """Whether a socket's frames are handled one at a time, in the order that they were sent."""
     lobby: Semaphore
     """The slots for long-polling requests. They are limited, so that a call can always be taken."""
+
+    def watch(self) -> AbstractContextManager[Callable[[float], object]]:
+        """Lends a long poll a function that sleeps, until any `Topic.NEWS` since it was lent."""
 
     def can_hear(self) -> bool:
         """Returns whether the host is ready to transcribe a call. It may wait a few seconds."""

@@ -8,7 +8,7 @@ from ringback_runtime.context import Context
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.2  # For the changes that wake nobody, such as a line of a call.
 
 
 def await_change(
@@ -27,8 +27,9 @@ def await_change(
         return look(), False
     try:
         give_up_at = context.clock.time() + seconds
-        while not is_news(seen := look()) and context.clock.time() < give_up_at:
-            context.clock.sleep(_POLL_SECONDS)
+        with host.watch() as sleep:
+            while not is_news(seen := look()) and context.clock.time() < give_up_at:
+                sleep(_POLL_SECONDS)
         return seen, True
     finally:
         host.lobby.release()

@@ -23,6 +23,7 @@ COURIER, TURNS, DEAD_LETTERS = "courier", "turns", "dead-letters"
 _FOR_MACHINES = {Topic.WORKER, Topic.BOTS, Topic.HOUSEKEEPING}
 _FOR_LOOPBACK_BOTS = {Topic.POSTS, Topic.FILES}
 _FOR_BOTH = {Topic.VOICE}
+_NOT_FOR_COURIER = {*_FOR_MACHINES, Topic.NEWS}  # No function waits for news.
 _POLL_SECONDS = 20
 _NO_QUEUE = ("QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue")
 
@@ -42,7 +43,7 @@ class Queues:
         has_loopback_bot = any(bot.is_on_loopback for bot in context.settings.bots.values())
         for_machines = _FOR_MACHINES | _FOR_LOOPBACK_BOTS if has_loopback_bot else _FOR_MACHINES
         relayed = (for_machines | _FOR_BOTH).intersection(topics)
-        if jobs := [{"topic": topic} for topic in topics if topic not in _FOR_MACHINES]:
+        if jobs := [{"topic": topic} for topic in topics if topic not in _NOT_FOR_COURIER]:
             self._send_if_possible(COURIER, *jobs)
         try:
             machines = online(context.read()) if relayed else {}

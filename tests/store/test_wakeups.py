@@ -3,7 +3,9 @@ import resource
 from contextlib import ExitStack, closing
 
 from ringback_local.machine.wakeups import Wakeups
+from ringback_local.server.sockets import LocalHost
 from ringback_runtime.store.records import Topic
+from tests.support.page import Browser
 
 
 def test_a_process_with_over_a_thousand_open_files_is_still_woken(relay):
@@ -18,3 +20,18 @@ def test_a_process_with_over_a_thousand_open_files_is_still_woken(relay):
         assert not waiter.wait(0)
         wakeups.wake(Topic.CALLS)
         assert waiter.wait(5)
+
+
+def test_a_long_poll_is_woken_by_a_line_a_task_or_a_request(relay):
+    browser, run = Browser(relay).sign_in(), relay.installation.wakeups.directory
+    with LocalHost(relay.installation).watch() as sleep:
+        assert not sleep(0)
+        browser.say("fix the plums")
+        assert (sleep(0), sleep(0)) == (True, False)
+        relay.sleep(5)
+        sleep(0)
+        claim = relay.claim("1")
+        assert (sleep(0), sleep(0)) == (True, False)
+        relay.ask(claim)
+        assert sleep(0)
+    assert not list(run.glob("news.*"))

@@ -6,6 +6,7 @@ The test plays the worker, so that a task can do in an instant what the test nee
 
 import select
 from collections import deque
+from contextlib import nullcontext
 from functools import partial
 from threading import Semaphore
 
@@ -112,6 +113,9 @@ class World:
         return bool(ready)
 
     # The host, as handlers see it.
+
+    def watch(self):
+        return nullcontext(self.sleep)
 
     def can_hear(self):
         return self.has_speech

@@ -3,7 +3,8 @@
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from functools import cache
 from threading import Semaphore
@@ -68,6 +69,9 @@ class LambdaHost:
             if pin.source and published and not published.has_pin:
                 self._context.transact(note_enrolment)
         return self._context
+
+    def watch(self) -> AbstractContextManager[Callable[[float], object]]:
+        return nullcontext(self._context.clock.sleep)
 
     def can_hear(self) -> bool:
         """Returns False, because Lambda has no speech models."""

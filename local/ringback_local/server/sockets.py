@@ -4,6 +4,8 @@ import logging
 import queue
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
 from simple_websocket import Server
 
@@ -35,6 +37,11 @@ class LocalHost:
         self._unadmitted: list[Connection] = []
         self._admitting = threading.Lock()
         self._preloader = Preloader()
+
+    @contextmanager
+    def watch(self) -> Iterator[Callable[[float], object]]:
+        with closing(self._installation.wakeups.listen(Topic.NEWS)) as waiter:
+            yield waiter.wait
 
     def can_hear(self) -> bool:
         return self._preloader.await_speech(self._installation.context().settings) is not None

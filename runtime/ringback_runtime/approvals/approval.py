@@ -38,7 +38,7 @@ class Approval(Record):
     """
 
     kind = "approval"
-    wakes = (Topic.WORKER, Topic.CALLS)
+    wakes = (Topic.WORKER, Topic.CALLS, Topic.NEWS)
 
     task: int | None = None
     run: int = 0

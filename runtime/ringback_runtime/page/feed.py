@@ -8,7 +8,7 @@ from ringback_runtime.channels.chat import Button
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.delivery.posts import Piece
-from ringback_runtime.store.records import Record
+from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.transaction import Transaction
 
 _MOST_KEPT = 200
@@ -47,6 +47,7 @@ class Feed(Record):
     """The counters for the page's chat, and how long the page counts as being watched."""
 
     kind = "feed"
+    wakes = (Topic.NEWS,)
 
     key: str = _KEY
     latest: int = 0

@@ -29,6 +29,7 @@ class Topic(StrEnum):
     MEMORY = "memory"
     READINGS = "readings"
     HOUSEKEEPING = "housekeeping"
+    NEWS = "news"
 
 
 def _redacted(text: str, info: ValidationInfo | SerializationInfo) -> str:

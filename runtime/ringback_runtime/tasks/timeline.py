@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ringback_runtime.store.records import Prose, Record
+from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.task import State, Task
@@ -31,6 +31,7 @@ class Timeline(Record):
     """The latest events of one task, oldest first."""
 
     kind = "timeline"
+    wakes = (Topic.NEWS,)
 
     events: list[Event] = []
     progress: Progress | None = None
