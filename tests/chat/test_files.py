@@ -36,13 +36,13 @@ def test_the_agent_reads_what_was_sent_and_sends_a_file_back(either_host, live_c
     live.model.agent(
         "tally these",
         lambda request: Use("Read", {"file_path": attached(request)}),
-        lambda request: bash(f"sort {attached(request)} > सूची.txt"),
-        "Sorted.\n\nAttach: सूची.txt",
+        lambda request: bash(f"sort '{attached(request)}' > 'नई सूची.txt'"),
+        "Sorted.\n\nAttach: नई सूची.txt",
     )
     live_chat.say("tally these", files={"बगीचे के फल.txt": b"plum\npear\n"})
-    assert "Attached: सूची.txt" in live_chat.wait_for("is done|wants to|failed").text
+    assert "Attached: नई सूची.txt" in live_chat.wait_for("is done|wants to|failed").text
     assert "plum" in live.tool_results()[0]
-    assert live_chat.wait_for("^$").file == ("सूची.txt", b"pear\nplum\n")
+    assert live_chat.wait_for("^$").file == ("नई सूची.txt", b"pear\nplum\n")
 
 
 @pytest.mark.sandbox
@@ -114,16 +114,20 @@ def test_only_an_ordinary_file_of_the_project_is_sent(world, tmp_path, named, wh
     [
         ("../../etc/passwd", "passwd"),
         ("C:\\Users\\a\\b.txt", "b.txt"),
-        ('a"\r\n$(rm) ;.txt', "a_rm_.txt"),
+        ('a"\r\n$(rm) ;.txt', "a_(rm) _.txt"),
         ("..", "file"),
         ("-rf", "rf"),
         ("prüne\u202egnp.exe", "prüne_gnp.exe"),
-        ("x" * 500 + ".png", "x" * 56 + ".png"),
-        ("बगीचे की सूची.txt", "बगीचे_की_सूची.txt"),
+        ("x" * 500 + ".png", "x" * 196 + ".png"),
+        ("बगीचे की सूची.txt", "बगीचे की सूची.txt"),
+        *((name, name) for name in ("Fern's list (2).pdf", "logo@2x.png", "[id].tsx", ".npmrc")),
+        ("a `b` & c|d>e!.txt", "a _b_ _ c_d_e_.txt"),
+        ("Shot at 9.41\u202fAM.png", "Shot at 9.41 AM.png"),
+        ("plan " + "x" * 300 + ".tar.gz", "plan " + "x" * 188 + ".tar.gz"),
         ("คำสั่ง.pdf", "คำสั่ง.pdf"),
         ("「梅」の木・一覧.csv", "「梅」の木・一覧.csv"),
         ("درخت\u200cها.md", "درخت\u200cها.md"),  # noqa: RUF001
-        ("pru\u0308ne\u00a0\N{PEAR}.png", "prüne_\N{PEAR}.png"),
+        ("pru\u0308ne\u00a0\N{PEAR}.png", "prüne \N{PEAR}.png"),
         ("\N{PEAR}" * 500 + ".png", "\N{PEAR}" * 49 + ".png"),
     ],
 )
@@ -141,13 +145,17 @@ def test_a_files_name_is_made_safe(tmp_path, given, kept):
         ("Attach: chart", "chart.png", "Attached: `chart`"),
         ("Attach\uff1achart", "chart.png", "Attached: `chart`"),
         ("![Plums by year](chart)", "chart.png", "Attached: `chart` (Plums by year)"),
+        ("- **Attach:** `chart`", "chart.png", "- Attached: `chart`"),
+        ('1. ![Plums](chart "By year")', "chart.png", "1. Attached: `chart` (Plums)"),
+        ("![](my%20chart)", "my chart.png", "Attached: `my chart`"),
         ("![Plums](https://x.test/chart)", None, "![Plums](https://x.test/chart)"),
         ("```\n![Plums](chart)\n```", None, "```\n![Plums](chart)\n```"),
     ],
 )
 def test_a_picture_is_attached_however_the_agent_names_it(world, tmp_path, line, name, said):
     (project := tmp_path / "orchard").mkdir()
-    (project / "chart").write_bytes(png())
+    for each in ("chart", "my chart"):
+        (project / each).write_bytes(png())
     task, places = world.task(world.running_task().task), world.installation.places(project)
     answer = collect(world.context, task, line, places)
     assert [*map(file_name, answer.files)] == ([name] if name else [])

@@ -1,5 +1,7 @@
 """Pictures and names on their way to a chat, and the files of a message that is replied to."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from ringback_runtime.store.files import file_key, file_name
@@ -12,7 +14,7 @@ from tests.support.signal_api import THUMBNAIL, SignalApi
 from tests.support.slack_api import EventsApi
 from tests.support.slack_workspace import Refusal
 
-HINDI = "बगीचे_की_सूची.txt"
+HINDI = "बगीचे की सूची.txt"
 
 
 def sent_by_the_agent(world, chat, files):
@@ -39,7 +41,7 @@ def lookups(chat):
 def test_pictures_go_as_pictures_and_names_keep_their_script_both_ways(world, any_chat):
     files = {
         "梅.png": png(),
-        "wave.gif": b"GIF89a",
+        "wave (2).gif": b"GIF89a",
         "a.svg": b"<svg/>",
         HINDI: b"3",
     }
@@ -58,14 +60,60 @@ def test_a_picture_that_telegram_will_not_show_goes_as_a_file(world, chat, conte
     assert not shown.is_picture
 
 
-def test_a_reply_to_the_agents_picture_goes_to_its_task_with_the_picture(world, chat):
+def test_a_reply_to_the_agents_picture_goes_to_its_task_with_the_picture(world, any_chat):
+    chat = any_chat
     [picture] = sent_by_the_agent(world, chat, {"chart.png": png()})
     chat.say("!new count the pears")
     chat.wait_for("Task 2")
     chat.say("make the bars blue", reply_to=picture)
     world.sleep(3)
     [followup] = world.task(1).followups
-    assert contents(world, followup.origin) == [png()]
+    if chat.name != "signal":  # A reply there brings only a thumbnail.
+        assert contents(world, followup.origin) == [png()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_picture_goes_once_to_a_slack_that_is_slow_to_share_it(world, stand_in, is_refused):
+    chat = world.add_chat(stand_in(EventsApi())).pair()
+    chat.service.unshared_lookups = 1
+    if is_refused:
+        chat.service.refusals["files.info"] = Refusal("service_unavailable", 503)
+    [picture] = sent_by_the_agent(world, chat, {"chart.png": png()})
+    chat.say("blue bars", reply_to=picture)
+    world.sleep(30)
+    assert bool(world.task(1).followups) != is_refused
+
+
+@pytest.mark.slow
+def test_a_table_that_is_pasted_into_slack_arrives(world, stand_in):
+    chat = world.add_chat(stand_in(EventsApi())).pair()
+    words = [{"type": "text", "text": "Pl"}, {"type": "text", "text": "um", "style": {"bold": 1}}]
+    plum = {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": words}]}
+    rows = [
+        [{"type": "raw_text", "text": "Tree | bush"}, None],
+        [plum, {"type": "raw_number", "value": 12}],
+    ]
+    pasted = {"fallback": "[no preview available]", "blocks": [{"type": "table", "rows": rows}]}
+    chat.cause(lambda: chat.service.write(Writing("add these", chat.owner), attachments=[pasted]))
+    world.sleep(3)
+    [table] = world.task().origin.enclosures
+    assert table.text == "| Tree \\| bush |  |\n| Plum | 12 |"
+
+
+@pytest.mark.slow
+def test_a_reply_to_an_alert_on_slack_brings_its_whole_card(world, stand_in):
+    chat = world.add_chat(stand_in(EventsApi())).pair()
+    chat.add_group(needs_mention=True)
+    section = {"type": "section", "text": {"type": "mrkdwn", "text": "<https://x.test/1|KeyError>"}}
+    card = {"title": "harvest.py", "fields": [{"title": "Seen", "value": "9 times"}]}
+    alert = chat.service.record(
+        chat.group, None, user="U0ALERTS", text="New error", blocks=[section], attachments=[card]
+    )
+    chat.say("mend this", reply_to=alert["ts"], group=chat.group, mentions_bot=True)
+    world.sleep(3)
+    [quotation] = world.task().origin.enclosures
+    assert quotation.text == "New error\nKeyError (https://x.test/1)\nharvest.py\nSeen: 9 times"
 
 
 def test_a_reply_to_someone_elses_photo_brings_it_as_untrusted(world, any_chat):
@@ -157,3 +205,20 @@ def test_signal_gives_no_file_from_another_chat_but_only_what_the_reply_brings(w
     chat.wait_for("I left out notes.txt, because a reply on Signal brings only its name")
     world.sleep(3)
     assert contents(world, world.task(2).origin) == [THUMBNAIL]
+
+
+@pytest.mark.parametrize("is_quiet", [False, True])
+def test_the_picture_of_a_task_with_no_chat_goes_to_the_owners(world, chat, is_quiet):
+    if is_quiet:
+        hour = datetime.fromtimestamp(world.now, UTC).hour
+        world.home.set("time_zone", "UTC")
+        world.home.set("quiet_hours", f"{hour:02}:00-{(hour + 2) % 24:02}:00")
+    world.context.files.put(key := file_key("chart.png"), png())
+    claim, outcome = world.task_from_terminal(), runs.Outcome(State.DONE, "Here.", files=(key,))
+    world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
+    world.sleep(60)
+    assert any(each.file for each in chat.messages) != is_quiet
+    chat.say("help")
+    chat.wait_for("lockdown")
+    world.sleep(2 * 3600)
+    assert [each.file for each in chat.messages if each.is_picture] == [("chart.png", png())]

@@ -96,10 +96,10 @@ class DiscordRest(ChatService):
         return event
 
     def _keep(self, file):
-        """A name keeps only its ASCII. If that changed it, the rest is in a title."""
+        """A name keeps only its plainest ASCII. If that changed it, the rest is in a title."""
         (name, content), id = file, self.new_id()
         self.files[path := f"/attachments/{id}/file?ex=1&hm=2"] = content
-        kept = name.encode("ascii", "ignore").decode()
+        kept = re.sub(r"[^A-Za-z0-9._-]", "", name.replace(" ", "_"))
         names = {"filename": kept} | ({} if kept == name else {"title": name.rpartition(".")[0]})
         return {"id": id, "size": len(content), "url": self.url + path, **names}
 

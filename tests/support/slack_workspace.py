@@ -51,6 +51,8 @@ class Workspace(ChatService):
         self.page_size = 1000
         self.pages_left = float("inf")
         """How many more pages of history the rate limit allows."""
+        self.unshared_lookups = 0
+        """How many more times an uploaded file is described as not yet in any chat."""
         self.numbers = itertools.count(1)
         self._contents = {}
         self._latest = 0
@@ -63,7 +65,7 @@ class Workspace(ChatService):
             "reactions.add": ("reactions:write", self._react),
             "conversations.history": (None, self._history),
             "conversations.replies": (None, self._replies),
-            "files.info": ("files:read", lambda form: {"file": self.files[form["file"]]}),
+            "files.info": ("files:read", self._describe),
             "files.getUploadURLExternal": ("files:write", self._begin_upload),
             "files.completeUploadExternal": ("files:write", self._complete_upload),
         }
@@ -189,7 +191,15 @@ class Workspace(ChatService):
             shown.file = self.files[file]["name"], self._contents[file]
             shown.is_picture = looks_like_a_picture(*shown.file)
 
-        return self._add(form["channel_id"], form, fill)
+        sent = self._add(chat := form["channel_id"], form, fill)
+        kind = "public" if chat.startswith("C") else "private"
+        self.files[file]["shares"] = {kind: {chat: [{"ts": sent["ts"]}]}}
+        return {"files": [{"id": file}]}
+
+    def _describe(self, form):
+        self.unshared_lookups -= 1
+        unshared = {"shares": {}} if self.unshared_lookups >= 0 else {}
+        return {"file": self.files[form["file"]] | unshared}
 
     def _keep_pace(self, chat):
         self._conversation(chat)

@@ -97,6 +97,8 @@ def test_code_outside_a_fence_keeps_its_signs(text):
             "这是<italic>重点</>内容，<strike>旧的（已删）</>方案",
         ),
         ("これは**「重要」**です", "これは<bold>「重要」</>です"),
+        ("**注意:**README已更新", "<bold>注意:</>README已更新"),
+        ("**“全部”**OK", "<bold>“全部”</>OK"),
         ("请改**`a.py`**文件", "请改<code>a.py</>文件"),
         ("**테스트(3개)**가 통과", "<bold>테스트(3개)</>가 통과"),
         ("ผล**การทดสอบ:**ผ่านทั้งหมด", "ผล<bold>การทดสอบ:</>ผ่านทั้งหมด"),
@@ -115,6 +117,7 @@ def test_styles_need_no_spaces_in_a_language_that_has_none(markdown, shown):
     "text",
     [
         "匹配*.py和*.js文件",
+        "用**kwargs和**opts传参",
         "修改了__init__.py文件",
         "路径是源码/*/测试/*/a",
         "体积是长*宽*高",

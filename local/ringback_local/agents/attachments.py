@@ -33,8 +33,11 @@ _READABLE = re.compile(rf"[^\0-\x08\x0e-\x1f\ufffd]{{{SHORTEST_SECRET},}}")
 _ATTACH = re.compile(
     r"""
       ^```.*?(?:^```|\Z)
-    | ^Attach(?::[ \t]|\uff1a)[ \t]*+`?(?P<path>[^\n`]{1,1000}?)`?[ \t\r]*$
-    | ^!\[(?P<caption>[^\n\]]{0,300})\]\(<?(?P<picture>[^\n`:<>]{1,1000})>?\)[ \t\r]*$
+    | ^(?P<bullet>[-*][ ]|[0-9]{1,2}\.[ ])?
+      (?: (?:Attach(?::[ \t]|\uff1a)|\*\*Attach(?::\*\*|\*\*:))[ \t]*+`?(?P<path>[^\n`]{1,1000}?)`?
+        | !\[(?P<caption>[^\n\]]{0,300})\]
+          \(<?(?:file://)?(?P<picture>[^\n`:<>"]{1,1000}?)>?(?:[ ]"[^\n"]{0,300}")?\)
+      )[ \t\r]*$
     """,
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
@@ -68,8 +71,11 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
     keys: list[str] = []
 
     def take(line: re.Match[str]) -> str:
-        if (named := line["path"] or line["picture"]) is None:
+        if not (named := line["path"] or (line["picture"] or "").replace("%20", " ")):
             return line[0]
+        return f"{line['bullet'] or ''}{store(named, line)}"
+
+    def store(named: str, line: re.Match[str]) -> str:
         caption = f" ({line['caption']})" if line["caption"] else ""
         try:
             if len(keys) >= _MOST_FILES:

@@ -53,7 +53,7 @@ from ringback_runtime.policy.request import Request
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import controls, runs, setbacks
-from ringback_runtime.tasks.chat_posts import Answer
+from ringback_runtime.tasks.chat_posts import Answer, place_for_files
 from ringback_runtime.tasks.plan_usage import record_usage
 from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.spend import record_spend
@@ -162,9 +162,11 @@ class DriverMonitor:
         return self._installation.context().transact(drop)
 
     def answer(self, account: str, places: Places) -> Answer:
-        """Returns the agent's report as an answer, with attached files if the task has a chat."""
+        """Returns the agent's report as an answer, with attached files if a chat can have them."""
         context, task = self._installation.context(), self.task()
-        return attachments.collect(context, task, account, places) if task.chat else Answer(account)
+        if place_for_files(context.read(), task) is None:
+            return Answer(account)
+        return attachments.collect(context, task, account, places)
 
     def start(self, launch: Launch) -> AgentProcess:
         """Starts a driver, which must then be watched."""

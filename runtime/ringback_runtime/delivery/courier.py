@@ -70,8 +70,9 @@ def _unblocked_posts(view: Transaction, bot: Bot) -> Iterator[Post]:
         if post.receipt or post.state == "sent":
             yield post
         elif post.place.key not in taken:
-            # An upload can fail while messages get through.
-            is_passed = post.is_set_aside or (post.file and post.retries)
+            # An upload can fail, or wait out quiet hours, while messages get through.
+            is_put_off = post.retries or post.not_before > view.now
+            is_passed = post.is_set_aside or (post.file and is_put_off)
             if not (is_passed or post.is_progress):
                 taken.add(post.place.key)
             if post.state == "queued":

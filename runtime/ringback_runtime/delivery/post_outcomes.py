@@ -149,7 +149,7 @@ def _record_shown(tx: Transaction, post: Post, as_shown: Post, message: str | No
         # A number in reply to progress is for the agent, unless a menu offered it as Stop.
         says = [button.says for button in choices if post.has_menu or not post.is_progress]
         about = post.model_dump(include={"task", "approval", "desk_session"})
-        tx.put(Link(key=key, **about, choices=says, made_at=tx.now))
+        tx.put(Link(key=key, **about, choices=says, has_file=bool(post.file), made_at=tx.now))
     post.message = message or post.message
     post.revision_shown, post.retries, post.problem = as_shown.revision, 0, ""
     is_resting = post.is_open and post.state == "sent"

@@ -121,6 +121,7 @@ class Link(Record):
     desk_session: str | None = None
     choices: list[str] = []
     """The words that each of the message's buttons sends when it is tapped."""
+    has_file: bool = False
     made_at: float = 0
 
 

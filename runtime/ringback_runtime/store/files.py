@@ -14,7 +14,8 @@ from ringback_runtime.text.scripts import JOINERS
 
 LARGEST_FILE = 20 * 1024 * 1024
 
-_LONGEST_NAME = 60
+_MOST_READ = 1000
+_PUNCTUATION = " ._-()[]+,=@%#~'"
 _MOST_NAME_BYTES = 200  # A file system takes 255, and a draft's name is longer than its file's.
 _PICTURES = {
     "png": rb"\x89PNG\r\n\x1a\n",
@@ -40,14 +41,15 @@ class Files(Protocol):
 def file_key(name: str) -> str:
     """Returns a new key for an attachment with this name.
 
-    The key is unique, and safe as a file's name in any folder, command or header. It keeps the
-    name's own script, but no space, ASCII symbol or hidden character.
+    The key is unique, and safe as a file's name in any folder. It keeps the name's script, spaces
+    and usual punctuation, but nothing hidden, and nothing that could run a command in a shell.
     """
-    whole = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1][-1000:])
-    letters = "".join(each if _suits_a_name(each) else " " for each in whole)
-    ending = re.sub(r"\.\.+", ".", re.sub(" +", "_", letters))[-_LONGEST_NAME:].encode()
-    safe = ending[-_MOST_NAME_BYTES:].decode(errors="ignore").lstrip(f".-{JOINERS}")
-    return f"{secrets.token_hex(4)}-{safe or 'file'}"
+    whole = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1][:_MOST_READ])
+    spaced = "".join(" " if unicodedata.category(each) == "Zs" else each for each in whole)
+    letters = "".join(each if _suits_a_name(each) else "\0" for each in spaced)
+    safe = re.sub("\0+", "_", letters).lstrip(f" -{JOINERS}").rstrip(" .")
+    short = re.sub(r"\.\.+", ".", _shortened(safe))
+    return f"{secrets.token_hex(4)}-{short or 'file'}"
 
 
 def is_file_key(key: str) -> bool:
@@ -55,7 +57,7 @@ def is_file_key(key: str) -> bool:
 
     A key from the store or an archive must be checked before it becomes a path.
     """
-    found = re.fullmatch(r"[0-9a-f]{1,8}-(.{1,60})", key)
+    found = re.fullmatch(r"[0-9a-f]{1,8}-(.{1,200})", key)
     return found is not None and all(each.isalnum() or _suits_a_name(each) for each in found[1])
 
 
@@ -81,10 +83,17 @@ def with_picture_ending(name: str, content: bytes) -> str:
     return f"{name}.{kind.removeprefix('image/')}"
 
 
+def _shortened(name: str) -> str:
+    """Returns a name that a file system can take, keeping its start and its extension."""
+    ending = found[0] if (found := re.search(r"(\.[A-Za-z0-9]{1,8}){1,2}\Z", name)) else ""
+    start = name.removesuffix(ending).encode()[: _MOST_NAME_BYTES - len(ending)]
+    return start.decode(errors="ignore") + ending
+
+
 def _suits_a_name(character: str) -> bool:
     """Returns whether a character may stand in a key. Only ASCII means anything to a shell."""
     if character.isascii():
-        return character.isalnum() or character in "._-"
+        return character.isalnum() or character in _PUNCTUATION
     return character in JOINERS or not is_hidden(character)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from ringback_runtime.access.origin import PAGE, Place
-from ringback_runtime.access.senders import direct_chats, text_message_place
+from ringback_runtime.access.senders import alerting_chats, direct_chats, text_message_place
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery import ladder, posts
 from ringback_runtime.delivery.notices import Notice, new_notice
@@ -174,6 +174,8 @@ def announce_result(tx: Transaction, task: Task, answer: Answer | None) -> None:
     call_after = tx.settings.callback_delay_seconds if task.rings_back else None
     show = partial(tell_result, tx, task, answer)
     ladder.start(tx, notice, show, call_after=call_after, texts=not task.texts_back)
+    if answer and not task.chat:
+        _post_files_elsewhere(tx, task, answer.files)
     if task.texts_back:  # This is sent apart from the ladder, which stops once a chat has it.
         set_timer(tx, Due.TEXT, task.key, after_quiet_hours(tx.settings, tx.now))
 
@@ -243,6 +245,8 @@ def post_answer(tx: Transaction, task: Task, answer: Answer) -> None:
         lost = f"I could not confirm that an answer from task {task.id} reached you."
         posts.post(tx, task.chat, heading, "\n\n", account, task=task.id, if_lost=lost)
         _post_files(tx, task, task.chat, answer.files)
+    else:
+        _post_files_elsewhere(tx, task, answer.files)
 
 
 def post_remark(tx: Transaction, task: Task, words: str) -> bool:
@@ -286,11 +290,30 @@ def bringing_up_to_date(task: int) -> Button:
     return Button(label="Bring up to date", says=f"/task {task} {BRING_UP_TO_DATE}")
 
 
-def _post_files(tx: Transaction, task: Task, place: Place, files: tuple[str, ...]) -> None:
+def place_for_files(tx: Transaction, task: Task) -> Place | None:
+    """Returns where a task's attached files go: its chat, or else one of the owner's.
+
+    The API's own task has nowhere, since its report names the files to whoever asked.
+    """
+    if task.chat or is_shared(tx, task):
+        return task.chat
+    return next(iter(alerting_chats(tx) or direct_chats(tx)), None)
+
+
+def _post_files_elsewhere(tx: Transaction, task: Task, files: tuple[str, ...]) -> None:
+    """Posts the files of a task that has no chat, such as one from a call, after quiet hours."""
+    if files and (place := place_for_files(tx, task)):
+        due_at = 0 if task.rings_back else after_quiet_hours(tx.settings, tx.now)
+        _post_files(tx, task, place, files, not_before=due_at)
+
+
+def _post_files(
+    tx: Transaction, task: Task, place: Place, files: tuple[str, ...], *, not_before: float = 0
+) -> None:
     """Posts each file that the agent attached as a message of its own."""
     for key in files:
         lost = f"I could not confirm that {file_name(key)} reached you."
-        posts.post(tx, place, file=key, task=task.id, if_lost=lost)
+        posts.post(tx, place, file=key, task=task.id, if_lost=lost, not_before=not_before)
 
 
 def progress(tx: Transaction, task: Task, place: Place) -> str:

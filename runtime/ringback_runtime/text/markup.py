@@ -17,6 +17,8 @@ from ringback_runtime.text.scripts import is_unspaced
 from ringback_runtime.text.spans import Span, Style, merged, text_of
 
 _EMPHASES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
+_STOPS = ':;,.!?)"\u201d\u2019\u2026'  # Unspaced scripts borrow these.
+_REACH = 4
 
 
 class _InlineState(StateInline):
@@ -29,7 +31,8 @@ class _InlineState(StateInline):
         scanned = super().scanDelims(start, canSplitWord)
         before = self.src[start - 1 : start]
         after = self.src[start + scanned.length : min(start + scanned.length + 1, self.posMax)]
-        if canSplitWord and is_unspaced(before + after):
+        nearby = self.src[max(start - _REACH, 0) : start].rstrip(_STOPS)[-1:]
+        if canSplitWord and is_unspaced(nearby + before + after):
             return Scanned(bool(after.strip()), bool(before.strip()), scanned.length)
         return scanned
 
@@ -126,15 +129,16 @@ def _contents(node: SyntaxTreeNode, lines: list[str], indent: str) -> Iterator[S
 
 def _inline(nodes: Sequence[SyntaxTreeNode], style: Style) -> Iterator[Span]:
     """Yields the spans of inline Markdown, in `style` unless they have a style of their own."""
-    for node in nodes:
+    # A node finds its own neighbours by a search, which would make a long paragraph quadratic.
+    for previous, node, following in zip([None, *nodes], nodes, [*nodes[1:], None], strict=False):
         match node.type:
             case "code_inline":
                 yield Span(node.content, "code")
             case "softbreak" | "hardbreak":
                 yield Span("\n")
             case "link" | "image":
-                yield from _link(node, style)
-            case kind if kind in _EMPHASES and _is_meant_as_emphasis(node):
+                yield from _link(node, style, previous.content[-1:] if previous else "")
+            case kind if kind in _EMPHASES and _is_meant_as_emphasis(node, previous, following):
                 yield from _inline(node.children, _EMPHASES[kind])
             case kind if kind in _EMPHASES:
                 mark = Span(node.markup, style)
@@ -145,11 +149,10 @@ def _inline(nodes: Sequence[SyntaxTreeNode], style: Style) -> Iterator[Span]:
                 yield Span(node.content, style)
 
 
-def _link(node: SyntaxTreeNode, style: Style) -> Iterator[Span]:
-    """Yields the spans of a link or image, always showing its address."""
+def _link(node: SyntaxTreeNode, style: Style, before: str) -> Iterator[Span]:
+    """Yields the spans of a link or image that follows `before`, always showing its address."""
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     label = list(_inline(node.children, style))
-    before = node.previous_sibling.content[-1:] if node.previous_sibling else ""
     is_joined = re.match(r"[\w)\]]", before) and not is_unspaced(before)
     if node.type == "link" and not node.markup and is_joined:
         yield from (Span("["), *label, Span(f"]({address})"))  # As in handlers[name](event).
@@ -161,17 +164,17 @@ def _link(node: SyntaxTreeNode, style: Style) -> Iterator[Span]:
         yield Span(f' "{title}"')
 
 
-def _is_meant_as_emphasis(node: SyntaxTreeNode) -> bool:
+def _is_meant_as_emphasis(node: SyntaxTreeNode, *neighbours: SyntaxTreeNode | None) -> bool:
     """Returns whether what parsed as emphasis really is, unlike `__init__.py` or `src/*/a/*.py`."""
-    before, after = (
-        each.content if each and each.type == "text" else ""
-        for each in (node.previous_sibling, node.next_sibling)
-    )
+    before, after = (each.content if each and each.type == "text" else "" for each in neighbours)
     inside = "".join(each.content for each in node.walk() if each.type in ("text", "code_inline"))
     if node.markup == "*" and _is_product(before, inside, after):
         return False
+    if re.match(r"(?:kw)?args\b", inside, re.ASCII) and re.match(r"\w", after, re.ASCII):
+        return False  # Two of Python's starred parameters.
     starts_in_code = re.match(r"[^\s(\"']", before[-1:]) and not _is_prose(node, before, inside)
-    ends_in_code = re.match(r"\w|\.\w", after) and not _is_prose(node, inside, after)
+    words = inside.rstrip(_STOPS) if is_unspaced(inside[-_REACH:]) else inside
+    ends_in_code = re.match(r"\w|\.\w", after) and not _is_prose(node, words, after)
     if starts_in_code or ends_in_code or after.startswith("/"):
         return False
     has_space = any(" " in each.content for each in node.walk() if each.type == "text")

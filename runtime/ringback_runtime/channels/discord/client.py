@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -93,8 +94,10 @@ class DiscordClient:
         if len(content) > _LARGEST_UPLOAD:
             limit = _LARGEST_UPLOAD >> 20
             raise ServiceFailure(f"it is over Discord's limit of {limit} MB", "refused")
-        # Discord strips a file's name down to ASCII, and shows its title in place of that.
-        title = {} if name.isascii() else {"title": PurePosixPath(name).stem}
+        # Discord strips a file's name down to these, and shows its title in place of that.
+        title = (
+            {} if re.fullmatch(r"[A-Za-z0-9._-]+", name) else {"title": PurePosixPath(name).stem}
+        )
         described = rendering.rendered([]) | {
             "attachments": [{"id": "0", "filename": name} | title]
         }

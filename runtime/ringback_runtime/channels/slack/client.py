@@ -3,7 +3,9 @@
 A token goes only to the configured API, and to Slack's own file host.
 """
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
@@ -24,6 +26,7 @@ from ringback_runtime.settings.bots import Bot
 from ringback_runtime.text.spans import Span
 
 _FILE_HOST = "https://files.slack.com/"
+_SHARE_WAITS = (0, 0.5, 1, 1, 2, 3)
 
 
 class SlackClient:
@@ -86,7 +89,7 @@ class SlackClient:
         name = "+1" if reaction == "thumbs_up" else reaction
         self._call("reactions.add", channel=place.chat, timestamp=receipt, name=name)
 
-    def upload(self, place: Place, name: str, content: bytes) -> None:
+    def upload(self, place: Place, name: str, content: bytes) -> str | None:
         slot = self._call("files.getUploadURLExternal", filename=name, length=len(content))
         reply = http.request("POST", slot["upload_url"], seconds=http.FILE_SECONDS, data=content)
         if (status := reply.status_code) != 200:
@@ -99,9 +102,10 @@ class SlackClient:
             channel_id=place.chat,
             thread_ts=place.thread,
         )
+        return self._message_with(slot["file_id"], place.chat)
 
-    def send_voice(self, place: Place, audio: bytes) -> None:
-        self.upload(place, VOICE_FILE, audio)
+    def send_voice(self, place: Place, audio: bytes) -> str | None:
+        return self.upload(place, VOICE_FILE, audio)
 
     def download(self, attachment: Attachment) -> bytes:
         file = self._call("files.info", file=attachment.source)["file"]
@@ -115,6 +119,20 @@ class SlackClient:
         thread = self._call("conversations.replies", channel=place.chat, ts=place.thread, limit=1)
         heads = (each for each in thread["messages"] if each["ts"] == place.thread)
         return next((events.read_head(each | {"channel": place.chat}) for each in heads), Replied())
+
+    def _message_with(self, file: str, chat: str) -> str | None:
+        """Returns the id of the message that shows an uploaded file, if Slack soon gives it.
+
+        Slack makes that only after scanning the file. No failure here may have it sent again.
+        """
+        with suppress(ServiceFailure):
+            for seconds in _SHARE_WAITS:
+                time.sleep(seconds)
+                shares = self._call("files.info", file=file)["file"].get("shares") or {}
+                for by_chat in shares.values():
+                    if shown := by_chat.get(chat):
+                        return str(shown[0]["ts"])
+        return None
 
     def _identity(self) -> api.Answer:
         """Asks Slack whose the token is, and raises if it is not a bot's."""

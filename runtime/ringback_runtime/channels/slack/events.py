@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ringback_runtime.access.origin import Enclosure, Place
 from ringback_runtime.channels.chat import LONGEST_ID, Attachment, Incoming, Replied
-from ringback_runtime.channels.slack import words
+from ringback_runtime.channels.slack import cards, words
 from ringback_runtime.channels.slack.rich_text import Element, restyled
 from ringback_runtime.settings.bots import Bot
 
@@ -185,16 +185,18 @@ def read_written(event: dict[str, Any], bot: Bot, own_id: str) -> Incoming | Non
     # An edit that adds a mention is announced as a mention.
     if message.type == "app_mention" and (message.edited or _is_direct(message.channel)):
         return None
-    return _read_message(message, message.user, bot, own_id)
+    return _read_message(message, cards.tables_in(event), message.user, bot, own_id)
 
 
-def read_head(given: object) -> Replied:
+def read_head(given: dict[str, Any]) -> Replied:
     """Converts the message at the head of a thread, whoever or whatever wrote it."""
     if (message := parse(Message, given)) is None:
         return Replied()
     texts = [_as_typed(message.text, message.blocks), *(e.as_typed for e in message.attachments)]
+    texts += [*cards.cards_in(given), *cards.tables_in(given)]
     files = [*message.files, *(file for each in message.attachments for file in each.files)]
-    return Replied("\n".join(filter(None, texts)), [f.attachment(is_own=False) for f in files])
+    whole = "\n".join(dict.fromkeys(filter(None, texts)))
+    return Replied(whole, [each.attachment(is_own=False) for each in files])
 
 
 def read_tap(tap: Tap, bot: Bot, now: float) -> Incoming:
@@ -225,7 +227,9 @@ def read_command(command: SlashCommand, bot: Bot, chat: str, now: float) -> Inco
     )
 
 
-def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incoming | None:
+def _read_message(
+    message: Message, tables: list[str], sender: str, bot: Bot, own_id: str
+) -> Incoming | None:
     """Converts a message to an `Incoming`, or returns None if it has no text or files."""
     styled = restyled(message.text, message.blocks, own_id)
     written, quotations = words.without_quotations(styled, message.blocks)
@@ -233,6 +237,7 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
     shared = [each for each in message.attachments if each.is_share or each.is_msg_unfurl]
     enclosures = [
         *(Enclosure(kind="quoted", text=words.as_typed(q, emoji)) for q in quotations),
+        *(Enclosure(kind="quoted", text=each) for each in tables),
         *(Enclosure(kind="forwarded", text=each.as_typed) for each in shared),
     ]
     files = [
@@ -254,7 +259,7 @@ def _read_message(message: Message, sender: str, bot: Bot, own_id: str) -> Incom
         is_addressed=text != written or message.parent_user_id == own_id,
         reply_to=thread,
         enclosures=enclosures,
-        has_quotation=bool(quotations),
+        has_quotation=bool(quotations or tables),
         attachments=files,
         replied_files=[_head(thread)] if thread else [],
         receipt=message.ts,

@@ -57,7 +57,9 @@ def _knows_head(dialogue: Dialogue, batch: Batch) -> bool:
     if (task := dialogue.tx.get(Task, str(batch.task)) if batch.task else None) is None:
         return False
     link = dialogue.link(dialogue.place.thread)
-    is_its_own_text = link is not None and link.task == task.id and not task.files
+    is_its_own_text = (
+        link is not None and link.task == task.id and not (task.files or link.has_file)
+    )
     return is_its_own_text or any(origin.place == dialogue.place for origin in task.origins)
 
 
