@@ -148,6 +148,7 @@ def test_a_files_name_is_made_safe(tmp_path, given, kept):
         ("- **Attach:** `chart`", "chart.png", "- Attached: `chart`"),
         ('1. ![Plums](chart "By year")', "chart.png", "1. Attached: `chart` (Plums)"),
         ("![](my%20chart)", "my chart.png", "Attached: `my chart`"),
+        ("- Attach: joins a session", None, "- Attach: joins a session"),
         ("![Plums](https://x.test/chart)", None, "![Plums](https://x.test/chart)"),
         ("```\n![Plums](chart)\n```", None, "```\n![Plums](chart)\n```"),
     ],

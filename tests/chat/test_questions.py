@@ -11,7 +11,10 @@ from ringback_local.worker.slots import Slots
 from ringback_runtime.approvals.approval import asked_in_turn, latest, set_disabled
 from ringback_runtime.approvals.questions import Reply
 from ringback_runtime.policy.request import Request, as_a_set
+from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import setbacks
+from tests.support.signal_api import SignalApi
+from tests.support.slack_api import EventsApi
 from tests.support.world import PUSH
 
 TICK = "\N{CHECK MARK}"
@@ -66,6 +69,10 @@ def followups(world, task=1):
         (question("St. Ives. Far.", "Ely.", labels=("St. Ives", "Ely")), "st. ives", (0,), "Ives"),
         (FRUIT, " PLUM! ", (0,), '"Plum"'),
         (FRUIT, "\N{FULLWIDTH DIGIT TWO}", (1,), '"Pear"'),
+        *((FRUIT, each, (1,), '"Pear"') for each in ("٢", "२", "2\ufe0f\u20e3", "(2)", "no. 2")),
+        (NUMBERS, "٣)", (0,), '"3"'),
+        (SEVERAL, "2-3", (1, 2), '"Pear" and "Fig"'),
+        (question("1,000", "2,000", takes_several=True), "2,000, 1,000", (0, 1), '"2,000"'),
         (SEVERAL, "1 3", (0, 2), '"Plum" and "Fig"'),
         (SEVERAL, "fig, and 1", (0, 2), '"Plum" and "Fig"'),
         (SEVERAL, "yes {} 2,3", (1, 2), '"Pear" and "Fig"'),
@@ -88,6 +95,8 @@ def test_an_option_is_understood_and_said_back(world, chat, request_, reply, cho
         (FRUIT, "/usr/share/quince"),
         (FRUIT, "plum and pear"),
         (SEVERAL, "plum and quince"),
+        (SEVERAL, "2-9"),
+        (question("5", "9", "20", takes_several=True), "1-3"),
     ],
 )
 def test_anything_else_is_the_owners_own_answer(world, chat, request_, words):
@@ -433,3 +442,97 @@ def test_a_desks_denial_waits_a_minute_for_its_reason(world, chat, wait, reason)
     assert world.approval(code).reason == reason
     assert world.approval(code).held_until < world.now
     assert world.task() is None
+
+
+@pytest.mark.parametrize(
+    ("words", "task"),
+    [
+        ("task 2 already pushed that", 1),
+        ("in vineyard we never push to main", 1),
+        ("we did that in vineyard", 1),
+        ("task 2 use tabs", 2),
+    ],
+)
+def test_a_reason_that_speaks_of_another_place_is_asked_about(world, chat, tmp_path, words, task):
+    denied_beside_another_task(world, chat)
+    world.home.set_project("vineyard", Project(path=tmp_path / "vineyard"))
+    chat.say(words)
+    if task == 1:
+        chat.tap(chat.wait_for("Is that for"), "task 1 in orchard")
+    world.sleep(5)
+    assert followups(world, task) == [words if task == 1 else "use tabs"]
+    assert (followups(world, 3 - task), world.task(3)) == ([], None)
+
+
+@pytest.mark.slow
+def test_a_set_is_answered_in_a_slack_thread_however_slowly(world, stand_in):
+    chat = world.add_chat(stand_in(EventsApi())).pair()
+    code, head = asked(world, chat, *as_a_set([YES_NO, NUMBERS, FRUIT, YES_NO]))
+    for words in ("No", "3", "a quince", "is Friday too late?", "yes"):
+        chat.say(words, reply_to=head)
+        world.sleep(10 if words.endswith("?") else 600)
+    assert [each.reply for each in asked_in_turn(world.context.read(), code)] == [
+        *[Reply(chosen=(0,))] * 2,
+        Reply(words="a quince"),
+        Reply(words="is Friday too late?"),
+    ]
+
+
+@pytest.mark.slow
+def test_a_thread_answers_no_question_that_was_asked_outside_it(world, stand_in):
+    chat = world.add_chat(stand_in(EventsApi())).pair()
+    head = chat.messages[-1]
+    code, _ = asked(world, chat, FRUIT)
+    world.sleep(5)
+    chat.say("a quince", reply_to=head)
+    assert world.approval(code).state == "pending"
+
+
+@pytest.mark.parametrize("has_rival", [False, True])
+def test_a_plain_yes_answers_is_it_unless_another_request_waits(world, chat, has_rival):
+    code, _ = asked(world, chat, YES_NO)
+    other = world.task_from(chat)
+    chat.say("No")
+    chat.wait_for('Is it "No"')
+    push = has_rival and world.ask(other)
+    chat.say("yes")
+    assert world.approval(code).reply == Reply(chosen=() if has_rival else (0,))
+    assert not push or world.approval(push).state == "pending"
+
+
+@pytest.mark.parametrize("name", ["Stop", "Keep", "Status", "Really?"])
+def test_the_next_question_of_a_set_takes_an_option_named_like_a_command(world, chat, name):
+    code, first = asked(world, chat, FRUIT, question("Go on", name))
+    chat.tap(first, "Pear")
+    chat.wait_for("Go on")
+    chat.say(name)
+    assert latest(world.context.read(), code).reply == Reply(chosen=(1,))
+
+
+def test_another_tasks_option_is_not_taken_for_own_words(world, chat):
+    fruit, _ = asked(world, chat, FRUIT)
+    code, first = asked(world, chat, NUMBERS, YES_NO)
+    chat.tap(first, "5")
+    chat.say("plum")
+    chat.tap(chat.wait_for('Is it "Plum"'), "That is my answer")
+    assert world.approval(fruit).reply == Reply(chosen=(0,))
+    assert latest(world.context.read(), code).state == "pending"
+
+
+@pytest.mark.slow
+def test_signals_menu_takes_several_options_that_are_numbers(world, stand_in):
+    chat = world.add_chat(stand_in(SignalApi())).pair()
+    code, message = asked(world, chat, question("4", "2", "8", takes_several=True))
+    for words in ("2", "4", "done"):
+        chat.say(words, reply_to=message)
+    assert world.approval(code).reply == Reply(chosen=(0, 1))
+
+
+def test_a_question_keeps_its_spelling_and_hides_nothing(world, chat):
+    names = ("\u26a0\ufe0f Fell", "\u062f\u0631\u062e\u062a\u200c\u0647\u0627")
+    hidden = "a\u200db \u202e \u6885\u200d\u200d"
+    _, message = asked(world, chat, question(*names, subject=f"Lequel\u00a0? {hidden}"))
+    assert "Lequel\u00a0? a<U+200D>b <U+202E> \u6885\u200d<U+200D>" in message.text
+    assert tuple(message.buttons)[:2] == names
+    _, message = asked(world, chat, Request(kind="command", subject=f"rm {names[0]}"))
+    assert "<U+FE0F>" in message.text

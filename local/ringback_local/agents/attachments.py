@@ -73,6 +73,9 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
     def take(line: re.Match[str]) -> str:
         if not (named := line["path"] or (line["picture"] or "").replace("%20", " ")):
             return line[0]
+        is_loose = line["path"] and not line[0].startswith("Attach")
+        if is_loose and " " in named and "`" not in line[0]:  # It is likelier to be a sentence.
+            return line[0]
         return f"{line['bullet'] or ''}{store(named, line)}"
 
     def store(named: str, line: re.Match[str]) -> str:

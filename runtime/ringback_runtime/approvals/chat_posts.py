@@ -16,7 +16,7 @@ from ringback_runtime.delivery.posts import Piece, Post
 from ringback_runtime.policy.request import Level
 from ringback_runtime.settings.bots import SMS
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.text.literal import visible
+from ringback_runtime.text.literal import legible, visible
 from ringback_runtime.text.wording import shortened
 
 _LONGEST_IN_CHAT = 12_000
@@ -98,6 +98,12 @@ def message_in(tx: Transaction, approval: Approval, place: Place) -> str | None:
     """Returns the id of the message that holds an approval's buttons in a chat, if it is known."""
     copy = _copy_in(tx, approval, place)
     return copy.message if copy else None
+
+
+def place_of(tx: Transaction, approval: Approval, chat: Place) -> Place | None:
+    """Returns where in a chat an approval is shown, which may be in one of its threads."""
+    copy = _copy_in(tx, approval, chat)
+    return copy.place if copy else None
 
 
 def show_ticks(tx: Transaction, approval: Approval) -> None:
@@ -198,7 +204,8 @@ def _request(approval: Approval) -> list[Piece]:
     """Returns the request's text as styled pieces of a chat post."""
 
     def piece(text: str, style: str) -> Piece:
-        return Piece.model_validate({"text": visible(text), "style": style})
+        shown = visible(text) if style == "literal" else wording.as_prose(approval, text)
+        return Piece.model_validate({"text": shown, "style": style})
 
     first, *rest = wording.parts(
         approval,
@@ -217,7 +224,7 @@ def _yes_buttons(approval: Approval) -> list[Button]:
     buttons = []
     for index, name in enumerate(request.names):
         mark, sign = (_TICK, "-") if index in approval.ticked else ("", "+")
-        name = shortened(" ".join(visible(name).split()), _LONGEST_LABEL - len(mark))
+        name = shortened(" ".join(legible(name).split()), _LONGEST_LABEL - len(mark))
         says = f"{pick} {sign * request.takes_several}{index + 1}"
         buttons.append(Button(label=f"{mark}{name or index + 1}", says=says))
     done = [Button(label="Done", says=f"{pick} {DONE}")] if request.takes_several else []
@@ -229,7 +236,7 @@ def _example(approval: Approval) -> list[Piece]:
     request = approval.request
     given, kind = ["1", "2"][: len(request.options)], "number"
     if questions.has_numbers_for_names(request):
-        given, kind = [" ".join(visible(name).split()) for name in request.names[:2]], "option"
+        given, kind = [" ".join(legible(name).split()) for name in request.names[:2]], "option"
     chosen = ", ".join(given[: 1 + request.takes_several])
     others = f"any other {kind}s" if request.takes_several else f"another {kind}"
     return [

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
-from ringback_runtime.text.literal import visible
+from ringback_runtime.text.literal import legible
 from ringback_runtime.text.styles import unstyled
 from ringback_runtime.text.wording import shortened
 
@@ -26,8 +26,10 @@ _IN_FULL = {"y": "yes", "n": "no"}
 _EVERY = ("all", "all of them", "all of these", "both")
 _NONE = ("no", "n", "none", "none of these", "none of them")
 _RECOMMENDED = " (recommended)"
-_PLACE = re.compile(r"(?:option |number |#)?([0-9]{1,3})")
-_BETWEEN_CHOICES = re.compile(r"[,;\n\u3001]| (?:and|&|\+) ")
+_PLACE = re.compile(r"(?:option|number|no\.|#)? ?([0-9]{1,3})")
+_DRESSED_NUMBER = re.compile(r"\(?([0-9]+)(?:\)|\ufe0f?\u20e3)")
+_RANGE = re.compile(r"([0-9]{1,2}) ?(?:[-\u2013]|to) ?([0-9]{1,2})")
+_BETWEEN_CHOICES = re.compile(r"(?!(?<=[0-9]),[0-9]{3}\b)[,;\n\u3001\u060c]| (?:and|&|\+) ")
 
 
 class Reply(BaseModel):
@@ -56,6 +58,8 @@ def read_reply(question: Request, text: str) -> Reply:
     if question.takes_several and plain in _EVERY and (plain != "both" or len(every) == 2):
         return Reply(chosen=every)
     parts = [each for each in _BETWEEN_CHOICES.split(_folded(text)) if each.strip()]
+    if question.takes_several and not any(re.search(r"\d", name) for name in question.names):
+        parts = [place for each in parts for place in _places_in(each)]
     are_numbers = all(re.fullmatch(r"[0-9 ]+", _plain(part)) for part in parts)
     parts = " ".join(parts).split() if are_numbers else parts
     if len(parts) > _MOST_PARTS:
@@ -100,6 +104,14 @@ def option_named(question: Request, text: str) -> int | None:
     return None
 
 
+def is_name(question: Request, text: str) -> bool:
+    """Returns whether a text names one or more of a question's options."""
+    try:
+        return 0 < len(text) <= LONGEST_WORDS and option_named(question, text) is not None
+    except RingbackError:
+        return True
+
+
 def has_numbers_for_names(question: Request) -> bool:
     """Returns whether some option's name is a number, which could be mistaken for its place."""
     return any(_first_word(name).isdecimal() for name in question.names)
@@ -139,6 +151,13 @@ def _option_meant(question: Request, text: str) -> int | None:
     return int(place[1]) - 1 if place and 0 < int(place[1]) <= len(question.options) else None
 
 
+def _places_in(part: str) -> list[str]:
+    """Returns each number of a range such as "1-3", or else the part as it is."""
+    found = _RANGE.fullmatch(_plain(part))
+    numbers = range(int(found[1]), int(found[2]) + 1) if found else ()
+    return [*map(str, numbers)] or [part]
+
+
 def _first_word(name: str) -> str:
     if yes_or_no := re.match(r"(?:yes|no)(?![\w/'-])", _plain(name)):  # Even before a dash.
         return yes_or_no[0]
@@ -146,14 +165,17 @@ def _first_word(name: str) -> str:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    """Returns text in lower case, with the digits of any script as ASCII's."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), folded)
 
 
 def _plain(text: str) -> str:
     """Returns text without what a phone adds to it: capitals, quotation marks and a full stop."""
     spaced = " ".join(_folded(text).replace("\u2019", "'").split())
-    return spaced.lstrip(_AROUND_A_NAME).rstrip(f"{_AROUND_A_NAME}.!\u3002")
+    bare = spaced.lstrip(_AROUND_A_NAME).rstrip(f"{_AROUND_A_NAME}.!\u3002")
+    return number[1] if (number := _DRESSED_NUMBER.fullmatch(bare)) else bare
 
 
 def _quoted(text: str, limit: int) -> str:
-    return f'"{shortened(" ".join(visible(text).split()), limit)}"'
+    return f'"{shortened(" ".join(legible(text).split()), limit)}"'

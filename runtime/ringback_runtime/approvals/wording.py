@@ -5,11 +5,12 @@ Every word comes from the request itself, and none from the agent's account of t
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from ringback_runtime.approvals import questions
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.text.literal import spelled, visible
+from ringback_runtime.text.literal import legible, spelled, visible
 from ringback_runtime.text.spoken import speakable_in_full
 from ringback_runtime.text.wording import capitalised, sentence
 
@@ -50,7 +51,12 @@ def grant_terms(approval: Approval) -> str:
 
 def written(approval: Approval) -> str:
     """Returns the whole request as plain text, with invisible characters made visible."""
-    return "\n".join(parts(approval, own=str, exact=visible, prose=visible))
+    return "\n".join(parts(approval, own=str, exact=visible, prose=partial(as_prose, approval)))
+
+
+def as_prose(approval: Approval, text: str) -> str:
+    """Returns the words of a request for reading. Only a question's or a plan's are not exact."""
+    return legible(text) if approval.request.kind in ("question", "plan") else visible(text)
 
 
 def spoken(approval: Approval) -> str | None:

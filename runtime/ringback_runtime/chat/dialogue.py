@@ -32,6 +32,8 @@ class Expected(BaseModel):
     code: str
     message: str | None = None
     until: float
+    offer: str = ""
+    """What the button under "Is it ...?" says, if only a yes or no to that is expected."""
 
 
 class Focus(Record):

@@ -194,6 +194,8 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
         dialogue.say(f"That button may be from before a lockdown. Send this: {incoming.text}")
         return
     incoming, link = next_message.with_link(dialogue, incoming, _is_for_ringback)
+    if next_message.ask_whose_reason(dialogue, incoming, link):
+        return
     text = pressed_by_number(dialogue, incoming.text, link)
     if can_be_a_verdict(dialogue, incoming, link):
         if could_be_a_pin(text) and not answers_a_request(dialogue, text, link, factors):

@@ -45,6 +45,15 @@ _PIECE = re.compile(r"(?P<flag>-[A-Za-z]{1,4}\b)|[A-Za-z0-9]+|.", re.DOTALL)
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0]|[\ufe00-\ufe0f]|[\U000e0100-\U000e01ef]"
 )
+_SPELLING = re.compile(
+    r"""
+    ( [\u00a0\u2009\u202f\u3000]
+    | (?<=[0-9\#*])\ufe0f(?=\u20e3)
+    | (?<=[^\x00-\xa0\u200b-\u200f\ufe00-\ufe0f])(?:\ufe0f\u200d?|[\u200c\u200d])
+    )
+    """,
+    re.VERBOSE,
+)
 
 
 def is_hidden(character: str) -> bool:
@@ -57,6 +66,15 @@ def is_hidden(character: str) -> bool:
 def visible(text: str) -> str:
     """Returns the text with every hidden character written as an escape, such as <U+200B>."""
     return "".join(f"<U+{ord(each):04X}>" if is_hidden(each) else each for each in text)
+
+
+def legible(prose: str) -> str:
+    """Returns prose as `visible` does, but for the hidden characters that belong to its spelling.
+
+    Those are one joiner or emoji mark after a character beyond ASCII, and spaces of other widths.
+    """
+    pieces = _SPELLING.split(prose)
+    return "".join(each if index % 2 else visible(each) for index, each in enumerate(pieces))
 
 
 def encodable(text: str) -> str:

@@ -69,7 +69,11 @@ def attempt_by_reply(dialogue: Dialogue, text: str, link: Link | None) -> Attemp
         return None
     if approval.state == "pending" and (pick := _reply_to_offer(dialogue, text, link)):
         return attempt_in(dialogue.tx, pick)
-    is_name = _is_name(approval, text)
+    is_name = questions.is_name(approval.request, text)
+    has_menu = dialogue.numbers_its_buttons and len(link.choices) > 1
+    if has_menu and is_name and approval.request.takes_several and as_number(text):
+        index = option_named(approval.request, text) or 0  # It is a tap, and so not the last.
+        return Attempt(approval, PICK, f"{'-' if index in approval.ticked else '+'}{index + 1}")
     number = None if is_name else as_number(text)
     if number and number <= len(link.choices) and dialogue.numbers_its_buttons:
         return attempt_in(dialogue.tx, link.choices[number - 1])
@@ -147,6 +151,7 @@ def remind(dialogue: Dialogue, task: Task, words: str) -> bool:
         dialogue.say(f"{words} It is still waiting: {how}", task=task.id)
         return True
     use = Button(label="That is my answer", says=f"{PICK} {code} {_SAID} {len(task.followups)}")
+    next_message.expect(dialogue, code, offer=use.says)
     dialogue.say(f"{words} Is it the answer?", buttons=[use], task=task.id, approval=code)
     return True
 
@@ -203,6 +208,7 @@ def _offer_options(dialogue: Dialogue, approval: Approval, chosen: tuple[int, ..
     """Asks whether these options are the answer to a question, with a button that says so."""
     names, code = questions.names_of(approval.request, chosen), approval.key
     picks = f"{PICK} {code} {','.join(str(index + 1) for index in chosen)}"
+    next_message.expect(dialogue, code, offer=picks)
     dialogue.say(
         f"{wording.who(approval)} is waiting for an answer. Is it {names}?",
         buttons=[Button(label="That is my answer", says=picks)],
@@ -210,14 +216,3 @@ def _offer_options(dialogue: Dialogue, approval: Approval, chosen: tuple[int, ..
         task=approval.task,
         approval=code,
     )
-
-
-def _is_name(approval: Approval, text: str) -> bool:
-    """Returns whether a text names one or more of a question's options."""
-    try:
-        return (
-            len(text) <= questions.LONGEST_WORDS
-            and option_named(approval.request, text) is not None
-        )
-    except RingbackError:
-        return True
