@@ -222,3 +222,18 @@ def test_the_picture_of_a_task_with_no_chat_goes_to_the_owners(world, chat, is_q
     chat.wait_for("lockdown")
     world.sleep(2 * 3600)
     assert [each.file for each in chat.messages if each.is_picture] == [("chart.png", png())]
+
+
+@pytest.mark.slow
+def test_a_reply_to_an_alert_on_discord_brings_its_whole_card(world, stand_in):
+    chat = world.add_chat(stand_in(DiscordApi())).pair()
+    chat.add_group(needs_mention=True)
+    cards = {
+        "embeds": [{"author": {"name": "CI"}, "title": "Failed", "footer": {"text": "main"}}],
+        "components": [{"type": 17, "components": [{"type": 10, "content": "KeyError"}]}],
+    }
+    writing = Writing("", chat.stranger, group=chat.group)
+    alert = chat.cause(lambda: chat.service.write(writing, **cards))
+    chat.say("mend this", reply_to=alert, group=chat.group, mentions_bot=True)
+    world.sleep(3)
+    assert [each.text for each in world.task().origin.enclosures] == ["CI\nFailed\nmain\nKeyError"]

@@ -157,11 +157,11 @@ def test_a_file_comes_in_and_one_goes_out(world, any_chat):
     any_chat.say("what is this?", files={"../crash log.txt": b"\x00plum"})
     world.sleep(3)
     [key] = world.task().files
-    assert (key.partition("-")[2], world.context.files.get(key)) == ("crash_log.txt", b"\x00plum")
+    assert (key.partition("-")[2], world.context.files.get(key)) == ("crash log.txt", b"\x00plum")
     claim, outcome = world.claim("1"), runs.Outcome(State.DONE, "Here.", files=(key,))
     world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
     world.sleep(10)
-    assert any_chat.messages[-1].file == ("crash_log.txt", b"\x00plum")
+    assert any_chat.messages[-1].file == ("crash log.txt", b"\x00plum")
 
 
 def test_a_file_over_the_limit_is_refused_by_name(world, any_chat):

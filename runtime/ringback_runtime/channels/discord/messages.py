@@ -45,6 +45,24 @@ class EmbedField(BaseModel):
     value: str = ""
 
 
+class Component(BaseModel):
+    """A part of a card that is built from components. Its words are in `content`."""
+
+    content: str = ""
+    components: "list[Component]" = []
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.content, *(line for each in self.components for line in each.lines)]
+
+
+class Byline(BaseModel):
+    """The author above a rich card, or the footer under it."""
+
+    name: str = ""
+    text: str = ""
+
+
 class Embed(BaseModel):
     """The text of a rich card in a Discord message."""
 
@@ -52,11 +70,14 @@ class Embed(BaseModel):
     url: str = ""
     description: str = ""
     fields: list[EmbedField] = []
+    author: Byline = Byline()
+    footer: Byline = Byline()
 
     @property
     def lines(self) -> list[str]:
         title = f"{self.title} ({self.url})" if self.title and self.url else self.title
-        return [title, self.description, *(f"{each.name}: {each.value}" for each in self.fields)]
+        fields = (f"{each.name}: {each.value}" for each in self.fields)
+        return [self.author.name, title, self.description, *fields, self.footer.text]
 
 
 class Body(BaseModel):
@@ -65,15 +86,17 @@ class Body(BaseModel):
     content: str = ""
     attachments: list[File] = []
     embeds: list[Embed] = []
+    components: list[Component] = []
     flags: int = 0
 
     @property
     def all_text(self) -> str:
-        """The message's text together with that of its embeds.
+        """The message's text together with that of its cards.
 
-        An alert from another bot often has its words in an embed.
+        An alert from another bot often has its words in one.
         """
-        embedded = (text for embed in self.embeds for text in embed.lines)
+        cards: list[Embed | Component] = [*self.embeds, *self.components]
+        embedded = (text for card in cards for text in card.lines)
         return "\n".join(filter(None, (self.content, *embedded)))
 
     def files(self, whose: Literal["own", "forwarded"]) -> list[Attachment]:
