@@ -254,9 +254,30 @@ def test_a_clone_runs_nothing_that_the_repository_chooses(ask, top, orchard, on_
     push(orchard, {})
     orchard.git("config", "--global", "core.hooksPath", "hooks")
     orchard.git("config", "--global", "filter.lfs.smudge", f"touch {tmp_path}/ran; cat")
-    ask("/clone me/orchard-remote", "not fetch its submodules. I did not fetch its Git LFS files")
+    ask("/clone me/orchard-remote", r"not fetch its \d Git LFS files, .*folder: git lfs pull\.")
     assert (top / "orchard-remote" / "harvest.py").exists()
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_clone_names_what_it_lacks_and_nothing_else(ask, top, orchard, on_github):
+    push(orchard, {".gitattributes": "*.psd filter=lfs\n", ".gitmodules": ""})
+    assert "did not fetch" not in ask("/clone me/orchard-remote as whole", "added").text
+    push(orchard, {"logo.psd": "a pointer"})
+    commit = orchard.git("rev-parse", "HEAD")
+    orchard.git("update-index", "--add", "--cacheinfo", f"160000,{commit},vendor")
+    orchard.git("commit", "--message=Vendor")
+    orchard.git("push")
+    ask(
+        "/clone me/orchard-remote as partial",
+        "not fetch its 1 submodule and 1 Git LFS file, .*--init --recursive && git lfs pull",
+    )
+
+
+def test_doctor_checks_the_folder(world, top, terminal):
+    assert terminal.checks()["projects_folder"][0] == "ok"
+    top.rmdir()
+    status, detail = terminal.checks()["projects_folder"]
+    assert (status, detail) == ("fail", f"{top} is not a folder; run: ringback project.folder PATH")
 
 
 def test_a_clone_is_not_trusted_for_being_in_a_trusted_folder(world, ask, top, on_github):

@@ -19,6 +19,7 @@ from ringback_local.commands.doctor.disk import check_disk
 from ringback_local.commands.doctor.features import (
     check_desk,
     check_policy,
+    check_projects_folder,
     check_service,
     check_speech,
     check_tools,
@@ -135,6 +136,8 @@ class _Doctor:
         is_running = not self._installation.deployment and is_serving(self._installation.data_dir)
         bot = partial(check_bot, self._context, is_serving=is_running)
         checks: dict[str, Callable[[], CheckResult]] = {check.__name__: check for check in fixed}
+        if self._settings.projects_folder:
+            checks["projects_folder"] = partial(check_projects_folder, self._installation.home)
         if self._settings.sms_enabled and not self._settings.can_ring:
             checks["sms"] = lambda: ("warn", "texts need the phone; run: ringback setup")
         is_served = is_running or bool(self._settings.deployment and self._settings.public_url)

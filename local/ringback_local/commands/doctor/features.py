@@ -1,5 +1,6 @@
-"""`doctor`'s checks of the desk hook, the service, speech, tools and the policy file."""
+"""`doctor`'s checks of the desk hook, the service, speech, tools, the policy and more."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from ringback_local.commands.doctor.result import CheckResult
 from ringback_local.desk.install import HookSettings, socket_path
 from ringback_local.desk.programs import PROMPT
 from ringback_local.machine.installation import Installation
+from ringback_local.machine.project_folders import folder_for_projects
 from ringback_local.speech.models import piper_for, whisper_for
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
 
 _REMEDY = "run: ringback approvals.install-hook"
@@ -75,6 +78,18 @@ def check_speech(settings: Settings) -> CheckResult:
 
     Speech(*models)
     return "ok", f"{settings.whisper_model} listens, and {settings.piper_voice} speaks"
+
+
+def check_projects_folder(home: Home) -> CheckResult:
+    """Checks that the folder of projects passes the test that adding one from afar applies."""
+    remedy = "run: ringback project.folder PATH"
+    try:
+        folder = folder_for_projects(home, str(home.settings().projects_folder))
+    except RingbackError as error:
+        return "fail", f"{error}; {remedy}"
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        return "fail", f"{folder} cannot be read and written; mend that, or {remedy}"
+    return "ok", f"your calls and chats can add projects in {folder}"
 
 
 def check_tools(installation: Installation) -> CheckResult:

@@ -28,6 +28,7 @@ from ringback_runtime.tasks.machines import fleet_of, offers_in
 from ringback_runtime.text.literal import visible
 
 _UNFINISHED = ".ringback-unfinished"
+_SUBMODULE_MODE = "160000"
 _MOST_NAMED, _MOST_BUTTONS = 30, 6
 # No address that is accepted names a file. Only the owner's own `insteadOf` can lead to one.
 _TRANSPORTS = "https:ssh:file"
@@ -144,11 +145,25 @@ def _clone(installation: Installation, git: Git, remote: Remote, into: Path) -> 
     if plain.answer("rev-parse", "--verify", "--quiet", "HEAD") is None:
         return ["No branch is checked out, so it has no files."]
     plain("reset", "--quiet", "--hard")
-    lacks = {
-        "submodules": os.path.lexists(into / ".gitmodules"),
-        "Git LFS files": plain.answer("grep", "-q", "filter=lfs", "--", "*.gitattributes") == "",
-    }
-    return [f"I did not fetch its {what}." for what, is_lacking in lacks.items() if is_lacking]
+    return _left_out(plain)
+
+
+def _left_out(clone: Git) -> list[str]:
+    """Says how many submodules and LFS files a clone lacks, and how the owner can fetch them."""
+    submodules = [each for each in clone.staged().values() if each.startswith(_SUBMODULE_MODE)]
+    large = clone.names("ls-files", "--", ":(attr:filter=lfs)")
+    kinds = (
+        (submodules, "submodule", "git submodule update --init --recursive"),
+        (large, "Git LFS file", "git lfs pull"),
+    )
+    lacks = {f"{len(some)} {noun}{'s' * (len(some) > 1)}": how for some, noun, how in kinds if some}
+    if not lacks:
+        return []
+    return [
+        f"I did not fetch its {' and '.join(lacks)}, since the repository chooses where those come"
+        " from, so its check may fail. If you trust it, run this in its folder:"
+        f" {' && '.join(lacks.values())}."
+    ]
 
 
 def _for_a_stranger(installation: Installation, git: Git, remote: Remote) -> Git:
