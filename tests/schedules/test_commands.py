@@ -5,6 +5,7 @@ import pytest
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.actions.table import perform
+from ringback_runtime.chat.offers import TO_THE_AGENT
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.schedules.timetable import MOST_SCHEDULES, timetable_of
 from ringback_runtime.settings.schema import Project
@@ -89,6 +90,9 @@ def test_ways_of_asking_in_chat(world, chat):
         ("every Friday night at 1, run it", "every Saturday at 1 am", "run it"),
         ("Tomorrow at 7 a.m. please water it", "once, on Saturday 16 January at 7 am", "water it"),
         ("schedule tomorrow at 7, water it", "once, on Saturday 16 January at 7 am", "water it"),
+        ("ok, tmrw at 7, run it", "once, on Saturday 16 January at 7 am", "run it"),
+        ("please schedule every hour, run it", "every hour", "run it"),
+        ("/schedule water it every day at 9am except Sunday", BUT_SUNDAY, "water it"),
         ("in 20 minutes, check the deploy", "once, after 20 minutes", "check the deploy"),
         *(
             (f"/schedule every hour, {work}", "every hour", work)
@@ -139,6 +143,10 @@ def test_what_only_sounds_like_one_goes_to_the_agent(world, chat):
         "Friday test run is broken",
         "this time run all the tests",
         "every day at 9 on prod the server crashes, find out why",
+        "update the cron to run every day at 8",
+        "check why the job failed at 3am",
+        "sync the cache every 5 minutes",
+        "every second row, add a border",
         "schedule a meeting parser",
         "schedule every test in parallel",
         "schedules are parsed wrongly",
@@ -181,6 +189,14 @@ def test_a_forward_a_reply_to_a_task_and_part_of_a_paste_are_never_one(world, ch
             '"but not on Sundays" may be about when',
         ),
         ({}, "every day at 9, run it until Friday and text me", '"until Friday" may be about when'),
+        ({}, "every day at 9, run it, Monday to Friday", '"Monday to Friday" may be about when'),
+        ({}, "every day at 9, run it and at 5pm too", '"and at 5pm too" may be about when'),
+        ({}, "tomorrow at 7, run it, and then every day", '"every day" may be about when'),
+        ({}, "tomorrow at 7pm, run it, Berlin time", '"Berlin time" may be about when'),
+        ({}, "in a few minutes, run it", 'not understand "a few minutes"'),
+        ({}, "twice a day, run it", 'not understand "twice a day"'),
+        ({}, "on 3/2 at 9, run it", 'not understand "3/2"'),
+        ({}, "deploy it tomorrow", "may be for later.*at what time"),
         ({}, "at 8, run the checks", "8 am or 8 pm"),
         ({}, "tomorrow, run the checks", "at what time"),
         ({}, "every morning, run the checks", "at what time"),
@@ -203,13 +219,87 @@ def test_the_project_is_the_one_named_or_the_chats_and_is_never_guessed(world, c
     chat.say("every hour, trim the wick")
     chat.wait_for("Say which project")
     chat.say("every hour, compare what is in orchard with what is in lantern")
-    chat.wait_for("has one project")
+    assert list(chat.wait_for("Say which project").buttons)[:2] == ["orchard", "lantern"]
     chat.say("project lantern")
     chat.say("agent codex")
     chat.say("every hour, trim the wick")
     chat.say("every hour, count the plums in Orchard")
     made = [(each.project, each.agent) for each in orders(world)]
     assert made == [("lantern", "codex"), ("orchard", "codex")]
+
+
+@pytest.fixture
+def tied(world, chat, tmp_path):
+    """The chat, tied to orchard, which is one of three projects."""
+    for name in ("billing-v1", "docs"):
+        world.home.set_project(name, Project(path=tmp_path / name))
+    chat.say("project orchard")
+    return chat
+
+
+@pytest.mark.parametrize(
+    ("typed", "project"),
+    [
+        ("every hour, run the tests in billing v1", "billing-v1"),
+        ("every hour, run the tests in the docs repo", "docs"),
+        ("billing-v1: every hour, run the tests", "billing-v1"),
+        ("in the docs repo, every hour, run the tests", "docs"),
+        ("every hour, lint it the way we do in billing-v1", "orchard"),
+        ('every hour, check that it says "in docs"', "orchard"),
+    ],
+)
+def test_its_project_is_read_as_any_messages_is(world, tied, typed, project):
+    tied.say(typed)
+    assert ([each.project for each in orders(world)], world.task()) == ([project], None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "project"),
+    [
+        ("every hour, run the tests in billing v2", "billing-v1"),
+        ("every hour, in billing v2, run the tests", "billing-v1"),
+        ("/schedule every hour, fix the typos in docs", "docs"),
+    ],
+)
+def test_a_project_in_doubt_is_asked_about(world, tied, typed, project):
+    tied.say(typed)
+    asked = tied.wait_for("Say which project")
+    assert (list(asked.buttons), orders(world)) == ([project, "orchard", TO_THE_AGENT], [])
+    tied.tap(asked, project)
+    assert ([each.project for each in orders(world)], world.task()) == ([project], None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "work"),
+    [
+        ("tomorrow at 7, migrate the database", "migrate the database"),
+        ("tomorrow at 7 archive logs", "archive logs"),
+        ("can you deploy to staging tomorrow at 7?", "deploy to staging"),
+        ("run the tests in orchard tomorrow at 7 and text me", "run the tests"),
+        ("schedule the tests to run tomorrow at 7", "the tests"),
+    ],
+)
+def test_work_that_may_be_for_later_is_offered_and_never_run_now(world, chat, typed, work):
+    chat.say(typed)
+    asked = chat.wait_for("Shall I make a schedule, once, on Saturday 16 January at 7 am")
+    assert (orders(world), world.task()) == ([], None)
+    chat.tap(asked, "Make the schedule")
+    assert [each.description for each in orders(world)] == [work]
+
+
+@pytest.mark.parametrize("typed", ["check the logs at 3am", "on Monday, check why it failed"])
+def test_what_was_wrongly_taken_for_one_reaches_the_agent_with_a_tap(world, chat, typed):
+    chat.say(typed)
+    world.sleep(5)
+    chat.tap(chat.messages[-1], TO_THE_AGENT)
+    assert (world.task().description, orders(world)) == (typed, [])
+
+
+def test_long_work_is_scheduled_whole(world, tied):
+    tied.say(f"every hour, count {'`=;|&=;` ' * 200}in billing v2")
+    assert list(tied.wait_for("it is for: send it again").buttons) == [TO_THE_AGENT]
+    tied.say(f"/schedule in docs, every hour, {(work := 'count ' + 'plums ' * 300)}")
+    assert [(each.project, each.description) for each in orders(world)] == [("docs", work.strip())]
 
 
 def test_a_group_can_neither_make_nor_see_nor_remove_one(world, chat):

@@ -58,7 +58,10 @@ def test_it_runs_each_weekday_and_tells_its_chat_and_texts(world, chat, pair):
 
 def test_a_one_off_runs_once_and_is_gone(world, chat):
     chat.say("tomorrow at 7, run the checks")
-    chat.wait_for("I'll tell you the result in chat. It runs on Saturday 16 January at 7 am")
+    assert chat.wait_for("Schedule 1").text == (
+        "Schedule 1, once, in orchard: run the checks. I'll tell you the result in chat."
+        " It runs on Saturday 16 January at 7 am, London time."
+    )
     work_through(world, 48)
     assert starts(world) == ["Sat 07:00"]
     chat.wait_for("From schedule 1: Task 1 in orchard is done")

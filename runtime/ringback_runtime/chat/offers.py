@@ -5,6 +5,7 @@ that a wrong guess loses nothing: the last button sends it on to the agent.
 """
 
 import json
+import re
 import secrets
 from collections.abc import Sequence
 
@@ -83,13 +84,15 @@ def offer(
     words: str,
     options: Sequence[Option] = (),
     about: int | None = None,
+    labels: Sequence[str] = (),
 ) -> None:
     """Says `words`, with a button for each option and one that passes the message on.
 
     `task` is the task that the message replied to, and `about` the one that `words` are about.
+    A button is labelled with its option's words, unless there are `labels`.
     """
     tx, code = dialogue.tx, secrets.token_hex(4)
-    labels = [shortened(capitalised(each.words), _LONGEST_LABEL) for each in options]
+    labels = [shortened(each, _LONGEST_LABEL) for each in labels or map(_label, options)]
     buttons = [
         Button(label=label, says=f"/choose {code} {number}")
         for number, label in enumerate([*labels, TO_THE_AGENT], start=1)
@@ -134,6 +137,15 @@ def withdraw(tx: Transaction, code: str) -> None:
         posts.close(tx, found.post)
         tx.delete(Offer, code)
         clear_timer(tx, Due.OFFER, code)
+
+
+def _label(option: Option) -> str:
+    """Returns an option's words for a button, shortened so that they keep the task's number."""
+    words = capitalised(option.words)
+    found = re.match(r"(.*?) (task \d+)", words)
+    if found is None or len(words) <= _LONGEST_LABEL:
+        return words
+    return f"{shortened(found[1], _LONGEST_LABEL - len(found[2]) - 1)} {found[2]}"
 
 
 def _perform(dialogue: Dialogue, option: Option) -> None:

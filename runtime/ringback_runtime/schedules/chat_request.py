@@ -1,23 +1,30 @@
 """Reads a request for a schedule out of one written sentence, with no model.
 
-A sentence is taken for one only if it opens with a time and goes on to give an order. "Every day at
-8 the server crashes" does not. What counts as the time is wider than what is understood, so that a
-near miss gets an explanation, and neither goes to the agent now nor becomes part of the work.
+A sentence is surely one only if it opens with a time and goes on with a common verb. "Every day at
+8 the server crashes" is none, and "run the checks tomorrow at 7" is a guess, to be asked about.
+What counts as the time is wider than what is understood, so that a near miss gets an explanation,
+and neither goes to the agent now nor becomes part of the work.
 """
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.schedules.dates import A_DAY, A_MONTH, AN_ORDINAL, SOME_DAYS
 from ringback_runtime.schedules.phrase import A_COUNT, A_SMALL_NUMBER, SOME_TENS
 from ringback_runtime.schedules.times import A_PART, A_TIME
-from ringback_runtime.schedules.when import EXCEPT, STARTING, UNTIL
+from ringback_runtime.schedules.when import EXCEPT, STARTING, TOMORROW, UNTIL
+from ringback_runtime.tasks.mentions import Mention, mentions_in
+from ringback_runtime.tasks.plainness import NOUN, Plainness
 
 _LONGEST_OPENING = 200
 # A quick test, so that a cold start does not compile the long patterns for every message.
-_A_CUE = r"\d|\b(?:every|each|at|on|this|next|to(?:morrow|night)|noon|midnight|hour|min|day|week)"
+_A_CUE = rf"\d|\b(?:every|each|at|on|this|next|{TOMORROW}|tonight|noon|midnight|hour|min|day|week)"
+_A_LAST_CUE = (
+    r"[\d ][ap]\.?m\b|\bat \d"
+    rf"|\b(?:every|each|{TOMORROW}|tonight|noon|midnight|hours?|min(?:ute)?s?)\b"
+)
 
 _A_HOLIDAY = r"(?:(?:bank|public|national) )?holidays?|christmas|xmas|easter|thanksgiving"
 _A_PERIOD = (
@@ -25,7 +32,7 @@ _A_PERIOD = (
     r"|min(?:ute)?)s?|(?:bi-?)?(?:dai|night|hour|week|fortnight|month)ly"
 )
 _A_NAMED_DAY = (
-    rf"(?:{A_DAY}|{SOME_DAYS}|{_A_HOLIDAY}|{A_MONTH}|today|tonight|tomorrow|the {AN_ORDINAL}"
+    rf"(?:{A_DAY}|{SOME_DAYS}|{_A_HOLIDAY}|{A_MONTH}|today|tonight|{TOMORROW}|the {AN_ORDINAL}"
     r"|\d{4}-\d\d-\d\d|(?:next|this) (?:week|month))"
 )
 _A_ZONE = (
@@ -35,11 +42,11 @@ _A_ZONE = (
 _A_LAST_WORD = (
     rf"{_A_ZONE}|{_A_PERIOD}|{_A_NAMED_DAY}|{A_SMALL_NUMBER}|{SOME_TENS}|ninety|noon|midday|midnight|sharp"
     r"|\d{1,4}(?:[:./h-]\d\d?){0,2}(?:[ap]\.?m|st|nd|rd|th|h|mins?)?|[ap]\.?m|o['\u2019]?clock"
-    r"|from now|a half|only(?=[,;)])"
+    r"|sec(?:ond)?s|from now|a half|(?<=\d )past(?=,)|only(?=[,;)])"
 )
 _A_JOINING_WORD = (
     "every|each|on|and|or|in|the|of|at|to|through|thru|half|past|quarter|an?|per|once|twice|this"
-    "|next|coming|after|from|between|during|for|other|first|second|third|last"
+    "|next|coming|after|from|between|during|for|other|first|second|third|last|few|couple|several|times"
     f"|{EXCEPT}|{STARTING}|{UNTIL}"
 )
 _WORDS_OF_TIME = (
@@ -48,19 +55,23 @@ _WORDS_OF_TIME = (
 )
 
 # "Nightly build failed" is no schedule, so a word such as that needs a time with it.
-_RECURS = rf"\b(?:every|each)\b.*\b(?:{_A_PERIOD})\b"
-_A_DELAY = rf"in (?:half an|{A_COUNT}) ?(?:hour|hr|h|min(?:ute)?)s?\b"
+_RECURS = rf"\b(?:every|each|(?:once|twice|times) (?:an?|per))\b.*\b(?:{_A_PERIOD})\b"
+_A_DELAY = (
+    rf"in (?:half an|\d+\.\d+|a few|a couple(?: of)?|several|{A_COUNT})"
+    r" ?(?:hour|hr|h|min(?:ute)?|sec(?:ond)?)s?\b"
+)
 # Figures alone, as in "3.12" or "at 42", are more likely a version or a line.
 _IS_TIMED = (
     rf"^{_A_DELAY}|^(?=at (?![3-9]\d|2[4-9]))(?:{A_TIME})\b|[\d ][ap]\.?m\b|\b(?:noon|midnight)\b"
-    rf"|\b(?:{_A_PERIOD}|{_A_NAMED_DAY})\b.*(?<!\w)(?:{A_TIME})(?!\w)"
+    rf"|\b(?:{_A_PERIOD}|{_A_NAMED_DAY}|on \d\d?/\d\d?)\b.*(?<!\w)(?:{A_TIME})(?!\w)"
 )
 _IS_LATER = (
-    rf"^(?:(?:tomorrow|tonight|this (?:afternoon|evening|weekend)|in (?:{A_COUNT}) (?:day|week)s?"
+    rf"^(?:(?:{TOMORROW}|tonight|this (?:afternoon|evening|weekend)|in (?:{A_COUNT}) (?:day|week)s?"
     rf"|(?:on|next|this) {_A_NAMED_DAY})\b|on \d\d? (?:{A_MONTH})\b)"
 )
 OPENING = (
-    rf"(?:every|each) (?:\w+ )?(?:{_A_PERIOD})\b|(?:on )?(?:{_A_PERIOD}|{_A_NAMED_DAY}) at "
+    rf"for (?:{_IS_LATER[1:]})|(?:every|each) (?:\w+ )?(?:{_A_PERIOD})\b"
+    rf"|(?:on )?(?:{_A_PERIOD}|{_A_NAMED_DAY}) at "
     rf"|{_IS_LATER[1:]}|at \d|{_A_DELAY}"
 )
 """A pattern for the first words of a time, which show that "schedule" before them is a command."""
@@ -79,6 +90,22 @@ _A_COMPLAINT = (
     r"|hangs|breaks|broke|(?:fail|crash|di|stopp|start)ed(?=\W*$|[,.;]|\s(?:on|with|in|again)\b))\b"
 )
 _AN_ORDER = rf"(?:{_POLITELY}|(?={_A_VERB})(?!{_A_COMPLAINT}))"
+_A_PREAMBLE = rf"(?:(?:ok|okay|hey|hi|so|also|oh|please|thanks)\b\W+|{_POLITELY}(?=schedule ))*"
+# What follows a time, if it tells or asks of something and gives no order.
+_A_REMARK = (
+    r"(?:the|an?|my|our|its?|this|that|there|they|we|i|you|some\w*|no\w*|all|every\w*|on|in"
+    r"|is|are|was|were|does|did|has|why|what|when|how)\b(?! (?:want|need|should)\b|['\u2019]d like)"
+    rf"|(?:\S+ )?\S+ed\b|{_A_COMPLAINT}"
+)
+_A_HABIT = r"(?:\S+ )?\S+[^s\W]s\b"
+# Only such work is often put off. "Make the backup run every day at 8" is about the code.
+_A_CHORE = (
+    r"(?:run|re-?run|check|test|build|lint|deploy|release|publish|merge|push|pull|sync|back up|try"
+    r"|retry|review|summari[sz]e|update|upgrade|remind|schedule|do (?:it|this|that))\b"
+    r"(?!.*\b(?:why|that|which|what|when|where|whether|if|so|from|since|of|runs|\w+ed)\b .)"
+)
+_OPENS_A_TIME = rf",? (?=(?:every|each|at|on|in|this|next|{TOMORROW}|tonight|daily|nightly)\b)"
+_ABOUT_THE_CODE = r".* (?:to|is|to (?:run|fire|start))\n|.*\n(?:every.*min|.*sec)"
 _CLAUSE_ENDS = rf"(?={_PAUSE}|\s+{_AN_ORDER}|\W*$)"
 _SOME_WORDS = r"(?:[ \xa0]+[^\s,;(]+?){0,8}?"
 _A_LIMIT = rf"(?:{EXCEPT}|{STARTING}|{UNTIL}|but|unless|only|and|or|for|from|on|when|while|during)"
@@ -96,7 +123,9 @@ _A_LIMIT_IN_THE_WORK = (
     rf"\b(?:(?:{EXCEPT}|{STARTING}|{UNTIL}|only)"
     r"(?: (?:on|in|at|the|during|every|this|next|\d+\w*))*"
     rf" {_A_NAMED_DAY}(?:(?:,? and|,? or| to|,)? (?:{_A_NAMED_DAY}|\d+\w*))*"
-    rf"|on (?:\w+days|weekends)(?: only)?|again at \d[\w:]*(?: [ap]m)?"
+    rf"|on (?:\w+days|weekends)(?: only)?|(?:again|and|also) at \d[\w:]*(?: [ap]m)?(?: too)?"
+    rf"|{A_DAY} ?(?:to|through|-) ?{A_DAY}|(?<!for )(?<!of )every (?:\d+ )?(?:{_A_PERIOD})"
+    rf"|(?<=, )(?!(?:this|next|last|one|each|every|any|on|in) )(?:{_A_ZONE})"
     rf"|for (?:{A_COUNT}) (?:day|week|month)s?)(?=[,.;!)]|$| (?:and|then|please)\b)"
 )
 
@@ -115,10 +144,12 @@ class ScheduleRequest:
 
     when: str
     work: str
-    projects: list[str]
-    """The known projects that the sentence names."""
+    places: list[Mention]
+    """The names in it that may be its project, plainest first."""
     texts: bool
     rings: bool
+    is_guess: bool
+    """Whether it may instead be work for now, which only speaks of a time."""
 
 
 def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> ScheduleRequest | None:
@@ -129,24 +160,83 @@ def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> Sch
     """
     if not (is_sure or re.search(_A_CUE, text[:_LONGEST_OPENING], re.I)):
         return None
-    names = "|".join(map(re.escape, sorted(projects, key=len, reverse=True))) or "(?!)"
-    sentence = re.sub(rf"(?i)^in\s+(?:{names})[,:]?\s+", "", text.strip())
-    if not ((end := _end_of_time(sentence, is_sure=False)) or is_sure):
+    sentence = re.sub(rf"(?i)^{_A_PREAMBLE}", "", text.strip())
+    places, sentence = _take_place(sentence, projects)
+    bare = re.sub(r"(?i)^schedule (?:for )?" + "|^for " * is_sure, "", sentence)
+    if end := _end_of_time(bare, is_sure=False):
+        between, rest = _take_place(bare[end:], projects)
+        places, bare = places + between, f"{bare[:end]}, {rest}" if between else bare
+    parts = _time_first(bare, is_sure=False) if end else None
+    if is_sure:
+        parts = (not end and _time_last(bare, is_sure=True)) or _time_first(bare, is_sure=True)
+    if (parts := parts or _time_last(sentence, is_sure=False)) is None:
         return None
-    place = rf"(?i)^,?\s+in\s+(?:{names})(?=[\s,:;])"
-    sentence = sentence[:end] + re.sub(place, "", sentence[end:])
+    when, rest, is_guess = parts
+    work = re.sub(_HOW_TOLD, "", rest)
+    places = places or [each for each in mentions_in(work, projects) if each.task is None]
+    if places and places[0].plainness >= Plainness.PLAIN:
+        places = [each for each in places if each.plainness == places[0].plainness]
+        work = re.sub(rf"(?i)\sin {_any_of(projects)}\.?$", "", work)
+    texts, rings = _asks_for(_TEXT, rest), _asks_for(_RING, rest)
+    return ScheduleRequest(when, work, places, texts, rings, is_guess and not is_sure)
+
+
+def _take_place(text: str, projects: Collection[str]) -> tuple[list[Mention], str]:
+    """Returns the project that opens a text, as in "in orchard," or "orchard:", and the rest."""
+    name = r"[\w.-]+(?: [\w.-]+){0,3}?"
+    openings = (
+        rf",?\s*(in {_any_of(projects)}(?: (?:{NOUN}))?)[,:;]?\s+(?!v\d|version |\d+[,:] )",
+        rf",?\s*((?:in|for) {name})[,:;]\s+",
+        rf"({name}):\s+",
+    )
+    for found in filter(None, (re.match(each, text, re.I) for each in openings)):
+        named = mentions_in(f"{found[1]}: run it", projects)
+        if named and named[0].task is None:
+            return [replace(m, plainness=Plainness.LEADING) for m in named], text[found.end() :]
+    return [], text
+
+
+def _any_of(projects: Collection[str]) -> str:
+    """Returns a pattern for any project's name, with any of its dashes as a space."""
+    parts = (re.split(r"[ _.-]", each) for each in sorted(projects, key=len, reverse=True))
+    return f"(?:{'|'.join('[ _.-]?'.join(map(re.escape, each)) for each in parts) or '(?!)'})"
+
+
+def _time_first(sentence: str, *, is_sure: bool) -> tuple[str, str, bool] | None:
+    """Returns the time that opens a sentence, its work, and whether that is only a guess."""
     end = _end_of_time(sentence, is_sure=is_sure)
     when, rest = sentence[:end], sentence[end:]
-    between = rf"(?:{_PAUSE}|[.\s]+){_AN_ORDER}{'?' if is_sure else ''}"
-    if not (when and (found := re.match(rf"(?is)(?:{between})(\S.*)", rest))):
+    found = re.match(rf"(?is)(?:{_PAUSE}|[.\s]+)({_AN_ORDER})?(\S.*)", rest)
+    if not (when and found):
         return None
-    if not (is_sure or _is_a_time(when, has_pause=bool(re.match(_PAUSE, rest)))):
+    has_pause = bool(re.match(_PAUSE, rest))
+    if not (is_sure or _is_a_time(when, has_pause=has_pause)):
         return None
-    rest = found[1]
-    work = re.sub(rf"(?i)\sin (?:{names})\.?$", "", re.sub(_HOW_TOLD, "", rest))
-    named = {each.casefold() for each in re.findall(rf"(?i)\bin\s+({names})(?![\w/-]|\.\w)", text)}
-    meant = [name for name in projects if name.casefold() in named]
-    return ScheduleRequest(when, work, meant, _asks_for(_TEXT, rest), _asks_for(_RING, rest))
+    if is_sure or found[1] is not None:
+        return when, found[2], False
+    if not (has_pause or re.search(rf"(?i)(?:{A_TIME})$", when)):
+        return None
+    is_ahead = re.search(rf"(?i)\b(?:{TOMORROW}|tonight|next)\b", when)
+    is_remark = re.match(_A_REMARK if is_ahead else f"{_A_REMARK}|{_A_HABIT}", found[2], re.I)
+    return None if is_remark else (when, found[2], True)
+
+
+def _time_last(sentence: str, *, is_sure: bool) -> tuple[str, str, bool] | None:
+    """Returns the time that ends an order such as "run the checks at 5 pm", and its work."""
+    if len(sentence) > _LONGEST_OPENING or not re.search(_A_LAST_CUE, sentence, re.I):
+        return None
+    told = found[0] if (found := re.search(_HOW_TOLD, sentence)) else ""
+    order = re.sub(rf"(?i)^{_POLITELY}|(?:,? please)?[.!?]*$", "", sentence.removesuffix(told))
+    if not (is_sure or re.match(rf"(?!{_A_COMPLAINT}){_A_CHORE}", order, re.I | re.S)):
+        return None
+    if is_asked_for := is_sure or order.lower().startswith("schedule "):
+        order = re.sub(r"(?i)^schedule | (?:for|to run)(?= (?:every|at|on|to|next))", "", order)
+    for found in re.finditer(_OPENS_A_TIME, order, re.I):
+        work, when = order[: found.start()], order[found.end() :]
+        if _end_of_time(when, is_sure=False) == len(when) and _is_a_time(when, has_pause=True):
+            is_work = not is_asked_for and re.match(_ABOUT_THE_CODE, f"{work}\n{when}", re.I)
+            return None if is_work else (when, work + told, True)
+    return None
 
 
 def require_no_limit_in(work: str) -> None:

@@ -30,6 +30,7 @@ EXCEPT = (
     r"except(?: for)?|excluding|but not|but never|(?:but )?skip(?:ping)?|apart from|other than"
     r"|unless it(?:['\u2019]?s| is)(?: an?)?|not|never"
 )
+TOMORROW = r"tomm?orr?ow|tmrw?"
 STARTING = r"(?:starting|beginning)(?: from)?"
 UNTIL = r"until|till|up to and including|ending"
 A_DELAY = (
@@ -121,6 +122,7 @@ def city_of(zone: ZoneInfo) -> str:
 def _in_plain_form(typed: str) -> str:
     """Returns words in lower case, with ASCII digits and dashes, single spaces and no commas."""
     text = re.sub("[\u2010-\u2015]", "-", unicodedata.normalize("NFKC", typed).casefold())
+    text = re.sub(rf"\b(?:{TOMORROW})\b", "tomorrow", text)
     text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
     text = re.sub(rf"&|\b({dates.A_MONTH}),(?! ?\d{{4}})", r"\1 and ", text)
     text = " ".join(re.sub(r"[,;()]|:(?!\d)", " ", text).split()).rstrip(".!")

@@ -23,8 +23,9 @@ def schedule_in_words(tx: Transaction, schedule: Schedule) -> str:
     runs = "It runs" if order.recurrence.is_once else "It next runs"
     where = f"{order.project}, with {order.agent}" if order.agent else order.project
     work = sentence(shortened(speakable(order.description), _LONGEST_WORK))
+    when = "once" if order.recurrence.is_once else order.recurrence.words  # Its time comes last.
     said = [
-        f"Schedule {schedule.id}, {order.recurrence.words}, in {where}: {work}",
+        f"Schedule {schedule.id}, {when}, in {where}: {work}",
         _delivery_in_words(tx, schedule, at),
         f"{runs} on {_moment(tx, at)}." if due else "It has no run left.",
     ]
