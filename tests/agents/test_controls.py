@@ -163,7 +163,7 @@ def test_one_tap_has_claude_code_carry_on_from_codex_and_both_forget(live, agent
     limit = UsageLimit(429, resets_at=int(time.time()) + 3600)
     codex.script("SORT-BODY plums by size", codex.command("echo zanzi''bar | tee half.txt"), limit)
     claude.script("Another agent began", claude.command("cp half.txt whole.txt"), "Sorted.")
-    chat.say("hello")
+    chat.say("say hello")
     chat.wait_for("Task 1 in orchard is done")
     chat.say("/compact")
     chat.wait_for("Its conversation is compacted")

@@ -21,6 +21,7 @@ COMMANDS = {
         stop what you're doing | stop working on that | oops wrong project, cancel | **stop it**
         stop everything | cancel all tasks | abort the current run | ok stop... | actually stop that
         stop it, it's taking too long | hey, kill the job | cancel the last one | stop now please
+        stop tasks 3 and 4 | task 3, stop it | cancel my last request | that's enough, stop
     """,
     "undo": """
         undo that | revert | revert it please | roll it back | rollback | undo the last change
@@ -46,7 +47,7 @@ COMMANDS = {
         status of task 4 | is task 4 finished? | task 4 status | how is orchard going
         how's task 12 doing? | status update | did it finish? | you still working on it?
         billing v1 status | give me a status update | how far along are you? | whats happening
-        where are we?
+        where are we? | done? | what's it doing now? | how much longer? | project status
     """,
     "tasks": """
         is anything still running? | what's running | anything running right now? | list tasks
@@ -58,6 +59,9 @@ COMMANDS = {
         show me the projects | my projects | project list | what repos can you work on?
         what are my projects | which projects are available
     """,
+    "project": "switch to orchard | which project am I in? | project billing v1",
+    "schedules": "list schedules | what's scheduled? | show my schedules",
+    "unschedule": "cancel schedule 2 | please delete schedule #2",
 }
 GUESSES = """
     never mind | forget it | scrap that | commit it | ship it | open a PR | cancel it? | pause
@@ -77,10 +81,12 @@ WORK = """
     make it stop flickering | list tasks by due date | put it back in utils | good changes to make
     stop it and use tabs | roll back the deploy | keep task ids stable | check it | show it | 👎
     ok? | ... | progress bar | 'cancel' | apply the patch to main | thanks page | keep_changes
+    is it working? | is that working now? | done | update | switch to tabs | use orchard
 """
 THANKS = """
     thanks! | Thank you so much | thx | ty 🙏 | cheers mate | nice work | good job! | well done
     thanks, that worked | much appreciated | thanks for the help :) | keep it up | good night
+    hi | hello there | thanks for checking | that fixed it, thanks | very helpful
 """
 ASSENT = "ok | 👍 | 👍🏽 | ❤️ | sounds good | perfect, thanks | got it | ok cool | no thanks | LGTM"
 FOR_THE_MODEL = """
@@ -125,7 +131,7 @@ def test_courtesy_is_told_from_what_could_be_an_answer(kind, texts):
 
 
 def test_a_phrase_carries_its_task_or_project():
-    assert phrase("Cancel task twelve.").number == 12
+    assert phrase("Cancel task twelve.").numbers == (12,)
     assert phrase("how's Billing V1 going?").project == "billing-v1"
 
 

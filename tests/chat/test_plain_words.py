@@ -21,7 +21,10 @@ def say(world, chat, text, *sender, **details):
 
 
 def changed_task(world, chat, account="The plums are ripe."):
-    claim = world.task_from(chat)
+    finish_with_changes(world, world.task_from(chat), account)
+
+
+def finish_with_changes(world, claim, account="The plums are ripe."):
     world.finish(claim, account)
     changed = world.task(claim.task).model_copy(update={"changes": "applied"})
     world.context.transact(lambda tx: tx.put(changed))
@@ -36,7 +39,9 @@ def followups(world, key=1):
     return [each.text for each in world.task(key).followups]
 
 
-@pytest.mark.parametrize("text", ["stop it", "cancel", "task 1 stop", "Stop the orchard task!"])
+@pytest.mark.parametrize(
+    "text", ["stop it", "cancel", "task 1 stop", "Task 1, stop.", "Stop the orchard task!"]
+)
 def test_a_phrase_stops_the_task_with_no_model(world, chat, text):
     world.task_from(chat)
     say(world, chat, text)
@@ -93,6 +98,50 @@ def test_it_is_in_doubt_after_a_question_about_another_task(world, chat):
     assert "stop task 1 in orchard, or stop task 2 in orchard?" in asked.text
     chat.tap(asked, "Stop task 1 in orchard")
     assert [world.task(n).state for n in (1, 2)] == ["cancelled", "running"]
+
+
+def test_several_tasks_are_stopped_by_their_numbers(world, chat):
+    for _ in range(3):
+        world.task_from(chat)
+    say(world, chat, "stop tasks 1 and 2")
+    assert [world.task(n).state for n in (1, 2, 3)] == ["cancelled", "cancelled", "running"]
+    assert "Shall I stop task 3" in say(world, chat, "task 3: stop").text
+
+
+@pytest.mark.parametrize("look", ["status 1", "report 1"])
+@pytest.mark.parametrize("text", ["undo that", "undo", "keep it", "Keep."])
+def test_it_is_in_doubt_after_a_command_that_looked_at_another_task(world, chat, look, text):
+    for _ in range(2):
+        changed_task(world, chat)
+    say(world, chat, look)
+    labels = list(say(world, chat, text).buttons)
+    assert ("task 1" in labels[0], "task 2" in labels[1], jobs(world)) == (True, True, [])
+
+
+@pytest.mark.parametrize("is_scheduled", [False, True])
+def test_it_is_in_doubt_after_another_tasks_result_until_the_owner_writes(
+    world, chat, is_scheduled
+):
+    other = None if is_scheduled else world.task_from(chat)
+    changed_task(world, chat)
+    if is_scheduled:
+        say(world, chat, "in 5 minutes, run the formatter")
+        world.sleep(400)
+        other = world.claim("2")
+    finish_with_changes(world, other)
+    assert len(say(world, chat, "undo that").buttons) == 3
+    assert jobs(world) == []
+    say(world, chat, "use tabs")
+    current = "1" if is_scheduled else "2"
+    finish_with_changes(world, world.claim(current))
+    say(world, chat, "undo that")
+    assert jobs(world) == [(Verb.UNDO, int(current))]
+
+
+def test_schedules_are_listed_and_removed_in_words(world, chat):
+    say(world, chat, "every hour, run the checks")
+    assert "Schedule 1, every hour" in say(world, chat, "what's scheduled?").text
+    assert "removed schedule 1" in say(world, chat, "cancel schedule 1").text
 
 
 def test_a_project_that_may_be_a_folder_is_confirmed(world, chat, tmp_path):
@@ -158,9 +207,10 @@ def test_only_its_sender_can_take_an_offer(world, chat):
     assert world.task().is_unfinished
 
 
-def test_words_that_may_answer_the_agent_are_confirmed(world, chat):
+@pytest.mark.parametrize("text", ["keep it", "keep"])
+def test_words_that_may_answer_the_agent_are_confirmed(world, chat, text):
     changed_task(world, chat, "Done. Shall I keep the old parser?")
-    assert "Shall I keep and commit" in say(world, chat, "keep it").text
+    assert "Shall I keep and commit" in say(world, chat, text).text
     assert jobs(world) == []
 
 
@@ -232,6 +282,16 @@ def test_assent_reaches_an_agent_that_asked_but_thanks_does_not(world, chat):
     say(world, chat, "thanks!")
     say(world, chat, "sounds good")
     assert followups(world) == ["sounds good"]
+
+
+@pytest.mark.parametrize(
+    ("account", "text"),
+    [("Fixed. Let me know if you need anything else.", "great"), ("Add a test?", "no thanks")],
+)
+def test_a_closing_word_starts_nothing(world, chat, account, text):
+    changed_task(world, chat, account)
+    say(world, chat, text)
+    assert world.task().state is State.DONE
 
 
 def test_assent_is_never_a_verdict(world, chat):

@@ -196,7 +196,7 @@ def test_serve_asks_the_model_from_a_process_of_its_own(live, stand_in):
     chat.pair()
     live.model.voice("my schedules", Use("list_schedules"), "You have none.")
     for asked in (1, 2):
-        chat.say("what are my schedules?")
+        chat.say("do my schedules cover the weekend?")
         eventually(lambda asked=asked: chat.texts.count("You have none.") == asked)
     commands = [each.cmdline()[-1] for each in psutil.Process(live.server.process.pid).children()]
     assert commands.count("ringback_local.server.model_process") == 1

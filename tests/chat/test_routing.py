@@ -97,6 +97,8 @@ def test_a_mention_or_the_present_project_changes_nothing(world, busy, text):
         ("2", "orchard", 1),
         ("Task 1.", "orchard", 1),
         ("in vineyard please", "vineyard", 2),
+        ("the first one", "docs", 2),
+        ("here", "orchard", 1),
     ],
 )
 def test_a_doubt_is_asked_about_and_can_be_answered_in_words(world, busy, answer, project, tasks):
@@ -107,6 +109,65 @@ def test_a_doubt_is_asked_about_and_can_be_answered_in_words(world, busy, answer
     assert len(work(world)) == tasks
     assert work(world)[-1][0] == project
     assert work(world)[-1][-1] == "fix the typo in docs"
+
+
+@pytest.mark.parametrize("answer", ["neither", "never mind", "No."])
+def test_a_message_in_doubt_can_be_dropped(world, busy, answer):
+    busy.say("fix the typo in docs")
+    busy.say(answer)
+    asked(world, busy, "I dropped that message.")
+    assert (world.stored("batch"), len(work(world)[0])) == ([], 2)
+
+
+def test_stop_that_drops_a_message_in_doubt_says_that_the_task_goes_on(world, busy):
+    busy.say("fix the typo in docs")
+    busy.say("stop")
+    busy.tap(asked(world, busy, "just sent. Task 1 goes on."), "Stop task 1")
+    assert world.task().state == "cancelled"
+
+
+@pytest.mark.parametrize(
+    ("answer", "why"),
+    [("vinyard", "no project called vinyard"), ("yes", "not say"), ("9", "not say")],
+)
+def test_an_answer_that_settles_nothing_is_kept_from_the_agent(world, chat, answer, why):
+    chat.say("count the plums")
+    chat.say(answer)
+    chat.tap(asked(world, chat, f"{why}.*Which project"), "vineyard")
+    assert work(world) == [["vineyard", "count the plums"]]
+
+
+@pytest.mark.parametrize(
+    "text", ["task 1 and task 2: use tabs", "use tabs in orchard and vineyard"]
+)
+def test_a_message_for_two_places_is_not_quietly_sent_to_one(world, busy, text):
+    busy.say("say hello in vineyard")
+    busy.say(text)
+    asked(world, busy, "A message can go to only one place.")
+    assert [len(each) for each in work(world)] == [2, 2]
+
+
+@pytest.mark.parametrize("text", ["switch to vineyard", "let's work on vineyard now"])
+def test_switching_project_in_words_is_said_and_starts_nothing(world, busy, text):
+    busy.say(text)
+    busy.wait_for("New tasks here go to vineyard.")
+    busy.say("say hello")
+    assert work(world)[1:] == [["vineyard", "say hello"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks"),
+    [
+        ("new task: in orchard, prune", 2),
+        ("start a new task in orchard to prune", 2),
+        ("new task in the sidebar is not saved", 1),
+        ("project structure?", 1),
+    ],
+)
+def test_asking_for_a_new_task_in_words_starts_one(world, busy, text, tasks):
+    busy.say(text)
+    assert len(work(world)) == tasks
+    assert text.endswith(work(world)[-1][-1])
 
 
 @pytest.mark.parametrize("answer", ["yes", "no"])

@@ -73,6 +73,11 @@ def test_a_project_is_plainly_named(text):
         ("re task25: use tabs", "25"),
         ("send this to task 25: use tabs", "25"),
         ("task 25 do it as in vineyard", "25"),
+        ("undo task 25 and use tabs instead", "25"),
+        ("tasks 3, 4 and 5: use tabs", "3 4 5"),
+        ("task 3 and task 4 use tabs", "3 4"),
+        ("bump the version in vineyard, api and web app", "api vineyard web-app"),
+        ("in vineyard, orchard's parser is copied", "vineyard"),
     ],
 )
 def test_other_names_and_tasks_are_too(text, meant):
@@ -145,6 +150,11 @@ def test_a_mere_mention_names_no_place(text):
 )
 def test_what_could_be_either_is_in_doubt(text, perhaps):
     assert read(text) == perhaps
+
+
+def test_a_name_that_is_also_an_event_is_in_doubt_only_after_on():
+    found = (mentions_in(f"open the menu {word} click", ["click"]) for word in ("on", "in"))
+    assert [each.plainness for [each] in found] == [Plainness.PERHAPS, Plainness.PLAIN]
 
 
 def test_a_name_that_sounds_the_same_is_right_only_in_speech():

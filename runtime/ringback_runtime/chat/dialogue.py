@@ -15,6 +15,7 @@ from ringback_runtime.retention import may_have_lost_link
 from ringback_runtime.store.records import Record
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.handovers import successor_of
+from ringback_runtime.tasks.task import Task
 
 _TAKEOVER_SECONDS = 10
 
@@ -44,6 +45,8 @@ class Focus(Record):
     task: int | None = None
     mentioned: int | None = None
     """Another task that has just been asked about, which "it" may therefore mean."""
+    left_running: list[int] = []
+    """Other tasks of this chat that were unfinished when it last wrote to one or turned to one."""
     project: str | None = None
     agent: str | None = None
     model: str | None = None
@@ -138,8 +141,16 @@ class Dialogue:
 
         Messages that are already in a batch still go where they were going.
         """
-        self.focus.task, self.focus.mentioned, self.focus.batches = task, None, {}
-        self.focus.takes_over_until = 0
+        self.focus.batches, self.focus.takes_over_until = {}, 0
+        self.make_current(task)
+
+    def make_current(self, task: int | None) -> None:
+        """Sets the chat's current task, and notes which others may yet send it a result."""
+        focus = self.focus
+        others = dict.fromkeys(each for each in (focus.task, *focus.left_running) if each != task)
+        found = (self.tx.get(Task, str(each)) for each in others if each)
+        focus.left_running = [each.id for each in found if each and each.is_unfinished]
+        focus.task, focus.mentioned = task, None
         self.save()
 
     def take_over(self, session: str, message: str) -> None:

@@ -216,7 +216,9 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
     if task and not dialogue.place.is_group:  # Answering a result shows that it needs no call.
         mark_answered(dialogue.tx, dialogue.tx.require(Task, str(task)).result_notice)
     is_behind = backlog.backlog_of(dialogue.tx, dialogue.origin) is not None
-    must_wait = is_behind and not (skips_backlog(incoming) or _is_sure_phrase(dialogue, incoming))
+    must_wait = is_behind and not (
+        skips_backlog(incoming) or plain_words.skips_backlog(dialogue, incoming)
+    )
     if _has_note(incoming) or must_wait:
         backlog.join(dialogue, incoming)
     elif not answers_where(dialogue, incoming):
@@ -227,11 +229,6 @@ def _is_for_ringback(dialogue: Dialogue, incoming: Incoming) -> bool:
     """Returns whether a message is a command, in any words, or only thanks."""
     is_thanks = read_courtesy(incoming.text) not in (None, "assent")
     return is_thanks or is_command(incoming) or bool(plain_words.phrase_in(dialogue, incoming))
-
-
-def _is_sure_phrase(dialogue: Dialogue, incoming: Incoming) -> bool:
-    phrase = plain_words.phrase_in(dialogue, incoming)
-    return phrase is not None and phrase.is_sure
 
 
 def _has_note(incoming: Incoming) -> bool:

@@ -65,15 +65,18 @@ _GOOD = (
 )
 _THANKS = (
     "(?:(?:many )?thanks|thank you|(?:much |really |i )?appreciated?(?: it| that| the help)?)"
-    "(?: (?:so|very) much| a (?:lot|ton|bunch|million)| again| kindly)?"
+    "(?: (?:so|very) much| a (?:lot|ton|bunch|million)| again| kindly| anyway)?"
     "(?: for (?:that|this|everything|(?:the|your|all the|all your) (?:quick )?"
-    "(?:help|fix|work|update)|helping|(?:doing|fixing|sorting) (?:that|it|this)))?"
+    "(?:help|fix|work|update|explanation|answer|info|summary)|helping|letting me know"
+    "|(?:doing|fixing|sorting|checking|explaining|looking(?: into| at)?)(?: that| it| this)?))?"
 )
 _PRAISE = (
     f"(?:{_VERY}{_GOOD} (?:work|task|one|stuff)|(?:well|nicely) done|(?:i )?love it|keep it up"
     "|keep up the good work|you (?:rock|are the best|nailed it)|youre (?:the best|a star|a legend"
     f"|a lifesaver|{_GOOD})|legend|nailed it|(?:that |it )?(?:works|worked)(?: now| {_GOOD}"
-    "| perfectly| like a charm)?|that did (?:it|the trick))"
+    "| perfectly| like a charm)?|(?:that|you) (?:did|fixed|solved) (?:it|the trick)"
+    f"|(?:(?:that|this) (?:is|was) )?{_VERY}helpful|that helps"
+    "|(?:that is )?(?:exactly|just) what i (?:wanted|needed))"
 )
 _APPROVAL = (
     f"(?:(?:(?:(?:that|this|it|all) )?(?:looks?|sounds) |(?:that|this) is |its |all )?{_VERY}"
@@ -84,7 +87,7 @@ _COMPLAINT = (
     "|not (?:right|good|what i (?:wanted|meant|asked for)))|wrong (?:project|task|one|chat)"
     "|(?:that|it|you) broke (?:it|everything|things)|i (?:dont like (?:it|that)|changed my mind)"
     "|changed my mind|my (?:bad|mistake)|never mind|forget it|on second thoughts?"
-    "|(?:its|(?:that|this|it) is) taking (?:too long|forever))"
+    "|(?:its|(?:that|this|it) is) taking (?:too long|forever)|(?:ill|i will) do it myself)"
 )
 _NAME = "(?:ringback|claude|codex|mate|man|buddy|dude|friend|bro)"
 _OPENER = f"(?:please|ok|hey|hi|hello|so|and|right|um|uh|hmm?|oh|ah|yo|sorry|thanks|quick|{_NAME})"
@@ -95,11 +98,11 @@ _ASKING = (
 # "No undo" may mean its opposite.
 _REACTION = (
     r"(?:no(?= stop| cancel| \w+ \w)|nope|nah|wait|hold on|hang on|oops|whoops|whoa|ugh|argh|well"
-    f"|yes|yeah|yep|{_APPROVAL}|{_PRAISE}|{_COMPLAINT})"
+    f"|yes|yeah|yep|(?:that is )?enough(?= stop| cancel)|{_APPROVAL}|{_PRAISE}|{_COMPLAINT})"
 )
 _CLOSER = (
     "(?:please|thanks|thank you|now|right now|right away|immediately|asap|for me|for now|then|ok"
-    f"|already|{_NAME})"
+    f"|already|sorry|{_NAME})"
 )
 
 # What a command may be about.
@@ -119,7 +122,7 @@ _CHANGES = (
 )
 _THE_WORK = (
     f"(?:{_IT}|{_CHANGES}|them|those|these|(?:it|that|them) all|all (?:of )?(?:it|that|this|them)"
-    "|everything|the (?:whole|last) thing)"
+    "|everything|the (?:whole|last) thing(?: (?:you|it) did)?)"
 )
 _SHOW = (
     "(?:(?:show|give|send|get|tell)(?: me| us)?|see|view|display|list(?: out)?|check|have|know"
@@ -135,7 +138,7 @@ _BUSY = (
     "(?:running|going(?: on)?|in progress|active|queued(?: up)?|in the queue|pending|in flight)"
 )
 _STATE = (
-    "(?:(?:still )?(?:running|going|working(?: on (?:it|that))?|busy|at it)"
+    "(?:(?:still )?(?:running|going|working on (?:it|that)|busy|at it)|still working"
     "|done|finished|complete|stuck)"
 )
 _SO_FAR = "(?: (?:so far|yet|again|first|at the moment|currently|today))?"
@@ -145,30 +148,45 @@ _OWNED = "(?:(?:do )?(?:i|we|you) have(?: got)?|have (?:i|we|you) got|are there|
 _ORDERS = {
     "stop all": f"{_STOP} {_EVERY_TASK}(?: (?:that is )?running)?",
     "stop": (
-        f"{_STOP}(?: {_IT}| the agent)?(?: (?:right )?there)?|{_A_TASK} {_STOP}|end {_A_TASK}"
+        f"{_STOP}(?: {_IT}| the agent)?(?: (?:right )?there)?|end {_A_TASK}"
+        f"|{_A_TASK} (?:please )?{_STOP}(?: it| that)?|stop (?:running|work)"
+        f"|{_STOP} (?:my (?:last )?|that |the last )(?:request|message)"
         f"|(?:stop|quit) working(?: on {_IT}| {_OF_PROJECT})?|stop doing (?:that|this)"
         f"|{_STOP} (?:what|whatever) (?:youre|you are|its|it is) doing|{_STOP} what is running"
         f"|{_STOP} (?:the work )?{_OF_PROJECT}|call (?:it|that) off|abort mission|make it stop"
     ),
     "undo": (
         f"(?:undo|revert|roll back)(?: {_THE_WORK})?|(?:roll|revert) {_THE_WORK} back"
-        f"|{_A_TASK} undo|(?:discard|reverse|throw away|back out) (?:{_CHANGES}|{_NUMBERED})"
+        f"|{_A_TASK} (?:undo|revert)(?: it| that)?"
+        f"|(?:discard|reverse|reject|throw away|back out) (?:{_CHANGES}|{_NUMBERED})"
+        f"|(?:drop|get rid of) {_CHANGES}"
         f"|throw {_CHANGES} away|put (?:it|that|everything|things) back"
         "(?: (?:the way|how|as) (?:it was|they were))?|take (?:it|that) back|discard (?:it|that)"
     ),
     "keep": (
-        f"keep(?: {_THE_WORK})?|(?:accept|apply) (?:{_CHANGES}|{_A_TASK})|{_A_TASK} keep"
+        f"keep(?: {_THE_WORK})?|(?:accept|apply) (?:{_CHANGES}|{_A_TASK})"
+        f"|{_A_TASK} keep(?: it| that)?"
         f"|(?:ill|we will|well|i will) (?:keep|take) (?:it|that|them)"
     ),
 }
 _GUESSES = {
     "stop": (
         f"{_STOP} (?:the )?P|pause(?: {_IT})?|quit|(?:that is )?enough|hold (?:on|it|up)|wait"
-        "|shut it down"
+        "|shut it down|end it|(?:dont|do not) (?:continue|go on)|wait no"
     ),
-    "stop undo": "never mind|forget (?:about )?(?:it|that)|(?:scrap|scratch|ditch) (?:it|that)",
-    "undo": f"(?:undo|revert|roll back) P|throw (?:it|that) (?:away|out)|discard|scrap {_CHANGES}",
-    "keep": f"(?:commit|save)(?: {_THE_WORK})?|(?:accept|apply)(?: it| that| them)?|keep P",
+    "stop undo": (
+        "never mind|forget (?:about )?(?:it|that)|(?:scrap|scratch|ditch) (?:it|that)"
+        "|(?:ignore|disregard) my last (?:message|request)"
+    ),
+    "undo": (
+        "(?:undo|revert|roll back) P|throw (?:it|that) (?:away|out)|discard(?: them| those| these)?"
+        f"|(?:scrap|i dont want) {_CHANGES}|change (?:it|that) back"
+        "|(?:revert|go back) to (?:how|the way) it was"
+    ),
+    "keep": (
+        f"(?:(?:keep and )?commit|save)(?: {_THE_WORK})?|(?:accept|apply)(?: it| that| them)?"
+        f"|keep P|approve {_CHANGES}|keep (?:this version|the work)"
+    ),
     "keep pr": "(?:ship|merge|land) (?:it|that|this)",
     "pr": f"(?:open|make|create|raise|put up|send) (?:a |the )?pull request(?: {_WHOSE})?",
 }
@@ -177,8 +195,9 @@ _QUESTIONS = {
         f"(?:(?:{_SHOW}|what is|where is) )?(?:(?:the|a|your|its|that|{_A_TASK}) )?"
         f"(?:(?:full|whole|{_LATEST}) )?(?:P )?diff(?: {_WHOSE}| {_IT}| P)?"
         f"|(?:(?:show|send|give)(?: me)?|see|view|list|look at|what are) (?:{_CHANGES}|the patch)"
-        f"|(?:{_SHOW} )?(?:what|(?:what|which) files) (?:(?:has |have |was |were |is |got )?changed"
-        f"(?: {_WHOSE})?|(?:did |have |has )?(?:you|it|{_A_TASK}) (?:just )?(?:changed?|touch))"
+        f"|(?:{_SHOW} )?(?:what|(?:what|which) files) (?:(?:has |have |was |were |is |got )?"
+        f"(?:changed|modified)(?: {_WHOSE})?|(?:did |have |has )?(?:you|it|{_A_TASK}) (?:just )?"
+        "(?:changed?|touch(?:ed)?|modif(?:y|ied)|edit(?:ed)?))"
         "|what changes (?:did (?:you|it) make|have you made|were made)|changes"
         "|what does the diff look like"
     ),
@@ -187,12 +206,13 @@ _QUESTIONS = {
         f"|(?:{_SHOW} )?(?:the |my )?task list|(?:{_SHOW} )?(?:a |the )?list of {_MINE}tasks"
         f"|(?:{_SHOW} )?(?:what is|(?:is (?:there )?)?(?:anything|something)(?: else)?"
         f"|(?:are (?:there )?)?any (?:tasks|agents)|(?:what|which|how many) tasks (?:are|{_OWNED})"
-        f"|do (?:i|we) have (?:anything|any tasks)|what else is) {_BUSY}"
+        f"|do (?:i|we) have (?:anything|any tasks)|what else is|what {_OWNED}) {_BUSY}"
+        "|(?:what|which) tasks are open"
         f"|(?:what|which|how many) tasks {_OWNED}|(?:are there |do (?:i|we) have )?any "
         "(?:(?:running|active|open) )?tasks|what (?:are you|is being) work(?:ing|ed) on"
         f"|are you (?:working on|doing|running) anything|is everything (?:done|finished)"
         f"|(?:what is the )?status (?:of|on) (?:everything|{_MINE}tasks)"
-        f"|how are {_MINE}tasks (?:going|doing)"
+        f"|how are {_MINE}tasks(?: going| doing)?"
     ),
     "status": (
         f"(?:(?:{_SHOW}|what is|any) )?(?:(?:the|a|an|your|its|{_A_TASK}|P) )?"
@@ -203,10 +223,12 @@ _QUESTIONS = {
         f"|how is {_A_TASK}|how are (?:things(?: going)?|(?:we|you) (?:doing|getting on))"
         f"|how goes it|how far(?: along)? (?:are you|are we|is {_IT})|how did {_IT} go"
         f"|(?:(?:is {_IT}|are you|are we|you) )(?:nearly |almost )?{_STATE}|(?:done|finished) yet"
+        "|how is (?:the )?progress|how much longer|what is taking so long"
         f"|still (?:running|going|working(?: on it)?)|(?:did|has|have) (?:{_IT}|you) finish(?:ed)?"
         f"|where (?:are (?:we|you)(?: at)?|do (?:we|things) stand|is {_A_TASK}(?: at)?)"
         f"|what is (?:happening|the latest)(?: (?:with|on) {_A_TASK})?"
-        f"|what is going on with {_A_TASK}|what (?:are you|is {_A_TASK}) (?:doing|up to)"
+        f"|what is going on with {_A_TASK}|what (?:are you|is it|is {_A_TASK}) (?:doing|up to)"
+        f"|what is (?:it|{_A_TASK}) working on|(?:P )?project status"
         f"|check on {_IT}"
     ),
     "projects": (
@@ -216,13 +238,28 @@ _QUESTIONS = {
         "| are (?:available|set up|configured|registered)| do you (?:know(?: about| of)?|see)"
         "| can (?:i|you|we) (?:use|see|access|work (?:on|in|with)))?"
     ),
+    "project": (
+        "(?:what|which) project (?:am i|are we) (?:in|on)|(?:what is the )?current project"
+        "|(?:(?:switch|change|go|move)(?: over| back)?(?: the)?(?: projects?)? to|work (?:on|in))"
+        " (?:the )?(?:project )?P(?: project)?|(?:use )?project P|use the P project"
+    ),
+    "new": "(?:start )?(?:a )?new task",
+    "schedules": (
+        f"(?:(?:{_SHOW}|what are) )?{_MINE}(?:schedules|scheduled tasks)|what is scheduled"
+        f"|(?:what|which) schedules {_OWNED}|(?:is )?anything scheduled"
+    ),
+    "unschedule": f"(?:{_STOP}|remove|delete) schedule (?:number )?N",
+    "help": "what can you do|what (?:are the commands|commands are there)|(?:show|list) commands",
 }
+# These are questions only with a question mark. Otherwise they may be news for the agent.
+_ASKED = {"status": "(?:all )?done|finished|eta|updates?|(?:are )?you (?:still )?there"}
 
-_FAREWELL = (
-    "(?:bye|goodbye|good ?night|good (?:morning|evening)|see you(?: later| tomorrow)?"
+_GREETING = (
+    "(?:(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening)"
+    "|bye|goodbye|good ?night|see you(?: later| tomorrow)?"
     "|talk (?:soon|later)|have a good (?:one|day|night|weekend)|that is all(?: for (?:now|today))?)"
 )
-_PLEASANTRY = f"(?:{_THANKS}|{_PRAISE}|{_FAREWELL}|{_NAME}|wow|oh|ah|yay|haha|lol)"
+_PLEASANTRY = f"(?:{_THANKS}|{_PRAISE}|{_GREETING}|{_NAME}|wow|oh|ah|yay|haha|lol)"
 _ASSENT = (
     f"(?:{_APPROVAL}|ok|got it|gotcha|understood|noted|makes sense|i see|fair enough|will do"
     "|good to know|no (?:thanks|thank you|worries|problem)|np|roger(?: that)?)"
@@ -236,7 +273,7 @@ class Phrase:
     commands: tuple[str, ...]
     """The name of the command that it means. A guess may have several."""
     is_sure: bool
-    number: int | None = None
+    numbers: tuple[int, ...] = ()
     project: str | None = None
     says_task: bool = False
     """Whether it has the word "task". Without that, a number may be an order's or a process's."""
@@ -286,15 +323,16 @@ def _match(folded: str, project: str | None) -> Phrase | None:
     """Matches folded text against the grammar. `project` is the name that `P` stands for."""
     words = _standard(folded) or ""
     numbers = re.findall("[0-9]+", words)
-    if not words or len(numbers) > 1:
-        return None
     words = re.sub(r"\b[0-9]{1,9}\b", "N", words)
-    for names, is_sure, pattern in _grammar():
+    words = re.sub(r"\b(task)s? N(?: (?:and )?(?:task )?N)+", r"\1 N", words)
+    if not words or words.count("N") > 1:
+        return None
+    for names, is_sure, pattern in _grammar(is_asked="?" in folded):
         if pattern.fullmatch(words):
             return Phrase(
                 commands=tuple(name for name in names.split() if name != "all"),
                 is_sure=is_sure and not (names in _ORDERS and _is_doubtful(folded, words)),
-                number=int(numbers[0]) if numbers else None,
+                numbers=tuple(dict.fromkeys(map(int, numbers))),
                 project=project,
                 says_task="task" in words.split(),
                 says_last=bool(re.search("(last|latest|recent|previous) (task|one)", words)),
@@ -311,7 +349,7 @@ def _is_doubtful(folded: str, words: str) -> bool:
 
 
 @cache
-def _grammar() -> list[tuple[str, bool, re.Pattern[str]]]:
+def _grammar(*, is_asked: bool) -> list[tuple[str, bool, re.Pattern[str]]]:
     """Compiles the patterns, each with its commands and whether a match is sure, surest first."""
     order = (
         f"(?:(?:{_OPENER}|{_ASKING}|{_REACTION}) ){{0,5}}(?:{{core}})"
@@ -321,9 +359,10 @@ def _grammar() -> list[tuple[str, bool, re.Pattern[str]]]:
         f"(?:(?:{_OPENER}|{_ASKING}|cool|wait) ){{0,5}}(?:{{core}}){_SO_FAR}(?: {_CLOSER}){{0,3}}"
     )
     kinds = ((_ORDERS, order, True), (_QUESTIONS, question, True), (_GUESSES, order, False))
+    asked = [(_ASKED, question, True)] if is_asked else []
     return [
         (names, is_sure, re.compile(frame.replace("{core}", core)))
-        for cores, frame, is_sure in kinds
+        for cores, frame, is_sure in (*kinds, *asked)
         for names, core in cores.items()
     ]
 

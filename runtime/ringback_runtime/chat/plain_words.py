@@ -7,6 +7,8 @@ would discard or publish is only offered. Neither a phrase nor courtesy ever ans
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
@@ -19,7 +21,8 @@ from ringback_runtime.chat.commands.table import COMMANDS, is_command, redirects
 from ringback_runtime.chat.commands.tasks import stop_all
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.phrases import Phrase, read_courtesy, read_phrase
-from ringback_runtime.chat.words import is_marked
+from ringback_runtime.chat.readings import queue as readings
+from ringback_runtime.chat.words import is_marked, take_word
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.fuzzy_names import letters_of
 from ringback_runtime.tasks.task import Report, State, Task
@@ -33,13 +36,19 @@ _ACTIONS = {
 }
 """The action of each command that discards or publishes."""
 
+_ABOUT_A_TASK = (*_ACTIONS, "status", "diff")
+_REDIRECTING = ("new", "project")
+_IN_GROUPS = ("stop", "status", "tasks")
+
 _MOST_OFFERED = 4
 _ENDING = 600
-_TO_A_TASK = re.compile(r"(?i)task\s+#?\d+[:,]")
+_TO_A_TASK = re.compile(r"(?i)task\s+#?\d+:")
 _ASKS = re.compile(
-    r"(?i)[?\uff1f\u061f](?!\w)|\b(?:if you(?:'d| would)? (?:like|want|prefer|agree)|let me know"
-    r"|say the word|(?:please|you) confirm|your (?:go-ahead|approval))\b"
+    r"(?i)[?\uff1f\u061f](?!\w)|\b(?:if you(?:'d| would)? (?:like|want|prefer|agree)|say the word"
+    r"|let me know(?![^.]*\b(?:anything|questions?|further|else)\b)"
+    r"|(?:please|you) confirm|your (?:go-ahead|approval))\b"
 )
+_DECLINES = re.compile(r"(?i)\b(?:no,? thank|bye|that(?:['\u2019]?s| is) all)")
 _VERBS = re.compile(r"(?i)\b(?:keep|undo|revert|roll|discard|apply|accept|back)\b")
 
 
@@ -57,19 +66,35 @@ def continues_another(dialogue: Dialogue) -> bool:
 
 
 def phrase_in(dialogue: Dialogue, incoming: Incoming) -> Phrase | None:
-    """Returns the phrase that a message is, unless it is an exact command or is for an agent."""
-    is_exact = is_command(incoming) and not redirects(incoming)  # "Task 3 status" is a phrase.
-    if is_exact or _TO_A_TASK.match(incoming.text) or not is_alone(dialogue, incoming):
+    """Returns the phrase that a message is, unless it is an exact command or is for an agent.
+
+    A lone "undo", "keep" or "pr" counts as a phrase, since it is no clearer than "undo that".
+    """
+    if not is_alone(dialogue, incoming):
         return None
-    phrase = read_phrase(
-        unstyled(incoming.text), lambda: projects_for(dialogue.tx, dialogue.caller)
-    )
+    word, rest = take_word(incoming.text)
+    if word in ("undo", "keep", "pr") and not rest:
+        phrase: Phrase | None = Phrase((word,), is_sure=True)
+    elif is_command(incoming) and not redirects(incoming):  # "Task 3 status" is a phrase.
+        return None
+    else:
+        text = unstyled(incoming.text)
+        phrase = read_phrase(text, lambda: projects_for(dialogue.tx, dialogue.caller))
     if phrase is None or (phrase.commands != ("stop",) and continues_another(dialogue)):
         return None
-    allowed = [each for each in phrase.commands if COMMANDS[each].in_groups]
+    if _TO_A_TASK.match(incoming.text):  # What follows the colon is usually for the agent.
+        phrase = replace(phrase, is_sure=False)
+    usable = _ACTIONS if not phrase.is_sure else COMMANDS
+    allowed = [each for each in phrase.commands if each in usable]
     if dialogue.place.is_group:  # There, "undo that" can only be for the agent.
-        return replace(phrase, commands=tuple(allowed)) if allowed else None
-    return phrase
+        allowed = [each for each in allowed if each in _IN_GROUPS]
+    return replace(phrase, commands=tuple(allowed)) if allowed else None
+
+
+def skips_backlog(dialogue: Dialogue, incoming: Incoming) -> bool:
+    """Returns whether a message is a sure phrase that need not wait behind voice notes."""
+    phrase = phrase_in(dialogue, incoming)
+    return phrase is not None and phrase.is_sure and phrase.commands[0] not in _REDIRECTING
 
 
 def obey_phrase(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
@@ -80,17 +105,27 @@ def obey_phrase(dialogue: Dialogue, incoming: Incoming, replied_task: int | None
     if phrase.is_sure and phrase.is_for_all:
         stop_all(use)
         return True
+    if name not in _ABOUT_A_TASK:
+        if name in _REDIRECTING:
+            readings.release(dialogue)
+        _run(use, name, phrase.project or "".join(map(str, phrase.numbers)))
+        return True
     tasks = _tasks_meant(dialogue, phrase, replied_task)
-    is_named = phrase.number is not None or phrase.project is not None
+    is_named = bool(phrase.numbers or phrase.project)
     if is_named and not tasks:
         return False
     if name in _ACTIONS and _is_a_guess(dialogue, phrase, tasks, incoming.text):
         return _offer(dialogue, incoming, replied_task, phrase, tasks)
     if tasks and (is_named or name not in _ACTIONS):
-        use = replace(use, incoming=replace(incoming, text=tasks[0].key))
-        dialogue.mention(None if name in _ACTIONS else tasks[0].id)
-    COMMANDS[name].run(use)
+        for task in tasks[: len(phrase.numbers) or 1]:
+            _run(use, name, task.key)
+    else:
+        _run(use, name, "")
     return True
+
+
+def _run(use: Use, command: str, argument: str) -> None:
+    COMMANDS[command].run(replace(use, incoming=replace(use.incoming, text=argument)))
 
 
 def answer_courtesy(dialogue: Dialogue, incoming: Incoming, replied_task: int | None) -> bool:
@@ -118,18 +153,20 @@ def answer_courtesy(dialogue: Dialogue, incoming: Incoming, replied_task: int | 
 def _tasks_meant(dialogue: Dialogue, phrase: Phrase, replied_task: int | None) -> list[Task]:
     """Returns the tasks that a phrase may be about, the likeliest first."""
     tx, caller, focus = dialogue.tx, dialogue.caller, dialogue.focus
-    if phrase.commands[0] in ("tasks", "projects"):
-        return []
-    if phrase.number is not None:
+    if len(phrase.numbers) > _MOST_OFFERED:
+        raise RingbackError(f"name up to {_MOST_OFFERED} tasks at a time")
+    if phrase.numbers:
         if phrase.says_task:
-            return [task_for(tx, caller, phrase.number)]
-        return _known(dialogue, phrase.number)
+            return [task_for(tx, caller, each) for each in phrase.numbers]
+        return _known(dialogue, *phrase.numbers)
     if phrase.project is None:
         newest = next(tasks_for(tx, caller, "all", descending=True), None)
         latest = newest.id if newest and (phrase.says_last or not focus.task) else None
         if replied_task:
             return _known(dialogue, replied_task)
-        return _known(dialogue, latest if phrase.says_last else focus.mentioned, focus.task, latest)
+        ended = (t.id for t in _ended_meanwhile(dialogue) if _is_possible_for_any(phrase, [t]))
+        first = latest if phrase.says_last else focus.mentioned
+        return _known(dialogue, first, focus.task, latest, *ended)
     there = [
         t for t in tasks_for(tx, caller, "all", descending=True) if t.project == phrase.project
     ]
@@ -138,6 +175,20 @@ def _tasks_meant(dialogue: Dialogue, phrase: Phrase, replied_task: int | None) -
     there.sort(key=lambda task: (task.id != replied_task, task.id != focus.task))
     unfinished = [task for task in there if task.is_unfinished]
     return unfinished if unfinished and phrase.commands[0] in ("stop", "status") else there[:1]
+
+
+def _ended_meanwhile(dialogue: Dialogue) -> list[Task]:
+    """Returns the tasks whose results have come to this chat since it wrote to its current one."""
+    others = _known(dialogue, *dialogue.focus.left_running)
+    for current in _known(dialogue, dialogue.focus.task):
+        written_at = max([current.created_at, *(each.at for each in current.followups)])
+        newest = tasks_for(dialogue.tx, dialogue.caller, "all", descending=True)
+        others += [t for t in takewhile(partial(_is_after, written_at), newest) if t.schedule]
+    return [task for task in others if task.chat == dialogue.place and not task.is_unfinished]
+
+
+def _is_after(moment: float, task: Task) -> bool:
+    return task.created_at > moment
 
 
 def _known(dialogue: Dialogue, *numbers: int | None) -> list[Task]:
@@ -152,7 +203,8 @@ def _known(dialogue: Dialogue, *numbers: int | None) -> list[Task]:
 def _is_a_guess(dialogue: Dialogue, phrase: Phrase, tasks: list[Task], text: str) -> bool:
     """Returns whether there is doubt about what a phrase means, or about which task it is for."""
     is_stop = phrase.commands == ("stop",)
-    if not phrase.is_sure or (len(tasks) > 1 and _is_possible_for_any(phrase, tasks)):
+    has_choice = len(tasks) > 1 and not (is_stop and phrase.numbers)
+    if not phrase.is_sure or (has_choice and _is_possible_for_any(phrase, tasks)):
         return True
     if phrase.project and not (is_stop or phrase.says_task or tasks[0].id == dialogue.focus.task):
         return True  # In "revert the changes in docs", that may be a folder.
@@ -213,7 +265,8 @@ def _awaits_answer(dialogue: Dialogue, incoming: Incoming, replied_task: int | N
         may_have_asked = task.state is State.RUNNING and bool(task.followups)
         if may_have_asked or task.state in (State.WAITING, State.INTERRUPTED):
             return True
-        return bool(_ASKS.search(_last_words(dialogue, task)))
+        has_asked = bool(_ASKS.search(_last_words(dialogue, task)))
+        return has_asked and not _DECLINES.search(incoming.text)
     return False
 
 

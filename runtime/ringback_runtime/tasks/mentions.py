@@ -6,6 +6,7 @@ Code, quotations, paths and addresses name nothing.
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeVar
 
 from ringback_runtime.tasks.fuzzy_names import (
@@ -32,7 +33,12 @@ _QUOTED = re.compile(
     r"|\u201c[^\u201c\u201d\n]{1,300}\u201d|(?<!\w)'[^'\n]{1,300}'(?!\w)",
     re.S | re.M,
 )
-_A_TASK = re.compile(r"\btask(?: (?:number |no\.? )?#?(?=\w)|#?(?=\d))")
+_A_TASK = re.compile(
+    r"\btask(?: (?:number |no\.? )?#?(?=\w)|#?(?=\d)|s #?(?=\d+(?:,| and| or| &)))"
+)
+_AND = r",? (?:and|or|&) "
+_MORE_TASKS = re.compile(rf"(?:, (?:task )?#?\d{{1,9}}){{0,9}}{_AND}(?:task )?#?\d{{1,9}}\b")
+_IN_A_LIST = re.compile(rf"(?:,? |{_AND})(?:in )?")
 _A_SLOT = re.compile(rf"(?:^\W*|\b(?:{'|'.join(IN)}|on|for|to) )(?:the |my |our )?(?:project )?")
 _A_NAME = re.compile(r" ?[^\W_]+(?:[_-][^\W_]+|\.\d+)*(?![\w/-]|\.\w)")
 _A_VERSION = re.compile(r" (?:v|version |vee )\w| \d+(?:[,:.]|$)")
@@ -71,9 +77,11 @@ def mentions_in(text: str, projects: Collection[str], *, is_spoken: bool = False
         if near := _near_names(text, start, exact.get(start), projects, is_spoken=is_spoken):
             found += near
             exact.pop(start, None)
-    for start, end in exact.items():
-        mention = _judge(text, start, end, letters_of(text[start:end]))
-        found += [replace(mention, project=name) for name in spelt_as(text[start:end], projects)]
+    for spans in _lists(text, exact):
+        start, end = spans[0]
+        mention = _judge(text, start, spans[-1][1], letters_of(text[start:end]))
+        names = (name for start, end in spans for name in spelt_as(text[start:end], projects))
+        found += [replace(mention, project=name) for name in names]
     if _HERE.search(text[:EDGE]) or _HERE.search(text[-EDGE:]):
         found = [replace(m, plainness=min(m.plainness, Plainness.PERHAPS)) for m in found]
     return sorted((each for each in found if each.plainness), key=lambda each: -each.plainness)
@@ -113,6 +121,20 @@ def _exact_names(text: str, projects: Collection[str]) -> Iterator[tuple[int, in
         if end and not _is_part_of_a_word(text, start, end):
             read_to = end
             yield start, end
+
+
+def _lists(text: str, names: dict[int, int]) -> Iterator[list[tuple[int, int]]]:
+    """Yields the start and end of each name, together for those in a list such as "a, b and c"."""
+    spans = list(names.items())
+    while spans:
+        length = 1
+        for count, ((_, end), (start, _)) in enumerate(pairwise(spans), start=2):
+            if not _IN_A_LIST.fullmatch(text, end, start):
+                break
+            if re.match(_AND, text[end:start]):
+                length = count
+        yield spans[:length]
+        spans = spans[length:]
 
 
 def _near_names(
@@ -164,9 +186,14 @@ def _tasks(text: str) -> Iterator[Mention]:
             number, end = "" if runs[0].start else runs[0].digits, found.end() + runs[0].end
         else:
             continue
+        others = more[0] if (more := _MORE_TASKS.match(text, end)) else ""
+        end += len(others)
         is_of_a_list = text.startswith(" of ", end)
         if number and not (is_of_a_list or _is_part_of_a_word(text, found.start(), end)):
-            yield replace(_judge(text, found.start(), end, None), task=int(number))
+            mention = _judge(text, found.start(), end, None)
+            yield from (
+                replace(mention, task=int(n)) for n in (number, *re.findall(r"\d+", others))
+            )
 
 
 def _judge(text: str, start: int, end: int, name: str | None) -> Mention:

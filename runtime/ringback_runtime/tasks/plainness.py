@@ -19,6 +19,10 @@ _HEADINGS = _words(
     " test todo update warning"
 )
 _IDIOMS = _words("addition fact future general particular short summary")
+# After "on", these are more likely an event than a project.
+_EVENTS = _words(
+    "boot change click close exit hover load open save scroll start startup submit tap"
+)
 _EVERYDAY = _words(
     "account admin advance agent agents android api app apps assets auth backend background bash"
     " bin blog bot browser bulk cache cart case charge chat checkout chrome cli client cloud code"
@@ -66,6 +70,10 @@ _TAKES_A_PROJECT = re.compile(
     r"\b(?:build|check|deploy|fix|lint|release|review|run|ship|test|update|upgrade) $"
 )
 _A_QUESTION = re.compile(r"(?:(?:what|why|how|when) )?(?:is|was|does|did|has) ")
+_STEERS = re.compile(
+    rf"{_FILLERS.pattern}(?:(?P<surely>stop|cancel|abort|kill|pause|undo|revert|redo|retry|rerun"
+    r"|restart)|finish|fix|keep) "
+)
 _A_COMPARISON = re.compile(
     r"(?:(?<!'d )(?<!ould )(?<!looks )(?<!seems )\b(?:like|unlike|than)\b|\bthe way\b"
     r"|\bas (?:we|you|i|it|they|is|was|done|seen)\b(?! $))[^,]*$"
@@ -135,12 +143,13 @@ def judge(text: str, start: int, end: int, name: str | None) -> tuple[Plainness,
         if name in (_IDIOMS if around.word else _HEADINGS) and not has_noun:
             plainness = min(plainness, Plainness.PERHAPS)
     elif name is None and around.word in ("", "of"):
-        is_asked_after = not around.word and _A_QUESTION.fullmatch(around.before)
-        plainness = Plainness.PERHAPS if is_asked_after else Plainness.MENTIONED
+        plainness = Plainness.MENTIONED if around.word else _of_a_task_further_on(around)
     else:
         plainness = _further_on(around)
-        if _is_in_a_paste(text, start):
+        if around.word == "on" and name in _EVENTS and not has_noun:
             plainness = min(plainness, Plainness.PERHAPS)
+    if _is_in_a_paste(text, start) and plainness is Plainness.PLAIN:
+        plainness = Plainness.PERHAPS
     return plainness, around.after
 
 
@@ -150,6 +159,13 @@ def _of_a_task(around: _Setting) -> Plainness:
         return Plainness.MENTIONED
     is_of_a_list = re.match(r" (?:in|on|from) (?:the|my|our|that|this)\b", around.after)
     return Plainness.PERHAPS if is_of_a_list else Plainness.LEADING
+
+
+def _of_a_task_further_on(around: _Setting) -> Plainness:
+    """Judges a task's number that follows a verb, as in "undo task 3 and use tabs"."""
+    if not around.has_article and (verb := _STEERS.fullmatch(around.before)):
+        return Plainness.PLAIN if verb["surely"] else Plainness.PERHAPS
+    return Plainness.PERHAPS if _A_QUESTION.fullmatch(around.before) else Plainness.MENTIONED
 
 
 def _at_the_start(around: _Setting) -> Plainness:

@@ -117,8 +117,7 @@ def _link_to_task(dialogue: Dialogue, batch: Batch, task: int) -> None:
     tx, focus = dialogue.tx, dialogue.focus
     if focus.batches.get(batch.origin.sender) == batch.key:  # The chat has not moved on.
         del focus.batches[batch.origin.sender]
-        focus.task = task
-        dialogue.save()
+        dialogue.make_current(task)
     account = tx.settings.chats[dialogue.place.bot].account
     for message in filter(None, (each.message for each in batch.said)):
         tx.put(Link(key=link_key(account, dialogue.place, message), task=task))

@@ -12,9 +12,15 @@ from ringback_runtime.actions.scope import projects_for, task_for
 from ringback_runtime.channels.chat import Button, Incoming
 from ringback_runtime.chat.batches.batch import Batch, Target
 from ringback_runtime.chat.dialogue import Dialogue
-from ringback_runtime.chat.words import as_number, take_word
+from ringback_runtime.chat.words import as_number
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.fuzzy_names import is_other_version, sounds_like, spelt_as
+from ringback_runtime.tasks.fuzzy_names import (
+    WORD,
+    is_close,
+    is_other_version,
+    sounds_like,
+    spelt_as,
+)
 from ringback_runtime.tasks.mentions import Mention, mentions_in
 from ringback_runtime.tasks.plainness import Plainness
 from ringback_runtime.tasks.task import Task
@@ -29,7 +35,13 @@ _AN_ANSWER = re.compile(
     r"(?:(?:yes|no|oh|sorry|it's|that's|i meant?|use|do it|(?:in|for)(?: project)?|the)\W+)*"
     r"(.+?)(?:\W+(?:project|repo|one|please|thanks))*\W*"
 )
-_YES, _NO = ("yes", "y", "yeah", "yep"), ("no", "n", "nope")
+_YES = ("yes", "y", "yeah", "yep")
+_NOWHERE = re.compile(
+    r"(?:(?:no|oh|actually|just) )*(?:no|n|nope|neither|none|never ?mind|nvm"
+    r"|(?:forget|drop) (?:it|that))(?: of (?:them|those|these))?(?: thanks)?"
+)
+_HERE = re.compile(r"here|this|(?:this|same|current)(?: task)?")
+_PLACES = {"first": 0, "1st": 0, "second": 1, "2nd": 1, "third": 2, "3rd": 2, "last": -1}
 _DROP = 0
 
 
@@ -75,6 +87,8 @@ def route_of(dialogue: Dialogue, incoming: Incoming, here: Target, *, to_tasks: 
         return Route(named[0], is_leading=is_leading, rest=first.rest)
     if named == [here] and not doubt:
         return Route()
+    if not doubt and first.plainness >= Plainness.PLAIN:
+        doubt = "A message can go to only one place."
     others = [Target(project=name) for name in projects] if here.project is None else [here]
     return Route(None, _distinct([*named, *others]), doubt, is_leading)
 
@@ -147,7 +161,8 @@ def ask_if_in_doubt(dialogue: Dialogue, batch: Batch) -> bool:
         Button(label=shortened(label, _LONGEST_LABEL), says=f"/project {number} for:{tag}")
         for number, label in answers[:_MOST_BUTTONS]
     ]
-    dialogue.say(f"{batch.doubt} {question}".strip(), buttons=buttons)
+    held = f"That covers {len(batch.said)} messages." if len(batch.said) > 1 else ""
+    dialogue.say(" ".join(filter(None, (batch.doubt, question, held))), buttons=buttons)
     return True
 
 
@@ -160,24 +175,53 @@ def await_answer(dialogue: Dialogue, batch: Batch) -> None:
 def take_answer(dialogue: Dialogue, text: str, *, is_spoken: bool = False) -> bool:
     """Takes a whole message as the answer to the sender's latest question of where, if it is one.
 
-    It may be a name, a number in the list or, where there is one choice, yes or no.
+    It may be a name, a place in the list, or words that drop the message. One that settles
+    nothing, such as a misspelt name, has the question asked again and is kept from the agent.
     """
     if len(text) > _LONGEST_ANSWER:
         return False
     batch = next((b for b in reversed(pending_batches(dialogue)) if b.awaits_project), None)
     if batch is None:
         return False
-    choices, (word, rest) = _choices(dialogue, batch), take_word(text)
+    choices, words = _choices(dialogue, batch), " ".join(WORD.findall(text.casefold()))
+    bare, names = _bare(text), [each.project or "" for each in choices]
     is_latest = dialogue.focus.batches.get(dialogue.origin.sender) == batch.key
     if target := _named_in_answer(dialogue, text, choices, is_spoken=is_spoken):
         settle(dialogue, batch, target)
-    elif is_latest and (number := as_number(text)) and number <= len(choices):
-        settle(dialogue, batch, choices[number - 1])
-    elif is_latest and len(choices) == 1 and not rest and word in (*_YES, *_NO):
-        _choose(dialogue, batch, 1 if word in _YES else _DROP)
+    elif not is_latest:
+        return False
+    elif target := _pointed_at(dialogue, bare, choices):
+        settle(dialogue, batch, target)
+    elif _NOWHERE.fullmatch(words):
+        _choose(dialogue, batch, _DROP)
+    elif bare in _YES or as_number(text) is not None or _HERE.fullmatch(bare):
+        _ask_again(dialogue, batch, "That does not say which.")
+    elif any(is_other_version(bare, n) or (" " not in bare and is_close(bare, n)) for n in names):
+        _ask_again(dialogue, batch, f"I have no project called {bare}.")
     else:
         return False
     return True
+
+
+def _pointed_at(dialogue: Dialogue, answer: str, choices: list[Target]) -> Target | None:
+    """Returns the choice that an answer such as "2", "first", "here" or "yes" means."""
+    if _HERE.fullmatch(answer):
+        here = target_of(dialogue, dialogue.focus.task)
+        return here if here in choices else None
+    if answer in _YES:
+        return choices[0] if len(choices) == 1 else None
+    place = number - 1 if (number := as_number(answer)) else _PLACES.get(answer)
+    return choices[place] if place is not None and place < len(choices) else None
+
+
+def _ask_again(dialogue: Dialogue, batch: Batch, why: str) -> None:
+    batch.doubt, batch.awaits_project, batch.due_at = why, False, dialogue.tx.now
+    dialogue.tx.put(batch)
+
+
+def _bare(answer: str) -> str:
+    """Returns an answer in lower case, without the words that may be said around a name."""
+    return found[1] if (found := _AN_ANSWER.fullmatch(answer.casefold())) else answer
 
 
 def take_tap(dialogue: Dialogue, text: str) -> bool:
@@ -225,7 +269,7 @@ def _named_in_answer(
     projects = [] if dialogue.place.is_group else projects_for(dialogue.tx, dialogue.caller)
     for each in (*choices, *(Target(project=name) for name in projects)):
         offered.setdefault(each.project or "", each)
-    bare = found[1] if (found := _AN_ANSWER.fullmatch(text.casefold())) else text
+    bare = _bare(text)
     names = spelt_as(text, offered) or spelt_as(bare, offered)
     names = names or [name for name in offered if is_spoken and sounds_like(bare, name)]
     return offered[names[0]] if len(names) == 1 else None

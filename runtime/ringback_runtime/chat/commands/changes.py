@@ -5,11 +5,11 @@ from ringback_runtime.chat.commands.command import A_NUMBER, Command, on_task
 COMMANDS = {
     name: Command(run, f"{name} [N]", summary, A_NUMBER, in_groups=False)
     for name, run, summary in (
-        ("diff", on_task("show_diff"), "shows what a task changed"),
-        ("check", on_task("run_check", is_slow=True), "runs the project's check"),
-        ("keep", on_task("keep_changes"), "commits a task's changes"),
+        ("diff", on_task("show_diff", mentions=True), "shows what a task changed"),
+        ("check", on_task("run_check", is_slow=True, mentions=True), "runs the project's check"),
+        ("keep", on_task("keep_changes", mentions=True), "commits a task's changes"),
         ("undo", on_task("undo_task"), "puts a task's files back"),
-        ("report", on_task("send_report"), "sends a link to a task's report"),
+        ("report", on_task("send_report", mentions=True), "sends a link to a task's report"),
         ("redo", on_task("redo_task"), "undoes an undo"),
         ("ignored", on_task("bring_ignored_files"), "applies its changes to ignored files"),
         ("pr", on_task("open_pull_request", is_slow=True), "opens a pull request"),

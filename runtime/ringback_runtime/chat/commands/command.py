@@ -52,15 +52,17 @@ class Command:
     """Whether a colon straight after the name marks it as the command, whatever follows."""
 
 
-def on_task(action: str, *, is_slow: bool = False) -> Callable[[Use], None]:
+def on_task(action: str, *, is_slow: bool = False, mentions: bool = False) -> Callable[[Use], None]:
     """Makes a command's function, which performs an action on the task that the message means.
 
-    With `is_slow`, it replies at once. Otherwise the only reply is the later result.
+    With `is_slow`, it replies at once. Otherwise the only reply is the later result. With
+    `mentions`, "it" in the next message may mean that task.
     """
 
     def run(use: Use) -> None:
         task = task_for(use.dialogue.tx, use.dialogue.caller, use.task_id)
         result = use.dialogue.perform(action, task_id=task.id)
+        use.dialogue.mention(task.id if mentions else None)
         if is_slow:  # Otherwise the job's result is the reply.
             use.dialogue.say(result.words, task=task.id)
 

@@ -59,6 +59,6 @@ COMMANDS = {
         _project,
         "project [NAME]",
         'ties this chat or topic to a project; "project off" unties it',
-        r"\S*",
+        r"[^\s?]*",
     ),
 }

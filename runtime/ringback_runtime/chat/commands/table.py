@@ -85,12 +85,10 @@ def run_command(dialogue: Dialogue, incoming: Incoming, replied_task: int | None
     if is_marked(incoming.text) and command_in(escaped := incoming.text[1:]):
         add_to_batch(dialogue, replace(incoming, text=escaped), replied_task)
         return True
-    if command is None:
+    if command is None or not _is_meant(command, rest, incoming):
         if incoming.text.startswith("/"):
             _refuse_if_mistyped(name)
         return schedules.schedule_if_requested(Use(dialogue, incoming, replied_task))
-    if not _is_meant(command, rest, incoming):
-        return False
     command.run(Use(dialogue, replace(incoming, text=rest), replied_task, incoming.text))
     return True
 
@@ -131,12 +129,16 @@ def _is_meant(command: Command, rest: str, incoming: Incoming) -> bool:
     """
     if is_marked(incoming.text) or (command.takes_colon and re.match(r"\w+:", incoming.text)):
         return True
+    if tasks.A_NEW_TASK.match(incoming.text):
+        return not incoming.has_forward
     is_alone = not (incoming.attachments or incoming.has_forward)
     return is_alone and bool(re.fullmatch(command.bare, rest, re.I | re.S))
 
 
 def _read(incoming: Incoming) -> tuple[Command | None, str, str]:
     """Returns the command named by the message's first word (or None), that word, and the rest."""
+    if opening := tasks.A_NEW_TASK.match(incoming.text):
+        return COMMANDS["new"], "new", incoming.text[opening.end() :]
     has_mark = is_marked(incoming.text)
     text = incoming.text[1:] if has_mark else incoming.text
     joined = re.sub(r"(?i)^(call\s+me|lock\s+down)\b", _without_spaces, text)

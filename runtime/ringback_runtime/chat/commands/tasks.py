@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from ringback_runtime.actions.action import Result
-from ringback_runtime.actions.scope import projects_for, task_for, tasks_for
+from ringback_runtime.actions.scope import may_see, projects_for, task_for, tasks_for
 from ringback_runtime.approvals import chat_posts
 from ringback_runtime.approvals.approval import latest
 from ringback_runtime.channels.chat import Button
@@ -29,6 +29,12 @@ from ringback_runtime.tasks.wording import mode_in_words
 from ringback_runtime.text.wording import shortened
 
 _MOST_STOPPED = 6  # As many as surely fit in one of DynamoDB's commits.
+
+A_NEW_TASK = re.compile(
+    r"(?i)(?:(?:start )?(?:a )?new task(?:[:,]| [-\u2013\u2014])|new:)\s+"
+    r"|(?=start a new task (?:in|to) |new task in \S+(?: \S+)?[:,] )"
+)
+"""Matches what a sentence that asks for a new task has before its work, which may be nothing."""
 
 
 def _new(use: Use) -> None:
@@ -80,6 +86,7 @@ def _status(use: Use) -> None:
         return
     status = dialogue.perform("get_task_status", task_id=use.task_id)
     task = tx.require(Task, str(status.data["task_id"]))
+    dialogue.mention(task.id)
     if not task.is_unfinished:
         post_result(tx, task, dialogue.place, stored_answer(tx, task))
         if machines := _machines(status):
@@ -125,14 +132,25 @@ def _stop(use: Use) -> None:
     task = task_for(dialogue.tx, dialogue.caller, task_id) if task_id else None
     if task and task.is_unfinished:
         said.append(dialogue.perform("cancel_task", task_id=task.id).words)
+    elif said and dialogue.focus.task and not (task or use.incoming.text):
+        current = dialogue.tx.require(Task, str(dialogue.focus.task))
+        if current.is_unfinished and may_see(dialogue.tx, dialogue.caller, current):
+            said.append(f"Task {current.id} goes on.")
+            dialogue.say(" ".join(said), buttons=[_stop_button(current.id)])
+            return
     if said:
+        dialogue.mention(None)
         dialogue.say(" ".join(said), task=task_id)
         return
     listed = dialogue.perform("list_tasks").data["tasks"]
     others = [each["task_id"] for each in listed if each["state"] in UNFINISHED]
     opening = f"Task {task.id} has already ended." if task else "Nothing is running here."
-    buttons = [Button(label=f"Stop task {each}", says=f"/stop {each}") for each in others]
+    buttons = [_stop_button(each) for each in others]
     dialogue.say(opening, " Did you mean another?" if others else "", buttons=buttons)
+
+
+def _stop_button(task: int) -> Button:
+    return Button(label=f"Stop task {task}", says=f"/stop {task}")
 
 
 def stop_all(use: Use) -> None:
@@ -171,7 +189,7 @@ def _agent(use: Use) -> None:
     dialogue.say(f"New tasks here use {chosen}{with_model}.")
 
 
-_AN_AGENT = rf"\S*|({'|'.join(NATIVE_AGENTS)}) \S+"
+_AN_AGENT = rf"[^\s?]*|({'|'.join(NATIVE_AGENTS)}) \S+"
 
 COMMANDS = {
     "new": Command(_new, "new", "starts a new task with your next message"),
