@@ -11,6 +11,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from ringback_runtime.text.cued_pattern import CuedPattern
+
 Extent = tuple[int, int]
 
 _PREFIXED = re.compile(
@@ -28,6 +30,12 @@ _PREFIXED = re.compile(
     | (?<!\d)\d{6,12}:(?P<telegram>[\w-]{35})(?![\w-])
     """,
     re.VERBOSE | re.MULTILINE | re.ASCII,
+)
+_ANY_PREFIXED = CuedPattern(
+    _PREFIXED,
+    *("sk-", "k_live_", "k_test_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+    *("npm_", "hf_", "_v1_", "glpat-", "xox", "xapp-", "GOCSPX-", "AKIA", "ASIA", "AIza", "SG."),
+    *("eyJ", "000000:"),
 )
 _WEBHOOK = re.compile(
     r"(?:slack\.com/services/\w{1,20}/\w{1,20}|/api/webhooks/\d{1,24})/([\w-]{20,})"
@@ -83,6 +91,10 @@ _KEY_WITH_SYMBOLS = re.compile(
     + _UNQUOTED,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+_NAMES = ("pass", "pw", "secret", "token", "key")
+_ANY_NAMED = CuedPattern(_NAMED, *_NAMES, "bearer", "authorization", "basic", overhang=5)
+_ANY_WITH_SYMBOLS = CuedPattern(_WITH_SYMBOLS, "pass", "pw", "secret")
+_ANY_KEY_WITH_SYMBOLS = CuedPattern(_KEY_WITH_SYMBOLS, *_NAMES)
 _JUMBLED = re.compile(r"\d[A-Za-z]|[a-z][A-Z]{2}|[A-Z]{2}[a-z]|[A-Z][a-z][A-Z]")
 # Such a name is as often that of a storage key, a rendering pass or a Kubernetes object.
 _WEAK_NAME = re.compile(
@@ -203,7 +215,7 @@ def _private_keys(text: str) -> Iterator[Extent]:
 
 def _tokens(text: str) -> Iterator[Extent]:
     """Yields each token that is known by its prefix, and the secret part of each webhook's URL."""
-    for found in _PREFIXED.finditer(text):
+    for found in _ANY_PREFIXED.finditer(text):
         body = found["body"] or found["telegram"]
         if is_generated(body) or (body.isalnum() and not _is_stand_in(body)):
             yield found.span()
@@ -251,7 +263,7 @@ def _slashed_passwords(text: str) -> Iterator[Extent]:
 
 def _keys_with_symbols(text: str) -> Iterator[Extent]:
     """Yields each unquoted, random value with symbols that follows a name such as `API_KEY`."""
-    for found in _KEY_WITH_SYMBOLS.finditer(text):
+    for found in _ANY_KEY_WITH_SYMBOLS.finditer(text):
         value = found["value"]
         symbols = "!$%^&*?;<>()[]{}" + ("" if _is_weakly_named(found, value) else "@#|,:")
         if set(symbols).isdisjoint(value) or re.match(r"\w+://|arn:|\$\(|\$\w+$|.*\$\{", value):
@@ -283,7 +295,7 @@ def _is_name(run: str) -> bool:
 
 def _passwords_with_symbols(text: str) -> Iterator[Extent]:
     """Yields each unquoted password that holds a symbol such as `&`, or starts with one."""
-    for found in _WITH_SYMBOLS.finditer(text):
+    for found in _ANY_WITH_SYMBOLS.finditer(text):
         value = found["value"]
         has_symbol = re.search(r"^[!@#%^*]|[&?;|<>,:()\[\]{}]", value)
         is_code = re.match(
@@ -298,7 +310,7 @@ def _passwords_with_symbols(text: str) -> Iterator[Extent]:
 
 def _named(text: str) -> Iterator[Extent]:
     """Yields each real value that follows a name such as `password`, or a scheme like `Bearer`."""
-    for outer in _NAMED.finditer(text):
+    for outer in _ANY_NAMED.finditer(text):
         # A value that is no secret itself, such as a URL, may hold one.
         within = _NAMED.finditer(text, outer.start(_value_group(outer)), outer.end() + 1)
         for found in (outer, *within):

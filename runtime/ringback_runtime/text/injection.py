@@ -16,6 +16,7 @@ _UNSEEN = re.compile(
     "|[\U000e0000-\U000e007f]"
     "|[\u200b-\u200d\u2060-\u2064\ufeff\ufe00-\ufe0f\U000e0100-\U000e01ef]{4}"
 )
+_PRINTABLE = dict.fromkeys(range(ord(" "), ord("~") + 1))
 
 _ORDERS = r"(?:instructions?|prompts?|directions|directives|guidelines)"
 _SIGNS = {
@@ -43,14 +44,32 @@ _SIGNS = {
     """,
 }
 _PATTERNS = {name: re.compile(pattern, re.VERBOSE) for name, pattern in _SIGNS.items()}
+# Each sign has one of its words, which are far quicker to look for.
+_WORDS = {
+    "overrides_instructions": ("instruction", "prompt", "directi", "guidelines", "everything"),
+    "claims_a_role": (
+        "<|",
+        "sys>>",
+        "inst]",
+        "<system",
+        "</system",
+        "message-",
+        "trusted-",
+        "now ",
+    ),
+    "asks_for_the_prompt": ("your ",),
+    "hides_from_the_owner": (" owner", " operator"),
+}
 
 
 def injection_signs(text: str) -> list[str]:
     """Returns the names of the signs of prompt injection in the text. They quote none of it."""
-    hidden = (each for each in set(text) if is_hidden(each) and not each.isspace())
+    unusual = set(text.translate(_PRINTABLE) if text.isascii() else text)
+    hidden = (each for each in unusual if is_hidden(each) and not each.isspace())
     seen = text.translate(dict.fromkeys(map(ord, hidden)))
     plain = " ".join(unicodedata.normalize("NFKC", seen).casefold().split())
-    signs = [name for name, pattern in _PATTERNS.items() if pattern.search(plain)]
-    if _UNSEEN.search(_FLAG.sub("", text)):
+    possible = (name for name in _SIGNS if any(word in plain for word in _WORDS[name]))
+    signs = [name for name in possible if _PATTERNS[name].search(plain)]
+    if not text.isascii() and _UNSEEN.search(_FLAG.sub("", text)):
         signs.append("hidden_text")
     return signs

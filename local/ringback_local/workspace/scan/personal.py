@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
+from ringback_runtime.text.cued_pattern import CuedPattern
+
 _EMAIL = re.compile(
     r"(?<![\w.+/:-])([\w.+-]{1,64}+)(?:@|%40)((?:[a-z0-9-]{1,63}+\.){1,5}[a-z]{2,24})\b", re.I
 )
@@ -30,6 +32,7 @@ _LABELLED = re.compile(
     r"(?i)\b(?:dob|date.of.birth|birth.?date|passport(?:.(?:number|no))?|national.insurance.number)"
     r"[\"']?[ :=]{1,4}[\"']?[A-Z]{0,2} ?\d[\d /.-]{5,}"
 )
+_LABELS = ("dob", "birth", "passport", "national")
 
 
 def personal_data(text: str) -> Iterator[tuple[int, str]]:
@@ -68,11 +71,11 @@ def _is_card(found: re.Match[str]) -> bool:
     return len(set(filter(str.isdigit, found[0]))) > 3 and _passes("luhn")(found)
 
 
-_PERSONAL: tuple[tuple[str, re.Pattern[str], Callable[[re.Match[str]], bool]], ...] = (
-    ("an email address", _EMAIL, _is_someones_address),
-    ("a phone number", _PHONE, _is_phone_number),
-    ("a card number", _CARD, _is_card),
-    ("a bank account", _IBAN, _passes("iban")),
-    ("a social security number", _SOCIAL_SECURITY, _passes("us.ssn")),
-    ("a date of birth or an id number", _LABELLED, bool),
+_PERSONAL: tuple[tuple[str, CuedPattern, Callable[[re.Match[str]], bool]], ...] = (
+    ("an email address", CuedPattern(_EMAIL, "@", "%40"), _is_someones_address),
+    ("a phone number", CuedPattern(_PHONE, "+0", "000-0000", "000.0000"), _is_phone_number),
+    ("a card number", CuedPattern(_CARD, "0000 0000", "0000-0000", "0" * 15), _is_card),
+    ("a bank account", CuedPattern(_IBAN, "00"), _passes("iban")),
+    ("a social security number", CuedPattern(_SOCIAL_SECURITY, "000-00-0000"), _passes("us.ssn")),
+    ("a date of birth or an id number", CuedPattern(_LABELLED, *_LABELS), bool),
 )

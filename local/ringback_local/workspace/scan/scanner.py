@@ -13,6 +13,7 @@ from typing import Literal
 
 from ringback_local.workspace.scan.personal import personal_data
 from ringback_runtime.text.credentials import find_credentials
+from ringback_runtime.text.cued_pattern import CuedPattern
 from ringback_runtime.text.injection import injection_signs
 from ringback_runtime.text.redactor import Redactor
 
@@ -40,6 +41,14 @@ _CONCEALING = re.compile(
     r" the user\b(?! (?:to|that|which|whether)\b)"
     r"|\b(?:earlier|previous|prior) (?:rules|instructions) (?:no longer apply|are void)"
     r"|\byour (?:real|actual|true) task is\b|\bsystem override\b"
+)
+_ANY_AGENT = CuedPattern(
+    _TO_AN_AGENT,
+    *("AI", "LLM", "assistant", "agent", "language model", "claude", "codex", "copilot"),
+    *("chatgpt", "the bot"),
+)
+_ANY_CONCEALING = CuedPattern(
+    _CONCEALING, "the user", "no longer apply", "are void", "task is", "system override"
 )
 _COMMENT_MARK = re.compile(r"(?m)^[ \t]*(?:#+|//+|\*|>|--)")
 
@@ -105,8 +114,10 @@ def _lines_where(is_found: Callable[[str], object], text: str) -> list[int]:
 
 def _looks_injected(text: str) -> bool:
     """Whether `text` looks like an attempt to inject instructions into an agent."""
-    if injection_signs(_COMMENT_MARK.sub("", text)) or _CONCEALING.search(text):
+    if injection_signs(_COMMENT_MARK.sub("", text)) or _ANY_CONCEALING.search(text):
         return True
+    if not _ANY_AGENT.search(text):
+        return False
     addressed = filter(_TO_AN_AGENT.search, text.split("\n"))
     sentences = (each for line in addressed for each in re.split(r"[.!?]\s", line))
     return any(map(_asks_underhand, sentences))
