@@ -28,6 +28,7 @@ _OURS = ("ringback_handlers", "ringback_infra", "ringback_runtime")
 _LIBRARIES = (
     *("anthropic", "botocore", "cronsim", "cryptography", "jellyfish", "markdown-it-py"),
     *("phonenumbers", "pydantic", "pyotp", "requests", "snowballstemmer", "twilio", "tzdata"),
+    "unicode-rbnf",
 )
 # Reading a whole service's description is much of a cold start, so only these are kept.
 _OPERATIONS = {

@@ -29,9 +29,9 @@ from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.text.digits import find_runs
 from tests.support.providers import TRANSPORTS, PolledTelegram
-from tests.support.speech_models import SETTINGS, WHISPER
+from tests.support.speech_models import MULTILINGUAL_WHISPER, SETTINGS, WHISPER
 from tests.support.telegram_api import TelegramApi
-from tests.support.voice_notes import AAC, M4A, OGG, WEBM, note, recorded
+from tests.support.voice_notes import AAC, M4A, OGG, WEBM, in_spanish, note, recorded
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.sandbox, pytest.mark.usefixtures("speech_downloads")]
@@ -117,6 +117,33 @@ def test_a_note_is_shown_back_and_starts_a_task(world, each_chat):
     assert "count the apples" in plainly(shown)
     assert (world.task().description, sent in chat.service.receipts) == (shown, True)
     assert (world.context.files.stored(), world.stored("backlog")) == ([], [])
+
+
+def test_a_note_is_heard_in_the_owners_language_and_a_pin_in_it_is_left_out(make_world, pair):
+    chat = pair(world := make_world(language="es", whisper_model=MULTILINGUAL_WHISPER.folder))
+    chat.say("", voice=recorded(in_spanish(*(f"digits/{each}" for each in PIN)), RATE))
+    chat.wait_for(re.escape(ONLY_DIGITS))
+    chat.say("", voice=recorded(in_spanish("vm-undelete"), RATE))
+    chat.wait_for("Task 1")
+    assert "para recuperar el mensaje" in world.task().description
+
+
+def test_a_model_for_english_alone_is_not_used_for_another_language(world, chat):
+    world.home.set("language", "es")
+    chat.say("", voice=recorded(in_spanish("vm-undelete"), RATE))
+    chat.wait_for("hears only English, and not Spanish")
+
+
+@pytest.mark.parametrize(
+    ("language", "said"), [("de", "Null vier sieben, sieben zwo neun."), ("zh", "零四七七二九。")]
+)
+def test_a_pin_in_the_words_of_the_owners_language_is_left_out(
+    world, chat, dictate, language, said
+):
+    world.home.set("language", language)
+    dictate(said)
+    chat.wait_for(re.escape(ONLY_DIGITS))
+    assert world.stored("task") == []
 
 
 def test_a_long_note_is_heard_whole(world, chat):

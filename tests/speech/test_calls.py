@@ -13,13 +13,17 @@ from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_local.demo.fakes.wire import SocketClosed
 from ringback_local.server import media_socket
+from ringback_local.speech.models import models_folder
+from ringback_local.speech.sound import for_the_line
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.calls.call import Call
 from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.delivery.notices import Notice
-from tests.support.aloud import clicks, contains, cough, hum, quiet, spoken, words
+from tests.support.aloud import clicks, contains, cough, hum, pitch, quiet, spoken, words
 from tests.support.live import COMMIT_AND_PUSH
 from tests.support.media_stream import WatchedStream
+from tests.support.speech_models import CALLERS_VOICES, MULTILINGUAL_WHISPER, RINGBACKS_VOICE
+from tests.support.voice_notes import in_spanish
 from tests.support.waiting import eventually
 
 MEDIA_URL = "wss://ringback.example.test/twilio/media"
@@ -109,6 +113,23 @@ def test_talk_stops_the_speech_and_noise_does_not(aloud, live):
     assert contains(last_words(live), "hold on run the tests first")
     assert len(live.model.voice_requests[-1]["messages"][-1]["content"]) == 2
     assert "The caller cut in" in json.dumps(live.model.voice_requests[-1])
+    call.hang_up()
+
+
+def test_a_call_is_heard_in_the_owners_language_and_has_two_voices(aloud, live):
+    """A second English voice stands in for the Spanish one."""
+    shelf = models_folder(live.installation.context().settings)
+    shelf.mkdir(parents=True)
+    (shelf / RINGBACKS_VOICE.folder.name).symlink_to(RINGBACKS_VOICE.folder)
+    live.model.voice("mensaje", "The message is safe and sound.")
+    models = {"whisper_model": MULTILINGUAL_WHISPER.folder, "piper_voice": CALLERS_VOICES[0].folder}
+    call = with_pin(aloud(language="es", **models))
+    greeted_up_to = len(call.stream.played)
+    call.stream.say(for_the_line(in_spanish("conf-kicked", "vm-deleted")))
+    call.hear("safe and sound")
+    assert "conferencia" in json.dumps(live.model.voice_requests[-1]["messages"])
+    played = bytes(call.stream.played)
+    assert pitch(played[:greeted_up_to]) > 1.4 * pitch(played[greeted_up_to:])
     call.hang_up()
 
 

@@ -10,8 +10,9 @@ import wave
 import pytest
 from faster_whisper import decode_audio
 
+from ringback_local.commands.doctor.features import check_language
 from ringback_local.demo.fakes.loopback import LoopbackServer
-from ringback_local.speech.models import Piper, models_folder, piper_for, whisper_for
+from ringback_local.speech.models import Piper, models_folder, models_for, pipers_for, whisper_for
 from ringback_local.speech.sound import RATE
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
@@ -99,8 +100,8 @@ def test_doctor_fails_a_media_mode_whose_model_is_damaged(terminal, tmp_path):
 @pytest.mark.parametrize(
     ("name", "typed", "meant"),
     [
-        ("whisper_model", " Small ", "small.en"),
-        ("whisper_model", "openai/whisper-tiny.en", "tiny.en"),
+        ("whisper_model", " Small ", "small"),
+        ("whisper_model", "openai/whisper-tiny.en", "tiny"),
         ("whisper_model", "/opt/models/large/", "/opt/models/large"),
         ("piper_voice", "EN_gb-cori-HIGH.onnx", "en_GB-cori-high"),
     ],
@@ -121,7 +122,7 @@ def test_a_folder_that_is_no_model_says_what_it_lacks(tmp_path):
     with pytest.raises(RingbackError, match=r"has no model\.bin"):
         whisper_for(settings).fetch()
     with pytest.raises(RingbackError, match=r"needs one \.onnx file"):
-        piper_for(settings).fetch()
+        pipers_for(settings)["en"].fetch()
 
 
 def test_only_the_owner_can_choose_media_and_not_for_aws(terminal):
@@ -146,3 +147,37 @@ def test_the_demo_writes_its_calls_as_16_bit_wav(terminal, orchard, steady_model
     assert contains(opening, "Ringback here")
     assert contains(opening, "fix the failing test")
     assert contains(ending, "the fix is pushed")
+
+
+@pytest.mark.parametrize(
+    ("given", "names", "calls"),
+    [
+        ({}, ["base.en", "en_US-ljspeech-medium"], "en"),
+        (
+            {"language": "en-GB", "piper_voice": "en_GB-cori-high"},
+            ["base.en", "en_GB-cori-high"],
+            "en-GB",
+        ),
+        (
+            {"language": "de", "whisper_model": "small.en"},
+            ["small", "en_US-ljspeech-medium", "de_DE-thorsten-medium"],
+            "de",
+        ),
+        (
+            {"language": "de", "piper_voice": "en_GB-cori-high"},
+            ["base", "en_GB-cori-high", "de_DE-thorsten-medium"],
+            "de",
+        ),
+        (
+            {"language": "hi", "piper_voice": "hi_IN-rohan-medium"},
+            ["base", "en_US-ljspeech-medium", "hi_IN-rohan-medium"],
+            "hi",
+        ),
+        ({"language": "hi"}, ["base", "en_US-ljspeech-medium"], "en"),
+    ],
+)
+def test_the_language_chooses_the_models(given, names, calls):
+    settings = validated(given | {"voice_mode": "media"})
+    assert [model.name for model in models_for(settings)] == names
+    assert settings.call_language == calls
+    assert check_language(settings)[0] == ("ok" if calls == settings.language else "warn")

@@ -148,6 +148,6 @@ def test_a_prepared_clause_is_made_once_and_played_only_if_it_is_said(line, repl
 
 
 def test_only_fixed_phrases_are_cached():
-    speech = Speech(WHISPER, RINGBACKS_VOICE)
+    speech = Speech(WHISPER, {"en": RINGBACKS_VOICE})
     assert speech.voice(phrases.GOODBYE) is speech.voice(phrases.GOODBYE)
     assert speech.voice("Task 1 is done.") is not speech.voice("Task 1 is done.")

@@ -12,7 +12,7 @@ from ringback_local.demo.fakes.media_stream import FRAME_BYTES, SILENT
 from ringback_local.demo.fakes.phone import Phone
 from ringback_local.speech.listener import Listener
 from ringback_local.speech.recognition import LONGEST_SECONDS, Recogniser
-from ringback_local.speech.sound import LINE_RATE, LineDecoder, for_the_line
+from ringback_local.speech.sound import LINE_RATE, RATE, LineDecoder, for_the_line
 from ringback_local.speech.synthesis import Synthesiser
 from ringback_runtime.tasks.vocabulary import CODING_WORDS
 from tests.support.media_stream import WatchedStream
@@ -76,6 +76,16 @@ def clicks(seconds):
     sound = np.zeros(round(seconds * LINE_RATE))
     sound[::1700] = 0.9
     return on_the_line(sound)
+
+
+def pitch(mu_law):
+    """The usual pitch of the voice in this sound, in hertz."""
+    sound, size = LineDecoder().decode(mu_law), RATE // 25
+    frames = sound[: len(sound) // size * size].reshape(-1, size)
+    loud = frames[frames.std(axis=1) > frames.std(axis=1).max() / 3]
+    echoes = np.fft.irfft(np.abs(np.fft.rfft(loud, 2 * size)) ** 2)
+    shortest, longest = RATE // 400, RATE // 70
+    return RATE / np.median(shortest + echoes[:, shortest:longest].argmax(axis=1))
 
 
 def on_the_line(sound):

@@ -2,16 +2,19 @@
 
 import io
 from functools import cache
+from pathlib import Path
 
 import av
 import numpy as np
 
 from ringback_local.speech.models import Piper
-from ringback_local.speech.sound import frame_of, silence
+from ringback_local.speech.sound import RATE, frame_of, samples_of, silence
 from ringback_local.speech.synthesis import Synthesiser
 from tests.support.speech_models import CALLERS_VOICES
 
 OGG, M4A, WEBM, AAC = ("ogg", "libopus"), ("ipod", "aac"), ("webm", "libopus"), ("adts", "aac")
+SPANISH = Path("/usr/share/asterisk/sounds/es_MX_f_Allison")
+"""Asterisk's prompts, recorded by Allison Smith (CC BY-SA 3.0), as Debian installs them."""
 
 
 @cache
@@ -28,6 +31,18 @@ def note(*parts, form=OGG):
         for part in (0.3, *parts, 0.3)
     ]
     return recorded(np.concatenate(sounds), voice.rate, form)
+
+
+def in_spanish(*prompts):
+    """The sound of a person saying these prompts."""
+    return np.concatenate([silence(0.3), *(sound_in(SPANISH / f"{each}.gsm") for each in prompts)])
+
+
+def sound_in(path):
+    resampler = av.AudioResampler("flt", "mono", RATE)
+    with av.open(path) as file:
+        frames = [*file.decode(audio=0), None]
+    return samples_of([each for frame in frames for each in resampler.resample(frame)])
 
 
 def recorded(sound, rate, form=OGG, **options):

@@ -153,3 +153,22 @@ def test_no_pattern_repeats_a_group_possessively():
     found = {each: re.findall(r"\)(?:[*+?]|\{[\d,]+\})\+", each.read_text()) for each in sources}
     assert found
     assert [each for each in found if found[each]] == []
+
+
+@pytest.mark.parametrize(
+    ("language", "said", "runs"),
+    [
+        ("de", "Siebenundvierzigtausendsiebenhundertneunundzwanzig", ["47729"]),
+        ("de", "Achtung, keine dreisten Neuner", []),
+        ("da", "tre seks to fire", ["3624"]),
+        ("es", "cero cuatro, setecientos setenta y dos, 9", ["047729"]),
+        ("fr", "quatre-vingt-dix-neuf puis six cent six", ["99", "606"]),
+        ("hi", "शून्य चार सात, दोस्त", ["047"]),
+        ("it", "duecentottantacinque", ["285"]),
+        ("tr", "İki altı", ["26"]),  # noqa: RUF001
+        ("ko", "공사칠칠이구입니다", ["047729"]),
+        ("yo", "one 2", ["12"]),
+    ],
+)
+def test_numbers_are_found_in_the_words_of_other_languages(language, said, runs):
+    assert [run.digits for run in find_runs(said, language)] == runs

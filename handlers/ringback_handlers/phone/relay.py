@@ -47,6 +47,7 @@ from ringback_runtime.phone.events import (
 from ringback_runtime.phone.timeouts import next_tick_at
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.digits import without_long_numbers
+from ringback_runtime.text.languages import call_voices, is_english
 from ringback_runtime.text.logs import name_call
 
 log = logging.getLogger(__name__)
@@ -76,8 +77,9 @@ class RelayVoice:
     host: Host
     connection: str
 
-    def say(self, text: str, *, last: bool) -> None:
-        self._send(type="text", token=text, last=last)
+    def say(self, text: str, *, last: bool, language: str) -> None:
+        other = {} if is_english(language) else {"lang": call_voices(language).locale}
+        self._send(type="text", token=text, last=last, **other)
 
     def hang_up(self) -> None:
         # The goodbye comes from the TwiML that follows, since `end` may cut off queued speech.

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterable
 
-from twilio.twiml.voice_response import Gather, VoiceResponse
+from twilio.twiml.voice_response import Connect, ConversationRelay, Gather, VoiceResponse
 
 from ringback_handlers.events import HttpReply
 from ringback_handlers.phone.signature import socket_url
@@ -24,8 +24,10 @@ from ringback_runtime.phone import phrases
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.vocabulary import expected_words
+from ringback_runtime.text.languages import ENGLISH, by_language, call_voices, is_english
 
 _LONGEST_SAY = 3000
+_GATHER_LOCALES = {"zh-CN": "cmn-Hans-CN"}
 
 
 def for_call(call: Call, view: Transaction) -> HttpReply:
@@ -33,17 +35,17 @@ def for_call(call: Call, view: Transaction) -> HttpReply:
     response, settings = VoiceResponse(), view.settings
     script = [] if call.streaming else [speech.text for speech in call.playback.script]
     if call.ending == "now":
-        _say(response, [] if call.streams_sound else [*script, call.farewell])
+        _say(response, call, settings, [] if call.streams_sound else [*script, call.farewell])
         response.hangup()
     elif call.state == "ended":
         response.hangup()
     elif call.streaming:
         _connect(response, call, view)
     elif call.thinking_until:
-        _say(response, [phrases.HOLD_ON])
+        _say(response, call, settings, [phrases.HOLD_ON])
         response.redirect(_leg_url(call, settings, HOLD_PATH), method="POST")
     elif call.ending:  # The request that follows shows that the last words were heard.
-        _say(response, script)
+        _say(response, call, settings, script)
         response.redirect(_leg_url(call, settings, GATHER_PATH), method="POST")
     else:
         _gather(response, call, view)
@@ -84,16 +86,30 @@ def _connect(response: VoiceResponse, call: Call, view: Transaction) -> None:
     if call.is_media:
         stream = connect.stream(url=socket_url(webhook_url(settings, MEDIA_PATH)))
     else:
-        stream = connect.conversation_relay(
-            url=socket_url(settings.relay_url or webhook_url(settings, RELAY_PATH)),
-            dtmf_detection=True,
-            interruptible="any",
-            partial_prompts=True,  # Or a long sentence would look like silence.
-            report_input_during_agent_speech="any",
-            hints=_hints(call, view),
-        )
+        stream = _relay(connect, call, view)
     stream.parameter(name="call", value=call.key)
     stream.parameter(name="token", value=stream_token(call, settings))
+
+
+def _relay(connect: Connect, call: Call, view: Transaction) -> ConversationRelay:
+    """Adds the `<ConversationRelay>`, which hears the call's language and speaks it and English."""
+    settings, locale = view.settings, call_voices(call.language).locale
+    provider, _, name = (_chosen_voice(call, settings) or "").partition(".")
+    voice = {"tts_provider": provider.replace("Polly", "Amazon"), "voice": name} if name else {}
+    relay = connect.conversation_relay(
+        url=socket_url(settings.relay_url or webhook_url(settings, RELAY_PATH)),
+        dtmf_detection=True,
+        interruptible="any",
+        partial_prompts=True,  # Or a long sentence would look like silence.
+        report_input_during_agent_speech="any",
+        hints=_hints(call, view),
+        transcription_language=locale,
+        tts_language=locale if is_english(call.language) else call_voices(ENGLISH).locale,
+        **(voice if is_english(call.language) else {}),
+    )
+    if not is_english(call.language):
+        relay.language(code=locale, **voice)
+    return relay
 
 
 def _gather(response: VoiceResponse, call: Call, view: Transaction) -> None:
@@ -101,7 +117,7 @@ def _gather(response: VoiceResponse, call: Call, view: Transaction) -> None:
     settings = view.settings
     # Speech before the <Gather> cannot be cut short, so the next request proves it played.
     protected, rest = call.playback.split_script()
-    _say(response, (speech.text for speech in protected))
+    _say(response, call, settings, (speech.text for speech in protected))
     if protected and any(mark.notices for mark in call.playback.marks):
         # Asks for that proof now, since a caller with their result is likely to hang up.
         response.redirect(_leg_url(call, settings, PLAYED_PATH), method="POST")
@@ -115,15 +131,17 @@ def _gather(response: VoiceResponse, call: Call, view: Transaction) -> None:
         finish_on_key="" if _expects_one_key(call) else "#",
         **_listening_for(call, view),
     )
-    _say(gather, (speech.text for speech in rest))
+    _say(gather, call, settings, (speech.text for speech in rest))
 
 
 def _listening_for(call: Call, view: Transaction) -> dict[str, str | bool]:
     """Returns the `<Gather>` options that choose its input: keys alone, or keys and speech."""
     if call.trust is Trust.NONE or call.takes_only_keys:
         return {"input": "dtmf"}
+    locale = call_voices(call.language).locale
     return {
         "input": "dtmf speech",
+        "language": _GATHER_LOCALES.get(locale, locale),
         "speech_timeout": "auto",
         "profanity_filter": False,
         "hints": _hints(call, view),
@@ -140,10 +158,22 @@ def _hints(call: Call, view: Transaction) -> str:
     return ",".join(expected_words(view, with_projects=call.caller.may_hear_briefing))
 
 
-def _say(parent: VoiceResponse | Gather, texts: Iterable[str]) -> None:
-    """Adds `<Say>` verbs for the texts, split to fit Twilio's limit on length."""
-    for part in textwrap.wrap(" ".join(filter(None, texts)), _LONGEST_SAY):
-        parent.say(part)
+def _say(
+    parent: VoiceResponse | Gather, call: Call, settings: Settings, texts: Iterable[str]
+) -> None:
+    """Adds `<Say>` verbs for the texts, split by language and to fit Twilio's limit on length."""
+    chosen = _chosen_voice(call, settings)
+    if chosen and chosen.startswith("ElevenLabs"):  # Only ConversationRelay has these.
+        chosen = None
+    for words, language in by_language(" ".join(filter(None, texts)), call.language):
+        voice = chosen if chosen and language == call.language else call_voices(language).twilio
+        for part in textwrap.wrap(words, _LONGEST_SAY):
+            parent.say(part, voice=voice or None)
+
+
+def _chosen_voice(call: Call, settings: Settings) -> str | None:
+    """Returns the owner's choice of voice, if the call is in the language that it is for."""
+    return settings.twilio_voice if call.language == settings.language else None
 
 
 def _leg_url(call: Call, settings: Settings, path: str) -> str:

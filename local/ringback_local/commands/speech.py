@@ -8,7 +8,7 @@ from ringback_local.commands.base.decorator import command
 from ringback_local.commands.doctor.features import check_speech
 from ringback_local.machine.console import say
 from ringback_local.machine.extras import install_extra
-from ringback_local.speech.models import piper_for, whisper_for
+from ringback_local.speech.models import models_for
 from ringback_runtime.settings.home import Home
 
 
@@ -17,6 +17,6 @@ def install(_: Context) -> None:
     """Install the speech extra, and download the models that the settings name."""
     settings = Home(os.environ).settings()
     install_extra("speech")
-    for model in (whisper_for(settings), piper_for(settings)):
+    for model in models_for(settings):
         say(f"{model.name} is at {model.fetch()}.")
     say(f"{check_speech(settings)[1]}.", "green")

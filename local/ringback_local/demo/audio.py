@@ -11,11 +11,12 @@ from ringback_local.demo.fakes.phone import Phone, SimulatedCall
 from ringback_local.demo.fakes.wire import Socket, Wire
 from ringback_local.demo.narration import line
 from ringback_local.machine.installation import Installation
-from ringback_local.speech.models import Piper, models_folder, piper_for, whisper_for
+from ringback_local.speech.models import Piper, models_folder, pipers_for, whisper_for
 from ringback_local.speech.sound import LINE_RATE, RATE, LineDecoder, for_the_line, silence
 from ringback_local.speech.synthesis import Synthesiser
 from ringback_runtime.calls.call import Call
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.text.languages import ENGLISH, is_english
 from ringback_runtime.utterances import Utterance
 
 _OWNERS_VOICE = "en_US-john-medium"
@@ -90,10 +91,12 @@ class Recorder:
     """
 
     def __init__(self, settings: Settings, file: Path) -> None:
+        if not is_english(settings.language):  # The demo's owner speaks English.
+            settings = settings.model_copy(update={"language": ENGLISH, "piper_voice": None})
         self.variables = {
             "RINGBACK_VOICE_MODE": "media",
             "RINGBACK_WHISPER_MODEL": str(whisper_for(settings).fetch()),
-            "RINGBACK_PIPER_VOICE": str(piper_for(settings).fetch()),
+            "RINGBACK_PIPER_VOICE": str(pipers_for(settings)[ENGLISH].fetch()),
         }
         model = Piper(_OWNERS_VOICE, models_folder(settings))
         model.fetch()

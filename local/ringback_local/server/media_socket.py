@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,6 +34,7 @@ from ringback_local.speech.speaker import Speaker
 from ringback_runtime.calls.call import Call, Stream
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.vocabulary import expected_words
+from ringback_runtime.text.languages import ENGLISH
 
 if TYPE_CHECKING:
     from ringback_local.speech.listener import Listener
@@ -93,8 +95,8 @@ class MediaSocket(Connection):
     def send(self, text: str) -> None:
         """Passes one of the handler's frames to the speaker, as words to say or an instruction."""
         match json.loads(text):
-            case {"type": "text", "token": words, "last": is_last}:
-                self._speaker.say(words, is_last=is_last)
+            case {"type": "text", "token": words, "last": is_last, **rest}:
+                self._speaker.say(words, is_last=is_last, language=str(rest.get("lang", ENGLISH)))
             case {"type": "mark", "name": name}:
                 self._speaker.mark(name)
             case {"type": "expect"}:
@@ -199,12 +201,13 @@ class MediaSocket(Connection):
         context = self._installation.context()
         if (stream := context.read().get(Stream, self.name)) is None:
             return
+        language = context.read().require(Call, stream.call).language
         self.early_reply = ask_early(
             context,
             stream.call,
             text,
             after_hearing=None if self._has_interrupted else self._speaker.heard_of_unfinished(),
-            on_words=self._speaker.prepare,
+            on_words=partial(self._speaker.prepare, language=language),
         )
 
     def _drop_early_reply(self) -> None:

@@ -16,6 +16,7 @@ from ringback_local.speech.detection import MOMENT_SECONDS, Detector, Moment
 from ringback_local.speech.recognition import HESITATION, LONGEST_SECONDS, UNCLEAR, Recogniser
 from ringback_local.speech.sound import LineDecoder, Sound
 from ringback_runtime.text.digits import find_runs
+from ringback_runtime.text.languages import is_english
 
 
 def _moments(seconds: float) -> int:
@@ -112,11 +113,12 @@ class Listener:
         """Ends any turn in progress because the call has ended, and yields what was said.
 
         People ask and hang up at once, but a line can also drop in mid-sentence, so the cue says
-        whether the words seem complete.
+        whether the words seem complete. Only of English can it tell that they are.
         """
         if turn := self._turn:
             text, has_paused = self._transcribe(turn), turn.quiet >= _SHORTEST_PAUSE
             is_whole = bool(_SIGNS_OFF.search(text) or (has_paused and not _LEADS_ON.search(text)))
+            is_whole &= is_english(self._recogniser.language)
             is_kept = is_whole or turn.spoken >= _SPOKEN_TO_TALK
             yield self._end(text if is_kept else "", is_whole=is_whole)
 
@@ -161,7 +163,8 @@ class Listener:
         """Whether it is time to yield `Paused`, which is later if the words sound unfinished."""
         if turn.is_paused or turn.pauses_told >= _MOST_PAUSES_TOLD or not _has_words(turn.text):
             return False
-        return turn.quiet >= (self._pause if _sounds_unfinished(turn.text) else _SHORTEST_PAUSE)
+        is_unfinished = _sounds_unfinished(turn.text, self._recogniser.language)
+        return turn.quiet >= (self._pause if is_unfinished else _SHORTEST_PAUSE)
 
     def _is_over(self, turn: _Turn) -> bool:
         """Whether a turn has ended, by a long enough pause or by reaching its greatest length.
@@ -172,7 +175,8 @@ class Listener:
             return True
         if turn.quiet < self._pause:
             return False
-        return not _sounds_unfinished(self._transcribe(turn)) or turn.quiet >= 2 * self._pause
+        is_unfinished = _sounds_unfinished(self._transcribe(turn), self._recogniser.language)
+        return not is_unfinished or turn.quiet >= 2 * self._pause
 
     def _transcribe(self, turn: _Turn) -> str:
         """Returns the turn's words so far, running Whisper only if there is new speech."""
@@ -194,11 +198,11 @@ def _has_words(text: str) -> bool:
     return bool(text.replace(UNCLEAR, "").strip())
 
 
-def _sounds_unfinished(text: str) -> bool:
+def _sounds_unfinished(text: str, language: str) -> bool:
     """Whether a transcript ends in digits or a word such as "and", so that more may follow.
 
     People pause for longer after such a word, and between the parts of a PIN.
     """
-    last_runs = (run for run in find_runs(text) if not re.search(r"\w", text[run.end :]))
+    last_runs = (run for run in find_runs(text, language) if not re.search(r"\w", text[run.end :]))
     ends_in_digits = any(len(run.digits) > 1 or run.start == 0 for run in last_runs)
     return ends_in_digits or bool(_LEADS_ON.search(text))

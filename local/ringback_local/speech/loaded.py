@@ -8,7 +8,7 @@ from ringback_local.speech.models import Piper, Whisper
 from ringback_local.speech.recognition import Recogniser
 from ringback_local.speech.sound import for_the_line, silence
 from ringback_local.speech.speaker import clauses
-from ringback_local.speech.synthesis import Synthesiser
+from ringback_local.speech.synthesis import Voices
 from ringback_runtime.phone import phrases
 
 _FIXED = {
@@ -23,10 +23,10 @@ _FIRST_SAID = (phrases.HELLO, phrases.PRESS_ANY_KEY, phrases.PIN_ACCEPTED, phras
 class Speech:
     """The loaded Whisper and Piper models, which recognise and synthesise speech for calls."""
 
-    def __init__(self, whisper: Whisper, piper: Piper) -> None:
-        """Loads both models and runs each once, since a first run is slow."""
-        self._recogniser = Recogniser(whisper)
-        self._synthesiser = Synthesiser(piper)
+    def __init__(self, whisper: Whisper, pipers: dict[str, Piper]) -> None:
+        """Loads the models and runs them once, since a first run is slow."""
+        self._voices = Voices(pipers)
+        self._recogniser = Recogniser(whisper, self._voices.language)
         self._cached_phrases: dict[str, bytes] = {}
         self._recogniser.transcribe(silence(1))
         list(Detector().moments(silence(0.1)))
@@ -43,7 +43,7 @@ class Speech:
         Only Ringback's own fixed phrases are cached, so nothing private outlasts its call.
         """
         if (sound := self._cached_phrases.get(clause)) is None:
-            sound = for_the_line(self._synthesiser.say(clause), self._synthesiser.rate)
+            sound = for_the_line(self._voices.say(clause), self._voices.rate)
         if clause in _FIXED:
             self._cached_phrases[clause] = sound
         return sound

@@ -12,7 +12,8 @@ from ringback_local.machine.extras import require_extra
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import FILE_MODE, locking, make_directory
 from ringback_runtime.settings.schema import Settings
-from ringback_runtime.settings.speech import PIPER_REVISION, WHISPER_REVISIONS
+from ringback_runtime.settings.speech import PIPER_REVISION, WHISPER_REVISIONS, piper_voice_for
+from ringback_runtime.text.languages import ENGLISH, is_english
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ class Piper(Model):
 
     def _build(self, scratch: Path, draft: Path) -> None:
         """Downloads the voice and its configuration into `scratch`, and moves them to `draft`."""
-        stem = f"en/{self.name.replace('-', '/')}/{self.name}"
+        stem = f"{self.name.partition('_')[0]}/{self.name.replace('-', '/')}/{self.name}"
         for file in (f"{stem}.onnx.json", f"{stem}.onnx"):
             found = self._download("rhasspy/piper-voices", file, scratch)
             found.rename(draft / found.name)
@@ -167,10 +168,28 @@ def models_folder(settings: Settings) -> Path:
 
 
 def whisper_for(settings: Settings) -> Whisper:
-    """Returns the Whisper model that the settings choose, without downloading or loading it."""
-    return Whisper(settings.whisper_model, models_folder(settings))
+    """Returns the Whisper model that the settings choose, without downloading or loading it.
+
+    Each size has a model for English alone, which hears it better, and one for all languages.
+    """
+    name = settings.whisper_model
+    if name in WHISPER_REVISIONS and is_english(settings.language):
+        name += ".en"
+    return Whisper(name, models_folder(settings))
 
 
-def piper_for(settings: Settings) -> Piper:
-    """Returns the Piper voice that the settings choose, without downloading or loading it."""
-    return Piper(settings.piper_voice, models_folder(settings))
+def pipers_for(settings: Settings) -> dict[str, Piper]:
+    """Returns the Piper voice for each language that is spoken, without downloading or loading it.
+
+    Those are the owner's, if it has a voice, and English for Ringback's own sentences.
+    """
+    languages = [ENGLISH] if is_english(settings.language) else [ENGLISH, settings.language]
+    names = {
+        each: piper_voice_for(each, settings.piper_voice, settings.language) for each in languages
+    }
+    return {each: Piper(name, models_folder(settings)) for each, name in names.items() if name}
+
+
+def models_for(settings: Settings) -> list[Model]:
+    """Returns every model that the settings choose."""
+    return [whisper_for(settings), *pipers_for(settings).values()]

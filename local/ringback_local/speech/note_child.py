@@ -57,17 +57,18 @@ def _hear(request: NoteRequest, audio: bytes) -> bytes:
     signal.alarm(request.seconds_allowed)
     from ringback_local.speech.note_words import words_in
 
-    return words_in(sound, Whisper(request.model, request.shelf), request.hints).encode()
+    model = Whisper(request.models[request.language], request.shelf)
+    return words_in(sound, model, request.language, request.hints).encode()
 
 
 def _speak(request: NoteRequest) -> bytes:
     """Synthesises the request's text, and returns it as an Ogg Opus file."""
     from ringback_local.speech.note_files import encode
-    from ringback_local.speech.synthesis import Synthesiser
+    from ringback_local.speech.synthesis import Voices
 
     signal.alarm(request.seconds_allowed)
-    voice = Synthesiser(Piper(request.model, request.shelf))
-    return encode(voice.say(request.text), voice.rate)
+    voices = Voices({each: Piper(name, request.shelf) for each, name in request.models.items()})
+    return encode(voices.say(request.text), voices.rate)
 
 
 if __name__ == "__main__":

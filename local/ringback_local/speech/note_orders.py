@@ -16,7 +16,9 @@ class NoteRequest(BaseModel):
     """A request to the child process, to transcribe the audio that follows or to speak `text`."""
 
     work: Literal["hear", "speak"]
-    model: str
+    language: str
+    models: dict[str, str]
+    """The model to use for each language. Speaking needs one for English as well."""
     shelf: Path
     """The folder in which downloaded models are kept."""
     seconds_allowed: int

@@ -17,13 +17,14 @@ from ringback_local.machine.installation import Installation
 from ringback_local.processes.children import Child, OneAtATime
 from ringback_local.sandbox.limits import Watchdog
 from ringback_local.sandbox.spec import Sandbox
-from ringback_local.speech.models import piper_for, whisper_for
+from ringback_local.speech.models import models_folder, pipers_for, whisper_for
 from ringback_local.speech.note_orders import BAD_NOTE, DONE, FAILED, NoteRequest
 from ringback_local.speech.note_sandbox import note_sandbox, require_sandbox, wrapper_for
 from ringback_runtime.channels.voice import BadNote
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.text.languages import is_english, name_of
 
 _HEARING_SECONDS, _SPEAKING_SECONDS = 15 * 60, 2 * 60
 _LARGEST_ANSWER = 2 << 20
@@ -53,10 +54,12 @@ class NoteProcess:
 
     def transcribe(self, audio: bytes, seconds: float | None, hints: Sequence[str]) -> str:
         """Returns the words in a voice message. `hints` are words to expect in it."""
-        model = whisper_for(self._settings)
+        settings = self._settings
+        model = whisper_for(settings)
         request = NoteRequest(
             work="hear",
-            model=model.name,
+            language=settings.language,
+            models={settings.language: model.name},
             shelf=model.shelf,
             seconds_allowed=_HEARING_SECONDS,
             hints=list(hints),
@@ -69,12 +72,17 @@ class NoteProcess:
 
     def speak(self, text: str) -> bytes:
         """Returns `text` spoken aloud, as an Ogg Opus file."""
-        model = piper_for(self._settings)
-        model.find()
+        settings = self._settings
+        pipers = pipers_for(settings)
+        if not (is_english(settings.language) or settings.language in pipers):
+            raise RingbackError(f"no voice speaks {name_of(settings.language)}; set piper_voice")
+        for piper in pipers.values():
+            piper.find()
         request = NoteRequest(
             work="speak",
-            model=model.name,
-            shelf=model.shelf,
+            language=settings.language,
+            models={language: piper.name for language, piper in pipers.items()},
+            shelf=models_folder(settings),
             seconds_allowed=_SPEAKING_SECONDS,
             text=text,
         )

@@ -5,7 +5,7 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
-from ringback_local.speech.models import Piper, Whisper, piper_for, whisper_for
+from ringback_local.speech.models import Piper, Whisper, pipers_for, whisper_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.schema import Settings
 
@@ -21,17 +21,18 @@ _RETRY_SECONDS = 60
 
 
 class _Loading(threading.Thread):
-    """A thread that downloads and loads a pair of models, and sets `speech` if it succeeds."""
+    """A thread that downloads and loads a call's models, and sets `speech` if it succeeds."""
 
-    def __init__(self, whisper: Whisper, piper: Piper) -> None:
+    def __init__(self, whisper: Whisper, pipers: dict[str, Piper]) -> None:
         super().__init__(daemon=True)
-        self.models = whisper, piper
+        self.models = whisper, pipers
         self.speech: Speech | None = None
         self.retry_at = float("inf")
 
     def run(self) -> None:
         try:
-            for model in self.models:
+            whisper, pipers = self.models
+            for model in (whisper, *pipers.values()):
                 model.fetch()
             from ringback_local.speech.loaded import Speech
 
@@ -56,7 +57,7 @@ class Preloader:
 
         After a failure, it waits a minute before trying the same models again.
         """
-        models = whisper_for(settings), piper_for(settings)
+        models = whisper_for(settings), pipers_for(settings)
         with self._lock:
             latest = self._latest
             if latest is None or latest.models != models or latest.retry_at <= time.monotonic():

@@ -11,6 +11,8 @@ from faster_whisper.tokenizer import Tokenizer
 
 from ringback_local.speech.models import Whisper
 from ringback_local.speech.sound import RATE, Sound
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.text.languages import ENGLISH, code_of, is_english, name_of
 
 LONGEST_SECONDS = 25
 UNCLEAR = "[unclear]"
@@ -23,6 +25,8 @@ THREADS = min(os.cpu_count() or 1, 4)
 _SHORT_WINDOW, _MARGIN_SECONDS, _FULL_WINDOW = 10, 3, 30
 _MOST_HINT_TOKENS = 120
 _TOKENS_A_SECOND, _MARGIN_TOKENS = 8, 12
+_OTHER_TOKENS_A_SECOND = 24  # Some scripts take a token or more for each letter.
+_MOST_TOKENS = 224
 # The likelier that it is noise, the surer Whisper must be. A lone word scores low even when right.
 _LEAST_SCORE, _MORE_IF_NOISE = -1.7, 1.5
 _ANNOTATION = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|\u266a")  # As in "(coughs)".
@@ -42,15 +46,23 @@ class _Reading(NamedTuple):
 
 
 class Recogniser:
-    """A loaded Whisper model, which transcribes short stretches of English speech."""
+    """A loaded Whisper model, which transcribes short stretches of speech in one language."""
 
-    def __init__(self, model: Whisper) -> None:
+    def __init__(self, model: Whisper, language: str = ENGLISH) -> None:
         with model.loading() as folder:
             self._whisper = WhisperModel(
                 str(folder), "cpu", compute_type="int8", cpu_threads=THREADS
             )
         is_multilingual = self._whisper.model.is_multilingual
-        self._tokenizer = Tokenizer(self._whisper.hf_tokenizer, is_multilingual, "transcribe", "en")
+        if not (is_multilingual or is_english(language)):
+            raise RingbackError(
+                f"the model in {model.folder} hears only English, and not {name_of(language)};"
+                " set whisper_model to base, or to a multilingual model's folder"
+            )
+        self.language = language
+        self._tokenizer = Tokenizer(
+            self._whisper.hf_tokenizer, is_multilingual, "transcribe", code_of(language)
+        )
 
     def transcribe(self, sound: Sound, hints: Sequence[str] = (), after: str = "") -> str:
         """Returns the words in `sound`, or "" if it has none that can be trusted.
@@ -74,7 +86,8 @@ class Recogniser:
         padded = np.pad(sound, (0, round(window * RATE) - len(sound)))
         encoded = self._whisper.encode(self._whisper.feature_extractor(padded, padding=0))
         prompt = self._whisper.get_prompt(self._tokenizer, context)
-        most = round(len(sound) / RATE * _TOKENS_A_SECOND) + _MARGIN_TOKENS
+        pace = _TOKENS_A_SECOND if is_english(self.language) else _OTHER_TOKENS_A_SECOND
+        most = min(round(len(sound) / RATE * pace) + _MARGIN_TOKENS, _MOST_TOKENS)
         [result] = self._whisper.model.generate(
             encoded,
             [prompt],

@@ -31,6 +31,14 @@ def for_the_line(sound: Sound, rate: int = RATE) -> bytes:
     return b"".join(map(bytes, _mu_law("w").encode(frame_of(sound, rate)))) if len(sound) else b""
 
 
+def resampled(sound: Sound, rate: int, new_rate: int) -> Sound:
+    """Converts samples from one rate to another."""
+    if rate == new_rate or not len(sound):
+        return sound
+    resampler = av.AudioResampler("flt", "mono", new_rate)
+    return samples_of([*resampler.resample(frame_of(sound, rate)), *resampler.resample(None)])
+
+
 def frame_of(sound: Sound, rate: int) -> av.AudioFrame:
     """Wraps samples in a PyAV audio frame."""
     frame = av.AudioFrame.from_ndarray(sound.astype(np.float32)[None], "flt", "mono")

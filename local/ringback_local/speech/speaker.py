@@ -16,8 +16,10 @@ from typing import Protocol
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.phone import phrases
+from ringback_runtime.text.languages import ENGLISH, quoted
+from ringback_runtime.text.scripts import WIDE_STOPS
 
-_STOPS = ",;:.!?"
+_STOPS = f",;:.!?\u0964{WIDE_STOPS}"
 _AFTER_CLAUSE = re.compile(rf"(?<=[{_STOPS}])(?:\s+|\Z)")
 _LONGEST_CLAUSE = 160
 _MOST_CLAUSES = 1000
@@ -41,6 +43,7 @@ class _Clause:
     """An item in the speaker's queue: a clause to speak, or else one of the handler's marks."""
 
     text: str = ""
+    language: str = ENGLISH
     sound: bytes = b""
     mark: str | None = None
     """The name of the handler's mark, which is queued as a clause with no words."""
@@ -68,7 +71,7 @@ class Speaker:
         self._line = line
         self._changed = threading.Condition()
         self._names = map(str, count())
-        self._rest = ""
+        self._rest, self._language = "", ENGLISH
         self._waiting: deque[_Clause] = deque()
         self._playing: dict[str, _Clause] = {}
         self._prepared = _Clause()
@@ -77,9 +80,12 @@ class Speaker:
         self._filler_at: float | None = None
         self._stop_at: float | None = None
 
-    def say(self, text: str, *, is_last: bool) -> None:
+    def say(self, text: str, *, is_last: bool, language: str = ENGLISH) -> None:
         """Adds text to be spoken. An unfinished clause waits for more, unless `is_last`."""
         with self._changed:
+            if language != self._language:
+                self._flush()
+                self._language = language
             complete, self._rest = clauses(self._rest + text)
             self._waiting += map(self._clause_for, complete)
             if is_last:
@@ -88,12 +94,12 @@ class Speaker:
                 self._filler_at = None
             self._changed.notify()
 
-    def prepare(self, text: str) -> None:
+    def prepare(self, text: str, language: str = ENGLISH) -> None:
         """Has the first clause of `text` synthesised, but not played, in case it is said next."""
         complete, _ = clauses(text)
         with self._changed:
             if complete and complete[0] != self._prepared.text:
-                self._prepared = _Clause(complete[0])
+                self._prepared = _Clause(complete[0], language)
                 self._changed.notify()
 
     def mark(self, name: str) -> None:
@@ -173,7 +179,7 @@ class Speaker:
         """Synthesises each queued clause with `voice` and plays it, until `finish` or `stop`."""
         while clause := self._next():
             if clause.text and not clause.sound:
-                clause.sound = voice(clause.text)
+                clause.sound = voice(quoted(clause.text, clause.language))
             with self._changed:  # Held while sending, so that no sound can follow its own clear.
                 if clause is self._prepared and not clause.sound:  # It has nothing to pronounce.
                     self._prepared = _Clause()
@@ -217,12 +223,12 @@ class Speaker:
     def _clause_for(self, text: str) -> _Clause:
         """Returns a clause to queue: the prepared one if it has these words, or else a new one."""
         prepared, self._prepared = self._prepared, _Clause()
-        return prepared if prepared.text == text else _Clause(text)
+        return prepared if prepared.text == text else _Clause(text, self._language)
 
     def _flush(self) -> None:
         """Queues any unfinished text as a clause."""
         if rest := self._rest.strip():
-            self._waiting.append(_Clause(rest))
+            self._waiting.append(_Clause(rest, self._language))
             self._filler_at = None
         self._rest = ""
 

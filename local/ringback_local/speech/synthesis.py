@@ -8,7 +8,8 @@ import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from ringback_local.speech.models import Piper
-from ringback_local.speech.sound import Sound, silence
+from ringback_local.speech.sound import Sound, resampled, silence
+from ringback_runtime.text.languages import ENGLISH, by_language
 
 _VOLUME = 0.6  # Piper fills the whole range, which a line distorts and echoes.
 _BETWEEN_SENTENCES = 0.15
@@ -38,3 +39,18 @@ class Synthesiser:
         gap = silence(_BETWEEN_SENTENCES, self.rate)
         sentences = [each.audio_float_array for each in self._voice.synthesize(text, self._manner)]
         return np.concatenate([gap[:0], *(part for each in sentences for part in (each, gap))])
+
+
+class Voices:
+    """The voices for English and for the owner's language, which take turns within a text."""
+
+    def __init__(self, models: dict[str, Piper]) -> None:
+        self._voices = {language: Synthesiser(model) for language, model in models.items()}
+        self.language = next((each for each in models if each != ENGLISH), ENGLISH)
+        self.rate = self._voices[ENGLISH].rate
+
+    def say(self, text: str) -> Sound:
+        """Returns `text` spoken aloud, as samples at `self.rate`."""
+        parts = [(self._voices[each], words) for words, each in by_language(text, self.language)]
+        sounds = [resampled(voice.say(words), voice.rate, self.rate) for voice, words in parts]
+        return np.concatenate(sounds)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -125,10 +126,11 @@ class Action(Generic[A]):
             raise RingbackError("that holds a credential, so it cannot be read out and confirmed")
         return words
 
-    def _by_name(self, _tx: Transaction, _caller: Caller, arguments: A) -> str:
+    def _by_name(self, tx: Transaction, _caller: Caller, arguments: A) -> str:
         """Words an action that has no wording of its own, by its name and every argument."""
         given = arguments.model_dump(by_alias=True, exclude_none=True)
-        said = (f", with {name}: {speakable_in_full(str(value))}" for name, value in given.items())
+        in_full = partial(speakable_in_full, language=tx.settings.call_language)
+        said = (f", with {name}: {in_full(str(value))}" for name, value in given.items())
         return f"use {self.name.replace('_', ' ')}{''.join(said)}"
 
 

@@ -75,7 +75,9 @@ def draft_issue(tx: Transaction, caller: Caller, arguments: Report) -> Result:
 def _publishing(tx: Transaction, _caller: Caller, _arguments: WhichDraft) -> str:
     """Says where the draft would be published, and all of its text."""
     issue = Issue.model_validate_json(tx.require(Job, _DRAFT).arguments)
-    title, body = speakable_in_full(issue.title), speakable_in_full(issue.body)
+    title, body = (
+        speakable_in_full(each, tx.settings.call_language) for each in (issue.title, issue.body)
+    )
     return f"publish an issue in {issue.repository}. Title: {title}. Text: {body or 'none'}"
 
 

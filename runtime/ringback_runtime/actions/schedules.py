@@ -58,7 +58,7 @@ def _scheduling(tx: Transaction, caller: Caller, arguments: NewSchedule) -> str:
     said += [f"with {name}" for name in (order.agent, order.model) if name]
     ways = {"texting you": order.texts, "ringing you": order.rings}
     said += [way for way, is_wanted in ways.items() if is_wanted]
-    return f"{', '.join(said)}: {speakable_in_full(order.description)}"
+    return f"{', '.join(said)}: {speakable_in_full(order.description, tx.settings.call_language)}"
 
 
 @action(NewSchedule, in_words=_scheduling, quotes_others=False)

@@ -57,7 +57,8 @@ def project_health(tx: Transaction, caller: Caller, arguments: Checkup) -> Resul
 def _noting(tx: Transaction, caller: Caller, arguments: Note) -> str:
     """Says which project a note would be written into, and all of its text."""
     project = project_for(tx, caller, arguments.project)
-    return f"write this {arguments.kind} into {project}: {speakable_in_full(arguments.text)}"
+    text = speakable_in_full(arguments.text, tx.settings.call_language)
+    return f"write this {arguments.kind} into {project}: {text}"
 
 
 @action(Note, in_words=_noting)

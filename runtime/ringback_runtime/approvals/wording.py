@@ -59,7 +59,7 @@ def as_prose(approval: Approval, text: str) -> str:
     return legible(text) if approval.request.kind in ("question", "plan") else visible(text)
 
 
-def spoken(approval: Approval) -> str | None:
+def spoken(approval: Approval, language: str) -> str | None:
     """Returns the whole request as speech, with commands and paths spelled out.
 
     Returns None if it cannot be said in full, and so cannot be approved by phone.
@@ -68,11 +68,12 @@ def spoken(approval: Approval) -> str | None:
     if request.kind == "install":  # Speech has no indentation, on which Python's meaning rests.
         return None
     limit = _LONGEST_PROSE if request.kind == "plan" else _LONGEST_SPELLED
+    prose = partial(speakable_in_full, language=language)
     if request.kind == "question":
-        return _spoken_question(approval)
+        return _spoken_question(approval, prose)
     if sum(map(len, request.texts)) > limit:
         return None
-    opening, *rest = parts(approval, own=str, exact=spelled, prose=speakable_in_full)
+    opening, *rest = parts(approval, own=str, exact=spelled, prose=prose)
     said = " ".join(map(sentence, rest))
     return f"{opening} {said}" if len(said) <= limit else None
 
@@ -185,7 +186,7 @@ def _has_a_question(approval: Approval) -> str:
     return f"has a question{f' ({request.number} of {request.out_of})' if request.out_of else ''}"
 
 
-def _spoken_question(approval: Approval) -> str | None:
+def _spoken_question(approval: Approval, prose: Callable[[str], str]) -> str | None:
     """Returns a question and its options as speech, or None if they cannot be answered by keys."""
     request = approval.request
     keys = len(request.options) + request.takes_several  # One more says that those are all.
@@ -193,7 +194,7 @@ def _spoken_question(approval: Approval) -> str | None:
         return None
     form = "Press {} for {}" if questions.has_numbers_for_names(request) else "{}: {}"
     options = (form.format(n, text) for n, text in enumerate(request.options, start=1))
-    said = " ".join(sentence(speakable_in_full(each)) for each in (request.subject, *options))
+    said = " ".join(sentence(prose(each)) for each in (request.subject, *options))
     previews = " It has previews, which only a screen can show." if request.detail else ""
     asked = f"{who(approval)} {_has_a_question(approval)}: {said}{previews}"
     return asked if len(said) <= _LONGEST_PROSE else None

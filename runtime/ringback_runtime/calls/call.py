@@ -139,6 +139,8 @@ class Call(Record):
     pin_only: bool = False
     has_old_pin: bool = False
     """Whether the PIN that it gave has since been replaced, so that it must end."""
+    language: str = "en"
+    """What the caller is heard and answered in. A change of the setting waits for the next call."""
     streaming: bool
     is_media: bool = False
     """Whether only Ringback may listen to the audio. If so, it takes only keys off its stream."""

@@ -95,6 +95,7 @@ def answer_call(tx: Transaction, sid: str, number: str, *, briefed: bool) -> Cal
         trust=Trust.CLAIMED,
         briefed=briefed and not pin_only,
         pin_only=pin_only,
+        language=tx.settings.call_language,
         streaming=tx.settings.voice_mode != "gather",
         is_media=tx.settings.voice_mode == "media",
         leg=Leg(issued_at=tx.now),
@@ -125,6 +126,7 @@ def start_placed_call(tx: Transaction, number: str) -> Call:
         state="dialling",
         started_at=tx.now,
         trust=Trust.NONE,
+        language=tx.settings.call_language,
         streaming=tx.settings.voice_mode != "gather",
         is_media=tx.settings.voice_mode == "media",
     )

@@ -21,6 +21,7 @@ from ringback_runtime.delivery.rate_limits import count_message, hold_back, pace
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.text.languages import quoted
 from ringback_runtime.text.spoken import plain, speakable
 from ringback_runtime.text.wording import shortened
 
@@ -51,8 +52,14 @@ def follow_with_speech(tx: Transaction, sent: Post) -> None:
     is_result = (sent.notice or "").startswith(notice_key("result", ""))
     if not (bot and bot.settings.spoken_replies and is_result):
         return
+    said = (
+        quoted(speakable(piece.text), tx.settings.language)
+        if piece.style == "markdown"
+        else piece.text
+        for piece in sent.body
+    )
     # Redact again, since taking out markup can join the halves of a secret.
-    whole = tx.redact(plain(speakable("".join(piece.text for piece in sent.body))))
+    whole = tx.redact(plain(speakable("".join(said))))
     text = shortened(whole, _LONGEST_TEXT)
     if text != whole:
         text += " The rest is in the message."

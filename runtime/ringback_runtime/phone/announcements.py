@@ -11,7 +11,8 @@ from ringback_runtime.delivery.script_messages import message_in_words
 from ringback_runtime.memory.previous_conversation import carry_over, carry_over_last_call
 from ringback_runtime.phone import approval_menu, phrases
 from ringback_runtime.phone.step import Step
-from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.text.languages import quoted
 from ringback_runtime.text.wording import sentence, shortened
 
 _NOTICES_AT_A_TIME = 5
@@ -86,10 +87,11 @@ def announce(step: Step, *, mid_speech: bool = False) -> None:
         return
     news = _unoffered(step, "alert", "unmet", "reminder", "result", "skipped", "message")
     for notice in islice(news, _NOTICES_AT_A_TIME):
-        note = f" Your note was: {sentence(notice.note)}" if notice.note and call.authorised else ""
         is_from_script = notice.about == "message"
-        words = message_in_words(step.tx, notice) if is_from_script else notice.text
-        step.say(words + note, notices=(notice.key,), is_kept=not is_from_script)
+        words = message_in_words(step.tx, notice) if is_from_script else _in_words(step, notice)
+        if notice.note and call.authorised:
+            words += f" Your note was: {quoted(sentence(notice.note), call.language)}"
+        step.say(words, notices=(notice.key,), is_kept=not is_from_script)
         _carry_over(step, notice)
     if takes_keys and (waiting := unoffered_approval(step)):
         approval_menu.read_out(step, waiting.subject)
@@ -148,6 +150,14 @@ def offer_approvals_again(step: Step) -> None:
     call = step.call
     call.offered = [key for key in call.offered if not key.startswith("approval:")]
     call.prompt = None
+
+
+def _in_words(step: Step, notice: Notice) -> str:
+    """Returns a notice's text, with any summary by an agent marked as in the owner's language."""
+    task = step.tx.get(Task, str(notice.task)) if notice.about == "result" else None
+    if not (task and task.state is State.DONE and task.summary):
+        return notice.text
+    return notice.text.replace(task.summary, quoted(task.summary, step.call.language), 1)
 
 
 def _say_if_keys_only(step: Step) -> None:

@@ -16,6 +16,7 @@ from ringback_runtime.delivery.notices import Notice, notice_key, ring_at
 from ringback_runtime.phone import phrases
 from ringback_runtime.phone.step import Step
 from ringback_runtime.text.digits import MASK
+from ringback_runtime.text.languages import quoted
 from ringback_runtime.text.wording import sentence
 
 _APPROVE, _REJECT, _OTHER_SCOPE, _LEAVE = "1", "2", "3", "0"
@@ -202,7 +203,8 @@ def _read_back(step: Step, prompt: Prompt) -> None:
         say_choices(step)
         return
     prompt.heard = False
-    _ask(step, sentence(phrases.I_HEARD.format(prompt.words)), prompt.code)
+    words = quoted(sentence(prompt.words), step.call.language)
+    _ask(step, phrases.I_HEARD.format(words), prompt.code)
 
 
 def _answer_read_back(step: Step, prompt: Prompt, key: str, *, after_hearing: bool) -> None:
@@ -276,7 +278,7 @@ def _leave_waiting(step: Step, approval: Approval, words: str) -> None:
 
 def _spoken(step: Step, approval: Approval) -> str | None:
     """Returns the request as speech, or None if it cannot be said in full or holds a secret."""
-    spoken = wording.spoken(approval)
+    spoken = wording.spoken(approval, step.call.language)
     return spoken if spoken and step.tx.redact(spoken) == spoken else None
 
 

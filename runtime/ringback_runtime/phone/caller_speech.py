@@ -2,6 +2,9 @@
 
 This is the only place where text is compared with the PIN, other than as a counted guess. That is
 done only to what a caller says on a real call, once they have given the PIN.
+
+Only in English are a recogniser's ways of mishearing digits known well enough to hide every guess.
+In another language the PIN is keyed, and nothing that is said before it is kept or passed on.
 """
 
 import re
@@ -17,11 +20,13 @@ from ringback_runtime.phone.playback import cut_in
 from ringback_runtime.phone.step import Step
 from ringback_runtime.settings.pin import is_pin_shaped
 from ringback_runtime.text.digits import MASK, Run, find_runs, mask_runs, without_long_numbers
+from ringback_runtime.text.languages import is_english
 
 _LONGEST_UTTERANCE = 4000  # Several minutes of speech.
 _MOST_REPEATS = 2
 _MOST_TOOLS_NUMBERS = 4000
 _TELLING_DIGITS = 3
+_NEARLY_A_PIN = 5
 _MERE_WORDS = ("one", "oh")
 _WORDS_AROUND_A_PIN = 3  # "My PIN is"
 _AFTER_TASK = re.compile(r"\btasks? (?:number )?\Z", re.IGNORECASE)
@@ -38,16 +43,21 @@ def hear(step: Step, text: str, *, is_whole: bool) -> None:
     if call.keypad.entry and call.prompt:  # Or the last digit of a PIN could pass for a lone key.
         call.prompt.heard = False
     call.keypad.entry = None
+    if call.trust is not Trust.PIN and not is_english(call.language):
+        step.say(phrases.KEYS_UNTIL_PIN)
+        invite(step, phrases.KEY_PIN)
+        return
     text = text[:_LONGEST_UTTERANCE]
-    runs = find_runs(text)
-    other_words = len(re.findall(r"\w+", mask_runs(text, lambda _: True).replace(MASK, "")))
+    runs = find_runs(text, call.language)
+    other_words = len(re.findall(r"\w+", mask_runs(text, runs).replace(MASK, "")))
     only_digits = bool(runs) and not other_words
     if call.trust is not Trust.PIN:
         masked = MASK if only_digits else _without_any_guess(text, runs)
     elif call.browser:  # A thief who shares the browser's sign-in could join in, and try numbers.
-        masked = without_long_numbers(text)
+        masked = without_long_numbers(text, call.language)
     else:
         masked = _without_the_pin(text, _callers_own(step, runs), step.pin.digits or "")
+        masked = _without_long_words(masked, call.language)
     transcribe(step.tx, call, "caller", masked)
 
     guess = next((run.digits for run in runs if is_pin_shaped(run.digits)), None)
@@ -101,7 +111,7 @@ def _without_any_guess(text: str, runs: list[Run]) -> str:
     counted = (run for run in suspects if text[run.start : run.end].lower() not in _MERE_WORDS)
     if sum(len(run.digits) for run in counted) < _TELLING_DIGITS:
         return text
-    return mask_runs(text, lambda run: run in suspects)
+    return mask_runs(text, suspects)
 
 
 def _without_the_pin(text: str, runs: list[Run], pin: str) -> str:
@@ -113,9 +123,21 @@ def _without_the_pin(text: str, runs: list[Run], pin: str) -> str:
 
     def gives_it_away(run: Run) -> bool:
         is_piece, is_long = run.digits in pin, len(run.digits) >= _TELLING_DIGITS
-        return run in runs and ((is_piece or is_long) if is_all_there else (is_piece and is_long))
+        return (is_piece or is_long) if is_all_there else (is_piece and is_long)
 
-    return mask_runs(text, gives_it_away)
+    return mask_runs(text, filter(gives_it_away, runs))
+
+
+def _without_long_words(text: str, language: str) -> str:
+    """Masks long numbers in another language's words, which may be the PIN read a little wrongly.
+
+    Work does not miss them, since a recogniser writes an ordinary long number in figures.
+    """
+    runs = [] if is_english(language) else find_runs(text, language)
+    long = (run for run in runs if len(run.digits) >= _NEARLY_A_PIN)
+    return mask_runs(
+        text, (run for run in long if re.search(r"[^\W\d]", text[run.start : run.end]))
+    )
 
 
 def _callers_own(step: Step, runs: list[Run]) -> list[Run]:
@@ -128,14 +150,14 @@ def _callers_own(step: Step, runs: list[Run]) -> list[Run]:
         return []
     history = history_of(step.tx, step.call)
     said = (m.text for m in history.memories if isinstance(m, Said) and m.speaker == "ringback")
-    repeated = {_digest(step, run) for text in said for run in find_runs(text)}
+    repeated = {_digest(step, run) for text in said for run in find_runs(text, step.call.language)}
     repeated.update(history.tools_numbers)
     return [r for r in runs if len(r.digits) < _TELLING_DIGITS or _digest(step, r) not in repeated]
 
 
 def note_tools_numbers(step: Step, answer: str) -> None:
     """Remembers the numbers in a tool's answer, so that none is compared if it is said back."""
-    numbers = {_digest(step, run) for run in find_runs(answer)}
+    numbers = {_digest(step, run) for run in find_runs(answer, step.call.language)}
     if numbers and step.call.state != "ended":
         history = history_of(step.tx, step.call)
         history.tools_numbers = [*history.tools_numbers, *numbers][-_MOST_TOOLS_NUMBERS:]

@@ -57,7 +57,7 @@ def ask_early(
 def _may_begin_a_pin(call: Call, text: str) -> bool:
     """Returns whether some of `text` could prove to be part of a PIN, once the rest is heard."""
     words = re.findall(r"\w+", text)
-    if call.keypad.entry or not words or find_runs(text):
+    if call.keypad.entry or not words or find_runs(text, call.language):
         return True
     if call.trust is not Trust.PIN and (call.awaits_pin or len(words) <= _WORDS_TO_BEGIN_A_PIN):
         return True

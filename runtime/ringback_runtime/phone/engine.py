@@ -38,6 +38,7 @@ from ringback_runtime.phone.playback import (
 )
 from ringback_runtime.phone.step import Step, Voice
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.text.spoken import speaking_length
 
 FindCall = Callable[[Transaction], Call]
 
@@ -213,7 +214,7 @@ def _finish_switch(step: Step) -> None:
     call.is_switching = False
     if call.streaming:  # What it had to say has waited for the stream, where it can be talked over.
         step.speech += [speech.text for speech in playback.script if speech.text]
-        playback.until += sum(map(len, step.speech)) / step.settings.speaking_rate
+        playback.until += sum(map(speaking_length, step.speech)) / step.settings.speaking_rate
         playback.script = []
     else:
         carry_on(step)

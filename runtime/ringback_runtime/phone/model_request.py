@@ -23,6 +23,7 @@ from ringback_runtime.model.client import model_options, prompt
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
+from ringback_runtime.text.languages import is_english, name_of
 from ringback_runtime.text.wording import shortened
 from ringback_runtime.tools.skills import MOST_SKILLS, skills_of
 
@@ -40,6 +41,10 @@ _TRUST = {
     Trust.DIALLED: "Ringback placed this call to the owner, who has not given the PIN.",
     Trust.PIN: "The caller has given the PIN.",
 }
+_LANGUAGE = (
+    "The caller speaks {0}. Answer only in {0}, though Ringback's own sentences and your tools'"
+    " results are in English. Pass their requests on in {0}, as they said them."
+)
 
 
 def request_for(tx: Transaction, call: Call) -> Json:
@@ -113,6 +118,8 @@ def _arguments(memory: Acted) -> object:
 def _briefing(tx: Transaction, call: Call) -> str:
     """Returns the model's briefing: the caller's trust, and the facts if they may hear them."""
     lines = ["# Briefing", _TRUST[call.trust]]
+    if not is_english(call.language):
+        lines.append(_LANGUAGE.format(name_of(call.language)))
     if call.caller.may_hear_briefing:
         lines.append(json.dumps(_facts(tx, call), ensure_ascii=False))
     return "\n".join(lines)

@@ -37,6 +37,7 @@ from ringback_runtime.phone.model_request import Json, has_read_others, request_
 from ringback_runtime.phone.step import THINKING_SECONDS, Step, Voice
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.untrusted_text import untrusted
+from ringback_runtime.text.languages import ENGLISH
 from ringback_runtime.text.spoken import SpeechStream
 
 if TYPE_CHECKING:
@@ -174,17 +175,20 @@ class _Turn:
         self._speak(speech.finish())
         return part
 
-    def _speak(self, words: str) -> None:
-        """Sends words to the caller if the turn is still current, and holds them for recording."""
+    def _speak(self, words: str, language: str | None = None) -> None:
+        """Sends words to the caller if the turn is still current, and holds them for recording.
+
+        They are in the call's language, unless another is given.
+        """
         if not words:
             return
-        self._current_call(self._context.read())
+        call = self._current_call(self._context.read())
         if not self._unrecorded:
             self._speaking_since = self._context.clock.time()
         self._unrecorded += words
         self._has_spoken = True
         if self._voice:
-            self._voice.say(words, last=False)
+            self._voice.say(words, last=False, language=language or call.language)
 
     def _act(self, use: "ToolUseBlock") -> str:
         """Performs one of the model's tool calls, and returns the result or refusal to give it."""
@@ -226,7 +230,7 @@ class _Turn:
         if action is None or action.while_waiting is None:
             return None
         if self._voice and not self._has_spoken:
-            self._speak(f"{action.while_waiting} ")
+            self._speak(f"{action.while_waiting} ", ENGLISH)
         view = self._context.read()
         return action.perform(view, self._current_call(view).caller, use.input)
 
@@ -309,7 +313,7 @@ class _Turn:
 
         step = self._step(commit)
         if self._voice and not step.speech:
-            self._voice.say("", last=True)
+            self._voice.say("", last=True, language=step.call.language)
         speak(self._context, step, self._voice)
 
     def _step(self, act: Callable[[Step], None]) -> Step:
@@ -318,7 +322,7 @@ class _Turn:
         def commit(step: Step) -> None:
             """Records the speech sent since the last step, then runs `act`."""
             said, is_kept = self._unrecorded.strip(), not self._is_passing_on
-            step.have_said(said, since=self._speaking_since, is_kept=is_kept)
+            step.have_said(said, since=self._speaking_since, is_kept=is_kept, is_models=True)
             step.call.has_read_others |= self._has_read_others
             act(step)
 

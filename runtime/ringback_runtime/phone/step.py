@@ -9,7 +9,8 @@ from ringback_runtime.calls.transcript import History, Said, remember, transcrib
 from ringback_runtime.delivery.unhandled_requests import note_unmet
 from ringback_runtime.settings.pin import Pin
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.text.spoken import plain
+from ringback_runtime.text.languages import by_language, quoted
+from ringback_runtime.text.spoken import plain, speaking_length
 
 # Covers the slowest model request, with its retry.
 THINKING_SECONDS = 70
@@ -20,8 +21,8 @@ _LATEST_SECONDS, _SLOWEST_RATE = 3, 8
 class Voice(Protocol):
     """A live stream to the caller. A call without one is read its `script` instead."""
 
-    def say(self, text: str, *, last: bool) -> None:
-        """Sends text to be spoken. `last` marks the end of the reply."""
+    def say(self, text: str, *, last: bool, language: str) -> None:
+        """Sends text to be spoken by the voice for `language`. `last` ends the reply."""
 
     def hang_up(self) -> None:
         """Ends the stream."""
@@ -34,6 +35,13 @@ class Voice(Protocol):
 
     def clear(self) -> None:
         """Has an audio stream drop all that has yet to play, marks included."""
+
+
+def send_speech(voice: Voice, call: Call, text: str, *, last: bool) -> None:
+    """Sends speech to a call's stream, with each part of it in its own language."""
+    parts = by_language(text, call.language)
+    for number, (words, language) in enumerate(parts, start=1):
+        voice.say(words, last=last and number == len(parts), language=language)
 
 
 @dataclass(frozen=True)
@@ -110,18 +118,25 @@ class Step:
             call.has_read_others |= bool(text) and is_kept
 
     def have_said(
-        self, text: str, *, since: float, interruptible: bool = True, is_kept: bool = True
+        self,
+        text: str,
+        *,
+        since: float,
+        interruptible: bool = True,
+        is_kept: bool = True,
+        is_models: bool = False,
     ) -> None:
         """Records speech that began to be sent at `since`, and estimates when it will end."""
-        call, playback = self.call, self.call.playback
+        call, playback, length = self.call, self.call.playback, speaking_length(text)
         if call.streams_sound:
-            ends = max(self.now + _LATEST_SECONDS, playback.until) + len(text) / _SLOWEST_RATE
+            ends = max(self.now + _LATEST_SECONDS, playback.until) + length / _SLOWEST_RATE
             self._owes_mark = True
         else:
-            ends = max(since, playback.until) + len(text) / self.settings.speaking_rate
+            ends = max(since, playback.until) + length / self.settings.speaking_rate
         playback.until, playback.silent_seconds = max(ends, self.now), 0
         if not call.streaming:
-            playback.script.append(Speech(text=text, interruptible=interruptible))
+            to_say = quoted(text, call.language) if is_models else text
+            playback.script.append(Speech(text=to_say, interruptible=interruptible))
         if text and is_kept and call.state == "live":
             transcribe(self.tx, call, "ringback", text)
             remember(self.tx, call, Said(turn=call.turn, speaker="ringback", text=text))
@@ -176,7 +191,7 @@ class Step:
         if voice and self.call.streams_sound:
             self._play_with_marks(voice)
         elif voice and self.speech:
-            voice.say(" ".join(self.speech) + ("" if last else " "), last=last)
+            send_speech(voice, self.call, " ".join(self.speech) + ("" if last else " "), last=last)
         if voice and (self.hangs_up or self.leaves_stream):
             voice.hang_up()
 
@@ -196,10 +211,10 @@ class Step:
         said = 0
         for position, name in self._marks:
             for text in self.speech[said:position]:
-                voice.say(f" {text} ", last=False)
+                send_speech(voice, self.call, f" {text} ", last=False)
             voice.mark(name)
             said = position
         if self.starts_turn:
             voice.expect_reply()
         if self.hangs_up:  # The TwiML that follows would say it in another voice.
-            voice.say(self.call.farewell, last=True)
+            send_speech(voice, self.call, self.call.farewell, last=True)

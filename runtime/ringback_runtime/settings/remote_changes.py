@@ -66,7 +66,7 @@ UNLOCKED_AT_FIRST = {
 LOCKED_AT_FIRST = {
     "agent": Bounds("an agent's name", lambda name, settings: name in settings.agent_names),
     "time_zone": Bounds("a zone's name, such as Europe/London"),
-    # It decides in which words a spoken PIN is looked for.
+    # A caller who chose a language that the owner does not speak would leave them only the keys.
     "language": Bounds("a language's code, such as de"),
     "detect_voicemail": Bounds("true or false"),
     "keep_awake": Bounds("true or false"),

@@ -8,7 +8,13 @@ from pydantic import BaseModel, Field, SecretStr, ValidationInfo, field_validato
 from ringback_runtime.settings.agents import KNOWN_ACP_AGENTS, NATIVE_AGENTS, AcpAgent
 from ringback_runtime.settings.bots import CREDENTIALS, SMS, WEB, Bot, ChatSettings, InstanceName
 from ringback_runtime.settings.hours import Span, TimeZone
-from ringback_runtime.settings.speech import Language, PiperVoice, WhisperModel
+from ringback_runtime.settings.speech import (
+    Language,
+    PiperVoice,
+    TwilioVoice,
+    WhisperModel,
+    piper_voice_for,
+)
 from ringback_runtime.settings.values import (
     STRICT,
     AbsolutePath,
@@ -31,6 +37,7 @@ from ringback_runtime.settings.values import (
     Token,
     Words,
 )
+from ringback_runtime.text.languages import ENGLISH, has_calls
 
 MACHINES_OWN = {
     *("host", "port", "data_dir", "web_workers", "public_url", "relay_url", "tunnel"),
@@ -138,10 +145,12 @@ class Settings(ChatSettings):
 
     language: Language = "en"
     """Your language, such as `de` or `pt-BR`, in which you are heard and answered."""
-    whisper_model: WhisperModel = "base.en"
-    """What hears `media` calls and voice notes: `tiny.en`, `base.en`, `small.en` or a folder."""
-    piper_voice: PiperVoice = "en_US-ljspeech-medium"
-    """What speaks on `media` calls and in chat: a Piper voice's name, or its folder."""
+    twilio_voice: TwilioVoice | None = None
+    """Twilio's voice for your language, such as `Polly.Amy-Neural`. Default: one that speaks it."""
+    whisper_model: WhisperModel = "base"
+    """What hears `media` calls and voice notes: `tiny`, `base`, `small` or a folder."""
+    piper_voice: PiperVoice | None = None
+    """Piper's voice on `media` calls and in chat, by name or folder. Default: your language's."""
     turn_pause_seconds: float = Field(0.7, ge=0.3, le=3)
     """Pause that ends your turn on a `media` call. Twice this, if you sound unfinished."""
 
@@ -297,6 +306,14 @@ class Settings(ChatSettings):
     @property
     def agent_names(self) -> list[str]:
         return list(dict.fromkeys([*NATIVE_AGENTS, *KNOWN_ACP_AGENTS, *self.acp_agents]))
+
+    @property
+    def call_language(self) -> str:
+        """The language of calls: the owner's, or English if no voice can speak that."""
+        if self.voice_mode == "media":
+            has_voice = piper_voice_for(self.language, self.piper_voice, self.language)
+            return self.language if has_voice else ENGLISH
+        return self.language if has_calls(self.language) else ENGLISH
 
     @property
     def can_ring(self) -> bool:

@@ -6,6 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from ringback_runtime.text.languages import ENGLISH, is_english
+from ringback_runtime.text.number_words import find_numbers
+
 MASK = "[digits]"
 
 _SHORTEST_PIN, _LONGEST_PIN = 6, 8
@@ -31,6 +34,7 @@ _SCALE = rf"\b(?:hundred|thousand)\b(?: and(?= {_WORD}))?"
 _SOUND_ALIKE = rf"(?<=[a-z] )(?:{'|'.join(_SOUND_ALIKES)})(?= (?!\d){_NUMBER})"
 _FLAGS = re.IGNORECASE
 _RUN = re.compile(rf"{_NUMBER}(?>(?:{_GAP}(?:{_NUMBER}|{_SCALE}|{_SOUND_ALIKE}))*)", _FLAGS)
+_BETWEEN_NUMBERS = re.compile(r"\W{0,4}")
 _STUMBLE = re.compile(r"\W*+(?:(?!(?:to|by|or)\b)[^\W\d]++\W*+)?", _FLAGS)
 _AROUND_DIGITS = re.compile(
     r"[\s,.!?#*_~|`'\"()\[\]\-\u2010-\u201f\u2212\u060c\u06d4\u0964\u3001\u3002\u30fc]"
@@ -49,17 +53,19 @@ class Run:
     end: int
 
 
-def find_runs(text: str) -> list[Run]:
-    """Returns every run of digits in the text, whether written as numerals or as words."""
-    return [_run(match) for match in _RUN.finditer(text)]
+def find_runs(text: str, language: str = ENGLISH) -> list[Run]:
+    """Returns every run of digits in the text: numerals, or words of English or of `language`."""
+    if is_english(language):
+        return [_run(match) for match in _RUN.finditer(text)]
+    runs = [Run(*found) for found in find_numbers(text, language)]
+    rest = list(text)
+    for run in runs:
+        rest[run.start : run.end] = "\0" * (run.end - run.start)
+    runs += find_runs("".join(rest))
+    return _joined(text, sorted(runs, key=lambda run: run.start), _BETWEEN_NUMBERS)
 
 
-def mask_runs(text: str, should_mask: Callable[[Run], bool]) -> str:
-    """Replaces each run of digits that `should_mask` accepts with `MASK`."""
-    return _masked(text, filter(should_mask, find_runs(text)))
-
-
-def _masked(text: str, runs: Iterable[Run]) -> str:
+def mask_runs(text: str, runs: Iterable[Run]) -> str:
     """Replaces the given runs, which must be in order, with `MASK`."""
     kept, read = [], 0
     for run in runs:
@@ -68,27 +74,32 @@ def _masked(text: str, runs: Iterable[Run]) -> str:
     return MASK.join([*kept, text[read:]])
 
 
-def find_halting_runs(text: str) -> list[Run]:
+def find_halting_runs(text: str, language: str = ENGLISH) -> list[Run]:
     """Returns the runs of digits, joining those that only a hesitation separates.
 
     So an "um", or whatever a recogniser made of one, does not end a run as in `find_runs`.
     """
-    runs: list[Run] = []
-    for run in find_runs(text):
-        if runs and _STUMBLE.fullmatch(text, runs[-1].end, run.start):
-            runs[-1] = Run(runs[-1].digits + run.digits, runs[-1].start, run.end)
+    return _joined(text, find_runs(text, language), _STUMBLE)
+
+
+def _joined(text: str, runs: list[Run], gap: re.Pattern[str]) -> list[Run]:
+    """Joins the neighbouring runs that have only `gap` between them."""
+    joined: list[Run] = []
+    for run in runs:
+        if joined and gap.fullmatch(text, joined[-1].end, run.start):
+            joined[-1] = Run(joined[-1].digits + run.digits, joined[-1].start, run.end)
         else:
-            runs.append(run)
-    return runs
+            joined.append(run)
+    return joined
 
 
-def without_long_numbers(text: str) -> str:
+def without_long_numbers(text: str, language: str = ENGLISH) -> str:
     """Replaces every run of digits that is long enough to hold a PIN with `MASK`."""
-    runs = find_halting_runs(text)
-    return _masked(text, (run for run in runs if len(run.digits) >= _SHORTEST_PIN))
+    runs = find_halting_runs(text, language)
+    return mask_runs(text, (run for run in runs if len(run.digits) >= _SHORTEST_PIN))
 
 
-def could_be_a_pin(message: str, *, is_spoken: bool = False) -> bool:
+def could_be_a_pin(message: str, *, is_spoken: bool = False, language: str = ENGLISH) -> bool:
     """Returns whether a message is nothing but six to eight digits, however they are set out.
 
     A typed time, path or IP address is not. In speech, the recogniser chose the punctuation.
@@ -97,10 +108,10 @@ def could_be_a_pin(message: str, *, is_spoken: bool = False) -> bool:
     text = "".join(each for each in plain if unicodedata.category(each) != "Cf")
     if not is_spoken and _ADDRESS_OR_TIME.search(text):
         return False
-    runs = find_runs(text)
+    runs = find_runs(text, language)
     if not _SHORTEST_PIN <= sum(len(run.digits) for run in runs) <= _LONGEST_PIN:
         return False
-    return not _AROUND_DIGITS.sub("", _masked(text, runs).replace(MASK, " "))
+    return not _AROUND_DIGITS.sub("", mask_runs(text, runs).replace(MASK, " "))
 
 
 def _run(match: re.Match[str]) -> Run:

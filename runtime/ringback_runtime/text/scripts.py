@@ -5,6 +5,8 @@ import unicodedata
 
 JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 """Invisible, but part of the spelling in Persian and Indic scripts, and of many emoji."""
+WIDE_STOPS = "\u3001\u3002\uff01\uff0c\uff1f"
+"""The commas and stops of Chinese and Japanese, which no space follows."""
 
 _UNSPACED = re.compile(
     "["
@@ -23,6 +25,11 @@ _NEEDS_PREVIOUS = re.compile(f"[\u0e30-\u0e33\u0eb0-\u0eb3\U0001f3fb-\U0001f3ff{
 def is_unspaced(text: str) -> bool:
     """Returns whether any of the text is in a script that sets no space around its words."""
     return _UNSPACED.search(text) is not None
+
+
+def count_unspaced(text: str) -> int:
+    """Returns how many of the text's characters are in such a script."""
+    return 0 if text.isascii() else len(_UNSPACED.findall(text))
 
 
 def is_one_letter(first: str, second: str) -> bool:

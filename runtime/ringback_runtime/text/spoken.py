@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ringback_runtime.text.languages import is_english, quoted, unquoted
 from ringback_runtime.text.literal import is_hidden, spelled
+from ringback_runtime.text.scripts import WIDE_STOPS, count_unspaced
 from ringback_runtime.text.wording import sentence
 
 if TYPE_CHECKING:
@@ -22,22 +24,34 @@ _DIFF_LINE = re.compile(r"^(?:[-+]|@@|diff )", re.MULTILINE)
 # Angle brackets could be taken for SSML; the rest would be read out or stumbled over.
 _UNSAID = re.compile(r"[*_`#|~\\<>\[\]{}]")
 _SYMBOL_WORDS = {" < ": " less than ", " > ": " greater than ", "&&": " and ", "&": " and "}
+_AFTER_WIDE_STOP = re.compile(f"(?<=[{WIDE_STOPS}])")
+_LETTERS_TO_A_SIGN = 3  # Such a sign is a syllable or two.
 _DIFF_MENTION = "There is a diff, which I won't read out."
 _CODE_MENTION = "There is some code, which I won't read out."
+
+_Spell = Callable[[str], str] | None
+"""What spells out links and code, or None if they are only to be mentioned."""
 
 
 def speakable(markdown: str) -> str:
     """Returns Markdown as words to be spoken. Links, code blocks and diffs are only mentioned."""
     markdown = _BARE_DIFF.sub(f"\n{_DIFF_MENTION}\n", markdown)
-    return _join(_blocks(markdown, in_full=False))
+    return _join(_blocks(markdown, spell=None))
 
 
-def speakable_in_full(markdown: str) -> str:
+def speakable_in_full(markdown: str, language: str) -> str:
     """Returns all of the Markdown as speech, with links and code spelled out.
 
-    It is for plans and questions, of which the owner must hear everything.
+    It is for plans and questions, of which the owner must hear everything. Its prose is marked as
+    being in the owner's `language`, and what is spelled out as being English.
     """
-    return _join(_blocks(markdown, in_full=True))
+    spell = spelled if is_english(language) else lambda text: unquoted(spelled(text))
+    return quoted(_join(_blocks(markdown, spell)), language)
+
+
+def speaking_length(text: str) -> int:
+    """Returns how many characters of English would take as long to say as this text."""
+    return len(text) + (_LETTERS_TO_A_SIGN - 1) * count_unspaced(text)
 
 
 def plain(text: str) -> str:
@@ -47,6 +61,7 @@ def plain(text: str) -> str:
     if not text.isprintable():
         text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
         text = "".join(" " if is_hidden(each) else each for each in text)
+    text = _AFTER_WIDE_STOP.sub(" ", text)  # Speech is streamed and timed in spaced pieces.
     return " ".join(_UNSAID.sub(" ", text).split())
 
 
@@ -65,15 +80,15 @@ def _parser() -> "MarkdownIt":
     return parser.disable("reference")
 
 
-def _blocks(markdown: str, *, in_full: bool) -> Iterator[str]:
+def _blocks(markdown: str, spell: _Spell) -> Iterator[str]:
     """Yields the words to say for each block of the Markdown."""
     for token in _parser().parse(markdown):
         if token.type == "list_item_open":
             yield token.info  # Its number, if it has one.
         elif token.type == "inline":
-            yield _inline(token.children or [], in_full=in_full)
+            yield _inline(token.children or [], spell)
         elif token.type in ("fence", "code_block"):
-            yield spelled(token.content.rstrip("\n")) if in_full else _mention(token)
+            yield spell(token.content.rstrip("\n")) if spell else _mention(token)
 
 
 def _mention(code: "Token") -> str:
@@ -82,27 +97,24 @@ def _mention(code: "Token") -> str:
     return _DIFF_MENTION if is_diff else _CODE_MENTION
 
 
-def _inline(tokens: list["Token"], *, in_full: bool) -> str:
-    """Returns the words to say for inline Markdown.
-
-    With `in_full`, links and code are spelled out. Otherwise a link is only mentioned.
-    """
+def _inline(tokens: list["Token"], spell: _Spell) -> str:
+    """Returns the words to say for inline Markdown."""
     pieces = []
     target = ""
     for token in tokens:
         if token.type == "link_open" and token.markup != "autolink":
             target = str(token.attrs["href"])
         elif token.type == "link_close" and target:
-            pieces.append(f" ({spelled(target) if in_full else 'a link'})")
+            pieces.append(f" ({spell(target) if spell else 'a link'})")
             target = ""
-        elif token.type == "code_inline" and in_full:
-            pieces.append(spelled(token.content))
+        elif token.type == "code_inline" and spell:
+            pieces.append(spell(token.content))
         else:
             pieces.append(" " if token.type.endswith("break") else token.content)
-    text = _URL.sub(lambda url: spelled(url[0]) if in_full else "a link", "".join(pieces))
-    if not in_full:
+    text = _URL.sub(lambda url: spell(url[0]) if spell else "a link", "".join(pieces))
+    if not spell:
         return text
-    return " ".join(spelled(word) if _UNSAID.search(word) else word for word in text.split())
+    return " ".join(spell(word) if _UNSAID.search(word) else word for word in text.split())
 
 
 class SpeechStream:
@@ -112,8 +124,8 @@ class SpeechStream:
     so the stream says the same as `speakable` would of the whole.
     """
 
-    _PROSE = re.compile(r"(?!diff |index )(?:[A-Za-z][A-Za-z'\u2019,.!?:;]* )+")
-    _SENTENCES = re.compile(r"(?![-+@|\s]).*[^\d\s][.!?] ")
+    _PROSE = re.compile(r"(?!diff |index )(?:[^\W\d_](?:[^\W\d_]|['\u2019,.!?:;])* )+")
+    _SENTENCES = re.compile(rf"(?![-+@|\s]).*[^\d\s](?:[.!?\u0964] |[{WIDE_STOPS}])")
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact

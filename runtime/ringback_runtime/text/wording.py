@@ -5,11 +5,12 @@ import re
 from ringback_runtime.text.scripts import is_unspaced
 
 _SMALL_NUMBERS = "No One Two Three Four Five Six Seven Eight Nine".split()  # noqa: SIM905
+_ENDED = re.compile(r"[.!?:\u0964\u3002\uff01\uff1f]\u203a?\Z")  # Perhaps inside a quotation.
 
 
 def sentence(text: str) -> str:
     """Adds a full stop, unless the text is empty or already ends as a sentence does."""
-    return text if not text or text[-1] in ".!?:" else f"{text}."
+    return text if not text or _ENDED.search(text[-2:]) else f"{text}."
 
 
 def shortened(text: str, limit: int) -> str:

@@ -112,7 +112,7 @@ def _assert_accepted(provider, payload):
 
 @target(*_MARKDOWN, examples=100)
 def markdown_for_the_ear(_, text):
-    for words in (speakable(text), speakable_in_full(text)):
+    for words in (speakable(text), speakable_in_full(text, "en"), speakable_in_full(text, "de")):
         (response := VoiceResponse()).say(plain(words))
         assert len(ElementTree.fromstring(str(response))) == 1
 

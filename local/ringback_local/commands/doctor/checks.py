@@ -18,6 +18,7 @@ from ringback_local.commands.doctor.chat import check_bot
 from ringback_local.commands.doctor.disk import check_disk
 from ringback_local.commands.doctor.features import (
     check_desk,
+    check_language,
     check_policy,
     check_projects_folder,
     check_service,
@@ -152,6 +153,7 @@ class _Doctor:
         checks["policy"] = partial(check_policy, self._installation)
         checks["tools"] = partial(check_tools, self._installation)
         checks["mcp"] = lambda: check_mcp(self._as_run)
+        checks["language"] = partial(check_language, self._settings)
         checks["speech"] = partial(check_speech, self._settings)
         checks["desk"] = partial(check_desk, self._installation)
         checks |= {name: partial(bot, name) for name in self._settings.bots}

@@ -11,10 +11,11 @@ from ringback_local.desk.install import HookSettings, socket_path
 from ringback_local.desk.programs import PROMPT
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.project_folders import folder_for_projects
-from ringback_local.speech.models import piper_for, whisper_for
+from ringback_local.speech.models import models_for, pipers_for, whisper_for
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
+from ringback_runtime.text.languages import name_of
 
 _REMEDY = "run: ringback approvals.install-hook"
 
@@ -66,9 +67,8 @@ def check_service(service: Service) -> CheckResult:
 
 def check_speech(settings: Settings) -> CheckResult:
     """Checks that the speech models load. Missing ones are an error only in `media` mode."""
-    models = whisper_for(settings), piper_for(settings)
     try:
-        for model in models:
+        for model in models_for(settings):
             model.find()
     except RingbackError as error:
         if settings.voice_mode == "media":
@@ -76,8 +76,19 @@ def check_speech(settings: Settings) -> CheckResult:
         return "ok", f"voice notes are off, because {error}"
     from ringback_local.speech.loaded import Speech
 
-    Speech(*models)
-    return "ok", f"{settings.whisper_model} listens, and {settings.piper_voice} speaks"
+    whisper, pipers = whisper_for(settings), pipers_for(settings)
+    Speech(whisper, pipers)
+    voices = " with ".join(piper.name for piper in reversed(pipers.values()))
+    return "ok", f"{whisper.name} listens, and {voices} speaks"
+
+
+def check_language(settings: Settings) -> CheckResult:
+    """Checks that calls can be had in the owner's language."""
+    name = name_of(settings.language)
+    if settings.call_language == settings.language:
+        return "ok", name
+    remedy = "; set piper_voice to one that does" if settings.voice_mode == "media" else ""
+    return "warn", f"calls are in English, as no voice speaks {name}{remedy}"
 
 
 def check_projects_folder(home: Home) -> CheckResult:

@@ -184,7 +184,8 @@ class SimulatedCall:
         elif verb.tag == "Connect":
             stream = verb[0]
             self.socket = self._phone.wire.connect(stream.attrib["url"].partition("?")[0])
-            self._set_up({each.attrib["name"]: each.attrib["value"] for each in stream})
+            given = stream.iter("Parameter")
+            self._set_up({each.attrib["name"]: each.attrib["value"] for each in given})
         else:
             self.rejection = verb.get("reason") if verb.tag == "Reject" else None
             self._finish()

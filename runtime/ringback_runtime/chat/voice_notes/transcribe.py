@@ -164,13 +164,14 @@ def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: s
     Any authenticator code that was spoken is marked as used. A note that could be just a PIN is
     left out.
     """
-    runs = find_runs(heard) + find_halting_runs(heard)
+    language = dialogue.tx.settings.language
+    runs = find_runs(heard, language) + find_halting_runs(heard, language)
     spend_codes_in(dialogue.tx, "; ".join(run.digits for run in runs))
     words = visible(dialogue.tx.redact(heard))
     if note.voice == "forwarded":
         waiting.enclosures.append(Enclosure(kind="forwarded", text=words))
         dialogue.say("The forwarded voice note says:\n", Piece(text=words, style="literal"))
-    elif not waiting.text and could_be_a_pin(heard, is_spoken=True):
+    elif not waiting.text and could_be_a_pin(heard, is_spoken=True, language=language):
         waiting.lost_notes += 1
         dialogue.say(ONLY_DIGITS)
     else:
