@@ -34,6 +34,7 @@ UNLOCKABLE = {
     "agent": "builtin",
     "time_zone": "Asia/Tokyo",
     "language": "de",
+    "twilio_voice": "Polly.Amy",
     "detect_voicemail": False,
     "callback_attempts": 5,
     "desk_delay_seconds": 5,

@@ -6,6 +6,7 @@ A driver is a process of its own, so that an agent's library sees only the agent
 import asyncio
 import itertools
 import json
+import logging
 import os
 import shutil
 import sys
@@ -256,6 +257,7 @@ def _read_input(io: DriverIO, loop: asyncio.AbstractEventLoop) -> None:
 
 def _end_unused(io: DriverIO) -> None:
     """Ends a driver that was never prompted. Its agent is killed, and so adds to no session."""
+    logging.disable()  # asyncio would warn that its child had gone.
     kill_descendants()
     io.send(Ended(how="failed", account="It was not needed."))
     _exit(io, 0)

@@ -68,6 +68,7 @@ LOCKED_AT_FIRST = {
     "time_zone": Bounds("a zone's name, such as Europe/London"),
     # A caller who chose a language that the owner does not speak would leave them only the keys.
     "language": Bounds("a language's code, such as de"),
+    "twilio_voice": Bounds("a voice, such as Polly.Amy-Neural"),  # A wrong one silences calls.
     "detect_voicemail": Bounds("true or false"),
     "keep_awake": Bounds("true or false"),
     "keep_ready_minutes": _between(0, 30),

@@ -58,10 +58,10 @@ def _patterns(code: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     longest_first = sorted(_words(code), key=len, reverse=True)
     word = "|".join(f"{_GAP}?".join(map(re.escape, each.split())) for each in longest_first)
     if is_unspaced(longest_first[0]):
-        return re.compile(word), re.compile(f"(?>{word})++")
+        return re.compile(word), re.compile(f"(?>(?:{word})+)")
     part = rf"(?>(?:{word})(?!{_LETTER})|{word})"
-    compound = rf"{part}++(?!{_LETTER})"
-    return re.compile(part), re.compile(rf"(?<!{_LETTER}){compound}(?:{_GAP}{compound})*+")
+    compound = rf"(?>{part}+)(?!{_LETTER})"
+    return re.compile(part), re.compile(rf"(?<!{_LETTER}){compound}(?>(?:{_GAP}{compound})*)")
 
 
 @cache
