@@ -10,7 +10,9 @@ from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.scripted_model import bash
 from ringback_local.demo.sample_project import CHECK
+from ringback_local.workspace.folder import Workspace
 from ringback_local.workspace.git_hooks import own_command
+from ringback_local.workspace.graph.graph import Graph
 from ringback_runtime.tasks.wording import result_in_words
 from tests.support.repo import KEY
 from tests.support.telegram_api import TelegramApi
@@ -161,3 +163,18 @@ def test_without_a_workspace_it_says_how_to_make_one(bare, relay, stand_in, work
     chat.say("/health")
     work(relay)
     assert "has no workspace; in it, run: ringback workspace.init" in chat.texts[-1]
+
+
+@pytest.mark.sandbox
+def test_a_copys_index_outlasts_its_task_and_follows_the_owners_edits(repo, live):
+    repo.write(MORE)
+    repo.commit()
+    live.start()
+    live.run(bash(FIX), "Fixed.", cue="first")
+    assert "reaches market.py, and one" in result_in_words(live.task_once("done"))
+    repo.write({"market.py": "import json\n", "stall.py": "import harvest\n"})
+    with copy_for_run(TaskChanges(live.installation, live.task()), print) as (copy, _):
+        graph = Graph(Workspace(copy.git, cache=copy.workspace_cache))
+    assert sorted(graph.parsed) == ["market.py", "stall.py"]
+    live.run(bash("echo '# Soon.' >>harvest.py"), "Noted.", cue="second")
+    assert "reaches stall.py, and one" in result_in_words(live.task_once("done", key=2))

@@ -212,6 +212,11 @@ class Copy:
         git = git_for(self.changes.folder, "").within(self.tree)
         return replace(git, folder=self.tree / self.changes.path.relative_to(self._top))
 
+    @property
+    def workspace_cache(self) -> Path:
+        """Where the index of the copy's code is kept, so that the slot's next task has it too."""
+        return self.slot / "workspace"
+
     def changed(self) -> Delta:
         """Returns the copy's changed files and folders so far. It is safe during the run."""
         return self._compare().delta

@@ -114,7 +114,8 @@ class WorkspaceContext:
     def _code(self) -> Workspace:
         """Returns a fresh `Workspace` over the task's copy, with the owner's configuration."""
         assert self._workspace
-        code = Workspace(self._copy.git, self._context.settings.secrets)
+        copy = self._copy
+        code = Workspace(copy.git, self._context.settings.secrets, copy.workspace_cache)
         code.config = self._workspace.config
         return code
 

@@ -43,8 +43,9 @@ class Workspace:
     config is damaged.
     """
 
-    def __init__(self, git: Git, secrets: Iterable[str] = ()) -> None:
-        self.git, self.root = git, git.folder
+    def __init__(self, git: Git, secrets: Iterable[str] = (), cache: Path | None = None) -> None:
+        """`cache` is a folder to write in place of `data/`, and to read before it."""
+        self.git, self.root, self._cache = git, git.folder, cache
         self.redact = Redactor(secrets)
         self.manifest = self.load(Manifest, MANIFEST)
         self.config = self.load(Config, CONFIG) or Config()
@@ -159,6 +160,9 @@ class Workspace:
 
     def read_cache(self, name: str) -> bytes | None:
         """Reads a file from `data/`, or returns None. Everything there can be made again."""
+        with suppress(Unreadable):
+            if self._cache:
+                return read_plain(self._cache / name, _LARGEST_DATA)
         with suppress(RingbackError):
             return self.content(f"{DATA}/{name}", _LARGEST_DATA) if self.manifest else None
         return None
@@ -170,7 +174,8 @@ class Workspace:
         """
         with suppress(OSError, RingbackError):
             if self.manifest:
-                put(file := self.place(f"{DATA}/{name}"), content)
+                file = self._cache / name if self._cache else self.place(f"{DATA}/{name}")
+                put(file, content)
                 return file
         return None
 

@@ -34,8 +34,10 @@ def consult(installation: Installation, job: Job) -> JobResult:
         changes = TaskChanges(installation, task)
         if not (paths := changes.named(files_so_far(changes))):
             return JobResult(f"Task {job.task} changed no files.")
-        copy = copy_in_use(changes)
-        graph = graph_of(Workspace(copy.git if copy else git_in(installation, changes.path)), paths)
+        if copy := copy_in_use(changes):
+            graph = graph_of(Workspace(copy.git, cache=copy.workspace_cache), paths)
+        else:
+            graph = graph_of(Workspace(git_in(installation, changes.path)), paths)
         return _reach(f"Task {job.task} changed {some_of(paths)}.", graph, paths)
     workspace = _workspace_of(installation, question.project)
     match job.verb:
