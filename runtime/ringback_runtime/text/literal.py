@@ -65,6 +65,8 @@ def is_hidden(character: str) -> bool:
 
 def visible(text: str) -> str:
     """Returns the text with every hidden character written as an escape, such as <U+200B>."""
+    if text.isascii() and text.isprintable():
+        return text
     return "".join(f"<U+{ord(each):04X}>" if is_hidden(each) else each for each in text)
 
 
