@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
 from ringback_infra.aws import Aws, AwsFailure, Json
 from ringback_runtime.store.files import Files
@@ -47,6 +47,8 @@ _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 @dataclass(frozen=True)
 class DynamoStore:
     """The store, on one DynamoDB table. Bodies that are too large for it are kept in `bodies`."""
+
+    is_read_at_once: ClassVar[bool] = False
 
     aws: Aws
     table: str

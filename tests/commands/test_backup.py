@@ -1,8 +1,10 @@
 """`export` and `import`."""
 
+import io
 import json
 import time
 import zipfile
+from itertools import count
 
 import pytest
 
@@ -10,7 +12,9 @@ from ringback_local.demo.environment import PIN
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.journal import JOURNAL
 from ringback_runtime.settings.private_files import replace_file
+from ringback_runtime.store.archive import read_archive, write_archive
 from ringback_runtime.store.backups import backups_in, delete_backups, list_backups
+from ringback_runtime.store.interface import Write
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 
@@ -141,3 +145,37 @@ def test_nothing_is_imported_under_a_running_server(live, terminal):
     live.start()
     terminal.output("export", "backup.zip")
     assert "stop it first" in terminal.failure("import", "backup.zip")
+
+
+def test_a_store_that_never_rests_is_exported(world, monkeypatch):
+    store, numbers = world.installation.store, count()
+    everything = store.everything
+
+    def read_and_change():
+        yield from everything()
+        store.commit([Write("put", "note", str(next(numbers)), None, "{}")])
+
+    monkeypatch.setattr(store, "everything", read_and_change)
+    store.commit([Write("put", "note", "first", None, "{}")])
+    assert write_archive(store, world.context.files, io.BytesIO())["note"] == 1
+
+
+def test_many_records_and_large_ones_are_imported_in_commits_that_dynamodb_takes(
+    world, monkeypatch
+):
+    bodies = {f"{n:03}": "plüm" * (75_000 if n > 230 else 1) for n in range(250)}
+    with zipfile.ZipFile(source := io.BytesIO(), "w") as archive:
+        archive.writestr("manifest.json", MANIFEST["manifest.json"])
+        lines = (json.loads(LINE) | {"key": key, "body": body} for key, body in bodies.items())
+        archive.writestr("records.jsonl", "\n".join(map(json.dumps, lines)))
+    store, sizes = world.installation.store, []
+    commit = store.commit
+
+    def note_and_commit(writes):
+        sizes.append(sum(len(each.body.encode()) for each in writes))
+        commit(writes)
+
+    monkeypatch.setattr(store, "commit", note_and_commit)
+    read_archive(store, world.context.files, source, replace=False)
+    assert {each.key: each.body for each in store.everything() if each.kind == "note"} == bodies
+    assert max(sizes) < 4_000_000

@@ -59,7 +59,11 @@ def folder_of(installation: Installation, project: Project, kept: Path, task: in
     path = project.path.resolve()
     environment = git_in(installation, top := top_of(installation, path)).environment
     store = Store(installation.data_dir / "snapshots" / name_for(path), environment["PATH"])
-    return Folder(top, store, environment, kept, f"refs/heads/ringback/task-{task}")
+    return Folder(top, store, environment, kept, _branch_of(task))
+
+
+def _branch_of(task: int) -> str:
+    return f"refs/heads/ringback/task-{task}"
 
 
 def require_safe_git(installation: Installation, folder: Path) -> None:
@@ -74,7 +78,8 @@ def require_safe_git(installation: Installation, folder: Path) -> None:
 class TaskChanges:
     """One task's changes to its project: their ledger, their contents and the owner's folder."""
 
-    def __init__(self, installation: Installation, task: Task) -> None:
+    def __init__(self, installation: Installation, task: Task, like: Self | None = None) -> None:
+        """`like` is another task's in the same project, which saves finding its folder again."""
         self.installation, self.task = installation, task
         self.project = project_named(installation, task.project)
         self.is_groups = any(origin.place.is_group for origin in task.origins)
@@ -86,7 +91,12 @@ class TaskChanges:
         self.path = self.project.path.resolve()
         self.files = installation.folder_of(task)
         """The task's own folder in Ringback's data, which holds its ledger and commits."""
-        self.folder = folder_of(installation, self.project, self.files / "git", task.id)
+        kept = self.files / "git"
+        self.folder: Folder = (
+            replace(like.folder, kept=kept, task_branch=_branch_of(task.id))
+            if like
+            else folder_of(installation, self.project, kept, task.id)
+        )
         self.store = self.folder.store
 
     @classmethod

@@ -27,12 +27,14 @@ _PLAIN_PATH = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*")
 def write_tasks(installation: Installation, archive: ZipFile) -> list[str]:
     """Writes each task's files into an export, and returns sentences on the work left out."""
     left_out: list[str] = []
+    latest: dict[str, TaskChanges] = {}
     for task in installation.context().read().scan(Task, "all"):
         folder = installation.folder_of(task)
         if (folder / JOURNAL).exists():
             archive.write(folder / JOURNAL, _name_in_archive(folder / JOURNAL, folder))
         try:
-            left_out += _write_changes(TaskChanges(installation, task), archive)
+            latest[task.project] = TaskChanges(installation, task, latest.get(task.project))
+            left_out += _write_changes(latest[task.project], archive)
         except RingbackError as error:
             if task.standing in ("waiting", "undone"):
                 left_out.append(f"Task {task.id}'s changes are not in it, because {error}.")

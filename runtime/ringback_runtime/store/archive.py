@@ -21,6 +21,7 @@ from ringback_runtime.store.format import FORMAT, require_known
 from ringback_runtime.store.interface import (
     APPEND_ONLY,
     LARGEST_BODY,
+    MOST_WRITES,
     Conflict,
     Store,
     Write,
@@ -47,7 +48,7 @@ _OWNERS_WORK = {"access", "call", "task"}
 # The audit trail late, so that an import that was cut short is not taken for this store's past.
 # Timers last, so that none fires before what it is about is there.
 _ORDER = {"tally": -1, APPEND_ONLY: 1, "timer": 2}
-_WRITES_AT_ONCE = 25
+_CHARACTERS_AT_ONCE = 500_000  # DynamoDB takes 4 MB in a commit, and a character may be 4 bytes.
 _LONGEST_LINE = 8 * LARGEST_BODY
 _MOST_READINGS = 5
 _PAUSE_SECONDS = (0, 0.1, 0.5, 2, 5, 15)
@@ -150,7 +151,8 @@ def _snapshot(store: Store) -> list[Write]:
     """
     last = None
     for _ in range(_MOST_READINGS):
-        if (reading := sorted(_portable(store), key=lambda each: (each.kind, each.key))) == last:
+        reading = sorted(_portable(store), key=lambda each: (each.kind, each.key))
+        if store.is_read_at_once or reading == last:
             return reading
         last = reading
     raise RingbackError("the store keeps changing; try again when no call or task is under way")
@@ -190,19 +192,29 @@ def _records(lines: Iterable[bytes]) -> Iterator[Write]:
 
 def _force(store: Store, writes: list[Write]) -> None:
     """Commits writes in batches, over whatever is stored, and retries a batch that conflicts."""
-    for start in range(0, len(writes), _WRITES_AT_ONCE):
+    for batch in _batches(writes):
         for pause in _PAUSE_SECONDS:
             time.sleep(pause)
             with suppress(Conflict):  # Which is also how DynamoDB throttles a commit.
-                store.commit(
-                    [
-                        _at_current_version(store, each)
-                        for each in writes[start : start + _WRITES_AT_ONCE]
-                    ]
-                )
+                store.commit([_at_current_version(store, each) for each in batch])
                 break
         else:
             raise RingbackError("the store is too busy; stop the workers, and give --replace")
+
+
+def _batches(writes: list[Write]) -> Iterator[list[Write]]:
+    """Yields the writes in order, as many at a time as one commit can take."""
+    batch: list[Write] = []
+    size = 0
+    for each in writes:
+        own = len(each.body) + len(each.terms)
+        if batch and (len(batch) == MOST_WRITES or size + own > _CHARACTERS_AT_ONCE):
+            yield batch
+            batch, size = [], 0
+        batch.append(each)
+        size += own
+    if batch:
+        yield batch
 
 
 def _at_current_version(store: Store, write: Write) -> Write:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 # DynamoDB's limits, enforced everywhere so that no code comes to depend on exceeding them.
 MOST_WRITES = 100
@@ -57,6 +57,9 @@ class Page:
 
 class Store(Protocol):
     """A database of versioned items, found by kind and key, with atomic conditional writes."""
+
+    is_read_at_once: ClassVar[bool]
+    """Whether `everything` gives the items as they all were at one moment."""
 
     def get(self, kind: str, key: str) -> Item | None: ...
 

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
@@ -38,6 +39,8 @@ def database_in(data_dir: Path) -> Path:
 
 class SqliteStore:
     """The `Store` in one SQLite file, which it creates or migrates on opening. Thread-safe."""
+
+    is_read_at_once: ClassVar[bool] = True
 
     def __init__(self, path: Path) -> None:
         self.path = path
