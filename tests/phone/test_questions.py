@@ -29,7 +29,8 @@ def say_own_words(call, key, words):
 def test_a_set_takes_one_several_and_own_words_on_one_call(world):
     code, call = with_pin(world, *as_a_set([FRUIT, SEVERAL, FRUIT, FRUIT]))
     call.press("2")
-    assert "You chose" in call.hear(f"2 of 4.*{WAIT}")
+    said = call.hear(f"You chose.*2 of 4.*{WAIT}")
+    assert phrases.ANYTHING_ELSE not in said
     for key in "1232":
         call.press(key)
         said = call.hear(phrases.MORE_OR_DONE)

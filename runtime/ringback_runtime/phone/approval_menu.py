@@ -232,6 +232,9 @@ def _reply(step: Step, prompt: Prompt, reply: Reply) -> None:
     if not (approval.following or next_in_set(step.tx, approval)):  # A set is passed on whole.
         words += f" {phrases.ANSWERED}"
     _give(step, prompt, words, allow=bool(reply.chosen), chosen=reply.chosen, reason=reply.words)
+    answered = step.tx.require(Approval, approval.key)
+    if step.call.prompt is None and answered.next_code:  # No listing shows it until the commit.
+        read_out(step, answered.next_code)
 
 
 def _give(
