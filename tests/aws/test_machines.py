@@ -187,7 +187,7 @@ def test_a_worker_whose_queue_was_deleted_makes_another(deployed, account):
 def test_a_question_about_ringback_is_answered_with_no_machine(deployed, chat):
     deployed.deploy()
     deployed.model.voice("my schedules", Use("list_schedules"), "You have none.")
-    chat.pair().say("what are my schedules?")
+    chat.pair().say("do my schedules cover the weekend?")
     chat.wait_for("You have none")
 
 

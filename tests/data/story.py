@@ -141,7 +141,7 @@ def use_every_channel(world, chat, terminal, start_discord):
     chat.say("never mind")
     world.sleep = lambda _seconds: None  # What is sent from here on is left waiting.
     chat.say("", files={"more.txt": b"fig\n"})
-    browser.say("what are my schedules?")
+    browser.say("do my schedules cover the weekend?")
     chat.say("", voice=b"OggS")
     terminal.output("away")
     terminal.output("approvals.disable")

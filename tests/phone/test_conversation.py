@@ -322,6 +322,19 @@ def test_an_agents_result_stays_text_in_twiml(gather):
     assert ("Ripe" in twiml, "<Hangup" in twiml) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("said", "is_started"),
+    [("add tax in vineyard", False), ("add tax in vineyard, no wait, orchard", True)],
+)
+def test_the_model_cannot_swap_the_project_that_the_caller_named(gather, said, is_started):
+    add_projects(gather, "vineyard")
+    call, work = gather.call_with_pin(), {"description": "add tax", "project": "orchard"}
+    gather.model.voice("add tax", Use("dispatch_task", work), "Finished.")
+    call.say(said)
+    call.hear("Finished")
+    assert (gather.task() is not None) == is_started
+
+
 @pytest.mark.parametrize("passed", ["billing v2", "billing-v1"])
 def test_only_the_caller_can_settle_a_name_that_is_nearly_right(gather, passed):
     add_projects(gather, "billing-v1")

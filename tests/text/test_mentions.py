@@ -141,6 +141,7 @@ def test_a_mere_mention_names_no_place(text):
         ("in orchid, say hello", "orchard?"),
         ("add tax in billing v2", "billing-v1?"),
         ("add tax to billing version two", "billing-v1?"),
+        ("can you fix the billing v2 tests", "billing-v1?"),
         ("add tax in billing", "billing-v1?"),
         ("in vineyard v2, say hello", "vineyard?"),
         ("in the walrus project, say hello", "None?"),

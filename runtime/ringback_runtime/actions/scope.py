@@ -10,9 +10,10 @@ from ringback_runtime.access.trust import Caller
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.audience import NowPrivate, is_from_audience, is_shared
-from ringback_runtime.tasks.fuzzy_names import match_project, unclear
+from ringback_runtime.tasks.fuzzy_names import letters_of, match_project, unclear
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.mentions import mentions_in
+from ringback_runtime.tasks.plainness import Plainness
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.utterances import Utterance
 
@@ -27,8 +28,8 @@ def projects_for(tx: Transaction, caller: Caller) -> list[str]:
 def project_for(tx: Transaction, caller: Caller, name: str | None) -> str:
     """Returns the project that an action names, or raises if the caller must be asked which.
 
-    A voice model may leave a name out, or put right one that was only close. So on a call, what the
-    caller last said is read too, and only they can settle such a name.
+    A voice model may leave a name out, give another, or put right one that was only close. So on a
+    call, what the caller last said is read too, and only they can settle such a name.
     """
     projects = projects_for(tx, caller)
     project = match_project(name, projects)
@@ -38,6 +39,9 @@ def project_for(tx: Transaction, caller: Caller, name: str | None) -> str:
         named = [each for each in mentions if each.task is None and each.project in (project, None)]
         if named and all(each.written for each in named):
             raise unclear(named[0].written, [project])
+        others = [m.project for m in mentions if m.project and m.plainness >= Plainness.PLAIN]
+        if others and not named and letters_of(project) not in letters_of(last.text):
+            raise RingbackError(f"I heard another project; say which: {others[0]}, {project}")
     return project
 
 

@@ -40,6 +40,7 @@ _AND = r",? (?:and|or|&) "
 _MORE_TASKS = re.compile(rf"(?:, (?:task )?#?\d{{1,9}}){{0,9}}{_AND}(?:task )?#?\d{{1,9}}\b")
 _IN_A_LIST = re.compile(rf"(?:,? |{_AND})(?:in )?")
 _A_SLOT = re.compile(rf"(?:^\W*|\b(?:{'|'.join(IN)}|on|for|to) )(?:the |my |our )?(?:project )?")
+_BEFORE_A_VERSION = re.compile(r"(?<= )(?=(?:[^\W_]{1,40}[ -]){1,2}(?:v ?\d|version |vee ))")
 _A_NAME = re.compile(r" ?[^\W_]+(?:[_-][^\W_]+|\.\d+)*(?![\w/-]|\.\w)")
 _A_VERSION = re.compile(r" (?:v|version |vee )\w| \d+(?:[,:.]|$)")
 _IN_A_NAME = re.compile(r"[ _.-]| - ")
@@ -73,7 +74,8 @@ def mentions_in(text: str, projects: Collection[str], *, is_spoken: bool = False
     text = _without_quotations(text, projects)
     exact = dict(_at_either_end(list(_exact_names(text, projects))))
     found = list(_tasks(text))
-    for start in _at_either_end([slot.end() for slot in _A_SLOT.finditer(text)]):
+    slots = {each.end() for kind in (_A_SLOT, _BEFORE_A_VERSION) for each in kind.finditer(text)}
+    for start in _at_either_end(sorted(slots)):
         if near := _near_names(text, start, exact.get(start), projects, is_spoken=is_spoken):
             found += near
             exact.pop(start, None)
