@@ -142,7 +142,7 @@ def test_the_model_is_asked_during_the_pause_and_answers_once_it_is_over(aloud, 
         eventually(lambda: live.model.voice_requests)
         assert contains(last_words(live), "cut down all the trees")
         assert "all the trees" not in live.everything_kept()
-    with call.stream.waiting_after(spoken("That is only a joke.") + quiet(0.5)):
+        call.stream.say(spoken("That is only a joke.") + quiet(0.5))
         eventually(lambda: "joke" in last_words(live))
         asked = len(live.model.voice_requests)
         assert call.count("media") == 0
