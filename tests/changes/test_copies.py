@@ -86,6 +86,12 @@ def test_destructive_commands_leave_the_owners_intact_and_are_named(either, scri
     assert everything(either.path) == before
 
 
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_the_hooks_that_git_lfs_writes_by_itself_are_not_put_down_to_the_task(either):
+    assert "hooks" not in either.task("git lfs update >/dev/null; ls .git/hooks/pre-push")
+    assert either.output.strip() == ".git/hooks/pre-push"
+
+
 def test_what_git_clean_takes_is_named_and_comes_back_however_large(either):
     either.owner(LIVED_IN)
     with (either.path / "large").open("wb") as large:

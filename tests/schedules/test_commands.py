@@ -287,7 +287,18 @@ def test_work_that_may_be_for_later_is_offered_and_never_run_now(world, chat, ty
     assert [each.description for each in orders(world)] == [work]
 
 
-@pytest.mark.parametrize("typed", ["check the logs at 3am", "on Monday, check why it failed"])
+def test_a_reminder_is_for_its_time_and_any_other_is_for_the_agent(world, chat):
+    chat.say("Remind me tomorrow at 7 to renew the certificate")
+    assert [each.description for each in orders(world)] == ["remind me to renew the certificate"]
+    chat.say("remind me in which file to add a route")
+    world.sleep(5)
+    assert world.task().description == "remind me in which file to add a route"
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["check the logs at 3am", "every day at 9, archive logs", "on Monday, check why it failed"],
+)
 def test_what_was_wrongly_taken_for_one_reaches_the_agent_with_a_tap(world, chat, typed):
     chat.say(typed)
     world.sleep(5)

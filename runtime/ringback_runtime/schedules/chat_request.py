@@ -105,6 +105,7 @@ _A_CHORE = (
     r"(?!.*\b(?:why|that|which|what|when|where|whether|if|so|from|since|of|runs|\w+ed)\b .)"
 )
 _OPENS_A_TIME = rf",? (?=(?:every|each|at|on|in|this|next|{TOMORROW}|tonight|daily|nightly)\b)"
+_A_REMINDER = rf"(?i)remind me{_OPENS_A_TIME}(?P<when>.{{1,60}}?),? (?=to |that |about )"
 _ABOUT_THE_CODE = r".* (?:to|is|to (?:run|fire|start))\n|.*\n(?:every.*min|.*sec)"
 _CLAUSE_ENDS = rf"(?={_PAUSE}|\s+{_AN_ORDER}|\W*$)"
 _SOME_WORDS = r"(?:[ \xa0]+[^\s,;(]+?){0,8}?"
@@ -161,6 +162,8 @@ def read_sentence(text: str, projects: Collection[str], *, is_sure: bool) -> Sch
     if not (is_sure or re.search(_A_CUE, text[:_LONGEST_OPENING], re.I)):
         return None
     sentence = re.sub(rf"(?i)^{_A_PREAMBLE}", "", text.strip())
+    if reminder := re.match(_A_REMINDER, sentence):
+        sentence = f"{reminder['when']}, remind me {sentence[reminder.end() :]}"
     places, sentence = _take_place(sentence, projects)
     bare = re.sub(r"(?i)^schedule (?:for )?" + "|^for " * is_sure, "", sentence)
     if end := _end_of_time(bare, is_sure=False):
@@ -217,8 +220,9 @@ def _time_first(sentence: str, *, is_sure: bool) -> tuple[str, str, bool] | None
     if not (has_pause or re.search(rf"(?i)(?:{A_TIME})$", when)):
         return None
     is_ahead = re.search(rf"(?i)\b(?:{TOMORROW}|tonight|next)\b", when)
-    is_remark = re.match(_A_REMARK if is_ahead else f"{_A_REMARK}|{_A_HABIT}", found[2], re.I)
-    return None if is_remark else (when, found[2], True)
+    is_terse = has_pause and len(found[2].split()) == 2  # As "archive logs" is.
+    remark = _A_REMARK if is_ahead or is_terse else f"{_A_REMARK}|{_A_HABIT}"
+    return None if re.match(remark, found[2], re.I) else (when, found[2], True)
 
 
 def _time_last(sentence: str, *, is_sure: bool) -> tuple[str, str, bool] | None:
