@@ -34,9 +34,9 @@ def _fetch(name: str) -> None:
 
 # Each module in tests/bench, and what must be fetched for it.
 BENCHMARKS = {
-    **dict.fromkeys(("webhook", "relay_turn", "chat_approval", "answers", "flood")),
-    **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "indexing", "shell_call")),
-    **dict.fromkeys(("copies", "stalled", "redaction", "features")),
+    **dict.fromkeys(("features", "relay_turn", "chat_approval", "answers", "flood")),
+    **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "shell_call")),
+    **dict.fromkeys(("copies", "stalled", "redaction")),
     "cold_start": "wheels",
     "word_errors": "speech",
     "spoken_turn": "speech",

@@ -1,7 +1,7 @@
 """The features that `features.py` times, and how each way asks for them.
 
-In a request, `$task` is the latest task, `$n` a new number, `$file` the first file that tasks edit,
-`$word` a common word of the history, and `$spare` a folder outside the project.
+In a request, `$task` is the latest task, `$code` its request, `$n` a new number, `$file` one of the
+files that tasks edit, `$word` a common word of the history, and `$spare` a folder for output.
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ class Feature:
     api: str = ""
     baseline: str = ""
     """A plain command that does the least that the feature could."""
+    is_bulky: bool = False
+    """Whether it works through the whole input. It is then timed once, and has no target."""
 
     def words_for(self, way):
         return getattr(self, way) or (self.chat if way == "page" else "")
@@ -27,13 +29,15 @@ class Feature:
 
 def on_task(name, answer, word, action, **more):
     call = action + ' {"task_id": $task}'
-    return Feature(name, answer, f"task.{word} $task", f"{word} $task", call, **more)
+    ways = {"terminal": f"task.{word} $task", "chat": f"{word} $task", "call": call}
+    return Feature(name, answer, **ways | more)
 
 
 def in_workspace(words, answer, **more):
     return Feature(f"`workspace.{words.split()[0]}`", answer, f"workspace.{words}", **more)
 
 
+REACH = r"reaches|\.(py|[jt]sx?|go)\b"
 WORK = '{"project": "orchard", "description": "edit $n"}'
 TASK = Feature(
     "A task that edits, to its result",
@@ -44,10 +48,16 @@ TASK = Feature(
     api=f"/v1/tasks {WORK}",
     baseline="git worktree add --quiet --detach $spare/$n",
 )
-FIRST_TASK = Feature("The project's first task", TASK.answer, chat=TASK.chat)
-FIRST_INDEX = Feature("The first index", "", "workspace.map")
-EXPORT = Feature("`export`", "Exported", "export $spare/$n.zip", baseline="gzip -1c $database")
-IMPORT = Feature("`import`", "Imported", "RINGBACK_DATA_DIR=$spare/$n import $archive")
+FIRST_TASK = Feature("The project's first task", TASK.answer, chat=TASK.chat, is_bulky=True)
+FIRST_INDEX = Feature("The first index", "", "workspace.map", is_bulky=True)
+EXPORT = Feature(
+    "`export`", "Exported", "export $spare/$n.zip", baseline="gzip -1c $database", is_bulky=True
+)
+COMMIT_SCAN = Feature(
+    "The scan of a commit", r"\w", "workspace.scan --staged --secrets", baseline="git diff --cached"
+)
+ALLOW = Feature("From Allow to the task's result", TASK.answer, "", "yes $code", TASK.call)
+STOP = on_task("Stop", "stopped|cancelled", "cancel", "cancel_task", chat="stop $task")
 
 FEATURES = (
     Feature(
@@ -70,10 +80,10 @@ FEATURES = (
         "/v1/tasks/$task",
     ),
     Feature("The tasks", r"edit \d+", "task.list", "tasks", "list_tasks", "#tasks", "/v1/tasks"),
-    on_task("Diff", r"lines? added", "diff", "show_diff", baseline="git diff HEAD~"),
+    on_task("Diff", r"lines? added", "diff", "show_diff", baseline="git diff"),
     Feature(
         "What a change reaches",
-        "reaches|test",
+        REACH,
         "workspace.changed",
         "affects $task",
         'what_it_affects {"task_id": $task}',
@@ -81,9 +91,9 @@ FEATURES = (
     ),
     on_task("The check, of `true`", "pass", "check", "run_check"),
     Feature("A report's link", "https://", "task.link $task", "report $task"),
-    on_task("Undo", "is undone", "undo", "undo_task", baseline="git revert --no-commit HEAD"),
-    on_task("Redo", "are back", "redo", "redo_task", baseline="git revert --abort"),
-    on_task("Keep", "committed", "keep", "keep_changes", baseline="git commit -a --amend -m $n"),
+    on_task("Undo", "is undone", "undo", "undo_task", baseline="git stash"),
+    on_task("Redo", "are back", "redo", "redo_task", baseline="git stash pop"),
+    on_task("Keep", "committed", "keep", "keep_changes", baseline="git commit -a -m $n"),
     Feature("A task's conversation", "Edited", "task.export $task"),
     Feature(
         "The approvals",
@@ -92,12 +102,15 @@ FEATURES = (
         "approvals",
         "list_pending_approvals",
     ),
+    ALLOW,
+    STOP,
     Feature("Recall", "$word", "recall $word", "recall $word", 'recall {"query": "$word"}'),
     Feature("The schedules", "prune", "schedule.list", "schedules", "list_schedules"),
     Feature("Desk sessions", "Count the crates", "session.list", "sessions", "list_sessions"),
     Feature("Settings", "quiet.hours", "config.list", "settings", "list_settings"),
     Feature("Tools", "tool", "tools", "tools", "list_tools"),
     Feature("Spending", "claude", "task.usage", page="#spend"),
+    Feature("The page and its scripts", "Ringback", page="/"),
     Feature("The calls", "calls", page="#calls"),
     Feature("A transcript", "caller", page='#call {"call": "CA1"}'),
     Feature("Status", "running|browsers", "status", page="#health"),
@@ -107,10 +120,10 @@ FEATURES = (
     Feature("`service.logs`", "", "service.logs"),
     Feature("`forget`", "nothing|no ", "forget --text 'never said' --yes"),
     EXPORT,
-    IMPORT,
+    Feature("`import`", "Imported", "RINGBACK_DATA_DIR=$spare/$n import $archive", is_bulky=True),
     Feature(
         "What a file reaches",
-        "reaches|test",
+        REACH,
         "workspace.affected $file",
         "affects $file",
         'what_it_affects {"file": "$file"}',
@@ -141,6 +154,6 @@ FEATURES = (
     in_workspace("draft-wiki", r"\w"),
     in_workspace("check", r"\w"),
     in_workspace("dashboard", "dashboard"),
-    in_workspace("scan", r"\w", baseline="git grep -ciE 'secret|token|password'"),
-    Feature("The scan of a commit", r"\w", "workspace.scan --staged --secrets"),
+    in_workspace("scan", r"\w", baseline="git grep -ciE 'secret|token|password'", is_bulky=True),
+    COMMIT_SCAN,
 )

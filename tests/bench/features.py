@@ -9,32 +9,37 @@ import argparse
 import json
 import random
 import re
+import shlex
 import shutil
 import sys
 import sysconfig
-import time
 from collections import defaultdict
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from statistics import median
 from string import Template
 
-import psutil
-
 from ringback_local.demo.fakes.scripted_model import bash
-from ringback_runtime.tasks.task import Task
 from tests.bench import history, ways
-from tests.bench.feature_table import EXPORT, FEATURES, FIRST_INDEX, FIRST_TASK, TASK
-from tests.bench.figures import milliseconds, table
-from tests.bench.staging import staged, start_with_telegram
+from tests.bench.feature_table import (
+    ALLOW,
+    COMMIT_SCAN,
+    EXPORT,
+    FEATURES,
+    FIRST_INDEX,
+    FIRST_TASK,
+    STOP,
+    TASK,
+)
+from tests.bench.figures import Target, judge, milliseconds, table
+from tests.bench.staging import await_rest, staged, start_with_telegram
 from tests.support.api import TOKEN
+from tests.support.waiting import eventually
 
 SMALL = {"tasks": 5, "calls": 2, "events": 200, "sessions": 2, "schedules": 1, "edits": 1}
 LARGE = {"tasks": 5000, "calls": 400, "events": 50_000, "sessions": 250, "schedules": 20}
 LARGE |= {"edits": 100}
 WAYS = ("call", "chat", "page", "api", "terminal", "baseline")
-ROUNDS, REPEATED_UNDER_MS, PACKAGES_FILES = 3, 1500, 3000
+ROUNDS, PACKAGES_FILES, MOST_MS = 2, 3000, 2000
 NO_TOOLS = dict.fromkeys(("lint", "types", "audit", "coverage", "tests"), False)
 
 
@@ -58,7 +63,7 @@ class Owner:
         self.live, self.numbers, self.times = live, count(100), defaultdict(list)
         history.fill(live.installation.context(), random.Random(7), **size)
         history.save_sessions(live.environment["HOME"], live.orchard.path, sessions)
-        live.set_project(check="true")
+        live.set_project(check="true", ask_commands=("uname",))
         for minute in range(schedules):
             when = f"every month on the 1st at 23:{minute:02}"
             live.perform("schedule_task", when=when, description="prune")
@@ -66,6 +71,7 @@ class Owner:
         self.edited = code[:: max(len(code) // edits, 1)][:edits]
         self.values = {
             "file": self.edited[len(self.edited) // 2],
+            "task": size["tasks"],
             "word": history.WORDS[3],
             "spare": live.orchard.path.with_name("spare"),
             "database": live.installation.store.path,
@@ -98,55 +104,57 @@ class Owner:
             for path in self.edited
         )
 
+    def ask(self, way, *texts):
+        return self.ways[way].ask(*(Template(each).safe_substitute(self.values) for each in texts))
+
     def time(self, feature, way):
-        earlier = self.times[feature, way]
-        if earlier and earlier[0] > REPEATED_UNDER_MS and feature is not TASK:
-            return
         self.values["n"] = number = next(self.numbers)
-        words, answer = (
-            Template(each).safe_substitute(self.values)
-            for each in (feature.words_for(way), "" if way == "baseline" else feature.answer)
-        )
-        if feature in (TASK, FIRST_TASK) and way != "baseline":
-            earlier.append(self.run_task(way, words, answer))
+        words, answer = feature.words_for(way), feature.answer
+        if feature is COMMIT_SCAN or (feature is TASK and way == "baseline"):
+            self.ways["baseline"].ask(shlex.join(["sh", "-c", self.edit(number)]), "")
+        if feature is COMMIT_SCAN:
+            self.live.orchard.git("add", "--update")
+        if way == "baseline":
+            took = self.ask(way, words, "")
+        elif feature in (TASK, FIRST_TASK, ALLOW, STOP):
+            took = self.with_a_task(feature, way)
         else:
-            earlier.append(self.ways[way].ask(words, answer))
+            took = self.ask(way, words, answer)
         if feature is EXPORT and way == "terminal":
             self.values["archive"] = self.values["spare"] / f"{number}.zip"
+        self.times[feature, way].append(took)
 
-    def run_task(self, way, words, answer):
-        def latest():
-            return next(self.live.installation.context().read().scan(Task, "all", descending=True))
+    def with_a_task(self, feature, way):
+        """Times a feature that needs a new task, which the real Claude Code does."""
 
         def from_the_terminal():
-            self.ways[way].ask(words, "Queued")
-            ways.until(answer, lambda: latest().summary)
+            self.ask(way, words, "Queued")
+            ways.until(result, lambda: live.task(key).summary)
 
-        self.live.model.agent(f"edit {self.values['n']}", bash(self.edit(self.values["n"])), answer)
-        is_queued = way == "terminal"
-        took = milliseconds(from_the_terminal) if is_queued else self.ways[way].ask(words, answer)
-        self.values["task"] = latest().id
-        self.live.task_once("done", key=latest().id)
-        self.await_rest()
+        live, words, number = self.live, feature.words_for(way), self.values["n"]
+        cue, result = f"edit {number}", f"Edited {number}"
+        self.values["task"] = key = self.values["task"] + 1
+        steps = {ALLOW: bash("uname", outside_sandbox=True), STOP: bash("sleep 77")}
+        live.model.agent(cue, steps.get(feature) or bash(self.edit(number)), result)
+        if feature is STOP:
+            live.perform("dispatch_task", description=cue)
+            eventually(lambda: live.sleepers(77))
+        if feature is ALLOW and way != "call":  # A call reads the request out, and takes its key.
+            self.ask(way, TASK.chat, "uname")
+            self.values["code"] = live.pending(key).key
+        if feature is TASK and way == "terminal":
+            took = milliseconds(from_the_terminal)
+        else:
+            took = self.ask(way, words, feature.answer)
+        live.task_once("done", "cancelled", key=key)
+        await_rest(live)
         return took
-
-    def await_rest(self):
-        """Waits until the agents that are kept ready have started."""
-
-        def used():
-            for each in psutil.Process(self.live.server.process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    yield sum(each.cpu_times()[:2])
-
-        before = None
-        while before is None or sum(used()) - before > 0.02:
-            before = sum(used())
-            time.sleep(0.2)
 
     def take_a_round(self, features):
         for way in WAYS:
             for feature in features:
-                if feature.words_for(way):
+                is_done = feature.is_bulky and (feature, way) in self.times
+                if feature.words_for(way) and not is_done:
                     self.time(feature, way)
             self.ways["call"].hang_up()
             self.commit()
@@ -157,18 +165,19 @@ def measure(features, size, repository=None):
         if size is LARGE:
             enlarge(live.orchard, repository)
         owner = Owner(live, **size)
-        owner.time(FIRST_INDEX, "terminal")
         owner.time(FIRST_TASK, "chat")
         owner.commit()
-        for _ in range(ROUNDS):
-            owner.take_a_round(features)
-        return {key: median(each) for key, each in owner.times.items()}
+        owner.time(FIRST_INDEX, "terminal")
+        owner.take_a_round(features)
+        for _ in range(ROUNDS - 1):
+            owner.take_a_round([each for each in features if each not in (ALLOW, STOP)])
+        return {key: min(each) for key, each in owner.times.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repository", type=Path)
-    parser.add_argument("--only", default="", help="a pattern for the names of features")
+    parser.add_argument("--only", default="", help="a pattern for names; Redo needs Undo")
     given = parser.parse_args()
     features = [each for each in FEATURES if re.search(given.only, each.name) or each is TASK]
     sizes = measure(features, SMALL), measure(features, LARGE, given.repository)
@@ -178,11 +187,14 @@ def main():
 
     rows = [
         (each.name, *(cell((each, way)) for way in WAYS))
-        for each in (FIRST_INDEX, FIRST_TASK, *features)
+        for each in (FIRST_TASK, FIRST_INDEX, *features)
     ]
     table(
         ("Milliseconds, small / large", "Call", "Chat", "Page", "API", "Terminal", "Baseline"), rows
     )
+    quick = (key for key in sizes[1] if key[1] != "baseline" and key[0] is not TASK)
+    feature, way = max((key for key in quick if not key[0].is_bulky), key=sizes[1].get)
+    judge(Target(f"The slowest, {feature.name} ({way})", sizes[1][feature, way], MOST_MS, "ms"))
 
 
 if __name__ == "__main__":

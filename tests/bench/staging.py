@@ -63,6 +63,20 @@ def stay_quiet(live):
     installation.home.set("keep_ready_minutes", "")
 
 
+def await_rest(live):
+    """Waits until all that `serve` has started, such as the agents that it keeps ready, is idle."""
+
+    def used():
+        for each in psutil.Process(live.server.process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                yield sum(each.cpu_times()[:2])
+
+    before = None
+    while before is None or abs(sum(used()) - before) > 0.02:
+        before = sum(used())
+        time.sleep(0.2)
+
+
 def claude_directly(live):
     """Gives a function that runs `claude --print` in the project, without Ringback."""
     adapter, setup = agent_named(live.installation, "claude")

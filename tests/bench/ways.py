@@ -58,7 +58,7 @@ class Chat:
 
 
 class Page:
-    """The requests that the page's scripts make: for a screen, such as `#tasks`, or in its chat."""
+    """The requests that a browser makes: for `/`, for a screen such as `#tasks`, or in the chat."""
 
     def __init__(self, live):
         self.wire, self.known = TimedWire(live.server.port), {"is_watching": True, "after": 0}
@@ -75,6 +75,17 @@ class Page:
         assert status == 200, text
         return text
 
+    def _load(self, answer):
+        """Fetches the page, and then one by one each file that it or its scripts name."""
+        paths, texts = ["/"], []
+        for path in paths:
+            status, text = self.wire.request("GET", path, {"host": self.headers["host"]})
+            assert status == 200, path
+            texts.append(text)
+            named = {f"/page/{name}" for name in re.findall(r'/([\w-]+\.(?:js|css|svg))"', text)}
+            paths += named.difference(paths)
+        assert matches(answer, texts[0])
+
     def _news(self, **known):
         pulse = json.loads(self._post("pulse", **self.known | known))
         after = max([self.known["after"], *(each["number"] for each in pulse["lines"])])
@@ -88,6 +99,8 @@ class Page:
                 assert time.monotonic() < give_up_at, f"expected {answer!r}, but got {lines}"
                 lines += self._news()
 
+        if words == "/":
+            return milliseconds(self._load, answer)
         if words.startswith("#"):
             screen, _, body = words[1:].partition(" ")
             assert matches(answer, text := self._post(screen, **json.loads(body or "{}"))), text
