@@ -7,6 +7,8 @@ sends the message to the agent, which is where it would go with no model at all.
 import re
 from collections.abc import Callable
 
+from ringback_runtime.text.languages import is_english
+
 _LONGEST = 200
 _MOST_FOREIGN_WORDS = 8
 
@@ -48,7 +50,7 @@ def is_candidate(text: str, language: str, has_tasks: Callable[[], bool]) -> boo
     words = text.casefold().replace("\u2019", "'")
     if any(re.search(each, words) for each in _ABOUT_RINGBACK):
         return True
-    is_brief = language.partition("-")[0] != "en" and _is_brief(words)
+    is_brief = not is_english(language) and _is_brief(words)
     return (is_brief or any(re.search(each, words) for each in _ABOUT_TASKS)) and has_tasks()
 
 
