@@ -14,6 +14,7 @@ from functools import partial
 from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_runtime.access.browsers import invite
+from ringback_runtime.delivery.notices import Notice
 from tests.bench.figures import Target, judge, milliseconds, ratio, spread, table
 from tests.bench.staging import TimedWire, claude_directly, staged, start_with_telegram, stay_quiet
 from tests.support.api import TOKEN
@@ -25,7 +26,7 @@ LIMITS = {"A follow-up": 1.4, "A new task during use": 2, "The first after a lon
 
 class Chat:
     def __init__(self, live):
-        self.chat = start_with_telegram(live, api_token=TOKEN)
+        self.chat = start_with_telegram(live, api_token=TOKEN, daily_task_cap=1000)
 
     def begin_anew(self):
         self.chat.say("new")
@@ -85,7 +86,11 @@ class Api:
 
 
 class Call:
-    """A relay call, until the answer begins to be spoken. The voice model answers at once too."""
+    """A relay call, until the answer waits its turn to be spoken.
+
+    Ringback first finishes saying that it has started the task, which outlasts such a task. The
+    voice model answers at once too.
+    """
 
     def __init__(self, live):
         self.live, self.call, self.is_new = live, live.call_with_pin(), True
@@ -101,7 +106,8 @@ class Call:
         self.is_new = False
         self.live.model.voice(words, use, "On it.")
         self.call.say(words)
-        while answer not in self.call.everything_said:
+        context = self.live.installation.context()
+        while not any(answer in each.text for each in context.read().scan(Notice, "result")):
             self.call.wait(0.002)
 
 
