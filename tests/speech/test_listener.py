@@ -75,7 +75,7 @@ def test_the_words_are_worked_out_during_the_pause_and_only_once():
 def pauses_in(line, *readings):
     """The cues about pauses, with a recogniser that reads the last of these from then on."""
     readings = list(readings)
-    reader = SimpleNamespace(transcribe=lambda *_, after: readings[0])
+    reader = SimpleNamespace(language="en", transcribe=lambda *_, after: readings[0])
     listener, cues = Listener(reader, tuple, pause_seconds=0.7), []
     for at in range(0, len(line), FRAME_BYTES):
         for cue in listener.hear(line[at : at + FRAME_BYTES]):
@@ -169,7 +169,7 @@ def test_a_hang_up_says_whether_the_last_words_were_finished(text, pause, is_who
 
 def test_talk_that_cannot_be_made_out_leaves_a_gap_that_shows():
     readings = iter(["", "delete the old branches."])
-    unsure = SimpleNamespace(transcribe=lambda *_, after: next(readings))
+    unsure = SimpleNamespace(language="en", transcribe=lambda *_, after: next(readings))
     start = b"".join(each.whole() for each in REQUESTS[:6:2])
     line = start + quiet(0.4) + spoken("Delete the old branches.") + quiet(1)
     *_, last = Listener(unsure, tuple, pause_seconds=0.7).hear(line)
