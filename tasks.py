@@ -12,7 +12,8 @@ from invoke.context import Context
 from invoke.exceptions import Exit
 
 from ringback_local.commands.base.decorator import command
-from ringback_local.commands.program import collection, main
+from ringback_local.commands.command_line import collection
+from ringback_local.commands.program import main
 from ringback_local.machine.extras import install_extra
 
 ROOT = Path(__file__).resolve().parent

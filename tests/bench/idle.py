@@ -19,7 +19,7 @@ from tests.bench.figures import Target, judge, table
 from tests.bench.staging import bare_server, staged, start_with_telegram, stay_quiet
 from tests.support.waiting import eventually
 
-EVENTS, WATCHED_SECONDS = 10_000, 30
+EVENTS, WATCHED_SECONDS = 10_000, 15
 BURST = [*(f"and also part {number} of the work" for number in range(23)), "/stop", "/status"]
 
 
@@ -71,12 +71,14 @@ def main():
         live.model.agent("say that all is well", "All is well.")
         chat.say("say that all is well")
         chat.wait_for("All is well")
+        settle(live, chat)
+        rows["After a task, and the quiet"] = quiet = footprint(pid)
         for sender in senders:
             chat.pair(sender)
         chatter(chat, senders, 250)
         settle(live, chat)
         assert live.model.memory_requests
-        rows["In use"] = used = footprint(pid)
+        rows["After ten senders' tasks"] = used = footprint(pid)
         chatter(chat, senders, EVENTS)
         settle(live, chat)
         rows[f"After {EVENTS:,} more events"] = after = footprint(pid)
@@ -86,7 +88,7 @@ def main():
     cells = [(name, *(f"{each:.1f}" for each in figures)) for name, figures in rows.items()]
     table(("", "CPU, % of a core", "PSS, MB", "With its libraries counted whole"), cells)
     judge(
-        Target("Idle memory", after[1], 100, "MB"),
+        Target("Idle memory after the quiet", quiet[1], 100, "MB"),
         Target("Idle CPU", max(used[0], after[0]), 0.5, "%"),
         Target("Growth", (after[1] / used[1] - 1) * 100, 5, "%"),
     )

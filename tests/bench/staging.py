@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -34,7 +35,9 @@ def staged(*, has_phone=True):
         urls = {"twilio_url": twilio.url, "model_url": model.url}
         environment = demo_environment(folder, os.environ["PATH"], **urls)
         if not has_phone:
-            environment = {k: v for k, v in environment.items() if "TWILIO" not in k}
+            environment = {
+                k: v for k, v in environment.items() if not re.search("TWILIO|CALLERS", k)
+            }
         live = Live(environment, twilio, model, Orchard(folder, environment))
         del live.environment["RINGBACK_LOG_LEVEL"], live.environment["RINGBACK_KEEP_READY_MINUTES"]
         live.stack = stack

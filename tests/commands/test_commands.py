@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.commands.program import collection, for_invoke
+from ringback_local.commands.command_line import collection, for_invoke
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.guesses import reserve_guess
 from ringback_runtime.policy.request import Request

@@ -18,7 +18,7 @@ ENTRIES = {
     "misspelt": (HEALTH, '"ok"', "ok", f"{IN_PROCESS}[gather]"),
     "stale": (HEALTH, '"gone"', '"up"', f"{IN_PROCESS}[gather]"),
     "untested": (HEALTH, '"ok"', '"up"', f"{IN_PROCESS}[no such mode]"),
-    "child": ("local/ringback_local/commands/program.py", "{name}{operands}", "", IN_A_CHILD),
+    "child": ("local/ringback_local/commands/command_line.py", "{name}{operands}", "", IN_A_CHILD),
 }
 
 

@@ -4,7 +4,7 @@ import pytest
 from invoke.exceptions import ParseError
 from invoke.parser import Parser
 
-from ringback_local.commands.program import collection, for_invoke
+from ringback_local.commands.command_line import collection, for_invoke
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.rules import RULES
 from ringback_runtime.settings.validation import require_setting

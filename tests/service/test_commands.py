@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ringback_local.commands.program import collection
+from ringback_local.commands.command_line import collection
 
 ROOT = Path(__file__).parents[2]
 REFUSAL = "an agent cannot run this command; run it yourself\n"

@@ -47,7 +47,7 @@ def _load(kind):
     for name in {"lambda": _FOR_LAMBDA, "ringback": _FOR_RINGBACK}[kind]:
         import_module(name)
     if kind == "ringback":
-        import_module("ringback_local.commands.program").collection()
+        import_module("ringback_local.commands.command_line").collection()
         for agent in _DRIVERS:
             import_module(f"ringback_local.agents.{agent}.driver")
         sys.path.append(str(Path(__file__).parents[2]))

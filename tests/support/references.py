@@ -14,7 +14,7 @@ from itertools import groupby, pairwise
 from pathlib import Path
 
 from ringback_handlers.api.description import description
-from ringback_local.commands.program import collection
+from ringback_local.commands.command_line import collection
 from ringback_runtime.actions.table import ACTIONS
 from ringback_runtime.channels.slack.manifest import manifest
 from ringback_runtime.chat.commands.table import COMMANDS

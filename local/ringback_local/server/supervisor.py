@@ -1,5 +1,6 @@
 """Runs `serve`: it starts every part of the server, keeps it running, and stops it in order."""
 
+import ctypes
 import errno
 import logging
 import signal
@@ -49,6 +50,7 @@ log = logging.getLogger(__name__)
 _PORT_PATIENCE_SECONDS = 5  # After a kill, the last web server takes a moment to notice.
 _CRASH_LOOP_SECONDS = 5
 _CHECK_SECONDS = 3
+_C_LIBRARY, _M_ARENA_MAX = ctypes.CDLL(None), -8
 _BACKLOG = 2048  # A connection that does not fit is tried again only a second later.
 
 
@@ -59,6 +61,7 @@ def serve(
 
     `welcome` is called once the page can be reached.
     """
+    _ask_malloc("mallopt", _M_ARENA_MAX, 1)  # Or each thread would keep all that it had freed.
     installation.start_logging()
     stopping = stop_signal()
     with logging_failure(), sole_use_of(installation.data_dir):
@@ -167,6 +170,7 @@ def _keep_web_server_up(
             if time.monotonic() > checked_at + _CHECK_SECONDS:
                 checked_at = time.monotonic()
                 _require_own_data(installation)
+                _ask_malloc("malloc_trim", 0)
     finally:
         for each in webs:
             each.stop()
@@ -188,6 +192,12 @@ def _replacement_for(
     web = WebProcess(installation.environment)
     web.serve_on(listener)
     return web
+
+
+def _ask_malloc(function: str, *arguments: int) -> None:
+    """Calls a function that has glibc return freed memory to the system, where there is one."""
+    if call := getattr(_C_LIBRARY, function, None):
+        call(*arguments)
 
 
 def _require_own_data(installation: Installation) -> None:

@@ -9,12 +9,18 @@ import threading
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 from time import monotonic
 from typing import NoReturn, Self
 
 from ringback_local.processes.children import module_command
 
 _MODULE = f"{__package__}.web"
+# Both processes come to need these, and what is loaded before the fork is held only once.
+_IN_BOTH = (
+    *("concurrent_log_handler", "markdown_it"),
+    *("ringback_runtime.actions.table", "ringback_runtime.chat.inbound"),
+)
 
 
 class WebProcess:
@@ -31,6 +37,8 @@ class WebProcess:
         with theirs:
             # A fork has none of the other threads, and macOS's own libraries crash in one.
             if sys.platform == "linux" and threading.active_count() == 1:
+                for name in _IN_BOTH:
+                    import_module(name)
                 gc.freeze()  # Or each collection would write to every shared page.
                 self._pid = os.fork() or self._become_web_server(theirs)
             else:

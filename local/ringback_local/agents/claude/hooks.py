@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import yaml
-
 from ringback_local.agents.hook_scripts import RINGBACKS_OWN
 
 RELAY = "ringback-relay"
@@ -71,6 +69,8 @@ def _relayed_field(field: str) -> str:
     name = field.partition(":")[0].strip("\"' ")
     if name != "hooks":
         return "" if name in _FIELDS_LEFT_OUT else field
+    import yaml  # Few headers have hooks, and a server would hold it for good.
+
     with suppress(yaml.YAMLError, TypeError):
         return f"hooks: {json.dumps(relayed(yaml.safe_load(field)['hooks']))}\n"
     return ""

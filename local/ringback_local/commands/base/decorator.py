@@ -3,21 +3,15 @@
 import functools
 import inspect
 import os
-import sqlite3
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from invoke.exceptions import Exit
 from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
+from ringback_local.commands.base.failures import EXPECTED, in_one_line
 from ringback_local.machine.environment import AGENT_MARK
-from ringback_runtime.errors import RingbackError
-from ringback_runtime.settings.home import Home
-from ringback_runtime.store.interface import Unavailable
-from ringback_runtime.text.literal import visible
-from ringback_runtime.text.redactor import Redactor
 
 HELP_FLAGS = ("--help", "-h")
 JSON_HELP = "Print JSON."
@@ -61,17 +55,10 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
                 raise Exit("no answer was given, so nothing changed", 1) from None
             except BrokenPipeError:
                 raise Exit(code=1) from None
-            except (RingbackError, OSError, Unavailable, sqlite3.Error) as error:
-                raise Exit(visible(" ".join(_owners_redactor()(str(error)).split())), 1) from None
+            except EXPECTED as error:
+                raise Exit(in_one_line(error), 1) from None
 
         declared = Command(run, name=called, help=dict(helps), auto_shortflags=False)
         return declared
 
     return declare
-
-
-def _owners_redactor() -> Redactor:
-    """Returns a redactor of the owner's secrets, or a plain one if they are unreadable."""
-    with suppress(RingbackError, OSError):  # The settings may be what failed.
-        return Redactor(Home(os.environ).settings().secrets)
-    return Redactor()
