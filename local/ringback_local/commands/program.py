@@ -30,7 +30,9 @@ def main(*extra: "Task[Any]") -> None:
             run_server()
             return
     except EXPECTED as error:
-        print(in_one_line(error), file=sys.stderr)
+        # An upgrade's trial tells the owner the `message` of whatever led to the exit.
+        vars(error)["message"] = line = in_one_line(error)
+        print(line, file=sys.stderr)
         sys.exit(1)
     from ringback_local.commands.command_line import run_typed
 

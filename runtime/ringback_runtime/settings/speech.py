@@ -19,7 +19,7 @@ WHISPER_REVISIONS = {
 }
 PIPER_REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 
-_PIPER_VOICE = re.compile(r"([a-z]{2})_([a-z]{2})-(\w+-(?:x_low|low|medium|high))")
+_PIPER_VOICE = re.compile(r"([a-z]{2})_([A-Za-z]{2})-(\w+-(?:x_low|low|medium|high))")
 _TWILIO_VOICE = re.compile(
     r"(polly|amazon|google|elevenlabs)\.([\w.-]{1,80})", re.IGNORECASE | re.ASCII
 )
