@@ -102,7 +102,8 @@ class Subject:
         self.stream.say(sound)
         ended = self.stream.finished_saying_at
         # No sound counts before the model's first word. A filler would come a second after that.
-        asked_at = _awaited(self.model.asked, lambda at, _: at > ended)
+        # The request itself may come just before the end of a word that trails off.
+        asked_at = _awaited(self.model.asked, lambda at, _: at > ended - 0.3)
         replied = self._first("media", asked_at + self.model.first_word_ms / 1000)
         time.sleep(0.7)
         *earlier, last = [texts for _, texts in self.model.asked[before:]]
