@@ -118,9 +118,7 @@ def transcribed(mu_law):
         if len(passages[-1] + clause) > (LONGEST_SECONDS - 1) * LINE_RATE:
             passages.append(b"")
         passages[-1] += clause and clause + quiet(0.25)
-    # With more quiet around it than a call can wait for, Whisper hears "PIN" more surely.
-    padded = (each.ljust(7 * LINE_RATE, SILENT) for each in passages if each)
-    return " ".join(recogniser().transcribe(LineDecoder().decode(each)) for each in padded)
+    return " ".join(recogniser().transcribe(LineDecoder().decode(p)) for p in passages if p)
 
 
 class ListeningCall(AudioCall):

@@ -21,8 +21,8 @@ HESITATION = r"(?:u[hm]+|e[rh]m?|a+h+|h+m+|ahem|ugh|huh)"
 THREADS = min(os.cpu_count() or 1, 4)
 
 # Whisper is trained on 30 s of sound, and nearly all its time goes on the padding. It hears as
-# well in a quarter of that. In much less, it begins to repeat itself.
-_SHORT_WINDOW, _MARGIN_SECONDS, _FULL_WINDOW = 8, 3, 30
+# well in a third of that. In less, it begins to repeat itself.
+_SHORT_WINDOW, _MARGIN_SECONDS, _FULL_WINDOW = 10, 3, 30
 _MOST_HINT_TOKENS = 120
 _TOKENS_A_SECOND, _MARGIN_TOKENS = 8, 12
 _OTHER_TOKENS_A_SECOND = 24  # Some scripts take a token or more for each letter.
