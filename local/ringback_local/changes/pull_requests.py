@@ -13,6 +13,8 @@ from ringback_local.changes.undo import UNSURE, require_changes
 from ringback_local.machine.github import gh
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import JobResult
+from ringback_runtime.tasks.pull_request import PullRequest
+from ringback_runtime.tasks.runs import note_pushed
 from ringback_runtime.tasks.wording import findings
 from ringback_runtime.text.wording import counted
 
@@ -39,6 +41,8 @@ def open_pull_request(changes: TaskChanges) -> JobResult:
     quietly = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
     git("push", *quietly, "--", remote, f"{tip}:{changes.folder.task_branch}")
     link = _create(changes, repository, base if pushed_base else None)
+    opened = PullRequest(url=link, base=base, pushed=tip)
+    changes.installation.context().transact(lambda tx: note_pushed(tx, changes.task.key, opened))
     words = f"Pull request {link.rpartition('/')[2]} is open for task {changes.task.id}."
     if others:
         words += (

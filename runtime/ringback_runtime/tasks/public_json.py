@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ringback_runtime.store.records import Prose
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Standing
+from ringback_runtime.tasks.pull_request import PullRequestState
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings
 
@@ -21,6 +22,12 @@ Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 # The base of every model that scripts are given. Its schema lists even defaulted fields as present.
 class Published(BaseModel):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
+# A task's pull request, as Ringback last saw it.
+class PublishedPullRequest(Published):
+    url: str
+    state: PullRequestState
 
 
 # A task as it appears in a list.
@@ -33,6 +40,7 @@ class TaskSummary(Published):
     check: Literal["passed", "failed"] | None = Field(description="What Ringback found itself.")
     findings: Prose | None
     changes: Standing = Field(description="Those that wait are in its copy, and not your folder.")
+    pull_request: PublishedPullRequest | None
     agent: str
     machine: str | None
     cost_usd: float
@@ -47,6 +55,7 @@ class TaskSummary(Published):
             summary=task.summary or None,
             findings=findings(task) or None,
             changes=task.standing,
+            pull_request=task.pull_request and task.pull_request.model_dump(),
             created_at=time_of(task.created_at),
             **more,
         )

@@ -21,6 +21,7 @@ from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
 from ringback_runtime.tasks.progress import Progress
+from ringback_runtime.tasks.pull_request import PullRequest
 from ringback_runtime.tasks.task import Effort, Ending, Patch, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
@@ -283,6 +284,13 @@ def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None
         tx.put(task)
     if diff is not None:
         _keep_diff(tx, task, diff)
+
+
+def note_pushed(tx: Transaction, key: str, pull_request: PullRequest) -> None:
+    """Saves a task's pull request, which has just been opened or pushed to."""
+    task = tx.require(Task, key)
+    task.pull_request = pull_request
+    tx.put(task)
 
 
 def expire_approval(tx: Transaction, code: str) -> None:

@@ -14,6 +14,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Evidence, Standing
+from ringback_runtime.tasks.pull_request import PullRequest
 
 LONGEST_INSTRUCTION = 20_000
 
@@ -172,6 +173,7 @@ class Task(Record):
     evidence: Evidence | None = None
     changes: Standing | None = None
     """Where the task's changes are, or None until its machine has said."""
+    pull_request: PullRequest | None = None
     last_ending: Ending | None = None
     """Set from when an ended task is resumed until its agent has finished any work."""
     effort: Effort | None = None
