@@ -173,6 +173,8 @@ class Task(Record):
     evidence: Evidence | None = None
     changes: Standing | None = None
     """Where the task's changes are, or None until its machine has said."""
+    issue: int | None = None
+    """The GitHub issue of the project's repository that the task was asked to resolve."""
     pull_request: PullRequest | None = None
     last_ending: Ending | None = None
     """Set from when an ended task is resumed until its agent has finished any work."""
