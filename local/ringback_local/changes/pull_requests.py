@@ -18,6 +18,46 @@ from ringback_runtime.tasks.runs import note_pushed
 from ringback_runtime.tasks.wording import findings
 from ringback_runtime.text.wording import counted
 
+_WORKFLOWS = (".github/workflows/", ".github/actions/")
+
+
+class BranchMoved(RingbackError):
+    """Raised when the task's branch at the remote has a commit that Ringback did not push."""
+
+    def __init__(self) -> None:
+        super().__init__("someone else has pushed to its branch")
+
+
+class WorkflowChanged(RingbackError):
+    """Raised when a push would change what GitHub Actions runs, and that was not allowed."""
+
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(f"it changes {some_of(paths)}, which GitHub would run")
+        self.paths = paths
+
+
+def push_update(changes: TaskChanges, *, may_change_workflows: bool) -> bool:
+    """Pushes the work that a task's pull request lacks, and returns whether there was any."""
+    history, opened = changes.folder.history(""), changes.task.pull_request
+    assert history and opened
+    git, branch = history.git, changes.folder.task_branch
+    require_safe_git(changes.installation, changes.folder.top)
+    remote = remote_of(git, opened.base)
+    if git("ls-remote", "--", remote, branch).split()[:1] != [opened.pushed]:
+        raise BranchMoved
+    with changes.opened() as ledger:
+        tip = _commit(changes, history, ledger)
+    if tip == opened.pushed:
+        return False
+    paths = [each for each in history.changed(opened.pushed, tip) if each.startswith(_WORKFLOWS)]
+    if paths and not may_change_workflows:
+        raise WorkflowChanged(paths)
+    history.receive([tip])
+    git("push", "--no-verify", "--no-follow-tags", "--", remote, f"{tip}:{branch}")
+    pushed = opened.model_copy(update={"pushed": tip})
+    changes.installation.context().transact(lambda tx: note_pushed(tx, changes.task.key, pushed))
+    return True
+
 
 def open_pull_request(changes: TaskChanges) -> JobResult:
     """Commits a task's work, pushes it to the task's branch, and opens a pull request."""

@@ -50,6 +50,26 @@ def is_conflict(error: RingbackError) -> bool:
     return isinstance(error.__cause__, Conflict)
 
 
+def update_pull_request(changes: TaskChanges, *, may_change_workflows: bool) -> bool:
+    """Commits and pushes the work that a task's pull request lacks. Returns whether there was any.
+
+    It never forces. It raises `BranchMoved` if someone else has pushed to the task's branch, and
+    `WorkflowChanged` if the new commits change GitHub's workflows and that was not allowed.
+    """
+    recover(changes)
+    try:
+        return pull_requests.push_update(changes, may_change_workflows=may_change_workflows)
+    finally:
+        publish_changes(changes)
+
+
+def conflict_instructions(changes: TaskChanges) -> str:
+    """Returns the words that tell a task's agent how to settle a conflict with its base."""
+    assert changes.task.pull_request
+    base = changes.task.pull_request.base
+    return f"Your pull request conflicts with {base}. Fetch that, merge it, and commit the merge."
+
+
 def files_so_far(changes: TaskChanges) -> Differences:
     """Returns the files that a task has changed, including those of a run still going on."""
     return _so_far(changes).files
