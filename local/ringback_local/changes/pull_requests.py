@@ -39,7 +39,8 @@ class WorkflowChanged(RingbackError):
 def push_update(changes: TaskChanges, *, may_change_workflows: bool) -> bool:
     """Pushes the work that a task's pull request lacks, and returns whether there was any."""
     history, opened = changes.folder.history(""), changes.task.pull_request
-    assert history and opened
+    assert history
+    assert opened
     git, branch = history.git, changes.folder.task_branch
     require_safe_git(changes.installation, changes.folder.top)
     remote = remote_of(git, opened.base)
