@@ -3,6 +3,7 @@
 import json
 
 from ringback_local.demo.fakes.loopback import LoopbackServer
+from tests.support.github_rest import GitHubRest
 
 HOST, TOKEN = "github.localhost", "rehearsal-github-token"
 _REPOSITORY = {
@@ -19,9 +20,11 @@ class GitHubApi(LoopbackServer):
     def __init__(self):
         super().__init__()
         self.pull_requests, self.issues = [], []
+        self.rest = GitHubRest(self.pull_requests)
 
     def host(self, orchard):
         """Makes origin a repository here. Returns what `gh` needs, to talk plain HTTP to it."""
+        self.rest.orchard = orchard
         address = f"git@{HOST}:me/orchard.git"
         orchard.git("config", "--global", f"url.{orchard.remote}.insteadOf", address)
         orchard.git("remote", "set-url", "origin", address)
@@ -31,6 +34,9 @@ class GitHubApi(LoopbackServer):
     def answer(self, exchange):
         if TOKEN not in exchange.headers.get("Authorization", ""):
             exchange.reply(401, {"message": "Bad credentials"})
+            return
+        if not exchange.path.endswith("/graphql"):
+            self.rest.answer(exchange)
             return
         asked = json.loads(exchange.body)
         if "createPullRequest" in asked["query"]:
