@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from ringback_runtime.delivery import ladder
 from ringback_runtime.store.files import file_key, file_name
 from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.escalation import escalate
 from ringback_runtime.tasks.task import State
 from tests.support.chat_service import Writing
 from tests.support.discord_api import DiscordApi
@@ -237,3 +239,24 @@ def test_a_reply_to_an_alert_on_discord_brings_its_whole_card(world, stand_in):
     chat.say("mend this", reply_to=alert, group=chat.group, mentions_bot=True)
     world.sleep(3)
     assert [each.text for each in world.task().origin.enclosures] == ["CI\nFailed\nmain\nKeyError"]
+
+
+@pytest.mark.parametrize("has_chat", [True, False])
+def test_only_the_chat_that_gets_a_file_is_told_that_it_is_attached(
+    world, chat, stand_in, has_chat
+):
+    chats = [chat, world.add_chat(stand_in(type(chat.service)()), "work").pair()]
+    claim = world.task_from(chats[0]) if has_chat else world.task_from_terminal()
+    world.context.files.put(key := file_key("chart.png"), png())
+    outcome = runs.Outcome(State.DONE, "- Attached: `chart.png` (Plums)", files=(key,))
+    world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
+    if has_chat:
+        world.context.transact(lambda tx: ladder.move_on(tx, *world.result_owed().awaited))
+        world.context.transact(lambda tx: escalate(tx, world.task().result_notice))
+    world.sleep(60)
+    assert [sum(each.is_picture for each in one.messages) for one in chats] == [1, 0]
+    assert "Attached: chart.png (Plums)" in chats[0].wait_for("is done").text
+    assert "Not attached to this copy: chart.png (Plums)" in chats[1].wait_for("is done").text
+    chats[0].say("status 1")
+    chats[0].wait_for("Not attached to this copy: chart.png")
+    assert "Attached" not in world.task().summary

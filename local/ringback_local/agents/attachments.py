@@ -25,6 +25,7 @@ from ringback_runtime.store.files import (
 )
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.wording import ATTACHED
 from ringback_runtime.text.redactor import SHORTEST_SECRET
 
 _MOST_FILES = 10
@@ -91,7 +92,7 @@ def collect(context: Context, task: Task, account: str, places: Places) -> Answe
         key = file_key(with_picture_ending(context.redact(named), content))
         context.files.put(key, content)
         keys.append(key)
-        return f"Attached: `{named}`{caption}"
+        return f"{ATTACHED} `{named}`{caption}"
 
     return Answer(_ATTACH.sub(take, account), tuple(keys))
 

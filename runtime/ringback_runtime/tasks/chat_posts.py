@@ -23,7 +23,7 @@ from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.progress_layout import details, duration, tidied
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Report, State, Task
-from ringback_runtime.tasks.wording import findings, headline, result_in_words
+from ringback_runtime.tasks.wording import findings, headline, result_in_words, without_files
 
 _PICKUP_SECONDS = 60
 _BRIEF_RUN_SECONDS = 1.5
@@ -201,7 +201,9 @@ def tell_result(tx: Transaction, task: Task, answer: Answer | None, place: Place
     if place.bot == SMS:
         return posts.post(tx, place, _result_in_words(task), must_arrive=True).key
     if answer and place != task.chat:
-        answer = Answer(answer.text)  # A file is kept only until it has been sent once.
+        # A file is kept only until it has been sent once.
+        gets_files = not task.chat and place == place_for_files(tx, task)
+        answer = Answer(answer.text if gets_files else without_files(answer.text, answer.files))
     return post_result(tx, task, place, answer)
 
 

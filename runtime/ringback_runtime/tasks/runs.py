@@ -23,7 +23,7 @@ from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
 from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.pull_request import PullRequest
 from ringback_runtime.tasks.task import Effort, Ending, Patch, Report, State, Task
-from ringback_runtime.tasks.wording import findings, headline
+from ringback_runtime.tasks.wording import findings, headline, without_files
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.spoken import speakable
 from ringback_runtime.text.wording import capitalised, sentence, shortened
@@ -255,10 +255,11 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         carry_on(tx, claim)
     note_followups_done(tx, claim, outcome.followups_done)
     task = held(tx, claim)
+    account = without_files(outcome.account, outcome.files)  # The files are not kept with it.
     if outcome.state is State.DONE:
-        tx.put(Report(key=task.key, text=_report(tx, outcome.account)))
+        tx.put(Report(key=task.key, text=_report(tx, account)))
     summary, found = (
-        _summary(tx.redact(outcome.account), is_exact=outcome.is_exact or outcome.is_aside),
+        _summary(tx.redact(account), is_exact=outcome.is_exact or outcome.is_aside),
         _with_news(outcome.evidence, outcome.news),
     )
     if outcome.state is State.DONE and task.open_followups:

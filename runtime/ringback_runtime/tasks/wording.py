@@ -1,8 +1,17 @@
 """Words a task's state and result for the owner."""
 
+import re
+from collections.abc import Collection
+
 from ringback_runtime.tasks.evidence import Evidence, evidence_in_words
 from ringback_runtime.tasks.task import State, Task
 
+ATTACHED = "Attached:"
+
+# A code block matches too, so that a line inside one is passed over.
+_AN_ATTACHED_FILE = re.compile(
+    rf"^```.*?(?:^```|\Z)|^(?P<bullet>[-*] |[0-9]{{1,2}}\. |){ATTACHED}(?= `)", re.M | re.S
+)
 _MOST_NAMED = 5
 _HEADLINES = {
     State.DONE: "is done",
@@ -65,3 +74,13 @@ def result_in_words(task: Task) -> str:
     elif task.state is State.QUEUED and task.summary:
         said.append("It carries on by itself.")
     return " ".join(filter(None, said))
+
+
+def without_files(answer: str, files: Collection[str]) -> str:
+    """Rewords an answer that says these files are attached, for wherever it goes without them."""
+
+    def reworded(found: re.Match[str]) -> str:
+        bullet = found["bullet"]
+        return found[0] if bullet is None else f"{bullet}Not attached to this copy:"
+
+    return _AN_ATTACHED_FILE.sub(reworded, answer) if files else answer
