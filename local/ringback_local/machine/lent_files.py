@@ -12,8 +12,8 @@ from io import StringIO
 from pathlib import Path
 
 from ringback_runtime.settings.private_files import locking, replace_file
-from ringback_runtime.text.credentials import is_generated, is_template
 from ringback_runtime.text.redactor import SHORTEST_SECRET
+from ringback_runtime.text.value_shapes import is_generated, is_template
 
 _SECRET_NAME = re.compile(
     r"(?i)(?:KEY|SECRET|TOKEN|PASS(?:WORD|WD|PHRASE|CODE)?|PWD?|CREDENTIAL|SALT|DSN|AUTH|PRIVATE)"

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ringback_runtime.text.credentials import find_credentials, is_generated
+from ringback_runtime.text.credentials import find_credentials
+from ringback_runtime.text.value_shapes import is_generated
 
 _SECRET_OPTION = re.compile(r"-[\w-]*(token|key|secret|pass|auth|header|dsn|env-file)", re.I)
 _PLAIN_NAME = re.compile(r"\w*(_ENV|DEBUG|LOG_LEVEL|PORT)|PYTHON\w+|NODE_OPTIONS|(FAST)?MCP_MODE")

@@ -12,6 +12,21 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from ringback_runtime.text.cued_pattern import CuedPattern
+from ringback_runtime.text.value_shapes import (
+    BLANKED,
+    NOUN,
+    STAND_IN,
+    has_own_digits,
+    is_base64,
+    is_generated,
+    is_identifier,
+    is_name,
+    is_path,
+    is_random,
+    is_stand_in,
+    is_template,
+    is_words,
+)
 
 Extent = tuple[int, int]
 
@@ -95,7 +110,6 @@ _NAMES = ("pass", "pw", "secret", "token", "key")
 _ANY_NAMED = CuedPattern(_NAMED, *_NAMES, "bearer", "authorization", "basic", overhang=5)
 _ANY_WITH_SYMBOLS = CuedPattern(_WITH_SYMBOLS, "pass", "pw", "secret")
 _ANY_KEY_WITH_SYMBOLS = CuedPattern(_KEY_WITH_SYMBOLS, *_NAMES)
-_JUMBLED = re.compile(r"\d[A-Za-z]|[a-z][A-Z]{2}|[A-Z]{2}[a-z]|[A-Z][a-z][A-Z]")
 # Such a name is as often that of a storage key, a rendering pass or a Kubernetes object.
 _WEAK_NAME = re.compile(
     r"(?i)(?:_key|pass|(?:existing|pull|tls|cert|external|sealed|k8s|kube)\w{0,20}secret)\Z"
@@ -126,24 +140,6 @@ _BETWEEN_LINES = r"(?:(?!-----(?:BEGIN|END))[\s\S]){0,200}?"
 _KEY_LINE = re.compile(rf"{_BETWEEN_LINES}(?<![A-Za-z0-9+/])([A-Za-z0-9+/]{{32,}}+=*)")
 _REST_OF_KEY = re.compile(_BETWEEN_LINES + _KEY_ENDING)
 
-_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_WORD = re.compile(r"(?i)(?=.*[aeiouy])(?!.*[^aeiouy]{6})[a-z]{3,20}")
-_SHORT_WORDS = frozenset(
-    "a an as at by db do id if in is it my no of on or to up js ui os ok v "  # noqa: SIM905
-    "cfg cmd csrf css ctx dns ftp gcp html http https jwt kms msg npm pkg pwd sdk smtp sql src "
-    "ssh ssl std str sts tls tmp txt xml".split()
-)
-_TERMS = re.compile(
-    r"(?i)(?:base|b)(?:16|32|58|64|85)|sha-?(?:1|224|256|384|512)|md5|utf-?(?:8|16|32)|x509|oauth[12]"
-    r"|u?int(?:8|16|32|64)|(?:aes|[hre]s|p)(?:128|256|384|512)|(?:ed|x)25519|pkcs\d\d?|argon2"
-    r"|pbkdf2|auth0|i18n|k8s|win32|ipv[46]|2fa|(?<![a-z0-9])(?:s3|ec2|e2e|v\d)(?![a-z0-9])"
-    r"|(?-i:(?<=[a-z]{3})(?:V\d|S3)(?![a-z0-9]))"
-)
-_BLANKED = re.compile(r"(?i:x{5}|example)|0{12}|\*{3}|\.{3}|\u2026")
-_STAND_IN = re.compile(
-    r"(?i)your|change.?(?:me|this|it)|replace|dummy|fake|mock|sample|placeholder|redacted|insert"
-    r"|(?<![a-z])(?:test|foo|bar|baz|here|invalid|wrong|some)|^(?:repo|branch|version)$"
-)
 _URL_PLACEHOLDER = re.compile(
     r"""
       (?:(?:your|my|the|some|an?|db|user|proxy|url|api|access|auth|test|example|fake|dummy)[ _-]?)*
@@ -156,16 +152,7 @@ _URL_PLACEHOLDER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_TEMPLATE = re.compile(
-    r"""
-      [$\#]\{\w{2} | \{\{ | \{[\w.\[\]()]{0,60}\} | \$\([A-Za-z_]{3}[\w-]{0,60}(?:\)|$)
-    | <[\w-]{2,60}> | ^<% | %\(\w{1,60}\)s | ^(?:%[sdv]\W?)+$ | ^\$[A-Z_][A-Z\d_]*$ | ^%\w+%$
-    | ^[(?:]{0,4}[\[\]\\] | ^\(?\.[*+] | \[\^   # A regular expression, or a usage line.
-    """,
-    re.VERBOSE,
-)
 _CLASS_NAME = r"[\w.]{1,40}(?:[a-z]{2}Key|Token|Secret|Password)"
-_NOUN = re.compile(r"(?i)p[a@]\W?ss|pwd|secret|token|key|credential")
 
 
 def find_credentials(text: str) -> list[Extent]:
@@ -175,38 +162,17 @@ def find_credentials(text: str) -> list[Extent]:
     return sorted(set(found))
 
 
-def is_generated(value: str) -> bool:
-    """Returns whether a value looks made by a machine: it is not words, and not blanked out."""
-    return not (_is_words(value) or _BLANKED.search(value))
-
-
-def is_template(value: str) -> bool:
-    """Returns whether a value has a slot, such as `${NAME}` or `<name>`, for the real one."""
-    return bool(_TEMPLATE.search(value))
-
-
-def _is_stand_in(value: str) -> bool:
-    """Returns whether a value is a template, a variable or a placeholder."""
-    if is_template(value) or _BLANKED.search(value):
-        return True
-    if not _is_words(value):
-        return False
-    is_its_own_name = _NOUN.search(value) and ("_" in value or not _has_own_digits(value))
-    is_variable = value.startswith(("$", "%", ":", "__", "{", "<"))
-    return bool(is_variable or is_its_own_name or _STAND_IN.search(value))
-
-
 def _private_keys(text: str) -> Iterator[Extent]:
     """Yields each private key that has a body, even one that is quoted in code or cut short."""
     for heading in _KEY_HEADING.finditer(text):
         end = heading.end()
         if plain := _PLAIN_KEY.match(text, end):
             body = re.sub(r"\\[rn]", " ", plain["body"]).strip()
-            is_label = _is_words(body) and (re.search("[ _]", body) or _STAND_IN.search(body))
+            is_label = is_words(body) and (re.search("[ _]", body) or STAND_IN.search(body))
             if body.strip("xX \n") and not is_label:
                 yield heading.start(), plain.end()
             continue
-        while (line := _KEY_LINE.match(text, end)) and (end > heading.end() or _is_base64(line[1])):
+        while (line := _KEY_LINE.match(text, end)) and (end > heading.end() or is_base64(line[1])):
             end = line.end()
         if end > heading.end():
             rest = _REST_OF_KEY.match(text, end)
@@ -217,7 +183,7 @@ def _tokens(text: str) -> Iterator[Extent]:
     """Yields each token that is known by its prefix, and the secret part of each webhook's URL."""
     for found in _ANY_PREFIXED.finditer(text):
         body = found["body"] or found["telegram"]
-        if is_generated(body) or (body.isalnum() and not _is_stand_in(body)):
+        if is_generated(body) or (body.isalnum() and not is_stand_in(body)):
             yield found.span()
     yield from (found.span(1) for found in _WEBHOOK.finditer(text) if is_generated(found[1]))
 
@@ -227,16 +193,18 @@ def _url_passwords(text: str) -> Iterator[Extent]:
     for found in _IN_URL.finditer(text):
         password = unquote(found["password"])
         is_port = re.match(r"\d{1,5}[?#,;)]", password)
-        is_path = text.startswith("@/", found.end("password")) and re.fullmatch("[a-z]+", password)
+        is_in_a_path = text.startswith("@/", found.end("password")) and re.fullmatch(
+            "[a-z]+", password
+        )
         is_trivial = len(password) < 4 or (
-            password == found["user"] and not _has_own_digits(password)
+            password == found["user"] and not has_own_digits(password)
         )
         is_slot = any(
             is_template(each) and (not each[0].isalnum() or "${" in each)
             for each in (password, found["password"])
         )
         if not (
-            is_port or is_path or is_trivial or is_slot or _URL_PLACEHOLDER.fullmatch(password)
+            is_port or is_in_a_path or is_trivial or is_slot or _URL_PLACEHOLDER.fullmatch(password)
         ):
             yield found.span("password")
 
@@ -249,15 +217,15 @@ def _slashed_passwords(text: str) -> Iterator[Extent]:
         is_port = re.match(r"(?i)\d{1,5}(?:$|[?#,;)])|\W*\w*port\W*$", head)
         has_host = re.search(r"@(?:[\w.-]+(?::\d+)?|\W*\{.*|\$\w+)$", head)
         is_slot = re.match(r"\$\w+$|[$#]?[{(]|%[(sd]|<", head) or "${" in password
-        is_random = _is_random(password) and not _is_path(password)
+        is_jumbled = is_random(password) and not is_path(password)
         if is_port or is_slot or has_host:
-            is_real = is_service and is_random and "." not in user and "${" not in password
+            is_real = is_service and is_jumbled and "." not in user and "${" not in password
             is_real &= not (has_host or user == "localhost" or re.search(r"\?\w+=", password))
         else:
             is_chosen = is_service or re.fullmatch(r"[^/]+/[^/]*\d{3}[^/]*", password)
             is_drive = len(user) == 1 and not head
-            is_real = not is_drive and (is_random or bool(is_chosen and "." not in user))
-        if is_real and not _BLANKED.search(password):
+            is_real = not is_drive and (is_jumbled or bool(is_chosen and "." not in user))
+        if is_real and not BLANKED.search(password):
             yield found.span("password")
 
 
@@ -269,28 +237,11 @@ def _keys_with_symbols(text: str) -> Iterator[Extent]:
         if set(symbols).isdisjoint(value) or re.match(r"\w+://|arn:|\$\(|\$\w+$|.*\$\{", value):
             continue
         called = re.match(r"[&*!]?([\w.:]{3,})[(\[<{](.?)", value)
-        if called and (not called[2] or _is_words(called[1]) or _is_name(called[1])):
+        if called and (not called[2] or is_words(called[1]) or is_name(called[1])):
             continue
-        is_key = len(value) >= 12 and _is_random(value) and not _is_identifier(value)
-        if is_key and _names_a_secret(found) and not _BLANKED.search(value):
+        is_key = len(value) >= 12 and is_random(value) and not is_identifier(value)
+        if is_key and _names_a_secret(found) and not BLANKED.search(value):
             yield found.span("value")
-
-
-def _is_random(value: str) -> bool:
-    """Returns whether a third of a value's letters and digits are in runs that no name would have.
-
-    Code has symbols too, but between them are words, numbers and short names.
-    """
-    runs = re.findall(r"[^\W_]+", re.sub(r"\b0x[\da-fA-F]+\b|%[\dA-F]{2}", " ", value))
-    jumbled = [each for each in runs if len(each) > 2 and _JUMBLED.search(each)]
-    length = sum(len(each) for each in jumbled if not (_is_words(each) or _is_name(each)))
-    return length >= 5 and length * 3 >= sum(map(len, runs))
-
-
-def _is_name(run: str) -> bool:
-    """Returns whether capitalised words make up half of a run, as in `CFStringRef`."""
-    words = filter(_is_word, re.findall(r"[A-Z][a-z]{3,}", run))
-    return _is_camel_case(run) or sum(map(len, words)) * 2 >= len(run)
 
 
 def _passwords_with_symbols(text: str) -> Iterator[Extent]:
@@ -302,7 +253,7 @@ def _passwords_with_symbols(text: str) -> Iterator[Extent]:
             r"[&*!][a-z_]{3}\w*$|[(\[{&*!]*(?:[a-z_]{3}|[A-Z][a-z]{2})[\w.]*[(\[<:]|.*(?:\?\.|->|::)",
             value,
         )
-        if has_symbol and not is_code and _has_own_digits(value) and not _is_stand_in(value):
+        if has_symbol and not is_code and has_own_digits(value) and not is_stand_in(value):
             is_mixed = value not in (value.lower(), value.upper())
             if not re.search(r"[|<>,:()\[\]{}]", value) or (is_mixed and is_generated(value)):
                 yield found.span("value")
@@ -334,14 +285,14 @@ def _names_a_secret(found: re.Match[str]) -> bool:
 def _is_real(found: re.Match[str], value: str) -> bool:
     """Returns whether a named value is a generated secret, or a password that a person chose."""
     is_password = _names_a_password(found)
-    if len(value) < (10 if is_password else 12) or not _has_own_digits(value):
+    if len(value) < (10 if is_password else 12) or not has_own_digits(value):
         return False
     if re.match(r"\w+://|arn:|[\d.+-]+$|0x[\da-fA-F]{1,16}$", value):
         return value.isdecimal() and (is_password or _is_env(found))
     is_literal = bool(found["quote"] or found["scheme"]) or _is_env(found)
-    if _is_stand_in(value) or (not is_literal and _is_expression(found, value)):
+    if is_stand_in(value) or (not is_literal and _is_expression(found, value)):
         return False
-    if _is_path(value) or (_is_weakly_named(found, value) and _is_identifier(value)):
+    if is_path(value) or (_is_weakly_named(found, value) and is_identifier(value)):
         return False
     if found["joint"] in (",", "("):
         is_key = found["quote"] and re.fullmatch(r"[^\W_][\w+/=.-]{19,}", value)
@@ -362,38 +313,6 @@ def _is_weakly_named(found: re.Match[str], value: str) -> bool:
     return bool(is_resource or (_WEAK_NAME.search(name) and not _STRONG_NAME.search(name)))
 
 
-def _is_path(value: str) -> bool:
-    """Returns whether a value is a path or a file's name, even one with a hash or date in it."""
-    if not re.fullmatch(r"[\w./~=@-]+", value):
-        return False
-    if re.match(r"[.~]{0,2}/\.?[a-z]{3,}/", value) or re.search(
-        r"\w\.[a-z]{2}[a-z\d]{0,5}$", value
-    ):
-        return "/" in value or bool(re.search(r"\.[a-z]{2}[a-z\d]{0,2}$", value))
-    pieces = re.findall(r"[^\W_]+", value)
-    is_plain = all(each in (each.lower(), each.upper()) or _is_words(each) for each in pieces)
-    return "/" in value and is_plain and any(map(_is_word, pieces))
-
-
-def _is_identifier(value: str) -> bool:
-    """Returns whether a value is words and short codes, joined by marks or in camel case."""
-    if not re.fullmatch(r"[\w.:/#-]+", value):
-        return False
-    pieces = re.findall(r"[^\W_]+", value)
-    if len(pieces) == 1:
-        return _is_camel_case(value)
-    codes = [each for each in pieces if not (_is_words(each) or _is_camel_case(each))]
-    is_short = all(re.fullmatch(r"\w{1,4}|[\da-f]{1,8}|[\dTZ]+[a-z]?", each) for each in codes)
-    return is_short and len(codes) < len(pieces)
-
-
-def _is_camel_case(value: str) -> bool:
-    """Returns whether half of a value or more is whole words, as in `vkRenderPass2KHR`."""
-    parts = _PARTS.findall(value)
-    words = [each for each in parts if len(each) > 3 and _is_word(each) and not each.isupper()]
-    return len(words) > 1 and sum(map(len, words)) * 2 >= len(value) >= len(parts) * 3
-
-
 def _is_expression(found: re.Match[str], value: str) -> bool:
     """Returns whether an unquoted value is a call, a look-up, a class's name or minified code."""
     is_minified = "." in value and not re.search(r"[\w-]{8}", value)
@@ -411,41 +330,10 @@ def _is_chosen(found: re.Match[str], value: str, *, is_literal: bool) -> bool:
         if _names_a_password(found):
             return is_literal or is_certain
         return "secret" in name and is_certain
-    is_in_code = found.string.startswith(tuple(",;)<"), found.end()) or _NOUN.search(value)
+    is_in_code = found.string.startswith(tuple(",;)<"), found.end()) or NOUN.search(value)
     return is_literal or has_long_number or not is_in_code
 
 
 def _is_env(found: re.Match[str]) -> bool:
     """Returns whether a match is written as `NAME=value`, where a value needs no quotes."""
     return (found["name"] or "").isupper() and found.end("name") + 1 == found.start("bare")
-
-
-def _is_base64(line: str) -> bool:
-    """Returns whether a long run of letters and digits is encoded data, not a name or a hash."""
-    return line not in (line.lower(), line.upper()) and not _is_words(line)
-
-
-def _has_own_digits(value: str) -> bool:
-    """Returns whether a value has a digit that is not part of a term such as `base64`."""
-    return bool(re.search(r"\d", _TERMS.sub("", value) if _is_words(value) else value))
-
-
-def _is_words(value: str) -> bool:
-    """Returns whether a value is mostly words, in any case and however joined."""
-    value = _TERMS.sub("_term_", value)
-    parts = _PARTS.findall(value)
-    words = list(filter(_is_word, parts))
-    if not words or sum(map(len, words)) < 3 * len(words):
-        return False
-    numbers = [each for each in parts if each.isdecimal()]
-    others = len(parts) - len(numbers) - len(words)
-    if others * 3 <= len(words) and len(numbers) <= 2 and all(len(each) <= 8 for each in numbers):
-        return True
-    # Or it is a name with a few short abbreviations in it, such as AZURE_AD_B2C_SECRET.
-    pieces = re.findall(r"[^\W_]+", value)
-    odd = [each for each in pieces if not all(map(_is_word, _PARTS.findall(each)))]
-    return len(odd) * 2 <= len(pieces) and all(len(each) <= 4 for each in odd)
-
-
-def _is_word(part: str) -> bool:
-    return bool(_WORD.fullmatch(part)) or part.lower() in _SHORT_WORDS
