@@ -251,6 +251,22 @@ def test_a_quotation_in_an_answer_reaches_the_agent(world, chat):
     assert world.task().followups[0].origin.enclosures[0].text == "quince"
 
 
+@pytest.mark.parametrize(
+    ("names", "sent"),
+    [(["tree.jpg"], "a picture"), (["a.png", "b.png", "soil.csv"], "2 pictures and a file")],
+)
+def test_an_answer_with_no_words_is_said_back_as_what_was_sent(world, chat, names, sent):
+    code, message = asked(world, chat, FRUIT)
+    for name in names:
+        chat.say("", files={name: b"tree"}, reply_to=message)
+    world.sleep(5)
+    chat.tap(chat.wait_for("Is it the answer?"), "That is my answer")
+    chat.wait_for(f"You answered with {sent}. Task 1 carries on.")
+    assert world.approval(code).reply == Reply(words=f"(Sent {sent} with no words.)")
+    assert len(world.task().files) == len(names)
+    assert not any("no words" in each.text for each in chat.messages)
+
+
 def test_a_desks_set_takes_a_tap_and_then_own_words(world, chat):
     codes = [world.desk_prompt(request=each) for each in SET]
     world.sleep(120)

@@ -62,7 +62,16 @@ def test_a_tie_is_said_and_loses_to_a_name_and_can_be_undone(world, chat):
     ("text", "given"),
     [
         ("task 1 use tabs", "use tabs"),
-        ("Task 1 is wrong", "Task 1 is wrong"),
+        ("task 1, the tests fail", "the tests fail"),
+        ("task 1 - sort by name", "sort by name"),
+        *(
+            (sentence, sentence)
+            for sentence in (
+                *("Task 1 is wrong", "task 1 already pushed that", "task 1 broke the build"),
+                *("task 1 will need tests", "task 1 never ran", "task 1 fix looks wrong"),
+                *("task 1 use of tabs is wrong", "Task 1, which you did today, lost a file"),
+            )
+        ),
         ("use tabs in task 1", "use tabs in task 1"),
         ("task 1: use tabs in vineyard", "use tabs in vineyard"),
     ],

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict
 
+from ringback_runtime.access.wordless import sent_instead
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.text.literal import legible
@@ -131,9 +132,11 @@ def said_back(question: Request, reply: Reply, *, quotes: bool = False) -> str:
     words = (
         f"your own words: {_quoted(reply.words, _LONGEST_QUOTED)}" if quotes else "your own words"
     )
+    sent = sent_instead(reply.words)
     if not reply.chosen:
-        return f"You answered in {words}." if reply.words else "You chose none of them."
-    added = f", and added {words}" if reply.words else ""
+        how = f"with {sent}" if sent else f"in {words}"
+        return f"You answered {how}." if reply.words else "You chose none of them."
+    added = f", and added {sent or words}" if reply.words else ""
     return f"You chose {names_of(question, reply.chosen)}{added}."
 
 

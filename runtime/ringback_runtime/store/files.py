@@ -75,10 +75,14 @@ def picture_type(content: bytes) -> str | None:
     return next((f"image/{kind}" for kind in kinds), None)
 
 
+def has_picture_ending(name: str) -> bool:
+    return bool(re.search(r"(?i)\.(png|jpe?g|gif|webp)\Z", name))
+
+
 def with_picture_ending(name: str, content: bytes) -> str:
     """Returns a file's name, ending as a picture's must if it is one. Chats go by the ending."""
     kind = picture_type(content)
-    if kind is None or re.search(r"(?i)\.(png|jpe?g|gif|webp)\Z", name):
+    if kind is None or has_picture_ending(name):
         return name
     return f"{name}.{kind.removeprefix('image/')}"
 

@@ -22,7 +22,7 @@ from ringback_runtime.chat.batches.targets import (
     target_of,
 )
 from ringback_runtime.chat.dialogue import Burst, Dialogue
-from ringback_runtime.chat.words import is_marked
+from ringback_runtime.chat.words import is_marked, without_address
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
 from ringback_runtime.text.spans import utf16_length
@@ -32,11 +32,6 @@ _LEEWAY_SECONDS = 10
 # The shortest that a part of a split paste can be, but for its last. Telegram's desktop app cuts at
 # the best break in the second half of its 4,096 characters. Signal and the page never split.
 _SHORTEST_PART = {"telegram": 2048, "slack": 3500, "discord": 1900}
-# "Task 4 is wrong" and "task 4 needs tests" are sentences, and stay whole.
-_BY_NUMBER = re.compile(
-    r"(?i)^task ?#?\d{1,9}(?:[,:.]\s*|\s+[-\u2013\u2014]\s+"
-    r"|\s+(?!(?:\w*(?:s|ed|n't)|should|can|did|in)\b))"
-)
 # After "in orchard,", these add to the message that was asked about, and start no other.
 _AN_ADDITION = re.compile(r"(?i)\W*(?:also|and|but|just|only|please\W*$|the|using|with|without)\b")
 
@@ -172,7 +167,7 @@ def _batch_for(
     if reads != "nothing":
         route = route_of(dialogue, incoming, here, to_tasks=reads == "all")
     if route.target and route.target.task and route.is_leading:
-        incoming = replace(incoming, text=_BY_NUMBER.sub("", incoming.text) or incoming.text)
+        incoming = replace(incoming, text=without_address(incoming.text))
     if is_only_a_reply := bool(task) and not (route.target or route.choices):
         route = Route(here)
     if latest and _completes(dialogue, latest, route, is_only_a_reply=is_only_a_reply):

@@ -4,6 +4,7 @@ import logging
 from functools import partial
 
 from ringback_runtime.access.senders import caller_for
+from ringback_runtime.access.wordless import stand_in_for
 from ringback_runtime.actions.scope import projects_for
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.batches.targets import ask_if_in_doubt
@@ -20,7 +21,6 @@ from ringback_runtime.text.wording import as_sentence
 
 log = logging.getLogger(__name__)
 
-_NO_WORDS = "(Sent with no words.)"
 _AFTERTHOUGHT_SECONDS = 10
 
 
@@ -61,7 +61,7 @@ def _hand_over(tx: Transaction, key: str) -> None:
     dialogue.focus.pending = [each for each in dialogue.focus.pending if each != key]
     dialogue.save()
     if session := batch.desk_session:
-        dialogue.take_over(session, batch.text or _NO_WORDS)
+        dialogue.take_over(session, batch.text or stand_in_for(origin))
     elif task := _follow_up(dialogue, batch) if batch.task else _start(dialogue, batch):
         for further in batch.requests[1:]:
             dialogue.perform("send_followup", task_id=task, message=further)
@@ -73,7 +73,7 @@ def _follow_up(dialogue: Dialogue, batch: Batch) -> int | None:
     before = dialogue.tx.get(Task, str(batch.task))
     is_shown_here = before and before.is_unfinished and before.chat == dialogue.place
     is_afterthought = before and _is_afterthought(dialogue, before)
-    first = batch.requests[0] or _NO_WORDS
+    first = batch.requests[0] or stand_in_for(batch.origin)
     if batch.plans:
         dialogue.perform("set_plan_mode", task_id=batch.task, on=True)
     result = dialogue.perform("send_followup", task_id=batch.task, message=first)
@@ -100,7 +100,7 @@ def _start(dialogue: Dialogue, batch: Batch) -> int:
     defaults, focus = dialogue.defaults, dialogue.focus
     result = dialogue.perform(
         "dispatch_task",
-        description=batch.requests[0] or _NO_WORDS,
+        description=batch.requests[0] or stand_in_for(batch.origin),
         project=batch.project,
         agent=defaults.agent,
         model=focus.next_model or defaults.model,

@@ -15,7 +15,7 @@ from ringback_runtime.chat.commands.command import A_NUMBER, Command, Use, on_ta
 from ringback_runtime.chat.commands.controls import send_on
 from ringback_runtime.chat.readings import queue as readings
 from ringback_runtime.chat.voice_notes import backlog
-from ringback_runtime.chat.words import as_number, take_word
+from ringback_runtime.chat.words import GOES_ON, as_number, take_word
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import NATIVE_AGENTS, PLAIN_NAME
@@ -190,11 +190,12 @@ def _agent(use: Use) -> None:
 
 
 _AN_AGENT = rf"[^\s?]*|({'|'.join(NATIVE_AGENTS)}) \S+"
+_AN_ADDRESS = rf"#?\d+(\.|:.*|,(?!{GOES_ON}).*)?"
 
 COMMANDS = {
     "new": Command(_new, "new", "starts a new task with your next message"),
     "tasks": Command(_tasks, "tasks", "lists the tasks"),
-    "task": Command(_task, "task N", "turns to a task, even one from a call", r"#?\d+(\.|[:,].*)?"),
+    "task": Command(_task, "task N", "turns to a task, even one from a call", _AN_ADDRESS),
     "status": Command(_status, "status [N]", "shows a task's state or result", A_NUMBER),
     "stop": Command(_stop, "stop [N]", "stops a task", A_NUMBER),
     "agent": Command(_agent, "agent [NAME]", "chooses the agent, and its model", _AN_AGENT),
