@@ -93,6 +93,17 @@ def test_ways_of_asking_in_chat(world, chat):
         ("ok, tmrw at 7, run it", "once, on Saturday 16 January at 7 am", "run it"),
         ("please schedule every hour, run it", "every hour", "run it"),
         ("/schedule water it every day at 9am except Sunday", BUT_SUNDAY, "water it"),
+        ("every day at ten past nine, run it", "every day at 9:10 am", "run it"),
+        ("every day at nine oh five run it", "every day at 9:05 am", "run it"),
+        ("every evening at quarter to five, run it", "every day at 4:45 pm", "run it"),
+        *(
+            (f"{when}, run it", "once, on Tuesday 23 March at 9 am", "run it")
+            for when in (
+                *("on the twenty-third of March at 9", "March twenty third at nine"),
+                "at 9 am on March the twenty-third",
+            )
+        ),
+        ("on the twentieth at 9, run it", "once, on Wednesday 20 January at 9 am", "run it"),
         ("in 20 minutes, check the deploy", "once, after 20 minutes", "check the deploy"),
         *(
             (f"/schedule every hour, {work}", "every hour", work)
@@ -100,6 +111,7 @@ def test_ways_of_asking_in_chat(world, chat):
                 *("weekly review", "only run the unit tests", "Sunday's logs need a look"),
                 *("unless the build is green, fix it", "run every test except the slow ones"),
                 *('count the sales "except Sunday"', "for each project run the checks"),
+                "run each test except the second",
             )
         ),
     ],
@@ -147,6 +159,8 @@ def test_what_only_sounds_like_one_goes_to_the_agent(world, chat):
         "check why the job failed at 3am",
         "sync the cache every 5 minutes",
         "every second row, add a border",
+        "on the second, add a border",
+        "every day at 8 the second build times out",
         "schedule a meeting parser",
         "schedule every test in parallel",
         "schedules are parsed wrongly",
@@ -285,6 +299,13 @@ def test_work_that_may_be_for_later_is_offered_and_never_run_now(world, chat, ty
     assert (orders(world), world.task()) == ([], None)
     chat.tap(asked, "Make the schedule")
     assert [each.description for each in orders(world)] == [work]
+
+
+def test_work_before_a_date_in_words_is_not_run_now(world, chat):
+    chat.say("run the checks on the third of March at ten past nine")
+    chat.wait_for("3 March at 9:10 am")
+    world.sleep(10)
+    assert world.task() is None
 
 
 def test_a_reminder_is_for_its_time_and_any_other_is_for_the_agent(world, chat):

@@ -76,6 +76,37 @@ def runs(words, since, count, zone="Europe/London"):
         ("at 9 15 March", "once, on Monday 15 March at 9 am"),
         ("Jan 5 10am", "once, on Wednesday 5 January 2028 at 10 am"),
         ("2027-02-01 14:00", "once, on Monday 1 February at 2 pm"),
+        *(
+            (f"every day at {typed}", f"every day at {understood}")
+            for typed, understood in {
+                "ten past nine": "9:10 am",
+                "25 past 9": "9:25 am",
+                "twenty-five to ten": "9:35 am",
+                "ten to five in the afternoon": "4:50 pm",
+                "quarter to five pm": "4:45 pm",
+                "a quarter after eight": "8:15 am",
+                "half-past six in the evening": "6:30 pm",
+                "seventeen minutes to eleven": "10:43 am",
+                "nine oh five": "9:05 am",
+                "nine ten": "9:10 am",
+                "seven forty-two pm": "7:42 pm",
+                "five past noon": "12:05 pm",
+            }.items()
+        ),
+        ("every Friday at ten to midnight", "every Friday at 11:50 pm"),
+        ("every hour from ten to five", "every hour from 10 am to 5 pm"),
+        ("every hour from ten past nine to 5", "every hour from 9:10 am to 4:10 pm"),
+        ("on the third of March at ten past nine", "once, on Wednesday 3 March at 9:10 am"),
+        ("March the twenty second at 9", "once, on Monday 22 March at 9 am"),
+        ("at eight thirty-first of March", "once, on Wednesday 31 March at 8 am"),
+        ("on the thirtieth at noon", "once, on Saturday 30 January at 12 pm"),
+        ("on the twelfth of every month at 9", "every month on the 12th at 9 am"),
+        ("every first day of the month at 9", "every month on the 1st at 9 am"),
+        (
+            "daily at 9 except the twenty-fourth to the twenty-sixth of December",
+            "every day at 9 am, except 24 December to 26 December",
+        ),
+        ("in twenty-two minutes", "once, after 22 minutes"),
         ("in an hour and a half", "once, after 1 hour and 30 minutes"),
     ],
 )
@@ -91,6 +122,10 @@ def test_what_is_said_back_means_what_was_typed(typed, understood):
         ("every 0 hours", "at most once an hour"),
         ("every 5 hours", "hours apart"),
         ("every day at five", "5 am or 5 pm"),
+        ("every day at quarter to five", "4:45 am or 4:45 pm"),
+        ("every day at half past six", "6:30 am or 6:30 pm"),
+        ("every Friday at ten past midnight", "start that day or end it"),
+        ("the thirty-second of March at 9", "no such date"),
         ("every day at 25", "not on the clock"),
         ("every day at 13 pm", "not on the clock"),
         ("every morning", "at what time"),
@@ -130,6 +165,10 @@ def test_what_is_said_back_means_what_was_typed(typed, understood):
                 "every day at 9 for two weeks": "for two weeks",
                 "every day until 5pm": "until",
                 "every day in August at 9": "august",
+                "every fourth month at 9": "every fourth month",
+                "every 4th month at 9": "every 4th month",
+                "every day at 10 to 5": "to 5",
+                "at eight thirty first of March": "at eight thirty first",
                 "3/4 at 9": "3/4",
                 "in 2 hours at 9": "9",
             }.items()
@@ -143,7 +182,7 @@ def test_what_is_not_wholly_understood_is_refused(typed, why):
 
 WORDS = (
     "every day weekday mon fri to - at 0 8 12 24 31st 1st :30 pm night month hours noon \u0663"
-    " except until from tomorrow in may next"
+    " except until from tomorrow in may next ten past quarter third twenty-first midnight"
 )
 
 

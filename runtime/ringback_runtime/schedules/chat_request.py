@@ -24,6 +24,7 @@ _A_CUE = rf"\d|\b(?:every|each|at|on|this|next|{TOMORROW}|tonight|noon|midnight|
 _A_LAST_CUE = (
     r"[\d ][ap]\.?m\b|\bat \d"
     rf"|\b(?:every|each|{TOMORROW}|tonight|noon|midnight|hours?|min(?:ute)?s?)\b"
+    rf"|\b(?:past|quarter|{A_MONTH})\b"
 )
 
 _A_HOLIDAY = r"(?:(?:bank|public|national) )?holidays?|christmas|xmas|easter|thanksgiving"
@@ -32,7 +33,9 @@ _A_PERIOD = (
     r"|min(?:ute)?)s?|(?:bi-?)?(?:dai|night|hour|week|fortnight|month)ly"
 )
 _A_NAMED_DAY = (
-    rf"(?:{A_DAY}|{SOME_DAYS}|{_A_HOLIDAY}|{A_MONTH}|today|tonight|{TOMORROW}|the {AN_ORDINAL}"
+    rf"(?:{A_DAY}|{SOME_DAYS}|{_A_HOLIDAY}|{A_MONTH}|today|tonight|{TOMORROW}"
+    # "The second" may be the second of anything.
+    rf"|the (?:\d\d?(?:st|nd|rd|th)|first|{AN_ORDINAL}(?= at | (?:of )?(?:{A_MONTH})\b))"
     r"|\d{4}-\d\d-\d\d|(?:next|this) (?:week|month))"
 )
 _A_ZONE = (
@@ -40,14 +43,15 @@ _A_ZONE = (
     r"|(?:africa|america|asia|australia|europe)/\w+|(?:(?:new|los|san|hong|sao) )?\w+ time"
 )
 _A_LAST_WORD = (
-    rf"{_A_ZONE}|{_A_PERIOD}|{_A_NAMED_DAY}|{A_SMALL_NUMBER}|{SOME_TENS}|ninety|noon|midday|midnight|sharp"
+    rf"(?:on the|(?:{A_MONTH})(?: the)?) {AN_ORDINAL}|{_A_ZONE}|{_A_PERIOD}|{_A_NAMED_DAY}"
+    rf"|{A_SMALL_NUMBER}|(?!{AN_ORDINAL})(?:{SOME_TENS})|ninety|noon|midday|midnight|sharp"
     r"|\d{1,4}(?:[:./h-]\d\d?){0,2}(?:[ap]\.?m|st|nd|rd|th|h|mins?)?|[ap]\.?m|o['\u2019]?clock"
     r"|sec(?:ond)?s|from now|a half|(?<=\d )past(?=,)|only(?=[,;)])"
 )
 _A_JOINING_WORD = (
     "every|each|on|and|or|in|the|of|at|to|through|thru|half|past|quarter|an?|per|once|twice|this"
-    "|next|coming|after|from|between|during|for|other|first|second|third|last|few|couple|several|times"
-    f"|{EXCEPT}|{STARTING}|{UNTIL}"
+    "|next|coming|after|from|between|during|for|other|last|few|couple|several|times|before|oh|zero"
+    f"|{AN_ORDINAL}|{EXCEPT}|{STARTING}|{UNTIL}"
 )
 _WORDS_OF_TIME = (
     rf"(?:(?>(?:{_A_LAST_WORD}|{_A_JOINING_WORD})\b)[ \xa0&@\u2013-]{{0,3}}){{0,24}}"
@@ -62,7 +66,8 @@ _A_DELAY = (
 )
 # Figures alone, as in "3.12" or "at 42", are more likely a version or a line.
 _IS_TIMED = (
-    rf"^{_A_DELAY}|^(?=at (?![3-9]\d|2[4-9]))(?:{A_TIME})\b|[\d ][ap]\.?m\b|\b(?:noon|midnight)\b"
+    rf"^{_A_DELAY}|^(?=at (?!(?:[3-9]\d|2[4-9])(?! past | min)))(?:{A_TIME})\b"
+    r"|[\d ][ap]\.?m\b|\b(?:noon|midnight)\b"
     rf"|\b(?:{_A_PERIOD}|{_A_NAMED_DAY}|on \d\d?/\d\d?)\b.*(?<!\w)(?:{A_TIME})(?!\w)"
 )
 _IS_LATER = (
@@ -102,7 +107,8 @@ _A_HABIT = r"(?:\S+ )?\S+[^s\W]s\b"
 _A_CHORE = (
     r"(?:run|re-?run|check|test|build|lint|deploy|release|publish|merge|push|pull|sync|back up|try"
     r"|retry|review|summari[sz]e|update|upgrade|remind|schedule|do (?:it|this|that))\b"
-    r"(?!.*\b(?:why|that|which|what|when|where|whether|if|so|from|since|of|runs|\w+ed)\b .)"
+    r"(?!.*\b(?:why|that|which|what|when|where|whether|if|so|from|since|runs|\w+ed"
+    rf"|of(?! (?:{A_MONTH})\b))\b .)"
 )
 _OPENS_A_TIME = rf",? (?=(?:every|each|at|on|in|this|next|{TOMORROW}|tonight|daily|nightly)\b)"
 _A_REMINDER = rf"(?i)remind me{_OPENS_A_TIME}(?P<when>.{{1,60}}?),? (?=to |that |about )"

@@ -6,7 +6,13 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.schedules.phrase import A_COUNT, Phrase, not_understood, number_in
+from ringback_runtime.schedules.phrase import (
+    A_COUNT,
+    AN_ORDINAL_WORD,
+    Phrase,
+    not_understood,
+    number_in,
+)
 from ringback_runtime.schedules.recurrence import Span
 
 WEEK = frozenset(range(7))
@@ -24,7 +30,7 @@ A_DAY = r"(?:mon|tues?|wed(?:nes|s)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?"
 A_MONTH = "|".join(["sept", *(f"{each[:3]}(?:{each[3:]})?".lower() for each in _MONTHS)])
 SOME_DAYS = r"(?:week|work(?:ing)?|business) ?days?|week ?nights?|week ?ends?"
 TO = r" ?(?:to|through|thru|-) ?"
-AN_ORDINAL = r"(?:\d\d?(?:st|nd|rd|th)|first)"
+AN_ORDINAL = rf"(?:\d\d?(?:st|nd|rd|th)|{AN_ORDINAL_WORD})"
 
 _A_DATE_NUMBER = rf"(?:{AN_ORDINAL}|\d\d?)"
 _IN_A_YEAR = (
@@ -124,7 +130,7 @@ def ordinal(number: int) -> str:
 
 
 def day_of_month(said: str) -> int:
-    """Returns the number in "3", "3rd" or "first"."""
+    """Returns the number in "3", "3rd" or "twenty-third"."""
     return number_in(re.sub(r"(?<=\d)[a-z]+", "", said))
 
 
@@ -159,7 +165,7 @@ def _next_weekday(said: str, weekday: int, today: date, earliest: date) -> date:
 def _written(said: str) -> str:
     """Returns a match of `_ON_THE_CALENDAR` as one end of a `Span`, or raises if it is no date."""
     phrase, written = Phrase(said), said
-    if "-" not in said:
+    if not re.fullmatch(r"[\d-]+", said):
         year, month, day = map(phrase.take, (r"\d{4}", A_MONTH, _A_DATE_NUMBER))
         assert day
         written = f"{day_of_month(day[0]):02}"

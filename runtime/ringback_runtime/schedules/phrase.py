@@ -13,16 +13,23 @@ FORMS = (
     ' "every month on the 1st at noon", "tomorrow at 7" or "in 30 minutes"'
 )
 
-_SMALL = "one two three four five six seven eight nine ten eleven twelve"
-_NUMBERS = (
-    {word: number for number, word in enumerate(_SMALL.split(), start=1)}
-    | {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "ninety": 90}
-    | {"a": 1, "an": 1, "first": 1, "quarter": 15, "half": 30}
-)
-A_SMALL_NUMBER = _SMALL.replace(" ", "|")
-SOME_TENS = r"fifteen|(?:twenty|thirty|forty|fifty)(?:[ -]five)?"
+_UNITS = "one|two|three|four|five|six|seven|eight|nine"
+_TEENS = "thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+_TENS = "twenty|thirty|forty|fifty"
+FIRST_TO_NINTH = "first|second|third|fourth|fifth|sixth|seventh|eighth|ninth"
+_ORDINALS = f"{FIRST_TO_NINTH}|tenth|eleventh|twelfth|{_TEENS.replace('|', 'th|')}th|twentieth"
+
+A_SMALL_NUMBER = f"{_UNITS}|ten|eleven|twelve"
+SOME_TENS = rf"{_TEENS}|(?:{_TENS})(?:[ -](?:{_UNITS}))?"
+SOME_MINUTES = rf"(?:oh|zero)[ -](?:{_UNITS})|ten|eleven|twelve|{SOME_TENS}"
+AN_ORDINAL_WORD = rf"(?:twenty|thirty)[ -](?:{FIRST_TO_NINTH})|thirtieth|{_ORDINALS}"
 A_COUNT = rf"\d{{1,4}}|{SOME_TENS}|ninety|{A_SMALL_NUMBER}|an?"
 
+_NUMBERS = {
+    word: place * step
+    for words, step in ((f"{A_SMALL_NUMBER}|{_TEENS}", 1), (_ORDINALS, 1), (f"ten|{_TENS}", 10))
+    for place, word in enumerate(words.split("|"), start=1)
+} | {"oh": 0, "zero": 0, "a": 1, "an": 1, "quarter": 15, "half": 30, "thirtieth": 30, "ninety": 90}
 _TAKEN = "\n"
 _FILLERS = "every|each|on|and|in|the|of|at"
 

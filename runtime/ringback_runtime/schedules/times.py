@@ -6,7 +6,14 @@ from datetime import time
 
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.schedules.dates import A_MONTH
-from ringback_runtime.schedules.phrase import A_SMALL_NUMBER, SOME_TENS, Phrase, number_in
+from ringback_runtime.schedules.phrase import (
+    A_SMALL_NUMBER,
+    FIRST_TO_NINTH,
+    SOME_MINUTES,
+    SOME_TENS,
+    Phrase,
+    number_in,
+)
 
 DAY_MINUTES = 24 * 60
 _NOON = 12 * 60
@@ -23,17 +30,27 @@ A_PART = "|".join(_PARTS)
 _HALF = r" ?[ap]\.?m\.?"
 _OCLOCK = r" o['\u2019]?clock"
 _NAMED = r"(?:12 |twelve )?(?:noon|midday|midnight)"
-_OFFSET = r"(?:half past|(?:a )?quarter (?:past|to)) "
+_AMOUNT = rf"(?:[1-5]?\d|{SOME_TENS}|{A_SMALL_NUMBER})"
+_OFFSET = (
+    rf"(?:(?:half|{_AMOUNT})[ -]past"
+    rf"|(?:(?:a )?quarter|{_AMOUNT} min(?:ute)?s?)[ -](?:past|after|to|till|before)) "
+)
+# "Ten to five" is as often a range of hours, so it counts only in words and after "at".
+_ANY_OFFSET = rf"(?:{_OFFSET}|(?:five|ten|twenty(?:[ -]five)?) (?:to|after) )"
 _HOUR = rf"(?:\d\d?|{A_SMALL_NUMBER})"
-_MINUTES = rf"(?:[:.h ]?[0-5]\d(?! (?:of )?(?:{A_MONTH})\b)|[ -](?:{SOME_TENS}))"
-_ANY = rf"(?:{_NAMED}|(?:{_OFFSET})?{_HOUR}{_MINUTES}?(?:{_OCLOCK})?(?:{_HALF})?)(?![:./]\d)"
+_SPELT_MINUTES = rf"[ -](?:{SOME_MINUTES})(?!-(?:{FIRST_TO_NINTH}))"
+_MINUTES = rf"(?:[:.h ]?[0-5]\d(?! (?:of )?(?:{A_MONTH})\b)|{_SPELT_MINUTES})"
+_ON_THE_CLOCK = rf"(?:{_NAMED}|{_HOUR}{_MINUTES}?(?:{_OCLOCK})?(?:{_HALF})?)(?![:./]\d)"
+_ANY = rf"(?:{_OFFSET})?{_ON_THE_CLOCK}"
 # With no "at" before it, only its form tells a time from a date.
 _PLAIN = (
-    rf"(?<![:./])(?:{_NAMED}|{_OFFSET}{_HOUR}(?:{_HALF})?"
+    rf"(?<![:./])(?:(?:{_OFFSET})?{_NAMED}|{_OFFSET}{_HOUR}(?:{_HALF})?"
     rf"|(?:\d\d?:[0-5]\d|(?<!on )\d\d?\.[0-5]\d|{_HOUR}{_OCLOCK})(?:{_HALF})?"
-    rf"|{_HOUR}(?:[ -](?:{SOME_TENS}))?{_HALF})(?![:./]\d)"
+    rf"|{_HOUR}(?:{_SPELT_MINUTES})?{_HALF})(?![:./]\d)"
 )
-A_TIME = rf"(?:at |@ ?){_ANY}|{_PLAIN}"
+A_TIME_OR_DATE = rf"at {_HOUR} (?:twenty|thirty) (?:{FIRST_TO_NINTH})"
+"""Matches "at eight thirty first", which is 8:30 on the 1st, or 8 on the 31st."""
+A_TIME = rf"(?:at |@ ?){_ANY_OFFSET}?{_ON_THE_CLOCK}|{_PLAIN}"
 SOME_HOURS = (
     rf"(?:(?:from|between) )?(?<![-\d])({_ANY}) ?(?:to|until|till|and|-) ?({_ANY})"
     rf"(?!-| (?:of )?(?:{A_MONTH})\b)"
@@ -51,18 +68,16 @@ class Clock:
     def read(cls, said: str) -> "Clock":
         """Parses words that match `A_TIME`, or raises if they are not on the clock."""
         said = said.removeprefix("at ").lstrip("@ ")
-        if re.fullmatch(_NAMED, said):
-            return cls(said, (0 if said.endswith("midnight") else _NOON,))
-        parts = rf"({_OFFSET})?({_HOUR})({_MINUTES})?(?:{_OCLOCK})?({_HALF})?"
-        found = re.fullmatch(parts, said)
+        hour_said = rf"({_NAMED})|({_HOUR})({_MINUTES})?(?:{_OCLOCK})?({_HALF})?"
+        found = re.fullmatch(rf"({_ANY_OFFSET})?(?:{hour_said})", said)
         assert found
-        offset, figures, minutes, half = found.groups("")
-        hour, minute = number_in(figures), number_in(minutes.lstrip(":.h -") or "0")
+        offset, named, figures, minutes, half = found.groups("")
+        minute = _minutes_in(offset) if offset else number_in(minutes.lstrip(":.h -") or "0")
+        if named:
+            return cls(said, ((minute + _NOON * ("midnight" not in named)) % DAY_MINUTES,))
+        hour = number_in(figures)
         if hour > (12 if half else 23) or (offset and minutes):
             raise RingbackError(f'"{said}" is not on the clock')
-        if offset:
-            *_, amount, direction = offset.split()
-            minute = number_in(amount) * (-1 if direction == "to" else 1)
         if half:
             hours = [hour % 12 + (12 if "p" in half else 0)]
         elif hour > 12 or figures.startswith("0"):
@@ -91,6 +106,12 @@ class Clock:
         if len(self.readings) > 1:
             early, late = map(minute_in_words, sorted(self.readings))
             raise RingbackError(f"say whether that is {early} or {late}")
+
+
+def _minutes_in(offset: str) -> int:
+    """Returns the minutes that "ten past" adds to an hour, which for "ten to" are negative."""
+    *amount, direction = re.sub(r"^a | min\w*", "", offset).replace("-", " ").split()
+    return number_in(" ".join(amount)) * (1 if direction in ("past", "after") else -1)
 
 
 def part_in(phrase: Phrase) -> str | None:

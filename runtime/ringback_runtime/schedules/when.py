@@ -18,6 +18,7 @@ from ringback_runtime.schedules.recurrence import Recurrence, Span
 from ringback_runtime.schedules.times import (
     A_PART,
     A_TIME,
+    A_TIME_OR_DATE,
     DAY_MINUTES,
     SOME_HOURS,
     Clock,
@@ -47,8 +48,9 @@ _RECURS = (
 )
 _AN_INTERVAL = rf"hourly|(?:{_EVERY}) (?:({A_COUNT}) ?)?(hour|hr|min(?:ute)?|half(?: an)? hour)s?"
 _AN_ODD_PERIOD = (
-    rf"(?:every|each) (?:other|second|third|{A_COUNT}) (?:{A_DAY}|(?:day|night|week|month)s?)"
-    rf"|(?:first|second|third|fourth|last|[1-5](?:st|nd|rd|th)) (?:{A_DAY}|{SOME_DAYS})"
+    rf"(?:every|each) (?:other|second|third|(?!first (?:{A_DAY})){AN_ORDINAL}(?! day of)|{A_COUNT})"
+    rf" (?:{A_DAY}|(?:day|night|week|month)s?)"
+    rf"|(?:first|second|third|fourth|fifth|last|[1-5](?:st|nd|rd|th)) (?:{A_DAY}|{SOME_DAYS})"
 )
 _ASIDE = rf"\b(?:{EXCEPT}|{UNTIL})\b.*?(?=$| (?:in the|at|every) (?:{A_PART}))"
 _A_CLAUSE = (
@@ -96,7 +98,7 @@ def read_recurrence(typed: str, now: float, zone: ZoneInfo) -> Recurrence:
     """
     phrase = Phrase(_in_plain_form(typed))
     phrase.take_all(rf"(?:my|local|{re.escape(city_of(zone).casefold())}) time|sharp|only|please")
-    if odd := phrase.find(_AN_ODD_PERIOD):
+    if odd := phrase.find(f"{_AN_ODD_PERIOD}|{A_TIME_OR_DATE}"):
         raise not_understood(odd[0])
     local = datetime.fromtimestamp(now, zone)
     if interval := phrase.take(_AN_INTERVAL):
@@ -256,7 +258,8 @@ def _take_clock(phrase: Phrase) -> Clock | None:
 
 def _minute_of(clock: Clock, part: str | None, *, is_on_any_day: bool) -> int:
     """Returns a time as `Clock.minute` does, or raises if it is a midnight with two meanings."""
-    if clock.said.endswith("midnight") and not (part or is_on_any_day):
+    is_midnight = clock.said.endswith("midnight") and clock.readings[0] < 60
+    if is_midnight and not (part or is_on_any_day):
         raise RingbackError(
             '"midnight" could start that day or end it;'
             ' say "at 12 am" for its start, or "at 12 at night" for its end'
