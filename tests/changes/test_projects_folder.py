@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -254,7 +255,7 @@ def test_a_clone_runs_nothing_that_the_repository_chooses(ask, top, orchard, on_
     push(orchard, {})
     orchard.git("config", "--global", "core.hooksPath", "hooks")
     orchard.git("config", "--global", "filter.lfs.smudge", f"touch {tmp_path}/ran; cat")
-    ask("/clone me/orchard-remote", r"not fetch its \d Git LFS files, .*folder: git lfs pull\.")
+    ask("/clone me/orchard-remote", r"not fetch \d Git LFS files, .*folder: git lfs pull\.")
     assert (top / "orchard-remote" / "harvest.py").exists()
     assert not (tmp_path / "ran").exists()
 
@@ -269,8 +270,58 @@ def test_a_clone_names_what_it_lacks_and_nothing_else(ask, top, orchard, on_gith
     orchard.git("push")
     ask(
         "/clone me/orchard-remote as partial",
-        "not fetch its 1 submodule and 1 Git LFS file, .*--init --recursive && git lfs pull",
+        "not fetch 1 submodule and 1 Git LFS file, .*--init --recursive && git lfs pull",
     )
+
+
+def publish(orchard, name, files, submodules=()):
+    """Makes GitHub's `me/NAME`, with submodules as (path, url, commit), and returns its commit."""
+    (folder := orchard.path.parent / name).mkdir()
+    declared = (f'[submodule "{p}"]\npath = {p}\nurl = {url}\n' for p, url, _ in submodules)
+    for path, text in (files | {".gitmodules": "".join(declared)}).items():
+        (folder / path).write_text(text)
+    git = partial(orchard.git, "-C", str(folder))
+    git("init")
+    git("config", "user.name", "Ann")
+    git("config", "user.email", "ann@orchard.test")
+    git("add", ".")
+    for path, _, commit in submodules:
+        git("update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
+    git("commit", "--message=Begin")
+    return git("rev-parse", "HEAD")
+
+
+def test_submodules_of_the_same_owner_are_fetched_and_run_nothing(
+    ask, top, orchard, on_github, tmp_path
+):
+    seed = publish(orchard, "seed", {"seed.txt": "pip", ".gitattributes": "*.txt filter=mine\n"})
+    core = publish(orchard, "core", {"core.txt": "then"}, [("seed", "../seed", seed)])
+    (orchard.path.parent / "core" / "core.txt").write_text("now")
+    orchard.git("-C", str(orchard.path.parent / "core"), "commit", "--message=On", "core.txt")
+    publish(orchard, "apple", {}, [("lib/core", "git@github.com:me/core", core)])
+    orchard.git("config", "--global", "filter.mine.smudge", f"touch {tmp_path}/ran; cat")
+    assert "fetch" not in ask("/clone me/apple", "added").text
+    assert (top / "apple/lib/core/core.txt").read_text() == "then"
+    assert (top / "apple/lib/core/seed/seed.txt").read_text() == "pip"
+    assert not (tmp_path / "ran").exists()
+    git = partial(orchard.git, "-C", str(top / "apple"))
+    assert git("status", "--porcelain") == ""
+    assert git("submodule", "status", "--recursive").split()[::3] == [core, seed]
+
+
+def test_no_other_submodule_is_fetched(ask, top, orchard, on_github, tmp_path):
+    seed = publish(orchard, "seed", {"seed.txt": "pip"})
+    folder = orchard.path.parent
+    others = ("https://github.com/you/", "https://git.test/me/")
+    for address in others:
+        orchard.git("config", "--global", "--add", f"url.{folder}/.insteadOf", address)
+    urls = [f"{each}seed" for each in (*others, "../../you/", f"{folder}/", f"file://{folder}/")]
+    urls += [f"ext::touch {tmp_path}/ran", "./seed", "../gone"]
+    submodules = [(f"part{number}", url, seed) for number, url in enumerate(urls)]
+    publish(orchard, "apple", {}, [*submodules, ("lost", "../seed", "1" * 40)])
+    ask("/clone me/apple", r"did not fetch 7 submodules, .* could not fetch 2 submodules\.")
+    assert list(top.glob("apple/[pl]*/*")) == []
+    assert not (tmp_path / "ran").exists()
 
 
 def test_doctor_checks_the_folder(world, top, terminal):

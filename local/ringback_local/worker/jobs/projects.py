@@ -6,8 +6,10 @@ it makes appears whole or not at all.
 """
 
 import os
+import posixpath
 import re
 import shutil
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -29,6 +31,7 @@ from ringback_runtime.text.literal import visible
 
 _UNFINISHED = ".ringback-unfinished"
 _SUBMODULE_MODE = "160000"
+_MOST_SUBMODULES = 30
 _MOST_NAMED, _MOST_BUTTONS = 30, 6
 # No address that is accepted names a file. Only the owner's own `insteadOf` can lead to one.
 _TRANSPORTS = "https:ssh:file"
@@ -133,11 +136,11 @@ def _clone(installation: Installation, git: Git, remote: Remote, into: Path) -> 
     """Clones with the owner's sign-in, and returns sentences on what was left out.
 
     Files are written without the owner's settings, since the repository chooses which of their
-    filters would run, and where Git LFS would connect. Submodules name addresses too.
+    filters would run, and where Git LFS would connect.
     """
     git = git.with_variables(GIT_CEILING_DIRECTORIES=git.folder.parent)
-    options = ("--quiet", "--no-checkout", "--no-local", "--no-recurse-submodules")
-    _for_a_stranger(installation, git, remote)("clone", *options, "--", remote.url, str(into))
+    signed_in = _for_a_stranger(installation, git, remote)
+    _download(signed_in, remote, into)
     (into / UNSEEN_MARK).touch()
     plain = Git(into, git.environment).with_variables(
         GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
@@ -145,25 +148,106 @@ def _clone(installation: Installation, git: Git, remote: Remote, into: Path) -> 
     if plain.answer("rev-parse", "--verify", "--quiet", "HEAD") is None:
         return ["No branch is checked out, so it has no files."]
     plain("reset", "--quiet", "--hard")
-    return _left_out(plain)
+    return _fetch_submodules(signed_in, plain, remote)
 
 
-def _left_out(clone: Git) -> list[str]:
-    """Says how many submodules and LFS files a clone lacks, and how the owner can fetch them."""
-    submodules = [each for each in clone.staged().values() if each.startswith(_SUBMODULE_MODE)]
-    large = clone.names("ls-files", "--", ":(attr:filter=lfs)")
-    kinds = (
-        (submodules, "submodule", "git submodule update --init --recursive"),
-        (large, "Git LFS file", "git lfs pull"),
+def _download(signed_in: Git, remote: Remote, into: Path) -> None:
+    options = ("--quiet", "--no-checkout", "--no-local", "--no-recurse-submodules")
+    signed_in("clone", *options, "--", remote.url, str(into))
+
+
+def _fetch_submodules(signed_in: Git, top: Git, remote: Remote) -> list[str]:
+    """Fetches the submodules that are kept beside a clone, and returns sentences on what it lacks.
+
+    `git submodule update` would need the owner's settings to sign in, and so run their filters.
+    """
+    clones, tries = [(top, remote)], _MOST_SUBMODULES
+    elsewhere = failed = large = 0
+    for clone, source in clones:  # It grows, by each submodule that is fetched.
+        large += len(clone.names("ls-files", "--", ":(attr:filter=lfs)"))
+        declared = _declared_submodules(clone)
+        for path, entry in clone.staged().items():
+            mode, commit = entry.split()
+            if mode != _SUBMODULE_MODE:
+                continue
+            name, url = declared.get(path, ("", ""))
+            if (beside := _beside(source, url)) is None:
+                elsewhere += 1
+            elif (tries := tries - 1) >= 0 and _fetch_one(signed_in, clone, beside, path, commit):
+                clone("config", f"submodule.{name}.url", beside.url)
+                clones.append((replace(clone, folder=clone.folder / path), beside))
+            else:
+                failed += 1
+    if clones[1:]:
+        top("submodule", "--quiet", "absorbgitdirs")
+    return _left_out(elsewhere, failed, large)
+
+
+def _declared_submodules(clone: Git) -> dict[str, tuple[str, str]]:
+    """Returns each submodule's name and address by its path, or nothing if they cannot be read."""
+    listed = clone.answer("config", "--no-includes", "--blob=HEAD:.gitmodules", "-z", "--list")
+    settings = dict(each.partition("\n")[::2] for each in (listed or "").split("\0"))
+    return {
+        path: (found[1], settings.get(f"submodule.{found[1]}.url", ""))
+        for key, path in settings.items()
+        if (found := re.fullmatch(r"submodule\.(.+)\.path", key))
+    }
+
+
+def _beside(remote: Remote, url: str) -> Remote | None:
+    """Returns a submodule's repository if it has the same host and owner as `remote`, or None.
+
+    Only its last name is taken from `url`. Otherwise a stranger's repository could have the owner's
+    sign-in fetch their private code into it, or have this machine connect to any host.
+    """
+    try:
+        if url.startswith("../"):
+            host, path = remote.host, posixpath.normpath(f"{remote.path}/{url}")
+        else:
+            named = Remote.read(url)
+            host, path = named.host, named.path + ".git" * named.url.endswith(".git")
+        beside = Remote.read(f"{posixpath.dirname(remote.url)}/{posixpath.basename(path)}")
+    except RingbackError:
+        return None
+    owners = {posixpath.dirname(each) for each in (remote.path, path, beside.path)}
+    is_beside = host == remote.host == beside.host and len(owners) == 1 and all(owners)
+    return beside if is_beside else None
+
+
+def _fetch_one(signed_in: Git, parent: Git, remote: Remote, path: str, commit: str) -> bool:
+    """Puts a submodule in its empty folder, whole or not at all, and returns whether it did."""
+    folder, made = parent.folder / path, signed_in.folder / "submodule"
+    try:
+        if folder.resolve() != folder:  # Where case is ignored, a link can have taken its place.
+            return False
+        _download(signed_in, remote, made)
+        replace(parent, folder=made)("checkout", "--quiet", "--detach", commit)
+        made.rename(folder)
+    except (RingbackError, OSError):
+        shutil.rmtree(made, ignore_errors=True)
+        return False
+    return True
+
+
+def _left_out(elsewhere: int, failed: int, large: int) -> list[str]:
+    """Says how many submodules and LFS files a clone lacks, why, and how to fetch them."""
+    kinds = ((elsewhere, "submodule"), (large, "Git LFS file"))
+    said = []
+    if lacks := " and ".join(_some(count, noun) for count, noun in kinds if count):
+        said.append(f"I did not fetch {lacks}, since the repository chooses where those come from.")
+    if failed:
+        said.append(f"I could not fetch {_some(failed, 'submodule')}.")
+    ways = (
+        (elsewhere + failed, "git submodule update --init --recursive"),
+        (large, "git lfs pull"),
     )
-    lacks = {f"{len(some)} {noun}{'s' * (len(some) > 1)}": how for some, noun, how in kinds if some}
-    if not lacks:
-        return []
-    return [
-        f"I did not fetch its {' and '.join(lacks)}, since the repository chooses where those come"
-        " from, so its check may fail. If you trust it, run this in its folder:"
-        f" {' && '.join(lacks.values())}."
-    ]
+    if how := " && ".join(command for count, command in ways if count):
+        said.append(f"So its check may fail. If you trust it, run this in its folder: {how}.")
+    return said
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count > 1)}"
 
 
 def _for_a_stranger(installation: Installation, git: Git, remote: Remote) -> Git:
