@@ -9,11 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from invoke.context import Context
-from invoke.exceptions import Exit
 
 from ringback_local.commands.base.decorator import command
+from ringback_local.commands.base.failures import CommandFailure
 from ringback_local.commands.command_line import collection
-from ringback_local.commands.program import main
 from ringback_local.machine.extras import install_extra
 
 ROOT = Path(__file__).resolve().parent
@@ -25,7 +24,7 @@ def _run(program: str, *arguments: str) -> None:
     print("$", shlex.join([program, *arguments]), flush=True)
     executable = Path(sys.executable).with_name(program)
     if status := subprocess.run([executable, *arguments], cwd=ROOT).returncode:
-        raise Exit(code=status)
+        raise CommandFailure(status=status)
 
 
 def _fetch(name: str) -> None:
@@ -71,7 +70,9 @@ def bench(_: Context, only: str = "") -> None:
     """Measure Ringback beside baselines, and fail if a target is missed."""
     names = [name.strip() for name in only.split(",")] if only else list(BENCHMARKS)
     if unknown := [name for name in names if name not in BENCHMARKS]:
-        raise Exit(f"there is no benchmark {unknown[0]}; see: ./local/run bench --help", 2)
+        raise CommandFailure(
+            f"there is no benchmark {unknown[0]}; see: ./local/run bench --help", 2
+        )
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     missed = []
     for name in names:
@@ -79,10 +80,10 @@ def bench(_: Context, only: str = "") -> None:
             _fetch(needed)
         try:
             _run("python", "-m", f"tests.bench.{name}")
-        except Exit:
+        except CommandFailure:
             missed.append(name)
     if missed:
-        raise Exit(f"missed a target, or failed: {', '.join(missed)}", 1)
+        raise CommandFailure(f"missed a target, or failed: {', '.join(missed)}")
 
 
 @command(
@@ -113,7 +114,5 @@ def fuzz(_: Context, seconds: int = 600, only: str = "") -> None:
     _run("python", "-m", "tests.fuzz.long", f"--seconds={seconds}", f"--only={only}")
 
 
-namespace = collection(test, bench, chaos, guards, fuzz)
-
-if __name__ == "__main__":
-    main(test, bench, chaos, guards, fuzz)
+CONTRIBUTORS = (test, bench, chaos, guards, fuzz)
+namespace = collection(*CONTRIBUTORS)

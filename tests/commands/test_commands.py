@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ringback_local.commands.command_line import collection, for_invoke
+from ringback_local.commands.program import main
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_runtime.access.guesses import reserve_guess
 from ringback_runtime.policy.request import Request
@@ -112,6 +113,18 @@ def test_a_command_runs_with_its_output_closed(terminal):
     closed = ["sh", "-c", '"$0" task.list >&-', RINGBACK]
     done = subprocess.run(closed, env=terminal.environment, stderr=subprocess.PIPE)
     assert (done.stderr, done.returncode) == (b"", 0)
+
+
+@pytest.mark.parametrize("words", [["serve"], ["serve", "--tunnel", "ngrok"], ["task.list"]])
+def test_an_exit_holds_its_reason_for_an_upgrades_trial(terminal, monkeypatch, capsys, words):
+    for name, value in (terminal.environment | {"RINGBACK_PORT": "high"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("sys.argv", ["ringback", *words])
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    with pytest.raises(SystemExit, match="1") as ending:
+        main()
+    reason = ending.value.__context__.message
+    assert ("port" in reason.lower(), capsys.readouterr().err) == (True, f"{reason}\n")
 
 
 def test_config_round_trip(terminal):

@@ -2,8 +2,12 @@
 
 import os
 import pty
+import re
 import socket
 import subprocess
+import sys
+
+import pytest
 
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from tests.support.browser import link_in, sign_in_link
@@ -42,3 +46,28 @@ def test_serve_at_a_terminal_prints_a_link_that_reaches_no_log(bare):
     os.close(ours)
     token = link_in(screen).rpartition("/")[2]
     assert ("listening on" in logged, token in logged, "\u2588" in screen) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["ringback_local", "serve"],
+        ["ringback_local", "serve", "--tunnel", ""],
+        ["ringback_local.commands.checkout", "serve", "--tunnel="],
+    ],
+)
+def test_a_server_never_loads_invoke_even_at_a_terminal(bare, tmp_path, words):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        environment = bare.environment | {"RINGBACK_PORT": str(probe.getsockname()[1])}
+    ours, theirs = pty.openpty()
+    command, screen = [sys.executable, "-X", "importtime", "-P", "-m", *words], ""
+    with (tmp_path / "imports").open("w") as imports:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": theirs, "stderr": imports}
+        with subprocess.Popen(command, env=environment, **streams) as serve:
+            os.close(theirs)
+            while "For your phone" not in screen and (more := read_screen(ours)):
+                screen += more
+            serve.terminate()
+    os.close(ours)
+    loaded = set(re.findall(r"\| +(\w+)", (tmp_path / "imports").read_text()))
+    assert loaded & {"segno", "invoke"} == {"segno"}

@@ -33,14 +33,14 @@ def test_every_command_refuses_unless_it_is_safe(ringback, environment, name):
         assert list(Path(environment["HOME"]).iterdir()) == []
 
 
-@pytest.mark.parametrize("way", [["tasks.py"], ["-m", "invoke"], ["-m", "ringback_local"]])
+@pytest.mark.parametrize("way", ["ringback_local.commands.checkout", "invoke", "ringback_local"])
 def test_no_way_in_goes_round_that(environment, way):
     def run(*arguments):
         marked = environment | {"STARTED_BY_RINGBACK": ""}
-        command = [sys.executable, *way, *arguments]
+        command = [sys.executable, "-m", way, *arguments]
         done = subprocess.run(command, cwd=ROOT, env=marked, capture_output=True, text=True)
         return done.returncode, done.stdout + done.stderr
 
-    assert run("config.unlock", "agent") == (1, REFUSAL)
+    assert run("config.unlock", "agent") == run("serve", "--tunnel=ngrok") == (1, REFUSAL)
     assert list(Path(environment["HOME"]).iterdir()) == []
     assert run("config.get", "agent") == (0, "claude\n")

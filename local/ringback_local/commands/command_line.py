@@ -12,11 +12,12 @@ from itertools import takewhile
 from typing import Any
 
 from invoke.collection import Collection
-from invoke.exceptions import Exit, ParseError
+from invoke.exceptions import ParseError
 from invoke.program import Program
 from invoke.tasks import Task
 
 from ringback_local.commands.base.decorator import HELP_FLAGS
+from ringback_local.commands.base.failures import CommandFailure
 from ringback_local.commands.safe import SAFE
 from ringback_local.commands.usage import print_overview, print_rows
 
@@ -128,31 +129,31 @@ class _Ringback(Program):
         except ParseError as error:
             if missing := re.search("required positional arguments: (.*)", str(error)):
                 names = missing[1].replace("'", "").upper()
-                raise Exit(f"give {names}; see: {self.binary} {self.argv[1]} --help", 2) from None
+                usage = f"{self.binary} {self.argv[1]} --help"
+                raise CommandFailure(f"give {names}; see: {usage}", 2) from None
             if not str(error).startswith("No idea what"):
                 raise
             # invoke would repeat the word, which may be a secret in the wrong place.
             if (name := self.argv[1]) in self.collection.task_names:
                 usage = f"{self.binary} {name} --help"
-                raise Exit(f"unexpected argument; {_ONE_COMMAND}; see: {usage}", 2) from None
+                raise CommandFailure(
+                    f"unexpected argument; {_ONE_COMMAND}; see: {usage}", 2
+                ) from None
             raise _unknown(name, self.collection) from None
         if len(self.tasks) > 1:  # invoke would run `task.start fix task.list` as two commands.
-            raise Exit(_ONE_COMMAND, 2)
+            raise CommandFailure(_ONE_COMMAND, 2)
 
 
 def run_typed(extra: Sequence[Task[Any]]) -> None:
-    """Runs the command in `sys.argv`, and exits with its message if it refuses."""
+    """Runs the command in `sys.argv`."""
     try:
         try:
             _run(for_invoke(sys.argv[1:]), extra)
         finally:
             print(end="", flush=True)  # After `>&-`, `sys.stdout` is None.
-    except Exit as refusal:
-        print(refusal.message, file=sys.stderr)
-        sys.exit(refusal.code)
-    except BrokenPipeError:  # As under `| head`. Python would flush again, and complain.
+    except BrokenPipeError:  # Python would flush again as it exits, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+        raise
 
 
 def _run(words: list[str], extra: Sequence[Task[Any]]) -> None:
@@ -184,10 +185,10 @@ def _print_group(group: str, commands: Collection) -> None:
     print_rows({name: each.__doc__ or "" for name, each in members.items()})
 
 
-def _unknown(typed: str, commands: Collection) -> Exit:
+def _unknown(typed: str, commands: Collection) -> CommandFailure:
     """Returns the error for an unknown command, with the nearest known one if there is any."""
     group = typed.partition(".")[0]
     advice = f"see: ringback {group} --help" if group in _GROUPS else "see: ringback --help"
     for name in difflib.get_close_matches(typed, [*commands.task_names, *_GROUPS], 1, 0.8):
         advice = f"did you mean {name.replace('.', ' ')}? Otherwise, {advice}"
-    return Exit(f"unknown command; {advice}", 2)
+    return CommandFailure(f"unknown command; {advice}", 2)

@@ -33,6 +33,7 @@ def run_server(tunnel: str = "") -> None:
 
 def _show_link(installation: Installation) -> None:
     """Prints a sign-in link to the page, importing the code for that only now."""
-    from ringback_local.commands.page import show_link  # A service need not hold its libraries.
+    # A service need not hold its libraries.
+    from ringback_local.commands.sign_in_link import show_link
 
     show_link(installation)

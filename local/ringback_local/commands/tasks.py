@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from invoke.context import Context
-from invoke.exceptions import Exit
 
 from ringback_local.commands.base.actions import perform_here, task_number
 from ringback_local.commands.base.decorator import JSON_HELP, command
@@ -137,7 +136,7 @@ def attach(_: Context, id: str) -> None:
     """Open a task in its agent's own terminal program, with its changes in your folder."""
     from ringback_local.commands.hand_back import hand_back
 
-    raise Exit(code=hand_back(*task_on_this_machine(id)))
+    sys.exit(hand_back(*task_on_this_machine(id)))
 
 
 @command(id=ID_HELP, out="A new file to write. Default: standard output.", json=JSON_HELP)

@@ -6,11 +6,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from invoke.exceptions import Exit
 from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
-from ringback_local.commands.base.failures import EXPECTED, in_one_line
+from ringback_local.commands.base.failures import CommandFailure, exit_on_failure
 from ringback_local.machine.environment import AGENT_MARK
 
 HELP_FLAGS = ("--help", "-h")
@@ -47,16 +46,10 @@ def command(called: str | None = None, /, **helps: str) -> Callable[[Body], Comm
             if any(value in HELP_FLAGS for value in options.values()):
                 print(inspect.getdoc(body))
                 return
-            if AGENT_MARK in os.environ and not declared.is_safe:
-                raise Exit("an agent cannot run this command; run it yourself", 1)
-            try:
+            with exit_on_failure():  # Here too, since plain `invoke` does not go through `main`.
+                if AGENT_MARK in os.environ and not declared.is_safe:
+                    raise CommandFailure("an agent cannot run this command; run it yourself")
                 body(*arguments, **options)
-            except EOFError:
-                raise Exit("no answer was given, so nothing changed", 1) from None
-            except BrokenPipeError:
-                raise Exit(code=1) from None
-            except EXPECTED as error:
-                raise Exit(in_one_line(error), 1) from None
 
         declared = Command(run, name=called, help=dict(helps), auto_shortflags=False)
         return declared

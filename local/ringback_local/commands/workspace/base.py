@@ -8,8 +8,6 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from invoke.exceptions import Exit
-
 from ringback_local.machine.console import print_json
 from ringback_runtime.text.literal import visible
 
@@ -34,4 +32,4 @@ def show(answer: "Answer", json: bool) -> None:
     else:
         print(visible(answer.text))
     if answer.is_failure:
-        raise Exit(code=1)
+        sys.exit(1)

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 from invoke.context import Context
-from invoke.exceptions import Exit
 
 from ringback_local.commands.base.actions import whole_number
 from ringback_local.commands.base.decorator import JSON_HELP, command
@@ -118,7 +117,7 @@ def flow_complete(_: Context, name: str, json: bool = False) -> None:
         for gate in flow.gates:
             say(f"{'pass' if gate.passed else 'fail':6}{gate.name:10}{gate.words}".rstrip())
         say(f"{flow.name} is {'complete' if flow.state == 'complete' else 'still open'}.")
-    raise Exit(code=0 if flow.state == "complete" else 1)
+    sys.exit(0 if flow.state == "complete" else 1)
 
 
 def _whole(typed: str) -> int:

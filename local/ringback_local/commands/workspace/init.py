@@ -1,11 +1,11 @@
 """The `workspace` commands that set one up, and connect agents and git to it."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from invoke.context import Context
-from invoke.exceptions import Exit
 
 from ringback_local.commands.base.decorator import command
 from ringback_local.commands.workspace.base import here
@@ -75,7 +75,7 @@ def run(_: Context, line: str) -> None:
 
     status, shown = run_shortened(here(), line, Path.cwd())
     say(shown)
-    raise Exit(code=status)
+    sys.exit(status)
 
 
 @command()
