@@ -83,9 +83,12 @@ def may_have_lost_link(tx: Transaction, key: str) -> bool:
 def forget(context: Context, conversations: Iterable[str]) -> dict[str, str]:
     """Erases the words of these calls and tasks, and returns any that were kept, with the reason.
 
-    The caller must then scrub the store.
+    A task's reviews go with it, since they were given its words. The caller must then scrub the
+    store.
     """
-    reasons = {each: _forget(context, each) for each in conversations}
+    view = context.read()
+    with_reviews = (each for named in conversations for each in (named, *_reviews_of(view, named)))
+    reasons = {each: _forget(context, each) for each in dict.fromkeys(with_reviews)}
     return {conversation: why for conversation, why in reasons.items() if why}
 
 
@@ -118,7 +121,8 @@ def conversations_with(view: Transaction, matches: Match) -> list[str]:
     for number in {each.task for each in said if each.task}:
         task, patch = view.require(Task, str(number)), view.get(Patch, str(number))
         enclosed = (each.text for origin in task.origins for each in origin.enclosures)
-        if any(map(matches, (task.note, patch.text if patch else "", *enclosed))):
+        passed_on = (each.text for followup in task.followups for each in followup.enclosures)
+        if any(map(matches, (task.note, patch.text if patch else "", *enclosed, *passed_on))):
             found.append(conversation_of(number))
     return list(dict.fromkeys(found))
 
@@ -148,6 +152,13 @@ def forget_lines(context: Context, matches: Match) -> None:
     context.transact(from_notebook)
     for version in list(context.read().scan(Version, "all")):
         context.transact(partial(from_version, key=version.key))
+
+
+def _reviews_of(view: Transaction, conversation: str) -> list[str]:
+    """Returns the conversations of the tasks that reviewed this one, if it is a task's."""
+    said = next(view.scan(Utterance, conversation), None)
+    reviews = view.require(Task, str(said.task)).reviews if said and said.task else []
+    return list(map(conversation_of, reviews))
 
 
 def _last_spoken_before(view: Transaction, listing: str, days: float | None) -> Iterator[str]:
@@ -195,6 +206,9 @@ def _blank_task(tx: Transaction, key: str) -> str | None:
         tx.put(Leftover(key=key, session=None if task.shares_session else task.session))
     if task.origin:
         task.origin.enclosures, task.origin.files = [], []
+    if task.review and task.review.findings:
+        for finding in task.review.findings:
+            finding.text = FORGOTTEN
     task.description, task.summary, task.note, task.followups = FORGOTTEN, FORGOTTEN, "", []
     task.session, task.session_usd, task.shares_session, task.forked_from = None, 0, False, None
     tx.put(task)

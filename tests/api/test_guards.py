@@ -180,6 +180,7 @@ def test_the_token_reaches_no_approval_and_no_other_action(world, script):
     script.post("/v1/tasks/1/followups", {"message": f"yes {code}"})
     assert world.approval(code).state == "pending"
     assert {name for name, each in ACTIONS.items() if each.admits(api_caller(world.now))} == {
+        *("review_task", "send_findings"),
         *("change_model", "set_plan_mode", "compact_task"),
         *("dispatch_task", "send_followup", "cancel_task"),
         *("list_tasks", "get_task_status", "get_task_result"),

@@ -92,6 +92,7 @@ def test_a_group_has_only_the_actions_that_are_open_to_it():
     assert {name for name, action in ACTIONS.items() if action.admits(caller)} == {
         *("change_model", "set_plan_mode", "compact_task"),
         *("dispatch_task", "send_followup", "cancel_task"),
+        *("review_task", "send_findings"),
         *("list_tasks", "get_task_status", "get_task_result"),
     }
 

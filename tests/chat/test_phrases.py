@@ -23,6 +23,14 @@ COMMANDS = {
         stop it, it's taking too long | hey, kill the job | cancel the last one | stop now please
         stop tasks 3 and 4 | task 3, stop it | cancel my last request | that's enough, stop
     """,
+    "review": """
+        have Codex review task 4 | review task 4 | get a second opinion on task 4 | review it
+        second opinion? | can I get a second opinion on that? | ask claude code to review it please
+        can you have another agent review the changes | review task four with codex | code review
+        codex, review task 4 | get task 4 reviewed | can codex review task 4? | please review
+        get a second opinion from my-coder on the last task | review task 4's changes
+    """,
+    "findings": "send the findings back | send those findings to task 4 | pass on the findings",
     "undo": """
         undo that | revert | revert it please | roll it back | rollback | undo the last change
         undo your changes | revert those changes | undo what you just did | put it back
@@ -105,7 +113,7 @@ PLAIN_WORK = """
 
 
 def phrase(text):
-    return read_phrase(text, lambda: PROJECTS)
+    return read_phrase(text, lambda: PROJECTS, lambda: ("claude", "codex", "builtin", "my-coder"))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -128,6 +136,22 @@ def test_work_is_neither_a_command_nor_courtesy():
 )
 def test_courtesy_is_told_from_what_could_be_an_answer(kind, texts):
     assert [text for text in each_of(texts) if phrase(text) or read_courtesy(text) != kind] == []
+
+
+def test_a_review_names_its_agent_and_any_other_reviewing_is_work():
+    named = {
+        "Claude, have Codex review task 4": "codex",
+        "have the built-in agent review it": "builtin",
+        "get a second opinion on task 4 from my coder": "my-coder",
+        "review task 4 please claude": None,
+    }
+    assert {text: phrase(text).agent for text in named} == named
+    work = """
+        review the login code | have codex review the login code | review PR 12 | review #12
+        review your changes | review task 4 and fix what you find | review it for security
+        get a second opinion on the schema | add a review step | send the findings to Bob
+    """
+    assert [text for text in each_of(work) if phrase(text)] == []
 
 
 def test_a_phrase_carries_its_task_or_project():

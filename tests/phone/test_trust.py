@@ -25,6 +25,7 @@ ON_ENDED_TASK = {
     *("show_diff", "run_check", "keep_changes", "undo_task", "redo_task", "open_pull_request"),
     "bring_ignored_files",
     *("fork_task", "resume_at_reset"),
+    *("review_task", "send_findings"),
 }
 GUARDING = {"list_grants", "revoke_grants", "set_away", "lock_down"}
 STEERING = {
@@ -43,6 +44,7 @@ WITHOUT_KEY = {
     *(name for name in EVERYTHING if name.startswith(("list_", "get_"))),
     *("recall", "show_diff", "run_check", "what_it_affects", "project_health", "flow_status"),
     *("dispatch_task", "send_followup", "fork_task", "resume_at_reset", "draft_issue"),
+    *("review_task", "send_findings"),
     "compact_task",
     "take_session",
 }
@@ -72,6 +74,10 @@ def give_a_task(world, action, *, is_ended):
     claim = world.running_task()
     if is_ended:
         world.limited_task(claim)
+        if action in ("review_task", "send_findings"):
+            world.note_changes()
+        if action == "send_findings":
+            world.finished_review("- minor: harvest.py:1: It rounds down.")
     elif action == "switch_agent":
         world.set_back(claim, "outage", "It reached a usage limit.", other_agents=("codex",))
 

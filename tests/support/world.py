@@ -15,6 +15,7 @@ from werkzeug.test import Client
 from ringback_handlers import routes
 from ringback_handlers.background import LOOPS, run_voice_loop
 from ringback_handlers.events import Frame, Refused
+from ringback_local.agents.findings import findings_in
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.phone import Phone
 from ringback_local.demo.fakes.scripted_model import Use, texts_of
@@ -27,6 +28,7 @@ from ringback_local.server.app import create_app
 from ringback_local.server.supervisor import recover
 from ringback_local.speech.note_process import NoteProcess
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
+from ringback_runtime.actions.table import perform
 from ringback_runtime.approvals import desk
 from ringback_runtime.approvals.approval import Approval, Desk
 from ringback_runtime.calls.call import Call
@@ -38,6 +40,7 @@ from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import runs, setbacks
+from ringback_runtime.tasks.controls import note_findings
 from ringback_runtime.tasks.progress import Progress, Step
 from ringback_runtime.tasks.queue import start_task
 from ringback_runtime.tasks.task import State, Task
@@ -254,6 +257,18 @@ class World:
 
     def finished_task(self, account="The plums are ripe.", *, rings_back=True):
         self.finish(self.running_task(rings_back=rings_back), account)
+
+    def note_changes(self, key=1, standing="applied"):
+        self.context.transact(lambda tx: runs.note_changes(tx, str(key), standing))
+
+    def finished_review(self, account, key=None):
+        """Ends the review that is task `key`, or else one of task 1 from the terminal."""
+        if key is None:
+            ask = partial(perform, caller=AT_THE_TERMINAL, name="review_task")
+            key = self.context.transact(partial(ask, arguments={"task_id": 1})).data["task_id"]
+        claim = self.claim(str(key))
+        self.context.transact(lambda tx: note_findings(tx, claim, findings_in(account), 0))
+        self.finish(claim, account)
 
     def limited_task(self, claim=None):
         claim = claim or self.running_task()

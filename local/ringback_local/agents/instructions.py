@@ -8,7 +8,7 @@ from ringback_local.agents.protocol import Start
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.settings.agents import NATIVE_AGENTS
 from ringback_runtime.tasks.task import Task
-from ringback_runtime.tasks.untrusted_text import framed
+from ringback_runtime.tasks.untrusted_text import framed, framed_followup, untrusted
 
 PLAN_APPROVED = "The owner approved your plan, so plan mode is over. Carry it out."
 
@@ -26,20 +26,32 @@ def prompt_for(task: Task, attachments: Path, verdict: Sequence[Approval] = ()) 
     """
 
     def texts(*states: str) -> list[str]:
-        return [framed(f.text, f.origin, attachments) for f in task.followups if f.state in states]
+        return [framed_followup(f, attachments) for f in task.followups if f.state in states]
 
     effort = task.effort if task.is_carrying_on else None
     news = (
         [text_of("carrying_on")] if effort and (task.session or effort.has_model_answered) else []
     )
-    may_lack_request = effort and effort.is_first and not effort.has_model_answered
-    if not task.session or task.shares_session or may_lack_request:
+    if lacks_request(task):
         asked = [framed(task.description, task.origin, attachments), *texts("done", "begun", "new")]
     else:
         new = [f"{_AGAIN}\n{text}" if news else text for text in texts("new")]
         asked = [*(f"{_EARLIER} {text}" for text in texts("begun")), *new]
     answer = [_verdict_in_words(verdict)] if verdict else []
     return "\n\n".join([*news, *asked, *answer]) or "Carry on."
+
+
+def lacks_request(task: Task) -> bool:
+    """Returns whether the agent's session may never have been given the task's first request."""
+    effort = task.effort if task.is_carrying_on else None
+    is_unanswered = effort and effort.is_first and not effort.has_model_answered
+    return bool(not task.session or task.shares_session or is_unanswered)
+
+
+def change_to_review(files: str, diff: str | None, otherwise: str) -> str:
+    """Returns a change for a reviewer. Without `diff`, `otherwise` says where to look."""
+    shown = otherwise if diff is None else untrusted(diff, kind="diff")
+    return f"{untrusted(files, kind='changed files')}\n\n{shown}"
 
 
 def plan_notice(task: Task, *, has_changed: bool = False) -> str:
@@ -106,6 +118,11 @@ def instructions(check: str | None, attachments: Path, *, has_sandbox: bool) -> 
     if check:
         parts.append(f"When you stop, Ringback itself checks the project with: {check}\n")
     return "\n".join(parts)
+
+
+def review_instructions() -> str:
+    """Returns the standing instructions of a task that reviews another."""
+    return "\n".join(map(text_of, ("review", "second_opinion")))
 
 
 def full_instructions(start: Start, own: str = "") -> str:

@@ -109,6 +109,23 @@ def fork(_: Context, id: str, message: str, json: bool = False) -> None:
     _perform("fork_task", {"task_id": task_number(id), "message": message}, "Queued", as_json=json)
 
 
+@command(
+    id=ID_HELP,
+    agent="The reviewer. Default: another agent that is set up, or else the task's own.",
+    send="Start no review, but send the findings of this one, or of its last, back to the task.",
+    json=JSON_HELP,
+)
+def review(_: Context, id: str, agent: str = "", send: bool = False, json: bool = False) -> None:
+    """Have a second agent, which can only read, review a task's change."""
+    which = {"task_id": task_number(id)}
+    if send and agent:
+        raise RingbackError("--send starts no review, so it takes no --agent")
+    if send:
+        _perform("send_findings", which, "Sent the findings to", as_json=json)
+    else:
+        _perform("review_task", which | {"agent": agent or None}, "Its review is", as_json=json)
+
+
 @command(days="How many days back to go.", json=JSON_HELP)
 def usage(_: Context, days: str = "30", json: bool = False) -> None:
     """Show what agents have spent, by day, project and agent."""

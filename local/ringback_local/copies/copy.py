@@ -144,9 +144,8 @@ class Copy:
                 tips,
             )
 
-        proxy = GitProxy(
-            changes.installation, self.tree, remotes, approve_push, may_sign=not changes.is_groups
-        )
+        may_sign = not (changes.is_groups or changes.task.review)
+        proxy = GitProxy(changes.installation, self.tree, remotes, approve_push, may_sign=may_sign)
         borrowed = [make_directory(self.slot / "borrowed")]
         for each in remotes.values():
             objects = each.source / "objects"

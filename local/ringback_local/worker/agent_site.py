@@ -30,6 +30,8 @@ class AgentSite:
         self._background = owner_context_for(self._installation, changes.task)
         places = replace(places, readable=places.readable + self._background.readable)
         self.site = replace(site, places=places)
+        if changes.task.review:
+            self.site = _only_reading(self.site)
         self.drafts = Drafts(self._installation, site)
 
     def launch(self, task: Task, budget_usd: float) -> Launch:
@@ -45,13 +47,7 @@ class AgentSite:
             project=site.places.project,
             run_folder=site.run_folder,
             prompt="",
-            instructions=instructions.instructions(
-                self._project.check,
-                attachments.folder_in(site.run_folder),
-                has_sandbox=site.sandbox is not None,
-            )
-            + self.drafts.instructions_for(task)
-            + self._background.instructions,
+            instructions=self._instructions(task) + self._background.instructions,
             session=task.session,
             forks=task.shares_session and task.session is not None,
             kept_apart=self._installation.agents_folder_of(task) if audience_of(task) else None,
@@ -67,13 +63,24 @@ class AgentSite:
         )
         start = self._with_earlier_denials(task, start)
         start = with_history(self._installation, task, start)
-        start = with_servers(self._installation, task.agent, self._project, start)
+        if not task.review:  # Only a server's own word says that a tool changes nothing.
+            start = with_servers(self._installation, task.agent, self._project, start)
         return self._adapter.launch(self.setup, start, site.environment)
+
+    def _instructions(self, task: Task) -> str:
+        if task.review:
+            return instructions.review_instructions()
+        usual = instructions.instructions(
+            self._project.check,
+            attachments.folder_in(self.site.run_folder),
+            has_sandbox=self.site.sandbox is not None,
+        )
+        return usual + self.drafts.instructions_for(task)
 
     def _with_earlier_denials(self, task: Task, start: Start) -> Start:
         """Returns `start`, closing to this agent what an earlier one may not read."""
         site, rules = self.site, []
-        for name in {each.name for each in task.earlier_agents} - {task.agent}:
+        for name in {*task.agents, *(task.review.authors if task.review else ())} - {task.agent}:
             adapter, setup = agent_named(self._installation, name)
             rules += adapter.deny_rules(setup, start, site.environment)
         if not (closed := unreadable(rules, site.view, site.places.home)):
@@ -82,3 +89,14 @@ class AgentSite:
         hidden = (Mount(path=path, kind="hidden") for path in closed)
         changes = {"places": places, "sandbox": site.sandbox and site.sandbox.adding(*hidden)}
         return start.model_copy(update=changes)
+
+
+def _only_reading(site: RunSite) -> RunSite:
+    """Returns the site with its copy read-only, and none of this machine's ports in reach.
+
+    Commands, hooks and each agent's own program all run in sandboxes that are made from this one.
+    """
+    if site.sandbox is None:
+        return site
+    sandbox = site.sandbox.adding(Mount(path=site.view.top, kind="readable"))
+    return replace(site, sandbox=sandbox.model_copy(update={"ports": []}))

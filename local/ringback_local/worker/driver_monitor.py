@@ -161,6 +161,15 @@ class DriverMonitor:
         drop = partial(controls.drop_model, claim=self._claim, refused=refused)
         return self._installation.context().transact(drop)
 
+    def choose_reviewer(self) -> None:
+        """Gives a review to an agent that had no hand in the change, if one is set up here."""
+        task = self.task()
+        if task.review and task.review.chooses_agent:
+            others = alternatives_to(self._installation, task)
+            fresh = (each for each in others if each not in task.review.authors)
+            self._agent = next(fresh, task.agent)
+            self.commit(controls.note_reviewer, self._agent)
+
     def answer(self, account: str, places: Places) -> Answer:
         """Returns the agent's report as an answer, with attached files if a chat can have them."""
         context, task = self._installation.context(), self.task()

@@ -25,6 +25,7 @@ from ringback_runtime.text.wording import shortened
 log = logging.getLogger(__name__)
 
 _LONGEST_AUDITED = 20_000
+_ONLY_READS = Rating(level=Level.DENY, rule="review", reason="a review can only read the project")
 
 
 class Gatekeeper:
@@ -189,12 +190,27 @@ class Gatekeeper:
     def _rate(self, request: Request) -> Rating:
         """Returns the policy's rating of a request, as things are now."""
         task = runs.held(self._installation.context().read(), self._claim)
+        if task.review:
+            return self._rate_for_review(request)
         # Trust does not approve a plan that the owner is waiting to see.
         is_owners = not (task.involves_others or (task.is_planning and request.kind == "plan"))
         # The project is the one that the run began in, since others may write to the store.
         return rating_of(
             self._installation, request, self._places, self._project, is_owners=is_owners
         )
+
+    def _rate_for_review(self, request: Request) -> Rating:
+        """Forbids a reviewer all but what reads, and what any task may read unasked.
+
+        Its sandbox shows the copy read-only, so a command in there only reads.
+        """
+        if request.kind == "read" or (request.kind == "command" and request.sandboxed):
+            rating = rating_of(
+                self._installation, request, self._places, self._project, is_owners=False
+            )
+            if rating.level in (Level.ALLOW, Level.DENY):
+                return rating
+        return _ONLY_READS
 
 
 def _answers(tx: Transaction, ask: Ask, first: Approval) -> Decision:

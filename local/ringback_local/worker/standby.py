@@ -147,7 +147,7 @@ class Standbys:
     def note_end_of(self, task: Task) -> None:
         """Notes that a run has ended, so that the owner may soon write again."""
         with self._lock:
-            if task.schedule is None:
+            if task.schedule is None and task.review is None:
                 self._last, self._ended_at = task, self._installation.context().clock.time()
 
     def look(self, view: Transaction, *, is_working: bool) -> float | None:

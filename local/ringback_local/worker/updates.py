@@ -10,7 +10,7 @@ from ringback_local.machine.installation import Installation
 from ringback_local.worker.journal import Journal
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.turns import next_command
-from ringback_runtime.tasks.untrusted_text import framed
+from ringback_runtime.tasks.untrusted_text import framed_followup
 
 
 class Updates:
@@ -38,6 +38,6 @@ class Updates:
         for followup in task.followups[first : self._followups]:
             files = followup.origin.files if followup.origin else ()
             attachments.lay_out(self._installation.context(), files, self._run_folder)
-            text = framed(followup.text, followup.origin, attachments.folder_in(self._run_folder))
+            text = framed_followup(followup, attachments.folder_in(self._run_folder))
             yield Followup(text=text)
             Journal(self._installation, task).add("prompt", text)

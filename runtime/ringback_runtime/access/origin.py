@@ -41,9 +41,9 @@ PAGE = Place(bot=WEB, chat="page")
 
 
 class Enclosure(BaseModel):
-    """Forwarded or quoted text that came with a message, and that its sender did not write."""
+    """Text that came with a message, and that its sender did not write."""
 
-    kind: Literal["forwarded", "quoted"]
+    kind: Literal["forwarded", "quoted", "review"]
     text: Prose
 
 

@@ -5,13 +5,13 @@ changes. One word outside the grammar makes it work, so "stop it" is a command a
 is not. Missing a phrase costs an agent's turn, whereas a false match would lose the owner's words.
 
 The patterns match text in a standard form: lower-case words with one space between them, in which
-`N` stands for a number and `P` for a project's name.
+`N` stands for a number, `P` for a project's name and `A` for an agent's.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -145,6 +145,11 @@ _SO_FAR = "(?: (?:so far|yet|again|first|at the moment|currently|today))?"
 _MINE = "(?:all (?:of )?)?(?:(?:the|my|your|our) )?"
 _OWNED = "(?:(?:do )?(?:i|we|you) have(?: got)?|have (?:i|we|you) got|are there|there are|exist)"
 
+_OPINION = "(?:a |an )?(?:(?:second|another|fresh) (?:opinion|review|pair of eyes)|code review)"
+# "Review your changes" is for the agent that made them.
+_REVIEWED = f"(?!your |what you )(?:{_IT}|{_CHANGES})"
+_BY_AGENT = "(?: (?:with|by|from|using) A)?"
+
 _ORDERS = {
     "stop all": f"{_STOP} {_EVERY_TASK}(?: (?:that is )?running)?",
     "stop": (
@@ -167,6 +172,16 @@ _ORDERS = {
         f"keep(?: {_THE_WORK})?|(?:accept|apply) (?:{_CHANGES}|{_A_TASK})"
         f"|{_A_TASK} keep(?: it| that)?"
         f"|(?:ill|we will|well|i will) (?:keep|take) (?:it|that|them)"
+    ),
+    "review": (
+        "(?:(?:have|get|ask|let|can|could) (?:A|another agent|a second agent|someone else)(?: to)? "
+        f"|A (?:please )?)?review(?: {_REVIEWED})?{_BY_AGENT}|(?:have|get) {_REVIEWED} reviewed"
+        f"{_BY_AGENT}|(?:(?:get|give)(?: me)? |have |ask (?:A )?for )?{_OPINION}{_BY_AGENT}"
+        f"(?: (?:on|of|for) {_REVIEWED})?{_BY_AGENT}"
+    ),
+    "findings": (
+        "(?:send|pass) (?:back |on )?(?:the |those |these |its )?findings(?: back| on)?"
+        f"(?: to {_A_TASK})?"
     ),
 }
 _GUESSES = {
@@ -275,6 +290,7 @@ class Phrase:
     is_sure: bool
     numbers: tuple[int, ...] = ()
     project: str | None = None
+    agent: str | None = None
     says_task: bool = False
     """Whether it has the word "task". Without that, a number may be an order's or a process's."""
     says_last: bool = False
@@ -282,22 +298,42 @@ class Phrase:
     is_for_all: bool = False
 
 
-def read_phrase(text: str, projects: Callable[[], Iterable[str]] = tuple) -> Phrase | None:
+Names = Callable[[], Iterable[str]]
+
+
+def read_phrase(text: str, projects: Names = tuple, agents: Names = tuple) -> Phrase | None:
     """Returns the command that a whole message is a usual way to give, or None if it is not one.
 
-    `projects` gives the projects' names, and is called only for a short message.
+    `projects` and `agents` give their names, and are called only for a short message.
     """
     if len(text) > _LONGEST:
         return None
     folded = _folded(text)
+    if re.search(r"review\s+#", folded):  # That is likelier to be a pull request.
+        return None
+    if re.search("review|opinion|eyes", folded):
+        plain = re.sub(r"\b(?:the )?built[ -]in(?: agent)?\b", "builtin", folded)
+        for name, marked in _marked(plain.replace("claude code", "claude"), agents(), "A"):
+            if phrase := _with_project(marked, projects):
+                return replace(phrase, agent=name)
+    return _with_project(folded, projects)
+
+
+def _with_project(folded: str, projects: Names) -> Phrase | None:
+    """Matches folded text as it is, and then with each project's name in it as `P`."""
     if phrase := _match(folded, None):
         return phrase
-    for name in sorted(projects(), key=len, reverse=True):
+    found = (_match(marked, name) for name, marked in _marked(folded, projects(), "P"))
+    return next(filter(None, found), None)
+
+
+def _marked(folded: str, names: Iterable[str], mark: str) -> Iterator[tuple[str, str]]:
+    """Yields each name that the text has just once, and the text with `mark` in its place."""
+    for name in sorted(names, key=len, reverse=True):
         spelling = r"[\s._-]?".join(map(re.escape, re.split(r"[\s._-]+", _folded(name))))
-        marked, count = re.subn(rf"(?<![\w-]){spelling}(?:'s)?(?![\w-])", "P", folded)
-        if count == 1 and (phrase := _match(marked, name)):
-            return phrase
-    return None
+        marked, count = re.subn(rf"(?<![\w-]){spelling}(?:'s)?(?![\w-])", mark, folded)
+        if count == 1:
+            yield name, marked
 
 
 def read_courtesy(text: str) -> Literal["thanks", "assent"] | None:
@@ -345,7 +381,9 @@ def _is_doubtful(folded: str, words: str) -> bool:
     """Returns whether an order may be only wondering aloud, or be about a pull request's number."""
     if re.search(r"revert\s+#", folded):
         return True
-    return "?" in folded and not re.search(r"\b(?:please|(?:can|could|would|will) \w+)\b", words)
+    return "?" in folded and not re.search(
+        r"\b(?:please|opinion|(?:can|could|would|will) \w+)\b", words
+    )
 
 
 @cache

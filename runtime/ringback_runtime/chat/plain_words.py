@@ -25,6 +25,7 @@ from ringback_runtime.chat.readings import queue as readings
 from ringback_runtime.chat.words import is_marked, take_word
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.tasks.fuzzy_names import letters_of
+from ringback_runtime.tasks.machines import agent_names
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.text.styles import unstyled
 
@@ -38,7 +39,8 @@ _ACTIONS = {
 
 _ABOUT_A_TASK = (*_ACTIONS, "status", "diff")
 _REDIRECTING = ("new", "project")
-_IN_GROUPS = ("stop", "status", "tasks")
+_ABOUT_A_REVIEW = ("review", "findings")
+_IN_GROUPS = ("stop", "status", "tasks", *_ABOUT_A_REVIEW)
 
 _MOST_OFFERED = 4
 _ENDING = 600
@@ -78,8 +80,8 @@ def phrase_in(dialogue: Dialogue, incoming: Incoming) -> Phrase | None:
     elif is_command(incoming) and not redirects(incoming):  # "Task 3 status" is a phrase.
         return None
     else:
-        text = unstyled(incoming.text)
-        phrase = read_phrase(text, lambda: projects_for(dialogue.tx, dialogue.caller))
+        projects = partial(projects_for, dialogue.tx, dialogue.caller)
+        phrase = read_phrase(unstyled(incoming.text), projects, partial(agent_names, dialogue.tx))
     if phrase is None or (phrase.commands != ("stop",) and continues_another(dialogue)):
         return None
     if _TO_A_TASK.match(incoming.text):  # What follows the colon is usually for the agent.
@@ -105,6 +107,8 @@ def obey_phrase(dialogue: Dialogue, incoming: Incoming, replied_task: int | None
     if phrase.is_sure and phrase.is_for_all:
         stop_all(use)
         return True
+    if name in _ABOUT_A_REVIEW:
+        return _obey_about_review(use, phrase, incoming.text)
     if name not in _ABOUT_A_TASK:
         if name in _REDIRECTING:
             readings.release(dialogue)
@@ -122,6 +126,27 @@ def obey_phrase(dialogue: Dialogue, incoming: Incoming, replied_task: int | None
     else:
         _run(use, name, "")
     return True
+
+
+def _obey_about_review(use: Use, phrase: Phrase, text: str) -> bool:
+    """Starts a review or sends its findings back, and returns False if the message is work.
+
+    "Review it" is work if the task has no change, as is "send the findings" if it has no review.
+    """
+    name, tasks = phrase.commands[0], _tasks_meant(use.dialogue, phrase, use.replied_task)
+    if not tasks or (phrase.project and not phrase.says_task):
+        return False
+    if len(phrase.numbers) > 1:
+        raise RingbackError("name one task at a time")
+    task = tasks[0]
+    if name == "findings":
+        is_meant = bool(task.review or task.reviews)
+    else:
+        is_plain = phrase.says_task or phrase.agent or "opinion" in text.casefold()
+        is_meant = bool(is_plain or task.review or task.has_changes)
+    if is_meant:
+        _run(use, name, f"{task.key} {phrase.agent or ''}".strip())
+    return is_meant
 
 
 def _run(use: Use, command: str, argument: str) -> None:

@@ -282,6 +282,8 @@ def next_steps(task: Task) -> list[Button]:
     buttons = [Button(label=label, says=f"/{name} {task.id}") for label, name in steps.items()]
     if task.state is State.INTERRUPTED:
         buttons.insert(0, Button(label="Carry on", says=f"/task {task.id} {CARRY_ON}"))
+    if task.review and task.review.can_be_sent:
+        buttons.append(Button(label=f"Send to task {task.review.of}", says=f"/findings {task.id}"))
     measure = task.evidence and task.evidence.measure
     is_stuck = task.standing == "waiting" and measure and measure.has_conflict
     return [bringing_up_to_date(task.id), *buttons] if is_stuck else buttons

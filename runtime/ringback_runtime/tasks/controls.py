@@ -9,6 +9,7 @@ from ringback_runtime.tasks import outages
 from ringback_runtime.tasks.chat_posts import post_remark, save_and_show
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, machines_for
+from ringback_runtime.tasks.review import Finding
 from ringback_runtime.tasks.runs import Claim, held
 from ringback_runtime.tasks.task import EarlierAgent, State, Task
 
@@ -39,7 +40,9 @@ def model_in_words(model: str | None) -> str:
 
 
 def set_planning(tx: Transaction, task: Task, is_on: bool, *, by: str) -> None:
-    """Puts a task in plan mode, or takes it out."""
+    """Puts a task in plan mode, or takes it out. A review has no such mode."""
+    if task.review:
+        raise RingbackError(f"task {task.id} is a review, which can only ever read")
     task.is_planning = is_on
     audit.record(tx, "switched", by, f"Plan mode is {'on' if is_on else 'off'}.", task=task.id)
     tx.put(task)
@@ -95,6 +98,23 @@ def hand_over(tx: Transaction, task: Task, agent: str, *, by: str) -> None:
         task.move(State.QUEUED)
     audit.record(tx, "switched", by, f"It carries on with {agent}.", task=task.id)
     save_and_show(tx, task)
+
+
+def note_reviewer(tx: Transaction, claim: Claim, agent: str) -> None:
+    """Records the agent that a review's machine has chosen for it."""
+    task = held(tx, claim)
+    assert task.review
+    task.agent, task.review.chooses_agent = agent, False
+    tx.put(task)
+
+
+def note_findings(tx: Transaction, claim: Claim, findings: list[Finding], left_out: int) -> None:
+    """Records a review's findings. Only a list that differs from the last can be sent again."""
+    task = held(tx, claim)
+    assert task.review
+    if findings != task.review.findings:
+        task.review.findings, task.review.left_out, task.review.is_sent = findings, left_out, False
+        tx.put(task)
 
 
 def remark(tx: Transaction, claim: Claim, words: str) -> bool:

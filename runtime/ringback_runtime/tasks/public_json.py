@@ -13,6 +13,7 @@ from ringback_runtime.store.records import Prose
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Standing
 from ringback_runtime.tasks.pull_request import PullRequestState
+from ringback_runtime.tasks.review import Severity
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings
 
@@ -30,6 +31,21 @@ class PublishedPullRequest(Published):
     state: PullRequestState
 
 
+# One thing that a reviewer found.
+class PublishedFinding(Published):
+    severity: Severity
+    file: Prose | None
+    line: int | None
+    text: Prose
+    doubt: Prose = Field(description="Ringback's own words, if the file or line is not there.")
+
+
+# What a task that reviews another has found.
+class PublishedReview(Published):
+    of: int = Field(description="The task whose change it reviews.")
+    findings: list[PublishedFinding] | None = Field(description="Null until it has given a list.")
+
+
 # A task as it appears in a list.
 class TaskSummary(Published):
     id: int
@@ -41,6 +57,8 @@ class TaskSummary(Published):
     findings: Prose | None
     changes: Standing = Field(description="Those that wait are in its copy, and not your folder.")
     pull_request: PublishedPullRequest | None
+    issue: int | None = Field(description="The GitHub issue that its pull request closes.")
+    review: PublishedReview | None
     agent: str
     machine: str | None
     cost_usd: float
@@ -56,6 +74,8 @@ class TaskSummary(Published):
             findings=findings(task) or None,
             changes=task.standing,
             pull_request=task.pull_request and task.pull_request.model_dump(),
+            issue=task.issue,
+            review=task.review and task.review.model_dump(),
             created_at=time_of(task.created_at),
             **more,
         )

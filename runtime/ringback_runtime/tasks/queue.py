@@ -1,7 +1,10 @@
-"""Starts, follows up, forks, resumes and cancels tasks, as the owner asks."""
+"""Starts, follows up, forks, reviews, resumes and cancels tasks, as the owner asks."""
+
+from collections.abc import Sequence
 
 from ringback_runtime import audit
 from ringback_runtime.access.lockdown_state import require_open
+from ringback_runtime.access.origin import Enclosure
 from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
@@ -17,6 +20,7 @@ from ringback_runtime.tasks.handovers import note_takeover
 from ringback_runtime.tasks.machines import machines_for, offer_of
 from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.report_links import revoke_links
+from ringback_runtime.tasks.review import Review
 from ringback_runtime.tasks.runs import release
 from ringback_runtime.tasks.task import UNFINISHED, Ending, Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task
@@ -85,14 +89,18 @@ def start_task(
     return task
 
 
-def follow_up(tx: Transaction, caller: Caller, task: Task, text: str) -> None:
+def follow_up(
+    tx: Transaction, caller: Caller, task: Task, text: str, enclosures: Sequence[Enclosure] = ()
+) -> None:
     """Adds a further message from the caller to a task.
 
     The message joins the current run if there is one, and otherwise the task is queued again.
     Either way the report's links end, since whoever has one was not meant to see what comes next.
     """
     revoke_links(tx, task.key)
-    _add_followup(task, Followup(text=text, at=tx.now, origin=caller.origin))
+    _add_followup(
+        task, Followup(text=text, at=tx.now, origin=caller.origin, enclosures=[*enclosures])
+    )
     asked = _save_utterance(tx, caller, task, text)
     audit.record(tx, "followed_up", caller.name, task=task.id, quotes=asked)
     timeline.note_followup(tx, task)
@@ -111,6 +119,8 @@ def follow_up(tx: Transaction, caller: Caller, task: Task, text: str) -> None:
 
 def fork(tx: Transaction, caller: Caller, parent: Task, description: str) -> Task:
     """Queues a new task that continues from the agent's conversation in an ended task."""
+    if parent.review:
+        raise RingbackError(f"task {parent.id} is a review, so it cannot be forked")
     if parent.is_unfinished or parent.session is None:
         why = f"is {parent.state}" if parent.is_unfinished else "has no conversation"
         raise RingbackError(f"task {parent.id} {why}, so it cannot be forked")
@@ -125,6 +135,30 @@ def fork(tx: Transaction, caller: Caller, parent: Task, description: str) -> Tas
     )
     task.forked_from, task.shares_session, task.machine = parent.id, True, parent.machine
     task.session, task.session_usd = parent.session, parent.session_usd
+    return task
+
+
+def start_review(tx: Transaction, caller: Caller, reviewed: Task, agent: str | None) -> Task:
+    """Queues a task that reviews another's change, on the machine that has that change.
+
+    With no `agent`, that machine chooses, unless the caller may not choose agents at all.
+    """
+    task = start_task(
+        tx,
+        caller,
+        reviewed.project,
+        f"Review task {reviewed.id}{f', with {agent}' if agent else ''}.",
+        agent=agent or reviewed.agent,
+        model=None,
+        rings_back=caller.expects_a_call,
+    )
+    chooses = not (agent or caller.project)
+    task.review = Review(of=reviewed.id, authors=reviewed.agents, chooses_agent=chooses)
+    task.machine = reviewed.machine
+    if task.machine and (able := machines_for(tx, task)) and task.machine not in able:
+        raise RingbackError(f"the machine that has task {reviewed.id}'s change lacks {task.agent}")
+    reviewed.reviews.append(task.id)
+    tx.put(reviewed)
     return task
 
 

@@ -140,7 +140,7 @@ def note_return(tx: Transaction, claim: Claim, command: str | None) -> None:
 def note_planning(tx: Transaction, claim: Claim, is_planning: bool) -> None:
     """Records that the agent has gone into plan mode, or that its plan has been approved."""
     task = held(tx, claim)
-    task.is_planning = is_planning
+    task.is_planning = is_planning and not task.review
     tx.put(task)
 
 

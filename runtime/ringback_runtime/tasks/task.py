@@ -8,13 +8,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ringback_runtime.access.origin import Origin, Place
+from ringback_runtime.access.origin import Enclosure, Origin, Place
 from ringback_runtime.delivery.notices import notice_key
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.pull_request import PullRequest
+from ringback_runtime.tasks.review import Review
 
 LONGEST_INSTRUCTION = 20_000
 
@@ -56,6 +57,8 @@ class Followup(BaseModel):
     state: Literal["new", "begun", "done", "cancelled"] = "new"
     """How far the message has got. `begun`: its run was cut short, so some of it may be done."""
     origin: Origin | None = None
+    enclosures: list[Enclosure] = []
+    """Others' words that Ringback sends with it, such as a review's findings."""
 
 
 class Effort(BaseModel):
@@ -162,6 +165,10 @@ class Task(Record):
     """Whether it is queued because that session is in the middle of a turn."""
     is_planning: bool = False
     """Whether the agent may change nothing until the owner has approved its plan."""
+    review: Review | None = None
+    """Set if the task is a second opinion on another's change."""
+    reviews: list[int] = []
+    """The tasks that have reviewed this one, oldest first."""
     attached_session: str | None = None
     """The session that was last opened at the desk. A run forks it, and never adds to it."""
     followups: list[Followup] = []

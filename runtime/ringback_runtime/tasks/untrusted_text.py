@@ -7,6 +7,7 @@ from html import escape
 from pathlib import PurePath
 
 from ringback_runtime.access.origin import Origin
+from ringback_runtime.tasks.task import Followup
 
 
 def framed(text: str, origin: Origin | None, attachments: PurePath) -> str:
@@ -32,6 +33,12 @@ def framed(text: str, origin: Origin | None, attachments: PurePath) -> str:
         sender=origin.sender,
         time=datetime.fromtimestamp(origin.at, UTC).isoformat(timespec="seconds"),
     )
+
+
+def framed_followup(followup: Followup, attachments: PurePath) -> str:
+    """Frames a follow-up, and adds as untrusted whatever Ringback has enclosed with it."""
+    enclosed = (untrusted(each.text, kind=each.kind) for each in followup.enclosures)
+    return "\n".join([framed(followup.text, followup.origin, attachments), *enclosed])
 
 
 def untrusted(text: str, *, kind: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from ringback_runtime.tasks.evidence import Evidence, evidence_in_words
+from ringback_runtime.tasks.review import review_in_words
 from ringback_runtime.tasks.task import State, Task
 
 ATTACHED = "Attached:"
@@ -44,7 +45,9 @@ def findings(task: Task) -> str:
     if task.standing == "waiting" and task.followups:  # An earlier run's may be in the folder.
         standing = standing.replace("Its changes", "Its latest changes")
     mode = "" if task.is_unfinished else mode_in_words(task)
-    said = (evidence_in_words(evidence), obstacle, standing, mode, _unheard(task))
+    review = task.review if task.state is State.DONE else None
+    verdict = review_in_words(review, task.id, task.agent) if review else ""
+    said = (verdict, evidence_in_words(evidence), obstacle, standing, mode, _unheard(task))
     return " ".join(filter(None, said))
 
 

@@ -50,7 +50,8 @@ def launch(setup: Setup, start: Start, environment: dict[str, str]) -> Launch:
     room = None
     if sandbox := sandbox_of(start):
         _check_shareable(sign_in, [*private, *(sandbox.home / name for name in HOME_CREDENTIALS)])
-        room = room_sandbox(sandbox, start.run_folder / "room")
+        copy = start.places.top if start.places else start.project
+        room = room_sandbox(sandbox, start.run_folder / "room", copy)
         room = _with_program(room, agent, command, home).showing(sign_in)
     _link_sign_in(agent.files, owners_home, home)
     keys = passed_on(setup.inherited, agent.keys)

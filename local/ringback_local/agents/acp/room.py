@@ -31,14 +31,15 @@ _PASSED_ON = (
 )
 
 
-def room_sandbox(commands: Sandbox, root: Path) -> Sandbox:
+def room_sandbox(commands: Sandbox, root: Path, copy: Path) -> Sandbox:
     """Returns the room's sandbox, derived from the commands' sandbox but with its own root.
 
-    Of all that commands can write, it shares only the copy and TMPDIR.
+    Of all that commands can write, it shares only the copy and TMPDIR. The copy is inert even if it
+    is read-only, since another task may have left a link in it.
     """
     room = commands.beside(root)
     shared = [mount.path for mount in room.mounts if mount.kind == "writable" and not mount.source]
-    return room.model_copy(update={"inert": shared})
+    return room.model_copy(update={"inert": list(dict.fromkeys([copy, *shared]))})
 
 
 def with_hidden(sandbox: Sandbox, paths: Sequence[Path]) -> Sandbox:

@@ -1,25 +1,31 @@
 """Has a second agent, which can only read, review a flow's change against its criteria."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
 from ringback_local.agents.builtin.read_only import List, Skim, run_read_only
+from ringback_local.agents.instructions import change_to_review
 from ringback_local.agents.toolkit.tool import Tool, ToolContext, Words
 from ringback_local.machine.installation import Installation
 from ringback_local.workspace.flows.flow import Flow, Remark, Review, changing, open_flow
 from ringback_local.workspace.folder import Workspace
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.tasks.untrusted_text import untrusted
+from ringback_runtime.tasks.review import Severity
 from ringback_runtime.text.literal import encodable, visible
 
 _LONGEST_DIFF = 300_000
+_TOO_LONG = "The diff is too long to give here, so read the files."
+_CONCLUDE = (
+    "Then call `conclude`, even with no findings. Nobody reads your last message, so keep it to a"
+    " word."
+)
 _WITHHELD = "(Its words are withheld, because the scan objected to them.)"
 
 
 # One finding, as the reviewer hands it in. A docstring would change the schema that it is sent.
 class _Finding(BaseModel):
-    severity: Literal["blocking", "minor"]
+    severity: Severity
     where: str = Field(max_length=300, description="A path, and a line if there is one.")
     text: Words = Field(max_length=1000)
 
@@ -61,14 +67,13 @@ def _brief(workspace: Workspace, flow: Flow) -> str:
     sources = workspace.sources
     if not (changed := sources.changed_since(flow.base)):
         raise RingbackError("nothing has changed since the flow began")
-    if len(diff := sources.diff_since(flow.base)) > _LONGEST_DIFF:
-        diff = "It is too long to give here, so read the files."
+    diff = sources.diff_since(flow.base)
     new = set(sources.new_since(flow.base))
     listed = "\n".join(f"{path} (new: read it)" if path in new else path for path in changed)
     parts = (
         f"Review the flow {flow.name}. Its acceptance criteria:\n{flow.listed_criteria}",
-        untrusted(listed, kind="changed files"),
-        untrusted(diff, kind="diff"),
+        change_to_review(listed, diff if len(diff) <= _LONGEST_DIFF else None, _TOO_LONG),
+        _CONCLUDE,
     )
     return encodable("\n\n".join(parts))
 

@@ -50,6 +50,11 @@ class Command:
     in_groups: bool = True
     takes_colon: bool = False
     """Whether a colon straight after the name marks it as the command, whatever follows."""
+    is_agents_too: bool = False
+    """Whether agents often have a command of this name, or of one like it.
+
+    After a /, only what matches `bare` is then Ringback's, and no other name is a slip for it.
+    """
 
 
 def on_task(action: str, *, is_slow: bool = False, mentions: bool = False) -> Callable[[Use], None]:

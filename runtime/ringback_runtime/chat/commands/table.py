@@ -13,6 +13,7 @@ from ringback_runtime.chat.commands import (
     issues,
     memory,
     projects,
+    reviews,
     routing,
     schedules,
     service,
@@ -53,6 +54,7 @@ COMMANDS = {
     **sessions.COMMANDS,
     **controls.COMMANDS,
     **changes.COMMANDS,
+    **reviews.COMMANDS,
     **approvals.COMMANDS,
     **memory.COMMANDS,
     **workspace.COMMANDS,
@@ -127,6 +129,8 @@ def _is_meant(command: Command, rest: str, incoming: Incoming) -> bool:
 
     Without a leading / or !, the name may only be the first word of a request to the agent.
     """
+    if command.is_agents_too and incoming.text.startswith("/"):
+        return bool(re.fullmatch(command.bare, rest, re.I))
     if is_marked(incoming.text) or (command.takes_colon and re.match(r"\w+:", incoming.text)):
         return True
     if tasks.A_NEW_TASK.match(incoming.text):
@@ -156,7 +160,8 @@ def _refuse_if_mistyped(name: str) -> None:
 
     Anything else is for the agent: a path, or one of the commands that only its machine knows.
     """
-    if name.isalpha() and mistyped_for(name, COMMANDS):
+    own = [each for each, command in COMMANDS.items() if not command.is_agents_too]
+    if name.isalpha() and name not in COMMANDS and mistyped_for(name, own):
         raise RingbackError(
             f'there is no such command; send "help" to see them, or //{name} if it is your agent\'s'
         )
