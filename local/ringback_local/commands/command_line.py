@@ -96,7 +96,22 @@ def for_invoke(typed: Sequence[str]) -> list[str]:
         return ["--help", *words[:1]]
     if words[0] == "config.set":
         words[1:] = _with_value_flag(words[1:])
+    if words[0] == "task.start" and _has_only_an_issue(words[1:]):
+        words.insert(1, "")
     return [*words, *remainder]
+
+
+def _has_only_an_issue(arguments: list[str]) -> bool:
+    """Returns whether `task.start` has `--issue` and no description, which invoke would require."""
+    flags, rest = [], iter(arguments)
+    for word in rest:
+        flag, has_value, _ = word.partition("=")
+        if not flag.startswith("--") or flag == "--description":
+            return False
+        if not (has_value or flag == "--json"):
+            next(rest, None)
+        flags.append(flag)
+    return "--issue" in flags
 
 
 def _with_value_flag(arguments: list[str]) -> list[str]:

@@ -20,6 +20,7 @@ from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import create_file
 from ringback_runtime.tasks.audience import CARRY_ON
+from ringback_runtime.tasks.issue_requests import request_for
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.public_json import TaskDetail, TaskSummary
 from ringback_runtime.tasks.spend import spent_since
@@ -65,6 +66,7 @@ def show(_: Context, id: str, json: bool = False) -> None:
     project="Where. Not needed with only one project.",
     agent="The agent. Default: the project's, or the `agent` setting.",
     model="The agent's model.",
+    issue="The number of a GitHub issue to resolve. The description can then be left out.",
     json=JSON_HELP,
 )
 def start(
@@ -74,8 +76,13 @@ def start(
     model: str = "",
     json: bool = False,
     agent: str = "",
+    issue: str = "",
 ) -> None:
     """Queue a task. It runs while serve, or a worker with its project, does."""
+    if issue:
+        if not (number := re.fullmatch(r"#?([1-9][0-9]{0,8})", issue.strip())):
+            raise RingbackError("--issue needs an issue's number, such as 212")
+        description = request_for(int(number[1]), description)
     if project:  # A typed name is not misheard, so it is not guessed at.
         require_project(Installation(os.environ).context().read(), project)
     arguments = {"description": description, "project": project or None, "model": model or None}

@@ -9,6 +9,7 @@ from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.copy import Copy
 from ringback_local.worker.desk_sessions import desk_story
 from ringback_local.worker.driver_monitor import DriverMonitor
+from ringback_local.worker.issue_briefs import briefs_for
 from ringback_runtime.approvals.approval import asked_in_turn
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks import runs, turns
@@ -91,7 +92,8 @@ class Conversation:
 
         One that another agent had begun is never refused, since its work must be finished.
         """
-        prompt = self._prompt(task)
+        issues = [] if command else briefs_for(self._copy.changes, self._monitor, task)
+        prompt = "\n\n".join([self._prompt(task), *issues])
         is_inherited = bool(task.earlier_agents) and not task.session
         if command is None or (task.agent == "claude" and not is_inherited):
             return self._run_agent(task, prompt, command)

@@ -21,6 +21,7 @@ from ringback_local.machine import guarded_files
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_and_check import Work
 from ringback_local.worker.driver_monitor import DriverMonitor
+from ringback_local.worker.issue_briefs import brief_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.tasks import controls
@@ -84,7 +85,9 @@ class _ReviewWork(Work):
         task, monitor = self._changes.task, self._monitor
         for each in (task, reviewed):
             self._lay_out_attachments(each)
-        self.copy.news += [*self._requests_of(reviewed), self._change(files)]
+        is_new = instructions.lacks_request(task)
+        issue = [brief_of(self._changes, reviewed.issue)] if reviewed.issue and is_new else []
+        self.copy.news += [*self._requests_of(reviewed), *issue, self._change(files)]
         ended = self._conversation.hold()
         if ended.how == "aside":
             return Outcome(State.FAILED, ended.account, is_aside=True)

@@ -42,7 +42,8 @@ class WhichTask(Arguments):
 
 class NewTask(Arguments):
     description: Instruction = Field(
-        description=f"All that the owner asked for, in their own terms. {_A_COMMAND}"
+        description="All that the owner asked for, in their own terms, with any issue's number in"
+        f" digits. {_A_COMMAND}"
     )
     project: Annotated[str, Field(max_length=200)] | None = Field(
         None, description="The project's name as heard. With only one project, it can be left out."

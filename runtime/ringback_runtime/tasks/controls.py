@@ -1,4 +1,4 @@
-"""Changes the model, plan mode or agent of a task that has begun."""
+"""Changes the model, plan mode, agent, issue or findings of a task that has begun."""
 
 from ringback_runtime import audit
 from ringback_runtime.channels.chat import LONGEST_SAYS, Button
@@ -98,6 +98,13 @@ def hand_over(tx: Transaction, task: Task, agent: str, *, by: str) -> None:
         task.move(State.QUEUED)
     audit.record(tx, "switched", by, f"It carries on with {agent}.", task=task.id)
     save_and_show(tx, task)
+
+
+def note_issue(tx: Transaction, claim: Claim, number: int) -> None:
+    """Records the issue that a task is to resolve, unless it has one already."""
+    if (task := held(tx, claim)).issue is None:
+        task.issue = number
+        tx.put(task)
 
 
 def note_reviewer(tx: Transaction, claim: Claim, agent: str) -> None:

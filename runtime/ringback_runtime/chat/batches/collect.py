@@ -24,6 +24,7 @@ from ringback_runtime.chat.batches.targets import (
 from ringback_runtime.chat.dialogue import Burst, Dialogue
 from ringback_runtime.chat.words import is_marked, without_address
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.tasks.issue_requests import starts_afresh
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Task
 from ringback_runtime.text.spans import utf16_length
 
@@ -161,6 +162,9 @@ def _batch_for(
         return latest, incoming
     if task or latest is None or latest.choices:
         here = target_of(dialogue, task or dialogue.focus.task)
+        current = None if task or not here.task else dialogue.tx.require(Task, str(here.task))
+        if current and starts_afresh(dialogue.tx, incoming.text, current):
+            here = Target(project=here.project)
     else:
         here = target_of(dialogue, latest.task, latest.project)
     route = Route()
