@@ -20,7 +20,7 @@ from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.settings.schema import Settings
-from tests.support import downloads
+from tests.support import downloads, github_spec
 from tests.support.aws.code import Code
 from tests.support.dialect import AGENTS, dialect_of
 from tests.support.forks import NEW_DRIVERS
@@ -198,12 +198,15 @@ def orchard(tmp_path, environment, first_orchard):
 
 
 @pytest.fixture
-def github(environment, orchard):
-    if not shutil.which("gh"):
-        pytest.skip("install gh")
+def github(environment, orchard, parents_environment):
+    """The test fails if a REST request or its answer does not fit GitHub's own description."""
+    if not (shutil.which("gh") and shutil.which("npm")):
+        pytest.skip("install gh and npm")
+    downloads.require("github", parents_environment)
     with GitHubApi() as api:
         environment |= api.host(orchard) | {"GH_TOKEN": TOKEN}
         yield api
+    assert github_spec.problems(api.rest.answers) == []
 
 
 @pytest.fixture

@@ -18,6 +18,8 @@ from ringback_runtime.delivery.script_messages import send_message
 from ringback_runtime.jobs.job import lapse_unless_alive
 from ringback_runtime.lockdown import clear_up
 from ringback_runtime.memory.update_queue import after_call
+from ringback_runtime.pull_requests.merges import act_on_answer
+from ringback_runtime.pull_requests.steps import make_due
 from ringback_runtime.schedules.timer import fire
 from ringback_runtime.store.timers import Due, Timer, set_timer
 from ringback_runtime.store.transaction import Transaction
@@ -54,6 +56,8 @@ HANDLERS: dict[Due, Callable[[Transaction, str], object]] = {
     Due.SCHEDULE: fire,
     Due.MESSAGE: send_message,
     Due.TEXT: text_result,
+    Due.PULL_REQUEST: make_due,
+    Due.PULL_REQUEST_ANSWER: act_on_answer,
 }
 
 

@@ -21,6 +21,7 @@ from ringback_runtime.page.feed import forget_feed
 from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, has_timer
 from ringback_runtime.store.transaction import DamagedRecord, Transaction
+from ringback_runtime.tasks.following import forget_rounds
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.task import Patch, Report, Task
 from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of
@@ -215,6 +216,7 @@ def _blank_task(tx: Transaction, key: str) -> str | None:
     tx.delete(Report, key)
     tx.delete(Patch, key)
     revoke_links(tx, key)
+    forget_rounds(tx, task)
     return None
 
 

@@ -21,6 +21,7 @@ from ringback_runtime.tasks.queue import follow_up, start_task
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.wording import findings
+from tests.support.following import Followed
 from tests.support.world import World
 
 
@@ -44,7 +45,7 @@ class Bench:
     def task(self, script, *, resuming=None, meanwhile="", allows=True, state=State.DONE):
         """Gives what Ringback then says of it. The owner runs `meanwhile` before it ends."""
         world = self.world
-        if resuming:
+        if resuming and not world.task(resuming).is_unfinished:
             world.context.transact(
                 lambda tx: follow_up(tx, AT_THE_TERMINAL, tx.require(Task, str(resuming)), "more")
             )
@@ -132,3 +133,8 @@ def either(request, bench):
     """The same, both with the copy at the project's path and without a mount namespace."""
     bench.world.home.set("mount_copies", str(request.param == "mounted"))
     return bench
+
+
+@pytest.fixture
+def followed(github, bench, pair):
+    return Followed(bench, github.rest, pair(bench.world))

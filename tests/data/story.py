@@ -95,6 +95,7 @@ def use_every_channel(world, chat, terminal, start_discord):
     terminal.output("task.show", 2)
     world.finished_task(LONG_REPORT, rings_back=False)
     terminal.output("task.link", 3)
+    world.note_pull_request(3)
     world.context.transact(lambda tx: note_takeover(tx, "desk", world.task(3)))
     chat.say("every weekday at eight, run the checks in orchard and text me")
     chat.say("sessions")

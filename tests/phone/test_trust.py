@@ -23,7 +23,7 @@ BRIEFED = PUBLIC | {"list_tasks", "get_task_status", "get_task_result", "list_pr
 DIALLED = BRIEFED | {"mark_reported", "request_callback", "list_pending_approvals"}
 ON_ENDED_TASK = {
     *("show_diff", "run_check", "keep_changes", "undo_task", "redo_task", "open_pull_request"),
-    "bring_ignored_files",
+    *("bring_ignored_files", "merge_pull_request"),
     *("fork_task", "resume_at_reset"),
     *("review_task", "send_findings"),
 }
@@ -78,6 +78,8 @@ def give_a_task(world, action, *, is_ended):
             world.note_changes()
         if action == "send_findings":
             world.finished_review("- minor: harvest.py:1: It rounds down.")
+        if action == "merge_pull_request":
+            world.note_pull_request()
     elif action == "switch_agent":
         world.set_back(claim, "outage", "It reached a usage limit.", other_agents=("codex",))
 

@@ -1,11 +1,13 @@
-"""Fetches the speech models and Lambda's wheels, once, for the tests and benchmarks that use them.
+"""Fetches the speech models, Lambda's wheels and GitHub's API description, once, for the tests.
 
-They are kept beside the packages. `python -m tests.support.downloads NAME` fetches one of the two.
+They are kept beside the packages. `python -m tests.support.downloads NAME` fetches one of them.
 """
 
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ringback_infra.bundle import pip
 from ringback_local.machine.extras import install_extra
@@ -13,6 +15,7 @@ from ringback_runtime.settings.private_files import locking
 from tests.support.speech_models import EVERY_MODEL
 
 WHEELS = Path(sys.prefix) / "lambda-wheels"
+GITHUB_API = Path(sys.prefix) / "octokit-openapi-24.0.0.json"
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -31,16 +34,31 @@ def fetch_speech() -> None:
         model.fetch()
 
 
+def fetch_github() -> None:
+    """Takes GitHub's description of its REST API out of GitHub's own npm package."""
+    with locking(GITHUB_API.parent), TemporaryDirectory() as folder:
+        if not GITHUB_API.exists():
+            package = f"@octokit/openapi@{GITHUB_API.stem.rpartition('-')[2]}"
+            subprocess.run(["npm", "pack", "--silent", package], cwd=folder, check=True)
+            with tarfile.open(next(Path(folder).glob("*.tgz"))) as archive:
+                wanted = next(
+                    each for each in archive if each.name.endswith("/api.github.com.json")
+                )
+                GITHUB_API.with_suffix(".part").write_bytes(archive.extractfile(wanted).read())
+            GITHUB_API.with_suffix(".part").rename(GITHUB_API)
+
+
 def require(name: str, environment: dict[str, str]) -> None:
-    """Fetches `wheels` or `speech` if it is missing, in a process with this environment.
+    """Fetches `wheels`, `speech` or `github` if it is missing, with this environment.
 
     A test's own environment has been scrubbed of the proxies and mirrors that a download may need.
     """
-    folders = {"wheels": [WHEELS], "speech": [model.folder for model in EVERY_MODEL]}[name]
-    if not all(folder.is_dir() for folder in folders):
+    models = [model.folder for model in EVERY_MODEL]
+    paths = {"wheels": [WHEELS], "speech": models, "github": [GITHUB_API]}[name]
+    if not all(path.exists() for path in paths):
         command = [sys.executable, "-m", "tests.support.downloads", name]
         subprocess.run(command, env=environment, cwd=ROOT, check=True)
 
 
 if __name__ == "__main__":
-    {"wheels": fetch_wheels, "speech": fetch_speech}[sys.argv[1]]()
+    {"wheels": fetch_wheels, "speech": fetch_speech, "github": fetch_github}[sys.argv[1]]()

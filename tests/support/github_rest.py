@@ -14,6 +14,8 @@ from tests.support.specs import Sent
 
 _REPOSITORY = "/repos/me/orchard"
 _WHEN = "2026-03-02T09:00:00Z"
+_RUNS = 500_000
+"""What a workflow run's id is above that of its check suite."""
 _ROUTES = []
 
 
@@ -39,6 +41,9 @@ class GitHubRest:
         self.permissions = {"me": "admin"}
         self.merge_methods = {"merge", "squash", "rebase"}
         self.needs_review = False
+        self.required = []
+        """The checks that the base branch's protection requires."""
+        self.rules = []
         self.ci = None
         """A function that is given each commit when its checks are first asked for."""
         self.on_rerun = None
@@ -51,6 +56,7 @@ class GitHubRest:
         self._ids, self._lock = itertools.count(1001), threading.RLock()
         self._issues, self._comments, self._reviews, self._line_comments = {}, {}, {}, {}
         self._checks, self._statuses, self._logs, self._tested = {}, {}, {}, set()
+        self._suites = {}
 
     def add_issue(self, number, title, body, by="me", state="open"):
         link = f"http://github.localhost/me/orchard/issues/{number}"
@@ -76,24 +82,29 @@ class GitHubRest:
             place = {"path": path, "line": line, "pull_request_review_id": made["id"]}
             self._line_comments.setdefault(number, []).append(self._written(by, words) | place)
 
-    def check(self, commit, name, conclusion, log="", app="github-actions"):
-        """Adds a check run, in place of any of that name. With no conclusion it is still going."""
+    def check(self, commit, name, conclusion, log="", event="pull_request", attempt=1):
+        """Adds a check run, in place of any of that name. With no conclusion it is still going.
+
+        It is a job of the workflow's run for `event`, or with no event another app's check. Each
+        `attempt` is a run of its own, as when a workflow is set off twice.
+        """
+        suite = self._suites.setdefault((commit, event, attempt), next(self._ids))
         made = {
             "id": next(self._ids),
             "name": name,
             "head_sha": commit,
             "status": "completed" if conclusion else "in_progress",
             "conclusion": conclusion,
-            "app": {"slug": app},
-            "check_suite": {"id": int(commit[:7], 16) + (app != "github-actions")},
+            "app": {"slug": "github-actions" if event else "other"},
+            "check_suite": {"id": suite},
             "output": {"title": None, "summary": None, "text": None},
         }
-        if app == "github-actions":
+        if event:
             stamped = (f"2026-03-02T09:00:00.0000000Z {line}\n" for line in log.splitlines())
             self._logs[made["id"]] = "".join(stamped).encode()
         else:
             made["output"]["summary"] = log
-        self._checks.setdefault(commit, {})[app, name] = made
+        self._checks.setdefault(commit, {})[suite, name] = made
 
     def status(self, commit, context, state, description=None):
         made = {"id": next(self._ids), "context": context, "state": state}
@@ -150,6 +161,15 @@ class GitHubRest:
             "allow_rebase_merge": "rebase" in self.merge_methods,
         }
 
+    @route("GET", "/branches/(.+)")
+    def _get_branch(self, name, _):
+        required = {"contexts": self.required, "checks": []}
+        return {"name": name, "protection": {"required_status_checks": required}}
+
+    @route("GET", "/rules/branches/(.+)")
+    def _get_rules(self, _name, _):
+        return self.rules
+
     @route("GET", r"/pulls/(\d+)")
     def _get_pull(self, number, _):
         pull = self._pull(number)
@@ -179,7 +199,7 @@ class GitHubRest:
             raise Refusal(409, "Head branch was modified. Review and try the merge again.")
         if method not in self.merge_methods:
             raise Refusal(405, f"{method.title()} merges are not allowed on this repository.")
-        if pull["mergeable_state"] == "blocked":
+        if pull["mergeable_state"] == "blocked" and self.permissions["me"] != "admin":
             raise Refusal(405, "At least 1 approving review is required.")
         if not pull["mergeable"]:
             raise Refusal(405, "Pull Request is not mergeable")
@@ -236,21 +256,22 @@ class GitHubRest:
 
     @route("GET", "/actions/runs")
     def _get_runs(self, query):
-        commit = query["head_sha"]
-        jobs = [each for each in self._checks_of(commit) if each["id"] in self._logs]
-        ends = {each["conclusion"] for each in jobs}
-        end = next((x for x in (None, "failure", "cancelled") if x in ends), "success")
-        run = {"id": int(commit[:7], 16), "name": "CI", "head_sha": commit, "conclusion": end}
-        run |= {"check_suite_id": run["id"], "status": "completed" if end else "in_progress"}
-        run |= {"workflow_id": 1, "event": "pull_request"}
-        return _counted("workflow_runs", [run] if jobs else [])
+        checks, runs = self._checks_of(query["head_sha"]), []
+        for (commit, event, _), suite in self._suites.items():
+            if commit == query["head_sha"] and event:
+                ends = {each["conclusion"] for each in checks if each["check_suite"]["id"] == suite}
+                end = next((x for x in (None, "failure", "cancelled") if x in ends), "success")
+                run = {"id": suite + _RUNS, "name": "CI", "workflow_id": 1, "event": event}
+                run |= {"check_suite_id": suite, "head_sha": commit, "conclusion": end}
+                runs.insert(0, run | {"status": "completed" if end else "in_progress"})
+        return _counted("workflow_runs", runs)
 
     @route("POST", r"/actions/runs/(\d+)/rerun-failed-jobs")
     def _rerun(self, run, _):
-        [commit] = [each for each in self._checks if int(each[:7], 16) == run]
+        [(commit, *which)] = [key for key, suite in self._suites.items() if suite + _RUNS == run]
         for each in self._checks_of(commit):
-            if each["id"] in self._logs and each["conclusion"] not in ("success", "skipped"):
-                self.check(commit, each["name"], None)
+            if each["check_suite"]["id"] + _RUNS == run and each["conclusion"] == "failure":
+                self.check(commit, each["name"], None, "", *which)
         if self.on_rerun:
             self.on_rerun(commit)
         return 201, {}, {}
@@ -283,9 +304,11 @@ class GitHubRest:
         if not can_merge:
             return "unknown" if can_merge is None else "dirty"
         is_approved = any(each["state"] == "APPROVED" for each in self._reviews.get(number, []))
-        if self.needs_review and not is_approved:
+        checks = self._checks_of(self.head(number))
+        passed = {each["name"] for each in checks if each["conclusion"] == "success"}
+        if (self.needs_review and not is_approved) or not passed.issuperset(self.required):
             return "blocked"
-        ends = {each["conclusion"] for each in self._checks_of(self.head(number))}
+        ends = {each["conclusion"] for each in checks}
         return "clean" if ends <= {"success", "skipped", "neutral"} else "unstable"
 
     def _written(self, login, body, link="http://github.localhost/me/orchard"):

@@ -42,6 +42,7 @@ from ringback_runtime.store.records import Topic
 from ringback_runtime.tasks import runs, setbacks
 from ringback_runtime.tasks.controls import note_findings
 from ringback_runtime.tasks.progress import Progress, Step
+from ringback_runtime.tasks.pull_request import PullRequest
 from ringback_runtime.tasks.queue import start_task
 from ringback_runtime.tasks.task import State, Task
 from tests.support.chat import Chat
@@ -279,6 +280,12 @@ class World:
     def set_back(self, claim, setback="cut", account="It crashed.", **more):
         outcome = runs.Outcome(State.INTERRUPTED, account, setback=setback, **more)
         self.context.transact(lambda tx: setbacks.end_run(tx, claim, outcome))
+
+    def note_pull_request(self, key=1):
+        opened = PullRequest(
+            url="http://github.localhost/me/orchard/pull/7", base="main", pushed=""
+        )
+        self.context.transact(lambda tx: runs.note_pushed(tx, str(key), opened))
 
     def waiting_task(self, request=PUSH, level=Level.ASK):
         return self.ask(self.running_task(), request, level)

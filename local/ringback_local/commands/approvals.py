@@ -49,7 +49,7 @@ def answer(_: Context, code: str) -> None:
     context = Installation(os.environ).context()
     approval = latest(context.read(), code.strip().lower())
     while approval.state == "pending":
-        effect = context.transact(partial(give_verdict, verdict=_ask_for_verdict(approval)))
+        effect = context.transact(partial(give_verdict, verdict=ask_for_verdict(approval)))
         view = context.read()
         approval = view.require(Approval, approval.key)
         if effect is not Effect.SETTLED:
@@ -148,7 +148,7 @@ def audit(
         say("There are no entries.")
 
 
-def _ask_for_verdict(approval: Approval) -> Verdict:
+def ask_for_verdict(approval: Approval) -> Verdict:
     """Shows a request at the terminal, and returns the owner's answer as a verdict."""
     say(wording.written(approval))
     if approval.request.options:

@@ -42,7 +42,7 @@ _GROUPS = {
     "approvals": ("approvals", "desk"),
     "schedule": ("schedules",),
     "session": ("sessions",),
-    "task": ("tasks", "changes"),
+    "task": ("tasks", "changes", "pull_requests"),
     "workspace": ("workspace.init", "workspace.code", "workspace.knowledge", "workspace.flows"),
 }
 

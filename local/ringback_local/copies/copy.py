@@ -145,7 +145,14 @@ class Copy:
             )
 
         may_sign = not (changes.is_groups or changes.task.review)
-        proxy = GitProxy(changes.installation, self.tree, remotes, approve_push, may_sign=may_sign)
+        proxy = GitProxy(
+            changes.installation,
+            self.tree,
+            remotes,
+            approve_push,
+            may_sign=may_sign,
+            is_round=changes.task.ends_with_round,
+        )
         borrowed = [make_directory(self.slot / "borrowed")]
         for each in remotes.values():
             objects = each.source / "objects"

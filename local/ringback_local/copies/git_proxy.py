@@ -22,7 +22,7 @@ from pydantic import BaseModel, ValidationError
 from ringback_local.changes.pull_requests import remote_of
 from ringback_local.changes.task_changes import require_safe_git
 from ringback_local.copies.remotes import ApprovePush, Id, Ref, Remotes, Update
-from ringback_local.machine.github import only_reads, run_gh
+from ringback_local.machine.github import only_reads, reads_only_checks, run_gh
 from ringback_local.machine.installation import Installation
 from ringback_local.processes.children import BARE_PYTHON
 from ringback_runtime.errors import RingbackError
@@ -54,9 +54,11 @@ class GitProxy:
         approve: ApprovePush,
         *,
         may_sign: bool,
+        is_round: bool = False,
     ) -> None:
         self._installation, self._tree = installation, tree
         self._remotes, self._approve, self._may_sign = remotes, approve, may_sign
+        self._is_round = is_round
         self._redact = installation.context().redact
         self._is_closing = False
         self.notes: list[str] = []
@@ -152,6 +154,8 @@ class GitProxy:
         repository = remotes.settings[f"remote.{remote_of(git, '')}.url"]
         if not only_reads(words, repository):
             return {"status": None}
+        if self._is_round and not reads_only_checks(words):
+            raise RingbackError("while Ringback has you mend a pull request, gh reads only checks")
         if words[0] == "repo":  # Only this command ignores GH_REPO.
             words = [*words, repository]
         done = run_gh(self._installation, {**git.environment, "GH_REPO": repository}, *words)

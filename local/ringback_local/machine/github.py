@@ -67,11 +67,17 @@ def run_gh(
             },
             input=given,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
             timeout=_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise RingbackError("gh did not answer") from None
+
+
+def reads_only_checks(words: list[str]) -> bool:
+    """Returns whether a read by `gh` is of checks alone, and so holds no stranger's comment."""
+    return words[:2] in (["run", "view"], ["pr", "checks"])
 
 
 def only_reads(words: list[str], repository: str) -> bool:

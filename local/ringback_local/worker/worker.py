@@ -9,6 +9,7 @@ from functools import partial
 from ringback_local.machine.installation import Installation
 from ringback_local.worker import desk_sessions
 from ringback_local.worker.awake import WakeLock
+from ringback_local.worker.follower import Follower
 from ringback_local.worker.jobs.table import carry_out
 from ringback_local.worker.run import Run
 from ringback_local.worker.slots import Slots
@@ -44,6 +45,7 @@ class Worker:
         self._runs: dict[str, tuple[Run, threading.Thread]] = {}
         self._jobs: dict[str, tuple[threading.Thread, float]] = {}
         """Each running job's thread, and its deadline on a clock that stops during sleep."""
+        self._follower = Follower(installation, machine)
         self._wake_lock = WakeLock(installation, machine)
 
     def look(self, context: Context) -> float | None:
@@ -59,6 +61,7 @@ class Worker:
         self._look_after_jobs(context)
         self._take_jobs(context)
         due = self._take_tasks(context)
+        self._follower.look(context.read(), self._runs)
         self._wake_lock.look(context.read())
         rest = self._standbys.look(context.read(), is_working=bool(self._runs))
         return min(filter(None, (due, rest)), default=None)
@@ -70,6 +73,8 @@ class Worker:
         for queued in view.scan(Task, State.QUEUED):
             if queued.key in self._runs:
                 continue  # Resumed so soon that its last agent is still being stopped.
+            if self._follower.holds(queued.key):
+                continue
             if self._machine and queued.project not in context.settings.projects:
                 continue
             if queued.effort and queued.effort.not_before > view.now:

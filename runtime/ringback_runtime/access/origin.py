@@ -43,7 +43,7 @@ PAGE = Place(bot=WEB, chat="page")
 class Enclosure(BaseModel):
     """Text that came with a message, and that its sender did not write."""
 
-    kind: Literal["forwarded", "quoted", "review"]
+    kind: Literal["forwarded", "quoted", "review", "failed check", "review comment"]
     text: Prose
 
 

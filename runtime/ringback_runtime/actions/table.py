@@ -13,6 +13,7 @@ from ringback_runtime.actions import (
     issues,
     memory,
     projects,
+    pull_requests,
     reviews,
     schedules,
     service,
@@ -27,7 +28,7 @@ from ringback_runtime.store.transaction import Transaction
 
 _MODULES = (
     *(tasks, controls, sessions, changes, memory, workspace, schedules, projects),
-    *(reviews, tools, service, issues, approvals, calls),
+    *(reviews, pull_requests, tools, service, issues, approvals, calls),
 )
 _DECLARED = [each for m in _MODULES for each in vars(m).values() if isinstance(each, Action)]
 

@@ -13,7 +13,7 @@ from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import PLAIN_NAME
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import queue
+from ringback_runtime.tasks import following, queue
 from ringback_runtime.tasks.audience import CARRY_ON
 from ringback_runtime.tasks.controls import agents_on_offer
 from ringback_runtime.tasks.fuzzy_names import match_agent
@@ -21,7 +21,13 @@ from ringback_runtime.tasks.machines import agent_names, presence, presence_in_w
 from ringback_runtime.tasks.plan_usage import usage_in_words
 from ringback_runtime.tasks.progress_layout import details
 from ringback_runtime.tasks.task import LONGEST_INSTRUCTION, Report, State, Task
-from ringback_runtime.tasks.wording import findings, headline, mode_in_words, result_in_words
+from ringback_runtime.tasks.wording import (
+    course_in_words,
+    findings,
+    headline,
+    mode_in_words,
+    result_in_words,
+)
 from ringback_runtime.text.digits import MASK
 from ringback_runtime.text.spoken import speakable
 from ringback_runtime.text.wording import sentence, shortened
@@ -100,6 +106,8 @@ def get_task_status(tx: Transaction, caller: Caller, arguments: WhichTask) -> Re
         data["progress"] = "".join(piece.text for piece in so_far).strip()
     if others := [] if caller.group or caller.is_api else agents_on_offer(tx, task):
         data["could_switch_to"] = others
+    if task.pull_request:
+        data["pull_request"] = course_in_words(task)
     data |= {"agent": task.agent, "model": task.model, "plan_mode": task.is_planning}
     return _with_machines(tx, caller, data, f"{headline(task)} {mode_in_words(task)}".strip())
 
@@ -204,8 +212,14 @@ def cancel_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Stops a task. What this run has changed waits in its copy, to be kept or undone."""
     task = task_for(tx, caller, arguments.task_id)
     because = "The API cancelled it" if caller.is_api else ""
-    queue.cancel(tx, task, by=caller.name, because=because)
-    words = f"I've cancelled task {task.id}."
+    is_followed = following.can_stop(tx, caller, task)
+    words = ""
+    if task.is_unfinished or not is_followed:
+        queue.cancel(tx, task, by=caller.name, because=because)
+        words = f"I've cancelled task {task.id}."
+    if is_followed:
+        following.stop(tx, task)
+        words = f"{words} {course_in_words(task)}".strip()
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 
 

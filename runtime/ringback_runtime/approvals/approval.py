@@ -85,6 +85,11 @@ class Approval(Record):
         return self.desk is None and self.request.kind == "command"
 
     @property
+    def is_for_pull_request(self) -> bool:
+        """Whether Ringback asks it between runs, to push or to merge, so that no agent waits."""
+        return self.request.kind in ("workflows", "merge")
+
+    @property
     def covers_tool(self) -> bool:
         """Whether a yes allows an MCP tool for the whole task. A `confirm` covers one call."""
         return self.request.kind == "mcp" and self.rating.level is Level.ASK

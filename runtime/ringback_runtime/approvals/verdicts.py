@@ -230,4 +230,6 @@ def _close(tx: Transaction, approval: Approval, ending: Ending, by: str, detail:
         set_timer(tx, Due.APPROVAL_EXPIRY, approval.key, approval.granted_until)
     else:
         clear_timer(tx, Due.APPROVAL_EXPIRY, approval.key)
+    if approval.is_for_pull_request:
+        set_timer(tx, Due.PULL_REQUEST_ANSWER, approval.key, tx.now)
     chat_posts.close_all(tx, approval)

@@ -82,6 +82,8 @@ def verdict_taken(approval: Approval) -> str:
     """Says back a verdict that has just taken effect, and what happens next."""
     if approval.request.options:
         return answer_taken(approval, approval.reply)
+    if approval.is_for_pull_request:
+        return f"{approval.state.capitalize()}."
     scope = " for this task" if approval.granted_until else ""
     return f"{approval.state.capitalize()}{scope}. {capitalised(approval.asker)} carries on."
 
@@ -171,6 +173,12 @@ def parts(
                 opening(f"has changed {files}, and wants them in your folder"),
                 exact(request.subject),
             ]
+        case "workflows":
+            files = "has changed what GitHub Actions runs, and wants that pushed"
+            return [opening(files), exact(request.subject)]
+        case "merge":
+            asked = [opening("has a pull request to merge"), prose(request.subject)]
+            return [*asked, own("Its last commit is:"), exact(request.detail)]
         case "install":
             tool = [opening("wants to install a tool"), prose(request.subject)]
             digest = hashlib.sha256(request.detail.encode()).hexdigest()

@@ -46,6 +46,8 @@ class Verb(StrEnum):
     FLOWS = "looking at the flows of"
     SESSIONS = "looking through"
     ADD_PROJECT = "adding"
+    OFFER_MERGE = "looking at the pull request of"
+    MERGE = "merging the pull request of"
 
     @property
     def only_looks(self) -> bool:
@@ -77,6 +79,8 @@ _DOING = {
     Verb.FLOWS: "looking at the flows of",
     Verb.SESSIONS: "looking through",
     Verb.ADD_PROJECT: "adding",
+    Verb.OFFER_MERGE: "looking at the pull request of",
+    Verb.MERGE: "merging the pull request of",
 }
 """How each kind is said to the owner, before the job's subject."""
 

@@ -27,13 +27,24 @@ class Request(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     kind: Literal[
-        "command", "read", "write", "network", "question", "plan", "tool", "mcp", "install", "apply"
+        "command",
+        "read",
+        "write",
+        "network",
+        "question",
+        "plan",
+        "tool",
+        "mcp",
+        "install",
+        "apply",
+        "workflows",
+        "merge",
     ]
     subject: str
     """The command, path, domain, question, plan or tool name.
 
     For `mcp` it is `mcp__SERVER__TOOL`. For `install` it says what the tool is, and for `apply` it
-    names the files.
+    names the files, as it does for `workflows`. For `merge` it says what would be merged.
     """
     detail: str = ""
     """What would be written, a tool's input, a tool to install, or options' previews."""

@@ -34,6 +34,8 @@ class Due(StrEnum):
     SCHEDULE = "schedule"
     MESSAGE = "message"
     TEXT = "text"
+    PULL_REQUEST = "pull_request"
+    PULL_REQUEST_ANSWER = "pull_request_answer"
 
 
 class Timer(Record):

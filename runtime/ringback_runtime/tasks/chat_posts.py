@@ -23,7 +23,13 @@ from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.progress_layout import details, duration, tidied
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Report, State, Task
-from ringback_runtime.tasks.wording import findings, headline, result_in_words, without_files
+from ringback_runtime.tasks.wording import (
+    course_in_words,
+    findings,
+    headline,
+    result_in_words,
+    without_files,
+)
 
 _PICKUP_SECONDS = 60
 _BRIEF_RUN_SECONDS = 1.5
@@ -56,7 +62,7 @@ def save_and_show(tx: Transaction, task: Task) -> None:
         make_private(tx, task)
     tx.put(task)
     timeline.note_state(tx, task)
-    if task.chat is None:
+    if task.chat is None or task.ends_with_round:
         return
     if task.state is State.QUEUED:
         delay = 0 if why_machines_offline(tx, task) else _PICKUP_SECONDS
@@ -71,7 +77,7 @@ def save_and_show(tx: Transaction, task: Task) -> None:
         _open_progress(tx, task, task.chat)
 
 
-def make_private(tx: Transaction, task: Task) -> None:
+def make_private(tx: Transaction, task: Task, secret: str = "what you told it") -> None:
     """Shuts out of a task any group or API that started it, and tells the owner the first time."""
     if (audience := audience_of(task)) is None:
         return
@@ -82,7 +88,7 @@ def make_private(tx: Transaction, task: Task) -> None:
         task.is_private = True
         tx.put(task)
         whom = "its group" if audience.is_group else "the API"
-        words = f"Task {task.id} is now private, so that {whom} cannot learn what you told it."
+        words = f"Task {task.id} is now private, so that {whom} cannot learn {secret}."
         for place in [task.chat] if task.chat else direct_chats(tx):
             posts.post(tx, place, words, task=task.id)
 
@@ -180,6 +186,32 @@ def announce_result(tx: Transaction, task: Task, answer: Answer | None) -> None:
         set_timer(tx, Due.TEXT, task.key, after_quiet_hours(tx.settings, tx.now))
 
 
+def announce_news(tx: Transaction, task: Task, words: str) -> None:
+    """Starts telling the owner, and never a group, that a task's pull request is green or stuck."""
+    home = None if task.chat and task.chat.is_group else task.chat
+    about = {"task": task.id, "home": home, "number": task.number}
+    notice = new_notice(tx, "result", task.pull_request_notice.partition(":")[2], words, **about)
+    call_after = tx.settings.callback_delay_seconds if task.rings_back else None
+    ladder.start(tx, notice, partial(tell_news, tx, task, notice), call_after=call_after)
+
+
+def tell_news(tx: Transaction, task: Task, notice: Notice, place: Place) -> str:
+    """Posts the news of a task's pull request, with its link, and returns the post's key."""
+    assert task.pull_request
+    if place.bot == SMS:
+        return posts.post(tx, place, notice.text, must_arrive=True).key
+    return posts.post(
+        tx,
+        place,
+        notice.text,
+        footer=[task.pull_request.url],
+        buttons=_merge_buttons(task),
+        task=task.id,
+        notice=notice.key,
+        must_arrive=True,
+    ).key
+
+
 def text_result(tx: Transaction, key: str) -> None:
     """Sends a task's result to the owner as a text message, if text messages are on."""
     if place := text_message_place(tx):
@@ -252,10 +284,11 @@ def post_answer(tx: Transaction, task: Task, answer: Answer) -> None:
 
 
 def post_remark(tx: Transaction, task: Task, words: str) -> bool:
-    """Posts Ringback's own words about a task to its chat, and returns False if it has none."""
-    if task.chat:
-        posts.post(tx, task.chat, f"Task {task.id} in {task.project}: {words}", task=task.id)
-    return task.chat is not None
+    """Posts Ringback's own words about a task to its chat, and returns whether it did."""
+    if task.chat is None or task.ends_with_round:
+        return False
+    posts.post(tx, task.chat, f"Task {task.id} in {task.project}: {words}", task=task.id)
+    return True
 
 
 def _result_in_words(task: Task) -> str:
@@ -280,6 +313,7 @@ def next_steps(task: Task) -> list[Button]:
     """Returns the buttons for what the owner can do next with a task, such as keep or undo."""
     steps = _STEPS.get(task.standing, {})
     buttons = [Button(label=label, says=f"/{name} {task.id}") for label, name in steps.items()]
+    buttons = [*_merge_buttons(task), *buttons]
     if task.state is State.INTERRUPTED:
         buttons.insert(0, Button(label="Carry on", says=f"/task {task.id} {CARRY_ON}"))
     if task.review and task.review.can_be_sent:
@@ -287,6 +321,13 @@ def next_steps(task: Task) -> list[Button]:
     measure = task.evidence and task.evidence.measure
     is_stuck = task.standing == "waiting" and measure and measure.has_conflict
     return [bringing_up_to_date(task.id), *buttons] if is_stuck else buttons
+
+
+def _merge_buttons(task: Task) -> list[Button]:
+    """Returns the Merge button, if the task's pull request is green and nothing is in its way."""
+    opened = task.pull_request
+    is_ready = opened and (opened.state, opened.course, opened.remark) == ("open", "green", "")
+    return [Button(label="Merge", says=f"/merge {task.id}")] if is_ready else []
 
 
 def bringing_up_to_date(task: int) -> Button:
@@ -330,7 +371,7 @@ def progress(tx: Transaction, task: Task, place: Place) -> str:
         return f"Task {task.id} in {task.project} is queued behind your desk."
     if task.state is State.QUEUED and task.summary:
         return f"{headline(task)} {task.summary} It carries on by itself."
-    return headline(task)
+    return f"{headline(task)} {course_in_words(task)}" if task.ends_with_round else headline(task)
 
 
 def end_progress(tx: Transaction, task: Task, how: str) -> None:

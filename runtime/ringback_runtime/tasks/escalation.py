@@ -7,7 +7,7 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.delivery import ladder, script_messages
 from ringback_runtime.delivery.notices import Notice
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.chat_posts import stored_answer, tell_result
+from ringback_runtime.tasks.chat_posts import stored_answer, tell_news, tell_result
 from ringback_runtime.tasks.task import Task
 
 
@@ -27,5 +27,7 @@ def escalate(tx: Transaction, key: str) -> None:
         ladder.climb(tx, notice, partial(script_messages.show, tx, notice))
     else:
         task = tx.require(Task, str(notice.task))
-        answer = stored_answer(tx, task)
-        ladder.climb(tx, notice, partial(tell_result, tx, task, answer))
+        if notice.key == task.pull_request_notice:
+            ladder.climb(tx, notice, partial(tell_news, tx, task, notice))
+        else:
+            ladder.climb(tx, notice, partial(tell_result, tx, task, stored_answer(tx, task)))

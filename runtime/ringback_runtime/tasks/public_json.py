@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ringback_runtime.store.records import Prose
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Standing
-from ringback_runtime.tasks.pull_request import PullRequestState
+from ringback_runtime.tasks.pull_request import Course, PullRequestState
 from ringback_runtime.tasks.review import Severity
 from ringback_runtime.tasks.task import Report, State, Task
 from ringback_runtime.tasks.wording import findings
@@ -29,6 +29,7 @@ class Published(BaseModel):
 class PublishedPullRequest(Published):
     url: str
     state: PullRequestState
+    course: Course = Field(description="Where following it has got to. `findings` says more.")
 
 
 # One thing that a reviewer found.

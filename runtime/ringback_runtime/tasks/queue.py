@@ -22,7 +22,7 @@ from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.review import Review
 from ringback_runtime.tasks.runs import release
-from ringback_runtime.tasks.task import UNFINISHED, Ending, Followup, State, Task
+from ringback_runtime.tasks.task import UNFINISHED, Effort, Ending, Followup, State, Task
 from ringback_runtime.utterances import Speaker, said_in_task
 
 _DAY_SECONDS = 24 * 3600
@@ -114,6 +114,22 @@ def follow_up(
         _requeue(tx, task)
     if task.state is State.QUEUED:
         _try_now(tx, task)
+    save_and_show(tx, task)
+
+
+def start_round(tx: Transaction, task: Task, followup: Followup, effort: Effort) -> None:
+    """Queues an ended task to mend its pull request. It raises where a follow-up would.
+
+    The task becomes private, since its agent can be asked for anything that it has read.
+    """
+    _add_followup(task, followup)
+    _count_start(tx)
+    revoke_links(tx, task.key)
+    said = said_in_task(tx, task.id, "ringback", followup.text)
+    audit.record(tx, "followed_up", "Ringback", task=task.id, quotes=said)
+    make_private(tx, task, "what GitHub shows of its pull request")
+    _requeue(tx, task)
+    task.effort = effort
     save_and_show(tx, task)
 
 

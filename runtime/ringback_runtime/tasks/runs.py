@@ -16,7 +16,7 @@ from ringback_runtime.delivery.notices import Notice, notice_key
 from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import chat_posts, outages
+from ringback_runtime.tasks import chat_posts, following, outages
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
@@ -196,7 +196,8 @@ def pass_on_answer(tx: Transaction, claim: Claim, answer: Answer) -> None:
     task = held(tx, claim)
     text = _report(tx, answer.text)
     said_in_task(tx, task.id, "agent", text)
-    chat_posts.post_answer(tx, task, Answer(text, answer.files))
+    if not task.ends_with_round:
+        chat_posts.post_answer(tx, task, Answer(text, answer.files))
 
 
 def wait_for_owner(
@@ -283,20 +284,20 @@ def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None
     if task.changes != standing:
         task.changes = standing
         tx.put(task)
+        if standing == "undone":
+            following.stop(tx, task, "It still holds the changes that were undone.")
     if diff is not None:
         _keep_diff(tx, task, diff)
 
 
 def note_pushed(tx: Transaction, key: str, pull_request: PullRequest) -> None:
-    """Saves a task's pull request, which has just been opened or pushed to."""
-    task = tx.require(Task, key)
-    task.pull_request = pull_request
-    tx.put(task)
+    """Saves a task's pull request, which has just been opened or pushed to, and follows it."""
+    following.start(tx, tx.require(Task, key), pull_request)
 
 
 def expire_approval(tx: Transaction, code: str) -> None:
     """Expires an approval that got no answer, and interrupts the task that waited for it."""
-    if (approval := expire(tx, code)) and approval.task:
+    if (approval := expire(tx, code)) and approval.task and not approval.is_for_pull_request:
         task = tx.require(Task, str(approval.task))
         if task.state in (State.RUNNING, State.WAITING):
             because = "its request got no answer, so it was denied"
@@ -310,6 +311,7 @@ def release(tx: Transaction, task: Task, *, because: str) -> None:
         task.approval = None
     if task.effort and task.effort.waits:
         outages.take_back_news(tx, task)
+    following.note_round_spent(tx, task)
     task.effort, task.last_ending = None, None
     if task.machine:
         clear_timer(tx, Due.TASK_LEASE, task.key)
@@ -334,13 +336,15 @@ def _end(
     for followup in task.open_followups:
         followup.state = "begun"
     release(tx, task, because=because)
+    following.note_run_ended(tx, task)
     answer = None
     if outcome and state is State.DONE:
         answer = Answer(_report(tx, outcome.account), outcome.files)
     said = said_in_task(tx, task.id, "agent", answer.text.strip() if answer else summary)
     found = (headline(task), findings(task), "The agent says:" if answer else "")
     audit.record(tx, "ended", "Ringback", " ".join(filter(None, found)), task=task.id, quotes=said)
-    chat_posts.announce_result(tx, task, answer)
+    if not task.ends_with_round:  # The owner hears of that when the pull request's fate is known.
+        chat_posts.announce_result(tx, task, answer)
 
 
 def _end_as_before(tx: Transaction, task: Task, ending: Ending, words: str) -> None:

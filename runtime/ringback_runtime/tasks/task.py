@@ -59,6 +59,10 @@ class Followup(BaseModel):
     origin: Origin | None = None
     enclosures: list[Enclosure] = []
     """Others' words that Ringback sends with it, such as a review's findings."""
+    is_round: bool = False
+    """Whether Ringback sent it, to have the task's pull request mended."""
+    advice: Prose = ""
+    """What Ringback tells the agent with it, which the owner need not be shown."""
 
 
 class Effort(BaseModel):
@@ -90,6 +94,8 @@ class Effort(BaseModel):
     """Whether its processes were stopped while its request waits for the owner."""
     verdict: str | None = None
     """The code of the approval that was settled while it was parked, until that has been used."""
+    is_round: bool = False
+    """Whether it is a round for a pull request, and so began with the earlier rounds' spending."""
 
     @property
     def is_first(self) -> bool:
@@ -214,6 +220,16 @@ class Task(Record):
     def result_notice(self) -> str:
         """The key of the notice that delivers this run's result."""
         return notice_key("result", self.result_subject)
+
+    @property
+    def pull_request_notice(self) -> str:
+        """The key of the notice that says that the task's pull request is green, or stuck."""
+        return notice_key("result", f"{self.key}.pull_request")
+
+    @property
+    def ends_with_round(self) -> bool:
+        """Whether its latest message is Ringback's own, so that nobody awaits that run's result."""
+        return bool(self.followups) and self.followups[-1].is_round
 
     @property
     def is_unfinished(self) -> bool:

@@ -38,7 +38,8 @@ def framed(text: str, origin: Origin | None, attachments: PurePath) -> str:
 def framed_followup(followup: Followup, attachments: PurePath) -> str:
     """Frames a follow-up, and adds as untrusted whatever Ringback has enclosed with it."""
     enclosed = (untrusted(each.text, kind=each.kind) for each in followup.enclosures)
-    return "\n".join([framed(followup.text, followup.origin, attachments), *enclosed])
+    words = framed(followup.text, followup.origin, attachments)
+    return "\n".join(filter(None, [words, followup.advice, *enclosed]))
 
 
 def untrusted(text: str, *, kind: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from ringback_runtime.tasks.evidence import Evidence, evidence_in_words
+from ringback_runtime.tasks.pull_request import pull_request_in_words
 from ringback_runtime.tasks.review import review_in_words
 from ringback_runtime.tasks.task import State, Task
 
@@ -48,7 +49,13 @@ def findings(task: Task) -> str:
     review = task.review if task.state is State.DONE else None
     verdict = review_in_words(review, task.id, task.agent) if review else ""
     said = (verdict, evidence_in_words(evidence), obstacle, standing, mode, _unheard(task))
-    return " ".join(filter(None, said))
+    return " ".join(filter(None, (*said, course_in_words(task))))
+
+
+def course_in_words(task: Task) -> str:
+    """Says where any pull request stands. While a group or the API can see, it gives no detail."""
+    is_owners_alone = task.is_private or not task.involves_others
+    return pull_request_in_words(task.pull_request, with_remark=is_owners_alone)
 
 
 def mode_in_words(task: Task) -> str:

@@ -10,6 +10,7 @@ from ringback_local.tools.launch import use_tool
 from ringback_local.worker.jobs.changes import is_conflict, review
 from ringback_local.worker.jobs.issues import publish_issue
 from ringback_local.worker.jobs.projects import add_from_afar
+from ringback_local.worker.jobs.pull_requests import merge_allowed, offer_merge
 from ringback_local.worker.jobs.service import change_setting
 from ringback_local.worker.jobs.sessions import search_sessions
 from ringback_runtime.errors import RingbackError
@@ -70,6 +71,8 @@ HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult | None]] = {
     Verb.FLOWS: _consult,
     Verb.SESSIONS: search_sessions,
     Verb.ADD_PROJECT: add_from_afar,
+    Verb.OFFER_MERGE: offer_merge,
+    Verb.MERGE: merge_allowed,
     # The supervisor takes these first, in `server/restart.py`.
     Verb.RESTART: _not_for_a_worker,
     Verb.UPGRADE: _not_for_a_worker,

@@ -21,6 +21,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import NATIVE_AGENTS, PLAIN_NAME
 from ringback_runtime.tasks.chat_posts import post_result, progress, stored_answer
 from ringback_runtime.tasks.controls import model_in_words, switch_buttons
+from ringback_runtime.tasks.following import can_stop
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, offer_of, presence_in_words
 from ringback_runtime.tasks.progress_layout import details
@@ -130,7 +131,7 @@ def _stop(use: Use) -> None:
     if has_dropped:
         said.append("I dropped what you had just sent.")
     task = task_for(dialogue.tx, dialogue.caller, task_id) if task_id else None
-    if task and task.is_unfinished:
+    if task and (task.is_unfinished or can_stop(dialogue.tx, dialogue.caller, task)):
         said.append(dialogue.perform("cancel_task", task_id=task.id).words)
     elif said and dialogue.focus.task and not (task or use.incoming.text):
         current = dialogue.tx.require(Task, str(dialogue.focus.task))
