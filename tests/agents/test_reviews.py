@@ -2,10 +2,17 @@
 
 import json
 import socket
+from pathlib import Path
 
 import pytest
 
+from ringback_local.agents.acp.room import room_sandbox
+from ringback_local.demo.fakes.scripted_model import Use
+from ringback_local.sandbox.spec import Mount, Sandbox
+from ringback_runtime.access.trust import api_caller
+from ringback_runtime.actions.table import perform
 from ringback_runtime.tasks.wording import findings
+from tests.agents.test_mcp import OWN_SERVER, plant
 from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.sandbox
@@ -34,7 +41,7 @@ def test_a_reviewer_has_the_request_and_the_change_and_can_only_read(live, agent
         live.start()
         make_change(live, author, f"{CHANGE}; git commit -q --allow-empty -m Plums")
         tries = (
-            "cat plum.txt | tr a-z A-Z; echo x > plum.txt; touch new.txt .git/new; ls new.txt",
+            "rev plum.txt; echo x > plum.txt; touch new.txt .git/new; ls new.txt",
             f"(echo x > /dev/tcp/127.0.0.1/{port}); git push origin HEAD:refs/heads/reviewer",
         )
         agent.script(
@@ -51,7 +58,7 @@ def test_a_reviewer_has_the_request_and_the_change_and_can_only_read(live, agent
         with pytest.raises(BlockingIOError):
             database.accept()
     told = agent.last_request
-    for words in ("grow a plum", "+sour", "SOUR", "Read-only file system", "can only read the"):
+    for words in ("grow a plum", "+sour", "ruos", "Read-only file system", "can only read the"):
         assert words in told
     assert "AUTHORS-ACCOUNT" not in told
     assert (review.standing, review.check, live.approvals()) == ("none", None, [])
@@ -95,3 +102,57 @@ def test_another_agent_is_chosen_and_its_findings_are_fixed(live, agent_named):
     author.script("It is sour", author.command("echo sweet > plum.txt"), "Sweetened.")
     assert "Sent the findings to task 1" in terminal.output("task.review", "2", "--send")
     assert (live.task_once("done").summary, plum.read_text()) == ("Sweetened.", "sweet\n")
+
+
+def test_a_reviewer_has_no_server_no_plan_and_nothing_that_the_author_was_denied(live, agent_named):
+    codex, claude, home = agent_named("codex"), agent_named("claude"), live.environment["HOME"]
+    path, servers = live.orchard.path, {"notes": {"command": "python3", "args": [f"{home}/own.py"]}}
+    plant(Path(home, "own.py"), OWN_SERVER.replace("import words", "").replace("words.WHOSE", "0"))
+    plant(Path(home, ".claude.json"), {"mcpServers": servers})
+    plant(path / ".claude/settings.json", {"permissions": {"deny": ["Read(./vault/**)"]}})
+    plant(path / "vault/code", "plum-code")
+    live.start()
+    claude.run(claude.command(CHANGE), "Grown.")
+    live.task_once("done")
+    assert "mcp__notes" in claude.last_request
+
+    plan = Use("EnterPlanMode"), Use("ExitPlanMode"), claude.command("touch plan.txt")
+    claude.script("Review task 1", *plan, FOUND)
+    live.perform("review_task", task_id=1, agent="claude")
+    assert not live.task_once("done", key=2).is_planning
+    assert ("mcp__notes" in claude.last_request, live.approvals()) == (False, [])
+
+    tries = codex.read(path / "vault/code"), codex.command("grep -rh -e sour -e plum-c . | rev")
+    codex.script("Review task 1", *tries, FOUND)
+    live.perform("review_task", task_id=1, agent="codex")
+    live.task_once("done", key=3)
+    told = codex.last_request
+    assert ("ruos" in told, "plum-code" in told, "edoc-mulp" in told) == (True, False, False)
+
+
+def test_a_shared_review_gets_nothing_of_a_task_that_has_become_private(live, agent_named):
+    agent = agent_named("builtin")
+
+    def as_api(action, **arguments):
+        context = live.installation.context()
+        context.transact(lambda tx: perform(tx, api_caller(tx.now), action, arguments))
+
+    agent.script("grow a plum", agent.command(CHANGE), "Grown.")
+    agent.script("Review task 1", FOUND)
+    agent.script("call it damson", agent.command("echo damson > plum.txt"), "Named.")
+    agent.script("look again", "Done.")
+    live.start()
+    as_api("dispatch_task", description="grow a plum")
+    live.task_once("done")
+    as_api("review_task", task_id=1, agent="builtin")
+    live.task_once("done", key=2)
+    live.perform("send_followup", task_id=1, message="call it damson")
+    live.task_once("done")
+    as_api("send_followup", task_id=2, message="look again")
+    assert "continued task 1 in private" in live.task_once("failed", key=2).summary
+
+
+def test_an_acp_program_follows_no_link_in_a_copy_that_is_read_only(tmp_path):
+    copy = Mount(path=tmp_path / "copy", kind="readable")
+    commands = Sandbox(root=tmp_path, home=tmp_path, mounts=[copy], memory_bytes=1, processes=1)
+    assert room_sandbox(commands, tmp_path / "room", copy.path).inert == [copy.path]
