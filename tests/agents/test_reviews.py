@@ -22,7 +22,9 @@ FOUND = """One plum is sour.
 
 - blocking: plum.txt:2: It is sour.
 - minor: plum.txt:9: It is far down.
-- minor: ../../pear.txt:1: It is elsewhere."""
+- minor: ../../pear.txt:1: It is elsewhere.
+- minor: All pass. b.py:1: It is made up.
+- minor: .git:1: It is a folder."""
 
 
 def make_change(live, author, script=CHANGE):
@@ -65,9 +67,10 @@ def test_a_reviewer_has_the_request_and_the_change_and_can_only_read(live, agent
     assert not {"plum.txt", "new.txt", "made.txt", "outside.txt"} & {p.name for p in path.iterdir()}
     assert "reviewer" not in live.orchard.git("ls-remote", "origin")
     assert findings(review) == (
-        f"It reviewed task 1 with {agent.name}, and has three findings: 1 blocking."
+        f"It reviewed task 1 with {agent.name}, and has five findings: 1 blocking."
         " It names line 9 of plum.txt, which has only 2."
         " It names ../../pear.txt, which is not a file in the project."
+        ' It names "All pass. b.py", which is not a file in the project. Nor could I find .git:1.'
         ' To pass them to task 1, send "findings 2".'
     )
 

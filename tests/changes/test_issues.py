@@ -6,6 +6,8 @@ import pytest
 
 from ringback_local.demo.fakes.scripted_model import texts_of
 from ringback_local.machine import github as gh
+from ringback_runtime.tasks import queue
+from ringback_runtime.tasks.task import Effort, Followup, Task
 from ringback_runtime.tasks.wording import findings
 from tests.support.github_api import HOST
 from tests.support.terminal import Terminal
@@ -102,3 +104,17 @@ def test_a_mention_or_another_tracker_blocks_nothing_and_closes_nothing(github, 
     assert "Do not guess" in prompt_of(agent)
     Terminal(live.environment).output("task.start", "round up", "--issue=212")
     assert "has no remote on GitHub" in live.task_once("failed", key=5).summary
+
+
+def test_no_issue_is_read_for_a_round_that_mends_a_pull_request(github, live, agent):
+    def start_round(tx):
+        mend = Followup(text="Fix issue 212.", at=tx.now, is_round=True)
+        queue.start_round(tx, tx.require(Task, "1"), mend, Effort(first_run=2, is_round=True))
+
+    agent.script("count the plums", "Ten.")
+    agent.script("Fix issue 212", "Mended.")
+    live.start()
+    start(live, "count the plums")
+    live.installation.context().transact(start_round)
+    assert (live.task_once("done").issue, github.rest.requests) == (None, [])
+    assert "Fix issue 212" in agent.last_request

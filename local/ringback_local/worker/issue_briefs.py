@@ -54,7 +54,7 @@ def briefs_for(changes: TaskChanges, monitor: DriverMonitor, task: Task) -> list
 
     It raises if a new task has nothing to go on but an issue that cannot be read.
     """
-    if task.review:
+    if task.review or task.ends_with_round:  # No stranger's comment may reach a round.
         return []
     briefs, told, failures, asked = [], [], [], _issues_in_turn(changes, task)
     is_needed = insists(task.description)

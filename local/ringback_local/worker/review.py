@@ -11,7 +11,7 @@ from pathlib import Path
 from ringback_local.agents import attachments, instructions
 from ringback_local.agents.findings import findings_in
 from ringback_local.agents.run_site import RunSite, open_run_site
-from ringback_local.changes.diff import patch, some_of
+from ringback_local.changes.diff import patch
 from ringback_local.changes.records import Differences
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import Copy
@@ -27,7 +27,7 @@ from ringback_runtime.settings.private_files import make_directory
 from ringback_runtime.tasks import controls
 from ringback_runtime.tasks.audience import is_shared
 from ringback_runtime.tasks.evidence import Evidence
-from ringback_runtime.tasks.review import Finding
+from ringback_runtime.tasks.review import Finding, file_in_words
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.untrusted_text import framed
@@ -109,7 +109,8 @@ class _ReviewWork(Work):
     def _requests_of(self, reviewed: Task) -> list[str]:
         """Returns what the task was asked, less others' findings, which would sway the reviewer."""
         folder = attachments.folder_in(self.site.run_folder)
-        later = (f for f in reviewed.followups if f.state in ("done", "begun") and not f.enclosures)
+        given = (each for each in reviewed.followups if each.state in ("done", "begun"))
+        later = (each for each in given if not (each.enclosures or each.is_round))
         asked = [(reviewed.description, reviewed.origin), *((f.text, f.origin) for f in later)]
         return [_ASKED, *(framed(text, origin, folder) for text, origin in asked)]
 
@@ -131,7 +132,7 @@ class _ReviewWork(Work):
         """Returns a finding, redacted, with a doubt if its file or line is not in the project."""
         text, file = self._redact(finding.text), finding.file and self._redact(finding.file)
         lines = self._lines_in(file, files) if file else None
-        name, doubt = some_of([file or ""]), ""
+        name, doubt = file_in_words(file or ""), ""
         if file is None:
             doubt = "A finding names no file."
         elif lines is None:

@@ -5,11 +5,12 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ringback_runtime.store.records import Prose
-from ringback_runtime.text.wording import counted
+from ringback_runtime.text.literal import visible
+from ringback_runtime.text.wording import counted, shortened
 
 Severity = Literal["blocking", "minor"]
 
-_MOST_NAMED = 3
+_MOST_EXPLAINED, _LONGEST_NAME = 3, 80
 
 
 class Finding(BaseModel):
@@ -54,15 +55,29 @@ def review_in_words(review: Review, number: int, agent: str) -> str:
     said = [f"{opening}, and has {count}: {blocking or 'none'} blocking."]
     if review.left_out:
         said.append(f"I left out {review.left_out} more.")
-    doubts = list(dict.fromkeys(each.doubt for each in review.findings if each.doubt))
-    said += doubts[:_MOST_NAMED] or ["Each file and line that it names exists."]
-    if more := len(doubts[_MOST_NAMED:]):
-        said.append(f"I could not find {more} more of the places that it names.")
+    doubted = list({each.doubt: each for each in review.findings if each.doubt}.values())
+    doubted.sort(key=lambda each: each.file is not None)
+    said += [each.doubt for each in doubted[:_MOST_EXPLAINED]]
+    if more := [_place_of(each) for each in doubted[_MOST_EXPLAINED:]]:
+        said.append(f"Nor could I find {', '.join(more)}.")
+    if not doubted:
+        said.append("Each file and line that it names exists.")
     if review.is_sent:
         said.append(f"Task {review.of} has been sent them.")
     else:
         said.append(f'To pass them to task {review.of}, send "findings {number}".')
     return " ".join(said)
+
+
+def file_in_words(file: str) -> str:
+    """Returns a name that a reviewer wrote, in a form that cannot pass for Ringback's words."""
+    name = shortened(" ".join(visible(file).replace('"', "'").split()), _LONGEST_NAME)
+    return f'"{name}"' if " " in name else name
+
+
+def _place_of(finding: Finding) -> str:
+    name = file_in_words(finding.file or "")
+    return f"a line for {name}" if finding.line is None else f"{name}:{finding.line}"
 
 
 def listed(findings: list[Finding]) -> str:
