@@ -13,6 +13,7 @@ from ringback_runtime.retention import forget
 from ringback_runtime.tasks.chat_posts import withdraw_result
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.utterances import conversation_of
+from tests.support.page import Browser
 
 FOUND = """It rounds the wrong way.
 
@@ -172,3 +173,14 @@ def test_no_findings_is_believed_only_when_it_is_said_and_nothing_is_listed():
     assert findings_in("It is sound. **No findings.**") == []
     unclear = ("Looks fine.", "No findings were about tests.", "- a.py:3 leaks\n\nNo findings.")
     assert [findings_in(each) for each in unclear] == [None] * 3
+
+
+def test_the_page_asks_for_a_review_and_sends_it_back(world):
+    (browser := Browser(world)).sign_in()
+    world.finish(world.task_from(browser))
+    world.note_changes()
+    browser.say("get a second opinion on task 1")
+    world.finished_review(FOUND, 2)
+    world.sleep(10)
+    browser.tap(browser.line("has two findings"), "Send to task 1")
+    assert world.task(1).followups[0].enclosures[0].kind == "review"
