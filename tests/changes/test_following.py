@@ -12,12 +12,15 @@ from ringback_runtime.access.origin import API, Origin, Place
 from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
 from ringback_runtime.actions.table import perform
 from ringback_runtime.approvals.approval import Approval
+from ringback_runtime.approvals.verdicts import Verdict, give_verdict
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.retention import forget
 from ringback_runtime.tasks.spend import record_spend
 from ringback_runtime.tasks.task import State
+from tests.support import github_spec
 from tests.support.following import BRANCH, NUMBER, push_as_someone_else
+from tests.support.specs import JSON, Sent
 from tests.support.waiting import eventually
 
 DAY = 24 * 3600
@@ -288,6 +291,35 @@ def test_an_owner_who_asked_by_phone_is_rung_once_and_not_for_a_round(followed):
     followed.world.answer_callback(within=60).hear("Pull request 7 is green.*Round 1 was for")
 
 
+def test_a_stop_during_a_push_holds(followed):
+    head, hook = followed.open(), followed.bench.orchard.remote / "hooks/pre-receive"
+    begun, gate = hook.with_name("begun"), hook.with_name("gate")
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\ntouch {begun}; until [ -e {gate} ]; do sleep 0.05; done\n")
+    hook.chmod(0o700)
+    followed.bench.task("touch pears", resuming=1)
+    followed.start_look()
+    try:
+        eventually(begun.exists)
+        assert followed.follower.holds("1")
+        act(followed, "cancel_task")
+    finally:
+        gate.touch()
+    followed.await_look()
+    assert (followed.head != head, followed.record.is_active) == (True, False)
+
+
+def test_what_github_would_not_send_or_take_is_noticed(github):
+    asked = Sent("PUT", "/repos/me/orchard/pulls/7/merge?how=1", JSON, {"merge_method": "blend"})
+    found = github_spec.problems([(asked, 200, {"merged": "yes", "made_up": 1})])
+    assert [each.partition(": ")[2] for each in found] == [
+        "answer.made_up is no field",
+        "answer.merged is of type boolean",
+        "how is no parameter",
+        "request.merge_method is never blend",
+    ]
+
+
 def test_undo_ends_it(followed):
     followed.open("touch broken")
     followed.bench.do("undo")
@@ -357,13 +389,18 @@ def test_merging_needs_confirming_and_takes_only_the_commit_shown(followed):
     assert (followed.json.pull_request.state, followed.record.is_active) == ("merged", False)
 
 
-def test_a_merge_that_is_refused_unanswered_or_late_is_never_made(followed, terminal):
+def test_a_merge_that_is_refused_unanswered_or_late_is_never_made(followed):
     world, chat, _ = followed.world, followed.chat, followed.open()
 
     def ask():
         chat.say("merge 1")
         followed.do_jobs()
         return followed.record.merge.approval
+
+    def allow(code):
+        fingerprint = world.approval(code).request.fingerprint
+        verdict = Verdict(code, fingerprint, True, Trust.PIN, by="test")
+        world.context.transact(lambda tx: give_verdict(tx, verdict))
 
     chat.say(f"no {ask()} it needs pears")
     followed.do_jobs()
@@ -377,10 +414,15 @@ def test_a_merge_that_is_refused_unanswered_or_late_is_never_made(followed, term
     assert (world.approval(code).state, world.task().state) == ("expired", State.RUNNING)
     world.finish(claim)
 
-    assert terminal.converse(["approvals.answer", ask()], [("Your answer", "yes")])[0] == 0
+    allow(ask())
     world.now += 3600  # Ringback is not running meanwhile.
     followed.do_jobs()
     chat.wait_for("because your answer is too old")
+
+    allow(ask())
+    followed.rest.check(followed.head, "late", "failure")
+    followed.do_jobs()
+    chat.wait_for("because it has changed since you were asked")
     assert followed.rest.writes == []
 
 

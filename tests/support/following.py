@@ -52,6 +52,7 @@ class Followed:
             tx.put(task.model_copy(update={"rings_back": rings_back}))
 
         self.world.context.transact(settle)
+        self.world.sleep(5)
         self.bench.do("pull_request")
         self._heard = len(self.chat.messages)
         return self.head

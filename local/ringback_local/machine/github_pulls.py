@@ -26,6 +26,8 @@ _MOST_PAGES = 10
 _MOST_AUTHORS = 10
 """How many authors' permissions one look asks for."""
 _LONGEST_NAME = 100
+_WITH_COLOURS = "--allow-escape-sequences"
+"""A new `gh` prints a coloured log only with this, and an old one does not know it."""
 _SIGNED_OUT = 4
 """The exit status of a `gh` that has no sign-in."""
 _OUTCOMES: dict[str | None, Outcome] = {
@@ -204,6 +206,8 @@ class RemotePullRequest:
         """Returns the answer to one request about the repository."""
         request = ("api", f"--hostname={self._host}", *options, self._repository + path)
         done = run_gh(self._installation, self._environment, *request)
+        if done.returncode and _WITH_COLOURS in done.stderr:
+            done = run_gh(self._installation, self._environment, *request, _WITH_COLOURS)
         if done.returncode == 0:
             return done.stdout
         said = " ".join(done.stderr.split()).removeprefix("gh: ")[:200]

@@ -83,6 +83,7 @@ def ask(
     request = Request(kind="merge", subject=subject, detail=sight.head[:_SHOWN_DIGITS])
     approval = new_approval(tx, request, _RATING, task=task.id, run=task.run, project=task.project)
     following.merge = Merge(approval=approval.key, head=sight.head, base=sight.base, method=method)
+    following.merge.failed = sight.named("failed", "halted")
     tx.put(following)
     if job:
         following.merge.chat, following.merge.number = job.chat, job.number
@@ -99,6 +100,14 @@ def require_mergeable(sight: Sight) -> None:
         raise RingbackError(obstacle)
     if sight.can_merge is None:
         raise RingbackError("GitHub has yet to work out whether it can be; ask again in a moment")
+
+
+def require_as_shown(sight: Sight, allowed: Merge) -> None:
+    """Raises if a pull request has another commit or base, or a new failure, since it was shown."""
+    is_worse = not set(sight.named("failed", "halted")) <= set(allowed.failed)
+    if (sight.head, sight.base) != (allowed.head, allowed.base) or is_worse:
+        raise RingbackError("it has changed since you were asked")
+    require_mergeable(sight)
 
 
 def act_on_answer(tx: Transaction, code: str) -> None:

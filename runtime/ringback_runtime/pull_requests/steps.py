@@ -195,7 +195,7 @@ def note_updated(tx: Transaction, earlier: Look, *, has_pushed: bool) -> None:
     following.approval, following.failed_pushes = None, 0
     tx.put(following)
     assert task.pull_request
-    if following.only_pushes:
+    if following.only_pushes or following.stops != earlier.following.stops:
         is_stuck = task.pull_request.course == "stuck"
         followings.stop(tx, task, *((task.pull_request.remark, "stuck") if is_stuck else ()))
     elif following.is_due:

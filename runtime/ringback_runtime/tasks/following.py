@@ -36,6 +36,8 @@ class Merge(BaseModel):
     head: str
     base: str
     method: str
+    failed: list[Prose] = []
+    """The checks that the owner was told had not passed."""
     chat: Place | None = None
     number: str | None = None
 
@@ -52,6 +54,8 @@ class Following(Record):
     """Whether the task's machine should look at GitHub now."""
     only_pushes: bool = False
     """Whether it had ended, and goes on only if a follow-up has left something to push."""
+    stops: int = 0
+    """How often it has ended, so that a push that was under way does not begin it again."""
     since: float = 0
     """When the checks last had cause to start."""
     run: int = 0
@@ -169,6 +173,7 @@ def stop(tx: Transaction, task: Task, remark: str = "", course: Course = "unfoll
     if is_followed(tx, task):
         following = tx.require(Following, task.key)
         following.is_active = following.is_due = False
+        following.stops += 1
         _drop_approval(tx, following, "its pull request is no longer followed")
         clear_timer(tx, Due.PULL_REQUEST, task.key)
         tx.delete(Notice, task.pull_request_notice)

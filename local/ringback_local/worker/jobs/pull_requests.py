@@ -44,10 +44,7 @@ def merge(installation: Installation, key: str, allowed: Merge) -> str:
     context = installation.context()
     with _explained(key):
         remote = RemotePullRequest(installation, context.read().require(Following, key).url)
-        sight = remote.sight()
-        if (sight.head, sight.base) != (allowed.head, allowed.base):
-            raise RingbackError("it has changed since you were asked")
-        merges.require_mergeable(sight)
+        merges.require_as_shown(remote.sight(), allowed)
     try:
         remote.merge(allowed.head, allowed.method)
     except Refused as refused:
