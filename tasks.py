@@ -36,7 +36,7 @@ def _fetch(name: str) -> None:
 BENCHMARKS = {
     **dict.fromkeys(("features", "relay_turn", "chat_approval", "answers", "flood")),
     **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "shell_call")),
-    **dict.fromkeys(("copies", "stalled", "redaction")),
+    **dict.fromkeys(("copies", "proof", "stalled", "redaction")),
     "cold_start": "wheels",
     "word_errors": "speech",
     "spoken_turn": "speech",

@@ -71,7 +71,7 @@ def test_a_usual_fix_asks_the_owner_once_and_is_checked(agent, live):
     assert live.orchard.git("show", "--name-only", "--format=") == "harvest.py"
     assert sorted(each.name for each in live.orchard.path.glob(".*")) == [".git", ".gitignore"]
     assert (task.agent, task.check) == (agent.name, "passed")
-    assert "I ran the tests: the only one passes. One file changed." in result_in_words(task)
+    assert "I ran the tests: the only one passes. It added no test, and" in result_in_words(task)
 
 
 def test_a_false_claim_goes_back_once_and_is_reported_as_failing(agent, live):

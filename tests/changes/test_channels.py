@@ -63,7 +63,7 @@ def test_by_voice_and_keypad(live, stand_in):
     live.model.agent("mend it", FIX, bash("seq 2000 > long.txt; cp leak copy"), "It is fixed.")
     call = live.call_with_pin()
     call.say("have it fixed")
-    call.hear("The agent says: It is fixed. I ran the tests: the only one passes. Three files", 90)
+    call.hear("The agent says: It is fixed. I ran the tests: the only one passes. It added no", 90)
     call.say("take that back")
     call.hear("Please confirm: undo task 1 in orchard. Press 1")
     call.press("1")

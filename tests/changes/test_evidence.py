@@ -2,7 +2,6 @@
 
 import pytest
 
-from ringback_local.checks.changed_files import measure
 from ringback_local.checks.detect import propose_check
 from ringback_local.checks.launch import count_skipped, count_tests, failing_tests
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure, evidence_in_words
@@ -17,30 +16,22 @@ def test_the_words():
     assert evidence_in_words(Evidence(check=check, measure=Measure(files=3))) == (
         "I ran the tests: 2 of 41 still fail. Three files changed."
     )
-    changed = measure(["Makefile", "tests/data.json", "src/a.test.ts", "src/a.ts"], "make test")
+    changed = Measure(files=4, test_files=2, check_files=["Makefile"])
     assert evidence_in_words(Evidence(check=Check(result="passed", total=9), measure=changed)) == (
         "I ran the tests: all 9 pass. Four files changed. That includes two test files."
         " The check itself was changed, in Makefile."
     )
 
 
-@pytest.mark.parametrize(
-    ("check", "path", "is_test", "decides_check"),
-    [
-        ("./scripts/ci.sh --all", "scripts/ci.sh", False, True),
-        ("sh ./ci.sh", "ci.sh", False, True),
-        (".venv/bin/pytest -q", "src/conftest.py", False, True),
-        ("python3 -m unittest", "unittest.py", False, True),
-        ("cd web && npm test", "web/package.json", False, True),
-        ("go test ./...", "pkg/crate_test.go", True, False),
-        ("mvn test", "src/CrateTest.java", True, False),
-        ("cargo test", "src/contest.rs", False, False),
-        (None, "Makefile", False, False),
-    ],
-)
-def test_changes_to_tests_or_the_check_are_noticed(check, path, is_test, decides_check):
-    found = measure([path], check)
-    assert (bool(found.test_files), bool(found.check_files)) == (is_test, decides_check)
+def test_a_new_dependency_is_no_change_to_the_check(bench):
+    bench.set_project(check="npm test")
+    bench.owner("""echo '{"scripts": {"test": "jest"}}' > package.json""")
+    said = bench.task("""sed -i 's/^{/{"dependencies": {"plum": "1"}, /' package.json""")
+    assert said == "One file changed. It edited package.json."
+    assert bench.task("sed -i s/jest/true/ package.json; touch a.test.js src_testing.py") == (
+        "Three files changed. It edited package.json; added a.test.js and src_testing.py."
+        " That includes one test file. The check itself was changed, in package.json."
+    )
 
 
 @pytest.mark.parametrize(

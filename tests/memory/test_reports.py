@@ -60,7 +60,10 @@ def test_a_result_links_to_its_summary_evidence_diff_and_cost(either_host, stand
     link = link_in(chat.wait_for("/reports/"))
     html, headers = live.browse(link)
     texts = Page(html).texts
-    found = "I ran the check: it passes. One file changed. It added notes.txt."
+    found = (
+        "I ran the check: it passes. It added no test, and left your test files as you wrote them."
+        " One file changed. It added notes.txt."
+    )
     assert {("p", found), ("b", "down"), ("summary", "notes.txt"), ("ins", "+a < b")} <= set(texts)
     assert ("p", f"${live.task().cost_usd:.2f}, with claude.") in texts
     [style] = [text for tag, text in texts if tag == "style"]

@@ -23,7 +23,7 @@ BRIEFED = PUBLIC | {"list_tasks", "get_task_status", "get_task_result", "list_pr
 DIALLED = BRIEFED | {"mark_reported", "request_callback", "list_pending_approvals"}
 ON_ENDED_TASK = {
     *("show_diff", "run_check", "keep_changes", "undo_task", "redo_task", "open_pull_request"),
-    *("bring_ignored_files", "merge_pull_request"),
+    *("bring_ignored_files", "merge_pull_request", "get_task_proof"),
     *("fork_task", "resume_at_reset"),
     *("review_task", "send_findings"),
 }

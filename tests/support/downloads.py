@@ -1,4 +1,4 @@
-"""Fetches the speech models, Lambda's wheels and GitHub's API description, once, for the tests.
+"""Fetches speech models, wheels, test runners and GitHub's API description, once, for the tests.
 
 They are kept beside the packages. `python -m tests.support.downloads NAME` fetches one of them.
 """
@@ -16,6 +16,7 @@ from tests.support.speech_models import EVERY_MODEL
 
 WHEELS = Path(sys.prefix) / "lambda-wheels"
 GITHUB_API = Path(sys.prefix) / "octokit-openapi-24.0.0.json"
+RUNNERS = Path(sys.prefix) / "test-runners"
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -48,17 +49,34 @@ def fetch_github() -> None:
             GITHUB_API.with_suffix(".part").rename(GITHUB_API)
 
 
+def fetch_runners() -> None:
+    """Installs Jest and Vitest, each in a folder of its own."""
+    with locking(RUNNERS.parent):
+        if not RUNNERS.is_dir():
+            install = ["npm", "install", "--silent", "--no-audit", "--ignore-scripts"]
+            for name, version in {"jest": "30", "vitest": "3"}.items():
+                where = f"--prefix={RUNNERS}.part/{name}"
+                subprocess.run([*install, where, f"{name}@{version}"], check=True)
+            RUNNERS.with_suffix(".part").rename(RUNNERS)
+
+
+_DOWNLOADS = {
+    "wheels": (fetch_wheels, [WHEELS]),
+    "speech": (fetch_speech, [model.folder for model in EVERY_MODEL]),
+    "github": (fetch_github, [GITHUB_API]),
+    "runners": (fetch_runners, [RUNNERS]),
+}
+
+
 def require(name: str, environment: dict[str, str]) -> None:
-    """Fetches `wheels`, `speech` or `github` if it is missing, with this environment.
+    """Fetches one of the downloads if it is missing, with this environment.
 
     A test's own environment has been scrubbed of the proxies and mirrors that a download may need.
     """
-    models = [model.folder for model in EVERY_MODEL]
-    paths = {"wheels": [WHEELS], "speech": models, "github": [GITHUB_API]}[name]
-    if not all(path.exists() for path in paths):
+    if not all(path.exists() for path in _DOWNLOADS[name][1]):
         command = [sys.executable, "-m", "tests.support.downloads", name]
         subprocess.run(command, env=environment, cwd=ROOT, check=True)
 
 
 if __name__ == "__main__":
-    {"wheels": fetch_wheels, "speech": fetch_speech, "github": fetch_github}[sys.argv[1]]()
+    _DOWNLOADS[sys.argv[1]][0]()

@@ -60,7 +60,8 @@ def test_a_task_is_briefed_tested_early_and_may_propose(repo, live, model):
     assert "market.py" in live.tool_results()[0]
     assert "Ran 1 test" in json.dumps(model.agent_requests[-1]["messages"])
     assert result_in_words(task).endswith(
-        "Now it is fixed. I ran the tests: all 2 pass. One file changed. It edited harvest.py."
+        "Now it is fixed. I ran the tests: all 2 pass. It added no test, and left your test files"
+        " as you wrote them. One file changed. It edited harvest.py."
         " The change reaches market.py, and one test file. It proposed two drafts for the"
         " workspace. Two proposals for the workspace had to be refused."
     )

@@ -75,6 +75,7 @@ def _detail(tx: Transaction, task: Task) -> dict[str, Any]:
     patch = None if task.is_unfinished else tx.get(Patch, task.key)
     return {
         "requests": [task.description, *(each.text for each in task.followups)],
+        "proof_details": task.proof.details,
         "progress": styled(progress, tx.redact),
         "answer": answer and styled([Piece(text=answer.text, style="markdown")], tx.redact),
         "buttons": [] if task.is_unfinished else [dict(each) for each in next_steps(task)],

@@ -27,6 +27,7 @@ def report(tx: Transaction, task: Task, *, is_owed: bool) -> str:
     asked = [task.description, *(each.text for each in task.followups)]
     sections = {
         "What Ringback found": _paragraph(findings(task), task.check or ""),
+        "Proof": "".join(map(_paragraph, task.proof.details)),
         "What the agent says": _markdown(answer.text) if answer else "",
         "How it stopped": "" if answer else _paragraph(task.summary),
         "Changes": _diff(patch.text) if patch and not task.is_unfinished else "",

@@ -139,7 +139,13 @@ class Shell:
         return self._running.get(may_write)
 
     async def run(
-        self, command: str, *, seconds: float, leaves: bool = False, most_bytes: int = 30_000
+        self,
+        command: str,
+        *,
+        seconds: float,
+        leaves: bool = False,
+        most_bytes: int = 30_000,
+        variables: Mapping[str, str] = {},
     ) -> Ran | Refusal:
         """Asks permission for a command, runs it for at most `seconds`, and returns the result.
 
@@ -152,19 +158,23 @@ class Shell:
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    status = await self.run_allowed(request, output.sink, output.sink)
+                    status = await self.run_allowed(
+                        request, output.sink, output.sink, variables=variables
+                    )
         except RingbackError as error:
             return Refusal(f"The command did not run, because {error}.")
         finally:
             output.finish()
         return Ran(status, output.text, await self.aftermath())
 
-    async def run_allowed(self, allowed: Request, stdout: int, stderr: int) -> int:
+    async def run_allowed(
+        self, allowed: Request, stdout: int, stderr: int, *, variables: Mapping[str, str] = {}
+    ) -> int:
         """Runs an already allowed command with bash and no input, and returns its exit status."""
         words = [*BASH, allowed.subject]
         with open(os.devnull, "rb") as nothing:  # noqa: PTH123
             streams = (nothing.fileno(), stdout, stderr)
-            status = await self.execute(words, streams, {}, sandboxed=allowed.sandboxed)
+            status = await self.execute(words, streams, variables, sandboxed=allowed.sandboxed)
         if not allowed.sandboxed and status <= LAST_EXIT_STATUS:
             self._io.send(Returned(command=allowed.subject))
         return status

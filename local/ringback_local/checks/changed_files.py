@@ -1,49 +1,73 @@
-"""Counts a task's changed files, and finds those that could make a check pass unfairly."""
+"""Sorts a task's changed files into tests, those that define the check, and the rest."""
 
 import os
 import re
-from collections.abc import Collection
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from contextlib import suppress
+from functools import cache, cached_property
 
 from ringback_local.changes.diff import some_of
-from ringback_runtime.policy.shell import parse
+from ringback_local.changes.records import Differences
+from ringback_local.changes.task_changes import TaskChanges
+from ringback_local.checks.definition import Definition
+from ringback_local.machine import guarded_files
 from ringback_runtime.tasks.evidence import Measure
 
 _MOST_NAMED = 3
 _TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|__snapshots__|testdata)/|(^|/)test[^/]*\.py$"
-    r"|[._-](test|spec)s?\.\w+$|[a-z]Tests?\.\w+$"
+    r"""(^|/)(tests?|specs?|e2e|testdata|__(tests|snapshots|mocks|fixtures)__)/
+      | (^|/)(test(?!ing\.)[^/]*|conftest)\.py$ | (^|/)tests?(-[^/]*)?\.([cm]?[jt]sx?|rs|rb|sh)$
+      | [._-](tests?|spec)\.\w+$ | [a-z]Tests?\.\w+$ | \.(t|bats|feature)$""",
+    re.VERBOSE,
 )
-_PYTHON = ("conftest.py", "*pytest.ini", "*pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
-_NODE = ("package.json", ".npmrc", "jest.config.*", "vite*.config.*", ".mocharc.*")
-# For a word in a check command, the files that decide what it does.
-_DECIDED_BY = {
-    **dict.fromkeys(("pytest", "tox"), (*_PYTHON, "pytest.py", "sitecustomize.py")),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun", "jest", "vitest", "mocha"), _NODE),
-    "unittest": ("unittest.py", "sitecustomize.py"),
-    "nox": ("noxfile.py", *_PYTHON),
-    "make": ("[Mm]akefile", "GNUmakefile", "*.mk", "conftest.py"),
-    "just": ("[Jj]ustfile", "conftest.py"),
-    "cargo": ("Cargo.toml", "build.rs"),
-    "mvn": ("pom.xml",),
-    "gradlew": ("*.gradle", "*.gradle.kts"),
-    "rake": ("Rakefile",),
-    "rspec": (".rspec",),
-}
 
 
-def measure(paths: Collection[str], check: str | None) -> Measure:
-    """Counts the changed files and test files, and names a few that decide what `check` does."""
-    words = {word for command in parse(check or "").commands for word in command}
-    named = {os.path.normpath(word) for word in words}
-    patterns = [each for word in words for each in _DECIDED_BY.get(PurePosixPath(word).name, ())]
+class ChangedFiles:
+    """A task's changed files, by their paths from the top of the repository."""
 
-    def decides_check(path: str) -> bool:
-        name = PurePosixPath(path).name
-        # The parser gives a program by its name alone.
-        return path in named or name in words or any(fnmatchcase(name, each) for each in patterns)
+    def __init__(self, changes: TaskChanges, files: Differences) -> None:
+        self.changes, self.files = changes, files
+        self.names = dict(zip(files, changes.named(files), strict=True))
+        """Each file's path from the project's folder."""
+        self._text_of = cache(self._read)
+        self.tests = [path for path in files if _TEST_FILE.search(self.names[path])]
+        """The tests, with their helpers and data. They are known by their names."""
 
-    deciding = [some_of([path]) for path in paths if decides_check(path)]
-    tests = sum(1 for path in paths if _TEST_FILE.search(path))
-    return Measure(files=len(paths), test_files=tests, check_files=deciding[:_MOST_NAMED])
+    def versions(self, path: str) -> tuple[str, str]:
+        """Returns a file's text before and after the task. One that is absent is empty."""
+        return self._text_of(self.files[path][0]), self._text_of(self.files[path][1])
+
+    @cached_property
+    def definition(self) -> Definition:
+        """What defined the project's check before the task."""
+        return Definition(self.changes.project.check or "", cache(self._as_it_was))
+
+    @cached_property
+    def of_check(self) -> list[str]:
+        """The files whose changes alter what the check does. A test that it names is not one."""
+        definition = self.definition
+        return [
+            path
+            for path, name in self.names.items()
+            if definition.may_read(name)
+            and (path not in self.tests or name.endswith(("conftest.py", ".sh")))
+            and definition.is_changed(name, *self.versions(path))
+        ]
+
+    def measure(self, others: int = 0) -> Measure:
+        """Counts the files, with `others` whose contents are the same, and names the check's."""
+        named = [some_of([self.names[path]]) for path in self.of_check[:_MOST_NAMED]]
+        return Measure(
+            files=len(self.files) + others, test_files=len(self.tests), check_files=named
+        )
+
+    def _read(self, entry: str | None) -> str:
+        return self.changes.store.git.output("cat-file", "blob", entry.split()[1]) if entry else ""
+
+    def _as_it_was(self, name: str) -> str:
+        """Returns a file of the project from before the task, or "" if there is no such file."""
+        top, file = self.changes.folder.top, os.path.normpath(self.changes.path / name)
+        if (path := os.path.relpath(file, top)) in self.files:
+            return self.versions(path)[0]
+        with suppress(OSError, ValueError, guarded_files.ToolError):
+            return "" if path.startswith("..") else os.fsdecode(guarded_files.read(top / path))
+        return ""

@@ -37,17 +37,17 @@ def explained(
     said = []
     if names:
         label = "Failing, at least" if is_cut else "Failing"
-        said.append(f"{label}: {_some(names, check.failing)}.")
+        said.append(f"{label}: {some_tests(names, check.failing)}.")
     if before and before.how == "done":
         said.append(_compared([] if is_cut or GAP in before.account else names, before))
-    if ports := _some(list(map(str, ended.refused_ports))):
+    if ports := some_tests(list(map(str, ended.refused_ports))):
         said.append(
             f"The sandbox refused port {ports}, which the project's ports setting can open."
         )
-    if hosts := _some(ended.refused_hosts):
+    if hosts := some_tests(ended.refused_hosts):
         said.append(f"It was refused {hosts}.")
     may_lack_them = check.result == "failed" and (not before or before.status != 0)
-    if may_lack_them and (files := _some(likeliest_first(withheld, ended.account))):
+    if may_lack_them and (files := some_tests(likeliest_first(withheld, ended.account))):
         said.append(f"It ran without {files}, which the project's readable setting can give it.")
     if is_limited and (may_lack_them or ports):
         said.append(
@@ -80,13 +80,13 @@ def _compared(names: list[str], before: Ended) -> str:
         return "It passed before the task."
     earlier = failing_tests(before.account)
     if names and earlier and (new := [each for each in names if each not in earlier]):
-        return f"It failed before the task too, but not in {_some(new)}."
+        return f"It failed before the task too, but not in {some_tests(new)}."
     if names and names == earlier:
         return "It failed before the task too, in the same tests."
     return "It failed before the task too."
 
 
-def _some(names: Sequence[str], at_least: int = 0) -> str:
+def some_tests(names: Sequence[str], at_least: int = 0) -> str:
     """Lists a few names for a sentence and counts the rest, of which the total is `at_least`.
 
     Unlike files, tests are named by output that a task could forge, so each is kept short.

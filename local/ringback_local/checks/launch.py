@@ -50,8 +50,19 @@ _FAILURE = re.compile(
 _PYTEST_HEADING = re.compile(r"^_{3,} (?:ERROR (?:at \w+ of|collecting) )?(\S+) _{3,}$", re.M)
 
 
-def launch_of(command: str, site: RunSite, settings: Settings) -> Launch:
-    """Returns the launch of a driver that runs one shell command in the task's copy."""
+def launch_of(
+    command: str,
+    site: RunSite,
+    settings: Settings,
+    variables: dict[str, str] | None = None,
+    *,
+    gives_way: bool = False,
+) -> Launch:
+    """Returns the launch of a driver that runs one shell command in the task's copy.
+
+    `variables` are for the command alone. One that `gives_way` has a low priority.
+    """
+    options = {"variables": variables or {}, "gives_way": gives_way}
     start = Start(
         route=site.route,
         project=site.places.project,
@@ -59,7 +70,7 @@ def launch_of(command: str, site: RunSite, settings: Settings) -> Launch:
         prompt=_in_copy(command, site.view),
         view=site.view,
         sandbox=site.sandbox,
-        options={"seconds": settings.check_timeout_seconds},
+        options=options | {"seconds": settings.check_timeout_seconds},
     )
     return Launch(CHECK_DRIVER, site.environment | {"CI": "1", "NO_COLOR": "1"}, start)
 

@@ -55,7 +55,8 @@ def show(_: Context, id: str, json: bool = False) -> None:
     say(task.description)
     for followup in task.followups:
         say(f"Follow-up: {followup.text}")
-    for text in filter(None, (findings(task), task.summary, report and report.text)):
+    proof = "\n".join(task.proof.details)
+    for text in filter(None, (findings(task), proof, task.summary, report and report.text)):
         say(f"\n{text}")
     if sys.stdout.isatty() and not task.is_unfinished:  # A person has now read the result.
         context.transact(lambda tx: tx.delete(Notice, task.result_notice))

@@ -44,6 +44,8 @@ from ringback_runtime.tasks.audience import audience_of
 
 OWN_LAYER = "layer"
 """Where in its slot a copy keeps changes to ignored files that are not, or not yet, a task's."""
+SNAPSHOT = "snapshot"
+"""Where a `Snapshot` keeps them, as they were when it was taken."""
 
 Approve = Callable[[str, str, list[str]], AbstractContextManager[None]]
 """Asks the owner about a push, given its command, a remark and its commits. It raises on a no."""
@@ -225,7 +227,7 @@ class Copy:
 
     def changed(self) -> Delta:
         """Returns the copy's changed files and folders so far. It is safe during the run."""
-        return self._compare().delta
+        return self.compare().delta
 
     def changed_files(self) -> Differences:
         return self.changed().files
@@ -236,7 +238,7 @@ class Copy:
         if (own := self.slot / OWN_LAYER).exists():
             remove(layer)
             own.rename(make_directory(layer.parent) / layer.name)
-        found = self._compare()
+        found = self.compare()
         with changes.opened() as ledger:
             delta, ledger.is_midway = found.delta, False
             ledger.started_from = self.began.digest
@@ -272,7 +274,7 @@ class Copy:
                     unlock(own.parent, own.parent.lstat())
                 remove(own)
         self.mirror.sweep(changed or self.mirror.look(()))
-        for name in ("borrowed", "remotes", "indexes", "work", OWN_LAYER):
+        for name in ("borrowed", "remotes", "indexes", "work", OWN_LAYER, SNAPSHOT):
             remove(self.slot / name)
 
     def _mounted_folders(self) -> set[tuple[str, int]]:
@@ -283,7 +285,8 @@ class Copy:
         folders = (each for each in self.began.layers if (self._top / each).exists())
         return {(each, (self._top / each).stat().st_ino) for each in folders}
 
-    def _compare(self) -> Comparison:
+    def compare(self) -> Comparison:
+        """Returns how the copy's files differ from those at the start of its run."""
         return Comparison(
             self.changes.folder,
             self.mirror,

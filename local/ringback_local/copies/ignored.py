@@ -6,6 +6,7 @@ removed file, and a folder that is marked opaque hides all that was in the owner
 
 import os
 import stat
+import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -30,6 +31,11 @@ KEPT_APART = "ignored"
 def layer_of(changes: TaskChanges) -> Path:
     """Returns the folder that holds a task's changes to ignored files."""
     return changes.installation.copies / name_for(changes.path) / KEPT_APART / changes.files.name
+
+
+def duplicate(layer: Path, new: Path) -> None:
+    """Copies a layer to a folder that does not exist yet. Only cp keeps an overlay's marks."""
+    subprocess.run(["/bin/cp", "-a", layer, new], check=True)
 
 
 def restore(layer: Path, removed: Iterable[str], tree: Path, mounted: Iterable[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """Takes a slot for a task's copy, and sees that the copy is read back or cleared afterwards."""
 
 import json
-import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
@@ -44,10 +43,6 @@ def copy_for_run(changes: TaskChanges, approve: Approve) -> Iterator[tuple[Copy,
 @contextmanager
 def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator[tuple[Copy, View]]:
     """Yields a throwaway copy and its view, with the task's changes or, if `is_before`, without."""
-
-    def refuse(*_: object) -> NoReturn:
-        raise RingbackError("a check cannot push")
-
     with ExitStack() as stack:
         copy, ledger = blank_copy(changes, stack), changes.ledger()
         stack.callback(copy.clear)
@@ -59,7 +54,12 @@ def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator
             copy.make(ledger, layer, ledger.waiting)
         if names := changes.named(copy.conflicts):
             raise Conflict(names)
-        yield copy, stack.enter_context(copy.shown(layer, refuse))
+        yield copy, stack.enter_context(copy.shown(layer, refuse_push))
+
+
+def refuse_push(*_: object) -> NoReturn:
+    """Answers a throwaway copy's request to push."""
+    raise RingbackError("a check cannot push")
 
 
 def copy_in_use(changes: TaskChanges) -> Copy | None:
@@ -88,8 +88,8 @@ def blank_copy(changes: TaskChanges, stack: ExitStack) -> Copy:
 def own_layer(copy: Copy) -> Path:
     """Returns a folder in the slot that starts as the task's changes to ignored files."""
     kept, own = ignored.layer_of(copy.changes), copy.slot / OWN_LAYER
-    if kept.exists():  # Only cp keeps an overlay's marks.
-        subprocess.run(["/bin/cp", "-a", kept, own], check=True)
+    if kept.exists():
+        ignored.duplicate(kept, own)
     return own
 
 

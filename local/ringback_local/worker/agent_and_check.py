@@ -18,6 +18,7 @@ from ringback_local.copies.lifecycle import copy_for_trial
 from ringback_local.worker.agent_site import AgentSite
 from ringback_local.worker.conversation import Conversation
 from ringback_local.worker.driver_monitor import DriverMonitor
+from ringback_local.worker.prover import Prover
 from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
@@ -25,6 +26,7 @@ from ringback_runtime.settings.agents import DEFAULT_MODEL
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Check, Evidence, Reach
+from ringback_runtime.tasks.proof import Proof
 from ringback_runtime.tasks.runs import Outcome
 from ringback_runtime.tasks.slash_commands import COMPACT, SlashCommand
 from ringback_runtime.tasks.task import State, Task
@@ -91,8 +93,8 @@ class Work:
         if ended.how == "aside":
             return Outcome(State.FAILED, ended.account, is_aside=True)
         ended = self._offer_drafts(ended)
-        if ended.how == "done" and (check := self._earlier_check()):
-            return self._done(ended.account, check)
+        if ended.how == "done" and (earlier := self._earlier_evidence()):
+            return self._done(ended.account, earlier.check, earlier.proof)
         return self._checked(self._test_early(ended))
 
     def _checked(self, ended: Ended) -> Outcome:
@@ -104,36 +106,37 @@ class Work:
         # A run that was killed as it merged its changes has left them to this one to check.
         if not ((before := self.copy.changed()) or runs.effort_of(self._changes.task).has_applied):
             return self._done(ended.account, NOTHING_CHANGED)
-        check, tried = self._check(self.site)
-        if (check := self._explained(check, tried)).result != "failed":
-            return self._done(ended.account, check)
+        with self._prover() as prover:
+            tried = prover.check()
+            if (check := self._explained(check_of(tried), tried)).result != "failed":
+                return self._done(ended.account, check, check.result and prover.proof())
         second = self._send_back("failed_check", tried.account, ended.account)
         if second.how != "done":
             return self._stopped_short(second, check)
         has_changed = before != self.copy.changed()
         account = _joined_accounts(ended.account, second.account, has_changed=has_changed)
-        return self._done(account, self._check_again())
+        return self._done(account, *self._check_again())
 
-    def _earlier_check(self) -> Check | None:
-        """Returns the last run's check, if this one only answered a question about the same files.
+    def _earlier_evidence(self) -> Evidence | None:
+        """Returns the last run's evidence, if this one only answered a question on the same files.
 
         Work that waits for `keep` is in every later copy, and would be checked after each answer.
         """
         task, ledger = self._changes.task, self._changes.ledger()
         last = task.last_ending
-        check = last.evidence.check if last and last.state is State.DONE and last.evidence else None
+        evidence = last.evidence if last and last.state is State.DONE else None
+        check = evidence and evidence.check
         if not (check and check.result and task.is_question and ledger.waiting):
             return None
         now = self.copy.began.digest, self._changes.project.model_dump_json()
         is_same = (ledger.started_from, ledger.started_with) == now and not task.is_carrying_on
-        return check if is_same and self.copy.changed_files() == ledger.waiting.files else None
+        return evidence if is_same and self.copy.changed_files() == ledger.waiting.files else None
 
-    def _done(self, account: str, check: Check) -> Outcome:
+    def _done(self, account: str, check: Check | None, proof: Proof | None = None) -> Outcome:
         """Returns the outcome of a run whose agent finished with this report."""
         answer, given = self._answer(account), self._conversation.followups_given
-        return Outcome(
-            State.DONE, answer.text, given, evidence=Evidence(check=check), files=answer.files
-        )
+        evidence = Evidence(check=check, proof=proof)
+        return Outcome(State.DONE, answer.text, given, evidence=evidence, files=answer.files)
 
     def _lay_out_attachments(self, task: Task) -> None:
         """Gives the run the task's attachments, and tells agent and owner of any that expired."""
@@ -144,17 +147,17 @@ class Work:
             )
             self.copy.notes.append(f"It ran without {some_of(expired)}, which had expired.")
 
-    def _run(self, command: str, site: RunSite) -> Ended:
+    def _run(self, site: RunSite, command: str, variables: dict[str, str] | None = None) -> Ended:
         """Runs a setup or check command through a driver, and adds its output to the journal."""
-        driver = self._monitor.start(launch_of(command, site, self._agent_site.setup.settings))
-        ended = self._monitor.watch(driver, site)
+        launch = launch_of(command, site, self._agent_site.setup.settings, variables)
+        ended = self._monitor.watch(self._monitor.start(launch), site)
         self._monitor.journal.add("check", f"{command}\n{ended.account}")
         return ended
 
     def _set_up(self, site: RunSite) -> None:
         """Runs the project's setup command, if it has one, and raises if that fails."""
         if command := self._changes.project.setup:
-            require_set_up(self._run(command, site))
+            require_set_up(self._run(site, command))
 
     def _run_agent(self, task: Task, prompt: str, command: SlashCommand | None = None) -> Ended:
         """Runs the agent on a prompt until it ends, unless the run's budget is already spent."""
@@ -238,21 +241,23 @@ class Work:
         account = _joined_accounts(ended.account, second.account, has_changed=has_changed)
         return second.model_copy(update={"account": account})
 
-    def _check(self, site: RunSite) -> tuple[Check, Ended]:
-        """Runs the project's check command, and returns its result and how its driver ended."""
-        ended = self._run(str(self._changes.project.check), site)
-        return check_of(ended), ended
+    def _prover(self) -> Prover:
+        return Prover(self.copy, self.site, self._monitor, partial(self._run, self.site))
 
-    def _check_again(self) -> Check:
-        """Runs a failed check a second time, and returns the result with its explanation.
+    def _check_again(self) -> tuple[Check, Proof | None]:
+        """Runs a failed check a second time, and returns its result, explained, and its proof.
 
         If the check cannot be run this time, the first failure stands.
         """
-        check, ended = self._check(self.site)
-        if check.result is None:
-            return Check(result="failed", remark=f"it failed, and the second time {check.remark}")
+        with self._prover() as prover:
+            check = check_of(ended := prover.check())
+            if check.result is None:
+                remark = f"it failed, and the second time {check.remark}"
+                return Check(result="failed", remark=remark), None
+            proof = prover.proof()
         before = self._check_without_task() if check.result == "failed" else None
-        return self._explained(check.model_copy(update={"is_second_try": True}), ended, before)
+        check = check.model_copy(update={"is_second_try": True})
+        return self._explained(check, ended, before), proof
 
     def _explained(self, check: Check, ended: Ended, before: Ended | None = None) -> Check:
         """Returns the check with an explanation of any failure, from which secrets are redacted."""
@@ -274,7 +279,7 @@ class Work:
             open_run_site(self._installation, view, self._changes.project) as site,
         ):
             self._set_up(site)
-            return self._check(site)[1]
+            return self._run(site, str(self._changes.project.check))
         return None
 
     def _send_back(self, prompt: str, output: str, account: str) -> Ended:

@@ -15,7 +15,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from ringback_local.agents import attachments, endings
 from ringback_local.agents.alternatives import alternatives_to
@@ -59,6 +59,7 @@ from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.spend import record_spend
 from ringback_runtime.tasks.task import State, Task
 
+T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 _LOOK_SECONDS = 20
@@ -223,6 +224,17 @@ class DriverMonitor:
                 return decision
             self._next_message(is_working=False)
         raise self.set_back("cut", _STOPPED)
+
+    def wait_for(self, work: Future[T], seconds: float) -> bool:
+        """Waits between drivers for another thread's work, and returns whether it ended in time."""
+        work.add_done_callback(lambda _: self.nudge())
+        until = max(self._seconds_left - seconds, 0)
+        while not work.done() and self._seconds_left > until:
+            if self._is_stopping:
+                raise self.set_back("cut", _STOPPED)
+            self.task()  # It raises once the owner has stopped the task.
+            self._next_message(is_working=True)
+        return work.done()
 
     @contextmanager
     def approved(self, command: str, remark: str, commits: Sequence[str]) -> Iterator[None]:

@@ -11,7 +11,7 @@ from ringback_local.changes.diff import folders_and_modes_in_words, in_words, pa
 from ringback_local.changes.guarded_paths import is_beside_groups_project
 from ringback_local.changes.ledger import UNTOLD, Ledger
 from ringback_local.changes.task_changes import TaskChanges
-from ringback_local.checks.changed_files import measure
+from ringback_local.checks.changed_files import ChangedFiles
 from ringback_local.checks.failures import NOTHING_BUT_IGNORED_CHANGED, NOTHING_CHANGED
 from ringback_local.copies.copy import Copy, survey_owners_folder
 from ringback_runtime.errors import Killed, RingbackError
@@ -35,8 +35,8 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     if check == NOTHING_CHANGED and ledger.ignored:
         check = NOTHING_BUT_IGNORED_CHANGED
     whole, notes = changes.whole(ledger, ledger.waiting), list(copy.notes)
-    files = [*whole.files, *(path for path in whole.modes if not path.endswith("/"))]
-    found = measure(changes.named(list(dict.fromkeys(files))), changes.project.check)
+    others = [path for path in whole.modes if not path.endswith("/") and path not in whole.files]
+    found = ChangedFiles(changes, whole.files).measure(len(others))
     redact = changes.installation.context().redact
     if outcome.state is State.DONE and ledger.waiting:
         try:
@@ -52,7 +52,10 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     found.named = redact(" ".join(said).strip())
     found.reach, found.notes = reach, redact(" ".join(notes))
     is_news = outcome.state is State.DONE or check or found.named or notes
-    return replace(outcome, evidence=Evidence(check=check, measure=found) if is_news else None)
+    evidence = Evidence(
+        check=check, proof=outcome.evidence and outcome.evidence.proof, measure=found
+    )
+    return replace(outcome, evidence=evidence if is_news else None)
 
 
 def publish_changes(changes: TaskChanges, *, with_diff: bool = False) -> None:

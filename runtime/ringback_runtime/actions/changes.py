@@ -28,6 +28,16 @@ def run_check(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
     return _start(tx, caller, arguments.task_id, Verb.CHECK)
 
 
+@action(WhichTask, needs_key=False)
+def get_task_proof(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Says, test by test, how a task's new tests go without its change, and what it did to the
+    earlier ones."""
+    task = task_for(tx, caller, arguments.task_id)
+    summary = task.proof.summary or "I have no proof, because no code of its last run was checked."
+    words = "\n".join([f"Task {task.id} in {task.project}. {summary}", *task.proof.details])
+    return Result({"task_id": task.id, "proof": summary, "details": task.proof.details}, words)
+
+
 @action(ThisTask, in_words=on_task("keep and commit the changes of {}"))
 def keep_changes(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Commits what a task changed, first applying any changes that wait. It pushes nothing."""

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ringback_runtime.store.records import Prose
+from ringback_runtime.tasks.proof import Proof
 from ringback_runtime.text.wording import counted
 
 Standing = Literal["none", "waiting", "applied", "kept", "undone"]
@@ -56,9 +57,10 @@ class Measure(BaseModel):
 
 
 class Evidence(BaseModel):
-    """What Ringback found after a run: the outcome of the check, and what was changed."""
+    """What Ringback found after a run: the check's outcome, its proof, and what was changed."""
 
     check: Check | None = None
+    proof: Proof | None = None
     measure: Measure | None = None
     news: Prose = ""
     """What else Ringback has to tell of the run, such as a crash, or a tool that it installed."""
@@ -88,10 +90,10 @@ def _outcome_in_words(check: Check) -> str:
     return f"I ran the tests: {passing}."
 
 
-def _measure_in_words(measure: Measure) -> str:
+def _measure_in_words(measure: Measure, *, has_proof: bool) -> str:
     """Describes a task's changes for the owner: how many files, which, and what they affect."""
     said = [f"{counted(measure.files, 'file')} changed.", measure.named]
-    if tests := measure.test_files:
+    if (tests := measure.test_files) and not has_proof:
         said.append(f"That includes {counted(tests, 'test file').lower()}.")
     if measure.check_files:
         said.append(f"The check itself was changed, in {' and '.join(measure.check_files)}.")
@@ -109,7 +111,13 @@ def reach_in_words(reach: Reach) -> str:
 
 
 def evidence_in_words(evidence: Evidence) -> str:
-    """Describes the check, the changes and any other news, leaving out whichever is unknown."""
-    check = check_in_words(evidence.check) if evidence.check else ""
-    measure = _measure_in_words(evidence.measure) if evidence.measure else ""
-    return " ".join(filter(None, (check, measure, evidence.news)))
+    """Describes the check, its proof, the changes and any other news, if each is known."""
+    check, proof, measure = evidence.check, evidence.proof or Proof(), evidence.measure
+    is_said = check and proof.covers_check and not check.skipped
+    said = (
+        check_in_words(check) if check and not is_said else "",
+        proof.summary,
+        _measure_in_words(measure, has_proof=bool(proof.summary)) if measure else "",
+        evidence.news,
+    )
+    return " ".join(filter(None, said))

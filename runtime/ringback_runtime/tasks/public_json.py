@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ringback_runtime.store.records import Prose
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Standing
+from ringback_runtime.tasks.proof import NewTests, OldTests, TestChange
 from ringback_runtime.tasks.pull_request import Course, PullRequestState
 from ringback_runtime.tasks.review import Severity
 from ringback_runtime.tasks.task import Report, State, Task
@@ -47,6 +48,23 @@ class PublishedReview(Published):
     findings: list[PublishedFinding] | None = Field(description="Null until it has given a list.")
 
 
+# What a task did to one test, or to a file of tests, and how that then went.
+class PublishedTest(Published):
+    name: Prose
+    change: TestChange
+    remark: Prose
+
+
+# How a task's new tests go on the old code, and the old tests on its new code.
+class PublishedProof(Published):
+    new_tests: NewTests | None = Field(description="What its tests do without its other changes.")
+    old_tests: OldTests | None = Field(description="The tests and check as they were, on its code.")
+    summary: Prose
+    tests: list[PublishedTest]
+    never_ran: list[Prose]
+    remarks: list[Prose]
+
+
 # A task as it appears in a list.
 class TaskSummary(Published):
     id: int
@@ -55,6 +73,7 @@ class TaskSummary(Published):
     state: State
     summary: Prose | None = Field(description="The agent's own account, or why it stopped.")
     check: Literal["passed", "failed"] | None = Field(description="What Ringback found itself.")
+    proof: PublishedProof
     findings: Prose | None
     changes: Standing = Field(description="Those that wait are in its copy, and not your folder.")
     pull_request: PublishedPullRequest | None
@@ -72,6 +91,7 @@ class TaskSummary(Published):
         return cls(
             **{name: getattr(task, name) for name in same},
             summary=task.summary or None,
+            proof=task.proof.model_dump(),
             findings=findings(task) or None,
             changes=task.standing,
             pull_request=task.pull_request and task.pull_request.model_dump(),

@@ -14,6 +14,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.evidence import Evidence, Standing
+from ringback_runtime.tasks.proof import Proof
 from ringback_runtime.tasks.pull_request import PullRequest
 from ringback_runtime.tasks.review import Review
 
@@ -261,6 +262,11 @@ class Task(Record):
     def check(self) -> str | None:
         """The result of the project's check, "passed" or "failed", or None if it did not run."""
         return self.evidence.check.result if self.evidence and self.evidence.check else None
+
+    @property
+    def proof(self) -> Proof:
+        """What Ringback found out about the task's tests, which is empty if no check ran."""
+        return (self.evidence and self.evidence.proof) or Proof()
 
     @property
     def standing(self) -> Standing:

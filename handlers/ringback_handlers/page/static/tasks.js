@@ -34,6 +34,7 @@ export function one(task) {
     task.progress.length ? element("div.card.words", styled(task.progress)) : activity(task),
     task.state === "waiting" && link("a.button.primary", "requests", "See its request"),
     section("What Ringback found", task.findings && element(`p.finding.${task.check}`, task.findings)),
+    section("Proof", task.proof_details.map((line) => element("p.words", line))),
     task.answer
       ? section("What the agent says", element("div.card.words", styled(task.answer)))
       : section("How it stopped", task.summary && element("p.words", task.summary)),

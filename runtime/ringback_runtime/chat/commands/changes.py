@@ -7,6 +7,7 @@ COMMANDS = {
     for name, run, summary in (
         ("diff", on_task("show_diff", mentions=True), "shows what a task changed"),
         ("check", on_task("run_check", is_slow=True, mentions=True), "runs the project's check"),
+        ("proof", on_task("get_task_proof", is_slow=True, mentions=True), "gives a task's proof"),
         ("keep", on_task("keep_changes", mentions=True), "commits a task's changes"),
         ("undo", on_task("undo_task"), "puts a task's files back"),
         ("report", on_task("send_report", mentions=True), "sends a link to a task's report"),

@@ -1,0 +1,54 @@
+"""Lists the languages whose tests are read one by one, and defines what is found in a file."""
+
+import posixpath
+from dataclasses import dataclass
+from typing import Literal
+
+GRAMMARS = {
+    ".py": ("python", "language"),
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), ("javascript", "language")),
+    **dict.fromkeys((".ts", ".mts", ".cts"), ("typescript", "language_typescript")),
+    ".tsx": ("typescript", "language_tsx"),
+    ".go": ("go", "language"),
+    ".rs": ("rust", "language"),
+}
+"""For each extension, tree-sitter's package, and the function there that gives the grammar."""
+
+Change = Literal[
+    "untouched", "added", "extended", "moved", "deleted", "skipped", "loosened", "changed"
+]
+
+
+@dataclass
+class Edit:
+    """What a task did to one test."""
+
+    name: str
+    change: Change
+    is_indirect: bool = False
+    """Whether its own lines are the same, so that any change is in a helper or table it uses."""
+    asserts_more: bool = False
+
+
+@dataclass
+class FileEdits:
+    """What a task did to the tests in one file."""
+
+    edits: list[Edit]
+    old_names: list[str]
+    new_names: list[str]
+    reaches_others: bool
+    """Whether what changed outside its tests could matter to the tests of other files."""
+    inline: tuple[list[str], list[str]]
+    """For a Rust file that is mostly code, the source of its items for tests, before and after."""
+
+
+def language_of(path: str) -> str:
+    """Returns a file's language, in which TypeScript counts as JavaScript, or "" if unknown."""
+    package = GRAMMARS.get(posixpath.splitext(path)[1], ("",))[0]
+    return "javascript" if package == "typescript" else package
+
+
+def place_of(path: str) -> str:
+    """Returns where a file's runner says that its tests are. Go names the folder, Cargo nothing."""
+    return {"go": posixpath.dirname(path) or ".", "rust": ""}.get(language_of(path), path)
