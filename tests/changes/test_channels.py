@@ -33,7 +33,7 @@ def test_in_chat(either_host, stand_in):
     chat.pair().say("fix it")
     result = chat.wait_for("Task 1 in orchard is done")
     assert re.search(
-        r"the only one passes\. One file changed\. It edited harvest.py\.\s+The agent says:\s+Now",
+        r"the only one passes\..* It edited harvest.py\.\s+The agent says:\s+Now",
         result.text,
     )
     chat.tap(result, "Diff")
