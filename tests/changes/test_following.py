@@ -404,7 +404,7 @@ def test_a_merge_that_is_refused_unanswered_or_late_is_never_made(followed):
 
     chat.say(f"no {ask()} it needs pears")
     followed.do_jobs()
-    assert "it needs pears" in world.task().followups[-1].text
+    assert ("it needs pears" in world.task().followups[-1].text, followed.rest.writes) == (True, [])
     followed.bench.task("true", resuming=1)
 
     code = ask()
@@ -417,7 +417,14 @@ def test_a_merge_that_is_refused_unanswered_or_late_is_never_made(followed):
     allow(ask())
     world.now += 3600  # Ringback is not running meanwhile.
     followed.do_jobs()
-    chat.wait_for("because your answer is too old")
+    assert "because your answer is too old" in followed.news()[-1]
+
+    allow(ask())
+    world.context.transact(lambda tx: lock_down(tx, "test"))
+    world.now += 5
+    lift_lockdown(world.context, "test")
+    followed.do_jobs()
+    assert "because your answer is too old" in followed.news()[-1]
 
     allow(ask())
     followed.rest.check(followed.head, "late", "failure")
