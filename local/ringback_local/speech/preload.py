@@ -1,6 +1,7 @@
 """Fetches and loads the models in the background, so that no call or chat waits on a download."""
 
 import logging
+import os
 import threading
 import time
 from typing import TYPE_CHECKING
@@ -19,6 +20,13 @@ READY = "local speech is ready"
 _WAIT_SECONDS = 10  # The caller hears ringing meanwhile, and Twilio gives up after 15.
 _RETRY_SECONDS = 60
 
+# Idle native threads spin, on cores that a waiting caller needs. Their libraries read these as they
+# load. They are set here, and not on import, so that no command of the owner's inherits them.
+_LESS_SPINNING = {
+    "OPENBLAS_NUM_THREADS": "1",  # NumPy's would, from the spectrogram all through Whisper's run.
+    "GOMP_SPINCOUNT": "3000",  # Whisper's would, while awaiting one of their own that has no core.
+}
+
 
 class _Loading(threading.Thread):
     """A thread that downloads and loads a call's models, and sets `speech` if it succeeds."""
@@ -30,6 +38,8 @@ class _Loading(threading.Thread):
         self.retry_at = float("inf")
 
     def run(self) -> None:
+        for name, value in _LESS_SPINNING.items():
+            os.environ.setdefault(name, value)
         try:
             whisper, pipers = self.models
             for model in (whisper, *pipers.values()):
