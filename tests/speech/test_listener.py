@@ -72,6 +72,15 @@ def test_the_words_are_worked_out_during_the_pause_and_only_once():
     assert (words(cue.text), len(readings)) == ("open the door", 1)
 
 
+def test_whisper_has_120_ms_of_a_pause_to_work_in_before_the_pause_is_told():
+    line, read_at, told_at = quiet(0.5) + spoken("Open the door.") + quiet(0.4), [], []
+    listener = Listener(recogniser(), lambda: read_at.append(at) or HINTS, pause_seconds=0.7)
+    for at in range(0, len(line), FRAME_BYTES):
+        cues = listener.hear(line[at : at + FRAME_BYTES])
+        told_at += [at for cue in cues if isinstance(cue, Paused)]
+    assert told_at[-1] - read_at[-1] >= 0.12 * LINE_RATE
+
+
 def pauses_in(line, *readings):
     """The cues about pauses, with a recogniser that reads the last of these from then on."""
     readings = list(readings)
