@@ -87,6 +87,7 @@ def edited(path, old, new):
         ("a.test.ts", "describe(", "describe.skip(", "skipped"),
         ("a.test.ts", "it('", "xit('", "skipped"),
         ("a_test.go", "{1, 2}", "{1, 2}, {2, 4}", "extended"),
+        ("a_test.go", "c.y {", "c.y { // Exactly.", "untouched"),
         ("a_test.go", "got %d", "it was %d", "changed"),
         ("a_test.go", "Fatalf", "Logf", "loosened"),
         ("a_test.go", "require.NoError(t, g())", "g()", "loosened"),
@@ -123,4 +124,5 @@ def test_a_test_that_is_renamed_or_moved_is_neither_new_nor_deleted():
     ],
 )
 def test_what_other_files_may_depend_on_is_noticed(path, old, new, reaches_others):
-    assert edited(path, old, new).reaches_others == reaches_others
+    found = edited(path, old, new)
+    assert (found.has_lost or found.runs_first) == reaches_others

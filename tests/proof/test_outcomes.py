@@ -7,7 +7,7 @@ import pytest
 
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.wording import findings
-from tests.support.crates import BROKEN, FIX, FULL, GO, PART, PYTEST, UNITTEST, writing
+from tests.support.crates import BROKEN, FIX, FULL, GO, NODE, PART, PYTEST, UNITTEST, writing
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 
@@ -49,6 +49,18 @@ def test_go_tells_a_test_that_does_not_compile_and_its_coverage(prover):
         " Without it: it does not compile",
         "Never ran: plums.go, line 5",
     ]
+
+
+def test_the_rows_of_a_table_count_as_tests(prover):
+    def table(rows):
+        test = "for (const [a, n] of ROWS)\n  it(String(a), () => assert.equal(crates(a), n));\n"
+        return {NODE.test_file: NODE.head + test.replace("ROWS", str(rows)) + NODE.tail}
+
+    prover.start(NODE.files() | table([[20, 2], [0, 0]]), "node --test")
+    assert prover.says(NODE.files(FIX) | table([[20, 2], [25, 3], [30, 3]]))[0] == (
+        "Of its two new tests, one fails without the change and passes with it; one passes even"
+        ' without the change. It deleted "0", but your two earlier tests pass as you wrote them.'
+    )
 
 
 def test_an_unknown_runner_goes_by_exit_status(prover):

@@ -29,7 +29,6 @@ _EXACT = re.compile(
 _WAYS_OUT = ("or", "approx", "toBeCloseTo")
 """What makes an assertion hold more often."""
 _RUN_FIRST = {"TestMain", "init", "pytestmark", "autouse", "setUpModule", "load_tests"}
-"""What runs for tests that never name it."""
 
 
 def edits_in(files: Sequence[tuple[str, str, str, bool]]) -> list[FileEdits]:
@@ -53,11 +52,15 @@ def edits_in(files: Sequence[tuple[str, str, str, bool]]) -> list[FileEdits]:
             for name, body in _bodies_only_in(*sides).items():
                 edits.append(Edit(name, "moved" if moved[change][body] > 0 else change))
                 moved[change][body] -= 1
-        is_kept = _is_within(old.rest, new.rest) or not new.tests
-        reaches_others = not is_kept or bool(_RUN_FIRST & (set(new.rest) - set(old.rest)))
         found.append(
             FileEdits(
-                edits, list(old.tests), list(new.tests), reaches_others, (old.inline, new.inline)
+                edits,
+                has_tests=(old.has_tests, new.has_tests),
+                names=(list(old.tests), list(new.tests)),
+                has_lost=not _is_within(old.rest, new.rest),
+                has_gained=not _is_within(new.rest, old.rest),
+                runs_first=bool(_RUN_FIRST & (set(new.rest) - set(old.rest))),
+                inline=(old.inline, new.inline),
             )
         )
     return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from ringback_local.proof.languages import Change, Edit, language_of, place_of
-from ringback_local.proof.plan import Plan
+from ringback_local.proof.plan import OLD, Plan
 from ringback_local.proof.reports import Result
 
 _PLACEHOLDER = re.compile(r"%[sdifjop#$]|\$\{.*?\}|\$[\w.#]+")
@@ -74,11 +74,13 @@ def histories(plan: Plan, check: Run, old: Run | None, new: Run | None) -> list[
     for key, each in found.items():
         if key not in read and each.now and not each.as_written:
             file = plan.edits.get(each.file)
-            is_in_new_file = file is not None and not file.old_names
+            is_in_new_file = file is not None and not file.has_tests[OLD]
             was_sought = old and old.results and not old.failures and (old.is_whole or file)
             if is_in_new_file or was_sought:
                 each.edit.change = "added"
         each.edit.change = _as_it_ran(each, check)
+        if each.change == "skipped" and not (each.now or key in read or plan.changed.of_check):
+            each.edit.change = "deleted"  # It was made from a row of a table, or a file of data.
     return list(found.values())
 
 

@@ -35,10 +35,15 @@ class FileEdits:
     """What a task did to the tests in one file."""
 
     edits: list[Edit]
-    old_names: list[str]
-    new_names: list[str]
-    reaches_others: bool
-    """Whether what changed outside its tests could matter to the tests of other files."""
+    has_tests: tuple[bool, bool]
+    names: tuple[list[str], list[str]]
+    """The tests whose names are written in it, before and after."""
+    has_lost: bool
+    """Whether anything outside its tests and imports was changed or removed."""
+    has_gained: bool
+    """Whether anything was added there, such as a row of a table that makes tests."""
+    runs_first: bool
+    """Whether it gained something that runs for tests which never name it."""
     inline: tuple[list[str], list[str]]
     """For a Rust file that is mostly code, the source of its items for tests, before and after."""
 

@@ -22,8 +22,9 @@ _ASSERTING = re.compile(
     r"(?:\w+\.)*(?:(?:debug_|prop_)?assert|expect|require\.|raises|warns|should)"
     r"|t\.(?:is|not|ok|true|false|same|match|\w*[eE]qual|\w*[tT]hrows)"
 )
-_GO_FAILS = re.compile(r"\{\s*\w+\.(?:Error|Fatal|Fail)\w*\(")
+_GO_FAILS = re.compile(r"\{ \w+ \. (?:Error|Fatal|Fail)")
 _JAVASCRIPT_CALL = re.compile(r"[xf]?(?:(?P<group>describe|suite|context)|it|test|specify)\b")
+_MAKES_TESTS = re.compile(r"^\s*(?:it|test)(?:\.\w+)*\(", re.M)
 _RUST_TEST = re.compile(r"#\[(?:\w+::)*(?:rs)?test\w*[\](]")
 _RUST_FOR_TESTS = re.compile(r"#\[cfg\((?:all\()?test\b")
 
@@ -50,6 +51,8 @@ class Outline:
         """The tokens outside the tests, less imports."""
         self.inline: list[str] = []
         """The source of each item for tests, in a file that is mostly code."""
+        self.has_tests = bool(language_of(path) == "javascript" and _MAKES_TESTS.search(text))
+        """Whether it has any, if only those whose names are made up as it runs."""
         self._helpers: dict[str, Piece] = {}
         self._language, source = language_of(path), text.encode(errors="surrogateescape")
         root = _parser(GRAMMARS[posixpath.splitext(path)[1]]).parse(source).root_node
@@ -64,6 +67,7 @@ class Outline:
                 item = source[marks[0].start_byte : node.end_byte]
                 self.inline.append(item.decode(errors="surrogateescape"))
             self._visit(node, scope, Piece())
+        self.has_tests |= bool(self.tests)
 
     def with_helpers(self, name: str) -> Piece:
         """Returns a test together with the file's helpers and tables that it uses."""
@@ -151,10 +155,9 @@ def _asserted(node: Node) -> list[Node]:
         return node.children[:2]
     if node.type in ("call", "call_expression", "macro_invocation"):
         return [node] if _ASSERTING.match(_text(node.children[0])) else []
-    if node.type == "if_statement" and (block := node.child_by_field_name("consequence")):
-        return (
-            node.children[1 : node.children.index(block)] if _GO_FAILS.match(_text(block)) else []
-        )
+    block = node.child_by_field_name("consequence") if node.type == "if_statement" else None
+    if block and _GO_FAILS.match(" ".join(_tokens(block)[:4])):
+        return node.children[1 : node.children.index(block)]
     return []
 
 

@@ -37,12 +37,12 @@ class Plan:
 
     def __init__(self, changed: ChangedFiles) -> None:
         self.changed = changed
-        read = _edits_in(changed)
+        self._read = _edits_in(changed)
         self.edits = {
             path: found
-            for path, found in read.items()
+            for path, found in self._read.items()
             if found.inline[OLD] != found.inline[NEW]
-            or (path in changed.tests and (found.old_names or found.new_names))
+            or (path in changed.tests and any(found.has_tests))
         }
         """The files in which tests were changed, where those could be read one by one."""
         self.support = [
@@ -81,12 +81,20 @@ class Plan:
         )
         return new - old
 
-    def lines_of(self, path: str) -> tuple[set[str], set[str]]:
-        """Returns the lines that a file lost, and those that it gained."""
-        old, new = (
-            {*map(str.strip, each.splitlines())} - {""} for each in self.changed.versions(path)
-        )
-        return old - new, new - old
+    def has_lost(self, path: str) -> bool:
+        """Returns whether a file of tests lost or changed anything outside the tests read in it."""
+        if found := self._read.get(path):
+            return found.has_lost
+        old, new = self._lines(path)
+        return not old <= new
+
+    @cached_property
+    def may_add_unread(self) -> bool:
+        """Whether the task added anything to a file in `support`, which may be a new test."""
+        return any(not new <= old for old, new in map(self._lines, self.support))
+
+    def _lines(self, path: str) -> tuple[set[str], ...]:
+        return tuple({*map(str.strip, e.splitlines())} - {""} for e in self.changed.versions(path))
 
     def old_tests(self, *, all_of_them: bool = False) -> Rerun | None:
         """Plans the run of the old tests and check on the new code. It is None if none changed.
@@ -94,10 +102,10 @@ class Plan:
         Files of tests that the task left alone have run in the check itself. They are run again
         only if it changed something that they may depend on.
         """
-        reaches_others = any(each.reaches_others for each in self.edits.values())
+        reaches_others = any(each.has_lost or each.runs_first for each in self.edits.values())
         if all_of_them or self.support or self.changed.of_check or reaches_others:
             return self._rerun(NEW, OLD, Selection())
-        files = {path: found.old_names for path, found in self.edits.items() if found.old_names}
+        files = {path: each.names[OLD] for path, each in self.edits.items() if each.has_tests[OLD]}
         names = [name for each in files.values() for name in each]
         return (
             self._rerun(NEW, OLD, _selection({path: [] for path in files}, names))
@@ -107,12 +115,16 @@ class Plan:
 
     def new_tests(self) -> Rerun | None:
         """Plans the run of the new tests on the old code. It is None if either is lacking."""
-        files, names = {}, []
+        files: dict[str, list[str]] = {}
+        names = []
         for path, found in self.edits.items():
-            if new := [each.name for each in found.edits if each.change in ("added", "extended")]:
-                files[path] = sorted(set(found.new_names).difference(new))
-                names += new
-        if self.code and (files or any(self.lines_of(path)[1] for path in self.support)):
+            new = [each.name for each in found.edits if each.change in ("added", "extended")]
+            names += new
+            if found.has_gained and language_of(path) in ("python", "javascript"):
+                files[path] = []
+            elif new:
+                files[path] = sorted(set(found.names[NEW]).difference(new))
+        if self.code and (files or self.may_add_unread):
             return self._rerun(OLD, NEW, _selection(files, names))
         return None
 

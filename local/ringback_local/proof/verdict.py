@@ -12,7 +12,7 @@ from functools import cached_property
 from ringback_local.checks.failures import some_tests
 from ringback_local.proof.histories import History, Run, histories
 from ringback_local.proof.languages import Edit, language_of
-from ringback_local.proof.plan import Plan
+from ringback_local.proof.plan import OLD, Plan
 from ringback_local.proof.reports import Result
 from ringback_runtime.tasks.proof import NewTests, OldTests, Proof, TestNote
 from ringback_runtime.text.literal import visible
@@ -107,9 +107,7 @@ class Verdict:
         """The earlier tests that were changed, and whole files where no one test was."""
         plan, names = self.plan, self.plan.changed.names
         edited = [each for each in self._tests if each.change in _EDITS]
-        unread = [path for path in plan.support if plan.lines_of(path)[0]]
-        unread += [path for path, file in plan.edits.items() if file.reaches_others]
-        for path in unread:
+        for path in filter(plan.has_lost, (*plan.support, *plan.edits)):
             was, now = plan.changed.files[path]
             if was and not any(each.file == path for each in edited):
                 edited.append(History("", Edit(names[path], "changed" if now else "deleted")))
@@ -124,8 +122,7 @@ class Verdict:
         if self.goes_by_status:
             return self._by_status()
         if not self._added:
-            may_have = any(self.plan.lines_of(path)[1] for path in self.plan.support)
-            return None, "I saw no new test run" if may_have else "it added no test"
+            return None, "I saw no new test run" if self.plan.may_add_unread else "it added no test"
         if not self.check.results:
             return None, "it changed only tests, so there is no fix to prove"
         counts = Counter(map(self._how_it_went, self._added))
@@ -222,7 +219,7 @@ class Verdict:
             return "failed", f"{which} {some_tests(failing)} {_as_you_wrote(failing)}"
         if old and old.failures:
             return "failed", "some of your earlier tests cannot load as you wrote them"
-        had_tests = any(file.old_names for file in self.plan.edits.values())
+        had_tests = any(file.has_tests[OLD] for file in self.plan.edits.values())
         if check.results and not (had_tests or any(e.now or e.as_written for e in earlier)):
             return None, ""
         last = old or check
@@ -296,7 +293,8 @@ def _spoken(test: History) -> str:
     """Returns a test's shortest name, in quotes if it may be a phrase."""
     name = test.edit.name
     if " " in name or language_of(test.file) == "javascript":
-        return f'"{shortened(name.rpartition(" > ")[2], 70)}"'
+        title = shortened(name.rpartition(" > ")[2], 70).replace('"', "'")
+        return f'"{title}"'
     return re.split(r"\.|::", name)[-1] if test.file or "::" in name else name
 
 
