@@ -21,6 +21,7 @@ from ringback_runtime.page.feed import forget_feed
 from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, has_timer
 from ringback_runtime.store.transaction import DamagedRecord, Transaction
+from ringback_runtime.tasks.commit_message import CommitMessage, message_of
 from ringback_runtime.tasks.following import forget_rounds
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.task import Patch, Report, Task
@@ -123,7 +124,8 @@ def conversations_with(view: Transaction, matches: Match) -> list[str]:
         task, patch = view.require(Task, str(number)), view.get(Patch, str(number))
         enclosed = (each.text for origin in task.origins for each in origin.enclosures)
         passed_on = (each.text for followup in task.followups for each in followup.enclosures)
-        if any(map(matches, (task.note, patch.text if patch else "", *enclosed, *passed_on))):
+        texts = (task.note, patch.text if patch else "", *message_of(view, task.key).texts)
+        if any(map(matches, (*texts, *enclosed, *passed_on))):
             found.append(conversation_of(number))
     return list(dict.fromkeys(found))
 
@@ -215,6 +217,7 @@ def _blank_task(tx: Transaction, key: str) -> str | None:
     tx.put(task)
     tx.delete(Report, key)
     tx.delete(Patch, key)
+    tx.delete(CommitMessage, key)
     revoke_links(tx, key)
     forget_rounds(tx, task)
     return None

@@ -8,14 +8,16 @@ import pytest
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.lifecycle import copy_for_run
-from ringback_local.worker.jobs.changes import review
+from ringback_local.worker.jobs.changes import failure_of, review, update_pull_request
 from ringback_local.worker.results import conclude, publish_changes
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.commits import Choices
 from ringback_runtime.jobs.job import Verb
 from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.commit_message import blocks_in, note_blocks
 from ringback_runtime.tasks.public_json import TaskSummary
 from ringback_runtime.tasks.queue import follow_up, start_task
 from ringback_runtime.tasks.runs import Outcome
@@ -42,8 +44,11 @@ class Bench:
         environment = self.world.installation.environment
         subprocess.run(["sh", "-ec", script], cwd=folder or self.path, env=environment, check=True)
 
-    def task(self, script, *, resuming=None, meanwhile="", allows=True, state=State.DONE):
-        """Gives what Ringback then says of it. The owner runs `meanwhile` before it ends."""
+    def task(self, script, *, resuming=None, meanwhile="", allows=True, state=State.DONE, says=""):
+        """Gives what Ringback then says of it. The owner runs `meanwhile` before it ends.
+
+        `says` holds the marked blocks of the agent's report.
+        """
         world = self.world
         if resuming and not world.task(resuming).is_unfinished:
             world.context.transact(
@@ -64,6 +69,8 @@ class Bench:
         with copy_for_run(account, approve) as (copy, view):
             self.news, self.output = copy.news, self.agent(script, view)
             self.owner(meanwhile)
+            if blocks := blocks_in(says):
+                world.context.transact(lambda tx: note_blocks(tx, claim.task, claim.run, blocks))
         outcome = conclude(copy, Outcome(state, "The plums are ripe.", 99), decide)
         publish_changes(account, with_diff=True)
         world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
@@ -88,20 +95,42 @@ class Bench:
         words, given = ["sh", "-ec", script], {"env": environment, "preexec_fn": enter}
         return subprocess.run(words, stdout=subprocess.PIPE, check=True, **given).stdout.decode()
 
+    def remote(self, *words):
+        return self.git("-C", str(self.orchard.remote), *words)
+
+    def colleague(self, script, branch="main"):
+        """Has someone else change a branch at the remote."""
+        self.owner(
+            f"rm -rf ../theirs; git clone -q -b {branch} {self.orchard.remote} ../theirs\n"
+            f"cd ../theirs; {script}; git add -A; git commit -qm Theirs; git push -q"
+        )
+
+    def hook(self, name, script, folder=".git/hooks"):
+        (file := self.path / folder / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+
+    def update(self, task=1, *, may_change_workflows=False):
+        changes = TaskChanges(self.world.installation, self.world.task(task))
+        return update_pull_request(changes, may_change_workflows=may_change_workflows)
+
     def standing(self, task=1):
         return TaskSummary.of(self.world.task(task)).changes
 
     def read(self, name):
         return (self.path / name).read_text()
 
-    def do(self, verb, task=1):
-        return review(self.world.installation, self.world.task(task), Verb[verb.upper()])
+    def do(self, verb, task=1, **choices):
+        installation, verb = self.world.installation, Verb[verb.upper()]
+        return review(installation, self.world.task(task), verb, Choices(**choices))
 
-    def refusal(self, verb, task=1):
+    def refusal(self, verb, task=1, **choices):
+        """Gives its words. What it shows and offers is then in `refused`."""
         before = self.state()
         with pytest.raises(RingbackError) as refused:
-            self.do(verb, task)
+            self.do(verb, task, **choices)
         assert self.state() == before
+        self.refused = failure_of(refused.value)
         return str(refused.value)
 
     def state(self):

@@ -16,6 +16,7 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.sandbox
 
 FIX = bash("sed -i 's|apples // per_crate|-(-apples // per_crate)|' harvest.py")
+BLOCK = "<commit-message>\nRound crates up\n\nOne was left over.\n</commit-message>"
 
 
 def is_fixed(live):
@@ -27,7 +28,7 @@ def test_in_chat(either_host, stand_in):
     chat = live.add_chat(stand_in(TelegramApi()))
     live.set_project(check=CHECK)
     live.model.agent("fix it", bash("echo >> harvest.py"), "It is fixed.")
-    live.model.agent("and it failed", FIX, "Now it is fixed.")
+    live.model.agent("and it failed", FIX, f"Now it is fixed.\n\n{BLOCK}")
     live.start()
     live.await_listener(chat)
     chat.pair().say("fix it")
@@ -46,8 +47,10 @@ def test_in_chat(either_host, stand_in):
     chat.say("Redo 1")
     chat.wait_for("changes are back")
     chat.tap(result, "Keep")
-    chat.wait_for("Task 1 is committed to main")
-    assert (is_fixed(live), live.orchard.git("log", "-1", "--format=%s")) == (True, "Fix it")
+    chat.wait_for('Task 1 is committed to main, as "Round crates up"')
+    assert is_fixed(live)
+    assert live.orchard.git("log", "-1", "--format=%B") == "Round crates up\n\nOne was left over."
+    assert not any("left over" in text or "commit-message" in text for text in chat.texts)
     chat.tap(result, "Pull request")
     chat.wait_for("I could not open a pull request for task 1, because gh")
 

@@ -359,7 +359,7 @@ def test_changes_wait_if_the_owner_has_switched_branch(bench):
         "touch new; git add new; git commit -qm New", meanwhile="git switch -qc other"
     )
     assert "it worked on main, and you have since switched branch" in said
-    assert bench.do("keep").words.startswith("Task 1 is merged into other.")
+    assert bench.do("keep").words.startswith("Task 1 is merged into other")
 
 
 def test_a_stash_of_the_tasks_and_commits_on_no_branch_are_not_lost(bench):

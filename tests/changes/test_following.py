@@ -24,6 +24,8 @@ from tests.support.specs import JSON, Sent
 from tests.support.waiting import eventually
 
 DAY = 24 * 3600
+RETITLED = f"PATCH /repos/me/orchard/pulls/{NUMBER}"
+"""A title that names the changed files follows them."""
 WORKFLOW = "mkdir -p .github/workflows; echo 'on: push' >> .github/workflows/ci.yml"
 
 
@@ -60,7 +62,7 @@ def test_red_to_green_is_told_once(followed):
     [news] = followed.news()
     assert news.startswith("Task 1 in orchard: Pull request 7 is green. One file changed.")
     assert "Round 1 was for the checks lint, tests and coverage, and I pushed its change." in news
-    assert (followed.json.pull_request.course, followed.rest.writes) == ("green", [])
+    assert (followed.json.pull_request.course, followed.rest.writes) == ("green", [RETITLED])
 
     followed.look(after=8 * DAY)
     assert followed.json.findings.endswith("When I last looked, it was green.")
@@ -108,7 +110,7 @@ def test_only_a_collaborators_review_goes_back_and_only_once(followed):
     assert followed.look(4).endswith("Pull request 7 is green.")
     assert "Round 1 was for two review comments" in followed.news()[-1]
     assert "EVIL" not in prompt + str(followed.world.stored())
-    assert (len(followed.record.rounds), rest.writes) == (1, [])
+    assert (len(followed.record.rounds), rest.writes) == (1, [RETITLED])
 
 
 def test_a_check_that_fails_on_the_base_too_does_not_go_back(followed):

@@ -189,7 +189,7 @@ def test_a_folder_inside_a_repository_has_undo_for_its_own_files(bench):
     bench.set_project(path=bench.path / "part")
     before = bench.state()
     bench.task("echo b >> file")
-    assert bench.do("keep").words == "Task 1 is committed to main."
+    assert bench.do("keep").words.startswith("Task 1 is committed to main, as")
     assert bench.git("status", "--porcelain") == ""
     bench.do("undo")
     assert bench.state() == before

@@ -22,6 +22,7 @@ from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.retention import forget
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.store.records import Topic
+from ringback_runtime.tasks.commit_message import Blocks, note_blocks
 from ringback_runtime.tasks.handovers import note_takeover
 from ringback_runtime.tasks.machines import Machine, announce
 from ringback_runtime.tasks.plan_usage import record_usage
@@ -96,6 +97,8 @@ def use_every_channel(world, chat, terminal, start_discord):
     world.finished_task(LONG_REPORT, rings_back=False)
     terminal.output("task.link", 3)
     world.note_pull_request(3)
+    blocks = Blocks("Count the plums", "They were not counted.", "Count the damsons too")
+    world.context.transact(lambda tx: note_blocks(tx, "3", 1, blocks))
     world.context.transact(lambda tx: note_takeover(tx, "desk", world.task(3)))
     chat.say("every weekday at eight, run the checks in orchard and text me")
     chat.say("sessions")

@@ -183,7 +183,10 @@ def test_a_worktree_is_merged_with_its_commits_and_then_removed(upgraded):
     upgraded.do("redo")
     assert (upgraded.state(), upgraded.standing()) == (before, "waiting")
     upgraded.do("keep")
-    assert (upgraded.part(), upgraded.subjects()) == (EDITED, ["Fix it", "Done"])
+    assert (upgraded.part(), upgraded.subjects()) == (
+        EDITED,
+        ["Update list, add new, remove old", "Done"],
+    )
     assert (upgraded.worktree.exists(), upgraded.git("branch")) == (False, "* main")
     upgraded.do("undo")
     assert upgraded.state() == before

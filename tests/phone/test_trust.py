@@ -24,6 +24,7 @@ DIALLED = BRIEFED | {"mark_reported", "request_callback", "list_pending_approval
 ON_ENDED_TASK = {
     *("show_diff", "run_check", "keep_changes", "undo_task", "redo_task", "open_pull_request"),
     *("bring_ignored_files", "merge_pull_request", "get_task_proof"),
+    *("show_commit_message", "set_commit_message"),
     *("fork_task", "resume_at_reset"),
     *("review_task", "send_findings"),
 }
@@ -45,12 +46,13 @@ WITHOUT_KEY = {
     *("recall", "show_diff", "run_check", "what_it_affects", "project_health", "flow_status"),
     *("dispatch_task", "send_followup", "fork_task", "resume_at_reset", "draft_issue"),
     *("review_task", "send_findings"),
-    "compact_task",
+    *("compact_task", "show_commit_message"),
     "take_session",
 }
 ARGUMENTS = {
     "remember_for_project": {"text": "Crates hold ten."},
     **{name: {"task_id": 1} for name in ON_ENDED_TASK},
+    "set_commit_message": {"task_id": 1, "subject": "Count the plums"},
     "fork_task": {"message": "try pears"},
     "dispatch_task": {"description": "prune"},
     "send_followup": {"message": "and water"},

@@ -51,5 +51,12 @@ class GitHubApi(LoopbackServer):
         elif "IssueRepositoryInfo" in asked["query"] or "query RepositoryInfo" in asked["query"]:
             exchange.reply(200, {"data": {"repository": _REPOSITORY}})
         else:
-            found = _REPOSITORY | {"pullRequests": {"nodes": self.pull_requests}}
+            given = asked.get("variables") or {}
+            listed = [
+                each
+                for each in self.pull_requests
+                if given.get("headRefName") in (None, each["headRefName"])
+                and each["state"] in (given.get("states") or [each["state"]])
+            ]
+            found = _REPOSITORY | {"pullRequests": {"nodes": listed}}
             exchange.reply(200, {"data": {"repository": found}})

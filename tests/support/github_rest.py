@@ -191,6 +191,11 @@ class GitHubRest:
             "mergeable_state": self._mergeable_state(number, can_merge),
         }
 
+    @route("PATCH", r"/pulls/(\d+)")
+    def _edit_pull(self, number, asked):
+        self._pull(number).update({name: asked[name] for name in asked.keys() & {"title", "body"}})
+        return self._get_pull(number, {})
+
     @route("PUT", r"/pulls/(\d+)/merge")
     def _merge(self, number, asked):
         pull, method = self._get_pull(number, {}), asked.get("merge_method", "merge")

@@ -7,7 +7,7 @@ which does not fit as a whole leaves no trace.
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -67,6 +67,8 @@ class Folder:
     """The folder in which the task's commits are stored."""
     task_branch: str
     """The task's own branch, for pull requests and commits that do not fit where it made them."""
+    may_sign: Callable[[Path], bool] | None = None
+    """Says whether the owner's key may sign Ringback's commits in the repository at a path."""
     _histories: dict[str, History] = field(default_factory=dict, init=False)
 
     def history(self, folder: str) -> History | None:
@@ -74,7 +76,7 @@ class Folder:
         if not os.path.lexists(self.top / folder / ".git"):
             return None
         git, kept = Git(self.top / folder, self.environment), self.kept / name_for(Path(folder))
-        return self._histories.setdefault(folder, History(git, kept))
+        return self._histories.setdefault(folder, History(git, kept, self.may_sign))
 
     def repository_of(self, path: str) -> str:
         """Returns the folder of the innermost repository that holds a path, or "" for the top."""
@@ -305,7 +307,7 @@ class _BranchPlanner:
         made, conflicts = history.merged(old, now, new, f"Merge {short(self._task_branch)}")
         if not conflicts:
             self.notes.append(f"Its commits are merged with your later ones on {short(name)}.")
-            return made
+            return history.signed_if_possible(made)
         if name == history.branch() and self._manner != "marked":
             self.conflicts += conflicts
         return None

@@ -40,9 +40,9 @@ class Git:
         done = self.attempt(*arguments, given=given, into=into)
         _require_not_killed(done, arguments[0])
         if done.returncode:
-            lines = done.stderr.decode(errors="replace").strip().splitlines() or [
-                "it gave no reason"
-            ]
+            said = done.stderr or (done.stdout if arguments[0] == "lfs" else b"") or b""
+            lines = said.decode(errors="replace").strip().splitlines()
+            lines = [each for each in lines if each[:5] != "hint:"] or ["it gave no reason"]
             cause = next((each for each in lines if each.startswith(("fatal", "error"))), lines[-1])
             raise RingbackError(f"git {arguments[0]} failed ({cause.strip(' .:')})")
         return os.fsdecode(done.stdout or b"")

@@ -8,7 +8,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -17,6 +18,7 @@ from ringback_local.changes.git import Entries, Git
 from ringback_local.changes.merges import merge
 from ringback_local.changes.records import Differences, Moves, between, side
 from ringback_local.changes.store import Store
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import make_directory
 
 SUBMODULE = "160000 "
@@ -34,8 +36,10 @@ _MOST_NAMED = 100
 class History:
     """One git repository, together with the separately stored objects of one task."""
 
-    def __init__(self, git: Git, kept: Path) -> None:
-        self.git = git
+    def __init__(
+        self, git: Git, kept: Path, may_sign: Callable[[Path], bool] | None = None
+    ) -> None:
+        self.git, self._may_sign = git, may_sign
         self.kept = kept
         """The folder that holds the task's `objects` and `lfs`, laid out as in a repository."""
 
@@ -160,6 +164,42 @@ class History:
             git.stage({path: new for path, (_, new) in step.items()})
             options = (word for each in parents for word in ("-p", each))
             return git("commit-tree", *options, git("write-tree"), given=message)
+
+    @cached_property
+    def is_signed(self) -> bool:
+        """Whether the owner has git sign their commits here."""
+        return self.git.answer("config", "--type=bool", "commit.gpgsign") == "true"
+
+    def parents(self, commit: str) -> list[str]:
+        return self.wide("rev-parse", f"{commit}^@").split()
+
+    def tree(self, commit: str) -> str:
+        return self.wide("rev-parse", f"{commit}^{{tree}}")
+
+    def message(self, commit: str) -> str:
+        return self.wide("cat-file", "commit", commit).partition("\n\n")[2].strip()
+
+    def finished(self, tree: str, parents: list[str], message: str) -> str:
+        """Makes a commit that is signed if the owner's are, and their key may be used."""
+        options = [word for each in parents for word in ("-p", each)]
+        is_signed = self.is_signed and self._may_sign and self._may_sign(self.git.folder)
+        try:
+            signing = ["--gpg-sign"] if is_signed else []
+            return self.wide("commit-tree", *signing, *options, tree, given=f"{message}\n")
+        except RingbackError as error:
+            if not is_signed:
+                raise
+            raise RingbackError(f"the commit could not be signed: {error}") from None
+
+    def signed_if_possible(self, commit: str) -> str:
+        """Returns a commit as `finished` makes it, or as it is if that fails.
+
+        It is for a commit that saves a run's work, which a locked key must not lose.
+        """
+        if self.is_signed:
+            with suppress(RingbackError):
+                return self.finished(self.tree(commit), self.parents(commit), self.message(commit))
+        return commit
 
     def merged(self, base: str, ours: str, theirs: str, message: str) -> tuple[str, list[str]]:
         """Makes a merge commit of `ours` and `theirs`, and returns it with any conflicting paths.

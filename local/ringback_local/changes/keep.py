@@ -1,35 +1,106 @@
 """Keeps a task's changes by committing them.
 
-Only the task's own lines are committed, even in files that the owner has edited too.
+Only the task's own lines are committed, even in files that the owner has edited too, and only once
+the repository's hooks have passed them.
 """
+
+from typing import Protocol
 
 from ringback_local.changes.apply import apply_waiting
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.format_1 import remove_worktree
-from ringback_local.changes.git import Entries
 from ringback_local.changes.history import SUBMODULE, History
 from ringback_local.changes.ledger import Ledger
-from ringback_local.changes.merges import merge
+from ringback_local.changes.messages import Messages
+from ringback_local.changes.own_lines import displaced, own_lines, uncommitted
 from ringback_local.changes.records import (
     Delta,
     Differences,
     Moves,
-    between,
-    folders_above,
     short,
     side,
-    swapped,
 )
-from ringback_local.changes.store import Store
 from ringback_local.changes.task_changes import TaskChanges, require_safe_git
 from ringback_local.changes.undo import UNSURE, require_changes, require_nothing_under_way
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import JobResult
-from ringback_runtime.tasks.task import Task
-from ringback_runtime.text.wording import capitalised, shortened
+from ringback_runtime.tasks.commit_message import split
+from ringback_runtime.text.wording import capitalised
+
+_MOST_TRIES = 3
+_BUSY = "your folder kept changing meanwhile; try again"
 
 
-def keep(changes: TaskChanges) -> JobResult:
+class Committer(Protocol):
+    """Finishes the draft of a commit: runs the repository's hooks on it, and signs it."""
+
+    def are_due(self, history: History) -> bool: ...
+
+    def commit(self, inside: str, branch: str, draft: str) -> str: ...
+
+
+class _Unjudged(Exception):
+    """Raised with a repository, a branch and the draft of a commit that hooks have yet to see."""
+
+
+class _Commits:
+    """Makes keep's commits. Hooks run with the project unlocked, so their verdicts are saved."""
+
+    def __init__(self, changes: TaskChanges, committer: Committer) -> None:
+        self._changes, self._committer = changes, committer
+        self._judged: dict[tuple[str, ...], str] = {}
+        self.subject = ""
+        """The subject of the last commit, which is the outermost repository's."""
+        self.notes: list[str] = []
+
+    def make(self, ledger: Ledger, inside: str, head: str | None, step: Differences) -> str:
+        """Returns a commit of `step` on top of `head`. It raises `_Unjudged` if hooks are due."""
+        history = self._history(inside)
+        messages = Messages(self._changes, history)
+        is_first = not (ledger.kept_run and _tips(ledger))
+        words = messages.first(step) if is_first else messages.further(step, ledger.kept_run)
+        draft = history.commit([head] if head else [], step, words)
+        if not self._committer.are_due(history):
+            made = self._committer.commit(inside, history.branch(), draft)
+        elif not (made := self._judged.get(self._key(inside, draft), "")):
+            raise _Unjudged(inside, history.branch(), draft)
+        self.subject = split(history.message(made))[0]
+        return made
+
+    def judge(self, inside: str, branch: str, draft: str) -> None:
+        """Runs hooks on a draft. What they rewrite joins the task's applied changes."""
+        changes, history = self._changes, self._history(inside)
+        made = self._committer.commit(inside, branch, draft)
+        self._judged[self._key(inside, made)] = made
+        if not (tidied := history.changed(draft, made)):
+            return
+        files: Differences = {}
+        for path, pair in tidied.items():
+            old, new = (e and changes.store.take_from(history.wide, e, path) for e in pair)
+            files[inside + path] = (old, new)
+        names = some_of(changes.named(files))
+        with changes.opened() as ledger:
+            if ledger.waiting:
+                raise RingbackError(_BUSY)
+            ledger.waiting = Delta(files)
+            try:
+                apply_waiting(changes, ledger)
+            except RingbackError as error:
+                ledger.waiting = Delta()
+                raise RingbackError(f"a git hook rewrites {names}, and {error}") from None
+        self.notes.append(f"A git hook rewrote {names}, in your folder too.")
+
+    def _key(self, inside: str, commit: str) -> tuple[str, ...]:
+        history = self._history(inside)
+        return inside, history.tree(commit), *history.parents(commit)
+
+    def _history(self, inside: str) -> History:
+        history = self._changes.folder.history(inside)
+        assert history
+        return history
+
+
+def keep(changes: TaskChanges, committer: Committer) -> JobResult:
     """Applies a task's waiting changes, commits its uncommitted ones, and says what happened."""
     number, history = changes.task.id, changes.folder.history("")
     with changes.opened() as ledger:
@@ -40,22 +111,14 @@ def keep(changes: TaskChanges) -> JobResult:
             _require_merged(changes, history, ledger)
         was_waiting, was_applied = bool(ledger.waiting), bool(ledger.applied)
         notes = apply_waiting(changes, ledger, on_any_branch=True) if was_waiting else []
-        try:
-            step, mixed = plan_commits(changes, ledger)
-            notes += _taken_back(changes, ledger, step)
-        except RingbackError as error:
-            though = ", though its changes are now in your folder" if was_waiting else ""
-            raise RingbackError(f"{error}{though}") from None
-        if mixed := sorted({*mixed, *ledger.swept_up}):
-            notes.append(
-                f"That includes your own earlier edits to {some_of(changes.named(mixed))}."
-            )
-        if history and ledger.unkept.beyond_git():
-            notes.append("Git cannot commit empty folders or permissions, so those are only here.")
-        commit(changes, ledger, step)
-        if ledger.is_unsure:
-            notes.append(f"{UNSURE}.")
-        notes += remove_worktree(changes)
+    commits = _Commits(changes, committer)
+    try:
+        step, more = _commit(changes, commits)
+    except RingbackError as error:
+        if was_waiting:
+            error.args = (f"{error}, though its changes are now in your folder",)
+        raise
+    ledger = changes.ledger()
     if was_applied and not ledger.applied:
         words = f"Task {number} took back its earlier changes, so it had nothing left to commit."
     elif not ledger.applied:
@@ -66,12 +129,86 @@ def keep(changes: TaskChanges) -> JobResult:
         words = f"Task {number}'s changes are in your folder."
     elif step or (was_waiting and ledger.applied.files):
         how = "merged into" if was_waiting else "committed to"
-        words = f"Task {number} is {how} {short(history.branch())}."
+        called = f', as "{commits.subject}"' if step else ""
+        words = f"Task {number} is {how} {short(history.branch())}{called}."
     else:
         where = f" to {short(ledger.branch)}" if ledger.branch else ""
         when = "now" if was_waiting else "already"
         words = f"Task {number}'s changes are {when} committed{where}."
-    return JobResult(" ".join([words, *notes]))
+    unsigned = note_if_unsigned(changes, history) if history and step else []
+    return JobResult(" ".join([words, *notes, *commits.notes, *unsigned, *more]))
+
+
+def note_if_unsigned(changes: TaskChanges, history: History) -> list[str]:
+    """Returns a note, in a list, if the owner's commits are signed and this task's are not."""
+    is_unsigned = changes.is_groups and history.is_signed
+    return ["It is not signed, as a group had a say in it."] if is_unsigned else []
+
+
+def reword(changes: TaskChanges, committer: Committer, message: str) -> str:
+    """Gives the commit that keep last made another message, if it may. Returns a sentence on it."""
+    history, ledger = changes.folder.history(""), changes.ledger()
+    if not (history and (kept := [each for each in _tips(ledger) if each in ledger.kept_commits])):
+        return ""
+    old, branch = kept[0], history.branch()
+    if history.message(old) == message:
+        return ""
+    if history.refs().get(branch) != old or history.is_midway():
+        return "Its commit keeps its message, because your branch has moved on."
+    if not history.git("rev-list", "-1", old, "--not", "--remotes"):
+        return "Its commit keeps its message, because it was pushed."
+    require_safe_git(changes.installation, changes.folder.top)
+    tree, parents = history.tree(old), history.parents(old)
+    options = [word for each in parents for word in ("-p", each)]
+    made = committer.commit("", branch, history.wide("commit-tree", *options, tree, given=message))
+    if history.tree(made) != tree:  # Only the message was asked for.
+        made = history.finished(tree, parents, history.message(made))
+    step = Delta(repositories={"": Moves(branch, {branch: (old, made)})})
+    with changes.opened() as ledger:
+        if history.refs().get(branch) != old:
+            raise RingbackError(_BUSY)
+        ledger.applied = changes.joined(ledger.applied, step)
+        ledger.commits.append(made)
+        ledger.kept_commits.append(made)
+        changes.take(step, ledger)
+    return f"Its commit on {short(branch)} has the new message."
+
+
+def _tips(ledger: Ledger) -> list[str]:
+    """Returns the commits to which the task has moved the outermost repository's refs."""
+    return list(side(ledger.applied.repositories.get("", Moves("HEAD")).refs, 1).values())
+
+
+def _commit(changes: TaskChanges, commits: _Commits) -> tuple[Delta, list[str]]:
+    """Commits the task's uncommitted changes, and returns that step with notes for the owner."""
+    for _ in range(_MOST_TRIES + len(changes.ledger().unkept.repositories)):
+        try:
+            with changes.opened() as ledger:
+                return _commit_if_judged(changes, ledger, commits)
+        except _Unjudged as unjudged:
+            commits.judge(*unjudged.args)
+    raise RingbackError(_BUSY)
+
+
+def _commit_if_judged(
+    changes: TaskChanges, ledger: Ledger, commits: _Commits
+) -> tuple[Delta, list[str]]:
+    """Does the work of `_commit`, unless it raises `_Unjudged`, which changes nothing."""
+    if ledger.waiting:
+        raise RingbackError(_BUSY)
+    step, mixed = _plan_commits(changes, ledger, commits)
+    notes = _taken_back(changes, ledger, step)
+    if mixed := sorted({*mixed, *ledger.swept_up}):
+        notes.append(f"That includes your own earlier edits to {some_of(changes.named(mixed))}.")
+    if changes.folder.history("") and ledger.unkept.beyond_git():
+        notes.append("Git cannot commit empty folders or permissions, so those are only here.")
+    ledger.applied, ledger.unkept = changes.joined(ledger.applied, step), Delta()
+    ledger.is_kept, ledger.swept_up, ledger.refusal = True, [], ""
+    ledger.kept_run = changes.task.run
+    changes.take(step, ledger)
+    if ledger.is_unsure:
+        notes.append(f"{UNSURE}.")
+    return step, notes + remove_worktree(changes)
 
 
 def _taken_back(changes: TaskChanges, ledger: Ledger, step: Delta) -> list[str]:
@@ -88,14 +225,9 @@ def _taken_back(changes: TaskChanges, ledger: Ledger, step: Delta) -> list[str]:
     return [f"{capitalised(words)}."]
 
 
-def commit(changes: TaskChanges, ledger: Ledger, step: Delta) -> None:
-    """Carries out a step from `plan_commits`, and records the task as kept."""
-    ledger.applied, ledger.unkept = changes.joined(ledger.applied, step), Delta()
-    ledger.is_kept, ledger.swept_up = True, []
-    changes.take(step, ledger)
-
-
-def plan_commits(changes: TaskChanges, ledger: Ledger) -> tuple[Delta, list[str]]:
+def _plan_commits(
+    changes: TaskChanges, ledger: Ledger, commits: _Commits
+) -> tuple[Delta, list[str]]:
     """Makes commits of the task's uncommitted changes, without moving any branch yet.
 
     Returns the step that moves the branches to them, and the files in which the owner's edits could
@@ -114,45 +246,25 @@ def plan_commits(changes: TaskChanges, ledger: Ledger) -> tuple[Delta, list[str]
         require_nothing_under_way(history)
         branch, head = history.branch(), history.refs().get("HEAD")
         files, moves = history.files_at(head), unkept.repositories.get(inside, Moves(branch))
-        change, whole = _uncommitted(changes, inside, by_repository[inside], moves, files)
+        change, whole = uncommitted(changes, inside, by_repository[inside], moves, files)
         mixed += [inside + path for path in whole]
         for inner, tip in tips.items():
             if (entry := files.get(name := inner.removeprefix(inside)[:-1])) and entry != tip:
                 change[name] = (entry, tip)
-        if made := _own_lines(history, change, files):
-            tip = history.commit([head] if head else [], made, title_of(changes.task))
+        if made := own_lines(history, change, files):
+            tip = commits.make(ledger, inside, head, made)
             staged = history.git.staged()
             # What the task staged itself gives way to its last version. The owner's stays staged.
             change |= {p: (new, made[p][1]) for p, (_, new) in moves.index.items() if p in made}
-            index = _own_lines(history, {path: change[path] for path in made}, staged)
-            index |= _displaced(staged, index)
+            index = own_lines(history, {path: change[path] for path in made}, staged)
+            index |= displaced(staged, index)
             step.repositories[inside] = Moves(branch, {branch: (head, tip)}, index)
             ledger.commits.append(tip)
+            ledger.kept_commits.append(tip)
             head = tip
         if made or moves.refs:
             tips[inside] = f"{SUBMODULE}{head}"
     return step, mixed
-
-
-def commit_leftovers(
-    store: Store, history: History, changed: Differences, began: str | None, tip: str, title: str
-) -> tuple[str, list[str]]:
-    """Commits on top of `tip` what a task left uncommitted, without moving any branch.
-
-    Returns the new tip, and the files in which the owner's edits could not be left out.
-    """
-    files = history.files_at(tip)
-    change = _as_committed(store, history, changed, tip)
-    change = {path: (old, new) for path, (old, new) in change.items() if new != files.get(path)}
-    change, mixed = _after_commits(history, change, began, tip)
-    made = _own_lines(history, change, files)
-    mixed += merge(history.wide, change, files, "close")[1]
-    return history.commit([tip], made, title) if made else tip, mixed
-
-
-def title_of(task: Task) -> str:
-    """Returns a task's description, cut to one line for a commit or a pull request."""
-    return capitalised(shortened(" ".join(task.description.replace("\0", "").split()), 72))
 
 
 def _require_merged(changes: TaskChanges, history: History, ledger: Ledger) -> None:
@@ -162,71 +274,3 @@ def _require_merged(changes: TaskChanges, history: History, ledger: Ledger) -> N
     """
     if paths := sorted(history.git.unmerged() & {*ledger.waiting.files, *ledger.unkept.files}):
         raise RingbackError(f"git has an unsettled conflict in {some_of(changes.named(paths))}")
-
-
-def _as_committed(
-    store: Store, history: History, change: Differences, onto: str | None
-) -> Differences:
-    """Converts both sides of a change from the store's entries to those of a commit."""
-    return between(*(history.as_committed(store, side(change, n), onto) for n in (0, 1)))
-
-
-def _uncommitted(
-    changes: TaskChanges, inside: str, changed: Differences, moves: Moves, committed: Entries
-) -> tuple[Differences, list[str]]:
-    """Returns what is left to commit in one repository, and the files with the owner's edits.
-
-    Those are earlier edits that cannot be left out. It raises if later edits are in the way.
-    """
-    history, store = changes.folder.history(inside), changes.store
-    assert history
-    head = history.refs().get("HEAD")
-    now = history.as_committed(store, store.take(history.git.folder, changed), head)
-    change = {  # The owner may have taken some back, or committed it.
-        path: (old, new)
-        for path, (old, new) in _as_committed(store, history, changed, head).items()
-        if now.get(path) not in (old, committed.get(path))
-    }
-    change, mixed = _after_commits(history, change, *moves.refs.get(moves.branch, (None, None)))
-    edited = merge(history.wide, swapped(change), now, "close")[1]
-    mixed += merge(history.wide, change, committed, "close")[1]
-    if edited := [inside + path for path in {*edited, *mixed} if now.get(path) != change[path][1]]:
-        raise RingbackError(f"there are later edits to {some_of(changes.named(sorted(edited)))}")
-    return change, mixed
-
-
-def _after_commits(
-    history: History, change: Differences, first: str | None, last: str | None
-) -> tuple[Differences, list[str]]:
-    """Leaves out of a change the part that the commits from `first` to `last` already hold.
-
-    It also returns the files in which those commits are mixed with the owner's edits.
-    """
-    committed = history.changed(first, last) if last and change else {}
-    committed = {path: each for path, each in committed.items() if path in change}
-    step, mixed = merge(history.wide, committed, side(change, 0), "close")
-    starts = {path: new for path, (_, new) in (step | {p: committed[p] for p in mixed}).items()}
-    return {path: (starts.get(path, old), new) for path, (old, new) in change.items()}, mixed
-
-
-def _displaced(staged: Entries, index: Differences) -> Differences:
-    """Returns the removal of each staged file that `index` puts a folder or a file in place of.
-
-    Git drops such a file from the index by itself, and undo must know of that.
-    """
-    folders = {each[:-1] for each in folders_above(side(index, 1))}
-    inside = tuple(f"{path}/" for path, (old, new) in index.items() if new and not old)
-    return {
-        path: (entry, None)
-        for path, entry in staged.items()
-        if path in folders or path.startswith(inside)
-    }
-
-
-def _own_lines(history: History, change: Differences, onto: dict[str, str]) -> Differences:
-    """Returns the step that makes only a change's own line edits to the files in `onto`.
-
-    A file whose lines cannot be separated is taken whole.
-    """
-    step, conflicts = merge(history.wide, change, onto, "close")
-    return step | {path: (onto.get(path), change[path][1]) for path in conflicts}

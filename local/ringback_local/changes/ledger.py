@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from ringback_local.changes.records import Delta
+from ringback_local.changes.records import Delta, Differences
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tasks.evidence import Standing
@@ -31,6 +31,19 @@ class Undone:
     unkept: Delta = field(default_factory=Delta)
     was_kept: bool = False
     swept_up: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Pushed:
+    """What of a task's work one commit of its pull request holds, by the repository's entries."""
+
+    change: Differences
+    run: int
+    """The task's last run before the commit was made."""
+    tidied: Differences = field(default_factory=dict)
+    """The files that hooks rewrote, as the task left them and as they were committed."""
+    tangled: list[str] = field(default_factory=list)
+    """Files with lines of the owner's in them, which they have said may be published."""
 
 
 @dataclass
@@ -78,6 +91,20 @@ class Ledger:
     """When the first run to change any of `ignored` began, by the file system's clock."""
     removed: list[str] = field(default_factory=list)
     """Ignored files that the task removed."""
+    kept_commits: list[str] = field(default_factory=list)
+    """Those of `commits` that keep made, oldest first."""
+    kept_run: int = 0
+    """The task's last run before keep's last commit."""
+    pushed: dict[str, Pushed] = field(default_factory=dict)
+    """The last commit pushed to its pull request, and one whose push may have been cut off."""
+    base: str = ""
+    """The branch that its pull request was last pushed for."""
+    described: list[str] = field(default_factory=list)
+    """Digests of the title and description that Ringback last gave its pull request."""
+    settled: str | None = None
+    """The agent's merge of its pull request with the base, until that has been pushed."""
+    refusal: str = ""
+    """What the agent is told in its next run, of why its work was not committed or pushed."""
 
     @property
     def standing(self) -> Standing:

@@ -43,11 +43,15 @@ class Store:
             own.stage_files(present)
             return own.staged()
 
-    def take_from(self, repository: Git, entry: str) -> str:
-        """Copies a file from another repository into the store, and returns its entry here."""
+    def take_from(self, repository: Git, entry: str, path: str = "") -> str:
+        """Copies a file from another repository into the store, and returns its entry here.
+
+        With a `path`, it is copied as git would check it out there, after any filters.
+        """
         mode, blob = entry.split()
+        form = ("--filters", f"--path={path}") if path else ("blob",)
         with TemporaryFile() as content:
-            repository.output("cat-file", "blob", blob, into=content)
+            repository.output("cat-file", *form, blob, into=content)
             content.seek(0)
             return (
                 f"{mode} {self.git.output('hash-object', '-w', '--stdin', given=content).strip()}"

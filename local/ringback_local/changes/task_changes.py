@@ -92,12 +92,16 @@ class TaskChanges:
         self.files = installation.folder_of(task)
         """The task's own folder in Ringback's data, which holds its ledger and commits."""
         kept = self.files / "git"
-        self.folder: Folder = (
-            replace(like.folder, kept=kept, task_branch=_branch_of(task.id))
-            if like
-            else folder_of(installation, self.project, kept, task.id)
+        folder = like.folder if like else folder_of(installation, self.project, kept)
+        self.folder: Folder = replace(
+            folder, kept=kept, task_branch=_branch_of(task.id), may_sign=self._may_sign
         )
         self.store = self.folder.store
+
+    def _may_sign(self, folder: Path) -> bool:
+        """Returns whether git may sign for the task: not for a group, nor with a project's file."""
+        repository = Repository(self.installation.places(folder))
+        return not (self.is_groups or repository.has_settings_that_run_project_files())
 
     @classmethod
     def of_no_task(cls, installation: Installation, project: str) -> Self:

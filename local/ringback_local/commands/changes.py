@@ -5,6 +5,8 @@ running there.
 """
 
 import os
+import re
+import sys
 from functools import partial
 
 from invoke.context import Context
@@ -16,11 +18,14 @@ from ringback_local.machine.console import say
 from ringback_local.machine.installation import Installation
 from ringback_runtime.access.lockdown_state import require_open
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.commits import SWITCHES, Choices
 from ringback_runtime.jobs.job import JobResult, Verb
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.report_links import LinkKey, link_to, revoke_links
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import visible
+
+_WITHOUT_HOOKS = "Skip the repository's git hooks."
 
 
 @command(id=ID_HELP)
@@ -37,10 +42,10 @@ def check(_: Context, id: str) -> None:
         raise RingbackError("the check did not pass")
 
 
-@command(id=ID_HELP)
-def keep(_: Context, id: str) -> None:
+@command(id=ID_HELP, without_hooks=_WITHOUT_HOOKS)
+def keep(_: Context, id: str, without_hooks: bool = False) -> None:
     """Commit a task's changes, first applying any that wait."""
-    _review(id, Verb.KEEP)
+    _review(id, Verb.KEEP, Choices(without_hooks=without_hooks))
 
 
 @command(id=ID_HELP)
@@ -61,10 +66,47 @@ def ignored(_: Context, id: str) -> None:
     _review(id, Verb.IGNORED)
 
 
-@command(id=ID_HELP)
-def pr(_: Context, id: str) -> None:
+@command(
+    id=ID_HELP,
+    on="Stack it on this task's pull request.",
+    with_mine="Let your own unpushed commits go with it.",
+    anyway="Open it even if its check fails without your other work.",
+    without_hooks=_WITHOUT_HOOKS,
+)
+def pr(
+    _: Context,
+    id: str,
+    on: str = "",
+    with_mine: bool = False,
+    anyway: bool = False,
+    without_hooks: bool = False,
+) -> None:
     """Push a task's changes to a branch of their own, and open a pull request with gh."""
-    _review(id, Verb.PULL_REQUEST)
+    beneath = task_number(on) if on else None
+    choices = Choices(on=beneath, with_mine=with_mine, anyway=anyway, without_hooks=without_hooks)
+    _review(id, Verb.PULL_REQUEST, choices)
+
+
+@command(
+    id=ID_HELP,
+    subject="The commit's subject, which is also the pull request's title.",
+    body="The commit's body.",
+    description="The pull request's description.",
+)
+def message(
+    _: Context,
+    id: str,
+    subject: str | None = None,
+    body: str | None = None,
+    description: str | None = None,
+) -> None:
+    """Show a task's commit message, or change it and its pull request."""
+    from ringback_runtime.actions.changes import Rewording
+
+    given = {"subject": subject, "body": body, "description": description}
+    checked = Rewording.parse({"task_id": task_number(id), **given})
+    parts = checked.model_dump(exclude={"task_id"}, exclude_none=True)
+    _review(id, Verb.REWORD if parts else Verb.MESSAGE, Choices(parts=parts))
 
 
 @command(id=ID_HELP)
@@ -91,13 +133,32 @@ def unlink(_: Context, id: str) -> None:
     say("Those links no longer work.")
 
 
-def _review(typed: str, verb: Verb) -> JobResult:
+def _review(typed: str, verb: Verb, choices: Choices | None = None) -> JobResult:
     """Does `verb`, such as diff or undo, to the task with this number, and prints the result."""
-    from ringback_local.worker.jobs.changes import review
+    from ringback_local.worker.jobs.changes import failure_of, review
 
     installation, task = task_on_this_machine(typed)
-    context, result = installation.context(), review(installation, task, verb)
+    context = installation.context()
+    try:
+        result = review(installation, task, verb, choices)
+    except RingbackError as error:
+        failure = failure_of(error)
+        if failure.detail:
+            print(failure.detail, file=sys.stderr)
+        for button in failure.buttons:
+            print(f"{button.label}: {_at_the_terminal(button.says)}", file=sys.stderr)
+        raise
     say(context.redact(result.words), "bold")
     if result.detail:
         print(visible(context.redact(result.detail)))
     return result
+
+
+def _at_the_terminal(says: str) -> str:
+    """Returns the command that does what a button's words do in a chat."""
+    name, number, rest = [*says[1:].split(" ", 2), ""][:3]
+    if name == "task":
+        return f'ringback task.followup {number} "{rest}"'
+    for switch in SWITCHES:
+        rest = rest.replace(switch.replace("_", " "), f"--{switch.replace('_', '-')}")
+    return f"ringback task.{name} {number} {re.sub('^on ', '--on ', rest)}".strip()

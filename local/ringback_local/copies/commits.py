@@ -5,10 +5,13 @@ from pathlib import Path
 
 from ringback_local.changes.diff import some_of
 from ringback_local.changes.folder import STASH
+from ringback_local.changes.git import Git
 from ringback_local.changes.history import SUBMODULE, copy_large_files, objects_of
-from ringback_local.changes.keep import commit_leftovers, title_of
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import merge
+from ringback_local.changes.messages import Messages
+from ringback_local.changes.own_lines import commit_leftovers
+from ringback_local.changes.pull_request_branch import SETTLED
 from ringback_local.changes.records import Delta, Differences, Moves, between, short, side
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies import git_folders
@@ -49,6 +52,8 @@ class Commits:
             self._note_not_applied("changed git's hooks or remotes")
         refs = between(began.refs, ended.refs)
         head = refs.pop("HEAD", None)
+        if not self._inside and ended.branch != SETTLED and (merged := refs.pop(SETTLED, None)):
+            self._take_settled(merged[1], own, began)
         for name in refs.keys() - ended.refs.keys():
             self._note_not_applied(
                 "dropped a stash" if name.startswith(STASH) else f"deleted {short(name)}"
@@ -63,8 +68,7 @@ class Commits:
         try:
             if not has_switched:
                 moves.index = self._staged(first_index, own / "index")
-            source = self._remotes.seeing(own / "objects", self._remotes.objects)
-            self._history.keep(source, objects_of(moves, 1), began.refs.values())
+            self._history.keep(self._objects_in(own), objects_of(moves, 1), began.refs.values())
         except RingbackError as error:
             self.notes.append(f"Its repository was damaged, so only its files count: {error}.")
             moves.refs, moves.index = {}, {}
@@ -89,6 +93,21 @@ class Commits:
             if own := self._made(tip, began):
                 found.update(self._owners_among(history.changed(self._fork(tip, own), tip), began))
         return sorted(found)
+
+    def _objects_in(self, own: Path) -> Git:
+        """Returns a `Git` that reads just the objects that the git folder `own` could."""
+        return self._remotes.seeing(own / "objects", self._remotes.objects)
+
+    def _take_settled(self, commit: str | None, own: Path, began: RepositoryState) -> None:
+        """Keeps the agent's merge for its pull request. The owner's repository gets no branch."""
+        history, source = self._history, self._objects_in(own)
+        try:
+            history.keep(source, filter(None, [commit]), began.refs.values())
+            if commit and self._owners_among(history.changed(f"{commit}^", commit), began):
+                raise RingbackError("it holds your own uncommitted edits")
+            self._ledger.settled = commit
+        except RingbackError as error:
+            self.notes.append(f"I left out its merge for the pull request, because {error}.")
 
     def _note_not_applied(self, did: str) -> None:
         """Notes, once, something that the task did in its copy and that is not applied."""
@@ -128,8 +147,8 @@ class Commits:
         They leave the delta's files, since the owner's folder stays on its own branch.
         """
         changed, tip, store = self._own_files(), ended.refs["HEAD"], self._changes.store
-        title, start = title_of(self._changes.task), began.refs.get("HEAD")
-        made, mixed = commit_leftovers(store, self._history, changed, start, tip, title)
+        start, words = began.refs.get("HEAD"), Messages(self._changes, self._history).leftovers
+        made, mixed = commit_leftovers(store, self._history, changed, start, tip, words)
         self._ledger.swept_up += [self._inside + path for path in mixed]
         if made != tip:
             moves.refs[ended.branch] = (began.refs.get(ended.branch), made)

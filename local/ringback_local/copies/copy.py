@@ -109,7 +109,7 @@ class Copy:
                 self._add_repository(inside, change.repositories.get(inside))
         self.began.layers, self.began.digest = self.found.layers, self.found.digest
         self.began.is_moved = not self._bubblewrap
-        fresh = replace(changes.folder, top=self.tree)
+        fresh = replace(changes.folder, top=self.tree, may_sign=None)
         if changes.project.worktrees and not changes.task.desk_session:
             self._go_back_to_last_commit(fresh)
         for inside in self.found.repositories:
@@ -240,7 +240,7 @@ class Copy:
             own.rename(make_directory(layer.parent) / layer.name)
         found = self.compare()
         with changes.opened() as ledger:
-            delta, ledger.is_midway = found.delta, False
+            delta, ledger.is_midway, ledger.refusal = found.delta, False, ""
             ledger.started_from = self.began.digest
             ledger.started_with = changes.project.model_dump_json()
             for inside, began in self.began.repositories.items():

@@ -35,7 +35,7 @@ _FOR_THE_COPY = [
 ]
 _UNSIGNED = [(key, "false") for key in ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated")]
 # Git LFS writes these by itself when it first runs, so they are none of the task's doing.
-_LFS_HOOK = re.compile(r'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\s*')
+LFS_HOOK = re.compile(r'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\s*')
 _STATE = re.compile(r"[A-Z_]+_(?:HEAD|MSG|MODE)|index|sharedindex\..*|rebase-.*|sequencer")
 _SHARED = ("shallow", "info/exclude", "info/attributes", "logs/refs/stash")
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
@@ -150,7 +150,7 @@ def read(own: Path) -> RepositoryState | None:
     elif head in refs:
         refs["HEAD"] = refs[head]
     hooks = ((path, text(path)) for path in sorted(files) if path.startswith("hooks/"))
-    controls = [(path, script) for path, script in hooks if not _LFS_HOOK.fullmatch(script)]
+    controls = [(path, script) for path, script in hooks if not LFS_HOOK.fullmatch(script)]
     controls += re.findall(
         r"^\s*((?:push)?url|hookspath) = \"?(.*?)\"?$", text("config"), re.M | re.I
     )

@@ -61,7 +61,7 @@ class ReadyCopy:
         yield (place := audience.audience_of(task)) and place.chat_key  # Whose caches it has.
         yield changes.project.worktrees and task.desk_session
         yield ledger.waiting, ledger.unfinished, ledger.branch, ledger.is_midway, ledger.marked
-        yield ledger.ignored, ledger.removed
+        yield ledger.ignored, ledger.removed, ledger.refusal
         yield (
             found := survey_owners_folder(
                 changes, ledger, self.copy.mirror.files, can_layer=self.copy.can_layer

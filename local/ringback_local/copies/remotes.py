@@ -155,6 +155,23 @@ class Remotes:
         with approve(self._in_words(remote, updates), self.inside, commits):
             self._send(remote, updates, commits)
 
+    def publish(self, remote: str, commit: str, target: str, known: dict[str, str]) -> None:
+        """Pushes one of the task's own commits without force, with its large files.
+
+        `known` gives the commits of some of the remote's branches, whose large files it has.
+        """
+        git, history = self._git, self.history
+        # git's filter puts a large file in the owner's store as Ringback commits it.
+        storage = history.folders[1] / dict(history.settings).get("lfs.storage", "lfs")
+        copy_large_files(history.kept / "lfs", storage)
+        if storage.is_dir():  # The setting would also move the store of a remote that is a folder.
+            (self._git_dir / "lfs").symlink_to(storage)
+        for name, tip in known.items():
+            git("update-ref", f"refs/remotes/{remote}/{name}", tip)
+        update = Update(source=commit, commit=commit, target=target, is_forced=False, seen=None)
+        self._send(remote, [update], [commit])
+        self.pass_on_pushes()
+
     def _send(self, remote: str, updates: list[Update], commits: list[str]) -> None:
         """Pushes commits that have been taken and approved, with their large files."""
         git = self._git

@@ -21,7 +21,7 @@ def resume(
 
     Returns sentences for the agent, and the files in which it has conflicts to settle.
     """
-    news, conflicts = [], []
+    news, conflicts = [ledger.refusal] if ledger.refusal else [], []
     if change:
         plan = _reapply(changes, fresh, change)
         conflicts = sorted({*plan.conflicts, *still_marked(changes, ledger)})

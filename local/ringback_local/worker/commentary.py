@@ -10,6 +10,7 @@ from collections.abc import Callable
 from ringback_local.agents.protocol import Answered, Ask, FromAgent, Noted, Spent, ToDos
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
+from ringback_runtime.tasks.commit_message import without_blocks
 from ringback_runtime.tasks.progress import Progress, Step
 
 _BETWEEN_COMMITS_SECONDS = 1
@@ -35,7 +36,7 @@ class Commentary:
         """Takes in a driver's message, if it changes what the owner would be shown."""
         match message:
             case Noted(speaker="agent", is_subagents=False, text=text) if text.strip():
-                self._progress.words, self._progress.step = text, None
+                self._progress.words, self._progress.step = without_blocks(text), None
             case Ask():  # Whether or not it is allowed, the agent has moved on.
                 self._progress.step = None
             case Answered():  # Those words are now in a message of their own.

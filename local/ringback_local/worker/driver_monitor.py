@@ -54,6 +54,7 @@ from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import controls, runs, setbacks
 from ringback_runtime.tasks.chat_posts import Answer, place_for_files
+from ringback_runtime.tasks.commit_message import blocks_in, note_blocks, without_blocks
 from ringback_runtime.tasks.plan_usage import record_usage
 from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.spend import record_spend
@@ -323,10 +324,13 @@ class DriverMonitor:
                 self.commit(setbacks.note_model_answered)
                 self._has_model_answered = True
             match message:
+                case Ended(how="done") if is_agent:
+                    return message.model_copy(update={"account": self._report_in(message.account)})
                 case Ended():
                     return message
                 case Answered(account=account):
-                    self.commit(runs.pass_on_answer, self.answer(account, site.places))
+                    answer = self.answer(self._report_in(account), site.places)
+                    self.commit(runs.pass_on_answer, answer)
                 case Session(id=session):
                     self.journal.add_session(session)
                     self.commit(runs.save_session, session)
@@ -369,6 +373,12 @@ class DriverMonitor:
         """Returns whether the task runs unasked, so that a volunteered plan needs no yes."""
         project = self._installation.context().settings.projects.get(self._project)
         return bool(project and project.trusted and not task.involves_others)
+
+    def _report_in(self, account: str) -> str:
+        """Stores any commit message in what the agent wrote, and returns the rest."""
+        if blocks := blocks_in(account):
+            self.commit(lambda tx, claim: note_blocks(tx, claim.task, claim.run, blocks))
+        return without_blocks(account)
 
     def _record(self, message: FromAgent | None) -> None:
         """Stores a driver's note, failed server, spending or usage, and ignores all else."""

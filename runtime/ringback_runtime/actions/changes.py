@@ -3,6 +3,10 @@
 Most of them start a job, and Ringback reports the job's result when it ends.
 """
 
+from typing import Annotated
+
+from pydantic import Field
+
 from ringback_runtime.access.senders import alerting_chats, direct_chats, text_message_place
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import Result, action
@@ -10,10 +14,67 @@ from ringback_runtime.actions.scope import task_for
 from ringback_runtime.actions.tasks import ThisTask, WhichTask, on_task
 from ringback_runtime.delivery.posts import post
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.commits import Choices
 from ringback_runtime.jobs.job import Verb, submit_job
 from ringback_runtime.settings.bots import SMS
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.commit_message import LONGEST_SUBJECT, LONGEST_TEXT
 from ringback_runtime.tasks.report_links import link_to
+from ringback_runtime.text.spoken import speakable_in_full
+
+_Subject = Annotated[str, Field(min_length=1, max_length=LONGEST_SUBJECT, pattern=r"^[^\n]*$")]
+_Text = Annotated[str, Field(max_length=LONGEST_TEXT)]
+
+
+class Keeping(ThisTask):
+    without_hooks: bool = Field(
+        False, description="True only if the owner asks to skip the repository's git hooks."
+    )
+
+
+class Publishing(Keeping):
+    on: int | None = Field(
+        None, description="Only if the owner asks to stack it: the number of the task beneath."
+    )
+    with_mine: bool = Field(
+        False, description="True only if the owner asks to include their own unpushed commits."
+    )
+    anyway: bool = Field(
+        False, description="True only if the owner wants it although its check fails on its own."
+    )
+
+
+class Rewording(ThisTask):
+    subject: _Subject | None = Field(
+        None, description="The commit's subject, which is also the pull request's title."
+    )
+    body: _Text | None = Field(None, description="The commit's body.")
+    description: _Text | None = Field(None, description="The pull request's description.")
+
+
+def _keeping(tx: Transaction, caller: Caller, arguments: Keeping) -> str:
+    skipping = ", without git's hooks" if arguments.without_hooks else ""
+    return f"{on_task('keep and commit the changes of {}')(tx, caller, arguments)}{skipping}"
+
+
+def _publishing(tx: Transaction, caller: Caller, arguments: Publishing) -> str:
+    said = (
+        on_task("push {}, and open a pull request")(tx, caller, arguments),
+        f"stacked on task {arguments.on}" if arguments.on else "",
+        "with your own unpushed commits" if arguments.with_mine else "",
+        "even if its check fails" if arguments.anyway else "",
+        "without git's hooks" if arguments.without_hooks else "",
+    )
+    return ", ".join(filter(None, said))
+
+
+def _rewording(tx: Transaction, caller: Caller, arguments: Rewording) -> str:
+    parts = arguments.model_dump(exclude={"task_id"}, exclude_none=True)
+    said = (
+        f", with the {part}: {speakable_in_full(text, language=tx.settings.call_language)}"
+        for part, text in parts.items()
+    )
+    return f"{on_task('change the commit message of {}')(tx, caller, arguments)}{''.join(said)}"
 
 
 @action(WhichTask, needs_key=False)
@@ -38,10 +99,10 @@ def get_task_proof(tx: Transaction, caller: Caller, arguments: WhichTask) -> Res
     return Result({"task_id": task.id, "proof": summary, "details": task.proof.details}, words)
 
 
-@action(ThisTask, in_words=on_task("keep and commit the changes of {}"))
-def keep_changes(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+@action(Keeping, in_words=_keeping)
+def keep_changes(tx: Transaction, caller: Caller, arguments: Keeping) -> Result:
     """Commits what a task changed, first applying any changes that wait. It pushes nothing."""
-    return _start(tx, caller, arguments.task_id, Verb.KEEP)
+    return _start(tx, caller, arguments.task_id, Verb.KEEP, Choices(**arguments.model_dump()))
 
 
 @action(ThisTask, in_words=on_task("undo {}"))
@@ -62,11 +123,27 @@ def bring_ignored_files(tx: Transaction, caller: Caller, arguments: ThisTask) ->
     return _start(tx, caller, arguments.task_id, Verb.IGNORED)
 
 
-@action(ThisTask, in_words=on_task("push {}, and open a pull request"))
-def open_pull_request(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
+@action(Publishing, in_words=_publishing)
+def open_pull_request(tx: Transaction, caller: Caller, arguments: Publishing) -> Result:
     """Pushes a task's changes to a branch of their own and opens a pull request. Use it only when
     the caller has just asked for that."""
-    return _start(tx, caller, arguments.task_id, Verb.PULL_REQUEST)
+    choices = Choices(**arguments.model_dump())
+    return _start(tx, caller, arguments.task_id, Verb.PULL_REQUEST, choices)
+
+
+@action(WhichTask, needs_key=False)
+def show_commit_message(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result:
+    """Says the subject of a task's commit and pull request, and sends the rest to the chat."""
+    return _start(tx, caller, arguments.task_id, Verb.MESSAGE)
+
+
+@action(Rewording, in_words=_rewording)
+def set_commit_message(tx: Transaction, caller: Caller, arguments: Rewording) -> Result:
+    """Changes a task's commit message, and its pull request if it has one. Give only the parts
+    that the owner wants changed, in their own words."""
+    if not (parts := arguments.model_dump(exclude={"task_id"}, exclude_none=True)):
+        raise RingbackError("give a subject, a body or a description")
+    return _start(tx, caller, arguments.task_id, Verb.REWORD, Choices(parts=parts))
 
 
 @action(WhichTask, in_words=on_task("send you a link to the report of {}"))
@@ -82,7 +159,10 @@ def send_report(tx: Transaction, caller: Caller, arguments: WhichTask) -> Result
     return Result({"task_id": task.id}, words, always_said=True)
 
 
-def _start(tx: Transaction, caller: Caller, task_id: int | None, verb: Verb) -> Result:
+def _start(
+    tx: Transaction, caller: Caller, task_id: int | None, verb: Verb, choices: Choices | None = None
+) -> Result:
     """Submits a job on one of the caller's tasks, and returns a result saying that it has begun."""
     task = task_for(tx, caller, task_id)
-    return Result.under_way(submit_job(tx, caller, task, verb).doing, task_id=task.id)
+    job = submit_job(tx, caller, task, verb, choices.model_dump_json() if choices else "{}")
+    return Result.under_way(job.doing, task_id=task.id)

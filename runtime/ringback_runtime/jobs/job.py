@@ -48,11 +48,13 @@ class Verb(StrEnum):
     ADD_PROJECT = "adding"
     OFFER_MERGE = "looking at the pull request of"
     MERGE = "merging the pull request of"
+    MESSAGE = "reading the message of"
+    REWORD = "rewording"
 
     @property
     def only_looks(self) -> bool:
         """Whether this kind of job only reads, and so need not wait for its task to end."""
-        return self in (Verb.DIFF, Verb.AFFECTS)
+        return self in (Verb.DIFF, Verb.MESSAGE, Verb.AFFECTS)
 
     @property
     def restarts(self) -> bool:
@@ -81,6 +83,8 @@ _DOING = {
     Verb.ADD_PROJECT: "adding",
     Verb.OFFER_MERGE: "looking at the pull request of",
     Verb.MERGE: "merging the pull request of",
+    Verb.MESSAGE: "reading the commit message of",
+    Verb.REWORD: "changing the commit message of",
 }
 """How each kind is said to the owner, before the job's subject."""
 
@@ -149,13 +153,16 @@ def require_ready(task: Task, verb: Verb) -> None:
         raise RingbackError(f"task {task.id} is {task.state}; wait for it, or stop it first")
 
 
-def submit_job(tx: Transaction, caller: Caller, task: Task, verb: Verb) -> Job:
+def submit_job(
+    tx: Transaction, caller: Caller, task: Task, verb: Verb, arguments: str = "{}"
+) -> Job:
     """Queues a job on a task for the task's machine. It raises if either is not ready."""
     require_ready(task, verb)
     if offline := why_machines_offline(tx, task):
         raise RingbackError(f"that needs the task's machine, and {offline}")
     about = {"subject": f"task {task.id}", "task": task.id, "machine": task.machine}
-    return start_job(tx, caller, task.key, verb, seconds=tx.settings.check_timeout_seconds, **about)
+    seconds = tx.settings.check_timeout_seconds
+    return start_job(tx, caller, task.key, verb, seconds=seconds, arguments=arguments, **about)
 
 
 def start_job(tx: Transaction, caller: Caller, key: str, verb: Verb, **fields: Any) -> Job:

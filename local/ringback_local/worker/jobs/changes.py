@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ringback_local.changes import pull_requests
 from ringback_local.changes.apply import Conflict
 from ringback_local.changes.diff import diff
 from ringback_local.changes.keep import keep
@@ -15,39 +14,56 @@ from ringback_local.checks.launch import NO_CHECK, check_of
 from ringback_local.copies.ignored import bring_ignored
 from ringback_local.copies.lifecycle import copy_in_use, recover
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.git_hooks import Hooks, Refusal
+from ringback_local.worker.jobs.messages import alter_message, show_message
+from ringback_local.worker.jobs.publication import Publication, how_to_settle
 from ringback_local.worker.results import left_behind, note_if_folder_changed, publish_changes
 from ringback_local.worker.sandboxed_command import trial_of
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.commits import Choices
 from ringback_runtime.jobs.job import JobResult, Verb, require_ready
 from ringback_runtime.tasks.evidence import check_in_words
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.text.literal import visible
+from ringback_runtime.text.wording import sentence
+
+_Act = Callable[[TaskChanges, Choices], JobResult]
 
 _OUTPUT_SHOWN = 1500
 
 
-def review(installation: Installation, task: Task, verb: Verb) -> JobResult:
+def review(
+    installation: Installation, task: Task, verb: Verb, choices: Choices | None = None
+) -> JobResult:
     """Does what `verb` asks to a task's changes, such as diff, keep or undo.
 
     An error is raised again as a sentence: "I could not keep task 3, because ...".
     """
     act, failure = _ACTS[verb]
     require_ready(task, verb)
+    choices = choices or Choices()
     try:
         changes = TaskChanges(installation, task)
         if task.is_unfinished:
-            return act(changes)
+            return act(changes, choices)
         recover(changes)
         try:
-            return act(changes)
+            return act(changes, choices)
         finally:
             publish_changes(changes)
     except RingbackError as error:
         raise RingbackError(f"I could not {failure} task {task.id}, because {error}") from error
 
 
-def is_conflict(error: RingbackError) -> bool:
-    """Returns whether an error from `review` was caused by a merge conflict."""
-    return isinstance(error.__cause__, Conflict)
+def failure_of(error: RingbackError) -> JobResult:
+    """Returns a job's error as its result, with whatever `review`'s cause has to show or offer."""
+    cause = error.__cause__
+    result = JobResult(
+        sentence(str(error)), is_failure=True, has_conflict=isinstance(cause, Conflict)
+    )
+    if isinstance(cause, Refusal):
+        return replace(result, detail=visible(cause.output), buttons=cause.buttons)
+    return result
 
 
 def update_pull_request(changes: TaskChanges, *, may_change_workflows: bool) -> bool:
@@ -58,7 +74,8 @@ def update_pull_request(changes: TaskChanges, *, may_change_workflows: bool) -> 
     """
     recover(changes)
     try:
-        return pull_requests.push_update(changes, may_change_workflows=may_change_workflows)
+        with Publication(changes, Choices()) as publication:
+            return publication.update(may_change_workflows=may_change_workflows)
     finally:
         publish_changes(changes)
 
@@ -66,8 +83,7 @@ def update_pull_request(changes: TaskChanges, *, may_change_workflows: bool) -> 
 def conflict_instructions(changes: TaskChanges) -> str:
     """Returns the words that tell a task's agent how to settle a conflict with its base."""
     assert changes.task.pull_request
-    base = changes.task.pull_request.base
-    return f"Your pull request conflicts with {base}. Fetch that, merge it, and commit the merge."
+    return how_to_settle(changes, changes.task.pull_request.base)
 
 
 def files_so_far(changes: TaskChanges) -> Differences:
@@ -89,11 +105,12 @@ def _diff(changes: TaskChanges) -> JobResult:
     return replace(result, words=" ".join([result.words, *left_behind(changes, changes.ledger())]))
 
 
-def _keep(changes: TaskChanges) -> JobResult:
+def _keep(changes: TaskChanges, choices: Choices) -> JobResult:
     """Keeps the task's changes, and warns if the owner's folder has changed since the check."""
     was_checked = changes.task.check and changes.ledger().waiting
     folder_notes = note_if_folder_changed(changes) if was_checked else []
-    result = keep(changes)
+    with Hooks(changes, choices, "keep") as hooks:
+        result = keep(changes, hooks)
     return replace(result, words=" ".join([result.words, *folder_notes]))
 
 
@@ -111,12 +128,23 @@ def _check(changes: TaskChanges) -> JobResult:
     return JobResult(words, output, check=check)
 
 
-_ACTS: dict[Verb, tuple[Callable[[TaskChanges], JobResult], str]] = {
-    Verb.DIFF: (_diff, "show the changes of"),
-    Verb.CHECK: (_check, "check"),
+def _open_pull_request(changes: TaskChanges, choices: Choices) -> JobResult:
+    with Publication(changes, choices) as publication:
+        return publication.open()
+
+
+def _without_choices(act: Callable[[TaskChanges], JobResult]) -> _Act:
+    return lambda changes, _: act(changes)
+
+
+_ACTS: dict[Verb, tuple[_Act, str]] = {
+    Verb.DIFF: (_without_choices(_diff), "show the changes of"),
+    Verb.CHECK: (_without_choices(_check), "check"),
     Verb.KEEP: (_keep, "keep"),
-    Verb.UNDO: (undo, "undo"),
-    Verb.REDO: (redo, "bring back"),
-    Verb.IGNORED: (bring_ignored, "bring the ignored files of"),
-    Verb.PULL_REQUEST: (pull_requests.open_pull_request, "open a pull request for"),
+    Verb.UNDO: (_without_choices(undo), "undo"),
+    Verb.REDO: (_without_choices(redo), "bring back"),
+    Verb.IGNORED: (_without_choices(bring_ignored), "bring the ignored files of"),
+    Verb.PULL_REQUEST: (_open_pull_request, "open a pull request for"),
+    Verb.MESSAGE: (_without_choices(show_message), "show the commit message of"),
+    Verb.REWORD: (alter_message, "change the commit message of"),
 }

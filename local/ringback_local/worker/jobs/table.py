@@ -7,18 +7,18 @@ from functools import partial
 
 from ringback_local.machine.installation import Installation
 from ringback_local.tools.launch import use_tool
-from ringback_local.worker.jobs.changes import is_conflict, review
+from ringback_local.worker.jobs.changes import failure_of, review
 from ringback_local.worker.jobs.issues import publish_issue
 from ringback_local.worker.jobs.projects import add_from_afar
 from ringback_local.worker.jobs.pull_requests import merge_allowed, offer_merge
 from ringback_local.worker.jobs.service import change_setting
 from ringback_local.worker.jobs.sessions import search_sessions
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.jobs.commits import Choices
 from ringback_runtime.jobs.job import Job, JobResult, Verb, finish_job, lapse_job
 from ringback_runtime.store.files import file_key
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.wording import sentence
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,8 @@ def carry_out(installation: Installation, job: Job) -> None:
 
 def _review(installation: Installation, job: Job) -> JobResult:
     """Handles a job about a task's changes, such as diff, keep or undo."""
-    return review(installation, installation.context().read().require(Task, job.key), job.verb)
+    task = installation.context().read().require(Task, job.key)
+    return review(installation, task, job.verb, Choices.model_validate_json(job.arguments))
 
 
 def _consult(installation: Installation, job: Job) -> JobResult:
@@ -62,6 +63,8 @@ HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult | None]] = {
     Verb.REDO: _review,
     Verb.PULL_REQUEST: _review,
     Verb.IGNORED: _review,
+    Verb.MESSAGE: _review,
+    Verb.REWORD: _review,
     Verb.TOOL: use_tool,
     Verb.SET: change_setting,
     Verb.ISSUE: publish_issue,
@@ -89,16 +92,15 @@ def _result_of(installation: Installation, job: Job) -> tuple[JobResult | None, 
     try:
         result = HANDLERS[job.verb](installation, job)
     except RingbackError as error:
-        return JobResult(
-            sentence(str(error)), is_failure=True, has_conflict=is_conflict(error)
-        ), None
+        return failure_of(error), None
     if result is None:
         return None, None
     if len(result.detail) > _LONGEST_SENT:
         advice = f"The diff is too large to send; see it with: ringback task.diff {job.key}"
         return JobResult(f"{result.words} {advice}"), None
     detail = visible(context.redact(result.detail))
-    file = file_key(f"task-{job.key}.diff") if len(detail) > _LONGEST_SHOWN else None
+    ending = "txt" if job.verb is Verb.MESSAGE else "diff"
+    file = file_key(f"task-{job.key}.{ending}") if len(detail) > _LONGEST_SHOWN else None
     if file:
         context.files.put(file, detail.encode())
     return replace(result, detail=detail), file
