@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from posixpath import basename
 
 from ringback_local.checks.failures import some_tests
 from ringback_local.proof.histories import History, Run, histories
@@ -109,7 +110,8 @@ class Verdict:
         edited = [each for each in self._tests if each.change in _EDITS]
         for path in filter(plan.has_lost, (*plan.support, *plan.edits)):
             was, now = plan.changed.files[path]
-            if was and not any(each.file == path for each in edited):
+            is_told = any(each.file == path for each in edited) or (path in plan.edits and not now)
+            if was and not is_told:
                 edited.append(History("", Edit(names[path], "changed" if now else "deleted")))
         return edited
 
@@ -127,15 +129,17 @@ class Verdict:
             return None, "it changed only tests, so there is no fix to prove"
         counts = Counter(map(self._how_it_went, self._added))
         said = {how: _SAID[how][counts[how] > 1] for how in _SAID if counts[how]}
-        total = counted(len(self._added), "new test").lower()
+        total, is_one = _number(len(self._added)), len(self._added) == 1
+        if all(each.change == "extended" for each in self._added):
+            subject = (
+                "the test that it extended" if is_one else f"the {total} tests that it extended"
+            )
+        else:
+            subject = "its new test" if is_one else f"its {total} new tests"
+        words = f"{subject} {''.join(said.values())}"
         if len(said) > 1:
             each = (f"{_number(counts[how])} {words}" for how, words in said.items())
-            words = f"of its {total}, {'; '.join(each)}"
-        elif self._added[1:]:
-            words = f"its {total} {''.join(said.values())}"
-        else:
-            subject = "its new test" if self._added[0].change == "added" else "the test it extended"
-            words = f"{subject} {''.join(said.values())}"
+            words = f"of {subject}, {'; '.join(each)}"
         is_idle = said.keys() <= {"idle", "alone"}
         return "fail_without" if "proved" in said else "pass_without" if is_idle else None, words
 
@@ -171,9 +175,12 @@ class Verdict:
         return "idle" if "passed" in without else "untried"
 
     def _status(self, result: Result) -> str:
-        """Returns a result's status. To lack a name that the task adds counts as not loading."""
-        names = _NEEDS_NAME.findall(result.message) if result.status == "crashed" else []
-        is_new = any("".join(each) in self.plan.new_words for each in names)
+        """Returns a result's status. To lack a name or file that the task adds is not to load."""
+        message = result.message if result.status == "crashed" else ""
+        added = (path for path in self.plan.code if not self.plan.changed.files[path][OLD])
+        is_new = any("".join(e) in self.plan.new_words for e in _NEEDS_NAME.findall(message)) or (
+            "no such file" in message.lower() and any(basename(each) in message for each in added)
+        )
         return "unloaded" if is_new else result.status
 
     def _why_unloaded(self, test: History) -> str:
@@ -244,6 +251,8 @@ class Verdict:
             remark = "" if change == "untouched" else f"{capitalised(change)}."
             if faults := [each for each in _earlier_results(test) if each.is_failure]:
                 remark += f" It fails as you wrote it{_quoted(faults[0].message)}"
+                if test.now and all(each.status == "passed" for each in test.now):
+                    remark += " It passes in the check."
             elif any(each.status == "passed" for each in test.as_written):
                 remark += " It passes as you wrote it."
             yield TestNote(name=self._full_name(test), change=change, remark=remark.strip())

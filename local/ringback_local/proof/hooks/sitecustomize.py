@@ -65,8 +65,9 @@ class _PytestPlugin(_Reporter):
     def pytest_collectreport(self, report: Any) -> None:
         file = self._named(report.nodeid)[0]
         if report.failed and self.wants(file, ""):
-            last = str(report.longrepr).strip().splitlines()[-1]
-            self.note(file, "", "", "unloaded", last[1:] if last.startswith("E ") else last)
+            lines = str(report.longrepr).splitlines()
+            errors = [each[1:] for each in lines if each.startswith("E ") and ": " in each]
+            self.note(file, "", "", "unloaded", (errors or lines or [""])[-1])
 
     def pytest_runtestloop(self) -> None:
         os.environ.pop(_VARIABLE, None)
