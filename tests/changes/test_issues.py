@@ -35,7 +35,9 @@ def prompt_of(agent):
     return "\n".join(texts_of(agent.requests[-1]["messages"][0]))
 
 
-def test_an_issue_reaches_the_agent_as_untrusted_and_its_reviewer_too(github, live, agent):
+def test_an_issue_reaches_the_agent_as_untrusted_and_the_pull_request_closes_it(
+    github, live, agent
+):
     for number in range(230):
         github.rest.comment(212, f"Comment {number}. " + "Me too. " * (900 if number == 1 else 40))
     agent.script("Ten fit.", agent.command("echo 10 > crate.txt"), "Ten now fit.")
@@ -58,6 +60,9 @@ def test_an_issue_reaches_the_agent_as_untrusted_and_its_reviewer_too(github, li
     assert (live.task_once("done", key=2).issue, "Ten fit." in prompt_of(agent)) == (None, True)
 
     assert github.rest.writes == []
+
+    terminal.output("task.pr", "1")
+    assert re.findall(r"(?i)\bcloses #\d+", github.pull_requests[0]["body"]) == ["Closes #212"]
 
 
 def test_the_owner_is_told_why_an_issue_cannot_be_read_and_no_agent_guesses(github, live, agent):
