@@ -43,6 +43,7 @@ def test_a_flood_is_stored_once_a_second_and_a_quiet_run_now_and_then(relay, com
     ("message", "words", "has_step"),
     [
         (says("Now the pears."), "Now the pears.", False),
+        (says("Picked.\n<commit-message>\nPick pears\n</commit-message>"), "Picked.", False),
         (says("I found three.", is_subagents=True), "First the plums.", True),
         (Noted(speaker="tool", text="3 passed"), "First the plums.", True),
         (says(" \n"), "First the plums.", True),

@@ -209,6 +209,9 @@ def test_nothing_of_a_groups_is_signed_with_the_owners_key(bench):
         " git log -2 --format=raw"
     )
     assert ("Plain" in bench.output, "gpgsig" in bench.output) == (True, False)
+    bench.task("touch new.txt")
+    assert bench.do("keep", 2).words.endswith("It is not signed, as a group had a say in it.")
+    assert "gpgsig" not in bench.git("log", "--format=raw")
 
 
 HOOKS = {

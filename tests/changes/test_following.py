@@ -5,6 +5,7 @@ from datetime import date
 
 import pytest
 
+from ringback_local.agents.instructions import prompt_for
 from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.machine import github as gh
@@ -170,6 +171,18 @@ def test_a_conflict_goes_back_once(followed):
     assert "main" in followed.round("true")
     assert followed.look(3).endswith("Pull request 7 is stuck. It still conflicts with main.")
     assert "Round 1 was for a conflict" in followed.news()[0]
+
+
+def test_a_round_settles_a_conflict_with_a_merge(followed):
+    followed.open("echo ours > plums")
+    push_as_someone_else(followed.bench, "main", "echo theirs > plums")
+    followed.look()
+    told = prompt_for(followed.world.task(), followed.bench.path)
+    steps = "\n".join(line for line in told.splitlines() if line.startswith("    "))
+    settle = "echo both > plums; git commit -qam Merge"
+    followed.round(f"TMPDIR={followed.bench.path.parent}\n{steps} || true\n{settle}")
+    assert followed.look(3).endswith("Pull request 7 is green.")
+    assert followed.rest.git("show", f"{BRANCH}:plums") == "both"
 
 
 def test_three_rounds_at_most(followed):

@@ -123,6 +123,9 @@ def test_the_owner_sees_and_alters_it_before_and_after(github, bench, stand_in, 
     assert opened["body"].endswith("A bot's note.")
     in_process("task.message", 1, "--subject", "Count all", folder=bench.path)
     assert opened["title"] == "Count all"
+    bench.hook("commit-msg", "exit 1")
+    assert "hook" in bench.refusal("reword", parts={"subject": "Refused"})
+    assert (opened["title"], '"Count all"' in bench.do("message").words) == ("Count all", True)
     bench.do("undo")
     assert bench.state() == before
 

@@ -188,6 +188,21 @@ def test_a_conflict_that_the_task_settles_in_its_own_files_is_a_merge_too(github
     assert bench.remote("diff", "-U0", "main", BRANCH).splitlines()[5:] == ["+ours"]
 
 
+def test_a_push_that_a_kill_left_unrecorded_is_still_ringbacks_own(github, bench):
+    bench.task("touch a")
+    bench.do("pull_request")
+    opened = bench.world.task().pull_request
+    bench.task("rm a", resuming=1)
+    assert (bench.update(), files_in(bench)) == (True, [])
+    set_task(bench, 1, pull_request=opened)
+    head = bench.remote("rev-parse", BRANCH)
+    assert bench.update()
+    assert (bench.world.task().pull_request.pushed, bench.remote("rev-parse", BRANCH)) == (
+        head,
+        head,
+    )
+
+
 def test_work_after_a_merge_gets_a_pull_request_of_its_own(github, bench):
     bench.task("echo a > a.txt")
     bench.do("pull_request")

@@ -58,7 +58,8 @@ class Publication(ExitStack):
         self._changes, self._history, self._choices = changes, history, choices
         self._task = changes.installation.context().read().require(Task, changes.task.key)
         self._ledger = ledger = changes.ledger()
-        require_changes(ledger)
+        if not (ledger.pushed and ledger.standing == "none"):  # It may have taken everything back.
+            require_changes(ledger)
         require_safe_git(changes.installation, changes.folder.top)
         moves = changes.whole(ledger).repositories.get("", Moves(history.branch()))
         self._worked_on = [short(each) for each in (ledger.branch, moves.branch) if each]
@@ -83,6 +84,8 @@ class Publication(ExitStack):
             head = self._after_merge()
         else:
             head = self._further(tip, may_change_workflows=True) if tip else self._first()
+        if head == tip and not (task.pull_request and task.pull_request.state == "open"):
+            self._check_apart(Draft([head], {}))  # An earlier try got no further than its push.
         title, description, findings = self._words()
         link, is_new = pull_requests.create(
             changes, repository, self._base, title, description, findings
