@@ -37,6 +37,8 @@ def test_in_chat(either_host, stand_in):
         r"the only one passes\..* It edited harvest.py\.\s+The agent says:\s+Now",
         result.text,
     )
+    chat.say("proof")
+    chat.wait_for(r"Task 1 in orchard\. It added no test, and left your test files as you wrote")
     chat.tap(result, "Diff")
     assert "+    return -(-apples" in chat.wait_for("Task 1 changed harvest.py").blocks[0]
     chat.tap(result, "Undo")

@@ -110,6 +110,23 @@ def test_a_check_that_fails_still_has_its_proof(prover):
     ) in findings(task)
 
 
+def test_a_check_that_only_the_hooks_break_passes(prover):
+    prover.start(UNITTEST.files(), f'{UNITTEST.check} && test -z "$RINGBACK_REPORTS"')
+    task = prover.task(UNITTEST.files(FIX, **{PART: "exact"}))
+    assert (task.check, task.proof.new_tests) == ("passed", "fail_without")
+    assert "and it failed" not in prover.agent.last_request
+
+
+def test_the_result_says_why_a_run_could_not_be_had(prover):
+    prover.start(UNITTEST.files(), UNITTEST.check, setup="test ! -e test_more.py")
+    more = {"test_more.py": UNITTEST.files(**{PART: "exact"})["test_crates.py"]}
+    assert prover.says(UNITTEST.files(FIX) | more)[:2] == (
+        "I could not try its new tests without the change, because the project's setup command"
+        " failed (it printed nothing). Your two earlier tests pass as you wrote them.",
+        None,
+    )
+
+
 def test_stopping_a_task_ends_its_proof(prover):
     live, agent = prover.live, prover.agent
     prover.start(UNITTEST.files(), f"grep -q 9 crates.py || sleep 985; {UNITTEST.check}")
