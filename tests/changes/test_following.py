@@ -173,16 +173,34 @@ def test_a_conflict_goes_back_once(followed):
     assert "Round 1 was for a conflict" in followed.news()[0]
 
 
-def test_a_round_settles_a_conflict_with_a_merge(followed):
-    followed.open("echo ours > plums")
-    push_as_someone_else(followed.bench, "main", "echo theirs > plums")
+def test_a_conflict_with_a_new_base_is_settled_by_a_merge_commit(followed):
+    rest, first = followed.rest, followed.open("echo ours > plums")
+    rest.git("branch", "release", "main")
+    rest.pull_requests[0]["baseRefName"] = "release"
+    push_as_someone_else(followed.bench, "release", "echo theirs > plums")
     followed.look()
-    told = prompt_for(followed.world.task(), followed.bench.path)
-    steps = "\n".join(line for line in told.splitlines() if line.startswith("    "))
-    settle = "echo both > plums; git commit -qam Merge"
-    followed.round(f"TMPDIR={followed.bench.path.parent}\n{steps} || true\n{settle}")
+    told = re.findall(r"(?m)^    (.*)", followed.world.task().followups[-1].advice)
+    followed.round(
+        f"TMPDIR=$(mktemp -d -p {followed.bench.path.parent}); {'; '.join(told)} || true\n"
+        "echo both > plums; git commit -q --no-verify -am Merge"
+    )
     assert followed.look(3).endswith("Pull request 7 is green.")
-    assert followed.rest.git("show", f"{BRANCH}:plums") == "both"
+    parents = rest.git("show", "-s", "--format=%P", followed.head).split()
+    assert parents == [first, rest.git("rev-parse", "release")]
+    assert rest.git("show", f"{followed.head}:plums") == "both"
+
+
+def test_a_hook_that_refuses_a_rounds_commit_leaves_it_stuck(followed):
+    head, hook = followed.open("touch broken"), followed.bench.path / ".git/hooks/pre-commit"
+    followed.look()
+    followed.round("rm broken; touch plums")
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o700)
+    followed.look()
+    [news] = followed.news()
+    assert "stuck. I did not push the task's latest work, because" in news
+    assert (followed.head, "and I pushed nothing" in news) == (head, True)
 
 
 def test_three_rounds_at_most(followed):
@@ -262,7 +280,7 @@ def test_a_github_that_hangs_or_limits_only_delays_it(followed, monkeypatch):
     followed.chat.say("diff 1")
     followed.do_jobs()
     followed.chat.wait_for("broken")
-    followed.chat.say("stop 1")
+    followed.chat.say("stop task 1 please")
     followed.chat.wait_for("I am no longer following pull request 7")
     rest.is_answering.set()
     followed.await_look()
@@ -322,6 +340,8 @@ def test_a_stop_during_a_push_holds(followed):
         gate.touch()
     followed.await_look()
     assert (followed.head != head, followed.record.is_active) == (True, False)
+    followed.bench.do("pull_request")
+    assert followed.record.is_active
 
 
 def test_what_github_would_not_send_or_take_is_noticed(github):

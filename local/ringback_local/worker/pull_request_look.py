@@ -12,6 +12,7 @@ from ringback_local.changes.pull_requests import BranchMoved, WorkflowChanged
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.machine.github_pulls import Refused, RemotePullRequest
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.git_hooks import Refusal
 from ringback_local.worker.jobs.changes import conflict_instructions, update_pull_request
 from ringback_runtime.access.origin import Enclosure
 from ringback_runtime.errors import RingbackError
@@ -98,6 +99,12 @@ class PullRequestLook:
         except BranchMoved as moved:
             remark = f"I did not push the task's latest work, because {moved}."
             self._commit(partial(steps.give_up, remark=remark))
+        except Refusal as refusal:  # Such as a hook's, which another try would only repeat.
+            remark = (
+                f"I did not push the task's latest work, because {refusal}."
+                f' For more, send "pr {look.task.id}".'
+            )
+            self._commit(partial(steps.give_up, remark=remark))
         except RingbackError as error:
             self._commit(partial(steps.note_push_failed, problem=shortened(str(error), 400)))
         else:
@@ -107,7 +114,9 @@ class PullRequestLook:
         """Starts a round. All that came from GitHub is enclosed, and so marked as untrusted."""
         redact, advice = self._installation.context().redact, text_of("round")
         if decision.has_conflict:
-            changes = TaskChanges(self._installation, self._look.task)
+            changes = TaskChanges(self._installation, self._look.task.model_copy(deep=True))
+            assert changes.task.pull_request and self._sight
+            changes.task.pull_request.base = self._sight.base  # GitHub may have changed it.
             advice += f"\n{conflict_instructions(changes)}"
         logs = [
             f"{each.name}\n\n{_end_of(remote.log_of(each), redact) or 'It gave no log.'}"

@@ -81,7 +81,7 @@ def note_sight(look: Look, sight: Sight) -> None:
     """Remembers what a look at GitHub showed that later looks need."""
     following, opened = look.following, look.task.pull_request
     assert opened
-    opened.state, following.failures = sight.state, 0
+    opened.state, opened.base, following.failures = sight.state, sight.base, 0
     names = [*following.checks, *(each.name for each in sight.checks)]
     following.checks = list(dict.fromkeys(names))[-_MOST_REMEMBERED:]
     known = (each for each in sight.comments if each.permission and not each.is_collaborators)

@@ -399,6 +399,5 @@ class Publication(ExitStack):
             self._notes.append(f"I could not update its description, because {error}.")
 
     def _note_pushed(self, opened: PullRequest) -> None:
-        if opened != self._task.pull_request:
-            key = self._task.key
-            self._changes.installation.context().transact(lambda tx: note_pushed(tx, key, opened))
+        key = self._task.key
+        self._changes.installation.context().transact(lambda tx: note_pushed(tx, key, opened))
