@@ -89,7 +89,7 @@ class PullRequestLook:
         if (look := steps.look_again(context.read(), self._look)) is None:
             return
         try:
-            has_pushed = update_pull_request(
+            update_pull_request(
                 TaskChanges(self._installation, look.task),
                 may_change_workflows=steps.may_change_workflows(look),
             )
@@ -108,14 +108,15 @@ class PullRequestLook:
         except RingbackError as error:
             self._commit(partial(steps.note_push_failed, problem=shortened(str(error), 400)))
         else:
-            context.transact(partial(steps.note_updated, earlier=look, has_pushed=has_pushed))
+            context.transact(partial(steps.note_updated, earlier=look))
 
     def _send_back(self, remote: RemotePullRequest, decision: SendBack) -> None:
         """Starts a round. All that came from GitHub is enclosed, and so marked as untrusted."""
         redact, advice = self._installation.context().redact, text_of("round")
         if decision.has_conflict:
             changes = TaskChanges(self._installation, self._look.task.model_copy(deep=True))
-            assert changes.task.pull_request and self._sight
+            assert changes.task.pull_request
+            assert self._sight
             changes.task.pull_request.base = self._sight.base  # GitHub may have changed it.
             advice += f"\n{conflict_instructions(changes)}"
         logs = [

@@ -186,11 +186,9 @@ def may_change_workflows(look: Look) -> bool:
     return not is_void(look.tx, approval.closed_at or 0)
 
 
-def note_updated(tx: Transaction, earlier: Look, *, has_pushed: bool) -> None:
+def note_updated(tx: Transaction, earlier: Look) -> None:
     """Records that the pull request holds all that the task had done when the look began."""
     following, task = tx.require(Following, earlier.task.key), tx.require(Task, earlier.task.key)
-    for each in following.rounds:
-        each.has_pushed |= has_pushed and earlier.following.run < each.run <= earlier.task.run
     following.run, following.followups = earlier.task.run, len(earlier.task.followups)
     following.approval, following.failed_pushes = None, 0
     tx.put(following)

@@ -100,6 +100,8 @@ def start(tx: Transaction, task: Task, pushed: PullRequest) -> None:
     if following and before and before.pushed != pushed.pushed:
         following.earlier_head, following.run_again = before.pushed, []
         drop_merge(tx, following, "its pull request has changed")
+        for each in following.rounds:
+            each.has_pushed |= each.run > following.run
     if following is None or following.url != pushed.url:
         following = Following(key=task.key, url=pushed.url, run=task.run)
     if not following.is_active:
