@@ -68,6 +68,6 @@ def test_a_kill_between_rounds_loses_and_repeats_nothing(github, host, stand_in)
     news = chat.wait_for("Pull request 7 is green").text
     assert "I pushed its change. The agent says: I tried one thing.\nRound 2 was" in news
     assert [each for each in chat.texts if "I found the cause" in each] == [news]
-    assert (host.task().run, rest.writes) == (3, [])
+    assert (host.task().run, set(rest.writes)) == (3, {"PATCH /repos/me/orchard/pulls/7"})
     assert rest.git("rev-list", "--count", f"main..{rest.head(NUMBER)}") == "3"
     assert str(host.model.agent_requests[-1]).count("FAILED test_plums") == 2
