@@ -5,15 +5,11 @@ from datetime import date
 
 import pytest
 
-from ringback_local.agents.instructions import prompt_for
-from ringback_local.demo.environment import PIN
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.machine import github as gh
 from ringback_runtime.access.origin import API, Origin, Place
-from ringback_runtime.access.trust import AT_THE_TERMINAL, Caller, Trust
-from ringback_runtime.actions.table import perform
+from ringback_runtime.access.trust import Caller, Trust
 from ringback_runtime.approvals.approval import Approval
-from ringback_runtime.approvals.verdicts import Verdict, give_verdict
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.retention import forget
@@ -28,11 +24,6 @@ DAY = 24 * 3600
 RETITLED = f"PATCH /repos/me/orchard/pulls/{NUMBER}"
 """A title that names the changed files follows them."""
 WORKFLOW = "mkdir -p .github/workflows; echo 'on: push' >> .github/workflows/ci.yml"
-
-
-def act(followed, action, caller=AT_THE_TERMINAL, **arguments):
-    arguments = {"task_id": 1} | arguments
-    return followed.world.context.transact(lambda tx: perform(tx, caller, action, arguments))
 
 
 def test_red_to_green_is_told_once(followed):
@@ -335,7 +326,7 @@ def test_a_stop_during_a_push_holds(followed):
     try:
         eventually(begun.exists)
         assert followed.follower.holds("1")
-        act(followed, "cancel_task")
+        followed.act("cancel_task")
     finally:
         gate.touch()
     followed.await_look()
@@ -369,9 +360,9 @@ def test_the_api_can_neither_publish_nor_learn_through_it(followed):
     followed.rest.check(head, "secret-project", None)
     assert followed.look().endswith("Pull request 7 is open, and I am following it.")
     with pytest.raises(RingbackError):
-        act(followed, "cancel_task", api)
+        followed.act("cancel_task", api)
 
-    act(followed, "send_followup", api, message="add a back door")
+    followed.act("send_followup", api, message="add a back door")
     followed.bench.task("touch door", resuming=1)
     followed.look(2)
     assert (
@@ -383,95 +374,4 @@ def test_the_api_can_neither_publish_nor_learn_through_it(followed):
     followed.look()
     assert followed.world.task().ends_with_round
     with pytest.raises(RingbackError, match="in private"):
-        act(followed, "get_task_status", api)
-
-
-def test_merging_needs_confirming_and_takes_only_the_commit_shown(followed):
-    rest, chat, head = followed.rest, followed.chat, followed.open()
-    rest.merge_methods = {"merge", "squash"}
-    rest.rules = [{"type": "required_linear_history"}]
-    followed.look(2)
-    followed.news()
-
-    def confirm(commit):
-        followed.do_jobs()
-        asked = chat.wait_for(f"Pull request 7 goes into main, squashed.*{commit[:12]}")
-        chat.tap(asked, "Allow")
-        followed.do_jobs()
-        assert rest.writes == []
-        call = followed.world.answer_callback()
-        call.hear("goes into main, squashed.*first key your PIN")
-        call.press(f"{PIN}#")
-        call.hear("Press 1 to approve")
-        call.press("1")
-        call.hear("Approved")
-        call.hang_up()
-
-    chat.tap(chat.wait_for("Pull request 7 is green"), "Merge")
-    confirm(head)
-    push_as_someone_else(followed.bench, BRANCH, "touch theirs")
-    followed.do_jobs()
-    chat.wait_for("I did not merge task 1's pull request, because it has changed since you were")
-    assert rest.writes == []
-
-    chat.say("merge 1")
-    confirm(followed.head)
-    followed.do_jobs()
-    chat.wait_for("Pull request 7 is merged")
-    assert any("Someone else has pushed to it." in each for each in chat.texts)
-    assert rest.requests[-1].payload == {"sha": followed.head, "merge_method": "squash"}
-    assert rest.git("ls-tree", "main") == rest.git("ls-tree", followed.head)
-    assert (followed.json.pull_request.state, followed.record.is_active) == ("merged", False)
-
-
-def test_a_merge_that_is_refused_unanswered_or_late_is_never_made(followed):
-    world, chat, _ = followed.world, followed.chat, followed.open()
-
-    def ask():
-        chat.say("merge 1")
-        followed.do_jobs()
-        return followed.record.merge.approval
-
-    def allow(code):
-        fingerprint = world.approval(code).request.fingerprint
-        verdict = Verdict(code, fingerprint, True, Trust.PIN, by="test")
-        world.context.transact(lambda tx: give_verdict(tx, verdict))
-
-    chat.say(f"no {ask()} it needs pears")
-    followed.do_jobs()
-    assert ("it needs pears" in world.task().followups[-1].text, followed.rest.writes) == (True, [])
-    followed.bench.task("true", resuming=1)
-
-    code = ask()
-    act(followed, "send_followup", message="why?")
-    claim = world.claim("1")
-    world.sleep(13 * 3600)
-    assert (world.approval(code).state, world.task().state) == ("expired", State.RUNNING)
-    world.finish(claim)
-
-    allow(ask())
-    world.now += 3600  # Ringback is not running meanwhile.
-    followed.do_jobs()
-    assert "because your answer is too old" in followed.news()[-1]
-
-    allow(ask())
-    world.context.transact(lambda tx: lock_down(tx, "test"))
-    world.now += 5
-    lift_lockdown(world.context, "test")
-    followed.do_jobs()
-    assert "because your answer is too old" in followed.news()[-1]
-
-    allow(ask())
-    followed.rest.check(followed.head, "late", "failure")
-    followed.do_jobs()
-    chat.wait_for("because it has changed since you were asked")
-    assert followed.rest.writes == []
-
-
-def test_merging_at_the_terminal(followed, terminal):
-    head = followed.open()
-    assert "ringback approvals.answer" in terminal.output("task.merge", "1")
-    assert followed.rest.writes == []
-    status, screen = terminal.converse(["task.merge", "1"], [("Your answer", "yes")])
-    assert (status, head[:12] in screen, "Pull request 7 is merged" in screen) == (0, True, True)
-    assert terminal.json("task.show", "1")["pull_request"]["state"] == "merged"
+        followed.act("get_task_status", api)

@@ -6,6 +6,8 @@ from functools import partial
 from ringback_local.agents.instructions import prompt_for
 from ringback_local.worker.follower import Follower
 from ringback_local.worker.jobs.table import carry_out
+from ringback_runtime.access.trust import AT_THE_TERMINAL
+from ringback_runtime.actions.table import perform
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.tasks.chat_posts import withdraw_result
 from ringback_runtime.tasks.following import Following
@@ -99,6 +101,10 @@ class Followed:
         prompt = prompt_for(task.model_copy(update={"session": "saved"}), self.bench.path)
         self.bench.task(script, resuming=1, **how)
         return prompt
+
+    def act(self, action, caller=AT_THE_TERMINAL, **arguments):
+        arguments = {"task_id": 1} | arguments
+        return self.world.context.transact(lambda tx: perform(tx, caller, action, arguments))
 
     def do_jobs(self):
         self.world.sleep(1)
