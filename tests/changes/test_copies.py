@@ -428,7 +428,7 @@ def test_nothing_that_a_task_puts_in_its_repository_runs_outside(either, tmp_pat
     for verb in ("diff", "keep", "undo", "redo"):
         either.do(verb)
     assert (either.git("log", "-2", "--format=%s"), (tmp_path / "ran").exists()) == (
-        "Fix the test\nA",
+        "Add .gitattributes\nA",
         False,
     )
 
@@ -472,7 +472,7 @@ def test_a_kill_leaves_nothing_in_the_folder_and_loses_nothing_of_the_tasks(eith
     assert "Its changes wait in its copy" in result_in_words(world.task())
     either.do("keep")
     assert (either.git("log", "-2", "--format=%s"), either.git("status", "-s")) == (
-        "Fix the test\nA",
+        "Add new\nA",
         "",
     )
 
