@@ -10,6 +10,7 @@ from ringback_runtime.jobs.job import claim_job
 from ringback_runtime.retention import forget
 from ringback_runtime.tasks.commit_message import CommitMessage, blocks_in, without_blocks
 from ringback_runtime.tasks.evidence import Check
+from ringback_runtime.tasks.proof import Proof
 from tests.support.telegram_api import TelegramApi
 
 TEMPLATE = "## Checklist\n\n- [ ] Tested\n\n## Summary\n\n<!-- Say why. -->\n"
@@ -69,6 +70,8 @@ def test_with_no_words_from_the_agent_they_follow_the_change_and_the_repository(
     world, task = bench.world, bench.world.task()
     task.issue, task.description = 212, "hey can you um fix that login thing, thanks"
     task.evidence.check = Check(result="failed", failing=1, total=3, explanation="It lacked .env.")
+    summary = 'Your test "fixes #4" fails as you wrote it.'
+    task.evidence.proof = Proof(old_tests="failed", summary=summary)
     world.context.transact(lambda tx: tx.put(task))
     bench.do("pull_request")
     [opened] = github.pull_requests
@@ -76,7 +79,8 @@ def test_with_no_words_from_the_agent_they_follow_the_change_and_the_repository(
     assert list(filter(None, opened["body"].splitlines())) == [
         *("## Checklist", "- [ ] Tested", "## Summary", opened["title"], "<!-- Say why. -->"),
         *("<!-- What Ringback found -->", "---"),
-        "**From Ringback, not the agent:** I ran the tests: 1 of 3 fails.",
+        "**From Ringback, not the agent:** I ran the tests: 1 of 3 fails."
+        ' The test "fixes issue #4" fails as it was written.',
         *("Closes #212", "<!-- End of what Ringback found -->"),
     ]
     bench.task("for n in $(seq 9); do touch module_$n.py; done")

@@ -16,6 +16,7 @@ from ringback_local.changes.records import Differences, side
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_runtime.tasks.commit_message import CommitMessage, Part, message_of, split
 from ringback_runtime.tasks.evidence import Check, check_in_words
+from ringback_runtime.tasks.proof import Proof
 from ringback_runtime.text.literal import encodable, visible
 
 FINDINGS = "<!-- What Ringback found -->"
@@ -97,10 +98,12 @@ class Messages:
             return text
         return _filled(template, text)
 
-    def findings(self, check: Check | None) -> str:
+    def findings(self, check: Check | None, proof: Proof) -> str:
         """Returns Ringback's own part of the description, with nothing of the owner's machine."""
         if check and check.result:
             said = check_in_words(check.model_copy(update={"explanation": ""}))
+            if proof.new_tests or proof.old_tests:  # It names tests, which the task may have named.
+                said += f" {_for_github(self._without_private_paths(proof.for_others))}".rstrip()
         else:
             said = "I ran no tests."
         issue = self._changes.task.issue

@@ -59,7 +59,7 @@ def copy_for_trial(changes: TaskChanges, *, is_before: bool = False) -> Iterator
 
 def refuse_push(*_: object) -> NoReturn:
     """Answers a throwaway copy's request to push."""
-    raise RingbackError("a check cannot push")
+    raise RingbackError("nothing can be pushed from a throwaway copy")
 
 
 def copy_in_use(changes: TaskChanges) -> Copy | None:

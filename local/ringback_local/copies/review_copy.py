@@ -6,31 +6,25 @@ It is the reviewer's own copy, made for the reviewer's audience, and it is never
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import NoReturn
 
 from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.records import Delta, Differences, between, side
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.copy import OWN_LAYER, Copy
-from ringback_local.copies.lifecycle import blank_copy
+from ringback_local.copies.lifecycle import blank_copy, refuse_push
 from ringback_local.copies.view import View
-from ringback_runtime.errors import RingbackError
 
 
 @contextmanager
 def copy_for_review(reviewer: TaskChanges, files: Differences) -> Iterator[tuple[Copy, View]]:
     """Yields a copy of the owner's folder that holds a change, wherever that change now is."""
-
-    def refuse(*_: object) -> NoReturn:
-        raise RingbackError("a review cannot push")
-
     with ExitStack() as stack:
         copy = blank_copy(reviewer, stack)
         stack.callback(copy.clear)
         layer = copy.slot / OWN_LAYER
         copy.make(Ledger(str(reviewer.folder.top)), layer, Delta())
         _put_in(copy, {path: files[path] for path in files if path not in copy.found.withheld})
-        yield copy, stack.enter_context(copy.shown(layer, refuse))
+        yield copy, stack.enter_context(copy.shown(layer, refuse_push))
 
 
 def _put_in(copy: Copy, files: Differences) -> None:

@@ -11,7 +11,6 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import NoReturn
 
 from ringback_local.agents.protocol import Ended
 from ringback_local.agents.run_site import open_run_site
@@ -23,7 +22,7 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.failures import require_set_up
 from ringback_local.copies.copy import Copy
 from ringback_local.copies.git_folders import LFS_HOOK
-from ringback_local.copies.lifecycle import blank_copy, own_layer
+from ringback_local.copies.lifecycle import blank_copy, own_layer, refuse_push
 from ringback_local.machine import guarded_files
 from ringback_local.sandbox.availability import sandbox_problem
 from ringback_local.worker.sandboxed_command import Trial
@@ -177,15 +176,11 @@ class Hooks(ExitStack):
             raise Refusal(
                 "git's hooks must run in a sandbox, and this machine has none", self._skipping
             )
-
-        def refuse(*_: object) -> NoReturn:
-            raise RingbackError("a hook cannot push")
-
         copy, ledger = blank_copy(changes, self), changes.ledger()
         self.callback(copy.clear)
         layer = own_layer(copy)
         copy.make(Ledger(ledger.top, lent=ledger.lent), layer, Delta())
-        view = self.enter_context(copy.shown(layer, refuse))
+        view = self.enter_context(copy.shown(layer, refuse_push))
         site = self.enter_context(open_run_site(changes.installation, view, changes.project))
         if site.sandbox is None:
             raise RingbackError("its machine has no sandbox")

@@ -29,6 +29,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.commits import Choices
 from ringback_runtime.jobs.job import JobResult
 from ringback_runtime.tasks.commit_message import split
+from ringback_runtime.tasks.proof import Proof
 from ringback_runtime.tasks.pull_request import PullRequest
 from ringback_runtime.tasks.runs import note_pushed
 from ringback_runtime.tasks.task import Task
@@ -67,6 +68,7 @@ class Publication(ExitStack):
         self._hooks = self.enter_context(Hooks(changes, choices, "pr"))
         self._messages = Messages(changes, history)
         self._check = self._task.evidence.check if self._task.evidence else None
+        self._proof = self._task.proof
         self._notes: list[str] = []
         self._title = ""
         """The title of a pull request that holds only part of the change."""
@@ -233,6 +235,7 @@ class Publication(ExitStack):
         command, start = self._changes.project.check, draft.parents[0]
         if not (command and self._task.check and self._branch.unpublished(start)):
             return None
+        self._proof = Proof()
         if not self._hooks.has_sandbox:
             self._check = None
             return None
@@ -388,7 +391,7 @@ class Publication(ExitStack):
         message = self._message()
         description = self._messages.description(message, self._based)
         title = visible(self._title or split(message)[0])
-        return title, description, self._messages.findings(self._check)
+        return title, description, self._messages.findings(self._check, self._proof)
 
     def _refresh(self, url: str) -> None:
         """Updates the words of a pull request that has a further commit, if GitHub answers."""
