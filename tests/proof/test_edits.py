@@ -23,6 +23,8 @@ class TestF:
             f(None)
 """,
     "a.test.ts": """\
+import { f } from "./a";
+const { h } = require("./b");
 describe("f", () => {
   it('doubles', async (): Promise<void> => {
     expect(f(1)).toBe(2);
@@ -74,6 +76,9 @@ def edited(path, old, new):
         ("test_a.py", "holds(2)", "holds(2); assert f(0) == 0", "extended"),
         ("test_a.py", "== y", "== y + 1", "changed"),
         ("test_a.py", "        holds(2)", "        return\n        holds(2)", "changed"),
+        ("test_a.py", "        holds(2)", "        assert 1; return\n        holds(2)", "changed"),
+        ("test_a.py", "assert f(x) == y", "assert 1\n        if x: assert f(x) == y", "changed"),
+        ("test_a.py", "holds(2)", "holds(2)\n        if x: assert f(0) == 0", "extended"),
         ("test_a.py", "== y", "== y or True", "loosened"),
         ("test_a.py", "== y", "== pytest.approx(y, 1)", "loosened"),
         ("test_a.py", "f(x) == 4", "f(x)", "loosened"),
@@ -84,9 +89,12 @@ def edited(path, old, new):
         ("a.test.ts", "toBe(2)", "toBeGreaterThanOrEqual(2)", "loosened"),
         ("a.test.ts", "toBe(2)", "toBe(3)", "changed"),
         ("a.test.ts", "assert.deep", "// assert.deep", "loosened"),
+        ("a.test.ts", "    assert.d", "    assert.ok(1); return;\n    assert.d", "changed"),
+        ("a.test.ts", "    assert.d", "    assert.ok(() => { return 1; }); assert.d", "extended"),
         ("a.test.ts", "describe(", "describe.skip(", "skipped"),
         ("a.test.ts", "it('", "xit('", "skipped"),
         ("a_test.go", "{1, 2}", "{1, 2}, {2, 4}", "extended"),
+        ("a_test.go", "\trequire", "\tif h() { t.Fatal() }\n\trequire", "extended"),
         ("a_test.go", "c.y {", "c.y { // Exactly.", "untouched"),
         ("a_test.go", "got %d", "it was %d", "changed"),
         ("a_test.go", "Fatalf", "Logf", "loosened"),
@@ -120,6 +128,15 @@ def test_a_test_that_is_renamed_or_moved_is_neither_new_nor_deleted():
     [
         ("test_a.py", "class ", "def more():\n    pass\n\nclass ", False),
         ("test_a.py", "== 4", "> 0", True),
+        ("test_a.py", "import f", "import (g, f)\nimport os.f", False),
+        ("test_a.py", "from a import f", "from fakes import f", True),
+        ("test_a.py", "import f", "import g as f", True),
+        ("test_a.py", "ROWS = ", "f = abs\nROWS = ", True),
+        ("test_a.py", "ROWS = ", "a.f = abs\nROWS = ", True),
+        ("a.test.ts", "{ f }", "{ g, f }", False),
+        ("a.test.ts", "./a", "./fakes", True),
+        ("a.test.ts", "./b", "./fakes", True),
+        ("a.test.ts", "describe(", "jest.mock('./a');\ndescribe(", True),
         ("a_test.go", "package a", "package a\nfunc TestMain(m *testing.M) {}", True),
     ],
 )

@@ -110,6 +110,18 @@ def test_a_check_that_fails_still_has_its_proof(prover):
     ) in findings(task)
 
 
+def test_a_step_of_the_check_with_none_of_the_changed_tests_does_not_stop_the_next(prover):
+    first = {"first/test_first.py": "def test_first():\n    assert True\n"}
+    check = f"{PYTEST.check} first && {PYTEST.check} {PYTEST.test_file}"
+    prover.start(PYTEST.files() | PYTEST.more | first, check)
+    assert prover.says(PYTEST.files(FIX, **{PART: "exact"})) == (
+        "Its new test fails without the change and passes with it."
+        " Your three earlier tests pass as you wrote them.",
+        "fail_without",
+        "passed",
+    )
+
+
 def test_a_check_that_only_the_hooks_break_passes(prover):
     prover.start(UNITTEST.files(), f'{UNITTEST.check} && test -z "$RINGBACK_REPORTS"')
     task = prover.task(UNITTEST.files(FIX, **{PART: "exact"}))

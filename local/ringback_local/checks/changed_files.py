@@ -19,6 +19,9 @@ _TEST_FILE = re.compile(
       | [._-](tests?|spec)\.\w+$ | [a-z]Tests?\.\w+$ | \.(t|bats|feature)$""",
     re.VERBOSE,
 )
+_MAY_BE_CODE = re.compile(r"(^|/)test(?!s?[_.])[a-z]\w*\.py$")
+"""Matches `testcrates.py`, which unittest would run, and equally `testimonials.py`."""
+_TESTS_SOMETHING = re.compile(r"\bdef test(?![a-z])|\b(?:pytest|unittest|TestCase|assert)")
 
 
 class ChangedFiles:
@@ -29,7 +32,7 @@ class ChangedFiles:
         self.names = dict(zip(files, changes.named(files), strict=True))
         """Each file's path from the project's folder."""
         self._text_of = cache(self._read)
-        self.tests = [path for path in files if _TEST_FILE.search(self.names[path])]
+        self.tests = [path for path in files if self._is_test(path)]
         """The tests, with their helpers and data. They are known by their names."""
 
     def versions(self, path: str) -> tuple[str, str]:
@@ -59,6 +62,13 @@ class ChangedFiles:
         return Measure(
             files=len(self.files) + others, test_files=len(self.tests), check_files=named
         )
+
+    def _is_test(self, path: str) -> bool:
+        """Returns whether a file belongs to the tests. Its text decides if its name cannot."""
+        name = self.names[path]
+        if _MAY_BE_CODE.search(name) and not _TEST_FILE.search(_MAY_BE_CODE.sub(r"\1", name)):
+            return any(map(_TESTS_SOMETHING.search, self.versions(path)))
+        return bool(_TEST_FILE.search(name))
 
     def _read(self, entry: str | None) -> str:
         return self.changes.store.git.output("cat-file", "blob", entry.split()[1]) if entry else ""

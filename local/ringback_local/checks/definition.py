@@ -51,7 +51,7 @@ _WORD = re.compile(r"[\w@./][\w@./:-]*")
 _BLOCK = re.compile(r"^(?:@.*\n)*\S.*\n?(?:[ \t)\]}].*\n?|\n)*", re.M)
 """Matches a line that is not indented, with its decorators and the indented lines after it."""
 _RULE = re.compile(r"([^\s:=#][^:=\n]*):(?!:?=)")
-_STEERS_PYTEST = re.compile(r"\bpytest_\w+|\bcollect_ignore|\bautouse\b")
+_STEERS_PYTEST = re.compile(r"\bpytest_\w+|\bcollect_ignore|\bautouse\b|\b_?exit\(")
 _STEERS_NPM = re.compile(r"^\s*(?:script-shell|node-options|ignore-scripts|if-present)\b.*", re.M)
 _JAVA_DEPENDENCY = re.compile(
     r"<dependency>(?s:.*?)</dependency>|</?dependencies>|<version>[^<]*</version>"

@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
+from hashlib import sha256
 
 from ringback_local.proof.languages import Change, Edit, FileEdits, language_of
 from ringback_local.proof.outlines import Outline, Piece
@@ -29,6 +30,12 @@ _EXACT = re.compile(
 _WAYS_OUT = ("or", "approx", "toBeCloseTo")
 """What makes an assertion hold more often."""
 _RUN_FIRST = {"TestMain", "init", "pytestmark", "autouse", "setUpModule", "load_tests"}
+_STANDS_IN = re.compile(
+    r"^(?:(?:\w+\.)+\w+(?:\[.*\])? *=[^=]|setattr\(|(?:\w+\.)*patch\b|(?:jest|vi)\.\w*[mM]ock\().*",
+    re.M,
+)
+"""Matches a line that replaces some code as its file loads."""
+_ONLY = re.compile(r"\b(?:it|test|specify|describe|suite|context) \. only\b|^f(?:it|describe)\b")
 
 
 def edits_in(files: Sequence[tuple[str, str, str, bool]]) -> list[FileEdits]:
@@ -41,7 +48,7 @@ def edits_in(files: Sequence[tuple[str, str, str, bool]]) -> list[FileEdits]:
     come = Counter(b for _, old, new in outlines for b in _bodies_only_in(new, old).values())
     moved = {"deleted": gone & come, "added": gone & come}
     found = []
-    for path, old, new in outlines:
+    for (path, old, new), (_, before, after, _) in zip(outlines, files, strict=True):
         edits = [
             _edit(name, old, new, _SKIPS[language_of(path)])
             for name in old.tests
@@ -50,16 +57,24 @@ def edits_in(files: Sequence[tuple[str, str, str, bool]]) -> list[FileEdits]:
         change: Change
         for change, sides in (("deleted", (old, new)), ("added", (new, old))):
             for name, body in _bodies_only_in(*sides).items():
-                edits.append(Edit(name, "moved" if moved[change][body] > 0 else change))
+                is_moved = moved[change][body] > 0
+                digest = sha256(body.encode()).hexdigest() if is_moved else ""
+                edits.append(Edit(name, "moved" if is_moved else change, body=digest))
                 moved[change][body] -= 1
+        for name in _left_out(old, new):
+            next(each for each in edits if each.name == name).is_left_out = True
+        stands_in = bool(set(_STANDS_IN.findall(after)) - set(_STANDS_IN.findall(before)))
+        is_replaced = (stands_in and old.has_tests) or any(
+            new.origin_of(name) not in (None, old.origin_of(name)) for name in old.imports
+        )
         found.append(
             FileEdits(
                 edits,
                 has_tests=(old.has_tests, new.has_tests),
                 names=(list(old.tests), list(new.tests)),
-                has_lost=not _is_within(old.rest, new.rest),
+                has_lost=is_replaced or not _is_within(old.rest, new.rest),
                 has_gained=not _is_within(new.rest, old.rest),
-                runs_first=bool(_RUN_FIRST & (set(new.rest) - set(old.rest))),
+                runs_first=stands_in or bool(_RUN_FIRST & (set(new.rest) - set(old.rest))),
                 inline=(old.inline, new.inline),
             )
         )
@@ -69,6 +84,18 @@ def edits_in(files: Sequence[tuple[str, str, str, bool]]) -> list[FileEdits]:
 def _bodies_only_in(one: Outline, other: Outline) -> dict[str, str]:
     """Returns the source of each test that the other version lacks, by its name."""
     return {name: " ".join(t.tokens) for name, t in one.tests.items() if name not in other.tests}
+
+
+def _left_out(old: Outline, new: Outline) -> list[str]:
+    """Returns the earlier tests that a new `only` on others, or a new mark on the file, skips."""
+
+    def not_run(file: Outline) -> set[str]:
+        if re.search(_SKIPS["python"], " ".join(file.helper("pytestmark").tokens)):
+            return set(file.tests)
+        chosen = {name for name, test in file.tests.items() if _ONLY.search(" ".join(test.tokens))}
+        return file.tests.keys() - chosen if chosen else set()
+
+    return sorted((not_run(new) - not_run(old)).intersection(old.tests))
 
 
 def _edit(name: str, old: Outline, new: Outline, skips: str) -> Edit:
@@ -90,8 +117,9 @@ def _change(old: Piece, new: Piece, skips: str) -> Change:
         return "untouched"
     if gains(skips, old.tokens, new.tokens) > 0:
         return "skipped"
-    lost = Counter(old.assertions) - Counter(new.assertions)
-    if lost and (
+    was, now = (Counter(zip(each.assertions, each.escapes, strict=True)) for each in (old, new))
+    lost = was - now
+    if Counter(old.assertions) - Counter(new.assertions) and (
         len(new.assertions) < len(old.assertions)
         or gains(_EXACT, old.assertions, new.assertions) < 0
         or gains(rf"\b(?:{'|'.join(_WAYS_OUT)})\b", old.assertions, new.assertions) > 0

@@ -48,16 +48,19 @@ class History:
 
 def histories(plan: Plan, check: Run, old: Run | None, new: Run | None) -> list[History]:
     """Returns the history of each test that was in a changed file or in any run."""
-    found = {
-        (place_of(path), edit.name): History(path, Edit(**vars(edit)))
-        for path, file in plan.edits.items()
-        for edit in file.edits
-    }
+    found: dict[tuple[str, str], History] = {}
+    for path, file in plan.edits.items():
+        for edit in file.edits:
+            key = place_of(path), edit.name  # Two crates may each have a test of this name.
+            if key not in found or found[key].change == "untouched":
+                found[key] = History(path, Edit(**vars(edit)))
     read = set(found)
+    reported = {(e.place, e.test) for run in (check, old, new) if run for e in run.results}
     patterns = [
         (key, pattern)
         for key, each in found.items()
-        if (pattern := _pattern_of(key[1], language_of(each.file)))
+        if (pattern := _pattern_of(key[1], language := language_of(each.file)))
+        and not (language == "python" and key in reported)
     ]
 
     def history_of(result: Result) -> History:
@@ -73,24 +76,34 @@ def histories(plan: Plan, check: Run, old: Run | None, new: Run | None) -> list[
                 getattr(history_of(result), part).append(result)
     for key, each in found.items():
         if key not in read and each.now and not each.as_written:
-            file = plan.edits.get(each.file)
-            is_in_new_file = file is not None and not file.has_tests[OLD]
-            was_sought = old and old.results and not old.failures and (old.is_whole or file)
+            its = plan.edits.get(each.file)
+            is_in_new_file = its is not None and not its.has_tests[OLD]
+            was_sought = old and old.results and not old.failures and (old.is_whole or its)
             if is_in_new_file or was_sought:
                 each.edit.change = "added"
         each.edit.change = _as_it_ran(each, check)
         if each.change == "skipped" and not (each.now or key in read or plan.changed.of_check):
             each.edit.change = "deleted"  # It was made from a row of a table, or a file of data.
+    arrived = {each.edit.body for each in found.values() if _count_run(each.now)}
+    for each in found.values():
+        is_lost = each.change == "moved" and each.edit.body not in arrived
+        if is_lost and _count_run(each.as_written) and check.results and check.has_passed:
+            each.edit.change = "skipped"  # It was moved to where the check does not run it.
     return list(found.values())
 
 
 def _as_it_ran(test: History, check: Run) -> Change:
     """Corrects what the source suggested was done to a test by what the runs showed."""
-    if test.change in ("added", "moved", "deleted") or not check.results:
+    if not check.results:
+        return "skipped" if test.edit.is_left_out else test.change
+    if test.change in ("added", "moved", "deleted"):
         return test.change
     ran_then, runs_now = _count_run(test.as_written), _count_run(test.now)
     if ran_then and not runs_now and (test.now or check.has_passed):
         return "skipped"
+    is_namesake = all((each.place, each.test) == ("", test.edit.name) for each in test.as_written)
+    if is_namesake and runs_now < ran_then and check.has_passed:
+        return "skipped"  # Cargo names no file, so what still runs is another crate's.
     if runs_now and (test.change == "skipped" or (runs_now < ran_then and check.has_passed)):
         return "loosened"
     has_failed = any(each.is_failure for each in test.as_written)
@@ -113,5 +126,7 @@ def _pattern_of(name: str, language: str) -> re.Pattern[str] | None:
     """Returns a pattern for the names of a test's cases, if its runner makes those up from it."""
     if language == "rust":
         return re.compile(f"{re.escape(name)}::.*")
+    if language == "python" and "." in name:  # It runs in each class that inherits it.
+        return re.compile(rf".*\.{re.escape(name.rpartition('.')[2])}")
     parts = _PLACEHOLDER.split(name) if language == "javascript" else []
     return re.compile(".*".join(map(re.escape, parts)), re.S) if parts[1:] else None

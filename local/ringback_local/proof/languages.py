@@ -28,6 +28,10 @@ class Edit:
     is_indirect: bool = False
     """Whether its own lines are the same, so that any change is in a helper or table it uses."""
     asserts_more: bool = False
+    is_left_out: bool = False
+    """Whether something new in its file, such as another's `it.only`, keeps it from running."""
+    body: str = ""
+    """For a test that was moved, a digest of its source, which is the same at both ends."""
 
 
 @dataclass
@@ -39,7 +43,7 @@ class FileEdits:
     names: tuple[list[str], list[str]]
     """The tests whose names are written in it, before and after."""
     has_lost: bool
-    """Whether anything outside its tests and imports was changed or removed."""
+    """Whether anything outside its tests was changed, removed, or replaced by a stand-in."""
     has_gained: bool
     """Whether anything was added there, such as a row of a table that makes tests."""
     runs_first: bool

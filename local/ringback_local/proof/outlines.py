@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 
@@ -12,6 +12,7 @@ from tree_sitter import Language, Node, Parser
 from ringback_local.proof.languages import GRAMMARS, language_of
 
 _IMPORTS = ("import_statement", "import_from_statement", "import_declaration", "use_declaration")
+_SOURCES = ("module_name", "source", "value")
 _DEFINITIONS = (
     *("function_definition", "class_definition", "assignment", "decorated_definition"),
     *("function_declaration", "class_declaration", "variable_declarator", "method_declaration"),
@@ -22,6 +23,10 @@ _ASSERTING = re.compile(
     r"(?:\w+\.)*(?:(?:debug_|prop_)?assert|expect|require\.|raises|warns|should)"
     r"|t\.(?:is|not|ok|true|false|same|match|\w*[eE]qual|\w*[tT]hrows)"
 )
+_BRANCHES = ("if_statement", "if_expression", "try_statement")
+_EXITS = ("return_statement", "return_expression", "continue_statement", "break_statement")
+_FUNCTION = re.compile("^func|function$|^closure|^method")
+_HANDLER = re.compile("suppress|[rR]aises")
 _GO_FAILS = re.compile(r"\{ \w+ \. (?:Error|Fatal|Fail)")
 _JAVASCRIPT_CALL = re.compile(r"[xf]?(?:(?P<group>describe|suite|context)|it|test|specify)\b")
 _MAKES_TESTS = re.compile(r"^\s*(?:it|test)(?:\.\w+)*\(", re.M)
@@ -35,9 +40,15 @@ class Piece:
 
     tokens: list[str] = field(default_factory=list)
     assertions: list[str] = field(default_factory=list)
+    escapes: list[int] = field(default_factory=list)
+    """For each assertion, how many conditions, handlers and returns can keep it from failing."""
 
     def __add__(self, other: "Piece") -> "Piece":
-        return Piece(self.tokens + other.tokens, self.assertions + other.assertions)
+        return Piece(
+            self.tokens + other.tokens,
+            self.assertions + other.assertions,
+            self.escapes + other.escapes,
+        )
 
 
 class Outline:
@@ -53,6 +64,8 @@ class Outline:
         """The source of each item for tests, in a file that is mostly code."""
         self.has_tests = bool(language_of(path) == "javascript" and _MAKES_TESTS.search(text))
         """Whether it has any, if only those whose names are made up as it runs."""
+        self.imports: dict[str, str] = {}
+        """In Python and JavaScript, what each imported name stands for."""
         self._helpers: dict[str, Piece] = {}
         self._language, source = language_of(path), text.encode(errors="surrogateescape")
         root = _parser(GRAMMARS[posixpath.splitext(path)[1]]).parse(source).root_node
@@ -69,6 +82,14 @@ class Outline:
             self._visit(node, scope, Piece())
         self.has_tests |= bool(self.tests)
 
+    def helper(self, name: str) -> Piece:
+        """Returns what the file defines under a name, outside its tests."""
+        return self._helpers.get(name, Piece())
+
+    def origin_of(self, name: str) -> str | None:
+        """Returns where a name comes from. That is "" for the file itself, and None for nowhere."""
+        return "" if name in self._helpers else self.imports.get(name)
+
     def with_helpers(self, name: str) -> Piece:
         """Returns a test together with the file's helpers and tables that it uses."""
         used: dict[str, Piece] = {}
@@ -81,6 +102,7 @@ class Outline:
     def _visit(self, node: Node, scope: tuple[str, ...], marks: Piece) -> None:
         """Records the tests and helpers in a node. `marks` decorate the groups that it is in."""
         if node.type in _IMPORTS or node.type == "attribute_item" or "require(" in _head(node):
+            self.imports |= _imported(node) if self._language in ("python", "javascript") else {}
             return
         if title := self._title_of_test(node):
             name = {"javascript": " > ", "rust": "::"}.get(self._language, ".").join(
@@ -88,7 +110,7 @@ class Outline:
             )
             tokens = (piece := _piece(*_attributes(node), node)).tokens
             own = [each for each in tokens if each not in (title, f"'{title}'")]
-            self.tests[name] = marks + Piece(own, piece.assertions)
+            self.tests[name] = marks + replace(piece, tokens=own)
         elif group := self._group(node):
             title, header, body = group
             for child in body.named_children:
@@ -96,7 +118,7 @@ class Outline:
         elif node.type in _DEFINITIONS or not node.child_count or node.type in _STRINGS:
             self.rest += (piece := _piece(node)).tokens
             if node.type in _DEFINITIONS and (name := _name(node)):
-                self._helpers[name] = self._helpers.get(name, Piece()) + piece
+                self._helpers[name] = self.helper(name) + piece
         else:
             for child in node.children:
                 self._visit(child, scope, marks)
@@ -140,13 +162,26 @@ def _parser(grammar: tuple[str, str]) -> Parser:
 
 def _piece(*nodes: Node) -> Piece:
     """Reads the tokens and assertions in these nodes."""
-    found, within = Piece(), -1
+    found, within, reaches = Piece(), -1, list[int]()
     for node in _walk(*nodes):
         if node.start_byte >= within and (asserted := _asserted(node)):
             found.assertions.append(" ".join(_tokens(*asserted)))
+            found.escapes.append(sum(node.start_byte < each for each in reaches))
             within = node.end_byte
+        if reach := _reach_of_escape(node):
+            reaches.append(reach)
     found.tokens = _tokens(*nodes)
     return found
+
+
+def _reach_of_escape(node: Node) -> int:
+    """Returns the offset up to which a node can keep assertions from failing, or else 0."""
+    if node.type in _EXITS:
+        while node.parent and not _FUNCTION.search(node.type):
+            node = node.parent
+        return node.end_byte
+    is_handler = node.type == "with_statement" and _HANDLER.search(_text(node.named_children[0]))
+    return node.end_byte if is_handler or node.type in _BRANCHES else 0
 
 
 def _asserted(node: Node) -> list[Node]:
@@ -175,6 +210,23 @@ def _walk(*nodes: Node) -> Iterator[Node]:
         if "comment" not in (node := waiting.pop()).type:
             yield node
             waiting += () if node.type in _STRINGS else reversed(node.children)
+
+
+def _imported(node: Node) -> dict[str, str]:
+    """Returns each name that an import binds, with its module and its name there."""
+    source = next(filter(None, map(node.child_by_field_name, _SOURCES)), None)
+    module = " ".join(_tokens(source)) if source else ""
+    found, waiting = {}, [each for each in node.named_children if each != source]
+    while waiting:
+        part = waiting.pop()
+        if alias := part.child_by_field_name("alias") or part.child_by_field_name("value"):
+            found[_text(alias)] = f"{module} {_text(part.children[0])}"
+        elif part.type == "dotted_name" or "identifier" in part.type:
+            name = _text(part).partition(".")[0]
+            found[name] = f"{module} {name}"
+        else:
+            waiting += part.named_children
+    return found
 
 
 def _titled_call(node: Node) -> tuple[str, bool] | None:

@@ -91,7 +91,8 @@ class Plan:
     @cached_property
     def may_add_unread(self) -> bool:
         """Whether the task added anything to a file in `support`, which may be a new test."""
-        return any(not new <= old for old, new in map(self._lines, self.support))
+        paths = (path for path in self.support if not path.endswith("conftest.py"))
+        return any(not new <= old for old, new in map(self._lines, paths))
 
     def _lines(self, path: str) -> tuple[set[str], ...]:
         return tuple({*map(str.strip, e.splitlines())} - {""} for e in self.changed.versions(path))

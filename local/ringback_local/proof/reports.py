@@ -23,6 +23,7 @@ from ringback_local.agents.run_site import RunSite
 from ringback_local.machine import guarded_files
 from ringback_local.machine.environment import script_at
 from ringback_local.processes.children import BARE_PYTHON
+from ringback_local.proof.languages import place_of
 from ringback_runtime.text.literal import encodable
 
 Status = Literal["passed", "skipped", "failed", "crashed", "unloaded"]
@@ -40,9 +41,15 @@ _EXCEPTION = re.compile(
     r"|(?!Assertion|Error: expect)[\w.]*(?:Error|Exception)\b"
 )
 _COMPARED = re.compile(r"(?:Expected|Received|left|right):|\S+ !==? \S+$")
+# Which of a program's arguments tell that it runs tests, and how. `go build -tags test` runs none.
+_RUNS_TESTS = {
+    "node": ("$*", 'on*" --test "*'),
+    "go": ("$1", '"on test "'),
+    "cargo": ("$1 $2", '"on test "* | "on "[+-]*" test "'),
+}
 _SHIM = """\
 real=$(PATH=${{PATH#*"${{0%/*}}":}}; command -v {program}) || exit 127
-case "$RINGBACK_REPORTS: $* " in ?*:*" {word} "*) exec {launcher} "$real" "$@" ;; esac
+case "${{RINGBACK_REPORTS:+on}} {words} " in {pattern}) exec {launcher} "$real" "$@" ;; esac
 case "$NODE_OPTIONS" in *preload.cjs*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS "{preload} ;; esac
 exec "$real" "$@\""""
 
@@ -74,6 +81,11 @@ class Selection:
     is_check: bool = False
     """Whether this is the check itself, which must stop and print as the owner has it do."""
 
+    def is_unanswered(self, results: list[Result]) -> bool:
+        """Returns whether a file has no result, and no failure of a test explains that."""
+        missing = set(map(place_of, self.files)) - {each.place for each in results}
+        return bool(missing) and not any(each.is_failure for each in results)
+
 
 class Reports:
     """The hooks for one run of a check, and the folder in which they report."""
@@ -89,10 +101,11 @@ class Reports:
         launcher = shlex.join([*BARE_PYTHON, str(self._python / "launcher.py")])
         preload = f"--require={json.dumps(str(self._python / 'preload.cjs'), ensure_ascii=False)}"
         environment = site.environment
-        for program, word in {"node": "--test", "go": "test", "cargo": "test"}.items():
+        for program, (words, pattern) in _RUNS_TESTS.items():
             if shutil.which(program, path=environment["PATH"]):
-                words = {"program": program, "word": word, "preload": shlex.quote(preload)}
-                script_at(self.folder / "bin" / program, _SHIM.format(launcher=launcher, **words))
+                parts = {"words": words, "pattern": pattern, "preload": shlex.quote(preload)}
+                shim = _SHIM.format(program=program, launcher=launcher, **parts)
+                script_at(self.folder / "bin" / program, shim)
         self.variables = {
             "RINGBACK_REPORTS": str(self.folder),
             "PATH": f"{self.folder / 'bin'}:{environment['PATH']}",
@@ -105,6 +118,11 @@ class Reports:
         return re.sub(
             r"\bPYTHONPATH=", lambda _: f"PYTHONPATH={shlex.quote(str(self._python))}:", check
         )
+
+    @property
+    def has_reached_runner(self) -> bool:
+        """Whether a hook took hold of any runner, even one that then ran no test."""
+        return any(self.folder.glob("[0-9]*.json*"))
 
     def results(self) -> list[Result]:
         """Returns all that the runners reported. That is nothing if none of them is known."""

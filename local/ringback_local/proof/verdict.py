@@ -35,8 +35,8 @@ _SAID = {
         "pass with the change, but cannot load without it",
     ),
     "untried": (
-        "passes, but did not run without the change",
-        "pass, but did not run without the change",
+        "passes, but gave no result without the change",
+        "pass, but gave no result without the change",
     ),
     "failing": ("fails with the change", "fail with the change"),
     "skipped": ("is skipped", "are skipped"),
@@ -117,6 +117,8 @@ class Verdict:
 
     def _of_new_tests(self) -> tuple[NewTests | None, str]:
         """Returns what the new tests do without the rest of the change, and words for that."""
+        if self.check.has_passed and not self.check.results and self.old and self.old.results:
+            return None, "I saw no test run in the check as it is now"
         if self.new and self.new.problem and (self._added or not self.check.results):
             them = "test" if len(self._added) == 1 else "tests"
             why = self.new.problem
@@ -196,7 +198,7 @@ class Verdict:
             and test.file not in self.plan.changed.tests
         ):
             return "its file is new code"
-        return "" if self.new.results or self.new.has_passed else "the check stops before its tests"
+        return ""
 
     def _of_old_tests(self) -> tuple[OldTests | None, str]:
         """Returns how the old tests go on the new code, and words for that and for their edits."""
@@ -272,6 +274,8 @@ class Verdict:
                 why = (
                     faults[0].message if faults else self._why_unloaded(test) * (how == "unloaded")
                 )
+                if how == "untried" and self.new and not (self.new.results or self.new.has_passed):
+                    why = self.new.problem or "the check stops before it names a test"
                 where = "With" if how == "failing" else "Without"
                 remark += f" It {_SAID[how][0]}." + (f" {where} it: {_shown(why)}" if why else "")
             yield TestNote(

@@ -75,7 +75,7 @@ class Prover:
         else:
             ended = self._run(reports.command(self._command), reports.variables)
             results = reports.results()
-            is_suspect = results or str(reports.folder) in ended.account
+            is_suspect = reports.has_reached_runner or str(reports.folder) in ended.account
             if ended.status and is_suspect and not any(each.is_failure for each in results):
                 ended = self._run(self._command)  # The hooks must never be why it fails.
         self._check = Run(ended.status == 0, results)
@@ -184,13 +184,18 @@ class Prover:
         copying = self._snapshot.copied(rerun.files, has_ignored=name.endswith("old"))
         try:
             with copying as made, trial_in(*made, self._granted, unwanted) as trial:
-                reports = Reports(trial.site, rerun.selection)
-                ended = trial.run(reports.command(self._command), reports.variables)
-                results = reports.results()
+                for selection in (rerun.selection, Selection()):
+                    reports = Reports(trial.site, selection)
+                    ended = trial.run(reports.command(self._command), reports.variables)
+                    results = reports.results()
+                    # A step of the check that is left with no tests may fail, and stop the rest.
+                    may_be_cut_short = ended.status and reports.has_reached_runner
+                    if not (may_be_cut_short and selection.is_unanswered(results)):
+                        break
         except (RingbackError, OSError) as error:
             return Run(problem=str(error))
         if ended.how != "done":
             return Run(problem=f"the check could not be run ({ended.account.rstrip('.')})")
         if ended.status is None:
             return Run(problem="that ran out of time")
-        return Run(ended.status == 0, results, is_whole=not rerun.selection.files)
+        return Run(ended.status == 0, results, is_whole=not selection.files)

@@ -15,6 +15,7 @@ from typing import Any
 
 Selection = dict[str, Any]
 
+_NODE_WITHOUT_TAP = 23
 _GO_STATUSES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _GO_UNBUILT = re.compile(r"^FAIL\s+(\S+) \[(?:build|setup) failed\]")
 _CARGO_STATUSES = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
@@ -27,7 +28,9 @@ def node(program: str, words: list[str], selection: Selection, report: Path) -> 
     ours = {str(Path(__file__).with_name("reporter.cjs")): str(report)}
     if selection["is_check"] and "--experimental-test-coverage" in words:
         ours["lcov"] = str(report.with_suffix(".lcov"))
-    ours |= {} if reporters else {"spec": "stdout"}
+    if not reporters:  # Naming one turns off Node's own choice, whose output the check may read.
+        major = int(subprocess.check_output([program, "--version"])[1:].split(b".")[0])
+        ours["spec" if major >= _NODE_WITHOUT_TAP or sys.stdout.isatty() else "tap"] = "stdout"
     options = [f"--test-reporter={name}" for name in ours]
     options += [f"--test-reporter-destination={place}" for place in ours.values()]
     if reporters and not any(word.startswith("--test-reporter-destination") for word in words):
@@ -131,4 +134,5 @@ if __name__ == "__main__":
     reports = Path(os.environ.pop("RINGBACK_REPORTS"))
     runner = {"node": node, "go": go, "cargo": cargo}[Path(sys.argv[1]).name]
     chosen = json.loads((reports / "selection.json").read_text())
-    sys.exit(runner(sys.argv[1], sys.argv[2:], chosen, reports / f"{os.getpid()}.jsonl"))
+    (own := reports / f"{os.getpid()}.jsonl").touch()
+    sys.exit(runner(sys.argv[1], sys.argv[2:], chosen, own))

@@ -11,6 +11,7 @@ if ((isJest || program.endsWith("/vitest/vitest.mjs")) && !given.some((word) => 
   delete process.env.RINGBACK_REPORTS;
   const selection = JSON.parse(fs.readFileSync(`${folder}/selection.json`));
   const report = `${folder}/${process.pid}.json`;
+  fs.writeFileSync(report, ""); // It shows that the runner was reached, even if that finds no test.
   const hasReporter = given.some((word) => word.startsWith("--reporter"));
   const options = isJest
     ? ["--json", `--outputFile=${report}`]

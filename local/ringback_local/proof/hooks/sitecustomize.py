@@ -113,7 +113,7 @@ def _hook_unittest(runner: Any) -> None:
         for test in skipped:
             reporter.note(*_named(test), "", "skipped")
         for test, trace in (*result.failures, *result.errors, *surprises):
-            lines = [each for each in trace.splitlines() if each[:1].strip() and ": " in each]
+            lines = [e for e in trace.splitlines() if e[:1].strip() and (": " in e or e.isalpha())]
             errors = [each for each in lines if "Error" in each.partition(":")[0]] or lines or [""]
             status = "failed" if _named(test)[1] else "unloaded"
             reporter.note(*_named(test), "", status, errors[-1])
@@ -145,6 +145,8 @@ def _named(test: Any) -> tuple[str, str]:
 
 def _selected(suite: Any, reporter: _Reporter) -> Iterator[Any]:
     """Takes the unwanted tests out of a suite, and yields the rest."""
+    for part in getattr(suite, "subsuites", ()):  # Django's, with --parallel.
+        yield from _selected(part, reporter)
     for test in list(getattr(suite, "_tests", ())):
         if hasattr(test, "_tests"):
             yield from _selected(test, reporter)
