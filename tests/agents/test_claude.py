@@ -21,6 +21,7 @@ from ringback_runtime.policy.places import Places
 from ringback_runtime.settings.private_files import replace_file
 from ringback_runtime.tasks.runs import expire_approval
 from ringback_runtime.tasks.task import Report
+from ringback_runtime.utterances import Utterance
 from tests.support.policy import rule
 from tests.support.scripted_model import tool_results
 from tests.support.waiting import eventually
@@ -245,13 +246,16 @@ def test_a_followup_joins_a_running_task(live, tool_follows):
     proceed = threading.Event()
     read = Use("Read", {"file_path": str(live.orchard.path / "harvest.py")})
     live.start()
-    live.run([lambda _: proceed.wait(60) and None, read if tool_follows else "First part done."])
+    answer = "First part done.\n<commit-message>\nPick plums\n</commit-message>"
+    live.run([lambda _: proceed.wait(60) and None, read if tool_follows else answer])
     live.model.agent("also water", "Watered too.")
     eventually(lambda: live.model.agent_requests)
     live.perform("send_followup", message="also water")
     threading.Timer(1, proceed.set).start()
     task = eventually(lambda: live.task().summary and live.task())
     assert (task.state, task.summary, task.open_followups) == ("done", "Watered too.", [])
+    said = [each.text for each in live.installation.context().read().scan(Utterance, "task-1")]
+    assert ("First part done." in said, "Pick plums" in str(said)) == (not tool_follows, False)
 
 
 def test_each_run_has_the_budget_once(live):
