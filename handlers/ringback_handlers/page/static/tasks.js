@@ -43,6 +43,7 @@ export function one(task) {
       "div.buttons",
       buttons(task.is_unfinished ? [stop] : task.buttons.filter(({ says }) => !says.startsWith("/diff"))),
       button("button", "Follow up", followUp),
+      task.pull_request && Object.assign(element("a.button", "See it on GitHub"), { href: task.pull_request.url, target: "_blank", rel: "noreferrer" }),
     ),
     section("The request", task.requests.map((text) => element("p.words", text))),
   ];
