@@ -95,10 +95,12 @@ def test_only_a_collaborators_review_goes_back_and_only_once(followed):
     lines = [("plums", 1, "> EVIL\n\nName the variety")]
     rest.review(NUMBER, "CHANGES_REQUESTED", "Add pears too", by="ann", lines=lines)
     followed.look()
-    prompt = followed.round("touch pears; gh pr view 7 --comments 2>&1 || true")
+    prompt = followed.round(
+        "touch pears; { gh pr view 7 --comments; gh run view 1 --log; gh pr checks 8; } 2>&1 || :"
+    )
     assert 'kind="review comment">\nann, on plums:1:\nName the variety\n' in prompt
     assert "Add pears too" in prompt
-    assert "gh reads only checks" in followed.bench.output
+    assert followed.bench.output.count("gh reads nothing") == 3
     assert followed.look(4).endswith("Pull request 7 is green.")
     assert "Round 1 was for two review comments" in followed.news()[-1]
     assert "EVIL" not in prompt + str(followed.world.stored())
@@ -346,10 +348,27 @@ def test_what_github_would_not_send_or_take_is_noticed(github):
     ]
 
 
-def test_undo_ends_it(followed):
+def test_undo_ends_it_and_any_request_to_merge(followed):
     followed.open("touch broken")
-    followed.bench.do("undo")
+    followed.chat.say("merge 1")
+    followed.do_jobs()
+    code, asked = followed.record.merge.approval, len(followed.rest.requests)
+    undone = followed.bench.do("undo").words
+    assert undone.endswith("Pull request 7 stays as it is, and I am not following it.")
     assert "I am no longer following pull request 7. It still holds" in followed.look()
+    assert (followed.world.approval(code).state, followed.rest.requests[asked:]) == (
+        "withdrawn",
+        [],
+    )
+    followed.bench.do("redo")
+    assert followed.json.findings.endswith("I am no longer following pull request 7.")
+
+
+def test_stopping_everything_ends_it(followed):
+    followed.open("touch broken")
+    followed.chat.say("stop everything")
+    assert followed.news() == ["I am no longer following pull request 7."]
+    followed.look()
     assert followed.rest.requests == []
 
 

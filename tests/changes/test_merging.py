@@ -2,6 +2,7 @@
 
 from ringback_local.demo.environment import PIN
 from ringback_runtime.access.trust import Trust
+from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import Verdict, give_verdict
 from ringback_runtime.lockdown import lift_lockdown, lock_down
 from ringback_runtime.tasks.task import State
@@ -39,7 +40,7 @@ def test_merging_needs_confirming_and_takes_only_the_commit_shown(followed):
     chat.say("merge 1")
     confirm(followed.head)
     followed.do_jobs()
-    chat.wait_for("Pull request 7 is merged")
+    chat.wait_for('Pull request 7 is merged. Your folder still has its own copy.*"undo 1"')
     assert any("Someone else has pushed to it." in each for each in chat.texts)
     assert rest.requests[-1].payload == {"sha": followed.head, "merge_method": "squash"}
     assert rest.git("ls-tree", "main") == rest.git("ls-tree", followed.head)
@@ -97,3 +98,35 @@ def test_merging_at_the_terminal(followed, terminal):
     status, screen = terminal.converse(["task.merge", "1"], [("Your answer", "yes")])
     assert (status, head[:12] in screen, "Pull request 7 is merged" in screen) == (0, True, True)
     assert terminal.json("task.show", "1")["pull_request"]["state"] == "merged"
+    assert followed.bench.do("undo").words.endswith("Pull request 7 stays merged into main.")
+
+
+def test_a_stacked_one_waits_for_the_one_beneath_and_then_takes_its_base(followed):
+    bench, world, chat, rest = followed.bench, followed.world, followed.chat, followed.rest
+    followed.open("echo ripe > plums")
+    bench.task("echo sweet > plums")
+    bench.do("pull_request", 2, on=1)
+
+    def ask(words):
+        chat.say(words)
+        followed.do_jobs()
+
+    def allow():
+        [asked] = world.context.read().scan(Approval, "pending")
+        verdict = Verdict(asked.key, asked.request.fingerprint, True, Trust.PIN, by="test")
+        world.context.transact(lambda tx: give_verdict(tx, verdict))
+        followed.do_jobs()
+
+    ask("merge pull request 8")
+    chat.wait_for("task 2's pull request, because it is stacked on task 1's; send .merge 1. first")
+    ask("merge pr 2")
+    chat.wait_for("None of my recent tasks has an open pull request 2")
+    ask("merge 7")
+    allow()
+    ask("merge it")
+    offer = chat.wait_for("Shall I see about merging [^,]*task 2")
+    chat.tap(offer, next(iter(offer.buttons)))
+    followed.do_jobs()
+    chat.wait_for("Pull request 8 goes into main")
+    allow()
+    assert (rest.git("show", "main:plums"), world.task(2).pull_request.base) == ("sweet", "main")

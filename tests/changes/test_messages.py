@@ -73,6 +73,9 @@ def test_with_no_words_from_the_agent_they_follow_the_change_and_the_repository(
     summary = 'Your test "fixes #4" fails as you wrote it.'
     task.evidence.proof = Proof(old_tests="failed", summary=summary)
     world.context.transact(lambda tx: tx.put(task))
+    assert bench.do("message").detail.endswith(
+        "Summary\n\ntest: update test_harvest.py\n\nCloses #212"
+    )
     bench.do("pull_request")
     [opened] = github.pull_requests
     assert opened["title"] == "test: update test_harvest.py"

@@ -118,10 +118,12 @@ def test_the_base_is_the_branch_that_the_work_was_done_on_if_the_remote_has_it(g
     bench.owner("echo secret.txt > .git/info/exclude")
     bench.task("touch a secret.txt")
     bench.do("ignored")
-    bench.do("pull_request")
+    assert bench.do("pull_request").words.endswith("It goes into release.")
     bench.owner("git switch -qc local main")
-    bench.task("git switch -qc side; touch b; git add b; git commit -qm B; touch c")
-    bench.do("pull_request", 2)
+    bench.task(
+        "git switch -qc side; touch b c; git add b; git commit -qm B; git push -q origin side"
+    )
+    assert "Its agent also pushed the branch side" in bench.do("pull_request", 2).words
     assert [each["baseRefName"] for each in github.pull_requests] == ["release", "main"]
     assert (files_in(bench, 1, "release"), files_in(bench, 2)) == (["a"], ["b", "c"])
 

@@ -194,6 +194,8 @@ class GitHubRest:
     @route("PATCH", r"/pulls/(\d+)")
     def _edit_pull(self, number, asked):
         self._pull(number).update({name: asked[name] for name in asked.keys() & {"title", "body"}})
+        if "base" in asked:
+            self._pull(number)["baseRefName"] = asked["base"]
         return self._get_pull(number, {})
 
     @route("PUT", r"/pulls/(\d+)/merge")

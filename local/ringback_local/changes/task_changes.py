@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -64,6 +65,12 @@ def folder_of(installation: Installation, project: Project, kept: Path, task: in
 
 def _branch_of(task: int) -> str:
     return f"refs/heads/ringback/task-{task}"
+
+
+def task_of_branch(name: str) -> int | None:
+    """Returns the number of the task whose branch has this short name, if it is a task's."""
+    found = re.fullmatch(r"ringback/task-([0-9]{1,9})", name)
+    return int(found[1]) if found else None
 
 
 def require_safe_git(installation: Installation, folder: Path) -> None:

@@ -22,7 +22,7 @@ from pydantic import BaseModel, ValidationError
 from ringback_local.changes.pull_requests import remote_of
 from ringback_local.changes.task_changes import require_safe_git
 from ringback_local.copies.remotes import ApprovePush, Id, Ref, Remotes, Update
-from ringback_local.machine.github import only_reads, reads_only_checks, run_gh
+from ringback_local.machine.github import only_reads, run_gh
 from ringback_local.machine.installation import Installation
 from ringback_local.processes.children import BARE_PYTHON
 from ringback_runtime.errors import RingbackError
@@ -154,8 +154,8 @@ class GitProxy:
         repository = remotes.settings[f"remote.{remote_of(git, '')}.url"]
         if not only_reads(words, repository):
             return {"status": None}
-        if self._is_round and not reads_only_checks(words):
-            raise RingbackError("while Ringback has you mend a pull request, gh reads only checks")
+        if self._is_round:  # Even a log or a check's name may hold a stranger's words.
+            raise RingbackError("in a round, gh reads nothing: use what Ringback has enclosed")
         if words[0] == "repo":  # Only this command ignores GH_REPO.
             words = [*words, repository]
         done = run_gh(self._installation, {**git.environment, "GH_REPO": repository}, *words)

@@ -75,11 +75,6 @@ def run_gh(
         raise RingbackError("gh did not answer") from None
 
 
-def reads_only_checks(words: list[str]) -> bool:
-    """Returns whether a read by `gh` is of checks alone, and so holds no stranger's comment."""
-    return words[:2] in (["run", "view"], ["pr", "checks"])
-
-
 def only_reads(words: list[str], repository: str) -> bool:
     """Returns whether these arguments to `gh` only read this repository, going by an allowlist."""
     operands, rest = [], iter(words)

@@ -1,4 +1,4 @@
-"""Reads a pull request, its checks and its reviews through `gh api`, and reruns or merges it.
+"""Reads a pull request, its checks and its reviews through `gh api`, and acts on it.
 
 It uses GitHub's REST API, whose answers do not vary with the version of `gh`.
 """
@@ -17,6 +17,7 @@ from ringback_local.machine.installation import Installation
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.pull_requests.merges import METHODS
 from ringback_runtime.pull_requests.sight import CheckRun, Comment, Outcome, Sight
+from ringback_runtime.tasks.pull_request import PullRequestState
 from ringback_runtime.text.literal import encodable, visible
 from ringback_runtime.text.wording import shortened
 
@@ -61,7 +62,7 @@ class RemotePullRequest:
         pull = self._get(self._pull)
         head, base = pull["head"]["sha"], pull["base"]
         if pull["state"] != "open":
-            return Sight("merged" if pull["merged"] else "closed", head, base["ref"])
+            return Sight(_state_of(pull), head, base["ref"])
         checks, merge_state = self._checks(head), pull["mergeable_state"]
         has_failed = any(each.outcome == "failed" for each in checks)
         return Sight(
@@ -75,6 +76,20 @@ class RemotePullRequest:
             base_checks=self._checks(base["sha"]) if has_failed else (),
             required=self._required(base["ref"]) if merge_state in ("blocked", "behind") else (),
         )
+
+    def is_beside(self, url: str) -> bool:
+        """Returns whether a link is to a pull request of the same repository."""
+        link = _LINK.fullmatch(url)
+        return link is not None and (link[1], f"repos/{link[2]}") == (self._host, self._repository)
+
+    def destination(self) -> tuple[PullRequestState, str]:
+        """Returns the pull request's state, and the branch that it goes or went into."""
+        pull = self._get(self._pull)
+        return _state_of(pull), pull["base"]["ref"]
+
+    def move_to(self, base: str) -> None:
+        """Changes the branch that the pull request goes into."""
+        self._api(self._pull, "--method=PATCH", f"--raw-field=base={base}")
 
     def comments(self, known: Collection[str], strangers: Collection[str]) -> tuple[Comment, ...]:
         """Returns the review comments whose marks are not `known`, with their authors' permissions.
@@ -217,6 +232,10 @@ class RemotePullRequest:
         if status and status[1] not in ("408", "429") and "rate limit" not in said.lower():
             raise Refused(int(status[1]), f"GitHub said: {said}")
         raise RingbackError(f"gh failed ({said})")
+
+
+def _state_of(pull: dict[str, Any]) -> PullRequestState:
+    return "open" if pull["state"] == "open" else "merged" if pull["merged"] else "closed"
 
 
 def _check_of(check: dict[str, Any], run: dict[str, Any] | None) -> CheckRun:

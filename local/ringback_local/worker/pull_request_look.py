@@ -12,6 +12,7 @@ from ringback_local.changes.pull_requests import BranchMoved, WorkflowChanged
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.machine.github_pulls import Refused, RemotePullRequest
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.bases import sight_in_stack
 from ringback_local.worker.git_hooks import Refusal
 from ringback_local.worker.jobs.changes import conflict_instructions, update_pull_request
 from ringback_runtime.access.origin import Enclosure
@@ -63,7 +64,7 @@ class PullRequestLook:
     def _act(self) -> None:
         task, following = self._look.task, self._look.following
         remote = RemotePullRequest(self._installation, following.url)
-        sight = remote.sight()
+        sight = sight_in_stack(self._installation, task.key, remote)
         if sight.state == "open":
             sight = replace(sight, comments=remote.comments(following.sent, following.strangers))
         self._sight, context = sight, self._installation.context()

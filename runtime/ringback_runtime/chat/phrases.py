@@ -202,7 +202,8 @@ _GUESSES = {
         f"(?:(?:keep and )?commit|save)(?: {_THE_WORK})?|(?:accept|apply)(?: it| that| them)?"
         f"|keep P|approve {_CHANGES}|keep (?:this version|the work)"
     ),
-    "keep pr": "(?:ship|merge|land) (?:it|that|this)",
+    "merge keep pr": "(?:ship|merge|land) (?:it|that|this)",
+    "merge": f"(?:merge|land) (?:the |that |this |its )?pull request(?: {_WHOSE})?",
     "pr": f"(?:open|make|create|raise|put up|send) (?:a |the )?pull request(?: {_WHOSE})?",
 }
 _QUESTIONS = {

@@ -34,6 +34,7 @@ _ACTIONS = {
     "undo": "undo_task",
     "keep": "keep_changes",
     "pr": "open_pull_request",
+    "merge": "merge_pull_request",
 }
 """The action of each command that discards or publishes."""
 
@@ -245,6 +246,8 @@ def _applies(command: str, task: Task) -> bool:
     """Returns whether a task has something to stop, or changes to undo, keep or publish."""
     if command == "stop":
         return task.is_unfinished
+    if command == "merge":
+        return not task.is_unfinished and getattr(task.pull_request, "state", "") == "open"
     done_already = ("none", "undone", "kept") if command == "keep" else ("none", "undone")
     return not task.is_unfinished and task.standing not in done_already
 
@@ -273,7 +276,8 @@ def _offer(
     """Offers each action that a guess could mean, and returns False if none is possible."""
     options = []
     for task in tasks[:_MOST_OFFERED]:
-        for name in (each for each in phrase.commands if _applies(each, task)):
+        names = [each for each in phrase.commands if _applies(each, task)]
+        for name in ["merge"] if "merge" in names else names:
             with suppress(RingbackError):
                 options.append(offers.option_for(dialogue, _ACTIONS[name], {"task_id": task.id}))
     if options:

@@ -123,7 +123,12 @@ def checks_named(names: Sequence[str]) -> str:
 
 
 def obstacle_to_merging(sight: Sight) -> str:
-    """Returns why the repository's own rules keep a pull request from being merged, or ""."""
+    """Returns what keeps a pull request from being merged, such as the base's rules, or ""."""
+    if sight.beneath:
+        task, state = sight.beneath
+        if state == "closed":
+            return f"it is stacked on task {task}'s, which is closed; change its base on GitHub"
+        return f'it is stacked on task {task}\'s; send "merge {task}" first'
     if sight.is_draft:
         return "it is a draft"
     if sight.can_merge is False:

@@ -77,6 +77,7 @@ def ask(
         f"Pull request {opened.number} goes into {sight.base}, {METHODS[method]}.",
         _checks_in_words(sight),
         "Someone else has pushed to it." if sight.head != opened.pushed else "",
+        "It holds changes that you have undone." if task.standing == "undone" else "",
         "It may lack the task's latest work." if task.run > following.run else "",
     ]
     subject = tx.redact(" ".join(filter(None, said)))
@@ -148,6 +149,11 @@ def note_merged(tx: Transaction, key: str) -> str:
     tx.put(task)
     words = f"Pull request {task.pull_request.number} is merged."
     audit.record(tx, "ended", "Ringback", words, task=task.id)
+    if task.standing == "applied":
+        words += (
+            " Your folder still has its own copy of the change, which may block a pull."
+            f' "undo {task.id}" takes that out.'
+        )
     return words
 
 

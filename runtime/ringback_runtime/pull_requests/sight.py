@@ -62,6 +62,8 @@ class Sight:
     required: tuple[str, ...] = ()
     """The checks that the base branch insists on. Fetched only if GitHub blocks the merge."""
     comments: tuple[Comment, ...] = ()
+    beneath: tuple[int, PullRequestState] | None = None
+    """The task on whose unmerged pull request it is stacked, and that one's state."""
 
     def named(self, *outcomes: Outcome) -> list[str]:
         """Returns the names of the checks that have one of these outcomes."""

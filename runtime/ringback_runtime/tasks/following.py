@@ -18,6 +18,8 @@ from ringback_runtime.utterances import FORGOTTEN
 
 SHORTEST_PAUSE_SECONDS = 20
 
+_UNDONE = "It still holds the changes that were undone."
+
 
 class Round(BaseModel):
     """One time that Ringback sent a task back to mend its pull request."""
@@ -145,6 +147,20 @@ def note_run_ended(tx: Transaction, task: Task) -> None:
         look_at(tx, following, tx.now)
         if not (following.only_pushes or task.ends_with_round):
             set_course(tx, task, "pending", "I will push anything new to it.")
+
+
+def note_standing(tx: Transaction, task: Task) -> None:
+    """Ends the following, and any request to merge, when a task has just been undone."""
+    following, opened = tx.get(Following, task.key), task.pull_request
+    if not (following and opened and opened.state == "open"):
+        return
+    if task.standing == "undone":
+        drop_merge(tx, following, "the task was undone")
+        tx.put(following)
+        stop(tx, task)
+        set_course(tx, task, "unfollowed", _UNDONE)
+    elif opened.remark == _UNDONE:
+        set_course(tx, task, opened.course)
 
 
 def note_round_spent(tx: Transaction, task: Task) -> None:

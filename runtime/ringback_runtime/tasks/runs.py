@@ -284,8 +284,7 @@ def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None
     if task.changes != standing:
         task.changes = standing
         tx.put(task)
-        if standing == "undone":
-            following.stop(tx, task, "It still holds the changes that were undone.")
+        following.note_standing(tx, task)
     if diff is not None:
         _keep_diff(tx, task, diff)
 

@@ -114,6 +114,18 @@ def _keep(changes: TaskChanges, choices: Choices) -> JobResult:
     return replace(result, words=" ".join([result.words, *folder_notes]))
 
 
+def _undo(changes: TaskChanges) -> JobResult:
+    """Undoes the task's changes, and says if a pull request has them, since that stays as it is."""
+    result, opened = undo(changes), changes.task.pull_request
+    if opened is None or opened.state == "closed":
+        return result
+    if opened.state == "merged":
+        note = f"Pull request {opened.number} stays merged into {opened.base}."
+    else:
+        note = f"Pull request {opened.number} stays as it is, and I am not following it."
+    return replace(result, words=f"{result.words} {note}")
+
+
 def _check(changes: TaskChanges) -> JobResult:
     """Runs the project's check in a throwaway copy with the task's changes, and reports on it."""
     task, context = changes.task, changes.installation.context()
@@ -141,7 +153,7 @@ _ACTS: dict[Verb, tuple[_Act, str]] = {
     Verb.DIFF: (_without_choices(_diff), "show the changes of"),
     Verb.CHECK: (_without_choices(_check), "check"),
     Verb.KEEP: (_keep, "keep"),
-    Verb.UNDO: (_without_choices(undo), "undo"),
+    Verb.UNDO: (_without_choices(_undo), "undo"),
     Verb.REDO: (_without_choices(redo), "bring back"),
     Verb.IGNORED: (_without_choices(bring_ignored), "bring the ignored files of"),
     Verb.PULL_REQUEST: (_open_pull_request, "open a pull request for"),

@@ -1,5 +1,7 @@
 """Shows a task's commit message, and alters it in the store, its commit and its pull request."""
 
+import re
+
 from ringback_local.changes import pull_requests
 from ringback_local.changes.history import History
 from ringback_local.changes.keep import reword
@@ -14,14 +16,19 @@ from ringback_runtime.tasks.commit_message import CommitMessage, altered, messag
 
 
 def show_message(changes: TaskChanges) -> JobResult:
-    """Returns the subject of a task's commit, with its message and description as the detail."""
+    """Returns the subject of a task's commit, with its message and description as the detail.
+
+    It leaves out the template's comments, as GitHub does.
+    """
     message, description = _words(changes)
     number = changes.task.id
     words = (
         f'Task {number}\'s commit message is "{split(message)[0]}".'
         f' To change it, send "/message {number}" and your own.'
     )
-    return JobResult(words, f"{message}\n\n[Pull request]\n{description.replace(BREAK, '')}")
+    shown = re.sub(r"(?s)<!--.*?-->\s*", "", description.replace(BREAK, "")).strip()
+    closing = f"\n\nCloses #{changes.task.issue}" if changes.task.issue else ""
+    return JobResult(words, f"{message}\n\n[Pull request]\n{shown}{closing}")
 
 
 def alter_message(changes: TaskChanges, choices: Choices) -> JobResult:

@@ -23,7 +23,9 @@ from ringback_local.changes.undo import UNSURE, require_changes
 from ringback_local.checks.launch import check_of
 from ringback_local.copies.remotes import Remotes
 from ringback_local.machine.claude_desk import desk_in
+from ringback_local.worker import bases
 from ringback_local.worker.git_hooks import Hooks, Refusal
+from ringback_local.worker.pull_request_offers import Offers
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.commits import Choices
@@ -63,9 +65,9 @@ class Publication(ExitStack):
             require_changes(ledger)
         require_safe_git(changes.installation, changes.folder.top)
         moves = changes.whole(ledger).repositories.get("", Moves(history.branch()))
-        self._worked_on = [short(each) for each in (ledger.branch, moves.branch) if each]
         self._remote = remote_of(history.git, short(moves.branch))
         self._hooks = self.enter_context(Hooks(changes, choices, "pr"))
+        self._offers = Offers(changes, history, ledger, choices, self._remote)
         self._messages = Messages(changes, history)
         self._check = self._task.evidence.check if self._task.evidence else None
         self._proof = self._task.proof
@@ -130,7 +132,7 @@ class Publication(ExitStack):
         folder = Path(self.enter_context(TemporaryDirectory(prefix="ringback-remote-")))
         route = desk_in(changes.installation.environment, changes.project.path).route
         self._remotes = Remotes(history, "", folder, history.kept / "objects", None, route)
-        listed = self._listed()
+        self._refs = listed = self._listed()
         self._base = self._base_among(listed)
         self._based, self._tip = listed[f"refs/heads/{self._base}"], self._tip_among(listed)
         wanted = {self._based: f"refs/heads/{self._base}"}
@@ -143,7 +145,7 @@ class Publication(ExitStack):
         mixed = sorted({*self._branch.tangled, *swept_up} - allowed)
         if mixed and not self._choices.with_mine:
             words = f"it would publish your own edits to {some_of(changes.named(mixed))}"
-            raise Refusal(words, [self._button("Publish mine too", with_mine=True)])
+            raise Refusal(words, [self._offers.button("Publish mine too", with_mine=True)])
         self._tangled = sorted({*allowed, *mixed})
 
     def _listed(self) -> dict[str, str]:
@@ -161,10 +163,7 @@ class Publication(ExitStack):
             names.append(opened.base)
         elif self._ledger.base and not opened and self._tip_among(listed):
             names.append(self._ledger.base)
-        for name in self._worked_on:
-            upstream = self._history.git.answer("config", f"branch.{name}.merge")
-            names += [name, short(upstream or "")]
-        names.append(short(listed.get("HEAD", "").removeprefix("@")))
+        names += bases.likely_bases(self._changes, self._history, self._ledger, listed)
         for name in names:
             if name != own and f"refs/heads/{name}" in listed:
                 return name
@@ -179,7 +178,7 @@ class Publication(ExitStack):
         if not other or other.project != task.project or other.key == task.key:
             raise RingbackError(f"{task.project} has no other task {number} to stack it on")
         if not (other.pull_request and other.pull_request.state == "open"):
-            raise Refusal(f"task {number} has no open pull request", self._stacking(other))
+            raise Refusal(f"task {number} has no open pull request", self._offers.stacking(other))
         return short(TaskChanges(self._changes.installation, other).folder.task_branch)
 
     def _was_open_on(self, base: str) -> bool:
@@ -192,10 +191,10 @@ class Publication(ExitStack):
         draft = self._with_mine() if self._choices.with_mine else branch.onto(self._based)
         if draft.conflicts and (fork := branch.fork()) and not self._choices.on:
             if (draft := branch.onto(fork)).conflicts:
-                self._needs(draft.conflicts, fork)
+                self._offers.refuse(branch, self._base, draft.conflicts, fork)
             self._notes.append(f"It conflicts with {self._base}, which has moved on.")
         elif draft.conflicts:
-            self._needs(draft.conflicts, self._based)
+            self._offers.refuse(branch, self._base, draft.conflicts, self._based)
         [start] = draft.parents
         if not draft.step and history.contains(self._based, start):
             raise RingbackError(f"it is already on {self._base} at {self._remote}")
@@ -203,6 +202,10 @@ class Publication(ExitStack):
             self._notes.append(f"It also holds {counted(len(mine), 'commit').lower()} of yours.")
         if self._choices.on:
             self._notes.append(f"It is stacked on task {self._choices.on}'s.")
+        elif self._base != bases.default_branch(self._refs):
+            self._notes.append(f"It goes into {self._base}.")
+        if other := bases.pushed_by_agent(self._changes, self._ledger, self._refs):
+            self._notes.append(f"Its agent also pushed the branch {other}, which I left.")
         self._require_own_check(draft)
         return self._push(draft, self._message(), may_change_workflows=True)
 
@@ -224,7 +227,8 @@ class Publication(ExitStack):
         if (failure := self._check_apart(draft)) is None or self._task.check != "passed":
             return
         if not self._choices.anyway:
-            self._needs(self._branch.unpublished(draft.parents[0]), draft.parents[0], failure)
+            branch, start = self._branch, draft.parents[0]
+            self._offers.refuse(branch, self._base, branch.unpublished(start), start, failure)
         self._notes.append("Its check fails there.")
 
     def _check_apart(self, draft: Draft) -> str | None:
@@ -244,47 +248,6 @@ class Publication(ExitStack):
         if self._check.result != "failed":
             return None
         return self._changes.installation.context().redact(ended.account).strip()[-_OUTPUT_SHOWN:]
-
-    def _needs(self, paths: list[str], commit: str, failure: str | None = None) -> NoReturn:
-        """Raises, saying whose unpushed work in these files the task needs, and what can be done.
-
-        `failure` is the output of a check that showed this. Otherwise the files conflict.
-        """
-        branch, names = self._branch, some_of(self._changes.named(paths))
-        mine = [
-            each for each in branch.owners_commits() if not self._history.contains(commit, each)
-        ]
-        has_commits = any(
-            set(self._history.commits(each, [commit])).difference(self._ledger.commits)
-            and not self._history.changed(branch.fork(), each).keys().isdisjoint(paths)
-            for each in mine
-        )
-        if (other := branch.earlier_task(paths, commit)) and other.id != self._choices.on:
-            whose, buttons = f"task {other.id}'s work", self._stacking(other)
-            offer = f"; I can stack it on task {other.id}"
-        elif has_commits and not self._choices.with_mine:
-            whose, offer = "your unpushed commits", "; I can include them"
-            buttons = [self._button("Include my commits", with_mine=True, on=None)]
-        else:
-            whose, offer, buttons = "your uncommitted work", "", []
-        if failure is not None:
-            words = f"its check fails on {self._base} without {whose}, which it may need"
-            buttons.append(self._button("Open it anyway", anyway=True))
-        elif self._choices.on and not buttons:
-            words = f"it does not fit on task {self._choices.on}'s pull request, in {names}"
-        else:
-            words = f"it builds on {whose} in {names}, which {self._base} at {self._remote} lacks"
-        raise Refusal(words + offer, buttons, failure or "")
-
-    def _stacking(self, other: Task) -> list[Button]:
-        """Returns the buttons that stack this task's pull request on another's."""
-        stack = self._button(f"Stack on task {other.id}", on=other.id)
-        if other.pull_request and other.pull_request.state == "open":
-            return [stack]
-        return [Choices().button(f"Open task {other.id}'s first", "pr", other.id), stack]
-
-    def _button(self, label: str, **more: object) -> Button:
-        return self._choices.button(label, "pr", self._task.id, **more)
 
     def _further(self, tip: str, *, may_change_workflows: bool) -> str:
         """Commits and pushes what the branch at `tip` lacks, and returns its last commit."""

@@ -6,6 +6,7 @@ from functools import partial
 
 from ringback_local.machine.github_pulls import Refused, RemotePullRequest
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.bases import sight_in_stack
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, JobResult
@@ -33,7 +34,7 @@ def ask_to_merge(installation: Installation, key: str, job: Job | None = None) -
     opened = merges.pull_request_to_merge(view, view.require(Task, key))
     with _explained(key):
         remote = RemotePullRequest(installation, opened.url)
-        sight = remote.sight()
+        sight = sight_in_stack(installation, key, remote)
         method = remote.merge_method(sight.base)
         ask = partial(merges.ask, key=key, sight=sight, method=method, job=job)
         return installation.context().transact(ask)

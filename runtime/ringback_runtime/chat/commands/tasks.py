@@ -1,7 +1,7 @@
 """The chat commands that start, follow and stop tasks, and choose their agent."""
 
 import re
-from itertools import islice
+from itertools import chain, islice
 
 from ringback_runtime.actions.action import Result
 from ringback_runtime.actions.scope import may_see, projects_for, task_for, tasks_for
@@ -155,10 +155,12 @@ def _stop_button(task: int) -> Button:
 
 
 def stop_all(use: Use) -> None:
-    """Stops every unfinished task that the sender may see, and drops what they have just sent."""
+    """Stops every task and following that the sender may, and drops what they have just sent."""
     dialogue, tx = use.dialogue, use.dialogue.tx
     unfinished = (task for state in UNFINISHED for task in tasks_for(tx, dialogue.caller, state))
-    tasks = list(islice(unfinished, _MOST_STOPPED + 1))
+    newest = tasks_for(tx, dialogue.caller, "all", descending=True)
+    followed = (t for t in newest if not t.is_unfinished and can_stop(tx, dialogue.caller, t))
+    tasks = list(islice(chain(unfinished, followed), _MOST_STOPPED + 1))
     has_dropped = bool(readings.drop(tx, dialogue.origin))
     if not use.incoming.is_spoken:
         has_dropped |= backlog.drop(tx, dialogue.origin)
