@@ -43,7 +43,7 @@ class GitHubApi(LoopbackServer):
             link = f"http://{HOST}/me/orchard/pull/{len(self.pull_requests) + 7}"
             made = asked["variables"]["input"] | {"id": "P1", "url": link, "state": "OPEN"}
             self.pull_requests.append(made)
-            exchange.reply(200, {"data": {"createPullRequest": {"pullRequest": made}}})
+            exchange.reply(200, {"data": {"createPullRequest": {"pullRequest": _shown(made)}}})
         elif "createIssue" in asked["query"]:
             self.issues.append(asked["variables"]["input"])
             made = {"id": "I1", "url": f"http://{HOST}/me/ringback/issues/{len(self.issues)}"}
@@ -53,10 +53,15 @@ class GitHubApi(LoopbackServer):
         else:
             given = asked.get("variables") or {}
             listed = [
-                each
+                _shown(each)
                 for each in self.pull_requests
                 if given.get("headRefName") in (None, each["headRefName"])
                 and each["state"] in (given.get("states") or [each["state"]])
             ]
             found = _REPOSITORY | {"pullRequests": {"nodes": listed}}
             exchange.reply(200, {"data": {"repository": found}})
+
+
+def _shown(pull_request):
+    """Leaves out what GitHub's schema has only in the input that makes one."""
+    return {k: v for k, v in pull_request.items() if k not in ("draft", "repositoryId")}
