@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -50,6 +51,19 @@ def test_node_prints_in_the_form_that_it_would_have_chosen(hooked, tmp_path):
     output, reports = hooked(check)
     assert output == hooked(f"unset RINGBACK_REPORTS; {check}")[0] != ""
     assert [(each.test, each.status) for each in reports.results()] == [("full", "passed")]
+
+
+def test_pytest_names_the_files_of_tests_outside_its_rootdir_and_in_base_classes(hooked, tmp_path):
+    (tmp_path / "conf").mkdir(), (tmp_path / "tests").mkdir()
+    (tmp_path / "conf/pytest.ini").write_text("[pytest]\naddopts = --disable-plugin-autoload")
+    (tmp_path / "tests/base.py").write_text("class Base:\n    def test_full(self): pass")
+    (tmp_path / "tests/test_a.py").write_text("from base import Base\nclass TestA(Base): pass")
+    (tmp_path / "tests/test_b.py").write_text("import plums")
+    check = f"{sys.executable} -m pytest -c conf/pytest.ini --continue-on-collection-errors tests"
+    assert [(e.place, e.test, e.status, e.origin) for e in hooked(check)[1].results()] == [
+        ("tests/test_b.py", "", "unloaded", ("", "")),
+        ("tests/test_a.py", "TestA.test_full", "passed", ("tests/base.py", "Base.test_full")),
+    ]
 
 
 def test_unittest_reports_a_suite_that_keeps_its_tests_apart_as_djangos_does(hooked, tmp_path):

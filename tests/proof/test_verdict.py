@@ -66,12 +66,28 @@ def test_tests_that_their_file_now_leaves_out_are_named_even_by_exit_status():
     assert "It skipped test_full, but the check passes" in said(CODE | marked, ran(), ran(), ran())
 
 
+def test_a_regenerated_snapshot_is_no_new_test():
+    plan = Plan(Texts(CODE | {"tests/a.js.snap": ("2", "9")}))
+    proof = Verdict(plan, ran(), old=Run(has_passed=False)).proof()
+    assert (plan.new_tests(), proof.new_tests, proof.summary) == (
+        None,
+        None,
+        "It added no test. It changed tests/a.js.snap, and the check fails as you wrote it.",
+    )
+
+
 def test_a_new_test_in_a_base_class_counts_once_where_it_is_inherited():
     base = "class Base:\n    def test_full(self):\n        assert f(20)\n"
-    part, kinds = "    def test_part(self):\n        assert f(25)\n", "class TestA(Base): pass\n"
-    files = CODE | {"test_a.py": (base + kinds, base + part + kinds)}
-    full, new = "test_a.py:TestA.test_full", "test_a.py:TestA.test_part"
-    assert said(files, ran(full, new), ran(full), ran(full, f"{new}:failed")) == (
+    files = CODE | {"tests/base.py": (base, base + "    def test_part(self):\n        assert 0\n")}
+    full, part, failed = (
+        Result("test_a.py", f"TestA.{test}", "", status, "", ("tests/base.py", f"Base.{test}"))
+        for test, status in (
+            ("test_full", "passed"),
+            ("test_part", "passed"),
+            ("test_part", "failed"),
+        )
+    )
+    assert said(files, Run(True, [full, part]), Run(True, [full]), Run(False, [failed])) == (
         "Its new test fails without the change and passes with it."
         " Your earlier test passes as you wrote it."
     )

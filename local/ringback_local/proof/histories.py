@@ -59,12 +59,13 @@ def histories(plan: Plan, check: Run, old: Run | None, new: Run | None) -> list[
     patterns = [
         (key, pattern)
         for key, each in found.items()
-        if (pattern := _pattern_of(key[1], language := language_of(each.file)))
-        and not (language == "python" and key in reported)
+        if (pattern := _pattern_of(key[1], language_of(each.file)))
     ]
 
     def history_of(result: Result) -> History:
         key = result.place, result.test
+        if key not in read and result.origin in read and result.origin not in reported:
+            key = result.origin  # It runs only in the classes that inherit it.
         if key not in found:
             like = (k for k, pattern in patterns if k[0] == key[0] and pattern.fullmatch(key[1]))
             key = next(like, key)
@@ -126,7 +127,5 @@ def _pattern_of(name: str, language: str) -> re.Pattern[str] | None:
     """Returns a pattern for the names of a test's cases, if its runner makes those up from it."""
     if language == "rust":
         return re.compile(f"{re.escape(name)}::.*")
-    if language == "python" and "." in name:  # It runs in each class that inherits it.
-        return re.compile(rf".*\.{re.escape(name.rpartition('.')[2])}")
     parts = _PLACEHOLDER.split(name) if language == "javascript" else []
     return re.compile(".*".join(map(re.escape, parts)), re.S) if parts[1:] else None

@@ -20,6 +20,7 @@ _EDITS = TypeAdapter(list[FileEdits])
 _PARSER_SECONDS = 30
 _LONGEST_SOURCE = 2_000_000
 _MOST_SELECTED = 200
+_HOLD_NO_TESTS = ("conftest.py", ".snap", ".snapshot", ".ambr")
 _PROSE = re.compile(r"\.(?:md|rst|adoc)$|(?:^|/)(?:LICEN[CS]E|README|CHANGE|NEWS)[^/]*$")
 
 
@@ -91,7 +92,7 @@ class Plan:
     @cached_property
     def may_add_unread(self) -> bool:
         """Whether the task added anything to a file in `support`, which may be a new test."""
-        paths = (path for path in self.support if not path.endswith("conftest.py"))
+        paths = (path for path in self.support if not path.endswith(_HOLD_NO_TESTS))
         return any(not new <= old for old, new in map(self._lines, paths))
 
     def _lines(self, path: str) -> tuple[set[str], ...]:

@@ -30,7 +30,7 @@ Status = Literal["passed", "skipped", "failed", "crashed", "unloaded"]
 """How a test went. It `failed` an assertion, `crashed` in another way, or could not even start."""
 
 _HOOKS = Path(__file__).with_name("hooks")
-_LINE = TypeAdapter(tuple[str, str, str, Status, str])
+_LINE = TypeAdapter(tuple[str, str, str, Status, str, str, str])
 _JEST_STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed"}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _MISSING_MODULE = re.compile(
@@ -64,6 +64,8 @@ class Result:
     case: str
     status: Status
     message: str
+    origin: tuple[str, str] = ("", "")
+    """For a method, the file and name under which it is written, which may be a base class's."""
 
     @property
     def is_failure(self) -> bool:
@@ -83,7 +85,9 @@ class Selection:
 
     def is_unanswered(self, results: list[Result]) -> bool:
         """Returns whether a file has no result, and no failure of a test explains that."""
-        missing = set(map(place_of, self.files)) - {each.place for each in results}
+        missing = set(map(place_of, self.files)) - {
+            place for each in results for place in (each.place, each.origin[0])
+        }
         return bool(missing) and not any(each.is_failure for each in results)
 
 
@@ -138,7 +142,9 @@ class Reports:
                 found += [self._result(*_LINE.validate_python(_clean(row))) for row in rows]
         return found
 
-    def _result(self, file: str, test: str, case: str, status: Status, message: str) -> Result:
+    def _result(
+        self, file: str, test: str, case: str, status: Status, message: str, *origin: str
+    ) -> Result:
         """Returns a reported result, telling from its message what kind of failure it was."""
         lines = [each.strip() for each in _COLOUR.sub("", message).splitlines()]
         first, *rest = [each for each in lines if each and "failed to run" not in each] or [""]
@@ -147,11 +153,13 @@ class Reports:
             status = "unloaded"
         elif status == "failed" and _EXCEPTION.match(said):
             status = "crashed"
-        return Result(file and os.path.relpath(file, self._top), test, case, status, said)
+        place, written = (each and os.path.relpath(each, self._top) for each in (file, origin[0]))
+        return Result(place, test, case, status, said, (written, origin[1]))
 
 
 def _clean(row: Any) -> list[str]:
-    return [encodable(str(each)) for each in row]
+    """Returns a row as text, with an empty origin if it has none."""
+    return [encodable(str(each)) for each in (*row, "", "")][:7]
 
 
 def _jests(report: Any) -> Iterator[tuple[str, str, str, str, str]]:

@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Generator, Iterator
     from typing import Any
 
 _VARIABLE = "RINGBACK_REPORTS"
@@ -28,10 +28,12 @@ class _Reporter:
         self.selection = json.loads((folder / "selection.json").read_text())
         self._file = folder / f"{os.getpid()}.jsonl"
         self.results: dict[tuple[str, str, str], tuple[str, str]] = {}
+        self.origins: dict[tuple[str, str], tuple[str, str]] = {}
 
-    def wants(self, file: str, test: str) -> bool:
+    def wants(self, *names: tuple[str, str]) -> bool:
+        """Returns whether a test is selected under any of these files and names."""
         files = self.selection["files"]
-        return not files or (file in files and test not in files[file])
+        return not files or any(file in files and test not in files[file] for file, test in names)
 
     def note(self, file: str, test: str, case: str, status: str, message: str = "") -> None:
         """Records a result. A test's first failure stands, whatever its later stages do."""
@@ -40,8 +42,25 @@ class _Reporter:
 
     def save(self) -> None:
         """Writes the results, at the end, since a test may have replaced `open` meanwhile."""
+        rows = ([*key, *rest, *self.origins.get(key[:2], ())] for key, rest in self.results.items())
         with self._file.open("a") as file:
-            file.writelines(f"{self._dumps([*key, *rest])}\n" for key, rest in self.results.items())
+            file.writelines(f"{self._dumps(each)}\n" for each in rows)
+
+
+def _origin(kind: Any, method: str) -> tuple[str, str]:
+    """Returns the file and name under which a class's test is written, perhaps in a base class."""
+    base = next((each for each in getattr(kind, "__mro__", ()) if method in vars(each)), None)
+    return (_file_of(base), f"{base.__qualname__}.{method}") if base else ("", "")
+
+
+def _file_of(kind: type) -> str:
+    return os.path.abspath(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")  # noqa: PTH100
+
+
+def _wrapper(hook: Any) -> Any:
+    """Marks a hook as `pytest.hookimpl(hookwrapper=True)` would, without importing pytest."""
+    hook.pytest_impl = {"hookwrapper": True}
+    return hook
 
 
 class _PytestPlugin(_Reporter):
@@ -53,18 +72,39 @@ class _PytestPlugin(_Reporter):
         if not self.selection["is_check"]:
             config.option.maxfail, config.option.continue_on_collection_errors = 0, True
 
-    def _named(self, node: str) -> tuple[str, str, str]:
-        """Splits a test's id into its file, its name, and the parameters of this case of it."""
-        file, _, rest = node.partition("::")
-        test, bracket, case = rest.partition("[")
-        return os.path.normpath(f"{self._root}/{file}"), test.replace("::", "."), bracket + case
+    def _names(self, node: Any) -> list[tuple[str, str]]:
+        """Returns a node's file and name, then those under which it is written.
+
+        Its id cannot give the file, since that may be outside pytest's rootdir.
+        """
+        test = node.nodeid.partition("::")[2].partition("[")[0].partition("@")[0].replace("::", ".")
+        file = str(getattr(node, "path", None) or node.fspath)
+        return [(file, test), _origin(getattr(node, "cls", None), test.rpartition(".")[2])]
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [each for each in items if self.wants(*self._named(each.nodeid)[:2])]
+        items[:] = [each for each in items if self.wants(*self._names(each))]
+
+    @_wrapper
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        if not outcome.excinfo:
+            outcome.get_result().ringback_names = self._names(collector)
+
+    @_wrapper
+    def pytest_runtest_makereport(self, item: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        if not outcome.excinfo:  # The report carries them from a worker of xdist's.
+            outcome.get_result().ringback_names = self._names(item)
+
+    def _names_in(self, report: Any) -> list[tuple[str, str]]:
+        """Returns the names on a report. One that a plugin made, as for a crash, has only an id."""
+        file, _, test = report.nodeid.partition("[")[0].partition("::")
+        by_id = [(os.path.normpath(f"{self._root}/{file}"), test.replace("::", ".")), ("", "")]
+        return [(file, test) for file, test in getattr(report, "ringback_names", by_id)]
 
     def pytest_collectreport(self, report: Any) -> None:
-        file = self._named(report.nodeid)[0]
-        if report.failed and self.wants(file, ""):
+        file = self._names_in(report)[0][0]
+        if report.failed and self.wants((file, "")):
             lines = str(report.longrepr).splitlines()
             errors = [each[1:] for each in lines if each.startswith("E ") and ": " in each]
             self.note(file, "", "", "unloaded", (errors or lines or [""])[-1])
@@ -73,7 +113,10 @@ class _PytestPlugin(_Reporter):
         os.environ.pop(_VARIABLE, None)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        named, crash = self._named(report.nodeid), getattr(report.longrepr, "reprcrash", None)
+        name, origin = self._names_in(report)
+        self.origins[name] = origin
+        named = (*name, "".join(report.nodeid.partition("::")[2].partition("[")[1:]))
+        crash = getattr(report.longrepr, "reprcrash", None)
         if report.failed:
             status = "unloaded" if report.when == "setup" else "failed"
             self.note(*named, status, crash.message if crash else "")
@@ -139,8 +182,7 @@ def _named(test: Any) -> tuple[str, str]:
     kind = type(test)
     if kind.__module__.startswith("unittest."):
         return "", ""
-    file = os.path.abspath(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")  # noqa: PTH100
-    return file, f"{kind.__qualname__}.{getattr(test, '_testMethodName', '')}"
+    return _file_of(kind), f"{kind.__qualname__}.{getattr(test, '_testMethodName', '')}"
 
 
 def _selected(suite: Any, reporter: _Reporter) -> Iterator[Any]:
@@ -148,9 +190,11 @@ def _selected(suite: Any, reporter: _Reporter) -> Iterator[Any]:
     for part in getattr(suite, "subsuites", ()):  # Django's, with --parallel.
         yield from _selected(part, reporter)
     for test in list(getattr(suite, "_tests", ())):
+        name, origin = _named(test), _origin(type(test), getattr(test, "_testMethodName", ""))
         if hasattr(test, "_tests"):
             yield from _selected(test, reporter)
-        elif not _named(test)[1] or reporter.wants(*_named(test)):
+        elif not name[1] or reporter.wants(name, origin):
+            reporter.origins[name] = origin
             yield test
         else:
             suite._tests[:] = [each for each in suite._tests if each is not test]
