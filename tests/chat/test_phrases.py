@@ -51,6 +51,7 @@ COMMANDS = {
     """,
     "status": """
         status please | what's the status? | how's it going? | how\u2019s it going | any progress?
+        is it green yet? | is the PR green? | is the pull request merged yet?
         is it done yet? | are you done? | done yet? | any update? | still running? | progress?
         status of task 4 | is task 4 finished? | task 4 status | how is orchard going
         how's task 12 doing? | status update | did it finish? | you still working on it?

@@ -245,7 +245,8 @@ _QUESTIONS = {
         f"|what is (?:happening|the latest)(?: (?:with|on) {_A_TASK})?"
         f"|what is going on with {_A_TASK}|what (?:are you|is it|is {_A_TASK}) (?:doing|up to)"
         f"|what is (?:it|{_A_TASK}) working on|(?:P )?project status"
-        f"|check on {_IT}"
+        f"|check on {_IT}|is (?:it green yet|{_A_TASK} green(?: yet)?)"
+        "|is (?:the|its) (?:pr|pull request) (?:green|merged)(?: yet)?"
     ),
     "projects": (
         f"(?:(?:{_SHOW}|what are) )?(?:(?:a |the )?list of )?{_MINE}(?:available )?projects"
