@@ -22,7 +22,7 @@ from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, has_timer
 from ringback_runtime.store.transaction import DamagedRecord, Transaction
 from ringback_runtime.tasks.commit_message import CommitMessage, message_of
-from ringback_runtime.tasks.following import forget_rounds
+from ringback_runtime.tasks.followings import forget_rounds
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.task import Patch, Report, Task
 from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of

@@ -75,9 +75,9 @@ def test_an_unknown_runner_goes_by_exit_status(prover):
         "passed",
     )
     assert prover.says({"crates": "echo 9\n", "tests/full": "true\n"}) == (
-        "With its new tests, the check passes even without the change. It changed tests/full, and"
-        " the check fails as you wrote it.",
-        "pass_without",
+        "With its changed tests, the check passes even without the change. It changed tests/full,"
+        " and the check fails as you wrote it.",
+        None,
         "failed",
     )
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ringback_local.demo.fakes.scripted_model import Use
-from ringback_runtime.tasks import following
+from ringback_runtime.tasks import followings
 from ringback_runtime.tasks.task import State
 from tests.support.following import NUMBER, passes_unless_broken
 from tests.support.telegram_api import TelegramApi
@@ -30,7 +30,7 @@ def test_a_kill_between_rounds_loses_and_repeats_nothing(github, host, stand_in)
     host.set_project(agent="builtin")
     host.orchard.git("config", "user.name", "Rehearsal")
     host.orchard.git("config", "user.email", "rehearsal@example.test")
-    host.shorten(following, "SHORTEST_PAUSE_SECONDS", 0.3)
+    host.shorten(followings, "SHORTEST_PAUSE_SECONDS", 0.3)
     rest.ci = passes_unless_broken(rest)
     host.model.agent("Round 1 of 3", run("echo still > broken"), "I tried one thing.")
     host.model.agent("Round 2 of 3", run("rm broken"), "I found the cause.")

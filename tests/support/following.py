@@ -10,7 +10,7 @@ from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.actions.table import perform
 from ringback_runtime.jobs.job import Job, claim_job
 from ringback_runtime.tasks.chat_posts import withdraw_result
-from ringback_runtime.tasks.following import Following
+from ringback_runtime.tasks.followings import Following
 from ringback_runtime.tasks.public_json import TaskSummary
 from ringback_runtime.tasks.task import State, Task
 from tests.support.waiting import PATIENCE_SECONDS

@@ -14,7 +14,7 @@ from ringback_runtime.approvals.verdicts import Effect, give_verdict, put_to_own
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.pull_requests.merges import take_allowed
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.following import Merge
+from ringback_runtime.tasks.followings import Merge
 
 
 @command(id=ID_HELP)

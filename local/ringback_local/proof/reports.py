@@ -112,16 +112,16 @@ class Reports:
                 script_at(self.folder / "bin" / program, shim)
         self.variables = {
             "RINGBACK_REPORTS": str(self.folder),
+            "RINGBACK_HOOKS": str(self._python),
             "PATH": f"{self.folder / 'bin'}:{environment['PATH']}",
             "PYTHONPATH": f"{self._python}:{environment.get('PYTHONPATH', '')}".rstrip(":"),
             "NODE_OPTIONS": f"{environment.get('NODE_OPTIONS', '')} {preload}".strip(),
         }
 
-    def command(self, check: str) -> str:
+    @staticmethod
+    def command(check: str) -> str:
         """Returns the check, with the hooks kept on any PYTHONPATH that it sets for itself."""
-        return re.sub(
-            r"\bPYTHONPATH=", lambda _: f"PYTHONPATH={shlex.quote(str(self._python))}:", check
-        )
+        return re.sub(r"\bPYTHONPATH=", "PYTHONPATH=$RINGBACK_HOOKS:", check)
 
     @property
     def has_reached_runner(self) -> bool:

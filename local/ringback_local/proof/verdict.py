@@ -149,13 +149,14 @@ class Verdict:
         """Judges the new tests by exit status, which cannot tell why a run failed."""
         if not self.check.has_passed:
             return None, "I cannot try its new tests while the check fails, as it names none to me"
+        plan = self.plan
+        has_new = self._added or any(not plan.has_lost(path) for path in plan.support)
+        which = f"with its {'new' if has_new else 'changed'} tests, the check"
         if self.new and self.new.has_passed:
-            return "pass_without", "with its new tests, the check passes even without the change"
+            return "pass_without" if has_new else None, f"{which} passes even without the change"
         if self.before and self.before.has_passed:
-            return "fail_without", (
-                "with its new tests, the check fails without the change and passes with it,"
-                " though I cannot see why it fails"
-            )
+            words = "fails without the change and passes with it, though I cannot see why it fails"
+            return "fail_without" if has_new else None, f"{which} {words}"
         why = (self.before and self.before.problem) or "the check failed before them too"
         return None, f"I cannot tell what its new tests show, because {why}"
 

@@ -12,7 +12,7 @@ from ringback_runtime.jobs.job import Job
 from ringback_runtime.pull_requests.steps import Look, look_due
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.following import Following
+from ringback_runtime.tasks.followings import Following
 from ringback_runtime.text.logs import about
 
 log = logging.getLogger(__name__)

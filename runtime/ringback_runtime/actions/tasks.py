@@ -13,7 +13,7 @@ from ringback_runtime.delivery.quiet_hours import after_quiet_hours
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import PLAIN_NAME
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import following, queue
+from ringback_runtime.tasks import followings, queue
 from ringback_runtime.tasks.audience import CARRY_ON
 from ringback_runtime.tasks.controls import agents_on_offer
 from ringback_runtime.tasks.fuzzy_names import match_agent
@@ -212,13 +212,13 @@ def cancel_task(tx: Transaction, caller: Caller, arguments: ThisTask) -> Result:
     """Stops a task. What this run has changed waits in its copy, to be kept or undone."""
     task = task_for(tx, caller, arguments.task_id)
     because = "The API cancelled it" if caller.is_api else ""
-    is_followed = following.can_stop(tx, caller, task)
+    is_followed = followings.can_stop(tx, caller, task)
     words = ""
     if task.is_unfinished or not is_followed:
         queue.cancel(tx, task, by=caller.name, because=because)
         words = f"I've cancelled task {task.id}."
     if is_followed:
-        following.stop(tx, task)
+        followings.stop(tx, task)
         words = f"{words} {course_in_words(task)}".strip()
     return Result({"task_id": task.id, "state": task.state}, words, always_said=True)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ringback_runtime.pull_requests.sight import CheckRun, Comment, Sight
 from ringback_runtime.settings.schema import Settings
-from ringback_runtime.tasks.following import Following, has_others_work
+from ringback_runtime.tasks.followings import Following, has_others_work
 from ringback_runtime.tasks.pull_request import MOST_ROUNDS, Course
 from ringback_runtime.tasks.task import Task
 from ringback_runtime.text.wording import capitalised, counted

@@ -19,10 +19,9 @@ from ringback_runtime.pull_requests import steps
 from ringback_runtime.pull_requests.decision import checks_named, obstacle_to_merging
 from ringback_runtime.pull_requests.sight import Sight
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import following as followings
-from ringback_runtime.tasks import queue
+from ringback_runtime.tasks import followings, queue
 from ringback_runtime.tasks.chat_posts import announce_news
-from ringback_runtime.tasks.following import Following, Merge
+from ringback_runtime.tasks.followings import Following, Merge
 from ringback_runtime.tasks.machines import why_machines_offline
 from ringback_runtime.tasks.pull_request import PullRequest
 from ringback_runtime.tasks.task import Task

@@ -16,9 +16,8 @@ from ringback_runtime.policy.request import Level, Rating, Request
 from ringback_runtime.pull_requests.decision import Conclude, RunAgain, SendBack, Wait, checks_named
 from ringback_runtime.pull_requests.sight import Sight
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import chat_posts, queue
-from ringback_runtime.tasks import following as followings
-from ringback_runtime.tasks.following import Following, Round, look_at, set_course
+from ringback_runtime.tasks import chat_posts, followings, queue
+from ringback_runtime.tasks.followings import Following, Round, look_at, set_course
 from ringback_runtime.tasks.machines import why_machines_offline
 from ringback_runtime.tasks.pull_request import MOST_ROUNDS, pull_request_in_words
 from ringback_runtime.tasks.task import Effort, Followup, State, Task

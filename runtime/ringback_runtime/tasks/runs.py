@@ -16,7 +16,7 @@ from ringback_runtime.delivery.notices import Notice, notice_key
 from ringback_runtime.policy.request import Rating, Request
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks import chat_posts, following, outages
+from ringback_runtime.tasks import chat_posts, followings, outages
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
@@ -284,14 +284,14 @@ def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None
     if task.changes != standing:
         task.changes = standing
         tx.put(task)
-        following.note_standing(tx, task)
+        followings.note_standing(tx, task)
     if diff is not None:
         _keep_diff(tx, task, diff)
 
 
 def note_pushed(tx: Transaction, key: str, pull_request: PullRequest) -> None:
     """Saves a task's pull request, which has just been opened or pushed to, and follows it."""
-    following.start(tx, tx.require(Task, key), pull_request)
+    followings.start(tx, tx.require(Task, key), pull_request)
 
 
 def expire_approval(tx: Transaction, code: str) -> None:
@@ -310,7 +310,7 @@ def release(tx: Transaction, task: Task, *, because: str) -> None:
         task.approval = None
     if task.effort and task.effort.waits:
         outages.take_back_news(tx, task)
-    following.note_round_spent(tx, task)
+    followings.note_round_spent(tx, task)
     task.effort, task.last_ending = None, None
     if task.machine:
         clear_timer(tx, Due.TASK_LEASE, task.key)
@@ -335,7 +335,7 @@ def _end(
     for followup in task.open_followups:
         followup.state = "begun"
     release(tx, task, because=because)
-    following.note_run_ended(tx, task)
+    followings.note_run_ended(tx, task)
     answer = None
     if outcome and state is State.DONE:
         answer = Answer(_report(tx, outcome.account), outcome.files)

@@ -11,7 +11,7 @@ from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.jobs.job import Job, JobResult
 from ringback_runtime.pull_requests import merges
-from ringback_runtime.tasks.following import Following, Merge
+from ringback_runtime.tasks.followings import Following, Merge
 from ringback_runtime.tasks.task import Task
 
 

@@ -21,7 +21,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.agents import NATIVE_AGENTS, PLAIN_NAME
 from ringback_runtime.tasks.chat_posts import post_result, progress, stored_answer
 from ringback_runtime.tasks.controls import model_in_words, switch_buttons
-from ringback_runtime.tasks.following import can_stop
+from ringback_runtime.tasks.followings import can_stop
 from ringback_runtime.tasks.fuzzy_names import match_agent
 from ringback_runtime.tasks.machines import agent_names, offer_of, presence_in_words
 from ringback_runtime.tasks.progress_layout import details
