@@ -192,7 +192,7 @@ def test_they_hold_no_secret_and_leave_nothing_behind(owner, live, ending, tmp_p
     owner.starts("Hello.")
     eventually(lambda: sum(".driver" in each for each in left_running(live)) == 3)
     processes = psutil.Process(live.server.process.pid).children(recursive=True)
-    for driver in (each for each in processes if each.cmdline()[-1].endswith(".driver")):
+    for driver in (each for each in processes if " ".join(each.cmdline()).endswith(".driver")):
         assert API_KEY not in str(driver.environ())
         assert not [name for name in driver.environ() if name.startswith("RINGBACK_")]
 

@@ -39,6 +39,7 @@ OWNERS_DATA = {
     "timeline": "one for each task, of its last 200 events",
     "report": "one for each task, until it is forgotten",
     "patch": "one for each task, until it is forgotten",
+    "commit_message": "one for each task, until it is forgotten",
     "following": "one for each task with a pull request; its words go when that is forgotten",
     "link_key": "one for each task, until it is forgotten or its links are revoked",
     "utterance": "until its call or task is forgotten",

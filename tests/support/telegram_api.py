@@ -36,6 +36,7 @@ class TelegramApi(DemoTelegram, ChatService):
         self.has_rival = False
         """Another program is polling with the same token."""
         self.unconfirmed = []
+        self._handed_over = []
         self.reactions = []
         self._last_update = {}
         self._written = {}
@@ -108,6 +109,8 @@ class TelegramApi(DemoTelegram, ChatService):
         self.redeliver()
 
     def redeliver(self):
+        with self._arrived:  # The poll that confirms the first would drop the second with it.
+            self._arrived.wait_for(lambda: self._last_update not in self._handed_over, 20)
         self._deliver(self._last_update)
 
     def _deliver(self, update):
@@ -167,8 +170,11 @@ class TelegramApi(DemoTelegram, ChatService):
             self._tend_queue(given)
             offset = given.get("offset", 0)
             self.unconfirmed = [each for each in self.unconfirmed if each["update_id"] >= offset]
+            self._handed_over = []
+            self._arrived.notify_all()
             self._arrived.wait_for(lambda: self.unconfirmed, min(given.get("timeout", 0), 50))
-            return self.unconfirmed[:100]
+            self._handed_over = self.unconfirmed[:100]
+            return self._handed_over
 
     def _tend_queue(self, given):
         """Notes which kinds of update the bot wants, and drops messages that are a day old."""

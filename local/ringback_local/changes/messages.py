@@ -158,7 +158,9 @@ class Messages:
             if (more := len(listed) - _MOST_LISTED) > 0:
                 listed[_MOST_LISTED:] = [f"- And {more} more"]
             body = "\n".join(listed)
-        if not self._mostly(re.compile(rf"(?:{_CONVENTIONAL.pattern})?+[a-z]")):
+        if not self._mostly(
+            re.compile(rf"(?:{_CONVENTIONAL.pattern}|(?!{_CONVENTIONAL.pattern}))[a-z]")
+        ):
             subject = subject[:1].upper() + subject[1:]
         return self.for_commit(f"{prefix}{subject}\n\n{body}".strip())
 
