@@ -14,6 +14,7 @@ from ringback_local.changes.ledger import Ledger
 from ringback_local.changes.merges import merge
 from ringback_local.changes.records import Delta, between, implied_folders, swapped
 from ringback_local.copies import ignored
+from ringback_local.copies.comparison import Comparison
 from ringback_local.copies.copy import OWN_LAYER, SNAPSHOT, Copy
 from ringback_local.copies.lifecycle import blank_copy, refuse_push
 from ringback_local.copies.trees import remove
@@ -27,9 +28,9 @@ _CHECKOUT = re.compile(r"^(\w+) (\w+) .*\tcheckout: moving from", re.M)
 class Snapshot:
     """The files of a running task's copy, and how they differ from those before the task."""
 
-    def __init__(self, copy: Copy) -> None:
-        self._copy, self._ledger = copy, copy.changes.ledger()
-        self._found = copy.compare()
+    def __init__(self, copy: Copy, found: Comparison) -> None:
+        """`found` is how the copy compares with its start, as of now."""
+        self._copy, self._found, self._ledger = copy, found, copy.changes.ledger()
         self._files = _overlaid(
             _entries(copy), {p: new for p, (_, new) in self._found.delta.files.items()}
         )

@@ -13,6 +13,7 @@ from ringback_local.agents.run_site import RunSite, open_run_site
 from ringback_local.changes.diff import some_of
 from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
+from ringback_local.copies.comparison import Comparison
 from ringback_local.copies.copy import Copy
 from ringback_local.copies.lifecycle import copy_for_trial
 from ringback_local.worker.agent_site import AgentSite
@@ -103,19 +104,21 @@ class Work:
             return self._stopped_short(ended, None)
         if not self._changes.project.check:
             return self._done(ended.account, NO_CHECK)
+        before = self.copy.compare()
         # A run that was killed as it merged its changes has left them to this one to check.
-        if not ((before := self.copy.changed()) or runs.effort_of(self._changes.task).has_applied):
+        if not (before.delta or runs.effort_of(self._changes.task).has_applied):
             return self._done(ended.account, NOTHING_CHANGED)
-        with self._prover() as prover:
+        with self._prover(before) as prover:
             tried = prover.check()
             if (check := self._explained(check_of(tried), tried)).result != "failed":
                 return self._done(ended.account, check, check.result and prover.proof())
         second = self._send_back("failed_check", tried.account, ended.account)
         if second.how != "done":
             return self._stopped_short(second, check)
-        has_changed = before != self.copy.changed()
+        after = self.copy.compare()
+        has_changed = before.delta != after.delta
         account = _joined_accounts(ended.account, second.account, has_changed=has_changed)
-        return self._done(account, *self._check_again())
+        return self._done(account, *self._check_again(after))
 
     def _earlier_evidence(self) -> Evidence | None:
         """Returns the last run's evidence, if this one only answered a question on the same files.
@@ -241,15 +244,15 @@ class Work:
         account = _joined_accounts(ended.account, second.account, has_changed=has_changed)
         return second.model_copy(update={"account": account})
 
-    def _prover(self) -> Prover:
-        return Prover(self.copy, self.site, self._monitor, partial(self._run, self.site))
+    def _prover(self, found: Comparison) -> Prover:
+        return Prover(self.copy, found, self.site, self._monitor, partial(self._run, self.site))
 
-    def _check_again(self) -> tuple[Check, Proof | None]:
+    def _check_again(self, found: Comparison) -> tuple[Check, Proof | None]:
         """Runs a failed check a second time, and returns its result, explained, and its proof.
 
         If the check cannot be run this time, the first failure stands.
         """
-        with self._prover() as prover:
+        with self._prover(found) as prover:
             check = check_of(ended := prover.check())
             if check.result is None:
                 remark = f"it failed, and the second time {check.remark}"

@@ -18,6 +18,7 @@ from typing import Self
 from ringback_local.agents.protocol import Ended
 from ringback_local.agents.run_site import RunSite
 from ringback_local.checks.changed_files import ChangedFiles
+from ringback_local.copies.comparison import Comparison
 from ringback_local.copies.copy import Copy
 from ringback_local.copies.snapshot import Snapshot
 from ringback_local.proof import coverage
@@ -44,12 +45,17 @@ class Prover:
     """One run of the check on a task's copy as it is now, and the proof that goes with it."""
 
     def __init__(
-        self, copy: Copy, site: RunSite, monitor: DriverMonitor, run: Callable[..., Ended]
+        self,
+        copy: Copy,
+        found: Comparison,
+        site: RunSite,
+        monitor: DriverMonitor,
+        run: Callable[..., Ended],
     ) -> None:
         """`run` runs a command in the task's own copy, with any further variables."""
         self._changes, self._site, self._monitor, self._run = copy.changes, site, monitor, run
         self._command = str(copy.changes.project.check)
-        self._copy, self._problem = copy, ""
+        self._copy, self._found, self._problem = copy, found, ""
         self._granted = runs.effort_of(monitor.task()).granted
         self._stack, self._pool = ExitStack(), ThreadPoolExecutor(1)
         self._started: dict[str, tuple[Future[Run], threading.Event]] = {}
@@ -93,7 +99,7 @@ class Prover:
 
     @cached_property
     def _snapshot(self) -> Snapshot:
-        return Snapshot(self._copy)
+        return Snapshot(self._copy, self._found)
 
     @cached_property
     def _plan(self) -> Plan:
