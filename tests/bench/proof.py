@@ -1,7 +1,8 @@
 """What proof adds to a check that takes about 30 s, from the owner's message to the result.
 
-The project is more-itertools, with a fault put in. The agent mends that, and adds a test to the
-file that takes most of the check's time. The baseline is the same check, run by hand.
+The project is more-itertools, with a fault put in, and its tests run under coverage, as its own
+Makefile has them. The agent mends the fault, and adds a test to the file that takes most of the
+check's time. The baseline is the same check, run by hand.
 """
 
 import shlex
@@ -17,7 +18,7 @@ from tests.bench.figures import Target, judge, milliseconds, ratio, timings
 from tests.bench.staging import await_rest, staged, start_with_telegram
 
 RELEASE, ROUNDS = "more-itertools==10.8.0", 3
-CHECK = f"{sys.executable} -m unittest"
+CHECK = f"{sys.executable} -m coverage run --include=more_itertools/*.py -m unittest"
 SOURCE = "more_itertools/more.py"
 FAULT = "def is_ripe(days):\n    return days > 90\n"
 TEST = """
