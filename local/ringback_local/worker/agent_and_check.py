@@ -19,7 +19,6 @@ from ringback_local.copies.lifecycle import copy_for_trial
 from ringback_local.worker.agent_site import AgentSite
 from ringback_local.worker.conversation import Conversation
 from ringback_local.worker.driver_monitor import DriverMonitor
-from ringback_local.worker.prover import Prover
 from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.places import WORKSPACE
@@ -34,6 +33,7 @@ from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.untrusted_text import untrusted
 
 if TYPE_CHECKING:
+    from ringback_local.worker.prover import Prover
     from ringback_local.worker.workspace_context import WorkspaceContext
 
 _OUTPUT_SENT_BACK = 6000
@@ -244,7 +244,9 @@ class Work:
         account = _joined_accounts(ended.account, second.account, has_changed=has_changed)
         return second.model_copy(update={"account": account})
 
-    def _prover(self, found: Comparison) -> Prover:
+    def _prover(self, found: Comparison) -> "Prover":
+        from ringback_local.worker.prover import Prover  # It waits until there is work to check.
+
         return Prover(self.copy, found, self.site, self._monitor, partial(self._run, self.site))
 
     def _check_again(self, found: Comparison) -> tuple[Check, Proof | None]:

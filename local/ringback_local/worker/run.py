@@ -14,7 +14,6 @@ from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_and_check import Work
 from ringback_local.worker.driver_monitor import DriverMonitor, SetBack
 from ringback_local.worker.results import conclude, publish_changes
-from ringback_local.worker.review import run_review
 from ringback_local.worker.slots import Slots
 from ringback_local.worker.standby import Standbys
 from ringback_runtime.errors import Killed, RingbackError
@@ -69,6 +68,8 @@ class Run:
         """Does the work and returns its outcome, turning any error but a lost claim into one."""
         try:
             if self._task.review:
+                from ringback_local.worker.review import run_review  # Seldom needed.
+
                 return run_review(self._installation, self.monitor)
             return self._work(TaskChanges(self._installation, self._task))
         except ClaimLost:

@@ -7,10 +7,7 @@ from functools import partial
 
 from ringback_local.machine.installation import Installation
 from ringback_local.tools.launch import use_tool
-from ringback_local.worker.jobs.changes import failure_of, review
 from ringback_local.worker.jobs.issues import publish_issue
-from ringback_local.worker.jobs.projects import add_from_afar
-from ringback_local.worker.jobs.pull_requests import merge_allowed, offer_merge
 from ringback_local.worker.jobs.service import change_setting
 from ringback_local.worker.jobs.sessions import search_sessions
 from ringback_runtime.errors import RingbackError
@@ -39,8 +36,24 @@ def carry_out(installation: Installation, job: Job) -> None:
 
 def _review(installation: Installation, job: Job) -> JobResult:
     """Handles a job about a task's changes, such as diff, keep or undo."""
+    from ringback_local.worker.jobs.changes import review  # An idle server is smaller without it.
+
     task = installation.context().read().require(Task, job.key)
     return review(installation, task, job.verb, Choices.model_validate_json(job.arguments))
+
+
+def _merge(installation: Installation, job: Job) -> JobResult | None:
+    """Handles a job that offers or makes a pull request's merge, loading that code on demand."""
+    from ringback_local.worker.jobs.pull_requests import merge_allowed, offer_merge
+
+    return (merge_allowed if job.verb is Verb.MERGE else offer_merge)(installation, job)
+
+
+def _add_project(installation: Installation, job: Job) -> JobResult:
+    """Handles a job that adds, makes or clones a project, loading that code on demand."""
+    from ringback_local.worker.jobs.projects import add_from_afar
+
+    return add_from_afar(installation, job)
 
 
 def _consult(installation: Installation, job: Job) -> JobResult:
@@ -73,9 +86,9 @@ HANDLERS: dict[Verb, Callable[[Installation, Job], JobResult | None]] = {
     Verb.REMEMBER: _consult,
     Verb.FLOWS: _consult,
     Verb.SESSIONS: search_sessions,
-    Verb.ADD_PROJECT: add_from_afar,
-    Verb.OFFER_MERGE: offer_merge,
-    Verb.MERGE: merge_allowed,
+    Verb.ADD_PROJECT: _add_project,
+    Verb.OFFER_MERGE: _merge,
+    Verb.MERGE: _merge,
     # The supervisor takes these first, in `server/restart.py`.
     Verb.RESTART: _not_for_a_worker,
     Verb.UPGRADE: _not_for_a_worker,
@@ -92,6 +105,8 @@ def _result_of(installation: Installation, job: Job) -> tuple[JobResult | None, 
     try:
         result = HANDLERS[job.verb](installation, job)
     except RingbackError as error:
+        from ringback_local.worker.jobs.changes import failure_of
+
         return failure_of(error), None
     if result is None:
         return None, None
