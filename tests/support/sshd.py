@@ -51,8 +51,8 @@ def serving_remote_of(orchard):
     """Points origin at it. The key is only in an SSH agent, whose variable this gives."""
     with serving_ssh() as (folder, port), running("ssh-agent", "-Da", folder / "agent"):
         agent = {"SSH_AUTH_SOCK": str(folder / "agent")}
-        eventually((folder / "agent").exists, seconds=20)
-        subprocess.run(["ssh-add", "-q", folder / "owner"], env=os.environ | agent, check=True)
+        adding = ["ssh-add", "-q", folder / "owner"]  # Its socket exists before it listens.
+        eventually(lambda: not subprocess.call(adding, env=os.environ | agent), seconds=20)
         (folder / "owner").unlink()
         orchard.git("config", "--global", "core.sshCommand", f"ssh -F {folder}/client")
         url = f"ssh://{getpass.getuser()}@127.0.0.1:{port}{orchard.remote}"
