@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from importlib.metadata import distributions
+from importlib.metadata import distribution, distributions
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,9 +27,11 @@ LARGEST_BUNDLE = 50_000_000
 _OURS = ("ringback_handlers", "ringback_infra", "ringback_runtime")
 _LIBRARIES = (
     *("anthropic", "botocore", "cronsim", "cryptography", "jellyfish", "markdown-it-py"),
-    *("phonenumbers", "pydantic", "pyotp", "requests", "snowballstemmer", "twilio", "tzdata"),
-    "unicode-rbnf",
+    *("phonenumbers", "pydantic", "pygments", "pyotp", "pywebpush", "requests"),
+    *("snowballstemmer", "twilio", "tzdata", "unicode-rbnf", "webauthn"),
 )
+# These are plain Python, but are published only as source, which pip builds for no other platform.
+_WITHOUT_WHEELS = ("http-ece",)
 # Reading a whole service's description is much of a cold start, so only these are kept.
 _OPERATIONS = {
     "apigatewaymanagementapi": ("DeleteConnection", "GetConnection", "PostToConnection"),
@@ -38,8 +40,14 @@ _OPERATIONS = {
     "sqs": ("SendMessageBatch",),
     "ssm": ("GetParameters", "PutParameter"),
 }
-_UNUSED = ("bin", "phonenumbers/carrierdata", "phonenumbers/geodata", "phonenumbers/tzdata")
+_UNUSED = (
+    *("bin", "phonenumbers/carrierdata", "phonenumbers/geodata", "phonenumbers/tzdata"),
+    *("py_vapid/tests", "pywebpush/tests"),
+)
+_PLAIN_WHEEL = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _GLIBC_MINOR = 26 if sys.version_info < (3, 12) else 34
+# cbor2 6 needs glibc 2.28, and webauthn 3 needs cbor2 6. These are the last that do without.
+_FOR_OLD_GLIBC = {"cbor2": "5.9.0", "webauthn": "2.8.0"}
 
 
 def build(destination: Path) -> None:
@@ -65,9 +73,12 @@ def pip(command: str, *options: str) -> None:
     platforms = [f"--platform={tag}_{processor}" for tag in tags]
     with TemporaryDirectory() as scratch:
         pins = {each.name: each.version for each in reversed(list(distributions()))}
+        pins |= _FOR_OLD_GLIBC if _GLIBC_MINOR < 28 else {}
         constraints = Path(scratch) / "pins"
         constraints.write_text("".join(f"{name}=={version}\n" for name, version in pins.items()))
         choosing = ["--only-binary=:all:", f"--constraint={constraints}", *platforms]
+        for name in _WITHOUT_WHEELS:
+            _pack_as_wheel(name, Path(scratch))
         done = subprocess.run(
             [
                 sys.executable,
@@ -79,6 +90,7 @@ def pip(command: str, *options: str) -> None:
                 *choosing,
                 *options,
                 *_LIBRARIES,
+                f"--find-links={scratch}",
             ],
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -87,6 +99,21 @@ def pip(command: str, *options: str) -> None:
     if done.returncode:
         reason = (done.stderr.strip().splitlines() or ["no reason given"])[-1]
         raise RingbackError(f"pip could not fetch the libraries for Lambda: {reason}")
+
+
+def _pack_as_wheel(name: str, folder: Path) -> None:
+    """Packs a plain Python library that is installed here into a wheel in `folder`.
+
+    Building it afresh would fetch a build system and run the library's own script.
+    """
+    installed = distribution(name)
+    stem = f"{name.replace('-', '_')}-{installed.version}"
+    with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as packed:
+        for path in installed.files or ():
+            if path.suffix == ".py" or path.name == "METADATA" or "licenses" in path.parts:
+                packed.writestr(zipfile.ZipInfo(path.as_posix()), path.read_binary())
+        for part, text in {"WHEEL": _PLAIN_WHEEL, "RECORD": ""}.items():
+            packed.writestr(zipfile.ZipInfo(f"{stem}.dist-info/{part}"), text)
 
 
 def _prune(folder: Path) -> None:

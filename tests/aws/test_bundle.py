@@ -51,3 +51,9 @@ def test_a_webhook_starts_without_what_only_later_work_needs(code, handler):
     ours = {f"ringback_runtime.{name}" for name in ("actions.table", "channels.providers")}
     assert "ringback_runtime.context" in loaded
     assert not {"anthropic", "phonenumbers", "requests", "snowballstemmer", *ours} & set(loaded)
+    assert not {"pygments", "pywebpush", "webauthn"} & set(loaded)
+
+
+def test_the_pages_libraries_load_from_the_zip_alone(code):
+    script = "import pygments.lexers, pywebpush, webauthn; pygments.lexers.get_lexer_by_name('go')"
+    subprocess.run([sys.executable, "-S", "-B", "-c", script], cwd=code.task, env={}, check=True)
