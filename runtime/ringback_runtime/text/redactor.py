@@ -46,6 +46,16 @@ class Redactor:
     def holds_known_secret(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)
 
+    def start_of_cut_secret(self, text: str) -> int:
+        """Returns where the text's end may be the start of a known secret, or else its length."""
+        starts = (
+            start
+            for secret in self._secrets
+            for start in range(max(len(text) - len(secret) + 1, 0), len(text.rstrip()))
+            if text[start] == secret[0] and secret.startswith(text[start:])
+        )
+        return min(starts, default=len(text))
+
     def _redact(self, text: str) -> str:
         """Hides the known secrets, and whatever has the shape or label of a credential."""
         for secret in self._secrets:
