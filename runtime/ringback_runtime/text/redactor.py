@@ -56,6 +56,16 @@ class Redactor:
         )
         return min(starts, default=len(text))
 
+    def end_of_cut_secret(self, text: str) -> int:
+        """Returns how much of the text's start may be the end of a known secret."""
+        ends = (
+            end
+            for secret in self._secrets
+            for end in range(1, min(len(secret), len(text) + 1))
+            if text[end - 1] == secret[-1] and secret.endswith(text[:end])
+        )
+        return max(ends, default=0)
+
     def _redact(self, text: str) -> str:
         """Hides the known secrets, and whatever has the shape or label of a credential."""
         for secret in self._secrets:
