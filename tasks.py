@@ -58,6 +58,8 @@ def test(_: Context, all: bool = False, only: str = "", specs: str = "") -> None
         _run("mypy")
         _run("lint-imports", "--no-logo")
         _run("deptry", "handlers", "infra", "local", "runtime")
+    if all and not only:  # It needs Node, which nothing quick does.
+        _run("python", "-m", "tests.support.scripts")
     chosen = ["-k", only] if all or only else ["-m", "not slow"]
     checking = [f"--specs={Path(specs).resolve()}"] if specs else []
     # Tests wait a good deal, the slow ones most, so more processes than cores still pays.

@@ -39,7 +39,7 @@ class HttpReply:
     """An HTTP response, in the same form on every host."""
 
     status: int
-    body: str = ""
+    body: str | bytes = ""
     content_type: str = "text/plain"
     headers: Mapping[str, str] = field(default_factory=dict)
 

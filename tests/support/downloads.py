@@ -1,4 +1,4 @@
-"""Fetches speech models, wheels, test runners and GitHub's API description, once, for the tests.
+"""Fetches speech models, wheels, tools and GitHub's API description, once, for the tests.
 
 They are kept beside the packages. `python -m tests.support.downloads NAME` fetches one of them.
 """
@@ -17,7 +17,9 @@ from tests.support.speech_models import EVERY_MODEL
 WHEELS = Path(sys.prefix) / "lambda-wheels"
 GITHUB_API = Path(sys.prefix) / "octokit-openapi-24.0.0.json"
 RUNNERS = Path(sys.prefix) / "test-runners"
+PAGE_TOOLS = Path(sys.prefix) / "page-tools"
 ROOT = Path(__file__).resolve().parents[2]
+_NPM_INSTALL = ("npm", "install", "--silent", "--no-audit", "--ignore-scripts")
 
 
 def fetch_wheels() -> None:
@@ -53,14 +55,23 @@ def fetch_runners() -> None:
     """Installs Jest and Vitest, each in a folder of its own."""
     with locking(RUNNERS.parent):
         if not RUNNERS.is_dir():
-            install = ["npm", "install", "--silent", "--no-audit", "--ignore-scripts"]
             for name, version in {"jest": "30", "vitest": "3"}.items():
                 where = f"--prefix={RUNNERS}.part/{name}"
-                subprocess.run([*install, where, f"{name}@{version}"], check=True)
+                subprocess.run([*_NPM_INSTALL, where, f"{name}@{version}"], check=True)
             RUNNERS.with_suffix(".part").rename(RUNNERS)
 
 
+def fetch_page_tools() -> None:
+    """Installs what checks the page: Biome and TypeScript its scripts, and axe its screens."""
+    with locking(PAGE_TOOLS.parent):
+        if not PAGE_TOOLS.is_dir():
+            packages = ("@biomejs/biome@2.6.12", "typescript@7.1.2", "axe-core@4.14.1")
+            subprocess.run([*_NPM_INSTALL, f"--prefix={PAGE_TOOLS}.part", *packages], check=True)
+            PAGE_TOOLS.with_suffix(".part").rename(PAGE_TOOLS)
+
+
 _DOWNLOADS = {
+    "page": (fetch_page_tools, [PAGE_TOOLS]),
     "wheels": (fetch_wheels, [WHEELS]),
     "speech": (fetch_speech, [model.folder for model in EVERY_MODEL]),
     "github": (fetch_github, [GITHUB_API]),

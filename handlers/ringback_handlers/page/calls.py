@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ringback_handlers.page.request import PageRequest
+from ringback_handlers.page.request import Operations, PageRequest
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.calls.call import Call
 from ringback_runtime.utterances import Utterance
@@ -41,3 +41,6 @@ def _outline(call: Call) -> dict[str, Any]:
         "kind": "practice" if call.browser else call.direction,
         "trust": call.trust.name.lower(),
     }
+
+
+OPERATIONS: Operations = {"calls": list_calls, "call": show_call}

@@ -6,11 +6,11 @@ Every button on the page sends its text here, so the page can do no more than a 
 import base64
 import time
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import Field
 
-from ringback_handlers.page.request import PageRequest
+from ringback_handlers.page.request import Id, Operations, PageRequest
 from ringback_runtime.access.origin import PAGE, Origin
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.channels.chat import Attachment, Incoming, Replied
@@ -31,7 +31,6 @@ from ringback_runtime.text.styles import unstyled
 
 _SLICE_BYTES = 3_000_000  # A function's reply holds 6 MB.
 
-Id = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,64}$")]
 
 
 # A message typed on the page, or a tap on one of its buttons.
@@ -137,3 +136,6 @@ def line_as_shown(line: Line, redact: Redactor) -> dict[str, Any]:
 def styled(pieces: Iterable[Piece], redact: Redactor) -> list[dict[str, str]]:
     """Returns the pieces as redacted spans of text, each with its style, for the page's scripts."""
     return [{"text": each.text, "style": each.style} for each in spans_of(pieces, redact)]
+
+
+OPERATIONS: Operations = {"say": say, "read": mark_lines_read, "download": download}

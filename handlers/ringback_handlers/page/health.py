@@ -6,7 +6,7 @@ Unlike `doctor`, it does not try any connection.
 from collections.abc import Iterator
 from typing import Any
 
-from ringback_handlers.page.request import PageRequest
+from ringback_handlers.page.request import Operations, PageRequest
 from ringback_runtime.access.guesses import locked_until
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.senders import access_of
@@ -80,3 +80,6 @@ def _bot(view: Transaction, name: str) -> _CheckResult:
     """Checks whether the store shows any problem with the named bot."""
     problem = problem_with(view, name, view.get(Health, name), "the bot")
     return ("warn", as_sentence(problem)) if problem else ("ok", "No problem is known.")
+
+
+OPERATIONS: Operations = {"health": show_health}

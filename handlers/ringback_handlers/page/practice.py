@@ -11,7 +11,7 @@ from pydantic import Field
 
 from ringback_handlers.events import HttpReply
 from ringback_handlers.page.calls import WhichCall
-from ringback_handlers.page.request import PageRequest
+from ringback_handlers.page.request import Operations, PageRequest
 from ringback_handlers.phone import calls, gather
 from ringback_handlers.phone.webhook import Webhook
 from ringback_runtime.calls.call import Call
@@ -99,3 +99,6 @@ def _read_twiml(reply: HttpReply) -> dict[str, Any]:
             "follows_notice": twiml.find("Say") is not None,
         },
     }
+
+
+OPERATIONS: Operations = {"dial": dial, "answer": answer, "hang-up": hang_up}

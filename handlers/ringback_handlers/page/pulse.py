@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import Field
 
 from ringback_handlers.long_poll import await_change
+from ringback_handlers.page.assets import version
 from ringback_handlers.page.chat import line_as_shown
-from ringback_handlers.page.request import PageRequest
+from ringback_handlers.page.request import Operations, PageRequest
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.approvals import chat_posts
@@ -78,7 +79,7 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
     if focus and focus.expected and focus.expected.until > view.now:
         current = view.require(Approval, focus.expected.code).task
     state = {
-        "edition": feed.edition,
+        "edition": f"{feed.edition} {version()}",  # A page that is open reloads if this changes.
         "focus": current,
         "projects": project_names(view),
         "approvals": [each.key for each in view.scan(Approval, "pending")],
@@ -93,3 +94,6 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
         if (room := room - sum(len(piece.text) for piece in line.body)) < 0:
             break
     return state | {"stamp": stamp, "lines": lines}
+
+
+OPERATIONS: Operations = {"pulse": await_news}

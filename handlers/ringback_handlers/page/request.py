@@ -4,20 +4,25 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
+from pydantic import Field
 from pydantic_core import from_json
 
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
 from ringback_runtime.access.browsers import Proof, caller_with
 from ringback_runtime.access.origin import Origin
+from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import Arguments
+from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
 
 A = TypeVar("A", bound=Arguments)
 T = TypeVar("T")
+
+Id = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,64}$")]
 
 
 class SignedOut(RingbackError):
@@ -35,10 +40,17 @@ class PageRequest:
 
     def admit(self, tx: Transaction) -> Origin:
         """Returns the signed-in browser as a message's origin, or raises `SignedOut`."""
+        return self._caller(tx)[1]
+
+    def dialogue(self, tx: Transaction) -> Dialogue:
+        """Returns the page's chat, in which to act as the signed-in browser."""
+        return Dialogue(tx, *self._caller(tx))
+
+    def _caller(self, tx: Transaction) -> tuple[Caller, Origin]:
         caller = caller_with(tx, self.proof)
         if caller is None or caller.origin is None:
             raise SignedOut("this browser is not signed in")
-        return caller.origin
+        return caller, caller.origin
 
     def read(self) -> Transaction:
         """Returns a view of the store for reading, after checking the sign-in."""
@@ -60,6 +72,10 @@ class PageRequest:
             return model.parse(from_json(self.request.body))
         except ValueError:
             raise Refused(HTTPStatus.BAD_REQUEST, "the body is not JSON") from None
+
+
+Operations = dict[str, Callable[[PageRequest], object]]
+"""What the page may ask for, by name. Each function's result is sent as JSON."""
 
 
 def as_json(

@@ -8,7 +8,7 @@ import re
 from http import HTTPStatus
 
 from ringback_handlers.events import HttpReply, HttpRequest, Refused
-from ringback_handlers.page.request import PageRequest, SignedOut, as_json
+from ringback_handlers.page.request import Operations, PageRequest, SignedOut, as_json
 from ringback_runtime.access import browsers
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.schedules.timetable import timetable_of
@@ -100,3 +100,8 @@ def _name_of(user_agent: str) -> str:
     found = (name for pattern, name in _BROWSERS.items() if re.search(pattern, user_agent))
     system = next((f" on {each}" for each in _SYSTEMS if each in user_agent), "")
     return next(found, "A browser") + system
+
+
+OPERATIONS: Operations = {"sign-out": sign_out}
+OPEN = {"sign-in": sign_in}
+"""The operations that need no sign-in. Their names begin "sign-in"."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from ringback_handlers.page.request import PageRequest
+from ringback_handlers.page.request import Operations, PageRequest
 from ringback_runtime.settings.hours import zone_of
 from ringback_runtime.tasks.spend import Spend, spent_since
 
@@ -34,3 +34,6 @@ def _total(spends: Iterable[Spend]) -> dict[str, float | None]:
     rows = list(spends)
     prices = [row.usd for row in rows if row.usd is not None]
     return {"tokens": sum(row.tokens for row in rows), "usd": sum(prices) if prices else None}
+
+
+OPERATIONS: Operations = {"spend": show_spend}

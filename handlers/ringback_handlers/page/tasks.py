@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from ringback_handlers.page.chat import styled
-from ringback_handlers.page.request import PageRequest
+from ringback_handlers.page.request import Operations, PageRequest
 from ringback_handlers.reports.diffs import files_in
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.notices import Notice, mark_read
@@ -84,3 +84,6 @@ def _detail(tx: Transaction, task: Task) -> dict[str, Any]:
             for each in files_in(patch.text if patch else "")
         ],
     }
+
+
+OPERATIONS: Operations = {"tasks": list_tasks, "task": show_task}

@@ -40,7 +40,10 @@ def answer(host: LambdaHost, event: Json) -> Json:
     headers = {"content-type": f"{reply.content_type}; charset=utf-8", "cache-control": "no-store"}
     headers |= reply.headers
     cookies = {"cookies": [headers.pop("set-cookie")]} if "set-cookie" in headers else {}
-    return {"statusCode": reply.status, "headers": headers, "body": reply.body, **cookies}
+    body: Json = {"body": reply.body}
+    if isinstance(reply.body, bytes):
+        body = {"body": base64.b64encode(reply.body).decode(), "isBase64Encoded": True}
+    return {"statusCode": reply.status, "headers": headers, **body, **cookies}
 
 
 def _on_request(host: LambdaHost, event: Json) -> HttpReply:
@@ -54,7 +57,7 @@ def _on_request(host: LambdaHost, event: Json) -> HttpReply:
         body=base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(),
     )
     reply = routes.handle_request(request, host.context(), host)
-    if request.path in routes.CALL_OPENINGS and "<Gather" in reply.body:
+    if request.path in routes.CALL_OPENINGS and "<Gather" in str(reply.body):
         with suppress(Unavailable):  # So that the model's function starts during the greeting.
             host.deployment.queues.send(TURNS, {})
     return reply

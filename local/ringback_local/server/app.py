@@ -56,7 +56,7 @@ def create_app(
             reply = HttpReply(500, "Ringback hit an error\n")
         if reply is None:
             raise StopIteration  # This is how gunicorn is told to send nothing more.
-        headers = {"Cache-Control": "no-store", **reply.headers}
+        headers = {"cache-control": "no-store", **reply.headers}
         return Response(reply.body, reply.status, headers, reply.content_type)
 
     return app

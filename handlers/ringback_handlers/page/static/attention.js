@@ -5,6 +5,7 @@ let touchedAt = Date.now();
 
 export const isAttended = () => !document.hidden && Date.now() - touchedAt < ATTENDED_MS;
 
+/** @param {() => void} listener */
 export function whenAttentionReturns(listener) {
   document.addEventListener("visibilitychange", listener);
   document.addEventListener("attention", listener);

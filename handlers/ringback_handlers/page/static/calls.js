@@ -1,36 +1,54 @@
 // The list of calls, and one call's transcript.
 
-import { element, link, when } from "./dom.js";
+import { query } from "./data.js";
+import { link, loaded, scroller, when } from "./parts.js";
+import { route } from "./router.js";
+import { h } from "./view.js";
+
+/** @typedef {{key: string, kind: keyof KINDS, trust: keyof PROOFS, state: string, number: string, started_at: number}} Call */
 
 const KINDS = { incoming: "Call from", placed: "Call to", practice: "Practice call" };
 const PROOFS = { pin: "PIN given", dialled: "answered", claimed: "no PIN", none: "not answered" };
 
-export function list({ calls }) {
-  return [
-    link("a.button.primary", "phone", "Practice phone"),
-    calls.map((call) => link("a.card", `call/${call.key}`, outline(call))),
-    !calls.length && element("p.empty", "There have been no calls yet."),
+export function calls() {
+  const list = (/** @type {{calls: Call[]}} */ { calls }) => [
+    calls.map((each) => link("a.card", `call/${each.key}`, outline(each))),
+    !calls.length && h("p.empty", "There have been no calls yet."),
   ];
+  return scroller("calls", link("a.button.primary", "phone", "Practice phone"), loaded(query("calls"), list));
 }
 
-export function one(call) {
-  return [
+export function call() {
+  const one = (/** @type {Call & {said: {speaker: string, text: string}[]}} */ call) => [
     outline(call),
-    call.trust === "claimed" && call.kind === "incoming" && element("p.quiet", "Caller ID can be forged, so this may not have been you."),
-    element("div.lines", call.said.map(({ speaker, text }) => utterance(text, speaker === "caller"))),
-    !call.said.length && element("p.empty", "Nothing of this call is kept."),
+    call.trust === "claimed" &&
+      call.kind === "incoming" &&
+      h("p.quiet", "Caller ID can be forged, so this may not have been you."),
+    h(
+      "div.lines",
+      call.said.map(({ speaker, text }) => utterance(text, speaker === "caller")),
+    ),
+    !call.said.length && h("p.empty", "Nothing of this call is kept."),
   ];
+  const { subject } = route();
+  return scroller(`call/${subject}`, loaded(query("call", { call: subject }), one));
 }
 
+/** @param {string} text @param {boolean} isCallers */
 export function utterance(text, isCallers) {
-  const speaker = element("span.spoken", isCallers ? "Caller: " : "Ringback: ");
-  return element(isCallers ? "article.mine" : "article", speaker, element("div.words", text));
+  return h(
+    "article",
+    { class: isCallers && "mine" },
+    h("span.spoken", isCallers ? "Caller: " : "Ringback: "),
+    h("div.words", text),
+  );
 }
 
+/** @param {Call} call */
 function outline(call) {
-  const badge = call.state === "ended" ? element("span.badge", PROOFS[call.trust]) : element("span.badge.running", "live");
+  const badge = call.state === "ended" ? h("span.badge", PROOFS[call.trust]) : h("span.badge.running", "live");
   return [
-    element("div.row", element("strong", `${KINDS[call.kind]} ${call.number}`), badge),
-    element("p.quiet", when(call.started_at * 1000)),
+    h("div.row", h("strong", `${KINDS[call.kind]} ${call.number}`), badge),
+    h("p.quiet", when(call.started_at * 1000)),
   ];
 }

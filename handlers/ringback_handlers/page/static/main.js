@@ -1,133 +1,151 @@
-// Signs in, shows the screen that the address names, and keeps it up to date.
+// Signs in, and draws the frame around the screen that the address names.
 
-import { isAttended, whenAttentionReturns } from "./attention.js";
-import * as calls from "./calls.js";
-import * as chat from "./chat.js";
-import { element, find, pause, refill, toast } from "./dom.js";
-import { health } from "./health.js";
-import * as phone from "./phone.js";
-import { ask, hasKey, signIn } from "./server.js";
-import { spend } from "./spend.js";
-import * as tasks from "./tasks.js";
+import { pulse, stayLive } from "./data.js";
+import { door, enter } from "./door.js";
+import { icon, link, loaded, scroller, toast, toasted } from "./parts.js";
+import { route } from "./router.js";
+import { hasKey, Problem } from "./server.js";
+import { h, mount, redraw } from "./view.js";
 
-const HIDDEN_PAUSE_MS = 30_000;
-const LONGEST_RETRY_MS = 15_000;
-const REFRESH_MS = 30_000;
+/** @import { Child } from "./view.js" */
+/**
+ * @typedef {object} Screen
+ * @property {string} title
+ * @property {() => Promise<() => Child>} load
+ * @property {string} [tab] The tab that it belongs to, if it has none of its own.
+ * @property {RegExp} [subject] What must follow its name in the address.
+ */
 
-// A screen has a panel of its own, or else is drawn from the answer to the request of its name.
+/** Each is loaded when first needed, since a new AWS account answers only ten requests at once. @type {Record<string, Screen>} */
 const SCREENS = {
-  chat: { title: () => "Chat", panel: "chat" },
-  requests: { title: () => "Requests", panel: "chat" },
-  phone: { title: () => "Practice phone", panel: "phone", tab: "calls" },
-  tasks: { title: () => "Tasks", asks: (before) => ({ before }), draw: tasks.list },
-  task: { title: (id) => `Task ${id}`, asks: (id) => ({ id, is_read: isAttended() }), draw: tasks.one, tab: "tasks" },
-  calls: { title: () => "Calls", draw: calls.list },
-  call: { title: () => "Call", asks: (call) => ({ call }), draw: calls.one, tab: "calls" },
-  spend: { title: () => "Spend", draw: spend },
-  health: { title: () => "Health", draw: health },
+  home: { title: "Home", load: async () => (await import("./home.js")).home },
+  tasks: { title: "Tasks", load: async () => (await import("./tasks.js")).tasks },
+  task: { title: "Task", tab: "tasks", subject: /^[1-9]\d{0,8}$/, load: async () => (await import("./task.js")).task },
+  start: { title: "New task", tab: "home", load: async () => (await import("./start.js")).start },
+  chat: { title: "Chat", load: async () => (await import("./chat.js")).chat },
+  calls: { title: "Calls", load: async () => (await import("./calls.js")).calls },
+  call: { title: "Call", tab: "calls", subject: /^[\w-]{1,64}$/, load: async () => (await import("./calls.js")).call },
+  phone: { title: "Practice phone", tab: "calls", load: async () => (await import("./phone.js")).phone },
+  spend: { title: "Spend", load: async () => (await import("./spend.js")).spend },
+  health: { title: "Health", load: async () => (await import("./health.js")).health },
+  settings: { title: "Settings", load: async () => (await import("./settings.js")).settings },
 };
 
-let drawn = "";
-let latestDraw = 0;
+const NOWHERE = {
+  title: "Not found",
+  load: async () => () =>
+    scroller("nowhere", h("p.empty", "There is nothing at this address. ", link("a", "home", "Go to Home"), ".")),
+};
 
-function route() {
-  const [name, subject] = location.hash.slice(1).split("/");
-  return Object.hasOwn(SCREENS, name) ? { name, subject, ...SCREENS[name] } : { name: "chat", ...SCREENS.chat };
+const TABS = {
+  home: "M4 11l8-7 8 7v9h-5v-6H9v6H4z",
+  tasks: "M4 7l2 2 3-4M4 17l2 2 3-4M13 7h7M13 17h7",
+  chat: "M4 5h16v11H10l-4 4v-4H4z",
+  calls: "M5 4h4l1 5-2 1c1 3 3 5 6 6l1-2 5 1v4l-2 1C10 20 4 14 4 6z",
+  spend: "M6 19v-6M12 19V5M18 19V9",
+  health: "M3 12h4l3-7 4 14 3-7h4",
+  settings: "M4 7h9M17 7h3M15 5v4M4 17h3M11 17h9M9 15v4",
+};
+/** A phone has no room for these tabs, and reaches them from Settings. */
+const WIDE_TABS = ["calls", "spend", "health"];
+
+/** @type {Map<Screen, {value?: () => Child, problem?: string}>} */
+const views = new Map();
+let hasMoved = false;
+
+/** @returns {Screen} */
+function screenAt({ name, subject } = route()) {
+  const screen = Object.hasOwn(SCREENS, name) ? SCREENS[name] : undefined;
+  return screen && (screen.subject ?? /^$/).test(subject) ? screen : NOWHERE;
 }
 
-function show() {
-  const { name, subject, title, panel = "screen", tab = name } = route();
-  find("#title").textContent = title(subject);
-  for (const each of document.querySelectorAll("#app main > section")) each.hidden = each.id !== panel;
-  for (const each of document.querySelectorAll("nav a")) each.ariaCurrent = each.hash === `#${tab}` ? "page" : null;
-  find("#screen").replaceChildren();
-  find("#toast").replaceChildren();
-  drawn = "";
-  chat.show(name, subject);
+/** @param {Screen} screen */
+async function load(screen) {
+  if (views.has(screen)) return;
+  views.set(screen, {});
+  const problem = "This screen could not be fetched. Reload the page.";
+  views.set(
+    screen,
+    await screen.load().then(
+      (value) => ({ value }),
+      () => ({ problem }),
+    ),
+  );
   redraw();
 }
 
-async function redraw() {
-  const { name, subject, asks, draw } = route();
-  const turn = ++latestDraw;
-  if (!draw || document.hidden) return;
-  try {
-    const answer = await ask(name, asks?.(subject));
-    if (turn !== latestDraw || drawn === JSON.stringify(answer)) return;
-    drawn = JSON.stringify(answer);
-    refill(find("#screen"), draw(answer));
-  } catch (error) {
-    if (turn === latestDraw && !drawn) refill(find("#screen"), [element("p.empty", error.message)]);
-  }
+function frame() {
+  const { name, subject } = route();
+  const screen = screenAt();
+  const title = screen === SCREENS.task ? `Task ${subject}` : screen.title;
+  document.title = `${pulse.approvals.length ? `(${pulse.approvals.length}) ` : ""}Ringback`;
+  load(screen);
+  return h(
+    "div.app",
+    h(
+      "header",
+      screen.tab ? back(screen.tab) : h("img", { src: "page/icon.svg", alt: "", width: 28, height: 28 }),
+      h("h1", { id: "title", tabIndex: -1 }, title),
+      h("span.alarm", { role: "status" }, pulse.isLost && "Reconnecting…"),
+      name !== "start" && link("a.button.new", "start", icon("M12 5v14M5 12h14"), "New task"),
+    ),
+    h(
+      "nav",
+      { "aria-label": "Screens" },
+      Object.entries(TABS).map(([each, d]) => tab(each, d, screen.tab ?? name)),
+    ),
+    h(
+      "main",
+      h(
+        "div.screen",
+        { key: name },
+        loaded(views.get(screen) ?? {}, (view) => view()),
+      ),
+      h("p.toast", { role: "status" }, toasted.text),
+    ),
+  );
 }
 
-function untilShown(ms) {
-  return new Promise((resolve) => {
-    document.onvisibilitychange = resolve;
-    setTimeout(resolve, ms);
-  });
-}
-
-async function stayLive() {
-  let stamp = "";
-  let retryMs = 500;
-  while (hasKey()) {
-    try {
-      const pulse = await ask("pulse", { stamp, after: chat.latest(), is_watching: !document.hidden });
-      find("#link").textContent = "";
-      retryMs = 500;
-      chat.update(pulse);
-      document.title = pulse.approvals.length ? `(${pulse.approvals.length}) Ringback` : "Ringback";
-      if (pulse.stamp !== stamp || pulse.lines.length) redraw();
-      stamp = pulse.stamp;
-      await untilShown(document.hidden ? HIDDEN_PAUSE_MS : pulse.pause * 1000);
-    } catch {
-      find("#link").textContent = "Reconnecting…";
-      stamp = "";
-      await pause((retryMs = Math.min(2 * retryMs, LONGEST_RETRY_MS)));
-    }
-  }
-  location.reload(); // Another tab has signed out.
-}
-
-function followTheme() {
-  const isDark = () => (localStorage.theme ? localStorage.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches);
-  const apply = () => {
-    document.documentElement.dataset.theme = localStorage.theme ?? "";
-    find("#theme").ariaPressed = isDark();
+/** Describes the way back, for an installed app has no browser's button. @param {string} parent */
+function back(parent) {
+  const onclick = (/** @type {Event} */ event) => {
+    if (!hasMoved) return;
+    event.preventDefault();
+    history.back();
   };
-  find("#theme").onclick = () => {
-    localStorage.theme = isDark() ? "light" : "dark";
-    apply();
+  return h("a.button.icon", { href: `#${parent}`, "aria-label": "Back", onclick }, icon("M15 5l-7 7 7 7"));
+}
+
+/** @param {string} name @param {string} d @param {string} current */
+function tab(name, d, current) {
+  const unread = () => [...pulse.lines.values()].filter((line) => line.is_unread).length;
+  const count = name === "home" ? pulse.approvals.length : name === "chat" && unread();
+  const props = {
+    href: `#${name}`,
+    "aria-current": name === current ? "page" : null,
+    class: WIDE_TABS.includes(name) && "wide",
   };
-  apply();
+  return h("a", props, icon(d), SCREENS[name].title, " ", count && h("b", count));
 }
 
-const invitation = () => location.hash.match(/^#sign-in\/(.*)/)?.[1];
-
-/** Returns what went wrong, if anything did. */
-async function acceptInvitation() {
-  const token = invitation();
-  if (token === undefined) return "";
-  history.replaceState(null, "", "#chat");
-  return signIn(token).then(() => "", (error) => error.message);
-}
-
-followTheme();
-addEventListener("hashchange", () => {
-  if (invitation() !== undefined) return location.reload();
-  show();
-  find("#title").focus();
+document.documentElement.dataset.theme = localStorage.theme ?? "";
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Problem)) return;
+  event.preventDefault();
+  toast(event.reason.message);
 });
-const problem = await acceptInvitation();
-find(hasKey() ? "#app" : "#door").hidden = false;
-find("#door-reason").textContent = problem;
+const problem = await enter();
+mount(/** @type {Element} */ (document.getElementById("root")), hasKey() ? frame : door);
 if (hasKey()) {
-  chat.start();
-  phone.start();
-  show();
-  if (problem) toast(problem);
-  whenAttentionReturns(redraw);
-  setInterval(redraw, REFRESH_MS);
+  addEventListener("hashchange", () => {
+    hasMoved = true;
+    toast("");
+    document.getElementById("title")?.focus();
+  });
+  toast(problem);
   stayLive();
+  await screenAt().load();
+  (await import("./chat.js")).startChat();
+  (await import("./install.js")).startApp();
+  for (const screen of Object.values(SCREENS)) await load(screen);
 }

@@ -1,63 +1,71 @@
-// Says something in the chat. Every button that changes anything comes through here.
+// Says something in the chat, as its buttons do.
 
-import { button, element, pause, toast } from "./dom.js";
-import { Refusal, ask } from "./server.js";
+import { button, toast } from "./parts.js";
+import { askOnce } from "./server.js";
+import { component, h, redraw } from "./view.js";
 
-const RETRY_MS = [500, 2000];
+/** @import { Choice } from "./data.js" */
+/** @import { Child } from "./view.js" */
+
 // So that a button which comes under a finger is not pressed by the tap meant for another.
 const ARMING_MS = 700;
 
-let unconfirmed = {};
-
-/** Returns whether Ringback has it. The same words keep their id until then, so they count once. */
-export async function say(text, more = {}) {
-  const words = JSON.stringify([text, more]);
-  if (unconfirmed.words !== words) unconfirmed = { words, id: crypto.randomUUID() };
-  const message = { id: unconfirmed.id, text, ...more };
-  for (const wait of [...RETRY_MS, null]) {
-    try {
-      await ask("say", message);
-      unconfirmed = {};
-      return true;
-    } catch (error) {
-      if (error instanceof Refusal || wait === null) {
-        toast(error.message);
-        return false;
-      }
-      await pause(wait);
-    }
-  }
+/** Returns whether Ringback has the words. @param {string} text @param {object} [more] */
+export function say(text, more = {}) {
+  return askOnce("say", { text, ...more }).then(
+    () => true,
+    (error) => {
+      toast(error.message);
+      return false;
+    },
+  );
 }
 
+/** Describes the buttons of a line, or of a task. @param {Choice[]} choices @param {string | null} [line] */
 export function buttons(choices, line = null) {
-  const made = choices.map(({ label, says }) => {
-    const isYes = /^(yes|confirm) \w+$/.test(says);
-    const each = button(isYes ? "button.primary" : "button", label, async (event) => {
+  const made = choices.map(({ label, says }) =>
+    guarded({ key: says, name: "button", label, onclick: () => say(says, { line, is_tap: true }) }),
+  );
+  return made.length > 0 && h("div.buttons", made);
+}
+
+/** A button that takes no tap while it is busy, or has only just appeared or moved. */
+export const guarded = component((/** @type {{name: string, label: Child, onclick: () => unknown}} */ _, ended) => {
+  let [isArmed, isBusy, timer, top] = [false, false, 0, Number.NaN];
+  const arm = () => {
+    isArmed = true;
+    redraw();
+  };
+  const updated = (/** @type {Element} */ node) => {
+    const was = top;
+    top = node.getBoundingClientRect().top;
+    if (Math.abs(top - was) <= 2) return;
+    if (isArmed) redraw();
+    clearTimeout(timer);
+    [isArmed, timer] = [false, setTimeout(arm, ARMING_MS)];
+  };
+  const mounted = (/** @type {Element} */ node) => {
+    const follow = () => (top = node.getBoundingClientRect().top);
+    // The owner's own scrolling surprises nobody.
+    for (const name of ["wheel", "touchmove", "scrollend"])
+      addEventListener(name, follow, { capture: true, passive: true, signal: ended });
+  };
+  return ({ name, label, onclick }) => {
+    const press = async (/** @type {MouseEvent} */ event) => {
       const isByKeyboard = event.detail === 0; // Its focus stays on a button that moves.
-      if (each.ariaBusy || (each.ariaDisabled && !isByKeyboard)) return;
-      each.ariaBusy = "true";
-      await say(says, { line, is_tap: true });
-      arm(each).ariaBusy = null;
+      if (isBusy || !(isArmed || isByKeyboard)) return;
+      isBusy = true;
+      try {
+        await onclick();
+      } finally {
+        isBusy = false;
+      }
+    };
+    return button(name, label, press, {
+      mounted,
+      updated,
+      "aria-disabled": !isArmed || null,
+      "aria-busy": isBusy || null,
     });
-    // Progress redraws and moves Stop every second or two, and a task that is stopped can be resumed.
-    each.isAlwaysArmed = says.startsWith("/stop ");
-    return arm(each);
-  });
-  return made.length > 0 && element("div.buttons", made);
-}
-
-/** Makes a change, and briefly disarms each button that it moved or revealed. */
-export function guardingTaps(change) {
-  const top = (each) => each.getBoundingClientRect().top;
-  const before = [...document.querySelectorAll("#lines .buttons button")].map((each) => [each, top(each)]);
-  change();
-  for (const [each, was] of before) if (Math.abs(top(each) - was) > 2) arm(each);
-}
-
-function arm(control) {
-  if (control.isAlwaysArmed) return control;
-  control.ariaDisabled = "true";
-  clearTimeout(control.arming);
-  control.arming = setTimeout(() => (control.ariaDisabled = null), ARMING_MS);
-  return control;
-}
+  };
+});

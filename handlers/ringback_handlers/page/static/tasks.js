@@ -1,67 +1,102 @@
-// The list of tasks, and one task's report. What Ringback found comes before what the agent says.
+// Every task, latest first, with a search and filters. They are in the address, so Back keeps them.
 
-import { button, dollars, element, link, section, styled, when } from "./dom.js";
-import { buttons, say } from "./saying.js";
+import { card } from "./cards.js";
+import { pulse, query } from "./data.js";
+import { button, link, loaded, scroller } from "./parts.js";
+import { go, route } from "./router.js";
+import { h, redraw } from "./view.js";
 
-const LINE_TAGS = { "+": "ins", "-": "del", "@": "i" };
-const FILES_OPEN = 5;
+/** @import { Outline } from "./cards.js" */
+/** @typedef {{tasks: Outline[], next: number | null}} Found */
+/** @typedef {{words: string, show: string, project: string}} Filter */
 
-export function list({ tasks }) {
-  if (!tasks.length) return [element("p.empty", "There are no tasks yet. Ask for one in the ", link("a", "chat", "chat"), ".")];
-  const last = tasks.at(-1).id;
-  return [
-    tasks.map((task) =>
-      link(
-        "a.card",
-        `task/${task.id}`,
-        element("div.row", element("strong", `Task ${task.id} in ${task.project}`), badge(task)),
-        element("p", task.description),
-        activity(task),
-        task.findings && element("p.quiet", task.findings),
-        element("p.quiet", facts(task)),
-      ),
+const SHOWN = { All: "", Running: "running", "To decide": "undecided", Done: "done", Unfinished: "stopped" };
+const TYPING_MS = 200;
+
+/** How many pages of each list have been asked for. @type {Map<string, number>} */
+const depths = new Map();
+/** What is in the search box, until it goes into the address. @type {{words: string, timer: number} | null} */
+let typing = null;
+
+export function tasks() {
+  const { given } = route();
+  const show = Object.values(SHOWN).find((each) => each === given.get("show")) ?? "";
+  const filter = { words: given.get("words") ?? "", show, project: given.get("project") ?? "" };
+  return h(
+    "div.headed",
+    filters(filter),
+    scroller(
+      addressOf(filter),
+      loaded(query("tasks", filter), (first) => list(filter, first)),
     ),
-    last > 1 && link("a.button", `tasks/${last}`, "Older tasks"),
-  ];
+  );
 }
 
-export function one(task) {
-  const stop = { label: "Stop", says: `/stop ${task.id}` };
-  const followUp = async () => (await say(`/task ${task.id}`, { is_tap: true })) && (location.hash = "chat");
-  return [
-    element("div.row", element("strong", task.project), badge(task)),
-    element("p.quiet", facts(task)),
-    task.progress.length ? element("div.card.words", styled(task.progress)) : activity(task),
-    task.state === "waiting" && link("a.button.primary", "requests", "See its request"),
-    section("What Ringback found", task.findings && element(`p.finding.${task.check}`, task.findings)),
-    section("Proof", task.proof_details.map((line) => element("p.words", line))),
-    task.answer
-      ? section("What the agent says", element("div.card.words", styled(task.answer)))
-      : section("How it stopped", task.summary && element("p.words", task.summary)),
-    section("Changes", task.files.map((file) => diff(file, task.files.length <= FILES_OPEN))),
-    element(
-      "div.buttons",
-      buttons(task.is_unfinished ? [stop] : task.buttons.filter(({ says }) => !says.startsWith("/diff"))),
-      button("button", "Follow up", followUp),
-      task.pull_request && Object.assign(element("a.button", "See it on GitHub"), { href: task.pull_request.url, target: "_blank", rel: "noreferrer" }),
+/** @param {Filter} filter */
+function addressOf(filter) {
+  const search = new URLSearchParams(Object.entries(filter).filter(([, value]) => value));
+  return search.size ? `tasks?${search}` : "tasks";
+}
+
+/** @param {Filter} filter */
+function filters(filter) {
+  const change = (/** @type {Partial<Filter>} */ changes) => {
+    clearTimeout(typing?.timer);
+    if (route().name === "tasks")
+      go(addressOf({ ...filter, words: typing?.words ?? filter.words, ...changes }), { replaces: true });
+    typing = null;
+    redraw();
+  };
+  const oninput = (/** @type {{target: HTMLInputElement}} */ { target }) => {
+    clearTimeout(typing?.timer);
+    typing = { words: target.value, timer: setTimeout(change, TYPING_MS, {}) };
+  };
+  const onchange = (/** @type {{target: HTMLSelectElement}} */ { target }) => change({ project: target.value });
+  const projects = [...new Set([...pulse.projects, filter.project])].filter(Boolean).map((name) => h("option", name));
+  const chips = Object.entries(SHOWN).map(([label, show]) =>
+    h(
+      "label.chip",
+      h("input", { type: "radio", name: "show", checked: show === filter.show, onchange: () => change({ show }) }),
+      label,
     ),
-    section("The request", task.requests.map((text) => element("p.words", text))),
-  ];
+  );
+  const search = { type: "search", "aria-label": "Search tasks", placeholder: "Search", maxLength: 200 };
+  return h(
+    "search.filters",
+    h(
+      "div.field",
+      h("input", { ...search, value: typing?.words ?? filter.words, oninput }),
+      projects.length > 1 &&
+        h(
+          "select",
+          { "aria-label": "Project", value: filter.project, onchange },
+          h("option", { value: "" }, "All projects"),
+          projects,
+        ),
+    ),
+    h("div.chips", { role: "radiogroup", "aria-label": "Show" }, chips),
+  );
 }
 
-function badge({ state, check }) {
-  return state === "done" && check === "failed" ? element("span.badge.failed", "check fails") : element(`span.badge.${state}`, state);
-}
-
-function activity(task) {
-  return task.activity && element("p.activity", task.activity);
-}
-
-function facts(task) {
-  return [when(task.created_at), task.agent, task.machine, task.cost_usd && dollars(task.cost_usd)].filter(Boolean).join(" · ");
-}
-
-function diff({ name, lines }, open) {
-  const rows = lines.map((line) => element(LINE_TAGS[line[0]] ?? "span", line));
-  return Object.assign(element("details.diff", element("summary", name), element("pre", rows)), { open });
+/** @param {Filter} filter @param {Found} first */
+function list(filter, first) {
+  const address = addressOf(filter);
+  const depth = depths.get(address) ?? 1;
+  const pages = [first];
+  let { next } = first;
+  while (next !== null && pages.length < depth) {
+    const { value = { tasks: [], next: null } } = query("tasks", { ...filter, before: next });
+    pages.push(value);
+    next = value.next;
+  }
+  const found = new Map(pages.flatMap((page) => page.tasks).map((task) => [task.id, task]));
+  if (found.size || next !== null) {
+    const older = () => depths.set(address, depth + 1);
+    const label = found.size ? "Older tasks" : "None of the latest fit. Look further back";
+    return [[...found.values()].map((task) => card(task)), next !== null && button("button", label, older)];
+  }
+  return h(
+    "p.empty",
+    address === "tasks" ? ["There are no tasks yet. ", link("a", "start", "Start one"), "."] : "No task fits that.",
+  );
 }

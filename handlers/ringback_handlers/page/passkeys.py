@@ -1,0 +1,5 @@
+"""Enrols passkeys."""
+
+from ringback_handlers.page.request import Operations
+
+OPERATIONS: Operations = {}

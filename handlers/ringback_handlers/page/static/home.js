@@ -1,0 +1,60 @@
+// The first screen: what needs the owner, and what is under way.
+
+import { card } from "./cards.js";
+import { pulse, query } from "./data.js";
+import { installationHint } from "./install.js";
+import { button, link, loaded, scroller, section } from "./parts.js";
+import { requestForms } from "./requests.js";
+import { askOnce } from "./server.js";
+import { h } from "./view.js";
+
+/** @import { Outline } from "./cards.js" */
+/** @typedef {{results: Outline[], has_more: boolean, running: Outline[], recent: Outline[], trouble: string[]}} Overview */
+
+export function home() {
+  const overview = query("home");
+  const trouble = overview.value?.trouble.map((/** @type {string} */ words) =>
+    link("a.finding.failed", "health", words),
+  );
+  return scroller("home", trouble, requestForms({}), loaded(overview, lists));
+}
+
+/** @param {Overview} overview */
+function lists({ results, has_more, running, recent }) {
+  const isQuiet = !(results.length || running.length || pulse.approvals.length);
+  return [
+    isQuiet && pulse.isKnown && welcome(recent.length > 0),
+    section(
+      "Results to decide on",
+      results.map(result),
+      has_more && link("a.button", "tasks?show=undecided", "See the rest"),
+    ),
+    section(
+      "Running",
+      running.map((task) => card(task)),
+    ),
+    section(
+      "Lately",
+      recent.map((task) => card(task)),
+    ),
+    installationHint(),
+  ];
+}
+
+/** @param {Outline} task */
+function result(task) {
+  const clear = () => askOnce("clear", { task: task.id });
+  return card(task, button("button.plain", "Clear", clear, { "aria-label": `Clear task ${task.id} from Home` }));
+}
+
+/** @param {boolean} hasTasks */
+function welcome(hasTasks) {
+  if (!pulse.projects.length)
+    return h("div.empty", h("p", "First add a project, on your computer:"), h("pre", "ringback project.add PATH"));
+  return h(
+    "div.empty",
+    { class: hasTasks && "brief" },
+    h("h2", hasTasks ? "Nothing needs you" : "What would you like done?"),
+    link("a.button.primary", "start", "Start a task"),
+  );
+}

@@ -1,0 +1,179 @@
+// One task: its conversation beside its review, or on a phone one of them at a time.
+//
+// What Ringback found comes before the buttons that act on it, and before what the agent says.
+
+import { isAttended } from "./attention.js";
+import { badges } from "./cards.js";
+import { composer } from "./composer.js";
+import { pulse, query } from "./data.js";
+import { button, dollars, loaded, outward, section, styled } from "./parts.js";
+import { requestForms } from "./requests.js";
+import { checkReport, review } from "./review.js";
+import { go, route } from "./router.js";
+import { buttons } from "./saying.js";
+import { act, ask } from "./server.js";
+import { transcript } from "./transcript.js";
+import { component, h, redraw } from "./view.js";
+
+/** @import { Choice, Span } from "./data.js" */
+/**
+ * @typedef {object} Detail
+ * @property {string} headline
+ * @property {string | null} model
+ * @property {number | null} seconds How long its latest run took, once that has ended.
+ * @property {string} summary
+ * @property {Span[] | null} answer
+ * @property {Choice[]} buttons
+ * @property {string | null} job What is being done to its changes just now.
+ * @property {string[]} news The keys of the chat's lines about it since its result.
+ * @property {boolean} is_unread
+ * @property {number} run
+ *
+ * @typedef {import("./cards.js").Outline & Detail} Task
+ */
+
+const PANES = { conversation: "Conversation", review: "Review" };
+const isWide = matchMedia("(min-width: 72rem)");
+isWide.onchange = redraw;
+
+export function task() {
+  const id = Number(route().subject);
+  return loaded(query("task", { id }), (task) => screen({ key: id, task }));
+}
+
+const screen = component((/** @type {{task: Task}} */ _) => {
+  let [isFollowing, markedRun] = [false, -1];
+  return ({ task }) => {
+    // Whoever has watched it run stays in the conversation when it ends.
+    isFollowing ||= task.is_unfinished;
+    const { part } = route();
+    const pane = Object.hasOwn(PANES, part) ? part : isFollowing ? "conversation" : "review";
+    if (task.is_unread && isAttended() && markedRun !== task.run) {
+      markedRun = task.run;
+      ask("task-read", { id: task.id, run: task.run }).catch(() => (markedRun = -1));
+    }
+    const placeholder = task.is_unfinished ? "Steer it" : "Ask for more, or for a change";
+    return h(
+      "div.one-task",
+      status(task),
+      !isWide.matches && tabs(task, pane),
+      (isWide.matches || pane === "conversation") && conversation(task),
+      (isWide.matches || pane === "review") && verdict(task),
+      composer({
+        key: task.id,
+        to: { task: task.id },
+        label: `Message to task ${task.id}`,
+        placeholder,
+        onSent: () => show(task, "conversation"),
+      }),
+    );
+  };
+});
+
+/** @param {Task} task @param {string} pane */
+const show = (task, pane) => go(`task/${task.id}/${pane}`, { replaces: true });
+
+/** @param {Task} task */
+function status(task) {
+  const about = [task.project, task.agent, task.model, task.machine, task.cost_usd && dollars(task.cost_usd)].filter(
+    Boolean,
+  );
+  const time = task.is_unfinished ? clock({ since: task.queued_at }) : task.seconds !== null && duration(task.seconds);
+  return h(
+    "div.status",
+    h("div", badges(task), h("p.quiet", about.join(" · "), time && [" · ", time])),
+    task.is_unfinished && button("button.danger", "Stop", () => act("cancel_task", { task_id: task.id })),
+  );
+}
+
+/** @param {Task} task @param {string} current */
+function tabs(task, current) {
+  const tab = (/** @type {[string, string]} */ [pane, label]) =>
+    button("button", label, () => show(task, pane), { "aria-pressed": pane === current });
+  return h("div.tabs", Object.entries(PANES).map(tab));
+}
+
+/** @param {Task} task */
+function conversation(task) {
+  const toReview = !isWide.matches && button("button.primary", "Review", () => show(task, "review"));
+  return h(
+    "div.scroller.conversation",
+    { tabIndex: 0, role: "region", "aria-label": "Conversation" },
+    transcript({ task: task.id }),
+    task.state !== "waiting" && task.activity && h("p.activity", task.activity),
+    requestForms({ task: task.id }),
+    !(task.is_unfinished || isWide.matches) && finding(task, toReview),
+  );
+}
+
+/** @param {Task} task */
+function verdict(task) {
+  const isAsking = !isWide.matches && requestForms({ task: task.id });
+  return h(
+    "div.scroller.verdict",
+    { tabIndex: 0, role: "region", "aria-label": "Review" },
+    isAsking,
+    !task.is_unfinished && finding(task, steps(task)),
+    checkReport({ task: task.id }),
+    !isWide.matches && section("What the agent says", task.answer && h("div.card.words", styled(task.answer))),
+    review({ task: task.id }),
+  );
+}
+
+/** @param {Task} task @param {import("./view.js").Child} controls */
+function finding(task, controls) {
+  const mood = task.state === "failed" ? "failed" : task.state === "done" ? task.check : task.state;
+  return h(
+    "div.finding",
+    { class: mood },
+    h("h2", task.headline),
+    !task.answer && h("p.words", task.summary),
+    h("p.words", task.findings),
+    controls,
+  );
+}
+
+/** @param {Task} task */
+function steps(task) {
+  const news = task.news.flatMap((key) => pulse.lines.get(key) ?? []);
+  return [
+    h(
+      "div.news",
+      { role: "status" },
+      news.map(({ key, body, buttons: choices }) =>
+        h("div", { key }, h("div.words", styled(body)), buttons(choices, key)),
+      ),
+    ),
+    task.job
+      ? h("p.activity", task.job)
+      : h(
+          "div.buttons",
+          buttons(task.buttons),
+          task.pull_request && outward("a.button", task.pull_request.url, "See the pull request"),
+        ),
+  ];
+}
+
+/** The time since a moment, which ticks without the page being redrawn. */
+const clock = component((/** @type {{since: number}} */ { since: first }, ended) => {
+  let [since, node] = [first, /** @type {Element | null} */ (null)];
+  const tick = () => node?.replaceChildren(duration(Date.now() / 1000 - since));
+  const timer = setInterval(tick, 1000);
+  ended.onabort = () => clearInterval(timer);
+  const mounted = (/** @type {Element} */ span) => {
+    node = span;
+    tick();
+  };
+  return (props) => {
+    since = props.since;
+    return h("span", { role: "timer", mounted });
+  };
+});
+
+/** @param {number} time In seconds. */
+function duration(time) {
+  const seconds = Math.max(0, Math.round(time));
+  const minutes = Math.floor(seconds / 60);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return minutes ? `${minutes} min ${seconds % 60} s` : `${seconds} s`;
+}

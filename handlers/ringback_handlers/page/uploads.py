@@ -1,0 +1,5 @@
+"""Takes files from the page."""
+
+from ringback_handlers.page.request import Operations
+
+OPERATIONS: Operations = {}
