@@ -32,7 +32,6 @@ from ringback_runtime.text.styles import unstyled
 _SLICE_BYTES = 3_000_000  # A function's reply holds 6 MB.
 
 
-
 # A message typed on the page, or a tap on one of its buttons.
 class _Message(Arguments):
     id: Id

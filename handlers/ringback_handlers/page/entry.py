@@ -11,8 +11,8 @@ from ringback_handlers.page import (
     actions,
     calls,
     chat,
-    desk,
     health,
+    overview,
     passkeys,
     practice,
     pulse,
@@ -21,6 +21,7 @@ from ringback_handlers.page import (
     review,
     sessions,
     spend,
+    start,
     tasks,
     transcript,
     uploads,
@@ -32,7 +33,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.text.wording import as_sentence
 
 _MODULES = (
-    *(pulse, actions, chat, uploads, tasks, desk, transcript, review, requests),
+    *(pulse, actions, chat, uploads, overview, start, tasks, transcript, review, requests),
     *(calls, practice, spend, health, push, sessions, passkeys),
 )
 OPERATIONS: Operations = {name: run for each in _MODULES for name, run in each.OPERATIONS.items()}

@@ -24,12 +24,13 @@ from ringback_runtime.chat.dialogue import Focus
 from ringback_runtime.page.feed import feed_of, lines_after, note_watching
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.machines import project_names
-from ringback_runtime.tasks.task import UNFINISHED, Task
+from ringback_runtime.tasks.task import UNDECIDED, UNFINISHED, Task
 from ringback_runtime.tasks.timeline import Timeline
 
 _WAIT_SECONDS = 20
 _NO_WAIT_PAUSE_SECONDS = 2
 _MOST_OFFERED = 10
+_MOST_FOLLOWED = 3
 _MOST_CHARACTERS = 300_000  # Escaped, that still fits in a function's reply.
 
 
@@ -46,6 +47,8 @@ def await_news(page: PageRequest) -> dict[str, Any]:
     The reply also says how long the browser should pause before asking again.
     """
     known = page.body(_Known)
+    if known.is_watching:  # Only now, since a phone may be locked while its request waits.
+        page.transact(note_watching)
 
     def look() -> dict[str, Any]:
         if known.is_watching:
@@ -60,11 +63,10 @@ def await_news(page: PageRequest) -> dict[str, Any]:
 
 
 def _show_to_watcher(tx: Transaction) -> None:
-    """Records that the page is in view, and shows it the pending approvals that it lacks.
+    """Shows the page the pending approvals that it lacks.
 
     Someone who is looking need not wait for a request to be escalated to the page.
     """
-    note_watching(tx)
     unshown = (each for each in tx.scan(Approval, "pending") if PAGE.chat_key not in each.copies)
     for approval in islice(unshown, _MOST_OFFERED):
         chat_posts.offer(tx, approval, PAGE)
@@ -75,6 +77,7 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
     focus, feed = view.get(Focus, PAGE.key), feed_of(view)
     tasks = [task for state in UNFINISHED for task in view.scan(Task, state)]
     tasks += islice(view.scan(Task, "all", descending=True), 1)
+    tasks += islice(view.scan(Task, UNDECIDED, descending=True), _MOST_FOLLOWED)
     current = focus and focus.task
     if focus and focus.expected and focus.expected.until > view.now:
         current = view.require(Approval, focus.expected.code).task
@@ -82,10 +85,11 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
         "edition": f"{feed.edition} {version()}",  # A page that is open reloads if this changes.
         "focus": current,
         "projects": project_names(view),
+        "trouble": [],
         "approvals": [each.key for each in view.scan(Approval, "pending")],
     }
     # A change in these has the page fetch whichever screen it is showing.
-    progress = [(each.key, each.cost_usd, view.get(Timeline, each.key)) for each in tasks]
+    progress = [(each, view.get(Timeline, each.key)) for each in tasks]
     talk = [(key, view.require(Call, key).utterances) for key in calls_in_progress(view)]
     stamp = hashlib.sha256(json.dumps([state, progress, talk], default=str).encode()).hexdigest()
     lines, room = [], _MOST_CHARACTERS

@@ -1,89 +1,112 @@
-"""Serves the page's list of tasks, and each one's progress, evidence and diff."""
+"""Serves one task as the page shows it: in a list, and at the head of its own screen."""
 
 from typing import Any
 
 from pydantic import Field
 
 from ringback_handlers.page.chat import styled
-from ringback_handlers.page.request import Operations, PageRequest
-from ringback_handlers.reports.diffs import files_in
+from ringback_handlers.page.request import Id, Operations, PageRequest
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.notices import Notice, mark_read
 from ringback_runtime.delivery.posts import Piece
+from ringback_runtime.jobs.job import Job
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.chat_posts import next_steps, stored_answer
+from ringback_runtime.tasks.desk_sessions import start_now
 from ringback_runtime.tasks.machines import wait_in_words
-from ringback_runtime.tasks.progress_layout import details
-from ringback_runtime.tasks.public_json import TaskSummary, numbers_before
-from ringback_runtime.tasks.task import Patch, Task
+from ringback_runtime.tasks.task import Task
 from ringback_runtime.tasks.timeline import events_of
+from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
-from ringback_runtime.text.wording import shortened
+from ringback_runtime.text.wording import capitalised, shortened
 
-_AT_A_TIME = 25
 _LONGEST_TITLE = 200
-
-
-# Which page of the list of tasks to show.
-class _Paging(Arguments):
-    before: int | None = Field(None, ge=1)
 
 
 # Which task to show.
 class _Which(Arguments):
     id: int = Field(ge=1, le=10**9)
-    is_read: bool = False
-    """Someone is at the screen, so its result needs no other channel."""
 
 
-def list_tasks(page: PageRequest) -> dict[str, Any]:
-    """Returns one page of task summaries, newest first."""
-    view = page.read()
-    numbers = numbers_before(view, page.body(_Paging).before)[:_AT_A_TIME]
-    return {"tasks": [_outline(view, view.require(Task, str(each))) for each in numbers]}
+# A run whose result has been on a screen that someone was at.
+class _Read(_Which):
+    run: int
+
+
+# A run whose result the owner has cleared from Home.
+class _Cleared(Arguments):
+    id: Id
+    task: int = Field(ge=1, le=10**9)
+    run: int
+
+
+def outline(view: Transaction, task: Task) -> dict[str, Any]:
+    """Returns what a list shows of a task, with what it is doing or waiting for."""
+    latest = events_of(view, task)[-1:] if task.is_unfinished else []
+    step = next((each.activity for each in latest), None)
+    same = {"project", "state", "run", "agent", "machine", "cost_usd", "queued_at"}
+    return task.model_dump(include=same) | {
+        "id": task.id,
+        "description": visible(shortened(" ".join(task.description.split()), _LONGEST_TITLE)),
+        "is_unfinished": task.is_unfinished,
+        "check": task.check,
+        "changes": task.standing,
+        "pull_request": task.pull_request
+        and task.pull_request.model_dump(include={"url", "state"}),
+        "findings": visible(findings(task)),
+        "summary": visible(task.summary),
+        "activity": visible(step or wait_in_words(view, task).strip()),
+    }
 
 
 def show_task(page: PageRequest) -> dict[str, Any]:
-    """Returns one task in full, and marks its result as read if someone is at the screen."""
-    which = page.body(_Which)
-
-    def read(tx: Transaction) -> dict[str, Any]:
-        task = tx.require(Task, str(which.id))
-        notice = tx.get(Notice, task.result_notice)
-        if which.is_read and notice and not notice.is_in_chat:
-            mark_read(tx, notice.key)
-        return _outline(tx, task) | _detail(tx, task)
-
-    return page.transact(read)
-
-
-def _outline(tx: Transaction, task: Task) -> dict[str, Any]:
-    """Returns the summary of a task that the page lists, with what it is doing or waiting for."""
-    latest = events_of(tx, task)[-1:] if task.is_unfinished else []
-    return TaskSummary.of(task).model_dump() | {
-        "description": shortened(" ".join(task.description.split()), _LONGEST_TITLE),
-        "is_unfinished": task.is_unfinished,
-        "activity": next((each.activity for each in latest), None) or wait_in_words(tx, task),
+    """Returns a task's outline, with its answer and what the owner can do next."""
+    view = page.read()
+    task = view.require(Task, str(page.body(_Which).id))
+    answer, job = stored_answer(view, task), view.get(Job, task.key)
+    endings = [] if task.is_unfinished else events_of(view, task)[-1:]
+    steps = start_now(task) if task.is_unfinished else next_steps(task)
+    return outline(view, task) | {
+        "headline": headline(task),
+        "model": task.model,
+        "ended_at": next((each.at for each in endings), None),
+        "answer": answer and styled([Piece(text=answer.text, style="markdown")], view.redact),
+        "buttons": [dict(each) for each in steps if not each.says.startswith("/diff ")],
+        "job": job and f"{capitalised(job.doing)}…",
+        "is_unread": bool(_owed(view, task)),
     }
 
 
-def _detail(tx: Transaction, task: Task) -> dict[str, Any]:
-    """Returns a task's requests, progress, answer, buttons for next steps, and diff."""
-    answer = stored_answer(tx, task)
-    if progress := details(tx, task, in_group=False):  # It has no headline to go under.
-        progress[0].text = progress[0].text.lstrip()
-    patch = None if task.is_unfinished else tx.get(Patch, task.key)
-    return {
-        "requests": [task.description, *(each.text for each in task.followups)],
-        "proof_details": task.proof.details,
-        "progress": styled(progress, tx.redact),
-        "answer": answer and styled([Piece(text=answer.text, style="markdown")], tx.redact),
-        "buttons": [] if task.is_unfinished else [dict(each) for each in next_steps(task)],
-        "files": [
-            {"name": visible(each.name), "lines": list(map(visible, each.lines))}
-            for each in files_in(patch.text if patch else "")
-        ],
-    }
+def mark_task_read(page: PageRequest) -> None:
+    """Records that a run's result has been seen, so that it needs no other channel."""
+    read = page.body(_Read)
+    page.transact(lambda tx: _mark_read(tx, tx.require(Task, str(read.id)), read.run))
 
 
-OPERATIONS: Operations = {"tasks": list_tasks, "task": show_task}
+def clear_task(page: PageRequest) -> None:
+    """Takes a result off Home, and leaves its changes as they are."""
+    cleared = page.body(_Cleared)
+
+    def clear(tx: Transaction) -> None:
+        task = tx.require(Task, str(cleared.task))
+        _mark_read(tx, task, cleared.run)
+        if task.run == cleared.run and not task.is_unfinished:
+            task.wants_decision = False
+            tx.put(task)
+
+    page.transact(clear)
+
+
+def _mark_read(tx: Transaction, task: Task, run: int) -> None:
+    """Settles what the owner was yet to be told of a task, unless it has run again since."""
+    for notice in _owed(tx, task) if task.run == run else ():
+        mark_read(tx, notice.key)
+
+
+def _owed(tx: Transaction, task: Task) -> list[Notice]:
+    """Returns the notices of a task's result and pull request that have reached no chat."""
+    notices = (tx.get(Notice, key) for key in (task.result_notice, task.pull_request_notice))
+    return [each for each in notices if each and not each.is_in_chat]
+
+
+OPERATIONS: Operations = {"task": show_task, "task-read": mark_task_read, "clear": clear_task}

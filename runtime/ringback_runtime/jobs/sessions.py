@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.jobs.job import JobResult, Verb, start_job
+from ringback_runtime.jobs.job import Job, JobResult, Verb, start_job
 from ringback_runtime.store.records import Prose, Record
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.desk_sessions import DeskSession
@@ -28,6 +28,7 @@ MOST_SHOWN = 8
 _MOST_SPOKEN = 4
 _MOST_LISTS = 50
 _SEARCH_SECONDS = 60
+_AWAITED_SECONDS = 8  # A request to the page waits for it.
 _KEY = "all"
 _FILLER = "one session conversation over desk please"
 
@@ -64,7 +65,19 @@ def pass_on(tx: Transaction, search: Search) -> bool:
     machine = min(online(tx).keys() - search.asked, default=None)
     if machine is None and (search.asked or fleet_of(tx).machines):  # `serve` has no fleet.
         return False
-    start_job(
+    _start(tx, search, machine, seconds=_SEARCH_SECONDS)
+    return True
+
+
+def ask_every_machine(tx: Transaction, caller: Caller) -> list[Job]:
+    """Queues a search on each online machine, whose answer is that `Search` as JSON."""
+    machines: Iterable[str | None] = online(tx) if fleet_of(tx).machines else [None]
+    search = Search(caller=caller)
+    return [_start(tx, search, m, seconds=_AWAITED_SECONDS, is_awaited=True) for m in machines]
+
+
+def _start(tx: Transaction, search: Search, machine: str | None, **fields: object) -> Job:
+    return start_job(
         tx,
         search.caller,
         f"sessions-{secrets.token_hex(8)}",
@@ -72,9 +85,8 @@ def pass_on(tx: Transaction, search: Search) -> bool:
         subject="your desk sessions",
         machine=machine,
         arguments=search.model_dump_json(context=tx.redact),
-        seconds=_SEARCH_SECONDS,
+        **fields,
     )
-    return True
 
 
 def last_shown(tx: Transaction, caller: Caller) -> Shown | None:

@@ -47,7 +47,7 @@ def start_use(tx: Transaction, caller: Caller, name: str, arguments: dict[str, A
 
 
 def await_answer(context: Context, key: str) -> JobResult:
-    """Polls until a tool's job answers or times out, deletes the job, and returns its result."""
+    """Polls until an awaited job answers or times out, deletes the job, and returns its result."""
     try:
         while job := context.read().get(Job, key):
             if job.answer is not None:

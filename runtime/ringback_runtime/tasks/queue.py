@@ -80,6 +80,7 @@ def start_task(
         schedule=caller.schedule,
         rings_back=rings_back,
         number=caller.number,
+        wants_decision=True,
     )
     if desk:
         task.desk_session, task.machine, task.waits_for_desk = desk.id, desk.machine, desk.busy
@@ -256,7 +257,7 @@ def _requeue(tx: Transaction, task: Task) -> None:
         state=task.state, summary=task.summary, evidence=task.evidence, is_owed=is_owed
     )
     task.move(State.QUEUED)
-    task.queued_at, task.summary, task.evidence = tx.now, "", None
+    task.queued_at, task.summary, task.evidence, task.wants_decision = tx.now, "", None, True
     clear_timer(tx, Due.RESUME, task.key)
     withdraw_result(tx, task)
 

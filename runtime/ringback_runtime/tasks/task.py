@@ -36,6 +36,8 @@ class State(StrEnum):
 
 
 UNFINISHED = (State.QUEUED, State.RUNNING, State.WAITING)
+UNDECIDED = "undecided"
+"""The listing that an ended task is in, in place of its state's, while it `is_undecided`."""
 _ENDINGS = {State.FAILED, State.CANCELLED, State.INTERRUPTED}
 
 # A move that is not here is refused. Going back to the queue starts a new run.
@@ -187,6 +189,8 @@ class Task(Record):
     evidence: Evidence | None = None
     changes: Standing | None = None
     """Where the task's changes are, or None until its machine has said."""
+    wants_decision: bool = False
+    """Set when the task is asked for or continued, until the owner clears its result from Home."""
     issue: int | None = None
     """The GitHub issue of the project's repository that the task was asked to resolve."""
     pull_request: PullRequest | None = None
@@ -279,6 +283,16 @@ class Task(Record):
         return self.standing != "none"
 
     @property
+    def is_undecided(self) -> bool:
+        """Whether the task has ended with something for the owner to keep, merge or take up."""
+        if self.is_unfinished or not self.wants_decision or self.standing == "undone":
+            return False
+        if (opened := self.pull_request) and opened.state != "closed":
+            return opened.state == "open" and opened.course not in ("pending", "mending")
+        is_cut_short = self.state in (State.FAILED, State.INTERRUPTED) and not self.has_changes
+        return is_cut_short or self.standing in ("waiting", "applied")
+
+    @property
     def open_followups(self) -> list[Followup]:
         """The follow-ups that are neither done nor cancelled."""
         return [followup for followup in self.followups if followup.state in ("new", "begun")]
@@ -299,7 +313,7 @@ class Task(Record):
         return any(origin.place.is_group or origin.is_api for origin in self.origins)
 
     def listings(self) -> dict[str, float]:
-        return {"all": self.id, self.state: self.queued_at}
+        return {"all": self.id, UNDECIDED if self.is_undecided else self.state: self.queued_at}
 
     def move(self, state: State) -> None:
         """Changes the task's state, or raises if `MOVES` does not allow that change."""
@@ -317,7 +331,7 @@ class Report(Record):
 
 
 class Patch(Record):
-    """The diff of what a task had changed when it last stopped, for its report page."""
+    """A task's diff as data format 1 stored it, cut at 80,000 characters. It is only read."""
 
     kind = "patch"
 

@@ -5,7 +5,7 @@ import { link, loaded, scroller, when } from "./parts.js";
 import { route } from "./router.js";
 import { h } from "./view.js";
 
-/** @typedef {{key: string, kind: keyof KINDS, trust: keyof PROOFS, state: string, number: string, started_at: number}} Call */
+/** @typedef {{key: string, kind: keyof typeof KINDS, trust: keyof typeof PROOFS, state: string, number: string, started_at: number}} Call */
 
 const KINDS = { incoming: "Call from", placed: "Call to", practice: "Practice call" };
 const PROOFS = { pin: "PIN given", dialled: "answered", claimed: "no PIN", none: "not answered" };

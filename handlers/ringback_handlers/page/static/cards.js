@@ -13,6 +13,8 @@ import { h } from "./view.js";
  * @property {"passed" | "failed" | null} check
  * @property {string} changes
  * @property {{url: string, state: string} | null} pull_request
+ * @property {number} run
+ * @property {string} summary
  * @property {string} findings
  * @property {string} activity
  * @property {string} agent
@@ -51,7 +53,7 @@ export function card(task, control) {
     h("div.row", link("a.stretched.quiet", `task/${task.id}`, `Task ${task.id} in ${task.project}`), badges(task)),
     h("p.request", task.description),
     task.activity && h("p.activity", task.activity),
-    task.findings && h("p.quiet.findings", task.findings),
+    !task.is_unfinished && h("p.quiet.findings", (task.state === "done" && task.findings) || task.summary),
     h("div.row", h("p.quiet", facts(task)), control),
   );
 }

@@ -18,6 +18,7 @@ import { redraw } from "./view.js";
  * @property {string | null} file
  * @property {number | null} task
  * @property {string | null} approval
+ * @property {"result" | "progress" | null} role
  */
 
 const HIDDEN_PAUSE_MS = 30_000;
@@ -34,6 +35,8 @@ export const pulse = {
   approvals: [],
   /** @type {string[]} */
   projects: [],
+  /** @type {string[]} What is wrong that stops work, in sentences. */
+  trouble: [],
   /** @type {number | null} The task that the chat's next message goes to. */
   focus: null,
   /** @type {Map<string, Line>} The chat's lines, by keys that sort in the order that they were said. */
@@ -93,8 +96,12 @@ export async function stayLive() {
   setInterval(refresh, REFRESH_MS);
   let [stamp, edition, after, retryMs] = ["", "", 0, 500];
   while (hasKey()) {
+    // A request that was waiting when a phone slept may never be answered.
+    const asking = new AbortController();
+    const { signal } = asking;
+    document.addEventListener("visibilitychange", () => document.hidden || asking.abort(), { signal });
     try {
-      const news = await ask("pulse", { stamp, after, is_watching: !document.hidden });
+      const news = await ask("pulse", { stamp, after, is_watching: !document.hidden }, { signal });
       if (pulse.isKnown && news.edition !== edition) return location.reload();
       if (pulse.isKnown && (news.stamp !== stamp || news.lines.length)) refresh();
       take(news);
@@ -102,19 +109,22 @@ export async function stayLive() {
       [stamp, edition, retryMs] = [news.stamp, news.edition, 500];
       await (document.hidden ? untilShown(HIDDEN_PAUSE_MS) : pause(news.pause * 1000));
     } catch {
+      if (signal.aborted) continue;
       [pulse.isLost, stamp, retryMs] = [true, "", Math.min(2 * retryMs, LONGEST_RETRY_MS)];
       redraw();
       await untilShown(retryMs);
+    } finally {
+      asking.abort();
     }
   }
   location.reload(); // Another tab has signed out.
 }
 
-/** @param {Pick<typeof pulse, "approvals" | "projects" | "focus"> & {lines: Line[]}} news */
-function take({ approvals, projects, focus, lines }) {
+/** @param {Pick<typeof pulse, "approvals" | "projects" | "focus" | "trouble"> & {lines: Line[]}} news */
+function take({ approvals, projects, focus, trouble, lines }) {
   const added = pulse.isKnown ? lines.filter((line) => !pulse.lines.has(line.key)) : [];
   for (const line of lines) pulse.lines.set(line.key, line);
-  Object.assign(pulse, { approvals, projects, focus, isKnown: true, isLost: false });
+  Object.assign(pulse, { approvals, projects, focus, trouble, isKnown: true, isLost: false });
   redraw();
   if (added.length) for (const listener of listeners) listener(added);
 }

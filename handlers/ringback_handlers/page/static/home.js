@@ -9,14 +9,11 @@ import { askOnce } from "./server.js";
 import { h } from "./view.js";
 
 /** @import { Outline } from "./cards.js" */
-/** @typedef {{results: Outline[], has_more: boolean, running: Outline[], recent: Outline[], trouble: string[]}} Overview */
+/** @typedef {{results: Outline[], has_more: boolean, running: Outline[], recent: Outline[]}} Overview */
 
 export function home() {
-  const overview = query("home");
-  const trouble = overview.value?.trouble.map((/** @type {string} */ words) =>
-    link("a.finding.failed", "health", words),
-  );
-  return scroller("home", trouble, requestForms({}), loaded(overview, lists));
+  const trouble = pulse.trouble.map((words) => link("a.finding.failed", "health", words));
+  return scroller("home", trouble, requestForms({}), loaded(query("home"), lists));
 }
 
 /** @param {Overview} overview */
@@ -43,7 +40,7 @@ function lists({ results, has_more, running, recent }) {
 
 /** @param {Outline} task */
 function result(task) {
-  const clear = () => askOnce("clear", { task: task.id });
+  const clear = () => askOnce("clear", { task: task.id, run: task.run });
   return card(task, button("button.plain", "Clear", clear, { "aria-label": `Clear task ${task.id} from Home` }));
 }
 

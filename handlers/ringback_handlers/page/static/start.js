@@ -8,7 +8,7 @@ import { act, ask } from "./server.js";
 import { component, h, redraw } from "./view.js";
 
 /** @typedef {{name: string, agent: string, agents: string[]}} Project */
-/** @typedef {{id: string, agent: string, project: string, summary: string, state: string, updated_at: number, task: number | null}} Session */
+/** @typedef {{id: string, agent: string, project: string, summary: string, state: string, updated_at: number, machine: string | null}} Session */
 
 const LAST_PROJECT = "ringback-draft:project";
 
@@ -85,20 +85,19 @@ function modelBox(suggestions) {
 }
 
 const desk = component((/** @type {{}} */ _, ended) => {
-  /** @type {{value?: {sessions: Session[], offline: string[]}, problem?: string}} */
+  /** @type {{value?: {sessions: Session[], silent: string[]}, problem?: string}} */
   const found = {};
-  const look = async () => {
-    let news = await ask("sessions", {}, { signal: ended });
-    while (news.search) news = await ask("sessions", { search: news.search }, { signal: ended });
-    found.value = news;
-  };
-  look()
-    .catch((error) => (found.problem = error.message))
+  ask("sessions", {}, { signal: ended })
+    .then(
+      (value) => (found.value = value),
+      (error) => (found.problem = error.message),
+    )
     .finally(redraw);
-  const list = (/** @type {{sessions: Session[], offline: string[]}} */ { sessions, offline }) => [
+  const list = (/** @type {{sessions: Session[], silent: string[]}} */ { sessions, silent }) => [
     sessions.map((session) => sessionCard({ key: session.id, session })),
-    !sessions.length && h("p.quiet", "Your recent Claude Code and Codex sessions appear here, to be carried on."),
-    offline.map((name) => h("p.quiet", `${name} is offline, so its sessions are not here.`)),
+    !(sessions.length || silent.length) &&
+      h("p.quiet", "Your recent Claude Code and Codex sessions appear here, to be carried on."),
+    silent.map((name) => h("p.quiet", `${name} did not answer, so its sessions are not here.`)),
   ];
   return () => section("Or take over from your desk", loaded(found, list));
 });
@@ -128,7 +127,12 @@ const sessionCard = component((/** @type {{session: Session}} */ _) => {
       h("p.request", session.summary),
       h(
         "div.row",
-        h("p.quiet", [session.project, session.agent, when(session.updated_at * 1000), session.state].join(" · ")),
+        h(
+          "p.quiet",
+          [session.project, session.machine, session.agent, when(session.updated_at * 1000), session.state]
+            .filter(Boolean)
+            .join(" · "),
+        ),
         !isOpen && button("button.plain", "Take over", () => (isOpen = true), { disabled: pulse.isLost }),
       ),
       isOpen &&

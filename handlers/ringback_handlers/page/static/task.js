@@ -15,19 +15,16 @@ import { act, ask } from "./server.js";
 import { transcript } from "./transcript.js";
 import { component, h, redraw } from "./view.js";
 
-/** @import { Choice, Span } from "./data.js" */
+/** @import { Choice, Line, Span } from "./data.js" */
 /**
  * @typedef {object} Detail
  * @property {string} headline
  * @property {string | null} model
- * @property {number | null} seconds How long its latest run took, once that has ended.
- * @property {string} summary
+ * @property {number | null} ended_at
  * @property {Span[] | null} answer
  * @property {Choice[]} buttons
  * @property {string | null} job What is being done to its changes just now.
- * @property {string[]} news The keys of the chat's lines about it since its result.
  * @property {boolean} is_unread
- * @property {number} run
  *
  * @typedef {import("./cards.js").Outline & Detail} Task
  */
@@ -78,7 +75,9 @@ function status(task) {
   const about = [task.project, task.agent, task.model, task.machine, task.cost_usd && dollars(task.cost_usd)].filter(
     Boolean,
   );
-  const time = task.is_unfinished ? clock({ since: task.queued_at }) : task.seconds !== null && duration(task.seconds);
+  const time = task.is_unfinished
+    ? clock({ since: task.queued_at })
+    : task.ended_at && duration(task.ended_at - task.queued_at);
   return h(
     "div.status",
     h("div", badges(task), h("p.quiet", about.join(" · "), time && [" · ", time])),
@@ -101,6 +100,7 @@ function conversation(task) {
     { tabIndex: 0, role: "region", "aria-label": "Conversation" },
     transcript({ task: task.id }),
     task.state !== "waiting" && task.activity && h("p.activity", task.activity),
+    task.is_unfinished && buttons(task.buttons),
     requestForms({ task: task.id }),
     !(task.is_unfinished || isWide.matches) && finding(task, toReview),
   );
@@ -135,7 +135,12 @@ function finding(task, controls) {
 
 /** @param {Task} task */
 function steps(task) {
-  const news = task.news.flatMap((key) => pulse.lines.get(key) ?? []);
+  // What came of the last Keep, Undo or Pull request is said in the chat.
+  const isNews = (/** @type {Line} */ line) =>
+    line.task === task.id &&
+    line.at >= (task.ended_at ?? 0) &&
+    !(line.role || line.approval || line.file || line.is_owners);
+  const news = [...pulse.lines.values()].filter(isNews).slice(-1);
   return [
     h(
       "div.news",

@@ -7,10 +7,10 @@ import { go, route } from "./router.js";
 import { h, redraw } from "./view.js";
 
 /** @import { Outline } from "./cards.js" */
-/** @typedef {{tasks: Outline[], next: number | null}} Found */
+/** @typedef {{tasks: Outline[], next?: number, is_cut?: boolean}} Found */
 /** @typedef {{words: string, show: string, project: string}} Filter */
 
-const SHOWN = { All: "", Running: "running", "To decide": "undecided", Done: "done", Unfinished: "stopped" };
+const SHOWN = { All: "", Running: "running", "To decide": "undecided", Done: "done", Stopped: "stopped" };
 const TYPING_MS = 200;
 
 /** How many pages of each list have been asked for. @type {Map<string, number>} */
@@ -84,16 +84,20 @@ function list(filter, first) {
   const depth = depths.get(address) ?? 1;
   const pages = [first];
   let { next } = first;
-  while (next !== null && pages.length < depth) {
-    const { value = { tasks: [], next: null } } = query("tasks", { ...filter, before: next });
+  while (next && pages.length < depth) {
+    const { value = { tasks: [] } } = query("tasks", { ...filter, before: next });
     pages.push(value);
     next = value.next;
   }
   const found = new Map(pages.flatMap((page) => page.tasks).map((task) => [task.id, task]));
-  if (found.size || next !== null) {
+  if (found.size || next) {
     const older = () => depths.set(address, depth + 1);
     const label = found.size ? "Older tasks" : "None of the latest fit. Look further back";
-    return [[...found.values()].map((task) => card(task)), next !== null && button("button", label, older)];
+    return [
+      [...found.values()].map((task) => card(task)),
+      next && button("button", label, older),
+      first.is_cut && h("p.quiet", "There are more. Add a word to narrow them."),
+    ];
   }
   return h(
     "p.empty",

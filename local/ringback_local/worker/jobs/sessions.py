@@ -37,7 +37,9 @@ def _conclude(tx: Transaction, job: Job, search: Search) -> None:
     """Passes a search to the next machine, or else answers it, unless its asker is now shut out."""
     origin = search.caller.origin or search.caller.browser
     is_shut_out = origin and caller_for(tx, origin) is None
-    if tx.get(Job, job.key) != job or is_shut_out or pass_on(tx, search):
+    if job.is_awaited:
+        finish_job(tx, job, JobResult(search.model_dump_json(context=tx.redact)))
+    elif tx.get(Job, job.key) != job or is_shut_out or pass_on(tx, search):
         discard_job(tx, job.key)
     else:
         finish_job(tx, *_answer(tx, job, search))
