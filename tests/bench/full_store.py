@@ -19,7 +19,16 @@ from tests.support.api import TOKEN
 FULL = {"tasks": 10_000, "calls": 2000, "events": 1_000_000}
 SCREENFUL = {"tasks": 50, "calls": 50, "events": 50 * history.LINES_IN_A_CALL}
 WARM_UP, ROUNDS = 5, 60
-SCREENS = ("pulse", "tasks", 'task {"id": 7}', "calls", 'call {"call": "CA7"}', "spend", "health")
+SCREENS = (
+    "pulse",
+    "home",
+    "tasks",
+    'task {"id": 7}',
+    "calls",
+    'call {"call": "CA7"}',
+    "spend",
+    "health",
+)
 RECALL = "`recall` in chat, of three words"
 PAUSE_SECONDS = 0.02
 

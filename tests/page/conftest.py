@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import downloads
 from tests.support.browser import chromium
 from tests.support.page import Browser
 
@@ -17,7 +18,8 @@ def browser(world):
 
 
 @pytest.fixture
-def new_tab():
+def new_tab(parents_environment):
+    downloads.require("page", parents_environment)
     with chromium() as opener:
         yield opener
 

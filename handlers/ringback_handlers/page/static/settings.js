@@ -16,7 +16,6 @@ export function settings() {
     browsers(),
     installation(),
     section("Theme", themes),
-    browsers(),
   );
 }
 

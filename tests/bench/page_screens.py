@@ -1,0 +1,75 @@
+"""How soon the page's screens open in Chromium with 10,000 tasks and with 50, and its weight.
+
+Two real servers take turns. Each time is from a reload to the screen's content being in the page.
+"""
+
+import random
+from collections import defaultdict
+from contextlib import ExitStack
+
+from tests.bench import history
+from tests.bench.figures import Target, judge, ratio, spread, table
+from tests.bench.staging import staged
+from tests.support.browser import chromium, signed_in
+
+SIZES = (10_000, 50)
+WARM_UP, ROUNDS = 2, 15
+SCREENS = {
+    "Home": ("home", ".card.task"),
+    "Tasks": ("tasks", ".card.task"),
+    "Tasks, filtered": ("tasks?show=done&project=orchard", ".card.task"),
+    "Tasks, searched": ("tasks?words=ba", ".card.task"),
+    "One task": ("task/7", ".finding"),
+    "A new task": ("start", ".choices"),
+}
+# Notes when each thing that a screen is waited for by first appears.
+WATCH = """
+window.appeared = {};
+new MutationObserver(() => {
+  for (const each of %r) if (document.querySelector(each)) appeared[each] ??= performance.now();
+}).observe(document, { childList: true, subtree: true });
+"""
+WEIGHT = """() => ["navigation", "resource"].flatMap((kind) => performance.getEntriesByType(kind))
+  .reduce(([sent, whole], it) => [sent + it.transferSize, whole + it.decodedBodySize], [0, 0])"""
+
+
+def opened(stack, new_tab, tasks):
+    """Returns a tab on a server with this many tasks, and the bytes of its first load."""
+    live = stack.enter_context(staged(has_phone=False))
+    history.fill(live.installation.context(), random.Random(7), tasks=tasks, calls=0, events=0)
+    live.start()
+    tab = signed_in(new_tab(), live, "--local")
+    tab.wait_for_timeout(3000)  # It fetches every other screen once the first is drawn.
+    tab.add_init_script(WATCH % [selector for _, selector in SCREENS.values()])
+    return tab, tab.evaluate(WEIGHT)
+
+
+def time_to_open(tab, address, selector):
+    tab.evaluate("address => history.replaceState(null, '', '#' + address)", address)
+    tab.reload()
+    took = tab.wait_for_function("it => appeared[it]", arg=selector).json_value()
+    tab.wait_for_timeout(300)
+    return took
+
+
+def main():
+    times = defaultdict(lambda: ([], []))
+    with ExitStack() as stack:
+        new_tab = stack.enter_context(chromium())
+        (full, (sent, whole)), (small, _) = (opened(stack, new_tab, size) for size in SIZES)
+        for _ in range(WARM_UP + ROUNDS):
+            for name, screen in SCREENS.items():
+                for side, tab in enumerate((full, small)):
+                    times[name][side].append(time_to_open(tab, *screen))
+    rows = {name: [side[WARM_UP:] for side in sides] for name, sides in times.items()}
+    cells = [(name, *map(spread, sides), f"{ratio(*sides):.2f}") for name, sides in rows.items()]
+    table(("Milliseconds", "10,000 tasks", "50 tasks", "Ratio"), cells)
+    print(f"Before compression, the first load is {whole / 1000:.0f} KB.")
+    judge(
+        Target("The worst screen", max(ratio(*each) for each in rows.values()), 2, "times"),
+        Target("The first load, with every screen", sent / 1000, 150, "KB"),
+    )
+
+
+if __name__ == "__main__":
+    main()
