@@ -3,15 +3,24 @@
 import hmac
 from itertools import islice, takewhile
 
+from pydantic import BaseModel
+
 from ringback_runtime.channels.chat import Incoming
 from ringback_runtime.context import Context
 from ringback_runtime.settings.bots import Bot
-from ringback_runtime.store.records import Record
+from ringback_runtime.store.records import Prose, Record
 from ringback_runtime.store.transaction import Transaction
 
 # Twice as long as any provider goes on redelivering.
 REDELIVERY_SECONDS = 48 * 3600
 _FORGOTTEN_AT_ONCE = 50
+
+
+class Outcome(BaseModel):
+    """What became of a message from one of the page's boxes: its task, or why it has none."""
+
+    task: int | None = None
+    problem: Prose = ""
 
 
 class Seen(Record):
@@ -25,6 +34,7 @@ class Seen(Record):
     at: float
     digest: str = ""
     """For a message that can be edited, a digest of its latest wording."""
+    outcome: Outcome | None = None
 
     def listings(self) -> dict[str, float]:
         return {"all": self.at}
@@ -35,9 +45,14 @@ def was_seen(tx: Transaction, bot: Bot, event: str) -> bool:
     return tx.get(Seen, f"{bot.account}/{event}") is not None
 
 
-def mark_seen(tx: Transaction, bot: Bot, event: str) -> None:
+def mark_seen(tx: Transaction, bot: Bot, event: str, outcome: Outcome | None = None) -> None:
     """Records that the bot has handled the event with this id."""
-    tx.put(Seen(key=f"{bot.account}/{event}", at=tx.now))
+    tx.put(Seen(key=f"{bot.account}/{event}", at=tx.now, outcome=outcome))
+
+
+def outcome_of(tx: Transaction, bot: Bot, event: str) -> Outcome | None:
+    """Returns what became of the event with this id, if that has been recorded."""
+    return seen.outcome if (seen := tx.get(Seen, f"{bot.account}/{event}")) else None
 
 
 def note_wording(tx: Transaction, bot: Bot, incoming: Incoming) -> bool:

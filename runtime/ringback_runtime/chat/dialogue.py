@@ -18,6 +18,7 @@ from ringback_runtime.tasks.handovers import successor_of
 from ringback_runtime.tasks.task import Task
 
 _TAKEOVER_SECONDS = 10
+_MOST_LEFT_RUNNING = 20
 
 
 class Burst(BaseModel):
@@ -152,6 +153,12 @@ class Dialogue:
         focus.left_running = [each.id for each in found if each and each.is_unfinished]
         focus.task, focus.mentioned = task, None
         self.save()
+
+    def note_running(self, task: int) -> None:
+        """Notes that a task will send this chat a result, though the chat has not turned to it."""
+        if task != self.focus.task and task not in self.focus.left_running:
+            self.focus.left_running = [task, *self.focus.left_running][:_MOST_LEFT_RUNNING]
+            self.save()
 
     def take_over(self, session: str, message: str) -> None:
         """Has a machine take a desk session over. What is sent meanwhile waits for that task."""

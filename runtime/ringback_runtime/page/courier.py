@@ -10,9 +10,9 @@ from functools import partial
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.context import Context
 from ringback_runtime.delivery import ladder, post_outcomes
-from ringback_runtime.delivery.notices import Notice
+from ringback_runtime.delivery.notices import Notice, notice_key
 from ringback_runtime.delivery.posts import Post, may_go_out
-from ringback_runtime.page.feed import Line, is_watched, put_line, trim_feed
+from ringback_runtime.page.feed import Line, Role, is_watched, put_line, trim_feed
 from ringback_runtime.store.transaction import Transaction
 
 
@@ -44,9 +44,19 @@ def _show(tx: Transaction, key: str) -> None:
         post.notice = None  # A stolen browser could otherwise call off the alert about itself.
     if is_new or tx.get(Line, message):
         same = ("body", "footer", "buttons", "file", "task", "approval", "is_open", "notice")
-        put_line(tx, Line(key=message, at=tx.now, **{name: getattr(post, name) for name in same}))
+        line = Line(key=message, at=tx.now, **{name: getattr(post, name) for name in same})
+        line.role = _role_of(post)
+        put_line(tx, line)
     post.notice = None
     if is_new:
         post_outcomes.record_sent(post, tx.settings.chats[PAGE.bot].account, True, tx, message)
     else:
         post_outcomes.record_edited(post, tx, message)
+
+
+def _role_of(post: Post) -> Role | None:
+    """Returns whether a post is a task's progress or its result. News of a pull request is not."""
+    key = post.notice or ""
+    if key.startswith(notice_key("result", "")) and not key.endswith(".pull_request"):
+        return "result"
+    return "progress" if post.is_progress else None

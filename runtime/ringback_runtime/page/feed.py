@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice, takewhile
+from typing import Literal
 
 from ringback_runtime.channels.chat import Button
 from ringback_runtime.context import Context
@@ -15,6 +16,8 @@ _MOST_KEPT = 200
 _WATCHED_SECONDS = 45
 _DROPPED_AT_ONCE = 20
 _KEY = "page"
+
+Role = Literal["result", "progress"]
 
 
 class Line(Record):
@@ -36,6 +39,8 @@ class Line(Record):
     task: int | None = None
     approval: str | None = None
     is_open: bool = False
+    role: Role | None = None
+    """What it shows of its task. A result's buttons are whatever that task now allows."""
     notice: str | None = None
     """The key of the notice that is settled once a browser has shown this line."""
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from ringback_runtime.access.origin import PAGE
 from ringback_runtime.channels.chat import Attachment, Incoming, Replied
 from ringback_runtime.channels.http import ServiceFailure, too_large
 from ringback_runtime.chat.batches.batch import Batch, give_up_on
 from ringback_runtime.chat.dialogue import Dialogue
+from ringback_runtime.page.uploads import is_upload, take_file
 from ringback_runtime.store.files import LARGEST_FILE
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
@@ -20,9 +22,17 @@ _SLOW_FETCH_SECONDS = 60
 
 
 def attach(tx: Transaction, batch: Batch, attachment: Attachment) -> None:
-    """Queues an attachment for download, or leaves it out if it is too large."""
+    """Queues an attachment for download, or leaves it out if it is too large.
+
+    A file that was uploaded from the page is in the file store already.
+    """
     if (attachment.size or 0) > LARGEST_FILE:
         give_up_on(tx, batch, attachment, too_large())
+    elif batch.origin.place == PAGE and is_upload(attachment):
+        try:
+            batch.origin.files.append(take_file(tx, attachment))
+        except ServiceFailure as failure:
+            give_up_on(tx, batch, attachment, failure)
     else:
         if not batch.unfetched:
             set_timer(tx, Due.SLOW_FETCH, batch.key, tx.now + _SLOW_FETCH_SECONDS)

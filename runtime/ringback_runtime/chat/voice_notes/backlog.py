@@ -1,22 +1,26 @@
 """Queues a sender's voice notes for transcription, with the messages that they send afterwards.
 
 A note may turn out to say "new", or to name a project, so nothing sent after it can be routed until
-it has been transcribed.
+it has been transcribed. A note with an `Aim` can say neither, so it waits in a queue of its own.
 """
 
 from pydantic import BaseModel
 
 from ringback_runtime.access.origin import Enclosure, Origin
 from ringback_runtime.channels.chat import Attachment, Incoming
+from ringback_runtime.chat.aims import Aim
 from ringback_runtime.chat.batches import collect
 from ringback_runtime.chat.batches.batch import Batch
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.delivery.posts import post
+from ringback_runtime.errors import RingbackError
+from ringback_runtime.page.uploads import discard_notes
 from ringback_runtime.store.records import Prose, Record, Topic
 from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 
 _SLOW_SECONDS = 60
+_MOST_AIMED = 5
 
 
 class Waiting(BaseModel):
@@ -33,6 +37,7 @@ class Waiting(BaseModel):
     is_spoken: bool = False
     fetch_failures: int = 0
     lost_notes: int = 0
+    aim: Aim | None = None
 
     @classmethod
     def of(cls, origin: Origin, incoming: Incoming) -> "Waiting":
@@ -100,9 +105,7 @@ def join(dialogue: Dialogue, incoming: Incoming) -> None:
         # The message is refused along with the rest of its burst.
         collect.add_to_batch(dialogue, incoming, batch.task)
         return
-    if (backlog := backlog_of(tx, origin)) is None:
-        backlog = Backlog(key=_key(origin), due_at=tx.now)
-        set_timer(tx, Due.SLOW_NOTE, backlog.key, tx.now + _SLOW_SECONDS)
+    backlog = _opened(tx, _key(origin))
     backlog.messages.append(Waiting.of(origin, incoming))
     backlog.quiet_at = tx.now + tx.settings.chat_batch_seconds
     tx.put(backlog)
@@ -114,26 +117,56 @@ def join(dialogue: Dialogue, incoming: Incoming) -> None:
         collect.refuse_burst(dialogue)
 
 
+def join_aimed(dialogue: Dialogue, incoming: Incoming, aim: Aim) -> None:
+    """Queues a message with a voice note, whose box on the page has settled where it goes."""
+    backlog = _opened(dialogue.tx, _aimed_key(dialogue.origin))
+    if len(backlog.messages) == _MOST_AIMED:
+        raise RingbackError(f"I have {_MOST_AIMED} voice notes still to hear; send that one later")
+    backlog.messages.append(Waiting.of(dialogue.origin, incoming).model_copy(update={"aim": aim}))
+    dialogue.tx.put(backlog)
+
+
+def is_waiting(tx: Transaction, origin: Origin, message: str) -> bool:
+    """Returns whether the sender's aimed message with this id has yet to be acted on."""
+    backlog = tx.get(Backlog, _aimed_key(origin))
+    return backlog is not None and any(each.id == message for each in backlog.messages)
+
+
 def remove_first(tx: Transaction, backlog: Backlog) -> None:
     """Removes the backlog's first message, and deletes the backlog if that empties it."""
     first = backlog.messages.pop(0)
+    discard_notes(tx, first.attachments)
     backlog.due_at = tx.now  # Behind other senders' notes.
     tx.put(backlog)
     if not backlog.messages:
-        drop(tx, first.origin)
+        _delete(tx, backlog)
 
 
 def drop(tx: Transaction, origin: Origin) -> bool:
     """Deletes a sender's backlog and releases its held batches. Returns whether there was one."""
-    if (backlog := backlog_of(tx, origin)) is None:
-        return False
+    if backlog := backlog_of(tx, origin):
+        _delete(tx, backlog)
+    return backlog is not None
+
+
+def _opened(tx: Transaction, key: str) -> Backlog:
+    """Returns the backlog with this key, or a new one whose delay will be explained."""
+    if (backlog := tx.get(Backlog, key)) is None:
+        backlog = Backlog(key=key, due_at=tx.now)
+        set_timer(tx, Due.SLOW_NOTE, key, tx.now + _SLOW_SECONDS)
+    return backlog
+
+
+def _delete(tx: Transaction, backlog: Backlog) -> None:
+    """Deletes a backlog with any audio that it holds, and releases its held batches."""
+    for waiting in backlog.messages:
+        discard_notes(tx, waiting.attachments)
     for key in backlog.held_batches:
         if batch := tx.get(Batch, key):
             batch.is_held = False
             tx.put(batch)
     tx.delete(Backlog, backlog.key)
     clear_timer(tx, Due.SLOW_NOTE, backlog.key)
-    return True
 
 
 def hold_for_voice_note(tx: Transaction, batch: Batch) -> bool:
@@ -159,3 +192,7 @@ def explain_slow_note(tx: Transaction, key: str) -> None:
 def _key(origin: Origin) -> str:
     """Returns the key of the backlog for one sender in one chat."""
     return f"{origin.place.key}/{origin.sender}"
+
+
+def _aimed_key(origin: Origin) -> str:
+    return f"{_key(origin)}/aimed"

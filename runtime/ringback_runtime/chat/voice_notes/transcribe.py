@@ -9,15 +9,17 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ringback_runtime.access.origin import Enclosure
+from ringback_runtime.access.origin import PAGE, Enclosure
 from ringback_runtime.access.senders import caller_for
 from ringback_runtime.channels.chat import Attachment
 from ringback_runtime.channels.http import ServiceFailure, too_large
 from ringback_runtime.channels.providers import client_for
 from ringback_runtime.channels.voice import BadNote, Speech, require_short_enough
+from ringback_runtime.chat import aims
 from ringback_runtime.chat.batches.collect import add_to_batch, answers_where, open_batch
 from ringback_runtime.chat.batches.downloads import handles_bot, seconds_until_retry
 from ringback_runtime.chat.commands.table import is_command
+from ringback_runtime.chat.dedupe import Outcome, mark_seen
 from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.inbound import (
     ONLY_DIGITS,
@@ -33,6 +35,7 @@ from ringback_runtime.chat.words import as_number, is_marked
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.posts import Link, Piece
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.page import uploads
 from ringback_runtime.store.files import LARGEST_FILE
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
@@ -54,16 +57,20 @@ _OPENING = re.compile(r"(?P<words>(?:\w+,? )?[^.,:!?]*)(?P<full_stop>\. )?")
 def hear_due(context: Context, speech: Speech, bots: Container[str] | None = None) -> float | None:
     """Works through each backlog that is due, and returns when the next is due.
 
-    `bots` limits it to those bots' backlogs.
+    `bots` limits it to those bots' backlogs, of which the page counts as one.
     """
 
     def is_ours(backlog: Backlog) -> bool:
-        return handles_bot(bots, backlog.messages[0].origin.place.bot, context.settings)
+        place = backlog.messages[0].origin.place
+        if place == PAGE:
+            return bots is None or place.bot in bots
+        return handles_bot(bots, place.bot, context.settings)
 
     while backlog := next(filter(is_ours, context.read().scan(Backlog, "all")), None):
         if backlog.due_at > context.clock.time():
             return backlog.due_at
         _NextMessage(context, backlog.key, backlog.messages[0]).advance(speech)
+        uploads.forget_uploads(context)
     return None
 
 
@@ -100,7 +107,7 @@ class _NextMessage:
             if backlog is None or backlog.messages[0].id != self.first.id:
                 return False
             origin = backlog.messages[0].origin
-            caller = caller_for(tx, origin) if origin.place.bot in tx.settings.bots else None
+            caller = caller_for(tx, origin) if origin.place.bot in tx.settings.chats else None
             dialogue = Dialogue(tx, caller, origin) if caller else None
             if not dialogue or refuse_if_late(dialogue, backlog.messages[0].incoming):
                 remove_first(tx, backlog)
@@ -118,7 +125,10 @@ class _NextMessage:
             if (note.size or 0) > LARGEST_FILE:
                 raise too_large()
             speech.require_hearing()
-            audio = client_for(self.context.settings, place.bot).download(note)
+            if place == PAGE:
+                audio = uploads.read_note(self.context, note)
+            else:
+                audio = client_for(self.context.settings, place.bot).download(note)
             expected = expected_words(self.context.read(), with_projects=not place.is_group)
             hints = [*_SAID_ALONE, *expected]
             return speech.transcribe(audio, note.seconds, hints) or BadNote(
@@ -153,9 +163,25 @@ def _record(
         backlog.due_at, waiting.fetch_failures = tx.now + wait, waiting.fetch_failures + 1
         return
     else:
-        waiting.lost_notes += 1
-        dialogue.say(as_sentence(f"I left out that voice note, because {outcome}"))
+        _lose_note(dialogue, waiting, as_sentence(f"I left out that voice note, because {outcome}"))
     waiting.attachments.remove(note)
+    uploads.discard_notes(tx, [note])
+
+
+def _lose_note(dialogue: Dialogue, waiting: Waiting, why: str) -> None:
+    waiting.lost_notes += 1
+    _tell_problem(dialogue, waiting, why)
+
+
+def _tell_problem(dialogue: Dialogue, waiting: Waiting, problem: str) -> None:
+    """Says what went wrong with a message. The page's box that aimed it is told too."""
+    dialogue.say(problem)
+    if waiting.aim:
+        _record_outcome(dialogue, waiting, Outcome(problem=problem))
+
+
+def _record_outcome(dialogue: Dialogue, waiting: Waiting, outcome: Outcome) -> None:
+    mark_seen(dialogue.tx, dialogue.tx.settings.chats[dialogue.place.bot], waiting.id, outcome)
 
 
 def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: str) -> None:
@@ -172,8 +198,7 @@ def _take_words(dialogue: Dialogue, waiting: Waiting, note: Attachment, heard: s
         waiting.enclosures.append(Enclosure(kind="forwarded", text=words))
         dialogue.say("The forwarded voice note says:\n", Piece(text=words, style="literal"))
     elif not waiting.text and could_be_a_pin(heard, is_spoken=True, language=language):
-        waiting.lost_notes += 1
-        dialogue.say(ONLY_DIGITS)
+        _lose_note(dialogue, waiting, ONLY_DIGITS)
     else:
         waiting.text = f"{waiting.text}\n{unmarked(words)}".strip()
         waiting.is_spoken = True
@@ -184,13 +209,17 @@ def _act(dialogue: Dialogue, backlog: Backlog, factors: Factors) -> None:
     """Removes the backlog's first message, which is fully transcribed, and acts on it."""
     waiting = backlog.messages[0]
     remove_first(dialogue.tx, backlog)
-    _obey(dialogue, waiting, factors)
+    if waiting.aim is None:
+        _obey(dialogue, waiting, factors)
+    elif not waiting.lost_notes:  # Otherwise the rest goes back into its box.
+        result = aims.pass_on(dialogue, waiting.aim, waiting.incoming)
+        _record_outcome(dialogue, waiting, Outcome(task=result.data["task_id"]))
 
 
 def _refuse(dialogue: Dialogue, backlog: Backlog, problem: str) -> None:
     """Removes the backlog's first message, and tells the sender what went wrong with it."""
+    _tell_problem(dialogue, backlog.messages[0], problem)
     remove_first(dialogue.tx, backlog)
-    dialogue.say(problem)
 
 
 def unmarked(words: str) -> str:
