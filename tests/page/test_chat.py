@@ -52,17 +52,13 @@ def test_a_pulse_waits_for_news_and_progress_is_news(world, browser):
     assert browser.ask("tasks")["tasks"][0]["activity"] == "Running make"
 
 
-def test_a_tasks_screen_follows_its_agents_words(world, browser):
-    claim = world.running_task()
+def test_an_agents_words_are_news_and_stay_text(world, browser):
+    claim = world.task_from(browser)
     stamp = browser.ask("pulse")["stamp"]
     world.report(claim, words="On to the <b>pears</b>.")
     assert browser.ask("pulse")["stamp"] != stamp
-    assert browser.ask("task", id=1)["progress"] == [
-        {"text": "The agent says: ", "style": "plain"},
-        {"text": "On to the <b>pears</b>.", "style": "italic"},
-    ]
-    world.finish(claim)
-    assert browser.ask("task", id=1)["progress"] == []
+    world.sleep(5)
+    assert {"text": "On to the <b>pears</b>.", "style": "italic"} in browser.lines()[-1]["body"]
 
 
 def test_with_no_room_to_wait_the_page_is_told_to_pause(world, browser):
@@ -128,7 +124,7 @@ def test_a_task_left_on_an_unattended_screen_is_still_owed(world, browser):
     world.finish(world.task_from(browser))
     browser.ask("task", id=1)
     assert world.result_owed()
-    browser.ask("task", id=1, is_read=True)
+    browser.ask("task-read", id=1, run=world.task().run)
     assert not world.result_owed()
 
 
@@ -169,7 +165,7 @@ def test_a_line_that_changes_while_being_read_hides_no_other(world, browser):
 
 def test_forgetting_reaches_the_chat(world, browser, terminal):
     world.finish(world.task_from(browser))
-    browser.ask("task", id=1, is_read=True)
+    browser.ask("task-read", id=1, run=world.task().run)
     browser.line("plums")
     edition = browser.ask("pulse")["edition"]
     assert "of your page's chat" in terminal.output("forget", "--task", "1", "--yes")
