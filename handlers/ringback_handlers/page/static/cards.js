@@ -26,7 +26,7 @@ import { h } from "./view.js";
 /** @type {Record<string, string>} */
 const STATES = { waiting: "needs you", cancelled: "stopped" };
 /** @type {Record<string, string>} */
-const STANDINGS = { waiting: "changes wait", applied: "not committed", kept: "kept", undone: "undone" };
+const STANDINGS = { waiting: "changes wait", applied: "applied", kept: "kept", undone: "undone" };
 
 /** @param {Outline} task */
 export function badges({ state, is_unfinished, check, changes, pull_request }) {
@@ -53,7 +53,8 @@ export function card(task, control) {
     h("div.row", link("a.stretched.quiet", `task/${task.id}`, `Task ${task.id} in ${task.project}`), badges(task)),
     h("p.request", task.description),
     task.activity && h("p.activity", task.activity),
-    !task.is_unfinished && h("p.quiet.findings", (task.state === "done" && task.findings) || task.summary),
+    !task.is_unfinished &&
+      h("p.quiet.findings", (task.state === "done" && task.changes !== "none" && task.findings) || task.summary),
     h("div.row", h("p.quiet", facts(task)), control),
   );
 }

@@ -12,6 +12,7 @@ import { redraw } from "./view.js";
  * @property {number} at
  * @property {boolean} is_owners
  * @property {boolean} is_unread
+ * @property {boolean} is_request
  * @property {Span[]} body
  * @property {Span[]} footer
  * @property {Choice[]} buttons
@@ -82,6 +83,9 @@ export function query(operation, body = {}, { isFixed = false } = {}) {
     });
   return known;
 }
+
+/** Drops an answer, for a screen that must not open with a stale one. @param {string} operation @param {object} body */
+export const forget = (operation, body) => answers.delete(JSON.stringify([operation, body]));
 
 /** Has the screen ask again for all that it shows. */
 export function refresh() {

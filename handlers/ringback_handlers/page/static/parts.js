@@ -37,7 +37,11 @@ export function section(heading, ...children) {
  * @param {{value?: any, problem?: string}} answer @param {(value: any) => Child} view
  */
 export function loaded({ value, problem }, view) {
-  if (value !== undefined) return view(value);
+  return value === undefined ? unloaded(problem) : view(value);
+}
+
+/** @param {string} [problem] */
+export function unloaded(problem) {
   return problem ? h("p.empty", { role: "alert" }, problem) : h("p.empty.pending", "Loading…");
 }
 

@@ -15,10 +15,13 @@ export class Refusal extends Problem {}
 export const hasKey = () => localStorage.getItem(KEY) !== null;
 
 /** @param {string} key */
-export const keepKey = (key) => localStorage.setItem(KEY, key);
+export function keepKey(key) {
+  localStorage.removeItem(FAREWELL);
+  localStorage.setItem(KEY, key);
+}
 
 /** Returns why this browser was last signed out, if Ringback said. */
-export const farewell = () => sessionStorage.getItem(FAREWELL) ?? "";
+export const farewell = () => localStorage.getItem(FAREWELL) ?? "";
 
 /** @param {number} ms */
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -74,8 +77,8 @@ export const act = (action, given = {}) => askOnce("act", { action, arguments: g
 
 /** Forgets this browser's key and drafts. Reloading then takes everything private off the screen. */
 export function leave(why = "") {
+  localStorage.setItem(FAREWELL, why);
   for (const name of Object.keys(localStorage))
     if (name === KEY || name.startsWith(DRAFTS)) localStorage.removeItem(name);
-  sessionStorage.setItem(FAREWELL, why);
   location.reload();
 }

@@ -10,13 +10,7 @@ const THEMES = { System: "", Light: "light", Dark: "dark" };
 export function settings() {
   const others = ["Health", "Calls", "Spend"].map((name) => link("a.button", name.toLowerCase(), name));
   const themes = h("div.chips", { role: "radiogroup", "aria-label": "Theme" }, Object.entries(THEMES).map(theme));
-  return scroller(
-    "settings",
-    h("div.shortcuts.narrow", others),
-    browsers(),
-    installation(),
-    section("Theme", themes),
-  );
+  return scroller("settings", h("div.shortcuts.narrow", others), browsers(), installation(), section("Theme", themes));
 }
 
 /** @param {[string, string]} choice */

@@ -5,8 +5,8 @@
 import { isAttended } from "./attention.js";
 import { badges } from "./cards.js";
 import { composer } from "./composer.js";
-import { pulse, query } from "./data.js";
-import { button, dollars, loaded, outward, section, styled } from "./parts.js";
+import { forget, pulse, query } from "./data.js";
+import { button, dollars, outward, section, styled, unloaded } from "./parts.js";
 import { requestForms } from "./requests.js";
 import { checkReport, review } from "./review.js";
 import { go, route } from "./router.js";
@@ -35,12 +35,15 @@ isWide.onchange = redraw;
 
 export function task() {
   const id = Number(route().subject);
-  return loaded(query("task", { id }), (task) => screen({ key: id, task }));
+  return screen({ key: id, id });
 }
 
-const screen = component((/** @type {{task: Task}} */ _) => {
+const screen = component((/** @type {{id: number}} */ { id }) => {
   let [isFollowing, markedRun] = [false, -1];
-  return ({ task }) => {
+  forget("task", { id });
+  return () => {
+    const { value: task, problem } = query("task", { id });
+    if (!task) return unloaded(problem);
     // Whoever has watched it run stays in the conversation when it ends.
     isFollowing ||= task.is_unfinished;
     const { part } = route();
