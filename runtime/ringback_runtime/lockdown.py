@@ -9,6 +9,7 @@ from itertools import chain
 
 from ringback_runtime import audit
 from ringback_runtime.access.lockdown_state import WAS_LOCKED_DOWN, Lockdown, is_locked_down
+from ringback_runtime.access.passkeys import HOW_TO_ADD, has_passkeys
 from ringback_runtime.access.senders import Access, direct_chats, text_message_place
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import withdraw
@@ -86,8 +87,9 @@ def lift_lockdown(context: Context, by: str) -> None:
         tx.put(Lockdown(lifted_at=tx.now))
         audit.record(tx, "switched", by, "lockdown lifted")
         set_timer(tx, Due.RING, "", tx.now)
+        cancelled = f" It cancelled your passkeys. For a new one, run: {HOW_TO_ADD}"
         for place in direct_chats(tx):
-            post(tx, place, "The lockdown is lifted.")
+            post(tx, place, f"The lockdown is lifted.{cancelled if has_passkeys(tx) else ''}")
 
     clear_up_now(context)
     context.transact(reopen)

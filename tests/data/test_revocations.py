@@ -14,6 +14,7 @@ from ringback_runtime.access import browsers
 from ringback_runtime.access.authenticator import spend
 from ringback_runtime.access.guesses import locked_until, reserve_guess
 from ringback_runtime.access.lockdown_state import is_locked_down
+from ringback_runtime.access.passkeys import has_passkeys
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.approvals.approval import Approval, are_disabled
 from ringback_runtime.delivery.notices import Notice
@@ -25,6 +26,8 @@ from ringback_runtime.store.sqlite import database_in
 from ringback_runtime.tasks.report_links import link_to, revoke_links, task_linked_by
 from ringback_runtime.tasks.task import State, Task
 from tests.data.fixture import AUTHENTICATOR
+from tests.support.page import Browser
+from tests.support.passkey import Device
 from tests.support.telegram_api import TelegramApi
 
 
@@ -104,8 +107,8 @@ def test_a_group_and_a_pairing_code_stay_removed(world, chat, run, back_up):
 
 def test_what_was_signed_out_used_up_or_counted_stays_so(world, chat, back_up):
     transact, code = world.context.transact, TOTP(AUTHENTICATOR).at(int(world.now))
-    sign_in = partial(browsers.sign_in, address="http://localhost", name="mine", spared=())
-    proof = transact(partial(sign_in, token=transact(browsers.invite)))
+    sign_in = partial(browsers.take_invitation, enrols=False)
+    proof = transact(partial(browsers.pair, address="http://localhost", name="mine", spared=()))
     invitation = transact(browsers.invite)
     world.finished_task(rings_back=False)
     world.finished_task(rings_back=False)
@@ -120,7 +123,7 @@ def test_what_was_signed_out_used_up_or_counted_stays_so(world, chat, back_up):
     go_back()
     view = world.context.read()
     assert browsers.caller_with(view, proof) is None
-    assert sign_in(view, invitation) is None
+    assert not sign_in(view, invitation)
     assert task_linked_by(view, revoked) is None
     assert task_linked_by(view, kept).id == 2
     assert not spend(view, code)
@@ -179,3 +182,23 @@ def test_a_backup_keeps_its_age_and_a_damaged_one_holds_up_nothing(world, databa
     run("lockdown")
     assert is_locked_down(world.context.read())
     assert backup.stat().st_mtime_ns == made
+
+
+def test_no_passkey_comes_back_and_none_is_forgotten(world, run, back_up):
+    stolen, removed, kept = (Device().enrol(Browser(world)) for _ in range(3))
+    go_back = back_up()
+    run("revoke", stolen.sign_in(Browser(world)).id)
+    run("revoke", removed.name)
+    later = Device().enrol(Browser(world))
+    go_back()
+    statuses = [each.knock(Browser(world)).status_code for each in (stolen, removed, later, kept)]
+    assert statuses == [409, 409, 409, 200]
+
+
+def test_going_back_to_before_the_first_passkey_does_not_bring_back_the_tap(world, chat, back_up):
+    world.finished_task(rings_back=False)
+    go_back = back_up()
+    device = Device().enrol(Browser(world))
+    go_back()
+    assert has_passkeys(world.context.read())
+    assert device.knock(Browser(world)).status_code == 409

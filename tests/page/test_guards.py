@@ -87,7 +87,7 @@ def test_a_link_works_once_and_not_for_long(world):
 def test_a_session_ends_with_time_or_by_signing_out(world, browser):
     other = Browser(world).sign_in()
     browser.ask("sign-out")
-    assert (statuses(world, browser), len(other.ask("health")["browsers"])) == ({401}, 1)
+    assert (statuses(world, browser), len(other.ask("browsers")["browsers"])) == ({401}, 1)
     world.sleep(SESSION_SECONDS)
     assert statuses(world, other) == {401}
 
@@ -126,7 +126,7 @@ def test_the_oldest_browser_makes_way_but_one_that_signed_out_goes_first(world, 
     others = [Browser(world).sign_in() for _ in range(19)]
     others[5].ask("sign-out")
     Browser(world).sign_in()
-    assert len(browser.ask("health")["browsers"]) == 20
+    assert len(browser.ask("browsers")["browsers"]) == 20
     Browser(world).sign_in()
     assert statuses(world, browser) == {401}
 

@@ -1,4 +1,4 @@
-"""The commands that say who may talk to the bots, and which browsers stay signed in."""
+"""The commands that say who may talk to the bots, and which browsers and passkeys count."""
 
 import os
 from collections.abc import Callable
@@ -10,8 +10,11 @@ from ringback_local.commands.base.decorator import JSON_HELP, command
 from ringback_local.commands.base.projects import require_project
 from ringback_local.machine.console import print_json, say
 from ringback_local.machine.installation import Installation
+from ringback_runtime.access import browsers
+from ringback_runtime.access.browsers import Revoked
 from ringback_runtime.access.ids import to_id
 from ringback_runtime.access.origin import Place
+from ringback_runtime.access.passkeys import HOW_TO_ADD, Passkey, passkeys_of
 from ringback_runtime.access.senders import (
     MOST_PAIRED,
     Access,
@@ -31,7 +34,7 @@ T = TypeVar("T")
 
 _PROVIDER = "KIND or KIND:INSTANCE. Not needed when only one bot could be meant."
 _CODE = "The six characters that the bot sent."
-_SENDER = "The id of the sender or browser, from access.list."
+_SENDER = "The id of the sender, browser or passkey, from access.list."
 _GROUP = "The group's id, from access.list."
 
 
@@ -50,26 +53,38 @@ def deny(_: Context, code: str, provider: str = "") -> None:
 
 @command(sender=_SENDER, provider=_PROVIDER)
 def revoke(_: Context, sender: str, provider: str = "") -> None:
-    """Shut a sender or browser out at once, of groups too, and end their schedules."""
+    """Shut a sender, browser or passkey out at once, of groups too, and end their schedules."""
     from ringback_runtime.schedules.timetable import remove_those_of
 
     def remove(tx: Transaction) -> str:
-        lists = [each for each in _lists(tx, provider) if _remove(each, sender)]
-        if not lists:
+        lists, wanted = _lists(tx, provider), sender.strip().lower()
+        is_of_page = any(each.key == WEB for each in lists)
+        gone = browsers.revoke(tx, wanted, AT_THE_TERMINAL.name) if is_of_page else Revoked()
+        lists = [each for each in lists if _remove(each, sender)]
+        if not (lists or gone.browsers or gone.passkeys):
             raise RingbackError("there is no such sender; see: ringback access.list")
         for access in lists:
             tx.put(access)
-        bots = [access.key for access in lists]
+        bots = [access.key for access in lists] or [WEB]
         ended = remove_those_of(tx, bots, sender.strip(), by=AT_THE_TERMINAL.name)
-        message = f"Revoked on {', '.join(bots)}."
-        return f"{message} Their schedules are removed." if ended else message
+        for browser in gone.browsers:
+            ended = remove_those_of(tx, [WEB], browser, by=AT_THE_TERMINAL.name) or ended
+        others = ", ".join(each for each in (*gone.browsers, *gone.passkeys) if each != wanted)
+        sentences = (
+            f"Revoked on {', '.join(bots)}.",
+            others and f"With it went {others}.",
+            ended and "Their schedules are removed.",
+            "Their tasks carry on; see: ringback task.list",
+        )
+        advice = _what_is_left_of_passkeys(tx, gone) if bots == [WEB] else ""
+        return f"{' '.join(each for each in sentences if each)}\n{advice}".strip()
 
-    say(f"{_edit(remove)} Their tasks carry on; see: ringback task.list")
+    say(_edit(remove))
 
 
 @command("list", provider=_PROVIDER, json=JSON_HELP)
 def list_(_: Context, provider: str = "", json: bool = False) -> None:
-    """Show each bot's policy, senders, pending codes and groups, and the page's browsers."""
+    """Show each bot's policy, senders, pending codes and groups, and browsers and passkeys."""
     view = Installation(os.environ).context().read()
     lists = _lists(view, provider)
     if json:
@@ -155,6 +170,17 @@ def remove_group(_: Context, group: str, provider: str = "") -> None:
             raise RingbackError("there is no such group; see: ringback access.list")
 
     say(f"Removed the group from {_edit_one(provider, remove)}.")
+
+
+def _what_is_left_of_passkeys(tx: Transaction, gone: Revoked) -> str:
+    """Says which passkeys still work after a revocation on the page, or what having none means."""
+    enrolled = passkeys_of(tx).enrolled
+    if working := ", ".join(name for name, each in enrolled.items() if not each.why_cancelled(tx)):
+        return f"Still valid: {working}. Revoke any that a lost device may hold too."
+    if enrolled:
+        return f"No passkey works now. For a new one, run: {HOW_TO_ADD}"
+    last = "That was the last passkey. Without another factor, a second tap allows a risky request."
+    return last if gone.passkeys else ""
 
 
 def _say_what_a_group_reads(project: str) -> None:
@@ -261,7 +287,8 @@ def _remove(access: Access, sender: str) -> bool:
 
 def _named(sender: str, member: Member) -> str:
     """Returns the sender's id, followed by their name in brackets if it is known."""
-    return f"{sender} ({' '.join(member.name.split())})" if member.name else sender
+    name = ", ".join(filter(None, (member.nickname, member.name)))
+    return f"{sender} ({' '.join(name.split())})" if name else sender
 
 
 def _address_of(tx: Transaction, browser: Member) -> str | None:
@@ -269,12 +296,32 @@ def _address_of(tx: Transaction, browser: Member) -> str | None:
     return browser.session.address if browser.session and browser.is_signed_in(tx) else None
 
 
+def _browser_line(tx: Transaction, who: str, browser: Member) -> str:
+    address, session = _address_of(tx, browser), browser.session
+    seen = f", seen {_ago(tx, session.seen_at or session.begun_at)}" if address and session else ""
+    held = ", ".join(each for each in browser.passkeys if each in passkeys_of(tx).enrolled)
+    return f"{_named(who, browser)}  {address or 'signed out'}{seen}{held and f', has {held}'}"
+
+
+def _passkey_line(tx: Transaction, name: str, passkey: Passkey) -> str:
+    used = f"used {_ago(tx, passkey.used_at)}" if passkey.used_at else "never used"
+    state = f"unusable, as {why}" if (why := passkey.why_unusable(tx)) else used
+    return f"{name} ({passkey.name})  {passkey.host}, made {_ago(tx, passkey.made_at)}, {state}"
+
+
+def _ago(tx: Transaction, at: float) -> str:
+    minutes = int(max(tx.now - at, 0) // 60)
+    if minutes < 120:
+        return f"{minutes} min ago"
+    return f"{minutes // 60} hours ago" if minutes < 48 * 60 else f"{minutes // 1440} days ago"
+
+
 def _lines(tx: Transaction, access: Access) -> list[str]:
     """Returns the lines that `access.list` prints for one bot, or for the page's browsers."""
     if access.key == WEB:
         return [
-            f"{_named(who, each)}  {_address_of(tx, each) or 'signed out'}"
-            for who, each in access.paired.items()
+            *(_browser_line(tx, who, each) for who, each in access.paired.items()),
+            *(_passkey_line(tx, name, each) for name, each in passkeys_of(tx).enrolled.items()),
         ]
     return [
         *(f"paired   {_named(who, each)}" for who, each in access.paired.items()),
@@ -297,8 +344,12 @@ def _public(tx: Transaction, access: Access) -> dict[str, object]:
 
     def paired(who: str, member: Member) -> dict[str, str | None]:
         more = {"address": _address_of(tx, member)} if access.key == WEB else {}
-        return {"sender": who, "name": member.name, **more}
+        return {"sender": who, "name": member.nickname or member.name, **more}
 
+    passkeys = [
+        {"passkey": name, "name": each.name, "host": each.host, "problem": each.why_unusable(tx)}
+        for name, each in passkeys_of(tx).enrolled.items()
+    ]
     return {
         "provider": access.key,
         "policy": access.policy,
@@ -312,4 +363,5 @@ def _public(tx: Transaction, access: Access) -> dict[str, object]:
             for chat, each in access.groups.items()
         ],
         "ignored_groups": access.sighted,
+        **({"passkeys": passkeys} if access.key == WEB else {}),
     }

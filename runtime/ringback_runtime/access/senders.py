@@ -3,7 +3,7 @@
 The gate judges the sender's stable id, and refuses by default. Each bot's list is one record, read
 by every commit that relies on it, so a revocation cannot be raced. Events only ever add a pending
 code or note an address; who is admitted changes only by a command at the terminal, or by a sign-in
-link that one printed.
+link that one printed, or a passkey that such a link enrolled.
 """
 
 import secrets
@@ -19,6 +19,7 @@ from ringback_runtime.store.records import Prose, Record
 from ringback_runtime.store.transaction import Transaction
 
 Policy = Literal["pairing", "allowlist", "disabled"]
+Departure = Literal["signed out", "revoked", "passkey revoked", "pushed out", "expired", "void"]
 
 # A request goes to every paired chat in one commit, which has room for only so many writes.
 MOST_PAIRED = 16
@@ -36,6 +37,8 @@ class Session(BaseModel):
     address: str
     begun_at: float
     expires_at: float
+    seen_at: float = 0
+    """When the page was last in view there, to within a few minutes."""
 
 
 class Member(BaseModel):
@@ -47,6 +50,12 @@ class Member(BaseModel):
     """The sender's direct chat, once they have written in it."""
     session: Session | None = None
     """The sign-in of a member that is a browser, until it signs out."""
+    nickname: Prose = ""
+    """What the owner calls a browser."""
+    passkeys: list[str] = []
+    """The ids of the passkeys that a browser has made or used."""
+    admitted_by: str | None = None
+    """The id of the passkey that signed a browser in, if no link did."""
 
     def is_signed_in(self, tx: Transaction) -> bool:
         """Returns whether this browser has a session that is neither expired nor void."""
@@ -83,6 +92,8 @@ class Access(Record):
     groups: dict[str, Group] = {}
     sighted: list[str] = []
     """Unconfigured groups in which a paired sender has spoken, so that the owner has their ids."""
+    departed: dict[str, Departure] = {}
+    """Why the latest few sessions of browsers were ended, by their digests."""
 
     def listings(self) -> dict[str, float]:
         return {"all": 0}

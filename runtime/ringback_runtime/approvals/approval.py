@@ -117,6 +117,10 @@ class Approval(Record):
         """Adds an entry about this approval to the audit trail."""
         record(tx, event, who, detail, task=self.task, approval=self.key, quotes=quotes)
 
+    def is_open(self, now: float) -> bool:
+        """Returns whether it can still be answered. Its timer may not have marked it expired."""
+        return self.state == "pending" and self.expires_at > now
+
     def can_be_allowed_at(self, trust: Trust) -> bool:
         """Returns whether `trust` is enough to allow a request with this rating."""
         needed = _TRUST_TO_ALLOW.get(self.rating.level)

@@ -44,7 +44,7 @@ def offer(tx: Transaction, approval: Approval, place: Place) -> str | None:
     if place.bot != SMS:
         show(tx, approval, place)
     elif _is_textable(tx, approval):
-        _post_copy(tx, approval, place, _request(approval), _yes_buttons(approval))
+        _post_copy(tx, approval, place, pieces_of(approval), _yes_buttons(approval))
     return approval.copies.get(place.chat_key)
 
 
@@ -67,7 +67,7 @@ def show(tx: Transaction, approval: Approval, place: Place) -> None:
         extra = [Button(label="Allow for this task", says=f"yes {approval.key} {FOR_TASK}")]
         terms = Piece(text=f". {wording.grant_terms(approval)}")
         hint += [Piece(text=" Or send "), Piece(text=extra[0].says, style="code"), terms]
-    _post_copy(tx, approval, place, _request(approval), _yes_buttons(approval), hint, extra)
+    _post_copy(tx, approval, place, pieces_of(approval), _yes_buttons(approval), hint, extra)
 
 
 def ask_to_confirm(tx: Transaction, approval: Approval, place: Place, *, for_task: bool) -> None:
@@ -78,7 +78,7 @@ def ask_to_confirm(tx: Transaction, approval: Approval, place: Place, *, for_tas
     terms, scope = (f" {wording.grant_terms(approval)}", f" {FOR_TASK}") if for_task else ("", "")
     warning = f"Are you sure? This needs confirming, as {approval.rating.reason}.{terms}\n\n"
     confirm = Button(label="Confirm", says=f"confirm {approval.key}{scope}")
-    _post_copy(tx, approval, place, [Piece(text=warning), *_request(approval)], [confirm])
+    _post_copy(tx, approval, place, [Piece(text=warning), *pieces_of(approval)], [confirm])
 
 
 def was_offered(tx: Transaction, approval: Approval, place: Place, words: str) -> bool:
@@ -137,7 +137,7 @@ def close_tapped_message(
     posts.post(
         tx,
         place,
-        *(_request(approval) if approval and is_showable else []),
+        *(pieces_of(approval) if approval and is_showable else []),
         footer=[_ending(approval) if approval else "There is no such request."],
         state="sent",
         account=tx.settings.chats[place.bot].account,
@@ -200,8 +200,8 @@ def _can_show(tx: Transaction, approval: Approval, longest: int) -> bool:
     return is_short and tx.redact(text) == text
 
 
-def _request(approval: Approval) -> list[Piece]:
-    """Returns the request's text as styled pieces of a chat post."""
+def pieces_of(approval: Approval, *, lists_options: bool = True) -> list[Piece]:
+    """Returns the request's text as styled pieces, with hidden characters made visible."""
 
     def piece(text: str, style: str) -> Piece:
         shown = visible(text) if style == "literal" else wording.as_prose(approval, text)
@@ -212,6 +212,7 @@ def _request(approval: Approval) -> list[Piece]:
         own=partial(piece, style="bold"),
         exact=partial(piece, style="literal"),
         prose=partial(piece, style="markdown" if approval.request.kind == "plan" else "plain"),
+        lists_options=lists_options,
     )
     return [first, *(each for part in rest for each in (Piece(text="\n"), part))]
 
@@ -246,16 +247,4 @@ def _example(approval: Approval) -> list[Piece]:
 
 
 def _ending(approval: Approval) -> Piece:
-    """Returns the bold line that says how an approval ended, such as allowed or expired."""
-    match approval.state:
-        case "allowed" | "denied" if approval.request.options:
-            words = questions.said_back(approval.request, approval.reply)
-        case "allowed" if approval.granted_until:
-            words = "Allowed for this task."
-        case "withdrawn":
-            words = f"Cancelled, because {approval.withdrawn_because}."
-        case "allowed" | "denied":
-            words = f"{approval.state.capitalize()}."
-        case _:
-            words = "Expired."
-    return Piece(text=words, style="bold")
+    return Piece(text=wording.ending(approval), style="bold")

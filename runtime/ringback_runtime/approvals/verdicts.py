@@ -46,7 +46,7 @@ class Verdict:
     remote: bool = True
     reason: str = ""
     is_confirmed: bool = False
-    """Whether an authenticator code confirmed it, or a second tap if there is no second factor."""
+    """Whether a passkey or authenticator code confirmed it, or a second tap for want of any."""
     is_for_task: bool = False
     place: Place | None = None
     """The chat in which it was given, where the next question of a set is then asked."""

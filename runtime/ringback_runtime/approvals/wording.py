@@ -96,6 +96,20 @@ def answer_taken(approval: Approval, reply: questions.Reply) -> str:
     return f"{words} {capitalised(approval.asker)} carries on."
 
 
+def ending(approval: Approval) -> str:
+    """Returns the few words, shown under an approval, that say how it ended."""
+    match approval.state:
+        case "allowed" | "denied" if approval.request.options:
+            return questions.said_back(approval.request, approval.reply)
+        case "allowed" if approval.granted_until:
+            return "Allowed for this task."
+        case "withdrawn":
+            return f"Cancelled, because {approval.withdrawn_because}."
+        case "allowed" | "denied":
+            return f"{approval.state.capitalize()}."
+    return "Expired."
+
+
 def what_became_of(approval: Approval) -> str:
     """Returns a sentence that says how an approval that can no longer be answered ended."""
     opening = f"The request from {approval.asker}"
@@ -116,11 +130,12 @@ def parts(
     own: Callable[[str], T],
     exact: Callable[[str], T],
     prose: Callable[[str], T],
+    lists_options: bool = True,
 ) -> list[T]:
     """Returns the parts of a request's wording, each formatted by the function for its kind.
 
     `own` formats Ringback's own words, `exact` text that must be given exactly, and `prose` the
-    agent's prose.
+    agent's prose. A form draws a question's options itself, and so has them left out.
     """
     request = approval.request
     is_outside = approval.desk is None and approval.rating.rule == "default"
@@ -150,7 +165,8 @@ def parts(
             how_long = "" if approval.desk else " until it next stops"
             return [opening(f"wants to reach this domain{how_long}"), exact(request.subject)]
         case "question":
-            options = (prose(f"{n}: {text}") for n, text in enumerate(request.options, start=1))
+            listed = request.options if lists_options else ()
+            options = (prose(f"{n}: {text}") for n, text in enumerate(listed, start=1))
             is_new = request.topic.casefold() not in request.subject.casefold()
             asked = [prose(f"{request.topic}: {request.subject}" if is_new else request.subject)]
             previews = [own("Previews:"), exact(request.detail)] if request.detail else []

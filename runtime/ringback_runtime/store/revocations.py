@@ -8,6 +8,7 @@ It relies on no release removing or renaming a field.
 import dataclasses
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ringback_runtime.store.interface import Write
@@ -67,6 +68,8 @@ def _carried(change: Write, old: Write | None) -> Iterator[Write]:
             yield change
         if is_lockdown_in_force(change):  # This timer ends the work that the copy has under way.
             yield Write("put", "timer", "lockdown:", None, _CLEAR_UP, {"pending": _AT_ONCE})
+    elif change.kind == "passkeys" and not old:
+        yield from _first_passkeys(change)
     elif old and change.kind == "link_key":
         if _parsed(change).get("secret") != _parsed(old).get("secret"):
             yield Write("delete", old.kind, old.key, None)
@@ -83,6 +86,27 @@ def _carried(change: Write, old: Write | None) -> Iterator[Write]:
             yield dataclasses.replace(old, body=json.dumps(body), listings=_listings(old, body))
         if old.kind == "approval" and body.get("state") != before.get("state"):
             yield Write("delete", "notice", f"approval:{old.key}", None)
+
+
+def _first_passkeys(change: Write) -> Iterator[Write]:
+    """Yields the record of passkeys for a copy that was made before there was one."""
+    with suppress(KeyError, TypeError, AttributeError):
+        if (now := _parsed(change)) and now["enrolled"]:
+            body = now | _passkeys(now | {"enrolled": {}}, now)
+            yield dataclasses.replace(change, body=json.dumps(body))
+
+
+def _passkeys(before: _Body, now: _Body) -> _Body:
+    """Takes the passkeys as they now are, but cancels any that the copy does not admit.
+
+    One that is cancelled still counts as a factor, so going back does not bring back a second tap.
+    """
+    admitted = {name for name, each in before["enrolled"].items() if not each["is_revoked"]}
+    enrolled = {
+        name: each if name in admitted else each | {"is_revoked": True}
+        for name, each in now["enrolled"].items()
+    }
+    return {"enrolled": enrolled, "spent": now["spent"]}
 
 
 def _access(before: _Body, now: _Body) -> _Body:
@@ -104,7 +128,8 @@ def _access(before: _Body, now: _Body) -> _Body:
     pending = {
         who: each for who, each in pending.items() if each["code"] == now["pending"][who]["code"]
     }
-    return {"policy": policy, "paired": paired, "pending": pending, "groups": groups}
+    departed = {"departed": now["departed"]} if now.get("departed") else {}  # Format 1 ignores it.
+    return {"policy": policy, "paired": paired, "pending": pending, "groups": groups, **departed}
 
 
 def _approval(before: _Body, now: _Body) -> _Body:
@@ -138,6 +163,7 @@ _NARROWERS: dict[str, Callable[[_Body, _Body], _Body]] = {
     "access": _access,
     "approval": _approval,
     "invitations": lambda before, now: {"made_at": _in_both(before, now, "made_at")},
+    "passkeys": _passkeys,
     "task": _task,
     "timetable": lambda before, now: {"schedules": _in_both(before, now, "schedules")},
 }

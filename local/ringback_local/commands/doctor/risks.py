@@ -7,6 +7,7 @@ import subprocess
 from ringback_local.commands.doctor.result import CheckResult
 from ringback_local.machine.environment import outside_projects
 from ringback_local.machine.installation import Installation
+from ringback_runtime.access.passkeys import HOW_TO_ADD, passkeys_of
 from ringback_runtime.delivery.outbound_calls import minutes_overdue
 from ringback_runtime.settings.schema import Settings
 from ringback_runtime.settings.values import LOOPBACK
@@ -44,6 +45,19 @@ def check_outbox(view: Transaction, *, is_served: bool) -> CheckResult:
         else "ringback service.logs"
     )
     return "fail", f"{overdue}, so sending is stuck; see {log}"
+
+
+def check_passkeys(view: Transaction) -> CheckResult | None:
+    """Checks that one of the owner's passkeys still works. Returns None if they have none."""
+    problems = {name: each.why_unusable(view) for name, each in passkeys_of(view).enrolled.items()}
+    if not problems:
+        return None
+    if not all(problems.values()):
+        return "ok", "can be answered remotely, and a passkey confirms risky ones"
+    name, why = problems.popitem()
+    return "warn", (
+        f"no passkey works, as {why}; run: {HOW_TO_ADD}, or to do without: ringback revoke {name}"
+    )
 
 
 def check_risks(settings: Settings) -> CheckResult:

@@ -56,7 +56,7 @@ def apply_verdict(
     if not (attempt or is_named or is_pick(text)):
         attempt = questions.attempt_by_reply(dialogue, text, link)
     if attempt:
-        if _is_open(tx, attempt.approval):
+        if attempt.approval.is_open(tx.now):
             questions.answer(dialogue, attempt, tapped=tapped)
         else:
             _answer_late(dialogue, attempt.approval, attempt.rest if attempt.word == "no" else "")
@@ -73,7 +73,7 @@ def apply_verdict(
     if not meant:
         return not _answers_the_agent(tx, link) and _ask_which(dialogue, text)
     approval = approval_with(tx, meant[0].code)
-    if approval and _is_open(tx, approval):
+    if approval and approval.is_open(tx.now):
         _give(dialogue, approval, meant[0], factors, is_tap=bool(tapped))
     else:
         _answer_late(dialogue, approval, meant[0].rest if meant[0].word == "no" else "")
@@ -192,10 +192,6 @@ def _give(
         dialogue.say(wording.verdict_taken(approval), task=approval.task)
     elif effect is Effect.DISABLED:
         dialogue.say(f"{wording.SWITCHED_OFF} {approval.key}")
-
-
-def _is_open(tx: Transaction, approval: Approval) -> bool:
-    return approval.state == "pending" and approval.expires_at > tx.now
 
 
 def _answer_late(dialogue: Dialogue, approval: Approval | None, reason: str) -> None:

@@ -1,6 +1,7 @@
 """Ensures that a chat gives further proof before it can allow a `confirm` request.
 
-The proof is an authenticator code or the PIN on a call, or a second tap if neither is set up.
+The proof is an authenticator code or the PIN on a call, or a second tap if there is no factor at
+all. A passkey is a factor too, but signs only on the page, so a chat is sent there.
 """
 
 from dataclasses import dataclass, replace
@@ -8,6 +9,8 @@ from itertools import islice
 
 from ringback_runtime.access import authenticator
 from ringback_runtime.access.guesses import claim_lock_alert
+from ringback_runtime.access.origin import Origin
+from ringback_runtime.access.passkeys import HOW_TO_ADD, has_passkeys, passkeys_of
 from ringback_runtime.approvals import chat_posts, wording
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.approvals.verdicts import ring_now
@@ -32,7 +35,7 @@ _LOCK_ADVICE = 'If that was not you, send "lockdown".'
 
 @dataclass(frozen=True)
 class Factors:
-    """Which second factors the owner has set up. It is true if there is any."""
+    """Which of the second factors that a chat can use are set up. It is true if there is any."""
 
     pin: bool
     """Whether the PIN can be asked for, on a call that Ringback places."""
@@ -71,7 +74,10 @@ def seek_proof(
 
     With no proof given, it asks for a second tap or an authenticator code, or rings for the PIN.
     """
-    if not factors:
+    if not factors and has_passkeys(dialogue.tx):
+        where = where_passkeys_work(dialogue.tx, approval)
+        dialogue.say(f"That one needs a second factor. {where}", task=approval.task)
+    elif not factors:
         if answer.word == "confirm":
             return "a second tap"
         chat_posts.ask_to_confirm(
@@ -80,7 +86,8 @@ def seek_proof(
     elif factors.authenticator and answer.digits:
         return "an authenticator code" if _is_right(dialogue, approval, answer) else None
     elif factors.pin and (answer.word == "confirm" or not factors.authenticator):
-        _ring(dialogue, approval, answer)
+        words = ring_for_pin(dialogue.tx, approval, dialogue.origin, for_task=answer.is_for_task)
+        dialogue.say(words, task=approval.task)
     else:
         _ask_for_code(dialogue, approval, answer, can_ring=factors.pin)
     return None
@@ -108,15 +115,47 @@ def spend_codes_in(tx: Transaction, text: str) -> None:
             authenticator.spend(tx, digits)
 
 
-def _ring(dialogue: Dialogue, approval: Approval, answer: Answer) -> None:
-    """Rings the owner to confirm the approval with their PIN, or says why it cannot."""
-    if not dialogue.tx.settings.can_ring:
-        dialogue.say("That one needs your PIN, but I cannot ring you. Run: ringback doctor")
-        return
-    approval.allowed_in_chat_by, approval.wants_grant = dialogue.origin, answer.is_for_task
-    dialogue.tx.put(approval)
-    ring_now(dialogue.tx, approval)
-    dialogue.say(f"That one needs your PIN. {ringing_in_words(dialogue.tx)}", task=approval.task)
+def ring_for_pin(tx: Transaction, approval: Approval, reader: Origin, *, for_task: bool) -> str:
+    """Rings the owner to confirm a request with their PIN, and returns words that say if it did."""
+    if not tx.settings.can_ring:
+        return "That one needs your PIN, but I cannot ring you. Run: ringback doctor"
+    approval.allowed_in_chat_by, approval.wants_grant = reader, for_task
+    tx.put(approval)
+    ring_now(tx, approval)
+    return f"That one needs your PIN. {ringing_in_words(tx)}"
+
+
+def problem_with_code(tx: Transaction, approval: Approval, digits: str, by: str) -> str | None:
+    """Uses up an authenticator code, or returns why it is not accepted.
+
+    A wrong code is audited, and the owner is alerted if it locks further codes. So the caller must
+    commit whatever the result.
+    """
+    if not authenticator.usable_secret(tx.settings):
+        return "I cannot check codes here, so it is still waiting. Run: ringback doctor"
+    match authenticator.try_code(tx, digits):
+        case "right":
+            return None
+        case "wrong":
+            approval.audit(tx, "wrong_code", by)
+            if claim_lock_alert(tx, "authenticator"):
+                alert(tx, "code-lock", _LOCK_ALERT, advice=_LOCK_ADVICE, is_always_rung=True)
+            return "That code is wrong or already used. The request is still waiting."
+        case "locked":
+            return "Codes are locked for now, after too many wrong ones. It is still waiting."
+
+
+def where_passkeys_work(tx: Transaction, approval: Approval) -> str:
+    """Says where a request can be allowed with a passkey, or what to do as none works any more."""
+    working = {each.host for each in passkeys_of(tx).enrolled.values() if not each.why_unusable(tx)}
+    if working - {"localhost"}:
+        return f"Allow it with your passkey, on your page: {tx.settings.public_url}"
+    if working:
+        return "Allow it with your passkey, on the page at localhost on your machine."
+    return (
+        "None of your passkeys works any more. On your machine, answer it with"
+        f" ringback approvals.answer {approval.key}, or make a new one with: {HOW_TO_ADD}"
+    )
 
 
 def _ask_for_code(
@@ -137,30 +176,14 @@ def _ask_for_code(
 
 
 def _is_right(dialogue: Dialogue, approval: Approval, answer: Answer) -> bool:
-    """Checks the answer's authenticator code, and tells the chat why if it is not accepted.
-
-    A wrong code is audited, and the owner is alerted if it locks further codes.
-    """
-    tx = dialogue.tx
-    if not authenticator.usable_secret(tx.settings):
-        dialogue.say("I cannot check codes here, so it is still waiting. Run: ringback doctor")
+    """Checks the answer's authenticator code, and tells the chat why if it is not accepted."""
+    if problem := problem_with_code(dialogue.tx, approval, answer.digits, dialogue.caller.name):
+        dialogue.say(problem)
         return False
-    match authenticator.try_code(tx, answer.digits):
-        case "right":
-            asked = _asked(dialogue)
-            asked.answers = [each for each in asked.answers if _code_in(each) != approval.key]
-            tx.put(asked)
-            return True
-        case "wrong":
-            approval.audit(tx, "wrong_code", dialogue.caller.name)
-            dialogue.say("That code is wrong or already used. The request is still waiting.")
-            if claim_lock_alert(tx, "authenticator"):
-                alert(tx, "code-lock", _LOCK_ALERT, advice=_LOCK_ADVICE, is_always_rung=True)
-        case "locked":
-            dialogue.say(
-                "Codes are locked for now, after too many wrong ones. It is still waiting."
-            )
-    return False
+    asked = _asked(dialogue)
+    asked.answers = [each for each in asked.answers if _code_in(each) != approval.key]
+    dialogue.tx.put(asked)
+    return True
 
 
 def _asked(dialogue: Dialogue) -> CodesAsked:
