@@ -18,6 +18,7 @@ from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.access.enrolment import count_enrolment_call
 from ringback_runtime.jobs.job import Job
+from ringback_runtime.page.uploads import begin
 from ringback_runtime.policy.request import Level, Request
 from ringback_runtime.retention import forget
 from ringback_runtime.settings.private_files import replace_file
@@ -106,6 +107,7 @@ def use_every_channel(world, chat, terminal, start_discord):
     carry_out(world.installation, search)
     browser = Browser(world).sign_in()
     browser.say("tasks")
+    world.context.transact(partial(begin, key="a", name="plums.png", size=9, is_note=False))
     browser.lines()
     terminal.output("notify", "The backup failed", "--key", "backup")
     world.sleep(5)

@@ -76,6 +76,7 @@ DELETED = {
     "seen": "after two days",
     "spoken_reply": "when it is sent, or after an hour",
     "timer": "when it fires",
+    "upload": "when a message takes its file, or after an hour",
 }
 BOUNDED = [kind for kinds in FIXED_IN_NUMBER.values() for kind in kinds]
 

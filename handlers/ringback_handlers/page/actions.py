@@ -12,7 +12,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.digits import could_be_a_pin
 
 # Others have a command in the chat, which decides what is asked first and what is said back.
-_OFFERED = ("cancel_task", "dispatch_task", "send_followup", "take_session")
+_OFFERED = ("cancel_task", "send_followup", "take_session")
 
 
 # An action's name and arguments.
@@ -28,7 +28,7 @@ def act(page: PageRequest) -> dict[str, Any]:
     order = page.body(_Order)
     if order.action not in _OFFERED:
         raise RingbackError("the page has no such action")
-    if any(could_be_a_pin(str(order.arguments.get(name))) for name in ("description", "message")):
+    if could_be_a_pin(str(order.arguments.get("message"))):
         raise RingbackError(ONLY_DIGITS)
 
     def perform(tx: Transaction) -> dict[str, Any]:
