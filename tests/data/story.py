@@ -32,6 +32,7 @@ from ringback_runtime.tasks.task import State
 from tests.data.fixture import AUTHENTICATOR
 from tests.support.api import TOKEN
 from tests.support.page import Browser
+from tests.support.passkey import Device
 from tests.support.policy import rule
 from tests.support.scripted_model import memory_update
 from tests.support.toolbench import save_tool
@@ -105,7 +106,8 @@ def use_every_channel(world, chat, terminal, start_discord):
     chat.say("sessions")
     search = next(world.context.read().scan(Job, "queued"))
     carry_out(world.installation, search)
-    browser = Browser(world).sign_in()
+    browser = Browser(world)
+    Device().enrol(browser)
     browser.say("tasks")
     world.context.transact(partial(begin, key="a", name="plums.png", size=9, is_note=False))
     browser.lines()

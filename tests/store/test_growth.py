@@ -51,6 +51,7 @@ OWNERS_DATA = {
 }
 FIXED_IN_NUMBER = {
     "one": (
+        "passkeys",
         *("approvals_disabled", "away", "enrolment", "feed", "fleet", "intake", "invitations"),
         *("known_pin", "lines", "lockdown", "notebook", "published", "skills", "spent_codes"),
         *("plan_usage", "session_lists", "sweep", "tally", "texter", "timetable", "toolbox"),

@@ -34,7 +34,7 @@ class Browser:
 
     @property
     def id(self):
-        return next(each["id"] for each in self.ask("health")["browsers"] if each["is_this"])
+        return next(each["id"] for each in self.ask("browsers")["browsers"] if each["is_this"])
 
     def say(self, text, **more):
         self.ask("say", id=secrets.token_hex(8), text=text, **more)

@@ -14,6 +14,7 @@ from ringback_handlers.long_poll import await_change
 from ringback_handlers.page.assets import version
 from ringback_handlers.page.chat import line_as_shown
 from ringback_handlers.page.request import Operations, PageRequest
+from ringback_runtime.access.browsers import note_seen
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.approvals import chat_posts
@@ -47,6 +48,8 @@ def await_news(page: PageRequest) -> dict[str, Any]:
     The reply also says how long the browser should pause before asking again.
     """
     known = page.body(_Known)
+    if known.is_watching:
+        page.transact(lambda tx: note_seen(tx, page.admit(tx).sender))
     if known.is_watching:  # Only now, since a phone may be locked while its request waits.
         page.transact(note_watching)
 

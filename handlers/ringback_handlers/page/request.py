@@ -10,7 +10,7 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from ringback_handlers.events import JSON, Host, HttpReply, HttpRequest, Refused
-from ringback_runtime.access.browsers import Proof, caller_with
+from ringback_runtime.access.browsers import Proof, caller_with, why_signed_out
 from ringback_runtime.access.origin import Origin
 from ringback_runtime.access.trust import Caller
 from ringback_runtime.actions.action import Arguments
@@ -49,7 +49,7 @@ class PageRequest:
     def _caller(self, tx: Transaction) -> tuple[Caller, Origin]:
         caller = caller_with(tx, self.proof)
         if caller is None or caller.origin is None:
-            raise SignedOut("this browser is not signed in")
+            raise SignedOut(why_signed_out(tx, self.proof))
         return caller, caller.origin
 
     def read(self) -> Transaction:
