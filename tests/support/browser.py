@@ -30,7 +30,7 @@ def sign_in_link(environment, *options):
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     """Gives a function that opens a tab in a new profile. A script's error fails the test."""
     if not (program := shutil.which("chromium", path=os.environ["PATH"])):
         pytest.skip("install chromium")
@@ -42,7 +42,7 @@ def chromium():
             faults.append(message.text)
 
     with sync_playwright() as playwright, ExitStack() as stack:
-        browser = playwright.chromium.launch(executable_path=program, args=[_OFFLINE])
+        browser = playwright.chromium.launch(executable_path=program, args=[_OFFLINE, *flags])
         stack.callback(browser.close)
 
         def new_tab(size="phone", **options):
