@@ -35,10 +35,9 @@ def test_setup_connects_each_provider_with_no_twilio_account(terminal, stand_in,
     provider, settings = service.provider, service.settings
     Home(terminal.environment).set(f"{provider}_api_url", settings[f"{provider}_api_url"])
     answers = [("Enter to skip", settings[name]) for name in asked]
-    status, screen = terminal.converse(
-        ["setup"],
-        [*OPENING, ("a chat", provider), *answers, ("Found.*a chat", ""), ("authenticator", "")],
-    )
+    answers += [("Found.*a chat", ""), ("authenticator", "")]
+    answers += [] if transport == "slack-events" else [("lasting address", "")]
+    status, screen = terminal.converse(["setup"], [*OPENING, ("a chat", provider), *answers])
     assert (status, f"{provider} is connected" in screen) == (0, True), screen
     assert not any(settings[name] in screen for name in asked if is_secret(name))
     found = terminal.checks()

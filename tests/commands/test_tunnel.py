@@ -153,7 +153,35 @@ def test_setup_takes_a_tunnels_name(terminal, orchard):
     terminal.forget("public_url")
     terminal.output("project.add", orchard.path)
     answers = [("Its name", "bore"), ("Its name", " Cloudflared"), ("a chat", "")]
-    status, screen = terminal.converse(["setup"], answers)
+    status, screen = terminal.converse(["setup"], [*answers, ("will change.*Its name", "")])
     assert (status, Home(terminal.environment).settings().tunnel) == (0, "cloudflared")
     assert "ringback serve" in screen
-    assert "until serve has cloudflared up" in terminal.checks()["twilio"][1]
+    assert screen.index("tailscale ") < screen.index("cloudflared ")
+    found = terminal.checks()
+    assert "until serve has cloudflared up" in found["twilio"][1]
+    assert (found["address"][0], "passkeys" in found["address"][1]) == ("warn", True)
+
+    screen = terminal.converse(["setup", "--only", "address"], [("Its name", "tailscale")])[1]
+    assert "tailscale is not installed yet" in screen
+    assert terminal.checks()["address"][0] == "ok"
+
+
+def test_setup_offers_a_lasting_address_to_an_owner_with_no_phone_number(terminal, orchard):
+    terminal.forget("public_url", "twilio_account_sid", "twilio_auth_token", "twilio_number")
+    terminal.output("project.add", orchard.path)
+    answers = [("phone calls", ""), ("a chat", ""), ("lasting address.*Its name", "ngrok")]
+    assert terminal.converse(["setup"], answers)[0] == 0
+    assert Home(terminal.environment).settings().tunnel == "ngrok"
+
+
+def test_an_address_chosen_while_a_tunnel_runs_outlasts_that_tunnel(live, tunnel_named):
+    tunnel = tunnel_named("cloudflared")
+    live.installation.home.set("tunnel", "cloudflared")
+    url = tunnel.announce("plum")
+    live.start()
+    await_number_at(live, url)
+    answers = [("Its name", own := "https://desk.example.test")]
+    screen = Terminal(live.environment).converse(["setup", "--only", "address"], answers)[1]
+    assert "Restart it" in screen
+    live.server.stop()
+    assert (public_url(live), Home(live.environment).settings().tunnel) == (own, None)

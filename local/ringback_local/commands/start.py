@@ -17,7 +17,7 @@ def serve(_: Context, tunnel: str = "") -> None:
 
 
 @command(
-    only="Take one step: key, project, phone, pin, chat or authenticator.",
+    only="Take one step: key, project, address, phone, pin, chat or authenticator.",
     non_interactive="Ask nothing. Check the settings as they are, and point your number here.",
 )
 def setup(_: Context, only: str = "", non_interactive: bool = False) -> None:

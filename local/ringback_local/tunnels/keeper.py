@@ -142,11 +142,15 @@ class Tunnel:
         return True
 
     def _publish(self, address: str | None) -> None:
-        """Saves the address as `public_url`, or clears that setting for None."""
+        """Saves the address as `public_url`, or clears that setting for None.
+
+        An address that the owner has since set there is left alone.
+        """
         if address != self._address:
-            if address:
-                replace_file(self._address_file, address)
-            self._installation.home.set("public_url", address or "")
+            if self._installation.context().settings.public_url in (None, self._address):
+                if address:
+                    replace_file(self._address_file, address)
+                self._installation.home.set("public_url", address or "")
             self._address = address
 
     def _back_off(self) -> None:

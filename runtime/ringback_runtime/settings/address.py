@@ -11,6 +11,10 @@ COST_OF_CHANGING = (
     "Each time that it changes, you must sign in again, and the installed app, its notifications"
     " and your passkeys stop working."
 )
+ADDRESS_ADVICE = (
+    f"This page's address will change. {COST_OF_CHANGING}"
+    " For one that lasts, run: ringback setup --only address"
+)
 
 _QUICK_TUNNEL = "cloudflared"
 # The domains under which tunnels hand out a new name each time that they connect.

@@ -1,14 +1,12 @@
 """`setup`'s questions about the phone and the PIN."""
 
-import re
-
 from rich.prompt import Confirm, Prompt
 
-from ringback_local.commands.base.prompts import ask_for, until_accepted
+from ringback_local.commands.base.prompts import ask_for
+from ringback_local.commands.setup.address import ask_for_address
 from ringback_local.machine.cloud import find_deployment
 from ringback_local.machine.console import say
 from ringback_local.machine.installation import Installation
-from ringback_local.tunnels.programs import PROGRAMS
 from ringback_runtime import old_pin
 from ringback_runtime.channels import twilio
 from ringback_runtime.channels.http import ServiceFailure
@@ -146,12 +144,5 @@ def _address(home: Home) -> None:
     settings = home.settings()
     if settings.public_url or settings.deployment or settings.tunnel:
         return
-
-    def save(typed: str) -> None:
-        name = "public_url" if re.search("[.:]", typed) else "tunnel"
-        home.require_no_override(name)
-        home.set(name, typed)
-
-    say(f"Twilio needs a tunnel. Ringback can run one of these for you: {', '.join(PROGRAMS)}.")
-    question = "Its name, or your own tunnel's https address (Enter to use AWS)"
-    until_accepted(question, save, optional=True)
+    say("Twilio needs an address at which to reach Ringback.")
+    ask_for_address(home, "to use AWS")

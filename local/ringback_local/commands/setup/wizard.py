@@ -14,6 +14,7 @@ from rich.rule import Rule
 from ringback_local.agents.claude.sign_in import other_service
 from ringback_local.commands.base.projects import offer_check
 from ringback_local.commands.base.prompts import until_accepted
+from ringback_local.commands.setup.address import choose_address, has_chosen_aws, offer_address
 from ringback_local.commands.setup.chat import check_chats, connect_chats
 from ringback_local.commands.setup.phone import (
     choose_pin,
@@ -48,6 +49,7 @@ def run_wizard(environment: Mapping[str, str], *, only: str, may_ask: bool) -> N
         raise RingbackError(f"--only takes one of: {', '.join(_ALONE)}")
     if only and not is_asking:
         raise RingbackError("--only asks questions, so it needs a terminal")
+    tunnel = home.settings().tunnel
     try:
         if only:
             _ALONE[only](home)
@@ -57,7 +59,8 @@ def run_wizard(environment: Mapping[str, str], *, only: str, may_ask: bool) -> N
             _check_key(home)
     except (EOFError, KeyboardInterrupt):
         raise RingbackError("stopped; your answers are saved, so run setup to go on") from None
-    _finish(home, is_asking=is_asking, checks_channels=only in ("", "phone", "chat"))
+    checks_channels = only in ("", "address", "phone", "chat")
+    _finish(home, tunnel, is_asking=is_asking, checks_channels=checks_channels)
 
 
 def _take_every_step(home: Home) -> None:
@@ -76,14 +79,15 @@ def _heading(title: str) -> None:
     screen.print(Rule(title, align="left", style="dim"), style="bold", width=min(screen.width, 72))
 
 
-def _finish(home: Home, *, is_asking: bool, checks_channels: bool) -> None:
+def _finish(
+    home: Home, earlier_tunnel: str | None, *, is_asking: bool, checks_channels: bool
+) -> None:
     """Ends `setup` by printing any warnings and what to run next.
 
     With `checks_channels`, it first points the Twilio number here and checks each bot.
     """
     settings = home.settings()
-    chose_aws = settings.missing_for_phone == ["public_url"] and not settings.tunnel
-    if settings.deployment or (chose_aws and is_asking):
+    if settings.deployment or (has_chosen_aws(settings) and is_asking):
         say("Put these settings to use with: ringback deploy")
         return
     if checks_channels:
@@ -100,6 +104,8 @@ def _finish(home: Home, *, is_asking: bool, checks_channels: bool) -> None:
         say("Start Ringback, and get a link to your page, with: ringback serve")
     elif settings.tunnel and not settings.public_url:
         say("Ringback is running. Restart it, so that it starts the tunnel.")
+    elif settings.tunnel != earlier_tunnel:
+        say("Ringback is running. Restart it, so that it moves to the new address.")
     else:
         say("Ringback is running, and has these settings. For your page: ringback open")
 
@@ -207,10 +213,12 @@ _STEPS: dict[str, Step] = {
     "A project": _project,
     "Phone calls (optional)": offer_phone,
     "Chat apps (optional)": _chats,
+    "The page on your phone (optional)": offer_address,
 }
 _ALONE: dict[str, Step] = {
     "key": _key,
     "project": _project,
+    "address": choose_address,
     "phone": set_up_phone,
     "pin": choose_pin,
     "chat": _chats,
