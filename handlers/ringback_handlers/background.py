@@ -12,9 +12,11 @@ from ringback_runtime.chat.readings.model_turn import read_due
 from ringback_runtime.chat.voice_notes.transcribe import hear_due
 from ringback_runtime.context import Context
 from ringback_runtime.delivery.outbound_calls import send_due
+from ringback_runtime.delivery.pushes import erase_ended_subscriptions
 from ringback_runtime.delivery.spoken_replies import speak_next
 from ringback_runtime.memory.updater import learn_due
 from ringback_runtime.page.courier import show_posts
+from ringback_runtime.page.pusher import send_pushes
 from ringback_runtime.retention import forget_expired
 from ringback_runtime.store.records import Topic
 
@@ -40,6 +42,7 @@ def forget_what_is_old(context: Context) -> None:
     """Deletes the records that are past their retention period, or have served their purpose."""
     forget_expired(context)
     forget_old_events(context)
+    context.transact(erase_ended_subscriptions)
     prune(context)
 
 
@@ -54,6 +57,7 @@ LOOPS: dict[Topic, BackgroundLoop] = {
     Topic.TIMERS: fire_due,
     Topic.OUTBOX: send_due,
     Topic.POSTS: show_posts,
+    Topic.PUSHES: send_pushes,
     Topic.FILES: fetch_due,
     Topic.BATCHES: dispatch_due_batches,
     Topic.READINGS: read_due,

@@ -50,10 +50,14 @@ def bring_up(deployment: Deployment, bundle: Path, tell: Tell) -> dict[str, str]
 def publish(deployment: Deployment, values: Json) -> Context:
     """Saves a deployment's settings: in full to the vault, and without secrets to the store.
 
+    The key that signs pushes is made once, and stays in the vault, since browsers are tied to it.
     Returns the context that the functions now have.
     """
-    context = deployment.context(Settings.model_validate(values), deployment.vault.read()[1])
-    deployment.vault.save_settings(values)
+    before, pin = deployment.vault.read()
+    values = {name: value for name, value in values.items() if name != "push_key"}
+    with_key = values | {"push_key": before.get("push_key") or secrets.token_urlsafe(32)}
+    context = deployment.context(Settings.model_validate(with_key), pin)
+    deployment.vault.save_settings(with_key)
     published = Published(
         revision=secrets.token_hex(8),
         data_format=FORMAT,

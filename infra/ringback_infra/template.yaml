@@ -158,8 +158,8 @@ Resources:
                 Action: ssm:PutParameter
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/ringback/${Name}/pin
                 Condition: {StringNotEquals: {ssm:Overwrite: "true"}}
-              - Effect: Allow  # The page hands out its chat's files, and drops each with its line.
-                Action: [s3:GetObject, s3:DeleteObject]
+              - Effect: Allow  # The page takes and hands out its chat's files, and drops each with its line.
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/files/*
 
   WebLogs:

@@ -1,8 +1,9 @@
-"""Serves the page's health screen, from the store and settings alone.
+"""Serves the page's health screen, from the store, the settings and the projects' folders.
 
 Unlike `doctor`, it does not try any connection.
 """
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,23 +15,33 @@ from ringback_runtime.approvals.approval import are_disabled
 from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.chat.bot_health import problem_with
 from ringback_runtime.delivery.outbound_calls import minutes_overdue
+from ringback_runtime.delivery.pushes import subscriptions_of
+from ringback_runtime.settings.address import ADDRESS_ADVICE, has_lasting_address
 from ringback_runtime.settings.pin import Pin
+from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.machines import presence, project_names
+from ringback_runtime.tasks.machines import (
+    Machine,
+    fleet_of,
+    online,
+    project_names,
+    projects_gone,
+)
+from ringback_runtime.tasks.stalls import stuck_loops
 from ringback_runtime.text.wording import as_sentence
 
 _CheckResult = tuple[str, str]
-"""A check's status (`ok`, `warn` or `off`) and its detail."""
+"""A check's status and its detail. The status is `ok`, `off`, `warn`, or `fail` if work stops."""
 
 
 def show_health(page: PageRequest) -> dict[str, Any]:
     """Returns the result of each health check, and the browsers that are signed in."""
     view = page.read()
     this = page.admit(view).sender
+    every = (*_checks_of_work(view), *_checks_of_channels(view, page.context.pin, this))
     return {
         "checks": [
-            {"name": name, "status": status, "detail": detail}
-            for name, (status, detail) in _checks(view, page.context.pin)
+            {"name": name, "status": status, "detail": detail} for name, (status, detail) in every
         ],
         "browsers": [
             {"id": who, "name": each.name, "since": each.session.begun_at, "is_this": who == this}
@@ -40,21 +51,93 @@ def show_health(page: PageRequest) -> dict[str, Any]:
     }
 
 
-def _checks(view: Transaction, pin: Pin) -> Iterator[tuple[str, _CheckResult]]:
-    """Yields the name and result of each health check."""
-    projects, late = ", ".join(project_names(view)), minutes_overdue(view)
-    yield "Projects", ("ok", projects) if projects else ("warn", "Run: ringback project.add PATH")
-    for name, state in presence(view).items():
-        yield f"Machine {name}", ("ok" if state == "online" else "warn", f"It is {state}.")
-    yield "Deliveries", ("warn", f"{late} min overdue.") if late else ("ok", "Nothing is overdue.")
+def trouble(view: Transaction) -> list[str]:
+    """Returns, in sentences, whatever is stopping work now. It takes only a few small reads."""
+    return [detail for _, (status, detail) in _checks_of_work(view) if status == "fail"]
+
+
+def _checks_of_work(view: Transaction) -> Iterator[tuple[str, _CheckResult]]:
+    """Yields the name and result of each check whose failure stops work."""
+    machines, stuck = fleet_of(view).machines, stuck_loops(view)
+    if view.settings.deployment and not machines:
+        yield "Worker", ("fail", "No machine has joined, so tasks wait. Run: ringback worker")
+    elif Topic.WORKER in stuck:
+        yield "Worker", ("fail", "The worker is stuck, so no task can start. Restart Ringback.")
+    elif not machines:
+        yield "Worker", ("ok", "It is taking tasks.")
+    for name, machine in machines.items():
+        yield f"Machine {name}", _machine(view, name, machine)
+    yield "Projects", _projects(view)
+    if set(stuck) - {Topic.WORKER}:
+        yield "Deliveries", ("fail", "Messages and timers are stuck. Restart Ringback.")
+    elif late := minutes_overdue(view):
+        yield "Deliveries", ("fail", f"A call or timer is {late} min overdue. Run: ringback doctor")
+    else:
+        yield "Deliveries", ("ok", "Nothing is overdue.")
+
+
+def _checks_of_channels(
+    view: Transaction, pin: Pin, browser: str
+) -> Iterator[tuple[str, _CheckResult]]:
+    """Yields the name and result of each check on the ways of reaching the owner."""
     switched_off = ("warn", "Switched off. Run: ringback approvals.enable")
     yield "Approvals", switched_off if are_disabled(view) else ("ok", "You can answer them here.")
+    yield "Address", _address(view)
+    yield "Notifications", _notifications(view, browser)
     yield "PIN", _pin(view, pin)
     yield "Phone", _phone(view)
     for name in view.settings.bots:
         yield name.capitalize(), _bot(view, name)
     if not view.settings.bots:
         yield "Chat apps", ("off", "To connect one, run: ringback setup --only chat")
+
+
+def _machine(view: Transaction, name: str, machine: Machine) -> _CheckResult:
+    """Checks that one of a deployment's machines is online, and is taking tasks."""
+    if name not in (up := online(view)):
+        if up:
+            return "warn", "It is offline."
+        return "fail", f"Machine {name} is offline, so its tasks wait."
+    if machine.is_silent_at(view.now):
+        return "fail", f"Machine {name} has stopped answering, so its tasks wait."
+    if machine.is_stuck:
+        return "fail", f"The worker on {name} is stuck, so no task can start there. Restart it."
+    return "ok", "It is online."
+
+
+def _projects(view: Transaction) -> _CheckResult:
+    """Checks that there is a project, and that each one's folder is still there."""
+    gone = [(name, "") for name in projects_gone(view.settings)]
+    for where, machine in fleet_of(view).machines.items():
+        gone += [(name, f" on {where}") for name in machine.gone]
+    if gone:
+        folders = " ".join(f"The folder of {name} is gone{where}." for name, where in gone)
+        remedy = f"ringback project.remove {shlex.quote(gone[0][0])}"
+        return "fail", f"{folders} Put it back, or run: {remedy}"
+    if names := project_names(view):
+        return "ok", ", ".join(names)
+    return "warn", "There are none. Run: ringback project.add PATH"
+
+
+def _address(view: Transaction) -> _CheckResult:
+    """Checks that the page has an address which a phone can reach, and go on reaching."""
+    settings = view.settings
+    if not has_lasting_address(settings):
+        return "warn", ADDRESS_ADVICE
+    if settings.public_url:
+        return "ok", f"It stays at {settings.public_url}"
+    if settings.tunnel:
+        return "warn", f"The {settings.tunnel} tunnel is not up. Run: ringback doctor"
+    return "off", "Only this machine can open the page. Run: ringback setup --only address"
+
+
+def _notifications(view: Transaction, browser: str) -> _CheckResult:
+    """Checks that this browser takes notifications, and that the last one went through."""
+    if (own := subscriptions_of(view).browsers.get(browser)) is None:
+        return "off", "They are off in this browser. Turn them on in Settings."
+    if own.problem:
+        return "warn", f"The last one was not sent: {own.problem}."
+    return "ok", "They are on in this browser."
 
 
 def _pin(view: Transaction, pin: Pin) -> _CheckResult:

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 _LONGEST_SLEEP_SECONDS = 2
 _SWEPT = (
     *(Topic.TIMERS, Topic.OUTBOX, Topic.CALLS, Topic.BATCHES),
-    *(Topic.POSTS, Topic.FILES, Topic.VOICE, Topic.READINGS, Topic.MEMORY),
+    *(Topic.POSTS, Topic.PUSHES, Topic.FILES, Topic.VOICE, Topic.READINGS, Topic.MEMORY),
 )
 
 

@@ -23,16 +23,23 @@ from ringback_local.worker.worker import Worker, take_up_leftovers
 from ringback_runtime.chat.batches.downloads import fetch_due
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
+from ringback_runtime.settings.bots import WEB
 from ringback_runtime.settings.private_files import create_file
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
-from ringback_runtime.tasks.machines import ONLINE_SECONDS, Machine, announce, offers_in, sign_off
+from ringback_runtime.tasks.machines import (
+    ANNOUNCE_SECONDS,
+    Machine,
+    announce,
+    offers_in,
+    projects_gone,
+    sign_off,
+)
 from ringback_runtime.text.logs import logging_failure
 
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 2
-_ANNOUNCE_SECONDS = ONLINE_SECONDS / 3
 _RETRY_SECONDS = 5
 
 
@@ -62,11 +69,14 @@ def work(installation: Installation) -> None:
             Topic.BOTS: bots.look,
             Topic.HOUSEKEEPING: partial(keep_house, installation, membership.name),
             Topic.FILES: partial(_fetch, membership),
-            Topic.VOICE: lambda context: run_voice_loop(context, speech, membership.held_bots()),
+            Topic.VOICE: lambda context: run_voice_loop(
+                context, speech, [*membership.held_bots(), WEB]
+            ),
             Topic.TIMERS: partial(_keep_up, membership),
         }
         for topic, loop in loops.items():
-            stack.callback(LoopThread(installation, topic, loop).stop)
+            membership.threads[topic] = LoopThread(installation, topic, loop)
+            stack.callback(membership.threads[topic].stop)
         stack.callback(speech.stop)
         stack.callback(Bridge(installation, membership.name).stop)
         threading.Thread(target=membership.pass_on_wakeups, args=(stopping,), daemon=True).start()
@@ -84,6 +94,8 @@ class _Membership:
 
     def __init__(self, installation: Installation, deployment: Deployment) -> None:
         self.name = machine_name(installation.latest.settings)
+        self.threads: dict[Topic, LoopThread] = {}
+        """The machine's background loops, once they have started."""
         self._installation = installation
         self._queues = deployment.queues
         path = installation.data_dir / "installation"
@@ -105,7 +117,7 @@ class _Membership:
         offer, now = self._offer(context), context.clock.time()
         if offer != self._offered or now >= self._announce_at:
             self._accepted = context.transact(partial(announce, name=self.name, offer=offer))
-            self._offered, self._announce_at = offer, now + _ANNOUNCE_SECONDS
+            self._offered, self._announce_at = offer, now + ANNOUNCE_SECONDS
             self._installation.wakeups.wake(Topic.WORKER)  # None is sent while it is offline.
 
     def leave(self) -> None:
@@ -145,6 +157,7 @@ class _Membership:
             for name, bot in settings.bots.items()
             if bot.holds_connection and name in own and own[name].holds_connection
         ]
+        worker = self.threads.get(Topic.WORKER)
         return Machine(
             installation=self._identity,
             projects=list(settings.projects),
@@ -152,6 +165,8 @@ class _Membership:
             agents=settings.agent_names,
             bots=bots,
             has_projects_folder=settings.projects_folder is not None,
+            gone=projects_gone(settings),
+            is_stuck=worker is not None and worker.is_stuck,
         )
 
 

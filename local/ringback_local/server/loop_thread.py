@@ -13,6 +13,7 @@ from ringback_runtime.store.records import Topic
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 10
+_STUCK_SECONDS = 25
 
 
 class LoopThread:
@@ -28,8 +29,14 @@ class LoopThread:
         self._waiter = installation.wakeups.listen(topic if isinstance(topic, Topic) else None)
         self._is_stopping = False
         self._is_finishing = False
+        self._succeeded_at = time.monotonic()
         self._thread = threading.Thread(target=self._repeat, name=topic, daemon=True)
         self._thread.start()
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether its rounds have hung, or kept failing, for well over the time between two."""
+        return time.monotonic() > self._succeeded_at + _STUCK_SECONDS
 
     def wake(self) -> None:
         self._waiter.wake()
@@ -58,9 +65,12 @@ class LoopThread:
     def _run_once(self) -> float | None:
         """Runs the loop once, and returns when it is next due. An error is only logged."""
         try:
-            return self._loop(self._installation.context())
+            next_at = self._loop(self._installation.context())
         except Unavailable as error:
             log.warning("the %s loop will try again: %s", self._topic, error)
         except Exception:
             log.exception("the %s loop failed, and will try again", self._topic)
+        else:
+            self._succeeded_at = time.monotonic()
+            return next_at
         return None

@@ -1,4 +1,7 @@
-"""Runs the loops that ask a model in processes of their own, so an idle server holds no client."""
+"""Runs the loops that ask a model, or send a push, in processes of their own.
+
+An idle server then holds none of their large libraries.
+"""
 
 import logging
 import os
@@ -17,6 +20,7 @@ from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.memory.update_queue import PendingUpdate
 from ringback_runtime.memory.updater import learn_due
+from ringback_runtime.page.pusher import next_push, send_pushes
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 
@@ -38,7 +42,7 @@ def _next_reading(context: Context) -> float | None:
 
 @dataclass(frozen=True)
 class _Work:
-    """A loop that asks a model, and how to tell when it is next due without running it."""
+    """A loop for a child to run, and how to tell when it is next due without running it."""
 
     loop: BackgroundLoop
     due_at: Callable[[Context], float | None]
@@ -49,6 +53,7 @@ class _Work:
 _WORK = {
     Topic.MEMORY: _Work(learn_due, _next_update),
     Topic.READINGS: _Work(read_due, _next_reading, stays_seconds=120),
+    Topic.PUSHES: _Work(send_pushes, next_push),
 }
 
 

@@ -3,11 +3,12 @@
 import ctypes
 import errno
 import logging
+import secrets
 import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import (
     AbstractContextManager,
     ExitStack,
@@ -26,6 +27,7 @@ from ringback_local.desk.bridge import Bridge
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import sole_use_of, stop_signal
 from ringback_local.server.bots import Bots
+from ringback_local.server.heartbeat import as_beat
 from ringback_local.server.loop_thread import LoopThread
 from ringback_local.server.model_process import ModelProcess, forget_and_learn
 from ringback_local.server.restart import Restarter
@@ -43,6 +45,7 @@ from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.timers import Due, set_timer
+from ringback_runtime.tasks.stalls import WATCHED, note_stuck
 from ringback_runtime.text.logs import logging_failure
 
 log = logging.getLogger(__name__)
@@ -72,12 +75,12 @@ def serve(
             end_orphans(installation.data_dir)
             recover_changes(installation)
             recover(installation.context())
-            with _background_work(installation, restarter):
+            with _background_work(installation, restarter) as loops:
                 _announce(installation.context())
                 if welcome:
                     waiting = (installation, restarter, welcome)
                     threading.Thread(target=_welcome_once_up, args=waiting, daemon=True).start()
-                _keep_web_server_up(installation, web, listener, stopping, restarter)
+                _keep_web_server_up(installation, web, listener, stopping, restarter, loops)
     log.info("stopped")
     restarter.start_again()
 
@@ -89,6 +92,7 @@ def recover(context: Context) -> None:
     """
     old_pin.end_what_it_earned(context)
     take_up_leftovers(context)
+    context.transact(partial(note_stuck, loops=()))
     view = context.read()
     for post in [each for bot in context.settings.bots for each in view.scan(Post, bot)]:
         context.transact(partial(mark_post_unknown, key=post.key))
@@ -121,7 +125,9 @@ def _leading_to(listener: socket.socket, tunnel: Tunnel | None) -> AbstractConte
 
 
 @contextmanager
-def _background_work(installation: Installation, restarter: Restarter) -> Iterator[None]:
+def _background_work(
+    installation: Installation, restarter: Restarter
+) -> Iterator[dict[Topic, LoopThread]]:
     """Runs the worker, the bots, the background loops and the desk's socket during the block.
 
     They stop in reverse order, so that a chat still hears that its task was cut short.
@@ -134,16 +140,21 @@ def _background_work(installation: Installation, restarter: Restarter) -> Iterat
     loops[Topic.VOICE] = partial(run_voice_loop, speech=speech)
     memory, reader = (ModelProcess(installation, each) for each in (Topic.MEMORY, Topic.READINGS))
     loops[Topic.MEMORY], loops[Topic.READINGS] = partial(forget_and_learn, memory), reader.look
+    pusher = ModelProcess(installation, Topic.PUSHES)
+    loops[Topic.PUSHES] = pusher.look
+    threads = {}
     with ExitStack() as stack:
         stack.callback(bots.stop)
         stack.callback(worker.stop)
         for topic, loop in loops.items():
-            stack.callback(LoopThread(installation, topic, loop).stop)
+            threads[topic] = LoopThread(installation, topic, loop)
+            stack.callback(threads[topic].stop)
         stack.callback(speech.stop)
         stack.callback(memory.stop)
         stack.callback(reader.stop)
+        stack.callback(pusher.stop)
         stack.callback(Bridge(installation).stop)
-        yield
+        yield threads
 
 
 def _keep_web_server_up(
@@ -152,6 +163,7 @@ def _keep_web_server_up(
     listener: socket.socket,
     stopping: threading.Event,
     restarter: Restarter,
+    loops: Mapping[Topic, LoopThread],
 ) -> None:
     """Runs the web server's processes until `stopping` is set, and replaces any that dies."""
     settings, checked_at = installation.context().settings, time.monotonic()
@@ -159,6 +171,8 @@ def _keep_web_server_up(
     more = 0 if settings.voice_mode == "media" else settings.web_workers - 1
     webs = [web, *(WebProcess(installation.environment) for _ in range(more))]
     try:
+        if restarter.is_up:
+            _make_push_key(installation)
         for each in webs:
             each.serve_on(listener)
         while not stopping.wait(0.1):
@@ -167,8 +181,12 @@ def _keep_web_server_up(
                     webs[number] = _replacement_for(each, installation, listener)
             if not restarter.is_up and _answers(listener):
                 restarter.come_up()
+                _make_push_key(installation)
             if time.monotonic() > checked_at + _CHECK_SECONDS:
                 checked_at = time.monotonic()
+                beat = as_beat([topic for topic in WATCHED if loops[topic].is_stuck])
+                for each in webs:
+                    each.send_beat(beat)
                 _require_own_data(installation)
                 _ask_malloc("malloc_trim", 0)
     finally:
@@ -176,6 +194,18 @@ def _keep_web_server_up(
             each.stop()
         for each in webs:
             each.exit_status(waits=True)
+
+
+def _make_push_key(installation: Installation) -> None:
+    """Saves a new `push_key` if there is none.
+
+    Call it only after an upgrade's trial, since an earlier release would refuse the setting.
+    """
+    if installation.context().settings.push_key is None:
+        try:
+            installation.home.set("push_key", secrets.token_urlsafe(32))
+        except (RingbackError, OSError) as error:
+            log.warning("the page cannot send notifications until push_key is set: %s", error)
 
 
 def _replacement_for(

@@ -19,6 +19,7 @@ from gunicorn.sock import create_sockets
 
 from ringback_handlers import routes
 from ringback_local.machine.installation import Installation
+from ringback_local.server import heartbeat
 from ringback_local.server.app import create_app
 from ringback_local.server.http_worker import HttpWorker
 from ringback_local.server.sockets import LocalHost
@@ -78,7 +79,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
                 stop_accepting(number, frame)
 
         signal.signal(signal.SIGTERM, stop)
-        _in_background(_stop_with_supervisor)
+        _in_background(_stop_with_supervisor, self._installation)
 
 
 def _in_background(function: Any, *arguments: object) -> None:
@@ -86,10 +87,13 @@ def _in_background(function: Any, *arguments: object) -> None:
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
-def _stop_with_supervisor() -> None:
-    """Waits until the supervisor closes this process's input, and then stops gunicorn."""
-    os.read(0, 1)  # Returns when the supervisor closes its socket, or is killed.
-    os.kill(os.getpid(), signal.SIGTERM)
+def _stop_with_supervisor(installation: Installation) -> None:
+    """Follows the supervisor's heartbeat until it closes or is killed, and then stops gunicorn."""
+    try:
+        with socket.socket(fileno=os.dup(0)) as supervisor:
+            heartbeat.follow(supervisor, installation.context)
+    finally:
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,11 @@ class WebProcess:
         with suppress(ConnectionError):  # It has died, which its exit status will show.
             socket.send_fds(self._socket, [b"!"], [listener.fileno()])
 
+    def send_beat(self, beat: bytes) -> None:
+        """Sends the child a heartbeat, unless it has died or has stopped reading them."""
+        with suppress(OSError):
+            self._socket.send(beat, socket.MSG_DONTWAIT)
+
     def _become_web_server(self, line: socket.socket) -> NoReturn:
         """Does in a fork what a new interpreter would, with `line` as its input."""
         try:

@@ -3,6 +3,7 @@
 from ringback_runtime.access.senders import alerting_chats, direct_chats, text_message_place
 from ringback_runtime.delivery.notices import new_notice, ring_at
 from ringback_runtime.delivery.posts import post
+from ringback_runtime.delivery.pushes import push
 from ringback_runtime.store.transaction import Transaction
 
 _CHAT_GETS_SECONDS = 60
@@ -17,7 +18,7 @@ def alert(
     advice: str = "",
     is_always_rung: bool = False,
 ) -> None:
-    """Sends a security alert to every direct chat and by text, and arranges to ring the owner.
+    """Sends a security alert to each direct chat, by push and by text, and arranges a call.
 
     Reaching a chat cancels the call, unless `is_always_rung`. `call` is the call that caused the
     alert, on which it is not announced. Only the chats get `advice`.
@@ -28,5 +29,6 @@ def alert(
     for place in direct_chats(tx):
         settled = None if is_always_rung else notice.key
         post(tx, place, f"{text} {advice}", notice=settled, must_arrive=True)
+    push(tx, notice)
     if number := text_message_place(tx):
         post(tx, number, text, must_arrive=True)

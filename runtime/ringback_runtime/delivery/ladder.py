@@ -1,19 +1,20 @@
 """Escalates a notice from channel to channel until it reaches the owner.
 
 The ladder's rungs are the chat that the notice came from, then the other chats, then a text
-message. `callbacks.py` takes the last step, a call. Each rung has its time, and is taken early if
-the one before cannot have reached the owner. The remaining rungs are part of the notice, so they
-survive a restart and end when the notice does.
+message. The rung that reaches the page also sends a push. `callbacks.py` takes the last step, a
+call. Each rung has its time, and is taken early if the one before cannot have reached the owner.
+The remaining rungs are part of the notice, so they survive a restart and end when the notice does.
 """
 
 from collections.abc import Callable
 from itertools import chain, islice
 
 from ringback_runtime.access.lockdown_state import is_locked_down
-from ringback_runtime.access.origin import Place
+from ringback_runtime.access.origin import PAGE, Place
 from ringback_runtime.access.senders import direct_chats, may_reach, text_message_place
 from ringback_runtime.calls.lines import is_owner_on_the_line
 from ringback_runtime.delivery.notices import Notice, Rung, ring_at
+from ringback_runtime.delivery.pushes import push
 from ringback_runtime.delivery.quiet_hours import wait_out_quiet_hours
 from ringback_runtime.store.timers import Due, set_timer
 from ringback_runtime.store.transaction import Transaction
@@ -58,7 +59,10 @@ def climb(tx: Transaction, notice: Notice, show: Show) -> None:
             set_timer(tx, Due.CLIMB, notice.key, notice.rungs[rung])
             break
         del notice.rungs[rung]
-        sent = list(filter(None, map(show, _places(tx, notice, rung))))
+        places = _places(tx, notice, rung)
+        sent = list(filter(None, map(show, places)))
+        if any(each.bot == PAGE.bot for each in places) and (pushed := push(tx, notice)):
+            sent.append(pushed)
         notice.awaited = sent or notice.awaited
         if not notice.awaited:
             _bring_forward(tx, notice)
@@ -74,12 +78,17 @@ def move_on(tx: Transaction, lost: str) -> None:
         islice(tx.scan(Notice, about, descending=True), n) for about, n in _MOST_MOVED.items()
     )
     for notice in list(chain(*latest)):
-        if lost in notice.awaited:
-            notice.awaited.remove(lost)
-            if not notice.awaited:
-                _bring_forward(tx, notice)
-                set_timer(tx, Due.CLIMB, notice.key, tx.now)
-            tx.put(notice)
+        stop_waiting(tx, notice, lost)
+
+
+def stop_waiting(tx: Transaction, notice: Notice, lost: str) -> None:
+    """Stops one notice from waiting on `lost`, and escalates it if it waits on nothing else."""
+    if lost in notice.awaited:
+        notice.awaited.remove(lost)
+        if not notice.awaited:
+            _bring_forward(tx, notice)
+            set_timer(tx, Due.CLIMB, notice.key, tx.now)
+        tx.put(notice)
 
 
 def _places(tx: Transaction, notice: Notice, rung: Rung) -> list[Place]:

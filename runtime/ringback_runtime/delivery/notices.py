@@ -14,6 +14,9 @@ About = Literal["alert", "unmet", "reminder", "result", "approval", "message", "
 Priority = Literal["low", "normal", "urgent"]
 Rung = Literal["home", "chats", "text"]
 
+PUSHED = "push:"
+"""How the key of a push begins."""
+
 
 class Notice(Record):
     """Something that the owner has yet to be told, and how far its delivery has got."""
@@ -50,7 +53,12 @@ class Notice(Record):
     rungs: dict[Rung, float] = {}
     """The channels that have yet to be tried, in order, each with its time."""
     awaited: list[str] = []
-    """Where the latest rung may have reached the owner: posts, a live call or their screen."""
+    """Where the latest rung may have reached the owner: posts, a push, a call or their screen."""
+
+    @property
+    def may_be_known(self) -> bool:
+        """Whether the owner has its words, or they are on their way. A push holds none."""
+        return self.is_in_chat or any(not each.startswith(PUSHED) for each in self.awaited)
 
     def listings(self) -> dict[str, float]:
         return {self.about: self.due_at} | ({"ringing": self.ring_at} if self.ring_at else {})

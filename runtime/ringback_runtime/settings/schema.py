@@ -48,7 +48,7 @@ MACHINES_OWN = {
     *("task_memory_gb", "task_process_limit", "mount_copies", "copies_limit_gb"),
     *("keep_awake", "keep_ready_minutes", "projects_folder"),
     *("whisper_model", "piper_voice", "turn_pause_seconds"),
-    *("locked_settings", "unlocked_settings", "upgrade_source"),
+    *("locked_settings", "unlocked_settings", "upgrade_source", "push_key"),
 }
 """The settings that belong to one machine, and are never sent to a deployment."""
 
@@ -260,6 +260,11 @@ class Settings(ChatSettings):
 
     api_token: Token = None
     """What a script must send to use the HTTP API, which is off without it."""
+
+    push_key: Token = None
+    """What signs the page's notifications. `serve` makes it, and a deployment has its own."""
+    push_services: Annotated[tuple[BaseUrl, ...], CommaSeparated] = ()
+    """Push services that browsers may use, besides those of Chrome, Firefox, Safari and Edge."""
 
     projects: dict[ProjectName, Project] = {}
     """Where work may happen. Edited with `project.add` and `project.remove`."""

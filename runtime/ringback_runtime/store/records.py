@@ -20,6 +20,7 @@ class Topic(StrEnum):
     TIMERS = "timers"
     OUTBOX = "outbox"
     POSTS = "posts"
+    PUSHES = "pushes"
     BATCHES = "batches"
     FILES = "files"
     VOICE = "voice"

@@ -3,6 +3,8 @@
 Under `serve` there are no such machines, and none is needed.
 """
 
+import os
+
 from pydantic import BaseModel
 
 from ringback_runtime.errors import RingbackError
@@ -13,7 +15,9 @@ from ringback_runtime.tasks.outages import holding
 from ringback_runtime.tasks.task import State, Task
 
 ONLINE_SECONDS = 90
+ANNOUNCE_SECONDS = 30
 
+_LATE_SECONDS = 10
 _KEY = "all"
 
 
@@ -36,7 +40,15 @@ class Machine(BaseModel):
     bots: list[str] = []
     """The chat bots whose connection this machine holds, for as long as it is online."""
     has_projects_folder: bool = False
+    gone: list[str] = []
+    """The projects whose folders are missing."""
+    is_stuck: bool = False
+    """Whether its worker has stopped taking tasks, though the machine still answers."""
     online_until: float = 0
+
+    def is_silent_at(self, now: float) -> bool:
+        """Returns whether its next announcement is well overdue, though it may yet be online."""
+        return now > self.online_until - ONLINE_SECONDS + ANNOUNCE_SECONDS + _LATE_SECONDS
 
 
 class Fleet(Record):
@@ -103,6 +115,12 @@ def offers_in(settings: Settings) -> dict[str, Offer]:
         name: Offer(agent=project.agent or settings.agent)
         for name, project in settings.projects.items()
     }
+
+
+def projects_gone(settings: Settings) -> list[str]:
+    """Returns the names of the projects in these settings whose folders cannot be found."""
+    # Unlike a path's own method, this does not raise on a folder that cannot be entered.
+    return [name for name, each in settings.projects.items() if not os.path.isdir(each.path)]  # noqa: PTH112
 
 
 def offer_of(tx: Transaction, project: str) -> Offer:

@@ -46,9 +46,11 @@ from ringback_runtime.chat.verdicts.second_factor import Factors
 from ringback_runtime.delivery.outbound_calls import Outgoing
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.model.client import check_model
+from ringback_runtime.settings.address import COST_OF_CHANGING, has_lasting_address
 from ringback_runtime.settings.private_files import DIRECTORY_MODE, FILE_MODE
 from ringback_runtime.settings.schema import is_secret
 from ringback_runtime.store.interface import Unavailable
+from ringback_runtime.tasks.stalls import stuck_loops
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
@@ -131,7 +133,7 @@ class _Doctor:
         phone = (self.pin, self.callers, self.twilio, self.callbacks)
         fixed = (
             *(self.settings, self.files, *(phone if self._settings.wants_phone else ())),
-            *(self.server, self.model, self.agent, self.sandbox, self.projects),
+            *(self.server, self.address, self.model, self.agent, self.sandbox, self.projects),
             *(self.trusted, self.approvals),
         )
         is_running = not self._installation.deployment and is_serving(self._installation.data_dir)
@@ -213,6 +215,8 @@ class _Doctor:
         """Checks that Ringback is running, and that its public address reaches it."""
         if not is_serving(self._installation.data_dir):
             return "warn", "not running; start it with: ringback serve"
+        if stuck := stuck_loops(self._context.read()):
+            return "fail", f"running, but stuck ({', '.join(stuck)}); restart it"
         if (tunnel := self._settings.tunnel) and not self._settings.public_url:
             return "warn", f"running, but {tunnel} is not up; see: ringback service.logs"
         if not (url := self._settings.public_url):
@@ -220,6 +224,15 @@ class _Doctor:
         if not leads_here(self._context, url):
             return "warn", f"running, but {url} does not reach it from here; check the tunnel"
         return "ok", f"running, and reachable at {url}"
+
+    def address(self) -> CheckResult:
+        """Checks that the page's address does not change."""
+        settings, remedy = self._settings, "run: ringback setup --only address"
+        if not has_lasting_address(settings):
+            return "warn", f"it will change. {COST_OF_CHANGING} For one that lasts, {remedy}"
+        if settings.public_url or settings.tunnel or settings.deployment:
+            return "ok", "it lasts, so the page can be installed and can notify you"
+        return "ok", f"only this machine can open the page; for your phone, {remedy}"
 
     def callbacks(self) -> CheckResult:
         """Checks that the last call placed to the owner went through."""
