@@ -17,6 +17,8 @@ from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from ringback_local.worker.jobs.table import carry_out
 from ringback_runtime.access.enrolment import count_enrolment_call
+from ringback_runtime.channels.web_push import Recipient
+from ringback_runtime.delivery import pushes
 from ringback_runtime.jobs.job import Job
 from ringback_runtime.page.uploads import begin
 from ringback_runtime.policy.request import Level, Request
@@ -28,6 +30,7 @@ from ringback_runtime.tasks.handovers import note_takeover
 from ringback_runtime.tasks.machines import Machine, announce
 from ringback_runtime.tasks.plan_usage import record_usage
 from ringback_runtime.tasks.progress import Window
+from ringback_runtime.tasks.stalls import note_stuck
 from ringback_runtime.tasks.task import State
 from tests.data.fixture import AUTHENTICATOR
 from tests.support.api import TOKEN
@@ -151,6 +154,10 @@ def use_every_channel(world, chat, terminal, start_discord):
     chat.say("", files={"more.txt": b"fig\n"})
     browser.say("do my schedules cover the weekend?")
     chat.say("", voice=b"OggS")
+    subscribed = Recipient(endpoint="http://127.0.0.1:9/unlisted", p256dh="", auth="")
+    world.context.transact(partial(pushes.subscribe, browser=browser.id, recipient=subscribed))
+    browser.ask("test-push")
+    world.context.transact(partial(note_stuck, loops=[Topic.BATCHES]))
     terminal.output("away")
     terminal.output("approvals.disable")
 

@@ -55,6 +55,7 @@ FIXED_IN_NUMBER = {
         *("approvals_disabled", "away", "enrolment", "feed", "fleet", "intake", "invitations"),
         *("known_pin", "lines", "lockdown", "notebook", "published", "skills", "spent_codes"),
         *("plan_usage", "session_lists", "sweep", "tally", "texter", "timetable", "toolbox"),
+        *("push_subscriptions", "stall"),
     ),
     "one for each bot or its credential": (
         *("access", "bot_health", "bot_memory", "discord_session", "pace"),
@@ -73,6 +74,7 @@ DELETED = {
     "lesson": "when the memory has been updated, or that is given up",
     "notice": "when the owner has been told",
     "offer": "when a button is tapped, or after an hour",
+    "push": "when it is sent or its notice is settled, or after a day",
     "reading": "when the voice model has read its messages, or after some seconds",
     "seen": "after two days",
     "spoken_reply": "when it is sent, or after an hour",

@@ -13,6 +13,7 @@ from pydantic import Field
 from ringback_handlers.long_poll import await_change
 from ringback_handlers.page.assets import version
 from ringback_handlers.page.chat import line_as_shown
+from ringback_handlers.page.health import trouble
 from ringback_handlers.page.request import Operations, PageRequest
 from ringback_runtime.access.browsers import note_seen
 from ringback_runtime.access.origin import PAGE
@@ -88,7 +89,7 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
         "edition": f"{feed.edition} {version()}",  # A page that is open reloads if this changes.
         "focus": current,
         "projects": project_names(view),
-        "trouble": [],
+        "trouble": trouble(view),
         "approvals": [each.key for each in view.scan(Approval, "pending")],
     }
     # A change in these has the page fetch whichever screen it is showing.

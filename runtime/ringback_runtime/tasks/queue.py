@@ -252,7 +252,7 @@ def _add_followup(task: Task, followup: Followup) -> None:
 def _requeue(tx: Transaction, task: Task) -> None:
     """Puts an ended task back in the queue, and clears what was left from its last run."""
     notice = tx.get(Notice, task.result_notice)
-    is_owed = notice is not None and not (notice.is_in_chat or notice.awaited)
+    is_owed = notice is not None and not notice.may_be_known
     task.last_ending = Ending(
         state=task.state, summary=task.summary, evidence=task.evidence, is_owed=is_owed
     )
