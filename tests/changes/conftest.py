@@ -72,7 +72,7 @@ class Bench:
             if blocks := blocks_in(says):
                 world.context.transact(lambda tx: note_blocks(tx, claim.task, claim.run, blocks))
         outcome = conclude(copy, Outcome(state, "The plums are ripe.", 99), decide)
-        publish_changes(account, with_diff=True)
+        publish_changes(account)
         world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
         return findings(world.task(claim.task))
 

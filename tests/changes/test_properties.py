@@ -288,7 +288,7 @@ class Story:
     def conclude(self, copy, claim, state):
         outcome = runs.Outcome(state, "Done.", 99)
         outcome = conclude(copy, outcome, lambda _: Decision(id=0, allow=True))
-        publish_changes(copy.changes, with_diff=True)
+        publish_changes(copy.changes)
         self.world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
         print(f"task {claim.task} is {state}:", outcome.evidence and outcome.evidence.measure.notes)
 

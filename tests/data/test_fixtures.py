@@ -25,6 +25,7 @@ from tests.support.telegram_api import TelegramApi
 from tests.support.world import World
 
 ONLY_ON_AWS = {"alarm", "duty", "fleet", "published"}
+NO_LONGER_WRITTEN = {"patch"}
 TODAYS = Fixture(FORMAT)
 WHAT_TO_DO = "see 'Changing what is stored' in docs/dev/testing.md"
 
@@ -90,7 +91,8 @@ def test_todays_fixture_has_every_kind_of_record(tmp_path):
     TODAYS.unpack(tmp_path)
     here = {kind for kind, _, _ in rows_in(database_in(tmp_path / DATA))}
     deployed = {each["kind"]["S"] for each in json.loads(TODAYS.deployment.read_text())["items"]}
-    assert (set(record_types()) - here, set(record_types()) - deployed) == (ONLY_ON_AWS, set())
+    kinds = set(record_types()) - NO_LONGER_WRITTEN
+    assert (kinds - here, kinds - deployed) == (ONLY_ON_AWS, set())
 
 
 def test_a_lost_or_changed_field_is_noticed():

@@ -14,6 +14,7 @@ from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.chat_posts import withdraw_result
 from ringback_runtime.tasks.report_links import link_to, task_linked_by
 from ringback_runtime.tasks.task import State
+from tests.support.diffs import store_diff
 from tests.support.scripted_model import memory_update
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
@@ -118,7 +119,7 @@ def test_forget_leaves_no_trace_of_the_words_on_disk(world, chat, talk, terminal
     world.sleep(1)
     chat.say(f"no {code} use my zanzibar account")
     assert "use my zanzibar" in terminal.output("audit")
-    world.context.transact(lambda tx: runs.note_changes(tx, "1", "applied", "+zanzibar"))
+    store_diff(world, "zanzibar.txt", "@@ -0,0 +1 @@\n+zanzibar\n")
     world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
     world.sleep(100)
     link = world.context.transact(lambda tx: link_to(tx, world.task()))

@@ -14,6 +14,7 @@ from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.evidence import Check, Evidence, Measure
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import State
+from tests.support.diffs import store_diff
 from tests.support.telegram_api import TelegramApi
 
 HOSTILE = '</pre><script>alert(1)</script><img src="https://a.example.test/x">\u202e'
@@ -41,10 +42,10 @@ def link_in(message):
     return re.search(r"https://\S+/reports/\w+", message.text)[0]
 
 
-def finish(world, claim, account="Done.", diff=""):
+def finish(world, claim, account="Done."):
     evidence = Evidence(check=Check(result="failed", failing=2, total=41), measure=Measure(files=1))
     outcome = runs.Outcome(State.DONE, account, 99, evidence)
-    world.context.transact(lambda tx: runs.note_changes(tx, claim.task, "applied", diff))
+    world.context.transact(lambda tx: runs.note_changes(tx, claim.task, "applied"))
     world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
 
 
@@ -64,7 +65,7 @@ def test_a_result_links_to_its_summary_evidence_diff_and_cost(either_host, stand
         "I ran the check: it passes. It added no test, and left your test files as you wrote them."
         " One file changed. It added notes.txt."
     )
-    assert {("p", found), ("b", "down"), ("summary", "notes.txt"), ("ins", "+a < b")} <= set(texts)
+    assert {("p", found), ("b", "down"), ("b", "notes.txt"), ("code", "a < b")} <= set(texts)
     assert ("p", f"${live.task().cost_usd:.2f}, with claude.") in texts
     [style] = [text for tag, text in texts if tag == "style"]
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
@@ -79,8 +80,8 @@ def test_a_result_links_to_its_summary_evidence_diff_and_cost(either_host, stand
 def test_an_agents_text_stays_text_and_nothing_leads_elsewhere(world):
     secret = world.context.settings.secrets[0]
     markdown = f"{HOSTILE}\n\n![x](https://a.example.test/y) [here](javascript:alert(1))"
-    diff = f"diff --git a/{HOSTILE} b/{HOSTILE}\n@@ -1 +1 @@\n--- {HOSTILE}\n+{secret}\n"
-    finish(world, world.running_task(description=HOSTILE), markdown, diff)
+    finish(world, world.running_task(description=HOSTILE), markdown)
+    store_diff(world, HOSTILE, f"@@ -1 +1 @@\n--- {HOSTILE}\n+{secret}\n")
     html = world.client.get(link_for(world)).text
     page = Page(html)
     assert {"script", "img", "a", "link"}.isdisjoint(page.tags)
@@ -95,12 +96,7 @@ def test_an_agents_text_stays_text_and_nothing_leads_elsewhere(world):
         "value",
     }
     assert [each in html for each in (secret, "\u202e", "url(", "2 of 41")] == [0, 0, 0, 1]
-    assert ("del", f"--- {HOSTILE[:-1]}<U+202E>") in page.texts
-
-
-def test_a_huge_diff_is_cut_and_says_so(world):
-    finish(world, world.running_task(), diff="+\U0001f351\x01\n" * 1_000_000)
-    assert "For the rest: ringback task.diff 1" in world.client.get(link_for(world)).text
+    assert ("code", f"-- {HOSTILE[:-1]}<U+202E>") in page.texts
 
 
 def test_fetching_is_not_reading_and_the_button_is(world):

@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -69,12 +70,25 @@ class Store:
 
     def diff(self, differences: Differences, *options: str) -> str:
         """Returns git's diff of these changes to stored files, formatted by `options`."""
+        return self.git("diff-tree", "-r", "-M", *options, *self.trees(differences))
+
+    def trees(self, differences: Differences) -> list[str]:
+        """Returns two trees, of just these files before and after."""
         trees = []
         for which in (0, 1):
             with self.git.apart() as own:
                 own.stage(side(differences, which))
                 trees.append(own("write-tree"))
-        return self.git("diff-tree", "-r", "-M", *options, *trees)
+        return trees
+
+    @contextmanager
+    def scratch(self) -> Iterator["Store"]:
+        """Yields a store that reads this one, and whose new contents go when the block ends."""
+        with TemporaryDirectory(dir=self.folder) as folder:
+            (make_directory(Path(folder, "info")) / "alternates").write_text("../objects\n")
+            other = copy(self)
+            other.git = self.git.with_variables(GIT_OBJECT_DIRECTORY=folder)
+            yield other
 
     def pack(self, wanted: Iterable[tuple[str, str]]) -> None:
         """Packs the `wanted` (path, entry) pairs into one file, and deletes all other objects.

@@ -9,7 +9,7 @@ from ringback_local.changes.folder import Folder
 from ringback_local.changes.permissions import is_usual, permissions_of, runnable_like
 from ringback_local.changes.records import GONE, MADE, Delta, between, folders_above
 from ringback_local.copies.credential_files import holds_credentials
-from ringback_local.copies.mirror import Mirror
+from ringback_local.copies.mirror import Changed, Mirror
 from ringback_local.copies.stamps import stamp
 from ringback_local.copies.survey import ignored_among, is_cache
 from ringback_local.copies.trees import paths_in
@@ -29,9 +29,11 @@ class Comparison:
         repositories: Collection[str],
         since: float,
         private: Collection[Path],
+        changed: Changed | None = None,
     ) -> None:
+        """`changed` is a look at the mirror, if one has just been taken."""
         self._folder, self._mirror, self._repositories = folder, mirror, repositories
-        self.changed = mirror.look(repositories)
+        self.changed = changed or mirror.look(repositories)
         # A private file is not in the copy. What is there is only the sandbox's cover for it.
         written = [path for path in self.changed.written if folder.top / path not in private]
         gone = self.changed.gone

@@ -177,8 +177,11 @@ class Mirror:
     def is_ignored(self, path: str) -> bool:
         return path in self.files and self.files[path][2] == IGNORED
 
-    def look(self, repositories: Collection[str]) -> Changed:
-        """Finds what has changed in the tree, outside these repositories' `.git` folders."""
+    def look(self, repositories: Collection[str], *, may_unlock: bool = True) -> Changed:
+        """Finds what has changed in the tree, outside these repositories' `.git` folders.
+
+        Unless it `may_unlock` what it cannot read, it passes over that and changes nothing.
+        """
         own, files = {f"{each}.git/" for each in repositories}, self.files
         modes: dict[str, int] = {}
         closed: list[str] = []
@@ -186,6 +189,8 @@ class Mirror:
         def enters(folder: str) -> bool:
             status = os.lstat(path := f"{self.tree}/{folder}")
             modes[folder] = mode = status.st_mode & 0o777
+            if not may_unlock:
+                return folder not in own
             if folder in own:
                 unlock(path, status)
             elif ~mode & _READ_AND_SEARCH and not os.access(path, os.R_OK | os.X_OK):
@@ -203,7 +208,7 @@ class Mirror:
             now = stamps_of(listed.files + listed.special)
         differing = (path for path, each in now.items() if files.get(path, _NEW)[1] != each)
         written = statuses(self.tree, sorted(differing))
-        for path, status in written.items():
+        for path, status in written.items() if may_unlock else ():
             unlock(self.tree / path, status)
         for folder in reversed(closed):  # The owner's own is like that, so it is no change.
             if not any(path.startswith(folder) for path in written):

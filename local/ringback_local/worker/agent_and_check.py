@@ -13,6 +13,7 @@ from ringback_local.agents.run_site import RunSite, open_run_site
 from ringback_local.changes.diff import some_of
 from ringback_local.checks.failures import NOTHING_CHANGED, explained, require_set_up
 from ringback_local.checks.launch import NO_CHECK, check_of, launch_of
+from ringback_local.checks.output import output_of
 from ringback_local.copies.comparison import Comparison
 from ringback_local.copies.copy import Copy
 from ringback_local.copies.lifecycle import copy_for_trial
@@ -25,6 +26,7 @@ from ringback_runtime.policy.places import WORKSPACE
 from ringback_runtime.settings.agents import DEFAULT_MODEL
 from ringback_runtime.tasks import runs
 from ringback_runtime.tasks.chat_posts import Answer
+from ringback_runtime.tasks.diffs import CheckOutput
 from ringback_runtime.tasks.evidence import Check, Evidence, Reach
 from ringback_runtime.tasks.proof import Proof
 from ringback_runtime.tasks.runs import Outcome
@@ -49,6 +51,7 @@ class Work:
         """`opened` is the task's agent, if it is already running and waits only for its prompt."""
         self.copy, self._changes = copy, copy.changes
         self.reach: Reach | None = None
+        self._check_output: CheckOutput | None = None
         self._installation, self._monitor, self._opened = copy.changes.installation, monitor, opened
         self._agent_site = AgentSite(copy.changes, site)
         self.site, self._drafts = self._agent_site.site, self._agent_site.drafts
@@ -73,7 +76,7 @@ class Work:
             self._workspace.news() if self._workspace else "",
             *self._monitor.news,
         )
-        return replace(outcome, news=" ".join(filter(None, news)))
+        return replace(outcome, news=" ".join(filter(None, news)), check_output=self._check_output)
 
     def _news_of_servers(self) -> str:
         """Returns a sentence on each MCP server that did not start, unless an earlier run did."""
@@ -265,10 +268,16 @@ class Work:
         return self._explained(check, ended, before), proof
 
     def _explained(self, check: Check, ended: Ended, before: Ended | None = None) -> Check:
-        """Returns the check with an explanation of any failure, from which secrets are redacted."""
+        """Returns the check with an explanation of any failure, from which secrets are redacted.
+
+        Its output is kept, to be stored with the run's outcome.
+        """
         withheld = self._changes.named(self.copy.found.withheld)
         check = explained(check, ended, before, withheld, is_limited=self._changes.is_limited)
         redact = self._installation.context().redact
+        if check.result:
+            key, command = self._changes.task.key, str(self._changes.project.check)
+            self._check_output = output_of(key, command, ended.account, redact)
         return check.model_copy(update={"explanation": redact(check.explanation)})
 
     def _check_without_task(self) -> Ended | None:

@@ -47,7 +47,7 @@ def recover_changes(installation: Installation) -> None:
                     recover(changes)
                     with changes.opened():
                         pass
-                    publish_changes(changes, with_diff=not (is_old or changes.ledger().is_pruned))
+                    publish_changes(changes, with_diff=not is_old)
             except RingbackError as error:
                 log.warning("the changes in %s cannot be read: %s", folder, error)
 

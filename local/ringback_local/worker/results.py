@@ -7,13 +7,14 @@ from pathlib import Path
 
 from ringback_local.agents.protocol import Decision
 from ringback_local.changes.apply import Conflict, apply_waiting, unapproved
-from ringback_local.changes.diff import folders_and_modes_in_words, in_words, patch, some_of
+from ringback_local.changes.diff import folders_and_modes_in_words, in_words, some_of
 from ringback_local.changes.guarded_paths import is_beside_groups_project
 from ringback_local.changes.ledger import UNTOLD, Ledger
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.checks.changed_files import ChangedFiles
 from ringback_local.checks.failures import NOTHING_BUT_IGNORED_CHANGED, NOTHING_CHANGED
 from ringback_local.copies.copy import Copy, survey_owners_folder
+from ringback_local.worker.diffs import AT_ONCE, publish_diff
 from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks import runs
@@ -58,16 +59,32 @@ def conclude(copy: Copy, outcome: Outcome, decide: Decide, reach: Reach | None =
     return replace(outcome, evidence=evidence if is_news else None)
 
 
-def publish_changes(changes: TaskChanges, *, with_diff: bool = False) -> None:
+def publish_changes(changes: TaskChanges, *, with_diff: bool = True) -> None:
     """Tells the store whether a task's changes are waiting, applied, kept or undone.
 
-    Only this machine knows that. If `with_diff`, their patch is sent too.
+    Only this machine knows that. If `with_diff`, their diff is brought up to date too.
     """
-    ledger = changes.ledger()
-    diff = patch(changes.store, changes.changed_files(ledger)) if with_diff else None
-    note = partial(runs.note_changes, key=changes.task.key, standing=ledger.standing, diff=diff)
-    changes.installation.context().transact(note)
+    if with_diff:
+        publish_diff(changes)
+    _note_standing(changes)
     (changes.files / UNTOLD).unlink(missing_ok=True)
+
+
+def publish_at_once(changes: TaskChanges) -> bool:
+    """Does as `publish_changes`, but stores only the first lines of a large diff.
+
+    Returns whether it left any out, in which case `publish_changes` must follow.
+    """
+    has_more = publish_diff(changes, AT_ONCE)
+    _note_standing(changes)
+    if not has_more:
+        (changes.files / UNTOLD).unlink(missing_ok=True)
+    return has_more
+
+
+def _note_standing(changes: TaskChanges) -> None:
+    note = partial(runs.note_changes, key=changes.task.key, standing=changes.ledger().standing)
+    changes.installation.context().transact(note)
 
 
 def note_if_folder_changed(changes: TaskChanges) -> list[str]:
@@ -117,6 +134,7 @@ def _require_approval(changes: TaskChanges, decide: Decide) -> None:
     names = changes.named(list(guarded))
     is_beside = any(is_beside_groups_project(changes, each) for each in guarded)
     detail = "Not all are in the group's project." if is_beside else ""
+    publish_diff(changes)  # The owner may want to read them first.
     if not decide(Request(kind="apply", subject=encodable("\n".join(names)), detail=detail)).allow:
         raise RingbackError(f"it changes {some_of(names)}, which you have not allowed")
     with changes.opened() as ledger:

@@ -12,8 +12,9 @@ from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.agent_and_check import Work
+from ringback_local.worker.diffs import DiffWatcher
 from ringback_local.worker.driver_monitor import DriverMonitor, SetBack
-from ringback_local.worker.results import conclude, publish_changes
+from ringback_local.worker.results import conclude, publish_at_once, publish_changes
 from ringback_local.worker.slots import Slots
 from ringback_local.worker.standby import Standbys
 from ringback_runtime.errors import Killed, RingbackError
@@ -25,6 +26,8 @@ from ringback_runtime.text.logs import about
 from ringback_runtime.text.wording import sentence
 
 log = logging.getLogger(__name__)
+
+_WATCHER_SECONDS = 2
 
 
 class Run:
@@ -38,6 +41,9 @@ class Run:
         self._installation = installation
         self._task = task
         self._slots, self._standbys = slots, standbys
+        self._watcher = DiffWatcher()
+        self._unpublished: TaskChanges | None = None
+        """The changes, if the rest of their diff is to be stored after the result."""
 
     def see_through(self) -> None:
         """Runs the task to its end in this thread, with its number attached to what is logged."""
@@ -59,10 +65,20 @@ class Run:
         except Exception:
             log.exception("task %s could not be recorded, so it counts as cut short", self._task.id)
         finally:
+            self._finish_diff()
             self._standbys.note_end_of(self._task)
             self.is_over.set()
             self._slots.give_back(self._task.key)
             self._installation.wakeups.wake(Topic.HOUSEKEEPING)  # It has used some disk.
+
+    def _finish_diff(self) -> None:
+        """Stores the lines that the result did not wait for. On failure, the next start does."""
+        self._watcher.join(_WATCHER_SECONDS)
+        try:
+            if self._unpublished:
+                publish_changes(self._unpublished)
+        except Exception:
+            log.exception("task %s's diff could not all be stored", self._task.id)
 
     def _outcome(self) -> Outcome:
         """Does the work and returns its outcome, turning any error but a lost claim into one."""
@@ -91,13 +107,16 @@ class Run:
         try:
             with self._prepared(changes) as work:
                 monitor.copy = work.copy
+                self._watcher.start(work.copy)
                 try:
                     outcome = work.outcome()
                 except SetBack as setback:  # It may be the last, and then its changes are named.
                     outcome = setback.outcome
+                finally:
+                    self._watcher.stop()
             return conclude(work.copy, outcome, partial(monitor.decide, site=work.site), work.reach)
         finally:
-            publish_changes(changes, with_diff=True)
+            self._unpublished = changes if publish_at_once(changes) else None
 
     @contextmanager
     def _prepared(self, changes: TaskChanges) -> Iterator[Work]:

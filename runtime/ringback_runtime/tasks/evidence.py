@@ -69,10 +69,10 @@ class Evidence(BaseModel):
 def check_in_words(check: Check) -> str:
     """Describes a check for the owner: its outcome, any skipped tests, and the explanation."""
     skipped = f"It skipped {check.skipped}." if check.skipped else ""
-    return " ".join(filter(None, (_outcome_in_words(check), skipped, check.explanation)))
+    return " ".join(filter(None, (outcome_in_words(check), skipped, check.explanation)))
 
 
-def _outcome_in_words(check: Check) -> str:
+def outcome_in_words(check: Check) -> str:
     """Says in one sentence whether the check ran, and whether it passed."""
     if check.result is None:
         return f"I ran no tests, because {check.remark}."

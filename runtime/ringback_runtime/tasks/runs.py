@@ -18,11 +18,12 @@ from ringback_runtime.store.timers import Due, clear_timer, set_timer
 from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import chat_posts, followings, outages
 from ringback_runtime.tasks.chat_posts import Answer
+from ringback_runtime.tasks.diffs import CheckOutput
 from ringback_runtime.tasks.evidence import Evidence, Standing
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
 from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.pull_request import PullRequest
-from ringback_runtime.tasks.task import Effort, Ending, Patch, Report, State, Task
+from ringback_runtime.tasks.task import Effort, Ending, Report, State, Task
 from ringback_runtime.tasks.wording import findings, headline, without_files
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.spoken import speakable
@@ -31,7 +32,6 @@ from ringback_runtime.utterances import said_in_task
 
 _LONGEST_SUMMARY = 400
 _LONGEST_REPORT = 50_000
-_LONGEST_DIFF = 80_000
 _LONGEST_COMMAND = 120
 
 
@@ -61,6 +61,7 @@ class Outcome:
     followups_done: int = 0
     """How many of the task's follow-ups, counting from its first, have been dealt with."""
     evidence: Evidence | None = None
+    check_output: CheckOutput | None = None
     setback: Setback | None = None
     resets_at: float | None = None
     """When an unavailable model is said to be back."""
@@ -259,6 +260,8 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
     account = without_files(outcome.account, outcome.files)  # The files are not kept with it.
     if outcome.state is State.DONE:
         tx.put(Report(key=task.key, text=_report(tx, account)))
+    if outcome.check_output:
+        tx.put(outcome.check_output)
     summary, found = (
         _summary(tx.redact(account), is_exact=outcome.is_exact or outcome.is_aside),
         _with_news(outcome.evidence, outcome.news),
@@ -275,8 +278,8 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         _end(tx, task, outcome.state, summary, "the task was stopped", outcome)
 
 
-def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None = None) -> None:
-    """Saves where a task's changes now are and, if it is given, their diff.
+def note_changes(tx: Transaction, key: str, standing: Standing) -> None:
+    """Saves where a task's changes now are.
 
     This needs no claim: a task that was stopped still has changes, and they can be kept.
     """
@@ -285,8 +288,6 @@ def note_changes(tx: Transaction, key: str, standing: Standing, diff: str | None
         task.changes = standing
         tx.put(task)
         followings.note_standing(tx, task)
-    if diff is not None:
-        _keep_diff(tx, task, diff)
 
 
 def note_pushed(tx: Transaction, key: str, pull_request: PullRequest) -> None:
@@ -377,21 +378,6 @@ def _with_news(evidence: Evidence | None, news: str) -> Evidence | None:
 def _in_brief(tx: Transaction, command: str) -> str:
     """Returns a command redacted, on one line, and short enough to quote in a result."""
     return shortened(" ".join(visible(tx.redact(command)).split()), _LONGEST_COMMAND)
-
-
-def _keep_diff(tx: Transaction, task: Task, diff: str) -> None:
-    """Saves a task's diff for its report page, redacted and cut to size.
-
-    An empty diff deletes the saved one.
-    """
-    # Cut twice: a huge one is slow to redact, and half a secret would not be recognised.
-    text = visible(tx.redact(diff[: 2 * _LONGEST_DIFF]))
-    if len(text) > _LONGEST_DIFF:
-        text = f"{text[:_LONGEST_DIFF]}\n[Cut here. For the rest: ringback task.diff {task.id}]"
-    if text:
-        tx.put(Patch(key=task.key, text=text))
-    else:
-        tx.delete(Patch, task.key)
 
 
 def _summary(account: str, *, is_exact: bool) -> str:

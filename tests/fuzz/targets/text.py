@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from twilio.twiml.voice_response import VoiceResponse
 
-from ringback_handlers.reports.diffs import files_in
+from ringback_handlers.reports.rows import rows_in
 from ringback_local.demo.environment import PIN
 from ringback_runtime.channels.discord import rendering as discord
 from ringback_runtime.channels.signal import rendering as signal
@@ -163,5 +163,4 @@ def project_names(_, heard):
 
 @target("diff --git a/a.py b/a.py\nindex 1..2\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-a\n+b\n")
 def diffs(_, patch):
-    shown = [line for each in files_in(patch) for line in each.lines]
-    assert sum(line.startswith("@@") for line in shown) >= patch.count("\n@@")
+    assert len(rows_in(patch)) == patch.removesuffix("\n").count("\n") + bool(patch)
