@@ -25,7 +25,6 @@ from ringback_runtime.tasks.commit_message import CommitMessage, message_of
 from ringback_runtime.tasks.followings import forget_rounds
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.task import Patch, Report, Task
-from ringback_runtime.tasks.transcript import forget_transcript
 from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of
 
 Match = Callable[[str], bool]
@@ -190,7 +189,6 @@ def _forget(context: Context, conversation: str) -> str | None:
             return why_kept
         for key in files:
             context.files.delete(key)
-        forget_transcript(context, str(number))
     elif why_kept := context.transact(partial(_blank_call, key=conversation)):
         return why_kept
     for start in range(0, len(keys), _DELETED_AT_ONCE):

@@ -37,7 +37,6 @@ DAY = 24 * 3600
 OWNERS_DATA = {
     "task": "kept; its words go when it is forgotten",
     "timeline": "one for each task, of its last 200 events",
-    "transcript": "up to 2 MB for each task, until it is forgotten",
     "report": "one for each task, until it is forgotten",
     "patch": "one for each task, until it is forgotten",
     "commit_message": "one for each task, until it is forgotten",
