@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from ringback_local.agents.claude.to_dos import ToDoList
-from ringback_local.agents.protocol import Answered, Ask, Noted
+from ringback_local.agents.protocol import Answered, Ask, CallEnded, Said
 from ringback_local.worker.commentary import Commentary
 from ringback_runtime.policy.request import Request
 from tests.support.telegram_api import TelegramApi
@@ -24,7 +24,7 @@ def commentary(relay, stored):
 
 
 def says(text, **more):
-    return Noted(speaker="agent", text=text, **more)
+    return Said(text=text, **more)
 
 
 def test_a_flood_is_stored_once_a_second_and_a_quiet_run_now_and_then(relay, commentary, stored):
@@ -44,8 +44,8 @@ def test_a_flood_is_stored_once_a_second_and_a_quiet_run_now_and_then(relay, com
     [
         (says("Now the pears."), "Now the pears.", False),
         (says("Picked.\n<commit-message>\nPick pears\n</commit-message>"), "Picked.", False),
-        (says("I found three.", is_subagents=True), "First the plums.", True),
-        (Noted(speaker="tool", text="3 passed"), "First the plums.", True),
+        (says("I found three.", subagent="toolu_1"), "First the plums.", True),
+        (CallEnded(id="toolu_1", state="done", output="3 passed"), "First the plums.", True),
         (says(" \n"), "First the plums.", True),
         (Answered(account="First the plums."), "", True),
         (Ask(id=1, request=Request(kind="read", subject=".env")), "First the plums.", False),

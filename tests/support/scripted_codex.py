@@ -4,7 +4,7 @@ import json
 import uuid
 from dataclasses import dataclass
 
-from ringback_local.demo.fakes.scripted_model import API_KEY, Use
+from ringback_local.demo.fakes.scripted_model import API_KEY, Pieces, Use, stream
 from tests.support.scripted_model import Failure, ScriptedModel
 
 USAGE = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
@@ -67,16 +67,24 @@ def _fail(exchange, failure):
 
 
 def _stream(exchange, request, blocks):
+    resolved = [block(request) if callable(block) else block for block in blocks]
+    stream(exchange, _events(filter(None, resolved)))
+
+
+def _events(blocks):
     response = {"id": f"resp_{uuid.uuid4().hex}"}
-    resolved = (block(request) if callable(block) else block for block in blocks)
-    items = map(_item, filter(None, resolved))
-    events = [
-        {"type": "response.created", "response": response},
-        *({"type": "response.output_item.done", "item": item} for item in items),
-        {"type": "response.completed", "response": response | {"usage": USAGE}},
-    ]
-    body = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
-    exchange.reply(200, body.encode(), {"Content-Type": "text/event-stream"})
+    yield "response.created", {"response": response}
+    for block in blocks:
+        if isinstance(block, Pieces):
+            named, text = {"id": f"msg_{uuid.uuid4().hex}"}, ""
+            yield "response.output_item.added", {"item": _item("") | named}
+            for piece in block.texts:
+                text += piece
+                yield "response.output_text.delta", {"delta": piece}
+            yield "response.output_item.done", {"item": _item(text) | named}
+        else:
+            yield "response.output_item.done", {"item": _item(block)}
+    yield "response.completed", {"response": response | {"usage": USAGE}}
 
 
 def _item(block):

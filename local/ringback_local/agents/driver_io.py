@@ -36,6 +36,7 @@ from ringback_local.agents.protocol import (
     ToDos,
     Withdrawn,
 )
+from ringback_local.agents.tool_calls import ToolCalls
 from ringback_local.processes.descendants import adopt_orphans, kill_descendants
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.progress import ToDo
@@ -62,6 +63,7 @@ class DriverIO:
         """True once a write has shown that the worker is gone."""
         self.model = start.model
         """The model that the owner last asked for."""
+        self.calls = ToolCalls(self.send, start.project)
         self._followups: asyncio.Queue[Followup | Steering | None] = asyncio.Queue()
         self._steerings: asyncio.Queue[Steering] = asyncio.Queue()
         self._ask_ids = itertools.count()
@@ -83,6 +85,7 @@ class DriverIO:
         """
         ask = Ask(id=next(self._ask_ids), request=request, following=following)
         if self.is_planning and self._would_change(request):
+            self.calls.note_refusal(_PLAN_FIRST)
             return Decision(id=ask.id, allow=False, reason=_PLAN_FIRST)
         decision: asyncio.Future[Decision] = asyncio.Future()
         self._undecided[ask.id] = decision
@@ -93,7 +96,9 @@ class DriverIO:
             self._undecided.pop(ask.id, None)
             self.send(Withdrawn(id=ask.id))
             raise
-        if answer.allow and request.kind == "plan":
+        if not answer.allow:
+            self.calls.note_refusal(answer.reason)
+        elif request.kind == "plan":
             self.is_planning = False
         return answer
 

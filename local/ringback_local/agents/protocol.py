@@ -26,12 +26,13 @@ LARGEST_MESSAGE = 16_000_000
 """The size limit on one message from an agent's program to its driver."""
 TOO_LARGE = f"it sent a message over {LARGEST_MESSAGE // 10**6} million characters"
 
-_LONGEST_TEXT = 200_000
+LONGEST_TEXT = 200_000
+"""The length at which a driver cuts off a text for the worker."""
 
 
 def _cleaned(text: object) -> object:
     """Truncates a string and makes it safe to encode. Any other value is returned unchanged."""
-    return encodable(text[:_LONGEST_TEXT]) if isinstance(text, str) else text
+    return encodable(text[:LONGEST_TEXT]) if isinstance(text, str) else text
 
 
 Text = Annotated[str, BeforeValidator(_cleaned)]
@@ -200,14 +201,41 @@ class Withdrawn(BaseModel):
     id: int
 
 
-class Noted(BaseModel):
-    """Reports what the agent said, or what a tool gave it, for the task's transcript."""
+class Saying(BaseModel):
+    """Reports the next piece of a message that the agent, and not a subagent, is still writing."""
 
-    type: Literal["noted"] = "noted"
-    speaker: Literal["agent", "tool"]
+    type: Literal["saying"] = "saying"
     text: Text
-    is_subagents: bool = False
-    """True for a subagent's words, which are meant for the agent and not for the owner."""
+    is_first: bool = False
+    """True if it begins a message. An unfinished one broke off, and this takes its place."""
+
+
+class Said(BaseModel):
+    """Reports the whole of a message, in place of any pieces of it."""
+
+    type: Literal["said"] = "said"
+    text: Text
+    subagent: Text = ""
+    """For a subagent's words, its id, which is that of the call that started it if there is one."""
+
+
+class CallBegan(BaseModel):
+    """Reports that the agent has called a tool or, for a known id, more of what the call is."""
+
+    type: Literal["call_began"] = "call_began"
+    id: Text
+    tool: Text
+    subject: Text
+    subagent: Text = ""
+
+
+class CallEnded(BaseModel):
+    """Reports how the call with this id ended, and what the tool gave the agent."""
+
+    type: Literal["call_ended"] = "call_ended"
+    id: Text
+    state: Literal["done", "failed", "denied"]
+    output: Text
 
 
 class ToDos(BaseModel):
@@ -282,7 +310,10 @@ FromAgent = (
     | Withdrawn
     | Returned
     | Planning
-    | Noted
+    | Saying
+    | Said
+    | CallBegan
+    | CallEnded
     | ToDos
     | Spent
     | Usage

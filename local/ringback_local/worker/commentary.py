@@ -7,7 +7,7 @@ stored together, and a run that is over at once stores none.
 import time
 from collections.abc import Callable
 
-from ringback_local.agents.protocol import Answered, Ask, FromAgent, Noted, Spent, ToDos
+from ringback_local.agents.protocol import Answered, Ask, FromAgent, Said, Spent, ToDos
 from ringback_runtime.policy.places import Places
 from ringback_runtime.policy.request import Request
 from ringback_runtime.tasks.commit_message import without_blocks
@@ -35,7 +35,7 @@ class Commentary:
     def note(self, message: FromAgent | None) -> None:
         """Takes in a driver's message, if it changes what the owner would be shown."""
         match message:
-            case Noted(speaker="agent", is_subagents=False, text=text) if text.strip():
+            case Said(subagent="", text=text) if text.strip():
                 self._progress.words, self._progress.step = without_blocks(text), None
             case Ask():  # Whether or not it is allowed, the agent has moved on.
                 self._progress.step = None

@@ -3,10 +3,8 @@
 A driver is the child process that runs an agent or a check.
 """
 
-import itertools
 import queue
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -24,14 +22,17 @@ from ringback_local.agents.process import AgentProcess
 from ringback_local.agents.protocol import (
     Answered,
     Ask,
+    CallBegan,
+    CallEnded,
     Decision,
     Ended,
     FromAgent,
     Launch,
-    Noted,
     Planning,
     Remark,
     Returned,
+    Said,
+    Saying,
     ServerFailed,
     Session,
     Spent,
@@ -45,7 +46,9 @@ from ringback_local.machine.installation import Installation
 from ringback_local.worker.commentary import Commentary
 from ringback_local.worker.gatekeeper import Gatekeeper
 from ringback_local.worker.journal import Journal
+from ringback_local.worker.own_requests import OwnRequests
 from ringback_local.worker.slots import Slots
+from ringback_local.worker.transcriber import Transcriber
 from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.places import Places
@@ -90,17 +93,14 @@ class DriverMonitor:
         self._claim = Claim(task.key, task.run)
         self._project, self._agent, self._machine = task.project, task.agent, task.machine
         self.commentary = Commentary(lambda progress: self.commit(runs.note_progress, progress))
+        self._transcriber = Transcriber(installation, self._claim)
         self._slots = slots
         self._spares = spares
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
         self._is_stopping = False
         self._parked_for: str | None = None
         self._has_model_answered = False
-        self._own_asks: queue.SimpleQueue[Ask] = queue.SimpleQueue()
-        self._own_ids = itertools.count(-1, -1)
-        self._awaited: dict[int, Future[Decision]] = {}
-        self._is_watching = False
-        self._asking = threading.Lock()
+        self._own = OwnRequests()
         self.copy: Copy | None = None
         self.news: list[str] = []
         """Ringback's own remarks, for the run's result."""
@@ -149,6 +149,7 @@ class DriverMonitor:
 
     def finish(self, outcome: runs.Outcome) -> None:
         """Records the run's outcome in the store, which only this process knows."""
+        self._transcriber.await_stored()
         end = partial(setbacks.end_run, claim=self._claim, outcome=outcome)
         self._installation.context().insist(end, give_up=lambda: self._is_stopping)
 
@@ -189,7 +190,8 @@ class DriverMonitor:
         An agent's driver is sent `updates` as they come, and a check has none.
         It raises `SetBack` after a crash or an outage, and when Ringback stops.
         """
-        self._inbox, self._is_watching = agent.inbox, True
+        self._inbox = agent.inbox
+        self._own.open()
         try:
             with agent:
                 gatekeeper = self._gatekeeper(site)
@@ -198,17 +200,15 @@ class DriverMonitor:
                 ended = endings.DISK_FULL
             if ended.how == "cut":
                 raise self.set_back("cut", ended.account)
-            gatekeeper.withdraw_all_but(self._awaited)
+            gatekeeper.withdraw_all_but(self._own.awaited)
             # A push outlives the command that made it, and the agent too.
-            while self._awaited and ended.how == "done" and not self._is_stopping:
+            while self._own.awaited and ended.how == "done" and not self._is_stopping:
                 self._pass_on_decisions(gatekeeper, None, site)
-                if self._awaited:
+                if self._own.awaited:
                     self._record(self._next_message(is_working=False))
         finally:
-            self._stop_asking()
-            with suppress(queue.Empty):  # Even a stopped driver reports its spending, at the end.
-                while True:
-                    self._record(self._inbox.get_nowait())
+            self._own.close()
+            self._record_the_rest()
         gatekeeper.stop_waiting()
         self.commit(runs.note_return, None)
         if ended.how == "outage":
@@ -221,7 +221,7 @@ class DriverMonitor:
         gatekeeper.receive(Ask(id=0, request=request))
         while not self._is_stopping:
             for _, decision in gatekeeper.decisions():
-                self._note(request, decision)
+                self.journal.add_request(request, decision)
                 return decision
             self._next_message(is_working=False)
         raise self.set_back("cut", _STOPPED)
@@ -244,12 +244,7 @@ class DriverMonitor:
         It may be called from any thread.
         """
         request = Request(kind="command", subject=command, detail=remark)
-        ask = Ask(id=next(self._own_ids), request=request, commits=tuple(commits))
-        with self._asking:
-            if not self._is_watching:
-                raise RingbackError("the task has ended")
-            decision = self._awaited[ask.id] = Future()
-            self._own_asks.put(ask)
+        decision = self._own.ask(request, commits)
         self.nudge()
         if not decision.result().allow:
             raise RingbackError(decision.result().reason)
@@ -260,32 +255,21 @@ class DriverMonitor:
                 with suppress(runs.ClaimLost, Unavailable):
                     self.commit(runs.note_return, command)
 
-    def _stop_asking(self) -> None:
-        """Refuses every `approved` call that is waiting, and any until the next driver."""
-        with self._asking:
-            self._is_watching = False
-            self._own_asks = queue.SimpleQueue()
-            for number in list(self._awaited):
-                refusal = Decision(id=number, allow=False, reason="The task has ended.")
-                self._awaited.pop(number).set_result(refusal)
-
     def _pass_on_decisions(
         self, gatekeeper: Gatekeeper, agent: AgentProcess | None, site: RunSite
     ) -> None:
         """Sends each decision that is ready to the driver or thread that asked for it."""
-        while not self._own_asks.empty():
-            gatekeeper.receive(self._own_asks.get())
+        for ask in self._own.new():
+            gatekeeper.receive(ask)
         for request, decision in gatekeeper.decisions():
-            self._note(request, decision)
+            self.journal.add_request(request, decision)
             if decision.allow and request.kind == "command" and not request.sandboxed:
                 self.commit(runs.note_leaving, request.subject)
             if decision.allow and request.kind == "plan":
                 self.commit(runs.note_planning, False)
             if decision.allow and request.kind == "read":
                 self._lend(site.places.forms(request.subject), site)
-            if awaited := self._awaited.pop(decision.id, None):
-                awaited.set_result(decision)
-            elif agent:
+            if not self._own.settle(decision) and agent:
                 agent.send(decision)
 
     def _lend(self, forms: tuple[Path, Path], site: RunSite) -> None:
@@ -303,13 +287,6 @@ class DriverMonitor:
             site.places,
         )
 
-    def _note(self, request: Request, decision: Decision) -> None:
-        """Adds a request and its decision to the journal."""
-        verdict = "Allowed." if decision.allow else f"Refused. {decision.reason}"
-        verdict = decision.reason if decision.replies else verdict
-        asked = "\n".join(filter(None, request.texts))
-        self.journal.add("request", f"{request.kind}: {asked}\n{verdict}")
-
     def _relay(
         self, agent: AgentProcess, gatekeeper: Gatekeeper, site: RunSite, updates: Updates | None
     ) -> Ended:
@@ -318,6 +295,8 @@ class DriverMonitor:
         while not self._is_stopping:
             message = self._next_message(is_working=not gatekeeper.is_waiting)
             self._record(message)
+            if isinstance(message, Saying | CallBegan) and self._seconds_left > 0:
+                continue  # These are many, and call for no look at the store.
             current = self.task()
             is_agent = updates is not None  # A check has no model, and costs nothing.
             if is_agent and not self._has_model_answered and _shows_an_answer(message):
@@ -381,10 +360,13 @@ class DriverMonitor:
         return without_blocks(account)
 
     def _record(self, message: FromAgent | None) -> None:
-        """Stores a driver's note, failed server, spending or usage, and ignores all else."""
+        """Stores what a driver's agent said, did, spent or went without, and ignores all else."""
+        self._transcriber.note(message)
         match message:
-            case Noted(speaker=speaker, text=text):
-                self.journal.add(speaker, text)
+            case Said(text=text):
+                self.journal.add("agent", text)
+            case CallEnded(output=output) if output:
+                self.journal.add("tool", output)
             case ServerFailed(name=name, cause=cause):
                 self.failed_servers[name] = cause
             case Spent(tokens=tokens, usd=usd, session_usd=session_usd):
@@ -397,6 +379,15 @@ class DriverMonitor:
             case Usage(windows=windows):
                 reading = (self._agent, self._machine, windows)
                 self._installation.context().transact(lambda tx: record_usage(tx, *reading))
+
+    def _record_the_rest(self) -> None:
+        """Records a driver's last messages. Even a stopped one reports its spending, at the end."""
+        try:
+            with suppress(queue.Empty):
+                while True:
+                    self._record(self._inbox.get_nowait())
+        finally:
+            self._transcriber.note_end()
 
     def _next_message(self, *, is_working: bool) -> FromAgent | None:
         """Waits a while for the driver's next message, and returns None on a nudge or a timeout.
@@ -422,6 +413,6 @@ def _shows_an_answer(message: FromAgent | None) -> bool:
     match message:
         case Spent(tokens=tokens):
             return tokens > 0
-        case Noted(speaker="tool") | Ended(how="done"):
+        case CallEnded() | Ended(how="done"):
             return True
     return False

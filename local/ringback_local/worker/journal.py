@@ -8,9 +8,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ringback_local.agents.protocol import Decision
 from ringback_local.agents.toolkit.text import clipped
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.json_lines import append_line
+from ringback_runtime.policy.request import Request
 from ringback_runtime.settings.private_files import make_directory, replace_file
 from ringback_runtime.store.records import Prose
 from ringback_runtime.tasks.task import Task
@@ -50,6 +52,13 @@ class Journal:
         entry = Entry(at=context.clock.time(), speaker=speaker, text=kept)
         make_directory(self._file.parent)
         append_line(self._file, entry)
+
+    def add_request(self, request: Request, decision: Decision) -> None:
+        """Appends a request, with how it was decided."""
+        verdict = "Allowed." if decision.allow else f"Refused. {decision.reason}"
+        verdict = decision.reason if decision.replies else verdict
+        asked = "\n".join(filter(None, request.texts))
+        self.add("request", f"{request.kind}: {asked}\n{verdict}")
 
     def add_session(self, session: str) -> None:
         """Notes that the agent keeps its own record under this name. A task has only its latest."""

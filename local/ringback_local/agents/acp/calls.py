@@ -49,6 +49,16 @@ class Call:
             blocks = (e.content for e in update.content if isinstance(e, ContentToolCallContent))
             self.text = "\n".join(e.text for e in blocks if isinstance(e, TextContentBlock))
 
+    @property
+    def outline(self) -> tuple[str, object]:
+        """The call's tool and arguments, as far as they are known, for the owner to see."""
+        if self.kind in ("read", "edit", "delete", "move") and (self.locations or self.edits):
+            paths = dict.fromkeys([*self.locations, *(each.path for each in self.edits)])
+            return self.kind, {"path": ", ".join(paths)}
+        if self.kind == "other":
+            return self.title or "tool", dict(self.given)
+        return self.kind, dict(self.given) or self.title
+
     def command(self, project: Path) -> tuple[str, bool]:
         """Returns the call's shell command, and whether it is marked to leave the sandbox.
 

@@ -26,9 +26,9 @@ from acp.schema import (
 
 from ringback_local.agents.acp.calls import Call, path_question_in
 from ringback_local.agents.acp.hosts import Hosts
-from ringback_local.agents.acp.permissions import Permissions
+from ringback_local.agents.acp.permissions import Instead, Permissions
 from ringback_local.agents.driver_io import DriverIO
-from ringback_local.agents.protocol import Noted, Spent
+from ringback_local.agents.protocol import CallEnded, Said, Saying, Spent
 from ringback_local.agents.shell import Shell
 
 _LONGEST_SAID = 200_000
@@ -46,6 +46,8 @@ class Client:
         self._io, self._hosts, self._shell = io, hosts, shell
         self._permissions = permissions
         self._calls: defaultdict[str, Call] = defaultdict(Call)
+        self._taken_over: set[str] = set()
+        """The calls that Ringback refused or made itself, which the program thinks have failed."""
         self._deciding = asyncio.Lock()
         self._is_in_turn = False
         self._saying = self._report = ""
@@ -69,6 +71,7 @@ class Client:
         async with self._deciding:
             news, self._news = self._news, []
         self._calls.clear()
+        self._taken_over.clear()
         news.append(await self._hosts.late_verdicts())
         news.append((await self._shell.aftermath()).in_words)
         return self._report, "\n\n".join(filter(None, dict.fromkeys(news)))
@@ -79,14 +82,20 @@ class Client:
             return
         match update:
             case AgentMessageChunk(content=TextContentBlock(text=text)):
-                self._saying += text[: _LONGEST_SAID - len(self._saying)]
+                if text := text[: _LONGEST_SAID - len(self._saying)]:
+                    self._io.send(Saying(text=text, is_first=not self._saying))
+                    self._saying += text
             case ToolCallStart() | ToolCallProgress() as progress:
-                self._note_said()
-                self._calls[progress.tool_call_id].add(progress)
+                # News of a call that is under way can come in the middle of a word, or a secret.
+                if progress.tool_call_id not in self._calls or _ends_a_sentence(self._saying):
+                    self._note_said()
+                call = self._follow(progress)
                 if progress.status in ("completed", "failed"):
                     self._hosts.note_call_ended()
-                    if text := self._calls.pop(progress.tool_call_id).text:
-                        self._io.send(Noted(speaker="tool", text=text))
+                    del self._calls[progress.tool_call_id]
+                    if progress.tool_call_id not in self._taken_over:
+                        has_failed = progress.status == "failed"
+                        self._io.calls.end(progress.tool_call_id, call.text, is_error=has_failed)
             case AgentPlanUpdate(entries=entries):
                 self._io.report_to_dos((each.content, each.status) for each in entries)
             case UsageUpdate() as usage:
@@ -102,37 +111,48 @@ class Client:
         """
         self._note_said()
         offered = {each.kind: each.option_id for each in options}
-        if not (call := path_question_in(tool_call)):
-            call = self._calls[tool_call.tool_call_id]
-            call.add(tool_call)
+        call = path_question_in(tool_call) or self._follow(tool_call)
         async with self._deciding:
             if self.meter.is_over_budget or len(self._news) > _MOST_CALLS_UNTOLD:
                 await self._agent.cancel(session_id=session_id)
             elif self._is_in_turn:
-                if not (news := await self._instead_of(call, can_allow="allow_once" in offered)):
+                instead = await self._instead_of(call, can_allow="allow_once" in offered)
+                if instead is None:
                     return _choosing(offered["allow_once"])
-                self._news.append(news)
+                self._news.append(instead.news)
+                self._taken_over.add(call_id := tool_call.tool_call_id)
+                output = instead.output or instead.news
+                self._io.send(CallEnded(id=call_id, state=instead.state, output=output))
                 if "reject_once" in offered:
                     return _choosing(offered["reject_once"])
         return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))
 
-    async def _instead_of(self, call: Call, *, can_allow: bool) -> str | None:
+    def _follow(self, update: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> Call:
+        """Adds an update to its call, reports what is new of the call's subject, and returns it."""
+        call = self._calls[update.tool_call_id]
+        before = call.outline
+        call.add(update)
+        if call.outline != before and update.tool_call_id not in self._taken_over:
+            self._io.calls.begin(update.tool_call_id, *call.outline)
+        return call
+
+    async def _instead_of(self, call: Call, *, can_allow: bool) -> Instead | None:
         """Returns None if the call may go ahead, or else what to tell the agent in its place."""
         if self._news:  # It has not heard what happened, and might have the same thing done twice.
-            return _NOT_MADE
+            return Instead(_NOT_MADE)
         if not can_allow:
-            return _NO_SINGLE_YES
+            return Instead(_NO_SINGLE_YES)
         try:
             return await self._permissions.instead_of(call)
         except ValueError:
-            return _UNREADABLE
+            return Instead(_UNREADABLE)
 
     def _note_said(self) -> None:
         """Sends the agent's buffered text to the worker, and keeps it as the latest report."""
         said, self._saying = self._saying.strip(), ""
         if said:
             self._report = said
-            self._io.send(Noted(speaker="agent", text=said))
+            self._io.send(Said(text=said))
 
 
 class Meter:
@@ -171,6 +191,10 @@ class Meter:
         usd = session_usd - self._session_usd if session_usd else None
         self._session_usd = session_usd
         self._io.send(Spent(tokens=tokens, usd=usd, session_usd=session_usd))
+
+
+def _ends_a_sentence(text: str) -> bool:
+    return text.rstrip().endswith((".", "!", "?", ":"))
 
 
 def _choosing(option: str) -> RequestPermissionResponse:

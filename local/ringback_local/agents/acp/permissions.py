@@ -5,6 +5,7 @@ An answer in this protocol is a bare yes or no, so anything more waits for the n
 
 import os
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from acp.schema import FileEditToolCallContent
 
@@ -24,6 +25,16 @@ _COMMAND_SECONDS = 600
 _PRIVATE = "It leads to your program's own sign-in or home, which are not for the task."
 
 
+class Instead(NamedTuple):
+    """What happened in place of a call: a refusal, or Ringback's making the call itself."""
+
+    news: str
+    """The words for the agent."""
+    state: Literal["done", "failed", "denied"] = "denied"
+    output: str = ""
+    """What the owner is shown, if not those words."""
+
+
 class Permissions:
     """Decides each tool call of an ACP program, and performs allowed ones outside the sandbox."""
 
@@ -31,7 +42,7 @@ class Permissions:
         self._io, self._options = io, options
         self._context = ToolContext(io, shell)
 
-    async def instead_of(self, call: Call) -> str | None:
+    async def instead_of(self, call: Call) -> Instead | None:
         """Returns None if the program may make the call, or else what happened in its place.
 
         That is either a refusal, or the result of Ringback's doing it outside the sandbox.
@@ -46,7 +57,7 @@ class Permissions:
             return refusal
         if any(each.kind == "write" and self._is_outside(each.subject) for each in requests):
             if len(requests) > 1 or not call.edits:
-                return (
+                return Instead(
                     "Nothing was changed. Outside the project, Ringback can only write the whole"
                     " text of one file at a time. For anything else, use a command."
                 )
@@ -60,11 +71,11 @@ class Permissions:
                 return refusal
         return None
 
-    def _refusal_to_open(self, paths: list[str]) -> str | None:
+    def _refusal_to_open(self, paths: list[str]) -> Instead | None:
         """Returns a refusal if any of the paths is private to the program, or else None."""
         return next((_refused(path, _PRIVATE) for path in paths if self._is_private(path)), None)
 
-    async def _refusal_to_read(self, path: str) -> str | None:
+    async def _refusal_to_read(self, path: str) -> Instead | None:
         """Asks to read a file, and returns the refusal, or copies it into the sandboxes."""
         try:
             self._lend(await self._context.permitted("read", path))
@@ -72,12 +83,12 @@ class Permissions:
             return _refused(path, str(error))
         return None
 
-    async def _refusal_of(self, request: Request) -> str | None:
+    async def _refusal_of(self, request: Request) -> Instead | None:
         """Asks the worker about a request, and returns the refusal, or None if it is allowed."""
         decision = await self._io.ask(request)
         return None if decision.allow else _refused(request.subject, decision.reason)
 
-    async def _instead_of_command(self, command: str, leaves: bool) -> str | None:
+    async def _instead_of_command(self, command: str, leaves: bool) -> Instead | None:
         """Returns None if the program may run a command in the sandbox, or else the outcome.
 
         A command that is allowed outside the sandbox is run here, and its output is returned.
@@ -90,7 +101,9 @@ class Permissions:
             return _refused(command, ran.reason)
         end = "ran out of time" if ran.status is None else f"ended with status {ran.status}"
         output = untrusted(ran.output, kind="output")
-        return f"Ringback ran this for you outside the sandbox: {command}\nIt {end}.\n{output}"
+        news = f"Ringback ran this for you outside the sandbox: {command}\nIt {end}.\n{output}"
+        shown = f"{ran.output.rstrip()}\nIt {end}.".lstrip("\n")
+        return Instead(news, "done" if ran.status == 0 else "failed", shown)
 
     def _lend(self, path: Path) -> None:
         """Copies a file into both the commands' sandbox and the program's."""
@@ -108,7 +121,7 @@ class Permissions:
         places = self._context.places
         return not places.is_tasks_own(places.forms(path)[1])
 
-    async def _write_outside(self, edit: FileEditToolCallContent) -> str:
+    async def _write_outside(self, edit: FileEditToolCallContent) -> Instead:
         """Asks to write a file outside the project, does so if allowed, and says what happened."""
         try:
             path = await self._context.permitted("write", edit.path, edit.new_text)
@@ -119,10 +132,11 @@ class Permissions:
             guarded_files.write(path, edit.new_text.encode(), like=path)
             self._lend(path)
         except (ToolError, OSError) as error:
-            return f"{edit.path} was not written. {error}"
-        return f"Ringback wrote {path} for you."
+            news = f"{edit.path} was not written. {error}"
+            return Instead(news, self._io.calls.state_of_error(news))
+        return Instead(f"Ringback wrote {path} for you.", "done")
 
 
-def _refused(subject: str, reason: str) -> str:
-    """Returns the text that tells the agent what was refused and why."""
-    return f"This was refused: {subject}\n{reason}"
+def _refused(subject: str, reason: str) -> Instead:
+    """Returns the refusal that tells the agent what was refused and why."""
+    return Instead(f"This was refused: {subject}\n{reason}")

@@ -32,6 +32,9 @@ _REPLAYED_FIELDS = {
     "redacted_thinking": {"type", "data"},
 }
 
+Listener = Callable[[str, bool], None]
+"""Takes each piece of a reply's text as it arrives, and whether it is the first of a new try."""
+
 
 class Failed(StoppedShort):
     """Raised when one conversation fails. Unlike a limit, it need not stop a parent agent."""
@@ -88,13 +91,15 @@ class Model:
             api_key=key, base_url=url, max_retries=0, default_headers=headers
         )
 
-    async def reply(self, system: str, messages: list[Json], tools: list[Json]) -> Reply:
+    async def reply(
+        self, system: str, messages: list[Json], tools: list[Json], hear: Listener | None = None
+    ) -> Reply:
         """Sends the conversation, and returns the model's reply, or raises `StoppedShort`."""
         request: Json = {"system": system, "messages": messages}
         if tools:  # Without them there is no next request, to read what was cached.
             request["system"] = [{"type": "text", "text": system, "cache_control": _CACHED}]
             request |= {"tools": tools, "cache_control": _CACHED}
-        message = await self._with_retries(request)
+        message = await self._with_retries(request, hear)
         if message.stop_reason == "refusal":
             raise Failed("the model declined to go on with this request")
         if message.stop_reason == "model_context_window_exceeded":
@@ -102,13 +107,13 @@ class Model:
         is_cut_off = message.stop_reason == "max_tokens"
         return Reply(_replayable(message), is_cut_off, sum(_tokens(message)))
 
-    async def _with_retries(self, request: Json) -> Message:
+    async def _with_retries(self, request: Json, hear: Listener | None) -> Message:
         """Sends a request, retrying with a pause after rate limits, outages and broken streams."""
         tries = itertools.count()
         while True:
             self._budget.take_step()
             try:
-                return await self._stream(request)
+                return await self._stream(request, hear)
             except anthropic.APIStatusError as error:
                 ending, pause = _ending_of(error), _pause_asked_by(error)
             except (anthropic.APIError, httpx2.HTTPError, _BrokenStream):
@@ -118,17 +123,21 @@ class Model:
                 raise ending
             await asyncio.sleep(pause or min(2**retried, _LONGEST_PAUSE_SECONDS))
 
-    async def _stream(self, request: Json) -> Message:
+    async def _stream(self, request: Json, hear: Listener | None) -> Message:
         """Streams one reply to its end, and charges its tokens to the budget."""
         message: Message | None = None
+        is_first = True
         model = self._name()  # The owner may change it between requests.
         async with self._client.messages.stream(
             model=model, max_tokens=_LONGEST_REPLY_TOKENS, **request
         ) as stream:
             try:
                 with suppress(ValueError):  # A call that is not JSON leaves the reply unfinished.
-                    async for _ in stream:
+                    async for event in stream:
                         message = stream.current_message_snapshot
+                        if hear and event.type == "text":
+                            hear(event.text, is_first)
+                            is_first = False
             finally:
                 if message:  # Even a reply that breaks off is paid for.
                     self._budget.charge(model, _tokens(message))

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from ringback_local.agents.builtin.api import Failed, Model, Reply, StaleThinking, TooLong
+from ringback_local.agents.builtin.api import Failed, Listener, Model, Reply, StaleThinking, TooLong
 from ringback_local.agents.builtin.conversation import (
     Conversation,
     Instructed,
@@ -21,8 +22,9 @@ from ringback_local.agents.builtin.history import History
 from ringback_local.agents.builtin.tools import TOOLS, Delegate, ListToDos
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.instructions import text_of
-from ringback_local.agents.protocol import Noted
+from ringback_local.agents.protocol import Said, Saying
 from ringback_local.agents.shell import Shell
+from ringback_local.agents.tool_calls import tells_of_failure
 from ringback_local.agents.toolkit.text import clipped
 from ringback_local.agents.toolkit.tool import Tool, ToolContext
 from ringback_local.machine.guarded_files import ToolError
@@ -63,7 +65,10 @@ class Agent:
         tools: Sequence[type[Tool]] = TOOLS,
         depth: int = 0,
         role: str = "builtin",
+        started_by: str = "",
     ) -> None:
+        """`started_by` is the id of the call that started a child."""
+        self._started_by, self._call_in_hand = started_by, ""
         self._run, self._history, self._depth = run, history, depth
         self._tools = {t.name: t for t in tools if depth <= _DEEPEST_USER.get(t, depth)}
         self._context = ToolContext(run.io, run.shell, self._delegate)
@@ -88,27 +93,25 @@ class Agent:
         """
         unfinished = ""
         while True:
-            reply = await self._reply()
+            reply = await self._reply(partial(self._note_piece, unfinished))
             is_answer = not reply.calls and not reply.is_cut_off
             self._history.add(
                 Replied(blocks=reply.blocks, tokens=reply.tokens, is_answer=is_answer)
             )
-            if reply.text:
-                said = Noted(speaker="agent", text=reply.text, is_subagents=self._depth > 0)
-                self._run.io.send(said)
+            said = unfinished + reply.text
+            if said and (is_answer or reply.calls):  # Or it was cut off, perhaps within a secret.
+                self._run.io.send(Said(text=said, subagent=self._started_by))
             if is_answer:
-                return unfinished + reply.text
-            unfinished = "" if reply.calls else unfinished + reply.text
+                return said
+            unfinished = "" if reply.calls else said
             for call in reply.calls:
-                result = await self._result_of(call, reply)
-                self._history.add(result)
-                self._run.io.send(Noted(speaker="tool", text=result.text))
+                await self._carry_out(call, reply)
             if not reply.calls:
                 self.tell(f"{_CUT_OFF} Go on from exactly where it stopped.")
             for text in followups():
                 self.tell(text)
 
-    async def _reply(self) -> Reply:
+    async def _reply(self, hear: Listener) -> Reply:
         """Gets the model's next reply, summarising or dropping stale thinking if necessary.
 
         Each of those remedies is tried once.
@@ -122,7 +125,7 @@ class Agent:
                 self._history.add(await _summary_of(conversation, model))
                 has_shortened = True
             try:
-                return await model.reply(conversation.system, conversation.messages, tools)
+                return await model.reply(conversation.system, conversation.messages, tools, hear)
             except TooLong:
                 if has_shortened:
                     raise
@@ -132,6 +135,21 @@ class Agent:
                     raise
                 self._history.add(ThinkingDropped())
                 has_dropped_thinking = True
+
+    def _note_piece(self, unfinished: str, text: str, is_first: bool) -> None:
+        """Reports a piece of the main agent's reply, which goes on from any that was cut off."""
+        if not self._depth:
+            self._run.io.send(
+                Saying(text=unfinished + text if is_first else text, is_first=is_first)
+            )
+
+    async def _carry_out(self, call: Json, reply: Reply) -> None:
+        """Runs one tool call from a reply, reports it, and adds its result to the history."""
+        calls, self._call_in_hand = self._run.io.calls, call["id"]
+        calls.begin(call["id"], call["name"], call["input"], self._started_by)
+        self._history.add(result := await self._result_of(call, reply))
+        has_failed = result.is_error or tells_of_failure(call["name"], result.text)
+        calls.end(call["id"], result.text, is_error=has_failed)
 
     async def _result_of(self, call: Json, reply: Reply) -> Result:
         """Runs one tool call from a reply, and returns its result or error."""
@@ -150,7 +168,9 @@ class Agent:
         if lacking := set(wanted or ()) - set(self._tools):
             raise ToolError(f"You cannot pass on what you lack: {', '.join(sorted(lacking))}.")
         tools = [tool for name, tool in self._tools.items() if wanted is None or name in wanted]
-        child = Agent(self._run, self._history.child(), tools, self._depth + 1)
+        child = Agent(
+            self._run, self._history.child(), tools, self._depth + 1, started_by=self._call_in_hand
+        )
         child.tell(task)
         try:
             return await child.answer()

@@ -18,9 +18,10 @@ from ringback_local.agents.claude.to_dos import ToDoList
 from ringback_local.agents.connection import Declined, Json
 from ringback_local.agents.denials import hide_from_git
 from ringback_local.agents.driver_io import DriverIO, drive
-from ringback_local.agents.protocol import Answered, Ended, Noted, Remark, Session
+from ringback_local.agents.protocol import Answered, Ended, Remark, Said, Saying, Session
 from ringback_local.agents.shell import Shell
 from ringback_local.agents.slash_commands import passed_as_words
+from ringback_local.agents.tool_calls import text_of
 from ringback_local.agents.toolkit.tool import ToolContext
 from ringback_local.machine.environment import without_git
 from ringback_runtime.errors import Killed, RingbackError
@@ -135,6 +136,7 @@ class Driver:
                     self._note(message)
                 case {"type": "stream_event"}:
                     self._meter.note_event(message)
+                    self._note_piece(message)
                 case {"type": "rate_limit_event", "rate_limit_info": limits}:
                     resets_at = limits.get("resetsAt")
                     self._meter.note_limits(limits)
@@ -162,15 +164,26 @@ class Driver:
         return None
 
     def _note(self, message: Json) -> None:
-        """Sends a message's text and tool results to the transcript, and follows the to-do list."""
+        """Reports a message's text, tool calls and results, and follows the to-do list."""
         self._to_dos.note(message)
-        is_subagents = message.get("parent_tool_use_id") is not None
+        subagent = message.get("parent_tool_use_id") or ""
         for block in message["message"]["content"]:
             match block:
                 case {"type": "text", "text": text} if message["type"] == "assistant":
-                    self._io.send(Noted(speaker="agent", text=text, is_subagents=is_subagents))
-                case {"type": "tool_result", "content": content} if content:
-                    self._io.send(Noted(speaker="tool", text=_text_of(content)))
+                    self._io.send(Said(text=text, subagent=subagent))
+                case {"type": "tool_use", "id": call, "name": tool}:
+                    self._io.calls.begin(call, tool, block.get("input"), subagent)
+                case {"type": "tool_result", "tool_use_id": call}:
+                    output = text_of(block.get("content"))
+                    self._io.calls.end(call, output, is_error=bool(block.get("is_error")))
+
+    def _note_piece(self, streamed: Json) -> None:
+        """Reports the agent's own words as the model writes them."""
+        match streamed.get("parent_tool_use_id"), streamed["event"]:
+            case None, {"type": "content_block_start", "content_block": {"type": "text"}}:
+                self._io.send(Saying(text="", is_first=True))
+            case None, {"delta": {"type": "text_delta", "text": text}}:
+                self._io.send(Saying(text=text))
 
     async def _obey_worker(self, claude: ClaudeCode) -> None:
         """Passes follow-ups to Claude Code, and interrupts it when the worker says to stop."""
@@ -216,13 +229,6 @@ async def _problem_with_settings(claude: ClaudeCode) -> str | None:
     if is_loaded or not said.get("errors"):
         return None
     return "{path}: {message}".format_map(said["errors"][-1])
-
-
-def _text_of(result: str | list[Json]) -> str:
-    """Returns a tool's result as text, with a word such as [image] for a part that is not."""
-    if isinstance(result, str):
-        return result
-    return "\n".join(str(part.get("text", f"[{part.get('type')}]")) for part in result)
 
 
 def _ending_of_result(result: Json, resets_at: int | None) -> Ended | None:

@@ -166,7 +166,7 @@ def arguments(start: Start, plugins: list[Path], servers: Servers) -> list[str]:
         *(["--fork-session"] if start.forks else []),
         "--verbose",
         "--strict-mcp-config",
-        "--include-partial-messages",  # Only these give a reply's tokens as it ends.
+        "--include-partial-messages",  # For a reply's words as they come, and its tokens.
     ]
 
 

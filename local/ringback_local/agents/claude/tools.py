@@ -67,7 +67,7 @@ class Tools:
         if not (decision := await io.ask(request)).allow:
             return Refusal(decision.reason)
         if request.kind == "network" and not await _may_fetch(request.subject, io):
-            return Refusal(f"{request.subject} leads to the owner's own machine or network.")
+            return self._denial(f"{request.subject} leads to the owner's own machine or network.")
         if request.kind == "network":
             # It looks the name up again. Should that now lead elsewhere, no certificate will fit.
             return given | {"url": urlsplit(given["url"])._replace(scheme="https").geturl()}
@@ -76,6 +76,10 @@ class Tools:
             return given | {"command": self._commands.ticket_for(request)}
         return given
 
+    def _denial(self, reason: str) -> Refusal:
+        self._context.io.calls.note_refusal(reason)
+        return Refusal(reason)
+
     async def _vet_search(self, tool: str, given: Input) -> Input | Refusal:
         """Allows a search of what the task may read unasked, and refuses any other."""
         places, folder = self._context.places, given.get("path") or "."
@@ -83,7 +87,7 @@ class Tools:
             folder = os.path.join(folder, re.split(r"[^/]*[*?\[{]", given["pattern"])[0])  # noqa: PTH118
         path = places.forms(folder)[1]
         if not (places.is_tasks_own(path) or places.is_readable(path / "any")):
-            return Refusal("Search only in the project. For a file elsewhere, use Read.")
+            return self._denial("Search only in the project. For a file elsewhere, use Read.")
         try:
             self._room.refuse_anothers(await self._context.permitted("read", folder))
         except ToolError as error:

@@ -13,6 +13,7 @@ from ringback_local.agents.codex import app_server, configuration, controls, too
 from ringback_local.agents.codex.app_server import AppServer
 from ringback_local.agents.codex.configuration import NO_MACHINE, Json
 from ringback_local.agents.codex.guidance import mentioned
+from ringback_local.agents.codex.narration import narrate
 from ringback_local.agents.codex.sessions import give_history
 from ringback_local.agents.codex.set_up import SetUp
 from ringback_local.agents.codex.tools import Tools
@@ -23,7 +24,7 @@ from ringback_local.agents.endings import SESSION_MISSING
 from ringback_local.agents.gateway import Gateway
 from ringback_local.agents.mcp.endpoint import Endpoint
 from ringback_local.agents.mcp.servers import Servers
-from ringback_local.agents.protocol import Answered, Ended, Noted, Session, Spent, Start
+from ringback_local.agents.protocol import Answered, Ended, Session, Spent, Start
 from ringback_local.agents.shell import Shell
 from ringback_runtime.errors import Killed, RingbackError
 
@@ -212,6 +213,7 @@ class Driver:
         """Handles Codex's tool calls and notifications until the turn completes, and returns it."""
         while True:
             event = await self._server.next_event()
+            narrate(self._io, self._thread, event["method"], event.get("params") or {})
             match event:
                 case {"id": _, "method": "item/tool/call"}:
                     self._jobs.add(job := asyncio.create_task(self._answer(event)))
@@ -232,9 +234,6 @@ class Driver:
                 raise RingbackError(f"it used a tool that Ringback had switched off ({kind})")
             case "turn/started", _:
                 self._turns.add(params["turn"]["id"])
-            case "item/completed", {"type": "mcpToolCall", **call}:
-                said = call.get("result") or call.get("error")
-                self._io.send(Noted(speaker="tool", text=json.dumps(said, ensure_ascii=False)))
             case "thread/tokenUsage/updated", _:
                 self._report_spend(params)
             case _ if params.get("threadId", self._thread) != self._thread:
@@ -247,7 +246,6 @@ class Driver:
                     self._io.send(Answered(account=self._report))
                     self._report = ""
             case "item/completed", {"type": "agentMessage", "text": text, **message}:
-                self._io.send(Noted(speaker="agent", text=text))
                 if message.get("phase") != "commentary":
                     self._report = text
             case "turn/plan/updated", _:

@@ -74,14 +74,14 @@ async def require_permitted(command: str, files: list[Path], io: DriverIO) -> No
     for rule in matched:
         if rule["decision"] == "forbidden":
             reason = rule.get("justification") or " ".join(rule["matchedPrefix"])
-            raise ToolError(f"The owner's Codex rules forbid this: {reason}")
+            raise io.calls.refusal(f"The owner's Codex rules forbid this: {reason}")
     if any(rule["decision"] == "prompt" for rule in matched):
         subject = f"Your Codex rules say to ask before this command:\n{command}"
         request = Request(kind="question", subject=subject, options=("Run it", "Do not run it"))
         decision = await io.ask(request)
         reply = decision.replies[0] if decision.allow else Reply()
         if reply.chosen != (0,):
-            raise ToolError(owners_no(reply.words) if decision.waited else decision.reason)
+            raise io.calls.refusal(owners_no(reply.words) if decision.waited else decision.reason)
 
 
 def _commands_in(text: str) -> Iterator[shell.Words]:

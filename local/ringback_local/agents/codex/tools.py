@@ -15,8 +15,8 @@ from ringback_local.agents.codex.hooks import Hooks
 from ringback_local.agents.codex.set_up import SetUp
 from ringback_local.agents.codex.terminals import INTERRUPT, Terminals
 from ringback_local.agents.driver_io import DriverIO
-from ringback_local.agents.protocol import Noted
 from ringback_local.agents.shell import Shell, command_request, run_in
+from ringback_local.agents.tool_calls import tells_of_failure
 from ringback_local.agents.toolkit.common import AskOwner, Read, SubmitPlan
 from ringback_local.agents.toolkit.tool import PathName, Tool, ToolContext, Words
 from ringback_local.machine import guarded_files
@@ -36,7 +36,7 @@ class _Context(ToolContext):
     async def permitted(self, kind: Literal["read", "write"], path: str, detail: str = "") -> Path:
         denied, places = self.set_up.denied, self.places
         if any(rules.is_denied(form, denied, places.top) for form in places.forms(path)):
-            raise ToolError("The owner's Codex settings deny access to this path.")
+            raise self.io.calls.refusal("The owner's Codex settings deny access to this path.")
         return await super().permitted(kind, path, detail)
 
     async def require_allowed(self, command: str) -> None:
@@ -141,7 +141,7 @@ class Tools:
 
     def __init__(self, io: DriverIO, set_up: SetUp, opened: Json, shell: Shell) -> None:
         """`opened` is Codex's account of the thread."""
-        self.shell = shell
+        self.shell, self._calls = shell, io.calls
         self._context = _Context(io, shell, set_up=set_up, terminals=Terminals(shell))
         self.hooks = Hooks(set_up.hooks, io, shell, opened)
         self._one_at_a_time = asyncio.Lock()  # Commands share the hosts that they wait for.
@@ -155,11 +155,14 @@ class Tools:
             async with self._one_at_a_time:
                 result, *remarks = await self._between_hooks(tool, call)
         except ToolError as error:
-            return {"success": False, "contentItems": [self._noted(str(error))]}
+            self._calls.end(call["callId"], str(error), is_error=True)
+            return {"success": False, "contentItems": [_text_item(str(error))]}
+        output = "\n".join(["[image]" if tool is ViewImage else result, *remarks])
+        self._calls.end(call["callId"], output, is_error=tells_of_failure(tool.name, result))
         item = (
-            {"type": "inputImage", "imageUrl": result} if tool is ViewImage else self._noted(result)
+            {"type": "inputImage", "imageUrl": result} if tool is ViewImage else _text_item(result)
         )
-        return {"success": True, "contentItems": [item, *map(self._noted, remarks)]}
+        return {"success": True, "contentItems": [item, *map(_text_item, remarks)]}
 
     async def _between_hooks(self, tool: type[Tool], call: Json) -> list[str]:
         """Runs a tool unless a hook objects, and returns its result and then what hooks added."""
@@ -175,14 +178,14 @@ class Tools:
         }
         before = await self.hooks.run("PreToolUse", names, **fields)
         if before.objections:
-            raise ToolError(f"One of the owner's hooks refused it: {' '.join(before.objections)}")
+            objections = " ".join(before.objections)
+            raise self._calls.refusal(f"One of the owner's hooks refused it: {objections}")
         if before.command and tool is not WriteStdin and key:
             arguments = arguments | {key: before.command}
         result = await tool.call(arguments, self._context)
         after = await self.hooks.run("PostToolUse", names, tool_response=result, **fields)
         return [result, *before.context, *after.objections, *after.context]
 
-    def _noted(self, text: str) -> Json:
-        """Sends a tool's text to the task's transcript, and returns it as a content item."""
-        self._context.io.send(Noted(speaker="tool", text=text))
-        return {"type": "inputText", "text": encodable(text)}
+
+def _text_item(text: str) -> Json:
+    return {"type": "inputText", "text": encodable(text)}

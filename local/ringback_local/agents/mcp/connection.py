@@ -101,6 +101,7 @@ class Connection:
         if reason is None:
             self._to_server(_line(message))
         elif message["method"] == "tools/call":
+            self._io.calls.note_refusal(reason)
             content = [{"type": "text", "text": reason}]
             self._reply(message, result={"content": content, "isError": True})
         else:

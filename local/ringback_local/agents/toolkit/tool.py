@@ -43,7 +43,9 @@ class ToolContext:
         if written != resolved:  # A link's own name can be forbidden too.
             rating = rate(Request(kind=kind, subject=str(written)), self.places)
             if rating.level is Level.DENY:
-                raise ToolError(f"Ringback's policy forbids this, because {rating.reason}.")
+                raise self.io.calls.refusal(
+                    f"Ringback's policy forbids this, because {rating.reason}."
+                )
         decision = await self.io.ask(Request(kind=kind, subject=str(resolved), detail=detail))
         if not decision.allow:
             raise ToolError(decision.reason)

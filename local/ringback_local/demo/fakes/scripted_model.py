@@ -28,7 +28,14 @@ class Use:
     input: Json = field(default_factory=dict)
 
 
-Reply = str | Use
+@dataclass(frozen=True)
+class Pieces:
+    """A scripted text that is sent in these pieces, each as soon as it is produced."""
+
+    texts: Iterable[str]
+
+
+Reply = str | Use | Pieces
 
 
 class DemoModel(LoopbackServer):
@@ -141,13 +148,14 @@ def opening_event(request: Json) -> Event:
     return "message_start", {"message": message | {"id": _id("msg"), "model": request["model"]}}
 
 
-def encode_block(block: Reply) -> tuple[Json, list[Json]]:
+def encode_block(block: Reply) -> tuple[Json, Iterable[Json]]:
     """Returns text or a tool call as an empty content block, and the deltas that fill it in."""
     if isinstance(block, Use):
         opening = {"type": "tool_use", "id": _id("toolu"), "name": block.tool, "input": {}}
         return opening, [{"type": "input_json_delta", "partial_json": json.dumps(block.input)}]
-    pieces = re.findall(r"\s*\S{1,6}|\s+", block)  # Tokens do not respect words.
-    return {"type": "text", "text": ""}, [{"type": "text_delta", "text": each} for each in pieces]
+    # Tokens do not respect words.
+    pieces = block.texts if isinstance(block, Pieces) else re.findall(r"\s*\S{1,6}|\s+", block)
+    return {"type": "text", "text": ""}, ({"type": "text_delta", "text": each} for each in pieces)
 
 
 def block_events(index: int, opening: Json, deltas: Iterable[Json]) -> Iterator[Event]:
