@@ -22,9 +22,10 @@ from ringback_runtime.store.records import Record, Topic
 from ringback_runtime.store.timers import Due, has_timer
 from ringback_runtime.store.transaction import DamagedRecord, Transaction
 from ringback_runtime.tasks.commit_message import CommitMessage, message_of
+from ringback_runtime.tasks.diffs import forget_diff, texts_of_diff
 from ringback_runtime.tasks.followings import forget_rounds
 from ringback_runtime.tasks.report_links import revoke_links
-from ringback_runtime.tasks.task import Patch, Report, Task
+from ringback_runtime.tasks.task import Report, Task
 from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of
 
 Match = Callable[[str], bool]
@@ -121,11 +122,11 @@ def conversations_with(view: Transaction, matches: Match) -> list[str]:
     said = [each for listing in ("on_calls", "in_tasks") for each in view.scan(Utterance, listing)]
     found = [each.conversation for each in said if matches(each.text)]
     for number in {each.task for each in said if each.task}:
-        task, patch = view.require(Task, str(number)), view.get(Patch, str(number))
+        task = view.require(Task, str(number))
         enclosed = (each.text for origin in task.origins for each in origin.enclosures)
         passed_on = (each.text for followup in task.followups for each in followup.enclosures)
-        texts = (task.note, patch.text if patch else "", *message_of(view, task.key).texts)
-        if any(map(matches, (*texts, *enclosed, *passed_on))):
+        texts = (task.note, *message_of(view, task.key).texts)
+        if any(map(matches, chain(texts, enclosed, passed_on, texts_of_diff(view, task.key)))):
             found.append(conversation_of(number))
     return list(dict.fromkeys(found))
 
@@ -189,6 +190,7 @@ def _forget(context: Context, conversation: str) -> str | None:
             return why_kept
         for key in files:
             context.files.delete(key)
+        forget_diff(context, str(number))
     elif why_kept := context.transact(partial(_blank_call, key=conversation)):
         return why_kept
     for start in range(0, len(keys), _DELETED_AT_ONCE):
@@ -197,7 +199,7 @@ def _forget(context: Context, conversation: str) -> str | None:
 
 
 def _blank_task(tx: Transaction, key: str) -> str | None:
-    """Clears a task's text, report and diff. Returns the reason if it must be kept."""
+    """Clears a task's text and report. Returns the reason if it must be kept."""
     task = tx.require(Task, key)
     if task.is_unfinished:
         return f"it is {task.state}"
@@ -216,7 +218,6 @@ def _blank_task(tx: Transaction, key: str) -> str | None:
     task.session, task.session_usd, task.shares_session, task.forked_from = None, 0, False, None
     tx.put(task)
     tx.delete(Report, key)
-    tx.delete(Patch, key)
     tx.delete(CommitMessage, key)
     revoke_links(tx, key)
     forget_rounds(tx, task)

@@ -25,6 +25,7 @@ from ringback_runtime.calls.lines import calls_in_progress
 from ringback_runtime.chat.dialogue import Focus
 from ringback_runtime.page.feed import feed_of, lines_after, note_watching
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.diffs import stamp_of
 from ringback_runtime.tasks.machines import project_names
 from ringback_runtime.tasks.task import UNDECIDED, UNFINISHED, Task
 from ringback_runtime.tasks.timeline import Timeline
@@ -93,7 +94,7 @@ def _pulse(view: Transaction, after: int) -> dict[str, Any]:
         "approvals": [each.key for each in view.scan(Approval, "pending")],
     }
     # A change in these has the page fetch whichever screen it is showing.
-    progress = [(each, view.get(Timeline, each.key)) for each in tasks]
+    progress = [(each, view.get(Timeline, each.key), stamp_of(view, each.key)) for each in tasks]
     talk = [(key, view.require(Call, key).utterances) for key in calls_in_progress(view)]
     stamp = hashlib.sha256(json.dumps([state, progress, talk], default=str).encode()).hexdigest()
     lines, room = [], _MOST_CHARACTERS
