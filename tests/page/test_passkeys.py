@@ -2,11 +2,14 @@
 
 import json
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+from werkzeug import Response
 
 from ringback_local.commands.doctor.risks import check_passkeys
 from ringback_local.demo.fakes.wire import PUBLIC_URL
+from ringback_local.machine.installation import Installation
 from ringback_runtime.access.browsers import invite
 from ringback_runtime.access.passkeys import (
     CHALLENGE_SECONDS,
@@ -14,8 +17,10 @@ from ringback_runtime.access.passkeys import (
     MOST_PASSKEYS,
     passkeys_of,
 )
+from ringback_runtime.approvals.approval import Desk
+from ringback_runtime.approvals.desk import open_prompt
 from ringback_runtime.lockdown import lift_lockdown, lock_down
-from ringback_runtime.policy.request import Level, Request
+from ringback_runtime.policy.request import Level, Rating, Request
 from tests.support.page import Browser
 from tests.support.passkey import Device, open_passkey_link
 
@@ -226,3 +231,30 @@ def test_after_the_address_changes_the_terminal_is_the_way_back(make_world, worl
     assert json.loads(run("access.list", "--json"))[0]["passkeys"][0]["passkey"] == device.name
     assert "That was the last passkey" in run("revoke", device.name)
     assert browser.ask("verdict", **scope, allow=True, proof="tap")["is_taken"]
+
+
+def test_on_lambda_it_is_made_signs_in_and_confirms(deployed):
+    deployed.deploy()
+    context = Installation(deployed.environment).context()
+    client = SimpleNamespace(application=None)
+
+    def through_gateway():
+        def post(path, headers, **body):
+            headers = headers | {"Content-Type": "application/json"}
+            data = json.dumps(body["json"]).encode()
+            reply = deployed.gateway.request("POST", PUBLIC_URL + path, headers, data)
+            cookies = {"set-cookie": reply.get("cookies", [])}
+            return Response(reply["body"], reply["statusCode"], reply["headers"] | cookies)
+
+        browser = Browser(SimpleNamespace(context=context, client=client))
+        browser.client = SimpleNamespace(post=post)
+        return browser
+
+    device = Device().enrol(through_gateway())
+    browser, rating = device.sign_in(through_gateway()), Rating(level="confirm", rule="", reason="")
+    prompt = partial(open_prompt, desk=Desk(program="Codex"), project="orchard", rating=rating)
+    first, twin = ({"code": context.transact(partial(prompt, request=FORCE)).key} for _ in range(2))
+    first["fingerprint"] = twin["fingerprint"] = FORCE.fingerprint
+    signature = signed(browser, device, first)
+    assert allow(browser, twin, signature).status_code == 409
+    assert allow(browser, first, signature).json["form"]["ending"] == "Allowed."

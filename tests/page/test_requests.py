@@ -141,6 +141,15 @@ def test_a_set_of_questions_takes_choices_several_choices_and_own_words(world, b
     )
 
 
+def test_the_pages_chat_never_asks_for_a_requests_code(world, browser):
+    code = world.waiting_task()
+    for words in ("yes", "task 1: hurry up", "approvals"):
+        browser.say(words)
+        world.sleep(10)
+    said = "\n".join(line["text"] for line in browser.lines())
+    assert (said.count("answer it in its form"), code in said) == (2, False)
+
+
 def test_the_switch_and_the_clock_stop_a_form(world, browser):
     code = world.waiting_task()
     world.context.transact(partial(set_disabled, disabled=True, by="test"))

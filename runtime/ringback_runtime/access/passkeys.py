@@ -65,7 +65,8 @@ class Passkey(BaseModel):
 
     def why_unusable(self, tx: Transaction) -> str | None:
         """Returns why it works at none of the page's present addresses, or None if it works."""
-        is_here = self.host in ("localhost", host_of(tx.settings.public_url or ""))
+        is_local = self.host == "localhost" and not tx.settings.deployment
+        is_here = is_local or self.host == host_of(tx.settings.public_url or "")
         return self.why_cancelled(tx) or (None if is_here else f"the page has left {self.host}")
 
 

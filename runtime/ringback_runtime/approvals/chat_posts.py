@@ -7,7 +7,7 @@ button on its own copy, and only once all of that copy has been sent.
 from collections.abc import Sequence
 from functools import partial
 
-from ringback_runtime.access.origin import Place
+from ringback_runtime.access.origin import PAGE, Place
 from ringback_runtime.approvals import questions, wording
 from ringback_runtime.approvals.approval import FOR_TASK, Approval, why_unshowable
 from ringback_runtime.channels.chat import Button
@@ -166,11 +166,12 @@ def _post_copy(
     is_known = bool(earlier and earlier.is_offered and earlier.buttons == buttons)
     if earlier:
         posts.close(tx, earlier.key, "See the newer message.")
+    typed: list[Piece | str] = ["Send ", *yes, Piece(text=f"no {code}", style="code"), *hint]
     copy = posts.post(
         tx,
         place,
         *body,
-        footer=["Send ", *yes, Piece(text=f"no {code}", style="code"), *hint],
+        footer=[] if place == PAGE else typed,  # The page shows a form.
         buttons=buttons,
         is_open=True,
         has_been_shown=is_known,

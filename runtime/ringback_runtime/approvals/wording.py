@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from ringback_runtime.access.origin import PAGE, Place
 from ringback_runtime.approvals import questions
 from ringback_runtime.approvals.approval import Approval
 from ringback_runtime.text.literal import legible, spelled, visible
@@ -33,8 +34,10 @@ def who(approval: Approval) -> str:
     return f"{desk.program} {where}, in {approval.project},"
 
 
-def how_to_answer(approval: Approval) -> str:
-    """Returns what can be typed to answer a request by its code."""
+def how_to_answer(approval: Approval, place: Place) -> str:
+    """Returns what can be typed to answer a request by its code, or for the page where to look."""
+    if place == PAGE:
+        return "answer it in its form"
     code = approval.key
     if approval.request.options:
         return f"yes {code} and an option, or no {code} and your own words"

@@ -82,15 +82,15 @@ export const requestCard = component((/** @type {CardProps} */ first) => {
     return h(
       "div.card.ask",
       { role: "group", "aria-label": form.heading, class: last ? "ended" : form.risk && "risky" },
-      h("h2", form.heading),
-      h("div.words", styled(form.body)),
+      h("h2", form.heading.replace(/(\d+) of (\d+)\)$/, "$1\u00a0of\u00a0$2)")),
+      h("div.words", { class: form.kind === "plan" && "quoted" }, styled(form.body)),
       form.risk && h("p.risk", h("strong", "Risky. "), form.risk),
+      h("p.note", { role: "alert" }, card.note),
       h(
         "div.answer",
         hasControls && !lost && h("div.controls", { inert: Boolean(last) }, controls(card)),
         h("p.ending", { role: "status", class: last?.is_yes && "done" }, last?.ending),
       ),
-      h("p.note", { role: "alert" }, card.note),
       lost && [h("p.quiet", "What you wrote was not passed on:"), h("p.words", lost)],
       lost && dismiss && h("div.buttons", button("button", "Dismiss", dismiss)),
       h(
@@ -186,8 +186,10 @@ function confirmation(card, yes) {
     onkeydown: (/** @type {KeyboardEvent} */ event) => event.key === "Enter" && by("code")(),
   });
   const first = (/** @type {Proof} */ proof) => (proofs[0] === proof ? "button.primary" : "button");
-  const mounted = (/** @type {HTMLElement} */ node) =>
+  const mounted = (/** @type {HTMLElement} */ node) => {
     ((proofs[0] === "code" && node.querySelector("input")) || node).focus({ preventScroll: true });
+    node.scrollIntoView({ block: "nearest" });
+  };
   return h(
     "div.confirm",
     { tabIndex: -1, mounted },

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from itertools import islice
 
+from ringback_runtime.access.origin import PAGE
 from ringback_runtime.access.trust import Trust
 from ringback_runtime.approvals import chat_posts, wording
 from ringback_runtime.approvals.approval import Approval
@@ -148,7 +149,7 @@ def decline_spoken(dialogue: Dialogue, text: str, link: Link | None, factors: Fa
         return False
     if not (is_implied or (sounds_like_one and not _answers_the_agent(tx, link))):
         return False
-    if waiting := _list_pending(tx):
+    if waiting := _list_pending(dialogue):
         dialogue.say(
             "A voice note cannot answer a request, so it is still waiting."
             f" Tap its button, or type your answer.{waiting}"
@@ -260,15 +261,16 @@ def _ask_which(dialogue: Dialogue, text: str) -> bool:
     is_bare = answer and not answer.rest and len(answer.code) in (0, 5)
     if not (is_bare or as_number(text)):
         return False
-    if choices := _list_pending(dialogue.tx):
+    if choices := _list_pending(dialogue):
         opening = "There is no such request." if answer and answer.code else "Which request?"
-        dialogue.say(f"{opening} Reply to it, or give its code.{choices}")
+        how = "" if dialogue.place == PAGE else " Reply to it, or give its code."
+        dialogue.say(f"{opening}{how}{choices}")
     return bool(choices)
 
 
-def _list_pending(tx: Transaction) -> str:
+def _list_pending(dialogue: Dialogue) -> str:
     """Returns a line for each pending approval, saying how to answer it, or "" if there is none."""
     return "".join(
-        f"\n{wording.who(each).rstrip(',')}: {wording.how_to_answer(each)}"
-        for each in islice(tx.scan(Approval, "pending"), _MOST_NAMED)
+        f"\n{wording.who(each).rstrip(',')}: {wording.how_to_answer(each, dialogue.place)}"
+        for each in islice(dialogue.tx.scan(Approval, "pending"), _MOST_NAMED)
     )

@@ -147,7 +147,7 @@ def remind(dialogue: Dialogue, task: Task, words: str) -> bool:
         return False
     code = approval.key
     if not approval.request.options:
-        how = wording.how_to_answer(approval)
+        how = wording.how_to_answer(approval, dialogue.place)
         dialogue.say(f"{words} It is still waiting: {how}", task=task.id)
         return True
     use = Button(label="That is my answer", says=f"{PICK} {code} {_SAID} {len(task.followups)}")
