@@ -37,7 +37,7 @@ BENCHMARKS = {
     **dict.fromkeys(("features", "relay_turn", "chat_approval", "answers", "flood")),
     **dict.fromkeys(("full_store", "idle", "starting", "hook_start", "shell_call")),
     **dict.fromkeys(("copies", "proof", "stalled", "redaction")),
-    **dict.fromkeys(("page_screens",)),
+    **dict.fromkeys(("page_screens", "page_line", "page_diff")),
     "cold_start": "wheels",
     "word_errors": "speech",
     "spoken_turn": "speech",

@@ -26,6 +26,7 @@ from ringback_runtime.tasks.diffs import forget_diff, texts_of_diff
 from ringback_runtime.tasks.followings import forget_rounds
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.task import Report, Task
+from ringback_runtime.tasks.transcript import forget_transcript
 from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of
 
 Match = Callable[[str], bool]
@@ -191,6 +192,7 @@ def _forget(context: Context, conversation: str) -> str | None:
         for key in files:
             context.files.delete(key)
         forget_diff(context, str(number))
+        forget_transcript(context, str(number))
     elif why_kept := context.transact(partial(_blank_call, key=conversation)):
         return why_kept
     for start in range(0, len(keys), _DELETED_AT_ONCE):

@@ -37,6 +37,7 @@ DAY = 24 * 3600
 OWNERS_DATA = {
     "task": "kept; its words go when it is forgotten",
     "timeline": "one for each task, of its last 200 events",
+    "transcript": "up to 2 MB for each task, until it is forgotten",
     "report": "one for each task, until it is forgotten",
     "patch": "only from data format 1, until its task is forgotten or has a diff",
     "diff": "one for each task, until it is forgotten",

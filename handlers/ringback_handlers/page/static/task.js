@@ -39,36 +39,38 @@ export function task() {
 }
 
 const screen = component((/** @type {{id: number}} */ { id }) => {
-  let [isFollowing, markedRun] = [false, -1];
+  let [usual, markedRun] = ["", -1];
+  const earlier = new Set(pulse.isKnown ? pulse.lines.keys() : []);
   forget("task", { id });
   return () => {
     const { value: task, problem } = query("task", { id });
     if (!task) return unloaded(problem);
-    // Whoever has watched it run stays in the conversation when it ends.
-    isFollowing ||= task.is_unfinished;
+    usual ||= !task.is_unfinished && (task.changes !== "none" || task.check) ? "review" : "conversation";
     const { part } = route();
-    const pane = Object.hasOwn(PANES, part) ? part : isFollowing ? "conversation" : "review";
+    const shown = isWide.matches ? Object.keys(PANES) : [Object.hasOwn(PANES, part) ? part : usual];
     if (task.is_unread && isAttended() && markedRun !== task.run) {
       markedRun = task.run;
-      ask("task-read", { id: task.id, run: task.run }).catch(() => (markedRun = -1));
+      ask("task-read", { id, run: task.run }).catch(() => (markedRun = -1));
     }
-    const placeholder = task.is_unfinished ? "Steer it" : "Ask for more, or for a change";
+    const isDeciding = shown.includes("review") && !task.is_unfinished && (task.buttons.length > 0 || task.job);
     return h(
       "div.one-task",
       status(task),
-      !isWide.matches && tabs(task, pane),
-      (isWide.matches || pane === "conversation") && conversation(task),
-      (isWide.matches || pane === "review") && verdict(task),
-      composer({
-        key: task.id,
-        to: { task: task.id },
-        label: `Message to task ${task.id}`,
-        placeholder,
-        onSent: () => show(task, "conversation"),
-      }),
+      !isWide.matches && tabs(task, shown[0]),
+      shown.includes("conversation") && conversation(task),
+      (isWide.matches || !isDeciding) && box(task),
+      shown.includes("review") && verdict(task),
+      isDeciding && steps(task, earlier),
     );
   };
 });
+
+/** @param {Task} task */
+function box(task) {
+  const placeholder = task.is_unfinished ? "Steer it" : "Ask for more";
+  const onSent = () => show(task, "conversation");
+  return composer({ to: { task: task.id }, label: `Message to task ${task.id}`, placeholder, onSent });
+}
 
 /** @param {Task} task @param {string} pane */
 const show = (task, pane) => go(`task/${task.id}/${pane}`, { replaces: true });
@@ -97,69 +99,63 @@ function tabs(task, current) {
 
 /** @param {Task} task */
 function conversation(task) {
-  const toReview = !isWide.matches && button("button.primary", "Review", () => show(task, "review"));
+  const hasMore = task.buttons.length > 0 || task.check;
+  const toReview = hasMore && button("button.primary", "See the result", () => show(task, "review"));
   return h(
     "div.scroller.conversation",
     { tabIndex: 0, role: "region", "aria-label": "Conversation" },
     transcript({ task: task.id }),
     task.state !== "waiting" && task.activity && h("p.activity", task.activity),
     task.is_unfinished && buttons(task.buttons),
-    requestForms({ task: task.id }),
     !(task.is_unfinished || isWide.matches) && finding(task, toReview),
+    requestForms({ task: task.id }),
   );
 }
 
 /** @param {Task} task */
 function verdict(task) {
-  const isAsking = !isWide.matches && requestForms({ task: task.id });
+  const { pull_request: opened, answer } = task;
   return h(
     "div.scroller.verdict",
     { tabIndex: 0, role: "region", "aria-label": "Review" },
-    isAsking,
-    !task.is_unfinished && finding(task, steps(task)),
+    !isWide.matches && requestForms({ task: task.id }),
+    !task.is_unfinished && finding(task, opened && outward("a", opened.url, "See the pull request")),
     checkReport({ task: task.id }),
-    !isWide.matches && section("What the agent says", task.answer && h("div.card.words", styled(task.answer))),
+    !isWide.matches && section("What the agent says", answer && h("div.card.words", styled(answer))),
     review({ task: task.id }),
+    task.is_unfinished && h("p.empty.unless-filled", "Its changes appear here as it makes them."),
   );
 }
 
-/** @param {Task} task @param {import("./view.js").Child} controls */
-function finding(task, controls) {
-  const mood = task.state === "failed" ? "failed" : task.state === "done" ? task.check : task.state;
+/** @param {Task} task @param {import("./view.js").Child} more */
+function finding(task, more) {
+  const mood = task.state === "done" ? task.check : task.state;
   return h(
     "div.finding",
     { class: mood },
     h("h2", task.headline),
     !task.answer && h("p.words", task.summary),
     h("p.words", task.findings),
-    controls,
+    more,
   );
 }
 
-/** @param {Task} task */
-function steps(task) {
-  // What came of the last Keep, Undo or Pull request is said in the chat.
+/**
+ * Describes the buttons that decide on a result, under what came of the last, which the chat is told.
+ * @param {Task} task @param {Set<string>} earlier The lines from before this screen was opened.
+ */
+function steps(task, earlier) {
   const isNews = (/** @type {Line} */ line) =>
-    line.task === task.id &&
-    line.at >= (task.ended_at ?? 0) &&
-    !(line.role || line.approval || line.file || line.is_owners);
-  const news = [...pulse.lines.values()].filter(isNews).slice(-1);
-  return [
-    h(
-      "div.news",
-      { role: "status" },
-      news.map(({ key, body, buttons: choices }) =>
-        h("div", { key }, h("div.words", styled(body)), buttons(choices, key)),
-      ),
-    ),
-    task.job
-      ? h("p.activity", task.job)
-      : h(
-          "div.buttons",
-          buttons(task.buttons),
-          task.pull_request && outward("a.button", task.pull_request.url, "See the pull request"),
-        ),
-  ];
+    line.task === task.id && line.at >= (task.ended_at ?? 0) && !earlier.has(line.key);
+  const isReply = (/** @type {Line} */ line) => !(line.role || line.approval || line.file || line.is_owners);
+  const news = [...pulse.lines.values()].findLast((line) => isNews(line) && isReply(line));
+  const told =
+    news && h("div.news", { tabIndex: 0 }, h("div.words", styled(news.body)), buttons(news.buttons, news.key));
+  return h(
+    "div.steps",
+    h("div", { role: "status" }, !task.job && told),
+    task.job ? h("p.activity", task.job) : buttons(task.buttons),
+  );
 }
 
 /** The time since a moment, which ticks without the page being redrawn. */
