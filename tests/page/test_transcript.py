@@ -152,11 +152,15 @@ def test_beyond_its_bound_the_earliest_part_goes_and_the_page_is_told(
 
 
 def test_the_largest_reports_fit_the_store_and_say_what_was_cut(world, browser, driver):
-    hidden, wide = "\u200b" * 30_000, "\N{PEAR} " * 15_000
+    hidden, wide = "\u200b" * 30_000, "\N{PEAR}" * 60_000
     to_dos = ToDos(items=[ToDo(text=wide[:500])] * 150)
-    driver.report(Said(text=wide), Saying(text=wide), to_dos, *call("a", hidden, "x\n" * 9000))
+    driver.report(
+        Said(text=wide), Saying(text=f"{wide} "), to_dos, *call("a", hidden, "x\n" * 9000)
+    )
     reader = Reader(browser)
-    assert "[9999 characters are left out]" in reader.lines[1]
+    while reader.start["before"] is not None:
+        reader.earlier()
+    assert "[22500 characters are left out]" in reader.lines[1]
     assert "[12000 characters are left out]" in stored_entries(world.installation)[-1].text
     assert reader.lines[-1].startswith("Run <U+200B><U+200B>")
     assert reader.last["to_dos"][-1]["text"] == "[50 more are left out]"
@@ -239,3 +243,11 @@ def test_only_a_signed_in_browser_reads_it(world, browser, driver, operation, mo
     driver.report(*call("a", "ls", "plums"))
     assert browser.request(operation, {"task": 1, **more}).status_code == 200
     assert Browser(world).request(operation, {"task": 1, **more}).status_code == 401
+
+
+def test_forgetting_one_tasks_transcript_leaves_the_others(world):
+    for _ in range(10):
+        Driver(world.installation, world.task_from_terminal()).report(Said(text="plum " * 1000))
+    transcript.forget_transcript(world.context, "1")
+    keys = {key for _, key, *_ in world.stored("transcript")}
+    assert keys == {f"{task}{page}" for task in range(2, 11) for page in ("", "/0")}

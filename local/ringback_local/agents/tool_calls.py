@@ -14,7 +14,9 @@ _NAMES = {
     **dict.fromkeys(("Agent", "delegate", "spawn_agent"), "Subagent"),
     **dict.fromkeys(("AskUserQuestion", "ask_owner"), "Ask"),
     **dict.fromkeys(("ExitPlanMode", "submit_plan"), "Plan"),
-    **dict.fromkeys(("TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "to_do"), "To-do"),
+    **dict.fromkeys(("TodoWrite", "TaskUpdate", "to_do"), "Update to-dos"),
+    **dict.fromkeys(("TaskGet", "TaskList"), "Read to-dos"),
+    "TaskCreate": "Add to-do",
     "apply_patch": "Edit",
     "write_stdin": "Type",
     "Grep": "Search",
@@ -71,6 +73,8 @@ class ToolCalls:
             if tool == "apply_patch":
                 files = _PATCHED_FILE.findall(str(arguments.get("input")))
                 return ", ".join(map(self._relative, files))
+            if tool == "TaskUpdate" and arguments.keys() == {"taskId", "status"}:
+                return "item {taskId} is {status}".format_map(arguments).replace("_", " ")
             for name in _SUBJECTS:
                 if isinstance(value := arguments.get(name), str) and value:
                     return self._relative(value) if name.endswith("path") else value

@@ -13,9 +13,10 @@ from ringback_runtime.text.fragments import after_cut, before_cut
 from ringback_runtime.text.literal import legible, visible
 from ringback_runtime.text.redactor import Redactor
 
-LONGEST_WORDS = 20_000
 LONGEST_OUTPUT = 6000
 
+_LONGEST_WORDS = 50_000
+_MOST_BYTES_OF_WORDS = 150_000  # Two such messages must fit in one record.
 _LONGEST_SUBJECT = 2000
 _LONGEST_LINE = 120
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[mK]")
@@ -40,8 +41,10 @@ class Excerpts:
 
     def words(self, text: str) -> str:
         """Returns a message without the blocks that the agent wrote for Ringback."""
-        shown = without_blocks(self._redacted(text)).strip()
-        return clipped("\n".join(map(legible, shown.split("\n"))), LONGEST_WORDS)
+        lines = without_blocks(self._redacted(text)).strip().split("\n")
+        shown = "\n".join(map(legible, lines))
+        fits = len((kept := clipped(shown, _LONGEST_WORDS)).encode()) <= _MOST_BYTES_OF_WORDS
+        return kept if fits else clipped(shown, _MOST_BYTES_OF_WORDS // 4)
 
     def draft(self, text: str) -> str:
         """Returns as much of an unfinished message as stays safe, whatever follows it."""

@@ -6,6 +6,7 @@ two entries with one id, the later holds. The owner's own words are in the task,
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 
 from ringback_runtime.context import Context
 from ringback_runtime.store.records import Prose, Record, Topic
-from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.store.transaction import DamagedRecord, Transaction
 from ringback_runtime.tasks.progress import ToDo
 from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.task import State, Task
@@ -88,7 +89,9 @@ class Change(NamedTuple):
 
 def page_of(tx: Transaction, latest: Transcript, number: int) -> Transcript | None:
     """Returns one page of the transcript whose latest page is given, or None if there is none."""
-    return latest if number == latest.number else tx.get(Transcript, _key(latest, number))
+    with suppress(DamagedRecord):
+        return latest if number == latest.number else tx.get(Transcript, _key(latest, number))
+    return None
 
 
 def add_entries(tx: Transaction, claim: Claim, change: Change) -> None:
@@ -124,7 +127,7 @@ def transcript_texts(tx: Transaction, key: str) -> Iterator[str]:
 
 
 def forget_transcript(context: Context, key: str) -> None:
-    """Deletes a task's transcript. Its latest page goes last, so a second try finds the rest."""
+    """Deletes a task's transcript. Its pages are found by their keys, so a damaged one goes too."""
     while context.transact(partial(_delete_some, key=key)):
         pass
 
@@ -156,18 +159,12 @@ def _drop_earliest(tx: Transaction, latest: Transcript, *, down_to: int) -> None
 
 
 def _delete_some(tx: Transaction, key: str) -> bool:
-    """Deletes a few of a transcript's pages, and returns whether any are left."""
-    if not (latest := tx.get(Transcript, key)):
-        return False
-    first = latest.first_kept
-    latest.first_kept = min(first + _DELETED_AT_ONCE, latest.number)
-    for number in range(first, latest.first_kept):
-        tx.delete(Transcript, _key(latest, number))
-    if is_unfinished := latest.first_kept < latest.number:
-        tx.put(latest)
-    else:
-        tx.delete(Transcript, key)
-    return is_unfinished
+    """Deletes a few of a transcript's pages, and returns whether any may be left."""
+    following = tx.keys(Transcript, limit=_DELETED_AT_ONCE, after=f"{key}/")
+    closed = [each for each in following if each.startswith(f"{key}/")]
+    for each in (key, *closed):
+        tx.delete(Transcript, each)
+    return len(closed) == _DELETED_AT_ONCE
 
 
 def _key(latest: Transcript, number: int) -> str:
