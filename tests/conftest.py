@@ -9,7 +9,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import CompletedProcess
 
-import psutil
 import pytest
 
 from ringback_local.demo.environment import demo_environment
@@ -24,23 +23,26 @@ from tests.support import downloads, github_spec
 from tests.support.aws.code import Code
 from tests.support.dialect import AGENTS, dialect_of
 from tests.support.forks import NEW_DRIVERS
+from tests.support.garbage import collect_if_short_of_files
 from tests.support.github_api import TOKEN, GitHubApi
 from tests.support.live import Live
 from tests.support.orchards import CopiedOrchard
+from tests.support.order import longest_first
 from tests.support.scripted_model import ScriptedModel
 from tests.support.specs import problems
+from tests.support.speech_models import NO_SPINNING
 from tests.support.telegram_api import TelegramApi
 from tests.support.terminal import Terminal
 from tests.support.tunnel import Tunnel
 from tests.support.twilio_api import TwilioApi
 from tests.support.world import World
 
-MOST_OPEN_FILES = 200
 STARTS_REAL_PROGRAMS = {"live", "account", "code", "either_host", "terminal", "github"}
 IMPORT_THE_SPEECH_EXTRA = ("tests/speech", "tests/chat/test_voice_notes.py")
 ALL_SLOW = re.compile(r"^pytestmark = .*pytest\.mark\.slow", re.MULTILINE)
 IN_CI = bool(os.environ.get("CI"))
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Before any test's module loads boto3.
+os.environ.update(NO_SPINNING)  # Before any loads numpy.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -55,6 +57,7 @@ def parents_environment():
         os.environ.update(
             PATH=parent["PATH"], HOME=home, LANG="C.UTF-8", AWS_EC2_METADATA_DISABLED="true"
         )
+        os.environ.update(NO_SPINNING)
         os.environ["SSL_CERT_DIR"] = home  # Or each new model client would read every authority.
         yield parent
     os.environ.update(parent)
@@ -115,14 +118,19 @@ def pytest_collection():
 def pytest_collection_finish():
     """Keeps the garbage collector from going through all that has been imported, time and again."""
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """Marks the slow tests before any are deselected, and orders those that are left."""
     for item in items:
         if STARTS_REAL_PROGRAMS.intersection(item.fixturenames):
             item.add_marker("slow")
+    yield
+    if hasattr(config, "workerinput"):
+        items[:] = longest_first(items, config.workerinput["workercount"])
 
 
 def pytest_runtest_setup(item):
@@ -175,8 +183,7 @@ def model():
 
 @pytest.fixture
 def environment(tmp_path, twilio, model):
-    if psutil.Process().num_fds() > MOST_OPEN_FILES:  # Only collecting a store closes its database.
-        gc.collect()
+    collect_if_short_of_files()
     staged = demo_environment(
         tmp_path, os.environ["PATH"], twilio_url=twilio.url, model_url=model.url
     )

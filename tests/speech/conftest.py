@@ -29,6 +29,7 @@ def aloud(live, steady_models):
 
     def start(**settings):
         given = steady_models | {"voice_mode": "media", "silence_seconds": 120}
+        live.environment |= speech_models.NO_SPINNING
         live.start(**given | {"key_pause_seconds": 2} | settings)
         live.server.await_speech()
         live.phone = ListeningPhone(live.server.wire)

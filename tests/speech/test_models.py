@@ -137,6 +137,7 @@ def test_only_the_owner_can_choose_media_and_not_for_aws(terminal):
 def test_the_demo_writes_its_calls_as_16_bit_wav(terminal, orchard, steady_models):
     assert "cannot write" in terminal.failure("demo", "--audio", "no/such/folder/call.wav")
     terminal.environment |= as_variables(steady_models) | {"HF_HUB_OFFLINE": "1"}
+    terminal.environment |= speech_models.NO_SPINNING
     (shelf := models_folder(Home(terminal.environment).settings())).mkdir(parents=True)
     (shelf / CALLERS_VOICES[0].folder.name).symlink_to(CALLERS_VOICES[0].folder)
     assert "The test passes in a fresh clone" in terminal.output("demo", "--audio", "call.wav")

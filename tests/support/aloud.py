@@ -35,6 +35,7 @@ def callers_voice(number=0):
     return Synthesiser(CALLERS_VOICES[number], is_repeatable=True)
 
 
+@cache
 def spoken(text, voice=0):
     """As mu-law, from its first sound to its last."""
     sound = callers_voice(voice).say(text)

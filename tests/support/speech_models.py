@@ -13,3 +13,6 @@ CALLERS_VOICES = (Piper("en_US-john-medium", SHELF), Piper("en_GB-cori-high", SH
 EVERY_MODEL = (WHISPER, MULTILINGUAL_WHISPER, RINGBACKS_VOICE, *CALLERS_VOICES)
 
 SETTINGS = {"whisper_model": str(WHISPER.folder), "piper_voice": str(RINGBACKS_VOICE.folder)}
+
+NO_SPINNING = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
+"""Variables that keep numpy's and Whisper's idle threads off the cores that other tests need."""

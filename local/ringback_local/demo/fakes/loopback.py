@@ -7,6 +7,7 @@ import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any, Self
@@ -59,6 +60,7 @@ class LoopbackServer(ThreadingHTTPServer, ABC):
     block_on_close = False
 
     def __init__(self) -> None:
+        self._open_connections: set[socket.socket] = set()
         super().__init__(("127.0.0.1", 0), Exchange)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._is_serving = False
@@ -88,6 +90,26 @@ class LoopbackServer(ThreadingHTTPServer, ABC):
             self._is_serving = False
             with socket.create_connection(("127.0.0.1", self.server_port)):
                 self._thread.join()
+
+    def server_close(self) -> None:
+        """Frees the port, and ends each connection once any reply in progress has been sent.
+
+        A connection that a client keeps alive would otherwise keep its thread, and this server.
+        """
+        super().server_close()
+        for connection in self._open_connections.copy():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RD)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        """Notes a new connection, and starts its thread."""
+        self._open_connections.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        """Closes a connection, and forgets it."""
+        self._open_connections.discard(request)
+        super().close_request(request)
 
     def verify_request(self, request: object, client_address: object) -> bool:
         """Returns whether to handle a connection, which is so until shutdown begins."""
