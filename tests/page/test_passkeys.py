@@ -104,6 +104,7 @@ def test_enrolment_needs_a_verified_user_at_our_address_soon(world, browser):
         ({}, "http://127.0.0.1:7464", "is an IP address"),
         ({}, "http://[::1]:7464", "is an IP address"),
     ],
+    ids=["changing", "IPv4", "IPv6"],
 )
 def test_none_is_made_at_an_address_that_will_not_serve(make_world, settings, address, why):
     world = make_world(**settings)
