@@ -9,6 +9,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from ringback_local.changes.ledger import LEDGER
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_local.copies.lifecycle import copy_for_run
 from ringback_local.demo.fakes.wire import path_of
@@ -117,6 +118,19 @@ def test_each_sort_of_change_is_shown_as_what_it_is(bench, reviewer, tmp_path):
     assert re.findall('src="data:image/png;base64,(.*?)"', html) == [
         base64.b64encode(each).decode() for each in (before, after)
     ]
+
+
+def test_no_content_passes_for_the_start_of_another_file(bench, reviewer):
+    bench.task(r"(seq 3000; printf 'x\0diff --git a/b b/b\ndiff --git a/b b/b\n') > a; echo b > b")
+    assert (reviewer.added("a")[-1], reviewer.added("b")) == ("diff --git a/b b/b", ["b"])
+
+
+def test_a_machine_that_has_lost_the_changes_leaves_the_stored_diff(bench, reviewer):
+    bench.task("echo plum > a")
+    changes = TaskChanges(bench.world.installation, bench.world.task())
+    (changes.files / LEDGER).unlink()
+    publish_changes(changes)
+    assert reviewer.added("a") == ["plum"]
 
 
 def test_a_task_cannot_fold_its_own_work_away(bench, reviewer):

@@ -1,18 +1,25 @@
 """A review's rows and colours, a check's failures, and diffs of data format 1."""
 
+import re
 import subprocess
 import sys
+from html import unescape
 
 import pytest
 
 from ringback_handlers.reports import colours
+from ringback_handlers.reports.rows import rows_in
 from ringback_local.checks.output import output_of
+from ringback_local.demo.fakes.scripted_model import bash
 from ringback_local.demo.fakes.wire import path_of
 from ringback_runtime.tasks import runs
+from ringback_runtime.tasks.diffs import Diff
 from ringback_runtime.tasks.evidence import Check, Evidence
 from ringback_runtime.tasks.report_links import link_to
 from ringback_runtime.tasks.task import Patch, State
 from tests.support.diffs import Reviewer, store_diff
+from tests.support.pictures import png
+from tests.support.waiting import eventually
 
 OLD = (
     "diff --git a/a.py b/a.py\nindex 1..2 100644\n--- a/a.py\n+++ b/a.py\n@@ -7 +7 @@\n-a\n+b\n"
@@ -24,7 +31,8 @@ import unittest
 class TestPlums(unittest.TestCase):
     def test_ripe(self): self.assertEqual("green", "ripe")
     def test_round(self): pass
-    def test_sweet(self): raise ValueError("sour SECRET")
+    def test_sweet(self): self.taste()
+    def taste(self): raise ValueError("sour SECRET")
 """
 
 
@@ -55,6 +63,14 @@ def test_lines_whose_colours_run_out_of_time_are_shown_plain(world, browser, mon
     monkeypatch.setattr(colours, "MOST_SECONDS", 0.001)
     rows = Reviewer(browser).opened("a.py", has_colours=True)["rows"]
     assert rows[1]["tokens"] == [["", "def f(): pass"]]
+
+
+def test_text_that_pygments_would_take_long_over_costs_only_its_own_colours(monkeypatch):
+    monkeypatch.setattr(colours, "MOST_SECONDS", 30)
+    hostile = rows_in("@@ -0,0 +1,2001 @@\n+# A\n" + f"+{'[' * 45}\n" * 2000)
+    usual = rows_in("@@ -0,0 +1 @@\n+# A\n")
+    colours.colour([("hostile.md", hostile), ("usual.md", usual)])
+    assert (hostile[1].tokens, usual[1].tokens) == ([("", "# A")], [("name", "# A")])
 
 
 def test_a_file_that_has_changed_since_it_was_listed_is_refused(world, browser):
@@ -103,7 +119,7 @@ def test_each_failing_test_is_named_with_its_own_output(world, browser, tmp_path
     secret = world.context.settings.secrets[0]
     (folder := tmp_path / "suite").mkdir()
     (folder / "test_plums.py").write_text(TESTS.replace("SECRET", secret))
-    plain = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    plain = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "COLUMNS": "81"}
     ran = subprocess.run(
         [sys.executable, "-m", runner], cwd=folder, env=plain, capture_output=True, text=True
     )
@@ -121,3 +137,18 @@ def test_a_passing_checks_output_can_be_opened_and_a_flood_is_cut(world, browser
     check = browser.ask("check-report", task=1)
     assert (check["output_starts_open"], check["output_label"]) == (False, "Part of the output of")
     assert (check["output"][:14], check["output"][-4:]) == ("start\n<U+0001>", "\nend")
+
+
+@pytest.mark.sandbox
+def test_on_lambda_a_large_diff_is_read_in_colour_with_its_machine_offline(deployed):
+    (deployed.orchard.path / "drawn").write_bytes(png())
+    deployed.start()
+    deployed.run(bash("seq -f 'plums = %g' 9000 > a.py; cp drawn a.png"), "Done.")
+    deployed.task_once("done")
+    context = deployed.installation.context()
+    eventually(lambda: context.read().require(Diff, "1").source)
+    deployed.workers["desk"].kill()
+    link = context.transact(lambda tx: link_to(tx, deployed.task()))
+    picture, code = re.findall(r'href="(.*?)"', deployed.browse(link)[0])
+    assert "data:image/png" in deployed.browse(link + unescape(picture))[0]
+    assert '"is-number">9000<' in deployed.browse(f"{link}{unescape(code)}&start=8990")[0]

@@ -3,9 +3,12 @@
 import os
 import re
 from collections.abc import Collection
+from pathlib import Path
 
 from ringback_local.changes.folder import Folder
 from ringback_local.changes.git import listing
+from ringback_local.changes.records import folders_above
+from ringback_local.machine import guarded_files
 
 _NAME = re.compile(
     r"""(?:^|/)(?:
@@ -29,13 +32,23 @@ def generated_among(folder: Folder, paths: Collection[str]) -> set[str]:
     """
     found = set(filter(_NAME.search, paths))
     history = folder.history("")
-    if not (history and paths) or any(each.endswith(".gitattributes") for each in paths):
+    if history is None or any(each.endswith(".gitattributes") for each in paths):
+        return found
+    if not any(_marks_any(folder.top / each) for each in ("", *folders_above(paths))):
         return found
     asking = ("check-attr", "-z", "--stdin", "linguist-generated")
     said = os.fsdecode(history.git.attempt(*asking, given=listing(paths)).stdout).split("\0")
     values = dict(zip(said[::3], said[2::3], strict=False))
     found -= {path for path, value in values.items() if value in ("unset", "false")}
     return found | {path for path, value in values.items() if value in ("set", "true")}
+
+
+def _marks_any(folder: Path) -> bool:
+    """Returns whether a folder's attributes speak of generated files. Few do, which saves a git."""
+    try:
+        return b"linguist-generated" in guarded_files.read(folder / ".gitattributes")
+    except (OSError, guarded_files.ToolError):
+        return False
 
 
 def is_minified(path: str, hunks: str) -> bool:

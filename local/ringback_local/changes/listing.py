@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from mmap import ACCESS_READ, mmap
+from operator import itemgetter
 from tempfile import TemporaryFile
 
 from ringback_local.changes.history import SUBMODULE, History
@@ -15,7 +16,7 @@ from ringback_local.changes.records import Delta, Differences, Moves
 from ringback_local.changes.store import Store
 from ringback_local.changes.task_changes import TaskChanges
 
-_HEADING = re.compile(rb"(?<=[\n\0])diff --git [^\n]*")
+_HEADING = re.compile(rb"\n(diff --git [^\n]*)")
 _MOST_COPIED = 100
 
 
@@ -68,7 +69,9 @@ def listed(changes: TaskChanges, ledger: Ledger, whole: Delta) -> Listed:
             if inside and (moves.refs or any(path.startswith(inside) for path in whole.files)):
                 _add_submodule(found, changes, inside[:-1])
     if ledger.kept_run and (ledger.unkept or ledger.waiting):
-        for path in ledger.applied.files.keys() - ledger.unkept.files - ledger.waiting.files.keys():
+        for path in sorted(
+            ledger.applied.files.keys() - ledger.unkept.files - set(ledger.waiting.files)
+        ):
             found.note(path, "It was kept earlier, and has not changed since.")
     return found
 
@@ -144,8 +147,9 @@ def _parsed(output: mmap) -> list[Compared]:
         for _ in range(1 if name else 3):  # A rename's two paths are fields of their own.
             line = next(fields, "")
     # A file that became a link has two patches, under the same heading.
-    headings = groupby(_HEADING.finditer(output, end), key=lambda heading: heading[0])
-    starts = [next(same).start() for _, same in headings]
+    first = (end + 2, output[end + 2 : output.find(b"\n", end)])
+    headings = [first, *((each.start(1), each[1]) for each in _HEADING.finditer(output, end))]
+    starts = [next(same)[0] for _, same in groupby(headings, key=itemgetter(1))]
     for each, *extent in zip(found, starts, [*starts[1:], len(output)], strict=True):
         each.patch = (extent[0], extent[1])
     return found

@@ -19,7 +19,7 @@ _LONGEST_NAME = 160
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
 _HEADING = re.compile(
     r"""^(?:
-        _+[ ](?:ERROR[ ](?:at[ ]\w+[ ]of|collecting)[ ])?(\S.*?)[ ]_+$  # pytest
+        _+[ ](?:ERROR[ ](?:at[ ]\w+[ ]of|collecting)[ ])?([^\s_].*?)[ ]_+$  # pytest
       | (?:FAIL|ERROR):[ ](\S+)[ ]\(.*                             # unittest
       | ----[ ](\S+)[ ]stdout[ ]----$                              # cargo
       | ---[ ]FAIL:[ ](\S+).*                                      # Go

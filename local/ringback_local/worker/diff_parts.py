@@ -64,6 +64,12 @@ class DiffParts:
         """Fills `parts`, and returns the diff that names them. Generated files get room last."""
         generated = generated_among(self._changes.folder, found.files)
         with compared(self._changes.store, found.files) as (each_file, output):
+            seen = {path for each in each_file for path in (each.old_path, each.path)}
+            for path in sorted(
+                found.files.keys() - seen
+            ):  # One is a file where another has a folder.
+                found.bare[path] = found.files[path]
+                found.note(path, "It is not shown, as git could not compare it with the rest.")
             each_file += [Compared(path, path, *pair) for path, pair in found.bare.items()]
             each_file.sort(key=lambda each: (each.path in generated, each.path))
             files = []

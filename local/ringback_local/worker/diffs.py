@@ -45,8 +45,7 @@ def publish_diff(changes: TaskChanges, room: Room = WHOLE) -> bool:
     Returns whether some of its lines did not fit in `room`.
     """
     with locking(make_directory(changes.files / _LOCK)):
-        if (ledger := changes.ledger()).is_pruned and not (ledger.applied or ledger.waiting):
-            return False  # The stored diff is all that is left of those changes.
+        ledger = changes.ledger()
         made = _made(changes, ledger, changes.whole(ledger), room)
         if made:
             save_diff(changes.installation.context(), *made)
@@ -59,7 +58,13 @@ def _made(
     """Returns the diff of `whole` and its parts, or None if the store needs no change."""
     view, task = changes.installation.context().read(), changes.task
     stored = view.get(Diff, task.key)
-    if not (whole or stored or view.get(Patch, task.key)):
+    has_patch = not stored and view.get(Patch, task.key) is not None
+    is_final = has_patch or bool(
+        stored and stored.source and stored.run == task.run and not stored.is_so_far
+    )
+    # Between runs, a ledger that was pruned or lost must not cost the diff that is stored.
+    stands = is_final and room is WHOLE
+    if not whole and (stands or not (stored or has_patch)):
         return None
     builder, notes = DiffParts(changes, room), []
     try:
@@ -70,10 +75,12 @@ def _made(
         diff = builder.build(found)
     except Killed:
         raise
-    except RingbackError as error:
+    except (RingbackError, ValueError) as error:
         if room is SO_FAR:
             raise
         log.warning("task %s's changes could not be compared: %s", task.id, error)
+        if stands:
+            return None
         builder, source = DiffParts(changes, room), "unread"
         diff = builder.build(Listed({}, whole.files))
         notes.append(f"The files' lines could not be read: {error}.")
@@ -118,7 +125,7 @@ class DiffWatcher:
             began = time.monotonic()
             try:
                 self.look_if_due(copy)
-            except (RingbackError, Unavailable, OSError) as error:  # The files are in use.
+            except (RingbackError, Unavailable, OSError, ValueError) as error:  # Files are in use.
                 log.debug("the diff so far is left for later: %s", error)
             rest = max(WATCHED_SECONDS, min(_REST * (time.monotonic() - began), 120))
 
