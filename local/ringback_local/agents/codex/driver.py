@@ -213,7 +213,7 @@ class Driver:
         """Handles Codex's tool calls and notifications until the turn completes, and returns it."""
         while True:
             event = await self._server.next_event()
-            narrate(self._io, self._thread, event["method"], event.get("params") or {})
+            narrate(self._io, self._thread, event)
             match event:
                 case {"id": _, "method": "item/tool/call"}:
                     self._jobs.add(job := asyncio.create_task(self._answer(event)))

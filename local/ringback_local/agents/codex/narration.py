@@ -1,13 +1,24 @@
 """Reports what Codex says, and the tools that it calls, from its app-server's messages."""
 
+from contextlib import suppress
+
 from ringback_local.agents.codex.configuration import Json
 from ringback_local.agents.driver_io import DriverIO
 from ringback_local.agents.protocol import Said, Saying
 from ringback_local.agents.tool_calls import lines_of, text_of
 
 
-def narrate(io: DriverIO, thread: str, method: str, params: Json) -> None:
-    """Reports whatever one message adds to the conversation. Any other thread is a subagent's.
+def narrate(io: DriverIO, thread: str, message: Json) -> None:
+    """Reports whatever one message adds to the conversation.
+
+    That is only for show, so a message that cannot be read is passed over, and the run goes on.
+    """
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        _report(io, thread, message["method"], message["params"])
+
+
+def _report(io: DriverIO, thread: str, method: str, params: Json) -> None:
+    """Reports words, or a call's start or end. Any thread but `thread` is a subagent's.
 
     The end of a call to one of Ringback's own tools is reported where it is run.
     """
