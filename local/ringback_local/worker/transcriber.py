@@ -21,7 +21,7 @@ from ringback_runtime.tasks.transcript import add_entries
 
 log = logging.getLogger(__name__)
 
-_PAUSE_SECONDS = 0.03
+_PAUSE_SECONDS = 0.02
 _PAUSE_ON_AWS_SECONDS = 2  # Each write costs money there, and the page looks no more often.
 _PAUSE_AFTER_FAILURE_SECONDS = 2
 _PAUSE_FOR_EACH_SECOND_OF_WORK = 4
