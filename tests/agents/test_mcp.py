@@ -23,6 +23,7 @@ from ringback_local.agents.protocol import ServerLaunch, Start
 from ringback_local.agents.shell import Shell
 from ringback_local.commands.doctor.mcp import check_mcp
 from ringback_local.copies.view import View
+from ringback_local.demo.fakes.loopback import free_port
 from ringback_local.demo.fakes.scripted_model import Use
 from ringback_local.mcp_servers.code import guarded_code
 from ringback_local.mcp_servers.server import Server
@@ -81,8 +82,7 @@ def set_up(agent, home, project, servers):
 def web_server(name):
     """A real server's type and address. Only Claude Code's can be of the older type."""
     kind, transport, path = ("sse",) * 3 if name == "claude" else ("http", "streamable-http", "mcp")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
 
     def answers():
         with socket.socket() as probe:

@@ -140,7 +140,7 @@ def test_a_sleep_interrupts_nothing_and_work_keeps_the_machine_awake(live, tmp_p
     live.run(bash("true", outside_sandbox=True), "Asked.", cue="ask first")
     live.run(bash("sleep 604"), "Worked.", cue="work on")
     approval, [sleeper] = live.pending(), eventually(lambda: live.sleepers(604))
-    assert lock.exists()
+    eventually(lock.exists)
     for process in (family := family_of(live)):
         process.suspend()
     clock.jump(7200)

@@ -3,7 +3,6 @@
 import http.client
 import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,7 @@ import psutil
 
 from ringback_local.agents.table import agent_named
 from ringback_local.demo.environment import demo_environment
+from ringback_local.demo.fakes.loopback import free_port
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_local.demo.fakes.wire import path_of
 from ringback_local.demo.sample_project import Orchard
@@ -120,11 +120,6 @@ class TimedWire:
     def is_healthy(self):
         with suppress(OSError):
             return self.request("GET", "/health")[0] == 200
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager

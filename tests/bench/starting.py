@@ -5,8 +5,9 @@ import sys
 import time
 from statistics import median
 
+from ringback_local.demo.fakes.loopback import free_port
 from tests.bench.figures import Target, judge, milliseconds, timings
-from tests.bench.staging import answering, bare_server, free_port, staged
+from tests.bench.staging import answering, bare_server, staged
 
 WARM_UP, ROUNDS = 1, 11
 RINGBACK = [sys.executable, "-P", "-m", "ringback_local"]

@@ -70,10 +70,15 @@ def test_each_verdict_reaches_its_own_hook_and_is_recorded(live, hooks):
     eventually(lambda: "passed on" in live.everything_kept())
 
 
+def is_listening(path):
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
 def test_a_worker_relays_too(deployed, hooks_of):
     deployed.deploy()
     deployed.start_worker(environment=deployed.environment)
-    eventually(socket_path(deployed.installation).exists)
+    eventually(lambda: is_listening(socket_path(deployed.installation)))
     hook = hooks_of(deployed).bash(PUSH)
     [approval] = waiting(deployed)
     assert approval.desk.machine == "desk"

@@ -3,12 +3,12 @@
 import os
 import pty
 import re
-import socket
 import subprocess
 import sys
 
 import pytest
 
+from ringback_local.demo.fakes.loopback import free_port
 from ringback_local.demo.fakes.wire import PUBLIC_URL
 from tests.support.browser import link_in, sign_in_link
 from tests.support.terminal import RINGBACK, Terminal, read_screen
@@ -32,8 +32,7 @@ def test_open_prints_a_link_and_its_code_but_not_for_an_agent(live, terminal):
 
 
 def test_serve_at_a_terminal_prints_a_link_that_reaches_no_log(bare):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        environment = bare.environment | {"RINGBACK_PORT": str(probe.getsockname()[1])}
+    environment = bare.environment | {"RINGBACK_PORT": str(free_port())}
     ours, theirs = pty.openpty()
     streams = {"stdin": subprocess.DEVNULL, "stdout": theirs, "stderr": subprocess.PIPE}
     with subprocess.Popen([RINGBACK, "serve"], env=environment, text=True, **streams) as serve:
@@ -57,8 +56,7 @@ def test_serve_at_a_terminal_prints_a_link_that_reaches_no_log(bare):
     ],
 )
 def test_a_server_never_loads_invoke_even_at_a_terminal(bare, tmp_path, words):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        environment = bare.environment | {"RINGBACK_PORT": str(probe.getsockname()[1])}
+    environment = bare.environment | {"RINGBACK_PORT": str(free_port())}
     ours, theirs = pty.openpty()
     command, screen = [sys.executable, "-X", "importtime", "-P", "-m", *words], ""
     with (tmp_path / "imports").open("w") as imports:

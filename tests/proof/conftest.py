@@ -1,10 +1,14 @@
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from ringback_runtime.tasks.wording import findings
 from tests.support.crates import writing
+
+PACKAGES = Path(pytest.__file__).parents[1]
+"""The guards' copy borrows these from outside its environment, where no sandbox would show them."""
 
 
 class Prover:
@@ -20,7 +24,8 @@ class Prover:
         subprocess.run(["sh", "-ec", script], cwd=orchard.path, check=True)
         orchard.git("add", "--all")
         orchard.git("commit", "--message=Count crates")
-        self.live.set_project(check=check, **{"worktrees": True} | settings)
+        usual = {"worktrees": True, "readable": [str(PACKAGES)]}
+        self.live.set_project(check=check, **usual | settings)
         if cargo := shutil.which("rustup"):  # It would look for its toolchain in the test's home.
             self.live.environment["RUSTUP_HOME"] = cargo.partition("/.cargo/")[0] + "/.rustup"
         self.live.start()

@@ -4,13 +4,13 @@ import grp
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from ringback_local.demo.fakes.loopback import free_port
 from tests.support.sshd import running
 from tests.support.waiting import eventually
 
@@ -59,11 +59,7 @@ class Dovecot:
     def __init__(self, folder):
         self.folder, self._numbers = folder, count(1)
         self._account = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
-        with (
-            socket.create_server(("127.0.0.1", 0)) as a,
-            socket.create_server(("127.0.0.1", 0)) as b,
-        ):
-            self.ports = {"tls": a.getsockname()[1], "starttls": b.getsockname()[1]}
+        self.ports = {"tls": free_port(), "starttls": free_port()}
         names = {"user": self._account.pw_name, "group": grp.getgrgid(self._account.pw_gid).gr_name}
         (folder / "config").write_text(_CONFIG.format(folder=folder, **names, **self.ports))
         (folder / "passwords").write_text(f"{USER}:{{PLAIN}}{PASSWORD}\n")
@@ -98,5 +94,5 @@ def serving_imap():
     with tempfile.TemporaryDirectory(prefix="imap-", ignore_cleanup_errors=True) as folder:
         server = Dovecot(Path(folder))
         with running(DOVECOT, "-Fc", server.folder / "config"):
-            eventually((server.folder / "run/master.pid").exists, seconds=20)
+            eventually((server.folder / "run/master.pid").exists)
             yield server

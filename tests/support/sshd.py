@@ -2,12 +2,12 @@
 
 import getpass
 import os
-import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from ringback_local.demo.fakes.loopback import free_port
 from tests.support.waiting import eventually
 
 SSHD = Path("/usr/sbin/sshd")
@@ -22,8 +22,7 @@ def serving_ssh():
             subprocess.run(
                 ["ssh-keygen", "-qN", "", "-t", "ed25519", "-f", folder / key], check=True
             )
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         settings = {
             "ListenAddress": f"127.0.0.1:{port}",
             "HostKey": folder / "host",
@@ -38,7 +37,7 @@ def serving_ssh():
         if os.getuid() == 0:
             Path("/run/sshd").mkdir(exist_ok=True)
         stack.enter_context(running(SSHD, "-Df", folder / "config", "-E", folder / "log"))
-        eventually((folder / "pid").exists, seconds=20)
+        eventually((folder / "pid").exists)  # It is written once sshd listens.
         (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
         # ssh finds its files by the account, not by HOME, so each is named.
         own = f"UserKnownHostsFile {folder}/known\nIdentityFile {folder}/owner\nBatchMode yes\n"
@@ -52,7 +51,7 @@ def serving_remote_of(orchard):
     with serving_ssh() as (folder, port), running("ssh-agent", "-Da", folder / "agent"):
         agent = {"SSH_AUTH_SOCK": str(folder / "agent")}
         adding = ["ssh-add", "-q", folder / "owner"]  # Its socket exists before it listens.
-        eventually(lambda: not subprocess.call(adding, env=os.environ | agent), seconds=20)
+        eventually(lambda: not subprocess.call(adding, env=os.environ | agent))
         (folder / "owner").unlink()
         orchard.git("config", "--global", "core.sshCommand", f"ssh -F {folder}/client")
         url = f"ssh://{getpass.getuser()}@127.0.0.1:{port}{orchard.remote}"

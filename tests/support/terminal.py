@@ -10,10 +10,12 @@ import time
 from pathlib import Path
 from tempfile import TemporaryFile
 
+import psutil
+
 from ringback_local.demo.environment import PIN
 from ringback_local.processes.readiness import is_readable
 from tests.support.forks import fork_ringback
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 RINGBACK = str(Path(sys.executable).with_name("ringback"))
 
@@ -93,7 +95,7 @@ class Terminal:
                     assert more, f"never asked {question!r}: {screen}"
                     screen += more
                 seen = len(screen)
-                time.sleep(0.2)  # A hidden prompt discards what is typed too soon.
+                _await_reading(psutil.Process(process.pid))
                 os.write(ours, f"{answer(screen) if callable(answer) else answer}\n".encode())
             while more := read_screen(ours):
                 screen += more
@@ -101,6 +103,16 @@ class Terminal:
         finally:
             process.kill()
             os.close(ours)
+
+
+def _await_reading(process):
+    """Waits until a command that has asked a question is asleep, as it is once it reads.
+
+    A hidden prompt shows its question first, and then discards whatever has been typed.
+    """
+    for _ in range(3):  # One look could catch it waiting for a lock.
+        time.sleep(0.01)
+        eventually(lambda: process.status() == psutil.STATUS_SLEEPING)
 
 
 def read_screen(terminal):

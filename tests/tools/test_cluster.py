@@ -40,7 +40,7 @@ def cluster(bench, terminal):
 
         def open_master():
             process = stack.enter_context(running("ssh", "-F", config, "-NM", "plum"))
-            eventually((folder / "%-plum").exists, seconds=20)
+            eventually((folder / "%-plum").exists)
             return process
 
         yield SimpleNamespace(

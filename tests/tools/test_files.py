@@ -126,7 +126,7 @@ def test_its_environment_has_no_secret_and_no_folder_of_a_project(world, bench, 
     ],
 )
 def test_all_that_a_tool_started_ends_with_it(make_world, bench_for, tmp_path, ending, told):
-    bench = bench_for(make_world(tool_timeout_seconds=5))
+    bench = bench_for(make_world(tool_timeout_seconds=5 if "sleep" in ending else 50))
     orphan = f"sh -c 'sleep 600 & echo $! >{tmp_path}/pid'"
     starting = f'subprocess.run("{orphan}", shell=True, start_new_session=True)'
     bench.save("count", f"import os, subprocess, time; {starting}; {ending}")

@@ -1,7 +1,6 @@
 """Sets up and runs a separate Ringback in a scratch folder, connected only to fake services."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -13,6 +12,7 @@ from typing import IO, Self
 import requests
 
 from ringback_local.demo.fakes import scripted_model, twilio_api
+from ringback_local.demo.fakes.loopback import free_port
 from ringback_local.demo.fakes.wire import PUBLIC_URL, LoopbackWire
 from ringback_local.processes.children import Child, module_command
 from ringback_local.speech.preload import READY
@@ -56,8 +56,7 @@ class Server:
     """Runs the real `ringback serve` as a child process, on a free port."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.port = free_port()
         self.environment = {**environment, "RINGBACK_PORT": str(self.port)}
         self.log = Path(environment["HOME"]) / "serve.log"
         self.wire = LoopbackWire(self.port)

@@ -15,6 +15,20 @@ from typing import Any, Self
 from werkzeug import Request
 
 
+def free_port() -> int:
+    """Returns a loopback port for another process to listen on, with `SO_REUSEADDR`.
+
+    It closes a connection on the port first. For about a minute afterwards, the system gives the
+    port only to a program that asks for it by number.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port: int = probe.getsockname()[1]
+        with socket.create_connection(("127.0.0.1", port)) as client:
+            probe.accept()[0].close()
+            client.recv(1)
+    return port
+
+
 class Exchange(BaseHTTPRequestHandler):
     """One HTTP request to a `LoopbackServer`, with the means to reply to it."""
 
