@@ -94,3 +94,11 @@ def test_a_task_shows_its_changes_as_it_runs_and_once_it_is_killed_or_stopped(ba
     tab.goto(f"{tab.url.partition('#')[0]}#task/1")
     expect(line(tab, "pear")).to_be_visible()
     expect(tab.get_by_role("heading", name="Changes", exact=True)).to_be_visible()
+
+    bare.run(bash("echo fig > second.txt; sleep 778"), "Planted.", cue="now the figs")
+    eventually(lambda: bare.sleepers(778))
+    tab.goto(f"{tab.url.partition('#')[0]}#task/2")
+    press(tab, "Stop")
+    expect(tab.get_by_role("button", name="Keep", exact=True)).to_be_visible()
+    expect(line(tab, "fig")).to_be_visible()
+    expect(tab.get_by_text("may lack its last changes")).to_have_count(0)

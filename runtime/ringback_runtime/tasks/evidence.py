@@ -66,6 +66,16 @@ class Evidence(BaseModel):
     """What else Ringback has to tell of the run, such as a crash, or a tool that it installed."""
 
 
+def with_news(evidence: Evidence | None, news: str) -> Evidence | None:
+    """Returns the evidence with more of Ringback's own remarks, if there are any."""
+    if not news:
+        return evidence
+    evidence = evidence or Evidence()
+    return evidence.model_copy(
+        update={"news": f"{evidence.news.removesuffix(news)} {news}".strip()}
+    )
+
+
 def check_in_words(check: Check) -> str:
     """Describes a check for the owner: its outcome, any skipped tests, and the explanation."""
     skipped = f"It skipped {check.skipped}." if check.skipped else ""

@@ -19,7 +19,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import chat_posts, followings, outages
 from ringback_runtime.tasks.chat_posts import Answer
 from ringback_runtime.tasks.diffs import CheckOutput
-from ringback_runtime.tasks.evidence import Evidence, Standing
+from ringback_runtime.tasks.evidence import Evidence, Standing, with_news
 from ringback_runtime.tasks.machines import ONLINE_SECONDS, machines_for
 from ringback_runtime.tasks.progress import Progress
 from ringback_runtime.tasks.pull_request import PullRequest
@@ -264,7 +264,7 @@ def finish(tx: Transaction, claim: Claim, outcome: Outcome) -> None:
         tx.put(outcome.check_output)
     summary, found = (
         _summary(tx.redact(account), is_exact=outcome.is_exact or outcome.is_aside),
-        _with_news(outcome.evidence, outcome.news),
+        with_news(outcome.evidence, outcome.news),
     )
     if outcome.state is State.DONE and task.open_followups:
         # A follow-up arrived just too late for this run.
@@ -359,20 +359,10 @@ def _end_as_before(tx: Transaction, task: Task, ending: Ending, words: str) -> N
     task.summary, task.evidence = ending.summary, ending.evidence
     chat_posts.end_progress(tx, task, "its last result stands")
     if not chat_posts.post_remark(tx, task, words):
-        task.evidence = _with_news(task.evidence, words)
+        task.evidence = with_news(task.evidence, words)
     release(tx, task, because="the task ended")
     if ending.is_owed or task.rings_back:
         chat_posts.announce_result(tx, task, chat_posts.stored_answer(tx, task))
-
-
-def _with_news(evidence: Evidence | None, news: str) -> Evidence | None:
-    """Returns the evidence with more of Ringback's own remarks, if there are any."""
-    if not news:
-        return evidence
-    evidence = evidence or Evidence()
-    return evidence.model_copy(
-        update={"news": f"{evidence.news.removesuffix(news)} {news}".strip()}
-    )
 
 
 def _in_brief(tx: Transaction, command: str) -> str:
