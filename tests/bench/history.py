@@ -63,7 +63,7 @@ def add_call(tx, number, dice):
 def add_task(tx, number, dice):
     """Every other task is the API's, so that it has a full page to list in either store."""
     work = {"project": "orchard", "agent": "claude", "description": words(dice, 9)}
-    at = tx.now - 600
+    at = tx.now - 600 + number / 1000
     work["origin"] = None if number % 2 else api_caller(at).origin
     tx.add(Task(key=str(number + 1), created_at=at, queued_at=at, state=State.DONE, **work))
 

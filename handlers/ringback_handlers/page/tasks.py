@@ -4,14 +4,12 @@ from typing import Any
 
 from pydantic import Field
 
-from ringback_handlers.page.chat import styled
 from ringback_handlers.page.request import Id, Operations, PageRequest
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.notices import Notice, mark_read
-from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.jobs.job import Job
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.chat_posts import next_steps, stored_answer
+from ringback_runtime.tasks.chat_posts import next_steps
 from ringback_runtime.tasks.desk_sessions import start_now
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.task import Task
@@ -60,17 +58,16 @@ def outline(view: Transaction, task: Task) -> dict[str, Any]:
 
 
 def show_task(page: PageRequest) -> dict[str, Any]:
-    """Returns a task's outline, with its answer and what the owner can do next."""
+    """Returns a task's outline, with what the owner can do next."""
     view = page.read()
     task = view.require(Task, str(page.body(_Which).id))
-    answer, job = stored_answer(view, task), view.get(Job, task.key)
+    job = view.get(Job, task.key)
     endings = [] if task.is_unfinished else events_of(view, task)[-1:]
     steps = start_now(task) if task.is_unfinished else next_steps(task)
     return outline(view, task) | {
         "headline": headline(task),
         "model": task.model,
         "ended_at": next((each.at for each in endings), None),
-        "answer": answer and styled([Piece(text=answer.text, style="markdown")], view.redact),
         "buttons": [dict(each) for each in steps if not each.says.startswith("/diff ")],
         "job": job and f"{capitalised(job.doing)}…",
         "is_unread": bool(_owed(view, task)),

@@ -15,13 +15,12 @@ import { act, ask } from "./server.js";
 import { transcript } from "./transcript.js";
 import { component, h, redraw } from "./view.js";
 
-/** @import { Choice, Line, Span } from "./data.js" */
+/** @import { Choice, Line } from "./data.js" */
 /**
  * @typedef {object} Detail
  * @property {string} headline
  * @property {string | null} model
  * @property {number | null} ended_at
- * @property {Span[] | null} answer
  * @property {Choice[]} buttons
  * @property {string | null} job What is being done to its changes just now.
  * @property {boolean} is_unread
@@ -114,14 +113,15 @@ function conversation(task) {
 
 /** @param {Task} task */
 function verdict(task) {
-  const { pull_request: opened, answer } = task;
+  const opened = task.pull_request;
+  const account = task.state === "done" && h("p.card.words", task.summary);
   return h(
     "div.scroller.verdict",
     { tabIndex: 0, role: "region", "aria-label": "Review" },
     !isWide.matches && requestForms({ task: task.id }),
     !task.is_unfinished && finding(task, opened && outward("a", opened.url, "See the pull request")),
     checkReport({ task: task.id }),
-    !isWide.matches && section("What the agent says", answer && h("div.card.words", styled(answer))),
+    !isWide.matches && section("The agent says, in short", account),
     review({ task: task.id }),
     task.is_unfinished && h("p.empty.unless-filled", "Its changes appear here as it makes them."),
   );
@@ -134,7 +134,7 @@ function finding(task, more) {
     "div.finding",
     { class: mood },
     h("h2", task.headline),
-    !task.answer && h("p.words", task.summary),
+    task.state !== "done" && h("p.words", task.summary),
     h("p.words", task.findings),
     more,
   );
@@ -152,7 +152,7 @@ function steps(task, earlier) {
   const told =
     news && h("div.news", { tabIndex: 0 }, h("div.words", styled(news.body)), buttons(news.buttons, news.key));
   return h(
-    "div.steps",
+    "div.decision",
     h("div", { role: "status" }, !task.job && told),
     task.job ? h("p.activity", task.job) : buttons(task.buttons),
   );
