@@ -26,7 +26,7 @@ from ringback_runtime.tasks.diffs import forget_diff, texts_of_diff
 from ringback_runtime.tasks.followings import forget_rounds
 from ringback_runtime.tasks.report_links import revoke_links
 from ringback_runtime.tasks.task import Report, Task
-from ringback_runtime.tasks.transcript import forget_transcript
+from ringback_runtime.tasks.transcript import forget_transcript, transcript_texts
 from ringback_runtime.utterances import FORGOTTEN, Utterance, conversation_of
 
 Match = Callable[[str], bool]
@@ -127,7 +127,8 @@ def conversations_with(view: Transaction, matches: Match) -> list[str]:
         enclosed = (each.text for origin in task.origins for each in origin.enclosures)
         passed_on = (each.text for followup in task.followups for each in followup.enclosures)
         texts = (task.note, *message_of(view, task.key).texts)
-        if any(map(matches, chain(texts, enclosed, passed_on, texts_of_diff(view, task.key)))):
+        work = chain(texts_of_diff(view, task.key), transcript_texts(view, task.key))
+        if any(map(matches, chain(texts, enclosed, passed_on, work))):
             found.append(conversation_of(number))
     return list(dict.fromkeys(found))
 

@@ -94,6 +94,8 @@ def test_sign_in_ask_approve_review_undo_and_be_revoked(bare, new_tab, look, siz
     shows(tab, "-(-apples // per_crate)")
     eventually(lambda: tab.wait_for_timeout(50) or not stored(bare.installation, "notice"))
     look(tab, "task")
+    press(tab, "Show all that it said")
+    expect(tab.locator(".account")).to_contain_text("rounds up")
     press(tab, "Undo")
     shows(tab, "Task 1 is undone.")
     standing(tab).to_have_text(["done", "undone"])
@@ -139,9 +141,7 @@ def test_the_list_is_searched_and_back_keeps_its_place(bare, new_tab, look):
 
     for address in ("task/61", "task/x", "task/0", "call/%20", "plums", "constructor", "chat/3"):
         tab.goto(f"{tab.url.partition('#')[0]}#{address}")
-        shows(
-            tab, "There is no task 61." if "61" in address else "nothing at this address"
-        )
+        shows(tab, "There is no task 61." if "61" in address else "nothing at this address")
 
 
 @pytest.mark.sandbox

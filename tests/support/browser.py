@@ -5,10 +5,10 @@ import gzip
 import os
 import re
 import shutil
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support.downloads import PAGE_TOOLS
 from tests.support.terminal import Terminal
@@ -19,6 +19,9 @@ SIZES = {
     "desktop": {"viewport": {"width": 1200, "height": 780}},
 }
 _OFFLINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+_NOTE_IF_DISARMED = """() => addEventListener(
+  "click", ({ target }) => window.wasDisarmed = !!target.closest("[aria-disabled=true]"),
+  { capture: true, once: true })"""
 
 
 def link_in(text):
@@ -90,7 +93,15 @@ def go(tab, screen):
 
 
 def press(tab, name):
-    tab.get_by_role("button", name=name, exact=True).click()
+    """Presses a button, and again if it moved just then and so took no tap."""
+    button = tab.get_by_role("button", name=name, exact=True)
+    while True:
+        button.evaluate(_NOTE_IF_DISARMED)
+        button.click()
+        with suppress(Error):  # The button has had the page load again.
+            if tab.evaluate("window.wasDisarmed"):
+                continue
+        return
 
 
 def shows(tab, text):

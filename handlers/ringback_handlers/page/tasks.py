@@ -4,12 +4,14 @@ from typing import Any
 
 from pydantic import Field
 
+from ringback_handlers.page.chat import styled
 from ringback_handlers.page.request import Id, Operations, PageRequest
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.notices import Notice, mark_read
+from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.jobs.job import Job
 from ringback_runtime.store.transaction import Transaction
-from ringback_runtime.tasks.chat_posts import next_steps
+from ringback_runtime.tasks.chat_posts import next_steps, stored_answer
 from ringback_runtime.tasks.desk_sessions import start_now
 from ringback_runtime.tasks.machines import wait_in_words
 from ringback_runtime.tasks.task import Task
@@ -26,8 +28,8 @@ class _Which(Arguments):
     id: int = Field(ge=1, le=10**9)
 
 
-# A run whose result has been on a screen that someone was at.
-class _Read(_Which):
+# One run of a task.
+class _Run(_Which):
     run: int
 
 
@@ -74,9 +76,17 @@ def show_task(page: PageRequest) -> dict[str, Any]:
     }
 
 
+def show_report(page: PageRequest) -> list[dict[str, str]]:
+    """Returns all that the agent wrote of a task's result, or nothing if it has run again since."""
+    view, which = page.read(), page.body(_Run)
+    task = view.require(Task, str(which.id))
+    answer = stored_answer(view, task) if task.run == which.run else None
+    return styled([Piece(text=answer.text, style="markdown")], view.redact) if answer else []
+
+
 def mark_task_read(page: PageRequest) -> None:
     """Records that a run's result has been seen, so that it needs no other channel."""
-    read = page.body(_Read)
+    read = page.body(_Run)
     page.transact(lambda tx: _mark_read(tx, tx.require(Task, str(read.id)), read.run))
 
 
@@ -106,4 +116,9 @@ def _owed(tx: Transaction, task: Task) -> list[Notice]:
     return [each for each in notices if each and not each.is_in_chat]
 
 
-OPERATIONS: Operations = {"task": show_task, "task-read": mark_task_read, "clear": clear_task}
+OPERATIONS: Operations = {
+    "task": show_task,
+    "task-report": show_report,
+    "task-read": mark_task_read,
+    "clear": clear_task,
+}

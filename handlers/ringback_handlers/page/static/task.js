@@ -6,6 +6,7 @@ import { isAttended } from "./attention.js";
 import { badges } from "./cards.js";
 import { composer } from "./composer.js";
 import { forget, pulse, query } from "./data.js";
+import { attached } from "./files.js";
 import { button, dollars, outward, section, styled, unloaded } from "./parts.js";
 import { requestForms } from "./requests.js";
 import { checkReport, review } from "./review.js";
@@ -52,14 +53,22 @@ const screen = component((/** @type {{id: number}} */ { id }) => {
       ask("task-read", { id, run: task.run }).catch(() => (markedRun = -1));
     }
     const isDeciding = shown.includes("review") && !task.is_unfinished && (task.buttons.length > 0 || task.job);
+    const told = toldOf(task);
+    const isReply = (/** @type {Line} */ line) =>
+      !(line.file || earlier.has(line.key)) && line.at >= (task.ended_at ?? 0);
+    const reply = isDeciding ? told.findLast(isReply) : undefined;
     return h(
       "div.one-task",
       status(task),
       !isWide.matches && tabs(task, shown[0]),
-      shown.includes("conversation") && conversation(task),
+      shown.includes("conversation") &&
+        conversation(
+          task,
+          told.filter((line) => line !== reply),
+        ),
       (isWide.matches || !isDeciding) && box(task),
       shown.includes("review") && verdict(task),
-      isDeciding && steps(task, earlier),
+      isDeciding && decision(task, reply),
     );
   };
 });
@@ -96,8 +105,8 @@ function tabs(task, current) {
   return h("div.tabs", Object.entries(PANES).map(tab));
 }
 
-/** @param {Task} task */
-function conversation(task) {
+/** @param {Task} task @param {Line[]} told */
+function conversation(task, told) {
   const hasMore = task.buttons.length > 0 || task.check;
   const toReview = hasMore && button("button.primary", "See the result", () => show(task, "review"));
   return h(
@@ -105,7 +114,8 @@ function conversation(task) {
     { tabIndex: 0, role: "region", "aria-label": "Conversation" },
     transcript({ task: task.id }),
     task.state !== "waiting" && task.activity && h("p.activity", task.activity),
-    task.is_unfinished && buttons(task.buttons),
+    task.is_unfinished && !told.some((line) => line.buttons.length) && buttons(task.buttons),
+    told.map((line) => h("article", { key: line.key }, said(line))),
     !(task.is_unfinished || isWide.matches) && finding(task, toReview),
     requestForms({ task: task.id }),
   );
@@ -114,14 +124,13 @@ function conversation(task) {
 /** @param {Task} task */
 function verdict(task) {
   const opened = task.pull_request;
-  const account = task.state === "done" && h("p.card.words", task.summary);
   return h(
     "div.scroller.verdict",
     { tabIndex: 0, role: "region", "aria-label": "Review" },
     !isWide.matches && requestForms({ task: task.id }),
     !task.is_unfinished && finding(task, opened && outward("a", opened.url, "See the pull request")),
     checkReport({ task: task.id }),
-    !isWide.matches && section("The agent says, in short", account),
+    task.state === "done" && section("What the agent says", account({ key: task.run, task })),
     review({ task: task.id }),
     task.is_unfinished && h("p.empty.unless-filled", "Its changes appear here as it makes them."),
   );
@@ -140,23 +149,42 @@ function finding(task, more) {
   );
 }
 
-/**
- * Describes the buttons that decide on a result, under what came of the last, which the chat is told.
- * @param {Task} task @param {Set<string>} earlier The lines from before this screen was opened.
- */
-function steps(task, earlier) {
-  const isNews = (/** @type {Line} */ line) =>
-    line.task === task.id && line.at >= (task.ended_at ?? 0) && !earlier.has(line.key);
-  const isReply = (/** @type {Line} */ line) => !(line.role || line.approval || line.file || line.is_owners);
-  const news = [...pulse.lines.values()].findLast((line) => isNews(line) && isReply(line));
-  const told =
-    news && h("div.news", { tabIndex: 0 }, h("div.words", styled(news.body)), buttons(news.buttons, news.key));
+/** Describes the buttons that decide on a result, under what came of the last. @param {Task} task @param {Line} [reply] */
+function decision(task, reply) {
   return h(
     "div.decision",
-    h("div", { role: "status" }, !task.job && told),
+    h("div", { role: "status" }, reply && !task.job && h("div.news", { tabIndex: 0 }, said(reply))),
     task.job ? h("p.activity", task.job) : buttons(task.buttons),
   );
 }
+
+/** Returns what the chat has been told of a task's latest run, apart from what this screen shows anyway. @param {Task} task */
+function toldOf({ id, queued_at }) {
+  const isRemark = (/** @type {Line} */ line) => !(line.role || line.approval || line.is_owners);
+  return [...pulse.lines.values()].filter((line) => line.task === id && line.at >= queued_at && isRemark(line));
+}
+
+/** @param {Line} line */
+function said({ key, body, file, buttons: choices }) {
+  return [
+    body.length > 0 && h("div.words", styled(body)),
+    file && attached({ line: key, name: file }),
+    buttons(choices, key),
+  ];
+}
+
+/** The agent's summary, which unfolds to its whole report. */
+const account = component((/** @type {{task: Task}} */ _) => {
+  let open = false;
+  return ({ task: { id, run, summary } }) => {
+    const report = open ? query("task-report", { id, run }, { isFixed: true }).value : undefined;
+    return h(
+      "div.card.account",
+      h("div.words", report?.length ? styled(report) : summary),
+      button("button.plain", open ? "Show less" : "Show all that it said", () => (open = !open)),
+    );
+  };
+});
 
 /** The time since a moment, which ticks without the page being redrawn. */
 const clock = component((/** @type {{since: number}} */ { since: first }, ended) => {
