@@ -290,7 +290,7 @@ def test_it_is_live_on_lambda(deployed, new_tab):
     shows(tab, "Key your PIN")
     tab.keyboard.type(f"{PIN}#")
     shows(tab, "PIN accepted")
-    tab.unroute_all(behavior="ignoreErrors")
+    tab.context.unroute_all(behavior="ignoreErrors")
 
 
 def test_on_lambda_a_file_is_saved_and_goes_with_its_line(deployed, new_tab):
@@ -310,4 +310,4 @@ def test_on_lambda_a_file_is_saved_and_goes_with_its_line(deployed, new_tab):
     send(tab, "tasks")
     shows(tab, "There are no tasks yet.")
     eventually(lambda: tab.wait_for_timeout(50) or context.files.get(key) is None)
-    tab.unroute_all(behavior="ignoreErrors")
+    tab.context.unroute_all(behavior="ignoreErrors")

@@ -73,7 +73,7 @@ def through_gateway(tab, gateway):
             body = gzip.decompress(body)
         route.fulfill(status=reply["statusCode"], headers=reply["headers"] | cookies, body=body)
 
-    tab.route("**/*", forward)
+    tab.context.route("**/*", forward)
 
 
 def signed_in(tab, live, *options):
