@@ -22,13 +22,15 @@ LARGE = bytes(range(251)) * 6000
 class Dictated:
     """Hears the text that a note's bytes spell."""
 
-    problem = None
+    def __init__(self, problem=None, meanwhile=lambda: None):
+        self.problem, self.meanwhile = problem, meanwhile
 
     def require_hearing(self):
         if self.problem:
             raise RingbackError(self.problem)
 
     def transcribe(self, audio, _seconds, _hints):
+        self.meanwhile()
         return audio.decode()
 
 
@@ -251,3 +253,19 @@ def test_on_aws_only_a_machine_hears_the_pages_notes(world, browser, dictate):
         assert browser.ask("outcome", id="note") == {"task": task, "problem": ""}
     world.context.transact(lambda tx: sign_off(tx, "laptop", "a"))
     assert "is online to hear" in dictate("say", "And the plums.", id="other")["problem"]
+
+
+def test_a_machine_without_speech_leaves_a_note_to_one_that_has_it(world, browser, dictate):
+    def let_the_deaf_one_look(after=30):
+        world.sleep(after)
+        run_voice_loop(world.context, Dictated("speech is not installed"), [PAGE.bot])
+
+    world.tends_voice, machine = False, Machine(installation="a", projects=["orchard"])
+    world.context.transact(lambda tx: [announce(tx, name, machine) for name in ("desk", "pi")])
+    dictate("start", "Count the pears.")
+    let_the_deaf_one_look(after=0)
+    run_voice_loop(world.context, Dictated(meanwhile=let_the_deaf_one_look), [PAGE.bot])
+    assert browser.ask("outcome", id="note")["task"] == 1
+    dictate("start", "Count the plums.", id="unheard")
+    let_the_deaf_one_look()
+    assert "not installed" in browser.ask("outcome", id="unheard")["problem"]

@@ -54,7 +54,7 @@ export function chat() {
   return h(
     "div.talk",
     pulse.isKnown ? conversation({}) : h("p.empty.pending", "Loading…"),
-    composer({ to: {}, label: "Message", placeholder: "Say what you want done", heading }),
+    composer({ to: {}, label: "Message", placeholder: "Say what to do", heading }),
   );
 }
 
@@ -100,6 +100,9 @@ function follow(lines) {
   if (tasks.length) standings = query("standings", { tasks }).value ?? standings;
 }
 
+/** @param {Line} line */
+const textOf = (line) => line.body.map((span) => span.text).join("");
+
 /** @param {Choice} choice */
 const isMerge = (choice) => choice.says.startsWith("/merge ");
 
@@ -140,7 +143,7 @@ function stillOffered(line) {
 function steps(line) {
   const now = standings[line.task ?? ""];
   if (!now || line.at < now.since || !now.buttons.length) return null;
-  const text = line.body.map((span) => span.text).join("");
+  const text = textOf(line);
   const isLong = text.length > 600 || text.split("\n").length > 12;
   return h(
     "div.steps",
@@ -199,13 +202,15 @@ function announce(added) {
   if (log || route().name === "phone") return;
   const isShown = (/** @type {Line} */ line) => line.is_owners || line.role || line.is_request || isOfOpenTask(line);
   const unseen = lines.findLast((line) => !isShown(line));
-  if (unseen) toast(preview(unseen));
+  const inBox = document.querySelector(".composer .trouble")?.textContent;
+  if (unseen && !(inBox && inBox === textOf(unseen))) toast(preview(unseen));
 }
 
 /** @param {Line} line */
 function preview(line) {
-  const text = line.file ? `${line.file} is in the chat.` : line.body.map((span) => span.text).join("");
-  const opening = text.split("\n")[0].slice(0, LONGEST_TOAST);
+  const text = line.file ? `${line.file} is in the chat.` : textOf(line);
+  const [first] = text.split("\n");
+  const opening = first.length > LONGEST_TOAST ? `${first.slice(0, LONGEST_TOAST)}…` : first;
   return opening === text ? text : `${opening.replace(/:$/, "…")} More is in the chat.`;
 }
 

@@ -1,7 +1,7 @@
 // The box in which the owner writes, attaches and records: to the chat, to one task, or to start one.
 
 import { couldBeAPin, draftFor, revise } from "./drafts.js";
-import { button, icon } from "./parts.js";
+import { button, icon, toast } from "./parts.js";
 import { record } from "./recorder.js";
 import { ask, askOnce, Problem, pause, Refusal } from "./server.js";
 import { Attachment, MOST_FILES, size } from "./uploads.js";
@@ -64,6 +64,7 @@ const box = component((/** @type {Box} */ first, ended) => {
     event.preventDefault();
     await recording?.finish();
     const outcome = await send(draft, props.to);
+    if (draft.problem && !ended.aborted) toast(""); // The chat's line about it would say the same.
     if (outcome && !ended.aborted) props.onSent?.({ task: outcome.task ?? undefined });
   };
 

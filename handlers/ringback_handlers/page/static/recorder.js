@@ -26,7 +26,7 @@ const REFUSALS = {
  */
 export async function record(take) {
   if (!(navigator.mediaDevices && window.MediaRecorder)) throw new Problem("This browser cannot record here.");
-  const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
+  const stream = await navigator.mediaDevices.getUserMedia({ audio: { echoCancellation: false } }).catch((error) => {
     throw new Problem(REFUSALS[error.name] ?? "The microphone could not be opened.");
   });
   const recorder = new MediaRecorder(stream, { audioBitsPerSecond: BITS_A_SECOND });

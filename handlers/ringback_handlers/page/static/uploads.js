@@ -28,7 +28,7 @@ const isHeic = (file) => /^image\/hei[cf]/.test(file.type) || /\.hei[cf]$/i.test
 /** Returns why a file cannot be sent, or "" if it can. @param {File} file */
 function fault(file) {
   if (!file.size) return `${file.name} is empty, or is a folder.`;
-  return file.size > LARGEST ? `${file.name} is ${size(file.size)}, and the limit is 20 MB.` : "";
+  return file.size > LARGEST ? `${file.name} is over the limit of 20 MB.` : "";
 }
 
 /** A file in a box, from when it is chosen until its message is sent. */

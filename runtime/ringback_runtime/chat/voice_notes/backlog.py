@@ -38,6 +38,7 @@ class Waiting(BaseModel):
     fetch_failures: int = 0
     lost_notes: int = 0
     aim: Aim | None = None
+    is_being_heard: bool = False
 
     @classmethod
     def of(cls, origin: Origin, incoming: Incoming) -> "Waiting":

@@ -39,6 +39,7 @@ from ringback_runtime.page import uploads
 from ringback_runtime.store.files import LARGEST_FILE
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.machines import online
 from ringback_runtime.tasks.vocabulary import expected_words
 from ringback_runtime.text.digits import could_be_a_pin, find_halting_runs, find_runs
 from ringback_runtime.text.literal import visible
@@ -48,6 +49,8 @@ log = logging.getLogger(__name__)
 
 # A lone word gives the recogniser nothing else to go on.
 _SAID_ALONE = ("stop", "status", "new", "tasks", "lockdown")
+
+_TAKEN_WITHIN_SECONDS = 20
 
 _Step = Callable[[Dialogue, Backlog], None]
 
@@ -62,8 +65,8 @@ def hear_due(context: Context, speech: Speech, bots: Container[str] | None = Non
 
     def is_ours(backlog: Backlog) -> bool:
         place = backlog.messages[0].origin.place
-        if place == PAGE:
-            return bots is None or place.bot in bots
+        if place == PAGE and bots is not None:
+            return place.bot in bots and not _is_left_to_another(context, speech, backlog)
         return handles_bot(bots, place.bot, context.settings)
 
     while backlog := next(filter(is_ours, context.read().scan(Backlog, "all")), None):
@@ -72,6 +75,22 @@ def hear_due(context: Context, speech: Speech, bots: Container[str] | None = Non
         _NextMessage(context, backlog.key, backlog.messages[0]).advance(speech)
         uploads.forget_uploads(context)
     return None
+
+
+def _is_left_to_another(context: Context, speech: Speech, backlog: Backlog) -> bool:
+    """Returns whether this machine cannot hear a note from the page, and another may.
+
+    Every machine is offered such a note, and one without speech would be the first to answer.
+    """
+    view, first = context.read(), backlog.messages[0]
+    may_be_taken = first.is_being_heard or view.now < backlog.due_at + _TAKEN_WITHIN_SECONDS
+    if not (first.next_note and may_be_taken and len(online(view)) > 1):
+        return False
+    try:
+        speech.require_hearing()
+    except RingbackError:
+        return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -86,8 +105,8 @@ class _NextMessage:
         """Transcribes the message's next voice note or, if none is left, acts on the message."""
         step: _Step = partial(_act, factors=Factors.of(self.context))
         if note := self.first.next_note:
-            # An empty commit checks the sender's access before the slow transcription.
-            if not self._commit(lambda _dialogue, _backlog: None):
+            # This also checks the sender's access before the slow transcription.
+            if not self._commit(_mark_as_being_heard):
                 return
             step = partial(_record, note=note, outcome=self._hear(speech, note))
         attempt_or_tell_sender(
@@ -145,6 +164,12 @@ class _NextMessage:
         except Exception:
             log.exception("%s: a voice note could not be heard", place.bot)
             return RingbackError("I hit an error of my own, which is in my log")
+
+
+def _mark_as_being_heard(dialogue: Dialogue, backlog: Backlog) -> None:
+    if dialogue.place == PAGE:
+        backlog.messages[0].is_being_heard = True
+        dialogue.tx.put(backlog)
 
 
 def _record(
