@@ -12,7 +12,7 @@ from ringback_local.agents.protocol import Ask, Decision, FromAgent, Launch, Sta
 from ringback_local.agents.run_site import RunSite
 from ringback_local.copies.view import View
 from ringback_local.machine.route import Route
-from ringback_local.worker import driver_monitor
+from ringback_local.worker import commentary, driver_monitor
 from ringback_local.worker.slots import Slots
 from ringback_local.worker.updates import Updates
 from ringback_runtime.access.trust import Trust
@@ -77,6 +77,7 @@ def run(relay, owner, orchard, tmp_path):
 
 def test_the_clock_stops_while_the_owner_decides(relay, run, owner, monkeypatch):
     monkeypatch.setattr(driver_monitor, "_LOOK_SECONDS", 24 * 3600)  # Or a leap counts as sleep.
+    monkeypatch.setattr(commentary, "_REFRESH_SECONDS", 24 * 3600)
     assert run(relay.running_task(), PUSH)["told"]["allow"]
     assert owner.now > relay.context.settings.task_timeout_seconds
 

@@ -43,7 +43,9 @@ def test_a_message_that_is_arriving_shows_no_part_of_a_secret(form, secret):
 
 @each_secret
 @pytest.mark.parametrize(
-    "mark", [GAP, " [70 characters are left out] ", "\n\n... [70 characters truncated] ...\n\n"]
+    "mark",
+    [GAP, " [70 characters are left out] ", "\n\n... [70 characters truncated] ...\n\n"],
+    ids=["shell", "tool", "claude"],
 )
 def test_a_secret_at_a_cut_that_a_tool_made_is_not_kept(form, secret, mark):
     whole = form.format(secret)

@@ -1,5 +1,6 @@
 """A task's conversation, from its driver's reports to what the page is sent."""
 
+from contextlib import nullcontext
 from threading import Event, Semaphore
 
 import pytest
@@ -243,6 +244,18 @@ def test_only_a_signed_in_browser_reads_it(world, browser, driver, operation, mo
     driver.report(*call("a", "ls", "plums"))
     assert browser.request(operation, {"task": 1, **more}).status_code == 200
     assert Browser(world).request(operation, {"task": 1, **more}).status_code == 401
+
+
+def test_a_browser_that_is_signed_out_while_it_waits_is_told_no_more(
+    world, browser, driver, monkeypatch
+):
+    def meanwhile(_seconds):
+        browser.ask("sign-out")
+        driver.report(Said(text="Plums."))
+
+    seen = Reader(browser).last["seen"]
+    monkeypatch.setattr(world, "watch", lambda: nullcontext(meanwhile))
+    assert browser.request("transcript", {"task": 1, "seen": seen}).status_code == 401
 
 
 def test_forgetting_one_tasks_transcript_leaves_the_others(world):

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
@@ -31,12 +30,9 @@ from ringback_local.agents.protocol import (
     Planning,
     Remark,
     Returned,
-    Said,
     Saying,
-    ServerFailed,
     Session,
     Spent,
-    Usage,
     Withdrawn,
 )
 from ringback_local.agents.run_site import RunSite
@@ -45,10 +41,9 @@ from ringback_local.copies.copy import Copy
 from ringback_local.machine.installation import Installation
 from ringback_local.worker.commentary import Commentary
 from ringback_local.worker.gatekeeper import Gatekeeper
-from ringback_local.worker.journal import Journal
 from ringback_local.worker.own_requests import OwnRequests
+from ringback_local.worker.recorder import Recorder
 from ringback_local.worker.slots import Slots
-from ringback_local.worker.transcriber import Transcriber
 from ringback_local.worker.updates import Updates
 from ringback_runtime.errors import Killed, RingbackError
 from ringback_runtime.policy.places import Places
@@ -58,9 +53,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks import controls, runs, setbacks
 from ringback_runtime.tasks.chat_posts import Answer, place_for_files
 from ringback_runtime.tasks.commit_message import blocks_in, note_blocks, without_blocks
-from ringback_runtime.tasks.plan_usage import record_usage
 from ringback_runtime.tasks.runs import Claim
-from ringback_runtime.tasks.spend import record_spend
 from ringback_runtime.tasks.task import State, Task
 
 T = TypeVar("T")
@@ -85,15 +78,13 @@ class DriverMonitor:
         self, installation: Installation, task: Task, slots: Slots, spares: SpareDrivers
     ) -> None:
         settings, used = installation.context().settings, runs.effort_of(task)
-        self.journal = Journal(installation, task)
-        self.usd_left = settings.task_budget_usd - used.usd
-        self._tokens_left = settings.task_budget_tokens - used.tokens
+        self._recorder = Recorder(installation, task)
+        self.journal, self.failed_servers = self._recorder.journal, self._recorder.failed_servers
         self._seconds_left = self._seconds_at_first = settings.task_timeout_seconds - used.seconds
         self._installation = installation
         self._claim = Claim(task.key, task.run)
-        self._project, self._agent, self._machine = task.project, task.agent, task.machine
+        self._project = task.project
         self.commentary = Commentary(lambda progress: self.commit(runs.note_progress, progress))
-        self._transcriber = Transcriber(installation, self._claim)
         self._slots = slots
         self._spares = spares
         self._inbox: queue.Queue[FromAgent | None] = queue.Queue()
@@ -104,8 +95,6 @@ class DriverMonitor:
         self.copy: Copy | None = None
         self.news: list[str] = []
         """Ringback's own remarks, for the run's result."""
-        self.failed_servers: dict[str, str] = {}
-        """Why each MCP server that did not start failed, by its name."""
 
     def nudge(self) -> None:
         """Wakes the monitor, so that it looks again at its task and approvals."""
@@ -136,8 +125,12 @@ class DriverMonitor:
         return SetBack(outcome)
 
     @property
+    def usd_left(self) -> float:
+        return self._recorder.usd_left
+
+    @property
     def has_budget(self) -> bool:
-        return self.usd_left > 0 and self._tokens_left > 0
+        return self.usd_left > 0 and self._recorder.tokens_left > 0
 
     def task(self) -> Task:
         """Reads the task as it is now. Raises `ClaimLost` if this run no longer holds it."""
@@ -149,7 +142,7 @@ class DriverMonitor:
 
     def finish(self, outcome: runs.Outcome) -> None:
         """Records the run's outcome in the store, which only this process knows."""
-        self._transcriber.await_stored()
+        self._recorder.transcriber.await_stored()
         end = partial(setbacks.end_run, claim=self._claim, outcome=outcome)
         self._installation.context().insist(end, give_up=lambda: self._is_stopping)
 
@@ -170,8 +163,8 @@ class DriverMonitor:
         if task.review and task.review.chooses_agent:
             others = alternatives_to(self._installation, task)
             fresh = (each for each in others if each not in task.review.authors)
-            self._agent = next(fresh, task.agent)
-            self.commit(controls.note_reviewer, self._agent)
+            self._recorder.agent = next(fresh, task.agent)
+            self.commit(controls.note_reviewer, self._recorder.agent)
 
     def answer(self, account: str, places: Places) -> Answer:
         """Returns the agent's report as an answer, with attached files if a chat can have them."""
@@ -205,10 +198,10 @@ class DriverMonitor:
             while self._own.awaited and ended.how == "done" and not self._is_stopping:
                 self._pass_on_decisions(gatekeeper, None, site)
                 if self._own.awaited:
-                    self._record(self._next_message(is_working=False))
+                    self._recorder.record(self._next_message(is_working=False))
         finally:
             self._own.close()
-            self._record_the_rest()
+            self._recorder.record_the_rest(self._inbox)
         gatekeeper.stop_waiting()
         self.commit(runs.note_return, None)
         if ended.how == "outage":
@@ -294,7 +287,7 @@ class DriverMonitor:
         noted_at = time.monotonic()
         while not self._is_stopping:
             message = self._next_message(is_working=not gatekeeper.is_waiting)
-            self._record(message)
+            self._recorder.record(message)
             if isinstance(message, Saying | CallBegan) and self._seconds_left > 0:
                 continue  # These are many, and call for no look at the store.
             current = self.task()
@@ -329,7 +322,7 @@ class DriverMonitor:
                 raise self.set_back("cut", "The process that held its copy was killed.")
             if self._seconds_left <= 0:
                 return _TIMED_OUT
-            if is_agent and self._tokens_left <= 0 and isinstance(message, Ask):
+            if is_agent and self._recorder.tokens_left <= 0 and isinstance(message, Ask):
                 return endings.OVER_BUDGET
             for update in updates.since_last(current) if updates else ():
                 agent.send(update)
@@ -358,36 +351,6 @@ class DriverMonitor:
         if blocks := blocks_in(account):
             self.commit(lambda tx, claim: note_blocks(tx, claim.task, claim.run, blocks))
         return without_blocks(account)
-
-    def _record(self, message: FromAgent | None) -> None:
-        """Stores what a driver's agent said, did, spent or went without, and ignores all else."""
-        self._transcriber.note(message)
-        match message:
-            case Said(text=text):
-                self.journal.add("agent", text)
-            case CallEnded(output=output) if output:
-                self.journal.add("tool", output)
-            case ServerFailed(name=name, cause=cause):
-                self.failed_servers[name] = cause
-            case Spent(tokens=tokens, usd=usd, session_usd=session_usd):
-                self.usd_left -= usd or 0
-                if usd is None:
-                    self._tokens_left -= tokens
-                today = datetime.now().astimezone().date()
-                spent = (self._claim.task, today, tokens, usd, session_usd, self._agent)
-                self._installation.context().transact(lambda tx: record_spend(tx, *spent))
-            case Usage(windows=windows):
-                reading = (self._agent, self._machine, windows)
-                self._installation.context().transact(lambda tx: record_usage(tx, *reading))
-
-    def _record_the_rest(self) -> None:
-        """Records a driver's last messages. Even a stopped one reports its spending, at the end."""
-        try:
-            with suppress(queue.Empty):
-                while True:
-                    self._record(self._inbox.get_nowait())
-        finally:
-            self._transcriber.note_end()
 
     def _next_message(self, *, is_working: bool) -> FromAgent | None:
         """Waits a while for the driver's next message, and returns None on a nudge or a timeout.
