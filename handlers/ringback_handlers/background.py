@@ -17,6 +17,7 @@ from ringback_runtime.delivery.spoken_replies import speak_next
 from ringback_runtime.memory.updater import learn_due
 from ringback_runtime.page.courier import show_posts
 from ringback_runtime.page.pusher import send_pushes
+from ringback_runtime.page.uploads import forget_uploads
 from ringback_runtime.retention import forget_expired
 from ringback_runtime.store.records import Topic
 
@@ -40,6 +41,7 @@ def run_voice_loop(
 
 def forget_what_is_old(context: Context) -> None:
     """Deletes the records that are past their retention period, or have served their purpose."""
+    forget_uploads(context)
     forget_expired(context)
     forget_old_events(context)
     context.transact(erase_ended_subscriptions)

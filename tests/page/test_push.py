@@ -41,7 +41,7 @@ def world(make_world, service):
 
 
 def subscribe(browser, service):
-    given = service.subscribe(browser.ask("notifications")["key"])
+    given = service.subscribe(browser.ask("push-key")["key"])
     browser.ask("subscribe", **given)
     return given
 
@@ -252,7 +252,7 @@ def test_a_test_goes_to_the_browser_that_asked_though_it_is_watching(world, phon
 
 
 def test_only_a_known_push_service_is_taken(world, browser, service):
-    given = service.subscribe(browser.ask("notifications")["key"])
+    given = service.subscribe(browser.ask("push-key")["key"])
     for endpoint in (
         "https://push.example.test/a",
         "http://fcm.googleapis.com/a",
@@ -324,7 +324,7 @@ def test_either_host_makes_its_own_key_keeps_it_secret_and_sends_a_push(either_h
     host = either_host
     host.start(push_services=service.url)
     ask = page_on(host)
-    key = ask("notifications")["key"]
+    key = ask("push-key")["key"]
     given = service.subscribe(key)
     ask("subscribe", **given)
     if deployment := host.installation.deployment:

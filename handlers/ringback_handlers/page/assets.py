@@ -14,7 +14,10 @@ _TYPES = {
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
+    ".png": "image/png",
+    ".webmanifest": "application/manifest+json",
 }
+_WORKER = "worker.js"
 
 
 def asset(name: str, request: HttpRequest) -> HttpReply:
@@ -23,9 +26,11 @@ def asset(name: str, request: HttpRequest) -> HttpReply:
         return HttpReply(HTTPStatus.NOT_FOUND, "Not found\n")
     kind = _TYPES[PurePath(name).suffix]
     headers = {"etag": f'W/"{version()}"', "cache-control": "no-cache", "vary": "accept-encoding"}
+    if name == _WORKER:  # Otherwise it could act only for its own folder, and not for the page.
+        headers["service-worker-allowed"] = "../"
     if version() in request.headers.get("if-none-match", ""):
         return HttpReply(HTTPStatus.NOT_MODIFIED, "", kind, headers)
-    if "gzip" not in request.headers.get("accept-encoding", ""):
+    if kind == "image/png" or "gzip" not in request.headers.get("accept-encoding", ""):
         return HttpReply(HTTPStatus.OK, _contents()[name], kind, headers)
     return HttpReply(HTTPStatus.OK, _compressed(name), kind, headers | {"content-encoding": "gzip"})
 

@@ -9,8 +9,6 @@ from typing import Any
 
 from ringback_handlers.page.request import Operations, PageRequest
 from ringback_runtime.access.guesses import locked_until
-from ringback_runtime.access.origin import PAGE
-from ringback_runtime.access.senders import access_of
 from ringback_runtime.approvals.approval import are_disabled
 from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.chat.bot_health import problem_with
@@ -35,18 +33,13 @@ _CheckResult = tuple[str, str]
 
 
 def show_health(page: PageRequest) -> dict[str, Any]:
-    """Returns the result of each health check, and the browsers that are signed in."""
+    """Returns the result of each health check."""
     view = page.read()
     this = page.admit(view).sender
     every = (*_checks_of_work(view), *_checks_of_channels(view, page.context.pin, this))
     return {
         "checks": [
             {"name": name, "status": status, "detail": detail} for name, (status, detail) in every
-        ],
-        "browsers": [
-            {"id": who, "name": each.name, "since": each.session.begun_at, "is_this": who == this}
-            for who, each in access_of(view, PAGE.bot).paired.items()
-            if each.session and each.is_signed_in(view)
         ],
     }
 

@@ -25,7 +25,7 @@ class _Subscribed(Arguments):
 
 
 def show_notifications(page: PageRequest) -> dict[str, Any]:
-    """Returns the key to subscribe with, and how this browser's subscription stands.
+    """Returns how this browser's subscription stands, and any cost of the page's address.
 
     Its address is given as a hash, since whoever has that can send to it.
     """
@@ -33,12 +33,16 @@ def show_notifications(page: PageRequest) -> dict[str, Any]:
     browser, settings = page.admit(view).sender, view.settings
     own = pushes.subscriptions_of(view).browsers.get(browser)
     return {
-        "key": web_push.public_key(settings),
         "endpoint_hash": own and hashlib.sha256(own.endpoint.encode()).hexdigest(),
         "problem": own.problem if own else "",
         "is_testing": view.get(pushes.Push, pushes.key_of_test(browser)) is not None,
         "address_advice": None if has_lasting_address(settings) else ADDRESS_ADVICE,
     }
+
+
+def show_key(page: PageRequest) -> dict[str, str]:
+    """Returns the public key with which a browser subscribes."""
+    return {"key": web_push.public_key(page.context.settings)}
 
 
 def subscribe(page: PageRequest) -> None:
@@ -80,6 +84,7 @@ def note_away(page: PageRequest) -> None:
 
 OPERATIONS: Operations = {
     "notifications": show_notifications,
+    "push-key": show_key,
     "subscribe": subscribe,
     "unsubscribe": unsubscribe,
     "test-push": send_test,

@@ -61,12 +61,10 @@ def require_usable(settings: Settings, recipient: Recipient) -> None:
         raise RingbackError("this browser's keys for notifications are not valid")
 
 
-def public_key(settings: Settings) -> str | None:
-    """Returns the key by which a push service knows Ringback's pushes, if it has one yet."""
+def public_key(settings: Settings) -> str:
+    """Returns the key by which a push service knows Ringback's pushes."""
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-    if settings.push_key is None:
-        return None
     public = _private_key(settings).public_key()
     return _encoded(public.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint))
 

@@ -27,7 +27,12 @@ from ringback_local.commands.doctor.features import (
 )
 from ringback_local.commands.doctor.mcp import check_mcp
 from ringback_local.commands.doctor.result import CheckResult, Status
-from ringback_local.commands.doctor.risks import check_folders, check_outbox, check_risks
+from ringback_local.commands.doctor.risks import (
+    check_folders,
+    check_outbox,
+    check_passkeys,
+    check_risks,
+)
 from ringback_local.commands.doctor.sign_in import check_sign_in
 from ringback_local.commands.pin import describe_pin, lock_ends
 from ringback_local.machine import service_variables
@@ -290,9 +295,12 @@ class _Doctor:
             return "warn", "this machine has no usable authenticator_secret to check codes with"
         if locked_until(view, "authenticator"):
             return "warn", "authenticator codes are locked; run: ringback pin.unlock"
+        if passkeys := check_passkeys(view):
+            return passkeys
         if direct_chats(view) and not Factors.of(self._context):
             return "warn", (
                 "a second tap in chat is enough for a risky request;"
-                " for a second factor, run: ringback setup --only authenticator"
+                " for a second factor, run: ringback open --passkey,"
+                " or ringback setup --only authenticator"
             )
         return "ok", "can be answered remotely"
