@@ -1,9 +1,25 @@
 // The service worker: it shows pushes, opens the screen that one names, and stands in for a page
 // that cannot be fetched. It stores nothing, and holds neither of the browser's secrets.
 
-/// <reference lib="webworker" />
+// TypeScript's own types for a worker clash with those for a page, so these are the parts in use.
+/** @typedef {{url: string, postMessage(message: object): void, focus(): Promise<unknown>}} Client */
+/** @typedef {{waitUntil(work: Promise<unknown>): void}} Lasting */
+/**
+ * @typedef {object} Events
+ * @property {Lasting & {addRoutes?(route: object): Promise<void>}} install
+ * @property {{request: Request, respondWith(reply: Promise<Response>): void}} fetch
+ * @property {Lasting & {data: {json(): Record<string, string>} | null}} push
+ * @property {Lasting & {notification: Notification}} notificationclick
+ */
+/**
+ * @typedef {object} Scope
+ * @property {ServiceWorkerRegistration} registration
+ * @property {{matchAll(which: object): Promise<Client[]>, openWindow(url: string): Promise<unknown>}} clients
+ * @property {() => void} skipWaiting
+ * @property {<K extends keyof Events>(name: K, listener: (event: Events[K]) => void) => void} addEventListener
+ */
 
-const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
+const worker = /** @type {Scope} */ (/** @type {unknown} */ (self));
 const HOME = new URL(worker.registration.scope);
 const SCREEN = /^#[a-z]+(\/\d+)?$/;
 
@@ -52,7 +68,7 @@ worker.addEventListener("install", (event) => {
   worker.skipWaiting();
   // Where a browser can, the page's own requests then never wait for this worker to start.
   const direct = { condition: { urlPattern: `${HOME.pathname}page/*` }, source: "network" };
-  event.waitUntil(Promise.resolve(/** @type {any} */ (event).addRoutes?.(direct)).catch(() => {}));
+  event.waitUntil(Promise.resolve(event.addRoutes?.(direct)).catch(() => {}));
 });
 
 worker.addEventListener("fetch", (event) => {
