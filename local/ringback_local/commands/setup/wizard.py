@@ -170,7 +170,7 @@ def _briefs(home: Home) -> None:
 
 def _chats(home: Home) -> None:
     """Asks which chat apps to connect, and then offers to enrol an authenticator app."""
-    say("Your page has a chat of its own. An app can also alert you while that is closed.")
+    say("Your page has a chat of its own, and can notify you. A chat app can do both too.")
     if bots := home.settings().bots:
         say(f"You have {', '.join(bots)}.", "green")
     connect_chats(home)
