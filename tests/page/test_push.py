@@ -328,8 +328,9 @@ def test_either_host_makes_its_own_key_keeps_it_secret_and_sends_a_push(either_h
     given = service.subscribe(key)
     ask("subscribe", **given)
     if deployment := host.installation.deployment:
-        host.deploy()
         secret = deployment.vault.read()[0]["push_key"]
+        assert secret not in host.everything_kept()
+        host.deploy()
     else:
         host.server.stop()
         host.start(push_services=service.url)

@@ -51,6 +51,7 @@ NEVER = {
         *(
             "authenticator_secret",
             "api_token",
+            "push_key",
             "claude_sign_in",
             "aws_profile",
             "instances",
@@ -72,7 +73,16 @@ NEVER = {
     "retention": ["transcript_retention_days", "task_retention_days", "report_link_hours"],
     "texting": ["sms_enabled", "sms_delay_seconds"],
     "the network": [
-        *("host", "port", "public_url", "relay_url", "deployment", "aws_region", "machine_name"),
+        *(
+            "host",
+            "port",
+            "public_url",
+            "push_services",
+            "relay_url",
+            "deployment",
+            "aws_region",
+            "machine_name",
+        ),
         *("twilio_api_url", "anthropic_api_url", "openai_api_url", "tunnel"),
     ],
     "data paths": ["data_dir", "projects_folder", "whisper_model", "piper_voice"],
