@@ -77,7 +77,8 @@ def run(relay, owner, orchard, tmp_path):
 
 def test_the_clock_stops_while_the_owner_decides(relay, run, owner, monkeypatch):
     monkeypatch.setattr(driver_monitor, "_LOOK_SECONDS", 24 * 3600)  # Or a leap counts as sleep.
-    monkeypatch.setattr(commentary, "_REFRESH_SECONDS", 24 * 3600)
+    for name in ("_REFRESH_SECONDS", "_BETWEEN_COMMITS_SECONDS"):
+        monkeypatch.setattr(commentary, name, 24 * 3600)
     assert run(relay.running_task(), PUSH)["told"]["allow"]
     assert owner.now > relay.context.settings.task_timeout_seconds
 
