@@ -64,7 +64,7 @@ def test(_: Context, all: bool = False, only: str = "", specs: str = "") -> None
     chosen = ["-k", only] if all or only else ["-m", "not slow"]
     checking = [f"--specs={Path(specs).resolve()}"] if specs else []
     # Tests wait a good deal, the slow ones most, so more processes than cores still pays.
-    processes = f"--numprocesses={4 if all else 3}"
+    processes = f"--numprocesses={6 if all else 3}"
     _run("pytest", "--quiet", processes, "--dist=worksteal", *chosen, *checking)
 
 
