@@ -94,7 +94,7 @@ def test_the_owner_watches_unfolds_scrolls_back_and_steers(bare, new_tab, photog
     assert ("That is all." in pane.locator(".transcript").inner_text(), polls) == (False, set())
     tab.evaluate(HIDE, False)
     shows(tab, "That is all.")
-    expect(pane.get_by_role("button", name="Review")).to_be_in_viewport()
+    expect(pane.get_by_text("Task 1 in orchard is done")).to_be_in_viewport()
     eventually(lambda: tab.title() and not polls)
 
     bare.perform("send_followup", message="and the pears")
