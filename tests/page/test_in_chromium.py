@@ -94,7 +94,6 @@ def test_sign_in_ask_approve_review_undo_and_be_revoked(bare, new_tab, look, siz
     shows(tab, "-(-apples // per_crate)")
     eventually(lambda: tab.wait_for_timeout(50) or not stored(bare.installation, "notice"))
     look(tab, "task")
-    press(tab, "Show all that it said")
     expect(tab.locator(".account")).to_contain_text("rounds up")
     press(tab, "Undo")
     shows(tab, "Task 1 is undone.")

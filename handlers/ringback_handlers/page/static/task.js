@@ -16,7 +16,7 @@ import { act, ask } from "./server.js";
 import { transcript } from "./transcript.js";
 import { component, h, redraw } from "./view.js";
 
-/** @import { Choice, Line } from "./data.js" */
+/** @import { Choice, Line, Span } from "./data.js" */
 /**
  * @typedef {object} Detail
  * @property {string} headline
@@ -30,6 +30,8 @@ import { component, h, redraw } from "./view.js";
  */
 
 const PANES = { conversation: "Conversation", review: "Review" };
+const LONGEST_UNFOLDED = 400;
+const MOST_LINES_UNFOLDED = 6;
 const isWide = matchMedia("(min-width: 72rem)");
 isWide.onchange = redraw;
 
@@ -130,7 +132,7 @@ function verdict(task) {
     !isWide.matches && requestForms({ task: task.id }),
     !task.is_unfinished && finding(task, opened && outward("a", opened.url, "See the pull request")),
     checkReport({ task: task.id }),
-    task.state === "done" && section("What the agent says", account({ key: task.run, task })),
+    task.state === "done" && account({ key: task.run, id: task.id, run: task.run }),
     review({ task: task.id }),
     task.is_unfinished && h("p.empty.unless-filled", "Its changes appear here as it makes them."),
   );
@@ -173,16 +175,17 @@ function said({ key, body, file, buttons: choices }) {
   ];
 }
 
-/** The agent's summary, which unfolds to its whole report. */
-const account = component((/** @type {{task: Task}} */ _) => {
-  let open = false;
-  return ({ task: { id, run, summary } }) => {
-    const report = open ? query("task-report", { id, run }, { isFixed: true }).value : undefined;
-    return h(
-      "div.card.account",
-      h("div.words", report?.length ? styled(report) : summary),
-      button("button.plain", open ? "Show less" : "Show all that it said", () => (open = !open)),
-    );
+/** The agent's report. A long one is folded, so that the files are near. */
+const account = component((/** @type {{id: number, run: number}} */ { id, run }) => {
+  let isOpen = false;
+  return () => {
+    /** @type {Span[]} */
+    const report = query("task-report", { id, run }, { isFixed: true }).value ?? [];
+    const text = report.map((span) => span.text).join("");
+    const isLong = text.length > LONGEST_UNFOLDED || text.split("\n").length > MOST_LINES_UNFOLDED;
+    const words = h("div.words", { class: isLong && !isOpen && "folded" }, styled(report));
+    const toggle = isLong && button("button.plain", isOpen ? "Show less" : "Show all", () => (isOpen = !isOpen));
+    return section("What the agent says", text && h("div.card.account", words, toggle));
   };
 });
 
