@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from hashlib import sha256
 from urllib.parse import parse_qsl, urlsplit
 
 from jsonschema import Draft202012Validator
@@ -12,6 +13,8 @@ from jsonschema.exceptions import best_match
 
 JSON = "application/json"
 _SCALARS = {"String": "string", "Integer": "integer", "Boolean": "boolean", "Float": "number"}
+_checked = {}
+"""The problems with each request so far, since most tests begin with the same few."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,12 @@ def problems(folder, service, requests):
         _load(folder / f"{service}.json"),
         _telegram if service == "telegram" else _openapi,
     )
-    return [f"{sent.method} {sent.path}: {each}" for sent in requests for each in check(spec, sent)]
+    found = []
+    for sent in requests:
+        if (key := sha256(repr((folder, service, sent)).encode()).digest()) not in _checked:
+            _checked[key] = [f"{sent.method} {sent.path}: {each}" for each in check(spec, sent)]
+        found += _checked[key]
+    return found
 
 
 @cache
