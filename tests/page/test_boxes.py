@@ -3,12 +3,12 @@
 import pyotp
 import pytest
 
-from ringback_handlers.background import run_voice_loop
+from ringback_handlers.background import forget_what_is_old, run_voice_loop
 from ringback_local.demo.fakes.scripted_model import API_KEY
 from ringback_runtime.access.origin import PAGE
 from ringback_runtime.chat.inbound import ONLY_DIGITS
 from ringback_runtime.errors import RingbackError
-from ringback_runtime.page.uploads import KEPT_SECONDS, SLICE_BYTES, forget_uploads
+from ringback_runtime.page.uploads import KEPT_SECONDS, SLICE_BYTES
 from ringback_runtime.policy.request import Level
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.files import LARGEST_FILE, file_name
@@ -100,7 +100,7 @@ def test_undo_in_the_chat_asks_which_once_a_task_from_the_form_has_ended(world, 
         ("start", "go", {"project": "orchards"}, "no project called orchards"),
         ("start", "go", {"agent": "claud"}, "no agent called claud"),
         ("start", "go", {"model": "the big one"}, "no model's name"),
-        ("start", "04 77 29", {}, ONLY_DIGITS),
+        pytest.param("start", "04 77 29", {}, ONLY_DIGITS, id="digits"),
         ("steer", "**047729**", {"task": 1}, ONLY_DIGITS),
         ("steer", "go", {"task": 9}, "no task 9"),
         ("steer", "x" * 20_001, {"task": 1}, "20,000 characters"),
@@ -148,7 +148,7 @@ def test_files_arrive_whole_with_safe_names_and_leave_no_slice(world, browser, b
     for _ in range(2):
         send(browser, box, id="same", uploads=uploads, **BOXES[box])
         world.sleep(KEPT_SECONDS)
-    forget_uploads(world.context)
+    forget_what_is_old(world.context)
     files = world.task(1 if box == "steer" else 2).files
     assert [(file_name(key), world.context.files.get(key)) for key in files] == [
         ("a_b.bin", LARGE),
@@ -160,7 +160,9 @@ def test_files_arrive_whole_with_safe_names_and_leave_no_slice(world, browser, b
 
 def test_a_file_that_is_too_large_or_incomplete_is_refused(world, browser):
     def refusal(given):
-        return browser.request("upload", given).json["problem"]
+        reply = browser.request("upload", given)
+        assert reply.status_code == 409
+        return reply.json["problem"]
 
     first, second, last = slices_of("a.bin", LARGE)
     assert "over the limit of 20 MB" in refusal(first | {"size": LARGEST_FILE + 1})
@@ -183,7 +185,7 @@ def test_what_is_removed_or_abandoned_is_deleted(world, browser):
     browser.ask("upload", **slices_of("begun.bin", LARGE)[0])
     for seconds, left in ((KEPT_SECONDS - 1, 2), (1, 0)):
         world.sleep(seconds)
-        forget_uploads(world.context)
+        forget_what_is_old(world.context)
         assert (len(world.context.files.stored()), len(world.stored("upload"))) == (left, left)
 
 

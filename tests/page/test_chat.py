@@ -217,3 +217,12 @@ def test_a_reply_to_a_picture_gives_it_to_the_agent(world, browser):
     [copy] = world.task().files
     assert file_name(copy) == "梅.png"
     assert world.context.files.get(copy) == png()
+
+
+def test_the_pages_own_buttons_work_straight_after_a_lockdown(world):
+    world.context.transact(lambda tx: lock_down(tx, "test"))
+    world.sleep(5)
+    lift_lockdown(world.context, "test")
+    world.sleep(5)
+    (browser := Browser(world).sign_in()).say("/new", is_tap=True)
+    assert browser.lines()[-1]["text"] == "Your next message starts a new task."

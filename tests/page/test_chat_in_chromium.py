@@ -3,6 +3,7 @@
 import json
 import re
 import wave
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +12,11 @@ from playwright.sync_api import expect
 from ringback_local.demo.fakes.scripted_model import Use, bash
 from ringback_local.speech.note_files import decode
 from ringback_local.speech.sound import RATE
-from ringback_runtime.store.files import LARGEST_FILE, file_name
+from ringback_runtime.access.origin import PAGE
+from ringback_runtime.channels.chat import Button
+from ringback_runtime.delivery.posts import post
+from ringback_runtime.page.feed import lines_after
+from ringback_runtime.store.files import LARGEST_FILE, file_key, file_name
 from tests.support.browser import (
     assert_accessible,
     chromium,
@@ -24,6 +29,7 @@ from tests.support.browser import (
 )
 from tests.support.pictures import png
 from tests.support.speech_models import SETTINGS
+from tests.support.terminal import Terminal
 from tests.support.voice_notes import note
 from tests.support.waiting import eventually
 from tests.support.world import stored
@@ -176,6 +182,12 @@ def test_files_are_picked_pasted_and_dropped_and_reach_the_agent(bare, new_tab, 
     asked = json.dumps(bare.model.agent_requests[0], ensure_ascii=False)
     assert all(key in asked for key in keys)
 
+    def results_notices():
+        lines = lines_after(bare.installation.context().read(), 0)
+        return [each.notice for each in lines if each.role == "result"]
+
+    once(tab, lambda: results_notices() == [None])  # The task's screen has read its line.
+
     pick(tab, **{"e.png": png()})
     box_in(tab).fill("and this")
     press(tab, "Send")
@@ -183,6 +195,51 @@ def test_files_are_picked_pasted_and_dropped_and_reach_the_agent(bare, new_tab, 
     expect(box_in(tab)).to_have_value("and this")
     expect(tab.locator(".tray li")).to_have_count(1)
     photograph(tab, "task-refused")
+
+
+def test_files_moving_buttons_unseen_lines_and_a_restart(bare, new_tab):
+    bare.start()
+    tab, context = signed_in(new_tab(), bare), bare.installation.context()
+    go(tab, "Chat")
+    content = bytes(range(256)) * 20_000
+    drawing = b'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
+    files = {"梅.png": png(), "a.png": drawing, "a.svg": drawing, "chart.png": content}
+    for name, each in files.items():
+        context.files.put(key := file_key(name), each)
+        context.transact(partial(post, place=PAGE, file=key))
+    expect(tab.get_by_role("img", name="梅.png")).to_have_js_property("naturalWidth", 320)
+    with tab.expect_download() as saving:
+        press(tab, "Save chart.png")
+    assert saving.value.path().read_bytes() == content
+    expect(tab.get_by_role("log").locator("img")).to_have_count(1)
+
+    log, allow = tab.get_by_role("log"), tab.get_by_role("button", name="Allow")
+    log.evaluate("it => it.scrollTop = it.scrollHeight")
+    context.transact(lambda tx: post(tx, PAGE, "Plums?", buttons=[Button(label="Allow", says="x")]))
+    expect(allow).to_be_enabled()
+    allow.evaluate(
+        "it => new MutationObserver(() => it.ariaDisabled && (it.dataset.was = 'disarmed'))"
+        ".observe(it, { attributeFilter: ['aria-disabled'] })"
+    )
+    context.transact(lambda tx: post(tx, PAGE, "Something newer."))
+    expect(allow).to_have_attribute("data-was", "disarmed")
+
+    log.evaluate("it => it.scrollTop = 0")
+    shows(tab, "Latest ↓")
+    Terminal(bare.environment).output("notify", "The backup failed.", "--priority", "low")
+    expect(tab.get_by_role("link", name="Chat 1")).to_be_visible()
+    assert len(stored(bare.installation, "notice")) == 1
+    press(tab, "Latest ↓")
+    once(tab, lambda: not stored(bare.installation, "notice"))
+
+    bare.server.stop()
+    box_in(tab).fill("tasks")
+    press(tab, "Send")
+    shows(tab, "cannot be reached")
+    bare.server.start()
+    press(tab, "Send")
+    shows(tab, "There are no tasks yet.")
+    expect(tab.locator("article.mine")).to_have_count(1)
 
 
 @pytest.fixture

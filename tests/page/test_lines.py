@@ -21,7 +21,6 @@ LINKS = {
     ],
     "https://a.test/x\u202egnp.exe": ["https://a.test/x"],
     "[tap](javascript:alert(1)) file:///etc/passwd data:text/html,x //a.test https://": [],
-    "https://bank.test@evil.test https://b\u0430nk.test https://bank.test\\.evil.test": [],
     "```\ncurl https://a.test\n```": [],
 }
 
@@ -36,6 +35,12 @@ def links_in(line):
 def test_a_link_is_a_web_address_that_shows_itself(world, browser, text):
     world.context.transact(lambda tx: post(tx, PAGE, Piece(text=text, style="markdown")))
     assert links_in(browser.lines()[0]) == LINKS[text]
+
+
+def test_an_address_that_could_mislead_is_no_link(world, browser):
+    text = "https://bank.test@evil.test https://b\u0430nk.test https://bank.test\\.evil.test"
+    world.context.transact(lambda tx: post(tx, PAGE, text))
+    assert links_in(browser.line(text)) == []
 
 
 def test_a_request_is_marked_as_one_and_holds_no_link(world, browser):

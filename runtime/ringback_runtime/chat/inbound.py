@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ringback_runtime.access.lockdown_state import is_void
-from ringback_runtime.access.origin import Enclosure, Origin
+from ringback_runtime.access.origin import PAGE, Enclosure, Origin
 from ringback_runtime.access.senders import access_of, caller_for, note_address, offer_code
 from ringback_runtime.channels.chat import LONGEST_ID, Incoming
 from ringback_runtime.chat import pairing, plain_words
@@ -189,7 +189,8 @@ def _handle_message(dialogue: Dialogue, incoming: Incoming, factors: Factors) ->
         return
     # A message whose sending was in doubt has no link. A lockdown withdraws requests by itself.
     is_verdict = read_answer(incoming.text) or is_pick(incoming.text)
-    is_undated = incoming.is_tap and not button and not is_verdict
+    # It also signs every browser out, so the page's own buttons are never from before one.
+    is_undated = incoming.is_tap and not (button or is_verdict or incoming.place == PAGE)
     if is_undated and is_void(dialogue.tx, dialogue.tx.now - REDELIVERY_SECONDS):
         dialogue.say(f"That button may be from before a lockdown. Send this: {incoming.text}")
         return

@@ -46,9 +46,8 @@ export const guarded = component((/** @type {{name: string, label: Child, onclic
   };
   const mounted = (/** @type {Element} */ node) => {
     const follow = () => (top = node.getBoundingClientRect().top);
-    // The owner's own scrolling surprises nobody.
-    for (const name of ["wheel", "touchmove", "scrollend"])
-      addEventListener(name, follow, { capture: true, passive: true, signal: ended });
+    // The owner's own scrolling surprises nobody. A script that scrolls redraws before this event.
+    addEventListener("scroll", follow, { capture: true, passive: true, signal: ended });
   };
   return ({ name, label, onclick }) => {
     const press = async (/** @type {MouseEvent} */ event) => {
