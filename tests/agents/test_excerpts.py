@@ -73,6 +73,12 @@ def test_neither_colours_nor_a_calls_arguments_disguise_a_secret(tmp_path):
     assert (sent[0].tool, excerpts.subject(sent[0].subject)) == ("notes: add", "text: [redacted]")
 
 
+def test_a_set_of_questions_is_named_by_its_questions(tmp_path):
+    sent, asked = [], [{"question": each, "header": "Fruit"} for each in ("Plum?", "Fig?")]
+    ToolCalls(sent.append, tmp_path).begin("a", "AskUserQuestion", {"questions": asked})
+    assert sent[0].subject == "Plum?\nFig?"
+
+
 def test_a_commit_message_stays_hidden_as_it_arrives():
     text = "Done.\n\n<commit-message>\nRound up\n</commit-message>\n<pull-request>\nWhy\n"
     assert {excerpts.draft(text[:end]) for end in range(6, len(text) + 1)} == {"Done."}

@@ -60,6 +60,9 @@ class Changes:
             said.append("Its machine has not yet said whether it changed any files.")
         elif not (self._is_stored or task.is_unfinished) and task.has_changes:
             said.append(f"Its changes are not stored here. Try: ringback task diff {task.id}")
+        measure = task.evidence and task.evidence.measure
+        if measure and measure.files > diff.files and any(each.old_path for each in self.page(0)):
+            said.append("A renamed file counts once here, and twice above.")
         return said + list(map(visible, diff.notes))
 
     def page(self, number: int) -> list[ChangedFile]:

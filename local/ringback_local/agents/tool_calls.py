@@ -75,6 +75,8 @@ class ToolCalls:
                 return ", ".join(map(self._relative, files))
             if tool == "TaskUpdate" and arguments.keys() == {"taskId", "status"}:
                 return "item {taskId} is {status}".format_map(arguments).replace("_", " ")
+            if _name_of(tool) == "Ask" and isinstance(asked := arguments.get("questions"), list):
+                return "\n".join(self._subject_of("", each) for each in asked)
             for name in _SUBJECTS:
                 if isinstance(value := arguments.get(name), str) and value:
                     return self._relative(value) if name.endswith("path") else value
