@@ -10,7 +10,7 @@ from websockets.sync.client import connect
 
 from ringback_local.demo import sample_project
 from ringback_local.demo.environment import PIN
-from ringback_local.demo.fakes.scripted_model import Use, bash
+from ringback_local.demo.fakes.scripted_model import Use, bash, texts_of
 from ringback_local.demo.fakes.wire import SocketClosed
 from ringback_local.server import media_socket
 from ringback_local.speech.models import models_folder
@@ -42,8 +42,8 @@ def record_of(live, call):
     return live.installation.context().read().require(Call, call.sid)
 
 
-def last_words(live, turn=-1):
-    return live.model.voice_requests[turn]["messages"][-1]["content"][-1]["text"]
+def last_words(live):
+    return live.model.voice_requests[-1]["messages"][-1]["content"][-1]["text"]
 
 
 def is_owed(live):
@@ -61,7 +61,9 @@ def test_the_whole_job_aloud(aloud, live):
     call.stream.say(spoken(sample_project.REQUEST) + quiet(0.5))
     call.hang_up()  # Before the pause has ended the turn.
     eventually(lambda: live.model.agent_requests)
-    assert contains(last_words(live, 0), sample_project.REQUEST)
+    asked = live.model.voice_requests[-1]["messages"]  # An earlier one may stop at the comma.
+    said = [text for each in asked if each["role"] == "user" for text in texts_of(each)]
+    assert any(contains(each, sample_project.REQUEST) for each in said)
 
     call = live.answer_callback()
     assert contains(call.hear("wait for me to confirm"), "git push origin main")
