@@ -98,7 +98,7 @@ class Wsgi(_Host):
         }
         statuses = []
         body = b"".join(self._app(environment, lambda status, _: statuses.append(status)))
-        return int(statuses[0][:3]), body.decode()
+        return int(statuses[0][:3]), body.decode(errors="replace")
 
     def frame(self, connection, text):
         try:

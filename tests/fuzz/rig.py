@@ -27,13 +27,18 @@ from ringback_runtime.store.files import file_key
 from ringback_runtime.store.interface import Write
 from ringback_runtime.store.sqlite import SqliteStore, database_in
 from ringback_runtime.tasks.report_links import link_to
+from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.task import Task
+from ringback_runtime.tasks.transcript import Change, Entry, add_entries
 from ringback_runtime.tasks.untrusted_text import framed
 from tests.fuzz.fence import Fence
 from tests.fuzz.hosts import Lambda, Wsgi
 from tests.support.api import TOKEN
+from tests.support.diffs import store_diff
 from tests.support.discord_api import DiscordWithEndpoint
 from tests.support.page import Browser
+from tests.support.passkey import Device, open_passkey_link
+from tests.support.push_service import PushService
 from tests.support.scripted_model import ScriptedModel
 from tests.support.slack_api import EventsApi
 from tests.support.telegram_api import TelegramApi
@@ -56,6 +61,9 @@ class Rig(ExitStack):
         self.project = Orchard(folder, environment).path
         environment |= {"RINGBACK_SMS_ENABLED": "true", "RINGBACK_MAX_PHONE_SESSIONS": "9"}
         environment |= {"RINGBACK_API_TOKEN": TOKEN, "RINGBACK_TIME_ZONE": "Europe/London"}
+        self.push_service = self.enter_context(PushService())
+        environment["RINGBACK_PUSH_SERVICES"] = self.push_service.url
+        environment["RINGBACK_PUSH_KEY"] = "a-long-and-random-push-key"
         self.world = World(folder, environment, twilio, model)
         self.callback(self.world.close)
         self.installation = self.world.installation
@@ -63,6 +71,8 @@ class Rig(ExitStack):
         self.names = {}
         """What stands in a seed for each value that differs from run to run."""
         self._use_every_channel()
+        self._use_the_page()
+        self._attachments = self._attached()
 
         self.now = self.world.now
         # A copy, so that no listener of the world's can be woken to send what is written.
@@ -110,6 +120,28 @@ class Rig(ExitStack):
         for chat in chats:
             chat.runner.close()
 
+    def _use_the_page(self):
+        """Leaves a transcript, a diff, an upload, a passkey and a subscription."""
+        world, names, browser = self.world, self.names, self.browser
+        call = Entry(id="c1", run=1, at=world.now, kind="call", tool="Run", text="3 plums")
+        change = Change([call], [], is_open=True)
+        world.context.transact(lambda tx: add_entries(tx, Claim("1", 1), change))
+        store_diff(world, "count.py", "@@ -1 +1 @@\n-plums = 2\n+plums = 3\n", task=2)
+        browser.ask("upload", id="figs", name="figs.txt", size=3, index=0, base64="Zmln")
+        names["EDITION"] = browser.ask("transcript", task=1)["seen"]["edition"]
+        names["FILES_VERSION"] = browser.ask("review", task=2)["pages"][0]
+        names["FINGERPRINT"] = world.approval(self.code).request.fingerprint
+
+        knock = Device().enrol(browser).sign(browser.ask("sign-in-challenge"), PUBLIC_URL)
+        made = Device().make(open_passkey_link(browser), PUBLIC_URL)
+        for act, signed_for in (("KNOCK", knock), ("ENROL", made)):
+            credential = signed_for["credential"]
+            parts = {"challenge": signed_for["challenge"], "id": credential["id"]}
+            names |= {f"{act}_{n}": value for n, value in (parts | credential["response"]).items()}
+        given = self.push_service.subscribe(browser.ask("push-key")["key"])
+        browser.ask("subscribe", **given)
+        names |= {f"PUSH_{name}": value for name, value in given.items()}
+
     def _name_call(self, name, call):
         token = stream_token(call, self.world.context.settings)
         self.names |= {name: call.key, f"{name}_LEG": call.leg.nonce, f"{name}_TOKEN": token}
@@ -128,6 +160,15 @@ class Rig(ExitStack):
     def reset(self):
         self.now = self.world.now
         self.store.undo()
+        attached = self._attached()
+        for key in attached.keys() - self._attachments.keys():
+            self.context.files.delete(key)
+        for key, content in self._attachments.items() - attached.items():
+            self.context.files.put(key, content)
+
+    def _attached(self):
+        folder = self.installation.data_dir / "files"
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
 
     def credentials_for(self, request):
         """The headers that whoever owns its route would add."""

@@ -10,7 +10,7 @@ import pytest
 from ringback_handlers import routes
 from ringback_handlers.api.operations import OPERATIONS
 from ringback_handlers.events import HttpReply
-from ringback_handlers.page import entry
+from ringback_handlers.page import entry, sessions
 from ringback_runtime.approvals import desk
 from tests.fuzz import good_requests as good
 from tests.fuzz.fence import Escape
@@ -33,7 +33,8 @@ def test_every_route_has_a_good_request():
     wanted = {(method, path) for path, (methods, _) in routes.ROUTES.items() for method in methods}
     wanted |= {("GET", routes.SOCKET_PATH), ("GET", routes.MEDIA_PATH)}
     assert wanted - reached == set()
-    assert {("POST", f"/page/{name}") for name in entry.OPERATIONS} - asked == set()
+    operations = entry.OPERATIONS | sessions.OPEN
+    assert {("POST", f"/page/{name}") for name in operations} - asked == set()
     for operation in OPERATIONS:
         assert any(method == operation.method and operation.match(path) for method, path in asked)
 
@@ -49,7 +50,8 @@ def test_each_good_request_is_accepted_and_only_with_its_proof(rig):
             if b"$PROBE" not in data:
                 rig.reset()
                 bad = forgeries(rig, Request.read(without_proofs(rig, data)))
-                assert {host.request(each)[0] for each in bad} <= {401, 403, 404}, _line_of(data)
+                refusals = {409} if b"$KNOCK" in data else {401, 403, 404}
+                assert {host.request(each)[0] for each in bad} <= refusals, _line_of(data)
 
 
 @pytest.mark.parametrize("name", ["signed_by_telegram", "signed_by_slack", "frames_on_a_call"])

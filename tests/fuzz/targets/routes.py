@@ -8,7 +8,7 @@ from tests.fuzz import good_requests as good
 from tests.fuzz.hosts import Request
 from tests.fuzz.target import target
 
-PROOFS = ("INVITATION", "LINK", "WAITING_TOKEN")
+PROOFS = ("INVITATION", "KNOCK_signature", "LINK", "WAITING_TOKEN")
 # All that a sender who is not paired can bring about: a code, and the message that tells it.
 _PAIRING = {"access", "seen", "post", "timer", "audit"}
 
@@ -52,7 +52,7 @@ def requests_from_a_stranger(rig, data):
 
 
 def _signed(rig, data):
-    """Yields once each host has answered."""
+    """Yields the request and its status, once each host has answered."""
     request = Request.read(rig.filled(data))
     if request.path.decode(errors="replace") in (SOCKET_PATH, MEDIA_PATH):
         return
@@ -60,7 +60,7 @@ def _signed(rig, data):
         rig.reset()
         status, _ = host.request(request.with_headers(rig.credentials_for(request)))
         assert status < 500
-        yield request
+        yield request, status
     if rig.store.changed:
         rig.carry_on()
 
@@ -74,7 +74,7 @@ def signed_by_twilio(rig, data):
 
 
 def _from_a_provider(rig, data, owner):
-    for request in _signed(rig, data):
+    for request, _ in _signed(rig, data):
         if owner.id.encode() not in request.body and b"\\u" not in request.body:
             assert rig.store.kinds_changed <= _PAIRING
 
@@ -96,14 +96,17 @@ def signed_by_slack(rig, data):
 
 @target(*good.API, takes=bytes, examples=80)
 def with_the_api_token(rig, data):
-    for request in _signed(rig, data):
+    for request, _ in _signed(rig, data):
         assert request.method != "GET" or not rig.store.changed
 
 
-@target(*good.PAGE, *good.LINKS, takes=bytes, examples=120)
+@target(*good.PAGE, *good.LINKS, takes=bytes, examples=200)
 def from_a_signed_in_browser(rig, data):
-    for request in _signed(rig, data):
-        assert request.method != "GET" or not rig.store.changed
+    rig.reset()
+    files = rig.files()
+    for request, status in _signed(rig, data):
+        if request.method == "GET" or status >= 400:
+            assert_untouched(rig, files)
 
 
 _SETUP = {
