@@ -32,7 +32,7 @@ CALL_OPENINGS = (twilio.VOICE_PATH, twilio.PLACED_PATH)
 
 _GET, _POST = {"GET"}, {"POST"}
 _PAGE, _REPORTS, _PROBES = "/page", "/reports", "/probes"
-_FAMILIES = (_PAGE, _REPORTS, _PROBES)  # These routes also take the paths directly under them.
+_FAMILIES = (_REPORTS, _PROBES)  # These routes also take the paths directly under them.
 _API, _API_HANDLER = "v1", "api.entry:on_request"
 
 ROUTES = {
@@ -132,6 +132,8 @@ def _route_of(path: str) -> str:
 
     `/telegram/work` takes the route of `/telegram`, and a report's link that of `/reports`.
     """
+    if path.startswith(f"{_PAGE}/"):
+        return _PAGE
     parent = path.rpartition("/")[0]
     is_family = parent in _FAMILIES or parent.removeprefix("/") in CREDENTIALS
     return parent if is_family else path

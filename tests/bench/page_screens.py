@@ -1,12 +1,17 @@
 """How soon the page's screens open in Chromium with 10,000 tasks and with 50, and its weight.
 
-Two real servers take turns. Each time is from a reload to the screen's content being in the page.
+Two real servers take turns, each with a full chat.
+Each time is from a reload to the screen's content being in the page.
 """
 
 import random
+import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 
+from ringback_runtime.delivery.posts import Piece
+from ringback_runtime.page.feed import Line, put_line
 from tests.bench import history
 from tests.bench.figures import Target, judge, ratio, spread, table
 from tests.bench.staging import staged
@@ -33,10 +38,18 @@ WEIGHT = """() => ["navigation", "resource"].flatMap((kind) => performance.getEn
   .reduce(([sent, whole], it) => [sent + it.transferSize, whole + it.decodedBodySize], [0, 0])"""
 
 
+def fill_chat(context, dice):
+    """Gives the page's chat all the lines that it keeps, each as long as a usual result."""
+    for key in range(200):
+        body = [Piece(text=history.words(dice, 120), style="markdown")]
+        context.transact(partial(put_line, line=Line(key=f"{key:03}", at=time.time(), body=body)))
+
+
 def opened(stack, new_tab, tasks):
     """Returns a tab on a server with this many tasks, and the bytes of its first load."""
     live = stack.enter_context(staged(has_phone=False))
     history.fill(live.installation.context(), random.Random(7), tasks=tasks, calls=0, events=0)
+    fill_chat(live.installation.context(), random.Random(8))
     live.start()
     tab = signed_in(new_tab(), live, "--local")
     tab.wait_for_timeout(3000)  # It fetches every other screen once the first is drawn.

@@ -274,7 +274,9 @@ def test_it_is_live_through_a_quick_tunnel(live, tunnel_named, new_tab):
     address = tunnel.announce("plum-tree")
     live.start(tunnel="cloudflared")
     eventually(lambda: Home(live.environment).settings().public_url)
-    tab = new_tab(proxy={"server": tunnel.variables["HTTPS_PROXY"]}, ignore_https_errors=True)
+    proxy = {"server": tunnel.variables["HTTPS_PROXY"]}
+    # Chromium takes no service worker from a site whose certificate it does not trust.
+    tab = new_tab(proxy=proxy, ignore_https_errors=True, service_workers="block")
     ask_and_watch(signed_in(tab, live), live)
     assert tab.url.startswith(address)
 

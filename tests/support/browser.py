@@ -56,7 +56,7 @@ def chromium(*flags):
             return tab
 
         yield new_tab
-    assert faults == []
+    assert not faults, faults
 
 
 def through_gateway(tab, gateway):

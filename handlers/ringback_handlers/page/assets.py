@@ -1,6 +1,5 @@
 """Serves the page's own files, which hold nothing private."""
 
-import gzip
 import hashlib
 from functools import cache
 from http import HTTPStatus
@@ -20,19 +19,25 @@ _TYPES = {
 _WORKER = "worker.js"
 
 
-def asset(name: str, request: HttpRequest) -> HttpReply:
-    """Returns the reply for one file: compressed, or empty if the browser has it, or a 404."""
+def asset(path: str, request: HttpRequest) -> HttpReply:
+    """Returns the reply for one file, or a 404.
+
+    The page names its scripts and styles under their version, so a browser keeps those for good.
+    """
+    folder, _, name = path.rpartition("/")
     if name not in _contents():
         return HttpReply(HTTPStatus.NOT_FOUND, "Not found\n")
-    kind = _TYPES[PurePath(name).suffix]
-    headers = {"etag": f'W/"{version()}"', "cache-control": "no-cache", "vary": "accept-encoding"}
+    content, kind = _contents()[name], _TYPES[PurePath(name).suffix]
+    headers = {"etag": f'W/"{version()}"', "cache-control": "no-cache"}
+    if folder == version():
+        headers["cache-control"] = "max-age=31536000, immutable"
     if name == _WORKER:  # Otherwise it could act only for its own folder, and not for the page.
         headers["service-worker-allowed"] = "../"
     if version() in request.headers.get("if-none-match", ""):
         return HttpReply(HTTPStatus.NOT_MODIFIED, "", kind, headers)
-    if kind == "image/png" or "gzip" not in request.headers.get("accept-encoding", ""):
-        return HttpReply(HTTPStatus.OK, _contents()[name], kind, headers)
-    return HttpReply(HTTPStatus.OK, _compressed(name), kind, headers | {"content-encoding": "gzip"})
+    if name == "index.html":
+        content = content.replace(b"{version}", version().encode())
+    return HttpReply(HTTPStatus.OK, content, kind, headers)
 
 
 @cache
@@ -49,8 +54,3 @@ def _contents() -> dict[str, bytes]:
     in_order = sorted(styles, key=lambda each: (each.name != "base.css", each.name))
     served = {f.name: f.read_bytes() for f in static if PurePath(f.name).suffix in _TYPES}
     return served | {"page.css": b"\n".join(each.read_bytes() for each in in_order)}
-
-
-@cache
-def _compressed(name: str) -> bytes:
-    return gzip.compress(_contents()[name], mtime=0)

@@ -3,6 +3,7 @@
 Those files hold nothing private.
 """
 
+import gzip
 from dataclasses import replace
 from http import HTTPStatus
 
@@ -38,6 +39,7 @@ _MODULES = (
 )
 OPERATIONS: Operations = {name: run for each in _MODULES for name, run in each.OPERATIONS.items()}
 
+_WORTH_COMPRESSING = range(1000, 1_000_000)  # Anything larger is a file, and seldom shrinks.
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:;"
@@ -58,7 +60,20 @@ def on_request(request: HttpRequest, context: Context, host: Host) -> HttpReply:
     name = "index.html" if request.path == "/" else request.path.removeprefix("/page/")
     is_asset = request.method == "GET"
     reply = asset(name, request) if is_asset else _operate(name, request, context, host)
-    return replace(reply, headers={**_HEADERS, **reply.headers})
+    reply = replace(reply, headers={**_HEADERS, **reply.headers})
+    return _compressed(reply) if "gzip" in request.headers.get("accept-encoding", "") else reply
+
+
+def _compressed(reply: HttpReply) -> HttpReply:
+    """Returns the reply in gzip if that pays, as neither API Gateway nor most tunnels would do it.
+
+    Its length can tell no other site anything, since none can have a private reply sent.
+    """
+    if len(reply.body) not in _WORTH_COMPRESSING or reply.content_type == "image/png":
+        return reply
+    body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+    headers = {**reply.headers, "content-encoding": "gzip", "vary": "accept-encoding"}
+    return replace(reply, body=gzip.compress(body, compresslevel=4, mtime=0), headers=headers)
 
 
 def _operate(name: str, request: HttpRequest, context: Context, host: Host) -> HttpReply:

@@ -50,10 +50,13 @@ def await_news(page: PageRequest) -> dict[str, Any]:
     The reply also says how long the browser should pause before asking again.
     """
     known = page.body(_Known)
-    if known.is_watching:
-        page.transact(lambda tx: note_seen(tx, page.admit(tx).sender))
+
+    def arrive(tx: Transaction) -> None:
+        note_seen(tx, page.admit(tx).sender)
+        note_watching(tx)
+
     if known.is_watching:  # Only now, since a phone may be locked while its request waits.
-        page.transact(note_watching)
+        page.transact(arrive)
 
     def look() -> dict[str, Any]:
         if known.is_watching:

@@ -2,7 +2,7 @@
 
 import { pulse, stayLive } from "./data.js";
 import { door, enter } from "./door.js";
-import { icon, link, loaded, scroller, toast, toasted } from "./parts.js";
+import { button, icon, link, scroller, toast, toasted, unloaded } from "./parts.js";
 import { route } from "./router.js";
 import { hasKey, Problem } from "./server.js";
 import { h, mount, redraw } from "./view.js";
@@ -49,9 +49,8 @@ const TABS = {
 /** A phone has no room for these tabs, and reaches them from Settings. */
 const WIDE_TABS = ["calls", "spend", "health"];
 
-/** @type {Map<Screen, {value?: () => Child, problem?: string}>} */
+/** @type {Map<Screen, () => Child>} */
 const views = new Map();
-let hasMoved = false;
 
 /** @returns {Screen} */
 function screenAt({ name, subject } = route()) {
@@ -62,17 +61,17 @@ function screenAt({ name, subject } = route()) {
 /** @param {Screen} screen */
 async function load(screen) {
   if (views.has(screen)) return;
-  views.set(screen, {});
-  const problem = "This screen could not be fetched. Reload the page.";
-  views.set(
-    screen,
-    await screen.load().then(
-      (value) => ({ value }),
-      () => ({ problem }),
-    ),
-  );
+  views.set(screen, unloaded);
+  views.set(screen, await screen.load().catch(() => unfetched));
   redraw();
 }
+
+const unfetched = () =>
+  h(
+    "div.empty",
+    h("p", "This screen could not be fetched."),
+    button("button", "Try again", () => location.reload()),
+  );
 
 function frame() {
   const { name, subject } = route();
@@ -94,22 +93,14 @@ function frame() {
       { "aria-label": "Screens" },
       Object.entries(TABS).map(([each, d]) => tab(each, d, screen.tab ?? name)),
     ),
-    h(
-      "main",
-      h(
-        "div.screen",
-        { key: name },
-        loaded(views.get(screen) ?? {}, (view) => view()),
-      ),
-      h("p.toast", { role: "status" }, toasted.text),
-    ),
+    h("main", h("div.screen", { key: name }, views.get(screen)?.()), h("p.toast", { role: "status" }, toasted.text)),
   );
 }
 
 /** Describes the way back, for an installed app has no browser's button. @param {string} parent */
 function back(parent) {
   const onclick = (/** @type {Event} */ event) => {
-    if (!hasMoved) return;
+    if (history.state?.isFirst) return;
     event.preventDefault();
     history.back();
   };
@@ -138,10 +129,10 @@ const problem = await enter();
 mount(/** @type {Element} */ (document.getElementById("root")), hasKey() ? frame : door);
 if (hasKey()) {
   addEventListener("hashchange", () => {
-    hasMoved = true;
     toast("");
     document.getElementById("title")?.focus();
   });
+  history.replaceState({ isFirst: true }, "");
   toast(problem);
   stayLive();
   await screenAt().load();
