@@ -133,6 +133,19 @@ def test_a_push_waits_while_the_page_is_watched_and_goes_once_it_is_not(world, p
     assert len(service.pushes) == 2
 
 
+def test_a_tab_left_open_holds_a_push_for_a_minute_and_an_alert_not_at_all(world, phone, service):
+    world.context.transact(note_watching)
+    tell(world)
+    world.context.transact(lambda tx: alert(tx, "pin", "Someone is guessing your PIN."))
+    for _ in range(3):
+        world.context.transact(note_watching)
+        world.sleep(19)
+        assert titles(service) == ["Security alert"]
+    world.context.transact(note_watching)
+    world.sleep(4)
+    assert titles(service) == ["Security alert", "You have a message"]
+
+
 def test_what_was_read_on_the_page_is_never_pushed(world, phone, service):
     claim = world.task_from(phone)
     world.context.transact(note_watching)

@@ -1,7 +1,7 @@
 """Sends the queued pushes, and tries again those that a push service did not take.
 
-A push waits while the page is being watched, and is dropped once its notice is settled. A browser
-shows a repeat in place of the first, so one that is in doubt is simply sent again.
+A push waits a little while the page is in view, and is dropped once its notice is settled. A
+browser shows a repeat in place of the first, so one that is in doubt is simply sent again.
 """
 
 import logging
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = (2, 15, 60, 300, 900, 3600)
 _LEASE_SECONDS = 4.5 * REQUEST_SECONDS
 _MOST_AT_ONCE = 20
+_WATCHER_GETS_SECONDS = 60
 
 
 def next_push(context: Context) -> float | None:
@@ -63,9 +64,16 @@ def _recipients(tx: Transaction, queued: Push) -> dict[str, Subscription]:
 
 
 def _due_at(tx: Transaction, queued: Push) -> float:
-    """Returns when a push may go, given its retries, anyone watching the page, and quiet hours."""
-    at = max(queued.send_at, tx.now, feed_of(tx).watched_until if queued.notice else 0)
-    return at if queued.ignores_quiet_hours else after_quiet_hours(tx.settings, at)
+    """Returns when a push may go, given its retries, anyone watching the page, and quiet hours.
+
+    A page in view may be on an empty desk, so it holds a push only briefly. It may also be a
+    thief's, so it holds nothing that is urgent.
+    """
+    at = max(queued.send_at, tx.now)
+    if queued.ignores_quiet_hours:
+        return at
+    watched_until = min(feed_of(tx).watched_until, queued.made_at + _WATCHER_GETS_SECONDS)
+    return after_quiet_hours(tx.settings, max(at, watched_until))
 
 
 def _drop_if_needless(tx: Transaction, key: str) -> None:
