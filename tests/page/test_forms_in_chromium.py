@@ -43,7 +43,7 @@ def through_world(tab, world):
         reply = client.open(path, method=request.method, headers=headers, data=data)
         route.fulfill(status=reply.status_code, headers=dict(reply.headers), body=reply.data)
 
-    tab.route("**/*", forward)
+    tab.context.route("**/*", forward)
 
 
 def add_authenticator(tab):
@@ -73,7 +73,13 @@ def test_every_kind_of_form(make_world, new_tab, photograph):
     assert not any(code in tab.get_by_role("main").inner_text() for code in codes)
     question.get_by_label("Plum").check()
     question.get_by_role("textbox").fill("The old one")
-    plan.get_by_role("textbox").fill("Not in spring")
+    other = tab.context.new_page()
+    other.goto(tab.url)
+    other.get_by_role("group", name="Task 3 in").get_by_role("textbox").fill("Not in spring")
+    expect(plan.get_by_role("textbox")).to_have_value("Not in spring")
+    other.close()
+    push.get_by_role("textbox").fill("482913")
+    assert "482913" not in tab.evaluate("JSON.stringify(localStorage)")
     tab.reload()
     expect(question.get_by_label("Plum")).to_be_checked()
     expect(push.get_by_role("button", name="Deny")).to_be_enabled()
@@ -113,12 +119,17 @@ def test_every_kind_of_form(make_world, new_tab, photograph):
     shows(push, "Allowed for this task.")
     photograph(tab, "form-ended")
 
+    tab.route("**/verdict", lambda route: route.abort(), times=1)
+    press(plan, "Deny")
+    shows(plan, "cannot be reached")
     elsewhere = {"code": codes[2], "fingerprint": PLAN.fingerprint, "allow": True}
     Browser(world).sign_in().ask("verdict", **elsewhere)
     expect(plan).to_contain_text(re.compile("Allowed.*was not passed on:Not in spring"))
-    press(plan, "Dismiss")
+    press(tab, "Dismiss")
     code = world.desk_prompt()
     tab.get_by_label("Reason, if you deny it").fill("Use a branch")
+    press(tab, "Allow")
+    shows(tab, "Only Deny passes your words on.")
     press(tab, "Deny")
     shows(tab, "Denied.")
     assert world.approval(code).reason == "Use a branch"

@@ -61,6 +61,14 @@ def test_a_form_shows_all_of_a_request_with_hidden_characters_visible(world, bro
     assert option == {"name": "Fig<U+202E>", "detail": "Or<U+200B>"}
 
 
+def test_a_pin_in_the_box_for_a_reason_goes_nowhere_but_a_number_may_answer(world, browser):
+    command, question = world.waiting_task(), world.waiting_task(FRUIT)
+    assert "like a PIN" in answer(browser, command, False, words=PIN).json["note"]
+    assert (world.approval(command).state, world.approval(command).reason) == ("pending", "")
+    assert answer(browser, question, False, words="250000").json["form"]["has_words"]
+    assert not answer(browser, command, False).json["form"]["has_words"]
+
+
 def test_long_requests_come_a_few_at_a_time_and_the_rest_are_counted(world, browser):
     for _ in range(3):
         world.desk_prompt(request=Request(kind="command", subject="\U000e0001" * 12_000))

@@ -20,17 +20,20 @@ from ringback_runtime.approvals import chat_posts, wording
 from ringback_runtime.approvals.approval import Approval, are_disabled, why_unshowable
 from ringback_runtime.approvals.questions import require_short
 from ringback_runtime.approvals.verdicts import Effect, Verdict, give_verdict
+from ringback_runtime.chat.inbound import ONLY_DIGITS
 from ringback_runtime.chat.verdicts.parse import approval_with, take_digits
 from ringback_runtime.chat.verdicts.second_factor import (
     Factors,
     problem_with_code,
     ring_for_pin,
+    spend_codes_in,
     where_passkeys_work,
 )
 from ringback_runtime.delivery.post_layout import spans_of
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.policy.request import Level
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.text.digits import could_be_a_pin
 from ringback_runtime.text.literal import legible, visible
 from ringback_runtime.text.spans import text_of
 from ringback_runtime.text.wording import as_sentence
@@ -105,6 +108,7 @@ def answer_request(page: PageRequest) -> dict[str, Any]:
         note = _give(page, tx, _named(tx, answer.code), answer)
         if digits := take_digits(answer.digits)[1]:  # Even unasked for, it has now been seen.
             authenticator.spend(tx, digits)
+        spend_codes_in(tx, answer.words)
         return note
 
     note, view = page.transact(decide), page.context.read()
@@ -120,6 +124,9 @@ def _give(page: PageRequest, tx: Transaction, approval: Approval, answer: _Answe
     if answer.allow and approval.is_open(tx.now) and (why := _why_hidden(tx, approval)):
         raise RingbackError(f"that cannot be allowed here, as {why}")
     is_question = bool(approval.request.options)
+    is_reason = not (answer.allow or approval.request.kind == "question")
+    if is_reason and approval.is_open(tx.now) and could_be_a_pin(answer.words):
+        return ONLY_DIGITS
     verdict = Verdict(
         approval.key,
         answer.fingerprint,
@@ -237,6 +244,7 @@ def _form(page: PageRequest, tx: Transaction, approval: Approval) -> dict[str, A
         "expires_at": approval.expires_at,
         "ending": "" if is_open else tx.redact(wording.ending(approval)),
         "is_yes": approval.state == "allowed" or bool(request.options and approval.reason),
+        "has_words": bool(approval.reason),
         "next": approval.next_code,
     }
 

@@ -48,24 +48,30 @@ export function draftFor({ task, start }) {
  */
 export function revise(draft, change) {
   const { key, text, reply, attempt } = Object.assign(draft, { attempt: null, problem: "" }, change);
-  const kept = couldBeAPin(text) ? reply && { reply } : { text, reply, attempt };
+  keep(key, couldBeAPin(text) ? reply && { reply } : { text, reply, attempt });
+}
+
+/** Stores a draft in this browser, or removes it. One that is signed out keeps none. @param {string} key @param {object | null} draft */
+export function keep(key, draft) {
   try {
-    if (kept && hasKey()) localStorage.setItem(key, JSON.stringify(kept));
+    if (draft && hasKey()) localStorage.setItem(key, JSON.stringify(draft));
     else localStorage.removeItem(key);
   } catch {
     localStorage.removeItem(key); // The storage is full, and an older draft would mislead.
   }
 }
 
-/** @param {string} key @returns {Pick<Draft, "text" | "reply" | "attempt">} */
-function stored(key) {
-  const empty = { text: "", reply: null, attempt: null };
+/** Returns what `keep` stored, if anything. @param {string} key @returns {object} */
+export function kept(key) {
   try {
-    return { ...empty, ...JSON.parse(localStorage.getItem(key) ?? "{}") };
+    return JSON.parse(localStorage.getItem(key) ?? "{}");
   } catch {
-    return empty;
+    return {};
   }
 }
+
+/** @param {string} key @returns {Pick<Draft, "text" | "reply" | "attempt">} */
+const stored = (key) => ({ text: "", reply: null, attempt: null, ...kept(key) });
 
 // So that what one tab has sent is not left in another, to be sent again.
 addEventListener("storage", ({ key }) => {

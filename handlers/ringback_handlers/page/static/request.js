@@ -1,6 +1,7 @@
 // One request as a form: what is asked, the ways to answer it, and how it ended.
 
 import { pulse, refresh } from "./data.js";
+import { couldBeAPin, keep, kept } from "./drafts.js";
 import { button, link, styled, when } from "./parts.js";
 import { signWithPasskey } from "./passkeys.js";
 import { guarded } from "./saying.js";
@@ -27,6 +28,7 @@ import { component, h, redraw } from "./view.js";
  * @property {number} expires_at
  * @property {string} ending
  * @property {boolean} is_yes
+ * @property {boolean} has_words Whether any went with the answer that ended it.
  * @property {string | null} next The code of the next question of its set.
  */
 /** @typedef {{words: string, chosen?: number[], isSent?: boolean}} Draft */
@@ -42,26 +44,47 @@ import { component, h, redraw } from "./view.js";
 
 /** For how long a form that has ended keeps its place and its size. */
 export const HOLD_MS = 2400;
-const DRAFTS = "ringback-draft:requests";
+const DRAFTS = "ringback-draft:request-";
 const LONGEST_WORDS = 4000;
+const NO_CONDITIONS = "Only Deny passes your words on. To allow it without them, press again.";
 
 /** The last form of each request that is known to have ended. @type {Map<string, Form>} */
 export const ended = new Map();
 
-/** @type {Record<string, Draft>} */
-const drafts = JSON.parse(localStorage.getItem(DRAFTS) ?? "{}");
+/** @type {Map<string, Draft>} */
+const drafts = new Map();
 
-/** Returns what the owner has typed in a form, unless it has gone with an answer. @param {string} code */
-export const unsentWords = (code) => (drafts[code]?.isSent ? "" : (drafts[code]?.words.trim() ?? ""));
+/** @param {string} code @returns {Draft} */
+function draftAt(code) {
+  const draft = drafts.get(code) ?? { words: "", ...kept(DRAFTS + code) };
+  drafts.set(code, draft);
+  return draft;
+}
+
+// Another tab has the same form. What it has cleared away stays here, to be shown if it was not sent.
+addEventListener("storage", ({ key, newValue }) => {
+  if (!(key?.startsWith(DRAFTS) && newValue)) return;
+  drafts.delete(key.slice(DRAFTS.length));
+  draftAt(key.slice(DRAFTS.length));
+  redraw();
+});
+
+/** Returns what the owner has typed in a form, unless it has gone with the answer that counted. @param {string} code */
+export function unsentWords(code) {
+  const { words, isSent } = draftAt(code);
+  return isSent && ended.get(code)?.has_words ? "" : words.trim();
+}
 
 /** @param {Form} form */
-const draftOf = ({ code, ticked }) => ({ chosen: ticked, ...(drafts[code] ?? { words: "" }) });
+const draftOf = ({ code, ticked }) => ({ chosen: ticked, ...draftAt(code) });
 
 /** Changes a draft. It outlasts a reload, for a phone may drop a tab that is out of view. @param {Form} form @param {Partial<Draft>} change */
 function edit(form, change) {
-  drafts[form.code] = { ...draftOf(form), isSent: false, ...change };
-  const waiting = Object.entries(drafts).filter(([code]) => pulse.approvals.includes(code) && !ended.has(code));
-  localStorage.setItem(DRAFTS, JSON.stringify(Object.fromEntries(waiting)));
+  const draft = { ...draftOf(form), isSent: false, ...change };
+  drafts.set(form.code, draft);
+  keep(DRAFTS + form.code, couldBeAPin(draft.words) ? { ...draft, words: "" } : draft);
+  const waiting = pulse.approvals.filter((code) => !ended.has(code)).map((code) => DRAFTS + code);
+  for (const key of Object.keys(localStorage)) if (key.startsWith(DRAFTS) && !waiting.includes(key)) keep(key, null);
 }
 
 /** @typedef {{form: Form, linksToTask: boolean, dismiss?: () => void}} CardProps */
@@ -208,6 +231,11 @@ function confirmation(card, yes) {
 /** Says yes, or for a risky request asks to have that confirmed. @param {Card} card @param {boolean} forTask */
 function allow(card, forTask) {
   const yes = { allow: true, for_task: forTask };
+  // They may be a condition, which the agent would never hear of.
+  if (card.form.kind !== "question" && draftOf(card.form).words.trim()) {
+    if (card.note !== NO_CONDITIONS) return Object.assign(card, { note: NO_CONDITIONS });
+    edit(card.form, { words: "" });
+  }
   if (!card.form.proofs.length) return send(card, yes);
   Object.assign(card, { yes, note: "" });
   if (card.form.proofs[0] === "passkey") return send(card, { ...yes, proof: "passkey" });
@@ -219,7 +247,7 @@ async function send(card, answer) {
   const { form } = card;
   const { chosen, words } = draftOf(form);
   const scope = { code: form.code, fingerprint: form.fingerprint, for_task: answer.for_task, chosen };
-  const wasSent = drafts[form.code]?.isSent;
+  const wasSent = draftAt(form.code).isSent;
   Object.assign(card, { isBusy: true, note: "" });
   try {
     const signed = answer.proof === "passkey" ? await signWithPasskey(await ask("request-challenge", scope)) : null;
