@@ -61,7 +61,8 @@ def main():
     quiet, flooded, rates = [], [], []
     with staged() as live:
         script(live.model)
-        start_with_telegram(live, api_token="a-token-for-the-benchmark-only")
+        # The call is silent while a sender starts, which is slow on a busy machine.
+        start_with_telegram(live, api_token="a-token-for-the-benchmark-only", silence_seconds=120)
         call = live.call_with_pin()
         for _ in range(TURNS):
             through_ringback(call)
