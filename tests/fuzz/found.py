@@ -2,7 +2,7 @@
 
 from ringback_local.demo.fakes.twilio_api import OWNER_NUMBER
 from tests.fuzz import good_events as events
-from tests.fuzz.good_requests import form_post, json_post
+from tests.fuzz.good_requests import form_post, json_post, page_post
 
 _DEEP, _LONG, _HUGE = "[" * 5000, "a" * 1100, "9" * 4400
 
@@ -22,6 +22,7 @@ def _emoji(points):
 
 
 _SMS = {"From": OWNER_NUMBER, "Body": "hello"}
+_SLICE = {"id": "a", "name": "a.txt", "size": 1, "index": 0}
 _SIGNAL = events.SIGNAL[0]
 _HOOK = {"program": "codex", "environment": {}, "hook_event_name": "Stop", "session_id": "a"}
 
@@ -71,6 +72,9 @@ FOUND = [
     # An address or a path that cannot be read
     ("hook_input", _HOOK | {"cwd": "$PROJECT", "environment": {"CODEX_HOME": "\0"}}),
     ("acp_tool_calls", {"toolCallId": "1", "kind": "fetch", "rawInput": {"url": "http://["}}),
+    # A refusal that left a record behind
+    ("from_a_signed_in_browser", page_post("upload", **_SLICE, base64="")),
+    ("from_a_signed_in_browser", page_post("upload", **_SLICE, base64="cGVhcg==")),
     # A value of the wrong type, or one that is not read back as it was written
     ("driver_messages", {"type": "answered", "account": 1}),
     ("driver_messages", {"type": "answered", "account": []}),

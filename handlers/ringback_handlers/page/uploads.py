@@ -9,6 +9,7 @@ from ringback_handlers.page.request import Id, Operations, PageRequest
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.page import uploads
+from ringback_runtime.store.transaction import Transaction
 
 
 class _Upload(Arguments):
@@ -31,10 +32,15 @@ def upload(page: PageRequest) -> None:
         content = base64.b64decode(given.base64, validate=True)
     except ValueError:
         raise RingbackError("that file arrived damaged; attach it again") from None
+
+    def begin(tx: Transaction) -> None:
+        uploads.begin(tx, given.id, given.name, given.size, is_note=given.is_note)
+        # Before the commit, or a refused file would count among those that wait to be sent.
+        if len(content) != min(given.size, uploads.SLICE_BYTES):
+            raise RingbackError("part of that file is missing; attach it again")
+
     if given.index == 0:
-        page.transact(
-            lambda tx: uploads.begin(tx, given.id, given.name, given.size, is_note=given.is_note)
-        )
+        page.transact(begin)
     uploads.add_slice(page.context, given.id, given.index, content)
 
 
