@@ -235,7 +235,7 @@ def test_files_moving_buttons_unseen_lines_and_a_restart(bare, new_tab):
     bare.server.stop()
     box_in(tab).fill("tasks")
     press(tab, "Send")
-    shows(tab, "cannot be reached")
+    shows(tab, "may not have arrived")
     bare.server.start()
     press(tab, "Send")
     shows(tab, "There are no tasks yet.")

@@ -121,7 +121,7 @@ def test_every_kind_of_form(make_world, new_tab, photograph):
 
     tab.route("**/verdict", lambda route: route.abort(), times=1)
     press(plan, "Deny")
-    shows(plan, "cannot be reached")
+    shows(plan, "may not have arrived")
     elsewhere = {"code": codes[2], "fingerprint": PLAN.fingerprint, "allow": True}
     Browser(world).sign_in().ask("verdict", **elsewhere)
     expect(plan).to_contain_text(re.compile("Allowed.*was not passed on:Not in spring"))

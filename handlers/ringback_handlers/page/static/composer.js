@@ -3,6 +3,7 @@
 import { couldBeAPin, draftFor, revise } from "./drafts.js";
 import { button, icon, toast } from "./parts.js";
 import { record } from "./recorder.js";
+import { inDoubt } from "./saying.js";
 import { ask, askOnce, Problem, pause, Refusal } from "./server.js";
 import { Attachment, MOST_FILES, size } from "./uploads.js";
 import { component, h, redraw } from "./view.js";
@@ -244,7 +245,8 @@ async function send(draft, to) {
   try {
     const uploads = await Promise.all(attachments.map((each) => each.upload()));
     if (attachments.some((each) => each.isRemoved)) return null;
-    outcome = (await askOnce(operation, { id, text: text.replace(/\p{Cs}/gu, "\ufffd"), uploads, ...address })) ?? {};
+    const message = { id, text: text.replace(/\p{Cs}/gu, "\ufffd"), uploads, ...address };
+    outcome = (await askOnce(operation, message).catch(inDoubt)) ?? {};
   } catch (error) {
     if (error instanceof Refusal) revise(draft, {});
     if (error instanceof Refusal && /no longer kept/.test(error.message)) for (const each of attachments) each.forget();

@@ -4,7 +4,7 @@ import { pulse, refresh } from "./data.js";
 import { couldBeAPin, keep, kept } from "./drafts.js";
 import { button, link, styled, when } from "./parts.js";
 import { signWithPasskey } from "./passkeys.js";
-import { guarded } from "./saying.js";
+import { guarded, inDoubt } from "./saying.js";
 import { ask, Problem, Refusal } from "./server.js";
 import { component, h, redraw } from "./view.js";
 
@@ -252,7 +252,7 @@ async function send(card, answer) {
   try {
     const signed = answer.proof === "passkey" ? await signWithPasskey(await ask("request-challenge", scope)) : null;
     edit(form, { isSent: true }); // It stays so if the reply is lost, since the verdict may not have been.
-    const reply = await ask("verdict", { ...scope, ...answer, words, signed });
+    const reply = await ask("verdict", { ...scope, ...answer, words, signed }).catch(inDoubt);
     if (reply.form.ending) ended.set(form.code, reply.form);
     edit(form, { isSent: reply.is_taken || wasSent });
     Object.assign(card, { note: reply.note, digits: "" });

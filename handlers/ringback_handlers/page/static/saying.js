@@ -1,7 +1,7 @@
 // Says something in the chat, as its buttons do.
 
 import { button, toast } from "./parts.js";
-import { askOnce } from "./server.js";
+import { askOnce, Problem, Refusal } from "./server.js";
 import { component, h, redraw } from "./view.js";
 
 /** @import { Choice } from "./data.js" */
@@ -19,6 +19,12 @@ export function say(text, more = {}) {
       return false;
     },
   );
+}
+
+/** Rewords a failure to send, so that it is still true once Ringback is back. @param {unknown} error @returns {never} */
+export function inDoubt(error) {
+  if (error instanceof Refusal || !(error instanceof Problem)) throw error;
+  throw new Problem("Ringback did not answer, so that may not have arrived. Try again; it counts only once.");
 }
 
 /** Describes the buttons of a line, or of a task. @param {Choice[]} choices @param {string | null} [line] */
