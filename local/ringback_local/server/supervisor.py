@@ -3,7 +3,6 @@
 import ctypes
 import errno
 import logging
-import secrets
 import signal
 import socket
 import threading
@@ -171,8 +170,7 @@ def _keep_web_server_up(
     more = 0 if settings.voice_mode == "media" else settings.web_workers - 1
     webs = [web, *(WebProcess(installation.environment) for _ in range(more))]
     try:
-        if restarter.is_up:
-            _make_push_key(installation)
+        _make_push_key(installation)
         for each in webs:
             each.serve_on(listener)
         while not stopping.wait(0.1):
@@ -181,7 +179,6 @@ def _keep_web_server_up(
                     webs[number] = _replacement_for(each, installation, listener)
             if not restarter.is_up and _answers(listener):
                 restarter.come_up()
-                _make_push_key(installation)
             if time.monotonic() > checked_at + _CHECK_SECONDS:
                 checked_at = time.monotonic()
                 beat = as_beat([topic for topic in WATCHED if loops[topic].is_stuck])
@@ -197,15 +194,11 @@ def _keep_web_server_up(
 
 
 def _make_push_key(installation: Installation) -> None:
-    """Saves a new `push_key` if there is none.
-
-    Call it only after an upgrade's trial, since an earlier release would refuse the setting.
-    """
-    if installation.context().settings.push_key is None:
-        try:
-            installation.home.set("push_key", secrets.token_urlsafe(32))
-        except (RingbackError, OSError) as error:
-            log.warning("the page cannot send notifications until push_key is set: %s", error)
+    """Saves a new `push_key` if there is none. Ringback serves without one if that fails."""
+    try:
+        installation.home.make_push_key()
+    except (RingbackError, OSError) as error:
+        log.warning("the page cannot send notifications until push_key is set: %s", error)
 
 
 def _replacement_for(

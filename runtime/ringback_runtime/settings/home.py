@@ -1,8 +1,9 @@
 """Reads and edits config.toml and secrets.toml, in the configuration directory."""
 
 import re
+import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ringback_runtime.settings.validation import require_setting, typed_setting,
 from ringback_runtime.settings.values import to_absolute_path
 
 _INSTANCE_VARIABLE = re.compile(r"RINGBACK_INSTANCES_([A-Z0-9]+)_(\w+)")
+_MADE_KEY = re.compile(r"[A-Za-z0-9_-]{43}")
 
 
 class Home:
@@ -34,11 +36,13 @@ class Home:
         self.secrets_file = self.path / "secrets.toml"
         self.policy_file = self.path / "policy.toml"
         self.pin_file = PinFile(self.path / "pin")
+        self.push_key_file = self.path / "push.key"
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """The paths of the settings, secrets, policy and PIN files."""
-        return self.config_file, self.secrets_file, self.policy_file, self.pin_file.path
+        """The paths of the files that hold the settings, secrets, policy, PIN and push key."""
+        edited = self.config_file, self.secrets_file, self.policy_file
+        return *edited, self.pin_file.path, self.push_key_file
 
     def settings(self) -> Settings:
         """Reads and validates the settings.
@@ -76,6 +80,16 @@ class Home:
             with self._editing(file) as document:
                 _place(document, name, value if file == destination else None)
         return value
+
+    def make_push_key(self) -> None:
+        """Saves a new `push_key` if there is none.
+
+        It has a file of its own, since an earlier release refuses a setting that it does not know,
+        and the owner may go back to one.
+        """
+        with locking(make_directory(self.path)):
+            if self.settings().push_key is None:
+                replace_file(self.push_key_file, secrets.token_urlsafe(32))
 
     def set_lock(self, name: str, *, is_locked: bool) -> None:
         """Locks or unlocks a setting against changes that are asked for by phone or chat."""
@@ -125,6 +139,9 @@ class Home:
     def _given(self) -> dict[str, tuple[Any, str]]:
         """Returns each given setting's raw value, with the file or variable that it comes from."""
         given: dict[str, tuple[Any, str]] = {}
+        with suppress(OSError):  # A key that is missing or damaged must not stop Ringback.
+            if _MADE_KEY.fullmatch(key := self.push_key_file.read_text("latin-1").strip()):
+                given["push_key"] = (key, str(self.push_key_file))
         for file in (self.config_file, self.secrets_file):
             values = flattened(read_toml(file).unwrap())
             given |= {name: (value, str(file)) for name, value in values.items()}

@@ -19,11 +19,12 @@ _SOUNDS_SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY", re.IGNORECASE)
 
 
 def check_folders(installation: Installation) -> CheckResult:
-    """Checks that git could not commit the secrets file, the PIN file or the database."""
+    """Checks that git could not commit the secrets, the PIN, the push key or the database."""
     home, environment = installation.home, outside_projects(installation)
     if not (git := shutil.which("git", path=environment["PATH"])):
         return "ok", "not looked at, since git is missing"
-    private = (home.secrets_file, home.pin_file.path, database_in(installation.data_dir))
+    secrets = (home.secrets_file, home.pin_file.path, home.push_key_file)
+    private = (*secrets, database_in(installation.data_dir))
     for file in (each.resolve() for each in private if each.exists()):
         asking = [git, "-c", "core.fsmonitor=false", "check-ignore", "--", file.name]
         done = subprocess.run(asking, cwd=file.parent, env=environment, capture_output=True)
