@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tomllib
 from datetime import UTC, datetime
 from functools import partial
 
@@ -252,6 +251,25 @@ def test_a_browser_that_signs_in_again_gets_each_push_once(world, browser, servi
     assert again.ask("notifications")["endpoint_hash"] == expected
 
 
+def test_a_subscription_ends_when_the_page_moves_but_not_while_its_tunnel_is_down(world, service):
+    subscribe(Browser(world).sign_in(), service)
+    subscribe(Browser(world, "http://localhost:7464").sign_in(), service)
+    del world.home.environment["RINGBACK_PUBLIC_URL"]
+    for public_url, reached in (("", 2), ("https://new.example.test", 1)):
+        world.home.set("public_url", public_url)
+        service.pushes.clear()
+        tell(world, f"For {reached} browsers")
+        assert len(service.pushes) == reached
+
+
+def test_a_damaged_key_is_made_again(make_world):
+    home = make_world().home
+    home.push_key_file.write_bytes(b"\xff\0")
+    assert home.settings().push_key is None
+    home.make_push_key()
+    assert home.settings().push_key
+
+
 def test_a_test_goes_to_the_browser_that_asked_though_it_is_watching(world, phone, service):
     other = Browser(world).sign_in()
     assert other.request("test-push").status_code == 409
@@ -347,7 +365,9 @@ def test_either_host_makes_its_own_key_keeps_it_secret_and_sends_a_push(either_h
     else:
         host.server.stop()
         host.start(push_services=service.url)
-        secret = tomllib.loads(host.installation.home.secrets_file.read_text())["push_key"]
+        secret = (home := host.installation.home).push_key_file.read_text()
+        edited = [each.read_text() for each in home.path.glob("*.toml")]
+        assert "push_key" not in str(edited)  # An earlier release would refuse to start.
     host.installation.context().transact(lambda tx: take_message(tx, "It failed", "low"))
     eventually(lambda: service.pushes)
     assert (titles(service), service.requests[0][1]["Urgency"]) == (["You have a message"], "low")

@@ -2,12 +2,14 @@
 
 A push says only what kind of thing is waiting, and which screen shows it. It never counts as read.
 A subscription holds only for the sign-in that made it, so whatever ends that ends it too.
+So does a change of address, after which the same phone would otherwise get each push twice.
 """
 
 import secrets
 from typing import Literal
 
 from ringback_runtime.access.origin import PAGE
+from ringback_runtime.access.passkeys import host_of
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.channels.web_push import Recipient
 from ringback_runtime.delivery.notices import PUSHED, About, Notice
@@ -158,5 +160,11 @@ def _signed_in_at(tx: Transaction, browser: str) -> float | None:
     access = access_of(tx, PAGE.bot)
     member = access.paired.get(browser)
     if member and member.session and member.is_signed_in(tx) and access.policy != "disabled":
-        return member.session.begun_at
+        return None if _has_left(tx, member.session.address) else member.session.begun_at
     return None
+
+
+def _has_left(tx: Transaction, address: str) -> bool:
+    """Returns whether another public address has replaced this one. A tunnel may only be down."""
+    public = tx.settings.public_url
+    return bool(public and address.startswith("https:") and host_of(address) != host_of(public))
