@@ -155,7 +155,7 @@ def test_setup_takes_a_tunnels_name(terminal, orchard):
     answers = [("Its name", "bore"), ("Its name", " Cloudflared"), ("a chat", "")]
     status, screen = terminal.converse(["setup"], [*answers, ("will change.*Its name", "")])
     assert (status, Home(terminal.environment).settings().tunnel) == (0, "cloudflared")
-    assert "ringback serve" in screen
+    assert ("ringback serve" in screen, "one of those names" in screen) == (True, True)
     assert screen.index("tailscale ") < screen.index("cloudflared ")
     found = terminal.checks()
     assert "until serve has cloudflared up" in found["twilio"][1]

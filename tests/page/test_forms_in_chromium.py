@@ -145,6 +145,7 @@ def test_a_passkey_is_made_confirms_only_what_was_shown_and_signs_in(bare, new_t
     photograph(tab, "passkey-offer")
     press(tab, "Make a passkey")
     shows(tab, "Has a passkey")
+    assert "//localhost:" in sign_in_link(owner.environment)  # Where that passkey works.
     press(tab, "Rename")
     tab.keyboard.type("Study\n")
     shows(tab, "Study")

@@ -198,6 +198,7 @@ def test_a_lockdown_cancels_it_but_does_not_bring_back_the_tap(world, device, pa
     chat.wait_for("It cancelled your passkeys")
     assert "was locked down" in device.knock(Browser(world)).json["problem"]
     browser, scope = Browser(world).sign_in(), risky(world)
+    assert "risky ones cannot be allowed here" in str(browser.ask("health"))
     assert not allow(browser, scope, signed(browser, device, scope)).json["is_taken"]
     assert "None of your passkeys works" in browser.ask("request", code=scope["code"])["obstacle"]
     assert not browser.ask("verdict", **scope, allow=True, proof="tap")["is_taken"]

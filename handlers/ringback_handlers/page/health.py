@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ringback_handlers.page.request import Operations, PageRequest
+from ringback_handlers.page.requests import ways_to_confirm
 from ringback_runtime.access.guesses import locked_until
+from ringback_runtime.access.passkeys import HOW_TO_ADD
 from ringback_runtime.approvals.approval import are_disabled
 from ringback_runtime.channels.bot_state import Health
 from ringback_runtime.chat.bot_health import problem_with
@@ -35,8 +37,7 @@ _CheckResult = tuple[str, str]
 def show_health(page: PageRequest) -> dict[str, Any]:
     """Returns the result of each health check."""
     view = page.read()
-    this = page.admit(view).sender
-    every = (*_checks_of_work(view), *_checks_of_channels(view, page.context.pin, this))
+    every = (*_checks_of_work(view), *_checks_of_channels(page, view))
     return {
         "checks": [
             {"name": name, "status": status, "detail": detail} for name, (status, detail) in every
@@ -69,15 +70,12 @@ def _checks_of_work(view: Transaction) -> Iterator[tuple[str, _CheckResult]]:
         yield "Deliveries", ("ok", "Nothing is overdue.")
 
 
-def _checks_of_channels(
-    view: Transaction, pin: Pin, browser: str
-) -> Iterator[tuple[str, _CheckResult]]:
+def _checks_of_channels(page: PageRequest, view: Transaction) -> Iterator[tuple[str, _CheckResult]]:
     """Yields the name and result of each check on the ways of reaching the owner."""
-    switched_off = ("warn", "Switched off. Run: ringback approvals.enable")
-    yield "Approvals", switched_off if are_disabled(view) else ("ok", "You can answer them here.")
+    yield "Approvals", _approvals(page, view)
     yield "Address", _address(view)
-    yield "Notifications", _notifications(view, browser)
-    yield "PIN", _pin(view, pin)
+    yield "Notifications", _notifications(view, page.admit(view).sender)
+    yield "PIN", _pin(view, page.context.pin)
     yield "Phone", _phone(view)
     for name in view.settings.bots:
         yield name.capitalize(), _bot(view, name)
@@ -110,6 +108,16 @@ def _projects(view: Transaction) -> _CheckResult:
     if names := project_names(view):
         return "ok", ", ".join(names)
     return "warn", "There are none. Run: ringback project.add PATH"
+
+
+def _approvals(page: PageRequest, view: Transaction) -> _CheckResult:
+    """Checks that every kind of request can be answered in this browser."""
+    if are_disabled(view):
+        return "warn", "Switched off. Run: ringback approvals.enable"
+    if not ways_to_confirm(page, view):
+        problem = "No passkey of yours works at this address, so risky ones cannot be allowed here."
+        return "warn", f"{problem} For a new one, run: {HOW_TO_ADD}"
+    return "ok", "You can answer them here."
 
 
 def _address(view: Transaction) -> _CheckResult:

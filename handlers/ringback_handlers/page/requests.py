@@ -183,9 +183,12 @@ def _purpose(page: PageRequest, scope: _Scope) -> Purpose:
 
 
 def _proofs(page: PageRequest, tx: Transaction, approval: Approval) -> list[Proof]:
-    """Returns the ways in which this browser can confirm a request, the easiest first."""
-    if approval.rating.level is not Level.CONFIRM:
-        return []
+    """Returns the ways to confirm this request, which are none unless it is risky."""
+    return ways_to_confirm(page, tx) if approval.rating.level is Level.CONFIRM else []
+
+
+def ways_to_confirm(page: PageRequest, tx: Transaction) -> list[Proof]:
+    """Returns the ways in which this browser can confirm a risky request, the easiest first."""
     factors = Factors.of(page.context)
     offered: dict[Proof, object] = {
         "passkey": passkeys.usable_at(tx, page.proof.address),

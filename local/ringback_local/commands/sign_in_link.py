@@ -5,7 +5,7 @@ from functools import partial
 from ringback_local.machine.console import say
 from ringback_local.machine.installation import Installation
 from ringback_runtime.access.browsers import INVITATION_SECONDS, invite
-from ringback_runtime.access.passkeys import host_of, require_room_at
+from ringback_runtime.access.passkeys import host_of, require_room_at, usable_at
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.address import COST_OF_CHANGING, has_lasting_address
 from ringback_runtime.settings.schema import Settings
@@ -28,7 +28,8 @@ def show_link(installation: Installation, *, is_local: bool = False, enrols: boo
     public = None if is_local else context.settings.public_url
     if installation.deployment and not public:
         raise RingbackError("the deployment has been taken down; run: ringback deploy")
-    address = public or _own_address(context.settings, by_name=enrols)
+    by_name = enrols or bool(usable_at(context.read(), "http://localhost"))
+    address = public or _own_address(context.settings, by_name=by_name)
     if enrols:
         require_room_at(context.read(), address)
     # After the #, the token reaches no proxy's log, and no link preview spends it.

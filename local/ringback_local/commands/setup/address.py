@@ -8,6 +8,7 @@ from functools import partial
 from ringback_local.commands.base.prompts import until_accepted
 from ringback_local.machine.console import say
 from ringback_local.tunnels.programs import PROGRAMS
+from ringback_runtime.errors import RingbackError
 from ringback_runtime.settings.address import COST_OF_CHANGING, has_lasting_address
 from ringback_runtime.settings.home import Home
 from ringback_runtime.settings.schema import Settings
@@ -63,6 +64,8 @@ def _save(home: Home, typed: str) -> None:
     if re.search("[.:]", typed):
         home.set("public_url", typed)
         home.set("tunnel", "")
+    elif typed.strip().lower() not in PROGRAMS:
+        raise RingbackError("type one of those names, or an https address")
     else:
         home.set("tunnel", typed)
         if not had_tunnel:  # A tunnel clears its own.

@@ -41,7 +41,7 @@ def check_chats(settings: Settings) -> None:
     """Checks each bot's credential with its provider, and prints what the bot is called there."""
     for name in settings.bots:
         known_as = client_for(settings, name).check()
-        pairing = "" if name == SMS else " To pair, start serve and write to it."
+        pairing = "" if name == SMS else " To pair a chat, write to it while serve runs."
         say(f"{name} is connected, as {known_as}.{pairing}", "green")
 
 
