@@ -99,8 +99,9 @@ def test_sign_in_ask_approve_review_undo_and_be_revoked(bare, new_tab, look, siz
     shows(tab, "Task 1 is undone.")
     standing(tab).to_have_text(["done", "undone"])
     expect(tab.locator(".decision button")).to_have_text(["Redo"])
-    press(tab, "Redo")
+    owner.output("task.redo", "1")
     expect(tab.get_by_role("button", name="Undo")).to_be_visible()
+    expect(tab.locator(".decision")).not_to_contain_text("undone")
     tab.get_by_role("link", name="Back").click()
     press(tab, "Clear task 1 from Home")
     shows(tab, "Nothing needs you")
@@ -138,6 +139,8 @@ def test_the_list_is_searched_and_back_keeps_its_place(bare, new_tab, look):
     shows(tab, "No task fits that.")
     expect(tab.get_by_role("searchbox")).to_have_value(bare.task(7).description)
 
+    tab.goto(f"{tab.url.partition('#')[0]}#tasks?words={'plum' * 99}")
+    expect(tab.get_by_role("searchbox")).to_have_value("plum" * 50)
     for address in ("task/61", "task/x", "task/0", "call/%20", "plums", "constructor", "chat/3"):
         tab.goto(f"{tab.url.partition('#')[0]}#{address}")
         shows(tab, "There is no task 61." if "61" in address else "nothing at this address")
@@ -156,9 +159,17 @@ def test_a_task_starts_as_chosen_and_a_desk_session_is_taken_over(bare, new_tab,
     tab.get_by_label("Plan first").check()
     tab.get_by_role("textbox", name="What to do").fill("hold the plums")
     press(tab, "Start")
-    standing(tab).to_have_text(["running"])
+    standing(tab).to_have_text(["running", "plan mode"])
+    shows(tab, "Working…")
     assert (bare.task().model, bare.task().is_planning) == ("haiku", True)
+    tab.set_viewport_size({"width": 390, "height": 400})  # As a keyboard leaves it.
+    tab.get_by_role("textbox", name="Message").fill("and the figs")
+    tab.get_by_role("button", name="Send").tap()
+    eventually(lambda: tab.title() and bare.task().followups)
+    tab.set_viewport_size(SIZES["phone"]["viewport"])
     press(tab, "Stop")
+    shows(tab, "Stopped before this was done")
+    press(tab, "End plan mode")
     standing(tab).to_have_text(["stopped"])
 
     tab.get_by_role("link", name="New task").click()

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
+from ringback_runtime.tasks.evidence import Evidence, Measure
 from ringback_runtime.tasks.task import Task
 from tests.bench import history
 
@@ -138,6 +139,23 @@ def test_a_tasks_buttons_follow_its_changes(world, browser):
     assert labels() == ["Redo"]
     world.note_pull_request()
     assert browser.ask("task", id=1)["pull_request"]["url"].endswith("/pull/7")
+    world.note_changes(1, "applied")
+    assert labels() == ["Keep", "Undo", "Update pull request"]
+
+
+def test_a_running_task_still_says_what_it_is_doing_once_it_is_steered(world, browser):
+    world.report(world.running_task(), "Running", "make")
+    act(browser, "send_followup", task_id=1, message="once more")
+    assert browser.ask("home")["running"][0]["activity"] == "Running make"
+
+
+@pytest.mark.parametrize(("standing", "is_said"), [("waiting", True), ("kept", False)])
+def test_a_conflict_is_said_for_as_long_as_the_changes_wait(world, browser, standing, is_said):
+    finish(world, changes=standing)
+    evidence = Evidence(measure=Measure(files=1, has_conflict=True))
+    stuck = world.task().model_copy(update={"evidence": evidence})
+    world.context.transact(lambda tx: tx.put(stuck))
+    assert browser.ask("tasks")["tasks"][0]["has_conflict"] is is_said
 
 
 def test_a_secret_or_hidden_character_in_a_request_is_not_shown_as_it_is(world, browser):

@@ -36,7 +36,11 @@ def test_read_the_failure_and_the_files_and_send_comments_back(bare, new_tab, ph
     bare.run(bash(WORK), "I planted the trees.", "I cannot mend it.")
     eventually(lambda: bare.task().check == "failed")
     tab = signed_in(new_tab(), bare)
-    tab.goto(f"{tab.url.partition('#')[0]}#task/1/review")
+    tab.goto(f"{tab.url.partition('#')[0]}#task/1/conversation")
+    expect(tab.locator(".transcript > :is(.said, .own, .remark)")).to_contain_text(
+        ["I planted", "Failed", "sent the failure back", "I cannot", "Failed", "without its"]
+    )
+    press(tab, "See the result")
     expect(tab.locator(".check details[open] pre")).to_contain_text("AssertionError")
     tab.locator(".check").scroll_into_view_if_needed()
     photograph(tab, "review-check")
@@ -48,7 +52,10 @@ def test_read_the_failure_and_the_files_and_send_comments_back(bare, new_tab, ph
         expect(tab.get_by_alt_text(f"{label}: logo.png")).to_have_js_property("naturalWidth", width)
 
     line(tab, "export const").tap()
+    tab.set_viewport_size({"width": 320, "height": 300})  # As a keyboard leaves it.
     tab.keyboard.type("Too long.")
+    for shown in (tab.locator(".comment textarea"), tab.get_by_role("button", name="Done")):
+        expect(shown).to_be_in_viewport(ratio=0.9)
     press(tab, "Done")
     tab.locator("details").filter(has_text="onerror").last.locator("[tabindex='0']").focus()
     for _ in range(9):

@@ -1,19 +1,24 @@
 """A task's conversation, from its driver's reports to what the page is sent."""
 
 from contextlib import nullcontext
+from queue import Queue
 from threading import Event, Semaphore
 
 import pytest
 
-from ringback_local.agents.protocol import CallBegan, CallEnded, Said, Saying, ToDos
+from ringback_local.agents.protocol import CallBegan, CallEnded, Ended, Said, Saying, ToDos
+from ringback_local.demo.fakes.twilio_api import AUTH_TOKEN
 from ringback_local.worker import entries, transcriber
+from ringback_local.worker.recorder import Recorder
 from ringback_runtime import retention
 from ringback_runtime.access.trust import AT_THE_TERMINAL
 from ringback_runtime.store.interface import Unavailable
 from ringback_runtime.tasks import queue, transcript
 from ringback_runtime.tasks.progress import ToDo
+from ringback_runtime.tasks.runs import ClaimLost
 from tests.support.page import Browser
 from tests.support.transcripts import Driver, Reader, call, stored_entries
+from tests.support.waiting import eventually
 
 DAY = 24 * 3600
 
@@ -111,6 +116,45 @@ def test_a_stopped_tasks_last_reports_are_waited_for(world, browser, driver):
     driver.report(CallEnded(id="a", state="done", output=""))
     driver.end()
     assert reader.look().lines[1:] == ["Run ls: done", "Run sleep 99: stopped"]
+    assert reader.last["pause"] is None
+
+
+def test_a_stop_marks_the_call_that_it_cut_off_and_the_messages_left_unfinished(
+    world, browser, claim
+):
+    recorder, inbox = Recorder(world.installation, world.task()), Queue()
+    began, ended = call("a", "sleep 99", "Interrupted.", state="failed")
+    recorder.record(began)
+    for text in ("/compact", "and the pears"):
+        follow_up(world, text)
+    assert (reader := Reader(browser)).last["dropped"] == []
+    stop(world)
+    inbox.put(ended)
+    recorder.record_the_rest(inbox)
+    eventually(lambda: not recorder.transcriber.is_storing)
+    assert reader.look().lines[1] == "Run sleep 99: stopped"
+    assert [reader.messages[each]["text"] for each in reader.last["dropped"]] == ["and the pears"]
+
+
+def test_a_step_of_ringbacks_own_is_shown_as_it_runs_and_however_it_ends(world, browser, claim):
+    def lines():
+        eventually(lambda: not recorder.transcriber.is_storing)
+        return Reader(browser).lines[1:]
+
+    def fail():
+        assert lines() == ["Check make test: running"]
+        return Ended(how="done", status=1, account=f"1 failed with {AUTH_TOKEN}")
+
+    def be_stopped():
+        stop(world)
+        raise ClaimLost
+
+    recorder = Recorder(world.installation, world.task())
+    recorder.record_step("Check", "make test", fail)
+    with pytest.raises(ClaimLost):
+        recorder.record_step("Setup", "make", be_stopped)
+    assert lines() == ["Check make test: failed", "Setup make: stopped"]
+    assert (reader := Reader(browser)).output("make test") == "1 failed with [redacted]"
     assert reader.last["pause"] is None
 
 

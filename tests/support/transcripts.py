@@ -78,8 +78,8 @@ def _line(shown):
     match shown.get("kind"):
         case None:
             return f"{shown['sender']}> {shown['text']}"
-        case "words":
+        case "words" | "remark":
             return "".join(each["text"] for each in shown["spans"])
-        case "call":
+        case "call" | "step":
             return f"{shown['tool']} {shown['subject']}: {shown['state']}"
     return "(gap)"

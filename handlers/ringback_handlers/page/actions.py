@@ -12,7 +12,7 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.text.digits import could_be_a_pin
 
 # Others have a command in the chat, which decides what is asked first and what is said back.
-_OFFERED = ("cancel_task", "send_followup", "take_session")
+_OFFERED = ("cancel_task", "send_followup", "set_plan_mode", "take_session")
 
 
 # An action's name and arguments.

@@ -7,6 +7,7 @@ from pydantic import Field
 from ringback_handlers.page.chat import styled
 from ringback_handlers.page.request import Id, Operations, PageRequest
 from ringback_runtime.actions.action import Arguments
+from ringback_runtime.channels.chat import Button
 from ringback_runtime.delivery.notices import Notice, mark_read
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.jobs.job import Job
@@ -14,8 +15,8 @@ from ringback_runtime.store.transaction import Transaction
 from ringback_runtime.tasks.chat_posts import next_steps, stored_answer
 from ringback_runtime.tasks.desk_sessions import start_now
 from ringback_runtime.tasks.machines import wait_in_words
-from ringback_runtime.tasks.task import Task
-from ringback_runtime.tasks.timeline import events_of
+from ringback_runtime.tasks.task import State, Task
+from ringback_runtime.tasks.timeline import events_of, progress_of
 from ringback_runtime.tasks.wording import findings, headline
 from ringback_runtime.text.literal import visible
 from ringback_runtime.text.wording import capitalised, shortened
@@ -42,20 +43,22 @@ class _Cleared(Arguments):
 
 def outline(view: Transaction, task: Task) -> dict[str, Any]:
     """Returns what a list shows of a task, with what it is doing or waiting for."""
-    latest = events_of(view, task)[-1:] if task.is_unfinished else []
-    step = next((each.activity for each in latest), None)
-    same = {"project", "state", "run", "agent", "machine", "cost_usd", "queued_at"}
+    step = progress_of(view, task).step if task.state is State.RUNNING else None
+    doing = f"{step.verb} {step.subject}" if step else wait_in_words(view, task).strip()
+    measure = task.evidence and task.evidence.measure
+    same = {"project", "state", "run", "agent", "machine", "cost_usd", "queued_at", "is_planning"}
     return task.model_dump(include=same) | {
         "id": task.id,
         "description": visible(shortened(" ".join(task.description.split()), _LONGEST_TITLE)),
         "is_unfinished": task.is_unfinished,
         "check": task.check,
         "changes": task.standing,
+        "has_conflict": bool(task.standing == "waiting" and measure and measure.has_conflict),
         "pull_request": task.pull_request
         and task.pull_request.model_dump(include={"url", "state"}),
         "findings": visible(findings(task)),
         "summary": visible(task.summary),
-        "activity": visible(step or wait_in_words(view, task).strip()),
+        "activity": visible(doing),
     }
 
 
@@ -70,10 +73,18 @@ def show_task(page: PageRequest) -> dict[str, Any]:
         "headline": headline(task),
         "model": task.model,
         "ended_at": next((each.at for each in endings), None),
-        "buttons": [dict(each) for each in steps if not each.says.startswith("/diff ")],
+        "changes_moved_at": task.changes_moved_at,
+        "buttons": [_button(task, each) for each in steps if not each.says.startswith("/diff ")],
         "job": job and f"{capitalised(job.doing)}…",
         "is_unread": bool(_owed(view, task)),
     }
+
+
+def _button(task: Task, step: Button) -> dict[str, str]:
+    """Returns a button, which does not offer to open a pull request that is open already."""
+    is_open = task.pull_request and task.pull_request.state == "open"
+    is_update = is_open and step.says.startswith("/pr ")
+    return {"label": "Update pull request" if is_update else step.label, "says": step.says}
 
 
 def show_report(page: PageRequest) -> list[dict[str, str]]:

@@ -18,6 +18,7 @@ from ringback_runtime.actions.action import Arguments
 from ringback_runtime.delivery.posts import Piece
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.transaction import Transaction
+from ringback_runtime.tasks.slash_commands import command_in
 from ringback_runtime.tasks.task import State, Task
 from ringback_runtime.tasks.timeline import events_of
 from ringback_runtime.tasks.transcript import Entry, Transcript, page_of
@@ -86,6 +87,7 @@ def follow(page: PageRequest) -> Json:
         "run": task.run if task.state in (State.RUNNING, State.WAITING) else None,
         "is_waiting": task.state is State.WAITING,
         "is_at_work": task.state is State.RUNNING and is_this_runs and latest.is_open,
+        "dropped": _dropped_messages(task),
         "to_dos": [each.model_dump() for each in latest.to_dos if is_this_runs],
         "pause": None if now.phase == "over" else pause,
     }
@@ -186,7 +188,7 @@ def _entries_of(view: Transaction, pages: Iterable[Transcript], after: int = 0) 
 def _shown(view: Transaction, entry: Entry) -> Json:
     """Returns an entry as the page's scripts take it. A call's output waits to be asked for."""
     shown = entry.model_dump(exclude={"text"})
-    if entry.kind == "words":
+    if entry.kind in ("words", "remark"):
         return shown | {"spans": styled([Piece(text=entry.text, style="markdown")], view.redact)}
     return shown | {"has_output": bool(entry.text)}
 
@@ -200,6 +202,18 @@ def _messages_of(task: Task) -> list[Json]:
             (each.text, each.at, "Ringback" if each.is_round else _sender_of(each.origin))
         )
     return [{"text": legible(text), "at": at, "sender": sender} for text, at, sender in messages]
+
+
+def _dropped_messages(task: Task) -> list[int]:
+    """Returns the places, among the messages, of those that a Stop left unfinished.
+
+    A command that needed no work is closed in the same way, so commands are passed over.
+    """
+    return [
+        number
+        for number, each in enumerate(task.followups, 1)
+        if each.state == "cancelled" and not command_in(each.text, each.origin)
+    ]
 
 
 def _sender_of(origin: Origin | None) -> str:

@@ -234,7 +234,7 @@ class CallEnded(BaseModel):
 
     type: Literal["call_ended"] = "call_ended"
     id: Text
-    state: Literal["done", "failed", "denied"]
+    state: Literal["done", "failed", "denied", "stopped"]
     output: Text
 
 

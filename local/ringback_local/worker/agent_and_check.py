@@ -1,6 +1,7 @@
 """Runs a task's agent and then the project's check, and sends a failure back to the agent once."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -40,6 +41,10 @@ if TYPE_CHECKING:
 
 _OUTPUT_SENT_BACK = 6000
 _MOST_DRAFTINGS = 3
+_SENT_BACK = {
+    "failed_check": "Ringback sent the failure back to the agent, for one more try.",
+    "failed_tests": "Ringback ran the tests that the change reaches, and sent their failure back.",
+}
 
 
 class Work:
@@ -112,7 +117,7 @@ class Work:
         if not (before.delta or runs.effort_of(self._changes.task).has_applied):
             return self._done(ended.account, NOTHING_CHANGED)
         with self._prover(before) as prover:
-            tried = prover.check()
+            tried = self._check_step(prover.check)
             if (check := self._explained(check_of(tried), tried)).result != "failed":
                 return self._done(ended.account, check, check.result and prover.proof())
         second = self._send_back("failed_check", tried.account, ended.account)
@@ -163,7 +168,11 @@ class Work:
     def _set_up(self, site: RunSite) -> None:
         """Runs the project's setup command, if it has one, and raises if that fails."""
         if command := self._changes.project.setup:
-            require_set_up(self._run(site, command))
+            require_set_up(self._monitor.step("Setup", command, partial(self._run, site, command)))
+
+    def _check_step(self, run: Callable[[], Ended], title: str = "Check") -> Ended:
+        """Calls `run`, which runs the project's check, as a step in the task's conversation."""
+        return self._monitor.step(title, str(self._changes.project.check), run)
 
     def _run_agent(self, task: Task, prompt: str, command: SlashCommand | None = None) -> Ended:
         """Runs the agent on a prompt until it ends, unless the run's budget is already spent."""
@@ -258,7 +267,7 @@ class Work:
         If the check cannot be run this time, the first failure stands.
         """
         with self._prover(found) as prover:
-            check = check_of(ended := prover.check())
+            check = check_of(ended := self._check_step(prover.check))
             if check.result is None:
                 remark = f"it failed, and the second time {check.remark}"
                 return Check(result="failed", remark=remark), None
@@ -293,7 +302,8 @@ class Work:
             open_run_site(self._installation, view, self._changes.project) as site,
         ):
             self._set_up(site)
-            return self._run(site, str(self._changes.project.check))
+            run = partial(self._run, site, str(self._changes.project.check))
+            return self._check_step(run, "Check without its changes")
         return None
 
     def _send_back(self, prompt: str, output: str, account: str) -> Ended:
@@ -302,6 +312,7 @@ class Work:
         If the agent then stops short, the owner still gets `account`, its earlier report.
         """
         task = self._monitor.task()
+        self._monitor.explain(_SENT_BACK[prompt])
         tail = self._installation.context().redact(output)[-_OUTPUT_SENT_BACK:]
         ended = self._run_agent(
             task, f"{instructions.text_of(prompt)}\n{untrusted(tail, kind='output')}"

@@ -80,6 +80,7 @@ class DriverMonitor:
         settings, used = installation.context().settings, runs.effort_of(task)
         self._recorder = Recorder(installation, task)
         self.journal, self.failed_servers = self._recorder.journal, self._recorder.failed_servers
+        self.step, self.explain = self._recorder.record_step, self._recorder.record_remark
         self._seconds_left = self._seconds_at_first = settings.task_timeout_seconds - used.seconds
         self._installation = installation
         self._claim = Claim(task.key, task.run)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from ringback_local.agents.protocol import LONGEST_TEXT, CallBegan, CallEnded, Said, Saying, ToDos
 from ringback_local.worker.excerpts import Excerpts
@@ -16,12 +16,27 @@ _MOST_UNSTORED = 1000
 _MOST_TO_DOS = 100
 
 
+class Step(NamedTuple):
+    """The start or end of a command that Ringback runs itself. No driver can report one."""
+
+    title: str
+    command: str
+    state: Literal["running", "done", "failed", "stopped"] = "running"
+    output: str = ""
+
+
+class OwnWords(NamedTuple):
+    """What Ringback says between an agent's turns."""
+
+    text: str
+
+
 class Entries:
     """One run's entries that can still change, or that the store lacks."""
 
     def __init__(self, run: int) -> None:
-        self.is_open = False
-        """Whether the driver that last reported is still there."""
+        self._has_driver = False
+        self._step: Entry | None = None
         self._run, self._numbers, self._latest_at = run, itertools.count(), 0.0
         self._unstored: dict[str, Entry] = {}
         self._gap: Entry | None = None
@@ -32,10 +47,22 @@ class Entries:
         self._to_dos: list[ToDo] = []
         self._stored = Change([], [], is_open=False)
 
-    def apply(self, at: float, report: Report | None, excerpts: Excerpts) -> None:
+    @property
+    def is_open(self) -> bool:
+        """Whether the driver that last reported is still there, or a step has yet to end."""
+        return self._has_driver or self._step is not None
+
+    def apply(self, at: float, report: Report | Step | OwnWords | None, excerpts: Excerpts) -> None:
         """Takes in a report that arrived at this time, or None for the driver's end."""
-        self.is_open = report is not None
+        self._has_driver = isinstance(report, Report)
         match report:
+            case Step(title=title, command=command, state=state, output=output):
+                step = self._step or self._new(at, kind="step", tool=title)
+                texts = {"subject": excerpts.subject(command), "text": excerpts.output(output)}
+                step = self._put(step, state=state, **texts)
+                self._step = step if state == "running" else None
+            case OwnWords(text=text):
+                self._put(self._new(at, kind="remark"), text=text)
             case Saying(text=text, is_first=is_first):
                 self._draft = self._draft or self._new(at, kind="words", state="running")
                 self._pieces = (("" if is_first else self._pieces) + text)[:LONGEST_TEXT]

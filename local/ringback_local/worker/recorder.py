@@ -1,11 +1,21 @@
 """Records what a run's agent says, does and spends, and counts its spending against the budget."""
 
 import queue
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
-from ringback_local.agents.protocol import CallEnded, FromAgent, Said, ServerFailed, Spent, Usage
+from ringback_local.agents.protocol import (
+    CallEnded,
+    Ended,
+    FromAgent,
+    Said,
+    ServerFailed,
+    Spent,
+    Usage,
+)
 from ringback_local.machine.installation import Installation
+from ringback_local.worker.entries import OwnWords, Step
 from ringback_local.worker.journal import Journal
 from ringback_local.worker.transcriber import Transcriber
 from ringback_runtime.tasks.plan_usage import record_usage
@@ -50,11 +60,32 @@ class Recorder:
                 reading = (self.agent, self._task.machine, windows)
                 self._installation.context().transact(lambda tx: record_usage(tx, *reading))
 
+    def record_step(self, title: str, command: str, run: Callable[[], Ended]) -> Ended:
+        """Calls `run`, which runs a command of Ringback's own, and shows that in the transcript."""
+        self.transcriber.note_own(step := Step(title, command))
+        step = step._replace(state="stopped")
+        try:
+            ended = run()
+            has_passed = ended.how == "done" and ended.status == 0
+            step = Step(title, command, "done" if has_passed else "failed", ended.account)
+            return ended
+        finally:
+            self.transcriber.note_own(step)
+
+    def record_remark(self, words: str) -> None:
+        self.transcriber.note_own(OwnWords(words))
+
     def record_the_rest(self, inbox: queue.Queue[FromAgent | None]) -> None:
-        """Records a driver's last messages. Even a stopped one reports its spending, at the end."""
+        """Records a driver's last messages. Even a stopped one reports its spending, at the end.
+
+        It also reports the call that it was in as failed, though that was only cut off.
+        """
         try:
             with suppress(queue.Empty):
                 while True:
-                    self.record(inbox.get_nowait())
+                    message = inbox.get_nowait()
+                    if isinstance(message, CallEnded) and message.state != "done":
+                        message.state = "stopped"
+                    self.record(message)
         finally:
             self.transcriber.note_end()

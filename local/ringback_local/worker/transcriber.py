@@ -14,7 +14,7 @@ from functools import partial
 
 from ringback_local.agents.protocol import FromAgent
 from ringback_local.machine.installation import Installation
-from ringback_local.worker.entries import Entries, Report
+from ringback_local.worker.entries import Entries, OwnWords, Report, Step
 from ringback_local.worker.excerpts import Excerpts
 from ringback_runtime.tasks.runs import Claim
 from ringback_runtime.tasks.transcript import add_entries
@@ -34,7 +34,7 @@ class Transcriber:
 
     def __init__(self, installation: Installation, claim: Claim) -> None:
         self._installation, self._claim = installation, claim
-        self._arrived: deque[tuple[float, Report | None]] = deque()
+        self._arrived: deque[tuple[float, Report | Step | OwnWords | None]] = deque()
         self._entries = Entries(claim.run)
         self._lock = threading.Lock()
         self._hurry = threading.Event()
@@ -46,6 +46,11 @@ class Transcriber:
         if isinstance(message, Report):
             self._has_begun = True
             self._enqueue(message)
+
+    def note_own(self, report: Step | OwnWords) -> None:
+        """Takes in what Ringback does or says between drivers, to be stored without a pause."""
+        self._enqueue(report)
+        self._hurry.set()
 
     def note_end(self) -> None:
         """Notes that a driver has gone, and has what is left stored without a pause."""
@@ -63,7 +68,7 @@ class Transcriber:
         if writer := self._writer:
             writer.join(_PATIENCE_SECONDS)
 
-    def _enqueue(self, report: Report | None) -> None:
+    def _enqueue(self, report: Report | Step | OwnWords | None) -> None:
         """Hands a report, or None for a driver's end, to the writer, which it starts if need be."""
         with self._lock:
             self._arrived.append((self._installation.latest.clock.time(), report))

@@ -285,7 +285,7 @@ def note_changes(tx: Transaction, key: str, standing: Standing) -> None:
     """
     task = tx.require(Task, key)
     if task.changes != standing:
-        task.changes = standing
+        task.changes, task.changes_moved_at = standing, tx.now
         tx.put(task)
         followings.note_standing(tx, task)
 

@@ -189,6 +189,8 @@ class Task(Record):
     evidence: Evidence | None = None
     changes: Standing | None = None
     """Where the task's changes are, or None until its machine has said."""
+    changes_moved_at: float = 0
+    """When `changes` last became what it is."""
     wants_decision: bool = False
     """Set when the task is asked for or continued, until the owner clears its result from Home."""
     issue: int | None = None

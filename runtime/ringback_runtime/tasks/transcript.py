@@ -28,13 +28,16 @@ _DELETED_AT_ONCE = 20
 
 
 class Entry(BaseModel):
-    """A message of the agent's, one of its tool calls, or a gap where some could not be stored."""
+    """A message of the agent's, one of its tool calls, or a gap where some could not be stored.
+
+    A `step` is a command that Ringback ran itself, such as the check, and a `remark` is its words.
+    """
 
     id: str
     run: int
     at: float
     """When it began. Entries are shown in this order."""
-    kind: Literal["words", "call", "gap"]
+    kind: Literal["words", "call", "step", "remark", "gap"]
     state: Literal["running", "done", "failed", "denied", "stopped"] = "done"
     """Words are `running` while they are still arriving."""
     text: Prose = ""

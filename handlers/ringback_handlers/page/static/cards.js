@@ -12,6 +12,8 @@ import { h } from "./view.js";
  * @property {boolean} is_unfinished
  * @property {"passed" | "failed" | null} check
  * @property {string} changes
+ * @property {boolean} has_conflict
+ * @property {boolean} is_planning
  * @property {{url: string, state: string} | null} pull_request
  * @property {number} run
  * @property {string} summary
@@ -29,14 +31,15 @@ const STATES = { waiting: "needs you", cancelled: "stopped" };
 const STANDINGS = { waiting: "changes wait", applied: "applied", kept: "kept", undone: "undone" };
 
 /** @param {Outline} task */
-export function badges({ state, is_unfinished, check, changes, pull_request }) {
+export function badges({ state, is_unfinished, check, changes, has_conflict, is_planning, pull_request }) {
   const isFailing = state === "done" && check === "failed";
   const isPublished = pull_request && changes !== "undone";
   const standing = isPublished ? `pull request ${pull_request.state}` : !is_unfinished && STANDINGS[changes];
   return h(
     "span.badges",
     h("span.badge", { class: isFailing ? "failed" : state }, isFailing ? "check fails" : (STATES[state] ?? state)),
-    standing && h("span.badge", standing),
+    has_conflict ? h("span.badge.failed", "conflicts") : standing && h("span.badge", standing),
+    is_planning && h("span.badge", "plan mode"),
   );
 }
 

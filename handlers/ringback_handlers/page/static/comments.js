@@ -122,7 +122,7 @@ export function commentUnder(comments, place) {
     value: draft,
     "aria-label": `Comment on ${whereIs(place)}`,
     placeholder: "What should change here?",
-    mounted: (/** @type {HTMLElement} */ node) => node.focus(),
+    mounted: keepInView,
     oninput: (/** @type {Event} */ event) =>
       comments.write(place, /** @type {HTMLTextAreaElement} */ (event.target).value),
     onkeydown: (/** @type {KeyboardEvent} */ event) => {
@@ -131,6 +131,17 @@ export function commentUnder(comments, place) {
   });
   const choices = [button("button", "Discard", discard), button("button.primary", "Done", comments.close)];
   return h("div.comment", { key }, box, h("div.buttons", choices));
+}
+
+/** Focuses a comment's box, and keeps it and its buttons in view as a keyboard opens. @param {HTMLElement} box */
+function keepInView(box) {
+  box.focus();
+  const sizes = new ResizeObserver(() => {
+    if (!box.isConnected) sizes.disconnect();
+    else if (document.activeElement === box) box.parentElement?.scrollIntoView({ block: "nearest" });
+  });
+  sizes.observe(box);
+  sizes.observe(box.closest(".scroller") ?? box);
 }
 
 /** Describes all the comments, even on lines that have since changed, and the button that sends them. @param {Comments} comments */

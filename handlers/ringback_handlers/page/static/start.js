@@ -2,6 +2,7 @@
 
 import { composer } from "./composer.js";
 import { pulse, query } from "./data.js";
+import { keepKeyboard } from "./keyboard.js";
 import { button, loaded, scroller, section, when } from "./parts.js";
 import { go } from "./router.js";
 import { act, ask } from "./server.js";
@@ -46,6 +47,7 @@ function form({ projects, models }) {
     ),
     h(
       "div.roomy",
+      { onmousedown: keepKeyboard },
       composer({ to, label: "What to do", placeholder: "Say what you want done", action: "Start", onSent }),
     ),
     desk({}),
@@ -138,7 +140,7 @@ const sessionCard = component((/** @type {{session: Session}} */ _) => {
       isOpen &&
         h(
           "form.field",
-          { onsubmit },
+          { onsubmit, onmousedown: keepKeyboard },
           h("textarea", box),
           h("button.primary", { "aria-busy": isTaking || null }, "Take over"),
         ),

@@ -7,7 +7,8 @@ import { badges } from "./cards.js";
 import { composer } from "./composer.js";
 import { forget, pulse, query } from "./data.js";
 import { attached } from "./files.js";
-import { button, dollars, outward, section, styled, unloaded } from "./parts.js";
+import { keepKeyboard } from "./keyboard.js";
+import { button, dollars, outward, section, styled, toast, unloaded } from "./parts.js";
 import { requestForms } from "./requests.js";
 import { checkReport, review } from "./review.js";
 import { go, route } from "./router.js";
@@ -22,6 +23,7 @@ import { component, h, redraw } from "./view.js";
  * @property {string} headline
  * @property {string | null} model
  * @property {number | null} ended_at
+ * @property {number} changes_moved_at When its changes were last applied, kept or undone.
  * @property {Choice[]} buttons
  * @property {string | null} job What is being done to its changes just now.
  * @property {boolean} is_unread
@@ -47,7 +49,7 @@ const screen = component((/** @type {{id: number}} */ { id }) => {
   return () => {
     const { value: task, problem } = query("task", { id });
     if (!task) return unloaded(problem);
-    usual ||= !task.is_unfinished && (task.changes !== "none" || task.check) ? "review" : "conversation";
+    usual ||= !task.is_unfinished && hasResult(task) ? "review" : "conversation";
     const { part } = route();
     const shown = isWide.matches ? Object.keys(PANES) : [Object.hasOwn(PANES, part) ? part : usual];
     if (task.is_unread && isAttended() && markedRun !== task.run) {
@@ -56,11 +58,13 @@ const screen = component((/** @type {{id: number}} */ { id }) => {
     }
     const isDeciding = shown.includes("review") && !task.is_unfinished && (task.buttons.length > 0 || task.job);
     const told = toldOf(task);
+    // What was said before the changes last moved, at the terminal perhaps, no longer holds.
     const isReply = (/** @type {Line} */ line) =>
-      !(line.file || earlier.has(line.key)) && line.at >= (task.ended_at ?? 0);
+      !(line.file || earlier.has(line.key)) && line.at >= Math.max(task.ended_at ?? 0, task.changes_moved_at);
     const reply = isDeciding ? told.findLast(isReply) : undefined;
     return h(
       "div.one-task",
+      { onmousedown: keepKeyboard },
       status(task),
       !isWide.matches && tabs(task, shown[0]),
       shown.includes("conversation") &&
@@ -74,6 +78,9 @@ const screen = component((/** @type {{id: number}} */ { id }) => {
     );
   };
 });
+
+/** Returns whether a task's review holds more than its conversation does. @param {Task} task */
+const hasResult = (task) => task.changes !== "none" || task.check === "failed";
 
 /** @param {Task} task */
 function box(task) {
@@ -109,15 +116,16 @@ function tabs(task, current) {
 
 /** @param {Task} task @param {Line[]} told */
 function conversation(task, told) {
-  const hasMore = task.buttons.length > 0 || task.check;
+  const hasMore = task.buttons.length > 0 || hasResult(task);
+  const activity = task.activity || (task.state === "running" && "Working…");
   const toReview = hasMore && button("button.primary", "See the result", () => show(task, "review"));
   return h(
     "div.scroller.conversation",
     { tabIndex: 0, role: "region", "aria-label": "Conversation" },
     transcript({ task: task.id }),
-    task.state !== "waiting" && task.activity && h("p.activity", task.activity),
+    task.state !== "waiting" && activity && h("p.activity", activity),
     task.is_unfinished && !told.some((line) => line.buttons.length) && buttons(task.buttons),
-    told.map((line) => h("article", { key: line.key }, said(line))),
+    told.map((line) => h("article", { key: line.key }, said(line, task.is_unfinished ? [] : task.buttons))),
     !(task.is_unfinished || isWide.matches) && finding(task, toReview),
     requestForms({ task: task.id }),
   );
@@ -148,6 +156,10 @@ function finding(task, more) {
     task.state !== "done" && h("p.words", task.summary),
     h("p.words", task.findings),
     more,
+    task.is_planning &&
+      button("button", "End plan mode", async () => {
+        toast((await act("set_plan_mode", { task_id: task.id, on: false })).words);
+      }),
   );
 }
 
@@ -155,7 +167,7 @@ function finding(task, more) {
 function decision(task, reply) {
   return h(
     "div.decision",
-    h("div", { role: "status" }, reply && !task.job && h("div.news", { tabIndex: 0 }, said(reply))),
+    h("div", { role: "status" }, reply && !task.job && h("div.news", { tabIndex: 0 }, said(reply, task.buttons))),
     task.job ? h("p.activity", task.job) : buttons(task.buttons),
   );
 }
@@ -166,8 +178,9 @@ function toldOf({ id, queued_at }) {
   return [...pulse.lines.values()].filter((line) => line.task === id && line.at >= queued_at && isRemark(line));
 }
 
-/** @param {Line} line */
-function said({ key, body, file, buttons: choices }) {
+/** @param {Line} line @param {Choice[]} offered Buttons that the screen has anyway. */
+function said({ key, body, file, buttons: all }, offered) {
+  const choices = all.filter(({ says }) => !offered.some((each) => each.says === says));
   return [
     body.length > 0 && h("div.words", styled(body)),
     file && attached({ line: key, name: file }),

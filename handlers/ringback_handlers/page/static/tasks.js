@@ -12,6 +12,7 @@ import { h, redraw } from "./view.js";
 
 const SHOWN = { All: "", Running: "running", "To decide": "undecided", Done: "done", Stopped: "stopped" };
 const TYPING_MS = 200;
+const LONGEST = 200;
 
 /** How many pages of each list have been asked for. @type {Map<string, number>} */
 const depths = new Map();
@@ -21,7 +22,8 @@ let typing = null;
 export function tasks() {
   const { given } = route();
   const show = Object.values(SHOWN).find((each) => each === given.get("show")) ?? "";
-  const filter = { words: given.get("words") ?? "", show, project: given.get("project") ?? "" };
+  const text = (/** @type {string} */ name) => (given.get(name) ?? "").slice(0, LONGEST);
+  const filter = { words: text("words"), show, project: text("project") };
   return h(
     "div.headed",
     filters(filter),
@@ -60,7 +62,7 @@ function filters(filter) {
       label,
     ),
   );
-  const search = { type: "search", "aria-label": "Search tasks", placeholder: "Search", maxLength: 200 };
+  const search = { type: "search", "aria-label": "Search tasks", placeholder: "Search", maxLength: LONGEST };
   return h(
     "search.filters",
     h(

@@ -16,7 +16,7 @@ import { component, h, redraw } from "./view.js";
  * @property {number} at
  * @property {number} revision
  * @property {number} page
- * @property {"words" | "call" | "gap"} kind
+ * @property {"words" | "call" | "step" | "remark" | "gap"} kind
  * @property {string} state
  * @property {string} tool
  * @property {string} subject
@@ -54,7 +54,7 @@ class Conversation {
   entries = new Map();
   /** @type {{before: number | null, follows: number, dropped_up_to: number | null}} */
   start = { before: null, follows: 0, dropped_up_to: null };
-  /** @type {{seen?: object, run?: number, is_waiting?: boolean, is_at_work?: boolean, to_dos: ToDo[]}} */
+  /** @type {{seen?: object, run?: number, is_waiting?: boolean, is_at_work?: boolean, dropped?: number[], to_dos: ToDo[]}} */
   now = { to_dos: [] };
   problem = "";
   #wake = () => {};
@@ -197,7 +197,7 @@ const live = component((/** @type {{task: number}} */ { task }, ended) => {
       },
       now.to_dos.length && toDoList(now.to_dos),
       !messages.length && (problem ? h("p.empty", { role: "alert" }, problem) : h("p.empty.pending", "Loading…")),
-      messages.slice(0, 1).map(message),
+      messages.slice(0, 1).map((each) => message(each)),
       talk.start.before !== null && button("button.earlier", "Show earlier", showEarlier),
       talk.start.dropped_up_to && h("p.gap", "This task is long, so the earliest part of its work was dropped."),
       rows(talk, place),
@@ -230,8 +230,10 @@ function rows({ task, messages, entries, start, now }, place) {
       const title = h("p.who", subagent.startsWith("#") ? `Subagent ${subagent}` : `Subagent: ${subagent}`);
       if (subagent) parts.push(h("div.subagent", { key: each.at }, title, group.parts));
     }
-    if (!("id" in each)) group.parts.push(message(each));
-    else if (each.kind === "call") group.parts.push(call({ key: each.id, task, entry: each, now, place }));
+    if (!("id" in each)) group.parts.push(message(each, now.dropped?.includes(messages.indexOf(each))));
+    else if (each.kind === "remark") group.parts.push(h("p.remark", { key: each.id }, styled(each.spans)));
+    else if (each.kind === "call" || each.kind === "step")
+      group.parts.push(call({ key: each.id, task, entry: each, now, place }));
     else if (each.kind === "gap")
       group.parts.push(h("p.gap", { key: each.id }, "Some of the conversation is missing here."));
     else group.parts.push(words(each, stateOf(each, now)));
@@ -239,13 +241,13 @@ function rows({ task, messages, entries, start, now }, place) {
   return parts;
 }
 
-/** @param {Message} message */
-function message({ text, at, sender }) {
+/** @param {Message} message @param {boolean} [isDropped] Whether a Stop came before the agent had finished it. */
+function message({ text, at, sender }, isDropped) {
   return h(
     "article",
     { key: at, class: sender ? "other" : "mine" },
     h("div.words", !sender && h("span.spoken", "You: "), text),
-    h("footer", [sender, when(at * 1000)].filter(Boolean).join(" · ")),
+    h("footer", [isDropped && "Stopped before this was done", sender, when(at * 1000)].filter(Boolean).join(" · ")),
   );
 }
 
@@ -254,19 +256,21 @@ function words({ id, spans }, state) {
   return h("div.words.said", { key: id, class: state === "running" && "arriving" }, styled(spans));
 }
 
-/** A tool call on one line, which unfolds to its whole subject and its output. */
+/** A tool call, or a step of Ringback's own, on one line, which unfolds to its whole subject and its output. */
 const call = component((/** @type {{task: number, entry: Entry, now: Conversation["now"], place: Place}} */ _) => {
   let isOpen = false;
   return ({ task, entry, now, place }) => {
     const state = stateOf(entry, now);
     const [label, picture] = STATES[state];
+    const isOwn = entry.kind === "step";
     const toggle = () => {
       isOpen = !isOpen;
       place.isAtEnd = false; // Or a long output would open at its end.
     };
     return h(
       "div.call",
-      { class: `is-${state}` },
+      { class: `is-${state}${isOwn ? " own" : ""}` },
+      isOwn && h("p.who", "Ringback"),
       button(
         "button",
         [
