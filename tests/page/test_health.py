@@ -7,6 +7,7 @@ import pytest
 
 from ringback_handlers.page.health import trouble
 from ringback_local.server import heartbeat, loop_thread, supervisor
+from ringback_runtime.access.browsers import SESSION_SECONDS
 from ringback_runtime.access.senders import access_of
 from ringback_runtime.settings.schema import Project
 from ringback_runtime.store.interface import Unavailable
@@ -126,3 +127,10 @@ def test_the_page_says_what_a_changing_address_costs(world, browser):
     assert (status, detail) == ("warn", browser.ask("notifications")["address_advice"])
     for words in ("sign in", "installed app", "notifications", "passkeys", "setup --only address"):
         assert words in detail
+
+
+def test_a_browser_is_warned_in_the_last_week_of_its_sign_in(world, browser):
+    ends_at = world.now + SESSION_SECONDS
+    assert browser.ask("notifications")["sign_in_ends_at"] is None
+    world.now = ends_at - 6 * 24 * 3600
+    assert browser.ask("notifications")["sign_in_ends_at"] == ends_at

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from ringback_handlers.page.request import Operations, PageRequest
 from ringback_runtime import audit
+from ringback_runtime.access.origin import PAGE
+from ringback_runtime.access.senders import access_of
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.channels import web_push
 from ringback_runtime.delivery import pushes
@@ -15,6 +17,8 @@ from ringback_runtime.page.feed import feed_of, is_watched
 from ringback_runtime.settings.address import ADDRESS_ADVICE, has_lasting_address
 from ringback_runtime.store.records import Topic
 from ringback_runtime.store.transaction import Transaction
+
+_WARNING_SECONDS = 7 * 24 * 3600
 
 
 # What the browser's push manager gave it.
@@ -25,14 +29,17 @@ class _Subscribed(Arguments):
 
 
 def show_notifications(page: PageRequest) -> dict[str, Any]:
-    """Returns how this browser's subscription stands, and any cost of the page's address.
+    """Returns how this browser's subscription stands, and what may soon end it.
 
     Its address is given as a hash, since whoever has that can send to it.
     """
     view = page.read()
     browser, settings = page.admit(view).sender, view.settings
     own = pushes.subscriptions_of(view).browsers.get(browser)
+    session = access_of(view, PAGE.bot).paired[browser].session
+    is_ending = session and session.expires_at < view.now + _WARNING_SECONDS
     return {
+        "sign_in_ends_at": session.expires_at if session and is_ending else None,
         "endpoint_hash": own and hashlib.sha256(own.endpoint.encode()).hexdigest(),
         "problem": own.problem if own else "",
         "is_testing": view.get(pushes.Push, pushes.key_of_test(browser)) is not None,

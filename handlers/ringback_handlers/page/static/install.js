@@ -3,13 +3,13 @@
 import { query, refresh } from "./data.js";
 import { withCommand } from "./health.js";
 import { canNotify, isWanted, mend, register, turnOff, turnOn } from "./notifications.js";
-import { button, icon, link, section, toast } from "./parts.js";
+import { button, icon, link, section, toast, when } from "./parts.js";
 import { go } from "./router.js";
 import { ask, hasKey, pause } from "./server.js";
 import { h, redraw } from "./view.js";
 
 /** @import { Child } from "./view.js" */
-/** @typedef {{endpoint_hash: string | null, problem: string, address_advice: string | null}} Standing */
+/** @typedef {{endpoint_hash: string | null, problem: string, address_advice: string | null, sign_in_ends_at: number | null}} Standing */
 
 const DISMISSED = "ringback-dismissed:";
 const TEST_LOOKS = 20;
@@ -64,6 +64,11 @@ export function installationHint() {
   const standing = query("notifications", {}, { isFixed: true }).value;
   const how = link("a.button", "settings", "See how");
   if (!standing) return null;
+  if (standing.sign_in_ends_at && standing.endpoint_hash) {
+    const heading = `Your sign-in ends ${when(standing.sign_in_ends_at * 1000)}`;
+    const words = "Notifications stop then, until you sign in again, with a passkey or a new link.";
+    return hint(`ending-${standing.sign_in_ends_at}`, heading, words, null);
+  }
   if (standing.address_advice)
     return hint("address", "This address will change", "You will then have to sign in and set this app up again.", how);
   if (isApple && !isInstalled())

@@ -23,7 +23,11 @@ export const icon = (d) => h("svg", { viewBox: "0 0 24 24", "aria-hidden": true 
 
 /** @param {Span[]} spans */
 export function styled(spans) {
-  return spans.map(({ text, style, href }) => h(TAGS[style] ?? "span", href ? outward("a", href, text) : text));
+  return spans.map(({ text, style, href }) => {
+    // Code and tables keep their lines, and scroll sideways.
+    const props = style === "block" ? { class: "unwrapped", tabIndex: 0 } : {};
+    return h(TAGS[style] ?? "span", props, href ? outward("a", href, text) : text);
+  });
 }
 
 /** Describes a titled section, or nothing if it would be empty. @param {string} heading @param {...Child} children */
