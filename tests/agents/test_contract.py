@@ -16,6 +16,7 @@ from ringback_runtime.tasks.wording import result_in_words
 from tests.support.scripted_model import Failure
 from tests.support.sshd import SSHD, serving_remote_of
 from tests.support.terminal import Terminal
+from tests.support.transcripts import stored_entries
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.sandbox
@@ -336,6 +337,10 @@ def test_a_run_that_is_killed_is_paid_for_and_carries_on_from_its_copy(agent, li
     live.server.start()
     task = live.task_once("done")
     assert "It was cut short once, and carried on by itself." in result_in_words(task)
+    remarks = [each for each in stored_entries(live.installation) if each.kind == "remark"]
+    assert [(each.run, each.text) for each in remarks] == [
+        (2, "Ringback started it again, to carry on.")
+    ]
     assert (live.orchard.path / "notes.txt").read_text() == "first\nsecond\n"
     assert "do the work" in agent.last_request
     if agent.gives_price:

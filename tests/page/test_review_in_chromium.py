@@ -51,6 +51,11 @@ def test_read_the_failure_and_the_files_and_send_comments_back(bare, new_tab, ph
     for label, width in (("Before", 120), ("After", 60)):
         expect(tab.get_by_alt_text(f"{label}: logo.png")).to_have_js_property("naturalWidth", width)
 
+    line(tab, "export const").scroll_into_view_if_needed()
+    place = line(tab, "export const").bounding_box()
+    for pane in ("Conversation", "Review"):
+        press(tab, pane)
+    eventually(lambda: line(tab, "export const").bounding_box() == place)
     line(tab, "export const").tap()
     tab.set_viewport_size({"width": 320, "height": 300})  # As a keyboard leaves it.
     tab.keyboard.type("Too long.")

@@ -94,6 +94,8 @@ class Work:
     def _work(self) -> Outcome:
         """Runs the setup, the agent and the check, giving the agent one try to mend a failure."""
         task = self._changes.task
+        if task.is_carrying_on:
+            self._monitor.explain("Ringback started it again, to carry on.")
         self._lay_out_attachments(task)
         self._set_up(self.site)
         if briefing := self._workspace and self._workspace.instructions_for(task):

@@ -34,11 +34,12 @@ const STANDINGS = { waiting: "changes wait", applied: "applied", kept: "kept", u
 export function badges({ state, is_unfinished, check, changes, has_conflict, is_planning, pull_request }) {
   const isFailing = state === "done" && check === "failed";
   const isPublished = pull_request && changes !== "undone";
-  const standing = isPublished ? `pull request ${pull_request.state}` : !is_unfinished && STANDINGS[changes];
+  const standing = !(is_unfinished || (isPublished && changes === "applied")) && STANDINGS[changes];
   return h(
     "span.badges",
     h("span.badge", { class: isFailing ? "failed" : state }, isFailing ? "check fails" : (STATES[state] ?? state)),
     has_conflict ? h("span.badge.failed", "conflicts") : standing && h("span.badge", standing),
+    isPublished && h("span.badge", `pull request ${pull_request.state}`),
     is_planning && h("span.badge", "plan mode"),
   );
 }

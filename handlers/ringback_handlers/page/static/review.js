@@ -9,6 +9,7 @@ import { component, h, redraw } from "./view.js";
 /** @import { Comments } from "./comments.js" */
 /** @import { ChangedFile } from "./diff.js" */
 /** @import { Child } from "./view.js" */
+/** @typedef {{unfolded: Map<string, boolean>, drawn: number}} Reading Which files the owner has opened, and how many are listed. */
 
 const FIRST_DRAWN = 30;
 const THEN_DRAWN = 200;
@@ -39,21 +40,21 @@ function folded(heading, output, open) {
   return h("details", { open }, h("summary.check-head", heading), h("pre", output));
 }
 
-/** @param {{task: number}} props */
-export const review = ({ task }) => fileList({ key: task, task });
+/** @param {{task: number, reading: Reading}} props */
+export const review = (props) => fileList({ key: props.task, ...props });
 
-const fileList = component((/** @type {{task: number}} */ { task }, ended) => {
+const fileList = component((/** @type {{task: number, reading: Reading}} */ { task, reading }, ended) => {
   const comments = commentsOn(task, ended);
-  /** @type {Map<string, boolean>} Whether each file is unfolded, once that has been seen. */
-  const unfolded = new Map();
+  const { unfolded } = reading;
   const held = steady();
-  let wanted = FIRST_DRAWN;
+  let wanted = reading.drawn || FIRST_DRAWN;
 
   // The list draws more of itself as its end comes near, so that a long one opens as fast as any.
   const nearEnd = new IntersectionObserver((seen) => seen.some((each) => each.isIntersecting) && drawMore());
   ended.addEventListener("abort", () => nearEnd.disconnect());
   const drawMore = () => {
     wanted += THEN_DRAWN;
+    reading.drawn = wanted;
     redraw();
   };
 

@@ -29,6 +29,7 @@ import { component, h, redraw } from "./view.js";
  * @property {boolean} is_unread
  *
  * @typedef {import("./cards.js").Outline & Detail} Task
+ * @typedef {import("./review.js").Reading & {run: number, top: number}} Reading Kept while the other pane is shown.
  */
 
 const PANES = { conversation: "Conversation", review: "Review" };
@@ -45,11 +46,14 @@ export function task() {
 const screen = component((/** @type {{id: number}} */ { id }) => {
   let [usual, markedRun] = ["", -1];
   const earlier = new Set(pulse.isKnown ? pulse.lines.keys() : []);
+  /** @type {Reading} */
+  const reading = { run: -1, top: 0, unfolded: new Map(), drawn: 0 };
   forget("task", { id });
   return () => {
     const { value: task, problem } = query("task", { id });
     if (!task) return unloaded(problem);
     usual ||= !task.is_unfinished && hasResult(task) ? "review" : "conversation";
+    if (reading.run !== task.run) Object.assign(reading, { run: task.run, top: 0 }); // A new result starts at its check.
     const { part } = route();
     const shown = isWide.matches ? Object.keys(PANES) : [Object.hasOwn(PANES, part) ? part : usual];
     if (task.is_unread && isAttended() && markedRun !== task.run) {
@@ -73,7 +77,7 @@ const screen = component((/** @type {{id: number}} */ { id }) => {
           told.filter((line) => line !== reply),
         ),
       (isWide.matches || !isDeciding) && box(task),
-      shown.includes("review") && verdict(task),
+      shown.includes("review") && verdict(task, reading),
       isDeciding && decision(task, reply),
     );
   };
@@ -131,17 +135,21 @@ function conversation(task, told) {
   );
 }
 
-/** @param {Task} task */
-function verdict(task) {
+/** @param {Task} task @param {Reading} reading */
+function verdict(task, reading) {
   const opened = task.pull_request;
+  const mounted = (/** @type {Element} */ node) => {
+    node.scrollTop = reading.top;
+    node.addEventListener("scroll", () => (reading.top = node.scrollTop), { passive: true });
+  };
   return h(
     "div.scroller.verdict",
-    { tabIndex: 0, role: "region", "aria-label": "Review" },
+    { tabIndex: 0, role: "region", "aria-label": "Review", mounted },
     !isWide.matches && requestForms({ task: task.id }),
     !task.is_unfinished && finding(task, opened && outward("a", opened.url, "See the pull request")),
     checkReport({ task: task.id }),
     task.state === "done" && account({ key: task.run, id: task.id, run: task.run }),
-    review({ task: task.id }),
+    review({ task: task.id, reading }),
     task.is_unfinished && h("p.empty.unless-filled", "Its changes appear here as it makes them."),
   );
 }
