@@ -17,6 +17,7 @@ import pytest
 
 from ringback_local.agents.claude.tools import Tools
 from ringback_local.agents.protocol import Decision
+from ringback_local.agents.tool_calls import ToolCalls
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.route import Route
 from ringback_local.sandbox import seatbelt
@@ -136,7 +137,7 @@ def test_claude_codes_own_fetch_is_held_to_the_same_addresses(
         return Decision(id=0, allow=request.subject == "cdn.example.test")
 
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 443))])
-    context = SimpleNamespace(io=SimpleNamespace(ask=ask, start=None))
+    context = SimpleNamespace(io=SimpleNamespace(ask=ask, start=None, calls=ToolCalls(None, None)))
     given = {"url": "http://cdn.example.test/a"}
     vetted = asyncio.run(Tools(context, None, None).vet("WebFetch", given, "call"))
     assert len(subjects) == asked

@@ -109,7 +109,9 @@ def test_each_sort_of_change_is_shown_as_what_it_is(bench, reviewer, tmp_path):
     assert reviewer.rows("new one.txt")[-2:] == [("same", 50, 50, "50"), ("added", None, 51, "51")]
     assert (reviewer.added("turns"), reviewer.added("a.svg")) == (["harvest.py"], ["<svg/>"])
     assert files["run.sh"]["notes"] == ["It is now executable."]
-    assert reviewer.totals["notes"] == ["It made the empty folder bare."]
+    counting, folders = reviewer.totals["notes"]
+    assert counting == "A renamed file counts once here, and twice above."
+    assert folders == "It made the empty folder bare."
     shown = [
         (e["type"], base64.b64decode(e["base64"])) for e in reviewer.opened("logo.png")["pictures"]
     ]

@@ -114,6 +114,30 @@ def finish_with(world, printed, **check):
     world.context.transact(lambda tx: runs.finish(tx, claim, outcome))
 
 
+@pytest.mark.parametrize(
+    ("printed", "name", "output"),
+    [
+        (
+            "=== RUN   TestA/one\n    a_test.go:5: sour\n--- FAIL: TestA (0.00s)\nFAIL",
+            "TestA",
+            "    a_test.go:5: sour",
+        ),
+        ("test a - should panic ... FAILED\n---- a stdout ----\nsour", "a", "sour"),
+        (
+            "test lib.rs - a (line 1) ... FAILED\n---- lib.rs - a (line 1) stdout ----\nsour",
+            "lib.rs - a (line 1)",
+            "sour",
+        ),
+        ("___ t[x y] ___\nsour\n=== summary\nFAILED a.py::t[x y] - [0] - no", "t[x y]", "sour"),
+        (" FAIL  a.test.js [ a.test.js ]\nsour", "a.test.js", "sour"),
+        (" FAIL  a.js > ripe\nsour\n FAIL  b.js > ripe\ngreen", "ripe", "sour\n\ngreen"),
+    ],
+)
+def test_a_failure_has_its_whole_name_and_all_its_output(printed, name, output):
+    [failure] = output_of("1", "make test", printed, str).failures
+    assert (failure.name, failure.output) == (name, output)
+
+
 @pytest.mark.parametrize("runner", ["unittest", "pytest"])
 def test_each_failing_test_is_named_with_its_own_output(world, browser, tmp_path, runner):
     secret = world.context.settings.secrets[0]

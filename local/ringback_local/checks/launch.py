@@ -34,12 +34,14 @@ _PASSING, _FAILING = ("pass", "passed", "passing"), ("fail", "failed", "failing"
 _SKIPPED = ("skip", "skipped", "pending", "ignored")
 _FAILURE = re.compile(
     r"""^(?:
-        (?:FAILED|ERROR)[ ](?:[^\s:]+::)?(\S+\.py(?!::)|[^\s(]\S*)  # pytest
+        (?:FAILED|ERROR)[ ][^\s:]+::([^\s\[]+\[.*?\])(?=[ ]-[ ]|$)  # pytest, with parameters
+      | (?:FAILED|ERROR)[ ](?:[^\s:]+::)?(\S+\.py(?!::)|[^\s(]\S*)  # pytest
       | (?:FAIL|ERROR):[ ](\S+)[ ]\(                              # unittest
-      | test[ ](\S+)[ ]\.\.\.[ ]FAILED                             # cargo
+      | test[ ](.+?)(?:[ ]-[ ](?:should[ ]panic|compile(?:[ ]fail)?))?[ ]\.\.\.[ ]FAILED  # cargo
       | ---[ ]FAIL:[ ](\S+)                                       # Go
       | [ ]+\N{BLACK CIRCLE}[ ](?!Console$)(.+)                   # Jest
       | [ ]FAIL[ ]+\S+[ ]>[ ](.+)                                 # Vitest
+      | [ ]FAIL[ ]+(\S+)[ ]\[[ ]                                  # Vitest, a file that did not load
       | [ ]*not[ ]ok[ ]\d+[ ]-?[ ]?([^#\n]+)$                     # TAP
       | [ ]*\N{HEAVY MULTIPLICATION X}[ ](.+)[ ]\([\d.]+ms\)      # node --test
       | [ ]{4,}\d+\)[ ](.+)                                       # Mocha

@@ -21,10 +21,12 @@ _HEADING = re.compile(
     r"""^(?:
         _+[ ](?:ERROR[ ](?:at[ ]\w+[ ]of|collecting)[ ])?([^\s_].*?)[ ]_+$  # pytest
       | (?:FAIL|ERROR):[ ](\S+)[ ]\(.*                             # unittest
-      | ----[ ](\S+)[ ]stdout[ ]----$                              # cargo
+      | ----[ ](.+)[ ]stdout[ ]----$                               # cargo
       | ---[ ]FAIL:[ ](\S+).*                                      # Go
+      | ===[ ](?:RUN|CONT|NAME)[ ]+([^\s/]+).*                     # Go with -v, which prints first
       | [ ]+\N{BLACK CIRCLE}[ ](.+)                                # Jest
       | [ ]FAIL[ ]+\S+[ ]>[ ](.+)                                  # Vitest
+      | [ ]FAIL[ ]+(\S+)[ ]\[[ ].*                                 # Vitest, for a whole file
       | [ ]*not[ ]ok[ ]\d+[ ]-?[ ]?([^#\n]+)$                      # TAP
       | [ ]*\N{HEAVY MULTIPLICATION X}[ ](.+)[ ]\([\d.]+ms\)       # node --test
       | ={3,}.* | -{70}\nRan[ ].* | failures:$ | FAIL\b.* | ---[ ](?:PASS|SKIP).*
@@ -51,16 +53,16 @@ def output_of(task: str, command: str, printed: str, redact: Redactor) -> CheckO
 
 
 def _excerpts(text: str) -> dict[str, str]:
-    """Returns what follows each test's heading, up to the next. The longest for a name wins."""
+    """Returns what follows each test's heading, up to the next. Tests can share a name."""
     headings = list(_HEADING.finditer(text))
     ends = [*(each.start() for each in headings[1:]), len(text)]
-    found: dict[str, str] = {}
+    found: dict[str, dict[str, None]] = {}
     for heading, end in zip(headings, ends, strict=False):
         if heading.lastindex:
             name = heading[heading.lastindex].strip().replace("::", ".")
             excerpt = text[heading.end() : end].removeprefix(f"\n{'-' * 70}").strip("\n").rstrip()
-            found[name] = max(found.get(name, ""), excerpt, key=len)
-    return found
+            found.setdefault(name, {})[excerpt] = None  # Some runners print each twice.
+    return {name: "\n\n".join(filter(None, excerpts)) for name, excerpts in found.items()}
 
 
 def _ends(text: str, most: int) -> str:

@@ -11,7 +11,7 @@ from ringback_runtime.text.scripts import is_unspaced
 
 _ADDRESS = re.compile(
     r"(?<![A-Za-z0-9])(?ai:https?)://(?P<host>[^\s/?#<>\"'`()|*,;!\u3000-\u303f\uff00-\uff65]*)"
-    r"(?P<rest>[/?#][\w\-.~:/?#\[\]@!$&'()*+,;=%]*)?"
+    r"(?P<rest>[/?#][\w\-.~:/?#\[\]@!$&'(),;=%*+]*)?"
 )
 _HOST = re.compile(r"(?:[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*|\[[0-9A-Fa-f:]+\])(?::[0-9]{1,5})?")
 _WHERE_PROSE_MAY_RESUME = re.compile(r"(?<=[A-Za-z0-9])[^\x00-\x7f]")

@@ -119,6 +119,17 @@ function tab(name, d, current) {
   return h("a", props, icon(d), SCREENS[name].title, " ", count && h("b", count));
 }
 
+/**
+ * Leaves the focus in a text box as a button is pressed.
+ * Bars that made way for a phone's keyboard would otherwise come back, and move the button before its click.
+ * @param {MouseEvent} event
+ */
+function keepKeyboard(event) {
+  const isWriting = document.activeElement?.matches("input, textarea");
+  if (isWriting && /** @type {Element} */ (event.target).closest("button")) event.preventDefault();
+}
+
+addEventListener("mousedown", keepKeyboard);
 document.documentElement.dataset.theme = localStorage.theme ?? "";
 addEventListener("unhandledrejection", (event) => {
   if (!(event.reason instanceof Problem)) return;

@@ -2,7 +2,6 @@
 
 import { composer } from "./composer.js";
 import { pulse, query } from "./data.js";
-import { keepKeyboard } from "./keyboard.js";
 import { button, loaded, scroller, section, when } from "./parts.js";
 import { go } from "./router.js";
 import { act, ask } from "./server.js";
@@ -47,7 +46,6 @@ function form({ projects, models }) {
     ),
     h(
       "div.roomy",
-      { onmousedown: keepKeyboard },
       composer({ to, label: "What to do", placeholder: "Say what you want done", action: "Start", onSent }),
     ),
     desk({}),
@@ -140,7 +138,7 @@ const sessionCard = component((/** @type {{session: Session}} */ _) => {
       isOpen &&
         h(
           "form.field",
-          { onsubmit, onmousedown: keepKeyboard },
+          { onsubmit },
           h("textarea", box),
           h("button.primary", { "aria-busy": isTaking || null }, "Take over"),
         ),

@@ -7,7 +7,6 @@ import { badges } from "./cards.js";
 import { composer } from "./composer.js";
 import { forget, pulse, query } from "./data.js";
 import { attached } from "./files.js";
-import { keepKeyboard } from "./keyboard.js";
 import { button, dollars, outward, section, styled, toast, unloaded } from "./parts.js";
 import { requestForms } from "./requests.js";
 import { checkReport, review } from "./review.js";
@@ -68,7 +67,6 @@ const screen = component((/** @type {{id: number}} */ { id }) => {
     const reply = isDeciding ? told.findLast(isReply) : undefined;
     return h(
       "div.one-task",
-      { onmousedown: keepKeyboard },
       status(task),
       !isWide.matches && tabs(task, shown[0]),
       shown.includes("conversation") &&
