@@ -10,6 +10,8 @@ from ringback_runtime.context import Context
 
 LARGEST_BODY = 1024 * 1024
 LARGEST_FRAME = 64 * 1024
+GOING_AWAY, UNSUPPORTED, REFUSED = 1001, 1003, 1008
+"""The codes with which a host closes a call's WebSocket."""
 FORM = "application/x-www-form-urlencoded"
 JSON = "application/json"
 

@@ -34,8 +34,8 @@ new MutationObserver(() => {
   for (const each of %r) if (document.querySelector(each)) appeared[each] ??= performance.now();
 }).observe(document, { childList: true, subtree: true });
 """
-WEIGHT = """() => ["navigation", "resource"].flatMap((kind) => performance.getEntriesByType(kind))
-  .reduce(([sent, whole], it) => [sent + it.transferSize, whole + it.decodedBodySize], [0, 0])"""
+WEIGHTS = """() => ["navigation", "resource"].flatMap((kind) => performance.getEntriesByType(kind))
+  .map((it) => [it.initiatorType === "fetch", it.transferSize, it.decodedBodySize])"""
 
 
 def fill_chat(context, dice):
@@ -54,7 +54,7 @@ def opened(stack, new_tab, tasks):
     tab = signed_in(new_tab(), live, "--local")
     tab.wait_for_timeout(3000)  # It fetches every other screen once the first is drawn.
     tab.add_init_script(WATCH % [selector for _, selector in SCREENS.values()])
-    return tab, tab.evaluate(WEIGHT)
+    return tab, tab.evaluate(WEIGHTS)
 
 
 def time_to_open(tab, address, selector):
@@ -69,7 +69,7 @@ def main():
     times = defaultdict(lambda: ([], []))
     with ExitStack() as stack:
         new_tab = stack.enter_context(chromium())
-        (full, (sent, whole)), (small, _) = (opened(stack, new_tab, size) for size in SIZES)
+        (full, weights), (small, _) = (opened(stack, new_tab, size) for size in SIZES)
         for _ in range(WARM_UP + ROUNDS):
             for name, screen in SCREENS.items():
                 for side, tab in enumerate((full, small)):
@@ -77,10 +77,12 @@ def main():
     rows = {name: [side[WARM_UP:] for side in sides] for name, sides in times.items()}
     cells = [(name, *map(spread, sides), f"{ratio(*sides):.2f}") for name, sides in rows.items()]
     table(("Milliseconds", "10,000 tasks", "50 tasks", "Ratio"), cells)
-    print(f"Before compression, the first load is {whole / 1000:.0f} KB.")
+    for name, is_data in (("The page's files", False), ("The chat and other data", True)):
+        sent, whole = (sum(each[at] for each in weights if each[0] == is_data) for at in (1, 2))
+        print(f"{name}: {sent / 1000:.0f} KB as sent, and {whole / 1000:.0f} KB uncompressed.")
     judge(
         Target("The worst screen", max(ratio(*each) for each in rows.values()), 2, "times"),
-        Target("The first load, with every screen", sent / 1000, 150, "KB"),
+        Target("The whole first load", sum(each[1] for each in weights) / 1000, 150, "KB"),
     )
 
 

@@ -6,18 +6,20 @@ The handlers have their own routes, so it needs no framework.
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from wsgiref.types import WSGIApplication
 
 from gunicorn.http.errors import ParseException
-from simple_websocket import ConnectionClosed, Server
 from werkzeug.exceptions import BadRequest, HTTPException
 from werkzeug.wrappers import Request, Response
 
 from ringback_handlers import routes
 from ringback_handlers.events import LARGEST_BODY, LARGEST_FRAME, Host, HttpReply, HttpRequest
 from ringback_local.machine.installation import Installation
-from ringback_local.server.connection import LentSocket
 from ringback_runtime.store.interface import Unavailable
+
+if TYPE_CHECKING:
+    from simple_websocket import Server
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ _SOCKET = "gunicorn.socket"  # Where the WebSocket library looks for a request's
 
 
 def create_app(
-    installation: Installation, host: Host, serve_socket: Callable[[Server, str], None]
+    installation: Installation, host: Host, serve_socket: "Callable[[Server, str], None]"
 ) -> WSGIApplication:
     """Returns the app, which gives requests to the routes, and sockets to `serve_socket`."""
 
@@ -36,10 +38,7 @@ def create_app(
             return routes.handle_request(event, context, host)
         if refusal := routes.handle_upgrade(event, context) or _refuse_bad_handshake(request):
             return refusal
-        request.environ[_SOCKET] = LentSocket(request.environ[_SOCKET].take_over())
-        websocket = Server(request.environ, max_message_size=LARGEST_FRAME, ping_interval=20)
-        with suppress(ConnectionClosed):
-            serve_socket(websocket, request.path)
+        _hand_over(request, serve_socket)
         return None
 
     @Request.application
@@ -60,6 +59,18 @@ def create_app(
         return Response(reply.body, reply.status, headers, reply.content_type)
 
     return app
+
+
+def _hand_over(request: Request, serve_socket: "Callable[[Server, str], None]") -> None:
+    """Makes a request's connection a WebSocket, and has that served until it closes."""
+    from simple_websocket import ConnectionClosed, Server  # Only a phone needs these.
+
+    from ringback_local.server.connection import LentSocket
+
+    request.environ[_SOCKET] = LentSocket(request.environ[_SOCKET].take_over())
+    websocket = Server(request.environ, max_message_size=LARGEST_FRAME, ping_interval=20)
+    with suppress(ConnectionClosed):
+        serve_socket(websocket, request.path)
 
 
 def _event(request: Request) -> HttpRequest:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 from simple_websocket import ConnectionClosed, Server
 from wsproto.utilities import LocalProtocolError
 
+from ringback_handlers.events import GOING_AWAY, REFUSED, UNSUPPORTED
+
 if TYPE_CHECKING:
     from ringback_runtime.phone.early_reply import EarlyReply
 
-GOING_AWAY, UNSUPPORTED, REFUSED = 1001, 1003, 1008
 MOST_QUEUED_FRAMES = 256
 
 _SEND_SECONDS = 2

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from ringback_local.processes.readiness import is_readable
+from ringback_local.server.allocator import return_freed_memory
 from ringback_runtime.context import Context
 from ringback_runtime.errors import RingbackError
 from ringback_runtime.store.interface import Unavailable
@@ -31,6 +32,7 @@ def follow(supervisor: socket.socket, context: Callable[[], Context]) -> None:
     """Records what the supervisor's beats say, or their absence, until it closes the socket."""
     recorded = None
     while beat := _next_beat(supervisor):
+        return_freed_memory()  # This is the web process's only regular turn.
         stuck = [topic for bit, topic in enumerate(WATCHED) if beat[-1] >> bit & 1]
         if stuck != recorded:
             with suppress(Unavailable, RingbackError):  # It is tried again at the next beat.

@@ -20,10 +20,9 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from ringback_handlers.events import Refused
+from ringback_handlers.events import GOING_AWAY, Refused
 from ringback_local.machine.installation import Installation
 from ringback_local.server.connection import (
-    GOING_AWAY,
     MOST_QUEUED_FRAMES,
     Connection,
     TextSocket,

@@ -1,21 +1,25 @@
 """Holds one web process's open sockets, and turns what happens on them into events."""
 
+from __future__ import annotations
+
 import logging
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-
-from simple_websocket import Server
+from typing import TYPE_CHECKING
 
 from ringback_handlers import routes
-from ringback_handlers.events import Frame, Refused, TurnDue
+from ringback_handlers.events import GOING_AWAY, REFUSED, Frame, Refused, TurnDue
 from ringback_local.machine.installation import Installation
-from ringback_local.server.connection import GOING_AWAY, REFUSED, Connection, TextSocket, hang_up_on
-from ringback_local.server.media_socket import MOST_QUEUED_SOUND, MediaSocket
 from ringback_local.speech.preload import Preloader
 from ringback_runtime.store.records import Topic
+
+if TYPE_CHECKING:  # A server that has no phone never loads these.
+    from simple_websocket import Server
+
+    from ringback_local.server.connection import Connection
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +73,8 @@ class LocalHost:
 
     def serve(self, websocket: Server, path: str) -> None:
         """Runs a call's WebSocket, from its first frame until it closes."""
+        from ringback_local.server.connection import hang_up_on
+
         connection = self._connection_for(websocket, path)
         self._connections[connection.name] = connection
         try:
@@ -83,6 +89,9 @@ class LocalHost:
 
     def _connection_for(self, websocket: Server, path: str) -> Connection:
         """Wraps a WebSocket as a media or a text connection, according to the request's path."""
+        from ringback_local.server.connection import TextSocket
+        from ringback_local.server.media_socket import MOST_QUEUED_SOUND, MediaSocket
+
         if path == routes.MEDIA_PATH:
             twilio = TextSocket(websocket, MOST_QUEUED_SOUND)
             return MediaSocket(twilio, self._installation, self._preloader)

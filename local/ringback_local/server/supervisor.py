@@ -1,6 +1,5 @@
 """Runs `serve`: it starts every part of the server, keeps it running, and stops it in order."""
 
-import ctypes
 import errno
 import logging
 import signal
@@ -25,6 +24,7 @@ from ringback_local.agents.orphans import end_orphans
 from ringback_local.desk.bridge import Bridge
 from ringback_local.machine.installation import Installation
 from ringback_local.machine.single_instance import sole_use_of, stop_signal
+from ringback_local.server.allocator import return_freed_memory, share_one_arena
 from ringback_local.server.bots import Bots
 from ringback_local.server.heartbeat import as_beat
 from ringback_local.server.loop_thread import LoopThread
@@ -52,7 +52,6 @@ log = logging.getLogger(__name__)
 _PORT_PATIENCE_SECONDS = 5  # After a kill, the last web server takes a moment to notice.
 _CRASH_LOOP_SECONDS = 5
 _CHECK_SECONDS = 3
-_C_LIBRARY, _M_ARENA_MAX = ctypes.CDLL(None), -8
 _BACKLOG = 2048  # A connection that does not fit is tried again only a second later.
 
 
@@ -63,7 +62,7 @@ def serve(
 
     `welcome` is called once the page can be reached.
     """
-    _ask_malloc("mallopt", _M_ARENA_MAX, 1)  # Or each thread would keep all that it had freed.
+    share_one_arena()
     installation.start_logging()
     stopping = stop_signal()
     with logging_failure(), sole_use_of(installation.data_dir):
@@ -185,7 +184,7 @@ def _keep_web_server_up(
                 for each in webs:
                     each.send_beat(beat)
                 _require_own_data(installation)
-                _ask_malloc("malloc_trim", 0)
+                return_freed_memory()
     finally:
         for each in webs:
             each.stop()
@@ -215,12 +214,6 @@ def _replacement_for(
     web = WebProcess(installation.environment)
     web.serve_on(listener)
     return web
-
-
-def _ask_malloc(function: str, *arguments: int) -> None:
-    """Calls a function that has glibc return freed memory to the system, where there is one."""
-    if call := getattr(_C_LIBRARY, function, None):
-        call(*arguments)
 
 
 def _require_own_data(installation: Installation) -> None:

@@ -20,6 +20,7 @@ from gunicorn.sock import create_sockets
 from ringback_handlers import routes
 from ringback_local.machine.installation import Installation
 from ringback_local.server import heartbeat
+from ringback_local.server.allocator import share_one_arena
 from ringback_local.server.app import create_app
 from ringback_local.server.http_worker import HttpWorker
 from ringback_local.server.sockets import LocalHost
@@ -99,9 +100,11 @@ def _stop_with_supervisor(installation: Installation) -> None:
 if __name__ == "__main__":
     os.setsid()  # Ctrl-C is for the supervisor, which stops everything in order.
     os.chdir("/")
+    share_one_arena()
     settings = Home(os.environ).settings()
     if settings.wants_phone:  # A caller cannot wait for an import, though others can.
         routes.import_handlers()
+        importlib.import_module("ringback_local.server.media_socket")
     gc.freeze()  # Collecting then has less to look through.
     with socket.socket(fileno=os.dup(0)) as supervisor:
         listeners = socket.recv_fds(supervisor, 1, 1)[1]
