@@ -13,14 +13,12 @@ from pydantic import Field
 
 from ringback_handlers.page.request import Id, Operations, PageRequest
 from ringback_runtime.access.origin import PAGE, Origin
-from ringback_runtime.access.senders import caller_for
 from ringback_runtime.actions.action import Arguments
 from ringback_runtime.approvals.chat_posts import NONE, PICK
 from ringback_runtime.channels.chat import Attachment, Incoming, Replied
 from ringback_runtime.chat import aims
 from ringback_runtime.chat.batches.files import MOST_FILES
 from ringback_runtime.chat.dedupe import Outcome, mark_seen, outcome_of, was_seen
-from ringback_runtime.chat.dialogue import Dialogue
 from ringback_runtime.chat.inbound import ONLY_DIGITS, receive
 from ringback_runtime.chat.verdicts.second_factor import spend_codes_in
 from ringback_runtime.chat.voice_notes import backlog
@@ -155,11 +153,10 @@ def _send(page: PageRequest, said: _Contents, aim: aims.Aim) -> dict[str, Any]:
         raise RingbackError(ONLY_DIGITS.removesuffix("."))
 
     def decide(tx: Transaction) -> None:
-        origin = page.admit(tx)
-        caller = caller_for(tx, origin)
-        if caller is None or was_seen(tx, bot, said.id):
+        dialogue = page.dialogue(tx)
+        if was_seen(tx, bot, said.id):
             return
-        dialogue = Dialogue(tx, caller, origin)
+        origin = dialogue.origin
         bare = Incoming(id=said.id, place=PAGE, sender=origin.sender, at=origin.at)
         text = with_secrets_bare(said.text, tx.redact)
         incoming = replace(bare, text=text, attachments=_attachments(tx, said))

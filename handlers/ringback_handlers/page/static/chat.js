@@ -5,7 +5,7 @@ import { composer } from "./composer.js";
 import { onNewLines, pulse, query } from "./data.js";
 import { draftFor, revise } from "./drafts.js";
 import { attached } from "./files.js";
-import { button, link, styled, toast, when } from "./parts.js";
+import { button, link, noProjects, styled, toast, when } from "./parts.js";
 import { requestForm } from "./requests.js";
 import { route } from "./router.js";
 import { buttons, say } from "./saying.js";
@@ -156,8 +156,7 @@ function steps(line) {
 
 function welcome() {
   const [project] = pulse.projects;
-  if (!project)
-    return h("div.empty", h("p", "First add a project, on your computer:"), h("pre", "ringback project.add PATH"));
+  if (!project) return noProjects();
   return h(
     "div.empty",
     h("h2", "What would you like done?"),

@@ -3,7 +3,7 @@
 import { card } from "./cards.js";
 import { pulse, query } from "./data.js";
 import { installationHint } from "./install.js";
-import { button, link, loaded, scroller, section } from "./parts.js";
+import { button, link, loaded, noProjects, scroller, section } from "./parts.js";
 import { requestForms } from "./requests.js";
 import { askOnce } from "./server.js";
 import { h } from "./view.js";
@@ -46,8 +46,7 @@ function result(task) {
 
 /** @param {boolean} hasTasks */
 function welcome(hasTasks) {
-  if (!pulse.projects.length)
-    return h("div.empty", h("p", "First add a project, on your computer:"), h("pre", "ringback project.add PATH"));
+  if (!pulse.projects.length) return noProjects();
   return h(
     "div.empty",
     { class: hasTasks && "brief" },

@@ -49,6 +49,9 @@ export function unloaded(problem) {
   return problem ? h("p.empty", { role: "alert" }, problem) : h("p.empty.pending", "Loading…");
 }
 
+export const noProjects = () =>
+  h("div.empty", h("p", "First add a project, on your computer:"), h("pre", "ringback project.add PATH"));
+
 /** @type {Map<string, number>} */
 const places = new Map();
 

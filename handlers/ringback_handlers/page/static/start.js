@@ -2,7 +2,7 @@
 
 import { composer } from "./composer.js";
 import { pulse, query } from "./data.js";
-import { button, loaded, scroller, section, when } from "./parts.js";
+import { button, loaded, noProjects, scroller, section, when } from "./parts.js";
 import { go } from "./router.js";
 import { act, ask } from "./server.js";
 import { component, h, redraw } from "./view.js";
@@ -19,8 +19,7 @@ export const start = () => scroller("start", loaded(query("choices"), form));
 /** @param {{projects: Project[], models: Record<string, string[]>}} choices */
 function form({ projects, models }) {
   const project = projects.find(({ name }) => name === localStorage.getItem(LAST_PROJECT)) ?? projects[0];
-  if (!project)
-    return h("div.empty", h("p", "First add a project, on your computer:"), h("pre", "ringback project.add PATH"));
+  if (!project) return noProjects();
   const agent = project.agents.includes(chosen.agent) ? chosen.agent : project.agent;
   const onSent = (/** @type {{task?: number}} */ { task }) => {
     Object.assign(chosen, { model: "", plan: false });
