@@ -84,7 +84,8 @@ def test_a_running_task_changes_model_and_plans_and_outlives_a_bad_model(
     first, second, *_ = (each for each in agent.requests if each.get("stream"))
     assert [each["model"] == other for each in (first, second)] == [False, True]
     assert "plan mode" in json.dumps(second.get("messages") or second["input"]).lower()
-    assert "change nothing until" in agent.results[1]
+    # Codex's turn can be restarted before its first command has run, which then has no result.
+    assert "change nothing until" in agent.results[-1]
     live.decide(approval)
     assert not live.task_once("done").is_planning
     assert plum.read_text().strip() == "ripe"

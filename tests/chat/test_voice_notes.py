@@ -251,7 +251,10 @@ def test_a_note_is_decoded_in_that_sandbox(world, planted):
 
 
 def is_decoder(process):
-    return process.cmdline()[1:] == ["-P", "-m", "ringback_local.speech.note_child"]
+    try:
+        return process.cmdline()[1:] == ["-P", "-m", "ringback_local.speech.note_child"]
+    except psutil.NoSuchProcess:  # It was some other child, which has just ended.
+        return False
 
 
 def test_a_note_that_needs_too_much_memory_is_stopped_and_the_next_is_heard(world, chat):
