@@ -19,6 +19,7 @@ from ringback_local.changes.listing import Compared, Listed, compared, is_submod
 from ringback_local.changes.task_changes import TaskChanges
 from ringback_runtime.policy.places import has_credential_name
 from ringback_runtime.store.files import has_picture_ending, picture_type
+from ringback_runtime.store.interface import in_batches
 from ringback_runtime.tasks.diffs import ChangedFile, Diff, DiffPart, Status, digest_of, keyed
 from ringback_runtime.text.literal import encodable, visible
 from ringback_runtime.text.redactor import REDACTED, WITHHELD
@@ -235,14 +236,4 @@ def _cut(text: str, most: int) -> str:
 
 def _groups(items: Iterable[T], weigh: Callable[[T], int], most: int = 1000) -> Iterator[list[T]]:
     """Yields the items in order, in groups that each suit one part. A heavy item goes alone."""
-    group: list[T] = []
-    weight = 0
-    for item in items:
-        own = weigh(item)
-        if group and (weight + own > _USUAL_PART or len(group) == most):
-            yield group
-            group, weight = [], 0
-        group.append(item)
-        weight += own
-    if group:
-        yield group
+    return in_batches(items, weigh, most=most, heaviest=_USUAL_PART)

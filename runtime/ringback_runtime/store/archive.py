@@ -26,6 +26,7 @@ from ringback_runtime.store.interface import (
     Store,
     Write,
     check_limits,
+    in_batches,
 )
 from ringback_runtime.store.revocations import (
     LOCKS,
@@ -204,17 +205,12 @@ def _force(store: Store, writes: list[Write]) -> None:
 
 def _batches(writes: list[Write]) -> Iterator[list[Write]]:
     """Yields the writes in order, as many at a time as one commit can take."""
-    batch: list[Write] = []
-    size = 0
-    for each in writes:
-        own = len(each.body) + len(each.terms)
-        if batch and (len(batch) == MOST_WRITES or size + own > _CHARACTERS_AT_ONCE):
-            yield batch
-            batch, size = [], 0
-        batch.append(each)
-        size += own
-    if batch:
-        yield batch
+    return in_batches(
+        writes,
+        lambda each: len(each.body) + len(each.terms),
+        most=MOST_WRITES,
+        heaviest=_CHARACTERS_AT_ONCE,
+    )
 
 
 def _at_current_version(store: Store, write: Write) -> Write:

@@ -1,8 +1,10 @@
 """The interface that Ringback needs of a database. SQLite and DynamoDB each implement it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal, Protocol, TypeVar
+
+T = TypeVar("T")
 
 # DynamoDB's limits, enforced everywhere so that no code comes to depend on exceeding them.
 MOST_WRITES = 100
@@ -97,3 +99,20 @@ def check_limits(writes: Sequence[Write]) -> None:
         indexes = {name in SIDE_LISTINGS for name in write.listings}
         if len(indexes) < len(write.listings) or len(write.body.encode()) > LARGEST_BODY:
             raise ValueError(f"{write.kind} {write.key} is too large or in too many listings")
+
+
+def in_batches(
+    items: Iterable[T], weigh: Callable[[T], int], *, most: int, heaviest: int
+) -> Iterator[list[T]]:
+    """Yields the items in order, in batches of limited count and weight. A heavy one goes alone."""
+    batch: list[T] = []
+    weight = 0
+    for item in items:
+        own = weigh(item)
+        if batch and (len(batch) == most or weight + own > heaviest):
+            yield batch
+            batch, weight = [], 0
+        batch.append(item)
+        weight += own
+    if batch:
+        yield batch
